@@ -1,0 +1,34 @@
+AC_PREREQ([2.69])
+AC_INIT([fast-addr2line], [1.0.0])
+AC_CONFIG_SRCDIR([src/cli/main.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Werror -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+
+A2L_REQUIRE_HEADER([dwarf.h], [libdw-dev])
+A2L_REQUIRE_HEADER([elfutils/debuginfod.h], [libdebuginfod-dev])
+A2L_REQUIRE_LIBRARY([isa-l/igzip_lib.h], [isal], [isal_inflate], [libisal-dev])
+A2L_REQUIRE_LIBRARY([zstd.h], [zstd], [ZSTD_decompressStream], [libzstd-dev])
+A2L_REQUIRE_LIBRARY([lzma.h], [lzma], [lzma_stream_decoder], [liblzma-dev])
+A2L_REQUIRE_LIBRARY([unistr.h], [unistring], [u8_mbtouc], [libunistring-dev])
+AC_SEARCH_LIBS([pthread_create], [pthread])
+AC_SEARCH_LIBS([dlopen], [dl])
+A2L_LIBIBERTY
+A2L_LIBBFD
+
+dnl Only the tests need Check, so its absence is an error only for `make check'.
+CHECK_CFLAGS=`${PKG_CONFIG-pkg-config} --cflags check 2>/dev/null`
+CHECK_LIBS=`${PKG_CONFIG-pkg-config} --libs check 2>/dev/null`
+AS_IF([test -z "$CHECK_LIBS"],
+      [AC_MSG_WARN([`make check' needs Check: install the Debian packages check and pkg-config])])
+AC_SUBST([CHECK_CFLAGS])
+AC_SUBST([CHECK_LIBS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

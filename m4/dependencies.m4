@@ -1,0 +1,65 @@
+dnl Checks that name the Debian package for whatever is missing.
+
+AC_DEFUN([A2L_MISSING], [AC_MSG_ERROR([$1 was not found: install the Debian package $2])])
+
+dnl A2L_REQUIRE_HEADER(HEADER, PACKAGE)
+AC_DEFUN([A2L_REQUIRE_HEADER], [AC_CHECK_HEADER([$1], [], [A2L_MISSING([$1], [$2])], [/**/])])
+
+dnl A2L_REQUIRE_LIBRARY(HEADER, LIBRARY, FUNCTION, PACKAGE)
+AC_DEFUN([A2L_REQUIRE_LIBRARY],
+[A2L_REQUIRE_HEADER([$1], [$4])
+AC_CHECK_LIB([$2], [$3], [], [A2L_MISSING([lib$2], [$4])])])
+
+dnl libiberty's headers include each other by bare name, so their folder must be on the path.
+AC_DEFUN([A2L_LIBIBERTY],
+[A2L_REQUIRE_LIBRARY([libiberty/demangle.h], [iberty], [expandargv], [libiberty-dev])
+a2l_dir=`echo '#include <libiberty/demangle.h>' | $CC $CPPFLAGS -E - |
+  sed -n 's|^# [[0-9]]* "\(.*\)/demangle\.h".*|\1|p' | head -n 1`
+AC_SUBST([LIBIBERTY_CPPFLAGS], ["-isystem $a2l_dir"])])
+
+dnl A2L_TRY_LIBBFD(LIBRARIES): adds them to LIBS if no libbfd has linked yet and they do.
+AC_DEFUN([A2L_TRY_LIBBFD],
+[AS_IF([test -z "$a2l_bfd"],
+  [a2l_libs=$LIBS
+  LIBS="$1 $LIBS"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <bfd.h>]],
+                                  [[return bfd_init() + ch_compress_zstd + !bfd_openr("", 0);]])],
+                 [a2l_bfd="$1"], [LIBS=$a2l_libs])])])
+
+AC_DEFUN([A2L_LIBBFD],
+[AC_ARG_WITH([bfd],
+  [AS_HELP_STRING([--with-bfd=DIR], [use DIR/include/bfd.h and DIR/lib/libbfd.a])])
+AC_ARG_ENABLE([multiarch],
+  [AS_HELP_STRING([--disable-multiarch], [use the host's libbfd even if libbfd-multiarch exists])])
+
+AC_MSG_CHECKING([for libbfd 2.40 or later])
+a2l_bfd=
+AS_CASE([$with_bfd],
+  [''|yes],
+  [AS_IF([test "$enable_multiarch" != no], [A2L_TRY_LIBBFD([-lbfd-multiarch])])
+  A2L_TRY_LIBBFD([-lbfd])],
+  [dnl DIR may hold other libraries' headers too, so only BFD's are put on the path.
+  AS_IF([test -f "$with_bfd/include/bfd.h"], [],
+        [AC_MSG_ERROR([--with-bfd: $with_bfd/include/bfd.h does not exist])])
+  with_bfd=`cd "$with_bfd" && pwd`
+  AS_MKDIR_P([bfd-include])
+  for a2l_header in bfd.h ansidecl.h symcat.h diagnostics.h; do
+    test ! -f "$with_bfd/include/$a2l_header" || cp "$with_bfd/include/$a2l_header" bfd-include
+  done
+  CPPFLAGS="-isystem `pwd`/bfd-include $CPPFLAGS"
+  A2L_TRY_LIBBFD([$with_bfd/lib/libbfd.a $with_bfd/lib/libsframe.a -lz])
+  A2L_TRY_LIBBFD([$with_bfd/lib/libbfd.a -lsframe -lz])])
+AC_MSG_RESULT([${a2l_bfd:-no}])
+AS_IF([test -z "$a2l_bfd"],
+      [A2L_MISSING([libbfd 2.40 or later], [binutils-multiarch-dev (or binutils-dev)])])
+
+dnl No installed header has the version; the library's name or its messages do.
+AC_MSG_CHECKING([the version of libbfd])
+AS_CASE([$with_bfd],
+  [''|yes],
+  [a2l_library=`$CC $LDFLAGS -print-file-name=lib${a2l_bfd#-l}.so`
+  a2l_version=`readlink -f "$a2l_library" | sed -n 's/.*libbfd-\([[0-9]][[0-9.]]*[[0-9]]\).*/\1/p'`],
+  [a2l_version=`strings -a "$with_bfd/lib/libbfd.a" |
+    sed -n 's/.*(GNU Binutils[[^)]]*) \([[0-9]][[0-9.]]*\).*/\1/p' | head -n 1`])
+AC_MSG_RESULT([${a2l_version:=of unknown version}])
+AC_DEFINE_UNQUOTED([LIBBFD_VERSION], ["$a2l_version"], [The version of libbfd.])])

@@ -1,0 +1,65 @@
+bin_PROGRAMS = addr2line
+addr2line_SOURCES = src/cli/main.c
+addr2line_LDADD = libaddr2line.a
+
+# All but main(), for the tests and benchmarks to link too.
+noinst_LIBRARIES = libaddr2line.a
+libaddr2line_a_SOURCES = \
+	src/base/arena.c src/base/arena.h \
+	src/base/damage.c src/base/damage.h \
+	src/base/diag.c src/base/diag.h \
+	src/base/memory.c src/base/memory.h \
+	src/base/once.c src/base/once.h \
+	src/base/parallel.c src/base/parallel.h \
+	src/base/sort.c src/base/sort.h \
+	src/base/span_map.c src/base/span_map.h \
+	src/base/table.c src/base/table.h \
+	src/cli/explain.c src/cli/explain.h \
+	src/cli/input.c src/cli/input.h \
+	src/cli/json.c src/cli/json.h \
+	src/cli/options.c src/cli/options.h \
+	src/cli/output.c src/cli/output.h \
+	src/cli/printer.c src/cli/printer.h \
+	src/cli/query.c src/cli/query.h \
+	src/cli/request.c src/cli/request.h \
+	src/cli/session.c src/cli/session.h \
+	src/cli/usage.c src/cli/usage.h \
+	src/dwarf/abbrev.c src/dwarf/abbrev.h \
+	src/dwarf/aranges.c src/dwarf/aranges.h \
+	src/dwarf/file.c src/dwarf/file.h \
+	src/dwarf/form.c src/dwarf/form.h \
+	src/dwarf/functions.c src/dwarf/functions.h \
+	src/dwarf/lines.c src/dwarf/lines.h \
+	src/dwarf/names.c src/dwarf/names.h \
+	src/dwarf/paths.c src/dwarf/paths.h \
+	src/dwarf/ranges.c src/dwarf/ranges.h \
+	src/dwarf/scopes.c src/dwarf/scopes.h \
+	src/dwarf/split.c src/dwarf/split.h \
+	src/dwarf/unit.c src/dwarf/unit.h \
+	src/dwarf/workspace.c src/dwarf/workspace.h \
+	src/object/contents.c src/object/contents.h \
+	src/object/debug_files.c src/object/debug_files.h \
+	src/object/debuginfod.c src/object/debuginfod.h \
+	src/object/decoder.c src/object/decoder.h \
+	src/object/headers.c src/object/headers.h \
+	src/object/hunt.c src/object/hunt.h \
+	src/object/image.c src/object/image.h \
+	src/object/inflater.c src/object/inflater.h \
+	src/object/libbfd.c src/object/libbfd.h \
+	src/object/object.c src/object/object.h \
+	src/object/symbol_names.c src/object/symbol_names.h \
+	src/object/symbol_table.c src/object/symbol_table.h \
+	src/object/symbols.c src/object/symbols.h \
+	src/resolve/bfd_resolver.c src/resolve/bfd_resolver.h \
+	src/resolve/debug_info.c src/resolve/debug_info.h \
+	src/resolve/liveness.c src/resolve/liveness.h \
+	src/resolve/naming.c src/resolve/naming.h \
+	src/resolve/resolver.c src/resolve/resolver.h \
+	src/resolve/trie.c src/resolve/trie.h \
+	src/resolve/unit_index.c src/resolve/unit_index.h \
+	src/resolve/unit_tables.c src/resolve/unit_tables.h \
+	src/base/blob.h \
+	src/base/cursor.h \
+	src/base/vec.h \
+	src/dwarf/die.h \
+	src/resolve/frames.h

@@ -1,0 +1,28 @@
+/* A bump allocator for tables that live as long as their owner. Zero is an empty arena. */
+#ifndef BASE_ARENA_H
+#define BASE_ARENA_H
+
+#include "base/diag.h"
+
+#include <stddef.h>
+
+struct arena {
+    struct arena_chunk *chunks;
+    char *next;
+    size_t room;
+};
+
+/* Returns zeroed memory, aligned for pointers and 64-bit integers. */
+void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
+void *arena_copy(struct arena *arena, const void *items, size_t count, size_t size);
+char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
+
+/* Joins with slashes those of the three parts that are not null. Nothing is normalised. */
+char *arena_join_path(struct arena *arena, const char *first, const char *second,
+                      const char *third);
+
+void arena_free(struct arena *arena);
+
+#define ARENA_NEW(arena, type) ((type *)arena_alloc((arena), 1, sizeof(type)))
+
+#endif

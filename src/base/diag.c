@@ -1,0 +1,82 @@
+#include "base/diag.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { MESSAGE_LIMIT = 8192 };
+
+static const char *program = "addr2line";
+static atomic_flag exiting = ATOMIC_FLAG_INIT;
+
+void diag_set_program(const char *name)
+{
+    program = name;
+}
+
+const char *diag_program(void)
+{
+    return program;
+}
+
+/* One system call, so that threads do not interleave, and no allocation. */
+static void write_line(const char *message)
+{
+    struct iovec parts[] = {
+        {(void *)program, strlen(program)},
+        {": ", 2},
+        {(void *)message, strlen(message)},
+        {"\n", 1},
+    };
+    ssize_t written = writev(STDERR_FILENO, parts, sizeof parts / sizeof *parts);
+    (void)written; /* A broken stderr cannot be reported anywhere. */
+}
+
+static void write_formatted(const char *format, va_list arguments)
+{
+    char message[MESSAGE_LIMIT];
+    vsnprintf(message, sizeof message, format, arguments);
+    /* Names come from untrusted files and must not drive the terminal. */
+    for (char *c = message; *c; c++)
+        if (iscntrl((unsigned char)*c))
+            *c = '?';
+    write_line(message);
+}
+
+/* Lets one thread report and exit; any other waits here for the end. */
+static void claim_exit(void)
+{
+    if (atomic_flag_test_and_set(&exiting))
+        for (;;)
+            pause();
+}
+
+void diag_print(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_formatted(format, arguments);
+    va_end(arguments);
+}
+
+void diag_fatal(const char *format, ...)
+{
+    claim_exit();
+    va_list arguments;
+    va_start(arguments, format);
+    write_formatted(format, arguments);
+    va_end(arguments);
+    exit(EXIT_FAILURE);
+}
+
+void diag_fatal_in_handler(const char *message)
+{
+    claim_exit();
+    write_line(message);
+    _exit(EXIT_FAILURE);
+}

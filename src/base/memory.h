@@ -1,0 +1,20 @@
+/* Allocation that cannot fail: running out of memory ends the program with a one-line error,
+ * which libiberty's xmalloc does not give. */
+#ifndef BASE_MEMORY_H
+#define BASE_MEMORY_H
+
+#include <stddef.h>
+
+enum { HUGE_PAGE_SIZE = 2 << 20 };
+
+_Noreturn void memory_exhausted(void);
+
+/* Both are released with free(). */
+void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
+void *memory_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
+
+/* Address space that costs memory only as it is written, in huge pages where it is large. */
+void *pages_reserve(size_t size);
+void pages_release(void *pages, size_t size);
+
+#endif

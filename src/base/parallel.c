@@ -1,0 +1,60 @@
+#include "base/parallel.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/param.h>
+
+/* Nothing recurses over the input, and small stacks fit under an address-space limit. */
+enum { STACK_SIZE = 1 << 20 };
+
+struct job {
+    parallel_task *task;
+    void *context;
+    size_t count;
+    atomic_size_t next_index;
+    atomic_size_t next_worker;
+};
+
+static void run_tasks(struct job *job, size_t worker)
+{
+    for (size_t index; (index = atomic_fetch_add(&job->next_index, 1)) < job->count;)
+        job->task(job->context, index, worker);
+}
+
+static void *run_helper(void *argument)
+{
+    struct job *job = argument;
+    run_tasks(job, atomic_fetch_add(&job->next_worker, 1));
+    return NULL;
+}
+
+static size_t processor_count(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+}
+
+bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    bool started = pthread_create(thread, &attributes, run, argument) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+void parallel_for(size_t count, bool use_threads, parallel_task *task, void *context)
+{
+    struct job job = {.task = task, .context = context, .count = count, .next_worker = 1};
+    size_t workers = use_threads ? processor_count() : 1;
+    workers = MIN(workers, MIN(count, PARALLEL_MAX_WORKERS));
+
+    pthread_t helpers[PARALLEL_MAX_WORKERS];
+    size_t started = 0;
+    while (started + 1 < workers && thread_start(&helpers[started], run_helper, &job))
+        started++;
+    run_tasks(&job, 0);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
+}

@@ -1,0 +1,94 @@
+#include "base/span_map.h"
+
+#include <stdbool.h>
+
+static bool beats(const struct span *a, const struct span *b)
+{
+    return a->rank != b->rank ? a->rank < b->rank : a->order > b->order;
+}
+
+/* The spans that the sweep has entered form a binary heap, with the winner on top. */
+static void heap_push(struct span_builder *builder, const struct span *span)
+{
+    VEC_PUSH(&builder->open) = span;
+    const struct span **heap = builder->open.items;
+    size_t slot = builder->open.count - 1;
+    for (; slot > 0 && beats(span, heap[(slot - 1) / 2]); slot = (slot - 1) / 2)
+        heap[slot] = heap[(slot - 1) / 2];
+    heap[slot] = span;
+}
+
+static void heap_pop(struct span_builder *builder)
+{
+    const struct span **heap = builder->open.items;
+    size_t count = --builder->open.count;
+    const struct span *last = heap[count];
+    size_t slot = 0;
+    for (size_t child = 1; child < count; slot = child, child = 2 * slot + 1) {
+        child += child + 1 < count && beats(heap[child + 1], heap[child]);
+        if (!beats(heap[child], last))
+            break;
+        heap[slot] = heap[child];
+    }
+    heap[slot] = last;
+}
+
+/* Appends to `edges` each address at which the winner changes, with the new winner's value. */
+static void sweep(struct span_builder *builder, keyed_vec *edges)
+{
+    const struct keyed *next = builder->by_low.items;
+    const struct keyed *end = next + builder->by_low.count;
+    const struct span *winner = NULL;
+    uint32_t value = SPAN_NONE;
+
+    while (next < end || winner) {
+        uint64_t at =
+            winner && (next == end || winner->high < next->key) ? winner->high : next->key;
+        /* A span that ends beneath the winner is dropped only once it surfaces. */
+        while (builder->open.count && builder->open.items[0]->high <= at)
+            heap_pop(builder);
+        for (; next < end && next->key == at; next++)
+            heap_push(builder, &builder->spans.items[next->value]);
+
+        winner = builder->open.count ? builder->open.items[0] : NULL;
+        uint32_t now = winner ? winner->value : SPAN_NONE;
+        if (now != value)
+            VEC_PUSH(edges) = (struct keyed){at, now};
+        value = now;
+    }
+}
+
+struct span_map span_builder_finish(struct span_builder *builder, struct arena *arena)
+{
+    size_t span_count = builder->spans.count;
+    if (span_count == 0)
+        return (struct span_map){0};
+
+    VEC_RESERVE(&builder->by_low, span_count);
+    for (size_t i = 0; i < span_count; i++)
+        builder->by_low.items[i] = (struct keyed){builder->spans.items[i].low, i};
+    builder->by_low.count = span_count;
+    sort_keyed(builder->by_low.items, span_count);
+
+    keyed_vec *edges = &builder->edges;
+    edges->count = 0;
+    VEC_RESERVE(edges, 2 * span_count);
+    sweep(builder, edges);
+    builder->spans.count = 0;
+
+    uint64_t *starts = arena_alloc(arena, edges->count, sizeof *starts);
+    uint32_t *values = arena_alloc(arena, edges->count, sizeof *values);
+    for (size_t i = 0; i < edges->count; i++) {
+        starts[i] = edges->items[i].key;
+        values[i] = (uint32_t)edges->items[i].value;
+    }
+    return (struct span_map){starts, values, edges->count};
+}
+
+void span_builder_free(struct span_builder *builder)
+{
+    VEC_FREE(&builder->spans);
+    VEC_FREE(&builder->by_low);
+    VEC_FREE(&builder->edges);
+    VEC_FREE(&builder->open);
+}

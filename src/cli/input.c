@@ -1,0 +1,113 @@
+#include "cli/input.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    BUFFER_SIZE = 4 * LINE_LIMIT,
+    /* A client that sends this much at once is not waiting for each answer. */
+    BULK_READ = 1024,
+};
+
+void input_open(struct input *input, int descriptor)
+{
+    *input =
+        (struct input){.descriptor = descriptor, .buffer = memory_resize(NULL, BUFFER_SIZE + 1, 1)};
+}
+
+void input_close(struct input *input)
+{
+    free(input->buffer);
+    VEC_FREE(&input->lines);
+}
+
+static bool is_readable(const struct input *input, int timeout)
+{
+    return poll(&(struct pollfd){.fd = input->descriptor, .events = POLLIN}, 1, timeout) > 0;
+}
+
+static size_t read_once(struct input *input)
+{
+    for (;;) {
+        ssize_t size =
+            read(input->descriptor, input->buffer + input->end, BUFFER_SIZE - input->end);
+        if (size >= 0 || errno == EBADF) { /* A closed stdin is an empty one. */
+            input->at_end = size <= 0;
+            input->end += input->at_end ? 0 : (size_t)size;
+            return input->at_end ? 0 : (size_t)size;
+        }
+        if (errno == EAGAIN)
+            is_readable(input, -1);
+        else if (errno != EINTR)
+            diag_fatal("cannot read the input: %s", strerror(errno));
+    }
+}
+
+/* Call when the buffer holds no whole line. */
+static void refill(struct input *input)
+{
+    size_t kept = input->end - input->start;
+    if (kept > LINE_LIMIT + 1) { /* One more byte could be the CR of the line's ending. */
+        input->in_long_line = true;
+        kept = 0;
+    }
+    if (input->start > 0)
+        memmove(input->buffer, input->buffer + input->start, kept);
+    input->start = 0;
+    input->end = input->searched = kept;
+
+    /* A pipe gives little at a time, and larger batches resolve faster. */
+    while (read_once(input) >= BULK_READ && input->end < BUFFER_SIZE && is_readable(input, 0))
+        continue;
+}
+
+static void warn_of_bare_returns(struct input *input, struct line line)
+{
+    const char *first = memchr(line.text, '\r', line.length);
+    if (!first || input->warned_of_returns || first[strspn(first, WHITESPACE)] == '\0')
+        return;
+    input->warned_of_returns = true;
+    diag_print("warning: the input has a carriage return inside a line; if its lines end in CR "
+               "alone, convert it with: tr '\\r' '\\n'");
+}
+
+/* Hands out the line that ends at `end`. */
+static void add_line(struct input *input, size_t end)
+{
+    struct line line = {input->buffer + input->start, end - input->start};
+    if (line.length > 0 && line.text[line.length - 1] == '\r')
+        line.length--;
+    if (input->in_long_line || line.length > LINE_LIMIT) {
+        if (!input->warned_of_length)
+            diag_print("warning: an input line is longer than the limit of 1 MiB");
+        input->warned_of_length = true;
+        input->in_long_line = false;
+        line.length = 0;
+    }
+    line.text[line.length] = '\0';
+    warn_of_bare_returns(input, line);
+    VEC_PUSH(&input->lines) = line;
+    input->start = input->searched = end < input->end ? end + 1 : end;
+}
+
+bool input_next_batch(struct input *input)
+{
+    input->lines.count = 0;
+    for (;;) {
+        const char *newline;
+        while (
+            input->lines.count < BATCH_LIMIT &&
+            (newline = memchr(input->buffer + input->searched, '\n', input->end - input->searched)))
+            add_line(input, (size_t)(newline - input->buffer));
+        if (input->lines.count > 0)
+            return true;
+        if (input->at_end)
+            break;
+        refill(input);
+    }
+    if (input->start < input->end || input->in_long_line)
+        add_line(input, input->end);
+    return input->lines.count > 0;
+}

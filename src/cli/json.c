@@ -1,0 +1,59 @@
+#include "cli/json.h"
+
+#include <stdbool.h>
+#include <unistr.h>
+
+enum { REPLACEMENT_CHARACTER = 0xfffd };
+
+static bool is_plain(unsigned char byte)
+{
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+}
+
+/* Writes the character that starts at `text`, and returns how many bytes it took. */
+static size_t write_special(struct output *output, const char *text, size_t length)
+{
+    ucs4_t character;
+    size_t size = (size_t)u8_mbtouc(&character, (const uint8_t *)text, length);
+    /* Some readers of JSON Lines also break lines at U+0085, U+2028 and U+2029. */
+    bool is_control = character < 0xa0 || character == 0x2028 || character == 0x2029;
+    if (character == '"' || character == '\\') {
+        output_string(output, "\\");
+        output_bytes(output, text, 1);
+    } else if (is_control || character == REPLACEMENT_CHARACTER) {
+        output_string(output, "\\u");
+        output_hex(output, character, 4);
+    } else {
+        output_bytes(output, text, size);
+    }
+    return size;
+}
+
+void json_string(struct output *output, const char *text, size_t length)
+{
+    output_string(output, "\"");
+    for (size_t done = 0; done < length;) {
+        size_t end = done;
+        while (end < length && is_plain((unsigned char)text[end]))
+            end++;
+        output_bytes(output, text + done, end - done);
+        done = end < length ? end + write_special(output, text + end, length - end) : end;
+    }
+    output_string(output, "\"");
+}
+
+void json_string_or_null(struct output *output, const char *text)
+{
+    if (text && *text)
+        json_string(output, text, strlen(text));
+    else
+        output_string(output, "null");
+}
+
+void json_number_or_null(struct output *output, uint32_t number)
+{
+    if (number != 0)
+        output_decimal(output, number);
+    else
+        output_string(output, "null");
+}

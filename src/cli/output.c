@@ -1,0 +1,57 @@
+#include "cli/output.h"
+
+#include "base/diag.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+void output_flush(struct output *output)
+{
+    for (size_t done = 0; done < output->used;) {
+        ssize_t size = write(STDOUT_FILENO, output->buffer + done, output->used - done);
+        if (size >= 0)
+            done += (size_t)size;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
+        else if (errno == EPIPE) /* The reader has left, and SIGPIPE is ignored. */
+            exit(EXIT_FAILURE);
+        else if (errno != EINTR)
+            diag_fatal("cannot write the output: %s", strerror(errno));
+    }
+    output->used = 0;
+}
+
+void output_overflow(struct output *output, const char *bytes, size_t size)
+{
+    while (size > 0) {
+        if (output->used == OUTPUT_BUFFER_SIZE)
+            output_flush(output);
+        size_t part = MIN(size, OUTPUT_BUFFER_SIZE - output->used);
+        memcpy(output->buffer + output->used, bytes, part);
+        output->used += part;
+        bytes += part;
+        size -= part;
+    }
+}
+
+void output_decimal(struct output *output, uint32_t number)
+{
+    char digits[sizeof "4294967295"];
+    size_t first = sizeof digits;
+    do {
+        digits[--first] = (char)('0' + number % 10);
+        number /= 10;
+    } while (number > 0);
+    output_bytes(output, digits + first, sizeof digits - first);
+}
+
+void output_hex(struct output *output, uint64_t number, unsigned digits)
+{
+    char text[2 * sizeof number];
+    for (unsigned i = digits; i-- > 0; number >>= 4)
+        text[i] = "0123456789abcdef"[number & 0xf];
+    output_bytes(output, text, digits);
+}

@@ -1,0 +1,39 @@
+/* Buffered standard output. A write that fails ends the program with status 1. */
+#ifndef CLI_OUTPUT_H
+#define CLI_OUTPUT_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { OUTPUT_BUFFER_SIZE = 64 << 10 };
+
+struct output {
+    size_t used;
+    char buffer[OUTPUT_BUFFER_SIZE];
+};
+
+void output_flush(struct output *output);
+void output_overflow(struct output *output, const char *bytes, size_t size);
+
+static inline void output_bytes(struct output *output, const char *bytes, size_t size)
+{
+    if (size > OUTPUT_BUFFER_SIZE - output->used) {
+        output_overflow(output, bytes, size);
+        return;
+    }
+    memcpy(output->buffer + output->used, bytes, size);
+    output->used += size;
+}
+
+static inline void output_string(struct output *output, const char *text)
+{
+    output_bytes(output, text, strlen(text));
+}
+
+void output_decimal(struct output *output, uint32_t number);
+
+/* Writes the low `digits` digits, at most 16, in lower case. */
+void output_hex(struct output *output, uint64_t number, unsigned digits);
+
+#endif

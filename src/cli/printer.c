@@ -1,0 +1,172 @@
+#include "cli/printer.h"
+
+#include "cli/json.h"
+
+struct demangled_name {
+    uint64_t mangled;
+    const char *text;
+};
+
+void printer_open(struct printer *printer, struct format format, const struct object *object)
+{
+    printer->format = format;
+    printer->object = object;
+    printer->address_digits = object->address_mask == UINT32_MAX ? 8 : 16;
+}
+
+void printer_close(struct printer *printer)
+{
+    table_free(&printer->demangled);
+    arena_free(&printer->arena);
+}
+
+/* Returns the name to show, or NULL. */
+static const char *function_of(struct printer *printer, const struct frame *frame)
+{
+    const char *name = frame->function;
+    if (!name || !*name)
+        return NULL;
+    if (!printer->format.demangle)
+        return name;
+    struct demangled_name *known =
+        table_intern(&printer->demangled, (uintptr_t)name, &printer->arena, sizeof *known);
+    if (!known->text) {
+        known->text =
+            object_demangle(printer->object, name, printer->format.demangle_flags, &printer->arena);
+        known->text = known->text ? known->text : name;
+    }
+    return known->text;
+}
+
+static const char *file_of(const struct printer *printer, const struct frame *frame)
+{
+    return frame->file && printer->format.basenames ? basename(frame->file) : frame->file;
+}
+
+static void print_address(struct printer *printer, uint64_t address)
+{
+    output_string(&printer->output, "0x");
+    output_hex(&printer->output, address, printer->address_digits);
+}
+
+/* Clients count lines, so a newline in a name must not get through. */
+static void print_name(struct output *output, const char *name)
+{
+    if (!name) {
+        output_string(output, "??");
+        return;
+    }
+    for (;;) {
+        const char *end = strchrnul(name, '\n');
+        output_bytes(output, name, (size_t)(end - name));
+        if (!*end)
+            return;
+        output_string(output, "\\n");
+        name = end + 1;
+    }
+}
+
+static void print_text_frame(struct printer *printer, const struct frame *frame,
+                             uint32_t discriminator)
+{
+    struct output *output = &printer->output;
+    if (printer->format.functions) {
+        print_name(output, function_of(printer, frame));
+        if (printer->format.pretty)
+            output_string(output, " at ");
+        else
+            output_string(output, "\n");
+    }
+    print_name(output, file_of(printer, frame));
+    if (frame->line == 0) {
+        output_string(output, ":?\n");
+        return;
+    }
+    output_string(output, ":");
+    output_decimal(output, frame->line);
+    if (discriminator != 0) {
+        output_string(output, " (discriminator ");
+        output_decimal(output, discriminator);
+        output_string(output, ")");
+    }
+    output_string(output, "\n");
+}
+
+static void print_text(struct printer *printer, const struct request *request,
+                       const struct frames *frames)
+{
+    struct output *output = &printer->output;
+    bool pretty = printer->format.pretty;
+    if (printer->format.addresses) {
+        print_address(printer, request->address);
+        output_string(output, pretty ? ": " : "\n");
+    }
+    if (frames->count == 0) {
+        if (printer->format.functions)
+            output_string(output, pretty ? "?? " : "??\n");
+        output_string(output, "??:0\n");
+    }
+    for (size_t i = 0; i < frames->count; i++) {
+        if (i > 0 && pretty)
+            output_string(output, " (inlined by) ");
+        /* GNU repeats the innermost frame's discriminator on its callers. */
+        print_text_frame(printer, &frames->items[i], frames->items[0].discriminator);
+    }
+}
+
+static void print_json_frame(struct printer *printer, const struct frame *frame)
+{
+    struct output *output = &printer->output;
+    output_string(output, "{\"function\":");
+    json_string_or_null(output, function_of(printer, frame));
+    output_string(output, ",\"file\":");
+    json_string_or_null(output, file_of(printer, frame));
+    output_string(output, ",\"line\":");
+    json_number_or_null(output, frame->line);
+    output_string(output, ",\"column\":");
+    json_number_or_null(output, frame->column);
+    output_string(output, ",\"discriminator\":");
+    json_number_or_null(output, frame->discriminator);
+    output_string(output, frame->inlined ? ",\"inlined\":true}" : ",\"inlined\":false}");
+}
+
+static void print_json_address(struct printer *printer, uint64_t address)
+{
+    output_string(&printer->output, "\"");
+    print_address(printer, address);
+    output_string(&printer->output, "\"");
+}
+
+static void print_json(struct printer *printer, const struct request *request,
+                       const struct frames *frames)
+{
+    struct output *output = &printer->output;
+    output_string(output, "{\"input\":");
+    if (request->line.text) {
+        const char *text = skip_byte_order_mark(request->line.text);
+        json_string(output, text, request->line.length - (size_t)(text - request->line.text));
+    } else {
+        print_json_address(printer, request->address);
+    }
+    output_string(output, ",\"address\":");
+    if (request->has_address)
+        print_json_address(printer, request->address);
+    else
+        output_string(output, "null");
+    output_string(output, ",\"frames\":[");
+    for (size_t i = 0; i < frames->count; i++) {
+        if (i > 0)
+            output_string(output, ",");
+        print_json_frame(printer, &frames->items[i]);
+    }
+    output_string(output, "]}\n");
+}
+
+void printer_print(struct printer *printer, const struct request *request,
+                   const struct frames *frames)
+{
+    if (printer->format.json)
+        print_json(printer, request, frames);
+    else
+        print_text(printer, request, frames);
+}

@@ -1,0 +1,49 @@
+#include "cli/query.h"
+
+#include <safe-ctype.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+char *skip_byte_order_mark(char *text)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    return strncmp(text, mark, sizeof mark - 1) == 0 ? text + sizeof mark - 1 : text;
+}
+
+static char *skip_whitespace(char *text)
+{
+    while (ISSPACE(*text))
+        text++;
+    return text;
+}
+
+static bool word_is(const struct query *query, const char *text)
+{
+    return query->word_length == strlen(text) && memcmp(query->word, text, query->word_length) == 0;
+}
+
+struct query query_parse(struct line line)
+{
+    char *word = skip_whitespace(skip_byte_order_mark(line.text));
+    char *end = word;
+    while (*end && *end != '+' && !ISSPACE(*end))
+        end++;
+    struct query query = {.word = word, .word_length = (size_t)(end - word)};
+
+    if (strlen(line.text) != line.length) {
+        query.kind = QUERY_BINARY;
+    } else if (!*word || word_is(&query, ",") || word_is(&query, "-1")) {
+        query.kind = QUERY_MARKER;
+    } else if (ISDIGIT(*word) || (ISXDIGIT(*word) && !strchr(end, '+'))) {
+        /* GNU's rule: "add" is a number and "add+0" a symbol. Trailing text is ignored. */
+        query.kind = QUERY_ADDRESS;
+        query.number = strtoull(word, NULL, 16);
+    } else {
+        query.kind = QUERY_SYMBOL;
+        end = skip_whitespace(end);
+        if (*end == '+')
+            query.number = strtoull(end + 1, NULL, 0);
+    }
+    return query;
+}

@@ -1,0 +1,34 @@
+/* The syntax of one line of input. */
+#ifndef CLI_QUERY_H
+#define CLI_QUERY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define WHITESPACE " \t\n\v\f\r"
+
+/* A line without its ending. A NUL follows it, and others may be in it. */
+struct line {
+    char *text;
+    size_t length;
+};
+
+enum query_kind {
+    QUERY_ADDRESS,
+    QUERY_SYMBOL,
+    QUERY_MARKER, /* a blank line, or what clients send to find the end of an answer */
+    QUERY_BINARY, /* not text */
+};
+
+struct query {
+    enum query_kind kind;
+    uint64_t number; /* the address, or the offset from the symbol */
+    char *word;      /* the first word; for a symbol, its name */
+    size_t word_length;
+};
+
+struct query query_parse(struct line line);
+
+char *skip_byte_order_mark(char *text);
+
+#endif

@@ -1,0 +1,179 @@
+#include "dwarf/abbrev.h"
+
+#include "base/once.h"
+
+struct shared_table {
+    uint64_t key;
+    struct once compiled;
+    struct abbrev_table table;
+};
+
+static enum die_kind kind_of_tag(uint64_t tag)
+{
+    switch (tag) {
+    case DW_TAG_compile_unit:
+    case DW_TAG_skeleton_unit:
+        return DIE_CODE_UNIT;
+    case DW_TAG_partial_unit:
+    case DW_TAG_type_unit:
+        return DIE_SHARED_UNIT;
+    case DW_TAG_namespace:
+    case DW_TAG_module:
+        return DIE_NAMESPACE;
+    case DW_TAG_subprogram:
+    case DW_TAG_entry_point:
+        return DIE_FUNCTION;
+    case DW_TAG_inlined_subroutine:
+        return DIE_INLINED;
+    default:
+        return DIE_OTHER;
+    }
+}
+
+static enum field field_of_attribute(uint64_t attribute, enum die_kind kind)
+{
+    static const uint8_t standard[] = {
+        [DW_AT_sibling] = FIELD_SIBLING,
+        [DW_AT_name] = FIELD_NAME,
+        [DW_AT_linkage_name] = FIELD_LINKAGE_NAME,
+        [DW_AT_low_pc] = FIELD_LOW_PC,
+        [DW_AT_high_pc] = FIELD_HIGH_PC,
+        [DW_AT_ranges] = FIELD_RANGES,
+        [DW_AT_abstract_origin] = FIELD_ABSTRACT_ORIGIN,
+        [DW_AT_specification] = FIELD_SPECIFICATION,
+        [DW_AT_call_file] = FIELD_CALL_FILE,
+        [DW_AT_call_line] = FIELD_CALL_LINE,
+        [DW_AT_call_column] = FIELD_CALL_COLUMN,
+        [DW_AT_decl_file] = FIELD_DECL_FILE,
+        [DW_AT_decl_line] = FIELD_DECL_LINE,
+        [DW_AT_stmt_list] = FIELD_STMT_LIST,
+        [DW_AT_comp_dir] = FIELD_COMP_DIR,
+        [DW_AT_language] = FIELD_LANGUAGE,
+        [DW_AT_str_offsets_base] = FIELD_STR_OFFSETS_BASE,
+        [DW_AT_addr_base] = FIELD_ADDR_BASE,
+        [DW_AT_rnglists_base] = FIELD_RNGLISTS_BASE,
+        [DW_AT_dwo_name] = FIELD_DWO_NAME,
+    };
+
+    if (kind == DIE_OTHER || kind == DIE_NAMESPACE)
+        return attribute == DW_AT_sibling ? FIELD_SIBLING : FIELD_IGNORED;
+    switch (attribute) {
+    case DW_AT_MIPS_linkage_name:
+        return FIELD_LINKAGE_NAME;
+    case DW_AT_GNU_addr_base:
+        return FIELD_ADDR_BASE;
+    case DW_AT_GNU_ranges_base:
+        return FIELD_GNU_RANGES_BASE;
+    case DW_AT_GNU_dwo_name:
+        return FIELD_DWO_NAME;
+    case DW_AT_GNU_dwo_id:
+        return FIELD_DWO_ID;
+    default:
+        return attribute < COUNT_OF(standard) ? standard[attribute] : FIELD_IGNORED;
+    }
+}
+
+/* Compiles the declaration after a code. Neighbouring ignored attributes merge into one gap. */
+ALWAYS_INLINE bool compile_abbrev(struct cursor *cursor, struct encoding encoding,
+                                  struct workspace *workspace)
+{
+    struct abbrev abbrev = {.first_step = (uint32_t)workspace->steps.count,
+                            .sibling_at = ABBREV_VARIES};
+    abbrev.kind = kind_of_tag(cursor_uleb(cursor));
+    abbrev.has_children = cursor_u8(cursor);
+
+    for (unsigned count = 0;; count++) {
+        uint64_t attribute = cursor_uleb(cursor);
+        uint64_t form = cursor_uleb(cursor);
+        if (attribute == 0 && form == 0)
+            break;
+        if (count == ABBREV_ATTRIBUTE_LIMIT || form > UINT16_MAX)
+            return false;
+        uint32_t implicit = form == DW_FORM_implicit_const ? (uint32_t)cursor_sleb(cursor) : 0;
+        enum field field = field_of_attribute(attribute, abbrev.kind);
+        int size = form_size(form, encoding);
+
+        if (field == FIELD_IGNORED && size != FORM_SIZE_VARIES) {
+            abbrev.last_gap += size;
+        } else {
+            VEC_PUSH(&workspace->steps) = (struct abbrev_step){implicit, abbrev.last_gap,
+                                                               (uint16_t)form, field, (int8_t)size};
+            abbrev.step_count++;
+            abbrev.last_gap = 0;
+            abbrev.has_code |= field == FIELD_LOW_PC || field == FIELD_RANGES;
+            if (field == FIELD_SIBLING && form == DW_FORM_ref4)
+                abbrev.sibling_at = abbrev.size;
+        }
+        bool varies = size == FORM_SIZE_VARIES || abbrev.size == ABBREV_VARIES;
+        abbrev.size = varies ? ABBREV_VARIES : abbrev.size + size;
+    }
+    if (!cursor->failed)
+        VEC_PUSH(&workspace->abbrevs) = abbrev;
+    return !cursor->failed;
+}
+
+/* Compiles up to `limit` abbreviations into the workspace's buffers. */
+static struct abbrev_table compile_table(struct dwarf_file *file, uint64_t offset,
+                                         struct encoding encoding, size_t limit,
+                                         struct workspace *workspace)
+{
+    keyed_vec *codes = &workspace->abbrev_codes;
+    workspace->abbrevs.count = workspace->steps.count = codes->count = 0;
+    VEC_RESERVE(&workspace->steps, 1);
+
+    struct cursor cursor = dwarf_cursor(file, DEBUG_ABBREV, offset);
+    if (cursor.failed)
+        dwarf_damaged(file, DEBUG_ABBREV, offset, "no abbreviation table here");
+    bool dense = true;
+    for (uint64_t code; codes->count < limit && (code = cursor_uleb(&cursor)) != 0;) {
+        if (!compile_abbrev(&cursor, encoding, workspace)) {
+            dwarf_damaged(file, DEBUG_ABBREV, offset, "bad or overlong abbreviation");
+            break;
+        }
+        size_t index = codes->count;
+        dense &= code == index + 1;
+        VEC_PUSH(codes) = (struct keyed){code, index};
+    }
+    if (limit > 1 && cursor_offset(&cursor) > offset)
+        dwarf_charge(file, DEBUG_ABBREV, offset, cursor_offset(&cursor) - offset);
+    if (!dense)
+        sort_keyed(codes->items, codes->count);
+    return (struct abbrev_table){workspace->abbrevs.items, workspace->steps.items, codes->count,
+                                 dense ? NULL : codes->items};
+}
+
+struct abbrev_table abbrev_table_peek(struct dwarf_file *file, uint64_t offset,
+                                      struct encoding encoding, struct workspace *workspace)
+{
+    return compile_table(file, offset, encoding, 1, workspace);
+}
+
+/* Compiled sizes depend on the encoding, so only units that agree on it share a table. */
+static uint64_t sharing_key(uint64_t offset, struct encoding encoding)
+{
+    return offset << 6 | (unsigned)encoding.address_size << 2 | (encoding.offset_size == 8) << 1 |
+           (encoding.version == 2);
+}
+
+const struct abbrev_table *abbrev_table_get(struct dwarf_file *file, uint64_t offset,
+                                            struct encoding encoding, struct workspace *workspace)
+{
+    struct arena *arena = &workspace->arena;
+    pthread_mutex_lock(&file->tables_lock);
+    struct shared_table *shared =
+        table_intern(&file->abbrev_tables, sharing_key(offset, encoding), arena, sizeof *shared);
+    pthread_mutex_unlock(&file->tables_lock);
+
+    struct abbrev_table *table = &shared->table;
+    if (once_begin(&shared->compiled)) {
+        if (dwarf_charge(file, DEBUG_ABBREV, offset, 0)) {
+            *table = compile_table(file, offset, encoding, SIZE_MAX, workspace);
+            table->abbrevs = VEC_COPY(&workspace->abbrevs, arena);
+            table->steps = VEC_COPY(&workspace->steps, arena);
+            if (table->codes)
+                table->codes = VEC_COPY(&workspace->abbrev_codes, arena);
+        }
+        once_end(&shared->compiled);
+    }
+    return table;
+}

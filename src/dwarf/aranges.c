@@ -1,0 +1,42 @@
+#include "dwarf/aranges.h"
+
+enum { ARANGES_VERSION = 2 };
+
+static bool visit_set(struct cursor set, uint64_t set_offset, unsigned offset_size,
+                      aranges_visitor *visit, void *context)
+{
+    uint16_t version = cursor_u16(&set);
+    uint64_t unit_offset = cursor_uint(&set, offset_size);
+    unsigned address_size = cursor_u8(&set);
+    unsigned segment_size = cursor_u8(&set);
+    if (set.failed || version != ARANGES_VERSION || address_size < 1 || address_size > 8)
+        return false;
+
+    unsigned tuple_size = segment_size + 2 * address_size;
+    uint64_t header_size = cursor_offset(&set) - set_offset;
+    cursor_skip(&set, (tuple_size - header_size % tuple_size) % tuple_size);
+    /* Discarded code can look like the terminator, so the set's length decides where it ends. */
+    while (cursor_left(&set) >= tuple_size) {
+        cursor_skip(&set, segment_size);
+        uint64_t low = cursor_uint(&set, address_size);
+        uint64_t high = low + cursor_uint(&set, address_size);
+        if (low < high)
+            visit(context, unit_offset, low, high);
+    }
+    return true;
+}
+
+void aranges_visit(struct dwarf_file *file, aranges_visitor *visit, void *context)
+{
+    size_t size = blob_whole(file->sections[DEBUG_ARANGES].blob);
+    for (uint64_t offset = 0; offset < size;) {
+        uint8_t offset_size;
+        struct cursor set = dwarf_record(file, DEBUG_ARANGES, offset, &offset_size);
+        bool is_padding = !set.failed && cursor_left(&set) == 0;
+        if (!is_padding && !visit_set(set, offset, offset_size, visit, context))
+            dwarf_damaged(file, DEBUG_ARANGES, offset, "bad address range set");
+        if (set.failed)
+            return;
+        offset = cursor_offset(&set) + cursor_left(&set);
+    }
+}

@@ -1,0 +1,133 @@
+#include "dwarf/file.h"
+
+#include "base/sort.h"
+
+#define DWARF64_ESCAPE UINT32_MAX
+
+enum {
+    LONGEST_LENGTH_FIELD = 12,
+    REREAD_FACTOR = 32,
+    REREAD_ALLOWANCE = 8 << 20,
+};
+
+static const struct {
+    const char *whole, *split;
+} section_names[DEBUG_SECTION_COUNT] = {
+    [DEBUG_INFO] = {".debug_info", ".debug_info.dwo"},
+    [DEBUG_ABBREV] = {".debug_abbrev", ".debug_abbrev.dwo"},
+    [DEBUG_ARANGES] = {".debug_aranges", NULL},
+    [DEBUG_LINE] = {".debug_line", NULL},
+    [DEBUG_STR] = {".debug_str", ".debug_str.dwo"},
+    [DEBUG_LINE_STR] = {".debug_line_str", NULL},
+    [DEBUG_STR_OFFSETS] = {".debug_str_offsets", ".debug_str_offsets.dwo"},
+    [DEBUG_ADDR] = {".debug_addr", NULL},
+    [DEBUG_RANGES] = {".debug_ranges", NULL},
+    [DEBUG_RNGLISTS] = {".debug_rnglists", ".debug_rnglists.dwo"},
+    [DEBUG_CU_INDEX] = {NULL, ".debug_cu_index"},
+};
+
+void dwarf_file_init(struct dwarf_file *file, struct damage *damage, bool big_endian, bool is_split)
+{
+    static struct blob empty;
+    *file = (struct dwarf_file){.damage = damage, .big_endian = big_endian, .is_split = is_split};
+    for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
+        file->sections[id].blob = &empty;
+    pthread_mutex_init(&file->tables_lock, NULL);
+    pthread_mutex_init(&file->walk_lock, NULL);
+}
+
+void dwarf_file_destroy(struct dwarf_file *file)
+{
+    table_free(&file->units);
+    table_free(&file->abbrev_tables);
+    VEC_FREE(&file->unit_offsets);
+    pthread_mutex_destroy(&file->tables_lock);
+    pthread_mutex_destroy(&file->walk_lock);
+}
+
+const char *dwarf_section_name(const struct dwarf_file *file, enum dwarf_section_id id)
+{
+    return file->is_split ? section_names[id].split : section_names[id].whole;
+}
+
+struct cursor dwarf_record(const struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
+                           uint8_t *offset_size)
+{
+    struct cursor head = dwarf_cursor_within(file, id, offset, offset + LONGEST_LENGTH_FIELD);
+    uint64_t length = cursor_u32(&head);
+    *offset_size = length == DWARF64_ESCAPE ? 8 : 4;
+    if (length == DWARF64_ESCAPE)
+        length = cursor_u64(&head);
+
+    uint64_t start = cursor_offset(&head);
+    if (head.failed || length > file->sections[id].blob->size - start) {
+        cursor_fail(&head);
+        return head;
+    }
+    struct cursor rest = dwarf_cursor_within(file, id, start, start + length);
+    return cursor_take(&rest, length);
+}
+
+bool dwarf_table_entry(struct dwarf_file *file, enum dwarf_section_id id, uint64_t base,
+                       uint64_t index, unsigned size, uint64_t *entry)
+{
+    struct cursor cursor = dwarf_cursor(file, id, base);
+    cursor_skip(&cursor, index <= UINT64_MAX / sizeof(uint64_t) ? index * size : UINT64_MAX);
+    *entry = cursor_uint(&cursor, size);
+    return !cursor.failed || dwarf_damaged(file, id, base, "index out of range");
+}
+
+bool dwarf_damaged(struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
+                   const char *problem)
+{
+    const char *section = dwarf_section_name(file, id);
+    damage_report(file->damage, section ? section : section_names[id].whole, offset, problem);
+    return false;
+}
+
+bool dwarf_charge(struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset, uint64_t size)
+{
+    struct dwarf_section *section = &file->sections[id];
+    uint64_t total = atomic_fetch_add_explicit(&section->bytes_read, size, memory_order_relaxed);
+    if (total <= (uint64_t)section->blob->size * REREAD_FACTOR + REREAD_ALLOWANCE)
+        return true;
+    return dwarf_damaged(file, id, offset, "the same bytes are referred to too often");
+}
+
+/* Extends the list of units until it passes `offset`. The caller holds walk_lock. */
+static void walk_units(struct dwarf_file *file, uint64_t offset)
+{
+    size_t size = file->sections[DEBUG_INFO].blob->size;
+    while (file->walked <= offset && file->walked < size) {
+        uint8_t offset_size;
+        struct cursor body = dwarf_record(file, DEBUG_INFO, file->walked, &offset_size);
+        if (body.failed) {
+            dwarf_damaged(file, DEBUG_INFO, file->walked, "bad unit length");
+            file->walked = size;
+            return;
+        }
+        if (cursor_left(&body) > 0) /* Zeros are a linker's padding. */
+            VEC_PUSH(&file->unit_offsets) = file->walked;
+        file->walked = cursor_offset(&body) + cursor_left(&body);
+    }
+}
+
+bool dwarf_unit_offset_around(struct dwarf_file *file, uint64_t offset, uint64_t *unit_offset)
+{
+    pthread_mutex_lock(&file->walk_lock);
+    walk_units(file, offset);
+    size_t passed = count_up_to(file->unit_offsets.items, file->unit_offsets.count, offset);
+    if (passed)
+        *unit_offset = file->unit_offsets.items[passed - 1];
+    pthread_mutex_unlock(&file->walk_lock);
+    return passed > 0;
+}
+
+const uint64_t *dwarf_unit_offsets(struct dwarf_file *file, size_t *count)
+{
+    pthread_mutex_lock(&file->walk_lock);
+    walk_units(file, UINT64_MAX);
+    pthread_mutex_unlock(&file->walk_lock);
+    *count = file->unit_offsets.count;
+    return file->unit_offsets.items;
+}

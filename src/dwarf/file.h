@@ -1,0 +1,95 @@
+/* The DWARF sections of one file, and what its units share. Any thread may use it. */
+#ifndef DWARF_FILE_H
+#define DWARF_FILE_H
+
+#include "base/blob.h"
+#include "base/cursor.h"
+#include "base/damage.h"
+#include "base/table.h"
+#include "base/vec.h"
+
+#include <pthread.h>
+
+enum dwarf_section_id {
+    DEBUG_INFO,
+    DEBUG_ABBREV,
+    DEBUG_ARANGES,
+    DEBUG_LINE,
+    DEBUG_STR,
+    DEBUG_LINE_STR,
+    DEBUG_STR_OFFSETS,
+    DEBUG_ADDR,
+    DEBUG_RANGES,
+    DEBUG_RNGLISTS,
+    DEBUG_CU_INDEX,
+    DEBUG_SECTION_COUNT,
+};
+
+struct dwarf_section {
+    struct blob *blob;
+    _Atomic uint64_t bytes_read;
+};
+
+struct dwarf_file {
+    struct damage *damage;
+    bool big_endian;
+    bool is_split; /* a .dwo or .dwp */
+    struct dwarf_section sections[DEBUG_SECTION_COUNT];
+    struct dwarf_file *supplement; /* the dwz file, if there is one and it was found */
+
+    pthread_mutex_t tables_lock;
+    struct table units, abbrev_tables;
+
+    pthread_mutex_t walk_lock;
+    VEC(uint64_t) unit_offsets; /* of the units before `walked` */
+    uint64_t walked;
+};
+
+/* Starts with every section empty; the caller then sets their blobs. */
+void dwarf_file_init(struct dwarf_file *file, struct damage *damage, bool big_endian,
+                     bool is_split);
+void dwarf_file_destroy(struct dwarf_file *file);
+
+/* Returns NULL for a section that this kind of file does not have. */
+const char *dwarf_section_name(const struct dwarf_file *file, enum dwarf_section_id id);
+
+/* A cursor at `offset` that stops at `end`. It waits for no more of the section than that. */
+static inline struct cursor dwarf_cursor_within(const struct dwarf_file *file,
+                                                enum dwarf_section_id id, uint64_t offset,
+                                                uint64_t end)
+{
+    struct blob *blob = file->sections[id].blob;
+    return cursor_make(blob->data, blob_prefix(blob, end), offset, file->big_endian);
+}
+
+static inline struct cursor dwarf_cursor(const struct dwarf_file *file, enum dwarf_section_id id,
+                                         uint64_t offset)
+{
+    return dwarf_cursor_within(file, id, offset, UINT64_MAX);
+}
+
+/* A cursor over the body of the length-prefixed record at `offset`; failed if it does not fit.
+ * Sets `offset_size` to 4 or 8, by the form of the length. */
+struct cursor dwarf_record(const struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
+                           uint8_t *offset_size);
+
+/* Reads entry `index` of the table at `base`, whose entries are integers of `size` bytes. */
+bool dwarf_table_entry(struct dwarf_file *file, enum dwarf_section_id id, uint64_t base,
+                       uint64_t index, unsigned size, uint64_t *entry);
+
+/* Reports damage. Returns false, for the parser to pass on. */
+bool dwarf_damaged(struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
+                   const char *problem);
+
+/* Accounts for reading `size` bytes at `offset`. Records can refer to the same bytes any number of
+ * times; refusing past a multiple of the section's size keeps the total work linear. */
+bool dwarf_charge(struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
+                  uint64_t size);
+
+/* Finds the unit that holds `offset` of .debug_info, reading no further than that. */
+bool dwarf_unit_offset_around(struct dwarf_file *file, uint64_t offset, uint64_t *unit_offset);
+
+/* Returns the offsets of all units, in order. */
+const uint64_t *dwarf_unit_offsets(struct dwarf_file *file, size_t *count);
+
+#endif

@@ -1,0 +1,45 @@
+#include "dwarf/functions.h"
+
+#include "dwarf/ranges.h"
+
+static void add_function(const struct unit *unit, const struct die *die, uint64_t offset,
+                         struct workspace *workspace)
+{
+    ranges_read(unit, die, workspace);
+    for (size_t i = 0; i < workspace->ranges.count; i++) {
+        struct range range = workspace->ranges.items[i];
+        VEC_PUSH(&workspace->functions) = (struct function_range){range.low, range.high, offset};
+    }
+}
+
+bool functions_scan(struct unit *unit, enum scan_depth depth, struct workspace *workspace)
+{
+    workspace->functions.count = 0;
+    if (!dwarf_charge(unit->file, DEBUG_INFO, unit->offset, unit->end - unit->offset))
+        return false;
+
+    struct die_reader reader = unit_reader(unit, unit->root_offset, workspace);
+    bool jumped = false;
+    uint64_t offset = unit->root_offset;
+    while (cursor_left(&reader.cursor) > 0) {
+        offset = cursor_offset(&reader.cursor);
+        const struct abbrev *abbrev = die_begin(&reader);
+        if (!abbrev)
+            continue;
+        bool may_jump = depth == SCAN_OUTER && abbrev->has_children &&
+                        (abbrev->kind == DIE_OTHER || abbrev->kind == DIE_FUNCTION);
+        if (abbrev->has_code && abbrev->kind == DIE_FUNCTION) {
+            struct die die;
+            die_read(&reader, abbrev, &die);
+            add_function(unit, &die, offset, workspace);
+            jumped |= may_jump && die_jump_over_children(&reader, &die);
+        } else if (may_jump) {
+            jumped |= die_skip_with_children(&reader, abbrev);
+        } else {
+            die_skip(&reader, abbrev);
+        }
+    }
+    if (reader.cursor.failed)
+        dwarf_damaged(unit->file, DEBUG_INFO, offset, "bad entry");
+    return jumped;
+}

@@ -1,0 +1,106 @@
+#include "dwarf/names.h"
+
+/* Codes registered after DWARF 5, which older copies of <dwarf.h> lack. */
+enum {
+    LANGUAGE_C17 = 0x2c,
+    LANGUAGE_FORTRAN18 = 0x2d,
+    LANGUAGE_ASSEMBLY = 0x31,
+    LANGUAGE_C23 = 0x3e,
+    LANGUAGE_FORTRAN23 = 0x3f,
+};
+
+/* A walk from a DIE along DW_AT_abstract_origin and DW_AT_specification. */
+struct chain {
+    struct unit *unit;
+    uint64_t offset;
+    struct die die;
+    unsigned length;
+    bool beyond_gnu; /* GNU follows an abstract origin only as the first link. */
+};
+
+static bool names_are_unmangled(uint16_t language)
+{
+    switch (language) {
+    case DW_LANG_C89:
+    case DW_LANG_C:
+    case DW_LANG_C99:
+    case DW_LANG_C11:
+    case LANGUAGE_C17:
+    case LANGUAGE_C23:
+    case DW_LANG_UPC:
+    case DW_LANG_Cobol74:
+    case DW_LANG_Cobol85:
+    case DW_LANG_Fortran77:
+    case LANGUAGE_FORTRAN18:
+    case LANGUAGE_FORTRAN23:
+    case DW_LANG_Pascal83:
+    case DW_LANG_PLI:
+    case DW_LANG_Mips_Assembler:
+    case LANGUAGE_ASSEMBLY:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool follow_link(struct chain *chain, struct workspace *workspace)
+{
+    bool is_origin = die_has(&chain->die, FIELD_ABSTRACT_ORIGIN);
+    enum field link = is_origin ? FIELD_ABSTRACT_ORIGIN : FIELD_SPECIFICATION;
+    if (!die_has(&chain->die, link))
+        return false;
+    if (chain->length > ORIGIN_CHAIN_LIMIT)
+        return dwarf_damaged(chain->unit->file, DEBUG_INFO, chain->offset,
+                             "the chain of origins is circular or too long");
+    chain->beyond_gnu |= is_origin && chain->length > 1;
+    chain->unit = unit_follow(chain->unit, chain->die.values[link], &chain->offset, workspace);
+    return chain->unit != NULL;
+}
+
+/* Reads the next DIE of the chain, starting with the first. */
+static bool chain_next(struct chain *chain, struct workspace *workspace)
+{
+    if (chain->length > 0 && !follow_link(chain, workspace))
+        return false;
+    chain->length++;
+    struct die_reader reader = unit_reader(chain->unit, chain->offset, workspace);
+    const struct abbrev *abbrev = die_begin(&reader);
+    if (abbrev)
+        die_read(&reader, abbrev, &chain->die);
+    if (reader.cursor.failed)
+        return dwarf_damaged(chain->unit->file, DEBUG_INFO, chain->offset, "bad entry");
+    return abbrev != NULL;
+}
+
+struct function_name names_read(struct unit *unit, uint64_t die_offset, struct workspace *workspace)
+{
+    struct function_name plain = {0};
+    for (struct chain chain = {.unit = unit, .offset = die_offset};
+         chain_next(&chain, workspace);) {
+        const char *linkage = unit_string_field(chain.unit, &chain.die, FIELD_LINKAGE_NAME);
+        if (linkage)
+            return (struct function_name){linkage, !chain.beyond_gnu};
+        if (!plain.text) {
+            plain.text = unit_string_field(chain.unit, &chain.die, FIELD_NAME);
+            plain.is_final =
+                plain.text && !chain.beyond_gnu && names_are_unmangled(chain.unit->language);
+        }
+    }
+    return plain;
+}
+
+struct declaration names_read_declaration(struct unit *unit, uint64_t die_offset,
+                                          struct workspace *workspace)
+{
+    struct declaration found = {0};
+    for (struct chain chain = {.unit = unit, .offset = die_offset};
+         chain_next(&chain, workspace);) {
+        if (found.line == 0)
+            found.line = (uint32_t)die_number(&chain.die, FIELD_DECL_LINE);
+        if (!found.has_file && chain.unit == unit && die_has(&chain.die, FIELD_DECL_FILE)) {
+            found.file = (uint32_t)die_number(&chain.die, FIELD_DECL_FILE);
+            found.has_file = true;
+        }
+    }
+    return found;
+}

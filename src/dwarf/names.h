@@ -1,0 +1,26 @@
+/* What a function is called and where it is declared, through its chain of origins. */
+#ifndef DWARF_NAMES_H
+#define DWARF_NAMES_H
+
+#include "dwarf/unit.h"
+
+enum { ORIGIN_CHAIN_LIMIT = 100 };
+
+struct function_name {
+    const char *text; /* NULL if there is none */
+    /* GNU takes it for the name that the linker knows, and so prefers it to any symbol. */
+    bool is_final;
+};
+
+struct declaration {
+    uint32_t file, line;
+    bool has_file; /* a number in this unit's line table */
+};
+
+struct function_name names_read(struct unit *unit, uint64_t die_offset,
+                                struct workspace *workspace);
+
+struct declaration names_read_declaration(struct unit *unit, uint64_t die_offset,
+                                          struct workspace *workspace);
+
+#endif

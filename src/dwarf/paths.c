@@ -1,0 +1,114 @@
+#include "dwarf/paths.h"
+
+static const char unknown_path[] = "<unknown>";
+
+/* Before DWARF 5, an entry starts with its name, and an empty name ends the list. */
+static bool read_old_entry(struct cursor *cursor, bool is_file, struct workspace *workspace)
+{
+    struct path_entry entry = {.stored_name = cursor_offset(cursor), .form = DW_FORM_string};
+    const char *name = cursor_string(cursor);
+    if (!name || !*name)
+        return false;
+    if (is_file) {
+        entry.directory = (uint32_t)cursor_uleb(cursor);
+        cursor_uleb(cursor); /* time */
+        cursor_uleb(cursor); /* size */
+    }
+    VEC_PUSH(&workspace->path_entries) = entry;
+    return true;
+}
+
+static void read_described_list(struct cursor *cursor, struct encoding encoding,
+                                struct workspace *workspace)
+{
+    struct {
+        uint64_t content, form;
+    } columns[UINT8_MAX];
+    unsigned column_count = cursor_u8(cursor);
+    for (unsigned i = 0; i < column_count; i++) {
+        columns[i].content = cursor_uleb(cursor);
+        columns[i].form = cursor_uleb(cursor);
+        if (form_size(columns[i].form, encoding) == 0)
+            cursor_fail(cursor);
+    }
+
+    uint64_t count = cursor_uleb(cursor);
+    if (count > 0 && column_count == 0)
+        cursor_fail(cursor);
+    /* Every column takes at least a byte, so the header's size bounds this loop. */
+    for (; count > 0 && !cursor->failed; count--) {
+        struct path_entry entry = {.path = NULL};
+        for (unsigned i = 0; i < column_count; i++) {
+            struct value value = form_read(cursor, columns[i].form, encoding);
+            if (columns[i].content == DW_LNCT_directory_index) {
+                entry.directory = (uint32_t)value.number;
+            } else if (columns[i].content == DW_LNCT_path) {
+                entry.stored_name = value.number;
+                entry.form = value.form;
+            }
+        }
+        VEC_PUSH(&workspace->path_entries) = entry;
+    }
+}
+
+static void read_list(struct cursor *cursor, struct encoding encoding, bool of_files,
+                      struct workspace *workspace)
+{
+    if (encoding.version >= 5)
+        read_described_list(cursor, encoding, workspace);
+    else
+        while (read_old_entry(cursor, of_files, workspace))
+            continue;
+}
+
+bool paths_begin(struct path_table *table, const struct unit *unit, struct cursor *header,
+                 struct encoding encoding, struct workspace *workspace)
+{
+    workspace->path_entries.count = 0;
+    read_list(header, encoding, false, workspace);
+    *table = (struct path_table){.unit = unit,
+                                 .directory_count = workspace->path_entries.count,
+                                 .first_number = encoding.version < 5};
+    read_list(header, encoding, true, workspace);
+    return !header->failed;
+}
+
+void paths_define_file(struct cursor operands, struct workspace *workspace)
+{
+    read_old_entry(&operands, true, workspace);
+}
+
+void paths_finish(struct path_table *table, struct workspace *workspace)
+{
+    table->entries = VEC_COPY(&workspace->path_entries, &workspace->arena);
+    table->file_count = workspace->path_entries.count - table->directory_count;
+}
+
+static const char *stored_name(const struct path_table *table, const struct path_entry *entry)
+{
+    return unit_string(table->unit, (struct value){entry->stored_name, entry->form}, DEBUG_LINE);
+}
+
+static const char *join(const struct path_table *table, const struct path_entry *file,
+                        struct arena *arena)
+{
+    const char *name = stored_name(table, file);
+    if (!name || *name == '/')
+        return name;
+    uint32_t index = file->directory - table->first_number;
+    const char *directory =
+        index < table->directory_count ? stored_name(table, &table->entries[index]) : NULL;
+    const char *root = directory && *directory == '/' ? NULL : table->unit->comp_dir;
+    return arena_join_path(arena, root, directory, name);
+}
+
+const char *paths_get(struct path_table *table, uint32_t file_number, struct arena *arena)
+{
+    uint32_t index = file_number - table->first_number;
+    if (index >= table->file_count)
+        return unknown_path;
+    struct path_entry *file = &table->entries[table->directory_count + index];
+    if (file->form != 0)
+        *file = (struct path_entry){.path = join(table, file, arena)};
+    return file->path ? file->path : unknown_path;
+}

@@ -1,0 +1,36 @@
+/* The directories and files of a line table. A path is joined on first use. */
+#ifndef DWARF_PATHS_H
+#define DWARF_PATHS_H
+
+#include "dwarf/unit.h"
+
+struct path_entry {
+    union {
+        uint64_t stored_name; /* in `form` */
+        const char *path;     /* once `form` is 0 */
+    };
+    uint32_t directory;
+    uint16_t form;
+};
+
+struct path_table {
+    const struct unit *unit;
+    struct path_entry *entries; /* the directories, then the files */
+    size_t directory_count, file_count;
+    uint32_t first_number; /* 1 before DWARF 5, then 0 */
+};
+
+/* Reads both lists of a line table's header into the workspace. */
+bool paths_begin(struct path_table *table, const struct unit *unit, struct cursor *header,
+                 struct encoding encoding, struct workspace *workspace);
+
+/* Reads the operands of DW_LNE_define_file. */
+void paths_define_file(struct cursor operands, struct workspace *workspace);
+
+/* Moves the lists from the workspace into the table. */
+void paths_finish(struct path_table *table, struct workspace *workspace);
+
+/* Returns the path as GNU joins it, or "<unknown>" if there is no such file. */
+const char *paths_get(struct path_table *table, uint32_t file_number, struct arena *arena);
+
+#endif

@@ -1,0 +1,165 @@
+#include "dwarf/ranges.h"
+
+/* How far back a range looks for one that it touches. Bounded, to keep long lists linear. */
+enum { MERGE_WINDOW = 64 };
+
+struct list_reader {
+    const struct unit *unit;
+    struct workspace *workspace;
+    struct cursor cursor;
+    uint64_t base;
+};
+
+static bool extend_if_touching(struct range *range, uint64_t low, uint64_t high)
+{
+    if (low == range->high)
+        range->high = high;
+    else if (high == range->low)
+        range->low = low;
+    else
+        return false;
+    return true;
+}
+
+/* The smallest range names an address, so merging shows in answers. This is GNU's order: the first
+ * range, then the others from the newest. */
+static void add_range(struct workspace *workspace, uint64_t low, uint64_t high)
+{
+    if (low >= high)
+        return;
+    struct range *ranges = workspace->ranges.items;
+    size_t count = workspace->ranges.count;
+    if (count > 0 && extend_if_touching(&ranges[0], low, high))
+        return;
+    for (size_t back = 1; back < count && back <= MERGE_WINDOW; back++)
+        if (extend_if_touching(&ranges[count - back], low, high))
+            return;
+    VEC_PUSH(&workspace->ranges) = (struct range){low, high};
+}
+
+/* Linkers mark discarded code with -1 or -2. Offsets from those would wrap into live code. */
+static void add_offsets(struct list_reader *list, uint64_t low, uint64_t high)
+{
+    if (list->base < unit_max_address(list->unit) - 1)
+        add_range(list->workspace, list->base + low, list->base + high);
+}
+
+static uint64_t read_address(struct list_reader *list)
+{
+    return cursor_uint(&list->cursor, list->unit->encoding.address_size);
+}
+
+static uint64_t read_indexed_address(struct list_reader *list)
+{
+    uint64_t address;
+    if (!unit_indexed_address(list->unit, cursor_uleb(&list->cursor), &address))
+        cursor_fail(&list->cursor);
+    return address;
+}
+
+/* Reads one entry of .debug_ranges; returns false at the end of the list. */
+static bool read_old_entry(struct list_reader *list)
+{
+    uint64_t low = read_address(list);
+    uint64_t high = read_address(list);
+    if (list->cursor.failed || (low == 0 && high == 0))
+        return false;
+    if (low == unit_max_address(list->unit))
+        list->base = high;
+    else
+        add_offsets(list, low, high);
+    return true;
+}
+
+/* Reads one entry of .debug_rnglists; returns false at the end of the list. */
+static bool read_entry(struct list_reader *list)
+{
+    struct cursor *cursor = &list->cursor;
+    uint64_t low = 0;
+    uint64_t high = 0;
+    uint8_t kind = cursor_u8(cursor);
+    switch (kind) {
+    case DW_RLE_end_of_list:
+        return false;
+    case DW_RLE_base_address:
+        list->base = read_address(list);
+        break;
+    case DW_RLE_base_addressx:
+        list->base = read_indexed_address(list);
+        break;
+    case DW_RLE_offset_pair:
+        low = cursor_uleb(cursor);
+        high = cursor_uleb(cursor);
+        break;
+    case DW_RLE_start_end:
+        low = read_address(list);
+        high = read_address(list);
+        break;
+    case DW_RLE_start_length:
+        low = read_address(list);
+        high = low + cursor_uleb(cursor);
+        break;
+    case DW_RLE_startx_endx:
+        low = read_indexed_address(list);
+        high = read_indexed_address(list);
+        break;
+    case DW_RLE_startx_length:
+        low = read_indexed_address(list);
+        high = low + cursor_uleb(cursor);
+        break;
+    default:
+        cursor_fail(cursor);
+    }
+    if (cursor->failed)
+        return false;
+    if (kind == DW_RLE_offset_pair)
+        add_offsets(list, low, high);
+    else
+        add_range(list->workspace, low, high);
+    return true;
+}
+
+static void read_list(const struct unit *unit, struct value where, struct workspace *workspace)
+{
+    bool is_old = unit->encoding.version < 5;
+    enum dwarf_section_id id = is_old ? DEBUG_RANGES : DEBUG_RNGLISTS;
+    struct dwarf_file *file = unit->file;
+    uint64_t offset = where.number;
+    if (where.form == DW_FORM_rnglistx) {
+        if (!dwarf_table_entry(file, id, unit->rnglists_base, where.number,
+                               unit->encoding.offset_size, &offset))
+            return;
+        offset += unit->rnglists_base;
+    } else if (is_old && unit->skeleton) {
+        /* GNU's split DWARF leaves range lists in the linked file. */
+        file = unit->skeleton->file;
+        offset += unit->skeleton->gnu_ranges_base;
+    }
+    if (!dwarf_charge(file, id, offset, 0))
+        return;
+
+    struct list_reader list = {unit, workspace, dwarf_cursor(file, id, offset),
+                               (unit->skeleton ? unit->skeleton : unit)->base_address};
+    uint64_t start = cursor_offset(&list.cursor);
+    while (is_old ? read_old_entry(&list) : read_entry(&list))
+        continue;
+    dwarf_charge(file, id, offset, cursor_offset(&list.cursor) - start);
+    if (list.cursor.failed)
+        dwarf_damaged(file, id, offset, "bad range list");
+}
+
+void ranges_read(const struct unit *unit, const struct die *die, struct workspace *workspace)
+{
+    workspace->ranges.count = 0;
+    if (die_has(die, FIELD_RANGES))
+        read_list(unit, die->values[FIELD_RANGES], workspace);
+
+    uint64_t low;
+    uint64_t high;
+    if (!die_has(die, FIELD_LOW_PC) || !die_has(die, FIELD_HIGH_PC) ||
+        !unit_address(unit, die->values[FIELD_LOW_PC], &low) ||
+        !unit_address(unit, die->values[FIELD_HIGH_PC], &high))
+        return;
+    add_range(workspace, low,
+              form_is_constant(die->values[FIELD_HIGH_PC].form) ? low + high : high);
+}

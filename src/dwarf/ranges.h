@@ -1,0 +1,15 @@
+/* The addresses that a DIE covers. */
+#ifndef DWARF_RANGES_H
+#define DWARF_RANGES_H
+
+#include "dwarf/unit.h"
+
+struct range {
+    uint64_t low, high;
+};
+
+/* Replaces workspace->ranges with the DIE's ranges. None is empty, and touching ones are merged.
+ * A damaged list gives the entries before the damage. */
+void ranges_read(const struct unit *unit, const struct die *die, struct workspace *workspace);
+
+#endif

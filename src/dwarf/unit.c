@@ -1,0 +1,222 @@
+#include "dwarf/unit.h"
+
+static bool read_header(struct unit *unit)
+{
+    struct encoding *encoding = &unit->encoding;
+    struct cursor cursor =
+        dwarf_record(unit->file, DEBUG_INFO, unit->offset, &encoding->offset_size);
+    encoding->version = cursor_u16(&cursor);
+    if (encoding->version >= 5) {
+        uint8_t type = cursor_u8(&cursor);
+        encoding->address_size = cursor_u8(&cursor);
+        unit->abbrev_offset = cursor_uint(&cursor, encoding->offset_size);
+        if (type == DW_UT_skeleton || type == DW_UT_split_compile)
+            unit->dwo_id = cursor_u64(&cursor);
+        else if (type == DW_UT_type || type == DW_UT_split_type)
+            cursor_skip(&cursor, sizeof(uint64_t) + encoding->offset_size);
+    } else {
+        unit->abbrev_offset = cursor_uint(&cursor, encoding->offset_size);
+        encoding->address_size = cursor_u8(&cursor);
+    }
+    unit->root_offset = cursor_offset(&cursor);
+    unit->end = unit->root_offset + cursor_left(&cursor);
+    return !cursor.failed && encoding->version >= 2 && encoding->version <= 5 &&
+           encoding->address_size >= 1 && encoding->address_size <= 8;
+}
+
+static struct die_reader reader_with_table(const struct unit *unit, uint64_t offset,
+                                           struct abbrev_table table)
+{
+    return (struct die_reader){dwarf_cursor_within(unit->file, DEBUG_INFO, offset, unit->end),
+                               table, unit->encoding, unit->offset};
+}
+
+struct die_reader unit_reader(struct unit *unit, uint64_t offset, struct workspace *workspace)
+{
+    const struct abbrev_table *table = atomic_load_explicit(&unit->abbrevs, memory_order_acquire);
+    if (!table) {
+        table = abbrev_table_get(unit->file, unit->abbrev_offset, unit->encoding, workspace);
+        atomic_store_explicit(&unit->abbrevs, table, memory_order_release);
+    }
+    return reader_with_table(unit, offset, *table);
+}
+
+const struct abbrev *unit_read_root(struct unit *unit, struct workspace *workspace,
+                                    struct die *root)
+{
+    /* clang writes no .debug_aranges, so all its roots are read; it does declare them first. */
+    struct die_reader reader = reader_with_table(
+        unit, unit->root_offset,
+        abbrev_table_peek(unit->file, unit->abbrev_offset, unit->encoding, workspace));
+    const struct abbrev *abbrev = die_begin(&reader);
+    if (!abbrev) {
+        reader = unit_reader(unit, unit->root_offset, workspace);
+        abbrev = die_begin(&reader);
+    }
+    if (abbrev)
+        die_read(&reader, abbrev, root);
+    return reader.cursor.failed ? NULL : abbrev;
+}
+
+/* Split units name no bases: their tables start right after the section's header. */
+static void imply_split_bases(struct unit *unit)
+{
+    unsigned length_size = unit->encoding.offset_size == 8 ? 12 : 4;
+    unit->str_offsets_base = length_size + 4;
+    unit->rnglists_base = length_size + 8;
+}
+
+static bool read_root(struct unit *unit, struct workspace *workspace)
+{
+    struct die root;
+    const struct abbrev *abbrev = unit_read_root(unit, workspace, &root);
+    if (!abbrev)
+        return false;
+
+    unit->has_code = abbrev->kind == DIE_CODE_UNIT || abbrev->has_code;
+    unit->has_lines = die_has(&root, FIELD_STMT_LIST);
+    unit->line_offset = die_number(&root, FIELD_STMT_LIST);
+    unit->language = (uint16_t)die_number(&root, FIELD_LANGUAGE);
+    unit->str_offsets_base = die_number(&root, FIELD_STR_OFFSETS_BASE);
+    unit->addr_base = die_number(&root, FIELD_ADDR_BASE);
+    unit->rnglists_base = die_number(&root, FIELD_RNGLISTS_BASE);
+    unit->gnu_ranges_base = die_number(&root, FIELD_GNU_RANGES_BASE);
+    if (die_has(&root, FIELD_DWO_ID))
+        unit->dwo_id = die_number(&root, FIELD_DWO_ID);
+
+    if (unit->file->is_split) {
+        if (unit->encoding.version >= 5)
+            imply_split_bases(unit);
+        return true;
+    }
+    /* These may be indexed, so they come after the bases. */
+    unit->comp_dir = unit_string_field(unit, &root, FIELD_COMP_DIR);
+    unit->dwo_name = unit_string_field(unit, &root, FIELD_DWO_NAME);
+    if (die_has(&root, FIELD_LOW_PC))
+        unit_address(unit, root.values[FIELD_LOW_PC], &unit->base_address);
+    return true;
+}
+
+struct unit *unit_at(struct dwarf_file *file, uint64_t offset, struct workspace *workspace)
+{
+    pthread_mutex_lock(&file->tables_lock);
+    struct unit *unit = table_intern(&file->units, offset, &workspace->arena, sizeof *unit);
+    pthread_mutex_unlock(&file->tables_lock);
+
+    if (once_begin(&unit->opened)) {
+        unit->file = file;
+        unit->valid = read_header(unit) && read_root(unit, workspace);
+        if (!unit->valid)
+            dwarf_damaged(file, DEBUG_INFO, offset, "bad unit header or root entry");
+        once_end(&unit->opened);
+    }
+    return unit->valid ? unit : NULL;
+}
+
+static const char *string_at(struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset)
+{
+    struct cursor cursor = dwarf_cursor(file, id, offset);
+    /* If the section ends in a terminator, every string in it does. */
+    if (cursor_left(&cursor) > 0 && (cursor.end[-1] == '\0' || cursor_string(&cursor)))
+        return (const char *)cursor.start + offset;
+    dwarf_damaged(file, id, offset, "no string here");
+    return NULL;
+}
+
+const char *unit_string(const struct unit *unit, struct value value, enum dwarf_section_id home)
+{
+    struct dwarf_file *file = unit->file;
+    uint64_t offset;
+    switch (value.form) {
+    case DW_FORM_string:
+        return (const char *)file->sections[home].blob->data + value.number;
+    case DW_FORM_strp:
+        return string_at(file, DEBUG_STR, value.number);
+    case DW_FORM_line_strp:
+        return string_at(file, DEBUG_LINE_STR, value.number);
+    case DW_FORM_strp_sup:
+    case DW_FORM_GNU_strp_alt:
+        return file->supplement ? string_at(file->supplement, DEBUG_STR, value.number) : NULL;
+    case DW_FORM_strx:
+    case DW_FORM_strx1:
+    case DW_FORM_strx2:
+    case DW_FORM_strx3:
+    case DW_FORM_strx4:
+    case DW_FORM_GNU_str_index:
+        if (!dwarf_table_entry(file, DEBUG_STR_OFFSETS, unit->str_offsets_base, value.number,
+                               unit->encoding.offset_size, &offset))
+            return NULL;
+        return string_at(file, DEBUG_STR, offset);
+    default:
+        return NULL;
+    }
+}
+
+const char *unit_string_field(const struct unit *unit, const struct die *die, enum field field)
+{
+    return die_has(die, field) ? unit_string(unit, die->values[field], DEBUG_INFO) : NULL;
+}
+
+bool unit_indexed_address(const struct unit *unit, uint64_t index, uint64_t *address)
+{
+    const struct unit *linked = unit->skeleton ? unit->skeleton : unit;
+    return dwarf_table_entry(linked->file, DEBUG_ADDR, linked->addr_base, index,
+                             linked->encoding.address_size, address);
+}
+
+bool unit_address(const struct unit *unit, struct value value, uint64_t *address)
+{
+    switch (value.form) {
+    case DW_FORM_addrx:
+    case DW_FORM_addrx1:
+    case DW_FORM_addrx2:
+    case DW_FORM_addrx3:
+    case DW_FORM_addrx4:
+    case DW_FORM_GNU_addr_index:
+        return unit_indexed_address(unit, value.number, address);
+    default:
+        *address = value.number;
+        return true;
+    }
+}
+
+static bool holds_die_at(const struct unit *unit, uint64_t offset)
+{
+    return unit && offset >= unit->root_offset && offset < unit->end;
+}
+
+struct unit *unit_follow(struct unit *unit, struct value reference, uint64_t *offset,
+                         struct workspace *workspace)
+{
+    struct dwarf_file *file = unit->file;
+    struct unit *target = unit;
+    *offset = reference.number;
+    switch (reference.form) {
+    case DW_FORM_ref_sig8: /* Type units declare no function that has code. */
+        return NULL;
+    case DW_FORM_ref_sup4:
+    case DW_FORM_ref_sup8:
+    case DW_FORM_GNU_ref_alt:
+        file = file->supplement;
+        if (!file)
+            return NULL;
+        target = NULL;
+        break;
+    case DW_FORM_ref_addr:
+        if (*offset == 0) /* The linker discarded the target. */
+            return NULL;
+        if (!holds_die_at(unit, *offset))
+            target = NULL;
+        break;
+    default:
+        *offset += unit->offset;
+    }
+
+    uint64_t unit_offset;
+    if (!target && dwarf_unit_offset_around(file, *offset, &unit_offset))
+        target = unit_at(file, unit_offset, workspace);
+    if (holds_die_at(target, *offset))
+        return target;
+    dwarf_damaged(file, DEBUG_INFO, *offset, "a reference leads to no entry");
+    return NULL;
+}

@@ -1,0 +1,57 @@
+/* Units: their headers, their root DIEs, and the values that are relative to them. */
+#ifndef DWARF_UNIT_H
+#define DWARF_UNIT_H
+
+#include "base/once.h"
+#include "dwarf/die.h"
+
+struct unit {
+    uint64_t offset;
+    struct once opened;
+    bool valid;
+    struct dwarf_file *file;
+    struct encoding encoding;
+    uint64_t root_offset, end;
+    uint64_t abbrev_offset;
+    _Atomic(const struct abbrev_table *) abbrevs;
+
+    bool has_code; /* not a type unit, nor a partial unit that only declares things */
+    bool has_lines;
+    uint16_t language;
+    const char *comp_dir;
+    uint64_t line_offset;
+    uint64_t base_address;
+    uint64_t str_offsets_base, addr_base, rnglists_base, gnu_ranges_base;
+
+    const char *dwo_name; /* set in a skeleton */
+    uint64_t dwo_id;
+    const struct unit *skeleton; /* set in a split unit */
+};
+
+/* Returns the unit whose header is at `offset`, or NULL if it is damaged. Any thread may ask. */
+struct unit *unit_at(struct dwarf_file *file, uint64_t offset, struct workspace *workspace);
+
+/* Reads the root DIE, if possible without compiling the unit's other abbreviations. */
+const struct abbrev *unit_read_root(struct unit *unit, struct workspace *workspace,
+                                    struct die *root);
+
+/* A reader for the unit's DIEs, from `offset` in .debug_info on. */
+struct die_reader unit_reader(struct unit *unit, uint64_t offset, struct workspace *workspace);
+
+/* Returns NULL if the value is no string or cannot be read. `home` is the section it came from. */
+const char *unit_string(const struct unit *unit, struct value value, enum dwarf_section_id home);
+const char *unit_string_field(const struct unit *unit, const struct die *die, enum field field);
+
+bool unit_indexed_address(const struct unit *unit, uint64_t index, uint64_t *address);
+bool unit_address(const struct unit *unit, struct value value, uint64_t *address);
+
+/* Follows a reference. Returns the target's unit and sets `offset`, or returns NULL. */
+struct unit *unit_follow(struct unit *unit, struct value reference, uint64_t *offset,
+                         struct workspace *workspace);
+
+static inline uint64_t unit_max_address(const struct unit *unit)
+{
+    return UINT64_MAX >> (64 - 8 * unit->encoding.address_size);
+}
+
+#endif

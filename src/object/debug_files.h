@@ -1,0 +1,30 @@
+/* Finds the files that hold a binary's debug information. A file that does not match is never
+ * used. */
+#ifndef OBJECT_DEBUG_FILES_H
+#define OBJECT_DEBUG_FILES_H
+
+#include "object/hunt.h"
+
+enum debug_file_status {
+    DEBUG_FILE_NOT_NAMED, /* No link asks for one. */
+    DEBUG_FILE_MISSING,
+    DEBUG_FILE_MISMATCHED,
+    DEBUG_FILE_FOUND,
+};
+
+struct debug_file {
+    enum debug_file_status status;
+    const char *name;      /* as the link gives it, or NULL */
+    const char *id;        /* the build ID that it must have, in hexadecimal, or NULL */
+    struct object *object; /* for the caller to close */
+};
+
+/* Looks by build ID, then by .gnu_debuglink. */
+struct debug_file debug_files_find_separate(struct object *object,
+                                            const struct debug_search *search);
+
+/* Looks for the file that dwz moved shared entries to, by .gnu_debugaltlink or .debug_sup. */
+struct debug_file debug_files_find_supplement(struct object *object,
+                                              const struct debug_search *search);
+
+#endif

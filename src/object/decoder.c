@@ -1,0 +1,190 @@
+#include "object/decoder.h"
+
+#include "base/memory.h"
+
+#include <isa-l/igzip_lib.h>
+#include <lzma.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+enum {
+    STEP_LIMIT = 1 << 30,        /* ISA-L counts in 32 bits. */
+    XZ_MEMORY_LIMIT = 256 << 20, /* xz -9 needs 65 MiB. */
+    PLAUSIBLE_RATIO = 32,
+    PLAUSIBLE_ALLOWANCE = 1 << 20,
+    MEASURING_BUFFER_SIZE = 256 << 10,
+};
+
+enum status { STREAM_GOES_ON, STREAM_ENDED, STREAM_DAMAGED };
+
+struct decoder {
+    struct compressed input;
+    size_t consumed;
+    enum status status;
+    union {
+        struct inflate_state deflate;
+        ZSTD_DStream *zstd;
+        lzma_stream xz;
+    };
+};
+
+/* One call's buffers. The codec lowers both sizes by what it used. */
+struct step {
+    const uint8_t *input;
+    uint8_t *output;
+    size_t input_left, output_left;
+};
+
+static enum status step_deflate(struct inflate_state *state, struct step *step)
+{
+    state->next_in = (uint8_t *)step->input;
+    state->avail_in = (uint32_t)step->input_left;
+    state->next_out = step->output;
+    state->avail_out = (uint32_t)step->output_left;
+    if (isal_inflate(state) != ISAL_DECOMP_OK)
+        return STREAM_DAMAGED;
+    step->input_left = state->avail_in;
+    step->output_left = state->avail_out;
+    if (state->block_state != ISAL_BLOCK_FINISH)
+        return STREAM_GOES_ON;
+    step->input_left += (size_t)state->read_in_length / 8; /* read ahead, into the next stream */
+    return STREAM_ENDED;
+}
+
+static enum status step_zstd(ZSTD_DStream *stream, struct step *step)
+{
+    ZSTD_inBuffer input = {step->input, step->input_left, 0};
+    ZSTD_outBuffer output = {step->output, step->output_left, 0};
+    size_t result = ZSTD_decompressStream(stream, &output, &input);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+        memory_exhausted();
+    if (ZSTD_isError(result))
+        return STREAM_DAMAGED;
+    step->input_left -= input.pos;
+    step->output_left -= output.pos;
+    return result == 0 ? STREAM_ENDED : STREAM_GOES_ON;
+}
+
+static enum status step_xz(lzma_stream *stream, struct step *step)
+{
+    stream->next_in = step->input;
+    stream->avail_in = step->input_left;
+    stream->next_out = step->output;
+    stream->avail_out = step->output_left;
+    lzma_ret result = lzma_code(stream, LZMA_RUN);
+    if (result == LZMA_MEM_ERROR)
+        memory_exhausted();
+    step->input_left = stream->avail_in;
+    step->output_left = stream->avail_out;
+    if (result == LZMA_OK)
+        return STREAM_GOES_ON;
+    return result == LZMA_STREAM_END ? STREAM_ENDED : STREAM_DAMAGED;
+}
+
+/* Every one of these formats allows streams to be concatenated. */
+static void start_stream(struct decoder *decoder)
+{
+    decoder->status = STREAM_GOES_ON;
+    switch (decoder->input.codec) {
+    case CODEC_ZLIB:
+    case CODEC_GZIP:
+        isal_inflate_init(&decoder->deflate);
+        decoder->deflate.crc_flag = decoder->input.codec == CODEC_ZLIB ? ISAL_ZLIB : ISAL_GZIP;
+        break;
+    case CODEC_ZSTD:
+        if (!decoder->zstd)
+            decoder->zstd = ZSTD_createDStream();
+        if (!decoder->zstd)
+            memory_exhausted();
+        break;
+    case CODEC_XZ:
+        if (lzma_stream_decoder(&decoder->xz, XZ_MEMORY_LIMIT, 0) != LZMA_OK)
+            memory_exhausted();
+        break;
+    }
+}
+
+/* Returns how many bytes it wrote. */
+static size_t run_step(struct decoder *decoder, uint8_t *output, size_t room)
+{
+    size_t offered = MIN(decoder->input.size - decoder->consumed, STEP_LIMIT);
+    room = MIN(room, STEP_LIMIT);
+    struct step step = {decoder->input.data + decoder->consumed, output, offered, room};
+    if (decoder->input.codec == CODEC_ZSTD)
+        decoder->status = step_zstd(decoder->zstd, &step);
+    else if (decoder->input.codec == CODEC_XZ)
+        decoder->status = step_xz(&decoder->xz, &step);
+    else
+        decoder->status = step_deflate(&decoder->deflate, &step);
+
+    if (step.input_left == offered && step.output_left == room && decoder->status == STREAM_GOES_ON)
+        decoder->status = STREAM_DAMAGED; /* cut short */
+    decoder->consumed += offered - step.input_left;
+    return room - step.output_left;
+}
+
+struct decoder *decoder_open(struct compressed input)
+{
+    struct decoder *decoder = memory_zeroed(1, sizeof *decoder);
+    decoder->input = input;
+    start_stream(decoder);
+    return decoder;
+}
+
+void decoder_close(struct decoder *decoder)
+{
+    if (decoder->input.codec == CODEC_ZSTD)
+        ZSTD_freeDStream(decoder->zstd);
+    else if (decoder->input.codec == CODEC_XZ)
+        lzma_end(&decoder->xz);
+    free(decoder);
+}
+
+size_t decoder_read(struct decoder *decoder, uint8_t *output, size_t room)
+{
+    size_t written = 0;
+    while (written < room) {
+        if (decoder->status == STREAM_ENDED && decoder->consumed < decoder->input.size)
+            start_stream(decoder);
+        if (decoder->status != STREAM_GOES_ON)
+            break;
+        written += run_step(decoder, output + written, room - written);
+    }
+    return written;
+}
+
+bool decoder_finish(struct decoder *decoder)
+{
+    uint8_t surplus;
+    while (decoder->status == STREAM_GOES_ON)
+        if (run_step(decoder, &surplus, 1) > 0)
+            return false;
+    return decoder->status == STREAM_ENDED;
+}
+
+size_t decoder_consumed(const struct decoder *decoder)
+{
+    return decoder->consumed;
+}
+
+uint64_t compressed_plausible_size(struct compressed input)
+{
+    return (uint64_t)input.size * PLAUSIBLE_RATIO + PLAUSIBLE_ALLOWANCE;
+}
+
+uint64_t compressed_measure(struct compressed input, uint64_t limit)
+{
+    struct decoder *decoder = decoder_open(input);
+    uint8_t *buffer = memory_resize(NULL, MEASURING_BUFFER_SIZE, 1);
+    uint64_t total = 0;
+    size_t size;
+    do {
+        size = decoder_read(decoder, buffer, MEASURING_BUFFER_SIZE);
+        total += size;
+    } while (size == MEASURING_BUFFER_SIZE && total <= limit);
+    free(buffer);
+    decoder_close(decoder);
+    return total;
+}

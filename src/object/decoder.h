@@ -1,0 +1,34 @@
+/* One streaming interface to the decompression libraries. */
+#ifndef OBJECT_DECODER_H
+#define OBJECT_DECODER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum codec { CODEC_ZLIB, CODEC_GZIP, CODEC_ZSTD, CODEC_XZ };
+
+struct compressed {
+    enum codec codec;
+    const uint8_t *data;
+    size_t size;
+};
+
+struct decoder *decoder_open(struct compressed input);
+void decoder_close(struct decoder *decoder);
+
+/* Returns how many bytes it wrote: `room`, unless the input ended or is damaged. */
+size_t decoder_read(struct decoder *decoder, uint8_t *output, size_t room);
+
+/* True if the input ends with the bytes read so far, and its checksum is right. */
+bool decoder_finish(struct decoder *decoder);
+
+size_t decoder_consumed(const struct decoder *decoder);
+
+/* The most that is believed of an input without proof. Ordinary data stays well below it. */
+uint64_t compressed_plausible_size(struct compressed input);
+
+/* Decodes in constant memory to learn the true size, and gives up soon after `limit`. */
+uint64_t compressed_measure(struct compressed input, uint64_t limit);
+
+#endif

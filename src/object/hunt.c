@@ -1,0 +1,50 @@
+#include "object/hunt.h"
+
+#include <libgen.h>
+
+void hunt_try(struct hunt *hunt, const char *first, const char *second, const char *third)
+{
+    if (hunt->found)
+        return;
+    const char *path = arena_join_path(&hunt->arena, first, second, third);
+    struct open_failure failure;
+    struct object *candidate = object_open(path, NULL, &failure);
+    if (!candidate) {
+        if (hunt->search->explain && *failure.message)
+            diag_print("%s: tried %s", hunt->quarry, failure.message);
+        else if (hunt->search->explain)
+            diag_print("%s: tried '%s': the file is empty", hunt->quarry, path);
+        return;
+    }
+
+    const char *objection = hunt->reject(hunt->context, candidate);
+    if (!objection) {
+        if (hunt->search->explain)
+            diag_print("%s: using '%s'", hunt->quarry, path);
+        hunt->found = candidate;
+        return;
+    }
+    if (hunt->search->explain)
+        diag_print("%s: tried '%s': %s", hunt->quarry, path, objection);
+    hunt->rejected_any = true;
+    object_close(candidate);
+}
+
+const char *hunt_directory(struct hunt *hunt, const char *path)
+{
+    return dirname(arena_printf(&hunt->arena, "%s", path));
+}
+
+const char *hunt_real_directory(struct hunt *hunt, const char *path)
+{
+    char *real = realpath(path, NULL);
+    const char *directory = hunt_directory(hunt, real ? real : path);
+    free(real);
+    return directory;
+}
+
+struct object *hunt_end(struct hunt *hunt)
+{
+    arena_free(&hunt->arena);
+    return hunt->found;
+}

@@ -1,0 +1,28 @@
+/* A whole file in memory: mapped, or unpacked if it is compressed. */
+#ifndef OBJECT_IMAGE_H
+#define OBJECT_IMAGE_H
+
+#include "object/decoder.h"
+
+#define UNPACKED_SIZE_LIMIT (UINT64_C(4) << 30)
+
+struct image {
+    const uint8_t *data;
+    size_t size;
+    size_t reserved; /* of anonymous memory; 0 if the bytes are a file's */
+};
+
+/* Returns 0 or an errno value. From here on, truncating the file ends us with a message. */
+int image_map(struct image *image, const char *path);
+
+enum unpack_result { UNPACK_NOT_PACKED, UNPACK_DONE, UNPACK_DAMAGED, UNPACK_TOO_LARGE };
+
+/* Unpacks bytes in the xz, zstd or gzip format. */
+enum unpack_result image_unpack(struct image *image, const uint8_t *data, size_t size);
+
+/* Lets go of pages that will not be read soon. They stay readable. */
+void image_evict(const struct image *image, const uint8_t *from, size_t size);
+
+void image_close(struct image *image);
+
+#endif

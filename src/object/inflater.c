@@ -1,0 +1,131 @@
+#include "object/inflater.h"
+
+#include "base/memory.h"
+#include "base/parallel.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    CHUNK_SIZE = 512 << 10,
+    /* Below this, a thread costs about what it saves. */
+    BACKGROUND_THRESHOLD = 1 << 20,
+};
+
+struct inflater {
+    struct blob blob;
+    struct compressed_section section;
+    struct decoder *decoder;
+
+    pthread_mutex_t lock;
+    pthread_cond_t chunk_done;
+    bool busy; /* some thread is using the decoder */
+    bool stopped;
+
+    pthread_t background;
+    bool has_background;
+};
+
+/* A damaged chunk is never published, so what readers see does not depend on timing. */
+static bool inflate_chunk(struct inflater *inflater)
+{
+    struct blob *blob = &inflater->blob;
+    size_t ready = atomic_load(&blob->ready);
+    size_t size = MIN(blob->size - ready, CHUNK_SIZE);
+    size_t consumed = decoder_consumed(inflater->decoder);
+
+    if (decoder_read(inflater->decoder, (uint8_t *)blob->data + ready, size) != size ||
+        (ready + size == blob->size && !decoder_finish(inflater->decoder)))
+        return false;
+    atomic_store(&blob->ready, ready + size);
+    if (inflater->section.input.size > CHUNK_SIZE)
+        image_evict(inflater->section.image, inflater->section.input.data + consumed,
+                    MAX(decoder_consumed(inflater->decoder), consumed) - consumed);
+    return true;
+}
+
+/* Whoever needs bytes inflates them, unless another thread is already at it. */
+static size_t inflate_until(struct inflater *inflater, size_t wanted)
+{
+    pthread_mutex_lock(&inflater->lock);
+    while (!inflater->stopped && atomic_load(&inflater->blob.ready) < wanted) {
+        if (inflater->busy) {
+            pthread_cond_wait(&inflater->chunk_done, &inflater->lock);
+            continue;
+        }
+        inflater->busy = true;
+        pthread_mutex_unlock(&inflater->lock);
+        bool intact = inflate_chunk(inflater);
+        pthread_mutex_lock(&inflater->lock);
+        inflater->busy = false;
+        inflater->stopped |= !intact;
+        pthread_cond_broadcast(&inflater->chunk_done);
+    }
+    pthread_mutex_unlock(&inflater->lock);
+    return atomic_load(&inflater->blob.ready);
+}
+
+static size_t fill(struct blob *blob, size_t wanted)
+{
+    struct inflater *inflater = (struct inflater *)blob;
+    size_t ready = inflate_until(inflater, wanted);
+    if (ready < wanted)
+        damage_report(inflater->section.damage, inflater->section.name, ready,
+                      "bad compressed data");
+    return ready;
+}
+
+static void *run_in_background(void *argument)
+{
+    struct inflater *inflater = argument;
+    inflate_until(inflater, inflater->blob.size);
+    return NULL;
+}
+
+/* Returns what is wrong with the declared size, or NULL. */
+static const char *check_size(const struct compressed_section *section)
+{
+    uint64_t size = section->declared_size;
+    if (size > INFLATED_SECTION_LIMIT || size > SIZE_MAX)
+        return "the declared size is over the limit of 64 GiB";
+    if (size > compressed_plausible_size(section->input) &&
+        compressed_measure(section->input, size) != size)
+        return "the compressed data does not have its declared size";
+    return NULL;
+}
+
+struct blob *inflater_open(const struct compressed_section *section)
+{
+    const char *problem = check_size(section);
+    if (problem) {
+        damage_report(section->damage, section->name, 0, problem);
+        return NULL;
+    }
+
+    size_t size = (size_t)section->declared_size;
+    struct inflater *inflater = memory_zeroed(1, sizeof *inflater);
+    inflater->blob = (struct blob){.data = pages_reserve(size), .size = size, .fill = fill};
+    inflater->section = *section;
+    inflater->decoder = decoder_open(section->input);
+    pthread_mutex_init(&inflater->lock, NULL);
+    pthread_cond_init(&inflater->chunk_done, NULL);
+    if (size >= BACKGROUND_THRESHOLD)
+        inflater->has_background = thread_start(&inflater->background, run_in_background, inflater);
+    return &inflater->blob;
+}
+
+void inflater_close(struct blob *blob)
+{
+    struct inflater *inflater = (struct inflater *)blob;
+    pthread_mutex_lock(&inflater->lock);
+    inflater->stopped = true;
+    pthread_mutex_unlock(&inflater->lock);
+    if (inflater->has_background)
+        pthread_join(inflater->background, NULL);
+
+    pthread_cond_destroy(&inflater->chunk_done);
+    pthread_mutex_destroy(&inflater->lock);
+    decoder_close(inflater->decoder);
+    pages_release((void *)blob->data, blob->size);
+    free(inflater);
+}

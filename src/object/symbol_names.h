@@ -1,0 +1,20 @@
+/* Hash tables from names to symbols, built on first need. */
+#ifndef OBJECT_SYMBOL_NAMES_H
+#define OBJECT_SYMBOL_NAMES_H
+
+#include "object/symbol_table.h"
+
+/* Set the first two members and zero the rest. */
+struct symbol_names {
+    const struct object *object;
+    int demangle_flags;
+    struct htab *stored, *demangled;
+    struct arena arena;
+};
+
+/* `table` must be the same at every call. */
+const struct symbol *symbol_names_find(struct symbol_names *names, const symbol_vec *table,
+                                       const char *name);
+void symbol_names_free(struct symbol_names *names);
+
+#endif

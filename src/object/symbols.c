@@ -1,0 +1,183 @@
+#include "object/symbols.h"
+
+#include "base/once.h"
+#include "object/libbfd.h"
+#include "object/symbol_names.h"
+
+#include <sys/param.h>
+
+/* Ranks order the symbols that could name an address: first by these, then by size. */
+enum { CLAIM_NEAREST = SYMBOL_LABEL + 1, CLAIM_ENCLOSING, CLAIM_SHIFT = 60 };
+#define SIZE_MASK ((UINT64_C(1) << CLAIM_SHIFT) - 1)
+
+struct symbols {
+    struct object *object, *debug_file, *mini_debug_file;
+    struct arena arena;
+
+    struct once loaded;
+    symbol_vec table; /* the file's own, then those of its debug file */
+    size_t own_count;
+    size_t first_indexed; /* A debug file's table replaces the file's own for naming code. */
+    bool complete;
+
+    struct once indexed;
+    keyed_vec by_start;
+    struct span_map by_address;
+
+    struct symbol_names names;
+};
+
+struct symbols *symbols_open(struct object *object, struct object *debug_file, int demangle_flags)
+{
+    struct symbols *symbols = memory_zeroed(1, sizeof *symbols);
+    symbols->object = object;
+    symbols->debug_file = debug_file;
+    symbols->names = (struct symbol_names){.object = object, .demangle_flags = demangle_flags};
+    return symbols;
+}
+
+void symbols_close(struct symbols *symbols)
+{
+    symbol_names_free(&symbols->names);
+    VEC_FREE(&symbols->table);
+    VEC_FREE(&symbols->by_start);
+    object_close(symbols->mini_debug_file);
+    arena_free(&symbols->arena);
+    free(symbols);
+}
+
+static void read_tables(struct symbols *symbols)
+{
+    struct object *object = symbols->object;
+    symbol_table_read(object, object, &symbols->table);
+    symbols->own_count = symbols->table.count;
+    symbols->complete = !object->symbols_are_dynamic;
+
+    if (symbols->debug_file) {
+        symbol_table_read(symbols->debug_file, object, &symbols->table);
+        if (symbols->table.count > symbols->own_count &&
+            !symbols->debug_file->symbols_are_dynamic) {
+            symbols->first_indexed = symbols->own_count;
+            symbols->complete = true;
+        }
+    }
+    /* MiniDebugInfo holds the functions that .dynsym lacks, so the two are used together. */
+    if (!symbols->complete)
+        symbols->mini_debug_file = object_open_embedded(object, ".gnu_debugdata");
+    if (symbols->mini_debug_file)
+        symbol_table_read(symbols->mini_debug_file, object, &symbols->table);
+}
+
+static void load(struct symbols *symbols)
+{
+    if (!once_begin(&symbols->loaded))
+        return;
+    libbfd_lock();
+    read_tables(symbols);
+    libbfd_unlock();
+    once_end(&symbols->loaded);
+}
+
+static uint64_t rank(uint64_t claim, uint64_t size)
+{
+    return claim << CLAIM_SHIFT | (size & SIZE_MASK);
+}
+
+/* Adds the claims of a symbol at `start`, where the next such symbol is at `next`. A symbol names
+ * what it covers; failing that, the largest of the nearest ones does. */
+static void add_claims(const struct symbols *symbols, struct span_builder *spans, uint32_t index,
+                       uint64_t start, uint64_t next)
+{
+    const struct symbol *symbol = &symbols->table.items[index];
+    uint64_t room = symbol->section->size - symbol->value;
+    uint64_t size = MAX(symbol->size, 1);
+    uint64_t end = start + MIN(size, room);
+    next = MIN(next, start + room);
+
+    span_builder_add(spans, start, MIN(end, next), rank(symbol->kind, size), index);
+    /* In a partial table, a gap is likely to be a function that has no symbol. */
+    if ((symbols->complete || symbol->size == 0) && end < next)
+        span_builder_add(spans, end, next, rank(CLAIM_NEAREST, ~size), index);
+    if (!symbols->complete)
+        span_builder_add(spans, next, end, rank(CLAIM_ENCLOSING, size), index);
+}
+
+static void build_index(struct symbols *symbols)
+{
+    keyed_vec *starts = &symbols->by_start;
+    VEC_RESERVE(starts, symbols->table.count);
+    for (size_t i = 0; i < symbols->table.count; i++) {
+        const struct symbol *symbol = &symbols->table.items[i];
+        if (symbol->kind < SYMBOL_MARKER && symbol->section &&
+            symbol->value < symbol->section->size)
+            VEC_PUSH(starts) = (struct keyed){symbol->section->linear + symbol->value, i};
+    }
+    sort_keyed(starts->items, starts->count);
+    if (!symbols->object->is_elf)
+        return;
+
+    /* Backwards, so that the next start is known and the first of equals is added last. */
+    struct span_builder spans = {0};
+    uint64_t start = UINT64_MAX;
+    uint64_t next = UINT64_MAX;
+    for (size_t i = starts->count; i-- > 0;) {
+        struct keyed item = starts->items[i];
+        if (item.value < symbols->first_indexed ||
+            !symbol_names_code(&symbols->table.items[item.value]))
+            continue;
+        if (item.key != start)
+            next = start;
+        start = item.key;
+        add_claims(symbols, &spans, (uint32_t)item.value, start, next);
+    }
+    symbols->by_address = span_builder_finish(&spans, &symbols->arena);
+    span_builder_free(&spans);
+}
+
+static void load_index(struct symbols *symbols)
+{
+    if (!once_begin(&symbols->indexed))
+        return;
+    load(symbols);
+    build_index(symbols);
+    once_end(&symbols->indexed);
+}
+
+const struct symbol *symbols_find(struct symbols *symbols, const struct section *section,
+                                  uint64_t offset)
+{
+    load_index(symbols);
+    uint32_t index = span_map_find(&symbols->by_address, section->linear + offset);
+    return index == SPAN_NONE ? NULL : &symbols->table.items[index];
+}
+
+struct symbol_group symbols_starting_at(struct symbols *symbols, const struct section *section,
+                                        uint64_t offset)
+{
+    load_index(symbols);
+    const keyed_vec *starts = &symbols->by_start;
+    uint64_t start = section->linear + offset;
+    size_t first = search_keyed(starts->items, starts->count, start);
+    size_t count = 0;
+    while (count < SYMBOL_GROUP_LIMIT && first + count < starts->count &&
+           starts->items[first + count].key == start)
+        count++;
+    return (struct symbol_group){symbols->table.items, count ? &starts->items[first] : NULL, count};
+}
+
+bool symbols_in_main_file(const struct symbols *symbols, const struct symbol *symbol)
+{
+    return (size_t)(symbol - symbols->table.items) < symbols->own_count;
+}
+
+bool symbols_are_complete(struct symbols *symbols)
+{
+    load(symbols);
+    return symbols->complete;
+}
+
+const struct symbol *symbols_named(struct symbols *symbols, const char *name)
+{
+    load(symbols);
+    return symbol_names_find(&symbols->names, &symbols->table, name);
+}

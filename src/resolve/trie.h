@@ -1,0 +1,22 @@
+/* A level-compressed radix trie over 64-bit addresses. Each node spans just the addresses that it
+ * has boundaries in, and is about as wide as it has boundaries, so most look-ups take one step. */
+#ifndef RESOLVE_TRIE_H
+#define RESOLVE_TRIE_H
+
+#include "base/span_map.h"
+
+/* Zero is an empty trie. */
+struct trie {
+    struct span_map map;
+    const struct trie_node *nodes;
+    const uint32_t *slots;
+    size_t bytes; /* in all, with the map */
+};
+
+/* Indexes the builder's ranges, which may overlap, and empties the builder. */
+struct trie trie_build(struct span_builder *ranges, struct arena *arena);
+
+/* Returns the value of the winning range at this address, or SPAN_NONE. */
+uint32_t trie_find(const struct trie *trie, uint64_t address);
+
+#endif

@@ -1,0 +1,257 @@
+#include "resolve/unit_index.h"
+
+#include "base/parallel.h"
+#include "dwarf/aranges.h"
+#include "dwarf/ranges.h"
+#include "resolve/liveness.h"
+#include "resolve/trie.h"
+
+/* A smaller batch does not repay starting threads. */
+enum { THREADED_BATCH = 64 };
+
+/* A unit that a trie can lead to. The trie's values index an array of these. */
+struct claimant {
+    uint64_t offset;
+    struct unit_tables *tables; /* NULL until it is asked */
+    bool declares_nothing;
+};
+
+struct unit_index {
+    struct unit_sources sources;
+    struct workspace workspaces[PARALLEL_MAX_WORKERS]; /* The first is the calling thread's. */
+    struct table tables_by_offset;
+
+    VEC(struct claimant) claimants;
+    struct span_builder claims;
+    struct trie tries[TIER_COUNT];
+    unsigned built_tiers;
+
+    /* The batch being resolved: its probes by unit, and where each unit's group starts. */
+    struct probe *probes;
+    keyed_vec by_unit;
+    VEC(size_t) group_starts;
+};
+
+struct unit_index *unit_index_open(struct unit_sources sources)
+{
+    struct unit_index *index = pages_reserve(sizeof *index);
+    index->sources = sources;
+    return index;
+}
+
+void unit_index_close(struct unit_index *index)
+{
+    table_free(&index->tables_by_offset);
+    VEC_FREE(&index->claimants);
+    VEC_FREE(&index->by_unit);
+    VEC_FREE(&index->group_starts);
+    for (size_t i = 0; i < PARALLEL_MAX_WORKERS; i++)
+        workspace_free(&index->workspaces[i]);
+    pages_release(index, sizeof *index);
+}
+
+static struct unit_tables *tables_of(struct unit_index *index, struct claimant *claimant)
+{
+    if (!claimant->tables)
+        claimant->tables = table_intern(&index->tables_by_offset, claimant->offset,
+                                        &index->workspaces[0].arena, sizeof *claimant->tables);
+    return claimant->tables;
+}
+
+/* As in GNU, the first unit in the file wins; but a claim that may be discarded code comes last. */
+static void add_claim(struct unit_index *index, size_t claimant, uint64_t low, uint64_t high)
+{
+    if (!liveness_is_in_code(index->sources.info->object, low, high))
+        return;
+    uint64_t rank =
+        (uint64_t)liveness_starts_at_zero(low) << 63 | index->claimants.items[claimant].offset;
+    span_builder_add(&index->claims, low, high, rank, (uint32_t)claimant);
+}
+
+static void add_arange(void *context, uint64_t unit_offset, uint64_t low, uint64_t high)
+{
+    struct unit_index *index = context;
+    if (index->claimants.count == 0 || VEC_LAST(&index->claimants).offset != unit_offset)
+        VEC_PUSH(&index->claimants) = (struct claimant){.offset = unit_offset};
+    add_claim(index, index->claimants.count - 1, low, high);
+}
+
+static void add_root(struct unit_index *index, uint64_t offset)
+{
+    struct workspace *workspace = &index->workspaces[0];
+    struct unit *unit = unit_at(&index->sources.info->dwarf, offset, workspace);
+    struct die root;
+    if (!unit || !unit->has_code || !unit_read_root(unit, workspace, &root))
+        return;
+    ranges_read(unit, &root, workspace);
+    VEC_PUSH(&index->claimants) =
+        (struct claimant){.offset = offset, .declares_nothing = workspace->ranges.count == 0};
+    for (size_t i = 0; i < workspace->ranges.count; i++)
+        add_claim(index, index->claimants.count - 1, workspace->ranges.items[i].low,
+                  workspace->ranges.items[i].high);
+}
+
+/* Returns the positions of the claimants by unit offset, one for each unit. */
+static keyed_vec distinct_claimants(const struct unit_index *index)
+{
+    keyed_vec units = {0};
+    for (size_t i = 0; i < index->claimants.count; i++)
+        VEC_PUSH(&units) = (struct keyed){index->claimants.items[i].offset, i};
+    units.count = sort_keyed_unique(units.items, units.count);
+    return units;
+}
+
+static void add_unlisted_roots(struct unit_index *index)
+{
+    keyed_vec listed = distinct_claimants(index);
+    size_t count;
+    const uint64_t *offsets = dwarf_unit_offsets(&index->sources.info->dwarf, &count);
+    for (size_t i = 0; i < count; i++) {
+        size_t position = search_keyed(listed.items, listed.count, offsets[i]);
+        if (position == listed.count || listed.items[position].key != offsets[i])
+            add_root(index, offsets[i]);
+    }
+    VEC_FREE(&listed);
+}
+
+static void add_map(struct unit_index *index, size_t claimant, const struct span_map *map)
+{
+    for (size_t i = 0; i + 1 < map->count; i++)
+        if (map->values[i] != SPAN_NONE)
+            span_builder_add(&index->claims, map->starts[i], map->starts[i + 1],
+                             index->claimants.items[claimant].offset, (uint32_t)claimant);
+}
+
+struct loading {
+    struct unit_index *index;
+    keyed_vec units;
+};
+
+static void load_unit(void *context, size_t position, size_t worker)
+{
+    const struct loading *loading = context;
+    struct unit_index *index = loading->index;
+    const struct claimant *claimant = &index->claimants.items[loading->units.items[position].value];
+    unit_tables_load(claimant->tables, &index->sources, &index->workspaces[worker]);
+    if (claimant->declares_nothing)
+        unit_tables_functions(claimant->tables, &index->sources, &index->workspaces[worker]);
+}
+
+/* Code can lie outside all that its unit declares: padding between functions, and assembler. */
+static void add_line_tables(struct unit_index *index, bool use_threads)
+{
+    struct loading loading = {index, distinct_claimants(index)};
+    for (size_t i = 0; i < index->claimants.count; i++)
+        tables_of(index, &index->claimants.items[i]);
+    parallel_for(loading.units.count, use_threads, load_unit, &loading);
+
+    for (size_t i = 0; i < loading.units.count; i++) {
+        size_t position = loading.units.items[i].value;
+        const struct claimant *claimant = &index->claimants.items[position];
+        add_map(index, position, &claimant->tables->sequences);
+        if (claimant->declares_nothing)
+            add_map(index, position, &claimant->tables->outer.by_address);
+    }
+    VEC_FREE(&loading.units);
+}
+
+static const struct trie *trie_of(struct unit_index *index, enum tier tier, bool use_threads)
+{
+    for (; index->built_tiers <= tier; index->built_tiers++) {
+        if (index->built_tiers == TIER_ARANGES)
+            aranges_visit(&index->sources.info->dwarf, add_arange, index);
+        else if (index->built_tiers == TIER_ROOTS)
+            add_unlisted_roots(index);
+        else
+            add_line_tables(index, use_threads);
+        index->tries[index->built_tiers] = trie_build(&index->claims, &index->workspaces[0].arena);
+        span_builder_free(&index->claims);
+    }
+    return &index->tries[tier];
+}
+
+/* Groups the open probes by the unit that the tier's trie gives, in the order of the file, which
+ * is the order in which compressed units arrive. */
+static void group_by_unit(struct unit_index *index, size_t count, enum tier tier, bool use_threads)
+{
+    index->by_unit.count = index->group_starts.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct probe *probe = &index->probes[i];
+        if (probe->answer.tables || tier >= probe->tier_count)
+            continue;
+        uint32_t claimant = trie_find(trie_of(index, tier, use_threads), probe->address);
+        if (claimant != SPAN_NONE)
+            VEC_PUSH(&index->by_unit) = (struct keyed){index->claimants.items[claimant].offset,
+                                                       (uint64_t)claimant << 32 | i};
+    }
+    const struct keyed *members = index->by_unit.items;
+    sort_keyed(index->by_unit.items, index->by_unit.count);
+    for (size_t i = 0; i < index->by_unit.count; i++) {
+        if (i == 0 || members[i].key != members[i - 1].key) {
+            tables_of(index, &index->claimants.items[members[i].value >> 32]);
+            VEC_PUSH(&index->group_starts) = i;
+        }
+    }
+    VEC_PUSH(&index->group_starts) = index->by_unit.count;
+}
+
+/* One worker has all of a unit's probes, so its tables need no lock and stay in the cache. */
+static void resolve_group(void *context, size_t group, size_t worker)
+{
+    struct unit_index *index = context;
+    const struct keyed *member = &index->by_unit.items[index->group_starts.items[group]];
+    const struct keyed *end = &index->by_unit.items[index->group_starts.items[group + 1]];
+    struct unit_tables *tables = index->claimants.items[member->value >> 32].tables;
+    for (; member < end; member++) {
+        struct probe *probe = &index->probes[(uint32_t)member->value];
+        unit_tables_find(tables, &index->sources, probe->address, &probe->answer,
+                         &index->workspaces[worker]);
+    }
+}
+
+void unit_index_resolve(struct unit_index *index, struct probe *probes, size_t count)
+{
+    bool use_threads = count >= THREADED_BATCH;
+    index->probes = probes;
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
+        group_by_unit(index, count, tier, use_threads);
+        parallel_for(index->group_starts.count - 1, use_threads, resolve_group, index);
+    }
+}
+
+bool unit_index_covers(struct unit_index *index, uint64_t address)
+{
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+        if (trie_find(trie_of(index, tier, false), address) != SPAN_NONE)
+            return true;
+    return false;
+}
+
+static void list_unit_rows(const struct unit_tables *tables, keyed_vec *addresses)
+{
+    const struct line_table *lines = &tables->lines;
+    for (size_t i = 0; i < lines->sequence_count; i++) {
+        const struct sequence *sequence = &lines->sequences[i];
+        for (size_t row = 0; row < sequence->row_count; row++) {
+            uint64_t address =
+                sequence_row_address(sequence, &lines->rows[sequence->first_row + row]);
+            if (span_map_find(&tables->sequences, address) == i)
+                VEC_PUSH(addresses) = (struct keyed){.key = address};
+        }
+    }
+}
+
+void unit_index_list_rows(struct unit_index *index, keyed_vec *addresses)
+{
+    trie_of(index, TIER_LINES, true);
+    keyed_vec units = distinct_claimants(index);
+    for (size_t i = 0; i < units.count; i++)
+        list_unit_rows(index->claimants.items[units.items[i].value].tables, addresses);
+    VEC_FREE(&units);
+}
+
+const char *unit_index_path(struct unit_index *index, const struct unit_answer *answer,
+                            uint32_t file_number)
+{
+    return paths_get(&answer->tables->lines.paths, file_number, &index->workspaces[0].arena);
+}

@@ -1,0 +1,62 @@
+/* One unit's live lines and functions. They are read in three steps, each on first need: the line
+ * table, the list of functions, and one function's inline tree. One thread at a time may use them.
+ */
+#ifndef RESOLVE_UNIT_TABLES_H
+#define RESOLVE_UNIT_TABLES_H
+
+#include "dwarf/lines.h"
+#include "dwarf/scopes.h"
+#include "object/symbols.h"
+#include "resolve/debug_info.h"
+
+/* What the tables are read from. */
+struct unit_sources {
+    struct debug_info *info;
+    struct symbols *symbols;
+};
+
+struct function_index {
+    bool loaded;
+    bool may_be_partial;
+    struct function *functions;
+    struct span_map by_address;
+};
+
+/* Set `offset` and zero the rest. */
+struct unit_tables {
+    uint64_t offset;
+    bool loaded;
+    struct unit *unit; /* NULL if it is damaged */
+    struct unit *body; /* where the functions are: the split unit, if there is one */
+
+    struct line_table lines;
+    struct span_map sequences;
+    uint64_t suspect_end; /* how far the unit's discarded code could reach */
+
+    struct function_index outer, all;
+};
+
+/* What a unit knows about an address. It answers if it has a row or a scope. */
+struct unit_answer {
+    struct unit_tables *tables;
+    const struct row *row;
+    const struct scope *scope;
+    bool is_folded; /* The linker merged several identical functions here. */
+};
+
+/* Reads the line table, so that `sequences` is valid. */
+void unit_tables_load(struct unit_tables *tables, const struct unit_sources *sources,
+                      struct workspace *workspace);
+
+/* Returns the map of the addresses that the unit's outer functions cover. */
+const struct span_map *unit_tables_functions(struct unit_tables *tables,
+                                             const struct unit_sources *sources,
+                                             struct workspace *workspace);
+
+bool unit_tables_find(struct unit_tables *tables, const struct unit_sources *sources,
+                      uint64_t address, struct unit_answer *answer, struct workspace *workspace);
+
+/* Returns the name of the unit's .dwo file if it was needed and not found, or else NULL. */
+const char *unit_tables_missing_dwo(const struct unit_tables *tables);
+
+#endif
