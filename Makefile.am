@@ -5,4 +5,33 @@ AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DDEBUGDIR='"$(libdir)/debug"
 	-I$(srcdir)/src $(LIBIBERTY_CPPFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra
 
+PYTHON_COMMAND = PYTHONPATH='$(abs_srcdir)' $(PYTHON) -B
+CLEANFILES =
+
 include src/Makefile.inc
+include tests/Makefile.inc
+include tests/fuzz/Makefile.inc
+include bench/Makefile.inc
+
+dist_man_MANS = man/addr2line.1
+
+# Bash finds a completion by the command's name, so it follows --program-prefix.
+completiondir = $(datadir)/bash-completion/completions
+installed_name = $$(echo addr2line | sed '$(transform)')
+
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(completiondir)'
+	sed "/^complete /s/addr2line\$$/$(installed_name)/" $(srcdir)/completion/addr2line.bash \
+		>'$(DESTDIR)$(completiondir)'/$(installed_name)
+	chmod 644 '$(DESTDIR)$(completiondir)'/$(installed_name)
+
+uninstall-local:
+	rm -f '$(DESTDIR)$(completiondir)'/$(installed_name)
+
+distclean-local:
+	rm -rf bfd-include coverage-build
+
+EXTRA_DIST = quickstart completion docs scripts pyproject.toml \
+	$(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/, \
+		bench/*.py bench/programs testkit/*.py \
+		tests/e2e/*.py tests/programs tests/fuzz/*.[ch] tests/fuzz/*.py tests/fuzz/regressions)))

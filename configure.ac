@@ -16,7 +16,6 @@ A2L_REQUIRE_HEADER([elfutils/debuginfod.h], [libdebuginfod-dev])
 A2L_REQUIRE_LIBRARY([isa-l/igzip_lib.h], [isal], [isal_inflate], [libisal-dev])
 A2L_REQUIRE_LIBRARY([zstd.h], [zstd], [ZSTD_decompressStream], [libzstd-dev])
 A2L_REQUIRE_LIBRARY([lzma.h], [lzma], [lzma_stream_decoder], [liblzma-dev])
-A2L_REQUIRE_LIBRARY([unistr.h], [unistring], [u8_mbtouc], [libunistring-dev])
 AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_SEARCH_LIBS([dlopen], [dl])
 A2L_LIBIBERTY
@@ -29,6 +28,10 @@ AS_IF([test -z "$CHECK_LIBS"],
       [AC_MSG_WARN([`make check' needs Check: install the Debian packages check and pkg-config])])
 AC_SUBST([CHECK_CFLAGS])
 AC_SUBST([CHECK_LIBS])
+
+dnl The system's Python comes first, as it is the one that Debian's pytest is installed for.
+AC_ARG_VAR([PYTHON], [Python 3, for the end-to-end tests and the benchmarks])
+AC_PATH_PROG([PYTHON], [python3], [python3], [/usr/bin$PATH_SEPARATOR$PATH])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

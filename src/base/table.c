@@ -32,6 +32,11 @@ void *table_intern(struct table *table, uint64_t key, struct arena *arena, size_
     return *slot;
 }
 
+size_t table_size(const struct table *table)
+{
+    return table->records ? htab_elements(table->records) : 0;
+}
+
 void table_free(struct table *table)
 {
     if (table->records)

@@ -98,7 +98,7 @@ static const char *explain_place(const struct resolver *resolver, const struct a
                             "in %s, which is not code; only the first byte of a variable "
                             "has a line",
                             section->name);
-    if (answer->has_row)
+    if (answer->unit.row)
         return "the compiler gave this code no line; try a neighbouring address";
     return arena_printf(arena,
                         "no line table covers this part of %s: it was built without -g, or "
@@ -155,11 +155,12 @@ const char *explain_answer(const struct resolver *resolver, const struct transla
         return cause;
     if (!answer->place.section)
         return explain_outside(translator, arena);
-    if (answer->missing_dwo)
+    const char *dwo = answer->unit.tables ? unit_tables_missing_dwo(answer->unit.tables) : NULL;
+    if (dwo)
         return arena_printf(arena,
                             "the split DWARF file '%s' is missing or from another build, so "
                             "inlined calls are unknown; put it, or a .dwp, beside the binary",
-                            answer->missing_dwo);
+                            dwo);
     if (!has_line(answer))
         return explain_place(resolver, answer, arena);
 

@@ -1,9 +1,15 @@
 #include "cli/json.h"
 
+#include <locale.h>
 #include <stdbool.h>
-#include <unistr.h>
+#include <wchar.h>
 
-enum { REPLACEMENT_CHARACTER = 0xfffd };
+enum { REPLACEMENT_CHARACTER = 0xfffd, LAST_CHARACTER = 0x10ffff };
+
+void json_start(void)
+{
+    setlocale(LC_CTYPE, "C.UTF-8");
+}
 
 static bool is_plain(unsigned char byte)
 {
@@ -13,8 +19,13 @@ static bool is_plain(unsigned char byte)
 /* Writes the character that starts at `text`, and returns how many bytes it took. */
 static size_t write_special(struct output *output, const char *text, size_t length)
 {
-    ucs4_t character;
-    size_t size = (size_t)u8_mbtouc(&character, (const uint8_t *)text, length);
+    wchar_t character;
+    size_t size = mbrtowc(&character, text, length, &(mbstate_t){0});
+    if (size > length || character > LAST_CHARACTER)
+        character = REPLACEMENT_CHARACTER;
+    if (size > length || size == 0)
+        size = 1;
+
     /* Some readers of JSON Lines also break lines at U+0085, U+2028 and U+2029. */
     bool is_control = character < 0xa0 || character == 0x2028 || character == 0x2029;
     if (character == '"' || character == '\\') {
@@ -22,7 +33,7 @@ static size_t write_special(struct output *output, const char *text, size_t leng
         output_bytes(output, text, 1);
     } else if (is_control || character == REPLACEMENT_CHARACTER) {
         output_string(output, "\\u");
-        output_hex(output, character, 4);
+        output_hex(output, (uint64_t)character, 4);
     } else {
         output_bytes(output, text, size);
     }

@@ -4,6 +4,9 @@
 
 #include "cli/output.h"
 
+/* Call first: it has libc decode UTF-8. */
+void json_start(void);
+
 /* What is not valid UTF-8 becomes U+FFFD. */
 void json_string(struct output *output, const char *text, size_t length);
 

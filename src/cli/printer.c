@@ -12,6 +12,8 @@ void printer_open(struct printer *printer, struct format format, const struct ob
     printer->format = format;
     printer->object = object;
     printer->address_digits = object->address_mask == UINT32_MAX ? 8 : 16;
+    if (format.json)
+        json_start();
 }
 
 void printer_close(struct printer *printer)

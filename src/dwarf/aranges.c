@@ -28,7 +28,7 @@ static bool visit_set(struct cursor set, uint64_t set_offset, unsigned offset_si
 
 void aranges_visit(struct dwarf_file *file, aranges_visitor *visit, void *context)
 {
-    size_t size = blob_whole(file->sections[DEBUG_ARANGES].blob);
+    size_t size = blob_whole(file->sections[DEBUG_ARANGES]);
     for (uint64_t offset = 0; offset < size;) {
         uint8_t offset_size;
         struct cursor set = dwarf_record(file, DEBUG_ARANGES, offset, &offset_size);

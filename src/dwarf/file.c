@@ -6,6 +6,8 @@
 
 enum {
     LONGEST_LENGTH_FIELD = 12,
+    FREE_READ_SIZE =
+        128, /* Small reads are linear anyway, and threads would fight to count them. */
     REREAD_FACTOR = 32,
     REREAD_ALLOWANCE = 8 << 20,
 };
@@ -31,7 +33,7 @@ void dwarf_file_init(struct dwarf_file *file, struct damage *damage, bool big_en
     static struct blob empty;
     *file = (struct dwarf_file){.damage = damage, .big_endian = big_endian, .is_split = is_split};
     for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
-        file->sections[id].blob = &empty;
+        file->sections[id] = &empty;
     pthread_mutex_init(&file->tables_lock, NULL);
     pthread_mutex_init(&file->walk_lock, NULL);
 }
@@ -60,7 +62,7 @@ struct cursor dwarf_record(const struct dwarf_file *file, enum dwarf_section_id 
         length = cursor_u64(&head);
 
     uint64_t start = cursor_offset(&head);
-    if (head.failed || length > file->sections[id].blob->size - start) {
+    if (head.failed || length > file->sections[id]->size - start) {
         cursor_fail(&head);
         return head;
     }
@@ -87,9 +89,10 @@ bool dwarf_damaged(struct dwarf_file *file, enum dwarf_section_id id, uint64_t o
 
 bool dwarf_charge(struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset, uint64_t size)
 {
-    struct dwarf_section *section = &file->sections[id];
-    uint64_t total = atomic_fetch_add_explicit(&section->bytes_read, size, memory_order_relaxed);
-    if (total <= (uint64_t)section->blob->size * REREAD_FACTOR + REREAD_ALLOWANCE)
+    if (size > FREE_READ_SIZE)
+        atomic_fetch_add_explicit(&file->bytes_read[id], size, memory_order_relaxed);
+    uint64_t total = atomic_load_explicit(&file->bytes_read[id], memory_order_relaxed);
+    if (total <= (uint64_t)file->sections[id]->size * REREAD_FACTOR + REREAD_ALLOWANCE)
         return true;
     return dwarf_damaged(file, id, offset, "the same bytes are referred to too often");
 }
@@ -97,7 +100,7 @@ bool dwarf_charge(struct dwarf_file *file, enum dwarf_section_id id, uint64_t of
 /* Extends the list of units until it passes `offset`. The caller holds walk_lock. */
 static void walk_units(struct dwarf_file *file, uint64_t offset)
 {
-    size_t size = file->sections[DEBUG_INFO].blob->size;
+    size_t size = file->sections[DEBUG_INFO]->size;
     while (file->walked <= offset && file->walked < size) {
         uint8_t offset_size;
         struct cursor body = dwarf_record(file, DEBUG_INFO, file->walked, &offset_size);

@@ -25,16 +25,11 @@ enum dwarf_section_id {
     DEBUG_SECTION_COUNT,
 };
 
-struct dwarf_section {
-    struct blob *blob;
-    _Atomic uint64_t bytes_read;
-};
-
 struct dwarf_file {
     struct damage *damage;
     bool big_endian;
     bool is_split; /* a .dwo or .dwp */
-    struct dwarf_section sections[DEBUG_SECTION_COUNT];
+    struct blob *sections[DEBUG_SECTION_COUNT];
     struct dwarf_file *supplement; /* the dwz file, if there is one and it was found */
 
     pthread_mutex_t tables_lock;
@@ -43,9 +38,11 @@ struct dwarf_file {
     pthread_mutex_t walk_lock;
     VEC(uint64_t) unit_offsets; /* of the units before `walked` */
     uint64_t walked;
+
+    _Atomic uint64_t bytes_read[DEBUG_SECTION_COUNT];
 };
 
-/* Starts with every section empty; the caller then sets their blobs. */
+/* Starts with every section empty; the caller then sets those that exist. */
 void dwarf_file_init(struct dwarf_file *file, struct damage *damage, bool big_endian,
                      bool is_split);
 void dwarf_file_destroy(struct dwarf_file *file);
@@ -58,7 +55,7 @@ static inline struct cursor dwarf_cursor_within(const struct dwarf_file *file,
                                                 enum dwarf_section_id id, uint64_t offset,
                                                 uint64_t end)
 {
-    struct blob *blob = file->sections[id].blob;
+    struct blob *blob = file->sections[id];
     return cursor_make(blob->data, blob_prefix(blob, end), offset, file->big_endian);
 }
 

@@ -22,7 +22,7 @@ struct program {
 struct machine {
     uint64_t address;
     uint32_t operation_index;
-    struct row row;
+    uint32_t file, line, column, discriminator;
 
     struct sequence sequence;
     uint64_t last_address; /* of the previous row */
@@ -67,6 +67,11 @@ static bool read_header(struct program *program, struct cursor *cursor, uint8_t 
     return paths_begin(paths, program->unit, &header, encoding, program->workspace);
 }
 
+ALWAYS_INLINE uint32_t fit(uint64_t value, unsigned bits, uint32_t otherwise)
+{
+    return value >> bits == 0 ? (uint32_t)value : otherwise;
+}
+
 ALWAYS_INLINE void advance(const struct program *program, struct machine *machine,
                            uint64_t operations)
 {
@@ -83,8 +88,8 @@ ALWAYS_INLINE void emit_row(struct workspace *workspace, struct machine *machine
     struct sequence *sequence = &machine->sequence;
     if (__builtin_expect(sequence->row_count == 0, 0)) {
         sequence->low = machine->address;
-        sequence->opening_file = machine->row.file;
-        sequence->opening_line = machine->row.line;
+        sequence->opening_file = machine->file;
+        sequence->opening_line = machine->line;
         sequence->row_count = 1;
     } else {
         /* A row at the same address overwrites its predecessor. */
@@ -93,10 +98,11 @@ ALWAYS_INLINE void emit_row(struct workspace *workspace, struct machine *machine
     }
     size_t end = (size_t)sequence->first_row + sequence->row_count;
     VEC_RESERVE(&workspace->rows, end);
-    machine->row.address = (uint32_t)machine->address;
-    workspace->rows.items[end - 1] = machine->row;
+    workspace->rows.items[end - 1] =
+        (struct row){(uint32_t)machine->address, machine->line, machine->discriminator,
+                     machine->file, machine->column};
     machine->last_address = machine->address;
-    machine->row.discriminator = 0;
+    machine->discriminator = 0;
 }
 
 /* Some assemblers step backwards within a sequence, which DWARF forbids and GNU accepts. */
@@ -152,7 +158,7 @@ ALWAYS_INLINE bool run_extended_opcode(const struct program *program, struct mac
         machine->operation_index = 0;
         break;
     case DW_LNE_set_discriminator:
-        machine->row.discriminator = (uint32_t)cursor_uleb(&operands);
+        machine->discriminator = (uint32_t)cursor_uleb(&operands);
         break;
     case DW_LNE_define_file:
         paths_define_file(operands, program->workspace);
@@ -168,7 +174,8 @@ static bool run_sequence(const struct program *program, struct cursor *position)
 {
     struct workspace *workspace = program->workspace;
     struct cursor cursor = *position;
-    struct machine machine = {.row = {.file = 1, .line = 1},
+    struct machine machine = {.file = 1,
+                              .line = 1,
                               .sequence.first_row = (uint32_t)workspace->rows.count,
                               .in_order = true};
     bool ended = false;
@@ -177,7 +184,7 @@ static bool run_sequence(const struct program *program, struct cursor *position)
         uint8_t opcode = cursor_u8(&cursor);
         if (opcode >= program->opcode_base) {
             advance(program, &machine, program->special[opcode].operations);
-            machine.row.line += (uint32_t)program->special[opcode].lines;
+            machine.line += (uint32_t)program->special[opcode].lines;
             emit_row(workspace, &machine);
             continue;
         }
@@ -192,13 +199,13 @@ static bool run_sequence(const struct program *program, struct cursor *position)
             advance(program, &machine, cursor_uleb(&cursor));
             break;
         case DW_LNS_advance_line:
-            machine.row.line += (uint32_t)cursor_sleb(&cursor);
+            machine.line += (uint32_t)cursor_sleb(&cursor);
             break;
         case DW_LNS_set_file:
-            machine.row.file = (uint32_t)cursor_uleb(&cursor);
+            machine.file = fit(cursor_uleb(&cursor), ROW_FILE_BITS, (1U << ROW_FILE_BITS) - 1);
             break;
         case DW_LNS_set_column:
-            machine.row.column = (uint32_t)cursor_uleb(&cursor);
+            machine.column = fit(cursor_uleb(&cursor), ROW_COLUMN_BITS, 0);
             break;
         case DW_LNS_negate_stmt:
             break;

@@ -4,10 +4,14 @@
 
 #include "dwarf/paths.h"
 
+enum { ROW_FILE_BITS = 18, ROW_COLUMN_BITS = 14 };
+
 /* The last row that the program gives for an address. */
 struct row {
     uint32_t address; /* the low half; sequence_row_address gives the whole */
-    uint32_t file, line, column, discriminator;
+    uint32_t line, discriminator;
+    uint32_t file : ROW_FILE_BITS;     /* All ones names no file. */
+    uint32_t column : ROW_COLUMN_BITS; /* 0 if it does not fit */
 };
 
 /* Rows for contiguous code. */

@@ -11,12 +11,13 @@ static uint32_t add_scope(const struct unit *unit, const struct die *die, uint64
                           uint32_t caller, struct workspace *workspace)
 {
     uint32_t index = (uint32_t)workspace->scopes.count;
+    uint64_t column = die_number(die, FIELD_CALL_COLUMN);
     VEC_PUSH(&workspace->scopes) = (struct scope){
         .die_offset = offset,
         .caller_distance = index - caller,
         .call_file = (uint32_t)die_number(die, FIELD_CALL_FILE),
         .call_line = (uint32_t)die_number(die, FIELD_CALL_LINE),
-        .call_column = (uint32_t)die_number(die, FIELD_CALL_COLUMN),
+        .call_column = column <= UINT16_MAX ? (uint16_t)column : 0,
         .has_call_file = die_has(die, FIELD_CALL_FILE),
     };
     ranges_read(unit, die, workspace);

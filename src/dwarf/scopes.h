@@ -11,10 +11,11 @@ struct scope {
         const char *name;
     };
     uint32_t caller_distance; /* how many scopes back the caller is; 0 if not inlined */
-    uint32_t call_file, call_line, call_column;
-    bool has_call_file;
-    bool is_named;
-    bool name_is_final;
+    uint32_t call_file, call_line;
+    uint16_t call_column; /* 0 if it does not fit */
+    bool has_call_file : 1;
+    bool is_named : 1;
+    bool name_is_final : 1;
 };
 
 struct scope_tree {

@@ -96,7 +96,7 @@ bool split_view_package(struct dwarf_file *package, uint64_t dwo_id, struct dwar
     if (row == 0)
         return false;
 
-    struct blob *parts[DEBUG_SECTION_COUNT] = {[DEBUG_STR] = package->sections[DEBUG_STR].blob};
+    struct blob *parts[DEBUG_SECTION_COUNT] = {[DEBUG_STR] = package->sections[DEBUG_STR]};
     for (uint64_t column = 0; column < index.column_count; column++) {
         enum dwarf_section_id id =
             section_of_column(element(index.columns, column, sizeof(uint32_t)), index.version);
@@ -116,6 +116,6 @@ bool split_view_package(struct dwarf_file *package, uint64_t dwo_id, struct dwar
     dwarf_file_init(dwo, package->damage, package->big_endian, true);
     for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
         if (parts[id])
-            dwo->sections[id].blob = parts[id];
+            dwo->sections[id] = parts[id];
     return true;
 }

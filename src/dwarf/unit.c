@@ -129,7 +129,7 @@ const char *unit_string(const struct unit *unit, struct value value, enum dwarf_
     uint64_t offset;
     switch (value.form) {
     case DW_FORM_string:
-        return (const char *)file->sections[home].blob->data + value.number;
+        return (const char *)file->sections[home]->data + value.number;
     case DW_FORM_strp:
         return string_at(file, DEBUG_STR, value.number);
     case DW_FORM_line_strp:

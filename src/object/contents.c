@@ -102,27 +102,30 @@ static bool needs_relocation(const struct object *object, const asection *sectio
     return object->is_relocatable && (section->flags & SEC_RELOC);
 }
 
+/* One of the sections that share a name. */
+struct part {
+    asection *section;
+    struct blob *stored;
+    size_t offset;
+};
+
 /* Does what a linker would: places the sections of one name end to end, then relocates them. */
 static struct blob *link_sections(struct object *object, asection *first)
 {
-    VEC(struct part {
-        asection *section;
-        struct blob *stored;
-    })
-    parts = {0};
+    VEC(struct part) parts = {0};
     size_t total = 0;
-    uint64_t stored_total = 0;
+    uint64_t room_in_file = object->image.size;
     for (asection *section = first; section;
          section = bfd_get_next_section_by_name(NULL, section)) {
-        stored_total += section->size;
-        struct blob *stored = stored_total > object->image.size
+        struct blob *stored = section->size > room_in_file
                                   ? unusable(object, section, "sections overlap or are cut short")
                                   : load_stored(object, section);
         if (!stored || blob_whole(stored) != stored->size)
             break;
-        VEC_PUSH(&parts) = (struct part){section, stored};
+        VEC_PUSH(&parts) = (struct part){section, stored, total};
         section->vma = total;
         total += stored->size;
+        room_in_file -= section->size;
     }
 
     apply_layout(object);
@@ -130,9 +133,9 @@ static struct blob *link_sections(struct object *object, asection *first)
     for (size_t i = 0; i < parts.count; i++) {
         struct part part = parts.items[i];
         if (needs_relocation(object, part.section))
-            relocate(object, part.section, part.stored, linked + part.section->vma);
+            relocate(object, part.section, part.stored, linked + part.offset);
         else
-            memcpy(linked + part.section->vma, part.stored->data, part.stored->size);
+            memcpy(linked + part.offset, part.stored->data, part.stored->size);
     }
     VEC_FREE(&parts);
     return wrap_bytes(object, linked, total);

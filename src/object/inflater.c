@@ -32,15 +32,17 @@ static bool inflate_chunk(struct inflater *inflater)
     struct blob *blob = &inflater->blob;
     size_t ready = atomic_load(&blob->ready);
     size_t size = MIN(blob->size - ready, CHUNK_SIZE);
-    size_t consumed = decoder_consumed(inflater->decoder);
 
     if (decoder_read(inflater->decoder, (uint8_t *)blob->data + ready, size) != size ||
         (ready + size == blob->size && !decoder_finish(inflater->decoder)))
         return false;
     atomic_store(&blob->ready, ready + size);
-    if (inflater->section.input.size > CHUNK_SIZE)
-        image_evict(inflater->section.image, inflater->section.input.data + consumed,
-                    MAX(decoder_consumed(inflater->decoder), consumed) - consumed);
+    /* The kernel maps whole folios at a time, so pages just let go of can come back. */
+    size_t consumed = decoder_consumed(inflater->decoder);
+    size_t behind = MIN(consumed, 2 * (size_t)HUGE_PAGE_SIZE);
+    if (consumed > CHUNK_SIZE)
+        image_evict(inflater->section.image, inflater->section.input.data + consumed - behind,
+                    behind);
     return true;
 }
 

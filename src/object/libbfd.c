@@ -20,6 +20,8 @@ void libbfd_start(void)
     if (bfd_init() != BFD_INIT_MAGIC)
         diag_fatal("libbfd has changed since this program was built; rebuild it");
     bfd_set_error_handler(drop_message);
+    /* Warnings about the file's headers bypass the handler. */
+    bfd_set_error_program_name(diag_program());
 }
 
 void libbfd_lock(void)

@@ -24,7 +24,7 @@ static void load_dwarf(struct dwarf_file *file, struct object *object, bool is_s
         const char *name = dwarf_section_name(file, id);
         struct blob *blob = name ? contents_load(object, name) : NULL;
         if (blob)
-            file->sections[id].blob = blob;
+            file->sections[id] = blob;
     }
 }
 

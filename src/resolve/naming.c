@@ -29,14 +29,14 @@ static const char *name_from_symbol(struct symbols *symbols, const struct symbol
     return answer->is_folded ? name : nearest->name;
 }
 
-static struct frame innermost_frame(struct unit_index *index, const struct unit_answer *answer,
-                                    struct symbols *symbols, struct place place)
+static struct frame innermost_frame(const struct unit_answer *answer, struct symbols *symbols,
+                                    struct place place)
 {
     const struct scope *scope = answer->scope;
     const struct row *row = answer->row;
     struct frame frame = {.function = scope ? scope->name : NULL};
     if (row) {
-        frame.file = unit_index_path(index, answer, row->file);
+        frame.file = answer->file;
         frame.line = row->line;
         frame.column = row->column;
         frame.discriminator = row->discriminator;
@@ -58,7 +58,7 @@ static struct frame innermost_frame(struct unit_index *index, const struct unit_
 void naming_from_unit(struct unit_index *index, const struct unit_answer *answer,
                       struct symbols *symbols, struct place place, struct frames *frames)
 {
-    frames->items[0] = innermost_frame(index, answer, symbols, place);
+    frames->items[0] = innermost_frame(answer, symbols, place);
     frames->count = 1;
     for (const struct scope *call = answer->scope; call && scope_caller(call);
          call = scope_caller(call)) {

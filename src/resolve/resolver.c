@@ -117,8 +117,7 @@ static void answer_at(struct resolver *resolver, struct place place, const struc
         answer_by_bfd_alone(resolver, place);
     } else if (probe->answer.tables) {
         naming_from_unit(resolver->units, &probe->answer, resolver->symbols, place, frames);
-        answer->has_row = probe->answer.row != NULL;
-        answer->missing_dwo = unit_tables_missing_dwo(probe->answer.tables);
+        answer->unit = probe->answer;
     } else {
         if (resolver->has_other_debug_format ||
             (resolver->units && starts_variable(resolver, place)))
@@ -137,8 +136,7 @@ static void answer_target(struct resolver *resolver, const struct target *target
 {
     struct answer *answer = &resolver->answer;
     answer->place = (struct place){0};
-    answer->has_row = false;
-    answer->missing_dwo = NULL;
+    answer->unit = (struct unit_answer){0};
     answer->frames.count = 0;
 
     for (struct place place = next_place(resolver->object, target, NULL); place.section;) {
@@ -149,6 +147,24 @@ static void answer_target(struct resolver *resolver, const struct target *target
         probe = make_probe(resolver, place);
         if (reads_units(resolver))
             unit_index_resolve(resolver->units, &probe, 1);
+    }
+}
+
+/* Answers in input order lie all over the tables. Each stage fetches what the next one reads. */
+ALWAYS_INLINE void prefetch_answers(const struct probe *next, size_t count)
+{
+    enum { STAGE = 4 };
+    if (count <= 2 * (size_t)STAGE)
+        return;
+    const struct unit_answer *far = &next[2 * (size_t)STAGE].answer;
+    __builtin_prefetch(far->row);
+    __builtin_prefetch(far->scope);
+    __builtin_prefetch(far->file);
+    const struct scope *near = next[STAGE].answer.scope;
+    if (near) {
+        __builtin_prefetch(near->name);
+        __builtin_prefetch(scope_caller(near));
+        __builtin_prefetch(&next[STAGE].answer.tables->lines.paths);
     }
 }
 
@@ -163,6 +179,7 @@ void resolver_run(struct resolver *resolver, const struct target *targets, size_
         unit_index_resolve(resolver->units, probes, count);
 
     for (size_t i = 0; i < count; i++) {
+        prefetch_answers(probes + i, count - i);
         answer_target(resolver, &targets[i], probes[i]);
         receive(context, i, &resolver->answer);
     }

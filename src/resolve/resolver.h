@@ -21,9 +21,8 @@ struct target {
 };
 
 struct answer {
-    struct place place; /* The section is NULL if none holds the target. */
-    bool has_row;
-    const char *missing_dwo;
+    struct place place;      /* The section is NULL if none holds the target. */
+    struct unit_answer unit; /* zero unless the frames come from the unit reader */
     struct frames frames;
 };
 

@@ -2,7 +2,11 @@
 
 #include <sys/param.h>
 
-enum { LEAF_BOUNDARIES = 8, NARROWEST_NODE_BITS = 3 };
+enum {
+    LEAF_BOUNDARIES = 6,
+    /* Nodes with fewer boundaries than this can afford twice the slots, which saves levels. */
+    SMALL_NODE = 1 << 16,
+};
 
 /* A slot holds a child node, or else the boundary to start scanning from. */
 #define CHILD_FLAG (UINT32_C(1) << 31)
@@ -28,7 +32,7 @@ static uint32_t bit_width(uint64_t value)
 static uint32_t add_node(struct builder *builder, uint32_t first, uint32_t end)
 {
     uint64_t span = builder->starts[end - 1] - builder->starts[first];
-    uint32_t bits = MAX(bit_width(end - first), NARROWEST_NODE_BITS);
+    uint32_t bits = bit_width(end - first) + (end - first < SMALL_NODE);
     uint32_t shift = MAX(bit_width(span), bits) - bits;
     VEC_PUSH(&builder->nodes) = (struct trie_node){.base = builder->starts[first],
                                                    .first_boundary = first,
@@ -90,7 +94,11 @@ uint32_t trie_find(const struct trie *trie, uint64_t address)
         slot = trie->slots[node->first_slot + MIN(index, node->last_slot)];
     } while (slot & CHILD_FLAG);
 
-    while (slot + 1 < map->count && map->starts[slot + 1] <= address)
-        slot++;
-    return map->values[slot];
+    /* Counting has no branch to mispredict. */
+    size_t last = map->count - 1;
+    size_t found = slot;
+#pragma GCC unroll 8
+    for (size_t ahead = 1; ahead <= LEAF_BOUNDARIES; ahead++)
+        found += map->starts[MIN(slot + ahead, last)] <= address;
+    return map->values[MIN(found, last)];
 }

@@ -6,8 +6,10 @@
 #include "resolve/liveness.h"
 #include "resolve/trie.h"
 
-/* A smaller batch does not repay starting threads. */
-enum { THREADED_BATCH = 64 };
+enum {
+    THREADED_BATCH = 64, /* A smaller batch does not repay starting threads. */
+    MANY_UNITS = 1000,
+};
 
 /* A unit that a trie can lead to. The trie's values index an array of these. */
 struct claimant {
@@ -25,6 +27,8 @@ struct unit_index {
     struct span_builder claims;
     struct trie tries[TIER_COUNT];
     unsigned built_tiers;
+    bool asked_before;
+    const struct probe *focus; /* If set, claims on other addresses are left out. */
 
     /* The batch being resolved: its probes by unit, and where each unit's group starts. */
     struct probe *probes;
@@ -71,6 +75,8 @@ static void add_claim(struct unit_index *index, size_t claimant, uint64_t low, u
 static void add_arange(void *context, uint64_t unit_offset, uint64_t low, uint64_t high)
 {
     struct unit_index *index = context;
+    if (index->focus && (index->focus->address < low || index->focus->address >= high))
+        return;
     if (index->claimants.count == 0 || VEC_LAST(&index->claimants).offset != unit_offset)
         VEC_PUSH(&index->claimants) = (struct claimant){.offset = unit_offset};
     add_claim(index, index->claimants.count - 1, low, high);
@@ -209,14 +215,36 @@ static void resolve_group(void *context, size_t group, size_t worker)
     }
 }
 
-void unit_index_resolve(struct unit_index *index, struct probe *probes, size_t count)
+static void resolve_in_tier(struct unit_index *index, size_t count, enum tier tier)
 {
     bool use_threads = count >= THREADED_BATCH;
+    group_by_unit(index, count, tier, use_threads);
+    parallel_for(index->group_starts.count - 1, use_threads, resolve_group, index);
+}
+
+/* Many runs ask one address. A trie of only the claims on it gives the same unit, far sooner. */
+static void resolve_first_address(struct unit_index *index)
+{
+    index->focus = index->probes;
+    resolve_in_tier(index, 1, TIER_ARANGES);
+    index->focus = NULL;
+    index->claimants.count = index->built_tiers = 0;
+}
+
+void unit_index_resolve(struct unit_index *index, struct probe *probes, size_t count)
+{
     index->probes = probes;
-    for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
-        group_by_unit(index, count, tier, use_threads);
-        parallel_for(index->group_starts.count - 1, use_threads, resolve_group, index);
-    }
+    if (count == 1 && !index->asked_before && index->built_tiers == 0)
+        resolve_first_address(index);
+    index->asked_before = true;
+
+    size_t known_units = table_size(&index->tables_by_offset);
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+        resolve_in_tier(index, count, tier);
+    /* Most of the mapped file has now become tables, and will not be read again. */
+    const struct image *image = &index->sources.info->holder->image;
+    if (table_size(&index->tables_by_offset) - known_units >= MANY_UNITS)
+        image_evict(image, image->data, image->size);
 }
 
 bool unit_index_covers(struct unit_index *index, uint64_t address)

@@ -275,6 +275,7 @@ bool unit_tables_find(struct unit_tables *tables, const struct unit_sources *sou
             sequence = choose_sequence(&reading, function, sequence,
                                        count_twins(lines, sequence, RIVAL_LIMIT));
         found.row = lines_find(lines, sequence, address);
+        found.file = paths_get(&tables->lines.paths, found.row->file, &workspace->arena);
     }
     if (!found.row && !found.scope)
         return false;

@@ -40,6 +40,7 @@ struct unit_tables {
 struct unit_answer {
     struct unit_tables *tables;
     const struct row *row;
+    const char *file; /* of the row */
     const struct scope *scope;
     bool is_folded; /* The linker merged several identical functions here. */
 };

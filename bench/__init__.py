@@ -1,0 +1,1 @@
+"""Benchmarks, and conformance on real binaries."""

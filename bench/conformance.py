@@ -1,0 +1,116 @@
+"""Compares ./addr2line with GNU 2.46 and LLVM 22 on real binaries and under real clients."""
+
+import random
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from bench import inputs
+from testkit import answers
+
+OURS = Path("addr2line").absolute()
+ADDRESS_COUNT = 100_000
+
+
+def report(what: str, ours: Sequence[object], theirs: Sequence[object]) -> bool:
+    differing = [i for i, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b]
+    count = len(differing) + abs(len(ours) - len(theirs))
+    passed = count == 0 and len(ours) > 0
+    print(f"{'ok  ' if passed else 'FAIL'} {what}: {count} of {len(theirs)} differ", flush=True)
+    for index in differing[:3]:
+        print(f"     #{index}\n       ours:   {ours[index]}\n       theirs: {theirs[index]}")
+    return passed
+
+
+def check_bytes(name: str, binary: Path, section: str | None = None) -> bool:
+    queries = inputs.address_lines(inputs.draw_addresses(binary, ADDRESS_COUNT, section))
+    arguments: inputs.Command = ["-afi", "-e", binary, *(["-j", section] if section else [])]
+    ours = inputs.answer_all([OURS, *arguments], queries)
+    gnus = inputs.reference_output([inputs.gnu_246(), *arguments], queries)
+    return report(f"{name}, output lines against GNU 2.46", ours.split(b"\n"), gnus.split(b"\n"))
+
+
+def check_parts(name: str, binary: Path) -> bool:
+    """Outside C, GNU's names depend on earlier queries, so names are compared with LLVM's."""
+    addresses = inputs.draw_addresses(binary, ADDRESS_COUNT)
+    queries = inputs.address_lines(addresses)
+    arguments: inputs.Command = ["-afi", "-e", binary]
+    ours = answers.parse(inputs.answer_all([OURS, *arguments], queries))
+    results = []
+    for what, tool, part in (
+        ("locations against GNU 2.46", inputs.gnu_246(), answers.locations),
+        ("inlined names against LLVM 22", inputs.llvm_22(), answers.inlined_names),
+    ):
+        theirs = answers.parse(inputs.reference_output([tool, *arguments], queries))
+        results.append(report(f"{name}, {what}", list(map(part, ours)), list(map(part, theirs))))
+
+    order = random.Random(inputs.SEED).sample(range(ADDRESS_COUNT), ADDRESS_COUNT)
+    queries = inputs.address_lines([addresses[i] for i in order])
+    shuffled = answers.parse(inputs.answer_all([OURS, *arguments], queries))
+    results.append(report(f"{name}, answers after shuffling", shuffled, [ours[i] for i in order]))
+    return all(results)
+
+
+def check_client(name: str, command: inputs.Command, evidence: str, stdin: str = "") -> bool:
+    """The client must print the same with either program first on PATH, including `evidence`."""
+    outputs = []
+    for program in (OURS, inputs.gnu_246()):
+        with tempfile.TemporaryDirectory() as folder:
+            env = inputs.path_with_addr2line(program, Path(folder))
+            result = subprocess.run(
+                command, input=stdin, env=env, capture_output=True, text=True, check=True
+            )
+        outputs.append(result.stdout)
+    if evidence not in outputs[0]:
+        print(f"FAIL {name}: no '{evidence}' in:\n{outputs[0][:2000]}")
+        return False
+    return report(f"{name}, output lines against GNU 2.46", *(o.splitlines() for o in outputs))
+
+
+def oops_entries(binary: Path, names: Sequence[str]) -> list[str]:
+    sizes = {function.name: function.size for function in inputs.functions_of(binary, ".text")}
+    return [f"{n}+0x{sizes[n] * k // 4:x}/0x{sizes[n]:x}" for n in names for k in (1, 2, 3)]
+
+
+def check_kernel_scripts() -> bool:
+    scripts, vmlinux, module = inputs.kernel_scripts(), inputs.vmlinux(), inputs.xfs_module()
+    in_kernel = oops_entries(vmlinux, ["vfs_read", "__schedule"])
+    in_module = oops_entries(module, ["xfs_iget"])
+    trace = "".join(f"[   12.345678]  {entry}\n" for entry in in_kernel)
+    trace += "".join(f"[   12.345679]  {entry} [xfs]\n" for entry in in_module)
+    faddr2line = scripts / "faddr2line"
+    decode: inputs.Command = [scripts / "decode_stacktrace.sh", vmlinux, "auto", module.parent]
+    results = [
+        check_client("faddr2line, vmlinux", [faddr2line, vmlinux, *in_kernel], "fs/read_write.c:"),
+        check_client("faddr2line, xfs.ko", [faddr2line, module, *in_module], "xfs_icache.c:"),
+        check_client("decode_stacktrace.sh", decode, "xfs_icache.c:", trace),
+    ]
+    return all(results)
+
+
+CHECKS: dict[str, Callable[[], bool]] = {
+    "vmlinux": lambda: check_bytes("vmlinux", inputs.vmlinux()),
+    "xfs": lambda: check_bytes("xfs.ko", inputs.xfs_module(), ".text"),
+    "python": lambda: check_bytes("python3.11d", inputs.python_debug()),
+    "libc": lambda: check_bytes("libc", inputs.largest_debug_file("libc6-dbg")),
+    "ceph": lambda: check_parts("ceph-osd", inputs.ceph()),
+    "rust": lambda: check_parts("Rust", inputs.rust_program()),
+    "go": lambda: check_parts("Go", inputs.go_program()),
+    "perf": lambda: check_client("perf script", inputs.perf_script_command(), "(inlined)"),
+    "kernel-scripts": check_kernel_scripts,
+}
+
+
+def main() -> None:
+    names = sys.argv[1:] or list(CHECKS)
+    if not set(names) <= set(CHECKS):
+        sys.exit(f"the checks are: {', '.join(CHECKS)}")
+    results = [CHECKS[name]() for name in names]
+    print(f"conformance: {sum(results)} passed, {len(results) - sum(results)} failed")
+    sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,196 @@
+"""Times ./addr2line and its peers in turn, and writes bench.md and bench.svg."""
+
+import argparse
+import functools
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench import inputs, probes, results
+from bench.results import US, Timing
+from bench.workloads import WORKLOADS, Workload
+
+EXIT_TIMED_OUT = 124
+FEWEST_RUNS, MOST_RUNS = 3, 101
+# A tool takes its turns until it has used this many seconds.
+TIME_FOR_EACH_TOOL = 6
+EXTRAS = ["perf", "trie", "long-pipe"]
+
+
+@dataclass(frozen=True)
+class Bench:
+    tools: dict[str, Path]
+    limit: int
+    scratch: Path
+
+    def measure(
+        self,
+        command: inputs.Command,
+        mode: str = "batch",
+        stdin: Path = Path(os.devnull),
+        transcript: Path | None = None,
+        env: dict[str, str] | None = None,
+    ) -> Timing:
+        harness: inputs.Command = ["bench/measure", mode, str(self.limit), stdin, transcript or "-"]
+        result = subprocess.run([*harness, *command], capture_output=True, env=env, check=False)
+        if result.returncode == EXIT_TIMED_OUT:
+            return Timing(cut_off_at=self.limit)
+        if result.returncode != 0:
+            return Timing(failed=True)
+        seconds, kilobytes = result.stdout.split()
+        return Timing([float(seconds)], int(kilobytes))
+
+    def run_once(self, workload: Workload, tool: Path, transcript: Path | None = None) -> Timing:
+        command = [tool, *workload.arguments()]
+        if workload.mode != "each":
+            return self.measure(command, workload.mode, self.scratch / "queries", transcript)
+        runs = [self.measure([*command, query]) for query in workload.queries.decode().split()]
+        for run in runs:
+            if not run.seconds:
+                return run
+        mean = statistics.mean(run.seconds[0] for run in runs)
+        return Timing([mean], max(run.peak_kilobytes for run in runs))
+
+    def check(self, workload: Workload) -> None:
+        """Checks our answers, which also warms the page cache."""
+        if workload.mode == "each":
+            command = [self.tools[US], *workload.arguments()]
+            queries = workload.queries.decode().split()
+            output = b"".join(inputs.answer_all([*command, query], b"") for query in queries)
+        else:
+            self.run_once(workload, self.tools[US], self.scratch / "transcript")
+            output = (self.scratch / "transcript").read_bytes()
+        if not workload.is_answered_by(output):
+            sys.exit(f"{workload.title}: our answers are wrong")
+
+    def take_turns(self, title: str, runners: dict[str, Callable[[], Timing]]) -> dict[str, Timing]:
+        timings = {name: Timing() for name in runners}
+        spent = dict.fromkeys(runners, 0.0)
+        waiting = list(runners)
+        while waiting:
+            name = waiting.pop(0)
+            timing = timings[name]
+            if not timing.seconds:
+                inputs.progress(f"{title}: {name}")
+            started = time.monotonic()
+            run = runners[name]()
+            spent[name] += time.monotonic() - started
+            if not run.seconds:
+                timings[name] = run
+                continue
+            timing.seconds += run.seconds
+            timing.peak_kilobytes = max(timing.peak_kilobytes, run.peak_kilobytes)
+            allowance = self.limit if len(timing.seconds) < FEWEST_RUNS else TIME_FOR_EACH_TOOL
+            if spent[name] < allowance and len(timing.seconds) < MOST_RUNS:
+                waiting.append(name)
+        return timings
+
+    def pipe_tools(self) -> dict[str, Path]:
+        """elfutils writes nothing to stdout for perf's marker, so a client waits for ever."""
+        return {name: tool for name, tool in self.tools.items() if "elfutils" not in name}
+
+    def time_workload(self, workload: Workload) -> dict[str, Timing]:
+        (self.scratch / "queries").write_bytes(workload.queries)
+        workload.binary.read_bytes()
+        self.check(workload)
+        tools = self.pipe_tools() if workload.mode == "round-trips" else self.tools
+        runners: dict[str, Callable[[], Timing]] = {
+            name: functools.partial(self.run_once, workload, tool) for name, tool in tools.items()
+        }
+        return self.take_turns(workload.title, runners)
+
+    def time_perf(self) -> dict[str, Timing]:
+        command = inputs.perf_script_command()
+        runners: dict[str, Callable[[], Timing]] = {}
+        for index, (name, tool) in enumerate(self.pipe_tools().items()):
+            env = inputs.path_with_addr2line(tool, self.scratch / f"path{index}")
+            runners[name] = functools.partial(self.measure, command, env=env)
+        alone: inputs.Command = [
+            "perf",
+            "script",
+            "-i",
+            inputs.perf_profile(),
+            "--no-inline",
+            "-F",
+            "ip,sym",
+        ]
+        runners["perf alone"] = functools.partial(self.measure, alone)
+        return self.take_turns("perf script", runners)
+
+
+def find_tools(others: list[str], with_peers: bool) -> dict[str, Path]:
+    tools = {US: Path("addr2line").absolute()}
+    if with_peers:
+        system = Path("/usr/bin/addr2line")
+        version = inputs.output_of([system, "--version"]).splitlines()[0].split()[-1]
+        tools[f"GNU {version} (system)"] = system
+        tools["GNU 2.46"] = inputs.gnu_246()
+        tools["LLVM 22"] = inputs.llvm_22()
+        tools["elfutils 0.194"] = inputs.peer_tool("eu-addr2line")
+    for other in others:
+        name, _, path = other.partition("=")
+        tools[name] = Path(path).absolute()
+    return tools
+
+
+def machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{model[1] if model else os.uname().machine}, {len(os.sched_getaffinity(0))} cores\n"
+
+
+def parse_options() -> argparse.Namespace:
+    names = [*WORKLOADS, *EXTRAS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--only", nargs="+", choices=names, default=names, metavar="WORK", help=", ".join(names)
+    )
+    parser.add_argument("--limit", type=int, default=30, help="seconds allowed for one run")
+    parser.add_argument(
+        "--also",
+        action="append",
+        default=[],
+        metavar="NAME=PATH",
+        help="another tool, such as gimli's",
+    )
+    parser.add_argument("--no-peers", action="store_true", help="leave out the packaged tools")
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_options()
+    tools = find_tools(options.also, not options.no_peers)
+    timings: results.Results = {}
+    notes = []
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(tools, options.limit, Path(scratch))
+        for name in WORKLOADS:
+            if name in options.only:
+                workload = WORKLOADS[name]()
+                timings[workload.title] = bench.time_workload(workload)
+        if "perf" in options.only:
+            row = timings["perf script --inline with lines"] = bench.time_perf()
+            notes.append(
+                f"perf without addr2line: {results.duration(row.pop('perf alone').median())}\n"
+            )
+    if "trie" in options.only:
+        inputs.progress("the trie alone")
+        notes.append(probes.trie_against_binary_search())
+    if "long-pipe" in options.only:
+        inputs.progress("ten million queries")
+        notes.append(probes.memory_over_a_long_pipe(tools[US]))
+
+    text = "\n".join([machine(), results.table(timings, list(tools)), *notes])
+    Path("bench.md").write_text(text)
+    Path("bench.svg").write_text(results.chart(timings, list(tools)))
+    print(f"{text}\nWritten to bench.md and bench.svg.")
+
+
+if __name__ == "__main__":
+    main()

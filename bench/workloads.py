@@ -1,0 +1,80 @@
+"""What is timed, and how our answers to it are checked."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench import generated, inputs
+from testkit import answers
+
+SYMBOL_COUNT = 200_000
+QUERY_COUNT = 100_000
+
+
+@dataclass(frozen=True)
+class Workload:
+    title: str
+    binary: Path
+    queries: bytes
+    # "each": a process for each query, timed as their mean. Otherwise a mode of measure.c.
+    mode: str = "batch"
+    flags: str = "-afi"
+    # Without these, the locations must be GNU 2.46's.
+    expected_names: Sequence[str] | None = None
+
+    def arguments(self) -> list[str | Path]:
+        return [self.flags, "-e", self.binary]
+
+    def is_answered_by(self, output: bytes) -> bool:
+        found = answers.parse(output)
+        if self.expected_names:
+            return [answer[0].function for answer in found] == self.expected_names
+        command: inputs.Command = [inputs.gnu_246(), "-afi", "-e", self.binary]
+        expected = answers.parse(inputs.reference_output(command, self.queries))
+        return list(map(answers.locations, found)) == list(map(answers.locations, expected))
+
+
+def sampled(
+    title: str, binary: Path, count: int, mode: str = "batch", flags: str = "-afi"
+) -> Workload:
+    queries = inputs.address_lines(inputs.draw_addresses(binary, count))
+    return Workload(title, binary, queries, mode, flags)
+
+
+def symbols(title: str, by_name: bool) -> Workload:
+    indexes = random.Random(inputs.SEED).choices(range(SYMBOL_COUNT), k=QUERY_COUNT)
+    names = [generated.symbol_name(index) for index in indexes]
+    queries = inputs.address_lines([generated.start_of(index) + 20 for index in indexes])
+    if by_name:
+        queries = "".join(f"{name}+0x14\n" for name in names).encode()
+    return Workload(title, generated.symbols_only(SYMBOL_COUNT), queries, expected_names=names)
+
+
+def interleaved(unit_count: int) -> Workload:
+    indexes = generated.shuffled(unit_count * generated.FUNCTIONS_PER_UNIT)
+    return Workload(
+        f"{len(indexes):,} ranges in {unit_count:,} units, each asked",
+        generated.interleaved(unit_count),
+        inputs.address_lines([generated.start_of(index) + 20 for index in indexes]),
+        expected_names=[generated.symbol_name(index) for index in indexes],
+    )
+
+
+WORKLOADS: dict[str, Callable[[], Workload]] = {
+    "vmlinux-one": lambda: sampled("vmlinux, one address", inputs.vmlinux(), 8, "each"),
+    "vmlinux-batch": lambda: sampled("vmlinux, 100,000 addresses", inputs.vmlinux(), QUERY_COUNT),
+    "vmlinux-pipe": lambda: sampled(
+        "vmlinux, 10,000 round trips", inputs.vmlinux(), 10_000, "round-trips"
+    ),
+    "ceph-one": lambda: sampled("ceph-osd, one address", inputs.ceph(), 8, "each"),
+    "ceph-batch": lambda: sampled("ceph-osd, 100,000 addresses", inputs.ceph(), QUERY_COUNT),
+    "ceph-demangled": lambda: sampled(
+        "ceph-osd, 100,000 with -C", inputs.ceph(), QUERY_COUNT, flags="-Cafi"
+    ),
+    "small": lambda: sampled("small C program, one address", generated.small_program(), 8, "each"),
+    "symbols": lambda: symbols("200,000 symbols, 100,000 addresses", by_name=False),
+    "symbol-names": lambda: symbols("200,000 symbols, 100,000 symbol+offset", by_name=True),
+    "ranges": lambda: interleaved(5000),
+    "ranges-tenth": lambda: interleaved(500),
+}

@@ -1,0 +1,102 @@
+"""Writes small linked ELF files with one code section."""
+
+import struct
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+TEXT = 0x400000
+SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_NOBITS = 1, 2, 3, 8
+SHF_CODE, SHF_COMPRESSED = 6, 0x800
+STT_NOTYPE, STT_OBJECT, STT_FUNC = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Machine:
+    number: int = 62  # x86-64
+    address_size: int = 8
+    big_endian: bool = False
+
+    def uint(self, value: int, size: int) -> bytes:
+        return (value % (1 << 8 * size)).to_bytes(size, "big" if self.big_endian else "little")
+
+    def pack(self, layout: str, *values: int) -> bytes:
+        """Packs as struct does, with W for a word of the address size."""
+        layout = layout.replace("W", "Q" if self.address_size == 8 else "I")
+        return struct.pack((">" if self.big_endian else "<") + layout, *values)
+
+
+X86_64 = Machine()
+
+
+@dataclass(frozen=True)
+class Symbol:
+    name: str
+    address: int
+    size: int
+    type: int = STT_FUNC
+
+
+class Compressed(bytes):
+    """A section's contents that start with a compression header."""
+
+
+def compressed(stream: bytes, declared_size: int, algorithm: int = 1) -> Compressed:
+    return Compressed(X86_64.pack("IIWW", algorithm, 0, declared_size, 1) + stream)
+
+
+def symbol_table(symbols: Iterable[Symbol], machine: Machine) -> tuple[bytes, bytes]:
+    names = bytearray(1)
+    table = bytearray(24 if machine.address_size == 8 else 16)
+    for symbol in symbols:
+        info = 0x10 | symbol.type
+        if machine.address_size == 8:
+            table += machine.pack("IBBHWW", len(names), info, 0, 1, symbol.address, symbol.size)
+        else:
+            table += machine.pack("IWWBBH", len(names), symbol.address, symbol.size, info, 0, 1)
+        names += symbol.name.encode() + b"\0"
+    return bytes(table), bytes(names)
+
+
+def write_elf(
+    path: Path,
+    sections: Mapping[str, bytes],
+    symbols: Iterable[Symbol] = (),
+    machine: Machine = X86_64,
+    text: range = range(TEXT, TEXT + 0x10000),
+) -> Path:
+    is_64 = machine.address_size == 8
+    header_size, segment_size, entry_size = (64, 56, 64) if is_64 else (52, 32, 40)
+    table, names = symbol_table(symbols, machine)
+    stored = {".text": b"", ".symtab": table, ".strtab": names, **sections, ".shstrtab": b""}
+    stored[".shstrtab"] = b"\0" + b"".join(name.encode() + b"\0" for name in stored)
+
+    body = bytearray()
+    entries = bytearray(entry_size)
+    name_offset = 1
+    for name, data in stored.items():
+        kind, address, size, link, info, item_size = SHT_PROGBITS, 0, len(data), 0, 0, 0
+        flags = SHF_COMPRESSED if isinstance(data, Compressed) else 0
+        if name == ".text":
+            kind, flags, address, size = SHT_NOBITS, SHF_CODE, text.start, len(text)
+        elif name == ".symtab":
+            kind, link, info, item_size = SHT_SYMTAB, 3, 1, 24 if is_64 else 16
+        elif name.endswith("strtab"):
+            kind = SHT_STRTAB
+        offset = header_size + segment_size + len(body)
+        entries += machine.pack(
+            "IIWWWWIIWW", name_offset, kind, flags, address, offset, size, link, info, 1, item_size
+        )
+        body += data + bytes(-len(data) % 8)
+        name_offset += len(name) + 1
+
+    header = b"\x7fELF" + bytes([1 + is_64, 1 + machine.big_endian, 1]) + bytes(9)
+    header += machine.pack("HHIW", 2, machine.number, 1, text.start)
+    header += machine.pack("WWI", header_size, header_size + segment_size + len(body), 0)
+    header += machine.pack(
+        "6H", header_size, segment_size, 1, entry_size, len(stored) + 1, len(stored)
+    )
+    extent = (0, text.start, text.start, 0, len(text))
+    segment = (1, 5, *extent, 1) if is_64 else (1, *extent, 5, 1)
+    path.write_bytes(header + machine.pack("II6W" if is_64 else "8I", *segment) + body + entries)
+    return path

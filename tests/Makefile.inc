@@ -1,0 +1,35 @@
+check_PROGRAMS = tests/unit/unit
+tests_unit_unit_SOURCES = \
+	tests/unit/main.c tests/unit/suites.h \
+	tests/unit/test_bfd_walk.c \
+	tests/unit/test_cursor.c \
+	tests/unit/test_inflater.c \
+	tests/unit/test_input.c \
+	tests/unit/test_query.c \
+	tests/unit/test_sort.c \
+	tests/unit/test_threads.c \
+	tests/unit/test_trie.c
+tests_unit_unit_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+tests_unit_unit_LDADD = libaddr2line.a $(CHECK_LIBS)
+
+check-local: addr2line tests/unit/unit
+	tests/unit/unit
+	ADDR2LINE=addr2line $(PYTHON_COMMAND) -m pytest -q -rs -n auto -p no:cacheprovider \
+		$(PYTEST_FLAGS) $(srcdir)/tests/e2e
+
+COVERAGE_FLOOR = 90
+
+.PHONY: coverage
+coverage: distdir
+	$(MKDIR_P) coverage-build
+	cd coverage-build && ../$(distdir)/configure CC=gcc \
+		CFLAGS='-O0 -g --coverage -fprofile-update=atomic' && $(MAKE) clean check
+	gcovr --root $(distdir) --filter $(distdir)/src/ --fail-under-line $(COVERAGE_FLOOR) \
+		coverage-build
+	rm -rf coverage-build $(distdir)
+
+# The installed program must do its main job.
+installcheck-local:
+	$(CC) -O2 -g $(srcdir)/tests/programs/inlines.c -o installcheck-example
+	'$(DESTDIR)$(bindir)'/$(installed_name) --all -fp -e installcheck-example | grep -q 'poke at'
+	rm installcheck-example

@@ -1,0 +1,15 @@
+import pytest
+from harness import build
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for variable in ("ADDR2LINE_OPTIONS", "DEBUGINFOD_URLS", "GNUTARGET", "POSIXLY_CORRECT"):
+        monkeypatch.delenv(variable, raising=False)
+
+
+@pytest.fixture
+def program():
+    """An ordinary PIE with DWARF 4, on which the system's GNU addr2line is right."""
+    return build("gcc -O2 -gdwarf-4", "inlines.c")

@@ -1,0 +1,216 @@
+"""Builds programs, runs addr2line on them, and reads what it says."""
+
+import functools
+import os
+import re
+import resource
+import select
+import shlex
+import shutil
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from testkit import answers
+
+ADDR2LINE = os.path.abspath(os.environ.get("ADDR2LINE", "addr2line"))
+GNU = "/usr/bin/addr2line"
+ROOT = Path(__file__).absolute().parents[2]
+PROGRAMS = ROOT / "tests/programs"
+# Only to keep a hang from blocking the suite; no test is about speed.
+PATIENCE = 60
+BARE = "-nostdlib -static -Wl,-e,main"
+
+
+def cannot_run(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def need(tool):
+    if not shutil.which(tool):
+        cannot_run(f"{tool} is not installed; ./quickstart test installs it")
+    return tool
+
+
+def sh(script, env=None):
+    """Runs each line as a shell command, and returns the last one's output."""
+    for line in script.strip().splitlines():
+        result = subprocess.run(
+            line, shell=True, capture_output=True, errors="replace", timeout=PATIENCE, env=env
+        )
+        if result.returncode == 127:
+            cannot_run(result.stderr)
+        assert result.returncode == 0, f"{line}\n{result.stderr}"
+    return result.stdout
+
+
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text)
+    return name
+
+
+def build(compiler, source, output="prog"):
+    """Compiles a copy of a file of tests/programs in the current folder."""
+    shutil.copyfile(PROGRAMS / source, source)
+    sh(f"{compiler} {source} -o {output}")
+    return output
+
+
+def run(arguments, stdin=b"", tool=ADDR2LINE, **options):
+    words = shlex.split(arguments) if isinstance(arguments, str) else arguments
+    data = stdin.encode() if isinstance(stdin, str) else stdin
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+    return subprocess.run([need(tool), *words], input=data, timeout=PATIENCE, **options)
+
+
+def ask(arguments, stdin=b"", **options):
+    """Returns the output of a run that must succeed in silence."""
+    result = run(arguments, stdin, **options)
+    assert (result.returncode, result.stderr.decode(errors="replace")) == (0, "")
+    return result.stdout.decode(errors="replace")
+
+
+def refusal(arguments, stdin=b"", **options):
+    """Returns the one-line message of a run that must fail."""
+    result = run(arguments, stdin, **options)
+    assert result.returncode == 1
+    assert not result.stdout
+    [line] = result.stderr.decode().splitlines()
+    return line
+
+
+def as_lines(queries):
+    return "".join(f"{query:#x}\n" if isinstance(query, int) else f"{query}\n" for query in queries)
+
+
+def stacks(binary, queries, flags=""):
+    """Returns each query's frames, as ("function", "file:line") pairs."""
+    found = answers.parse(ask(f"-afis {flags} -e {binary}", as_lines(queries)).encode())
+    assert len(found) == len(queries)
+    return [[(name, re.sub(r" \(discr.*", "", place)) for name, place in stack] for stack in found]
+
+
+def stack(binary, query, flags=""):
+    return stacks(binary, [query], flags)[0]
+
+
+def symbol_table(binary):
+    rows = (line.rsplit(" ", 3) for line in sh(f"llvm-nm -P --defined-only {binary}").splitlines())
+    return {name: (int(value, 16), int(size, 16)) for name, _, value, size in rows if name}
+
+
+def bytes_of(binary, function):
+    start, size = symbol_table(binary)[function]
+    return range(start, start + size)
+
+
+def start_of(binary, symbol):
+    return symbol_table(binary)[symbol][0]
+
+
+def section_bytes(binary, name=".text"):
+    pattern = rf"\d+ {re.escape(name)} +([0-9a-f]+) ([0-9a-f]+)"
+    size, start = (int(n, 16) for n in re.search(pattern, sh(f"llvm-objdump -h {binary}")).groups())
+    return range(start, start + size)
+
+
+def line_of(source, mark):
+    lines = (PROGRAMS / source).read_text().splitlines()
+    [number] = [n for n, line in enumerate(lines, 1) if re.search(rf"@{mark}\b", line)]
+    return f"{source}:{number}"
+
+
+POKE = [(name, line_of("inlines.c", name)) for name in ("poke", "pulse", "drive")]
+NOT_FOUND = [("??", "??:0")]
+
+
+def check_inlines(binary, addresses=None, flags=""):
+    """Checks the answers for the bytes of drive() in inlines.c."""
+    found = stacks(binary, addresses or bytes_of(binary, "drive"), flags)
+    assert POKE in found
+    assert [("drive", line_of("inlines.c", "plain"))] in found
+    assert {frames[-1][0] for frames in found} == {"drive"}
+
+
+def poke_address(binary):
+    addresses = bytes_of(binary, "drive")
+    return addresses[stacks(binary, addresses).index(POKE)]
+
+
+def build_id(binary):
+    return re.search(r"Build ID: (\w+)", sh(f"readelf -n {binary}"))[1]
+
+
+def strip_to_debug_file(binary, debug_file, link=True, flags=""):
+    Path(debug_file).parent.mkdir(parents=True, exist_ok=True)
+    sh(f"objcopy --only-keep-debug {flags} {binary} {debug_file}")
+    sh(f"objcopy --strip-all {f'--add-gnu-debuglink={debug_file}' if link else ''} {binary}")
+
+
+def by_build_id(root, binary):
+    digits = build_id(binary)
+    return f"{root}/.build-id/{digits[:2]}/{digits[2:]}.debug"
+
+
+@functools.cache
+def has_multiarch_libbfd():
+    return "elf64-littleriscv" in ask("--help") and "elf64-x86-64" in ask("--help")
+
+
+@functools.cache
+def is_sanitized():
+    return re.search(rb"__[at]san_init", Path(ADDR2LINE).read_bytes()) is not None
+
+
+def memory_cap(megabytes):
+    """Returns options for run(). Sanitizers reserve terabytes, so they enforce their own cap."""
+    if is_sanitized():
+        cap = f"hard_rss_limit_mb={2 * megabytes}:quarantine_size_mb=16"
+        return {"env": {**os.environ, "ASAN_OPTIONS": cap}}
+    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20,) * 2)}
+
+
+def with_preload(source):
+    """Returns an environment in which the C source's functions replace libc's."""
+    sh(f"gcc -shared -fPIC {write('shim.c', source)} -o shim.so")
+    preload = {"LD_PRELOAD": os.path.abspath("shim.so")}
+    return {**os.environ, **preload, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
+def with_us_on_path():
+    Path("bin").mkdir(exist_ok=True)
+    Path("bin/addr2line").symlink_to(ADDR2LINE)
+    return {**os.environ, "PATH": f"{Path('bin').absolute()}:{os.environ['PATH']}"}
+
+
+class Conversation:
+    """A client that waits for each answer before it asks again."""
+
+    def __init__(self, process, timeout):
+        self.process = process
+        self.timeout = timeout
+
+    def send(self, text):
+        self.process.stdin.write(text.encode())
+
+    def line(self):
+        text = b""
+        while not text.endswith(b"\n"):
+            assert select.select([self.process.stdout], [], [], self.timeout)[0], "no answer"
+            byte = self.process.stdout.read(1)
+            assert byte, "the output ended"
+            text += byte
+        return text.decode().rstrip("\n")
+
+
+@contextmanager
+def conversation(arguments, timeout=PATIENCE):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([ADDR2LINE, *shlex.split(arguments)], bufsize=0, **pipes) as process:
+        try:
+            yield Conversation(process, timeout)
+        finally:
+            process.kill()

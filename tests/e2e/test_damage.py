@@ -1,0 +1,268 @@
+"""Damaged and hostile files, and the stated limits."""
+
+import os
+import random
+import re
+import zlib
+from pathlib import Path
+
+import pytest
+from harness import (
+    PATIENCE,
+    POKE,
+    as_lines,
+    build,
+    conversation,
+    is_sanitized,
+    line_of,
+    memory_cap,
+    poke_address,
+    refusal,
+    run,
+    section_bytes,
+    sh,
+    stack,
+    with_preload,
+)
+
+from testkit.dwarf import Die, Dwarf, Lines, function, inlined, uleb
+from testkit.elf import TEXT, X86_64, Symbol, compressed, write_elf
+
+NAMES = ["first", "second", "third"]
+SYMBOLS = [Symbol(f"{name}_symbol", TEXT + 16 * n, 16) for n, name in enumerate(NAMES)]
+ADDRESSES = [symbol.address for symbol in SYMBOLS]
+ROWS = [Lines([(TEXT, 3)], TEXT + 16)]
+
+
+def three_units():
+    """Returns the DWARF, and where the second unit's part of each section starts."""
+    dwarf = Dwarf()
+    for name, low in zip(NAMES, ADDRESSES, strict=True):
+        if name == "second":
+            starts = {section: len(data) for section, data in dwarf.data.items()}
+        dwarf.listed_unit(f"{name}.c", [function(name, low, 16)], [Lines([(low, 3)], low + 16)])
+    return dwarf, starts
+
+
+def answers_and_warning(sections, section, addresses=ADDRESSES):
+    write_elf(Path("prog"), sections, SYMBOLS)
+    result = run("-fps -e prog", as_lines(addresses), **memory_cap(400))
+    assert result.returncode == 0
+    [warning] = result.stderr.decode().splitlines()
+    assert re.search(rf"warning: prog: \.debug_{section} at offset 0x[0-9a-f]+: ", warning)
+    return result.stdout.decode().splitlines(), warning
+
+
+@pytest.mark.parametrize(
+    ("section", "offset", "patch", "second"),
+    [
+        ("info", 0, b"\xf0\xff\xff\x7f", "second_symbol at ??:?"),
+        ("info", 4, b"\x63", "second_symbol at ??:?"),
+        ("info", 10, b"\0", "second_symbol at ??:?"),
+        ("info", 11, b"\x7f", "second_symbol at ??:?"),
+        ("info", 43, b"\x7f", "second_symbol at second.c:3"),
+        ("line", 0, b"\xf0\xff\xff\x7f", "second at ??:?"),
+        ("line", 4, b"\x63", "second at ??:?"),
+        ("line", 14, b"\0", "second at ??:?"),
+        ("line", 43, b"\x7f", "second at ??:?"),
+        ("aranges", 0, b"\xf0\xff\xff\x7f", "second at second.c:3"),
+        ("aranges", 10, b"\x63", "second at second.c:3"),
+    ],
+)
+def test_damage_costs_only_what_it_described(section, offset, patch, second):
+    dwarf, starts = three_units()
+    start = starts[section] + offset
+    dwarf.data[section][start : start + len(patch)] = patch
+    found, _ = answers_and_warning(dwarf.sections(), section)
+    assert found == ["first at first.c:3", second, "third at third.c:3"]
+
+
+def one_function(*children, version=4, **attributes):
+    dwarf = Dwarf(version)
+    outer = function("first", TEXT, 16, *children, **attributes)
+    dwarf.unit(dwarf.root("a.c", [outer], ROWS), passes=2)
+    return dwarf.sections()
+
+
+@pytest.mark.parametrize(
+    ("section", "attributes", "expected"),
+    [
+        ("ranges", {"ranges": ("sec_offset", 0x9999)}, "first"),
+        ("str", {"name": ("strp", 0x9999)}, "first_symbol"),
+        ("str_offsets", {"name": ("strx", 2**63)}, "first_symbol"),
+        ("addr", {"low_pc": ("addrx", 7)}, "first_symbol"),
+        ("info", {"abstract_origin": ("ref4", 0x9999)}, "first"),
+        ("info", {"specification": ("ref_addr", 0x9999)}, "first"),
+    ],
+)
+def test_references_that_lead_nowhere(section, attributes, expected):
+    found, _ = answers_and_warning(one_function(**attributes), section, [TEXT])
+    assert found == [f"{expected} at a.c:3"]
+
+
+@pytest.mark.parametrize("link", ["abstract_origin", "specification"])
+def test_a_cycle_of_origins(link):
+    call = inlined("cyclic", TEXT, 4, 9)
+    call.attributes.append((link, ("ref4", call)))
+    found, warning = answers_and_warning(one_function(call), "info", [TEXT])
+    assert found == ["cyclic at a.c:3"]
+    assert "circular" in warning
+
+
+def test_a_chain_of_origins_at_the_limit():
+    chain = [Die("subprogram", name=("string", "far"))]
+    for _ in range(99):
+        chain.append(Die("subprogram", specification=("ref4", chain[-1])))
+    call = inlined("", TEXT, 4, 9)
+    call.attributes[0] = ("abstract_origin", ("ref4", chain[-1]))
+    write_elf(Path("prog"), one_function(*chain, call))
+    assert stack("prog", TEXT)[0][0] == "far"
+
+
+@pytest.mark.parametrize("sibling", [0, 11, 0x7FFFFFFF])
+def test_a_sibling_that_does_not_lead_forward_is_ignored(sibling):
+    dwarf = Dwarf()
+    decoy = Die("variable", Die("variable"), sibling=("ref4", sibling))
+    outer = function("first", TEXT, 16, Die("variable"), sibling=("ref4", sibling))
+    dwarf.listed_unit("a.c", [decoy, outer], ROWS)
+    assert stack(write_elf(Path("prog"), dwarf.sections()), TEXT) == [("first", "a.c:3")]
+
+
+def test_the_attribute_limit():
+    def with_attributes(count):
+        variable = Die("variable")
+        variable.attributes = [("location", ("flag_present", 0))] * count
+        return one_function(variable)
+
+    assert stack(write_elf(Path("prog"), with_attributes(256)), TEXT) == [("first", "a.c:3")]
+    assert answers_and_warning(with_attributes(257), "abbrev", [TEXT])[0] == ["first at a.c:3"]
+
+
+def test_the_limit_on_reading_the_same_bytes_again():
+    dwarf = Dwarf()
+    shared = dwarf.range_list([(1, 1)] * 50_000)
+    calls = [Die("inlined_subroutine", ranges=("sec_offset", shared)) for _ in range(100_000)]
+    dwarf.listed_unit("a.c", [function("first", TEXT, 16, *calls)], ROWS)
+    found, warning = answers_and_warning(dwarf.sections(), "ranges", [TEXT])
+    assert found == ["first at a.c:3"]
+    assert "too often" in warning
+
+
+def test_the_limits_of_a_row():
+    dwarf = Dwarf()
+    sequences = [
+        Lines([(TEXT + n, 1)], TEXT + n + 1, extra=opcode + uleb(value) + b"\1")
+        for n, (opcode, value) in enumerate([(b"\5", 16383), (b"\5", 16385), (b"\4", 2**18 + 1)])
+    ]
+    dwarf.listed_unit("a.c", [], [*sequences, Lines([(TEXT + 8, 1)], TEXT + 2**32 + 8)])
+    write_elf(Path("prog"), dwarf.sections())
+    result = run("--json -e prog", as_lines(range(TEXT, TEXT + 3)), **memory_cap(400))
+    fits, too_wide, no_file = result.stdout.decode().splitlines()
+    assert '"column":16383' in fits and '"column":null' in too_wide and "<unknown>" in no_file
+    assert b"bad line sequence" in result.stderr
+
+
+def test_a_count_of_files_is_not_believed():
+    sections = one_function(version=5)
+    sections[".debug_line"] = sections[".debug_line"].replace(b"\1/src\0", b"\xff" * 5 + b"\x7f")
+    assert answers_and_warning(sections, "line", [TEXT])[0] == ["first at ??:?"]
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda z, n: compressed(z[:-9], n), lambda z, n: compressed(z[:-1] + b"?", n),
+     lambda z, n: compressed(z, n + 1), lambda z, n: compressed(z, n - 1),
+     lambda z, n: compressed(z, 2**35), lambda z, n: compressed(z, 2**62),
+     lambda z, n: compressed(z, n, algorithm=2), lambda z, n: compressed(z, n, algorithm=9)],
+)  # fmt: skip
+def test_a_damaged_compressed_section(spoil):
+    sections = one_function()
+    lines = sections[".debug_line"]
+    sections[".debug_line"] = spoil(zlib.compress(lines), len(lines))
+    assert answers_and_warning(sections, "line", [TEXT])[0] == ["first at ??:?"]
+
+
+def test_concatenated_zlib_streams():
+    sections = one_function()
+    info = sections[".debug_info"]
+    sections[".debug_info"] = compressed(
+        zlib.compress(info[:9]) + zlib.compress(info[9:]), len(info)
+    )
+    assert stack(write_elf(Path("prog"), sections), TEXT) == [("first", "a.c:3")]
+
+
+def zstd_zeros(size):
+    """A frame of run-length blocks."""
+    block = 128 << 10
+    blocks = [X86_64.uint(block << 3 | 2 | last, 3) + b"\0" for last in (0, 1)]
+    return b"\x28\xb5\x2f\xfd\0\x38" + blocks[0] * (size // block - 1) + blocks[1]
+
+
+def test_the_limit_on_unpacking_a_file(program):
+    Path("bomb.zst").write_bytes(zstd_zeros(5 << 30))
+    assert "limit of 4 GiB" in refusal("-e bomb.zst 0", **memory_cap(200))
+    Path("honest.zst").write_bytes(run("-c prog", tool="zstd").stdout + zstd_zeros(20 << 20))
+    assert stack("honest.zst", poke_address(program)) == POKE
+
+
+def test_running_out_of_memory():
+    sections = {".debug_info": compressed(zstd_zeros(1 << 30), 1 << 30, algorithm=2)}
+    write_elf(Path("prog"), sections)
+    options = memory_cap(200)
+    if is_sanitized():  # Their allocator needs mmap to work, so only large calls fail.
+        options["env"] = with_preload("""
+            long syscall(long, ...);
+            #include <sys/syscall.h>
+            void *mmap64(void *at, unsigned long size, long mode, long flags, long fd, long offset) {
+                return (void *)(size == 1 << 30 ? -1 : syscall(SYS_mmap, at, size, mode, flags, fd, offset));
+            }
+        """)
+    assert refusal(f"-e prog {TEXT:x}", **options).endswith(": out of memory")
+
+
+def test_a_file_truncated_while_in_use(program):
+    address = poke_address(program)
+    with conversation("-e prog") as client:
+        client.send(",\n")
+        assert client.line() == "??:0"
+        os.truncate(program, 0)
+        client.send(f"{address:x}\n")
+        assert client.process.wait(PATIENCE) == 1
+        [message] = client.process.stderr.read().splitlines()
+    assert b"truncated" in message
+
+
+def test_damaged_dwarf_is_not_handed_to_libbfd(program):
+    queries = as_lines([poke_address(program), "limit+0"])
+    sh("objcopy --dump-section .debug_aranges=a prog; printf '\\377\\377\\377\\177' >>a")
+    sh("objcopy --update-section .debug_aranges=a prog")
+    assert run("-s -e prog", queries).stdout.decode().split()[1].endswith(":?")
+    by_bfd = run("-s --resolver=bfd -e prog", queries).stdout.decode()
+    assert by_bfd.split() == [POKE[0][1], line_of("inlines.c", "limit")]
+
+
+def test_a_damaged_package_index():
+    build("gcc -O2 -gdwarf-4 -gsplit-dwarf -c", "inlines.c", "a.o")
+    sh("gcc a.o -o prog; dwp a.dwo -o prog.dwp")
+    address = poke_address("prog")
+    sh("objcopy --update-section .debug_cu_index=inlines.c prog.dwp")
+    result = run(f"-f -e prog {address:x}")
+    assert result.stdout.startswith(b"poke\n")
+    assert b".debug_cu_index at offset 0x0" in result.stderr
+
+
+@pytest.mark.parametrize("compiler", ["gcc -g", "clang -g", "gcc -g -gz", "gcc -g -c"])
+def test_random_damage_never_crashes_or_loses_the_place(compiler):
+    build(f"{compiler} -O2", "workload.c")
+    original = Path("prog").read_bytes()
+    queries = as_lines([*section_bytes("prog")[::5], "work+9"])
+    generator = random.Random(1)
+    for _ in range(60):
+        data = bytearray(original)
+        for _ in range(generator.randrange(1, 20)):
+            data[generator.randrange(len(data) // 2, len(data))] = generator.randrange(256)
+        Path("bad").write_bytes(data)
+        result = run("-f -e bad", queries, env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+        lines = (result.returncode, result.stdout.count(b"\n"))
+        assert lines in [(0, 2 * queries.count("\n")), (1, 0)], result.stderr
+        assert result.stderr.count(b"\n") <= 2, result.stderr

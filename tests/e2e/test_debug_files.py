@@ -1,0 +1,194 @@
+"""DWARF as distributions ship it: compressed, in other files, split, and deduplicated."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import (
+    BARE,
+    NOT_FOUND,
+    POKE,
+    build,
+    by_build_id,
+    bytes_of,
+    check_inlines,
+    poke_address,
+    run,
+    section_bytes,
+    sh,
+    stack,
+    stacks,
+    strip_to_debug_file,
+    write,
+)
+
+
+@pytest.mark.parametrize("method", ["zlib", "zlib-gnu", "zstd"])
+@pytest.mark.parametrize("flags", ["", "-c", f"-m32 -fno-pie {BARE}"])
+def test_compressed_sections(method, flags):
+    build(f"gcc -O2 -gdwarf-5 {flags}", "inlines.c")
+    sh(f"objcopy --compress-debug-sections={method} prog")
+    check_inlines("prog")
+
+
+@pytest.mark.parametrize("method", ["zlib", "zstd"])
+@pytest.mark.parametrize("link", ["gcc -shared -nostdlib", "ld -r"])
+def test_any_honest_compression_ratio(method, link):
+    members = "".join(f"int m{n};" for n in range(3000))
+    write(
+        "a.c",
+        f"struct s {{{members}}};\n__attribute__((used)) static int f(struct s *p) {{ return p->m3; }}",
+    )
+    sh(f"gcc -O1 -g -c a.c && {link} {'a.o ' * 100} -o prog")
+    sh(f"objcopy --compress-debug-sections={method} prog")
+    assert stack("prog", "f+0") == [("f", "a.c:2")]
+
+
+@pytest.mark.parametrize("place", [".", ".debug", "by-id", "by-id-in-.debug"])
+@pytest.mark.parametrize("resolver", ["auto", "bfd"])
+def test_separate_debug_files(program, place, resolver):
+    addresses = bytes_of(program, "drive")
+    if place.startswith("by-id"):
+        strip_to_debug_file(program, by_build_id(place[9:] or ".", program), link=False)
+    else:
+        strip_to_debug_file(program, f"{place}/prog.debug", flags="--compress-debug-sections=zlib")
+    check_inlines(program, addresses, f"--resolver={resolver}")
+    assert stacks(program, ["drive+0", "_start+0"])[1] == [("_start", "??:?")]
+
+
+def test_a_module_with_a_separate_debug_file():
+    build("gcc -O2 -g -c", "module.c", "mod.ko")
+    queries = [f"{name}+{offset}" for name in ("mod_read", "mod_init") for offset in range(8)]
+    expected = stacks("mod.ko", queries)
+    sh(
+        "objcopy --only-keep-debug mod.ko mod.debug; objcopy -g --add-gnu-debuglink=mod.debug mod.ko"
+    )
+    assert stacks("mod.ko", queries) == expected
+
+
+def test_a_debug_file_with_the_wrong_crc_is_never_used(program):
+    address = poke_address(program)
+    strip_to_debug_file(program, "prog.debug")
+    sh("echo >>prog.debug")
+    assert stack(program, address) == NOT_FOUND
+
+
+def test_a_debug_file_with_the_wrong_build_id_is_never_used(program):
+    address = poke_address(program)
+    strip_to_debug_file(build("gcc -O2 -g3", "inlines.c", "other"), by_build_id(".", program))
+    sh("strip prog")
+    assert stack(program, address) == NOT_FOUND
+
+
+def test_links_that_lead_nowhere_end(program):
+    address = poke_address(program)
+    strip_to_debug_file(program, "prog.debug")
+    for decoy in ("ln -s prog.debug", "ln -s prog", "mkfifo", "touch"):
+        sh(f"rm prog.debug; {decoy} prog.debug")
+        assert stack(program, address) == NOT_FOUND
+
+
+@pytest.mark.parametrize("layout", ["flat", "mirrored", "by-id"])
+def test_debug_file_directory(program, layout):
+    addresses = bytes_of(program, "drive")
+    paths = {"flat": "store/prog.debug", "mirrored": f"store{Path.cwd()}/prog.debug"}
+    strip_to_debug_file(program, paths.get(layout) or by_build_id("store", program))
+    assert stack(program, addresses[0]) == NOT_FOUND
+    flags = "--debug-file-directory=nosuch --debug-file-directory=store"
+    check_inlines(program, addresses, flags)
+    check_inlines(program, addresses, f"{flags} --resolver=bfd")
+
+
+def deduplicate(link, flags=""):
+    build("gcc -O2 -g", "inlines.c", "prog")
+    sh(f"cp prog twin; mkdir -p {Path(link).parent}; dwz {flags} -m {link} -M {link} prog twin")
+
+
+@pytest.mark.parametrize("flags", ["", "--dwarf-5"])
+@pytest.mark.parametrize("absolute", [False, True])
+def test_dwz(flags, absolute):
+    deduplicate(Path("share/common.debug").absolute() if absolute else "share/common.debug", flags)
+    Path("elsewhere").mkdir()
+    os.chdir("elsewhere")
+    check_inlines("../prog")
+    shutil.move("../share", "store")
+    assert "poke" not in str(stacks("../prog", bytes_of("../prog", "drive")))
+    check_inlines("../prog", flags="--debug-file-directory=store")
+
+
+def test_dwz_through_a_link_to_the_debug_file():
+    deduplicate(".dwz/common.debug")
+    addresses = bytes_of("prog", "drive")
+    link = by_build_id("store", "prog")
+    strip_to_debug_file("prog", "real.debug", link=False)
+    sh(f"mkdir -p {Path(link).parent}; ln -s ../../../real.debug {link}")
+    check_inlines("prog", addresses, "--debug-file-directory=store")
+
+
+@pytest.mark.parametrize("flags", ["", "--dwarf-5"])
+def test_another_dwz_file_is_never_used(flags):
+    deduplicate("common.debug", flags)
+    address = poke_address("prog")
+    build("gcc -O2 -g", "workload.c", "a")
+    sh(f"cp a b; dwz {flags} -m common.debug a b")
+    assert [name for name, _ in stack("prog", address)][:2] == ["??", "??"]
+    assert b"dwz file that was found does not match" in run(f"--explain -e prog {address:x}").stderr
+
+
+def test_partial_units():
+    build("g++ -O2 -g -c", "containers.cc", "a.o")
+    build("g++ -O2 -g -c -Dmain=other -Ddev=other_dev", "containers.cc", "b.o")
+    sh("g++ a.o b.o -o prog; dwz prog -o small")
+    assert "partial_unit" in sh("readelf -wi small | grep -m1 partial_unit")
+    assert stacks("small", section_bytes("prog")) == stacks("prog", section_bytes("prog"))
+
+
+def build_split(compiler):
+    Path("obj").mkdir()
+    build(f"{compiler} -O2 -gsplit-dwarf -c -Dmain=other", "workload.c", "obj/workload.o")
+    build(f"{compiler} -O2 -gsplit-dwarf -c", "inlines.c", "obj/inlines.o")
+    sh("gcc obj/workload.o obj/inlines.o -o prog")
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("version", [4, 5])
+def test_split_dwarf(compiler, version):
+    build_split(f"{compiler} -gdwarf-{version}")
+    sh(f"{compiler} -gdwarf-{version} -O2 -c -Dmain=other workload.c")
+    sh(f"{compiler} -gdwarf-{version} -O2 workload.o inlines.c -o whole")
+    addresses = section_bytes("whole")
+    expected = stacks("whole", addresses)
+    assert stacks("prog", addresses) == expected
+
+    sh("mkdir moved; cp prog moved; mv obj/*.dwo moved")
+    assert stacks("moved/prog", addresses) == expected
+
+    # GNU's packer cannot read DWARF 5, and LLVM's hangs on gcc's DW_FORM_implicit_const.
+    for packer in {4: ["dwp", "llvm-dwp"], 5: ["llvm-dwp"] * (compiler == "clang")}[version]:
+        sh(f"{packer} moved/*.dwo -o prog.dwp")
+        assert stacks("prog", addresses) == expected
+
+
+@pytest.mark.parametrize("compiler", ["gcc -gdwarf-4", "clang -gdwarf-5"])
+def test_without_the_right_dwo_the_skeleton_answers(compiler):
+    build_split(compiler)
+    address = poke_address("prog")
+    sh("cp obj/workload.dwo obj/inlines.dwo; llvm-dwp obj/workload.dwo -o prog.dwp")
+    assert stack("prog", address) == [("drive", POKE[0][1])]
+    sh("rm obj/inlines.dwo")
+    assert stack("prog", address) == [("drive", POKE[0][1])]
+    assert re.search(rb"'obj/inlines.dwo' is missing", run(f"--explain -e prog {address:x}").stderr)
+
+
+@pytest.mark.parametrize(
+    "compiler",
+    ["g++ -gdwarf-5 -fdebug-types-section", "g++ -gdwarf-4 -fdebug-types-section",
+     "clang++ -gdwarf-5 -fdebug-types-section", "clang++ -g -gsplit-dwarf=single", "g++ -g -gdwarf64"],
+)  # fmt: skip
+def test_split_dwarf_variants(compiler):
+    build(compiler.replace(" ", " -O2 -gsplit-dwarf -c ", 1), "containers.cc", "a.o")
+    sh("g++ a.o -o prog")
+    found = stacks("prog", bytes_of("prog", "_ZN3dev5churnEl"))
+    assert any(len(frames) == 2 and "stir" in frames[0][0] for frames in found)

@@ -1,0 +1,31 @@
+/* What the fuzz targets share. */
+#ifndef TESTS_FUZZ_H
+#define TESTS_FUZZ_H
+
+#include "dwarf/unit.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* A DWARF file made from a fuzzer's input: a byte of flags, then the sections in the order of
+ * dwarf_section_id, each ended by a separator. */
+struct fuzz_dwarf {
+    struct workspace workspace;
+    struct damage damage;
+    struct dwarf_file file;
+    struct blob blobs[DEBUG_SECTION_COUNT];
+};
+
+void fuzz_dwarf_open(struct fuzz_dwarf *dwarf, const uint8_t *data, size_t size);
+void fuzz_dwarf_close(struct fuzz_dwarf *dwarf);
+
+/* Opens the input and visits each unit that is sound. */
+void fuzz_each_unit(const uint8_t *data, size_t size,
+                    void (*visit)(struct unit *unit, struct workspace *workspace));
+
+/* Aborts unless the condition holds. */
+void fuzz_require(bool condition);
+
+/* Reads the string, if there is one, so that the sanitizer checks its bounds. */
+void fuzz_touch(const char *text);
+
+#endif

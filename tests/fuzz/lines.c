@@ -1,0 +1,30 @@
+/* Fuzzes line programs and their lists of files. */
+#include "dwarf/lines.h"
+#include "fuzz.h"
+
+static bool keep_all(void *context, uint64_t low, uint64_t high)
+{
+    (void)context;
+    fuzz_require(low < high);
+    return true;
+}
+
+static void read_lines(struct unit *unit, struct workspace *workspace)
+{
+    struct line_table table;
+    lines_read(&table, unit, keep_all, NULL, workspace);
+    for (size_t i = 0; i < table.sequence_count; i++) {
+        const struct sequence *sequence = &table.sequences[i];
+        const struct row *row = lines_find(&table, sequence, sequence->high - 1);
+        fuzz_require(sequence_row_address(sequence, row) < sequence->high);
+        fuzz_touch(paths_get(&table.paths, row->file, &workspace->arena));
+    }
+    for (uint32_t file = 0; file <= table.paths.file_count; file++)
+        fuzz_touch(paths_get(&table.paths, file, &workspace->arena));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_each_unit(data, size, read_lines);
+    return 0;
+}

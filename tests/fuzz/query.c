@@ -1,0 +1,44 @@
+/* Fuzzes the splitting of input into lines, their parsing, and their quoting in JSON. */
+#include "cli/input.h"
+#include "cli/json.h"
+#include "fuzz.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+static void check_line(struct line line)
+{
+    struct query query = query_parse(line);
+    fuzz_require(query.word >= line.text &&
+                 query.word + query.word_length <= line.text + line.length);
+
+    static struct output output;
+    enum { LONGEST_ESCAPE = 6 };
+    output.used = 0;
+    if (line.length < OUTPUT_BUFFER_SIZE / LONGEST_ESCAPE)
+        json_string(&output, line.text, line.length);
+    for (size_t i = 0; i < output.used; i++)
+        fuzz_require((unsigned char)output.buffer[i] >= ' ');
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    int descriptor = memfd_create("input", 0);
+    fuzz_require(pwrite(descriptor, data, size, 0) == (ssize_t)size);
+    size_t expected = size > 0 && data[size - 1] != '\n';
+    for (size_t i = 0; i < size; i++)
+        expected += data[i] == '\n';
+
+    json_start();
+    struct input input;
+    input_open(&input, descriptor);
+    input.warned_of_returns = true;
+    size_t count = 0;
+    for (; input_next_batch(&input); count += input.lines.count)
+        for (size_t i = 0; i < input.lines.count; i++)
+            check_line(input.lines.items[i]);
+    fuzz_require(count == expected);
+    input_close(&input);
+    close(descriptor);
+    return 0;
+}

@@ -1,0 +1,98 @@
+"""Seeds the fuzzers from the test programs, and runs them two at a time."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+HERE = Path(__file__).absolute().parent
+PROGRAMS = HERE.parent / "programs"
+SECTIONS = [
+    "info",
+    "abbrev",
+    "aranges",
+    "line",
+    "str",
+    "line_str",
+    "str_offsets",
+    "addr",
+    "ranges",
+    "rnglists",
+    "cu_index",
+]
+BIG_ENDIAN, SPLIT = 1, 2
+BUILDS = [
+    "gcc -gdwarf-2", "gcc -gdwarf-4", "gcc -gdwarf-5", "gcc -gdwarf-5 -gdwarf64", "gcc -g -flto",
+    "gcc -g -gz=zlib", "gcc -g -Wl,--compress-debug-sections=zstd", "clang -gdwarf-4",
+    "clang -gdwarf-5 -ffunction-sections", "gcc -g -ffunction-sections -Wl,-Ttext=0,--gc-sections",
+    "clang -g --target=mips-linux-gnu -fuse-ld=lld",
+]  # fmt: skip
+QUERIES = '0x1060\r\n\ufeffmain+0x10/0x20\n,\n-1\n\nadd\nns::g() + 4\n"é"\t\\\nFFFFFFFFFFFFFFFFF'
+
+
+def shell(command, folder):
+    subprocess.run(command, shell=True, cwd=folder, check=True, capture_output=True)
+
+
+def container(binary, flags):
+    """Packs the file's sections as fuzz.h describes."""
+    parts = []
+    for name in SECTIONS:
+        suffix = ".dwo" if flags & SPLIT and name != "cu_index" else ""
+        dump = binary.with_name("section")
+        dump.write_bytes(b"")
+        command = ["llvm-objcopy", f"--dump-section=.debug_{name}{suffix}={dump}"]
+        subprocess.run([*command, binary, "/dev/null"], capture_output=True, check=False)
+        parts.append(dump.read_bytes())
+    return bytes([flags]) + b"<SECTION>".join(parts)
+
+
+def make_seeds(folder):
+    seeds = {"dwarf": [], "object": [], "package": [], "query": [QUERIES.encode()]}
+    link = f"-O2 -nostdlib -static -Wl,-N,-e,main {PROGRAMS / 'inlines.c'} -o seed"
+    for build in BUILDS:
+        shell(f"{build} {link}", folder)
+        seeds["object"].append((folder / "seed").read_bytes())
+        seeds["dwarf"].append(container(folder / "seed", BIG_ENDIAN * ("mips" in build)))
+    for build in ("gcc -gdwarf-4", "clang -gdwarf-5"):
+        shell(f"{build} -O2 -gsplit-dwarf -c {PROGRAMS / 'inlines.c'}", folder)
+        shell("llvm-dwp inlines.dwo -o seed", folder)
+        seeds["package"].append(container(folder / "seed", SPLIT))
+    seeds["dwarf"] += seeds["package"]
+    return seeds
+
+
+def fuzz(fuzzer, seeds, limit):
+    name = fuzzer.name
+    corpus = Path("fuzz-corpus") / name
+    corpus.mkdir(parents=True, exist_ok=True)
+    for index, seed in enumerate(seeds.get(name, seeds["dwarf"])):
+        (corpus / f"seed-{index}").write_bytes(seed)
+    regressions = list((HERE / "regressions").glob(name))
+    flags = ["-seed=1", "-timeout=20", "-max_len=16384", f"-artifact_prefix=fuzz-{name}-", limit]
+    result = subprocess.run(
+        [fuzzer, *flags, corpus, *regressions], capture_output=True, text=True, errors="replace"
+    )
+    lines = result.stderr.splitlines()
+    print(f"{name}: " + "\n".join(lines[-60:] if result.returncode else lines[-1:]), flush=True)
+    return result.returncode == 0
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=600, help="for each fuzzer")
+    parser.add_argument("--runs", type=int, help="a number of inputs, instead of a time")
+    parser.add_argument("fuzzers", nargs="+", type=Path)
+    options = parser.parse_args()
+    limit = f"-runs={options.runs}" if options.runs else f"-max_total_time={options.seconds}"
+    with tempfile.TemporaryDirectory() as folder:
+        seeds = make_seeds(Path(folder))
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(lambda f: fuzz(f.absolute(), seeds, limit), options.fuzzers))
+    sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+#include "cli/input.h"
+#include "suites.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static void send_text(int descriptor, const char *text)
+{
+    ck_assert_int_eq(write(descriptor, text, strlen(text)), (ssize_t)strlen(text));
+}
+
+START_TEST(hands_out_whole_lines_without_waiting_for_more)
+{
+    int ends[2];
+    ck_assert_int_eq(pipe(ends), 0);
+    struct input input;
+    input_open(&input, ends[0]);
+
+    send_text(ends[1], "one\r\n\ntw");
+    ck_assert(input_next_batch(&input));
+    ck_assert_uint_eq(input.lines.count, 2);
+    ck_assert_str_eq(input.lines.items[0].text, "one");
+    ck_assert_str_eq(input.lines.items[1].text, "");
+
+    send_text(ends[1], "o");
+    close(ends[1]);
+    ck_assert(input_next_batch(&input));
+    ck_assert_uint_eq(input.lines.count, 1);
+    ck_assert_str_eq(input.lines.items[0].text, "two");
+    ck_assert(!input_next_batch(&input));
+    input_close(&input);
+}
+END_TEST
+
+START_TEST(loses_no_line_between_batches)
+{
+    enum { LINES = 1000000 };
+    FILE *file = tmpfile();
+    for (int i = 0; i < LINES; i++)
+        fprintf(file, "%d\n", i);
+    rewind(file);
+
+    struct input input;
+    input_open(&input, fileno(file));
+    long in_order = 0;
+    while (input_next_batch(&input)) {
+        ck_assert_uint_le(input.lines.count, BATCH_LIMIT);
+        for (size_t i = 0; i < input.lines.count; i++)
+            in_order += strtol(input.lines.items[i].text, NULL, 10) == in_order;
+    }
+    ck_assert_int_eq(in_order, LINES);
+    input_close(&input);
+    fclose(file);
+}
+END_TEST
+
+void add_input_tests(TCase *tests)
+{
+    tcase_add_test(tests, hands_out_whole_lines_without_waiting_for_more);
+    tcase_add_test(tests, loses_no_line_between_batches);
+}

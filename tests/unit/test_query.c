@@ -1,0 +1,60 @@
+#include "base/vec.h"
+#include "cli/query.h"
+#include "suites.h"
+
+#include <string.h>
+
+static const struct {
+    const char *text;
+    enum query_kind kind;
+    uint64_t number;
+    const char *symbol;
+} cases[] = {
+    {"1060", QUERY_ADDRESS, 0x1060, NULL},
+    {" \t0X10aB\r", QUERY_ADDRESS, 0x10ab, NULL},
+    {"\357\273\2771060", QUERY_ADDRESS, 0x1060, NULL},
+    {"1060zz", QUERY_ADDRESS, 0x1060, NULL},
+    {"1060 1070", QUERY_ADDRESS, 0x1060, NULL},
+    {"1060+4", QUERY_ADDRESS, 0x1060, NULL},
+    {"0x", QUERY_ADDRESS, 0, NULL},
+    {"123456789abcdef012", QUERY_ADDRESS, UINT64_MAX, NULL},
+    {"add", QUERY_ADDRESS, 0xadd, NULL},
+    {"deregister_tm_clones", QUERY_ADDRESS, 0xde, NULL},
+    {"add+0", QUERY_SYMBOL, 0, "add"},
+    {"main+10", QUERY_SYMBOL, 10, "main"},
+    {"main + 010", QUERY_SYMBOL, 8, "main"},
+    {"main+0x10/0x20", QUERY_SYMBOL, 16, "main"},
+    {"main+-4", QUERY_SYMBOL, -UINT64_C(4), "main"},
+    {"main-4", QUERY_SYMBOL, 0, "main-4"},
+    {"+1060", QUERY_SYMBOL, 1060, ""},
+    {"ns::g(int, int)", QUERY_SYMBOL, 0, "ns::g(int,"},
+    {"", QUERY_MARKER, 0, NULL},
+    {" , ", QUERY_MARKER, 0, NULL},
+    {"-1", QUERY_MARKER, 0, NULL},
+};
+
+START_TEST(follows_gnus_rules)
+{
+    char *text = strdup(cases[_i].text);
+    struct query query = query_parse((struct line){text, strlen(text)});
+    ck_assert_int_eq(query.kind, cases[_i].kind);
+    ck_assert_uint_eq(query.number, cases[_i].number);
+    query.word[query.word_length] = '\0';
+    if (cases[_i].symbol)
+        ck_assert_str_eq(query.word, cases[_i].symbol);
+    free(text);
+}
+END_TEST
+
+START_TEST(does_not_read_utf16_as_address_zero)
+{
+    char text[] = {'0', 0, 'x', 0, '1', 0, 0};
+    ck_assert_int_eq(query_parse((struct line){text, sizeof text - 1}).kind, QUERY_BINARY);
+}
+END_TEST
+
+void add_query_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, follows_gnus_rules, 0, COUNT_OF(cases));
+    tcase_add_test(tests, does_not_read_utf16_as_address_zero);
+}
