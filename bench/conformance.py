@@ -71,7 +71,10 @@ def check_client(name: str, command: inputs.Command, evidence: str, stdin: str =
 
 def oops_entries(binary: Path, names: Sequence[str]) -> list[str]:
     sizes = {function.name: function.size for function in inputs.functions_of(binary, ".text")}
-    return [f"{n}+0x{sizes[n] * k // 4:x}/0x{sizes[n]:x}" for n in names for k in (1, 2, 3)]
+    # The kernel takes a function to reach the next one, which starts at a multiple of 16.
+    return [
+        f"{n}+{sizes[n] * k // 4:#x}/{sizes[n] + 15 & -16:#x}" for n in names for k in (1, 2, 3)
+    ]
 
 
 def check_kernel_scripts() -> bool:

@@ -147,14 +147,14 @@ def perf_profile() -> Path:
     """Records the debug build of Python at work, with call graphs."""
 
     def record(folder: Path) -> None:
+        # Debian's extension modules are stripped, and there we differ from GNU on purpose.
         work = (
-            "import json, re\n"
-            "for i in range(4000):\n"
-            "    text = json.dumps({str(n): [n, n * 0.5] for n in range(i % 90)})\n"
-            "    sorted(json.loads(text)), re.findall(r'\\d+', text)\n"
+            "for i in range(12000):\n"
+            "    text = repr({str(n): [n, n * 0.5] for n in range(i % 90)})\n"
+            "    sorted(eval(text).items()), text.upper().split(',')\n"
         )
         perf = ["perf", "record", "-e", "cpu-clock:u", "--call-graph", "dwarf", "-F", "499"]
-        output_of([*perf, "-N", "-o", folder / "perf.data", python_debug(), "-c", work])
+        output_of([*perf, "-N", "-o", folder / "perf.data", python_debug(), "-IS", "-c", work])
 
     return cached("perf-profile", record) / "perf.data"
 

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Under AddressSanitizer, memory that is not handed out yet is off limits. */
@@ -17,7 +18,8 @@
 
 enum {
     ALIGNMENT = 8,
-    FIRST_CHUNK_SIZE = 256 << 10,
+    FIRST_CHUNK_SIZE = 4 << 10,
+    MAPPED_CHUNK_SIZE = 64 << 10,
     LARGEST_CHUNK_SIZE = 4 * HUGE_PAGE_SIZE,
 };
 
@@ -35,7 +37,8 @@ static void add_chunk(struct arena *arena, size_t needed)
     if (size < needed + sizeof(struct arena_chunk))
         size = needed + sizeof(struct arena_chunk);
 
-    struct arena_chunk *chunk = pages_reserve(size);
+    struct arena_chunk *chunk =
+        size < MAPPED_CHUNK_SIZE ? memory_zeroed(size, 1) : pages_reserve(size);
     *chunk = (struct arena_chunk){arena->chunks, size};
     *arena = (struct arena){chunk, (char *)(chunk + 1), size - sizeof *chunk};
     ASAN_POISON_MEMORY_REGION(arena->next, arena->room);
@@ -100,7 +103,10 @@ void arena_free(struct arena *arena)
         struct arena_chunk *chunk = arena->chunks;
         arena->chunks = chunk->previous;
         ASAN_UNPOISON_MEMORY_REGION(chunk, chunk->size);
-        pages_release(chunk, chunk->size);
+        if (chunk->size < MAPPED_CHUNK_SIZE)
+            free(chunk);
+        else
+            pages_release(chunk, chunk->size);
     }
     *arena = (struct arena){0};
 }

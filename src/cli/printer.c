@@ -108,11 +108,13 @@ static void print_text(struct printer *printer, const struct request *request,
             output_string(output, pretty ? "?? " : "??\n");
         output_string(output, "??:0\n");
     }
+    /* GNU repeats the innermost frame's discriminator on its callers, and has none for PE. */
+    uint32_t discriminator =
+        frames->count > 0 && !printer->object->is_coff ? frames->items[0].discriminator : 0;
     for (size_t i = 0; i < frames->count; i++) {
         if (i > 0 && pretty)
             output_string(output, " (inlined by) ");
-        /* GNU repeats the innermost frame's discriminator on its callers. */
-        print_text_frame(printer, &frames->items[i], frames->items[0].discriminator);
+        print_text_frame(printer, &frames->items[i], discriminator);
     }
 }
 

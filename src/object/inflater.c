@@ -89,7 +89,7 @@ static const char *check_size(const struct compressed_section *section)
 {
     uint64_t size = section->declared_size;
     if (size > INFLATED_SECTION_LIMIT || size > SIZE_MAX)
-        return "the declared size is over the limit of 64 GiB";
+        return "the declared size is over the limit of 16 GiB";
     if (size > compressed_plausible_size(section->input) &&
         compressed_measure(section->input, size) != size)
         return "the compressed data does not have its declared size";

@@ -6,7 +6,7 @@
 #include "base/damage.h"
 #include "object/image.h"
 
-#define INFLATED_SECTION_LIMIT (UINT64_C(64) << 30)
+#define INFLATED_SECTION_LIMIT (UINT64_C(16) << 30)
 
 struct compressed_section {
     const char *name;

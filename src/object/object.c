@@ -118,6 +118,7 @@ static void describe_file(struct object *object)
     object->address_mask = bfd_get_arch_size(file) == 32 ? UINT32_MAX : UINT64_MAX;
     if (object->is_elf)
         object->elf_machine = headers_elf_machine(object);
+    object->linked_by_gold = bfd_get_section_by_name(file, ".note.gnu.gold-version") != NULL;
     if (file->build_id) {
         object->build_id = file->build_id->data;
         object->build_id_size = file->build_id->size;

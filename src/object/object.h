@@ -25,6 +25,7 @@ struct object {
     struct arena arena;
 
     bool is_elf, is_coff, is_relocatable, big_endian;
+    bool linked_by_gold;
     uint16_t elf_machine;
     uint64_t address_mask;
     const uint8_t *build_id;

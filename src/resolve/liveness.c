@@ -1,5 +1,13 @@
 #include "resolve/liveness.h"
 
+/* Addends are offsets in one input section, so they are small. */
+enum { LIKELY_ADDEND_LIMIT = 1 << 20 };
+
+uint64_t liveness_suspect_zone(const struct object *object)
+{
+    return object->linked_by_gold ? LIKELY_ADDEND_LIMIT : 0;
+}
+
 bool liveness_is_in_code(const struct object *object, uint64_t low, uint64_t high)
 {
     const struct section *section = object_code_section(object, low);

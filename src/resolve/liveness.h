@@ -20,6 +20,9 @@ static inline bool liveness_starts_at_zero(uint64_t low)
     return low <= 1;
 }
 
+/* Returns the address below which any range is a suspect, wherever it starts. */
+uint64_t liveness_suspect_zone(const struct object *object);
+
 /* Judges a suspect range that is in code. `name` is its function's, or NULL for a line sequence. */
 enum verdict liveness_ask_symbols(const struct object *object, struct symbols *symbols,
                                   uint64_t low, uint64_t high, const struct function_name *name);

@@ -19,7 +19,7 @@ static const char *name_from_symbol(struct symbols *symbols, const struct symbol
 {
     const char *name = answer->scope->name;
     struct symbol_group aliases = symbols_starting_at(symbols, nearest->section, nearest->value);
-    if (!name || (aliases.count == 1 && !answer->is_folded) || symbol_spells(nearest, name))
+    if ((aliases.count == 1 && !answer->is_folded) || symbol_spells(nearest, name))
         return nearest->name;
     for (size_t i = 0; i < aliases.count; i++) {
         const struct symbol *alias = symbol_group_member(aliases, i);
@@ -50,8 +50,12 @@ static struct frame innermost_frame(const struct unit_answer *answer, struct sym
         return frame;
     if (!row)
         frame.file = symbol->file;
-    if (!is_inlined)
-        frame.function = scope ? name_from_symbol(symbols, symbol, answer) : symbol->name;
+    /* If the symbol ends before the place, the function's own was stripped. */
+    bool is_neighbour = symbol->size != 0 && place.offset - symbol->value >= symbol->size;
+    if (!is_inlined && !frame.function)
+        frame.function = symbol->name;
+    else if (!is_inlined && !is_neighbour)
+        frame.function = name_from_symbol(symbols, symbol, answer);
     return frame;
 }
 

@@ -11,6 +11,7 @@ enum { RIVAL_LIMIT = 4096 };
 struct function {
     uint64_t die_offset;
     struct scope_tree *tree;
+    const struct sequence *chosen_twin; /* if it was folded */
 };
 
 struct reading {
@@ -22,12 +23,15 @@ struct reading {
 static bool keep_sequence(void *context, uint64_t low, uint64_t high)
 {
     const struct reading *reading = context;
-    bool in_code = liveness_is_in_code(reading->sources->info->object, low, high);
-    /* A range that starts near the top of the address space is marked as dead, and reaches nothing.
-     */
-    if ((!in_code && low <= INT32_MAX) || liveness_starts_at_zero(low))
+    const struct object *object = reading->sources->info->object;
+    bool keep = liveness_is_in_code(object, low, high);
+    if (keep && low < liveness_suspect_zone(object) && !liveness_starts_at_zero(low))
+        keep = liveness_ask_symbols(object, reading->sources->symbols, low, high, NULL) !=
+               VERDICT_DEAD;
+    /* What starts near the top of the address space reaches over nothing. */
+    if ((!keep && low <= INT32_MAX) || liveness_starts_at_zero(low))
         reading->tables->suspect_end = MAX(reading->tables->suspect_end, high);
-    return in_code;
+    return keep;
 }
 
 /* Puts the sequences in GNU's order of precedence: by start, then longest, then latest. */
@@ -203,6 +207,7 @@ void unit_tables_load(struct unit_tables *tables, const struct unit_sources *sou
     if (!unit || !unit->has_code)
         return;
     tables->unit = unit;
+    tables->suspect_end = liveness_suspect_zone(sources->info->object);
 
     struct reading reading = {tables, sources, workspace};
     lines_read(&tables->lines, unit, keep_sequence, &reading, workspace);
@@ -255,6 +260,16 @@ static size_t count_twins(const struct line_table *lines, const struct sequence 
     return count;
 }
 
+static const struct sequence *twin_of(const struct reading *reading, struct function *function,
+                                      const struct sequence *first)
+{
+    if (!function->chosen_twin || function->chosen_twin->low != first->low ||
+        function->chosen_twin->high != first->high)
+        function->chosen_twin = choose_sequence(
+            reading, function, first, count_twins(&reading->tables->lines, first, RIVAL_LIMIT));
+    return function->chosen_twin;
+}
+
 bool unit_tables_find(struct unit_tables *tables, const struct unit_sources *sources,
                       uint64_t address, struct unit_answer *answer, struct workspace *workspace)
 {
@@ -272,8 +287,7 @@ bool unit_tables_find(struct unit_tables *tables, const struct unit_sources *sou
         found.is_folded = function && !liveness_starts_at_zero(sequence->low) &&
                           count_twins(lines, sequence, 2) > 1;
         if (found.is_folded)
-            sequence = choose_sequence(&reading, function, sequence,
-                                       count_twins(lines, sequence, RIVAL_LIMIT));
+            sequence = twin_of(&reading, function, sequence);
         found.row = lines_find(lines, sequence, address);
         found.file = paths_get(&tables->lines.paths, found.row->file, &workspace->arena);
     }

@@ -172,7 +172,7 @@ def test_a_count_of_files_is_not_believed():
     "spoil",
     [lambda z, n: compressed(z[:-9], n), lambda z, n: compressed(z[:-1] + b"?", n),
      lambda z, n: compressed(z, n + 1), lambda z, n: compressed(z, n - 1),
-     lambda z, n: compressed(z, 2**35), lambda z, n: compressed(z, 2**62),
+     lambda z, n: compressed(z, 2**33), lambda z, n: compressed(z, 2**62),
      lambda z, n: compressed(z, n, algorithm=2), lambda z, n: compressed(z, n, algorithm=9)],
 )  # fmt: skip
 def test_a_damaged_compressed_section(spoil):
@@ -205,6 +205,14 @@ def test_the_limit_on_unpacking_a_file(program):
     assert stack("honest.zst", poke_address(program)) == POKE
 
 
+def test_the_limit_on_a_compressed_section():
+    size = 17 << 30
+    sections = one_function() | {".debug_line": compressed(zstd_zeros(size), size, algorithm=2)}
+    found, warning = answers_and_warning(sections, "line", [TEXT])
+    assert found == ["first at ??:?"]
+    assert "limit of 16 GiB" in warning
+
+
 def test_running_out_of_memory():
     sections = {".debug_info": compressed(zstd_zeros(1 << 30), 1 << 30, algorithm=2)}
     write_elf(Path("prog"), sections)
@@ -213,8 +221,8 @@ def test_running_out_of_memory():
         options["env"] = with_preload("""
             long syscall(long, ...);
             #include <sys/syscall.h>
-            void *mmap64(void *at, unsigned long size, long mode, long flags, long fd, long offset) {
-                return (void *)(size == 1 << 30 ? -1 : syscall(SYS_mmap, at, size, mode, flags, fd, offset));
+            long mmap64(long at, long size, long mode, long flags, long fd, long offset) {
+                return size == 1 << 30 ? -1 : syscall(SYS_mmap, at, size, mode, flags, fd, offset);
             }
         """)
     assert refusal(f"-e prog {TEXT:x}", **options).endswith(": out of memory")

@@ -39,7 +39,8 @@ def test_any_honest_compression_ratio(method, link):
     members = "".join(f"int m{n};" for n in range(3000))
     write(
         "a.c",
-        f"struct s {{{members}}};\n__attribute__((used)) static int f(struct s *p) {{ return p->m3; }}",
+        f"struct s {{{members}}};\n"
+        "__attribute__((used)) static int f(struct s *p) { return p->m3; }",
     )
     sh(f"gcc -O1 -g -c a.c && {link} {'a.o ' * 100} -o prog")
     sh(f"objcopy --compress-debug-sections={method} prog")
@@ -62,9 +63,8 @@ def test_a_module_with_a_separate_debug_file():
     build("gcc -O2 -g -c", "module.c", "mod.ko")
     queries = [f"{name}+{offset}" for name in ("mod_read", "mod_init") for offset in range(8)]
     expected = stacks("mod.ko", queries)
-    sh(
-        "objcopy --only-keep-debug mod.ko mod.debug; objcopy -g --add-gnu-debuglink=mod.debug mod.ko"
-    )
+    sh("objcopy --only-keep-debug mod.ko mod.debug")
+    sh("objcopy -g --add-gnu-debuglink=mod.debug mod.ko")
     assert stacks("mod.ko", queries) == expected
 
 
@@ -185,7 +185,8 @@ def test_without_the_right_dwo_the_skeleton_answers(compiler):
 @pytest.mark.parametrize(
     "compiler",
     ["g++ -gdwarf-5 -fdebug-types-section", "g++ -gdwarf-4 -fdebug-types-section",
-     "clang++ -gdwarf-5 -fdebug-types-section", "clang++ -g -gsplit-dwarf=single", "g++ -g -gdwarf64"],
+     "clang++ -gdwarf-5 -fdebug-types-section", "clang++ -g -gsplit-dwarf=single",
+     "g++ -g -gdwarf64"],
 )  # fmt: skip
 def test_split_dwarf_variants(compiler):
     build(compiler.replace(" ", " -O2 -gsplit-dwarf -c ", 1), "containers.cc", "a.o")

@@ -9,9 +9,11 @@ from harness import (
     build,
     bytes_of,
     check_inlines,
+    section_bytes,
     sh,
     stack,
     stacks,
+    start_of,
     symbol_table,
     write,
 )
@@ -51,6 +53,18 @@ def test_large_dead_functions_reach_over_live_ones_in_a_pie(linker, compiler, sa
     assert "dead.h" not in ask("--all -e prog")
 
 
+@pytest.mark.parametrize("same_unit", [False, True])
+def test_gold_leaves_dead_code_wholly_within_live_code(same_unit):
+    """Bytes without DWARF come first in the dead section, so nothing of it starts at 0."""
+    command = "gcc -O1 -g -ffunction-sections -fuse-ld=gold -Wl,--gc-sections"
+    addend = start_of(build(command, "inlines.c"), "drive") + 2
+    write("dead.h", f"""__asm__(".pushsection .text.dead; .skip {addend}; .popsection");
+        extern volatile int port; void dead(void) {{ port = 1; }}""")  # fmt: skip
+    build(f"{command} {'-include' if same_unit else '-x c'} dead.h", "inlines.c")
+    check_inlines("prog")
+    check_only_live_code_answers({"dead"}, section_bytes("prog"), lambda place: "dead" in place)
+
+
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
 def test_comdat_leftovers(linker):
     write("shared.h", f"extern volatile int port;\ninline void shared() {{\n{STORES} }}\n")
@@ -69,7 +83,7 @@ FIRMWARE = """volatile int port;
     void unused_small(void) { port = 1; }
     __attribute__((section(".boot"))) void reset(void) { port = 2; }
     void unused_same(void) { port = 3; }
-    void unused_large(void) { port = 1; port = 2; port = 3; port = 4; port = 5; port = 6; port = 7; }
+    void unused_large(void) { port = 1; port = 2; port = 3; port = 4; port = 5; port = 6; }
     void blink(void) { port ^= 1; }
     __attribute__((section(".vectors"))) void (*const vectors[])(void) = {reset, blink};
 """
@@ -85,9 +99,7 @@ def test_firmware_at_address_0(compiler, version, order):
         "/DISCARD/ : { *(.ARM.exidx*) } }",
     )
     sh(f"{compiler} -O1 -gdwarf-{version} -ffunction-sections -c {write('fw.c', FIRMWARE)}")
-    sh(
-        f"{'ld.lld' if 'clang' in compiler else 'ld'} --gc-sections -e vectors -T fw.ld fw.o -o prog"
-    )
+    sh(f"ld.{'lld' if 'clang' in compiler else 'bfd'} --gc-sections -evectors -Tfw.ld fw.o -o prog")
     for name, line in (("reset", 3), ("blink", 6)):
         start, size = symbol_table("prog")[name]
         addresses = (

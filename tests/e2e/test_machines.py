@@ -24,8 +24,8 @@ from harness import (
     write,
 )
 
-LLD = ["i386-linux-gnu", "armv7a-none-eabi", "thumbv7m-none-eabi",
-       "aarch64-none-elf", "mips-linux-gnu", "mips64el-linux-gnuabi64", "powerpc64le-linux-gnu"]  # fmt: skip
+LLD = ["i386-linux-gnu", "armv7a-none-eabi", "thumbv7m-none-eabi", "aarch64-none-elf",
+       "mips-linux-gnu", "mips64el-linux-gnuabi64", "powerpc64le-linux-gnu"]  # fmt: skip
 TOOLCHAINS = {
     **{target: (f"clang --target={target}", "ld.lld") for target in LLD},
     "s390x": ("clang --target=s390x-linux-gnu", "s390x-linux-gnu-ld"),
@@ -122,6 +122,14 @@ def test_mingw_pe():
     assert '"column":null' not in ask(f"--json -e prog.exe {start:x}")
     plain = as_lines([start_of("prog.exe", name) for name in ("limit", "malloc")])
     assert ask("-f -e prog.exe", plain) == ask("-f -e prog.exe", plain, tool=GNU)
+
+
+def test_pe_has_no_discriminators_in_text_as_in_gnu():
+    build("x86_64-w64-mingw32-gcc -O2 -gdwarf-4", "workload.c", "prog.exe")
+    start = start_of("prog.exe", "work")
+    queries = as_lines(range(start, start + 300))
+    assert ask("-fi -e prog.exe", queries) == ask("-fi -e prog.exe", queries, tool=GNU)
+    assert re.search(r'"discriminator":\d', ask("--json -e prog.exe", queries))
 
 
 def test_stabs():

@@ -36,6 +36,14 @@ def test_a_static_cxx_function_gets_its_symbol_as_in_gnu():
         assert ask(f"-f -e prog {plain[0]:x}") == ask(f"-f -e prog {plain[0]:x}", tool=GNU)
 
 
+def test_a_function_whose_symbol_was_stripped_is_not_named_after_its_neighbour():
+    write("a.cc", "int before() { return 1; }\nstatic int local() { return 2; }\nauto f = local;")
+    sh("g++ -g -shared -fPIC a.cc -o prog")
+    address = start_of("prog", "_ZL5localv")
+    sh("objcopy --strip-symbol=_ZL5localv prog")
+    assert stack("prog", address) == [("local", "a.cc:2")]
+
+
 LANGUAGES = {
     "rust": ("a.rs", "rustc -g -O --crate-type=cdylib a.rs -o prog", "outer", "inner", """
         #[no_mangle] #[inline(always)] pub fn inner(p: *mut i32) { unsafe { *p = *p * 77 + 1 } }

@@ -131,8 +131,8 @@ def test_short_and_interrupted_calls_lose_nothing(program):
             if (turn++ % 3 == 0) return errno = EINTR, -1;
             return syscall(number, fd, data, size < 5 ? size : 5);
         }
-        long read(int fd, void *data, unsigned long size) { return call(SYS_read, fd, data, size); }
-        long write(int fd, void *data, unsigned long size) { return call(SYS_write, fd, data, size); }
+        long read(int fd, void *data, long size) { return call(SYS_read, fd, data, size); }
+        long write(int fd, void *data, long size) { return call(SYS_write, fd, data, size); }
     """)
     queries = as_lines(bytes_of(program, "drive"))
     assert ask("-afi -e prog", queries, env=env) == ask("-afi -e prog", queries)

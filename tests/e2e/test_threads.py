@@ -72,7 +72,8 @@ def test_workers_open_split_units_and_symbols():
     for n in range(8):
         write(
             f"u{n}.c",
-            f"extern volatile int port; void f{n}(void) {{ port = 2; }} void dead{n}(void) {{ {stores} }}",
+            f"extern volatile int port; void f{n}(void) {{ port = 2; }}"
+            f" void dead{n}(void) {{ {stores} }}",
         )
     keep = ",".join(f"-u,f{n}" for n in range(8))
     build(
