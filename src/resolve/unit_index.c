@@ -19,8 +19,8 @@ struct claimant {
 };
 
 struct unit_index {
-    struct unit_sources sources;
     struct workspace workspaces[PARALLEL_MAX_WORKERS]; /* The first is the calling thread's. */
+    struct unit_sources sources;
     struct table tables_by_offset;
 
     VEC(struct claimant) claimants;
