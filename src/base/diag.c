@@ -71,7 +71,7 @@ void diag_fatal(const char *format, ...)
     va_start(arguments, format);
     write_formatted(format, arguments);
     va_end(arguments);
-    exit(EXIT_FAILURE);
+    _exit(EXIT_FAILURE); /* Exit handlers would race with the other threads. */
 }
 
 void diag_fatal_in_handler(const char *message)

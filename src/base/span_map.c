@@ -1,6 +1,7 @@
 #include "base/span_map.h"
 
 #include <stdbool.h>
+#include <sys/param.h>
 
 static bool beats(const struct span *a, const struct span *b)
 {
@@ -42,8 +43,7 @@ static void sweep(struct span_builder *builder, keyed_vec *edges)
     uint32_t value = SPAN_NONE;
 
     while (next < end || winner) {
-        uint64_t at =
-            winner && (next == end || winner->high < next->key) ? winner->high : next->key;
+        uint64_t at = MIN(next < end ? next->key : UINT64_MAX, winner ? winner->high : UINT64_MAX);
         /* A span that ends beneath the winner is dropped only once it surfaces. */
         while (builder->open.count && builder->open.items[0]->high <= at)
             heap_pop(builder);

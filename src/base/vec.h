@@ -15,15 +15,16 @@
 
 static inline void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 {
-    *capacity = needed > 2 * *capacity ? needed + 15 : 2 * *capacity;
+    *capacity = needed >= 2 * *capacity ? needed + 15 : 2 * *capacity;
     return memory_resize(items, *capacity, item_size);
 }
 
 /* Makes room for `needed` items in all. */
 #define VEC_RESERVE(vec, needed)                                                                   \
-    ((needed) > (vec)->capacity ? (void)((vec)->items = vec_grow((vec)->items, &(vec)->capacity,   \
-                                                                 (needed), sizeof *(vec)->items))  \
-                                : (void)0)
+    ((needed) > (vec)->capacity || !(vec)->items                                                   \
+         ? (void)((vec)->items =                                                                   \
+                      vec_grow((vec)->items, &(vec)->capacity, (needed), sizeof *(vec)->items))    \
+         : (void)0)
 
 /* Appends an item and yields it, uninitialised, as an lvalue. */
 #define VEC_PUSH(vec) (*(VEC_RESERVE(vec, (vec)->count + 1), &(vec)->items[(vec)->count++]))

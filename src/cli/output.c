@@ -17,7 +17,7 @@ void output_flush(struct output *output)
         else if (errno == EAGAIN)
             poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
         else if (errno == EPIPE) /* The reader has left, and SIGPIPE is ignored. */
-            exit(EXIT_FAILURE);
+            _exit(EXIT_FAILURE);
         else if (errno != EINTR)
             diag_fatal("cannot write the output: %s", strerror(errno));
     }

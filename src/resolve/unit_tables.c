@@ -70,7 +70,7 @@ static void map_sequences(const struct reading *reading, const struct sequence *
     struct workspace *workspace = reading->workspace;
     for (uint32_t i = 0; i < lines->sequence_count; i++) {
         const struct sequence *sequence = &lines->sequences[i];
-        if (sequence == at_zero || !liveness_starts_at_zero(sequence->low))
+        if (!liveness_starts_at_zero(sequence->low) || sequence == at_zero)
             span_builder_add(&workspace->spans, sequence->low, sequence->high, i, i);
     }
     reading->tables->sequences = span_builder_finish(&workspace->spans, &workspace->arena);

@@ -1,10 +1,12 @@
 import pytest
-from harness import build
+from harness import ROOT, build
 
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    suppressions = ROOT / "tests/e2e/leaks.supp"
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={suppressions}:print_suppressions=0")
     for variable in ("ADDR2LINE_OPTIONS", "DEBUGINFOD_URLS", "GNUTARGET", "POSIXLY_CORRECT"):
         monkeypatch.delenv(variable, raising=False)
 

@@ -270,7 +270,7 @@ def test_random_damage_never_crashes_or_loses_the_place(compiler):
         for _ in range(generator.randrange(1, 20)):
             data[generator.randrange(len(data) // 2, len(data))] = generator.randrange(256)
         Path("bad").write_bytes(data)
-        result = run("-f -e bad", queries, env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+        result = run("-f -e bad", queries)
         lines = (result.returncode, result.stdout.count(b"\n"))
         assert lines in [(0, 2 * queries.count("\n")), (1, 0)], result.stderr
         assert result.stderr.count(b"\n") <= 2, result.stderr
