@@ -52,6 +52,7 @@ libaddr2line_a_SOURCES = \
 	src/object/symbols.c src/object/symbols.h \
 	src/resolve/bfd_resolver.c src/resolve/bfd_resolver.h \
 	src/resolve/debug_info.c src/resolve/debug_info.h \
+	src/resolve/live_lines.c src/resolve/live_lines.h \
 	src/resolve/liveness.c src/resolve/liveness.h \
 	src/resolve/naming.c src/resolve/naming.h \
 	src/resolve/resolver.c src/resolve/resolver.h \

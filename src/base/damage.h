@@ -14,4 +14,13 @@ struct damage {
 void damage_report(struct damage *damage, const char *section, uint64_t offset,
                    const char *problem);
 
+/* Records can refer to the same bytes any number of times. Reading no more than this of `size`
+ * bytes keeps the work linear. */
+static inline uint64_t reread_limit(uint64_t size)
+{
+    return 32 * size + (8 << 20);
+}
+
+#define REREAD_PROBLEM "the same bytes are referred to too often"
+
 #endif

@@ -8,8 +8,6 @@ enum {
     LONGEST_LENGTH_FIELD = 12,
     FREE_READ_SIZE =
         128, /* Small reads are linear anyway, and threads would fight to count them. */
-    REREAD_FACTOR = 32,
-    REREAD_ALLOWANCE = 8 << 20,
 };
 
 static const struct {
@@ -92,9 +90,9 @@ bool dwarf_charge(struct dwarf_file *file, enum dwarf_section_id id, uint64_t of
     if (size > FREE_READ_SIZE)
         atomic_fetch_add_explicit(&file->bytes_read[id], size, memory_order_relaxed);
     uint64_t total = atomic_load_explicit(&file->bytes_read[id], memory_order_relaxed);
-    if (total <= (uint64_t)file->sections[id]->size * REREAD_FACTOR + REREAD_ALLOWANCE)
+    if (total <= reread_limit(file->sections[id]->size))
         return true;
-    return dwarf_damaged(file, id, offset, "the same bytes are referred to too often");
+    return dwarf_damaged(file, id, offset, REREAD_PROBLEM);
 }
 
 /* Extends the list of units until it passes `offset`. The caller holds walk_lock. */

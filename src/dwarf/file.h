@@ -78,8 +78,7 @@ bool dwarf_table_entry(struct dwarf_file *file, enum dwarf_section_id id, uint64
 bool dwarf_damaged(struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
                    const char *problem);
 
-/* Accounts for reading `size` bytes at `offset`. Records can refer to the same bytes any number of
- * times; refusing past a multiple of the section's size keeps the total work linear. */
+/* Accounts for reading `size` bytes at `offset`. Returns false once past the reread_limit. */
 bool dwarf_charge(struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
                   uint64_t size);
 

@@ -9,6 +9,9 @@ enum {
     LANGUAGE_FORTRAN23 = 0x3f,
 };
 
+/* An origin is rightly read once for each inlined call, so only outsized ones are charged for. */
+enum { LARGEST_ORDINARY_DIE = 4096 };
+
 /* A walk from a DIE along DW_AT_abstract_origin and DW_AT_specification. */
 struct chain {
     struct unit *unit;
@@ -63,12 +66,18 @@ static bool chain_next(struct chain *chain, struct workspace *workspace)
     if (chain->length > 0 && !follow_link(chain, workspace))
         return false;
     chain->length++;
+    struct dwarf_file *file = chain->unit->file;
+    if (!dwarf_charge(file, DEBUG_INFO, chain->offset, 0))
+        return false;
     struct die_reader reader = unit_reader(chain->unit, chain->offset, workspace);
     const struct abbrev *abbrev = die_begin(&reader);
     if (abbrev)
         die_read(&reader, abbrev, &chain->die);
     if (reader.cursor.failed)
-        return dwarf_damaged(chain->unit->file, DEBUG_INFO, chain->offset, "bad entry");
+        return dwarf_damaged(file, DEBUG_INFO, chain->offset, "bad entry");
+    uint64_t size = cursor_offset(&reader.cursor) - chain->offset;
+    if (size > LARGEST_ORDINARY_DIE)
+        dwarf_charge(file, DEBUG_INFO, chain->offset, size);
     return abbrev != NULL;
 }
 

@@ -1,11 +1,14 @@
 #include "dwarf/paths.h"
 
+#define STILL_STORED (UINT64_C(1) << 63)
+
 static const char unknown_path[] = "<unknown>";
 
 /* Before DWARF 5, an entry starts with its name, and an empty name ends the list. */
 static bool read_old_entry(struct cursor *cursor, bool is_file, struct workspace *workspace)
 {
-    struct path_entry entry = {.stored_name = cursor_offset(cursor), .form = DW_FORM_string};
+    struct path_entry entry = {.name = cursor_offset(cursor) | STILL_STORED,
+                               .form = DW_FORM_string};
     const char *name = cursor_string(cursor);
     if (!name || !*name)
         return false;
@@ -37,13 +40,13 @@ static void read_described_list(struct cursor *cursor, struct encoding encoding,
         cursor_fail(cursor);
     /* Every column takes at least a byte, so the header's size bounds this loop. */
     for (; count > 0 && !cursor->failed; count--) {
-        struct path_entry entry = {.path = NULL};
+        struct path_entry entry = {.name = STILL_STORED};
         for (unsigned i = 0; i < column_count; i++) {
             struct value value = form_read(cursor, columns[i].form, encoding);
             if (columns[i].content == DW_LNCT_directory_index) {
                 entry.directory = (uint32_t)value.number;
             } else if (columns[i].content == DW_LNCT_path) {
-                entry.stored_name = value.number;
+                atomic_init(&entry.name, value.number | STILL_STORED);
                 entry.form = value.form;
             }
         }
@@ -84,31 +87,35 @@ void paths_finish(struct path_table *table, struct workspace *workspace)
     table->file_count = workspace->path_entries.count - table->directory_count;
 }
 
-static const char *stored_name(const struct path_table *table, const struct path_entry *entry)
+static const char *stored_name(const struct path_table *table, uint64_t name, uint16_t form)
 {
-    return unit_string(table->unit, (struct value){entry->stored_name, entry->form}, DEBUG_LINE);
+    return unit_string(table->unit, (struct value){name & ~STILL_STORED, form}, DEBUG_LINE);
 }
 
-static const char *join(const struct path_table *table, const struct path_entry *file,
+static const char *join(const struct path_table *table, uint32_t directory_number, const char *name,
                         struct arena *arena)
 {
-    const char *name = stored_name(table, file);
     if (!name || *name == '/')
-        return name;
-    uint32_t index = file->directory - table->first_number;
-    const char *directory =
-        index < table->directory_count ? stored_name(table, &table->entries[index]) : NULL;
+        return name ? name : unknown_path;
+    uint32_t index = directory_number - table->first_number;
+    const char *directory = NULL;
+    if (index < table->directory_count)
+        directory = stored_name(table, table->entries[index].name, table->entries[index].form);
     const char *root = directory && *directory == '/' ? NULL : table->unit->comp_dir;
     return arena_join_path(arena, root, directory, name);
 }
 
-const char *paths_get(struct path_table *table, uint32_t file_number, struct arena *arena)
+const char *paths_get(const struct path_table *table, uint32_t file_number, struct arena *arena)
 {
     uint32_t index = file_number - table->first_number;
     if (index >= table->file_count)
         return unknown_path;
     struct path_entry *file = &table->entries[table->directory_count + index];
-    if (file->form != 0)
-        *file = (struct path_entry){.path = join(table, file, arena)};
-    return file->path ? file->path : unknown_path;
+    uint64_t name = atomic_load_explicit(&file->name, memory_order_acquire);
+    if (name & STILL_STORED) {
+        /* If two threads get here, both results are right. */
+        name = (uintptr_t)join(table, file->directory, stored_name(table, name, file->form), arena);
+        atomic_store_explicit(&file->name, name, memory_order_release);
+    }
+    return (const char *)(uintptr_t)name; /* NOLINT(performance-no-int-to-ptr) */
 }

@@ -5,10 +5,9 @@
 #include "dwarf/unit.h"
 
 struct path_entry {
-    union {
-        uint64_t stored_name; /* in `form` */
-        const char *path;     /* once `form` is 0 */
-    };
+    /* The name's value in `form`, marked by the top bit; a file's is replaced by its joined path.
+     */
+    _Atomic uint64_t name;
     uint32_t directory;
     uint16_t form;
 };
@@ -30,7 +29,7 @@ void paths_define_file(struct cursor operands, struct workspace *workspace);
 /* Moves the lists from the workspace into the table. */
 void paths_finish(struct path_table *table, struct workspace *workspace);
 
-/* Returns the path as GNU joins it, or "<unknown>" if there is no such file. */
-const char *paths_get(struct path_table *table, uint32_t file_number, struct arena *arena);
+/* Returns the path as GNU joins it, or "<unknown>" if there is no such file. Any thread may ask. */
+const char *paths_get(const struct path_table *table, uint32_t file_number, struct arena *arena);
 
 #endif

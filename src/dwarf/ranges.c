@@ -10,31 +10,10 @@ struct list_reader {
     uint64_t base;
 };
 
-static bool extend_if_touching(struct range *range, uint64_t low, uint64_t high)
-{
-    if (low == range->high)
-        range->high = high;
-    else if (high == range->low)
-        range->low = low;
-    else
-        return false;
-    return true;
-}
-
-/* The smallest range names an address, so merging shows in answers. This is GNU's order: the first
- * range, then the others from the newest. */
 static void add_range(struct workspace *workspace, uint64_t low, uint64_t high)
 {
-    if (low >= high)
-        return;
-    struct range *ranges = workspace->ranges.items;
-    size_t count = workspace->ranges.count;
-    if (count > 0 && extend_if_touching(&ranges[0], low, high))
-        return;
-    for (size_t back = 1; back < count && back <= MERGE_WINDOW; back++)
-        if (extend_if_touching(&ranges[count - back], low, high))
-            return;
-    VEC_PUSH(&workspace->ranges) = (struct range){low, high};
+    if (low < high)
+        VEC_PUSH(&workspace->ranges) = (struct range){low, high};
 }
 
 /* Linkers mark discarded code with -1 or -2. Offsets from those would wrap into live code. */
@@ -162,4 +141,36 @@ void ranges_read(const struct unit *unit, const struct die *die, struct workspac
         return;
     add_range(workspace, low,
               form_is_constant(die->values[FIELD_HIGH_PC].form) ? low + high : high);
+}
+
+static bool extend_if_touching(struct range *range, struct range addition)
+{
+    if (addition.low == range->high)
+        range->high = addition.high;
+    else if (addition.high == range->low)
+        range->low = addition.low;
+    else
+        return false;
+    return true;
+}
+
+/* GNU tries the first range, then the others from the newest. */
+static bool extend_any(struct range *ranges, size_t count, struct range addition)
+{
+    if (extend_if_touching(&ranges[0], addition))
+        return true;
+    for (size_t back = 1; back < count && back <= MERGE_WINDOW; back++)
+        if (extend_if_touching(&ranges[count - back], addition))
+            return true;
+    return false;
+}
+
+void ranges_merge_touching(struct workspace *workspace)
+{
+    struct range *ranges = workspace->ranges.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < workspace->ranges.count; i++)
+        if (kept == 0 || !extend_any(ranges, kept, ranges[i]))
+            ranges[kept++] = ranges[i];
+    workspace->ranges.count = kept;
 }

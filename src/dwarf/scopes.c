@@ -21,6 +21,7 @@ static uint32_t add_scope(const struct unit *unit, const struct die *die, uint64
         .has_call_file = die_has(die, FIELD_CALL_FILE),
     };
     ranges_read(unit, die, workspace);
+    ranges_merge_touching(workspace);
     for (size_t i = 0; i < workspace->ranges.count; i++) {
         struct range range = workspace->ranges.items[i];
         span_builder_add(&workspace->spans, range.low, range.high, range.high - range.low, index);

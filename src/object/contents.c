@@ -117,6 +117,9 @@ static struct blob *link_sections(struct object *object, asection *first)
     uint64_t room_in_file = object->image.size;
     for (asection *section = first; section;
          section = bfd_get_next_section_by_name(NULL, section)) {
+        /* These hold one type unit each. There can be thousands, and we need none. */
+        if (section->flags & SEC_LINK_ONCE)
+            continue;
         struct blob *stored = section->size > room_in_file
                                   ? unusable(object, section, "sections overlap or are cut short")
                                   : load_stored(object, section);

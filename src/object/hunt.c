@@ -1,12 +1,18 @@
 #include "object/hunt.h"
 
 #include <libgen.h>
+#include <string.h>
 
 void hunt_try(struct hunt *hunt, const char *first, const char *second, const char *third)
 {
     if (hunt->found)
         return;
     const char *path = arena_join_path(&hunt->arena, first, second, third);
+    for (size_t i = 0; i < hunt->tried.count; i++)
+        if (strcmp(hunt->tried.items[i], path) == 0)
+            return;
+    VEC_PUSH(&hunt->tried) = path;
+
     struct open_failure failure;
     struct object *candidate = object_open(path, NULL, &failure);
     if (!candidate) {
@@ -35,16 +41,22 @@ const char *hunt_directory(struct hunt *hunt, const char *path)
     return dirname(arena_printf(&hunt->arena, "%s", path));
 }
 
-const char *hunt_real_directory(struct hunt *hunt, const char *path)
+const char *hunt_real_path(struct hunt *hunt, const char *path)
 {
     char *real = realpath(path, NULL);
-    const char *directory = hunt_directory(hunt, real ? real : path);
+    const char *copy = arena_printf(&hunt->arena, "%s", real ? real : path);
     free(real);
-    return directory;
+    return copy;
+}
+
+const char *hunt_real_directory(struct hunt *hunt, const char *path)
+{
+    return hunt_directory(hunt, hunt_real_path(hunt, path));
 }
 
 struct object *hunt_end(struct hunt *hunt)
 {
+    VEC_FREE(&hunt->tried);
     arena_free(&hunt->arena);
     return hunt->found;
 }

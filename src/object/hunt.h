@@ -22,11 +22,15 @@ struct hunt {
 
     struct object *found;
     bool rejected_any;
+    VEC(const char *) tried;
     struct arena arena;
 };
 
-/* Tries the path that arena_join_path makes, unless the hunt is over. */
+/* Tries the path that arena_join_path makes, unless it was tried or the hunt is over. */
 void hunt_try(struct hunt *hunt, const char *first, const char *second, const char *third);
+
+/* Returns `path` with symbolic links resolved. */
+const char *hunt_real_path(struct hunt *hunt, const char *path);
 
 /* Returns the directory of `path`: as it is typed, or with symbolic links resolved. */
 const char *hunt_directory(struct hunt *hunt, const char *path);

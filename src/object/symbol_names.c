@@ -37,8 +37,14 @@ static htab_t build_index(struct symbol_names *names, const symbol_vec *table, b
 {
     htab_t index =
         htab_create_alloc(2 * table->count, hash_entry, same_name, NULL, memory_zeroed, free);
+    uint64_t name_bytes = 0;
     for (size_t i = 0; i < table->count; i++) {
         const struct symbol *symbol = &table->items[i];
+        name_bytes += strlen(symbol->name);
+        if (name_bytes > reread_limit(names->source_size)) {
+            damage_report(&names->object->damage, ".strtab", 0, REREAD_PROBLEM);
+            break;
+        }
         const char *name = demangled ? object_demangle(names->object, symbol->name,
                                                        names->demangle_flags, &names->arena)
                                      : symbol->name;

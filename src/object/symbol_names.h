@@ -4,9 +4,10 @@
 
 #include "object/symbol_table.h"
 
-/* Set the first two members and zero the rest. */
+/* Set the first three members and zero the rest. */
 struct symbol_names {
-    const struct object *object;
+    struct object *object;
+    uint64_t source_size; /* of the files that the symbols are from */
     int demangle_flags;
     struct htab *stored, *demangled;
     struct arena arena;

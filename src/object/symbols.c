@@ -32,7 +32,10 @@ struct symbols *symbols_open(struct object *object, struct object *debug_file, i
     struct symbols *symbols = memory_zeroed(1, sizeof *symbols);
     symbols->object = object;
     symbols->debug_file = debug_file;
-    symbols->names = (struct symbol_names){.object = object, .demangle_flags = demangle_flags};
+    symbols->names = (struct symbol_names){.object = object,
+                                           .source_size = object->image.size +
+                                                          (debug_file ? debug_file->image.size : 0),
+                                           .demangle_flags = demangle_flags};
     return symbols;
 }
 

@@ -5,12 +5,24 @@
 /* Finding the outermost frame keeps no others, so it can afford to walk further. */
 enum { OUTERMOST_STEP_LIMIT = 1 << 20 };
 
+/* We have already looked for debug files. libbfd would look in fewer places, check less, and block
+ * on a FIFO. */
+static void hide_links(bfd *file)
+{
+    for (asection *section = file->sections; section; section = section->next)
+        if (startswith(section->name, ".gnu_debug") ||
+            strcmp(section->name, ".note.gnu.build-id") == 0)
+            bfd_rename_section(section, "");
+    file->build_id = NULL;
+}
+
 static void open_file(struct bfd_resolver *resolver)
 {
     resolver->opened = true;
     resolver->bfd = object_reopen_bfd(resolver->object);
     if (!resolver->bfd)
         return;
+    hide_links(resolver->bfd);
     long count;
     bool is_dynamic;
     resolver->symbols = libbfd_read_symbols(resolver->bfd, &count, &is_dynamic);
@@ -41,9 +53,14 @@ void bfd_resolver_find(struct bfd_resolver *resolver, const struct section *sect
 
     struct frame frame = {0};
     bfd_set_error(bfd_error_no_error);
-    bool found = bfd_find_nearest_line_discriminator(
-        resolver->bfd, resolver->sections.items[index], resolver->symbols, offset, &frame.file,
-        &frame.function, &frame.line, &frame.discriminator);
+    asection *own = resolver->sections.items[index];
+    bool found = resolver->supplement
+                     ? bfd_find_nearest_line_with_alt(
+                           resolver->bfd, resolver->supplement->path, own, resolver->symbols,
+                           offset, &frame.file, &frame.function, &frame.line, &frame.discriminator)
+                     : bfd_find_nearest_line_discriminator(resolver->bfd, own, resolver->symbols,
+                                                           offset, &frame.file, &frame.function,
+                                                           &frame.line, &frame.discriminator);
     libbfd_check_memory();
     if (!found)
         return;

@@ -5,9 +5,10 @@
 #include "object/object.h"
 #include "resolve/frames.h"
 
-/* Set `object` and zero the rest. It opens the file anew on first use. */
+/* Set the first two members and zero the rest. It opens the file anew on first use. */
 struct bfd_resolver {
     struct object *object;
+    const struct object *supplement; /* its dwz file, or NULL */
     bool opened;
     struct bfd *bfd;
     struct bfd_symbol **symbols;

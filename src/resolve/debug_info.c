@@ -91,6 +91,9 @@ static void open_package(struct debug_info *info)
     for (size_t i = 0; i < info->search->directory_count; i++)
         hunt_try(&hunt, info->search->directories[i], basename(path), NULL);
     hunt_try(&hunt, path, NULL, NULL);
+    const char *real_path =
+        arena_printf(&hunt.arena, "%s.dwp", hunt_real_path(&hunt, info->object->path));
+    hunt_try(&hunt, real_path, NULL, NULL);
     if (info->holder != info->object) {
         /* Packages are named after the binary, also when they lie beside its debug file. */
         hunt_try(&hunt, hunt_directory(&hunt, info->holder->path), basename(path), NULL);
@@ -125,6 +128,8 @@ static bool find_in_package(struct debug_info *info, const struct dwo_hunt *want
 static const char *reject_dwo(void *context, struct object *candidate)
 {
     const struct dwo_hunt *wanted = context;
+    if (!contents_exist(candidate, ".debug_info.dwo"))
+        return "it has no split DWARF";
     load_dwarf(&wanted->file->dwarf, candidate, true);
     return adopt_unit(wanted) ? NULL : "its ID does not match; it is from another build";
 }

@@ -2,8 +2,7 @@
 
 #include <stdio.h>
 
-/* True if the symbol is the source name, or holds it as the mangling schemes do: after its length.
- */
+/* True if the symbol is the source name, or has it mangled: after its length. */
 static bool symbol_spells(const struct symbol *symbol, const char *name)
 {
     char component[256];
@@ -19,13 +18,21 @@ static const char *name_from_symbol(struct symbols *symbols, const struct symbol
 {
     const char *name = answer->scope->name;
     struct symbol_group aliases = symbols_starting_at(symbols, nearest->section, nearest->value);
-    if ((aliases.count == 1 && !answer->is_folded) || symbol_spells(nearest, name))
-        return nearest->name;
+    if (aliases.count == 1)
+        return answer->is_folded ? name : nearest->name;
+
+    const struct symbol *match = NULL;
+    size_t match_count = 0;
     for (size_t i = 0; i < aliases.count; i++) {
         const struct symbol *alias = symbol_group_member(aliases, i);
-        if (alias->size == nearest->size && symbol_spells(alias, name))
-            return alias->name;
+        if (alias->size == nearest->size && symbol_spells(alias, name)) {
+            /* A debug file repeats the symbols of the file itself. */
+            match_count += !match || strcmp(match->name, alias->name) != 0;
+            match = alias;
+        }
     }
+    if (match_count == 1)
+        return match->name;
     return answer->is_folded ? name : nearest->name;
 }
 

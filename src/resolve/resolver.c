@@ -18,8 +18,9 @@ struct resolver *resolver_open(struct object *object, const struct resolver_opti
     resolver->object = object;
     resolver->symbols = symbols_open(object, info->separate.object, options->demangle_flags);
     if (info->holder)
-        resolver->units = unit_index_open((struct unit_sources){info, resolver->symbols});
+        resolver->units = unit_index_open(info, resolver->symbols);
     resolver->bfd.object = info->holder ? info->holder : object;
+    resolver->bfd.supplement = info->supplement.object;
     resolver->always_use_bfd = options->always_use_bfd;
     resolver->has_other_debug_format =
         !object->is_elf || (!info->holder && has_older_debug_format(object));
@@ -164,7 +165,7 @@ ALWAYS_INLINE void prefetch_answers(const struct probe *next, size_t count)
     if (near) {
         __builtin_prefetch(near->name);
         __builtin_prefetch(scope_caller(near));
-        __builtin_prefetch(&next[STAGE].answer.tables->lines.paths);
+        __builtin_prefetch(&next[STAGE].answer.tables->lines);
     }
 }
 

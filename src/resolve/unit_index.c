@@ -16,14 +16,17 @@ struct claimant {
     uint64_t offset;
     struct unit_tables *tables; /* NULL until it is asked */
     bool declares_nothing;
+    bool borrows_lines; /* An earlier unit has the same line table. */
 };
 
 struct unit_index {
     struct workspace workspaces[PARALLEL_MAX_WORKERS]; /* The first is the calling thread's. */
     struct unit_sources sources;
+    struct line_cache line_cache;
     struct table tables_by_offset;
 
     VEC(struct claimant) claimants;
+    keyed_vec all_units; /* once the last tier is built */
     struct span_builder claims;
     struct trie tries[TIER_COUNT];
     unsigned built_tiers;
@@ -36,17 +39,20 @@ struct unit_index {
     VEC(size_t) group_starts;
 };
 
-struct unit_index *unit_index_open(struct unit_sources sources)
+struct unit_index *unit_index_open(struct debug_info *info, struct symbols *symbols)
 {
     struct unit_index *index = pages_reserve(sizeof *index);
-    index->sources = sources;
+    index->line_cache = (struct line_cache){info->object, symbols, PTHREAD_MUTEX_INITIALIZER, {0}};
+    index->sources = (struct unit_sources){info, symbols, &index->line_cache};
     return index;
 }
 
 void unit_index_close(struct unit_index *index)
 {
     table_free(&index->tables_by_offset);
+    table_free(&index->line_cache.tables);
     VEC_FREE(&index->claimants);
+    VEC_FREE(&index->all_units);
     VEC_FREE(&index->by_unit);
     VEC_FREE(&index->group_starts);
     for (size_t i = 0; i < PARALLEL_MAX_WORKERS; i++)
@@ -62,14 +68,14 @@ static struct unit_tables *tables_of(struct unit_index *index, struct claimant *
     return claimant->tables;
 }
 
-/* As in GNU, the first unit in the file wins; but a claim that may be discarded code comes last. */
+/* As in GNU, the first unit in the file wins. Claims at zero may be of discarded code, so they come
+ * last; of those the longest comes first, as one that is too long is the easiest to expose. */
 static void add_claim(struct unit_index *index, size_t claimant, uint64_t low, uint64_t high)
 {
-    if (!liveness_is_in_code(index->sources.info->object, low, high))
-        return;
     uint64_t rank =
-        (uint64_t)liveness_starts_at_zero(low) << 63 | index->claimants.items[claimant].offset;
-    span_builder_add(&index->claims, low, high, rank, (uint32_t)claimant);
+        liveness_starts_at_zero(low) ? UINT64_MAX - high : index->claimants.items[claimant].offset;
+    if (liveness_is_in_code(index->sources.info->object, low, high))
+        span_builder_add(&index->claims, low, high, rank, (uint32_t)claimant);
 }
 
 static void add_arange(void *context, uint64_t unit_offset, uint64_t low, uint64_t high)
@@ -97,19 +103,14 @@ static void add_root(struct unit_index *index, uint64_t offset)
                   workspace->ranges.items[i].high);
 }
 
-/* Returns the positions of the claimants by unit offset, one for each unit. */
-static keyed_vec distinct_claimants(const struct unit_index *index)
-{
-    keyed_vec units = {0};
-    for (size_t i = 0; i < index->claimants.count; i++)
-        VEC_PUSH(&units) = (struct keyed){index->claimants.items[i].offset, i};
-    units.count = sort_keyed_unique(units.items, units.count);
-    return units;
-}
-
 static void add_unlisted_roots(struct unit_index *index)
 {
-    keyed_vec listed = distinct_claimants(index);
+    keyed_vec listed = {0};
+    VEC_RESERVE(&listed, index->claimants.count);
+    for (size_t i = 0; i < index->claimants.count; i++)
+        listed.items[listed.count++] = (struct keyed){.key = index->claimants.items[i].offset};
+    sort_keyed(listed.items, listed.count);
+
     size_t count;
     const uint64_t *offsets = dwarf_unit_offsets(&index->sources.info->dwarf, &count);
     for (size_t i = 0; i < count; i++) {
@@ -124,20 +125,23 @@ static void add_map(struct unit_index *index, size_t claimant, const struct span
 {
     for (size_t i = 0; i + 1 < map->count; i++)
         if (map->values[i] != SPAN_NONE)
-            span_builder_add(&index->claims, map->starts[i], map->starts[i + 1],
-                             index->claimants.items[claimant].offset, (uint32_t)claimant);
+            add_claim(index, claimant, map->starts[i], map->starts[i + 1]);
 }
 
-struct loading {
-    struct unit_index *index;
-    keyed_vec units;
-};
+/* Fills `all_units` with the position of one claimant for each unit, in the order of the file. */
+static void list_all_units(struct unit_index *index)
+{
+    keyed_vec *units = &index->all_units;
+    for (size_t i = 0; i < index->claimants.count; i++)
+        VEC_PUSH(units) = (struct keyed){tables_of(index, &index->claimants.items[i])->offset, i};
+    units->count = sort_keyed_unique(units->items, units->count);
+}
 
 static void load_unit(void *context, size_t position, size_t worker)
 {
-    const struct loading *loading = context;
-    struct unit_index *index = loading->index;
-    const struct claimant *claimant = &index->claimants.items[loading->units.items[position].value];
+    struct unit_index *index = context;
+    const struct claimant *claimant =
+        &index->claimants.items[index->all_units.items[position].value];
     unit_tables_load(claimant->tables, &index->sources, &index->workspaces[worker]);
     if (claimant->declares_nothing)
         unit_tables_functions(claimant->tables, &index->sources, &index->workspaces[worker]);
@@ -146,19 +150,27 @@ static void load_unit(void *context, size_t position, size_t worker)
 /* Code can lie outside all that its unit declares: padding between functions, and assembler. */
 static void add_line_tables(struct unit_index *index, bool use_threads)
 {
-    struct loading loading = {index, distinct_claimants(index)};
-    for (size_t i = 0; i < index->claimants.count; i++)
-        tables_of(index, &index->claimants.items[i]);
-    parallel_for(loading.units.count, use_threads, load_unit, &loading);
+    list_all_units(index);
+    parallel_for(index->all_units.count, use_threads, load_unit, index);
 
-    for (size_t i = 0; i < loading.units.count; i++) {
-        size_t position = loading.units.items[i].value;
-        const struct claimant *claimant = &index->claimants.items[position];
-        add_map(index, position, &claimant->tables->sequences);
+    struct table seen_lines = {0};
+    for (size_t i = 0; i < index->all_units.count; i++) {
+        size_t position = index->all_units.items[i].value;
+        struct claimant *claimant = &index->claimants.items[position];
+        const struct unit_tables *tables = claimant->tables;
+        size_t seen_count = table_size(&seen_lines);
+        table_intern(&seen_lines, (uintptr_t)tables->lines, &index->workspaces[0].arena,
+                     sizeof(uint64_t));
+        claimant->borrows_lines = table_size(&seen_lines) == seen_count;
+
+        if (!claimant->borrows_lines)
+            add_map(index, position, &tables->lines->by_address);
+        if (tables->at_zero)
+            add_claim(index, position, tables->at_zero->low, tables->at_zero->high);
         if (claimant->declares_nothing)
-            add_map(index, position, &claimant->tables->outer.by_address);
+            add_map(index, position, &tables->outer.by_address);
     }
-    VEC_FREE(&loading.units);
+    table_free(&seen_lines);
 }
 
 static const struct trie *trie_of(struct unit_index *index, enum tier tier, bool use_threads)
@@ -255,31 +267,17 @@ bool unit_index_covers(struct unit_index *index, uint64_t address)
     return false;
 }
 
-static void list_unit_rows(const struct unit_tables *tables, keyed_vec *addresses)
-{
-    const struct line_table *lines = &tables->lines;
-    for (size_t i = 0; i < lines->sequence_count; i++) {
-        const struct sequence *sequence = &lines->sequences[i];
-        for (size_t row = 0; row < sequence->row_count; row++) {
-            uint64_t address =
-                sequence_row_address(sequence, &lines->rows[sequence->first_row + row]);
-            if (span_map_find(&tables->sequences, address) == i)
-                VEC_PUSH(addresses) = (struct keyed){.key = address};
-        }
-    }
-}
-
 void unit_index_list_rows(struct unit_index *index, keyed_vec *addresses)
 {
     trie_of(index, TIER_LINES, true);
-    keyed_vec units = distinct_claimants(index);
-    for (size_t i = 0; i < units.count; i++)
-        list_unit_rows(index->claimants.items[units.items[i].value].tables, addresses);
-    VEC_FREE(&units);
+    for (size_t i = 0; i < index->all_units.count; i++) {
+        const struct claimant *claimant = &index->claimants.items[index->all_units.items[i].value];
+        unit_tables_list_rows(claimant->tables, claimant->borrows_lines, addresses);
+    }
 }
 
 const char *unit_index_path(struct unit_index *index, const struct unit_answer *answer,
                             uint32_t file_number)
 {
-    return paths_get(&answer->tables->lines.paths, file_number, &index->workspaces[0].arena);
+    return paths_get(&answer->tables->lines->table.paths, file_number, &index->workspaces[0].arena);
 }

@@ -20,7 +20,7 @@ struct probe {
     struct unit_answer answer;
 };
 
-struct unit_index *unit_index_open(struct unit_sources sources);
+struct unit_index *unit_index_open(struct debug_info *info, struct symbols *symbols);
 
 /* Frees all tables too, so close it after the debug information. */
 void unit_index_close(struct unit_index *index);

@@ -1,18 +1,17 @@
-/* One unit's live lines and functions. They are read in three steps, each on first need: the line
- * table, the list of functions, and one function's inline tree. One thread at a time may use them.
- */
+/* One unit's live lines and functions, for one thread at a time. They are read in three steps, each
+ * on first need: the line table, the list of functions, and one function's inline tree. */
 #ifndef RESOLVE_UNIT_TABLES_H
 #define RESOLVE_UNIT_TABLES_H
 
-#include "dwarf/lines.h"
 #include "dwarf/scopes.h"
-#include "object/symbols.h"
 #include "resolve/debug_info.h"
+#include "resolve/live_lines.h"
 
 /* What the tables are read from. */
 struct unit_sources {
     struct debug_info *info;
     struct symbols *symbols;
+    struct line_cache *line_cache;
 };
 
 struct function_index {
@@ -25,13 +24,11 @@ struct function_index {
 /* Set `offset` and zero the rest. */
 struct unit_tables {
     uint64_t offset;
-    bool loaded;
     struct unit *unit; /* NULL if it is damaged */
     struct unit *body; /* where the functions are: the split unit, if there is one */
 
-    struct line_table lines;
-    struct span_map sequences;
-    uint64_t suspect_end; /* how far the unit's discarded code could reach */
+    const struct live_lines *lines; /* NULL until it is loaded */
+    const struct sequence *at_zero; /* the live one of those that start at zero, or NULL */
 
     struct function_index outer, all;
 };
@@ -45,7 +42,7 @@ struct unit_answer {
     bool is_folded; /* The linker merged several identical functions here. */
 };
 
-/* Reads the line table, so that `sequences` is valid. */
+/* Sets `lines` and `at_zero`. */
 void unit_tables_load(struct unit_tables *tables, const struct unit_sources *sources,
                       struct workspace *workspace);
 
@@ -56,6 +53,10 @@ const struct span_map *unit_tables_functions(struct unit_tables *tables,
 
 bool unit_tables_find(struct unit_tables *tables, const struct unit_sources *sources,
                       uint64_t address, struct unit_answer *answer, struct workspace *workspace);
+
+/* Appends the address of each live row, as a key. */
+void unit_tables_list_rows(const struct unit_tables *tables, bool only_at_zero,
+                           keyed_vec *addresses);
 
 /* Returns the name of the unit's .dwo file if it was needed and not found, or else NULL. */
 const char *unit_tables_missing_dwo(const struct unit_tables *tables);

@@ -1,5 +1,6 @@
 """Damaged and hostile files, and the stated limits."""
 
+import itertools
 import os
 import random
 import re
@@ -146,6 +147,22 @@ def test_the_limit_on_reading_the_same_bytes_again():
     found, warning = answers_and_warning(dwarf.sections(), "ranges", [TEXT])
     assert found == ["first at a.c:3"]
     assert "too often" in warning
+
+
+def test_the_same_limit_on_origins_and_symbol_names():
+    origin = Die("subprogram", name=("string", "n" * 300_000))
+    calls = [Die("inlined_subroutine", abstract_origin=("ref4", origin)) for _ in range(2000)]
+    for outer, inner in itertools.pairwise(calls):
+        outer.children = [inner]
+    calls[-1].attributes += [("low_pc", ("addr", TEXT)), ("high_pc", ("addr", TEXT + 1))]
+    assert "too often" in answers_and_warning(one_function(origin, calls[0]), "info", [TEXT])[1]
+
+    symbols = [Symbol("n" * 400_000, TEXT, 1), *[Symbol("", TEXT, 1)] * 5000]
+    data = write_elf(Path("prog"), {}, symbols).read_bytes()
+    Path("prog").write_bytes(re.sub(rb"(?s)...\0(?=\x12\0\1\0)", lambda _: b"\1\0\0\0", data))
+    result = run("-e prog nosuch+0", **memory_cap(400))
+    assert result.stdout == b"??:0\n"
+    assert b"too often" in result.stderr
 
 
 def test_the_limits_of_a_row():

@@ -14,6 +14,7 @@ from harness import (
     by_build_id,
     bytes_of,
     check_inlines,
+    line_of,
     poke_address,
     run,
     section_bytes,
@@ -118,6 +119,16 @@ def test_dwz(flags, absolute):
     check_inlines("../prog", flags="--debug-file-directory=store")
 
 
+def test_libbfd_gets_the_dwz_file_that_we_chose():
+    deduplicate("common.debug")
+    address = poke_address("prog")
+    sh("mkdir store; mv common.debug store; mkfifo common.debug")
+    assert stack("prog", "limit+0")[0][1].endswith(":?")
+    flags = "--debug-file-directory=store"
+    assert stack("prog", "limit+0", flags)[0][1] == line_of("inlines.c", "limit")
+    assert stack("prog", address, f"{flags} --resolver=bfd")[-1] == POKE[-1]
+
+
 def test_dwz_through_a_link_to_the_debug_file():
     deduplicate(".dwz/common.debug")
     addresses = bytes_of("prog", "drive")
@@ -167,8 +178,8 @@ def test_split_dwarf(compiler, version):
 
     # GNU's packer cannot read DWARF 5, and LLVM's hangs on gcc's DW_FORM_implicit_const.
     for packer in {4: ["dwp", "llvm-dwp"], 5: ["llvm-dwp"] * (compiler == "clang")}[version]:
-        sh(f"{packer} moved/*.dwo -o prog.dwp")
-        assert stacks("prog", addresses) == expected
+        sh(f"{packer} moved/*.dwo -o prog.dwp; ln -sf ../prog obj/link")
+        assert stacks("prog", addresses) == stacks("obj/link", addresses) == expected
 
 
 @pytest.mark.parametrize("compiler", ["gcc -gdwarf-4", "clang -gdwarf-5"])

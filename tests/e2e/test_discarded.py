@@ -114,6 +114,23 @@ def test_firmware_at_address_0(compiler, version, order):
     check_only_live_code_answers(names, range(256), lambda place: place[-2:] in (":2", ":4", ":5"))
 
 
+def test_dead_assembler_before_the_live_one_at_address_0():
+    write("dead.s", '.section .text.dead,"ax"\nunused: nop\nret\n')
+    write("boot.s", '.section .boot,"ax"\n.globl start\nstart: nop\nnop\nnop\nret\n')
+    write("fw.ld", "SECTIONS { .text 0 : { *(.boot) *(.text*) } }")
+    sh("gcc -g -c dead.s boot.s; ld.lld --gc-sections -e start -T fw.ld dead.o boot.o -o prog")
+    assert stacks("prog", [0, 1]) == [[("start", "boot.s:3")], [("start", "boot.s:4")]]
+
+
+def test_a_live_suspect_whose_cold_part_touches_it():
+    write("a.c", """void abort(void); volatile int port;
+        static inline void check(void) { if (port) abort(); }
+        int main(void) { check(); }""")  # fmt: skip
+    sh("gcc -O2 -g -fno-align-functions -fuse-ld=gold a.c -o prog")
+    assert bytes_of("prog", "main.cold").stop == start_of("prog", "main")
+    assert stack("prog", "main+0") == [("check", "a.c:2"), ("main", "a.c:3")]
+
+
 def test_assembler_at_address_0():
     write("boot.s", '.section .boot,"ax"\n.globl start\nstart:\n nop\n call main\n')
     write("fw.ld", "SECTIONS { .text 0 : { *(.boot) *(.text*) } }")

@@ -105,6 +105,18 @@ def test_after_folding_name_and_line_are_of_one_function(linker, compiler, stora
         assert names[(int(place.split(":")[1]) - 1) // 4] in name
 
 
+@pytest.mark.parametrize("linker", ["gold", "lld"])
+def test_folded_methods_of_one_name(linker):
+    text = "".join(f"struct {c} {{ static int f(int v) {{ return v * 77; }} }};\n" for c in "PQ")
+    write("a.cc", f"namespace {{\n{text}}} auto p = P::f, q = Q::f; int main() {{ return !p; }}")
+    sh(f"g++ -g -O1 -fno-ipa-icf -ffunction-sections -fuse-ld={linker} -Wl,--icf=all a.cc -o prog")
+    [(name, place)] = stack("prog", "_ZN12_GLOBAL__N_11P1fEi+0")
+    assert name in (
+        "f",
+        {"a.cc:2": "_ZN12_GLOBAL__N_11P1fEi", "a.cc:3": "_ZN12_GLOBAL__N_11Q1fEi"}[place],
+    )
+
+
 def test_the_first_row_of_a_dwarf_5_table_is_in_file_1():
     write("util.h", "static int clamp(int v)\n{ return v > 9 ? 9 : v; }\n")
     write("a.c", '#include "util.h"\nint main(int argc, char **argv) { return clamp(argc); }\n')

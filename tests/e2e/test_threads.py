@@ -55,6 +55,19 @@ def test_a_batch_keeps_its_order(compress, threads):
     assert output == "".join(map(expected, order)) + "?? ??:0\n"
 
 
+def test_units_share_one_line_table():
+    dwarf = Dwarf()
+    rows = [Lines([(TEXT + n, n + 1) for n in range(40_000)], TEXT + 40_000)]
+    shared = ("sec_offset", dwarf.line_table("all.c", rows))
+    for low in range(TEXT, TEXT + 40_000, 100):
+        extent = [Lines([(low, 0)], low + 100)]
+        dwarf.unit(dwarf.root("a.c", [function(f"f{low}", low, 100)], extent, stmt_list=shared))
+    write_elf(Path("prog"), dwarf.sections())
+    starts = range(TEXT, TEXT + 40_000, 100)
+    assert stacks("prog", starts) == [[(f"f{low}", f"all.c:{low - TEXT + 1}")] for low in starts]
+    assert ask("--all -e prog").count("all.c") == 40_000
+
+
 def test_leaving_while_a_section_inflates():
     assert ask(f"-fips -e {many_units(compress=True)} {TEXT + 16:x}") == expected(1)
 
