@@ -53,6 +53,11 @@ AC_MSG_RESULT([${a2l_bfd:-no}])
 AS_IF([test -z "$a2l_bfd"],
       [A2L_MISSING([libbfd 2.40 or later], [binutils-multiarch-dev (or binutils-dev)])])
 
+dnl See src/object/libbfd.c. Nothing can be linked without our code after this.
+AS_CASE([$a2l_bfd], [*libbfd.a*],
+  [LIBS="-Wl,--wrap=objalloc_free $LIBS"
+  AC_DEFINE([WRAP_OBJALLOC_FREE], [1], [Define if libbfd may be newer than libiberty.])])
+
 dnl No installed header has the version; the library's name or its messages do.
 AC_MSG_CHECKING([the version of libbfd])
 AS_CASE([$with_bfd],

@@ -9,6 +9,19 @@
 /* libbfd's state is global, so its lock is too. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+#ifdef WRAP_OBJALLOC_FREE
+/* A static libbfd calls the system's libiberty. libbfd 2.46 frees null pools when it closes a file,
+ * which the libiberty of 2.40 does not survive. The linker gives these two their names. */
+void real_objalloc_free(void *pool) __asm__("__real_objalloc_free");
+void guarded_objalloc_free(void *pool) __asm__("__wrap_objalloc_free");
+
+void guarded_objalloc_free(void *pool)
+{
+    if (pool)
+        real_objalloc_free(pool);
+}
+#endif
+
 static void drop_message(const char *format, va_list arguments)
 {
     (void)format;

@@ -159,7 +159,7 @@ def test_the_same_limit_on_origins_and_symbol_names():
 
     symbols = [Symbol("n" * 400_000, TEXT, 1), *[Symbol("", TEXT, 1)] * 5000]
     data = write_elf(Path("prog"), {}, symbols).read_bytes()
-    Path("prog").write_bytes(re.sub(rb"(?s)...\0(?=\x12\0\1\0)", lambda _: b"\1\0\0\0", data))
+    Path("prog").write_bytes(re.sub(rb"(?s)...\0(?=\x12\0\x01\0)", lambda _: b"\1\0\0\0", data))
     result = run("-e prog nosuch+0", **memory_cap(400))
     assert result.stdout == b"??:0\n"
     assert b"too often" in result.stderr
