@@ -4,6 +4,8 @@
 
 #include "dwarf/abbrev.h"
 
+#include <sys/param.h>
+
 struct die {
     uint32_t present; /* a bit for each field */
     struct value values[FIELD_COUNT];
@@ -25,6 +27,20 @@ ALWAYS_INLINE bool die_has(const struct die *die, enum field field)
 ALWAYS_INLINE uint64_t die_number(const struct die *die, enum field field)
 {
     return die_has(die, field) ? die->values[field].number : 0;
+}
+
+/* Each jump depends on the bytes that the last one landed on, so a scan is as slow as memory unless
+ * it reads ahead. `fetched` is how far it has. */
+ALWAYS_INLINE void die_prefetch(const struct die_reader *reader, uint64_t *fetched)
+{
+    enum { CACHE_LINE = 64, DISTANCE = 2048 };
+    const struct cursor *cursor = &reader->cursor;
+    uint64_t offset = cursor_offset(cursor);
+    if (__builtin_expect(offset + DISTANCE / 2 < *fetched, 1))
+        return;
+    uint64_t end = offset + MIN(cursor_left(cursor), DISTANCE);
+    for (*fetched = MAX(*fetched, offset); *fetched < end; *fetched += CACHE_LINE)
+        __builtin_prefetch(cursor->start + *fetched);
 }
 
 /* Starts a DIE. Returns NULL at the end of a list of children, and on failure. */

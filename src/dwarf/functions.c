@@ -20,8 +20,10 @@ bool functions_scan(struct unit *unit, enum scan_depth depth, struct workspace *
 
     struct die_reader reader = unit_reader(unit, unit->root_offset, workspace);
     bool jumped = false;
+    uint64_t fetched = 0;
     uint64_t offset = unit->root_offset;
     while (cursor_left(&reader.cursor) > 0) {
+        die_prefetch(&reader, &fetched);
         offset = cursor_offset(&reader.cursor);
         const struct abbrev *abbrev = die_begin(&reader);
         if (!abbrev)

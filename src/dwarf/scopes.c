@@ -39,8 +39,10 @@ void scopes_read(struct scope_tree *tree, struct unit *unit, uint64_t die_offset
     struct die_reader reader = unit_reader(unit, die_offset, workspace);
     workspace->scopes.count = workspace->enclosing_scopes.count = 0;
     uint32_t enclosing = 0;
+    uint64_t fetched = 0;
     uint64_t offset;
     do {
+        die_prefetch(&reader, &fetched);
         offset = cursor_offset(&reader.cursor);
         const struct abbrev *abbrev = die_begin(&reader);
         if (!abbrev) {
