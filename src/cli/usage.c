@@ -49,7 +49,7 @@ void usage_print(FILE *stream)
     fprintf(stream, "Usage: %s [option(s)] [addr(s)]\n%s", diag_program(), description);
     /* syzkaller looks for this line. */
     fprintf(stream, "%s: supported targets:", diag_program());
-    const char **targets = bfd_target_list();
+    const char **targets = libbfd_widest()->bfd_target_list();
     for (const char **target = targets; target && *target; target++)
         fprintf(stream, " %s", *target);
     fputc('\n', stream);

@@ -9,11 +9,11 @@ enum { GNU_HEADER_SIZE = 12, SECTION_NAME_LIMIT = 64 };
 
 static asection *first_section(const struct object *object, const char *name)
 {
-    asection *section = bfd_get_section_by_name(object->bfd, name);
+    asection *section = object->libbfd->bfd_get_section_by_name(object->bfd, name);
     if (!section && startswith(name, ".debug_")) {
         char old_style[SECTION_NAME_LIMIT];
         snprintf(old_style, sizeof old_style, ".z%s", name + 1);
-        section = bfd_get_section_by_name(object->bfd, old_style);
+        section = object->libbfd->bfd_get_section_by_name(object->bfd, old_style);
     }
     return section && (section->flags & SEC_HAS_CONTENTS) ? section : NULL;
 }
@@ -44,8 +44,8 @@ static struct blob *load_stored(struct object *object, asection *section)
     unsigned alignment;
     enum compression_type type = ch_none;
     if (!(section->flags & SEC_DEBUGGING) ||
-        !bfd_is_section_compressed_info(object->bfd, section, &header_size, &size, &alignment,
-                                        &type))
+        !object->libbfd->bfd_is_section_compressed_info(object->bfd, section, &header_size, &size,
+                                                        &alignment, &type))
         return wrap_bytes(object, bytes.at, cursor_left(&bytes));
     if (header_size < 0 || !cursor_skip(&bytes, header_size ? header_size : GNU_HEADER_SIZE))
         return unusable(object, section, "bad compression header");
@@ -74,7 +74,7 @@ static void apply_layout(const struct object *object)
 static void relocate(struct object *object, asection *section, const struct blob *stored,
                      uint8_t *output)
 {
-    if (bfd_get_arch(object->bfd) == bfd_arch_unknown)
+    if (object->libbfd->bfd_get_arch(object->bfd) == bfd_arch_unknown)
         diag_fatal("%s: this libbfd cannot relocate objects for ELF machine %u; "
                    "build with a multiarch libbfd (binutils-multiarch-dev)",
                    object->path, object->elf_machine);
@@ -85,15 +85,15 @@ static void relocate(struct object *object, asection *section, const struct blob
     section->contents = (bfd_byte *)stored->data;
     section->size = stored->size;
     section->flags |= SEC_IN_MEMORY;
-    bool relocated = bfd_simple_get_relocated_section_contents(object->bfd, section, output,
-                                                               object->bfd_symbols);
+    bool relocated = object->libbfd->bfd_simple_get_relocated_section_contents(
+        object->bfd, section, output, object->bfd_symbols);
     section->contents = original.contents;
     section->size = original.size;
     section->flags = original.flags;
     if (!relocated) {
-        libbfd_check_memory();
+        libbfd_check_memory(object->libbfd);
         diag_fatal("%s: cannot relocate %s: %s", object->path, section->name,
-                   bfd_errmsg(bfd_get_error()));
+                   object->libbfd->bfd_errmsg(object->libbfd->bfd_get_error()));
     }
 }
 
@@ -116,7 +116,7 @@ static struct blob *link_sections(struct object *object, asection *first)
     size_t total = 0;
     uint64_t room_in_file = object->image.size;
     for (asection *section = first; section;
-         section = bfd_get_next_section_by_name(NULL, section)) {
+         section = object->libbfd->bfd_get_next_section_by_name(NULL, section)) {
         /* These hold one type unit each. There can be thousands, and we need none. */
         if (section->flags & SEC_LINK_ONCE)
             continue;
@@ -155,7 +155,8 @@ struct blob *contents_load(struct object *object, const char *name)
     asection *section = first_section(object, name);
     if (!section)
         return NULL;
-    if (needs_relocation(object, section) || bfd_get_next_section_by_name(NULL, section))
+    if (needs_relocation(object, section) ||
+        object->libbfd->bfd_get_next_section_by_name(NULL, section))
         return link_sections(object, section);
     return load_stored(object, section);
 }

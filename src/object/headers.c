@@ -1,6 +1,7 @@
 #include "object/headers.h"
 
 #include <elf.h>
+#include <link.h>
 #include <sys/param.h>
 
 enum {
@@ -35,6 +36,17 @@ static bool is_32_bit(const struct object *object)
     (is_32_bit(object) ? MEMBER(cursor, Elf32_##type, member)                                      \
                        : MEMBER(cursor, Elf64_##type, member))
 #define ELF_SIZE(object, type) (is_32_bit(object) ? sizeof(Elf32_##type) : sizeof(Elf64_##type))
+
+/* This program's own header, which the linker names. */
+extern const ElfW(Ehdr) own_header __asm__("__ehdr_start");
+
+bool headers_are_native(const struct image *image)
+{
+    const ElfW(Ehdr) *header = (const void *)image->data;
+    return image->size >= sizeof *header &&
+           memcmp(header->e_ident, own_header.e_ident, EI_VERSION) == 0 &&
+           header->e_machine == own_header.e_machine;
+}
 
 uint16_t headers_elf_machine(const struct object *object)
 {

@@ -5,6 +5,9 @@
 #include "base/cursor.h"
 #include "object/object.h"
 
+/* True for an ELF file with this program's own machine, word size and byte order. */
+bool headers_are_native(const struct image *image);
+
 /* BFD knows the machine only if it was built for it. */
 uint16_t headers_elf_machine(const struct object *object);
 

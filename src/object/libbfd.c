@@ -3,6 +3,7 @@
 #include "base/diag.h"
 #include "base/memory.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -28,14 +29,57 @@ static void drop_message(const char *format, va_list arguments)
     (void)arguments;
 }
 
+static bool start(const struct libbfd *libbfd)
+{
+    if (libbfd->bfd_init() != BFD_INIT_MAGIC)
+        return false;
+    libbfd->bfd_set_error_handler(drop_message);
+    /* Warnings about the file's headers bypass the handler. */
+    libbfd->bfd_set_error_program_name(diag_program());
+    return true;
+}
+
+const struct libbfd *libbfd_native(void)
+{
+#define LINKED(function) function,
+    static const struct libbfd native = {LIBBFD_FUNCTIONS(LINKED)};
+    return &native;
+}
+
 void libbfd_start(void)
 {
-    if (bfd_init() != BFD_INIT_MAGIC)
+    if (!start(libbfd_native()))
         diag_fatal("libbfd has changed since this program was built; rebuild it");
-    bfd_set_error_handler(drop_message);
-    /* Warnings about the file's headers bypass the handler. */
-    bfd_set_error_program_name(diag_program());
 }
+
+#ifdef MULTIARCH_LIBBFD
+static const struct libbfd *load_multiarch(void)
+{
+    static struct libbfd multiarch;
+    void *library = dlopen(MULTIARCH_LIBBFD, RTLD_LAZY);
+    bool complete = library != NULL;
+#define LOAD(function) complete = complete && (multiarch.function = dlsym(library, #function));
+    LIBBFD_FUNCTIONS(LOAD)
+    if (complete && start(&multiarch))
+        return &multiarch;
+    diag_print("warning: other machines' files need binutils-multiarch %s, or a rebuild: %s",
+               LIBBFD_VERSION, complete ? "libbfd has changed" : dlerror());
+    return libbfd_native();
+}
+
+const struct libbfd *libbfd_widest(void)
+{
+    static const struct libbfd *widest;
+    if (!widest)
+        widest = load_multiarch();
+    return widest;
+}
+#else
+const struct libbfd *libbfd_widest(void)
+{
+    return libbfd_native();
+}
+#endif
 
 void libbfd_lock(void)
 {
@@ -47,13 +91,13 @@ void libbfd_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
-void libbfd_check_memory(void)
+void libbfd_check_memory(const struct libbfd *libbfd)
 {
-    if (bfd_get_error() == bfd_error_no_memory)
+    if (libbfd->bfd_get_error() == bfd_error_no_memory)
         memory_exhausted();
 }
 
-static asymbol **read_table(bfd *file, bool dynamic, long *count)
+static asymbol **read_table(const struct libbfd *libbfd, bfd *file, bool dynamic, long *count)
 {
     /* libbfd checks this size against the file's. */
     long size =
@@ -67,18 +111,18 @@ static asymbol **read_table(bfd *file, bool dynamic, long *count)
     else
         *count = bfd_canonicalize_symtab(file, table);
     if (*count < 0) {
-        libbfd_check_memory();
+        libbfd_check_memory(libbfd);
         table[0] = NULL;
     }
     return table;
 }
 
-asymbol **libbfd_read_symbols(bfd *file, long *count, bool *is_dynamic)
+asymbol **libbfd_read_symbols(const struct libbfd *libbfd, bfd *file, long *count, bool *is_dynamic)
 {
-    asymbol **table = read_table(file, false, count);
+    asymbol **table = read_table(libbfd, file, false, count);
     *is_dynamic = *count == 0;
     if (!*is_dynamic)
         return table;
     free(table);
-    return read_table(file, true, count);
+    return read_table(libbfd, file, true, count);
 }

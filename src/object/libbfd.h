@@ -1,4 +1,5 @@
-/* The one way to include <bfd.h>, and the lock that keeps libbfd to one thread at a time. */
+/* The one way to include <bfd.h> and call libbfd. There can be two copies of it: the one that is
+ * linked in, and the multiarch one, which takes longer to load than a small job takes to run. */
 #ifndef OBJECT_LIBBFD_H
 #define OBJECT_LIBBFD_H
 
@@ -6,18 +7,52 @@
 
 #include <bfd.h>
 
+/* The functions that we call by name. BFD's macros find theirs through the file. */
+#define LIBBFD_FUNCTIONS(X)                                                                        \
+    X(bfd_check_format)                                                                            \
+    X(bfd_check_format_matches)                                                                    \
+    X(bfd_close)                                                                                   \
+    X(bfd_errmsg)                                                                                  \
+    X(bfd_get_arch)                                                                                \
+    X(bfd_get_arch_size)                                                                           \
+    X(bfd_get_error)                                                                               \
+    X(bfd_get_next_section_by_name)                                                                \
+    X(bfd_get_section_by_name)                                                                     \
+    X(bfd_init)                                                                                    \
+    X(bfd_is_section_compressed_info)                                                              \
+    X(bfd_openr_iovec)                                                                             \
+    X(bfd_rename_section)                                                                          \
+    X(bfd_set_error)                                                                               \
+    X(bfd_set_error_handler)                                                                       \
+    X(bfd_set_error_program_name)                                                                  \
+    X(bfd_simple_get_relocated_section_contents)                                                   \
+    X(bfd_target_list)
+
+/* One copy. A file stays with the copy that opened it. */
+struct libbfd {
+#define LIBBFD_MEMBER(function) __typeof__(function) *(function);
+    LIBBFD_FUNCTIONS(LIBBFD_MEMBER)
+};
+
 /* Call first. libbfd's own messages are dropped: it complains about valid files too. */
 void libbfd_start(void);
 
-/* For calls that a worker thread may make. Between batches only one thread runs, and needs none. */
+/* Returns the copy that is linked in, which knows this machine's ELF files. */
+const struct libbfd *libbfd_native(void);
+
+/* Returns the copy that knows the most formats. */
+const struct libbfd *libbfd_widest(void);
+
+/* libbfd is not thread-safe. Between batches only one thread runs, and needs no lock. */
 void libbfd_lock(void);
 void libbfd_unlock(void);
 
 /* Call after a failure: ends the program if the cause was lack of memory. */
-void libbfd_check_memory(void);
+void libbfd_check_memory(const struct libbfd *libbfd);
 
 /* Returns the canonical symbol table, ending in NULL, for the caller to free: the static one or,
  * if that is empty, the dynamic one. Sets `count` to -1 if it is damaged. */
-asymbol **libbfd_read_symbols(bfd *file, long *count, bool *is_dynamic);
+asymbol **libbfd_read_symbols(const struct libbfd *libbfd, bfd *file, long *count,
+                              bool *is_dynamic);
 
 #endif

@@ -51,8 +51,8 @@ static int stat_image(bfd *file, void *stream, struct stat *status)
 
 static bfd *open_bfd(struct object *object)
 {
-    return bfd_openr_iovec(object->path, object->target, open_image, &object->image, read_image,
-                           NULL, stat_image);
+    return object->libbfd->bfd_openr_iovec(object->path, object->target, open_image, &object->image,
+                                           read_image, NULL, stat_image);
 }
 
 static bool check_ordinary_file(const char *path, struct open_failure *failure)
@@ -88,17 +88,20 @@ static bool load_image(struct object *object, struct open_failure *failure)
 
 static bool recognise_format(struct object *object, struct open_failure *failure)
 {
+    const struct libbfd *libbfd =
+        !object->target && headers_are_native(&object->image) ? libbfd_native() : libbfd_widest();
     char **candidates = NULL;
+    object->libbfd = libbfd;
     object->bfd = open_bfd(object);
-    if (object->bfd && bfd_check_format_matches(object->bfd, bfd_object, &candidates))
+    if (object->bfd && libbfd->bfd_check_format_matches(object->bfd, bfd_object, &candidates))
         return true;
 
-    libbfd_check_memory();
-    bfd_error_type error = bfd_get_error();
-    if (object->bfd && bfd_check_format(object->bfd, bfd_archive))
+    libbfd_check_memory(libbfd);
+    bfd_error_type error = libbfd->bfd_get_error();
+    if (object->bfd && libbfd->bfd_check_format(object->bfd, bfd_archive))
         fail(failure, "%s: cannot get addresses from archive", object->path);
     else
-        fail(failure, "%s: %s", object->path, bfd_errmsg(error));
+        fail(failure, "%s: %s", object->path, libbfd->bfd_errmsg(error));
     if (error == bfd_error_file_ambiguously_recognized) {
         fail(failure, "; matching formats:");
         for (char **name = candidates; name && *name; name++)
@@ -115,10 +118,11 @@ static void describe_file(struct object *object)
     object->is_coff = bfd_get_flavour(file) == bfd_target_coff_flavour;
     object->is_relocatable = !(bfd_get_file_flags(file) & (EXEC_P | DYNAMIC));
     object->big_endian = bfd_big_endian(file);
-    object->address_mask = bfd_get_arch_size(file) == 32 ? UINT32_MAX : UINT64_MAX;
+    object->address_mask = object->libbfd->bfd_get_arch_size(file) == 32 ? UINT32_MAX : UINT64_MAX;
     if (object->is_elf)
         object->elf_machine = headers_elf_machine(object);
-    object->linked_by_gold = bfd_get_section_by_name(file, ".note.gnu.gold-version") != NULL;
+    object->linked_by_gold =
+        object->libbfd->bfd_get_section_by_name(file, ".note.gnu.gold-version") != NULL;
     if (file->build_id) {
         object->build_id = file->build_id->data;
         object->build_id_size = file->build_id->size;
@@ -209,7 +213,7 @@ void object_close(struct object *object)
         inflater_close(object->inflaters.items[i]);
     VEC_FREE(&object->inflaters);
     if (object->bfd)
-        bfd_close(object->bfd);
+        object->libbfd->bfd_close(object->bfd);
     free(object->bfd_symbols);
     image_close(&object->image);
     arena_free(&object->arena);
@@ -221,11 +225,11 @@ bfd *object_reopen_bfd(struct object *object)
     bfd *file = open_bfd(object);
     if (file) {
         file->flags |= BFD_DECOMPRESS;
-        if (bfd_check_format(file, bfd_object))
+        if (object->libbfd->bfd_check_format(file, bfd_object))
             return file;
-        bfd_close(file);
+        object->libbfd->bfd_close(file);
     }
-    libbfd_check_memory();
+    libbfd_check_memory(object->libbfd);
     return NULL;
 }
 
@@ -233,8 +237,8 @@ void object_load_bfd_symbols(struct object *object)
 {
     if (object->bfd_symbols)
         return;
-    object->bfd_symbols =
-        libbfd_read_symbols(object->bfd, &object->bfd_symbol_count, &object->symbols_are_dynamic);
+    object->bfd_symbols = libbfd_read_symbols(
+        object->libbfd, object->bfd, &object->bfd_symbol_count, &object->symbols_are_dynamic);
     if (object->bfd_symbol_count < 0) {
         object->bfd_symbol_count = 0;
         damage_report(&object->damage, object->symbols_are_dynamic ? ".dynsym" : ".symtab", 0,
@@ -244,7 +248,7 @@ void object_load_bfd_symbols(struct object *object)
 
 const struct section *object_find_section(const struct object *object, const char *name)
 {
-    const asection *section = bfd_get_section_by_name(object->bfd, name);
+    const asection *section = object->libbfd->bfd_get_section_by_name(object->bfd, name);
     return section ? bfd_section_userdata(section) : NULL;
 }
 
@@ -268,6 +272,7 @@ void object_share_layout(const struct object *object, struct object *debug_file)
 const char *object_demangle(const struct object *object, const char *name, int flags,
                             struct arena *arena)
 {
+    /* The linked-in copy holds the demangling style, and asks the file only for its name prefix. */
     char *text = bfd_demangle(object->bfd, name, flags);
     const char *copy = text ? arena_copy(arena, text, strlen(text) + 1, 1) : NULL;
     free(text);

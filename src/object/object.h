@@ -19,6 +19,7 @@ struct section {
 struct object {
     const char *path;
     const char *target;
+    const struct libbfd *libbfd;
     struct bfd *bfd;
     struct image image;
     struct damage damage;

@@ -39,10 +39,16 @@ static bool is_machine_marker(uint16_t machine, const char *name)
     }
 }
 
+/* bfd_is_und_section would know only the linked-in libbfd's section. */
+static bool is_undefined(const asymbol *symbol)
+{
+    return !symbol->section->owner && strcmp(symbol->section->name, BFD_UND_SECTION_NAME) == 0;
+}
+
 static enum symbol_kind classify(const struct object *object, const asymbol *symbol,
                                  struct elf_symbol_details details)
 {
-    if (bfd_is_und_section(symbol->section))
+    if (is_undefined(symbol))
         return SYMBOL_UNDEFINED;
     if (symbol->flags & (BSF_SECTION_SYM | BSF_FILE | BSF_RELC | BSF_SRELC))
         return SYMBOL_MARKER;
@@ -74,8 +80,7 @@ static const char *track_file(struct file_tracker *tracker, const asymbol *symbo
 static const struct section *section_of(const struct object *source, const struct object *object,
                                         const asymbol *symbol)
 {
-    if (bfd_is_const_section(symbol->section))
-        return NULL;
+    /* BFD's sections for absolute, common and undefined symbols have no user data. */
     const struct section *section = bfd_section_userdata(symbol->section);
     if (section && source != object)
         section = object_match_section(object, section);

@@ -7,12 +7,12 @@ enum { OUTERMOST_STEP_LIMIT = 1 << 20 };
 
 /* We have already looked for debug files. libbfd would look in fewer places, check less, and block
  * on a FIFO. */
-static void hide_links(bfd *file)
+static void hide_links(const struct libbfd *libbfd, bfd *file)
 {
     for (asection *section = file->sections; section; section = section->next)
         if (startswith(section->name, ".gnu_debug") ||
             strcmp(section->name, ".note.gnu.build-id") == 0)
-            bfd_rename_section(section, "");
+            libbfd->bfd_rename_section(section, "");
     file->build_id = NULL;
 }
 
@@ -22,10 +22,11 @@ static void open_file(struct bfd_resolver *resolver)
     resolver->bfd = object_reopen_bfd(resolver->object);
     if (!resolver->bfd)
         return;
-    hide_links(resolver->bfd);
+    hide_links(resolver->object->libbfd, resolver->bfd);
     long count;
     bool is_dynamic;
-    resolver->symbols = libbfd_read_symbols(resolver->bfd, &count, &is_dynamic);
+    resolver->symbols =
+        libbfd_read_symbols(resolver->object->libbfd, resolver->bfd, &count, &is_dynamic);
     for (asection *section = resolver->bfd->sections; section; section = section->next)
         VEC_PUSH(&resolver->sections) = section;
 }
@@ -52,7 +53,7 @@ void bfd_resolver_find(struct bfd_resolver *resolver, const struct section *sect
         return;
 
     struct frame frame = {0};
-    bfd_set_error(bfd_error_no_error);
+    resolver->object->libbfd->bfd_set_error(bfd_error_no_error);
     asection *own = resolver->sections.items[index];
     bool found = resolver->supplement
                      ? bfd_find_nearest_line_with_alt(
@@ -61,7 +62,7 @@ void bfd_resolver_find(struct bfd_resolver *resolver, const struct section *sect
                      : bfd_find_nearest_line_discriminator(resolver->bfd, own, resolver->symbols,
                                                            offset, &frame.file, &frame.function,
                                                            &frame.line, &frame.discriminator);
-    libbfd_check_memory();
+    libbfd_check_memory(resolver->object->libbfd);
     if (!found)
         return;
     frames->items[frames->count++] = frame;
@@ -71,7 +72,7 @@ void bfd_resolver_find(struct bfd_resolver *resolver, const struct section *sect
 void bfd_resolver_close(struct bfd_resolver *resolver)
 {
     if (resolver->bfd)
-        bfd_close(resolver->bfd);
+        resolver->object->libbfd->bfd_close(resolver->bfd);
     free(resolver->symbols);
     VEC_FREE(&resolver->sections);
 }

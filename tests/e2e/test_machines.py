@@ -1,9 +1,12 @@
 """Relocatable files, other machines and other formats."""
 
+import os
 import re
+from pathlib import Path
 
 import pytest
 from harness import (
+    ADDR2LINE,
     BARE,
     GNU,
     NOT_FOUND,
@@ -14,7 +17,9 @@ from harness import (
     check_inlines,
     has_multiarch_libbfd,
     line_of,
+    poke_address,
     refusal,
+    run,
     section_bytes,
     sh,
     stack,
@@ -49,6 +54,21 @@ def test_linked_files_and_objects(machine):
         check_inlines("a.o", range(symbol_table("a.o")["drive"][1]), "-j .text.drive")
     else:
         assert "cannot relocate" in refusal("-e a.o 0")
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang --target=aarch64-linux-gnu -fuse-ld=lld"])
+def test_linked_files_outlive_the_multiarch_libbfd(compiler):
+    build(f"{compiler} -O2 -g {BARE}", "inlines.c")
+    names = set(re.findall(rb"libbfd-[.\w]+-multiarch\.so", Path(ADDR2LINE).read_bytes()))
+    on_demand = {name.decode() for name in names} - set(sh(f"ldd {ADDR2LINE}").split())
+    for name in on_demand:
+        write(f"broken/{name}", "")
+
+    arguments = f"-fi -e prog {poke_address('prog'):x}"
+    result = run(arguments, env={**os.environ, "LD_LIBRARY_PATH": "broken"})
+    assert (result.returncode, result.stdout.decode()) == (0, ask(arguments))
+    is_foreign = compiler != "gcc" and os.uname().machine != "aarch64"
+    assert result.stderr.count(b"need binutils-multiarch") == len(on_demand) * is_foreign
 
 
 @pytest.mark.parametrize("machine", TOOLCHAINS)
