@@ -3,12 +3,16 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
     BUFFER_SIZE = 4 * LINE_LIMIT,
     /* A client that sends this much at once is not waiting for each answer. */
     BULK_READ = 1024,
+    SPIN_NANOSECONDS = 50000,
+    LONGEST_SPIN_PAUSE = 1024, /* in reads */
 };
 
 void input_open(struct input *input, int descriptor)
@@ -26,6 +30,32 @@ void input_close(struct input *input)
 static bool is_readable(const struct input *input, int timeout)
 {
     return poll(&(struct pollfd){.fd = input->descriptor, .events = POLLIN}, 1, timeout) > 0;
+}
+
+static int64_t nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* A client in a loop asks again in less time than it takes to sleep and be woken. Spinning is
+ * wasted on a slower one, or one that needs our processor, so each miss doubles a pause. */
+static void spin_for_input(struct input *input)
+{
+    if (input->reads_until_spin > 0) {
+        input->reads_until_spin--;
+        return;
+    }
+    int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
+    while (!is_readable(input, 0)) {
+        if (nanoseconds() > deadline) {
+            input->reads_until_spin = input->spin_pause;
+            input->spin_pause = MIN(2 * input->spin_pause + 1, LONGEST_SPIN_PAUSE);
+            return;
+        }
+    }
+    input->spin_pause /= 2;
 }
 
 static size_t read_once(struct input *input)
@@ -58,6 +88,7 @@ static void refill(struct input *input)
     input->start = 0;
     input->end = input->searched = kept;
 
+    spin_for_input(input);
     /* A pipe gives little at a time, and larger batches resolve faster. */
     while (read_once(input) >= BULK_READ && input->end < BUFFER_SIZE && is_readable(input, 0))
         continue;

@@ -17,6 +17,7 @@ struct input {
     bool at_end;
     bool in_long_line; /* whose beginning was dropped */
     bool warned_of_length, warned_of_returns;
+    unsigned spin_pause, reads_until_spin;
     VEC(struct line) lines;
 };
 
