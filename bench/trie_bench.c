@@ -4,10 +4,10 @@
  *
  * Takes the ranges from FILE's .debug_aranges. Prints their count, the trie's bytes, and the
  * nanoseconds that a look-up takes in the trie and by binary search. */
+#include "base/trie.h"
 #include "dwarf/aranges.h"
 #include "object/libbfd.h"
 #include "resolve/debug_info.h"
-#include "resolve/trie.h"
 
 #include <stdio.h>
 #include <time.h>

@@ -14,6 +14,7 @@ libaddr2line_a_SOURCES = \
 	src/base/sort.c src/base/sort.h \
 	src/base/span_map.c src/base/span_map.h \
 	src/base/table.c src/base/table.h \
+	src/base/trie.c src/base/trie.h \
 	src/cli/explain.c src/cli/explain.h \
 	src/cli/input.c src/cli/input.h \
 	src/cli/json.c src/cli/json.h \
@@ -56,7 +57,6 @@ libaddr2line_a_SOURCES = \
 	src/resolve/liveness.c src/resolve/liveness.h \
 	src/resolve/naming.c src/resolve/naming.h \
 	src/resolve/resolver.c src/resolve/resolver.h \
-	src/resolve/trie.c src/resolve/trie.h \
 	src/resolve/unit_index.c src/resolve/unit_index.h \
 	src/resolve/unit_tables.c src/resolve/unit_tables.h \
 	src/base/blob.h \

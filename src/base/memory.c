@@ -2,12 +2,26 @@
 
 #include "base/diag.h"
 
+#include <malloc.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 void memory_exhausted(void)
 {
     diag_fatal("out of memory");
+}
+
+/* Faulting small pages in takes longer than filling them. */
+static void *prefer_huge_pages(void *block, size_t size)
+{
+    if (size >= HUGE_PAGE_SIZE) {
+        size_t into_page = (uintptr_t)block % (size_t)sysconf(_SC_PAGESIZE);
+        madvise((char *)block - into_page, size + into_page, MADV_HUGEPAGE);
+    }
+    return block;
 }
 
 void *memory_zeroed(size_t count, size_t size)
@@ -15,7 +29,7 @@ void *memory_zeroed(size_t count, size_t size)
     void *block = calloc(count ? count : 1, size);
     if (!block)
         memory_exhausted();
-    return block;
+    return prefer_huge_pages(block, count * size);
 }
 
 void *memory_resize(void *block, size_t count, size_t size)
@@ -23,7 +37,18 @@ void *memory_resize(void *block, size_t count, size_t size)
     block = reallocarray(block, count ? count : 1, size);
     if (!block)
         memory_exhausted();
-    return block;
+    return prefer_huge_pages(block, count * size);
+}
+
+void memory_expect(size_t size)
+{
+    enum { LARGEST_HEAP_BLOCK = 4 * 1024 * 1024 * sizeof(long) }; /* glibc's limit */
+    if (size < HUGE_PAGE_SIZE)
+        return;
+    /* The block stays in the heap when it is freed, and is still marked for huge pages. */
+    mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_HEAP_BLOCK);
+    free(memory_resize(NULL, MIN(size, LARGEST_HEAP_BLOCK - HUGE_PAGE_SIZE), 1));
 }
 
 void *pages_reserve(size_t size)
@@ -32,9 +57,7 @@ void *pages_reserve(size_t size)
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (pages == MAP_FAILED)
         memory_exhausted();
-    if (size >= HUGE_PAGE_SIZE)
-        madvise(pages, size, MADV_HUGEPAGE);
-    return pages;
+    return prefer_huge_pages(pages, size);
 }
 
 void pages_release(void *pages, size_t size)

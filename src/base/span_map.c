@@ -58,12 +58,11 @@ static void sweep(struct span_builder *builder, keyed_vec *edges)
     }
 }
 
-struct span_map span_builder_finish(struct span_builder *builder, struct arena *arena)
+void span_builder_settle(struct span_builder *builder)
 {
     size_t span_count = builder->spans.count;
     if (span_count == 0)
-        return (struct span_map){0};
-
+        return;
     VEC_RESERVE(&builder->by_low, span_count);
     for (size_t i = 0; i < span_count; i++)
         builder->by_low.items[i] = (struct keyed){builder->spans.items[i].low, i};
@@ -71,18 +70,29 @@ struct span_map span_builder_finish(struct span_builder *builder, struct arena *
     sort_keyed(builder->by_low.items, span_count);
 
     keyed_vec *edges = &builder->edges;
-    edges->count = 0;
-    VEC_RESERVE(edges, 2 * span_count);
+    if (edges->count > 0 && VEC_LAST(edges).key == builder->by_low.items[0].key)
+        edges->count--; /* There is no gap after the spans settled before. */
+    VEC_RESERVE(edges, edges->count + 2 * span_count);
     sweep(builder, edges);
     builder->spans.count = 0;
+}
 
-    uint64_t *starts = arena_alloc(arena, edges->count, sizeof *starts);
-    uint32_t *values = arena_alloc(arena, edges->count, sizeof *values);
-    for (size_t i = 0; i < edges->count; i++) {
+struct span_map span_builder_finish(struct span_builder *builder, struct arena *arena)
+{
+    span_builder_settle(builder);
+    keyed_vec *edges = &builder->edges;
+    size_t count = edges->count;
+    if (count == 0)
+        return (struct span_map){0};
+
+    uint64_t *starts = arena_alloc(arena, count, sizeof *starts);
+    uint32_t *values = arena_alloc(arena, count, sizeof *values);
+    for (size_t i = 0; i < count; i++) {
         starts[i] = edges->items[i].key;
         values[i] = (uint32_t)edges->items[i].value;
     }
-    return (struct span_map){starts, values, edges->count};
+    edges->count = 0;
+    return (struct span_map){starts, values, count};
 }
 
 void span_builder_free(struct span_builder *builder)

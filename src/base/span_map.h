@@ -36,6 +36,10 @@ static inline void span_builder_add(struct span_builder *builder, uint64_t low, 
         VEC_PUSH(&builder->spans) = (struct span){low, high, rank, value, order};
 }
 
+/* Promises that no span added later starts before the end of any so far. That lets the builder
+ * flatten a long, ordered list piece by piece, in the cache. */
+void span_builder_settle(struct span_builder *builder);
+
 /* Builds the map in `arena` and empties the builder. */
 struct span_map span_builder_finish(struct span_builder *builder, struct arena *arena);
 void span_builder_free(struct span_builder *builder);

@@ -7,6 +7,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+enum { BYTES_PER_SYMBOL = 256 }; /* roughly, in libbfd's tables and ours */
+
 /* libbfd's state is global, so its lock is too. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -102,8 +104,9 @@ static asymbol **read_table(const struct libbfd *libbfd, bfd *file, bool dynamic
     /* libbfd checks this size against the file's. */
     long size =
         dynamic ? bfd_get_dynamic_symtab_upper_bound(file) : bfd_get_symtab_upper_bound(file);
-    asymbol **table =
-        memory_zeroed(size > 0 ? (size_t)size / sizeof(asymbol *) + 1 : 1, sizeof(asymbol *));
+    size_t slots = size > 0 ? (size_t)size / sizeof(asymbol *) + 1 : 1;
+    asymbol **table = memory_zeroed(slots, sizeof(asymbol *));
+    memory_expect(slots * BYTES_PER_SYMBOL);
     if (size <= 0)
         *count = dynamic ? 0 : size; /* It is an error to ask a static file for dynamic symbols. */
     else if (dynamic)

@@ -1,6 +1,7 @@
 #include "object/symbols.h"
 
 #include "base/once.h"
+#include "base/trie.h"
 #include "object/libbfd.h"
 #include "object/symbol_names.h"
 
@@ -9,6 +10,8 @@
 /* Ranks order the symbols that could name an address: first by these, then by size. */
 enum { CLAIM_NEAREST = SYMBOL_LABEL + 1, CLAIM_ENCLOSING, CLAIM_SHIFT = 60 };
 #define SIZE_MASK ((UINT64_C(1) << CLAIM_SHIFT) - 1)
+
+enum { PREFETCH_DISTANCE = 16 };
 
 struct symbols {
     struct object *object, *debug_file, *mini_debug_file;
@@ -22,7 +25,7 @@ struct symbols {
 
     struct once indexed;
     keyed_vec by_start;
-    struct span_map by_address;
+    struct trie by_address;
 
     struct symbol_names names;
 };
@@ -86,10 +89,11 @@ static uint64_t rank(uint64_t claim, uint64_t size)
     return claim << CLAIM_SHIFT | (size & SIZE_MASK);
 }
 
-/* Adds the claims of a symbol at `start`, where the next such symbol is at `next`. A symbol names
- * what it covers; failing that, the largest of the nearest ones does. */
-static void add_claims(const struct symbols *symbols, struct span_builder *spans, uint32_t index,
-                       uint64_t start, uint64_t next)
+/* Adds the claims of a symbol at `start`, where the next such symbol is at `next`, and returns
+ * where they end. A symbol names what it covers; failing that, the largest of the nearest ones
+ * does. */
+static uint64_t add_claims(const struct symbols *symbols, struct span_builder *spans,
+                           uint32_t index, uint64_t start, uint64_t next)
 {
     const struct symbol *symbol = &symbols->table.items[index];
     uint64_t room = symbol->section->size - symbol->value;
@@ -99,10 +103,46 @@ static void add_claims(const struct symbols *symbols, struct span_builder *spans
 
     span_builder_add(spans, start, MIN(end, next), rank(symbol->kind, size), index);
     /* In a partial table, a gap is likely to be a function that has no symbol. */
-    if ((symbols->complete || symbol->size == 0) && end < next)
+    if (symbols->complete || symbol->size == 0)
         span_builder_add(spans, end, next, rank(CLAIM_NEAREST, ~size), index);
-    if (!symbols->complete)
-        span_builder_add(spans, next, end, rank(CLAIM_ENCLOSING, size), index);
+    if (symbols->complete)
+        return next;
+    span_builder_add(spans, next, end, rank(CLAIM_ENCLOSING, size), index);
+    return MAX(next, end);
+}
+
+static bool can_name_code(const struct symbols *symbols, struct keyed start)
+{
+    return start.value >= symbols->first_indexed &&
+           symbol_names_code(&symbols->table.items[start.value]);
+}
+
+static void map_addresses(struct symbols *symbols)
+{
+    const struct keyed *group = symbols->by_start.items;
+    const struct keyed *end = group + symbols->by_start.count;
+    struct span_builder spans = {0};
+    uint64_t reach = 0;
+    while (group < end) {
+        if (end - group > PREFETCH_DISTANCE) /* The table is in no order of address. */
+            __builtin_prefetch(&symbols->table.items[group[PREFETCH_DISTANCE].value].kind);
+        const struct keyed *next = group + 1;
+        while (next < end && (next->key == group->key || !can_name_code(symbols, *next)))
+            next++;
+        if (reach <= group->key)
+            span_builder_settle(&spans);
+        /* Backwards, as the first of equals must win. */
+        for (const struct keyed *member = next; member-- > group;) {
+            if (!can_name_code(symbols, *member))
+                continue;
+            uint64_t claimed = add_claims(symbols, &spans, (uint32_t)member->value, group->key,
+                                          next < end ? next->key : UINT64_MAX);
+            reach = MAX(reach, claimed);
+        }
+        group = next;
+    }
+    symbols->by_address = trie_build(&spans, &symbols->arena);
+    span_builder_free(&spans);
 }
 
 static void build_index(struct symbols *symbols)
@@ -116,25 +156,8 @@ static void build_index(struct symbols *symbols)
             VEC_PUSH(starts) = (struct keyed){symbol->section->linear + symbol->value, i};
     }
     sort_keyed(starts->items, starts->count);
-    if (!symbols->object->is_elf)
-        return;
-
-    /* Backwards, so that the next start is known and the first of equals is added last. */
-    struct span_builder spans = {0};
-    uint64_t start = UINT64_MAX;
-    uint64_t next = UINT64_MAX;
-    for (size_t i = starts->count; i-- > 0;) {
-        struct keyed item = starts->items[i];
-        if (item.value < symbols->first_indexed ||
-            !symbol_names_code(&symbols->table.items[item.value]))
-            continue;
-        if (item.key != start)
-            next = start;
-        start = item.key;
-        add_claims(symbols, &spans, (uint32_t)item.value, start, next);
-    }
-    symbols->by_address = span_builder_finish(&spans, &symbols->arena);
-    span_builder_free(&spans);
+    if (symbols->object->is_elf)
+        map_addresses(symbols);
 }
 
 static void load_index(struct symbols *symbols)
@@ -150,7 +173,7 @@ const struct symbol *symbols_find(struct symbols *symbols, const struct section 
                                   uint64_t offset)
 {
     load_index(symbols);
-    uint32_t index = span_map_find(&symbols->by_address, section->linear + offset);
+    uint32_t index = trie_find(&symbols->by_address, section->linear + offset);
     return index == SPAN_NONE ? NULL : &symbols->table.items[index];
 }
 

@@ -2,7 +2,7 @@
 #include "dwarf/ranges.h"
 #include "dwarf/aranges.h"
 #include "fuzz.h"
-#include "resolve/trie.h"
+#include "base/trie.h"
 
 static void add_range(void *spans, uint64_t unit_offset, uint64_t low, uint64_t high)
 {

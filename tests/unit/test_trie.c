@@ -1,4 +1,4 @@
-#include "resolve/trie.h"
+#include "base/trie.h"
 #include "suites.h"
 
 enum { MOST_RANGES = 600 };

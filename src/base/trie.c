@@ -1,4 +1,4 @@
-#include "resolve/trie.h"
+#include "base/trie.h"
 
 #include <sys/param.h>
 

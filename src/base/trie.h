@@ -1,7 +1,7 @@
 /* A level-compressed radix trie over 64-bit addresses. Each node spans just the addresses that it
  * has boundaries in, and is about as wide as it has boundaries, so most look-ups take one step. */
-#ifndef RESOLVE_TRIE_H
-#define RESOLVE_TRIE_H
+#ifndef BASE_TRIE_H
+#define BASE_TRIE_H
 
 #include "base/span_map.h"
 
