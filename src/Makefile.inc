@@ -63,4 +63,5 @@ libaddr2line_a_SOURCES = \
 	src/base/cursor.h \
 	src/base/vec.h \
 	src/dwarf/die.h \
+	src/dwarf/line_machine.h \
 	src/resolve/frames.h

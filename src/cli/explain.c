@@ -98,7 +98,7 @@ static const char *explain_place(const struct resolver *resolver, const struct a
                             "in %s, which is not code; only the first byte of a variable "
                             "has a line",
                             section->name);
-    if (answer->unit.row)
+    if (answer->unit.file)
         return "the compiler gave this code no line; try a neighbouring address";
     return arena_printf(arena,
                         "no line table covers this part of %s: it was built without -g, or "

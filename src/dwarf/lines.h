@@ -1,30 +1,32 @@
-/* Line tables: a unit's line program, run once into sorted rows. */
+/* Line tables. A unit's program is run once, to find its sequences and to leave a mark every few
+ * rows. A look-up resumes it from the nearest mark: storing every row would cost far more. */
 #ifndef DWARF_LINES_H
 #define DWARF_LINES_H
 
-#include "dwarf/paths.h"
+#include "dwarf/line_machine.h"
 
-enum { ROW_FILE_BITS = 18, ROW_COLUMN_BITS = 14 };
-
-/* The last row that the program gives for an address. */
-struct row {
-    uint32_t address; /* the low half; sequence_row_address gives the whole */
-    uint32_t line, discriminator;
-    uint32_t file : ROW_FILE_BITS;     /* All ones names no file. */
-    uint32_t column : ROW_COLUMN_BITS; /* 0 if it does not fit */
+/* A row, and with it the state of the machine. */
+struct line_mark {
+    uint32_t address;   /* the low half */
+    uint32_t resume_at; /* in the program, or LINE_NO_RESUME if the next row has a mark anyway */
+    struct row row;
 };
+
+#define LINE_NO_RESUME UINT32_MAX
 
 /* Rows for contiguous code. */
 struct sequence {
     uint64_t low, high;
-    uint32_t first_row, row_count;
+    uint32_t first_mark, mark_count;
     /* The program's very first row, which normally opens a function. */
     uint32_t opening_file, opening_line;
 };
 
 struct line_table {
     struct path_table paths;
-    const struct row *rows;
+    struct line_opcodes opcodes;
+    struct cursor program; /* Its offsets count from the first opcode. */
+    const struct line_mark *marks;
     struct sequence *sequences; /* in the program's order */
     size_t sequence_count;
 };
@@ -36,13 +38,12 @@ typedef bool sequence_filter(void *context, uint64_t low, uint64_t high);
 void lines_read(struct line_table *table, const struct unit *unit, sequence_filter *keep,
                 void *context, struct workspace *workspace);
 
-/* Returns the row for an address within the sequence. */
-const struct row *lines_find(const struct line_table *table, const struct sequence *sequence,
-                             uint64_t address);
+/* Returns the last row at or before an address within the sequence. */
+struct row lines_find(const struct line_table *table, const struct sequence *sequence,
+                      uint64_t address);
 
-static inline uint64_t sequence_row_address(const struct sequence *sequence, const struct row *row)
-{
-    return sequence->low + (uint32_t)(row->address - (uint32_t)sequence->low);
-}
+/* Appends each address at which the sequence has a row, as a key. Some may come twice. */
+void lines_list_addresses(const struct line_table *table, const struct sequence *sequence,
+                          keyed_vec *addresses);
 
 #endif

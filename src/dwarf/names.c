@@ -81,16 +81,28 @@ static bool chain_next(struct chain *chain, struct workspace *workspace)
     return abbrev != NULL;
 }
 
+/* gcc puts only the shortest names in the entry itself. Printing those from there would bring an
+ * evicted .debug_info back into memory. */
+static const char *read_name(const struct chain *chain, enum field field, struct arena *arena)
+{
+    enum { SHORT_NAME_SIZE = 8 };
+    const char *name = unit_string_field(chain->unit, &chain->die, field);
+    if (!name || chain->die.values[field].form != DW_FORM_string)
+        return name;
+    size_t size = strnlen(name, SHORT_NAME_SIZE) + 1;
+    return size <= SHORT_NAME_SIZE ? arena_copy(arena, name, size, 1) : name;
+}
+
 struct function_name names_read(struct unit *unit, uint64_t die_offset, struct workspace *workspace)
 {
     struct function_name plain = {0};
     for (struct chain chain = {.unit = unit, .offset = die_offset};
          chain_next(&chain, workspace);) {
-        const char *linkage = unit_string_field(chain.unit, &chain.die, FIELD_LINKAGE_NAME);
+        const char *linkage = read_name(&chain, FIELD_LINKAGE_NAME, &workspace->arena);
         if (linkage)
             return (struct function_name){linkage, !chain.beyond_gnu};
         if (!plain.text) {
-            plain.text = unit_string_field(chain.unit, &chain.die, FIELD_NAME);
+            plain.text = read_name(&chain, FIELD_NAME, &workspace->arena);
             plain.is_final =
                 plain.text && !chain.beyond_gnu && names_are_unmangled(chain.unit->language);
         }

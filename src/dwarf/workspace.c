@@ -9,7 +9,7 @@ void workspace_free(struct workspace *workspace)
     VEC_FREE(&workspace->abbrev_codes);
     VEC_FREE(&workspace->ranges);
     VEC_FREE(&workspace->path_entries);
-    VEC_FREE(&workspace->rows);
+    VEC_FREE(&workspace->line_marks);
     VEC_FREE(&workspace->sequences);
     VEC_FREE(&workspace->functions);
     VEC_FREE(&workspace->scopes);

@@ -14,7 +14,7 @@ struct workspace {
     keyed_vec abbrev_codes;
     VEC(struct range) ranges;
     VEC(struct path_entry) path_entries;
-    VEC(struct row) rows;
+    VEC(struct line_mark) line_marks;
     VEC(struct sequence) sequences;
     VEC(struct function_range) functions;
     VEC(struct scope) scopes;

@@ -40,22 +40,21 @@ static struct frame innermost_frame(const struct unit_answer *answer, struct sym
                                     struct place place)
 {
     const struct scope *scope = answer->scope;
-    const struct row *row = answer->row;
-    struct frame frame = {.function = scope ? scope->name : NULL};
-    if (row) {
-        frame.file = answer->file;
-        frame.line = row->line;
-        frame.column = row->column;
-        frame.discriminator = row->discriminator;
-    }
+    struct frame frame = {
+        .function = scope ? scope->name : NULL,
+        .file = answer->file,
+        .line = answer->row.line,
+        .column = answer->row.column,
+        .discriminator = answer->row.discriminator,
+    };
 
     bool is_inlined = scope && scope_caller(scope);
-    if (scope && (scope->name_is_final || (is_inlined && row)))
+    if (scope && (scope->name_is_final || (is_inlined && answer->file)))
         return frame;
     const struct symbol *symbol = symbols_find(symbols, place.section, place.offset);
     if (!symbol)
         return frame;
-    if (!row)
+    if (!answer->file)
         frame.file = symbol->file;
     /* If the symbol ends before the place, the function's own was stripped. */
     bool is_neighbour = symbol->size != 0 && place.offset - symbol->value >= symbol->size;

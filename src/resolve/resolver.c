@@ -158,7 +158,6 @@ ALWAYS_INLINE void prefetch_answers(const struct probe *next, size_t count)
     if (count <= 2 * (size_t)STAGE)
         return;
     const struct unit_answer *far = &next[2 * (size_t)STAGE].answer;
-    __builtin_prefetch(far->row);
     __builtin_prefetch(far->scope);
     __builtin_prefetch(far->file);
     const struct scope *near = next[STAGE].answer.scope;

@@ -7,8 +7,8 @@
 #include "resolve/liveness.h"
 
 enum {
-    THREADED_BATCH = 64,     /* A smaller batch does not repay starting threads. */
-    EVICTION_INTERVAL = 500, /* in units */
+    THREADED_BATCH = 64, /* A smaller batch does not repay starting threads. */
+    MANY_UNITS = 1000,
 };
 
 /* A unit that a trie can lead to. The trie's values index an array of these. */
@@ -37,7 +37,6 @@ struct unit_index {
     struct probe *probes;
     keyed_vec by_unit;
     VEC(size_t) group_starts;
-    bool reads_many_units;
 };
 
 struct unit_index *unit_index_open(struct debug_info *info, struct symbols *symbols)
@@ -218,11 +217,6 @@ static void group_by_unit(struct unit_index *index, size_t count, enum tier tier
 static void resolve_group(void *context, size_t group, size_t worker)
 {
     struct unit_index *index = context;
-    /* The units behind us have become tables, and their bytes are seldom read again. */
-    const struct image *image = &index->sources.info->holder->image;
-    if (index->reads_many_units && (group + 1) % EVICTION_INTERVAL == 0)
-        image_evict(image, image->data, image->size);
-
     const struct keyed *member = &index->by_unit.items[index->group_starts.items[group]];
     const struct keyed *end = &index->by_unit.items[index->group_starts.items[group + 1]];
     struct unit_tables *tables = index->claimants.items[member->value >> 32].tables;
@@ -236,10 +230,7 @@ static void resolve_group(void *context, size_t group, size_t worker)
 static void resolve_in_tier(struct unit_index *index, size_t count, enum tier tier)
 {
     bool use_threads = count >= THREADED_BATCH;
-    size_t known_units = table_size(&index->tables_by_offset);
     group_by_unit(index, count, tier, use_threads);
-    index->reads_many_units =
-        table_size(&index->tables_by_offset) - known_units >= EVICTION_INTERVAL;
     parallel_for(index->group_starts.count - 1, use_threads, resolve_group, index);
 }
 
@@ -259,8 +250,13 @@ void unit_index_resolve(struct unit_index *index, struct probe *probes, size_t c
         resolve_first_address(index);
     index->asked_before = true;
 
+    size_t known_units = table_size(&index->tables_by_offset);
     for (enum tier tier = 0; tier < TIER_COUNT; tier++)
         resolve_in_tier(index, count, tier);
+    /* After such a batch, most of the mapped file has become tables and will not be read again. */
+    const struct image *image = &index->sources.info->holder->image;
+    if (count >= MANY_UNITS && table_size(&index->tables_by_offset) - known_units >= MANY_UNITS)
+        image_evict(image, image->data, image->size);
 }
 
 bool unit_index_covers(struct unit_index *index, uint64_t address)

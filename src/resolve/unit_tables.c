@@ -187,9 +187,9 @@ bool unit_tables_find(struct unit_tables *tables, const struct unit_sources *sou
         if (found.is_folded)
             sequence = twin_of(&reading, function, sequence);
         found.row = lines_find(&lines->table, sequence, address);
-        found.file = paths_get(&lines->table.paths, found.row->file, &workspace->arena);
+        found.file = paths_get(&lines->table.paths, found.row.file, &workspace->arena);
     }
-    if (!found.row && !found.scope)
+    if (!found.file && !found.scope)
         return false;
     *answer = found;
     return true;
@@ -198,12 +198,12 @@ bool unit_tables_find(struct unit_tables *tables, const struct unit_sources *sou
 static void list_rows(const struct unit_tables *tables, const struct sequence *sequence,
                       keyed_vec *addresses)
 {
-    const struct row *rows = &tables->lines->table.rows[sequence->first_row];
-    for (size_t i = 0; i < sequence->row_count; i++) {
-        uint64_t address = sequence_row_address(sequence, &rows[i]);
-        if (sequence_at(tables, address) == sequence)
-            VEC_PUSH(addresses) = (struct keyed){.key = address};
-    }
+    size_t kept = addresses->count;
+    lines_list_addresses(&tables->lines->table, sequence, addresses);
+    for (size_t i = kept; i < addresses->count; i++)
+        if (sequence_at(tables, addresses->items[i].key) == sequence)
+            addresses->items[kept++] = addresses->items[i];
+    addresses->count = kept;
 }
 
 void unit_tables_list_rows(const struct unit_tables *tables, bool only_at_zero,

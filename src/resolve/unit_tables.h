@@ -36,8 +36,8 @@ struct unit_tables {
 /* What a unit knows about an address. It answers if it has a row or a scope. */
 struct unit_answer {
     struct unit_tables *tables;
-    const struct row *row;
-    const char *file; /* of the row */
+    struct row row;
+    const char *file; /* of the row, or NULL if there is none */
     const struct scope *scope;
     bool is_folded; /* The linker merged several identical functions here. */
 };

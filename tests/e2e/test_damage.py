@@ -169,13 +169,15 @@ def test_the_limits_of_a_row():
     dwarf = Dwarf()
     sequences = [
         Lines([(TEXT + n, 1)], TEXT + n + 1, extra=opcode + uleb(value) + b"\1")
-        for n, (opcode, value) in enumerate([(b"\5", 16383), (b"\5", 16385), (b"\4", 2**18 + 1)])
+        for n, (opcode, value) in enumerate(
+            [(b"\5", 99999), (b"\5", 2**32 + 1), (b"\4", 2**32 + 1)]
+        )
     ]
     dwarf.listed_unit("a.c", [], [*sequences, Lines([(TEXT + 8, 1)], TEXT + 2**32 + 8)])
     write_elf(Path("prog"), dwarf.sections())
     result = run("--json -e prog", as_lines(range(TEXT, TEXT + 3)), **memory_cap(400))
     fits, too_wide, no_file = result.stdout.decode().splitlines()
-    assert '"column":16383' in fits and '"column":null' in too_wide and "<unknown>" in no_file
+    assert '"column":99999' in fits and '"column":null' in too_wide and "<unknown>" in no_file
     assert b"bad line sequence" in result.stderr
 
 

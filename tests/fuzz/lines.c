@@ -15,9 +15,13 @@ static void read_lines(struct unit *unit, struct workspace *workspace)
     lines_read(&table, unit, keep_all, NULL, workspace);
     for (size_t i = 0; i < table.sequence_count; i++) {
         const struct sequence *sequence = &table.sequences[i];
-        const struct row *row = lines_find(&table, sequence, sequence->high - 1);
-        fuzz_require(sequence_row_address(sequence, row) < sequence->high);
-        fuzz_touch(paths_get(&table.paths, row->file, &workspace->arena));
+        struct row row = lines_find(&table, sequence, sequence->high - 1);
+        fuzz_touch(paths_get(&table.paths, row.file, &workspace->arena));
+
+        keyed_vec addresses = {0};
+        lines_list_addresses(&table, sequence, &addresses);
+        fuzz_require(addresses.count > 0 && addresses.items[0].key == sequence->low);
+        VEC_FREE(&addresses);
     }
     for (uint32_t file = 0; file <= table.paths.file_count; file++)
         fuzz_touch(paths_get(&table.paths, file, &workspace->arena));

@@ -1,8 +1,8 @@
 /* Fuzzes range lists and .debug_aranges, and the trie that they fill. */
 #include "dwarf/ranges.h"
+#include "base/trie.h"
 #include "dwarf/aranges.h"
 #include "fuzz.h"
-#include "base/trie.h"
 
 static void add_range(void *spans, uint64_t unit_offset, uint64_t low, uint64_t high)
 {

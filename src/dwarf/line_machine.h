@@ -1,0 +1,141 @@
+/* DWARF's state machine for line programs. It is all inline: this is a hot loop. */
+#ifndef DWARF_LINE_MACHINE_H
+#define DWARF_LINE_MACHINE_H
+
+#include "dwarf/paths.h"
+
+/* What a line table says about an address. */
+struct row {
+    uint32_t file, line, column, discriminator;
+};
+
+/* What a program's header says about its opcodes. */
+struct line_opcodes {
+    const uint8_t *operand_counts;
+    uint8_t instruction_size, operations_per_instruction;
+    uint8_t first_special;
+    int8_t line_base;
+    uint8_t line_range;
+    uint32_t range_reciprocal; /* from line_range_reciprocal */
+};
+
+struct line_machine {
+    struct cursor cursor;
+    uint64_t address;
+    uint32_t operation_index;
+    struct row row;
+};
+
+enum line_event { LINE_ROW, LINE_SEQUENCE_END, LINE_PROGRAM_END };
+
+enum { RECIPROCAL_BITS = 16 };
+
+/* Multiplying by this spares a division for each row, and is exact for a byte. */
+static inline uint32_t line_range_reciprocal(uint8_t line_range)
+{
+    return (1U << RECIPROCAL_BITS) / line_range + 1;
+}
+
+ALWAYS_INLINE uint32_t line_special_operations(const struct line_opcodes *opcodes, uint8_t opcode)
+{
+    return (uint32_t)(opcode - opcodes->first_special) * opcodes->range_reciprocal >>
+           RECIPROCAL_BITS;
+}
+
+ALWAYS_INLINE void line_machine_advance(struct line_machine *machine,
+                                        const struct line_opcodes *opcodes, uint64_t operations)
+{
+    if (__builtin_expect(opcodes->operations_per_instruction > 1, 0)) {
+        operations += machine->operation_index;
+        machine->operation_index = operations % opcodes->operations_per_instruction;
+        operations /= opcodes->operations_per_instruction;
+    }
+    machine->address += operations * opcodes->instruction_size;
+}
+
+/* Returns true if the opcode ends the sequence. */
+ALWAYS_INLINE bool line_machine_run_extended(struct line_machine *machine, struct workspace *files)
+{
+    struct cursor operands = cursor_take(&machine->cursor, cursor_uleb(&machine->cursor));
+    switch (cursor_u8(&operands)) {
+    case DW_LNE_end_sequence:
+        return true;
+    case DW_LNE_set_address:
+        if (cursor_left(&operands) < 1 || cursor_left(&operands) > sizeof(uint64_t))
+            cursor_fail(&machine->cursor);
+        else
+            machine->address = cursor_uint(&operands, (unsigned)cursor_left(&operands));
+        machine->operation_index = 0;
+        break;
+    case DW_LNE_set_discriminator:
+        machine->row.discriminator = (uint32_t)cursor_uleb(&operands);
+        break;
+    case DW_LNE_define_file:
+        if (files)
+            paths_define_file(operands, files);
+        break;
+    default:
+        break;
+    }
+    return false;
+}
+
+ALWAYS_INLINE uint32_t line_operand(struct cursor *cursor, uint32_t if_too_large)
+{
+    uint64_t value = cursor_uleb(cursor);
+    return value <= UINT32_MAX ? (uint32_t)value : if_too_large;
+}
+
+/* Runs up to the next event. Files that the program defines go to `files`, unless that is NULL. */
+ALWAYS_INLINE enum line_event line_machine_run(struct line_machine *machine,
+                                               const struct line_opcodes *opcodes,
+                                               struct workspace *files)
+{
+    struct cursor *cursor = &machine->cursor;
+    machine->row.discriminator = 0;
+    while (cursor_left(cursor) > 0) {
+        uint8_t opcode = cursor_u8(cursor);
+        if (opcode >= opcodes->first_special) {
+            uint32_t operations = line_special_operations(opcodes, opcode);
+            line_machine_advance(machine, opcodes, operations);
+            machine->row.line += (uint32_t)(opcodes->line_base + opcode - opcodes->first_special) -
+                                 operations * opcodes->line_range;
+            return LINE_ROW;
+        }
+        switch (opcode) {
+        case 0:
+            if (line_machine_run_extended(machine, files))
+                return LINE_SEQUENCE_END;
+            break;
+        case DW_LNS_copy:
+            return LINE_ROW;
+        case DW_LNS_advance_pc:
+            line_machine_advance(machine, opcodes, cursor_uleb(cursor));
+            break;
+        case DW_LNS_advance_line:
+            machine->row.line += (uint32_t)cursor_sleb(cursor);
+            break;
+        case DW_LNS_set_file:
+            machine->row.file = line_operand(cursor, UINT32_MAX);
+            break;
+        case DW_LNS_set_column:
+            machine->row.column = line_operand(cursor, 0);
+            break;
+        case DW_LNS_negate_stmt:
+            break;
+        case DW_LNS_const_add_pc:
+            line_machine_advance(machine, opcodes, line_special_operations(opcodes, UINT8_MAX));
+            break;
+        case DW_LNS_fixed_advance_pc:
+            machine->address += cursor_u16(cursor);
+            machine->operation_index = 0;
+            break;
+        default:
+            for (unsigned left = opcodes->operand_counts[opcode - 1]; left > 0; left--)
+                cursor_uleb(cursor);
+        }
+    }
+    return LINE_PROGRAM_END;
+}
+
+#endif
