@@ -30,6 +30,7 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/file.c src/dwarf/file.h \
 	src/dwarf/form.c src/dwarf/form.h \
 	src/dwarf/functions.c src/dwarf/functions.h \
+	src/dwarf/line_skimmer.c src/dwarf/line_skimmer.h \
 	src/dwarf/lines.c src/dwarf/lines.h \
 	src/dwarf/names.c src/dwarf/names.h \
 	src/dwarf/paths.c src/dwarf/paths.h \

@@ -5,6 +5,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_cursor.c \
 	tests/unit/test_inflater.c \
 	tests/unit/test_input.c \
+	tests/unit/test_lines.c \
 	tests/unit/test_query.c \
 	tests/unit/test_sort.c \
 	tests/unit/test_threads.c \

@@ -6,8 +6,8 @@
 
 enum {
     LONGEST_LENGTH_FIELD = 12,
-    FREE_READ_SIZE =
-        128, /* Small reads are linear anyway, and threads would fight to count them. */
+    /* Small reads are linear anyway, and threads would fight to count them. */
+    FREE_READ_SIZE = 128,
 };
 
 static const struct {

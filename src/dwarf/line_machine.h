@@ -42,6 +42,12 @@ ALWAYS_INLINE uint32_t line_special_operations(const struct line_opcodes *opcode
            RECIPROCAL_BITS;
 }
 
+ALWAYS_INLINE int32_t line_special_lines(const struct line_opcodes *opcodes, uint8_t opcode)
+{
+    return opcodes->line_base + opcode - opcodes->first_special -
+           (int32_t)line_special_operations(opcodes, opcode) * opcodes->line_range;
+}
+
 ALWAYS_INLINE void line_machine_advance(struct line_machine *machine,
                                         const struct line_opcodes *opcodes, uint64_t operations)
 {
@@ -80,10 +86,17 @@ ALWAYS_INLINE bool line_machine_run_extended(struct line_machine *machine, struc
     return false;
 }
 
-ALWAYS_INLINE uint32_t line_operand(struct cursor *cursor, uint32_t if_too_large)
+/* A number that is too large names no file. */
+ALWAYS_INLINE uint32_t line_read_file(struct cursor *cursor)
 {
-    uint64_t value = cursor_uleb(cursor);
-    return value <= UINT32_MAX ? (uint32_t)value : if_too_large;
+    uint64_t file = cursor_uleb(cursor);
+    return file <= UINT32_MAX ? (uint32_t)file : UINT32_MAX;
+}
+
+ALWAYS_INLINE uint32_t line_read_column(struct cursor *cursor)
+{
+    uint64_t column = cursor_uleb(cursor);
+    return column <= UINT32_MAX ? (uint32_t)column : 0;
 }
 
 /* Runs up to the next event. Files that the program defines go to `files`, unless that is NULL. */
@@ -96,10 +109,8 @@ ALWAYS_INLINE enum line_event line_machine_run(struct line_machine *machine,
     while (cursor_left(cursor) > 0) {
         uint8_t opcode = cursor_u8(cursor);
         if (opcode >= opcodes->first_special) {
-            uint32_t operations = line_special_operations(opcodes, opcode);
-            line_machine_advance(machine, opcodes, operations);
-            machine->row.line += (uint32_t)(opcodes->line_base + opcode - opcodes->first_special) -
-                                 operations * opcodes->line_range;
+            line_machine_advance(machine, opcodes, line_special_operations(opcodes, opcode));
+            machine->row.line += (uint32_t)line_special_lines(opcodes, opcode);
             return LINE_ROW;
         }
         switch (opcode) {
@@ -116,12 +127,15 @@ ALWAYS_INLINE enum line_event line_machine_run(struct line_machine *machine,
             machine->row.line += (uint32_t)cursor_sleb(cursor);
             break;
         case DW_LNS_set_file:
-            machine->row.file = line_operand(cursor, UINT32_MAX);
+            machine->row.file = line_read_file(cursor);
             break;
         case DW_LNS_set_column:
-            machine->row.column = line_operand(cursor, 0);
+            machine->row.column = line_read_column(cursor);
             break;
         case DW_LNS_negate_stmt:
+        case DW_LNS_set_basic_block:
+        case DW_LNS_set_prologue_end:
+        case DW_LNS_set_epilogue_begin:
             break;
         case DW_LNS_const_add_pc:
             line_machine_advance(machine, opcodes, line_special_operations(opcodes, UINT8_MAX));

@@ -1,13 +1,18 @@
 #include "dwarf/lines.h"
 
+#include "dwarf/line_skimmer.h"
+
 #include <sys/param.h>
 
-/* A row gets a mark if it lies more than this many bytes after the last one. */
-enum { MARK_SPACING = 64 };
+enum {
+    MARK_SPACING = SKIM_SIZE,    /* A row gets a mark if it lies more bytes after the last one. */
+    SKIMMED_PROGRAM_SIZE = 1024, /* A smaller one may not repay the skimmer's table. */
+};
 
 struct reading {
     struct line_table *table;
     struct workspace *workspace;
+    const struct line_skimmer *skimmer; /* or NULL */
     sequence_filter *keep;
     void *keep_context;
 };
@@ -27,7 +32,7 @@ static bool read_header(struct line_table *table, const struct unit *unit, struc
     if (encoding.version >= 5)
         cursor_skip(&cursor, 2); /* the sizes of addresses and segments */
     struct cursor header = cursor_take(&cursor, cursor_uint(&cursor, offset_size));
-    table->program = cursor_make(cursor.at, cursor_left(&cursor), 0, cursor.big_endian);
+    table->program = cursor;
 
     struct line_opcodes *opcodes = &table->opcodes;
     opcodes->instruction_size = cursor_u8(&header);
@@ -59,12 +64,18 @@ static struct run mark_sequence(const struct reading *reading, struct cursor sta
          event = line_machine_run(&machine, &opcodes, files)) {
         run.in_order &= machine.address >= previous;
         previous = machine.address;
-        uint64_t offset = cursor_offset(&machine.cursor);
-        if (__builtin_expect(offset <= covered, 1))
+        uint64_t offset = (uint64_t)(machine.cursor.at - reading->table->program.at);
+        if (offset <= covered)
             continue;
         VEC_PUSH(&workspace->line_marks) = (struct line_mark){
             (uint32_t)machine.address, is_second ? LINE_NO_RESUME : (uint32_t)offset, machine.row};
-        covered = is_second ? 0 : offset + MARK_SPACING;
+        if (is_second)
+            continue;
+        covered = offset + MARK_SPACING;
+        if (reading->skimmer)
+            line_skimmer_run(reading->skimmer, &machine);
+        run.in_order &= machine.address >= previous;
+        previous = machine.address;
     }
     run.rest = machine.cursor;
     run.high = machine.address;
@@ -142,12 +153,14 @@ void lines_read(struct line_table *table, const struct unit *unit, sequence_filt
         return;
     }
 
-    struct reading reading = {table, workspace, keep, context};
+    struct reading reading = {table, workspace, NULL, keep, context};
+    if (cursor_left(&table->program) >= SKIMMED_PROGRAM_SIZE)
+        reading.skimmer = line_skimmer_get(&table->opcodes, workspace);
     workspace->line_marks.count = workspace->sequences.count = 0;
     for (struct cursor cursor = table->program; cursor_left(&cursor) > 0;) {
-        uint64_t offset_in_section = (uint64_t)(cursor.at - record.start);
+        uint64_t offset = cursor_offset(&cursor);
         if (!read_sequence(&reading, &cursor))
-            dwarf_damaged(unit->file, DEBUG_LINE, offset_in_section, "bad line sequence");
+            dwarf_damaged(unit->file, DEBUG_LINE, offset, "bad line sequence");
     }
     paths_finish(&table->paths, workspace);
     table->marks = VEC_COPY(&workspace->line_marks, &workspace->arena);

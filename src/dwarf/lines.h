@@ -25,7 +25,7 @@ struct sequence {
 struct line_table {
     struct path_table paths;
     struct line_opcodes opcodes;
-    struct cursor program; /* Its offsets count from the first opcode. */
+    struct cursor program;
     const struct line_mark *marks;
     struct sequence *sequences; /* in the program's order */
     size_t sequence_count;

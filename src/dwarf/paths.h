@@ -5,8 +5,7 @@
 #include "dwarf/unit.h"
 
 struct path_entry {
-    /* The name's value in `form`, marked by the top bit; a file's is replaced by its joined path.
-     */
+    /* The name's value in `form`, marked by the top bit, until a joined path replaces it. */
     _Atomic uint64_t name;
     uint32_t directory;
     uint16_t form;

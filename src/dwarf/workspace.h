@@ -15,6 +15,7 @@ struct workspace {
     VEC(struct range) ranges;
     VEC(struct path_entry) path_entries;
     VEC(struct line_mark) line_marks;
+    struct line_skimmer *line_skimmer;
     VEC(struct sequence) sequences;
     VEC(struct function_range) functions;
     VEC(struct scope) scopes;

@@ -123,8 +123,7 @@ static void answer_at(struct resolver *resolver, struct place place, const struc
         if (resolver->has_other_debug_format ||
             (resolver->units && starts_variable(resolver, place)))
             ask_bfd(resolver, place);
-        /* Without a line, BFD has only a symbol to offer, and for ELF the index knows those better.
-         */
+        /* Without a line, BFD offers only a symbol, and the index knows ELF symbols better. */
         if (frames->count == 0 ||
             (resolver->units && resolver->object->is_elf && !frames->items[0].line))
             naming_from_symbols(resolver->symbols, place, frames);

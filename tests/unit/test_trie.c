@@ -1,6 +1,8 @@
 #include "base/trie.h"
 #include "suites.h"
 
+#include <sys/param.h>
+
 enum { MOST_RANGES = 600 };
 
 static uint32_t scan(const struct span *ranges, size_t count, uint64_t address)
@@ -53,6 +55,35 @@ START_TEST(agrees_with_a_linear_scan)
 }
 END_TEST
 
+START_TEST(settling_changes_no_answer)
+{
+    random_seed(_i);
+    struct span ranges[MOST_RANGES];
+    struct span_builder builder = {0};
+    uint64_t floor = 0;
+    uint64_t reach = 0;
+    for (uint32_t i = 0; i < MOST_RANGES; i++) {
+        if (random_bits(1)) {
+            span_builder_settle(&builder);
+            floor = reach;
+        }
+        uint64_t low = floor + random_bits(2);
+        ranges[i] = (struct span){low, low + random_bits(3), random_bits(1), i, 0};
+        span_builder_add(&builder, low, ranges[i].high, ranges[i].rank, i);
+        reach = MAX(reach, ranges[i].high);
+    }
+    struct arena arena = {0};
+    struct trie trie = trie_build(&builder, &arena);
+
+    size_t wrong = 0;
+    for (uint64_t address = 0; address <= reach; address++)
+        wrong += trie_find(&trie, address) != scan(ranges, MOST_RANGES, address);
+    ck_assert_uint_eq(wrong, 0);
+    span_builder_free(&builder);
+    arena_free(&arena);
+}
+END_TEST
+
 START_TEST(finds_nothing_without_ranges)
 {
     struct span_builder builder = {0};
@@ -80,6 +111,7 @@ END_TEST
 void add_trie_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, agrees_with_a_linear_scan, 0, 63);
+    tcase_add_loop_test(tests, settling_changes_no_answer, 0, 8);
     tcase_add_test(tests, finds_nothing_without_ranges);
     tcase_add_test(tests, stays_under_20_megabytes_at_chromiums_scale);
 }
