@@ -60,12 +60,12 @@ void unit_index_close(struct unit_index *index)
     pages_release(index, sizeof *index);
 }
 
-static struct unit_tables *tables_of(struct unit_index *index, struct claimant *claimant)
+/* Only the calling thread may, so it comes before the workers start. */
+static void attach_tables(struct unit_index *index, struct claimant *claimant)
 {
     if (!claimant->tables)
         claimant->tables = table_intern(&index->tables_by_offset, claimant->offset,
                                         &index->workspaces[0].arena, sizeof *claimant->tables);
-    return claimant->tables;
 }
 
 /* As in GNU, the first unit in the file wins. Claims at zero may be of discarded code, so they come
@@ -133,8 +133,10 @@ static void list_all_units(struct unit_index *index)
 {
     keyed_vec *units = &index->all_units;
     for (size_t i = 0; i < index->claimants.count; i++)
-        VEC_PUSH(units) = (struct keyed){tables_of(index, &index->claimants.items[i])->offset, i};
+        VEC_PUSH(units) = (struct keyed){index->claimants.items[i].offset, i};
     units->count = sort_keyed_unique(units->items, units->count);
+    for (size_t i = 0; i < units->count; i++)
+        attach_tables(index, &index->claimants.items[units->items[i].value]);
 }
 
 static void load_unit(void *context, size_t position, size_t worker)
@@ -147,6 +149,11 @@ static void load_unit(void *context, size_t position, size_t worker)
         unit_tables_functions(claimant->tables, &index->sources, &index->workspaces[worker]);
 }
 
+struct line_use {
+    uint64_t lines;
+    bool is_taken;
+};
+
 /* Code can lie outside all that its unit declares: padding between functions, and assembler. */
 static void add_line_tables(struct unit_index *index, bool use_threads)
 {
@@ -158,10 +165,10 @@ static void add_line_tables(struct unit_index *index, bool use_threads)
         size_t position = index->all_units.items[i].value;
         struct claimant *claimant = &index->claimants.items[position];
         const struct unit_tables *tables = claimant->tables;
-        size_t seen_count = table_size(&seen_lines);
-        table_intern(&seen_lines, (uintptr_t)tables->lines, &index->workspaces[0].arena,
-                     sizeof(uint64_t));
-        claimant->borrows_lines = table_size(&seen_lines) == seen_count;
+        struct line_use *use = table_intern(&seen_lines, (uintptr_t)tables->lines,
+                                            &index->workspaces[0].arena, sizeof *use);
+        claimant->borrows_lines = use->is_taken;
+        use->is_taken = true;
 
         if (!claimant->borrows_lines)
             add_map(index, position, &tables->lines->by_address);
@@ -188,25 +195,35 @@ static const struct trie *trie_of(struct unit_index *index, enum tier tier, bool
     return &index->tries[tier];
 }
 
-/* Groups the open probes by the unit that the tier's trie gives, in the order of the file, which
- * is the order in which compressed units arrive. */
-static void group_by_unit(struct unit_index *index, size_t count, enum tier tier, bool use_threads)
+/* Lists the probes that the tier could answer. In order of address, they share cached tables. */
+static void list_open_probes(struct unit_index *index, size_t count, enum tier tier)
 {
+    keyed_vec *open = &index->by_unit;
+    open->count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!index->probes[i].answer.tables && tier < index->probes[i].tier_count)
+            VEC_PUSH(open) = (struct keyed){index->probes[i].address, i};
+    sort_keyed(open->items, open->count);
+}
+
+/* Groups those probes by the unit that the trie gives, in the order of the file, which is the order
+ * in which compressed units arrive. */
+static void group_by_unit(struct unit_index *index, const struct trie *trie)
+{
+    size_t open_count = index->by_unit.count;
     index->by_unit.count = index->group_starts.count = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct probe *probe = &index->probes[i];
-        if (probe->answer.tables || tier >= probe->tier_count)
-            continue;
-        uint32_t claimant = trie_find(trie_of(index, tier, use_threads), probe->address);
+    for (size_t i = 0; i < open_count; i++) {
+        struct keyed open = index->by_unit.items[i];
+        uint32_t claimant = trie_find(trie, open.key);
         if (claimant != SPAN_NONE)
             VEC_PUSH(&index->by_unit) = (struct keyed){index->claimants.items[claimant].offset,
-                                                       (uint64_t)claimant << 32 | i};
+                                                       (uint64_t)claimant << 32 | open.value};
     }
     const struct keyed *members = index->by_unit.items;
     sort_keyed(index->by_unit.items, index->by_unit.count);
     for (size_t i = 0; i < index->by_unit.count; i++) {
         if (i == 0 || members[i].key != members[i - 1].key) {
-            tables_of(index, &index->claimants.items[members[i].value >> 32]);
+            attach_tables(index, &index->claimants.items[members[i].value >> 32]);
             VEC_PUSH(&index->group_starts) = i;
         }
     }
@@ -221,6 +238,8 @@ static void resolve_group(void *context, size_t group, size_t worker)
     const struct keyed *end = &index->by_unit.items[index->group_starts.items[group + 1]];
     struct unit_tables *tables = index->claimants.items[member->value >> 32].tables;
     for (; member < end; member++) {
+        if (member + 1 < end)
+            __builtin_prefetch(&index->probes[(uint32_t)member[1].value]);
         struct probe *probe = &index->probes[(uint32_t)member->value];
         unit_tables_find(tables, &index->sources, probe->address, &probe->answer,
                          &index->workspaces[worker]);
@@ -229,8 +248,11 @@ static void resolve_group(void *context, size_t group, size_t worker)
 
 static void resolve_in_tier(struct unit_index *index, size_t count, enum tier tier)
 {
+    list_open_probes(index, count, tier);
+    if (index->by_unit.count == 0)
+        return;
     bool use_threads = count >= THREADED_BATCH;
-    group_by_unit(index, count, tier, use_threads);
+    group_by_unit(index, trie_of(index, tier, use_threads));
     parallel_for(index->group_starts.count - 1, use_threads, resolve_group, index);
 }
 
