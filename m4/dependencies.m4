@@ -77,7 +77,9 @@ AS_CASE([$enable_multiarch,$a2l_bfd], [no,*], [], [*,-l:libbfd.a*],
   a2l_multiarch=`A2L_SHARED_NAME([bfd-multiarch])`
   AC_MSG_RESULT([${a2l_multiarch:-no}])
   AS_IF([test -n "$a2l_multiarch"],
-        [AC_DEFINE_UNQUOTED([MULTIARCH_LIBBFD], ["$a2l_multiarch"],
+        [dnl Under -rdynamic, it would otherwise call into the copy that is linked in.
+        LIBS="-Wl,--exclude-libs=libbfd.a:libiberty.a $LIBS"
+        AC_DEFINE_UNQUOTED([MULTIARCH_LIBBFD], ["$a2l_multiarch"],
                             [The libbfd to load for other machines' files.])])])
 
 dnl See src/object/libbfd.c. Nothing can be linked without our code after this.

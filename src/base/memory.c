@@ -42,13 +42,18 @@ void *memory_resize(void *block, size_t count, size_t size)
 
 void memory_expect(size_t size)
 {
-    enum { LARGEST_HEAP_BLOCK = 4 * 1024 * 1024 * sizeof(long) }; /* glibc's limit */
+    enum { LARGEST_HEAP_BLOCK = sizeof(long) * 4 * 1024 * 1024 }; /* glibc's limit */
     if (size < HUGE_PAGE_SIZE)
         return;
+#ifdef M_MMAP_THRESHOLD
     /* The block stays in the heap when it is freed, and is still marked for huge pages. */
     mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
     mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_HEAP_BLOCK);
-    free(memory_resize(NULL, MIN(size, LARGEST_HEAP_BLOCK - HUGE_PAGE_SIZE), 1));
+#endif
+    size = MIN(size, LARGEST_HEAP_BLOCK - HUGE_PAGE_SIZE);
+    void *block = malloc(size);
+    if (block)
+        free(prefer_huge_pages(block, size));
 }
 
 void *pages_reserve(size_t size)

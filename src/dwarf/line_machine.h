@@ -134,8 +134,6 @@ ALWAYS_INLINE enum line_event line_machine_run(struct line_machine *machine,
             break;
         case DW_LNS_negate_stmt:
         case DW_LNS_set_basic_block:
-        case DW_LNS_set_prologue_end:
-        case DW_LNS_set_epilogue_begin:
             break;
         case DW_LNS_const_add_pc:
             line_machine_advance(machine, opcodes, line_special_operations(opcodes, UINT8_MAX));

@@ -120,9 +120,20 @@ static void tabulate(struct line_skimmer *skimmer)
     }
 }
 
+/* DWARF 2 leaves these two opcodes to vendors, who may have given them operands. */
+static bool has_standard_flags(const struct line_opcodes *opcodes)
+{
+    for (unsigned opcode = DW_LNS_set_prologue_end; opcode <= DW_LNS_set_epilogue_begin; opcode++)
+        if (opcode < opcodes->first_special && opcodes->operand_counts[opcode - 1] != 0)
+            return false;
+    return true;
+}
+
 const struct line_skimmer *line_skimmer_get(const struct line_opcodes *opcodes,
                                             struct workspace *workspace)
 {
+    if (!has_standard_flags(opcodes))
+        return NULL;
     if (!workspace->line_skimmer)
         workspace->line_skimmer = ARENA_NEW(&workspace->arena, struct line_skimmer);
     struct line_skimmer *skimmer = workspace->line_skimmer;

@@ -7,7 +7,7 @@
 
 enum { SKIM_SIZE = 64 };
 
-/* Returns a skimmer for these opcodes. It lasts until the workspace is asked for another. */
+/* Returns a skimmer for these opcodes, or NULL. It lasts until the workspace makes another. */
 const struct line_skimmer *line_skimmer_get(const struct line_opcodes *opcodes,
                                             struct workspace *workspace);
 

@@ -21,6 +21,7 @@ struct reading {
 struct run {
     struct cursor rest;
     uint64_t low, high;
+    struct row opening;
     bool ended, in_order;
 };
 
@@ -49,38 +50,54 @@ static bool read_header(struct line_table *table, const struct unit *unit, struc
     return paths_begin(&table->paths, unit, &header, encoding, workspace);
 }
 
-/* A second run marks every row, and defines no file again. */
-static struct run mark_sequence(const struct reading *reading, struct cursor start, bool is_second)
+static struct line_machine start_machine(struct cursor sequence)
+{
+    return (struct line_machine){.cursor = sequence, .row = {.file = 1, .line = 1}};
+}
+
+static struct run mark_some_rows(const struct reading *reading, struct cursor start)
 {
     struct workspace *workspace = reading->workspace;
-    struct workspace *files = is_second ? NULL : workspace;
     const struct line_opcodes opcodes = reading->table->opcodes;
-    struct line_machine machine = {.cursor = start, .row = {.file = 1, .line = 1}};
-    enum line_event event = line_machine_run(&machine, &opcodes, files);
-    struct run run = {.low = machine.address, .in_order = true};
+    struct line_machine machine = start_machine(start);
+    enum line_event event = line_machine_run(&machine, &opcodes, workspace);
+    struct run run = {.low = machine.address, .opening = machine.row, .in_order = true};
 
     uint64_t previous = machine.address;
-    for (uint64_t covered = 0; event == LINE_ROW;
-         event = line_machine_run(&machine, &opcodes, files)) {
+    for (size_t covered = 0; event == LINE_ROW;
+         event = line_machine_run(&machine, &opcodes, workspace)) {
         run.in_order &= machine.address >= previous;
-        previous = machine.address;
-        uint64_t offset = (uint64_t)(machine.cursor.at - reading->table->program.at);
-        if (offset <= covered)
-            continue;
-        VEC_PUSH(&workspace->line_marks) = (struct line_mark){
-            (uint32_t)machine.address, is_second ? LINE_NO_RESUME : (uint32_t)offset, machine.row};
-        if (is_second)
-            continue;
-        covered = offset + MARK_SPACING;
-        if (reading->skimmer)
-            line_skimmer_run(reading->skimmer, &machine);
-        run.in_order &= machine.address >= previous;
+        size_t offset = (size_t)(machine.cursor.at - reading->table->program.at);
+        if (offset > covered) {
+            uint64_t address = machine.address;
+            VEC_PUSH(&workspace->line_marks) =
+                (struct line_mark){(uint32_t)address, (uint32_t)offset, machine.row};
+            covered = offset + MARK_SPACING;
+            if (reading->skimmer)
+                line_skimmer_run(reading->skimmer, &machine);
+            run.in_order &= machine.address >= address; /* unless it wrapped round */
+        }
         previous = machine.address;
     }
     run.rest = machine.cursor;
     run.high = machine.address;
     run.ended = event == LINE_SEQUENCE_END;
     return run;
+}
+
+/* Runs the sequence a second time, and replaces its marks, which start at `first`. */
+static void mark_all_rows(const struct reading *reading, struct cursor start, size_t first)
+{
+    struct workspace *workspace = reading->workspace;
+    workspace->line_marks.count = first;
+    struct line_machine machine = start_machine(start);
+    while (line_machine_run(&machine, &reading->table->opcodes, NULL) == LINE_ROW) {
+        struct line_mark mark = {(uint32_t)machine.address, LINE_NO_RESUME, machine.row};
+        if (workspace->line_marks.count > first &&
+            VEC_LAST(&workspace->line_marks).address == mark.address)
+            workspace->line_marks.count--;
+        VEC_PUSH(&workspace->line_marks) = mark;
+    }
 }
 
 static void sort_marks(struct sequence *sequence, struct line_mark *marks)
@@ -107,7 +124,7 @@ static bool read_sequence(const struct reading *reading, struct cursor *cursor)
     struct workspace *workspace = reading->workspace;
     size_t first = workspace->line_marks.count;
     struct cursor start = *cursor;
-    struct run run = mark_sequence(reading, start, false);
+    struct run run = mark_some_rows(reading, start);
     *cursor = run.rest;
     bool has_rows = workspace->line_marks.count > first;
     if (!run.ended || !has_rows || run.low >= run.high ||
@@ -118,19 +135,16 @@ static bool read_sequence(const struct reading *reading, struct cursor *cursor)
 
     /* Some assemblers step backwards, which DWARF forbids and GNU accepts. Those rows need sorting.
      * Nor can a VLIW program be resumed, as a mark has no operation index. */
-    if (!run.in_order || reading->table->opcodes.operations_per_instruction > 1) {
-        workspace->line_marks.count = first;
-        mark_sequence(reading, start, true);
-    }
-    struct line_mark *marks = &workspace->line_marks.items[first];
+    if (!run.in_order || reading->table->opcodes.operations_per_instruction > 1)
+        mark_all_rows(reading, start, first);
     struct sequence sequence = {.low = run.low,
                                 .high = run.high,
                                 .first_mark = (uint32_t)first,
                                 .mark_count = (uint32_t)(workspace->line_marks.count - first),
-                                .opening_file = marks->row.file,
-                                .opening_line = marks->row.line};
+                                .opening_file = run.opening.file,
+                                .opening_line = run.opening.line};
     if (!run.in_order)
-        sort_marks(&sequence, marks);
+        sort_marks(&sequence, &workspace->line_marks.items[first]);
     if (sequence.high - sequence.low > UINT32_MAX)
         return false;
     VEC_PUSH(&workspace->sequences) = sequence;

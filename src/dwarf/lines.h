@@ -1,5 +1,6 @@
-/* Line tables. A unit's program is run once, to find its sequences and to leave a mark every few
- * rows. A look-up resumes it from the nearest mark: storing every row would cost far more. */
+/* Line tables. A unit's program is run once, to find its sequences and to leave a mark every 64
+ * bytes or so. A look-up resumes it from the nearest mark: storing every row would cost far more.
+ */
 #ifndef DWARF_LINES_H
 #define DWARF_LINES_H
 
@@ -8,10 +9,11 @@
 /* A row, and with it the state of the machine. */
 struct line_mark {
     uint32_t address;   /* the low half */
-    uint32_t resume_at; /* in the program, or LINE_NO_RESUME if the next row has a mark anyway */
+    uint32_t resume_at; /* an offset in the program */
     struct row row;
 };
 
+/* Beyond any program, so nothing runs: for a sequence whose rows all have marks. */
 #define LINE_NO_RESUME UINT32_MAX
 
 /* Rows for contiguous code. */

@@ -76,7 +76,7 @@ static void relocate(struct object *object, asection *section, const struct blob
 {
     if (object->libbfd->bfd_get_arch(object->bfd) == bfd_arch_unknown)
         diag_fatal("%s: this libbfd cannot relocate objects for ELF machine %u; "
-                   "build with a multiarch libbfd (binutils-multiarch-dev)",
+                   "that takes a multiarch libbfd (binutils-multiarch-dev)",
                    object->path, object->elf_machine);
     object_load_bfd_symbols(object);
 

@@ -64,8 +64,9 @@ static const struct libbfd *load_multiarch(void)
     LIBBFD_FUNCTIONS(LOAD)
     if (complete && start(&multiarch))
         return &multiarch;
-    diag_print("warning: other machines' files need binutils-multiarch %s, or a rebuild: %s",
-               LIBBFD_VERSION, complete ? "libbfd has changed" : dlerror());
+    diag_print(
+        "warning: cannot load the libbfd for other machines' files, from binutils-multiarch %s: %s",
+        LIBBFD_VERSION, complete ? "it has changed since this program was built" : dlerror());
     return libbfd_native();
 }
 

@@ -88,8 +88,9 @@ static bool load_image(struct object *object, struct open_failure *failure)
 
 static bool recognise_format(struct object *object, struct open_failure *failure)
 {
+    bool names_a_target = object->target || getenv("GNUTARGET");
     const struct libbfd *libbfd =
-        !object->target && headers_are_native(&object->image) ? libbfd_native() : libbfd_widest();
+        !names_a_target && headers_are_native(&object->image) ? libbfd_native() : libbfd_widest();
     char **candidates = NULL;
     object->libbfd = libbfd;
     object->bfd = open_bfd(object);

@@ -96,7 +96,7 @@ static uint64_t add_claims(const struct symbols *symbols, struct span_builder *s
                            uint32_t index, uint64_t start, uint64_t next)
 {
     const struct symbol *symbol = &symbols->table.items[index];
-    uint64_t room = symbol->section->size - symbol->value;
+    uint64_t room = MIN(symbol->section->size - symbol->value, UINT64_MAX - start);
     uint64_t size = MAX(symbol->size, 1);
     uint64_t end = start + MIN(size, room);
     next = MIN(next, start + room);

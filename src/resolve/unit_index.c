@@ -60,7 +60,7 @@ void unit_index_close(struct unit_index *index)
     pages_release(index, sizeof *index);
 }
 
-/* Only the calling thread may, so it comes before the workers start. */
+/* Call before the workers start: the hash table has no lock. */
 static void attach_tables(struct unit_index *index, struct claimant *claimant)
 {
     if (!claimant->tables)

@@ -12,6 +12,7 @@ from harness import (
     PATIENCE,
     POKE,
     as_lines,
+    ask,
     build,
     conversation,
     is_sanitized,
@@ -179,6 +180,24 @@ def test_the_limits_of_a_row():
     fits, too_wide, no_file = result.stdout.decode().splitlines()
     assert '"column":99999' in fits and '"column":null' in too_wide and "<unknown>" in no_file
     assert b"bad line sequence" in result.stderr
+
+
+def test_rows_at_one_address_take_no_memory_in_a_sequence_that_steps_back():
+    dwarf = Dwarf()
+    dwarf.listed_unit("a.c", [], [Lines([(TEXT + 1, 2), (TEXT, 1)], TEXT + 2, b"\1" * 20_000_000)])
+    write_elf(Path("prog"), dwarf.sections())
+    assert ask(f"-se prog {TEXT:x} {TEXT + 1:x}", **memory_cap(200)) == "a.c:1\na.c:2\n"
+
+
+def test_symbols_whose_ends_wrap_round_name_nothing_before_them():
+    huge = 2**64 - 2**24
+    extents = [(0x2F0, huge), (0x20, huge + 0x3F1), (0xC0, huge), (0x380, huge)]
+    symbols = [Symbol(f"at_{start:x}", TEXT + start, size) for start, size in extents]
+    image = bytearray(write_elf(Path("prog"), {}, symbols).read_bytes())
+    size_of_text = int.from_bytes(image[0x28:0x30], "little") + 64 + 32
+    image[size_of_text : size_of_text + 8] = X86_64.uint(2**64 - 1, 8)
+    Path("prog").write_bytes(image)
+    assert ask(f"-f -e prog {TEXT:x} {TEXT + 0x30:x}") == "??\n??:0\nat_20\n??:?\n"
 
 
 def test_a_count_of_files_is_not_believed():

@@ -68,7 +68,15 @@ def test_linked_files_outlive_the_multiarch_libbfd(compiler):
     result = run(arguments, env={**os.environ, "LD_LIBRARY_PATH": "broken"})
     assert (result.returncode, result.stdout.decode()) == (0, ask(arguments))
     is_foreign = compiler != "gcc" and os.uname().machine != "aarch64"
-    assert result.stderr.count(b"need binutils-multiarch") == len(on_demand) * is_foreign
+    assert result.stderr.count(b"from binutils-multiarch") == len(on_demand) * is_foreign
+
+
+def test_gnutarget_takes_what_the_target_option_takes():
+    build("gcc -O2 -g", "inlines.c")
+    arguments = f"-e prog {poke_address('prog'):x}"
+    by_option = run(f"-b elf64-littleaarch64 {arguments}")
+    by_variable = run(arguments, env={**os.environ, "GNUTARGET": "elf64-littleaarch64"})
+    assert (by_variable.stdout, by_variable.stderr) == (by_option.stdout, by_option.stderr)
 
 
 @pytest.mark.parametrize("machine", TOOLCHAINS)

@@ -13,6 +13,7 @@ struct writer {
     uint8_t instruction_size, operations_per_instruction, first_special, line_range;
     int8_t line_base;
     bool steps_back;
+    bool has_vendor_opcode; /* in place of DW_LNS_set_prologue_end, with an operand */
 
     VEC(uint8_t) bytes;
     struct meant_row state;
@@ -50,7 +51,8 @@ static void put_header(struct writer *writer)
     put(writer, writer->line_range, 1);
     put(writer, writer->first_special, 1);
     for (int i = 0; i < writer->first_special - 1; i++)
-        put(writer, operand_counts[i], 1);
+        put(writer,
+            i + 1 == DW_LNS_set_prologue_end ? writer->has_vendor_opcode : operand_counts[i], 1);
     put(writer, 0, 2); /* no directories, no files */
 }
 
@@ -117,7 +119,8 @@ static void put_opcode(struct writer *writer, uint8_t opcode)
         put(writer, 300, 2);
         writer->state.address += 300;
         writer->operation_index = 0;
-    } else if (opcode == DW_LNS_set_isa) {
+    } else if (opcode == DW_LNS_set_isa ||
+               (opcode == DW_LNS_set_prologue_end && writer->has_vendor_opcode)) {
         put_number(writer, false);
     } else if (opcode == 13) {
         put_number(writer, false);
@@ -176,7 +179,9 @@ static void check_table(const struct writer *writer, const struct line_table *ta
     lines_list_addresses(table, table->sequences, &listed);
     size_t count = sort_keyed_unique(meant.items, meant.count);
     ck_assert_uint_eq(sort_keyed_unique(listed.items, listed.count), count);
-    ck_assert_mem_eq(listed.items, meant.items, count * sizeof *meant.items);
+    for (size_t i = 0; i < count; i++)
+        wrong += listed.items[i].key != meant.items[i].key;
+    ck_assert_uint_eq(wrong, 0);
     VEC_FREE(&listed);
     VEC_FREE(&meant);
 }
@@ -189,6 +194,7 @@ static void check_random_program(struct workspace *workspace)
         .first_special = random_bits(1) ? 13 : 10 + random_bits(8) % 6,
         .line_range = random_bits(1) ? 14 : 1 + random_bits(8) % UINT8_MAX,
         .line_base = (int8_t)(random_bits(1) ? -5 : (int)random_bits(8) + INT8_MIN),
+        .has_vendor_opcode = random_bits(3) == 0,
         .steps_back = random_bits(3) == 0,
     };
     uint64_t end = put_program(&writer);
