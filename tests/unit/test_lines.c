@@ -164,6 +164,7 @@ static bool keep_all(void *context, uint64_t low, uint64_t high)
 static void check_table(const struct writer *writer, const struct line_table *table)
 {
     keyed_vec meant = {0};
+    VEC_RESERVE(&meant, writer->rows.count);
     size_t wrong = 0;
     for (size_t i = 0; i < writer->rows.count; i++) {
         uint64_t address = writer->rows.items[i].address;
