@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import math
 import os
 import re
 import statistics
@@ -18,7 +19,7 @@ from bench.results import US, Timing
 from bench.workloads import WORKLOADS, Workload
 
 EXIT_TIMED_OUT = 124
-FEWEST_RUNS, MOST_RUNS = 3, 101
+FEWEST_RUNS, MOST_RUNS = 5, 101
 # A tool takes its turns until it has used this many seconds.
 TIME_FOR_EACH_TOOL = 6
 EXTRAS = ["perf", "trie", "long-pipe"]
@@ -70,12 +71,17 @@ class Bench:
         if not workload.is_answered_by(output):
             sys.exit(f"{workload.title}: our answers are wrong")
 
+    def planned_runs(self, seconds_each: float) -> int:
+        wanted = min(max(math.ceil(TIME_FOR_EACH_TOOL / seconds_each), FEWEST_RUNS), MOST_RUNS)
+        return min(wanted, math.ceil(self.limit / seconds_each))
+
     def take_turns(self, title: str, runners: dict[str, Callable[[], Timing]]) -> dict[str, Timing]:
+        """A machine's speed drifts, so every tool's runs are spread over the same stretch of time."""
         timings = {name: Timing() for name in runners}
         spent = dict.fromkeys(runners, 0.0)
-        waiting = list(runners)
-        while waiting:
-            name = waiting.pop(0)
+        share_done = dict.fromkeys(runners, 0.0)
+        while min(share_done.values()) < 1:
+            name = min(share_done, key=share_done.__getitem__)
             timing = timings[name]
             if not timing.seconds:
                 inputs.progress(f"{title}: {name}")
@@ -84,12 +90,12 @@ class Bench:
             spent[name] += time.monotonic() - started
             if not run.seconds:
                 timings[name] = run
+                share_done[name] = 1
                 continue
             timing.seconds += run.seconds
             timing.peak_kilobytes = max(timing.peak_kilobytes, run.peak_kilobytes)
-            allowance = self.limit if len(timing.seconds) < FEWEST_RUNS else TIME_FOR_EACH_TOOL
-            if spent[name] < allowance and len(timing.seconds) < MOST_RUNS:
-                waiting.append(name)
+            count = len(timing.seconds)
+            share_done[name] = count / self.planned_runs(spent[name] / count)
         return timings
 
     def pipe_tools(self) -> dict[str, Path]:
