@@ -76,7 +76,7 @@ class Bench:
         return min(wanted, math.ceil(self.limit / seconds_each))
 
     def take_turns(self, title: str, runners: dict[str, Callable[[], Timing]]) -> dict[str, Timing]:
-        """A machine's speed drifts, so every tool's runs are spread over the same stretch of time."""
+        """A machine's speed drifts, so each tool's runs are spread over the same period."""
         timings = {name: Timing() for name in runners}
         spent = dict.fromkeys(runners, 0.0)
         share_done = dict.fromkeys(runners, 0.0)
