@@ -14,13 +14,17 @@ void memory_exhausted(void)
     diag_fatal("out of memory");
 }
 
+void pages_advise(const void *start, size_t size, int advice)
+{
+    size_t into_page = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)start - into_page, size + into_page, advice);
+}
+
 /* Faulting small pages in takes longer than filling them. */
 static void *prefer_huge_pages(void *block, size_t size)
 {
-    if (size >= HUGE_PAGE_SIZE) {
-        size_t into_page = (uintptr_t)block % (size_t)sysconf(_SC_PAGESIZE);
-        madvise((char *)block - into_page, size + into_page, MADV_HUGEPAGE);
-    }
+    if (size >= HUGE_PAGE_SIZE)
+        pages_advise(block, size, MADV_HUGEPAGE);
     return block;
 }
 

@@ -20,4 +20,7 @@ void memory_expect(size_t size);
 void *pages_reserve(size_t size);
 void pages_release(void *pages, size_t size);
 
+/* madvise, for every page that these bytes touch. */
+void pages_advise(const void *start, size_t size, int advice);
+
 #endif

@@ -94,10 +94,8 @@ enum unpack_result image_unpack(struct image *image, const uint8_t *data, size_t
 void image_evict(const struct image *image, const uint8_t *from, size_t size)
 {
     /* Anonymous pages would come back as zeros. */
-    if (image->reserved)
-        return;
-    size_t into_page = (uintptr_t)from % (size_t)sysconf(_SC_PAGESIZE);
-    madvise((void *)(from - into_page), size + into_page, MADV_DONTNEED);
+    if (!image->reserved)
+        pages_advise(from, size, MADV_DONTNEED);
 }
 
 void image_close(struct image *image)

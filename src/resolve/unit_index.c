@@ -103,14 +103,20 @@ static void add_root(struct unit_index *index, uint64_t offset)
                   workspace->ranges.items[i].high);
 }
 
+/* Returns the offset of each unit that has a claimant, in order, with the first one's position. */
+static keyed_vec claimed_units(const struct unit_index *index)
+{
+    keyed_vec units = {0};
+    VEC_RESERVE(&units, index->claimants.count);
+    for (size_t i = 0; i < index->claimants.count; i++)
+        units.items[i] = (struct keyed){index->claimants.items[i].offset, i};
+    units.count = sort_keyed_unique(units.items, index->claimants.count);
+    return units;
+}
+
 static void add_unlisted_roots(struct unit_index *index)
 {
-    keyed_vec listed = {0};
-    VEC_RESERVE(&listed, index->claimants.count);
-    for (size_t i = 0; i < index->claimants.count; i++)
-        listed.items[listed.count++] = (struct keyed){.key = index->claimants.items[i].offset};
-    sort_keyed(listed.items, listed.count);
-
+    keyed_vec listed = claimed_units(index);
     size_t count;
     const uint64_t *offsets = dwarf_unit_offsets(&index->sources.info->dwarf, &count);
     for (size_t i = 0; i < count; i++) {
@@ -126,17 +132,6 @@ static void add_map(struct unit_index *index, size_t claimant, const struct span
     for (size_t i = 0; i + 1 < map->count; i++)
         if (map->values[i] != SPAN_NONE)
             add_claim(index, claimant, map->starts[i], map->starts[i + 1]);
-}
-
-/* Fills `all_units` with the position of one claimant for each unit, in the order of the file. */
-static void list_all_units(struct unit_index *index)
-{
-    keyed_vec *units = &index->all_units;
-    for (size_t i = 0; i < index->claimants.count; i++)
-        VEC_PUSH(units) = (struct keyed){index->claimants.items[i].offset, i};
-    units->count = sort_keyed_unique(units->items, units->count);
-    for (size_t i = 0; i < units->count; i++)
-        attach_tables(index, &index->claimants.items[units->items[i].value]);
 }
 
 static void load_unit(void *context, size_t position, size_t worker)
@@ -157,7 +152,9 @@ struct line_use {
 /* Code can lie outside all that its unit declares: padding between functions, and assembler. */
 static void add_line_tables(struct unit_index *index, bool use_threads)
 {
-    list_all_units(index);
+    index->all_units = claimed_units(index);
+    for (size_t i = 0; i < index->all_units.count; i++)
+        attach_tables(index, &index->claimants.items[index->all_units.items[i].value]);
     parallel_for(index->all_units.count, use_threads, load_unit, index);
 
     struct table seen_lines = {0};
