@@ -17,6 +17,7 @@ from pathlib import Path
 from bench import inputs, probes, results
 from bench.results import US, Timing
 from bench.workloads import WORKLOADS, Workload
+from testkit import gnu
 
 EXIT_TIMED_OUT = 124
 FEWEST_RUNS, MOST_RUNS = 5, 101
@@ -134,9 +135,10 @@ class Bench:
 def find_tools(others: list[str], with_peers: bool) -> dict[str, Path]:
     tools = {US: Path("addr2line").absolute()}
     if with_peers:
-        system = Path("/usr/bin/addr2line")
-        version = inputs.output_of([system, "--version"]).splitlines()[0].split()[-1]
-        tools[f"GNU {version} (system)"] = system
+        if system := gnu.find():
+            tools[f"GNU {gnu.version_of(system)} (system)"] = system
+        else:
+            inputs.progress("the system has no GNU addr2line, so that column is left out")
         tools["GNU 2.46"] = inputs.gnu_246()
         tools["LLVM 22"] = inputs.llvm_22()
         tools["elfutils 0.194"] = inputs.peer_tool("eu-addr2line")

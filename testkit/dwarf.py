@@ -14,6 +14,7 @@ ATTRIBUTES = {
     "decl_file": 0x3A, "decl_line": 0x3B, "specification": 0x47, "ranges": 0x55,
     "call_file": 0x58, "call_line": 0x59, "linkage_name": 0x6E, "str_offsets_base": 0x72,
     "addr_base": 0x73, "rnglists_base": 0x74,
+    "dwo_name": 0x2130, "dwo_id": 0x2131,  # GNU's, for DWARF 4
 }  # fmt: skip
 FORMS = {
     "addr": 0x01, "block2": 0x03, "block4": 0x04, "data2": 0x05, "data4": 0x06, "data8": 0x07,

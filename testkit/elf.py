@@ -1,6 +1,7 @@
-"""Writes small linked ELF files with one code section."""
+"""Writes small linked ELF files with one code section, and variants of compiled ones."""
 
 import struct
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -100,3 +101,26 @@ def write_elf(
     segment = (1, 5, *extent, 1) if is_64 else (1, *extent, 5, 1)
     path.write_bytes(header + machine.pack("II6W" if is_64 else "8I", *segment) + body + entries)
     return path
+
+
+def replace_in_sections(image: bytes, replacements: Mapping[bytes, bytes]) -> bytes:
+    """Copies an x86-64 object, replacing bytes with as many others, also under zlib."""
+    header_size, entry_size, compression_header_size = 64, 64, 24
+    table, count = struct.unpack_from("<Q12xH", image, 0x28)
+    entries = bytearray(image[table : table + count * entry_size])
+    copy = bytearray(image[:header_size])
+    for entry in range(entry_size, len(entries), entry_size):
+        kind, flags, offset, size = struct.unpack_from("<4xIQ8xQQ", entries, entry)
+        if kind == SHT_NOBITS:
+            continue
+        data = stored = image[offset : offset + size]
+        if flags & SHF_COMPRESSED:
+            data = zlib.decompress(stored[compression_header_size:])
+        for old, new in replacements.items():
+            data = data.replace(old, new)
+        if flags & SHF_COMPRESSED:
+            data = stored[:compression_header_size] + zlib.compress(data)
+        struct.pack_into("<QQ", entries, entry + 24, len(copy), len(data))
+        copy += data + bytes(-len(data) % 8)
+    struct.pack_into("<Q", copy, 0x28, len(copy))
+    return bytes(copy + entries)

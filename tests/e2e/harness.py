@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from testkit import answers
+from testkit import answers, gnu
 
 ADDR2LINE = os.path.abspath(os.environ.get("ADDR2LINE", "addr2line"))
-GNU = "/usr/bin/addr2line"
+GNU = gnu.find()  # None if there is none, which need() reports
 ROOT = Path(__file__).absolute().parents[2]
 PROGRAMS = ROOT / "tests/programs"
 # Only to keep a hang from blocking the suite; no test is about speed.
@@ -29,6 +29,8 @@ def cannot_run(reason):
 
 
 def need(tool):
+    if tool is None:
+        cannot_run("no addr2line here is GNU's; install binutils")
     if not shutil.which(tool):
         cannot_run(f"{tool} is not installed; ./quickstart test installs it")
     return tool
@@ -155,6 +157,20 @@ def by_build_id(root, binary):
     return f"{root}/.build-id/{digits[:2]}/{digits[2:]}.debug"
 
 
+def spoil_first_relocation(binary, section):
+    """Gives it a type that no 64-bit little-endian machine has."""
+    pattern = rf"\.rela{re.escape(section)} +RELA +\w+ (\w+)"
+    offset = int(re.search(pattern, sh(f"readelf -SW {binary}"))[1], 16)
+    with open(binary, "r+b") as file:
+        file.seek(offset + 8)
+        file.write(b"\xee\xee")
+
+
+def relocation_warning(file, section):
+    place = rf"{re.escape(file)}: {re.escape(section)} at offset 0x[0-9a-f]+"
+    return re.compile(rf".*: warning: (\S*/)?{place}: cannot relocate: .+\n".encode())
+
+
 @functools.cache
 def has_multiarch_libbfd():
     return "elf64-littleriscv" in ask("--help") and "elf64-x86-64" in ask("--help")
@@ -180,10 +196,15 @@ def with_preload(source):
     return {**os.environ, **preload, "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 
+def with_on_path(tool, folder):
+    """Returns an environment in which `addr2line` is the tool."""
+    Path(folder).mkdir(exist_ok=True)
+    Path(folder, "addr2line").symlink_to(need(tool))
+    return {**os.environ, "PATH": f"{Path(folder).absolute()}:{os.environ['PATH']}"}
+
+
 def with_us_on_path():
-    Path("bin").mkdir(exist_ok=True)
-    Path("bin/addr2line").symlink_to(ADDR2LINE)
-    return {**os.environ, "PATH": f"{Path('bin').absolute()}:{os.environ['PATH']}"}
+    return with_on_path(ADDR2LINE, "bin")
 
 
 class Conversation:

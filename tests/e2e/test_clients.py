@@ -6,6 +6,7 @@ import shutil
 import pytest
 from harness import (
     ADDR2LINE,
+    GNU,
     NOT_FOUND,
     POKE,
     build,
@@ -16,6 +17,7 @@ from harness import (
     poke_address,
     run,
     sh,
+    with_on_path,
     with_us_on_path,
     write,
 )
@@ -41,13 +43,14 @@ def test_perf_on_cxx():
 
 
 def test_perf_on_c_prints_what_it_does_with_gnu():
+    with_gnu = with_on_path(GNU, "gnu")
     build("gcc -O2 -gdwarf-4 -static", "workload.c")
     record("./prog 4000")
     env = with_us_on_path()
     for command in ("script --inline -F ip,sym,srcline", "report --inline --stdio --sort srcline"):
         output = sh(f"perf {command} -i perf.data", env)
         assert line_of("workload.c", "compare") in output
-        assert output == sh(f"perf {command} -i perf.data", {**env, "PATH": "/usr/bin"})
+        assert output == sh(f"perf {command} -i perf.data", with_gnu)
 
 
 def test_perf_on_static_musl_with_qsort():

@@ -9,24 +9,30 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    ADDR2LINE,
     PATIENCE,
     POKE,
     as_lines,
     ask,
     build,
+    bytes_of,
     conversation,
     is_sanitized,
     line_of,
     memory_cap,
     poke_address,
     refusal,
+    relocation_warning,
     run,
     section_bytes,
     sh,
+    spoil_first_relocation,
     stack,
     with_preload,
+    write,
 )
 
+from testkit import answers, split
 from testkit.dwarf import Die, Dwarf, Lines, function, inlined, uleb
 from testkit.elf import TEXT, X86_64, Symbol, compressed, write_elf
 
@@ -297,9 +303,49 @@ def test_a_damaged_package_index():
     assert b".debug_cu_index at offset 0x0" in result.stderr
 
 
+def test_the_limit_on_probing_a_full_package_index():
+    units, slots = range(300), 1 << 14
+    split.write_program(Path("prog"), len(units))
+    version, columns, rows = 2, 2, 1
+    index = X86_64.pack("4I", version, columns, rows, slots)
+    index += b"".join(X86_64.uint(2**40 + slot, 8) for slot in range(slots))
+    index += X86_64.uint(1, 4) * slots
+    # The one row has the only byte of .debug_info and of .debug_abbrev.
+    index += X86_64.pack("6I", 1, 3, 0, 0, 1, 1)
+    parts = {".debug_info.dwo": b"\0", ".debug_abbrev.dwo": b"\0"}
+    write_elf(Path("prog.dwp"), {**parts, ".debug_cu_index": index})
+
+    result = run("-afis -e prog", as_lines(map(split.address_in, units)))
+    assert result.returncode == 0
+    assert answers.parse(result.stdout) == list(map(split.answer_in, units))
+    warning = rb".*warning: \S*prog\.dwp: \.debug_cu_index at offset \w+: .* too often\n"
+    assert re.fullmatch(warning, result.stderr)
+
+
+def test_a_bad_relocation_in_a_dwo_costs_only_its_inlined_frames():
+    build("gcc -O2 -g -gsplit-dwarf -c -Dmain=other", "workload.c", "intact.o")
+    build("gcc -O2 -g -gsplit-dwarf -S", "inlines.c", "bad.s")
+    sh("gcc -gsplit-dwarf -c bad.s && gcc intact.o bad.o -o prog")
+    intact = as_lines(bytes_of("prog", "work"))
+    expected = ask("-fips -e prog", intact)
+    assert "inlined by" in expected
+    poke = as_lines([poke_address("prog")])
+
+    # Compilers put no relocations in a .dwo file.
+    write("extra.s", ".section .debug_info.dwo\n.reloc 8, BFD_RELOC_32, 0\n")
+    sh("as bad.s extra.s -o bad.dwo")
+    spoil_first_relocation("bad.dwo", ".debug_info.dwo")
+    result = run("-fips -e prog", poke + intact + poke)
+    assert result.returncode == 0, result.stderr
+    by_skeleton = f"drive at {POKE[0][1]}\n"
+    assert result.stdout.decode() == by_skeleton + expected + by_skeleton
+    assert relocation_warning("bad.dwo", ".debug_info.dwo").fullmatch(result.stderr), result.stderr
+
+
 @pytest.mark.parametrize("compiler", ["gcc -g", "clang -g", "gcc -g -gz", "gcc -g -c"])
 def test_random_damage_never_crashes_or_loses_the_place(compiler):
-    build(f"{compiler} -O2", "workload.c")
+    # The folder's name would move the damage from one run to the next.
+    build(f"{compiler} -O2 -fdebug-prefix-map=$PWD=.", "workload.c")
     original = Path("prog").read_bytes()
     queries = as_lines([*section_bytes("prog")[::5], "work+9"])
     generator = random.Random(1)
@@ -309,6 +355,13 @@ def test_random_damage_never_crashes_or_loses_the_place(compiler):
             data[generator.randrange(len(data) // 2, len(data))] = generator.randrange(256)
         Path("bad").write_bytes(data)
         result = run("-f -e bad", queries)
-        lines = (result.returncode, result.stdout.count(b"\n"))
-        assert lines in [(0, 2 * queries.count("\n")), (1, 0)], result.stderr
-        assert result.stderr.count(b"\n") <= 2, result.stderr
+        messages = result.stderr.splitlines()
+        # libbfd prints its own remarks on the section headers, besides our one warning.
+        assert len(messages) <= 3 and result.stderr.count(b" at offset 0x") <= 1, messages
+        if result.returncode == 0:
+            assert result.stdout.count(b"\n") == 2 * queries.count("\n"), messages
+        else:
+            assert (result.returncode, result.stdout) == (1, b""), messages
+            assert messages[-1] == f"{ADDR2LINE}: bad: file format not recognized".encode()
+            # size asks no more of libbfd than to open the file.
+            assert b"file format not recognized" in run("bad", tool="size").stderr

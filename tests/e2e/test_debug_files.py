@@ -14,6 +14,7 @@ from harness import (
     by_build_id,
     bytes_of,
     check_inlines,
+    conversation,
     line_of,
     poke_address,
     run,
@@ -24,6 +25,8 @@ from harness import (
     strip_to_debug_file,
     write,
 )
+
+from testkit import split
 
 
 @pytest.mark.parametrize("method", ["zlib", "zlib-gnu", "zstd"])
@@ -204,3 +207,18 @@ def test_split_dwarf_variants(compiler):
     sh("g++ a.o -o prog")
     found = stacks("prog", bytes_of("prog", "_ZN3dev5churnEl"))
     assert any(len(frames) == 2 and "stir" in frames[0][0] for frames in found)
+
+
+def test_dwo_files_leave_no_mappings_behind():
+    split.write_program(Path("prog"), 400)
+    with conversation("-fs -e prog") as client:
+
+        def mappings_after(units):
+            for unit in units:
+                client.send(f"{split.address_in(unit):x}\n")
+                assert (client.line(), client.line()) == split.answer_in(unit)[0]
+            return len(Path(f"/proc/{client.process.pid}/maps").read_text().splitlines())
+
+        before = mappings_after(range(50))
+        # The allocator may take a few more, above all a sanitizer's.
+        assert mappings_after(range(50, 400)) - before < 35

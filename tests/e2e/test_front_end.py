@@ -93,7 +93,7 @@ def test_errors_equal_gnus(program, arguments):
     sh("gzip <prog | head -c 500 >bad.gz")
     ours, gnus = run(f"{arguments} 0"), run(f"{arguments} 0", tool=GNU)
     assert (ours.returncode, ours.stdout) == (1, b"")
-    assert ours.stderr.removeprefix(ADDR2LINE.encode()) == gnus.stderr.removeprefix(GNU.encode())
+    assert ours.stderr.removeprefix(ADDR2LINE.encode()) == gnus.stderr.removeprefix(bytes(GNU))
 
 
 @pytest.mark.parametrize("arguments", ["-z", "--nosuch", "-e"])

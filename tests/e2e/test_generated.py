@@ -137,3 +137,21 @@ def test_files_defined_in_the_program_and_bad_file_numbers():
     missing = Lines([(TEXT + 8, 1)], TEXT + 16, extra=b"\4\x09\1")
     dwarf.listed_unit("a.c", [], [defined, missing])
     assert ask(f"-e {save(dwarf)} {TEXT:x} {TEXT + 8:x}") == "/src/b.c:1\n<unknown>:1\n"
+
+
+# The second pair has one value of libiberty's iterative_hash().
+@pytest.mark.parametrize("directories", [(None, ""), ("/build/195494", "/build/87009")])
+def test_units_that_share_a_line_table_keep_their_own_directories(directories):
+    dwarf = Dwarf()
+    shared = ("sec_offset", dwarf.line_table("a.c", ROWS))
+    expected = {}
+    for low, directory in zip((TEXT, TEXT + 32), directories, strict=True):
+        extent = {"low_pc": ("addr", low), "high_pc": ("addr", low + 32)}
+        place = {} if directory is None else {"comp_dir": ("string", directory)}
+        root = Die("compile_unit", function("f", low, 32), stmt_list=shared, **extent, **place)
+        dwarf.aranges(dwarf.unit(root), [(low, low + 32)])
+        expected[f"{low + 8:x}"] = "a.c:4\n" if directory is None else f"{directory}/a.c:4\n"
+    save(dwarf)
+    for count in (1, 2):
+        for queries in itertools.permutations(expected, count):
+            assert ask(["-e", "prog", *queries]) == "".join(map(expected.get, queries))

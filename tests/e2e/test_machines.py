@@ -18,10 +18,11 @@ from harness import (
     has_multiarch_libbfd,
     line_of,
     poke_address,
-    refusal,
+    relocation_warning,
     run,
     section_bytes,
     sh,
+    spoil_first_relocation,
     stack,
     stacks,
     start_of,
@@ -53,7 +54,9 @@ def test_linked_files_and_objects(machine):
         check_inlines("a.o", offsets_into("a.o", "drive"))
         check_inlines("a.o", range(symbol_table("a.o")["drive"][1]), "-j .text.drive")
     else:
-        assert "cannot relocate" in refusal("-e a.o 0")
+        result = run("-f -e a.o drive+0")
+        assert (result.returncode, result.stdout) == (0, b"drive\n??:?\n")
+        assert re.search(rb"warning: a\.o: \S+ at offset \w+: cannot relocate: ", result.stderr)
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang --target=aarch64-linux-gnu -fuse-ld=lld"])
@@ -104,13 +107,12 @@ def test_mips_kernel_addresses_are_not_sign_extended():
     check_inlines("prog", [address | 0xFFFFFFFF << 32 for address in bytes_of("prog", "drive")])
 
 
-def test_an_unknown_relocation_is_an_error():
+def test_after_an_unknown_relocation_symbols_answer():
     build("gcc -O2 -g -c", "module.c", "a.o")
-    offset = int(re.search(r"\.rela\.debug_info +RELA +\w+ (\w+)", sh("readelf -SW a.o"))[1], 16)
-    with open("a.o", "r+b") as file:
-        file.seek(offset + 8)
-        file.write(b"\xee")
-    assert "cannot relocate .debug_info" in refusal("-e a.o 0")
+    spoil_first_relocation("a.o", ".debug_info")
+    result = run("-f -e a.o mod_read+0 mod_init+0")
+    assert (result.returncode, result.stdout) == (0, b"mod_read\n??:?\nmod_init\n??:?\n")
+    assert relocation_warning("a.o", ".debug_info").fullmatch(result.stderr), result.stderr
 
 
 @pytest.mark.parametrize("packer", ["cat", "xz", "zstd", "gzip"])

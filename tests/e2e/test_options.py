@@ -22,6 +22,7 @@ from harness import (
     stacks,
     start_of,
     symbol_table,
+    with_preload,
     write,
 )
 
@@ -164,6 +165,15 @@ def test_json_is_valid_whatever_the_bytes():
     found, odd = objects("-e prog", f"{TEXT:x}\n".encode() + b'"\0\xff\t\n')
     assert found["frames"][0]["function"].rstrip("\ufffd") == '"\\\n\x7fé\u2028😀'
     assert odd["input"] == '"\0\ufffd\t'
+
+
+def test_json_keeps_utf8_where_no_locale_can_be_set():
+    dwarf = Dwarf()
+    dwarf.listed_unit("a.c", [function("é€😀", TEXT, 4)], [Lines([(TEXT, 3)], TEXT + 4)])
+    write_elf(Path("prog"), dwarf.sections())
+    env = with_preload("char *setlocale(int category, const char *name) { return 0; }")
+    found = json.loads(ask(f"--json -e prog {TEXT:x}", env=env))
+    assert found["frames"][0]["function"] == "é€😀"
 
 
 def test_options_from_the_environment(program, monkeypatch):

@@ -80,6 +80,13 @@ def test_a_few_addresses_start_no_thread():
     assert output == expected(0) + expected(1) + "?? ??:0\n"
 
 
+def test_nothing_inflates_before_a_query_needs_dwarf():
+    many_units(compress=True)
+    env = with_preload(FORBID_THREADS)
+    assert ask("-e prog", "", env=env) == ""
+    assert ask("-e prog", ",\n", env=env) == "??:0\n"
+
+
 def test_workers_open_split_units_and_symbols():
     stores = "port = 1;" * 800
     for n in range(8):
