@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from bench import inputs
-from testkit import answers
+from bench import generated, inputs
+from testkit import answers, split
 
 OURS = Path("addr2line").absolute()
 ADDRESS_COUNT = 100_000
@@ -93,6 +93,21 @@ def check_kernel_scripts() -> bool:
     return all(results)
 
 
+def check_many_dwo() -> bool:
+    """There are more files than the 65,530 mappings that Linux allows a process by default."""
+    units = generated.shuffled(70_000)
+    command: inputs.Command = [OURS, "-afis", "-e", generated.written_split(len(units))]
+    queries = inputs.address_lines([split.address_in(unit) for unit in units])
+    result = subprocess.run(command, input=queries, capture_output=True, check=False)
+    name = f"{len(units):,} .dwo files"
+    if result.returncode != 0 or result.stderr:
+        message = result.stderr.decode(errors="replace").partition("\n")[0]
+        print(f"FAIL {name}: exit status {result.returncode}: {message}")
+        return False
+    expected = [split.answer_in(unit) for unit in units]
+    return report(f"{name}, answers against their source", answers.parse(result.stdout), expected)
+
+
 CHECKS: dict[str, Callable[[], bool]] = {
     "vmlinux": lambda: check_bytes("vmlinux", inputs.vmlinux()),
     "xfs": lambda: check_bytes("xfs.ko", inputs.xfs_module(), ".text"),
@@ -103,6 +118,7 @@ CHECKS: dict[str, Callable[[], bool]] = {
     "go": lambda: check_parts("Go", inputs.go_program()),
     "perf": lambda: check_client("perf script", inputs.perf_script_command(), "(inlined)"),
     "kernel-scripts": check_kernel_scripts,
+    "many-dwo": check_many_dwo,
 }
 
 

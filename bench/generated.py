@@ -1,15 +1,31 @@
 """Benchmark inputs that are built here."""
 
 import random
+import re
 from pathlib import Path
 
-from bench.inputs import SEED, SOURCES, cached, output_of
+from bench.inputs import CACHE, SEED, SOURCES, cached, output_of
+from testkit import split
+from testkit.answers import Answer, Frame
 from testkit.dwarf import Die, Dwarf, Lines, function
-from testkit.elf import TEXT, Symbol, write_elf
+from testkit.elf import TEXT, Symbol, replace_in_sections, write_elf
 
 FUNCTION_SIZE = 48
 FUNCTION_SPACING = 64
 FUNCTIONS_PER_UNIT = 95
+
+# Each copy has its own number for this one. There are enough types for -gz to find it worthwhile to
+# compress the entries, the abbreviations and the strings.
+PLACEHOLDER = "99999"
+SPLIT_UNIT = """\
+struct device99999 { volatile int status_register, control_register, data_register; };
+struct request99999 { unsigned long request_offset; unsigned short request_length; char *buffer; };
+static inline void inner99999(struct device99999 *device) { device->control_register = 1; }
+int outer99999(struct device99999 *device, const struct request99999 *request) {
+    inner99999(device);
+    return device->status_register + request->request_length;
+}
+"""
 
 
 def start_of(index: int) -> int:
@@ -57,3 +73,45 @@ def interleaved(unit_count: int) -> Path:
         write_elf(folder / "program", dwarf.sections(), text=range(TEXT, start_of(total)))
 
     return cached(f"interleaved-{unit_count}", build) / "program"
+
+
+def compiled_split_answer(function_name: str) -> Answer:
+    """Returns the frames at the start of a function of compiled_split(), as -s prints them."""
+    number = function_name.removeprefix("outer")
+    return Frame(f"inner{number}", f"unit{number}.c:3"), Frame(function_name, f"unit{number}.c:5")
+
+
+def compiled_split(unit_count: int) -> Path:
+    """Compiles one unit and renumbers copies of it, since compiling each would take minutes."""
+    name = f"compiled-split-{unit_count}"
+
+    def build(folder: Path) -> None:
+        source = folder / f"unit{PLACEHOLDER}.c"
+        source.write_text(SPLIT_UNIT)
+        # The folder moves once it is complete, and other tools seek .dwo files only where it says.
+        final_place = f"-fdebug-prefix-map={folder.resolve()}={CACHE / name}"
+        flags = ["-O2", "-gdwarf-5", "-gz", "-gsplit-dwarf", "-fcf-protection=none", final_place]
+        output_of(["gcc", *flags, "-c", source.name], folder)
+        dump = output_of(["readelf", "--debug-dump=info", source.with_suffix(".dwo")])
+        dwo_id = int(re.findall(r"DWO ID: +(\w+)", dump)[0], 16).to_bytes(8, "little")
+        templates = {suffix: source.with_suffix(suffix).read_bytes() for suffix in (".o", ".dwo")}
+
+        generator = random.Random(SEED)
+        numbers = [str(unit).zfill(len(PLACEHOLDER)) for unit in range(unit_count)]
+        for number in numbers:
+            changes = {PLACEHOLDER.encode(): number.encode(), dwo_id: generator.randbytes(8)}
+            for suffix, image in templates.items():
+                (folder / f"unit{number}{suffix}").write_bytes(replace_in_sections(image, changes))
+        objects = [f"unit{number}.o" for number in numbers]
+        output_of(["gcc", "-gz", "-nostdlib", "-Wl,-e,0", "-o", "program", *objects], folder)
+        for leftover in [*folder.glob("*.o"), source, source.with_suffix(".dwo")]:
+            leftover.unlink()
+
+    return cached(name, build) / "program"
+
+
+def written_split(unit_count: int) -> Path:
+    def build(folder: Path) -> None:
+        split.write_program(folder / "program", unit_count)
+
+    return cached(f"written-split-{unit_count}", build) / "program"

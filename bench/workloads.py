@@ -20,14 +20,17 @@ class Workload:
     # "each": a process for each query, timed as their mean. Otherwise a mode of measure.c.
     mode: str = "batch"
     flags: str = "-afi"
-    # Without these, the locations must be GNU 2.46's.
+    # Without either of these, the locations must be GNU 2.46's.
     expected_names: Sequence[str] | None = None
+    expected_answers: Sequence[answers.Answer] | None = None
 
     def arguments(self) -> list[str | Path]:
         return [self.flags, "-e", self.binary]
 
     def is_answered_by(self, output: bytes) -> bool:
         found = answers.parse(output)
+        if self.expected_answers:
+            return found == self.expected_answers
         if self.expected_names:
             return [answer[0].function for answer in found] == self.expected_names
         command: inputs.Command = [inputs.gnu_246(), "-afi", "-e", self.binary]
@@ -61,6 +64,19 @@ def interleaved(unit_count: int) -> Workload:
     )
 
 
+def split_files(unit_count: int) -> Workload:
+    binary = generated.compiled_split(unit_count)
+    functions = inputs.functions_of(binary)
+    asked = [functions[index] for index in generated.shuffled(unit_count)]
+    return Workload(
+        f"{unit_count:,} compressed .dwo files, each asked",
+        binary,
+        inputs.address_lines([function.start for function in asked]),
+        flags="-afis",
+        expected_answers=[generated.compiled_split_answer(function.name) for function in asked],
+    )
+
+
 WORKLOADS: dict[str, Callable[[], Workload]] = {
     "vmlinux-one": lambda: sampled("vmlinux, one address", inputs.vmlinux(), 8, "each"),
     "vmlinux-batch": lambda: sampled("vmlinux, 100,000 addresses", inputs.vmlinux(), QUERY_COUNT),
@@ -77,4 +93,5 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "symbol-names": lambda: symbols("200,000 symbols, 100,000 symbol+offset", by_name=True),
     "ranges": lambda: interleaved(5000),
     "ranges-tenth": lambda: interleaved(500),
+    "dwo": lambda: split_files(5000),
 }
