@@ -5,8 +5,8 @@
  * Takes the ranges from FILE's .debug_aranges. Prints their count, the trie's bytes, and the
  * nanoseconds that a look-up takes in the trie and by binary search. */
 #include "base/trie.h"
+#include "cli/diag.h"
 #include "dwarf/aranges.h"
-#include "object/libbfd.h"
 #include "resolve/debug_info.h"
 
 #include <stdio.h>
@@ -33,16 +33,16 @@ static double time_lookups(const struct trie *trie, const uint64_t *addresses, b
 
 int main(int argc, char **argv)
 {
-    libbfd_start();
-    struct open_failure failure;
-    struct object *object = argc == 2 ? object_open(argv[1], NULL, &failure) : NULL;
+    struct log_sink log = diag_log_sink(false);
+    struct error error;
+    struct object *object = argc == 2 ? object_open(argv[1], NULL, &log, &error) : NULL;
     if (!object)
         diag_fatal("usage: trie_bench FILE");
-    struct debug_search search = {0};
+    struct search_options search = {.log = &log};
     struct debug_info info;
     debug_info_open(&info, object, &search);
     struct span_builder ranges = {0};
-    if (info.holder)
+    if (info.dwarf_object)
         aranges_visit(&info.dwarf, add_range, &ranges);
     size_t count = ranges.spans.count;
     if (count == 0)

@@ -5,16 +5,26 @@ addr2line_LDADD = libaddr2line.a
 # All but main(), for the tests and benchmarks to link too.
 noinst_LIBRARIES = libaddr2line.a
 libaddr2line_a_SOURCES = \
+	src/base/answer.h \
 	src/base/arena.c src/base/arena.h \
+	src/base/arena_pool.h \
+	src/base/blob.h \
+	src/base/compiler.h \
+	src/base/cursor.h \
 	src/base/damage.c src/base/damage.h \
-	src/base/diag.c src/base/diag.h \
+	src/base/error.c src/base/error.h \
+	src/base/layout.c src/base/layout.h \
+	src/base/log.c src/base/log.h \
 	src/base/memory.c src/base/memory.h \
 	src/base/once.c src/base/once.h \
 	src/base/parallel.c src/base/parallel.h \
 	src/base/sort.c src/base/sort.h \
 	src/base/span_map.c src/base/span_map.h \
+	src/base/string_set.c src/base/string_set.h \
 	src/base/table.c src/base/table.h \
 	src/base/trie.c src/base/trie.h \
+	src/base/vec.h \
+	src/cli/diag.c src/cli/diag.h \
 	src/cli/explain.c src/cli/explain.h \
 	src/cli/input.c src/cli/input.h \
 	src/cli/json.c src/cli/json.h \
@@ -27,42 +37,50 @@ libaddr2line_a_SOURCES = \
 	src/cli/usage.c src/cli/usage.h \
 	src/dwarf/abbrev.c src/dwarf/abbrev.h \
 	src/dwarf/aranges.c src/dwarf/aranges.h \
+	src/dwarf/die.h \
 	src/dwarf/file.c src/dwarf/file.h \
 	src/dwarf/form.c src/dwarf/form.h \
 	src/dwarf/functions.c src/dwarf/functions.h \
+	src/dwarf/line_machine.h \
 	src/dwarf/line_skimmer.c src/dwarf/line_skimmer.h \
 	src/dwarf/lines.c src/dwarf/lines.h \
 	src/dwarf/names.c src/dwarf/names.h \
 	src/dwarf/paths.c src/dwarf/paths.h \
 	src/dwarf/ranges.c src/dwarf/ranges.h \
 	src/dwarf/scopes.c src/dwarf/scopes.h \
+	src/dwarf/scratch.c src/dwarf/scratch.h \
 	src/dwarf/split.c src/dwarf/split.h \
 	src/dwarf/unit.c src/dwarf/unit.h \
-	src/dwarf/workspace.c src/dwarf/workspace.h \
+	src/locate/debug_files.c src/locate/debug_files.h \
+	src/locate/debuginfod.c src/locate/debuginfod.h \
+	src/locate/file_search.c src/locate/file_search.h \
+	src/locate/split_files.c src/locate/split_files.h \
 	src/object/contents.c src/object/contents.h \
-	src/object/debug_files.c src/object/debug_files.h \
-	src/object/debuginfod.c src/object/debuginfod.h \
 	src/object/decoder.c src/object/decoder.h \
-	src/object/headers.c src/object/headers.h \
-	src/object/hunt.c src/object/hunt.h \
+	src/object/elf.c src/object/elf.h \
 	src/object/image.c src/object/image.h \
 	src/object/inflater.c src/object/inflater.h \
 	src/object/libbfd.c src/object/libbfd.h \
 	src/object/object.c src/object/object.h \
+	src/object/pe.c src/object/pe.h \
 	src/object/symbol_names.c src/object/symbol_names.h \
 	src/object/symbol_table.c src/object/symbol_table.h \
 	src/object/symbols.c src/object/symbols.h \
 	src/resolve/bfd_resolver.c src/resolve/bfd_resolver.h \
 	src/resolve/debug_info.c src/resolve/debug_info.h \
+	src/resolve/discarded_code.c src/resolve/discarded_code.h \
+	src/resolve/dwarf_source.c src/resolve/dwarf_source.h \
 	src/resolve/live_lines.c src/resolve/live_lines.h \
-	src/resolve/liveness.c src/resolve/liveness.h \
 	src/resolve/naming.c src/resolve/naming.h \
+	src/resolve/reasons.c src/resolve/reasons.h \
 	src/resolve/resolver.c src/resolve/resolver.h \
+	src/resolve/source.h \
+	src/resolve/split_units.c src/resolve/split_units.h \
+	src/resolve/symbol_source.c src/resolve/symbol_source.h \
+	src/resolve/unit_batch.c src/resolve/unit_batch.h \
 	src/resolve/unit_index.c src/resolve/unit_index.h \
 	src/resolve/unit_tables.c src/resolve/unit_tables.h \
-	src/base/blob.h \
-	src/base/cursor.h \
-	src/base/vec.h \
-	src/dwarf/die.h \
-	src/dwarf/line_machine.h \
-	src/resolve/frames.h
+	src/symbolize/batch.c src/symbolize/batch.h \
+	src/symbolize/location.c src/symbolize/location.h \
+	src/symbolize/module.c src/symbolize/module.h \
+	src/symbolize/module_internal.h

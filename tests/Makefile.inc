@@ -6,6 +6,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_inflater.c \
 	tests/unit/test_input.c \
 	tests/unit/test_lines.c \
+	tests/unit/test_modules.c \
 	tests/unit/test_query.c \
 	tests/unit/test_sort.c \
 	tests/unit/test_threads.c \
@@ -14,7 +15,7 @@ tests_unit_unit_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_unit_unit_LDADD = libaddr2line.a $(CHECK_LIBS)
 
 check-local: addr2line tests/unit/unit
-	tests/unit/unit
+	LSAN_OPTIONS=suppressions='$(abs_srcdir)/tests/e2e/leaks.supp' tests/unit/unit
 	ADDR2LINE=addr2line $(PYTHON_COMMAND) -m pytest -q -rs -n auto -p no:cacheprovider \
 		$(PYTEST_FLAGS) $(srcdir)/tests/e2e
 

@@ -66,6 +66,11 @@ void *arena_copy(struct arena *arena, const void *items, size_t count, size_t si
     return count ? memcpy(copy, items, count * size) : copy;
 }
 
+char *arena_copy_string(struct arena *arena, const char *text)
+{
+    return arena_copy(arena, text, strlen(text) + 1, 1);
+}
+
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
     va_list arguments;

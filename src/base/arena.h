@@ -2,8 +2,9 @@
 #ifndef BASE_ARENA_H
 #define BASE_ARENA_H
 
-#include "base/diag.h"
+#include "base/compiler.h"
 
+#include <inttypes.h>
 #include <stddef.h>
 
 struct arena {
@@ -15,6 +16,7 @@ struct arena {
 /* Returns zeroed memory, aligned for pointers and 64-bit integers. */
 void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 void *arena_copy(struct arena *arena, const void *items, size_t count, size_t size);
+char *arena_copy_string(struct arena *arena, const char *text);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 
 /* Joins with slashes those of the three parts that are not null. Nothing is normalised. */

@@ -3,14 +3,13 @@
 #ifndef BASE_CURSOR_H
 #define BASE_CURSOR_H
 
+#include "base/compiler.h"
+
 #include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
-
-/* Hot loops keep a cursor in registers only if none of its operations is a call. */
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 struct cursor {
     const uint8_t *start; /* offsets count from here */
@@ -99,6 +98,13 @@ ALWAYS_INLINE uint32_t cursor_u32(struct cursor *cursor)
 ALWAYS_INLINE uint64_t cursor_u64(struct cursor *cursor)
 {
     return cursor_uint(cursor, 8);
+}
+
+/* Reads the integer that lies `distance` bytes ahead, without moving. */
+ALWAYS_INLINE uint64_t cursor_peek(struct cursor cursor, uint64_t distance, unsigned size)
+{
+    cursor_skip(&cursor, distance);
+    return cursor_uint(&cursor, size);
 }
 
 /* Reads LEB128. Bits beyond the 64th are dropped. */

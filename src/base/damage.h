@@ -3,13 +3,19 @@
 #ifndef BASE_DAMAGE_H
 #define BASE_DAMAGE_H
 
+#include "base/log.h"
+
 #include <stdatomic.h>
 #include <stdint.h>
 
 struct damage {
     const char *path;
+    const struct log_sink *log;
     atomic_bool found;
 };
+
+/* The path and the sink must outlive it. */
+void damage_init(struct damage *damage, const char *path, const struct log_sink *log);
 
 void damage_report(struct damage *damage, const char *section, uint64_t offset,
                    const char *problem);

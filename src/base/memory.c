@@ -1,17 +1,22 @@
 #include "base/memory.h"
 
-#include "base/diag.h"
-
-#include <malloc.h>
+#include <errno.h>
+#include <stdatomic.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 void memory_exhausted(void)
 {
-    diag_fatal("out of memory");
+    /* Several threads can run out at once. One reports it, and the others wait for the end. */
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&reported))
+        for (;;)
+            pause();
+    fprintf(stderr, "%s: out of memory\n", program_invocation_name);
+    _exit(EXIT_FAILURE);
 }
 
 void pages_advise(const void *start, size_t size, int advice)
@@ -42,22 +47,6 @@ void *memory_resize(void *block, size_t count, size_t size)
     if (!block)
         memory_exhausted();
     return prefer_huge_pages(block, count * size);
-}
-
-void memory_expect(size_t size)
-{
-    enum { LARGEST_HEAP_BLOCK = sizeof(long) * 4 * 1024 * 1024 }; /* glibc's limit */
-    if (size < HUGE_PAGE_SIZE)
-        return;
-#ifdef M_MMAP_THRESHOLD
-    /* The block stays in the heap when it is freed, and is still marked for huge pages. */
-    mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
-    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_HEAP_BLOCK);
-#endif
-    size = MIN(size, LARGEST_HEAP_BLOCK - HUGE_PAGE_SIZE);
-    void *block = malloc(size);
-    if (block)
-        free(prefer_huge_pages(block, size));
 }
 
 void *pages_reserve(size_t size)

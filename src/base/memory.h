@@ -13,9 +13,6 @@ _Noreturn void memory_exhausted(void);
 void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 
-/* Says that a library is about to allocate this much, so that it gets huge pages too. */
-void memory_expect(size_t size);
-
 /* Address space that costs memory only as it is written, in huge pages where it is large. */
 void *pages_reserve(size_t size);
 void pages_release(void *pages, size_t size);

@@ -54,7 +54,7 @@ void parallel_for(size_t count, bool use_threads, parallel_task *task, void *con
     size_t started = 0;
     while (started + 1 < workers && thread_start(&helpers[started], run_helper, &job))
         started++;
-    run_tasks(&job, 0);
+    run_tasks(&job, MAIN_WORKER);
     while (started > 0)
         pthread_join(helpers[--started], NULL);
 }

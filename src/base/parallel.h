@@ -6,12 +6,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { PARALLEL_MAX_WORKERS = 32 };
+enum { MAIN_WORKER = 0, PARALLEL_MAX_WORKERS = 32 };
 
 /* `worker` is below PARALLEL_MAX_WORKERS, and no two running tasks have the same. */
 typedef void parallel_task(void *context, size_t index, size_t worker);
 
-/* Runs the task for each index below `count`, starting them in order. The caller is worker 0,
+/* Runs the task for each index below `count`, starting them in order. The caller is MAIN_WORKER,
  * and is joined by one thread for each further processor if `use_threads` is set. */
 void parallel_for(size_t count, bool use_threads, parallel_task *task, void *context);
 

@@ -1,6 +1,9 @@
 #include "base/sort.h"
 
+#include "base/memory.h"
+
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { INSERTION_LIMIT = 48, DIGIT_BITS = 8, DIGIT_VALUES = 1 << DIGIT_BITS };
@@ -70,6 +73,14 @@ size_t sort_keyed_unique(struct keyed *items, size_t count)
         if (kept == 0 || items[i].key != items[kept - 1].key)
             items[kept++] = items[i];
     return kept;
+}
+
+void sort_rearrange(void *items, size_t item_size, const struct keyed *order, size_t count)
+{
+    char *original = memcpy(memory_resize(NULL, count, item_size), items, count * item_size);
+    for (size_t i = 0; i < count; i++)
+        memcpy((char *)items + i * item_size, original + order[i].value * item_size, item_size);
+    free(original);
 }
 
 size_t search_keyed(const struct keyed *items, size_t count, uint64_t key)

@@ -20,6 +20,9 @@ void sort_keyed(struct keyed *items, size_t count);
 /* Sorts, keeps only the first item of each key, and returns how many that leaves. */
 size_t sort_keyed_unique(struct keyed *items, size_t count);
 
+/* Rearranges an array so that item i is the one that was at index order[i].value. */
+void sort_rearrange(void *items, size_t item_size, const struct keyed *order, size_t count);
+
 /* Returns the index of the first item whose key is not below `key`, or `count`. */
 size_t search_keyed(const struct keyed *items, size_t count, uint64_t key);
 

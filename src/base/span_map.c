@@ -44,7 +44,7 @@ static void sweep(struct span_builder *builder, keyed_vec *edges)
 
     while (next < end || winner) {
         uint64_t at = MIN(next < end ? next->key : UINT64_MAX, winner ? winner->high : UINT64_MAX);
-        /* A span that ends beneath the winner is dropped only once it surfaces. */
+        /* A span that has ended stays in the heap until it reaches the top. */
         while (builder->open.count && builder->open.items[0]->high <= at)
             heap_pop(builder);
         for (; next < end && next->key == at; next++)

@@ -2,7 +2,12 @@
 #ifndef BASE_SPAN_MAP_H
 #define BASE_SPAN_MAP_H
 
+#include "base/arena.h"
 #include "base/sort.h"
+#include "base/vec.h"
+
+#include <stddef.h>
+#include <stdint.h>
 
 #define SPAN_NONE UINT32_MAX
 

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 struct table {

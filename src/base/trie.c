@@ -1,5 +1,7 @@
 #include "base/trie.h"
 
+#include "base/vec.h"
+
 #include <sys/param.h>
 
 enum {
@@ -94,7 +96,7 @@ uint32_t trie_find(const struct trie *trie, uint64_t address)
         slot = trie->slots[node->first_slot + MIN(index, node->last_slot)];
     } while (slot & CHILD_FLAG);
 
-    /* Counting has no branch to mispredict. */
+    /* Counting the boundaries at or below the address avoids a branch for each of them. */
     size_t last = map->count - 1;
     size_t found = slot;
 #pragma GCC unroll 8

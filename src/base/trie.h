@@ -3,7 +3,11 @@
 #ifndef BASE_TRIE_H
 #define BASE_TRIE_H
 
+#include "base/arena.h"
 #include "base/span_map.h"
+
+#include <stddef.h>
+#include <stdint.h>
 
 /* Zero is an empty trie. */
 struct trie {

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/memory.h"
 
+#include <stddef.h>
 #include <stdlib.h>
 
 #define VEC(type)                                                                                  \
@@ -32,7 +33,5 @@ static inline void *vec_grow(void *items, size_t *capacity, size_t needed, size_
 #define VEC_LAST(vec) ((vec)->items[(vec)->count - 1])
 #define VEC_COPY(vec, arena) arena_copy((arena), (vec)->items, (vec)->count, sizeof *(vec)->items)
 #define VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 #endif

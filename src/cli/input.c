@@ -1,7 +1,12 @@
 #include "cli/input.h"
 
+#include "base/memory.h"
+#include "cli/diag.h"
+
 #include <errno.h>
 #include <poll.h>
+#include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>

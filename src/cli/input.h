@@ -6,6 +6,7 @@
 #include "cli/query.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum { LINE_LIMIT = 1 << 20, BATCH_LIMIT = 1 << 17 };
 

@@ -1,14 +1,34 @@
 #include "cli/json.h"
 
-#include <locale.h>
+#include "base/memory.h"
+
+#include <iconv.h>
+#include <limits.h>
 #include <stdbool.h>
+#include <string.h>
+#include <sys/param.h>
 #include <wchar.h>
 
 enum { REPLACEMENT_CHARACTER = 0xfffd, LAST_CHARACTER = 0x10ffff };
 
-void json_start(void)
+/* Returns how many bytes the first character takes. Unlike mbrtowc, iconv needs no locale to be
+ * installed. */
+static size_t decode_character(const char *text, size_t length, wchar_t *character)
 {
-    setlocale(LC_CTYPE, "C.UTF-8");
+    static iconv_t decoder;
+    if (!decoder)
+        decoder = iconv_open("WCHAR_T", "UTF-8");
+    if ((intptr_t)decoder == -1)
+        memory_exhausted();
+
+    char *input = (char *)text;
+    char *output = (char *)character;
+    size_t left = MIN(length, MB_LEN_MAX);
+    size_t room = sizeof *character;
+    iconv(decoder, &input, &left, &output, &room);
+    if (room > 0 || *character > LAST_CHARACTER)
+        *character = REPLACEMENT_CHARACTER;
+    return room > 0 ? 1 : (size_t)(input - text);
 }
 
 static bool is_plain(unsigned char byte)
@@ -20,11 +40,7 @@ static bool is_plain(unsigned char byte)
 static size_t write_special(struct output *output, const char *text, size_t length)
 {
     wchar_t character;
-    size_t size = mbrtowc(&character, text, length, &(mbstate_t){0});
-    if (size > length || character > LAST_CHARACTER)
-        character = REPLACEMENT_CHARACTER;
-    if (size > length || size == 0)
-        size = 1;
+    size_t size = decode_character(text, length, &character);
 
     /* Some readers of JSON Lines also break lines at U+0085, U+2028 and U+2029. */
     bool is_control = character < 0xa0 || character == 0x2028 || character == 0x2029;

@@ -4,8 +4,8 @@
 
 #include "cli/output.h"
 
-/* Call first: it has libc decode UTF-8. */
-void json_start(void);
+#include <stddef.h>
+#include <stdint.h>
 
 /* What is not valid UTF-8 becomes U+FFFD. */
 void json_string(struct output *output, const char *text, size_t length);

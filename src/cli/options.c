@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "cli/diag.h"
 #include "cli/query.h"
 #include "cli/usage.h"
 
@@ -9,6 +10,10 @@
 #include <getopt.h>
 #include <libiberty.h>
 #include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 #define ENVIRONMENT_VARIABLE "ADDR2LINE_OPTIONS"
@@ -107,7 +112,7 @@ static void apply_option(struct options *options, int option, const char *argume
         options->format.addresses = true;
         break;
     case 'b':
-        options->target = argument;
+        options->module.target = argument;
         break;
     case 'C':
         options->format.demangle = true;
@@ -130,10 +135,10 @@ static void apply_option(struct options *options, int option, const char *argume
         options->format.pretty = true;
         break;
     case 'R':
-        options->format.demangle_flags &= ~DMGL_NO_RECURSE_LIMIT;
+        options->module.lifts_recursion_limit = false;
         break;
     case 'r':
-        options->format.demangle_flags |= DMGL_NO_RECURSE_LIMIT;
+        options->module.lifts_recursion_limit = true;
         break;
     case 's':
         options->format.basenames = true;
@@ -145,10 +150,10 @@ static void apply_option(struct options *options, int option, const char *argume
         VEC_PUSH(&options->directories) = check_directory(argument);
         break;
     case OPTION_DEBUGINFOD:
-        options->resolver.search.use_debuginfod = true;
+        options->module.use_debuginfod = true;
         break;
     case OPTION_EXPLAIN:
-        options->resolver.search.explain = true;
+        options->explain = true;
         break;
     case OPTION_JSON:
         options->format.json = true;
@@ -161,7 +166,7 @@ static void apply_option(struct options *options, int option, const char *argume
         options->outermost = true;
         break;
     case OPTION_RESOLVER:
-        options->resolver.always_use_bfd = parse_is_bfd_resolver(argument);
+        options->module.always_use_bfd = parse_is_bfd_resolver(argument);
         break;
     case OPTION_RETURN_ADDRESS:
         options->return_addresses = true;
@@ -234,19 +239,21 @@ static void check_combination(const struct options *options)
 
 void options_parse(struct options *options, int argc, char **argv)
 {
-    *options = (struct options){.file = "a.out", .format.demangle_flags = DMGL_PARAMS | DMGL_ANSI};
+    *options = (struct options){.file = "a.out"};
     read_environment(options);
     read_command_line(options, argc, argv);
     check_combination(options);
 
-    struct resolver_options *resolver = &options->resolver;
-    resolver->search.directories = options->directories.items;
-    resolver->search.directory_count = options->directories.count;
-    resolver->demangle_flags = options->format.demangle_flags;
+    options->module.debug_directories = options->directories.items;
+    options->module.debug_directory_count = options->directories.count;
+    options->module.log = diag_log_sink(options->explain);
+}
+
+enum frame_selection options_frame_selection(const struct options *options)
+{
     if (options->outermost)
-        resolver->selection = FRAMES_OUTERMOST;
-    else if (options->inlines || options->format.json)
-        resolver->selection = FRAMES_ALL;
+        return FRAMES_OUTERMOST;
+    return options->inlines || options->format.json ? FRAMES_ALL : FRAMES_INNERMOST;
 }
 
 void options_free(struct options *options)

@@ -2,20 +2,25 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
-#include "resolve/resolver.h"
+#include "base/answer.h"
+#include "base/vec.h"
+#include "symbolize/module.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 struct format {
     bool json;
     bool addresses, functions, pretty, basenames, demangle;
-    int demangle_flags;
 };
 
 struct options {
-    const char *file, *target, *section;
+    const char *file, *section;
     struct format format;
-    struct resolver_options resolver;
+    struct module_options module;
     bool inlines, outermost;
-    bool list_all, return_addresses;
+    bool explain, list_all, return_addresses;
     bool has_load_address;
     uint64_t load_address;
 
@@ -30,5 +35,7 @@ struct options {
 /* Exits on --help, --version and errors. */
 void options_parse(struct options *options, int argc, char **argv);
 void options_free(struct options *options);
+
+enum frame_selection options_frame_selection(const struct options *options);
 
 #endif

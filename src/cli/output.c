@@ -1,6 +1,6 @@
 #include "cli/output.h"
 
-#include "base/diag.h"
+#include "cli/diag.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,54 +1,40 @@
 #include "cli/printer.h"
 
 #include "cli/json.h"
+#include "cli/query.h"
 
-struct demangled_name {
-    uint64_t mangled;
-    const char *text;
-};
+#include <libiberty.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
 
-void printer_open(struct printer *printer, struct format format, const struct object *object)
+void printer_init(struct printer *printer, struct format format)
 {
     printer->format = format;
-    printer->object = object;
-    printer->address_digits = object->address_mask == UINT32_MAX ? 8 : 16;
-    if (format.json)
-        json_start();
-}
-
-void printer_close(struct printer *printer)
-{
-    table_free(&printer->demangled);
-    arena_free(&printer->arena);
+    printer->output.used = 0;
 }
 
 /* Returns the name to show, or NULL. */
-static const char *function_of(struct printer *printer, const struct frame *frame)
+static const char *function_of(const struct printer *printer, struct module *module,
+                               const struct frame *frame)
 {
     const char *name = frame->function;
     if (!name || !*name)
         return NULL;
-    if (!printer->format.demangle)
-        return name;
-    struct demangled_name *known =
-        table_intern(&printer->demangled, (uintptr_t)name, &printer->arena, sizeof *known);
-    if (!known->text) {
-        known->text =
-            object_demangle(printer->object, name, printer->format.demangle_flags, &printer->arena);
-        known->text = known->text ? known->text : name;
-    }
-    return known->text;
+    return printer->format.demangle ? module_demangle(module, name) : name;
 }
 
 static const char *file_of(const struct printer *printer, const struct frame *frame)
 {
-    return frame->file && printer->format.basenames ? basename(frame->file) : frame->file;
+    return frame->file && printer->format.basenames ? lbasename(frame->file) : frame->file;
 }
 
-static void print_address(struct printer *printer, uint64_t address)
+static void print_address(struct printer *printer, struct module *module, uint64_t address)
 {
     output_string(&printer->output, "0x");
-    output_hex(&printer->output, address, printer->address_digits);
+    output_hex(&printer->output, address,
+               module_layout(module)->address_mask == UINT32_MAX ? 8 : 16);
 }
 
 /* Clients count lines, so a newline in a name must not get through. */
@@ -68,12 +54,12 @@ static void print_name(struct output *output, const char *name)
     }
 }
 
-static void print_text_frame(struct printer *printer, const struct frame *frame,
-                             uint32_t discriminator)
+static void print_text_frame(struct printer *printer, struct module *module,
+                             const struct frame *frame, uint32_t discriminator)
 {
     struct output *output = &printer->output;
     if (printer->format.functions) {
-        print_name(output, function_of(printer, frame));
+        print_name(output, function_of(printer, module, frame));
         if (printer->format.pretty)
             output_string(output, " at ");
         else
@@ -94,13 +80,13 @@ static void print_text_frame(struct printer *printer, const struct frame *frame,
     output_string(output, "\n");
 }
 
-static void print_text(struct printer *printer, const struct request *request,
-                       const struct frames *frames)
+static void print_text(struct printer *printer, struct module *module,
+                       const struct request *request, const struct frames *frames)
 {
     struct output *output = &printer->output;
     bool pretty = printer->format.pretty;
     if (printer->format.addresses) {
-        print_address(printer, request->address);
+        print_address(printer, module, request->address);
         output_string(output, pretty ? ": " : "\n");
     }
     if (frames->count == 0) {
@@ -110,19 +96,20 @@ static void print_text(struct printer *printer, const struct request *request,
     }
     /* GNU repeats the innermost frame's discriminator on its callers, and has none for PE. */
     uint32_t discriminator =
-        frames->count > 0 && !printer->object->is_coff ? frames->items[0].discriminator : 0;
+        frames->count > 0 && !module_layout(module)->is_coff ? frames->items[0].discriminator : 0;
     for (size_t i = 0; i < frames->count; i++) {
         if (i > 0 && pretty)
             output_string(output, " (inlined by) ");
-        print_text_frame(printer, &frames->items[i], discriminator);
+        print_text_frame(printer, module, &frames->items[i], discriminator);
     }
 }
 
-static void print_json_frame(struct printer *printer, const struct frame *frame)
+static void print_json_frame(struct printer *printer, struct module *module,
+                             const struct frame *frame)
 {
     struct output *output = &printer->output;
     output_string(output, "{\"function\":");
-    json_string_or_null(output, function_of(printer, frame));
+    json_string_or_null(output, function_of(printer, module, frame));
     output_string(output, ",\"file\":");
     json_string_or_null(output, file_of(printer, frame));
     output_string(output, ",\"line\":");
@@ -134,15 +121,15 @@ static void print_json_frame(struct printer *printer, const struct frame *frame)
     output_string(output, frame->inlined ? ",\"inlined\":true}" : ",\"inlined\":false}");
 }
 
-static void print_json_address(struct printer *printer, uint64_t address)
+static void print_json_address(struct printer *printer, struct module *module, uint64_t address)
 {
     output_string(&printer->output, "\"");
-    print_address(printer, address);
+    print_address(printer, module, address);
     output_string(&printer->output, "\"");
 }
 
-static void print_json(struct printer *printer, const struct request *request,
-                       const struct frames *frames)
+static void print_json(struct printer *printer, struct module *module,
+                       const struct request *request, const struct frames *frames)
 {
     struct output *output = &printer->output;
     output_string(output, "{\"input\":");
@@ -150,27 +137,27 @@ static void print_json(struct printer *printer, const struct request *request,
         const char *text = skip_byte_order_mark(request->line.text);
         json_string(output, text, request->line.length - (size_t)(text - request->line.text));
     } else {
-        print_json_address(printer, request->address);
+        print_json_address(printer, module, request->address);
     }
     output_string(output, ",\"address\":");
     if (request->has_address)
-        print_json_address(printer, request->address);
+        print_json_address(printer, module, request->address);
     else
         output_string(output, "null");
     output_string(output, ",\"frames\":[");
     for (size_t i = 0; i < frames->count; i++) {
         if (i > 0)
             output_string(output, ",");
-        print_json_frame(printer, &frames->items[i]);
+        print_json_frame(printer, module, &frames->items[i]);
     }
     output_string(output, "]}\n");
 }
 
-void printer_print(struct printer *printer, const struct request *request,
+void printer_print(struct printer *printer, struct module *module, const struct request *request,
                    const struct frames *frames)
 {
     if (printer->format.json)
-        print_json(printer, request, frames);
+        print_json(printer, module, request, frames);
     else
-        print_text(printer, request, frames);
+        print_text(printer, module, request, frames);
 }

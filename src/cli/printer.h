@@ -2,24 +2,21 @@
 #ifndef CLI_PRINTER_H
 #define CLI_PRINTER_H
 
+#include "base/answer.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/request.h"
+#include "symbolize/module.h"
 
 struct printer {
     struct format format;
-    const struct object *object;
-    unsigned address_digits;
-    struct table demangled; /* by the address of the mangled name */
-    struct arena arena;
     struct output output;
 };
 
-/* The printer must start zeroed. */
-void printer_open(struct printer *printer, struct format format, const struct object *object);
-void printer_close(struct printer *printer);
+void printer_init(struct printer *printer, struct format format);
 
-void printer_print(struct printer *printer, const struct request *request,
+/* The frames are from `module`. */
+void printer_print(struct printer *printer, struct module *module, const struct request *request,
                    const struct frames *frames);
 
 #endif

@@ -1,106 +1,90 @@
 #include "cli/request.h"
 
-#include "object/headers.h"
+#include "cli/diag.h"
 
-#include <elf.h>
 #include <inttypes.h>
 
-/* A jump and its delay slot. */
-enum { MIPS_CALL_SIZE = 8 };
-
 void translator_init(struct translator *translator, const struct options *options,
-                     const struct object *object)
+                     struct module *module)
 {
+    const struct layout *layout = module_layout(module);
+    const char *path = module_path(module);
     *translator = (struct translator){
-        .object = object,
+        .module = module,
+        .layout = layout,
         .return_addresses = options->return_addresses,
         .has_load_address = options->has_load_address,
         .load_address = options->load_address,
+        .load_base = options->has_load_address ? layout->load_base : 0,
     };
     if (options->section) {
-        translator->section = object_find_section(object, options->section);
+        translator->section = layout_find_section(layout, options->section);
         if (!translator->section)
-            diag_fatal("%s: cannot find section %s", object->path, options->section);
+            diag_fatal("%s: cannot find section %s", path, options->section);
     }
-    if (options->has_load_address && !headers_load_base(object, &translator->load_base))
+    if (options->has_load_address && !layout->has_load_base)
         diag_fatal("%s: --load-address needs a linked file; for an object or a module, give "
                    "symbol+offset, or -j and offsets in a section",
-                   object->path);
-    if (options->load_address > object->address_mask)
-        diag_fatal("%s: --load-address 0x%" PRIx64 " is too large for a 32-bit file", object->path,
+                   path);
+    if (options->load_address > layout->address_mask)
+        diag_fatal("%s: --load-address 0x%" PRIx64 " is too large for a 32-bit file", path,
                    options->load_address);
 }
 
 static uint64_t to_run_time(const struct translator *translator, uint64_t address)
 {
     return (address - translator->load_base + translator->load_address) &
-           translator->object->address_mask;
+           translator->layout->address_mask;
 }
 
-/* Returns how far a return address is past the last byte of its call that has the call's line. */
-static uint64_t distance_to_call(const struct translator *translator, uint64_t address)
+static uint64_t step_back(const struct translator *translator, uint64_t address)
 {
-    if (!translator->return_addresses)
-        return 0;
-    uint16_t machine = translator->object->elf_machine;
-    if (machine == EM_MIPS && address % 2 == 0)
-        return MIPS_CALL_SIZE;
-    /* There the low bit says which instruction set to return to. */
-    return machine == EM_ARM || machine == EM_MIPS ? 1 + address % 2 : 1;
+    return translator->return_addresses ? distance_to_call(translator->layout, address) : 0;
 }
 
-static struct target translate_address(const struct translator *translator, uint64_t address,
-                                       struct request *request)
+static struct location translate_address(const struct translator *translator, uint64_t address,
+                                         struct request *request)
 {
-    const struct object *object = translator->object;
+    const struct layout *layout = translator->layout;
     /* GNU prints only the low half for any 32-bit file, but ignores the high half only in ELF. */
-    request->address = object->is_elf ? address & object->address_mask : address;
+    request->address = layout->is_elf ? address & layout->address_mask : address;
     request->has_address = true;
-    uint64_t back = distance_to_call(translator, address);
+    uint64_t back = step_back(translator, address);
     if (request->address < back || request->address - back < translator->load_address)
-        return (struct target){0};
+        return (struct location){0};
     uint64_t value = request->address - back - translator->load_address + translator->load_base;
     if (value < translator->load_base)
-        return (struct target){0};
-    return (struct target){translator->section ? TARGET_OFFSET : TARGET_ADDRESS, value,
-                           translator->section};
+        return (struct location){0};
+    return translator->section ? location_in_section(translator->section, value)
+                               : location_of_address(value);
 }
 
-const struct symbol *translator_find_symbol(const struct translator *translator, struct query query)
+bool translator_find_symbol(const struct translator *translator, struct query query,
+                            struct module_symbol *symbol)
 {
     char *end = query.word + query.word_length;
     char following = *end;
     *end = '\0';
-    const struct symbol *symbol = symbols_named(translator->symbols, query.word);
+    bool found = module_find_symbol(translator->module, query.word, symbol);
     *end = following;
-    return symbol;
+    return found;
 }
 
-static struct target translate_symbol(const struct translator *translator, struct query query,
-                                      struct request *request)
+static struct location translate_symbol(const struct translator *translator, struct query query,
+                                        struct request *request)
 {
-    const struct symbol *symbol = translator_find_symbol(translator, query);
-    if (!symbol)
-        return (struct target){0};
-    const struct object *object = translator->object;
-    const struct section *section = symbol->section;
-    uint64_t start = section ? section->address : 0;
-    uint64_t address = (start + symbol->value + query.number) & object->address_mask;
+    struct module_symbol symbol;
+    if (!translator_find_symbol(translator, query, &symbol))
+        return (struct location){0};
+    uint64_t address = (symbol.address + query.number) & translator->layout->address_mask;
     request->address = to_run_time(translator, address);
     request->has_address = true;
-
-    address -= distance_to_call(translator, address);
-    if (section && address - start < section->size)
-        return (struct target){TARGET_OFFSET, address - start, section};
-    /* Outside its section, the sum means something only in a linked file. */
-    bool is_imported = symbol->kind == SYMBOL_UNDEFINED && symbol->value == 0;
-    if (object->is_relocatable || is_imported)
-        return (struct target){0};
-    return (struct target){TARGET_ADDRESS, address, NULL};
+    return location_from_symbol(translator->layout, &symbol,
+                                address - step_back(translator, address));
 }
 
-struct target translate_line(struct translator *translator, struct line line,
-                             struct request *request)
+struct location translate_line(struct translator *translator, struct line line,
+                               struct request *request)
 {
     *request = (struct request){.line = line};
     struct query query = query_parse(line);
@@ -113,20 +97,18 @@ struct target translate_line(struct translator *translator, struct line line,
         diag_print("warning: the input has NUL bytes; if it is UTF-16, convert it with: "
                    "iconv -f UTF-16 -t UTF-8");
     }
-    return (struct target){0};
+    return (struct location){0};
 }
 
-struct target translate_row(const struct translator *translator, uint64_t dwarf_address,
-                            struct request *request)
+struct location translate_row(const struct translator *translator, struct place row,
+                              struct request *request)
 {
-    const struct section *section = object_code_section(translator->object, dwarf_address);
-    if (!section || (translator->section && translator->section != section))
-        return (struct target){0};
-    uint64_t offset = dwarf_address - object_dwarf_address(translator->object, section);
+    if (translator->section && translator->section != row.section)
+        return (struct location){0};
     *request = (struct request){
-        .address =
-            translator->section ? offset : to_run_time(translator, section->address + offset),
+        .address = translator->section ? row.offset
+                                       : to_run_time(translator, row.section->address + row.offset),
         .has_address = true,
     };
-    return (struct target){TARGET_OFFSET, offset, section};
+    return location_in_section(row.section, row.offset);
 }

@@ -1,9 +1,15 @@
-/* Turns a line of input into the target to look up and the address to print. */
+/* Turns a line of input into the location to look up and the address to print. */
 #ifndef CLI_REQUEST_H
 #define CLI_REQUEST_H
 
+#include "base/layout.h"
 #include "cli/options.h"
 #include "cli/query.h"
+#include "symbolize/location.h"
+#include "symbolize/module.h"
+
+#include <stdbool.h>
+#include <stdint.h>
 
 struct request {
     struct line line; /* zero under --all */
@@ -13,8 +19,8 @@ struct request {
 
 /* How the options say that input is meant. */
 struct translator {
-    const struct object *object;
-    struct symbols *symbols;
+    struct module *module;
+    const struct layout *layout;
     const struct section *section; /* from -j, or NULL */
     bool return_addresses;
     bool has_load_address;
@@ -22,19 +28,19 @@ struct translator {
     bool warned_of_binary;
 };
 
-/* Exits if the options do not fit the file. The caller sets `symbols`. */
+/* Exits if the options do not fit the file. */
 void translator_init(struct translator *translator, const struct options *options,
-                     const struct object *object);
+                     struct module *module);
 
-struct target translate_line(struct translator *translator, struct line line,
-                             struct request *request);
+struct location translate_line(struct translator *translator, struct line line,
+                               struct request *request);
 
-/* The same for a row that --all lists. The target is nothing if -j leaves the row out. */
-struct target translate_row(const struct translator *translator, uint64_t dwarf_address,
-                            struct request *request);
+/* The same for a row that --all lists. The location is nowhere if -j leaves the row out. */
+struct location translate_row(const struct translator *translator, struct place row,
+                              struct request *request);
 
 /* Looks up the query's first word as a symbol. */
-const struct symbol *translator_find_symbol(const struct translator *translator,
-                                            struct query query);
+bool translator_find_symbol(const struct translator *translator, struct query query,
+                            struct module_symbol *symbol);
 
 #endif

@@ -1,21 +1,37 @@
 #include "cli/session.h"
 
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/layout.h"
+#include "base/memory.h"
+#include "base/vec.h"
+#include "cli/diag.h"
 #include "cli/explain.h"
 #include "cli/input.h"
+#include "cli/output.h"
 #include "cli/printer.h"
+#include "cli/query.h"
+#include "cli/request.h"
+#include "symbolize/batch.h"
+#include "symbolize/location.h"
+#include "symbolize/module.h"
 
 #include <inttypes.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 struct session {
-    struct resolver *resolver;
+    struct module *module;
     struct translator translator;
     bool explains_all;
     bool may_hint; /* A person is watching, and has not had a hint yet. */
 
-    /* The batch; the two arrays are parallel. */
-    VEC(struct request) requests;
-    VEC(struct target) targets;
+    struct batch *batch;
+    VEC(struct request) requests; /* parallel to the batch's */
 
     struct printer printer;
 };
@@ -24,8 +40,7 @@ static void explain(struct session *session, const struct request *request,
                     const struct answer *answer)
 {
     struct arena arena = {0};
-    const char *cause =
-        explain_answer(session->resolver, &session->translator, request, answer, &arena);
+    const char *cause = explain_answer(&session->translator, request, answer, &arena);
     if (cause) {
         /* On a terminal, the reason belongs under its answer. */
         output_flush(&session->printer.output);
@@ -42,25 +57,24 @@ static void receive_answer(void *context, size_t index, const struct answer *ans
 {
     struct session *session = context;
     const struct request *request = &session->requests.items[index];
-    printer_print(&session->printer, request, &answer->frames);
+    printer_print(&session->printer, session->module, request, &answer->frames);
     if (session->explains_all ||
-        (session->may_hint && explain_is_surprising(session->resolver, request, answer)))
+        (session->may_hint && explain_is_surprising(&session->translator, request, answer)))
         explain(session, request, answer);
 }
 
 /* A batch is all the input that was waiting, so the next read may block: hence the flush. */
 static void answer_batch(struct session *session)
 {
-    resolver_run(session->resolver, session->targets.items, session->targets.count, receive_answer,
-                 session);
+    batch_run(session->batch, receive_answer, session);
     output_flush(&session->printer.output);
-    session->requests.count = session->targets.count = 0;
+    session->requests.count = 0;
 }
 
 static void add_line(struct session *session, struct line line)
 {
     struct request *request = &VEC_PUSH(&session->requests);
-    VEC_PUSH(&session->targets) = translate_line(&session->translator, line, request);
+    batch_add(session->batch, session->module, translate_line(&session->translator, line, request));
 }
 
 static void answer_arguments(struct session *session, char **arguments, size_t count)
@@ -82,40 +96,47 @@ static void answer_standard_input(struct session *session)
     input_close(&input);
 }
 
+static void add_row(void *context, struct place row)
+{
+    struct session *session = context;
+    struct request request;
+    struct location location = translate_row(&session->translator, row, &request);
+    if (location.kind == LOCATION_NOWHERE)
+        return;
+    VEC_PUSH(&session->requests) = request;
+    batch_add(session->batch, session->module, location);
+    if (session->requests.count == BATCH_LIMIT)
+        answer_batch(session);
+}
+
 static void answer_all_rows(struct session *session)
 {
-    keyed_vec rows = resolver_list_rows(session->resolver);
-    for (size_t i = 0; i < rows.count; i++) {
-        struct request request;
-        struct target target = translate_row(&session->translator, rows.items[i].key, &request);
-        if (target.kind == TARGET_NOTHING)
-            continue;
-        VEC_PUSH(&session->requests) = request;
-        VEC_PUSH(&session->targets) = target;
-        if (session->targets.count == BATCH_LIMIT)
-            answer_batch(session);
-    }
+    struct reason reason = module_visit_rows(session->module, add_row, session);
     answer_batch(session);
-    VEC_FREE(&rows);
-
-    if (session->explains_all || session->may_hint) {
+    if (reason.kind != REASON_NONE && (session->explains_all || session->may_hint)) {
         struct arena arena = {0};
-        const char *cause = explain_missing_lines(session->resolver, &arena);
-        if (cause)
-            diag_print("nothing to list: %s", cause);
+        diag_print("nothing to list: %s", explain_reason(&reason, NULL, &arena));
         arena_free(&arena);
     }
 }
 
-void session_run(const struct options *options, struct object *object)
+int session_run(const struct options *options)
 {
+    struct error error;
+    struct module *module = module_open(options->file, &options->module, &error);
+    if (!module) {
+        if (error.kind != ERROR_EMPTY_FILE) /* GNU says nothing of that. */
+            diag_print("%s", error.message);
+        return EXIT_FAILURE;
+    }
+
     struct session *session = pages_reserve(sizeof *session);
-    translator_init(&session->translator, options, object);
-    session->resolver = resolver_open(object, &options->resolver);
-    session->translator.symbols = session->resolver->symbols;
-    session->explains_all = options->resolver.search.explain;
+    session->module = module;
+    translator_init(&session->translator, options, module);
+    session->explains_all = options->explain;
     session->may_hint = isatty(STDERR_FILENO);
-    printer_open(&session->printer, options->format, object);
+    session->batch = batch_create(options_frame_selection(options));
+    printer_init(&session->printer, options->format);
 
     if (options->list_all)
         answer_all_rows(session);
@@ -124,9 +145,9 @@ void session_run(const struct options *options, struct object *object)
     else
         answer_standard_input(session);
 
-    printer_close(&session->printer);
-    resolver_close(session->resolver);
+    batch_free(session->batch);
     VEC_FREE(&session->requests);
-    VEC_FREE(&session->targets);
     pages_release(session, sizeof *session);
+    module_close(module);
+    return EXIT_SUCCESS;
 }

@@ -1,8 +1,11 @@
 #include "cli/usage.h"
 
-#include "base/diag.h"
-#include "object/libbfd.h"
+#include "base/log.h"
+#include "cli/diag.h"
+#include "symbolize/module.h"
 
+#include <config.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 static const char description[] =
@@ -49,7 +52,8 @@ void usage_print(FILE *stream)
     fprintf(stream, "Usage: %s [option(s)] [addr(s)]\n%s", diag_program(), description);
     /* syzkaller looks for this line. */
     fprintf(stream, "%s: supported targets:", diag_program());
-    const char **targets = libbfd_widest()->bfd_target_list();
+    struct log_sink log = diag_log_sink(false);
+    const char **targets = module_target_names(&log);
     for (const char **target = targets; target && *target; target++)
         fprintf(stream, " %s", *target);
     fputc('\n', stream);

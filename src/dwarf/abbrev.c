@@ -1,6 +1,13 @@
 #include "dwarf/abbrev.h"
 
+#include "base/arena.h"
+#include "base/cursor.h"
 #include "base/once.h"
+#include "base/table.h"
+#include "base/vec.h"
+
+#include <dwarf.h>
+#include <pthread.h>
 
 struct shared_table {
     uint64_t key;
@@ -75,9 +82,9 @@ static enum field field_of_attribute(uint64_t attribute, enum die_kind kind)
 
 /* Compiles the declaration after a code. Neighbouring ignored attributes merge into one gap. */
 ALWAYS_INLINE bool compile_abbrev(struct cursor *cursor, struct encoding encoding,
-                                  struct workspace *workspace)
+                                  struct scratch *scratch)
 {
-    struct abbrev abbrev = {.first_step = (uint32_t)workspace->steps.count,
+    struct abbrev abbrev = {.first_step = (uint32_t)scratch->steps.count,
                             .sibling_at = ABBREV_VARIES};
     abbrev.kind = kind_of_tag(cursor_uleb(cursor));
     abbrev.has_children = cursor_u8(cursor);
@@ -96,8 +103,8 @@ ALWAYS_INLINE bool compile_abbrev(struct cursor *cursor, struct encoding encodin
         if (field == FIELD_IGNORED && size != FORM_SIZE_VARIES) {
             abbrev.last_gap += size;
         } else {
-            VEC_PUSH(&workspace->steps) = (struct abbrev_step){implicit, abbrev.last_gap,
-                                                               (uint16_t)form, field, (int8_t)size};
+            VEC_PUSH(&scratch->steps) = (struct abbrev_step){implicit, abbrev.last_gap,
+                                                             (uint16_t)form, field, (int8_t)size};
             abbrev.step_count++;
             abbrev.last_gap = 0;
             abbrev.has_code |= field == FIELD_LOW_PC || field == FIELD_RANGES;
@@ -108,25 +115,25 @@ ALWAYS_INLINE bool compile_abbrev(struct cursor *cursor, struct encoding encodin
         abbrev.size = varies ? ABBREV_VARIES : abbrev.size + size;
     }
     if (!cursor->failed)
-        VEC_PUSH(&workspace->abbrevs) = abbrev;
+        VEC_PUSH(&scratch->abbrevs) = abbrev;
     return !cursor->failed;
 }
 
-/* Compiles up to `limit` abbreviations into the workspace's buffers. */
+/* Compiles up to `limit` abbreviations into the scratch's buffers. */
 static struct abbrev_table compile_table(struct dwarf_file *file, uint64_t offset,
                                          struct encoding encoding, size_t limit,
-                                         struct workspace *workspace)
+                                         struct scratch *scratch)
 {
-    keyed_vec *codes = &workspace->abbrev_codes;
-    workspace->abbrevs.count = workspace->steps.count = codes->count = 0;
-    VEC_RESERVE(&workspace->steps, 1);
+    keyed_vec *codes = &scratch->abbrev_codes;
+    scratch->abbrevs.count = scratch->steps.count = codes->count = 0;
+    VEC_RESERVE(&scratch->steps, 1);
 
     struct cursor cursor = dwarf_cursor(file, DEBUG_ABBREV, offset);
     if (cursor.failed)
         dwarf_damaged(file, DEBUG_ABBREV, offset, "no abbreviation table here");
     bool dense = true;
     for (uint64_t code; codes->count < limit && (code = cursor_uleb(&cursor)) != 0;) {
-        if (!compile_abbrev(&cursor, encoding, workspace)) {
+        if (!compile_abbrev(&cursor, encoding, scratch)) {
             dwarf_damaged(file, DEBUG_ABBREV, offset, "bad or overlong abbreviation");
             break;
         }
@@ -138,14 +145,14 @@ static struct abbrev_table compile_table(struct dwarf_file *file, uint64_t offse
         dwarf_charge(file, DEBUG_ABBREV, offset, cursor_offset(&cursor) - offset);
     if (!dense)
         sort_keyed(codes->items, codes->count);
-    return (struct abbrev_table){workspace->abbrevs.items, workspace->steps.items, codes->count,
+    return (struct abbrev_table){scratch->abbrevs.items, scratch->steps.items, codes->count,
                                  dense ? NULL : codes->items};
 }
 
 struct abbrev_table abbrev_table_peek(struct dwarf_file *file, uint64_t offset,
-                                      struct encoding encoding, struct workspace *workspace)
+                                      struct encoding encoding, struct scratch *scratch)
 {
-    return compile_table(file, offset, encoding, 1, workspace);
+    return compile_table(file, offset, encoding, 1, scratch);
 }
 
 /* Compiled sizes depend on the encoding, so only units that agree on it share a table. */
@@ -156,9 +163,9 @@ static uint64_t sharing_key(uint64_t offset, struct encoding encoding)
 }
 
 const struct abbrev_table *abbrev_table_get(struct dwarf_file *file, uint64_t offset,
-                                            struct encoding encoding, struct workspace *workspace)
+                                            struct encoding encoding, struct scratch *scratch)
 {
-    struct arena *arena = &workspace->arena;
+    struct arena *arena = dwarf_arena(file, scratch);
     pthread_mutex_lock(&file->tables_lock);
     struct shared_table *shared =
         table_intern(&file->abbrev_tables, sharing_key(offset, encoding), arena, sizeof *shared);
@@ -167,11 +174,11 @@ const struct abbrev_table *abbrev_table_get(struct dwarf_file *file, uint64_t of
     struct abbrev_table *table = &shared->table;
     if (once_begin(&shared->compiled)) {
         if (dwarf_charge(file, DEBUG_ABBREV, offset, 0)) {
-            *table = compile_table(file, offset, encoding, SIZE_MAX, workspace);
-            table->abbrevs = VEC_COPY(&workspace->abbrevs, arena);
-            table->steps = VEC_COPY(&workspace->steps, arena);
+            *table = compile_table(file, offset, encoding, SIZE_MAX, scratch);
+            table->abbrevs = VEC_COPY(&scratch->abbrevs, arena);
+            table->steps = VEC_COPY(&scratch->steps, arena);
             if (table->codes)
-                table->codes = VEC_COPY(&workspace->abbrev_codes, arena);
+                table->codes = VEC_COPY(&scratch->abbrev_codes, arena);
         }
         once_end(&shared->compiled);
     }

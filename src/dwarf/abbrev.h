@@ -2,9 +2,15 @@
 #ifndef DWARF_ABBREV_H
 #define DWARF_ABBREV_H
 
+#include "base/compiler.h"
+#include "base/sort.h"
 #include "dwarf/file.h"
 #include "dwarf/form.h"
-#include "dwarf/workspace.h"
+#include "dwarf/scratch.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 /* The attributes that we use. Synonyms share a field. */
 enum field {
@@ -75,11 +81,11 @@ struct abbrev_table {
 
 /* Returns the table at `offset`, compiled once for all its units. Damage cuts it short. */
 const struct abbrev_table *abbrev_table_get(struct dwarf_file *file, uint64_t offset,
-                                            struct encoding encoding, struct workspace *workspace);
+                                            struct encoding encoding, struct scratch *scratch);
 
-/* Compiles only the first abbreviation. The result lasts until the workspace compiles another. */
+/* Compiles only the first abbreviation. The result is a view of the scratch. */
 struct abbrev_table abbrev_table_peek(struct dwarf_file *file, uint64_t offset,
-                                      struct encoding encoding, struct workspace *workspace);
+                                      struct encoding encoding, struct scratch *scratch);
 
 ALWAYS_INLINE const struct abbrev *abbrev_find(const struct abbrev_table *table, uint64_t code)
 {

@@ -1,5 +1,11 @@
 #include "dwarf/aranges.h"
 
+#include "base/blob.h"
+#include "base/cursor.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
 enum { ARANGES_VERSION = 2 };
 
 static bool visit_set(struct cursor set, uint64_t set_offset, unsigned offset_size,

@@ -4,6 +4,8 @@
 
 #include "dwarf/file.h"
 
+#include <stdint.h>
+
 typedef void aranges_visitor(void *context, uint64_t unit_offset, uint64_t low, uint64_t high);
 
 /* Visits every range that is not empty. A damaged set is skipped. */

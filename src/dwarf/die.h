@@ -2,8 +2,14 @@
 #ifndef DWARF_DIE_H
 #define DWARF_DIE_H
 
+#include "base/compiler.h"
+#include "base/cursor.h"
 #include "dwarf/abbrev.h"
+#include "dwarf/form.h"
 
+#include <dwarf.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/param.h>
 
 struct die {
@@ -65,10 +71,10 @@ ALWAYS_INLINE struct value die_run_step(struct die_reader *reader, const struct 
         cursor_skip(cursor, cursor_uleb(cursor));
         return (struct value){0, step->form};
     }
-    /* Lending out a copy lets the compiler keep the reader's own cursor in registers. */
-    struct cursor lent = *cursor;
-    struct value value = form_read(&lent, step->form, reader->encoding);
-    *cursor = lent;
+    /* Passing a copy, whose address may escape, lets the reader's own cursor stay in registers. */
+    struct cursor copy = *cursor;
+    struct value value = form_read(&copy, step->form, reader->encoding);
+    *cursor = copy;
     return value;
 }
 

@@ -2,11 +2,14 @@
 
 #include "base/sort.h"
 
+#include <stdatomic.h>
+
 #define DWARF64_ESCAPE UINT32_MAX
 
 enum {
     LONGEST_LENGTH_FIELD = 12,
-    /* Small reads are linear anyway, and threads would fight to count them. */
+    /* One small read for each reference is linear work. Counting those too would make the threads
+     * contend for the counter. */
     FREE_READ_SIZE = 128,
 };
 
@@ -26,10 +29,12 @@ static const struct {
     [DEBUG_CU_INDEX] = {NULL, ".debug_cu_index"},
 };
 
-void dwarf_file_init(struct dwarf_file *file, struct damage *damage, bool big_endian, bool is_split)
+void dwarf_file_init(struct dwarf_file *file, struct arena_pool *arenas, struct damage *damage,
+                     bool big_endian, bool is_split)
 {
     static struct blob empty;
-    *file = (struct dwarf_file){.damage = damage, .big_endian = big_endian, .is_split = is_split};
+    *file = (struct dwarf_file){
+        .arenas = arenas, .damage = damage, .big_endian = big_endian, .is_split = is_split};
     for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
         file->sections[id] = &empty;
     pthread_mutex_init(&file->tables_lock, NULL);

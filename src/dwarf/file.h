@@ -2,13 +2,19 @@
 #ifndef DWARF_FILE_H
 #define DWARF_FILE_H
 
+#include "base/arena.h"
+#include "base/arena_pool.h"
 #include "base/blob.h"
 #include "base/cursor.h"
 #include "base/damage.h"
 #include "base/table.h"
 #include "base/vec.h"
+#include "dwarf/scratch.h"
 
 #include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 enum dwarf_section_id {
     DEBUG_INFO,
@@ -26,6 +32,7 @@ enum dwarf_section_id {
 };
 
 struct dwarf_file {
+    struct arena_pool *arenas; /* its owner's, where its units and their tables go */
     struct damage *damage;
     bool big_endian;
     bool is_split; /* a .dwo or .dwp */
@@ -43,9 +50,16 @@ struct dwarf_file {
 };
 
 /* Starts with every section empty; the caller then sets those that exist. */
-void dwarf_file_init(struct dwarf_file *file, struct damage *damage, bool big_endian,
-                     bool is_split);
+void dwarf_file_init(struct dwarf_file *file, struct arena_pool *arenas, struct damage *damage,
+                     bool big_endian, bool is_split);
 void dwarf_file_destroy(struct dwarf_file *file);
+
+/* Returns where this worker puts tables that last as long as the file. */
+static inline struct arena *dwarf_arena(const struct dwarf_file *file,
+                                        const struct scratch *scratch)
+{
+    return arena_pool_get(file->arenas, scratch->worker);
+}
 
 /* Returns NULL for a section that this kind of file does not have. */
 const char *dwarf_section_name(const struct dwarf_file *file, enum dwarf_section_id id);
@@ -78,7 +92,8 @@ bool dwarf_table_entry(struct dwarf_file *file, enum dwarf_section_id id, uint64
 bool dwarf_damaged(struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
                    const char *problem);
 
-/* Accounts for reading `size` bytes at `offset`. Returns false once past the reread_limit. */
+/* Accounts for reading `size` bytes at `offset`, and returns false once the section is past its
+ * reread_limit. Small sizes are not counted: charge a whole walk, and 0 to ask before it. */
 bool dwarf_charge(struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
                   uint64_t size);
 

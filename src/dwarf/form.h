@@ -2,9 +2,12 @@
 #ifndef DWARF_FORM_H
 #define DWARF_FORM_H
 
+#include "base/compiler.h"
 #include "base/cursor.h"
 
 #include <dwarf.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 /* What the sizes of forms depend on. */
 struct encoding {

@@ -1,24 +1,30 @@
 #include "dwarf/functions.h"
 
+#include "base/cursor.h"
+#include "base/vec.h"
+#include "dwarf/abbrev.h"
+#include "dwarf/die.h"
+#include "dwarf/file.h"
 #include "dwarf/ranges.h"
 
 static void add_function(const struct unit *unit, const struct die *die, uint64_t offset,
-                         struct workspace *workspace)
+                         struct scratch *scratch)
 {
-    ranges_read(unit, die, workspace);
-    for (size_t i = 0; i < workspace->ranges.count; i++) {
-        struct range range = workspace->ranges.items[i];
-        VEC_PUSH(&workspace->functions) = (struct function_range){range.low, range.high, offset};
+    struct range_list ranges = ranges_read(unit, die, scratch);
+    for (size_t i = 0; i < ranges.count; i++) {
+        struct range range = ranges.items[i];
+        VEC_PUSH(&scratch->functions) = (struct function_range){range.low, range.high, offset};
     }
 }
 
-bool functions_scan(struct unit *unit, enum scan_depth depth, struct workspace *workspace)
+struct function_list functions_scan(struct unit *unit, enum scan_depth depth,
+                                    struct scratch *scratch)
 {
-    workspace->functions.count = 0;
+    scratch->functions.count = 0;
     if (!dwarf_charge(unit->file, DEBUG_INFO, unit->offset, unit->end - unit->offset))
-        return false;
+        return (struct function_list){0};
 
-    struct die_reader reader = unit_reader(unit, unit->root_offset, workspace);
+    struct die_reader reader = unit_reader(unit, unit->root_offset, scratch);
     bool jumped = false;
     uint64_t fetched = 0;
     uint64_t offset = unit->root_offset;
@@ -33,7 +39,7 @@ bool functions_scan(struct unit *unit, enum scan_depth depth, struct workspace *
         if (abbrev->has_code && abbrev->kind == DIE_FUNCTION) {
             struct die die;
             die_read(&reader, abbrev, &die);
-            add_function(unit, &die, offset, workspace);
+            add_function(unit, &die, offset, scratch);
             jumped |= may_jump && die_jump_over_children(&reader, &die);
         } else if (may_jump) {
             jumped |= die_skip_with_children(&reader, abbrev);
@@ -43,5 +49,5 @@ bool functions_scan(struct unit *unit, enum scan_depth depth, struct workspace *
     }
     if (reader.cursor.failed)
         dwarf_damaged(unit->file, DEBUG_INFO, offset, "bad entry");
-    return jumped;
+    return (struct function_list){scratch->functions.items, scratch->functions.count, jumped};
 }

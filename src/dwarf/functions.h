@@ -2,7 +2,12 @@
 #ifndef DWARF_FUNCTIONS_H
 #define DWARF_FUNCTIONS_H
 
+#include "dwarf/scratch.h"
 #include "dwarf/unit.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 /* One range of a function. A function's ranges are listed together. */
 struct function_range {
@@ -17,7 +22,14 @@ enum scan_depth {
     SCAN_ALL,
 };
 
-/* Replaces workspace->functions. Returns true if it jumped over anything. */
-bool functions_scan(struct unit *unit, enum scan_depth depth, struct workspace *workspace);
+/* A view of the scratch, which lasts until it scans another unit. */
+struct function_list {
+    struct function_range *items;
+    size_t count;
+    bool may_be_partial; /* The scan jumped over something. */
+};
+
+struct function_list functions_scan(struct unit *unit, enum scan_depth depth,
+                                    struct scratch *scratch);
 
 #endif

@@ -2,7 +2,14 @@
 #ifndef DWARF_LINE_MACHINE_H
 #define DWARF_LINE_MACHINE_H
 
+#include "base/compiler.h"
+#include "base/cursor.h"
 #include "dwarf/paths.h"
+#include "dwarf/scratch.h"
+
+#include <dwarf.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 /* What a line table says about an address. */
 struct row {
@@ -60,7 +67,7 @@ ALWAYS_INLINE void line_machine_advance(struct line_machine *machine,
 }
 
 /* Returns true if the opcode ends the sequence. */
-ALWAYS_INLINE bool line_machine_run_extended(struct line_machine *machine, struct workspace *files)
+ALWAYS_INLINE bool line_machine_run_extended(struct line_machine *machine, struct scratch *files)
 {
     struct cursor operands = cursor_take(&machine->cursor, cursor_uleb(&machine->cursor));
     switch (cursor_u8(&operands)) {
@@ -102,7 +109,7 @@ ALWAYS_INLINE uint32_t line_read_column(struct cursor *cursor)
 /* Runs up to the next event. Files that the program defines go to `files`, unless that is NULL. */
 ALWAYS_INLINE enum line_event line_machine_run(struct line_machine *machine,
                                                const struct line_opcodes *opcodes,
-                                               struct workspace *files)
+                                               struct scratch *files)
 {
     struct cursor *cursor = &machine->cursor;
     machine->row.discriminator = 0;

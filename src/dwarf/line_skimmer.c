@@ -1,5 +1,13 @@
 #include "dwarf/line_skimmer.h"
 
+#include "base/cursor.h"
+#include "base/memory.h"
+
+#include <dwarf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
 /* What the next byte is. */
 enum state {
     OPCODE_AFTER_ROW,
@@ -130,13 +138,13 @@ static bool has_standard_flags(const struct line_opcodes *opcodes)
 }
 
 const struct line_skimmer *line_skimmer_get(const struct line_opcodes *opcodes,
-                                            struct workspace *workspace)
+                                            struct scratch *scratch)
 {
     if (!has_standard_flags(opcodes))
         return NULL;
-    if (!workspace->line_skimmer)
-        workspace->line_skimmer = ARENA_NEW(&workspace->arena, struct line_skimmer);
-    struct line_skimmer *skimmer = workspace->line_skimmer;
+    if (!scratch->line_skimmer)
+        scratch->line_skimmer = memory_zeroed(1, sizeof *scratch->line_skimmer);
+    struct line_skimmer *skimmer = scratch->line_skimmer;
     struct line_opcodes last = skimmer->opcodes;
     skimmer->opcodes = *opcodes;
     if (last.first_special != opcodes->first_special || last.line_base != opcodes->line_base ||
@@ -168,7 +176,8 @@ void line_skimmer_run(const struct line_skimmer *skimmer, struct line_machine *m
             break;
     }
 
-    /* If these come after the last row, the machine sets them again before the next. */
+    /* The last file and column may have been set after the last row. That does no harm: the machine
+     * resumes at that row, and runs the same opcodes again before it makes another. */
     struct cursor file = cursor_after(machine->cursor, on_last_entry[FILE_NUMBER]);
     struct cursor column = cursor_after(machine->cursor, on_last_entry[COLUMN_NUMBER]);
     if (on_last_entry[FILE_NUMBER])

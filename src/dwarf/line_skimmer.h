@@ -4,12 +4,15 @@
 #define DWARF_LINE_SKIMMER_H
 
 #include "dwarf/line_machine.h"
+#include "dwarf/scratch.h"
 
 enum { SKIM_SIZE = 64 };
 
-/* Returns a skimmer for these opcodes, or NULL. It lasts until the workspace makes another. */
+struct line_skimmer;
+
+/* Returns a skimmer for these opcodes, or NULL. It lasts until the next call with this scratch. */
 const struct line_skimmer *line_skimmer_get(const struct line_opcodes *opcodes,
-                                            struct workspace *workspace);
+                                            struct scratch *scratch);
 
 /* Moves a machine that is at a row to a later one within SKIM_SIZE bytes, or leaves it. It passes
  * only opcodes that step forwards. Until the next row, only the address and the line are valid. */

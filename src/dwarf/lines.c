@@ -1,7 +1,13 @@
 #include "dwarf/lines.h"
 
+#include "base/compiler.h"
+#include "base/memory.h"
+#include "base/vec.h"
+#include "dwarf/file.h"
+#include "dwarf/form.h"
 #include "dwarf/line_skimmer.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
 enum {
@@ -9,15 +15,15 @@ enum {
     SKIMMED_PROGRAM_SIZE = 1024, /* A smaller one may not repay the skimmer's table. */
 };
 
-struct reading {
+struct line_parser {
     struct line_table *table;
-    struct workspace *workspace;
+    struct scratch *scratch;
     const struct line_skimmer *skimmer; /* or NULL */
     sequence_filter *keep;
     void *keep_context;
 };
 
-/* What one run over a sequence found. Its marks are the last in the workspace. */
+/* What one run over a sequence found. Its marks are the last in the scratch. */
 struct run {
     struct cursor rest;
     uint64_t low, high;
@@ -27,7 +33,7 @@ struct run {
 
 /* Reads all but the sequences. */
 static bool read_header(struct line_table *table, const struct unit *unit, struct cursor cursor,
-                        uint8_t offset_size, struct workspace *workspace)
+                        uint8_t offset_size, struct scratch *scratch)
 {
     struct encoding encoding = {cursor_u16(&cursor), unit->encoding.address_size, offset_size};
     if (encoding.version >= 5)
@@ -47,7 +53,7 @@ static bool read_header(struct line_table *table, const struct unit *unit, struc
         opcodes->first_special == 0 || !cursor_skip(&header, opcodes->first_special - 1))
         return false;
     opcodes->range_reciprocal = line_range_reciprocal(opcodes->line_range);
-    return paths_begin(&table->paths, unit, &header, encoding, workspace);
+    return paths_begin(&table->paths, unit, &header, encoding, scratch);
 }
 
 static struct line_machine start_machine(struct cursor sequence)
@@ -55,26 +61,26 @@ static struct line_machine start_machine(struct cursor sequence)
     return (struct line_machine){.cursor = sequence, .row = {.file = 1, .line = 1}};
 }
 
-static struct run mark_some_rows(const struct reading *reading, struct cursor start)
+static struct run mark_some_rows(const struct line_parser *parser, struct cursor start)
 {
-    struct workspace *workspace = reading->workspace;
-    const struct line_opcodes opcodes = reading->table->opcodes;
+    struct scratch *scratch = parser->scratch;
+    const struct line_opcodes opcodes = parser->table->opcodes;
     struct line_machine machine = start_machine(start);
-    enum line_event event = line_machine_run(&machine, &opcodes, workspace);
+    enum line_event event = line_machine_run(&machine, &opcodes, scratch);
     struct run run = {.low = machine.address, .opening = machine.row, .in_order = true};
 
     uint64_t previous = machine.address;
     for (size_t covered = 0; event == LINE_ROW;
-         event = line_machine_run(&machine, &opcodes, workspace)) {
+         event = line_machine_run(&machine, &opcodes, scratch)) {
         run.in_order &= machine.address >= previous;
-        size_t offset = (size_t)(machine.cursor.at - reading->table->program.at);
+        size_t offset = (size_t)(machine.cursor.at - parser->table->program.at);
         if (offset > covered) {
             uint64_t address = machine.address;
-            VEC_PUSH(&workspace->line_marks) =
+            VEC_PUSH(&scratch->line_marks) =
                 (struct line_mark){(uint32_t)address, (uint32_t)offset, machine.row};
             covered = offset + MARK_SPACING;
-            if (reading->skimmer)
-                line_skimmer_run(reading->skimmer, &machine);
+            if (parser->skimmer)
+                line_skimmer_run(parser->skimmer, &machine);
             run.in_order &= machine.address >= address; /* unless it wrapped round */
         }
         previous = machine.address;
@@ -86,17 +92,17 @@ static struct run mark_some_rows(const struct reading *reading, struct cursor st
 }
 
 /* Runs the sequence a second time, and replaces its marks, which start at `first`. */
-static void mark_all_rows(const struct reading *reading, struct cursor start, size_t first)
+static void mark_all_rows(const struct line_parser *parser, struct cursor start, size_t first)
 {
-    struct workspace *workspace = reading->workspace;
-    workspace->line_marks.count = first;
+    struct scratch *scratch = parser->scratch;
+    scratch->line_marks.count = first;
     struct line_machine machine = start_machine(start);
-    while (line_machine_run(&machine, &reading->table->opcodes, NULL) == LINE_ROW) {
+    while (line_machine_run(&machine, &parser->table->opcodes, NULL) == LINE_ROW) {
         struct line_mark mark = {(uint32_t)machine.address, LINE_NO_RESUME, machine.row};
-        if (workspace->line_marks.count > first &&
-            VEC_LAST(&workspace->line_marks).address == mark.address)
-            workspace->line_marks.count--;
-        VEC_PUSH(&workspace->line_marks) = mark;
+        if (scratch->line_marks.count > first &&
+            VEC_LAST(&scratch->line_marks).address == mark.address)
+            scratch->line_marks.count--;
+        VEC_PUSH(&scratch->line_marks) = mark;
     }
 }
 
@@ -104,55 +110,51 @@ static void sort_marks(struct sequence *sequence, struct line_mark *marks)
 {
     size_t count = sequence->mark_count;
     struct keyed *order = memory_resize(NULL, count, sizeof *order);
-    struct line_mark *unsorted =
-        memcpy(memory_resize(NULL, count, sizeof *marks), marks, count * sizeof *marks);
     for (size_t i = 0; i < count; i++) {
         int32_t distance = (int32_t)(marks[i].address - (uint32_t)sequence->low);
         order[i] = (struct keyed){sequence->low + (uint64_t)distance, i};
     }
     sort_keyed(order, count);
-    for (size_t i = 0; i < count; i++)
-        marks[i] = unsorted[order[i].value];
+    sort_rearrange(marks, sizeof *marks, order, count);
     sequence->low = order[0].key;
-    free(unsorted);
     free(order);
 }
 
 /* Stores the sequence at the cursor if it is wanted. Returns false on damage. */
-static bool read_sequence(const struct reading *reading, struct cursor *cursor)
+static bool read_sequence(const struct line_parser *parser, struct cursor *cursor)
 {
-    struct workspace *workspace = reading->workspace;
-    size_t first = workspace->line_marks.count;
+    struct scratch *scratch = parser->scratch;
+    size_t first = scratch->line_marks.count;
     struct cursor start = *cursor;
-    struct run run = mark_some_rows(reading, start);
+    struct run run = mark_some_rows(parser, start);
     *cursor = run.rest;
-    bool has_rows = workspace->line_marks.count > first;
+    bool has_rows = scratch->line_marks.count > first;
     if (!run.ended || !has_rows || run.low >= run.high ||
-        !reading->keep(reading->keep_context, run.low, run.high)) {
-        workspace->line_marks.count = first;
+        !parser->keep(parser->keep_context, run.low, run.high)) {
+        scratch->line_marks.count = first;
         return run.ended || (!has_rows && !cursor->failed);
     }
 
     /* Some assemblers step backwards, which DWARF forbids and GNU accepts. Those rows need sorting.
      * Nor can a VLIW program be resumed, as a mark has no operation index. */
-    if (!run.in_order || reading->table->opcodes.operations_per_instruction > 1)
-        mark_all_rows(reading, start, first);
+    if (!run.in_order || parser->table->opcodes.operations_per_instruction > 1)
+        mark_all_rows(parser, start, first);
     struct sequence sequence = {.low = run.low,
                                 .high = run.high,
                                 .first_mark = (uint32_t)first,
-                                .mark_count = (uint32_t)(workspace->line_marks.count - first),
+                                .mark_count = (uint32_t)(scratch->line_marks.count - first),
                                 .opening_file = run.opening.file,
                                 .opening_line = run.opening.line};
     if (!run.in_order)
-        sort_marks(&sequence, &workspace->line_marks.items[first]);
+        sort_marks(&sequence, &scratch->line_marks.items[first]);
     if (sequence.high - sequence.low > UINT32_MAX)
         return false;
-    VEC_PUSH(&workspace->sequences) = sequence;
+    VEC_PUSH(&scratch->sequences) = sequence;
     return true;
 }
 
 void lines_read(struct line_table *table, const struct unit *unit, sequence_filter *keep,
-                void *context, struct workspace *workspace)
+                void *context, struct scratch *scratch)
 {
     *table = (struct line_table){0};
     if (!unit->has_lines)
@@ -162,24 +164,24 @@ void lines_read(struct line_table *table, const struct unit *unit, sequence_filt
     if (!dwarf_charge(unit->file, DEBUG_LINE, unit->line_offset, cursor_left(&record)))
         return;
     if (cursor_left(&record) > UINT32_MAX ||
-        !read_header(table, unit, record, offset_size, workspace)) {
+        !read_header(table, unit, record, offset_size, scratch)) {
         dwarf_damaged(unit->file, DEBUG_LINE, unit->line_offset, "bad line table header");
         return;
     }
 
-    struct reading reading = {table, workspace, NULL, keep, context};
+    struct line_parser parser = {table, scratch, NULL, keep, context};
     if (cursor_left(&table->program) >= SKIMMED_PROGRAM_SIZE)
-        reading.skimmer = line_skimmer_get(&table->opcodes, workspace);
-    workspace->line_marks.count = workspace->sequences.count = 0;
+        parser.skimmer = line_skimmer_get(&table->opcodes, scratch);
+    scratch->line_marks.count = scratch->sequences.count = 0;
     for (struct cursor cursor = table->program; cursor_left(&cursor) > 0;) {
         uint64_t offset = cursor_offset(&cursor);
-        if (!read_sequence(&reading, &cursor))
+        if (!read_sequence(&parser, &cursor))
             dwarf_damaged(unit->file, DEBUG_LINE, offset, "bad line sequence");
     }
-    paths_finish(&table->paths, workspace);
-    table->marks = VEC_COPY(&workspace->line_marks, &workspace->arena);
-    table->sequences = VEC_COPY(&workspace->sequences, &workspace->arena);
-    table->sequence_count = workspace->sequences.count;
+    paths_finish(&table->paths, scratch);
+    table->marks = VEC_COPY(&scratch->line_marks, dwarf_arena(unit->file, scratch));
+    table->sequences = VEC_COPY(&scratch->sequences, dwarf_arena(unit->file, scratch));
+    table->sequence_count = scratch->sequences.count;
 }
 
 static uint64_t address_of(const struct sequence *sequence, const struct line_mark *mark)

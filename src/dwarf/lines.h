@@ -4,7 +4,16 @@
 #ifndef DWARF_LINES_H
 #define DWARF_LINES_H
 
+#include "base/cursor.h"
+#include "base/sort.h"
 #include "dwarf/line_machine.h"
+#include "dwarf/paths.h"
+#include "dwarf/scratch.h"
+#include "dwarf/unit.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 /* A row, and with it the state of the machine. */
 struct line_mark {
@@ -13,7 +22,7 @@ struct line_mark {
     struct row row;
 };
 
-/* Beyond any program, so nothing runs: for a sequence whose rows all have marks. */
+/* Where every row has a mark, there is nothing to resume. This offset is past any program's end. */
 #define LINE_NO_RESUME UINT32_MAX
 
 /* Rows for contiguous code. */
@@ -38,7 +47,7 @@ typedef bool sequence_filter(void *context, uint64_t low, uint64_t high);
 
 /* Reads the unit's table. Damage leaves the sequences that ended before it. */
 void lines_read(struct line_table *table, const struct unit *unit, sequence_filter *keep,
-                void *context, struct workspace *workspace);
+                void *context, struct scratch *scratch);
 
 /* Returns the last row at or before an address within the sequence. */
 struct row lines_find(const struct line_table *table, const struct sequence *sequence,

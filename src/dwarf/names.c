@@ -1,5 +1,15 @@
 #include "dwarf/names.h"
 
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "dwarf/abbrev.h"
+#include "dwarf/die.h"
+#include "dwarf/file.h"
+
+#include <dwarf.h>
+#include <stddef.h>
+#include <string.h>
+
 /* Codes registered after DWARF 5, which older copies of <dwarf.h> lack. */
 enum {
     LANGUAGE_C17 = 0x2c,
@@ -9,7 +19,8 @@ enum {
     LANGUAGE_FORTRAN23 = 0x3f,
 };
 
-/* An origin is rightly read once for each inlined call, so only outsized ones are charged for. */
+/* Valid DWARF has us read an origin again for each call that inlines it, so only a DIE of abnormal
+ * size counts against the limit on rereading. */
 enum { LARGEST_ORDINARY_DIE = 4096 };
 
 /* A walk from a DIE along DW_AT_abstract_origin and DW_AT_specification. */
@@ -46,7 +57,7 @@ static bool names_are_unmangled(uint16_t language)
     }
 }
 
-static bool follow_link(struct chain *chain, struct workspace *workspace)
+static bool follow_link(struct chain *chain, struct scratch *scratch)
 {
     bool is_origin = die_has(&chain->die, FIELD_ABSTRACT_ORIGIN);
     enum field link = is_origin ? FIELD_ABSTRACT_ORIGIN : FIELD_SPECIFICATION;
@@ -56,20 +67,20 @@ static bool follow_link(struct chain *chain, struct workspace *workspace)
         return dwarf_damaged(chain->unit->file, DEBUG_INFO, chain->offset,
                              "the chain of origins is circular or too long");
     chain->beyond_gnu |= is_origin && chain->length > 1;
-    chain->unit = unit_follow(chain->unit, chain->die.values[link], &chain->offset, workspace);
+    chain->unit = unit_follow(chain->unit, chain->die.values[link], &chain->offset, scratch);
     return chain->unit != NULL;
 }
 
 /* Reads the next DIE of the chain, starting with the first. */
-static bool chain_next(struct chain *chain, struct workspace *workspace)
+static bool chain_next(struct chain *chain, struct scratch *scratch)
 {
-    if (chain->length > 0 && !follow_link(chain, workspace))
+    if (chain->length > 0 && !follow_link(chain, scratch))
         return false;
     chain->length++;
     struct dwarf_file *file = chain->unit->file;
     if (!dwarf_charge(file, DEBUG_INFO, chain->offset, 0))
         return false;
-    struct die_reader reader = unit_reader(chain->unit, chain->offset, workspace);
+    struct die_reader reader = unit_reader(chain->unit, chain->offset, scratch);
     const struct abbrev *abbrev = die_begin(&reader);
     if (abbrev)
         die_read(&reader, abbrev, &chain->die);
@@ -81,29 +92,30 @@ static bool chain_next(struct chain *chain, struct workspace *workspace)
     return abbrev != NULL;
 }
 
-/* gcc puts only the shortest names in the entry itself. Printing those from there would bring an
- * evicted .debug_info back into memory. */
-static const char *read_name(const struct chain *chain, enum field field, struct arena *arena)
+/* gcc stores very short names in the DIE itself, and we copy those. After a large batch the pages
+ * of .debug_info are released, and printing such a name in place would fault them in again. */
+static const char *read_name(const struct chain *chain, enum field field, struct scratch *scratch)
 {
     enum { SHORT_NAME_SIZE = 8 };
     const char *name = unit_string_field(chain->unit, &chain->die, field);
     if (!name || chain->die.values[field].form != DW_FORM_string)
         return name;
     size_t size = strnlen(name, SHORT_NAME_SIZE) + 1;
-    return size <= SHORT_NAME_SIZE ? arena_copy(arena, name, size, 1) : name;
+    return size <= SHORT_NAME_SIZE
+               ? arena_copy(dwarf_arena(chain->unit->file, scratch), name, size, 1)
+               : name;
 }
 
-struct function_name names_read(struct unit *unit, uint64_t die_offset, struct workspace *workspace)
+struct function_name names_read(struct unit *unit, uint64_t die_offset, struct scratch *scratch)
 {
     struct function_name plain = {0};
-    for (struct chain chain = {.unit = unit, .offset = die_offset};
-         chain_next(&chain, workspace);) {
-        const char *linkage = read_name(&chain, FIELD_LINKAGE_NAME, &workspace->arena);
+    for (struct chain chain = {.unit = unit, .offset = die_offset}; chain_next(&chain, scratch);) {
+        const char *linkage = read_name(&chain, FIELD_LINKAGE_NAME, scratch);
         if (linkage)
             return (struct function_name){linkage, !chain.beyond_gnu};
         if (!plain.text) {
-            plain.text = read_name(&chain, FIELD_NAME, &workspace->arena);
-            plain.is_final =
+            plain.text = read_name(&chain, FIELD_NAME, scratch);
+            plain.overrides_symbol =
                 plain.text && !chain.beyond_gnu && names_are_unmangled(chain.unit->language);
         }
     }
@@ -111,11 +123,10 @@ struct function_name names_read(struct unit *unit, uint64_t die_offset, struct w
 }
 
 struct declaration names_read_declaration(struct unit *unit, uint64_t die_offset,
-                                          struct workspace *workspace)
+                                          struct scratch *scratch)
 {
     struct declaration found = {0};
-    for (struct chain chain = {.unit = unit, .offset = die_offset};
-         chain_next(&chain, workspace);) {
+    for (struct chain chain = {.unit = unit, .offset = die_offset}; chain_next(&chain, scratch);) {
         if (found.line == 0)
             found.line = (uint32_t)die_number(&chain.die, FIELD_DECL_LINE);
         if (!found.has_file && chain.unit == unit && die_has(&chain.die, FIELD_DECL_FILE)) {

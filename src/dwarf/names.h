@@ -2,14 +2,18 @@
 #ifndef DWARF_NAMES_H
 #define DWARF_NAMES_H
 
+#include "dwarf/scratch.h"
 #include "dwarf/unit.h"
+
+#include <stdbool.h>
+#include <stdint.h>
 
 enum { ORIGIN_CHAIN_LIMIT = 100 };
 
 struct function_name {
     const char *text; /* NULL if there is none */
-    /* GNU takes it for the name that the linker knows, and so prefers it to any symbol. */
-    bool is_final;
+    /* It is a linkage name, or its language does not mangle, so GNU prefers it to any symbol. */
+    bool overrides_symbol;
 };
 
 struct declaration {
@@ -17,10 +21,9 @@ struct declaration {
     bool has_file; /* a number in this unit's line table */
 };
 
-struct function_name names_read(struct unit *unit, uint64_t die_offset,
-                                struct workspace *workspace);
+struct function_name names_read(struct unit *unit, uint64_t die_offset, struct scratch *scratch);
 
 struct declaration names_read_declaration(struct unit *unit, uint64_t die_offset,
-                                          struct workspace *workspace);
+                                          struct scratch *scratch);
 
 #endif

@@ -1,11 +1,17 @@
 #include "dwarf/paths.h"
 
+#include "base/vec.h"
+#include "dwarf/file.h"
+
+#include <dwarf.h>
+#include <stdatomic.h>
+
 #define STILL_STORED (UINT64_C(1) << 63)
 
 static const char unknown_path[] = "<unknown>";
 
 /* Before DWARF 5, an entry starts with its name, and an empty name ends the list. */
-static bool read_old_entry(struct cursor *cursor, bool is_file, struct workspace *workspace)
+static bool read_old_entry(struct cursor *cursor, bool is_file, struct scratch *scratch)
 {
     struct path_entry entry = {.name = cursor_offset(cursor) | STILL_STORED,
                                .form = DW_FORM_string};
@@ -17,12 +23,12 @@ static bool read_old_entry(struct cursor *cursor, bool is_file, struct workspace
         cursor_uleb(cursor); /* time */
         cursor_uleb(cursor); /* size */
     }
-    VEC_PUSH(&workspace->path_entries) = entry;
+    VEC_PUSH(&scratch->path_entries) = entry;
     return true;
 }
 
 static void read_described_list(struct cursor *cursor, struct encoding encoding,
-                                struct workspace *workspace)
+                                struct scratch *scratch)
 {
     struct {
         uint64_t content, form;
@@ -50,41 +56,41 @@ static void read_described_list(struct cursor *cursor, struct encoding encoding,
                 entry.form = value.form;
             }
         }
-        VEC_PUSH(&workspace->path_entries) = entry;
+        VEC_PUSH(&scratch->path_entries) = entry;
     }
 }
 
 static void read_list(struct cursor *cursor, struct encoding encoding, bool of_files,
-                      struct workspace *workspace)
+                      struct scratch *scratch)
 {
     if (encoding.version >= 5)
-        read_described_list(cursor, encoding, workspace);
+        read_described_list(cursor, encoding, scratch);
     else
-        while (read_old_entry(cursor, of_files, workspace))
+        while (read_old_entry(cursor, of_files, scratch))
             continue;
 }
 
 bool paths_begin(struct path_table *table, const struct unit *unit, struct cursor *header,
-                 struct encoding encoding, struct workspace *workspace)
+                 struct encoding encoding, struct scratch *scratch)
 {
-    workspace->path_entries.count = 0;
-    read_list(header, encoding, false, workspace);
+    scratch->path_entries.count = 0;
+    read_list(header, encoding, false, scratch);
     *table = (struct path_table){.unit = unit,
-                                 .directory_count = workspace->path_entries.count,
+                                 .directory_count = scratch->path_entries.count,
                                  .first_number = encoding.version < 5};
-    read_list(header, encoding, true, workspace);
+    read_list(header, encoding, true, scratch);
     return !header->failed;
 }
 
-void paths_define_file(struct cursor operands, struct workspace *workspace)
+void paths_define_file(struct cursor operands, struct scratch *scratch)
 {
-    read_old_entry(&operands, true, workspace);
+    read_old_entry(&operands, true, scratch);
 }
 
-void paths_finish(struct path_table *table, struct workspace *workspace)
+void paths_finish(struct path_table *table, struct scratch *scratch)
 {
-    table->entries = VEC_COPY(&workspace->path_entries, &workspace->arena);
-    table->file_count = workspace->path_entries.count - table->directory_count;
+    table->entries = VEC_COPY(&scratch->path_entries, dwarf_arena(table->unit->file, scratch));
+    table->file_count = scratch->path_entries.count - table->directory_count;
 }
 
 static const char *stored_name(const struct path_table *table, uint64_t name, uint16_t form)

@@ -2,7 +2,15 @@
 #ifndef DWARF_PATHS_H
 #define DWARF_PATHS_H
 
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "dwarf/form.h"
+#include "dwarf/scratch.h"
 #include "dwarf/unit.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 struct path_entry {
     /* The name's value in `form`, marked by the top bit, until a joined path replaces it. */
@@ -18,15 +26,15 @@ struct path_table {
     uint32_t first_number; /* 1 before DWARF 5, then 0 */
 };
 
-/* Reads both lists of a line table's header into the workspace. */
+/* Reads both lists of a line table's header into the scratch. */
 bool paths_begin(struct path_table *table, const struct unit *unit, struct cursor *header,
-                 struct encoding encoding, struct workspace *workspace);
+                 struct encoding encoding, struct scratch *scratch);
 
 /* Reads the operands of DW_LNE_define_file. */
-void paths_define_file(struct cursor operands, struct workspace *workspace);
+void paths_define_file(struct cursor operands, struct scratch *scratch);
 
-/* Moves the lists from the workspace into the table. */
-void paths_finish(struct path_table *table, struct workspace *workspace);
+/* Moves the lists from the scratch into the table. */
+void paths_finish(struct path_table *table, struct scratch *scratch);
 
 /* Returns the path as GNU joins it, or "<unknown>" if there is no such file. Any thread may ask. */
 const char *paths_get(const struct path_table *table, uint32_t file_number, struct arena *arena);

@@ -1,26 +1,35 @@
 #include "dwarf/ranges.h"
 
+#include "base/cursor.h"
+#include "base/vec.h"
+#include "dwarf/abbrev.h"
+#include "dwarf/file.h"
+#include "dwarf/form.h"
+
+#include <dwarf.h>
+#include <stdbool.h>
+
 /* How far back a range looks for one that it touches. Bounded, to keep long lists linear. */
 enum { MERGE_WINDOW = 64 };
 
 struct list_reader {
     const struct unit *unit;
-    struct workspace *workspace;
+    struct scratch *scratch;
     struct cursor cursor;
     uint64_t base;
 };
 
-static void add_range(struct workspace *workspace, uint64_t low, uint64_t high)
+static void add_range(struct scratch *scratch, uint64_t low, uint64_t high)
 {
     if (low < high)
-        VEC_PUSH(&workspace->ranges) = (struct range){low, high};
+        VEC_PUSH(&scratch->ranges) = (struct range){low, high};
 }
 
 /* Linkers mark discarded code with -1 or -2. Offsets from those would wrap into live code. */
 static void add_offsets(struct list_reader *list, uint64_t low, uint64_t high)
 {
     if (list->base < unit_max_address(list->unit) - 1)
-        add_range(list->workspace, list->base + low, list->base + high);
+        add_range(list->scratch, list->base + low, list->base + high);
 }
 
 static uint64_t read_address(struct list_reader *list)
@@ -94,11 +103,11 @@ static bool read_entry(struct list_reader *list)
     if (kind == DW_RLE_offset_pair)
         add_offsets(list, low, high);
     else
-        add_range(list->workspace, low, high);
+        add_range(list->scratch, low, high);
     return true;
 }
 
-static void read_list(const struct unit *unit, struct value where, struct workspace *workspace)
+static void read_list(const struct unit *unit, struct value where, struct scratch *scratch)
 {
     bool is_old = unit->encoding.version < 5;
     enum dwarf_section_id id = is_old ? DEBUG_RANGES : DEBUG_RNGLISTS;
@@ -117,7 +126,7 @@ static void read_list(const struct unit *unit, struct value where, struct worksp
     if (!dwarf_charge(file, id, offset, 0))
         return;
 
-    struct list_reader list = {unit, workspace, dwarf_cursor(file, id, offset),
+    struct list_reader list = {unit, scratch, dwarf_cursor(file, id, offset),
                                (unit->skeleton ? unit->skeleton : unit)->base_address};
     uint64_t start = cursor_offset(&list.cursor);
     while (is_old ? read_old_entry(&list) : read_entry(&list))
@@ -127,20 +136,26 @@ static void read_list(const struct unit *unit, struct value where, struct worksp
         dwarf_damaged(file, id, offset, "bad range list");
 }
 
-void ranges_read(const struct unit *unit, const struct die *die, struct workspace *workspace)
+static void read_low_and_high(const struct unit *unit, const struct die *die,
+                              struct scratch *scratch)
 {
-    workspace->ranges.count = 0;
-    if (die_has(die, FIELD_RANGES))
-        read_list(unit, die->values[FIELD_RANGES], workspace);
-
     uint64_t low;
     uint64_t high;
     if (!die_has(die, FIELD_LOW_PC) || !die_has(die, FIELD_HIGH_PC) ||
         !unit_address(unit, die->values[FIELD_LOW_PC], &low) ||
         !unit_address(unit, die->values[FIELD_HIGH_PC], &high))
         return;
-    add_range(workspace, low,
-              form_is_constant(die->values[FIELD_HIGH_PC].form) ? low + high : high);
+    add_range(scratch, low, form_is_constant(die->values[FIELD_HIGH_PC].form) ? low + high : high);
+}
+
+struct range_list ranges_read(const struct unit *unit, const struct die *die,
+                              struct scratch *scratch)
+{
+    scratch->ranges.count = 0;
+    if (die_has(die, FIELD_RANGES))
+        read_list(unit, die->values[FIELD_RANGES], scratch);
+    read_low_and_high(unit, die, scratch);
+    return (struct range_list){scratch->ranges.items, scratch->ranges.count};
 }
 
 static bool extend_if_touching(struct range *range, struct range addition)
@@ -165,12 +180,11 @@ static bool extend_any(struct range *ranges, size_t count, struct range addition
     return false;
 }
 
-void ranges_merge_touching(struct workspace *workspace)
+void ranges_merge_touching(struct range_list *list)
 {
-    struct range *ranges = workspace->ranges.items;
     size_t kept = 0;
-    for (size_t i = 0; i < workspace->ranges.count; i++)
-        if (kept == 0 || !extend_any(ranges, kept, ranges[i]))
-            ranges[kept++] = ranges[i];
-    workspace->ranges.count = kept;
+    for (size_t i = 0; i < list->count; i++)
+        if (kept == 0 || !extend_any(list->items, kept, list->items[i]))
+            list->items[kept++] = list->items[i];
+    list->count = kept;
 }

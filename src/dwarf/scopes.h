@@ -2,7 +2,12 @@
 #ifndef DWARF_SCOPES_H
 #define DWARF_SCOPES_H
 
+#include "base/span_map.h"
+#include "dwarf/scratch.h"
 #include "dwarf/unit.h"
+
+#include <stdbool.h>
+#include <stdint.h>
 
 /* The function, or a call that was inlined into it. */
 struct scope {
@@ -15,7 +20,7 @@ struct scope {
     uint16_t call_column; /* 0 if it does not fit */
     bool has_call_file : 1;
     bool is_named : 1;
-    bool name_is_final : 1;
+    bool overrides_symbol : 1;
 };
 
 struct scope_tree {
@@ -26,12 +31,12 @@ struct scope_tree {
 
 /* Reads the tree of the function at `die_offset`. */
 void scopes_read(struct scope_tree *tree, struct unit *unit, uint64_t die_offset,
-                 struct workspace *workspace);
+                 struct scratch *scratch);
 
 /* Returns the scope with the smallest range around the address, or NULL. That scope and its
  * callers are named. */
 const struct scope *scopes_find(struct scope_tree *tree, struct unit *unit, uint64_t address,
-                                struct workspace *workspace);
+                                struct scratch *scratch);
 
 static inline const struct scope *scope_caller(const struct scope *scope)
 {

@@ -1,5 +1,12 @@
 #include "dwarf/split.h"
 
+#include "base/arena.h"
+#include "base/blob.h"
+#include "base/cursor.h"
+
+#include <dwarf.h>
+#include <stddef.h>
+
 enum { GNU_INDEX_VERSION = 2, INDEX_VERSION = 5, INDEX_COLUMN_LIMIT = 16 };
 
 /* .debug_cu_index: a hash table from IDs to rows, and each row's part of each section. */
@@ -9,13 +16,13 @@ struct package_index {
 };
 
 struct unit *split_find_unit(struct dwarf_file *dwo, const struct unit *skeleton,
-                             struct workspace *workspace)
+                             struct scratch *scratch)
 {
     size_t count;
     const uint64_t *offsets = dwarf_unit_offsets(dwo, &count);
     /* Type units come first, so search from the end. */
     while (count > 0) {
-        struct unit *unit = unit_at(dwo, offsets[--count], workspace);
+        struct unit *unit = unit_at(dwo, offsets[--count], scratch);
         if (unit && unit->has_code && unit->dwo_id == skeleton->dwo_id) {
             unit->skeleton = skeleton;
             return unit;
@@ -50,23 +57,28 @@ static bool read_index(const struct dwarf_file *package, struct package_index *i
 
 static uint64_t element(struct cursor array, uint64_t position, unsigned size)
 {
-    cursor_skip(&array, position * size);
-    return cursor_uint(&array, size);
+    return cursor_peek(array, position * size, size);
 }
 
 /* Returns the ID's row, counted from 1, or 0. */
 static uint64_t find_row(struct dwarf_file *package, const struct package_index *index, uint64_t id)
 {
+    if (!dwarf_charge(package, DEBUG_CU_INDEX, 0, 0))
+        return 0;
     uint64_t stride = id >> 32 | 1;
-    for (uint64_t probe = 0; probe < index->slot_count; probe++) {
-        uint64_t slot = (id + probe * stride) & (index->slot_count - 1);
+    uint64_t found = 0;
+    uint64_t probes = 0;
+    while (probes < index->slot_count) {
+        uint64_t slot = (id + probes++ * stride) & (index->slot_count - 1);
         uint64_t row = element(index->rows, slot, sizeof(uint32_t));
-        if (row == 0 || element(index->ids, slot, sizeof(uint64_t)) == id)
-            return row;
-        if (!dwarf_charge(package, DEBUG_CU_INDEX, 0, sizeof(uint64_t)))
+        if (row == 0 || element(index->ids, slot, sizeof(uint64_t)) == id) {
+            found = row;
             break;
+        }
     }
-    return 0;
+    /* In a table with no empty slot, each ID that is absent costs a walk over all of it. */
+    dwarf_charge(package, DEBUG_CU_INDEX, 0, probes * sizeof(uint64_t));
+    return found;
 }
 
 /* Returns DEBUG_SECTION_COUNT for a column that we do not read. */
@@ -87,7 +99,7 @@ static enum dwarf_section_id section_of_column(uint64_t column, uint32_t version
 }
 
 bool split_view_package(struct dwarf_file *package, uint64_t dwo_id, struct dwarf_file *dwo,
-                        struct arena *arena)
+                        struct scratch *scratch)
 {
     struct package_index index;
     if (!read_index(package, &index))
@@ -109,11 +121,11 @@ bool split_view_package(struct dwarf_file *package, uint64_t dwo_id, struct dwar
         if (row > index.row_count || part.failed)
             return dwarf_damaged(package, DEBUG_CU_INDEX, cursor_offset(&index.offsets),
                                  "a unit lies outside the package");
-        parts[id] = ARENA_NEW(arena, struct blob);
+        parts[id] = ARENA_NEW(dwarf_arena(package, scratch), struct blob);
         blob_init(parts[id], part.at, cursor_left(&part));
     }
 
-    dwarf_file_init(dwo, package->damage, package->big_endian, true);
+    dwarf_file_init(dwo, package->arenas, package->damage, package->big_endian, true);
     for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
         if (parts[id])
             dwo->sections[id] = parts[id];

@@ -1,5 +1,12 @@
 #include "dwarf/unit.h"
 
+#include "base/cursor.h"
+#include "base/table.h"
+
+#include <dwarf.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
 static bool read_header(struct unit *unit)
 {
     struct encoding *encoding = &unit->encoding;
@@ -31,26 +38,26 @@ static struct die_reader reader_with_table(const struct unit *unit, uint64_t off
                                table, unit->encoding, unit->offset};
 }
 
-struct die_reader unit_reader(struct unit *unit, uint64_t offset, struct workspace *workspace)
+struct die_reader unit_reader(struct unit *unit, uint64_t offset, struct scratch *scratch)
 {
     const struct abbrev_table *table = atomic_load_explicit(&unit->abbrevs, memory_order_acquire);
     if (!table) {
-        table = abbrev_table_get(unit->file, unit->abbrev_offset, unit->encoding, workspace);
+        table = abbrev_table_get(unit->file, unit->abbrev_offset, unit->encoding, scratch);
         atomic_store_explicit(&unit->abbrevs, table, memory_order_release);
     }
     return reader_with_table(unit, offset, *table);
 }
 
-const struct abbrev *unit_read_root(struct unit *unit, struct workspace *workspace,
-                                    struct die *root)
+const struct abbrev *unit_read_root(struct unit *unit, struct scratch *scratch, struct die *root)
 {
-    /* clang writes no .debug_aranges, so all its roots are read; it does declare them first. */
+    /* Without .debug_aranges, which clang omits, every unit's root is read. clang declares the
+     * root's abbreviation first, so compiling that one alone is usually enough. */
     struct die_reader reader = reader_with_table(
         unit, unit->root_offset,
-        abbrev_table_peek(unit->file, unit->abbrev_offset, unit->encoding, workspace));
+        abbrev_table_peek(unit->file, unit->abbrev_offset, unit->encoding, scratch));
     const struct abbrev *abbrev = die_begin(&reader);
     if (!abbrev) {
-        reader = unit_reader(unit, unit->root_offset, workspace);
+        reader = unit_reader(unit, unit->root_offset, scratch);
         abbrev = die_begin(&reader);
     }
     if (abbrev)
@@ -66,10 +73,10 @@ static void imply_split_bases(struct unit *unit)
     unit->rnglists_base = length_size + 8;
 }
 
-static bool read_root(struct unit *unit, struct workspace *workspace)
+static bool read_root(struct unit *unit, struct scratch *scratch)
 {
     struct die root;
-    const struct abbrev *abbrev = unit_read_root(unit, workspace, &root);
+    const struct abbrev *abbrev = unit_read_root(unit, scratch, &root);
     if (!abbrev)
         return false;
 
@@ -97,15 +104,16 @@ static bool read_root(struct unit *unit, struct workspace *workspace)
     return true;
 }
 
-struct unit *unit_at(struct dwarf_file *file, uint64_t offset, struct workspace *workspace)
+struct unit *unit_at(struct dwarf_file *file, uint64_t offset, struct scratch *scratch)
 {
     pthread_mutex_lock(&file->tables_lock);
-    struct unit *unit = table_intern(&file->units, offset, &workspace->arena, sizeof *unit);
+    struct unit *unit =
+        table_intern(&file->units, offset, dwarf_arena(file, scratch), sizeof *unit);
     pthread_mutex_unlock(&file->tables_lock);
 
     if (once_begin(&unit->opened)) {
         unit->file = file;
-        unit->valid = read_header(unit) && read_root(unit, workspace);
+        unit->valid = read_header(unit) && read_root(unit, scratch);
         if (!unit->valid)
             dwarf_damaged(file, DEBUG_INFO, offset, "bad unit header or root entry");
         once_end(&unit->opened);
@@ -186,7 +194,7 @@ static bool holds_die_at(const struct unit *unit, uint64_t offset)
 }
 
 struct unit *unit_follow(struct unit *unit, struct value reference, uint64_t *offset,
-                         struct workspace *workspace)
+                         struct scratch *scratch)
 {
     struct dwarf_file *file = unit->file;
     struct unit *target = unit;
@@ -214,7 +222,7 @@ struct unit *unit_follow(struct unit *unit, struct value reference, uint64_t *of
 
     uint64_t unit_offset;
     if (!target && dwarf_unit_offset_around(file, *offset, &unit_offset))
-        target = unit_at(file, unit_offset, workspace);
+        target = unit_at(file, unit_offset, scratch);
     if (holds_die_at(target, *offset))
         return target;
     dwarf_damaged(file, DEBUG_INFO, *offset, "a reference leads to no entry");

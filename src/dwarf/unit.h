@@ -3,7 +3,14 @@
 #define DWARF_UNIT_H
 
 #include "base/once.h"
+#include "dwarf/abbrev.h"
 #include "dwarf/die.h"
+#include "dwarf/file.h"
+#include "dwarf/form.h"
+#include "dwarf/scratch.h"
+
+#include <stdbool.h>
+#include <stdint.h>
 
 struct unit {
     uint64_t offset;
@@ -29,14 +36,13 @@ struct unit {
 };
 
 /* Returns the unit whose header is at `offset`, or NULL if it is damaged. Any thread may ask. */
-struct unit *unit_at(struct dwarf_file *file, uint64_t offset, struct workspace *workspace);
+struct unit *unit_at(struct dwarf_file *file, uint64_t offset, struct scratch *scratch);
 
 /* Reads the root DIE, if possible without compiling the unit's other abbreviations. */
-const struct abbrev *unit_read_root(struct unit *unit, struct workspace *workspace,
-                                    struct die *root);
+const struct abbrev *unit_read_root(struct unit *unit, struct scratch *scratch, struct die *root);
 
 /* A reader for the unit's DIEs, from `offset` in .debug_info on. */
-struct die_reader unit_reader(struct unit *unit, uint64_t offset, struct workspace *workspace);
+struct die_reader unit_reader(struct unit *unit, uint64_t offset, struct scratch *scratch);
 
 /* Returns NULL if the value is no string or cannot be read. `home` is the section it came from. */
 const char *unit_string(const struct unit *unit, struct value value, enum dwarf_section_id home);
@@ -47,7 +53,7 @@ bool unit_address(const struct unit *unit, struct value value, uint64_t *address
 
 /* Follows a reference. Returns the target's unit and sets `offset`, or returns NULL. */
 struct unit *unit_follow(struct unit *unit, struct value reference, uint64_t *offset,
-                         struct workspace *workspace);
+                         struct scratch *scratch);
 
 static inline uint64_t unit_max_address(const struct unit *unit)
 {

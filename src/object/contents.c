@@ -1,9 +1,16 @@
 #include "object/contents.h"
 
+#include "base/arena.h"
+#include "base/damage.h"
+#include "base/vec.h"
+#include "object/decoder.h"
 #include "object/inflater.h"
 #include "object/libbfd.h"
 
+#include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { GNU_HEADER_SIZE = 12, SECTION_NAME_LIMIT = 64 };
 
@@ -66,18 +73,16 @@ static struct blob *load_stored(struct object *object, asection *section)
 /* Relocation adds each symbol's section address, so that is where our layout takes effect. */
 static void apply_layout(const struct object *object)
 {
-    for (size_t i = 0; i < object->section_count; i++)
-        if (object->sections[i].is_allocated)
-            object->sections[i].bfd_section->vma = object->sections[i].linear;
+    for (size_t i = 0; i < object->layout.section_count; i++)
+        if (object->layout.sections[i].is_allocated)
+            object->bfd_sections[i]->vma = object->layout.sections[i].linear;
 }
 
-static void relocate(struct object *object, asection *section, const struct blob *stored,
+static bool relocate(struct object *object, asection *section, const struct blob *stored,
                      uint8_t *output)
 {
     if (object->libbfd->bfd_get_arch(object->bfd) == bfd_arch_unknown)
-        diag_fatal("%s: this libbfd cannot relocate objects for ELF machine %u; "
-                   "that takes a multiarch libbfd (binutils-multiarch-dev)",
-                   object->path, object->elf_machine);
+        return unusable(object, section, "cannot relocate: libbfd does not know this machine");
     object_load_bfd_symbols(object);
 
     /* Lend BFD the inflated bytes; by itself it refuses sections that compressed well. */
@@ -90,16 +95,16 @@ static void relocate(struct object *object, asection *section, const struct blob
     section->contents = original.contents;
     section->size = original.size;
     section->flags = original.flags;
-    if (!relocated) {
-        libbfd_check_memory(object->libbfd);
-        diag_fatal("%s: cannot relocate %s: %s", object->path, section->name,
-                   object->libbfd->bfd_errmsg(object->libbfd->bfd_get_error()));
-    }
+    if (relocated)
+        return true;
+    libbfd_check_memory(object->libbfd);
+    const char *cause = object->libbfd->bfd_errmsg(object->libbfd->bfd_get_error());
+    return unusable(object, section, arena_printf(&object->arena, "cannot relocate: %s", cause));
 }
 
 static bool needs_relocation(const struct object *object, const asection *section)
 {
-    return object->is_relocatable && (section->flags & SEC_RELOC);
+    return object->layout.is_relocatable && (section->flags & SEC_RELOC);
 }
 
 /* One of the sections that share a name. */
@@ -133,15 +138,16 @@ static struct blob *link_sections(struct object *object, asection *first)
 
     apply_layout(object);
     uint8_t *linked = arena_alloc(&object->arena, total, 1);
-    for (size_t i = 0; i < parts.count; i++) {
+    bool is_usable = true;
+    for (size_t i = 0; is_usable && i < parts.count; i++) {
         struct part part = parts.items[i];
         if (needs_relocation(object, part.section))
-            relocate(object, part.section, part.stored, linked + part.offset);
+            is_usable = relocate(object, part.section, part.stored, linked + part.offset);
         else
             memcpy(linked + part.offset, part.stored->data, part.stored->size);
     }
     VEC_FREE(&parts);
-    return wrap_bytes(object, linked, total);
+    return is_usable ? wrap_bytes(object, linked, total) : NULL;
 }
 
 bool contents_exist(const struct object *object, const char *name)

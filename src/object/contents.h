@@ -2,14 +2,17 @@
 #ifndef OBJECT_CONTENTS_H
 #define OBJECT_CONTENTS_H
 
+#include "base/blob.h"
 #include "base/cursor.h"
 #include "object/object.h"
+
+#include <stdbool.h>
 
 /* True if the file stores the section. Here and below, .zdebug_x counts as .debug_x. */
 bool contents_exist(const struct object *object, const char *name);
 
 /* Returns a blob that the object owns, or NULL if the section is absent or unusable. Sections of
- * the same name are concatenated. Exits if the section has relocations that cannot be applied. */
+ * the same name are concatenated. */
 struct blob *contents_load(struct object *object, const char *name);
 
 /* A cursor over the whole section, which is empty if there is none. */

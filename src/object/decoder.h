@@ -14,6 +14,8 @@ struct compressed {
     size_t size;
 };
 
+struct decoder;
+
 struct decoder *decoder_open(struct compressed input);
 void decoder_close(struct decoder *decoder);
 
@@ -25,7 +27,7 @@ bool decoder_finish(struct decoder *decoder);
 
 size_t decoder_consumed(const struct decoder *decoder);
 
-/* The most that is believed of an input without proof. Ordinary data stays well below it. */
+/* The largest decoded size that we accept without measuring it. Ordinary data stays well below. */
 uint64_t compressed_plausible_size(struct compressed input);
 
 /* Decodes in constant memory to learn the true size, and gives up soon after `limit`. */

@@ -1,35 +1,29 @@
 #include "object/image.h"
 
-#include "base/diag.h"
-#include "base/vec.h"
+#include "base/compiler.h"
+#include "base/memory.h"
+#include "object/decoder.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void report_truncation(int signal_number)
-{
-    (void)signal_number;
-    diag_fatal_in_handler("a file was truncated or became unreadable while in use");
-}
-
 static int map_descriptor(struct image *image, int descriptor)
 {
     struct stat status;
     if (fstat(descriptor, &status) != 0)
         return errno;
-    sigaction(SIGBUS, &(struct sigaction){.sa_handler = report_truncation}, NULL);
     void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (data == MAP_FAILED && errno == ENOMEM)
         memory_exhausted();
     if (data == MAP_FAILED)
         return errno;
-    *image = (struct image){.data = data, .size = (size_t)status.st_size};
+    *image = (struct image){status.st_dev, status.st_ino, data, (size_t)status.st_size, 0};
     return 0;
 }
 
@@ -71,7 +65,9 @@ static enum unpack_result unpack_within(struct image *image, struct compressed i
     bool complete = size < room && decoder_finish(decoder);
     decoder_close(decoder);
     if (complete) {
-        *image = (struct image){data, size, room};
+        image->data = data;
+        image->size = size;
+        image->reserved = room;
         return UNPACK_DONE;
     }
     pages_release(data, room);

@@ -2,17 +2,21 @@
 #ifndef OBJECT_IMAGE_H
 #define OBJECT_IMAGE_H
 
-#include "object/decoder.h"
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
 
 #define UNPACKED_SIZE_LIMIT (UINT64_C(4) << 30)
 
 struct image {
+    dev_t device; /* These two identify the file. */
+    ino_t inode;
     const uint8_t *data;
     size_t size;
     size_t reserved; /* of anonymous memory; 0 if the bytes are a file's */
 };
 
-/* Returns 0 or an errno value. From here on, truncating the file ends us with a message. */
+/* Returns 0 or an errno value. If the file is truncated later, reading the image raises SIGBUS. */
 int image_map(struct image *image, const char *path);
 
 enum unpack_result { UNPACK_NOT_PACKED, UNPACK_DONE, UNPACK_DAMAGED, UNPACK_TOO_LARGE };

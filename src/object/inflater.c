@@ -3,6 +3,10 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -10,12 +14,14 @@ enum {
     CHUNK_SIZE = 512 << 10,
     /* Below this, a thread costs about what it saves. */
     BACKGROUND_THRESHOLD = 1 << 20,
+    /* A smaller section is not worth a mapping of its own. */
+    MAPPING_THRESHOLD = 128 << 10,
 };
 
 struct inflater {
     struct blob blob;
     struct compressed_section section;
-    struct decoder *decoder;
+    struct decoder *decoder; /* It is large, so it exists only from the first chunk to the last. */
 
     pthread_mutex_t lock;
     pthread_cond_t chunk_done;
@@ -32,17 +38,24 @@ static bool inflate_chunk(struct inflater *inflater)
     struct blob *blob = &inflater->blob;
     size_t ready = atomic_load(&blob->ready);
     size_t size = MIN(blob->size - ready, CHUNK_SIZE);
+    if (ready == 0)
+        inflater->decoder = decoder_open(inflater->section.input);
 
     if (decoder_read(inflater->decoder, (uint8_t *)blob->data + ready, size) != size ||
         (ready + size == blob->size && !decoder_finish(inflater->decoder)))
         return false;
     atomic_store(&blob->ready, ready + size);
-    /* The kernel maps whole folios at a time, so pages just let go of can come back. */
+    /* Release the input behind us. A fault can map a whole huge page around it, which brings back
+     * pages that were just released, so this reaches back further than the last chunk. */
     size_t consumed = decoder_consumed(inflater->decoder);
     size_t behind = MIN(consumed, 2 * (size_t)HUGE_PAGE_SIZE);
     if (consumed > CHUNK_SIZE)
         image_evict(inflater->section.image, inflater->section.input.data + consumed - behind,
                     behind);
+    if (ready + size == blob->size) {
+        decoder_close(inflater->decoder);
+        inflater->decoder = NULL;
+    }
     return true;
 }
 
@@ -106,9 +119,9 @@ struct blob *inflater_open(const struct compressed_section *section)
 
     size_t size = (size_t)section->declared_size;
     struct inflater *inflater = memory_zeroed(1, sizeof *inflater);
-    inflater->blob = (struct blob){.data = pages_reserve(size), .size = size, .fill = fill};
+    void *data = size < MAPPING_THRESHOLD ? memory_resize(NULL, size, 1) : pages_reserve(size);
+    inflater->blob = (struct blob){.data = data, .size = size, .fill = fill};
     inflater->section = *section;
-    inflater->decoder = decoder_open(section->input);
     pthread_mutex_init(&inflater->lock, NULL);
     pthread_cond_init(&inflater->chunk_done, NULL);
     if (size >= BACKGROUND_THRESHOLD)
@@ -127,7 +140,11 @@ void inflater_close(struct blob *blob)
 
     pthread_cond_destroy(&inflater->chunk_done);
     pthread_mutex_destroy(&inflater->lock);
-    decoder_close(inflater->decoder);
-    pages_release((void *)blob->data, blob->size);
+    if (inflater->decoder)
+        decoder_close(inflater->decoder);
+    if (blob->size < MAPPING_THRESHOLD)
+        free((void *)blob->data);
+    else
+        pages_release((void *)blob->data, blob->size);
     free(inflater);
 }

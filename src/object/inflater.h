@@ -4,7 +4,10 @@
 
 #include "base/blob.h"
 #include "base/damage.h"
+#include "object/decoder.h"
 #include "object/image.h"
+
+#include <stdint.h>
 
 #define INFLATED_SECTION_LIMIT (UINT64_C(16) << 30)
 

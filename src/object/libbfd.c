@@ -1,13 +1,15 @@
 #include "object/libbfd.h"
 
-#include "base/diag.h"
 #include "base/memory.h"
+#include "object/libbfd.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdlib.h>
-
-enum { BYTES_PER_SYMBOL = 256 }; /* roughly, in libbfd's tables and ours */
 
 /* libbfd's state is global, so its lock is too. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -25,6 +27,7 @@ void guarded_objalloc_free(void *pool)
 }
 #endif
 
+/* libbfd complains about valid files too, and we report damage ourselves. */
 static void drop_message(const char *format, va_list arguments)
 {
     (void)format;
@@ -37,7 +40,7 @@ static bool start(const struct libbfd *libbfd)
         return false;
     libbfd->bfd_set_error_handler(drop_message);
     /* Warnings about the file's headers bypass the handler. */
-    libbfd->bfd_set_error_program_name(diag_program());
+    libbfd->bfd_set_error_program_name(program_invocation_name);
     return true;
 }
 
@@ -45,17 +48,13 @@ const struct libbfd *libbfd_native(void)
 {
 #define LINKED(function) function,
     static const struct libbfd native = {LIBBFD_FUNCTIONS(LINKED)};
-    return &native;
-}
-
-void libbfd_start(void)
-{
-    if (!start(libbfd_native()))
-        diag_fatal("libbfd has changed since this program was built; rebuild it");
+    static bool started;
+    started = started || start(&native);
+    return started ? &native : NULL;
 }
 
 #ifdef MULTIARCH_LIBBFD
-static const struct libbfd *load_multiarch(void)
+static const struct libbfd *load_multiarch(const struct log_sink *log)
 {
     static struct libbfd multiarch;
     void *library = dlopen(MULTIARCH_LIBBFD, RTLD_LAZY);
@@ -64,22 +63,23 @@ static const struct libbfd *load_multiarch(void)
     LIBBFD_FUNCTIONS(LOAD)
     if (complete && start(&multiarch))
         return &multiarch;
-    diag_print(
-        "warning: cannot load the libbfd for other machines' files, from binutils-multiarch %s: %s",
+    log_warning(
+        log, "cannot load the libbfd for other machines' files, from binutils-multiarch %s: %s",
         LIBBFD_VERSION, complete ? "it has changed since this program was built" : dlerror());
     return libbfd_native();
 }
 
-const struct libbfd *libbfd_widest(void)
+const struct libbfd *libbfd_widest(const struct log_sink *log)
 {
     static const struct libbfd *widest;
     if (!widest)
-        widest = load_multiarch();
+        widest = load_multiarch(log);
     return widest;
 }
 #else
-const struct libbfd *libbfd_widest(void)
+const struct libbfd *libbfd_widest(const struct log_sink *log)
 {
+    (void)log;
     return libbfd_native();
 }
 #endif
@@ -107,7 +107,6 @@ static asymbol **read_table(const struct libbfd *libbfd, bfd *file, bool dynamic
         dynamic ? bfd_get_dynamic_symtab_upper_bound(file) : bfd_get_symtab_upper_bound(file);
     size_t slots = size > 0 ? (size_t)size / sizeof(asymbol *) + 1 : 1;
     asymbol **table = memory_zeroed(slots, sizeof(asymbol *));
-    memory_expect(slots * BYTES_PER_SYMBOL);
     if (size <= 0)
         *count = dynamic ? 0 : size; /* It is an error to ask a static file for dynamic symbols. */
     else if (dynamic)
@@ -121,11 +120,10 @@ static asymbol **read_table(const struct libbfd *libbfd, bfd *file, bool dynamic
     return table;
 }
 
-asymbol **libbfd_read_symbols(const struct libbfd *libbfd, bfd *file, long *count, bool *is_dynamic)
+asymbol **libbfd_read_symbols(const struct libbfd *libbfd, bfd *file, long *count)
 {
     asymbol **table = read_table(libbfd, file, false, count);
-    *is_dynamic = *count == 0;
-    if (!*is_dynamic)
+    if (*count != 0)
         return table;
     free(table);
     return read_table(libbfd, file, true, count);

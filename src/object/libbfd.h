@@ -5,7 +5,12 @@
 
 #include <config.h> /* <bfd.h> insists on it. */
 
+#include "base/log.h"
+
 #include <bfd.h>
+
+/* Every libbfd exports this, but declares it in a header that is not installed. */
+asection *bfd_section_from_elf_index(bfd *file, unsigned index);
 
 /* The functions that we call by name. BFD's macros find theirs through the file. */
 #define LIBBFD_FUNCTIONS(X)                                                                        \
@@ -22,6 +27,7 @@
     X(bfd_is_section_compressed_info)                                                              \
     X(bfd_openr_iovec)                                                                             \
     X(bfd_rename_section)                                                                          \
+    X(bfd_section_from_elf_index)                                                                  \
     X(bfd_set_error)                                                                               \
     X(bfd_set_error_handler)                                                                       \
     X(bfd_set_error_program_name)                                                                  \
@@ -34,14 +40,12 @@ struct libbfd {
     LIBBFD_FUNCTIONS(LIBBFD_MEMBER)
 };
 
-/* Call first. libbfd's own messages are dropped: it complains about valid files too. */
-void libbfd_start(void);
-
-/* Returns the copy that is linked in, which knows this machine's ELF files. */
+/* Returns the copy that is linked in, which knows this machine's ELF files. Returns NULL if that is
+ * a shared library that no longer matches our header. */
 const struct libbfd *libbfd_native(void);
 
-/* Returns the copy that knows the most formats. */
-const struct libbfd *libbfd_widest(void);
+/* Returns the copy that knows the most formats, or as above. */
+const struct libbfd *libbfd_widest(const struct log_sink *log);
 
 /* libbfd is not thread-safe. Between batches only one thread runs, and needs no lock. */
 void libbfd_lock(void);
@@ -52,7 +56,6 @@ void libbfd_check_memory(const struct libbfd *libbfd);
 
 /* Returns the canonical symbol table, ending in NULL, for the caller to free: the static one or,
  * if that is empty, the dynamic one. Sets `count` to -1 if it is damaged. */
-asymbol **libbfd_read_symbols(const struct libbfd *libbfd, bfd *file, long *count,
-                              bool *is_dynamic);
+asymbol **libbfd_read_symbols(const struct libbfd *libbfd, bfd *file, long *count);
 
 #endif

@@ -1,27 +1,19 @@
 #include "object/object.h"
 
-#include "object/contents.h"
-#include "object/headers.h"
+#include "base/memory.h"
+#include "object/elf.h"
 #include "object/inflater.h"
-#include "object/libbfd.h"
+#include "object/pe.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* Leftovers of discarded code lie near 0, so the layout starts above them. */
 enum { LAYOUT_START = 1 << 24 };
 
-PRINTF_LIKE(2) static bool fail(struct open_failure *failure, const char *format, ...)
-{
-    size_t used = strlen(failure->message);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(failure->message + used, sizeof failure->message - used, format, arguments);
-    va_end(arguments);
-    return false;
-}
+enum { SMALLEST_PAGE_SIZE = 4096 };
 
 /* BFD reads from our image, so it needs no descriptor and sees unpacked files like any other. */
 static void *open_image(bfd *file, void *image)
@@ -55,30 +47,33 @@ static bfd *open_bfd(struct object *object)
                                            read_image, NULL, stat_image);
 }
 
-static bool check_ordinary_file(const char *path, struct open_failure *failure)
+static bool check_ordinary_file(const char *path, struct error *error)
 {
     struct stat status;
     if (stat(path, &status) != 0)
-        return errno == ENOENT ? fail(failure, "'%s': No such file", path)
-                               : fail(failure, "Warning: could not locate '%s'.  reason: %s", path,
-                                      strerror(errno));
+        return errno == ENOENT
+                   ? error_set(error, ERROR_NO_FILE, "'%s': No such file", path)
+                   : error_set(error, ERROR_NO_FILE, "Warning: could not locate '%s'.  reason: %s",
+                               path, strerror(errno));
     if (S_ISDIR(status.st_mode))
-        return fail(failure, "Warning: '%s' is a directory", path);
+        return error_set(error, ERROR_BAD_FILE, "Warning: '%s' is a directory", path);
     if (!S_ISREG(status.st_mode))
-        return fail(failure, "Warning: '%s' is not an ordinary file", path);
-    return status.st_size > 0;
+        return error_set(error, ERROR_BAD_FILE, "Warning: '%s' is not an ordinary file", path);
+    return status.st_size > 0 ||
+           error_set(error, ERROR_EMPTY_FILE, "'%s': the file is empty", path);
 }
 
-static bool load_image(struct object *object, struct open_failure *failure)
+static bool load_image(struct object *object, struct error *error)
 {
-    int error = image_map(&object->image, object->path);
-    if (error)
-        return fail(failure, "%s: %s", object->path, strerror(error));
+    int failure = image_map(&object->image, object->path);
+    if (failure)
+        return error_set(error, ERROR_BAD_FILE, "%s: %s", object->path, strerror(failure));
 
-    struct image unpacked;
+    struct image unpacked = object->image;
     enum unpack_result result = image_unpack(&unpacked, object->image.data, object->image.size);
     if (result == UNPACK_TOO_LARGE)
-        return fail(failure, "%s: unpacks to more than the limit of 4 GiB", object->path);
+        return error_set(error, ERROR_BAD_FILE, "%s: unpacks to more than the limit of 4 GiB",
+                         object->path);
     if (result == UNPACK_DONE) {
         image_close(&object->image);
         object->image = unpacked;
@@ -86,11 +81,15 @@ static bool load_image(struct object *object, struct open_failure *failure)
     return true; /* BFD will not recognise what failed to unpack. */
 }
 
-static bool recognise_format(struct object *object, struct open_failure *failure)
+static bool recognise_format(struct object *object, struct error *error)
 {
     bool names_a_target = object->target || getenv("GNUTARGET");
-    const struct libbfd *libbfd =
-        !names_a_target && headers_are_native(&object->image) ? libbfd_native() : libbfd_widest();
+    const struct libbfd *libbfd = !names_a_target && elf_is_native(&object->image)
+                                      ? libbfd_native()
+                                      : libbfd_widest(object->damage.log);
+    if (!libbfd)
+        return error_set(error, ERROR_BAD_FILE,
+                         "libbfd has changed since this program was built; rebuild it");
     char **candidates = NULL;
     object->libbfd = libbfd;
     object->bfd = open_bfd(object);
@@ -98,15 +97,14 @@ static bool recognise_format(struct object *object, struct open_failure *failure
         return true;
 
     libbfd_check_memory(libbfd);
-    bfd_error_type error = libbfd->bfd_get_error();
-    if (object->bfd && libbfd->bfd_check_format(object->bfd, bfd_archive))
-        fail(failure, "%s: cannot get addresses from archive", object->path);
-    else
-        fail(failure, "%s: %s", object->path, libbfd->bfd_errmsg(error));
-    if (error == bfd_error_file_ambiguously_recognized) {
-        fail(failure, "; matching formats:");
+    bfd_error_type failure = libbfd->bfd_get_error();
+    bool is_archive = object->bfd && libbfd->bfd_check_format(object->bfd, bfd_archive);
+    error_set(error, ERROR_BAD_FILE, "%s: %s", object->path,
+              is_archive ? "cannot get addresses from archive" : libbfd->bfd_errmsg(failure));
+    if (failure == bfd_error_file_ambiguously_recognized) {
+        error_append(error, "; matching formats:");
         for (char **name = candidates; name && *name; name++)
-            fail(failure, " %s", *name);
+            error_append(error, " %s", *name);
         free(candidates);
     }
     return false;
@@ -115,41 +113,45 @@ static bool recognise_format(struct object *object, struct open_failure *failure
 static void describe_file(struct object *object)
 {
     bfd *file = object->bfd;
-    object->is_elf = bfd_get_flavour(file) == bfd_target_elf_flavour;
-    object->is_coff = bfd_get_flavour(file) == bfd_target_coff_flavour;
-    object->is_relocatable = !(bfd_get_file_flags(file) & (EXEC_P | DYNAMIC));
+    object->layout.is_elf = bfd_get_flavour(file) == bfd_target_elf_flavour;
+    object->layout.is_coff = bfd_get_flavour(file) == bfd_target_coff_flavour;
+    object->layout.is_relocatable = !(bfd_get_file_flags(file) & (EXEC_P | DYNAMIC));
     object->big_endian = bfd_big_endian(file);
-    object->address_mask = object->libbfd->bfd_get_arch_size(file) == 32 ? UINT32_MAX : UINT64_MAX;
-    if (object->is_elf)
-        object->elf_machine = headers_elf_machine(object);
+    object->layout.address_mask =
+        object->libbfd->bfd_get_arch_size(file) == 32 ? UINT32_MAX : UINT64_MAX;
+    if (object->layout.is_elf)
+        object->layout.elf_machine = elf_read_machine(object);
     object->linked_by_gold =
         object->libbfd->bfd_get_section_by_name(file, ".note.gnu.gold-version") != NULL;
     if (file->build_id) {
-        object->build_id = file->build_id->data;
-        object->build_id_size = file->build_id->size;
+        object->layout.build_id = file->build_id->data;
+        object->layout.build_id_size = file->build_id->size;
     }
 }
 
 static void describe_sections(struct object *object)
 {
-    object->section_count = bfd_count_sections(object->bfd);
-    object->sections = arena_alloc(&object->arena, object->section_count, sizeof(struct section));
+    object->layout.section_count = bfd_count_sections(object->bfd);
+    object->layout.sections =
+        arena_alloc(&object->arena, object->layout.section_count, sizeof(struct section));
+    object->bfd_sections =
+        arena_alloc(&object->arena, object->layout.section_count, sizeof(asection *));
     struct span_builder code = {0};
     uint64_t linear = LAYOUT_START;
 
     asection *source = object->bfd->sections;
-    for (uint32_t index = 0; index < object->section_count; index++, source = source->next) {
-        struct section *section = &object->sections[index];
+    for (uint32_t index = 0; index < object->layout.section_count; index++, source = source->next) {
+        struct section *section = &object->layout.sections[index];
         *section = (struct section){
             .name = source->name,
-            .address = source->vma & object->address_mask, /* BFD sign-extends on MIPS. */
+            .address = source->vma & object->layout.address_mask, /* BFD sign-extends on MIPS. */
             .size = source->size,
             .linear = linear,
             .is_allocated = source->flags & SEC_ALLOC,
             .is_code = source->flags & SEC_CODE,
             .is_writable = !(source->flags & SEC_READONLY),
-            .bfd_section = source,
         };
+        object->bfd_sections[index] = source;
         bfd_set_section_userdata(source, section);
         if (!section->is_allocated)
             continue;
@@ -163,47 +165,57 @@ static void describe_sections(struct object *object)
     span_builder_free(&code);
 }
 
-static struct object *create_object(const char *path, const char *target)
+static bool find_load_base(const struct object *object, uint64_t *base)
+{
+    const struct layout *layout = &object->layout;
+    if (layout->is_relocatable)
+        return false;
+    if (layout->is_coff && pe_image_base(&object->image, base))
+        return true;
+    uint64_t end;
+    bool found =
+        layout->is_elf ? elf_first_load_address(object, base) : layout_extent(layout, base, &end);
+    *base &= -(uint64_t)SMALLEST_PAGE_SIZE;
+    return found;
+}
+
+static struct object *create_object(const char *path, const char *target,
+                                    const struct log_sink *log)
 {
     struct object *object = memory_zeroed(1, sizeof *object);
-    object->path = object->damage.path = arena_printf(&object->arena, "%s", path);
+    object->path = arena_copy_string(&object->arena, path);
     object->target = target;
+    damage_init(&object->damage, object->path, log);
     return object;
 }
 
-static struct object *finish_opening(struct object *object, bool has_image,
-                                     struct open_failure *failure)
+static struct object *finish_opening(struct object *object, bool has_image, struct error *error)
 {
-    if (!has_image || !recognise_format(object, failure)) {
+    if (!has_image || !recognise_format(object, error)) {
         object_close(object);
         return NULL;
     }
     describe_file(object);
     describe_sections(object);
+    object->layout.has_load_base = find_load_base(object, &object->layout.load_base);
     return object;
 }
 
-struct object *object_open(const char *path, const char *target, struct open_failure *failure)
+struct object *object_open(const char *path, const char *target, const struct log_sink *log,
+                           struct error *error)
 {
-    failure->message[0] = '\0';
-    if (!check_ordinary_file(path, failure))
+    if (!check_ordinary_file(path, error))
         return NULL;
-    struct object *object = create_object(path, target);
-    return finish_opening(object, load_image(object, failure), failure);
+    struct object *object = create_object(path, target, log);
+    return finish_opening(object, load_image(object, error), error);
 }
 
-struct object *object_open_embedded(struct object *outer, const char *section_name)
+struct object *object_open_packed(const struct object *outer, const uint8_t *data, size_t size)
 {
-    struct cursor packed = contents_cursor(outer, section_name);
-    if (cursor_left(&packed) == 0)
-        return NULL;
-    struct object *object = create_object(outer->path, NULL);
-    struct open_failure failure = {""};
-    bool unpacked = image_unpack(&object->image, packed.at, cursor_left(&packed)) == UNPACK_DONE;
-    object = finish_opening(object, unpacked, &failure);
-    if (!object)
-        damage_report(&outer->damage, section_name, 0, "does not unpack to an object file");
-    return object;
+    struct object *object = create_object(outer->path, NULL, outer->damage.log);
+    struct error ignored;
+    return finish_opening(object, image_unpack(&object->image, data, size) == UNPACK_DONE,
+                          &ignored);
 }
 
 void object_close(struct object *object)
@@ -238,35 +250,31 @@ void object_load_bfd_symbols(struct object *object)
 {
     if (object->bfd_symbols)
         return;
-    object->bfd_symbols = libbfd_read_symbols(
-        object->libbfd, object->bfd, &object->bfd_symbol_count, &object->symbols_are_dynamic);
-    if (object->bfd_symbol_count < 0) {
-        object->bfd_symbol_count = 0;
-        damage_report(&object->damage, object->symbols_are_dynamic ? ".dynsym" : ".symtab", 0,
-                      "bad symbol table");
-    }
+    long count;
+    object->bfd_symbols = libbfd_read_symbols(object->libbfd, object->bfd, &count);
+    object->bfd_symbol_count = (size_t)MAX(count, 0);
+    if (count < 0)
+        damage_report(&object->damage, ".symtab", 0, "bad symbol table");
 }
 
-const struct section *object_find_section(const struct object *object, const char *name)
-{
-    const asection *section = object->libbfd->bfd_get_section_by_name(object->bfd, name);
-    return section ? bfd_section_userdata(section) : NULL;
-}
-
-const struct section *object_match_section(const struct object *object, const struct section *twin)
+const struct section *object_match_section(const struct object *object, const struct object *other,
+                                           const struct section *section)
 {
     /* Names need not be unique, but stripping rarely changes the order. */
-    size_t index = twin->bfd_section->index;
-    if (index < object->section_count && strcmp(object->sections[index].name, twin->name) == 0)
-        return &object->sections[index];
-    return object_find_section(object, twin->name);
+    const struct layout *layout = &object->layout;
+    size_t index = object_section_index(other, section);
+    if (index < layout->section_count && strcmp(layout->sections[index].name, section->name) == 0)
+        return &layout->sections[index];
+    const asection *named = object->libbfd->bfd_get_section_by_name(object->bfd, section->name);
+    return named ? bfd_section_userdata(named) : NULL;
 }
 
 void object_share_layout(const struct object *object, struct object *debug_file)
 {
-    for (size_t i = 0; i < debug_file->section_count; i++) {
-        const struct section *original = object_match_section(object, &debug_file->sections[i]);
-        debug_file->sections[i].linear = original ? original->linear : 0;
+    for (size_t i = 0; i < debug_file->layout.section_count; i++) {
+        struct section *section = &debug_file->layout.sections[i];
+        const struct section *original = object_match_section(object, debug_file, section);
+        section->linear = original ? original->linear : 0;
     }
 }
 
@@ -275,7 +283,7 @@ const char *object_demangle(const struct object *object, const char *name, int f
 {
     /* The linked-in copy holds the demangling style, and asks the file only for its name prefix. */
     char *text = bfd_demangle(object->bfd, name, flags);
-    const char *copy = text ? arena_copy(arena, text, strlen(text) + 1, 1) : NULL;
+    const char *copy = text ? arena_copy_string(arena, text) : NULL;
     free(text);
     return copy;
 }

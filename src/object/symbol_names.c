@@ -1,6 +1,12 @@
 #include "object/symbol_names.h"
 
+#include "base/damage.h"
+#include "base/memory.h"
+
 #include <hashtab.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct entry {
@@ -52,6 +58,13 @@ static htab_t build_index(struct symbol_names *names, const symbol_vec *table, b
             add_name(index, &names->arena, name, symbol);
     }
     return index;
+}
+
+void symbol_names_init(struct symbol_names *names, struct object *object, uint64_t source_size,
+                       int demangle_flags)
+{
+    *names = (struct symbol_names){
+        .object = object, .source_size = source_size, .demangle_flags = demangle_flags};
 }
 
 const struct symbol *symbol_names_find(struct symbol_names *names, const symbol_vec *table,

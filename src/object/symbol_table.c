@@ -1,13 +1,20 @@
 #include "object/symbol_table.h"
 
+#include "base/cursor.h"
+#include "base/damage.h"
 #include "object/contents.h"
-#include "object/headers.h"
+#include "object/elf.h"
 #include "object/libbfd.h"
 
 #include <ctype.h>
 #include <elf.h>
+#include <stddef.h>
+#include <string.h>
 
 enum { DESCRIPTOR_SIZE = 24 };
+
+/* GNU's assembler stores relocation expressions as symbols of these types. */
+enum { STT_EXPRESSION = 8, STT_SIGNED_EXPRESSION = 9 };
 
 /* The function descriptors of ppc64's ELFv1 ABI. Each starts with the address of the code. */
 struct descriptors {
@@ -39,51 +46,53 @@ static bool is_machine_marker(uint16_t machine, const char *name)
     }
 }
 
-/* bfd_is_und_section would know only the linked-in libbfd's section. */
-static bool is_undefined(const asymbol *symbol)
+static enum symbol_kind classify_elf_symbol(uint16_t machine, const struct elf_symbol *symbol)
 {
-    return !symbol->section->owner && strcmp(symbol->section->name, BFD_UND_SECTION_NAME) == 0;
-}
-
-static enum symbol_kind classify(const struct object *object, const asymbol *symbol,
-                                 struct elf_symbol_details details)
-{
-    if (is_undefined(symbol))
+    if (symbol->is_undefined)
         return SYMBOL_UNDEFINED;
-    if (symbol->flags & (BSF_SECTION_SYM | BSF_FILE | BSF_RELC | BSF_SRELC))
+    switch (symbol->type) {
+    case STT_SECTION:
+    case STT_FILE:
+    case STT_EXPRESSION:
+    case STT_SIGNED_EXPRESSION:
         return SYMBOL_MARKER;
-    if (symbol->flags & (BSF_OBJECT | BSF_THREAD_LOCAL))
+    case STT_OBJECT:
+    case STT_COMMON:
+    case STT_TLS:
         return SYMBOL_DATA;
-    if (symbol->flags & BSF_LOCAL) {
-        /* The annobin plug-in strews code with such labels. */
+    default:
+        break;
+    }
+    if (symbol->binding == STB_LOCAL) {
+        /* The annobin plug-in marks the code that its notes describe with hidden labels. */
         bool is_note =
-            details.size == 0 && details.type == STT_NOTYPE && details.visibility == STV_HIDDEN;
-        if (is_note || is_machine_marker(object->elf_machine, symbol->name))
+            symbol->size == 0 && symbol->type == STT_NOTYPE && symbol->visibility == STV_HIDDEN;
+        if (is_note || is_machine_marker(machine, symbol->name))
             return SYMBOL_MARKER;
     }
-    if (symbol->flags & BSF_FUNCTION)
+    if (symbol->type == STT_FUNC || (machine == EM_ARM && symbol->type == STT_ARM_TFUNC))
         return SYMBOL_FUNCTION;
-    return details.type == STT_NOTYPE ? SYMBOL_LABEL : SYMBOL_OTHER_TYPED;
+    return symbol->type == STT_NOTYPE ? SYMBOL_LABEL : SYMBOL_OTHER_TYPED;
 }
 
-static const char *track_file(struct file_tracker *tracker, const asymbol *symbol)
+static const char *track_file(struct file_tracker *tracker, const struct elf_symbol *symbol)
 {
-    if (symbol->flags & BSF_FILE) {
+    if (symbol->type == STT_FILE) {
         tracker->current = symbol->name;
         tracker->several |= tracker->seen_symbol;
         return NULL;
     }
     tracker->seen_symbol = true;
-    return (symbol->flags & BSF_LOCAL) || !tracker->several ? tracker->current : NULL;
+    return symbol->binding == STB_LOCAL || !tracker->several ? tracker->current : NULL;
 }
 
-static const struct section *section_of(const struct object *source, const struct object *object,
-                                        const asymbol *symbol)
+/* Returns the allocated section of `object` that a section of `source` stands for, or NULL. */
+static const struct section *allocated_section(const struct object *source,
+                                               const struct object *object,
+                                               const struct section *section)
 {
-    /* BFD's sections for absolute, common and undefined symbols have no user data. */
-    const struct section *section = bfd_section_userdata(symbol->section);
     if (section && source != object)
-        section = object_match_section(object, section);
+        section = object_match_section(object, source, section);
     return section && section->is_allocated ? section : NULL;
 }
 
@@ -101,31 +110,33 @@ static void follow_descriptor(const struct object *object, struct cursor descrip
         symbol->size = 0;
 }
 
-void symbol_table_read(struct object *source, struct object *object, symbol_vec *symbols)
+static void read_elf_symbols(struct object *source, const struct elf_symbol_table *table,
+                             struct object *object, symbol_vec *symbols)
 {
-    object_load_bfd_symbols(source);
-    struct cursor raw = source->is_elf ? headers_elf_symbols(source, source->symbols_are_dynamic)
-                                       : cursor_make(NULL, 0, 0, false);
+    uint16_t machine = object->layout.elf_machine;
     struct descriptors descriptors = {0};
-    if (object->elf_machine == EM_PPC64)
-        descriptors = (struct descriptors){object_find_section(object, ".opd"),
+    if (machine == EM_PPC64)
+        descriptors = (struct descriptors){layout_find_section(&object->layout, ".opd"),
                                            contents_cursor(object, ".opd")};
-    bool low_bit_is_mode = object->elf_machine == EM_ARM || object->elf_machine == EM_MIPS;
+    bool low_bit_is_mode = machine == EM_ARM || machine == EM_MIPS;
     struct file_tracker files = {0};
 
-    VEC_RESERVE(symbols, symbols->count + (size_t)source->bfd_symbol_count);
-    for (long i = 0; i < source->bfd_symbol_count; i++) {
-        const asymbol *original = source->bfd_symbols[i];
-        struct elf_symbol_details details = headers_next_elf_symbol(source, &raw);
-        if (!original->name)
+    VEC_RESERVE(symbols, symbols->count + table->count);
+    for (size_t i = 1; i < table->count; i++) {
+        struct elf_symbol stored = elf_symbol_at(source, table, i);
+        if (!stored.name) {
+            damage_report(&source->damage, ".strtab", 0, "a symbol's name lies outside the table");
             continue;
+        }
+        const struct section *home = elf_layout_section(source, stored.section_number);
+        uint64_t base = home && !source->layout.is_relocatable ? home->address : 0;
         struct symbol symbol = {
-            .name = original->name,
-            .file = track_file(&files, original),
-            .section = section_of(source, object, original),
-            .value = original->value & object->address_mask,
-            .size = details.size,
-            .kind = classify(object, original, details),
+            .name = home && stored.type == STT_SECTION && !*stored.name ? home->name : stored.name,
+            .file = track_file(&files, &stored),
+            .section = allocated_section(source, object, home),
+            .value = (stored.value - base) & object->layout.address_mask,
+            .size = stored.size,
+            .kind = classify_elf_symbol(machine, &stored),
         };
         if (low_bit_is_mode && symbol.kind <= SYMBOL_OTHER_TYPED)
             symbol.value &= ~UINT64_C(1);
@@ -133,4 +144,51 @@ void symbol_table_read(struct object *source, struct object *object, symbol_vec 
             follow_descriptor(object, descriptors.contents, &symbol);
         VEC_PUSH(symbols) = symbol;
     }
+}
+
+static enum symbol_kind classify_bfd_symbol(const asymbol *symbol)
+{
+    /* bfd_is_und_section would know only the linked-in libbfd's section. */
+    if (!symbol->section->owner && strcmp(symbol->section->name, BFD_UND_SECTION_NAME) == 0)
+        return SYMBOL_UNDEFINED;
+    if (symbol->flags & (BSF_SECTION_SYM | BSF_FILE))
+        return SYMBOL_MARKER;
+    if (symbol->flags & (BSF_OBJECT | BSF_THREAD_LOCAL))
+        return SYMBOL_DATA;
+    return symbol->flags & BSF_FUNCTION ? SYMBOL_FUNCTION : SYMBOL_LABEL;
+}
+
+static void read_bfd_symbols(struct object *source, const struct object *object,
+                             symbol_vec *symbols)
+{
+    object_load_bfd_symbols(source);
+    for (size_t i = 0; i < source->bfd_symbol_count; i++) {
+        const asymbol *stored = source->bfd_symbols[i];
+        if (!stored->name)
+            continue;
+        VEC_PUSH(symbols) = (struct symbol){
+            .name = stored->name,
+            /* BFD's sections for absolute, common and undefined symbols have no user data. */
+            .section = allocated_section(source, object, bfd_section_userdata(stored->section)),
+            .value = stored->value & object->layout.address_mask,
+            .kind = classify_bfd_symbol(stored),
+        };
+    }
+}
+
+bool symbol_table_read(struct object *source, struct object *object, symbol_vec *symbols)
+{
+    if (!source->layout.is_elf) {
+        read_bfd_symbols(source, object, symbols);
+        return source->bfd_symbol_count > 0;
+    }
+    /* libbfd would copy each ELF symbol twice and lose its size, so we read those in place. */
+    struct elf_symbol_table table;
+    if (!elf_find_symbol_table(source, SHT_SYMTAB, &table))
+        damage_report(&source->damage, ".symtab", 0, "bad symbol table");
+    bool is_full = table.count > 1;
+    if (!is_full && !elf_find_symbol_table(source, SHT_DYNSYM, &table))
+        damage_report(&source->damage, ".dynsym", 0, "bad symbol table");
+    read_elf_symbols(source, &table, object, symbols);
+    return is_full;
 }

@@ -2,7 +2,12 @@
 #ifndef OBJECT_SYMBOL_TABLE_H
 #define OBJECT_SYMBOL_TABLE_H
 
+#include "base/layout.h"
+#include "base/vec.h"
 #include "object/object.h"
+
+#include <stdbool.h>
+#include <stdint.h>
 
 /* The first three can name code, in this order of preference. */
 enum symbol_kind {
@@ -26,8 +31,9 @@ struct symbol {
 typedef VEC(struct symbol) symbol_vec;
 
 /* Appends the symbols of `source`, which is `object` or holds its debug information. Their
- * sections are those of `object`. */
-void symbol_table_read(struct object *source, struct object *object, symbol_vec *symbols);
+ * sections are those of `object`. Returns true for a full table, and false for one that has only
+ * what a dynamic linker needs. */
+bool symbol_table_read(struct object *source, struct object *object, symbol_vec *symbols);
 
 static inline bool symbol_names_code(const struct symbol *symbol)
 {

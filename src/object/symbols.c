@@ -1,13 +1,22 @@
 #include "object/symbols.h"
 
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "base/damage.h"
+#include "base/memory.h"
 #include "base/once.h"
+#include "base/span_map.h"
 #include "base/trie.h"
+#include "base/vec.h"
+#include "object/contents.h"
 #include "object/libbfd.h"
 #include "object/symbol_names.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
-/* Ranks order the symbols that could name an address: first by these, then by size. */
+/* Several symbols can claim an address. Those that cover it rank first, by their symbol_kind, and
+ * these weaker claims follow. Within a kind of claim, the size decides. */
 enum { CLAIM_NEAREST = SYMBOL_LABEL + 1, CLAIM_ENCLOSING, CLAIM_SHIFT = 60 };
 #define SIZE_MASK ((UINT64_C(1) << CLAIM_SHIFT) - 1)
 
@@ -35,10 +44,8 @@ struct symbols *symbols_open(struct object *object, struct object *debug_file, i
     struct symbols *symbols = memory_zeroed(1, sizeof *symbols);
     symbols->object = object;
     symbols->debug_file = debug_file;
-    symbols->names = (struct symbol_names){.object = object,
-                                           .source_size = object->image.size +
-                                                          (debug_file ? debug_file->image.size : 0),
-                                           .demangle_flags = demangle_flags};
+    uint64_t source_size = object->image.size + (debug_file ? debug_file->image.size : 0);
+    symbol_names_init(&symbols->names, object, source_size, demangle_flags);
     return symbols;
 }
 
@@ -52,26 +59,32 @@ void symbols_close(struct symbols *symbols)
     free(symbols);
 }
 
-static void read_tables(struct symbols *symbols)
+/* MiniDebugInfo holds the functions that .dynsym lacks, so the two are used together. */
+static void read_mini_debug_info(struct symbols *symbols)
 {
+    static const char section[] = ".gnu_debugdata";
     struct object *object = symbols->object;
-    symbol_table_read(object, object, &symbols->table);
-    symbols->own_count = symbols->table.count;
-    symbols->complete = !object->symbols_are_dynamic;
-
-    if (symbols->debug_file) {
-        symbol_table_read(symbols->debug_file, object, &symbols->table);
-        if (symbols->table.count > symbols->own_count &&
-            !symbols->debug_file->symbols_are_dynamic) {
-            symbols->first_indexed = symbols->own_count;
-            symbols->complete = true;
-        }
-    }
-    /* MiniDebugInfo holds the functions that .dynsym lacks, so the two are used together. */
-    if (!symbols->complete)
-        symbols->mini_debug_file = object_open_embedded(object, ".gnu_debugdata");
+    struct cursor packed = contents_cursor(object, section);
+    if (cursor_left(&packed) == 0)
+        return;
+    symbols->mini_debug_file = object_open_packed(object, packed.at, cursor_left(&packed));
     if (symbols->mini_debug_file)
         symbol_table_read(symbols->mini_debug_file, object, &symbols->table);
+    else
+        damage_report(&object->damage, section, 0, "does not unpack to an object file");
+}
+
+static void read_tables(struct symbols *symbols)
+{
+    symbols->complete = symbol_table_read(symbols->object, symbols->object, &symbols->table);
+    symbols->own_count = symbols->table.count;
+    if (symbols->debug_file &&
+        symbol_table_read(symbols->debug_file, symbols->object, &symbols->table)) {
+        symbols->first_indexed = symbols->own_count;
+        symbols->complete = true;
+    }
+    if (!symbols->complete)
+        read_mini_debug_info(symbols);
 }
 
 static void load(struct symbols *symbols)
@@ -89,9 +102,9 @@ static uint64_t rank(uint64_t claim, uint64_t size)
     return claim << CLAIM_SHIFT | (size & SIZE_MASK);
 }
 
-/* Adds the claims of a symbol at `start`, where the next such symbol is at `next`, and returns
- * where they end. A symbol names what it covers; failing that, the largest of the nearest ones
- * does. */
+/* Adds the ranges that a symbol at `start` may name, and returns where they end. `next` is the
+ * start of the following symbol that names code. By GNU's rule, the padding up to there goes to the
+ * largest of the symbols at `start`. */
 static uint64_t add_claims(const struct symbols *symbols, struct span_builder *spans,
                            uint32_t index, uint64_t start, uint64_t next)
 {
@@ -131,7 +144,7 @@ static void map_addresses(struct symbols *symbols)
             next++;
         if (reach <= group->key)
             span_builder_settle(&spans);
-        /* Backwards, as the first of equals must win. */
+        /* Of equal spans the builder keeps the last, and GNU the first symbol, so go backwards. */
         for (const struct keyed *member = next; member-- > group;) {
             if (!can_name_code(symbols, *member))
                 continue;
@@ -156,7 +169,7 @@ static void build_index(struct symbols *symbols)
             VEC_PUSH(starts) = (struct keyed){symbol->section->linear + symbol->value, i};
     }
     sort_keyed(starts->items, starts->count);
-    if (symbols->object->is_elf)
+    if (symbols->object->layout.is_elf)
         map_addresses(symbols);
 }
 

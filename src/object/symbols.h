@@ -3,7 +3,16 @@
 #ifndef OBJECT_SYMBOLS_H
 #define OBJECT_SYMBOLS_H
 
+#include "base/layout.h"
+#include "base/sort.h"
+#include "object/object.h"
 #include "object/symbol_table.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct symbols;
 
 /* `debug_file` may be NULL. The flags are the demangler's, for names given in source form. */
 struct symbols *symbols_open(struct object *object, struct object *debug_file, int demangle_flags);

@@ -1,9 +1,38 @@
 #include "resolve/bfd_resolver.h"
 
+#include "base/arena.h"
+#include "base/memory.h"
+#include "base/string_set.h"
+#include "base/vec.h"
 #include "object/libbfd.h"
+#include "object/object.h"
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* Finding the outermost frame keeps no others, so it can afford to walk further. */
 enum { OUTERMOST_STEP_LIMIT = 1 << 20 };
+
+struct bfd_resolver {
+    struct source source;
+    const struct object *binary;
+    struct object *object;           /* the binary, or its debug file */
+    const struct object *supplement; /* the dwz file, or NULL */
+    place_filter *filter;
+    void *filter_context;
+    bool needs_line;
+
+    bool opened;
+    bfd *bfd;
+    asymbol **symbols;
+    VEC(asection *) sections;
+
+    /* libbfd reuses the memory of some strings at its next look-up, so answers hold copies. */
+    struct string_set strings;
+    struct arena arena;
+};
 
 /* We have already looked for debug files. libbfd would look in fewer places, check less, and block
  * on a FIFO. */
@@ -24,9 +53,7 @@ static void open_file(struct bfd_resolver *resolver)
         return;
     hide_links(resolver->object->libbfd, resolver->bfd);
     long count;
-    bool is_dynamic;
-    resolver->symbols =
-        libbfd_read_symbols(resolver->object->libbfd, resolver->bfd, &count, &is_dynamic);
+    resolver->symbols = libbfd_read_symbols(resolver->object->libbfd, resolver->bfd, &count);
     for (asection *section = resolver->bfd->sections; section; section = section->next)
         VEC_PUSH(&resolver->sections) = section;
 }
@@ -42,37 +69,80 @@ void bfd_resolver_add_callers(bfd *file, struct frames *frames)
     }
 }
 
-void bfd_resolver_find(struct bfd_resolver *resolver, const struct section *section,
-                       uint64_t offset, struct frames *frames)
+static bool find_nearest_line(struct bfd_resolver *resolver, asection *section, uint64_t offset,
+                              struct frame *frame)
 {
-    if (!resolver->opened)
-        open_file(resolver);
-    frames->count = 0;
-    size_t index = section->bfd_section->index;
-    if (index >= resolver->sections.count)
-        return;
-
-    struct frame frame = {0};
-    resolver->object->libbfd->bfd_set_error(bfd_error_no_error);
-    asection *own = resolver->sections.items[index];
-    bool found = resolver->supplement
-                     ? bfd_find_nearest_line_with_alt(
-                           resolver->bfd, resolver->supplement->path, own, resolver->symbols,
-                           offset, &frame.file, &frame.function, &frame.line, &frame.discriminator)
-                     : bfd_find_nearest_line_discriminator(resolver->bfd, own, resolver->symbols,
-                                                           offset, &frame.file, &frame.function,
-                                                           &frame.line, &frame.discriminator);
-    libbfd_check_memory(resolver->object->libbfd);
-    if (!found)
-        return;
-    frames->items[frames->count++] = frame;
-    bfd_resolver_add_callers(resolver->bfd, frames);
+    const struct libbfd *libbfd = resolver->object->libbfd;
+    libbfd->bfd_set_error(bfd_error_no_error);
+    bool found =
+        resolver->supplement
+            ? bfd_find_nearest_line_with_alt(resolver->bfd, resolver->supplement->path, section,
+                                             resolver->symbols, offset, &frame->file,
+                                             &frame->function, &frame->line, &frame->discriminator)
+            : bfd_find_nearest_line_discriminator(resolver->bfd, section, resolver->symbols, offset,
+                                                  &frame->file, &frame->function, &frame->line,
+                                                  &frame->discriminator);
+    libbfd_check_memory(libbfd);
+    return found;
 }
 
-void bfd_resolver_close(struct bfd_resolver *resolver)
+static const char *keep_string(struct bfd_resolver *resolver, const char *text)
 {
+    return text ? string_set_intern(&resolver->strings, text, &resolver->arena) : NULL;
+}
+
+static bool find(struct source *source, struct answer *answer, struct scratch_pool *scratch)
+{
+    struct bfd_resolver *resolver = (struct bfd_resolver *)source;
+    const struct section *section =
+        object_match_section(resolver->object, resolver->binary, answer->place.section);
+    if (!section || !resolver->filter(resolver->filter_context, answer->place, scratch))
+        return false;
+    if (!resolver->opened)
+        open_file(resolver);
+
+    size_t index = object_section_index(resolver->object, section);
+    struct frame frame = {0};
+    if (index >= resolver->sections.count ||
+        !find_nearest_line(resolver, resolver->sections.items[index], answer->place.offset,
+                           &frame) ||
+        (resolver->needs_line && frame.line == 0))
+        return false;
+    struct frames *frames = &answer->frames;
+    frames_start(frames, frame);
+    bfd_resolver_add_callers(resolver->bfd, frames);
+    for (size_t i = 0; i < frames->count; i++) {
+        frames->items[i].function = keep_string(resolver, frames->items[i].function);
+        frames->items[i].file = keep_string(resolver, frames->items[i].file);
+    }
+    return true;
+}
+
+static void close_source(struct source *source)
+{
+    struct bfd_resolver *resolver = (struct bfd_resolver *)source;
     if (resolver->bfd)
         resolver->object->libbfd->bfd_close(resolver->bfd);
     free(resolver->symbols);
     VEC_FREE(&resolver->sections);
+    string_set_free(&resolver->strings);
+    arena_free(&resolver->arena);
+    free(resolver);
+}
+
+struct source *bfd_resolver_open(const struct debug_info *info, place_filter *filter, void *context,
+                                 bool needs_line)
+{
+    static const struct source_methods methods = {.find = find, .close = close_source};
+    struct bfd_resolver *resolver = memory_zeroed(1, sizeof *resolver);
+    *resolver = (struct bfd_resolver){
+        .source = {&methods},
+        .binary = info->object,
+        .object = info->dwarf_object ? info->dwarf_object : info->object,
+        .supplement = info->supplement.object,
+        .filter = filter,
+        .filter_context = context,
+        .needs_line = needs_line,
+    };
+    return &resolver->source;
 }

@@ -1,27 +1,26 @@
-/* Look-ups by libbfd, for what the unit reader does not cover. */
+/* Answers by libbfd's own look-up, for what our reader does not cover. */
 #ifndef RESOLVE_BFD_RESOLVER_H
 #define RESOLVE_BFD_RESOLVER_H
 
-#include "object/object.h"
-#include "resolve/frames.h"
+#include "base/answer.h"
+#include "base/layout.h"
+#include "dwarf/scratch.h"
+#include "resolve/debug_info.h"
+#include "resolve/source.h"
 
-/* Set the first two members and zero the rest. It opens the file anew on first use. */
-struct bfd_resolver {
-    struct object *object;
-    const struct object *supplement; /* its dwz file, or NULL */
-    bool opened;
-    struct bfd *bfd;
-    struct bfd_symbol **symbols;
-    VEC(struct bfd_section *) sections;
-};
+#include <stdbool.h>
 
-/* `section` is one of the object's. Leaves the frames empty if BFD finds nothing. */
-void bfd_resolver_find(struct bfd_resolver *resolver, const struct section *section,
-                       uint64_t offset, struct frames *frames);
+/* libbfd can take seconds over one address, so it is asked only where this returns true. */
+typedef bool place_filter(void *context, struct place place, struct scratch_pool *scratch);
+
+/* It opens the file anew on first use. With `needs_line`, an answer that is only a symbol is left
+ * to later sources. */
+struct source *bfd_resolver_open(const struct debug_info *info, place_filter *filter, void *context,
+                                 bool needs_line);
+
+struct bfd;
 
 /* Follows bfd_find_inliner_info from the one frame in the list, for a bounded number of steps. */
 void bfd_resolver_add_callers(struct bfd *file, struct frames *frames);
-
-void bfd_resolver_close(struct bfd_resolver *resolver);
 
 #endif

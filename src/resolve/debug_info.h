@@ -1,32 +1,36 @@
-/* Gathers a binary's DWARF from wherever it is kept, and hands it to the DWARF reader. */
+/* Gathers a binary's DWARF from wherever it is kept, and owns all that is read from it. */
 #ifndef RESOLVE_DEBUG_INFO_H
 #define RESOLVE_DEBUG_INFO_H
 
-#include "dwarf/unit.h"
-#include "object/debug_files.h"
+#include "base/arena_pool.h"
+#include "dwarf/file.h"
+#include "locate/debug_files.h"
+#include "locate/file_search.h"
+#include "object/object.h"
+
+#include <stdbool.h>
 
 struct debug_info {
-    struct object *object;
-    const struct debug_search *search;
+    struct object *object; /* the binary */
+    const struct search_options *search;
     struct debug_file separate, supplement;
 
-    struct object *holder; /* the file that has .debug_info, or NULL */
+    struct object *dwarf_object; /* the file that has .debug_info, or NULL */
     struct dwarf_file dwarf, supplement_dwarf;
+    struct arena_pool arenas;
 
-    /* Guarded by libbfd's lock. */
-    bool sought_package;
-    struct object *package;
-    struct dwarf_file package_dwarf;
-    VEC(struct split_file *) split_files;
+    bool has_other_format; /* The binary may have debug information that only libbfd reads. */
 };
 
+/* Searches for the files, and starts to inflate their large sections. The object and the options
+ * must outlive it. */
 void debug_info_open(struct debug_info *info, struct object *object,
-                     const struct debug_search *search);
+                     const struct search_options *search);
 void debug_info_close(struct debug_info *info);
 
-/* Returns a skeleton's split unit, or NULL if it is missing. Any thread may ask. */
-struct unit *debug_info_split_unit(struct debug_info *info, const struct unit *skeleton,
-                                   struct workspace *workspace);
+/* Initialises `file` with the DWARF sections of an object, and with its tables in our arenas. */
+void debug_info_load(struct debug_info *info, struct dwarf_file *file, struct object *object,
+                     bool is_split);
 
 bool debug_info_is_damaged(const struct debug_info *info);
 

@@ -1,110 +1,167 @@
 #include "resolve/live_lines.h"
 
-#include "resolve/liveness.h"
+#include "base/arena.h"
+#include "base/memory.h"
+#include "base/once.h"
+#include "base/sort.h"
+#include "dwarf/file.h"
+#include "resolve/discarded_code.h"
 
 #include <hashtab.h>
 #include <limits.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
-struct reading {
+struct shared_lines {
+    struct once loaded;
+    struct live_lines lines;
+    /* Paths depend on the compilation directory, so only units that agree on it share a table. */
+    uint64_t offset;
+    const char *comp_dir;
+};
+
+struct line_cache {
+    const struct object *object;
+    struct symbols *symbols;
+    pthread_mutex_t lock;
+    htab_t tables; /* of struct shared_lines */
+};
+
+struct sequence_judge {
     const struct line_cache *cache;
     struct live_lines *lines;
 };
 
 static bool keep_sequence(void *context, uint64_t low, uint64_t high)
 {
-    const struct reading *reading = context;
-    const struct object *object = reading->cache->object;
-    bool keep = liveness_is_in_code(object, low, high);
-    if (keep && low < liveness_suspect_zone(object) && !liveness_starts_at_zero(low))
-        keep =
-            liveness_ask_symbols(object, reading->cache->symbols, low, high, NULL) != VERDICT_DEAD;
-    /* What starts near the top of the address space reaches over nothing. */
-    if ((!keep && low <= INT32_MAX) || liveness_starts_at_zero(low))
-        reading->lines->suspect_end = MAX(reading->lines->suspect_end, high);
+    const struct sequence_judge *judge = context;
+    const struct object *object = judge->cache->object;
+    bool keep = range_is_in_code(object, low, high);
+    if (keep && low < discarded_code_zone(object) && !range_starts_at_zero(low))
+        keep = discarded_code_judge(object, judge->cache->symbols, low, high, NULL) != VERDICT_DEAD;
+    /* A sequence left at -1 or -2 lies above all the code, so it makes no function doubtful. */
+    if ((!keep && low <= INT32_MAX) || range_starts_at_zero(low))
+        judge->lines->discarded_end = MAX(judge->lines->discarded_end, high);
     return keep;
 }
 
 /* The order is GNU's order of precedence. */
-static void sort_sequences(struct line_table *table, const struct workspace *workspace)
+static void sort_sequences(struct sequence *sequences, size_t count)
 {
-    size_t count = table->sequence_count;
     if (count < 2)
         return;
-    /* The workspace still holds them as they were read. */
-    const struct sequence *unsorted = workspace->sequences.items;
     struct keyed *order = memory_resize(NULL, count, sizeof *order);
     for (size_t i = 0; i < count; i++)
-        order[count - 1 - i] = (struct keyed){UINT64_MAX - (unsorted[i].high - unsorted[i].low), i};
+        order[count - 1 - i] =
+            (struct keyed){UINT64_MAX - (sequences[i].high - sequences[i].low), i};
     sort_keyed(order, count);
     for (size_t i = 0; i < count; i++)
-        order[i].key = unsorted[order[i].value].low;
+        order[i].key = sequences[order[i].value].low;
     sort_keyed(order, count);
-    for (size_t i = 0; i < count; i++)
-        table->sequences[i] = unsorted[order[i].value];
+    sort_rearrange(sequences, sizeof *sequences, order, count);
     free(order);
 }
 
-static void map_sequences(struct live_lines *lines, struct workspace *workspace)
+static void map_sequences(struct live_lines *lines, struct span_builder *spans, struct arena *arena)
 {
     lines->room_at_zero = UINT64_MAX;
     for (uint32_t i = 0; i < lines->table.sequence_count; i++) {
         struct sequence sequence = lines->table.sequences[i];
-        if (liveness_starts_at_zero(sequence.low)) {
+        if (range_starts_at_zero(sequence.low)) {
             lines->count_at_zero++;
         } else {
             lines->room_at_zero = MIN(lines->room_at_zero, sequence.low);
-            span_builder_add(&workspace->spans, sequence.low, sequence.high, i, i);
+            span_builder_add(spans, sequence.low, sequence.high, i, i);
         }
     }
-    lines->by_address = span_builder_finish(&workspace->spans, &workspace->arena);
+    lines->by_address = span_builder_finish(spans, arena);
 }
 
-/* Paths depend on the compilation directory, so only units that agree on it share a table. */
-static uint64_t sharing_key(const struct unit *unit)
+static hashval_t hash_table(const void *entry)
 {
-    const char *directory = unit->comp_dir ? unit->comp_dir : "";
-    uint64_t hash = iterative_hash(directory, strnlen(directory, PATH_MAX), 0);
-    return unit->has_lines ? unit->line_offset ^ hash << 32 : UINT64_MAX;
+    const struct shared_lines *table = entry;
+    const char *directory = table->comp_dir ? table->comp_dir : "";
+    return iterative_hash(directory, strnlen(directory, PATH_MAX), (hashval_t)table->offset);
+}
+
+/* Comparing directories longer than any path could take quadratic time, so those count as equal
+ * only if they are the same string. At worst a table is read again. */
+static bool same_directory(const char *a, const char *b)
+{
+    return a == b || (a && b && strnlen(a, PATH_MAX) < PATH_MAX && strcmp(a, b) == 0);
+}
+
+static int same_table(const void *first, const void *second)
+{
+    const struct shared_lines *a = first;
+    const struct shared_lines *b = second;
+    return a->offset == b->offset && same_directory(a->comp_dir, b->comp_dir);
+}
+
+struct line_cache *line_cache_open(const struct object *object, struct symbols *symbols)
+{
+    struct line_cache *cache = memory_zeroed(1, sizeof *cache);
+    cache->object = object;
+    cache->symbols = symbols;
+    pthread_mutex_init(&cache->lock, NULL);
+    cache->tables = htab_create_alloc(1, hash_table, same_table, NULL, memory_zeroed, free);
+    return cache;
+}
+
+void line_cache_close(struct line_cache *cache)
+{
+    htab_delete(cache->tables);
+    pthread_mutex_destroy(&cache->lock);
+    free(cache);
 }
 
 const struct live_lines *live_lines_get(struct line_cache *cache, const struct unit *unit,
-                                        struct workspace *workspace)
+                                        struct scratch *scratch)
 {
-    uint64_t key = sharing_key(unit);
+    struct arena *arena = dwarf_arena(unit->file, scratch);
+    struct shared_lines key = {.offset = unit->has_lines ? unit->line_offset : UINT64_MAX,
+                               .comp_dir = unit->comp_dir};
     pthread_mutex_lock(&cache->lock);
-    struct live_lines *lines = table_intern(&cache->tables, key, &workspace->arena, sizeof *lines);
+    void **slot = htab_find_slot(cache->tables, &key, INSERT);
+    if (!*slot)
+        *slot = arena_copy(arena, &key, 1, sizeof key);
+    struct shared_lines *shared = *slot;
     pthread_mutex_unlock(&cache->lock);
 
-    if (once_begin(&lines->loaded)) {
-        lines->suspect_end = liveness_suspect_zone(cache->object);
-        lines_read(&lines->table, unit, keep_sequence, &(struct reading){cache, lines}, workspace);
-        sort_sequences(&lines->table, workspace);
-        map_sequences(lines, workspace);
-        once_end(&lines->loaded);
+    struct live_lines *lines = &shared->lines;
+    if (once_begin(&shared->loaded)) {
+        lines->discarded_end = discarded_code_zone(cache->object);
+        lines_read(&lines->table, unit, keep_sequence, &(struct sequence_judge){cache, lines},
+                   scratch);
+        sort_sequences(lines->table.sequences, lines->table.sequence_count);
+        map_sequences(lines, &scratch->spans, arena);
+        once_end(&shared->loaded);
     }
     return lines;
 }
 
-struct rivals live_lines_at_zero(const struct live_lines *lines)
+struct candidates live_lines_at_zero(const struct live_lines *lines)
 {
-    struct rivals rivals = {lines->table.sequences, lines->count_at_zero};
-    while (rivals.count > 0 && rivals.first->high > lines->room_at_zero) {
-        rivals.first++;
-        rivals.count--;
+    struct candidates candidates = {lines->table.sequences, lines->count_at_zero};
+    while (candidates.count > 0 && candidates.first->high > lines->room_at_zero) {
+        candidates.first++;
+        candidates.count--;
     }
-    return rivals;
+    return candidates;
 }
 
-struct rivals live_lines_twins(const struct live_lines *lines, const struct sequence *first,
-                               size_t limit)
+struct candidates live_lines_folded(const struct live_lines *lines, const struct sequence *first,
+                                    size_t limit)
 {
     size_t following = lines->table.sequence_count - (size_t)(first - lines->table.sequences);
     size_t count = 1;
     while (count < MIN(following, limit) && first[count].low == first->low &&
            first[count].high == first->high)
         count++;
-    return (struct rivals){first, count};
+    return (struct candidates){first, count};
 }
 
 static uint64_t mismatch(const struct sequence *sequence, struct declaration function)
@@ -114,11 +171,11 @@ static uint64_t mismatch(const struct sequence *sequence, struct declaration fun
     return (uint64_t)other_file << 32 | (uint32_t)(sequence->opening_line - function.line);
 }
 
-const struct sequence *rivals_choose(struct rivals rivals, struct declaration function)
+const struct sequence *candidates_choose(struct candidates candidates, struct declaration function)
 {
-    const struct sequence *best = rivals.first;
-    for (size_t i = 1; i < rivals.count; i++)
-        if (mismatch(&rivals.first[i], function) < mismatch(best, function))
-            best = &rivals.first[i];
+    const struct sequence *best = candidates.first;
+    for (size_t i = 1; i < candidates.count; i++)
+        if (mismatch(&candidates.first[i], function) < mismatch(best, function))
+            best = &candidates.first[i];
     return best;
 }

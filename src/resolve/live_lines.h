@@ -3,54 +3,58 @@
 #ifndef RESOLVE_LIVE_LINES_H
 #define RESOLVE_LIVE_LINES_H
 
+#include "base/span_map.h"
 #include "dwarf/lines.h"
 #include "dwarf/names.h"
+#include "dwarf/scratch.h"
+#include "dwarf/unit.h"
+#include "object/object.h"
 #include "object/symbols.h"
 
+#include <stddef.h>
+#include <stdint.h>
+
 struct live_lines {
-    uint64_t key;
-    struct once loaded;
     struct line_table table; /* Its sequences are sorted by start, then longest, then latest. */
 
-    /* The sequences that start at zero come first. It takes a unit's functions to judge them, so
-     * they are not in the map. */
+    /* The sequences that start at zero come first. Which of them is live depends on a unit's
+     * functions, so they are not in the map. */
     size_t count_at_zero;
     uint64_t room_at_zero; /* Code at zero cannot be live if it runs into the next sequence. */
     struct span_map by_address;
 
-    uint64_t suspect_end; /* how far the discarded code could reach */
+    uint64_t discarded_end; /* Discarded code could reach up to here, and no further. */
 };
 
-/* The tables read so far. Set the first three members and zero the rest. */
-struct line_cache {
-    const struct object *object;
-    struct symbols *symbols;
-    pthread_mutex_t lock;
-    struct table tables;
-};
+/* The tables read so far. */
+struct line_cache;
+
+/* `object` is the binary, whose sections and symbols tell which code is live. */
+struct line_cache *line_cache_open(const struct object *object, struct symbols *symbols);
+void line_cache_close(struct line_cache *cache);
 
 /* Any thread may ask. */
 const struct live_lines *live_lines_get(struct line_cache *cache, const struct unit *unit,
-                                        struct workspace *workspace);
+                                        struct scratch *scratch);
 
-/* How many twins are compared with a function. */
-enum { TWIN_LIMIT = 4096 };
+/* How many folded sequences are compared with a function. */
+enum { FOLDED_SEQUENCE_LIMIT = 4096 };
 
 /* Sequences that claim the same address. */
-struct rivals {
+struct candidates {
     const struct sequence *first;
     size_t count;
 };
 
 /* Returns those at zero that fit the room there. */
-struct rivals live_lines_at_zero(const struct live_lines *lines);
+struct candidates live_lines_at_zero(const struct live_lines *lines);
 
 /* Returns up to `limit` sequences that cover exactly what `first` does, starting with it. Identical
- * code folding leaves such twins. */
-struct rivals live_lines_twins(const struct live_lines *lines, const struct sequence *first,
-                               size_t limit);
+ * code folding leaves one for each function that was merged. */
+struct candidates live_lines_folded(const struct live_lines *lines, const struct sequence *first,
+                                    size_t limit);
 
-/* Picks the rival that opens most like the declared function. There must be at least one. */
-const struct sequence *rivals_choose(struct rivals rivals, struct declaration function);
+/* Picks the candidate whose first row is closest to the declaration. There must be at least one. */
+const struct sequence *candidates_choose(struct candidates candidates, struct declaration function);
 
 #endif

@@ -1,8 +1,19 @@
 #include "resolve/naming.h"
 
-#include <stdio.h>
+#include "base/arena.h"
+#include "base/arena_pool.h"
+#include "base/parallel.h"
+#include "dwarf/paths.h"
+#include "dwarf/scopes.h"
+#include "object/symbol_table.h"
+#include "object/symbols.h"
 
-/* True if the symbol is the source name, or has it mangled: after its length. */
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+
+/* True if the symbol is the source name, or contains it as mangling does: after its length. */
 static bool symbol_spells(const struct symbol *symbol, const char *name)
 {
     char component[256];
@@ -11,8 +22,9 @@ static bool symbol_spells(const struct symbol *symbol, const char *name)
     return strcmp(symbol->name, name) == 0 || strstr(symbol->name, component);
 }
 
-/* For a function whose DWARF has no linkage name, GNU prints its symbol, which tells more. Folded
- * functions share an address, so there the symbol has to be this function's. */
+/* For a function whose DWARF has no linkage name, GNU prints its symbol, which has the scope and
+ * the parameters. Where functions were folded, several symbols share the address, and we use one
+ * only if it spells this function's name. */
 static const char *name_from_symbol(struct symbols *symbols, const struct symbol *nearest,
                                     const struct unit_answer *answer)
 {
@@ -49,7 +61,7 @@ static struct frame innermost_frame(const struct unit_answer *answer, struct sym
     };
 
     bool is_inlined = scope && scope_caller(scope);
-    if (scope && (scope->name_is_final || (is_inlined && answer->file)))
+    if (scope && (scope->overrides_symbol || (is_inlined && answer->file)))
         return frame;
     const struct symbol *symbol = symbols_find(symbols, place.section, place.offset);
     if (!symbol)
@@ -65,29 +77,21 @@ static struct frame innermost_frame(const struct unit_answer *answer, struct sym
     return frame;
 }
 
-void naming_from_unit(struct unit_index *index, const struct unit_answer *answer,
-                      struct symbols *symbols, struct place place, struct frames *frames)
+void naming_make_frames(const struct unit_cache *cache, const struct unit_answer *answer,
+                        struct place place, struct frames *frames)
 {
-    frames->items[0] = innermost_frame(answer, symbols, place);
-    frames->count = 1;
+    const struct path_table *paths = &answer->tables->lines->table.paths;
+    struct arena *arena = arena_pool_get(&cache->info->arenas, MAIN_WORKER);
+    frames_start(frames, innermost_frame(answer, cache->symbols, place));
     for (const struct scope *call = answer->scope; call && scope_caller(call);
          call = scope_caller(call)) {
         struct frame caller = {
             .function = scope_caller(call)->name,
-            .file = call->has_call_file ? unit_index_path(index, answer, call->call_file) : NULL,
+            .file = call->has_call_file ? paths_get(paths, call->call_file, arena) : NULL,
             .line = call->call_line,
             .column = call->call_column,
         };
         if (!frames_add_caller(frames, caller))
             break;
     }
-}
-
-void naming_from_symbols(struct symbols *symbols, struct place place, struct frames *frames)
-{
-    const struct symbol *symbol = symbols_find(symbols, place.section, place.offset);
-    frames->count = 0;
-    if (symbol)
-        frames->items[frames->count++] =
-            (struct frame){.function = symbol->name, .file = symbol->file};
 }

@@ -1,20 +1,14 @@
-/* Turns what a unit knows into frames, with the symbol table filling the gaps. */
+/* Turns what a unit knows into frames, by GNU's rules for when a symbol fills a gap or replaces a
+ * name. */
 #ifndef RESOLVE_NAMING_H
 #define RESOLVE_NAMING_H
 
-#include "resolve/frames.h"
-#include "resolve/unit_index.h"
+#include "base/answer.h"
+#include "base/layout.h"
+#include "resolve/unit_tables.h"
 
-/* A byte of an allocated section. */
-struct place {
-    const struct section *section;
-    uint64_t offset;
-};
-
-void naming_from_unit(struct unit_index *index, const struct unit_answer *answer,
-                      struct symbols *symbols, struct place place, struct frames *frames);
-
-/* Leaves the frames empty if no symbol names the place. */
-void naming_from_symbols(struct symbols *symbols, struct place place, struct frames *frames);
+/* Only the main worker may call it. */
+void naming_make_frames(const struct unit_cache *cache, const struct unit_answer *answer,
+                        struct place place, struct frames *frames);
 
 #endif

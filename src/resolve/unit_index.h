@@ -1,11 +1,16 @@
-/* Finds the unit that answers for an address, reading as few units as it can.
+/* The CU range trie: finds the unit that claims an address, reading as few units as it can.
  *
- * There are three tries, each costlier to build and consulted only when those before it fail.
+ * There are three tiers, each costlier to build and consulted only when those before it fail.
  * Every look-up goes through them in the same order, so no answer depends on an earlier one. */
 #ifndef RESOLVE_UNIT_INDEX_H
 #define RESOLVE_UNIT_INDEX_H
 
+#include "base/sort.h"
+#include "dwarf/scratch.h"
 #include "resolve/unit_tables.h"
+
+#include <stdbool.h>
+#include <stdint.h>
 
 enum tier {
     TIER_ARANGES, /* what .debug_aranges lists */
@@ -14,28 +19,26 @@ enum tier {
     TIER_COUNT,
 };
 
-struct probe {
-    uint64_t address;
-    unsigned tier_count; /* how many tiers to try */
-    struct unit_answer answer;
-};
+/* The offset that stands for no unit. */
+#define NO_UNIT UINT64_MAX
 
-struct unit_index *unit_index_open(struct debug_info *info, struct symbols *symbols);
+struct unit_index;
 
-/* Frees all tables too, so close it after the debug information. */
+struct unit_index *unit_index_open(struct unit_cache *cache);
 void unit_index_close(struct unit_index *index);
 
-/* Fills in the answers, which start zeroed. A large batch is spread over all processors. */
-void unit_index_resolve(struct unit_index *index, struct probe *probes, size_t count);
+/* Builds the tries up to this tier's, if that is not done yet. */
+void unit_index_build(struct unit_index *index, enum tier tier, struct scratch_pool *scratch,
+                      bool use_threads);
 
-/* True if any unit claims the address. */
-bool unit_index_covers(struct unit_index *index, uint64_t address);
+/* Returns the offset of the unit that claims the address in a tier that is built. */
+uint64_t unit_index_find(const struct unit_index *index, enum tier tier, uint64_t address);
+
+/* Returns what the first tier would, without building it. For one address this is far quicker. */
+uint64_t unit_index_scan_aranges(const struct unit_index *index, uint64_t address);
 
 /* Appends the address of every live row, as a key, in no order. */
-void unit_index_list_rows(struct unit_index *index, keyed_vec *addresses);
-
-/* Returns the path of a file of an answer's unit. */
-const char *unit_index_path(struct unit_index *index, const struct unit_answer *answer,
-                            uint32_t file_number);
+void unit_index_list_rows(struct unit_index *index, struct scratch_pool *scratch,
+                          keyed_vec *addresses);
 
 #endif

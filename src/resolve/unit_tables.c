@@ -1,33 +1,68 @@
 #include "resolve/unit_tables.h"
 
+#include "base/arena.h"
+#include "base/arena_pool.h"
+#include "base/parallel.h"
+#include "dwarf/file.h"
 #include "dwarf/functions.h"
-#include "resolve/liveness.h"
+#include "dwarf/names.h"
+#include "dwarf/paths.h"
+#include "object/object.h"
+#include "resolve/discarded_code.h"
+
+#include <stddef.h>
 
 struct function {
     uint64_t die_offset;
     struct scope_tree *tree;
-    const struct sequence *chosen_twin; /* if it was folded */
+    const struct sequence *folded_sequence; /* if it was folded */
 };
 
-struct reading {
+struct table_reader {
     struct unit_tables *tables;
-    const struct unit_sources *sources;
-    struct workspace *workspace;
+    const struct unit_cache *cache;
+    struct scratch *scratch;
 };
 
-static bool function_is_live(const struct reading *reading, struct function_range range)
+void unit_cache_open(struct unit_cache *cache, struct debug_info *info, struct symbols *symbols)
 {
-    const struct live_lines *lines = reading->tables->lines;
-    const struct object *object = reading->sources->info->object;
-    if (!liveness_is_in_code(object, range.low, range.high))
+    *cache = (struct unit_cache){.info = info,
+                                 .symbols = symbols,
+                                 .split_units = split_units_open(info),
+                                 .line_cache = line_cache_open(info->object, symbols)};
+}
+
+void unit_cache_close(struct unit_cache *cache)
+{
+    table_free(&cache->by_offset);
+    line_cache_close(cache->line_cache);
+    split_units_close(cache->split_units);
+}
+
+struct unit_tables *unit_cache_get(struct unit_cache *cache, uint64_t offset)
+{
+    return table_intern(&cache->by_offset, offset,
+                        arena_pool_get(&cache->info->arenas, MAIN_WORKER),
+                        sizeof(struct unit_tables));
+}
+
+static struct arena *arena_of(const struct table_reader *reader)
+{
+    return dwarf_arena(&reader->cache->info->dwarf, reader->scratch);
+}
+
+static bool function_is_live(const struct table_reader *reader, struct function_range range)
+{
+    const struct live_lines *lines = reader->tables->lines;
+    const struct object *object = reader->cache->info->object;
+    if (!range_is_in_code(object, range.low, range.high))
         return false;
-    if (range.low >= lines->suspect_end && !liveness_starts_at_zero(range.low))
+    if (range.low >= lines->discarded_end && !range_starts_at_zero(range.low))
         return true;
 
-    struct function_name name =
-        names_read(reading->tables->body, range.die_offset, reading->workspace);
+    struct function_name name = names_read(reader->tables->body, range.die_offset, reader->scratch);
     enum verdict verdict =
-        liveness_ask_symbols(object, reading->sources->symbols, range.low, range.high, &name);
+        discarded_code_judge(object, reader->cache->symbols, range.low, range.high, &name);
     if (verdict != VERDICT_UNKNOWN)
         return verdict == VERDICT_LIVE;
     return span_map_find(&lines->by_address, range.low) != SPAN_NONE ||
@@ -35,38 +70,38 @@ static bool function_is_live(const struct reading *reading, struct function_rang
 }
 
 /* Returns true if any function, live or not, starts at zero. */
-static bool index_functions(const struct reading *reading, struct function_index *index,
+static bool index_functions(const struct table_reader *reader, struct function_index *index,
                             enum scan_depth depth)
 {
-    struct unit_tables *tables = reading->tables;
-    struct workspace *workspace = reading->workspace;
+    struct unit_tables *tables = reader->tables;
+    struct scratch *scratch = reader->scratch;
     if (!tables->body && tables->unit->dwo_name)
-        tables->body = debug_info_split_unit(reading->sources->info, tables->unit, workspace);
+        tables->body = split_units_find(reader->cache->split_units, tables->unit, scratch);
     if (!tables->body)
         tables->body = tables->unit;
 
+    struct function_list list = functions_scan(tables->body, depth, scratch);
     index->loaded = true;
-    index->may_be_partial = functions_scan(tables->body, depth, workspace);
+    index->may_be_partial = list.may_be_partial;
 
-    struct function_range *ranges = workspace->functions.items;
+    struct function_range *ranges = list.items;
     bool any_at_zero = false;
     size_t live = 0;
-    for (size_t i = 0; i < workspace->functions.count; i++) {
-        any_at_zero |= liveness_starts_at_zero(ranges[i].low);
-        if (function_is_live(reading, ranges[i]))
+    for (size_t i = 0; i < list.count; i++) {
+        any_at_zero |= range_starts_at_zero(ranges[i].low);
+        if (function_is_live(reader, ranges[i]))
             ranges[live++] = ranges[i];
     }
 
-    index->functions = arena_alloc(&workspace->arena, live, sizeof *index->functions);
+    index->functions = arena_alloc(arena_of(reader), live, sizeof *index->functions);
     uint32_t count = 0;
     for (size_t i = 0; i < live; i++) {
         struct function_range range = ranges[i];
         if (i == 0 || range.die_offset != ranges[i - 1].die_offset)
             index->functions[count++] = (struct function){.die_offset = range.die_offset};
-        span_builder_add(&workspace->spans, range.low, range.high, range.high - range.low,
-                         count - 1);
+        span_builder_add(&scratch->spans, range.low, range.high, range.high - range.low, count - 1);
     }
-    index->by_address = span_builder_finish(&workspace->spans, &workspace->arena);
+    index->by_address = span_builder_finish(&scratch->spans, arena_of(reader));
     return any_at_zero;
 }
 
@@ -76,76 +111,78 @@ static struct function *function_at(const struct function_index *index, uint64_t
     return found == SPAN_NONE ? NULL : &index->functions[found];
 }
 
-static const struct sequence *sequence_of(const struct reading *reading,
-                                          const struct function *function, struct rivals rivals)
+static const struct sequence *sequence_of(const struct table_reader *reader,
+                                          const struct function *function,
+                                          struct candidates candidates)
 {
-    return rivals_choose(rivals, names_read_declaration(reading->tables->body, function->die_offset,
-                                                        reading->workspace));
+    return candidates_choose(
+        candidates,
+        names_read_declaration(reader->tables->body, function->die_offset, reader->scratch));
 }
 
 /* Of the sequences that start at zero, at most one is live. Returns it, or NULL. */
-static const struct sequence *choose_sequence_at_zero(const struct reading *reading)
+static const struct sequence *choose_sequence_at_zero(const struct table_reader *reader)
 {
-    struct unit_tables *tables = reading->tables;
-    struct rivals rivals = live_lines_at_zero(tables->lines);
-    if (rivals.count == 0)
+    struct unit_tables *tables = reader->tables;
+    struct candidates candidates = live_lines_at_zero(tables->lines);
+    if (candidates.count == 0)
         return NULL;
 
-    if (index_functions(reading, &tables->outer, SCAN_OUTER)) {
-        const struct function *function = function_at(&tables->outer, rivals.first->low);
-        return function ? sequence_of(reading, function, rivals) : NULL;
+    if (index_functions(reader, &tables->outer, SCAN_OUTER)) {
+        const struct function *function = function_at(&tables->outer, candidates.first->low);
+        return function ? sequence_of(reader, function, candidates) : NULL;
     }
     /* Start-up code in assembler has lines and no functions. */
-    for (const struct sequence *rival = rivals.first; rival < rivals.first + rivals.count; rival++)
-        if (liveness_ask_symbols(reading->sources->info->object, reading->sources->symbols,
-                                 rival->low, rival->high, NULL) != VERDICT_DEAD)
-            return rival;
+    for (const struct sequence *candidate = candidates.first;
+         candidate < candidates.first + candidates.count; candidate++)
+        if (discarded_code_judge(reader->cache->info->object, reader->cache->symbols,
+                                 candidate->low, candidate->high, NULL) != VERDICT_DEAD)
+            return candidate;
     return NULL;
 }
 
-void unit_tables_load(struct unit_tables *tables, const struct unit_sources *sources,
-                      struct workspace *workspace)
+void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache,
+                      struct scratch *scratch)
 {
     static const struct live_lines no_lines;
     if (tables->lines)
         return;
     tables->lines = &no_lines;
-    struct unit *unit = unit_at(&sources->info->dwarf, tables->offset, workspace);
+    struct unit *unit = unit_at(&cache->info->dwarf, tables->offset, scratch);
     if (!unit || !unit->has_code)
         return;
     tables->unit = unit;
-    tables->lines = live_lines_get(sources->line_cache, unit, workspace);
-    tables->at_zero = choose_sequence_at_zero(&(struct reading){tables, sources, workspace});
+    tables->lines = live_lines_get(cache->line_cache, unit, scratch);
+    tables->at_zero = choose_sequence_at_zero(&(struct table_reader){tables, cache, scratch});
 }
 
 const struct span_map *unit_tables_functions(struct unit_tables *tables,
-                                             const struct unit_sources *sources,
-                                             struct workspace *workspace)
+                                             const struct unit_cache *cache,
+                                             struct scratch *scratch)
 {
-    unit_tables_load(tables, sources, workspace);
+    unit_tables_load(tables, cache, scratch);
     if (tables->unit && !tables->outer.loaded)
-        index_functions(&(struct reading){tables, sources, workspace}, &tables->outer, SCAN_OUTER);
+        index_functions(&(struct table_reader){tables, cache, scratch}, &tables->outer, SCAN_OUTER);
     return &tables->outer.by_address;
 }
 
-static struct scope_tree *tree_of(const struct reading *reading, struct function *function)
+static struct scope_tree *tree_of(const struct table_reader *reader, struct function *function)
 {
     if (!function->tree) {
-        function->tree = ARENA_NEW(&reading->workspace->arena, struct scope_tree);
-        scopes_read(function->tree, reading->tables->body, function->die_offset,
-                    reading->workspace);
+        function->tree = ARENA_NEW(arena_of(reader), struct scope_tree);
+        scopes_read(function->tree, reader->tables->body, function->die_offset, reader->scratch);
     }
     return function->tree;
 }
 
-static struct function *find_function(const struct reading *reading, uint64_t address)
+static struct function *find_function(const struct table_reader *reader, uint64_t address)
 {
-    struct unit_tables *tables = reading->tables;
+    struct unit_tables *tables = reader->tables;
     struct function *outer = function_at(&tables->outer, address);
-    if (!tables->outer.may_be_partial || (outer && !tree_of(reading, outer)->encloses_functions))
+    if (!tables->outer.may_be_partial || (outer && !tree_of(reader, outer)->encloses_functions))
         return outer;
     if (!tables->all.loaded)
-        index_functions(reading, &tables->all, SCAN_ALL);
+        index_functions(reader, &tables->all, SCAN_ALL);
     struct function *inner = function_at(&tables->all, address);
     return !inner || (outer && outer->die_offset == inner->die_offset) ? outer : inner;
 }
@@ -159,35 +196,37 @@ static const struct sequence *sequence_at(const struct unit_tables *tables, uint
     return index == SPAN_NONE ? NULL : &tables->lines->table.sequences[index];
 }
 
-static const struct sequence *twin_of(const struct reading *reading, struct function *function,
-                                      const struct sequence *first)
+static const struct sequence *choose_folded_sequence(const struct table_reader *reader,
+                                                     struct function *function,
+                                                     const struct sequence *first)
 {
-    const struct sequence *known = function->chosen_twin;
+    const struct sequence *known = function->folded_sequence;
     if (!known || known->low != first->low || known->high != first->high)
-        function->chosen_twin = sequence_of(
-            reading, function, live_lines_twins(reading->tables->lines, first, TWIN_LIMIT));
-    return function->chosen_twin;
+        function->folded_sequence =
+            sequence_of(reader, function,
+                        live_lines_folded(reader->tables->lines, first, FOLDED_SEQUENCE_LIMIT));
+    return function->folded_sequence;
 }
 
-bool unit_tables_find(struct unit_tables *tables, const struct unit_sources *sources,
-                      uint64_t address, struct unit_answer *answer, struct workspace *workspace)
+bool unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache, uint64_t address,
+                      struct unit_answer *answer, struct scratch *scratch)
 {
-    unit_tables_functions(tables, sources, workspace);
-    struct reading reading = {tables, sources, workspace};
+    unit_tables_functions(tables, cache, scratch);
+    struct table_reader reader = {tables, cache, scratch};
     struct unit_answer found = {.tables = tables};
-    struct function *function = find_function(&reading, address);
+    struct function *function = find_function(&reader, address);
     if (function)
-        found.scope = scopes_find(tree_of(&reading, function), tables->body, address, workspace);
+        found.scope = scopes_find(tree_of(&reader, function), tables->body, address, scratch);
 
     const struct sequence *sequence = sequence_at(tables, address);
     if (sequence) {
         const struct live_lines *lines = tables->lines;
         found.is_folded = function && sequence != tables->at_zero &&
-                          live_lines_twins(lines, sequence, 2).count > 1;
+                          live_lines_folded(lines, sequence, 2).count > 1;
         if (found.is_folded)
-            sequence = twin_of(&reading, function, sequence);
+            sequence = choose_folded_sequence(&reader, function, sequence);
         found.row = lines_find(&lines->table, sequence, address);
-        found.file = paths_get(&lines->table.paths, found.row.file, &workspace->arena);
+        found.file = paths_get(&lines->table.paths, found.row.file, arena_of(&reader));
     }
     if (!found.file && !found.scope)
         return false;

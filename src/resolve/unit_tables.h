@@ -3,15 +3,29 @@
 #ifndef RESOLVE_UNIT_TABLES_H
 #define RESOLVE_UNIT_TABLES_H
 
+#include "base/sort.h"
+#include "base/span_map.h"
+#include "base/table.h"
+#include "dwarf/line_machine.h"
+#include "dwarf/lines.h"
 #include "dwarf/scopes.h"
+#include "dwarf/scratch.h"
+#include "dwarf/unit.h"
+#include "object/symbols.h"
 #include "resolve/debug_info.h"
 #include "resolve/live_lines.h"
+#include "resolve/split_units.h"
 
-/* What the tables are read from. */
-struct unit_sources {
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The tables of all of a binary's units, and what they are read from. */
+struct unit_cache {
     struct debug_info *info;
     struct symbols *symbols;
+    struct split_units *split_units;
     struct line_cache *line_cache;
+    struct table by_offset;
 };
 
 struct function_index {
@@ -21,7 +35,6 @@ struct function_index {
     struct span_map by_address;
 };
 
-/* Set `offset` and zero the rest. */
 struct unit_tables {
     uint64_t offset;
     struct unit *unit; /* NULL if it is damaged */
@@ -42,17 +55,23 @@ struct unit_answer {
     bool is_folded; /* The linker merged several identical functions here. */
 };
 
+void unit_cache_open(struct unit_cache *cache, struct debug_info *info, struct symbols *symbols);
+void unit_cache_close(struct unit_cache *cache);
+
+/* Returns the tables of the unit at `offset`, without reading any. Only the main worker may ask. */
+struct unit_tables *unit_cache_get(struct unit_cache *cache, uint64_t offset);
+
 /* Sets `lines` and `at_zero`. */
-void unit_tables_load(struct unit_tables *tables, const struct unit_sources *sources,
-                      struct workspace *workspace);
+void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache,
+                      struct scratch *scratch);
 
 /* Returns the map of the addresses that the unit's outer functions cover. */
 const struct span_map *unit_tables_functions(struct unit_tables *tables,
-                                             const struct unit_sources *sources,
-                                             struct workspace *workspace);
+                                             const struct unit_cache *cache,
+                                             struct scratch *scratch);
 
-bool unit_tables_find(struct unit_tables *tables, const struct unit_sources *sources,
-                      uint64_t address, struct unit_answer *answer, struct workspace *workspace);
+bool unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache, uint64_t address,
+                      struct unit_answer *answer, struct scratch *scratch);
 
 /* Appends the address of each live row, as a key. */
 void unit_tables_list_rows(const struct unit_tables *tables, bool only_at_zero,

@@ -8,8 +8,11 @@ void fuzz_dwarf_open(struct fuzz_dwarf *dwarf, const uint8_t *data, size_t size)
 {
     struct cursor input = cursor_make(data, size, 0, false);
     uint8_t flags = cursor_u8(&input);
-    *dwarf = (struct fuzz_dwarf){.damage.found = true}; /* which silences warnings */
-    dwarf_file_init(&dwarf->file, &dwarf->damage, flags & FLAG_BIG_ENDIAN, flags & FLAG_SPLIT);
+    static const struct log_sink silent;
+    *dwarf = (struct fuzz_dwarf){0};
+    damage_init(&dwarf->damage, "input", &silent);
+    dwarf_file_init(&dwarf->file, &dwarf->arenas, &dwarf->damage, flags & FLAG_BIG_ENDIAN,
+                    flags & FLAG_SPLIT);
     if (flags & FLAG_OWN_SUPPLEMENT)
         dwarf->file.supplement = &dwarf->file;
 
@@ -27,22 +30,23 @@ void fuzz_dwarf_open(struct fuzz_dwarf *dwarf, const uint8_t *data, size_t size)
 void fuzz_dwarf_close(struct fuzz_dwarf *dwarf)
 {
     dwarf_file_destroy(&dwarf->file);
-    workspace_free(&dwarf->workspace);
+    scratch_free(&dwarf->scratch);
+    arena_pool_free(&dwarf->arenas);
     for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
         free((void *)dwarf->blobs[id].data);
 }
 
 void fuzz_each_unit(const uint8_t *data, size_t size,
-                    void (*visit)(struct unit *unit, struct workspace *workspace))
+                    void (*visit)(struct unit *unit, struct scratch *scratch))
 {
     struct fuzz_dwarf dwarf;
     fuzz_dwarf_open(&dwarf, data, size);
     size_t count;
     const uint64_t *offsets = dwarf_unit_offsets(&dwarf.file, &count);
     for (size_t i = 0; i < count; i++) {
-        struct unit *unit = unit_at(&dwarf.file, offsets[i], &dwarf.workspace);
+        struct unit *unit = unit_at(&dwarf.file, offsets[i], &dwarf.scratch);
         if (unit)
-            visit(unit, &dwarf.workspace);
+            visit(unit, &dwarf.scratch);
     }
     fuzz_dwarf_close(&dwarf);
 }

@@ -9,7 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* A DWARF file made from a fuzzer's input: a byte of flags, then the sections in the order of
  * dwarf_section_id, each ended by a separator. */
 struct fuzz_dwarf {
-    struct workspace workspace;
+    struct scratch scratch;
+    struct arena_pool arenas;
     struct damage damage;
     struct dwarf_file file;
     struct blob blobs[DEBUG_SECTION_COUNT];
@@ -20,7 +21,7 @@ void fuzz_dwarf_close(struct fuzz_dwarf *dwarf);
 
 /* Opens the input and visits each unit that is sound. */
 void fuzz_each_unit(const uint8_t *data, size_t size,
-                    void (*visit)(struct unit *unit, struct workspace *workspace));
+                    void (*visit)(struct unit *unit, struct scratch *scratch));
 
 /* Aborts unless the condition holds. */
 void fuzz_require(bool condition);

@@ -9,14 +9,14 @@ static bool keep_all(void *context, uint64_t low, uint64_t high)
     return true;
 }
 
-static void read_lines(struct unit *unit, struct workspace *workspace)
+static void read_lines(struct unit *unit, struct scratch *scratch)
 {
     struct line_table table;
-    lines_read(&table, unit, keep_all, NULL, workspace);
+    lines_read(&table, unit, keep_all, NULL, scratch);
     for (size_t i = 0; i < table.sequence_count; i++) {
         const struct sequence *sequence = &table.sequences[i];
         struct row row = lines_find(&table, sequence, sequence->high - 1);
-        fuzz_touch(paths_get(&table.paths, row.file, &workspace->arena));
+        fuzz_touch(paths_get(&table.paths, row.file, dwarf_arena(unit->file, scratch)));
 
         keyed_vec addresses = {0};
         lines_list_addresses(&table, sequence, &addresses);
@@ -24,7 +24,7 @@ static void read_lines(struct unit *unit, struct workspace *workspace)
         VEC_FREE(&addresses);
     }
     for (uint32_t file = 0; file <= table.paths.file_count; file++)
-        fuzz_touch(paths_get(&table.paths, file, &workspace->arena));
+        fuzz_touch(paths_get(&table.paths, file, dwarf_arena(unit->file, scratch)));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,15 +1,14 @@
-/* Fuzzes whole linked ELF files: headers, compressed sections, symbols and the resolver. */
+/* Fuzzes whole ELF files, through a module: headers, compressed sections, symbols and DWARF. */
 #include "fuzz.h"
-#include "object/headers.h"
-#include "object/libbfd.h"
-#include "resolve/resolver.h"
+#include "symbolize/batch.h"
+#include "symbolize/module.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 /* Few enough to be answered without threads. */
-enum { TARGET_COUNT = 48 };
+enum { REQUEST_COUNT = 48 };
 
 static void touch_answer(void *context, size_t index, const struct answer *answer)
 {
@@ -21,23 +20,19 @@ static void touch_answer(void *context, size_t index, const struct answer *answe
     }
 }
 
-static void ask_about(struct object *object)
+static void ask_about(struct module *module)
 {
-    uint64_t base;
-    headers_load_base(object, &base);
-    struct resolver_options options = {.selection = FRAMES_ALL};
-    struct resolver *resolver = resolver_open(object, &options);
-    symbols_named(resolver->symbols, "main");
+    struct module_symbol symbol;
+    module_find_symbol(module, "main", &symbol);
 
-    const struct section *text = object_find_section(object, ".text");
-    if (text && text->is_code) {
-        struct target targets[TARGET_COUNT];
-        for (size_t i = 0; i < TARGET_COUNT; i++)
-            targets[i] =
-                (struct target){TARGET_OFFSET, text->size / TARGET_COUNT * i + i % 3, text};
-        resolver_run(resolver, targets, TARGET_COUNT, touch_answer, NULL);
-    }
-    resolver_close(resolver);
+    const struct section *text = layout_find_section(module_layout(module), ".text");
+    if (!text || !text->is_code)
+        return;
+    struct batch *batch = batch_create(FRAMES_ALL);
+    for (size_t i = 0; i < REQUEST_COUNT; i++)
+        batch_add(batch, module, location_in_section(text, text->size / REQUEST_COUNT * i + i % 3));
+    batch_run(batch, touch_answer, NULL);
+    batch_free(batch);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -47,15 +42,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
 
-    libbfd_start();
-    struct open_failure failure;
-    struct object *object = object_open(path, NULL, &failure);
-    /* Relocation is libbfd's work, and its failure rightly ends the program. */
-    if (object && object->is_elf && !object->is_relocatable) {
-        object->damage.found = true;
-        ask_about(object);
-    }
-    object_close(object);
+    struct module_options options = {0};
+    struct error error;
+    struct module *module = module_open(path, &options, &error);
+    /* Other formats, and relocation, are libbfd's work. */
+    if (module && module_layout(module)->is_elf && !module_layout(module)->is_relocatable)
+        ask_about(module);
+    module_close(module);
     close(descriptor);
     return 0;
 }

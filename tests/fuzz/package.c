@@ -14,11 +14,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct unit skeleton = {
             .file = &package.file, .encoding = {5, 8, 4}, .dwo_id = cursor_u64(&ids)};
         struct dwarf_file view;
-        if (!split_view_package(&package.file, skeleton.dwo_id, &view, &package.workspace.arena))
+        if (!split_view_package(&package.file, skeleton.dwo_id, &view, &package.scratch))
             continue;
-        struct unit *unit = split_find_unit(&view, &skeleton, &package.workspace);
+        struct unit *unit = split_find_unit(&view, &skeleton, &package.scratch);
         if (unit)
-            functions_scan(unit, SCAN_ALL, &package.workspace);
+            functions_scan(unit, SCAN_ALL, &package.scratch);
         dwarf_file_destroy(&view);
     }
     fuzz_dwarf_close(&package);

@@ -29,7 +29,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < size; i++)
         expected += data[i] == '\n';
 
-    json_start();
     struct input input;
     input_open(&input, descriptor);
     input.warned_of_returns = true;

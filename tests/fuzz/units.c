@@ -4,27 +4,27 @@
 #include "dwarf/scopes.h"
 #include "fuzz.h"
 
-static void read_function(struct unit *unit, struct function_range range,
-                          struct workspace *workspace)
+static void read_function(struct unit *unit, struct function_range range, struct scratch *scratch)
 {
-    names_read_declaration(unit, range.die_offset, workspace);
+    names_read_declaration(unit, range.die_offset, scratch);
     struct scope_tree tree;
-    scopes_read(&tree, unit, range.die_offset, workspace);
+    scopes_read(&tree, unit, range.die_offset, scratch);
     for (size_t i = 0; i < tree.by_address.count; i++)
         for (const struct scope *scope =
-                 scopes_find(&tree, unit, tree.by_address.starts[i], workspace);
+                 scopes_find(&tree, unit, tree.by_address.starts[i], scratch);
              scope; scope = scope_caller(scope))
             fuzz_touch(scope->name);
 }
 
-static void read_unit(struct unit *unit, struct workspace *workspace)
+static void read_unit(struct unit *unit, struct scratch *scratch)
 {
     fuzz_touch(unit->comp_dir);
     fuzz_touch(unit->dwo_name);
-    if (functions_scan(unit, SCAN_OUTER, workspace))
-        functions_scan(unit, SCAN_ALL, workspace);
-    for (size_t i = 0; i < workspace->functions.count; i++)
-        read_function(unit, workspace->functions.items[i], workspace);
+    struct function_list functions = functions_scan(unit, SCAN_OUTER, scratch);
+    if (functions.may_be_partial)
+        functions = functions_scan(unit, SCAN_ALL, scratch);
+    for (size_t i = 0; i < functions.count; i++)
+        read_function(unit, functions.items[i], scratch);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

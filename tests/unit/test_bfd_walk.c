@@ -33,16 +33,27 @@ START_TEST(stops_an_inliner_that_never_ends)
 }
 END_TEST
 
-START_TEST(stops_it_also_when_one_frame_is_kept)
+START_TEST(takes_one_step_to_mark_the_innermost_frame_as_inlined)
 {
-    ck_assert_uint_eq(walk(FRAMES_INNERMOST)->count, 1);
+    const struct frames *frames = walk(FRAMES_INNERMOST);
     ck_assert_uint_eq(steps, 1);
-    ck_assert_uint_eq(walk(FRAMES_OUTERMOST)->count, 1);
+    ck_assert(frames->items[0].inlined);
+    ck_assert_uint_eq(frames->items[0].line, 0);
+}
+END_TEST
+
+START_TEST(stops_also_when_only_the_outermost_frame_is_kept)
+{
+    const struct frames *frames = walk(FRAMES_OUTERMOST);
+    ck_assert_uint_eq(steps, 1 << 20);
+    ck_assert_uint_eq(frames->items[frames->count - 1].line, 1 << 20);
+    ck_assert_ptr_null(frames->items[1].function);
 }
 END_TEST
 
 void add_bfd_walk_tests(TCase *tests)
 {
     tcase_add_test(tests, stops_an_inliner_that_never_ends);
-    tcase_add_test(tests, stops_it_also_when_one_frame_is_kept);
+    tcase_add_test(tests, takes_one_step_to_mark_the_innermost_frame_as_inlined);
+    tcase_add_test(tests, stops_also_when_only_the_outermost_frame_is_kept);
 }

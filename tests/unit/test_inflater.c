@@ -10,8 +10,9 @@ enum { SIZE = 3 << 20 };
 
 static uint8_t original[SIZE];
 static uint8_t packed[2 * SIZE];
-static struct image image = {packed, sizeof packed, sizeof packed};
-static struct damage damage = {.path = "expected-damage"};
+static struct image image = {.data = packed, .size = sizeof packed, .reserved = sizeof packed};
+static const struct log_sink silent;
+static struct damage damage;
 
 /* Packs random bytes as two concatenated streams. */
 static struct compressed_section make_section(void)
@@ -21,7 +22,7 @@ static struct compressed_section make_section(void)
         original[i] = (uint8_t)random_bits(4);
     size_t size = ZSTD_compress(packed, sizeof packed, original, SIZE / 2, 1);
     size += ZSTD_compress(packed + size, sizeof packed - size, original + SIZE / 2, SIZE / 2, 1);
-    damage.found = false;
+    damage_init(&damage, "generated", &silent);
     return (struct compressed_section){".test", {CODEC_ZSTD, packed, size}, SIZE, &image, &damage};
 }
 

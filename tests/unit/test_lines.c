@@ -187,7 +187,7 @@ static void check_table(const struct writer *writer, const struct line_table *ta
     VEC_FREE(&meant);
 }
 
-static void check_random_program(struct workspace *workspace)
+static void check_random_program(struct scratch *scratch)
 {
     struct writer writer = {
         .instruction_size = 1 << random_bits(2),
@@ -201,20 +201,25 @@ static void check_random_program(struct workspace *workspace)
     uint64_t end = put_program(&writer);
     struct blob section;
     blob_init(&section, writer.bytes.items, writer.bytes.count);
-    struct damage damage = {.path = "generated"};
+    struct log_sink silent = {0};
+    struct damage damage;
+    damage_init(&damage, "generated", &silent);
+    struct arena_pool arenas = {0};
     struct dwarf_file file;
-    dwarf_file_init(&file, &damage, false, false);
+    dwarf_file_init(&file, &arenas, &damage, false, false);
     file.sections[DEBUG_LINE] = &section;
 
     struct line_table table;
     struct unit unit = {.file = &file, .encoding = {4, 8, 4}, .has_lines = true};
-    lines_read(&table, &unit, keep_all, NULL, workspace);
+    lines_read(&table, &unit, keep_all, NULL, scratch);
     ck_assert_uint_eq(table.sequence_count, 1);
     ck_assert_uint_eq(table.sequences->low, START);
     ck_assert_uint_eq(table.sequences->high, end);
     check_table(&writer, &table);
 
+    ck_assert(!damage.found);
     dwarf_file_destroy(&file);
+    arena_pool_free(&arenas);
     VEC_FREE(&writer.bytes);
     VEC_FREE(&writer.rows);
 }
@@ -222,10 +227,10 @@ static void check_random_program(struct workspace *workspace)
 START_TEST(finds_the_rows_that_were_written)
 {
     random_seed(_i);
-    struct workspace workspace = {0};
+    struct scratch scratch = {0};
     for (int i = 0; i < 4; i++)
-        check_random_program(&workspace);
-    workspace_free(&workspace);
+        check_random_program(&scratch);
+    scratch_free(&scratch);
 }
 END_TEST
 

@@ -1,6 +1,7 @@
-#include "base/diag.h"
+#include "cli/diag.h"
 
 #include <ctype.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -74,9 +75,38 @@ void diag_fatal(const char *format, ...)
     _exit(EXIT_FAILURE); /* Exit handlers would race with the other threads. */
 }
 
-void diag_fatal_in_handler(const char *message)
+static void show_progress(const char *message)
 {
+    if (!isatty(STDERR_FILENO))
+        return;
+    if (*message)
+        fprintf(stderr, "\r%s: %s", program, message);
+    fputs(*message ? "\033[K" : "\r\033[K", stderr);
+}
+
+static void print_message(void *context, enum message_kind kind, const char *message)
+{
+    (void)context;
+    if (kind == MESSAGE_PROGRESS)
+        show_progress(message);
+    else
+        diag_print("%s%s", kind == MESSAGE_WARNING ? "warning: " : "", message);
+}
+
+struct log_sink diag_log_sink(bool wants_details)
+{
+    return (struct log_sink){.write = print_message, .wants_details = wants_details};
+}
+
+static void report_truncation(int signal_number)
+{
+    (void)signal_number;
     claim_exit();
-    write_line(message);
+    write_line("a file was truncated or became unreadable while in use");
     _exit(EXIT_FAILURE);
+}
+
+void diag_catch_truncation(void)
+{
+    sigaction(SIGBUS, &(struct sigaction){.sa_handler = report_truncation}, NULL);
 }

@@ -1,20 +1,27 @@
-#include "resolve/liveness.h"
+#include "resolve/discarded_code.h"
+
+#include "base/layout.h"
+#include "object/symbol_table.h"
+
+#include <stddef.h>
+#include <string.h>
 
 /* Addends are offsets in one input section, so they are small. */
 enum { LIKELY_ADDEND_LIMIT = 1 << 20 };
 
-uint64_t liveness_suspect_zone(const struct object *object)
+uint64_t discarded_code_zone(const struct object *object)
 {
     return object->linked_by_gold ? LIKELY_ADDEND_LIMIT : 0;
 }
 
-bool liveness_is_in_code(const struct object *object, uint64_t low, uint64_t high)
+bool range_is_in_code(const struct object *object, uint64_t low, uint64_t high)
 {
     const struct section *section = object_code_section(object, low);
     if (!section || section->is_code)
         return section != NULL;
-    /* Firmware runs functions from RAM. They never start at 0 or leave their section. */
-    return !liveness_starts_at_zero(low) &&
+    /* Firmware can run a function from a data section. A live one never starts at 0, and never runs
+     * past the end of the section. */
+    return !range_starts_at_zero(low) &&
            high - object_dwarf_address(object, section) <= section->size;
 }
 
@@ -31,9 +38,10 @@ static bool confirms_function(const struct symbol *symbol, uint64_t low, uint64_
 {
     if (!symbol_names_code(symbol) || (symbol->size != 0 && symbol->size != high - low))
         return false;
-    /* Everything discarded starts at 0, so there a matching size can be chance. */
-    bool is_distinctive = symbol->size != 0 && !liveness_starts_at_zero(low);
-    return is_distinctive || !name->is_final || is_symbol_of(symbol, name->text);
+    /* So many discarded functions start at 0 that one can have the symbol's size by chance. There
+     * the name must match too. */
+    bool is_distinctive = symbol->size != 0 && !range_starts_at_zero(low);
+    return is_distinctive || !name->overrides_symbol || is_symbol_of(symbol, name->text);
 }
 
 static bool splits_a_function(struct symbols *symbols, const struct section *section,
@@ -44,7 +52,7 @@ static bool splits_a_function(struct symbols *symbols, const struct section *sec
     return symbol && offset > symbol->value && offset - symbol->value < symbol->size;
 }
 
-enum verdict liveness_ask_symbols(const struct object *object, struct symbols *symbols,
+enum verdict discarded_code_judge(const struct object *object, struct symbols *symbols,
                                   uint64_t low, uint64_t high, const struct function_name *name)
 {
     const struct section *section = object_code_section(object, low);
@@ -62,7 +70,7 @@ enum verdict liveness_ask_symbols(const struct object *object, struct symbols *s
         splits_a_function(symbols, section, offset + (high - low)))
         return VERDICT_DEAD;
     /* Live code at 0 has a symbol, unless symbols were stripped. */
-    if (liveness_starts_at_zero(low) && (name || here.count == 0) && symbols_are_complete(symbols))
+    if (range_starts_at_zero(low) && (name || here.count == 0) && symbols_are_complete(symbols))
         return VERDICT_DEAD;
     return VERDICT_UNKNOWN;
 }

@@ -1,10 +1,18 @@
-#include "object/debug_files.h"
+#include "locate/debug_files.h"
 
+#include "base/arena.h"
+#include "base/compiler.h"
+#include "base/cursor.h"
+#include "locate/debuginfod.h"
 #include "object/contents.h"
-#include "object/debuginfod.h"
+#include "object/image.h"
 
 #include <isa-l/crc.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #define STANDARD_ROOT "/usr/lib/debug"
 
@@ -43,7 +51,7 @@ static struct link read_debuglink(struct object *object)
     link.crc = cursor_u32(&cursor);
     if (cursor.failed)
         link.name = NULL;
-    set_id(&link, object->build_id, object->build_id_size, &object->arena);
+    set_id(&link, object->layout.build_id, object->layout.build_id_size, &object->arena);
     return link;
 }
 
@@ -75,11 +83,11 @@ static bool has_id(const struct link *link, const uint8_t *id, size_t size)
     return size == link->id_size && (size == 0 || memcmp(id, link->id, size) == 0);
 }
 
-static const char *reject_separate(void *context, struct object *candidate)
+static const char *check_separate(void *context, struct object *candidate)
 {
     const struct link *link = context;
-    bool compare_ids = !link->check_crc || (link->id && candidate->build_id);
-    if (compare_ids && !has_id(link, candidate->build_id, candidate->build_id_size))
+    bool compare_ids = !link->check_crc || (link->id && candidate->layout.build_id);
+    if (compare_ids && !has_id(link, candidate->layout.build_id, candidate->layout.build_id_size))
         return "its build ID does not match";
     if (link->check_crc) {
         const struct image *image = &candidate->image;
@@ -91,11 +99,11 @@ static const char *reject_separate(void *context, struct object *candidate)
     return contents_exist(candidate, ".debug_info") ? NULL : "it has no debug information";
 }
 
-static const char *reject_supplement(void *context, struct object *candidate)
+static const char *check_supplement(void *context, struct object *candidate)
 {
     const struct link *link = context;
     if (!link->is_debug_sup)
-        return has_id(link, candidate->build_id, candidate->build_id_size)
+        return has_id(link, candidate->layout.build_id, candidate->layout.build_id_size)
                    ? NULL
                    : "its build ID does not match";
     bool is_supplement;
@@ -104,43 +112,45 @@ static const char *reject_supplement(void *context, struct object *candidate)
                                                               : "its checksum does not match";
 }
 
-static void try_by_id(struct hunt *hunt, const struct link *link, const char *root)
+static void try_by_id(struct file_search *search, const struct link *link, const char *root)
 {
     if (link->id)
-        hunt_try(hunt, root, ".build-id",
-                 arena_printf(&hunt->arena, "%.2s/%s.debug", link->id_text, link->id_text + 2));
+        file_search_try(
+            search, root, ".build-id",
+            arena_printf(&search->arena, "%.2s/%s.debug", link->id_text, link->id_text + 2));
 }
 
-static void try_by_id_in_system(struct hunt *hunt, const struct link *link)
+static void try_by_id_in_system(struct file_search *search, const struct link *link)
 {
-    try_by_id(hunt, link, NULL);
-    try_by_id(hunt, link, ".debug");
+    try_by_id(search, link, NULL);
+    try_by_id(search, link, ".debug");
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
-        try_by_id(hunt, link, system_roots[i]);
+        try_by_id(search, link, system_roots[i]);
 }
 
-static void try_debuglink(struct hunt *hunt, struct link *link, const char *root,
+static void try_debuglink(struct file_search *search, struct link *link, const char *root,
                           const char *directory)
 {
     link->check_crc = true;
     if (link->name)
-        hunt_try(hunt, root, directory, link->name);
+        file_search_try(search, root, directory, link->name);
     link->check_crc = false;
 }
 
-/* Makes an absolute path fit to follow a root. */
+/* Drops the leading slashes of a path, so that it can be joined to another directory. */
 static const char *below_root(const char *path)
 {
     return path + strspn(path, "/");
 }
 
-static struct debug_file conclude(struct hunt *hunt, const struct link *link)
+static struct debug_file conclude(struct file_search *search, const struct link *link)
 {
-    hunt_try_debuginfod(hunt, link->id, link->id_size);
-    struct debug_file file = {.name = link->name, .id = link->id_text, .object = hunt_end(hunt)};
+    debuginfod_try(search, link->id, link->id_size);
+    struct debug_file file = {
+        .name = link->name, .id = link->id_text, .object = file_search_end(search)};
     if (file.object)
         file.status = DEBUG_FILE_FOUND;
-    else if (hunt->rejected_any)
+    else if (search->rejected_any)
         file.status = DEBUG_FILE_MISMATCHED;
     else if (link->name)
         file.status = DEBUG_FILE_MISSING;
@@ -148,63 +158,62 @@ static struct debug_file conclude(struct hunt *hunt, const struct link *link)
 }
 
 struct debug_file debug_files_find_separate(struct object *object,
-                                            const struct debug_search *search)
+                                            const struct search_options *options)
 {
     struct link link = read_debuglink(object);
-    struct hunt hunt = {
-        .search = search, .quarry = "debug file", .reject = reject_separate, .context = &link};
-    const char *directory = hunt_directory(&hunt, object->path);
-    const char *real_directory = hunt_real_directory(&hunt, object->path);
+    struct file_search search = file_search_begin(options, "debug file", check_separate, &link);
+    const char *directory = file_search_directory(&search, object->path);
+    const char *real_directory = file_search_real_directory(&search, object->path);
 
-    for (size_t i = 0; i < search->directory_count; i++) {
-        try_by_id(&hunt, &link, search->directories[i]);
-        try_debuglink(&hunt, &link, search->directories[i], NULL);
-        try_debuglink(&hunt, &link, search->directories[i], below_root(real_directory));
+    for (size_t i = 0; i < options->directory_count; i++) {
+        try_by_id(&search, &link, options->directories[i]);
+        try_debuglink(&search, &link, options->directories[i], NULL);
+        try_debuglink(&search, &link, options->directories[i], below_root(real_directory));
     }
-    try_by_id_in_system(&hunt, &link);
-    try_debuglink(&hunt, &link, directory, NULL);
-    try_debuglink(&hunt, &link, directory, ".debug");
+    try_by_id_in_system(&search, &link);
+    try_debuglink(&search, &link, directory, NULL);
+    try_debuglink(&search, &link, directory, ".debug");
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
-        try_debuglink(&hunt, &link, system_roots[i], below_root(real_directory));
-    return conclude(&hunt, &link);
+        try_debuglink(&search, &link, system_roots[i], below_root(real_directory));
+    return conclude(&search, &link);
 }
 
-static void try_supplement_below(struct hunt *hunt, const struct link *link, const char *root)
+static void try_supplement_below(struct file_search *search, const struct link *link,
+                                 const char *root)
 {
-    try_by_id(hunt, link, root);
-    hunt_try(hunt, root, basename(link->name), NULL);
+    try_by_id(search, link, root);
+    file_search_try(search, root, basename(link->name), NULL);
     /* Distributions link to .dwz/ under the standard root, by an absolute or a relative path. */
     const char *packaged = strstr(link->name, ".dwz/");
     if (packaged)
-        hunt_try(hunt, root, packaged, NULL);
+        file_search_try(search, root, packaged, NULL);
     if (strchr(link->name, '/'))
-        hunt_try(hunt, root, below_root(link->name), NULL);
+        file_search_try(search, root, below_root(link->name), NULL);
 }
 
 struct debug_file debug_files_find_supplement(struct object *object,
-                                              const struct debug_search *search)
+                                              const struct search_options *options)
 {
     struct link link = read_supplement_link(object);
     if (!link.name)
         return (struct debug_file){0};
-    struct hunt hunt = {
-        .search = search, .quarry = "dwz file", .reject = reject_supplement, .context = &link};
-    const char *directory = hunt_directory(&hunt, object->path);
-    const char *real_directory = hunt_real_directory(&hunt, object->path);
+    struct file_search search = file_search_begin(options, "dwz file", check_supplement, &link);
+    const char *directory = file_search_directory(&search, object->path);
+    const char *real_directory = file_search_real_directory(&search, object->path);
 
-    for (size_t i = 0; i < search->directory_count; i++)
-        try_supplement_below(&hunt, &link, search->directories[i]);
+    for (size_t i = 0; i < options->directory_count; i++)
+        try_supplement_below(&search, &link, options->directories[i]);
     if (link.name[0] == '/') {
-        hunt_try(&hunt, link.name, NULL, NULL);
+        file_search_try(&search, link.name, NULL, NULL);
     } else {
-        hunt_try(&hunt, directory, link.name, NULL);
-        hunt_try(&hunt, real_directory, link.name, NULL);
-        hunt_try(&hunt, directory, ".debug", link.name);
+        file_search_try(&search, directory, link.name, NULL);
+        file_search_try(&search, real_directory, link.name, NULL);
+        file_search_try(&search, directory, ".debug", link.name);
         for (size_t i = 0; i < COUNT_OF(system_roots); i++)
-            hunt_try(&hunt, system_roots[i], below_root(real_directory), link.name);
+            file_search_try(&search, system_roots[i], below_root(real_directory), link.name);
     }
     if (strchr(link.name, '/'))
-        hunt_try(&hunt, directory, basename(link.name), NULL);
-    try_by_id_in_system(&hunt, &link);
-    return conclude(&hunt, &link);
+        file_search_try(&search, directory, basename(link.name), NULL);
+    try_by_id_in_system(&search, &link);
+    return conclude(&search, &link);
 }

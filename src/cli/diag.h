@@ -1,8 +1,12 @@
 /* Messages on stderr. Each is one line, whatever bytes its arguments hold. */
-#ifndef BASE_DIAG_H
-#define BASE_DIAG_H
+#ifndef CLI_DIAG_H
+#define CLI_DIAG_H
 
-#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#include "base/compiler.h"
+#include "base/log.h"
+
+#include <inttypes.h>
+#include <stdbool.h>
 
 /* Sets the name that starts every message. */
 void diag_set_program(const char *name);
@@ -13,7 +17,10 @@ void diag_print(const char *format, ...) PRINTF_LIKE(1);
 /* Prints the message and exits with status 1. Any thread may call it. */
 _Noreturn void diag_fatal(const char *format, ...) PRINTF_LIKE(1);
 
-/* As diag_fatal, for a signal handler. */
-_Noreturn void diag_fatal_in_handler(const char *message);
+/* Returns a sink that prints here. Progress is shown only on a terminal. */
+struct log_sink diag_log_sink(bool wants_details);
+
+/* Files are read through mappings, so one that shrinks raises SIGBUS. This makes that an error. */
+void diag_catch_truncation(void);
 
 #endif

@@ -1,9 +1,10 @@
 /* Finds the files that hold a binary's debug information. A file that does not match is never
  * used. */
-#ifndef OBJECT_DEBUG_FILES_H
-#define OBJECT_DEBUG_FILES_H
+#ifndef LOCATE_DEBUG_FILES_H
+#define LOCATE_DEBUG_FILES_H
 
-#include "object/hunt.h"
+#include "locate/file_search.h"
+#include "object/object.h"
 
 enum debug_file_status {
     DEBUG_FILE_NOT_NAMED, /* No link asks for one. */
@@ -21,10 +22,10 @@ struct debug_file {
 
 /* Looks by build ID, then by .gnu_debuglink. */
 struct debug_file debug_files_find_separate(struct object *object,
-                                            const struct debug_search *search);
+                                            const struct search_options *options);
 
 /* Looks for the file that dwz moved shared entries to, by .gnu_debugaltlink or .debug_sup. */
 struct debug_file debug_files_find_supplement(struct object *object,
-                                              const struct debug_search *search);
+                                              const struct search_options *options);
 
 #endif

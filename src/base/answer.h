@@ -1,0 +1,83 @@
+/* What is known about an address: its frames, and the reason for anything that they lack. Its
+ * strings last until their module is closed. */
+#ifndef BASE_ANSWER_H
+#define BASE_ANSWER_H
+
+#include "base/layout.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { CALLER_LIMIT = 1024 };
+
+/* What is unknown is NULL or 0. */
+struct frame {
+    const char *function;
+    const char *file;
+    uint32_t line, column, discriminator;
+    bool inlined;
+};
+
+enum frame_selection { FRAMES_INNERMOST, FRAMES_ALL, FRAMES_OUTERMOST };
+
+/* The innermost frame comes first. */
+struct frames {
+    enum frame_selection selection;
+    size_t count; /* 0 if nothing was found */
+    struct frame items[1 + CALLER_LIMIT];
+};
+
+enum reason_kind {
+    REASON_NONE,
+    REASON_NO_SECTION,        /* No allocated section holds the address. */
+    REASON_STRIPPED,          /* The file has no full symbol table, and names no debug file. */
+    REASON_NO_DEBUG_INFO,     /* It has symbols and nothing more. */
+    REASON_NO_DWARF,          /* It is in a format that libbfd reads, and libbfd found no line. */
+    REASON_DEBUG_FILE_ABSENT, /* Its DWARF is in a file that was not found. */
+    REASON_DWZ_FILE_ABSENT,   /* A frame's name is in a file that was not found. */
+    REASON_DWO_FILE_ABSENT,   /* The inlined calls are in a file that was not found. */
+    REASON_DAMAGED,
+    REASON_NOT_CODE,
+    REASON_LINE_ZERO,     /* A line table covers the address, and gives it no line. */
+    REASON_NO_LINE_TABLE, /* The file has DWARF, but none for this address. */
+};
+
+struct reason {
+    enum reason_kind kind;
+    /* The file that would help, as far as the binary identifies it. Either may be NULL. */
+    const char *file_name, *build_id;
+    bool found_other_build; /* A file was in its place, and did not match. */
+};
+
+struct answer {
+    struct place place;
+    struct reason reason;
+    struct frames frames;
+};
+
+static inline bool frames_have_line(const struct frames *frames)
+{
+    return frames->count > 0 && frames->items[0].line != 0;
+}
+
+/* Replaces all the frames with this one. */
+static inline void frames_start(struct frames *frames, struct frame innermost)
+{
+    frames->items[0] = innermost;
+    frames->count = 1;
+}
+
+/* Adds the caller of the last frame, if the selection wants it. Returns false to end the walk. */
+static inline bool frames_add_caller(struct frames *frames, struct frame caller)
+{
+    frames->items[frames->count - 1].inlined = true;
+    if (frames->selection == FRAMES_INNERMOST || frames->count > CALLER_LIMIT)
+        return false;
+    if (frames->selection == FRAMES_ALL)
+        frames->count++;
+    frames->items[frames->count - 1] = caller;
+    return true;
+}
+
+#endif

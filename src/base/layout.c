@@ -1,0 +1,40 @@
+#include "base/layout.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+const struct section *layout_find_section(const struct layout *layout, const char *name)
+{
+    for (size_t i = 0; i < layout->section_count; i++)
+        if (strcmp(layout->sections[i].name, name) == 0)
+            return &layout->sections[i];
+    return NULL;
+}
+
+struct place layout_next_place(const struct layout *layout, uint64_t address,
+                               const struct section *previous)
+{
+    size_t first = previous ? (size_t)(previous - layout->sections) + 1 : 0;
+    for (size_t i = first; i < layout->section_count; i++) {
+        const struct section *section = &layout->sections[i];
+        if (address - section->address < section->size && address >= section->address &&
+            section->is_allocated)
+            return (struct place){section, address - section->address};
+    }
+    return (struct place){0};
+}
+
+bool layout_extent(const struct layout *layout, uint64_t *low, uint64_t *high)
+{
+    bool found = false;
+    *low = *high = 0;
+    for (size_t i = 0; i < layout->section_count; i++) {
+        const struct section *section = &layout->sections[i];
+        if (!section->is_allocated)
+            continue;
+        *low = found ? MIN(*low, section->address) : section->address;
+        *high = MAX(*high, section->address + section->size);
+        found = true;
+    }
+    return found;
+}

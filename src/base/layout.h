@@ -1,0 +1,52 @@
+/* What a binary's headers say about its addresses, as plain data that every layer can read. */
+#ifndef BASE_LAYOUT_H
+#define BASE_LAYOUT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct section {
+    const char *name;
+    uint64_t address, size;
+    /* Its start if all allocated sections lay end to end. Unlike `address`, this never overlaps
+     * another section's, even in a relocatable file or an overlay. */
+    uint64_t linear;
+    bool is_allocated, is_code, is_writable;
+};
+
+struct layout {
+    bool is_elf, is_coff, is_relocatable;
+    uint16_t elf_machine;
+    uint64_t address_mask; /* UINT32_MAX or UINT64_MAX */
+
+    bool has_load_base;
+    uint64_t load_base; /* the link-time address of the first page that a loader maps */
+
+    const uint8_t *build_id; /* NULL if there is none */
+    size_t build_id_size;
+
+    struct section *sections;
+    size_t section_count;
+};
+
+/* A byte of an allocated section. With no section, it is nowhere. */
+struct place {
+    const struct section *section;
+    uint64_t offset;
+};
+
+typedef void place_visitor(void *context, struct place place);
+
+/* Returns the first section of that name, or NULL. */
+const struct section *layout_find_section(const struct layout *layout, const char *name);
+
+/* Returns the place of an address in the first section after `previous` that holds it. Start with
+ * NULL. Several sections hold an address in relocatable files and overlays. */
+struct place layout_next_place(const struct layout *layout, uint64_t address,
+                               const struct section *previous);
+
+/* Finds the extent of the allocated sections. Returns false if there is none. */
+bool layout_extent(const struct layout *layout, uint64_t *low, uint64_t *high);
+
+#endif

@@ -1,0 +1,42 @@
+/* Buffers that one worker builds tables in. Nothing in them outlasts the call that filled them,
+ * unless that call returns a view of them, so one worker's scratch serves any number of files. */
+#ifndef DWARF_SCRATCH_H
+#define DWARF_SCRATCH_H
+
+#include "base/parallel.h"
+#include "base/sort.h"
+#include "base/span_map.h"
+#include "base/vec.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Zero is the main worker's, empty. */
+struct scratch {
+    size_t worker; /* which arena of a pool this worker may use */
+    struct span_builder spans;
+
+    VEC(struct abbrev) abbrevs;
+    VEC(struct abbrev_step) steps;
+    keyed_vec abbrev_codes;
+    VEC(struct range) ranges;
+    VEC(struct path_entry) path_entries;
+    VEC(struct line_mark) line_marks;
+    struct line_skimmer *line_skimmer;
+    VEC(struct sequence) sequences;
+    VEC(struct function_range) functions;
+    VEC(struct scope) scopes;
+    VEC(uint32_t) enclosing_scopes;
+};
+
+void scratch_free(struct scratch *scratch);
+
+/* The scratch of all workers, each made on first use. Zero is an empty pool. */
+struct scratch_pool {
+    struct scratch *by_worker[PARALLEL_MAX_WORKERS];
+};
+
+struct scratch *scratch_pool_get(struct scratch_pool *pool, size_t worker);
+void scratch_pool_free(struct scratch_pool *pool);
+
+#endif

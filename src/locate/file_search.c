@@ -1,0 +1,73 @@
+#include "locate/file_search.h"
+
+#include "base/error.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct file_search file_search_begin(const struct search_options *options, const char *kind,
+                                     candidate_check *check, void *context)
+{
+    return (struct file_search){
+        .options = options, .kind = kind, .check = check, .context = context};
+}
+
+void file_search_try(struct file_search *search, const char *first, const char *second,
+                     const char *third)
+{
+    if (search->found)
+        return;
+    const char *path = arena_join_path(&search->arena, first, second, third);
+    for (size_t i = 0; i < search->tried.count; i++)
+        if (strcmp(search->tried.items[i], path) == 0)
+            return;
+    VEC_PUSH(&search->tried) = path;
+
+    const struct log_sink *log = search->options->log;
+    struct error error;
+    struct object *candidate = object_open(path, NULL, log, &error);
+    if (!candidate) {
+        log_detail(log, "%s: tried %s", search->kind, error.message);
+        return;
+    }
+    const struct image *image = &candidate->image;
+    candidate->damage.found =
+        image->inode == search->last_damaged.inode && image->device == search->last_damaged.device;
+    const char *objection = search->check(search->context, candidate);
+    if (!objection) {
+        log_detail(log, "%s: using '%s'", search->kind, path);
+        search->found = candidate;
+        return;
+    }
+    log_detail(log, "%s: tried '%s': %s", search->kind, path, objection);
+    search->rejected_any = true;
+    if (candidate->damage.found)
+        search->last_damaged = *image;
+    object_close(candidate);
+}
+
+const char *file_search_directory(struct file_search *search, const char *path)
+{
+    return dirname(arena_copy_string(&search->arena, path));
+}
+
+const char *file_search_real_path(struct file_search *search, const char *path)
+{
+    char *real = realpath(path, NULL);
+    const char *copy = arena_copy_string(&search->arena, real ? real : path);
+    free(real);
+    return copy;
+}
+
+const char *file_search_real_directory(struct file_search *search, const char *path)
+{
+    return file_search_directory(search, file_search_real_path(search, path));
+}
+
+struct object *file_search_end(struct file_search *search)
+{
+    VEC_FREE(&search->tried);
+    arena_free(&search->arena);
+    return search->found;
+}

@@ -1,0 +1,55 @@
+/* Tries one path after another until a file is accepted. */
+#ifndef LOCATE_FILE_SEARCH_H
+#define LOCATE_FILE_SEARCH_H
+
+#include "base/arena.h"
+#include "base/log.h"
+#include "base/vec.h"
+#include "object/image.h"
+#include "object/object.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Where the user wants debug files looked for. */
+struct search_options {
+    const char *const *directories;
+    size_t directory_count;
+    bool use_debuginfod;
+    const struct log_sink *log; /* Each attempt is a detail. */
+};
+
+/* Returns why the file is not the one, or NULL if it is. */
+typedef const char *candidate_check(void *context, struct object *candidate);
+
+struct file_search {
+    const struct search_options *options;
+    const char *kind; /* for messages: "debug file" */
+    candidate_check *check;
+    void *context;
+
+    struct object *found;
+    bool rejected_any;
+    struct image last_damaged; /* only to know it again under another path, and not warn twice */
+    VEC(const char *) tried;
+    struct arena arena; /* for paths, until the search ends */
+};
+
+struct file_search file_search_begin(const struct search_options *options, const char *kind,
+                                     candidate_check *check, void *context);
+
+/* Tries the path that arena_join_path makes, unless it was tried or a file has been found. */
+void file_search_try(struct file_search *search, const char *first, const char *second,
+                     const char *third);
+
+/* Returns `path` with symbolic links resolved. */
+const char *file_search_real_path(struct file_search *search, const char *path);
+
+/* Returns the directory of `path`: as it is typed, or with symbolic links resolved. */
+const char *file_search_directory(struct file_search *search, const char *path);
+const char *file_search_real_directory(struct file_search *search, const char *path);
+
+/* Returns what was found, for the caller to close, or NULL. */
+struct object *file_search_end(struct file_search *search);
+
+#endif

@@ -1,0 +1,152 @@
+#include "object/elf.h"
+
+#include "object/libbfd.h"
+
+#include <elf.h>
+#include <link.h>
+#include <string.h>
+#include <sys/param.h>
+
+static struct cursor file_cursor(const struct object *object, uint64_t offset)
+{
+    return cursor_make(object->image.data, object->image.size, offset, object->big_endian);
+}
+
+static bool is_32_bit(const struct object *object)
+{
+    return object->layout.address_mask == UINT32_MAX;
+}
+
+/* Reads a member of the Elf32_ or Elf64_ structure at the cursor. */
+#define MEMBER(cursor, type, member)                                                               \
+    cursor_peek(cursor, offsetof(type, member), sizeof((type *)NULL)->member)
+#define ELF_MEMBER(object, cursor, type, member)                                                   \
+    (is_32_bit(object) ? MEMBER(cursor, Elf32_##type, member)                                      \
+                       : MEMBER(cursor, Elf64_##type, member))
+#define ELF_SIZE(object, type) (is_32_bit(object) ? sizeof(Elf32_##type) : sizeof(Elf64_##type))
+
+/* This program's own header, which the linker names. */
+extern const ElfW(Ehdr) own_header __asm__("__ehdr_start");
+
+bool elf_is_native(const struct image *image)
+{
+    const ElfW(Ehdr) *header = (const void *)image->data;
+    return image->size >= sizeof *header &&
+           memcmp(header->e_ident, own_header.e_ident, EI_VERSION) == 0 &&
+           header->e_machine == own_header.e_machine;
+}
+
+uint16_t elf_read_machine(const struct object *object)
+{
+    return (uint16_t)MEMBER(file_cursor(object, 0), Elf32_Ehdr, e_machine);
+}
+
+bool elf_first_load_address(const struct object *object, uint64_t *address)
+{
+    struct cursor header = file_cursor(object, 0);
+    struct cursor segments = file_cursor(object, ELF_MEMBER(object, header, Ehdr, e_phoff));
+    for (uint64_t left = ELF_MEMBER(object, header, Ehdr, e_phnum); left > 0; left--) {
+        struct cursor segment = cursor_take(&segments, ELF_SIZE(object, Phdr));
+        if (ELF_MEMBER(object, segment, Phdr, p_type) == PT_LOAD) {
+            *address = ELF_MEMBER(object, segment, Phdr, p_vaddr);
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct cursor section_headers(const struct object *object)
+{
+    uint64_t offset = ELF_MEMBER(object, file_cursor(object, 0), Ehdr, e_shoff);
+    return file_cursor(object, offset ? offset : object->image.size);
+}
+
+size_t elf_section_count(const struct object *object)
+{
+    struct cursor headers = section_headers(object);
+    uint64_t count = ELF_MEMBER(object, file_cursor(object, 0), Ehdr, e_shnum);
+    if (count == 0) /* too many for the file header */
+        count = ELF_MEMBER(object, headers, Shdr, sh_size);
+    return (size_t)MIN(count, cursor_left(&headers) / ELF_SIZE(object, Shdr));
+}
+
+struct elf_section elf_section_at(const struct object *object, size_t index)
+{
+    struct cursor header = section_headers(object);
+    cursor_skip(&header, (uint64_t)index * ELF_SIZE(object, Shdr));
+    struct cursor rest = file_cursor(object, ELF_MEMBER(object, header, Shdr, sh_offset));
+    return (struct elf_section){
+        .type = (uint32_t)ELF_MEMBER(object, header, Shdr, sh_type),
+        .link = (uint32_t)ELF_MEMBER(object, header, Shdr, sh_link),
+        .info = (uint32_t)ELF_MEMBER(object, header, Shdr, sh_info),
+        .contents = cursor_take(&rest, ELF_MEMBER(object, header, Shdr, sh_size)),
+    };
+}
+
+const struct section *elf_layout_section(const struct object *object, uint32_t index)
+{
+    const asection *section = object->libbfd->bfd_section_from_elf_index(object->bfd, index);
+    return section ? bfd_section_userdata(section) : NULL;
+}
+
+/* Ends the table at its last terminator, so that every offset within it starts a whole string. */
+static struct cursor whole_strings(struct cursor table)
+{
+    const uint8_t *last = memrchr(table.at, '\0', cursor_left(&table));
+    return cursor_take(&table, last ? (size_t)(last - table.at) + 1 : 0);
+}
+
+/* Returns the number of the first section of that type, or 0. */
+static size_t find_section(const struct object *object, uint32_t type)
+{
+    size_t count = elf_section_count(object);
+    for (size_t index = 1; index < count; index++)
+        if (elf_section_at(object, index).type == type)
+            return index;
+    return 0;
+}
+
+bool elf_find_symbol_table(const struct object *object, uint32_t type,
+                           struct elf_symbol_table *table)
+{
+    *table = (struct elf_symbol_table){.long_section_numbers = cursor_make(NULL, 0, 0, false)};
+    size_t index = find_section(object, type);
+    if (index == 0)
+        return true;
+    struct elf_section symbols = elf_section_at(object, index);
+    struct elf_section names = elf_section_at(object, symbols.link);
+    if (symbols.contents.failed || names.contents.failed)
+        return false;
+    table->entries = symbols.contents;
+    table->names = whole_strings(names.contents);
+    table->count = cursor_left(&symbols.contents) / ELF_SIZE(object, Sym);
+
+    struct elf_section numbers = elf_section_at(object, find_section(object, SHT_SYMTAB_SHNDX));
+    if (numbers.type == SHT_SYMTAB_SHNDX && numbers.link == index)
+        table->long_section_numbers = numbers.contents;
+    return true;
+}
+
+struct elf_symbol elf_symbol_at(const struct object *object, const struct elf_symbol_table *table,
+                                size_t index)
+{
+    struct cursor entry = table->entries;
+    cursor_skip(&entry, (uint64_t)index * ELF_SIZE(object, Sym));
+    uint64_t name = ELF_MEMBER(object, entry, Sym, st_name);
+    uint64_t info = ELF_MEMBER(object, entry, Sym, st_info);
+    uint64_t section = ELF_MEMBER(object, entry, Sym, st_shndx);
+    struct elf_symbol symbol = {
+        .name = name < cursor_left(&table->names) ? (const char *)table->names.at + name : NULL,
+        .value = ELF_MEMBER(object, entry, Sym, st_value),
+        .size = ELF_MEMBER(object, entry, Sym, st_size),
+        .section_number = section < SHN_LORESERVE ? (uint32_t)section : 0,
+        .is_undefined = section == SHN_UNDEF,
+        .type = ELF64_ST_TYPE(info),
+        .binding = ELF64_ST_BIND(info),
+        .visibility = ELF64_ST_VISIBILITY(ELF_MEMBER(object, entry, Sym, st_other)),
+    };
+    if (section == SHN_XINDEX)
+        symbol.section_number = (uint32_t)cursor_peek(
+            table->long_section_numbers, (uint64_t)index * sizeof(Elf32_Word), sizeof(Elf32_Word));
+    return symbol;
+}

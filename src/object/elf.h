@@ -1,0 +1,56 @@
+/* ELF structures, read in place in either class and byte order. These are the facts that libbfd's
+ * public interface does not give, or gives only by copying a whole table. */
+#ifndef OBJECT_ELF_H
+#define OBJECT_ELF_H
+
+#include "base/cursor.h"
+#include "base/layout.h"
+#include "object/image.h"
+#include "object/object.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* True for an ELF file with this program's own machine, word size and byte order. */
+bool elf_is_native(const struct image *image);
+
+/* BFD knows the machine only if it was built for it. */
+uint16_t elf_read_machine(const struct object *object);
+
+/* Finds the address of the first loadable segment. That need not be the lowest: an x86-64 kernel
+ * has a later one at address 0. */
+bool elf_first_load_address(const struct object *object, uint64_t *address);
+
+struct elf_section {
+    uint32_t type, link, info;
+    struct cursor contents; /* failed if they lie outside the file */
+};
+
+size_t elf_section_count(const struct object *object);
+struct elf_section elf_section_at(const struct object *object, size_t index);
+
+/* Returns the layout's section for an ELF section number, or NULL. */
+const struct section *elf_layout_section(const struct object *object, uint32_t index);
+
+struct elf_symbol_table {
+    struct cursor entries, names, long_section_numbers;
+    size_t count; /* with the null entry */
+};
+
+/* Finds the SHT_SYMTAB or SHT_DYNSYM table. It is empty if absent, and false means damaged. */
+bool elf_find_symbol_table(const struct object *object, uint32_t type,
+                           struct elf_symbol_table *table);
+
+struct elf_symbol {
+    const char *name; /* NULL if it lies outside the string table */
+    uint64_t value, size;
+    uint32_t section_number; /* 0 for an undefined, absolute or common symbol */
+    bool is_undefined;
+    uint8_t type, binding, visibility;
+};
+
+struct elf_symbol elf_symbol_at(const struct object *object, const struct elf_symbol_table *table,
+                                size_t index);
+
+#endif

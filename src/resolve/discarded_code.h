@@ -1,0 +1,36 @@
+/* Tells live code from what the linker discarded.
+ *
+ * A linker leaves the DWARF of discarded code in place and resolves its addresses to 0, to 0 plus
+ * an addend (gold), to 1, or to -1 or -2. Most such ranges start outside the code, which settles
+ * it. A range that starts in the code, at an address that a linker could have left, is checked
+ * against the symbol table. */
+#ifndef RESOLVE_DISCARDED_CODE_H
+#define RESOLVE_DISCARDED_CODE_H
+
+#include "dwarf/names.h"
+#include "object/object.h"
+#include "object/symbols.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum verdict { VERDICT_DEAD, VERDICT_LIVE, VERDICT_UNKNOWN };
+
+/* True if the range starts where the file has code. */
+bool range_is_in_code(const struct object *object, uint64_t low, uint64_t high);
+
+/* True for a start that is right only in firmware linked at address 0. */
+static inline bool range_starts_at_zero(uint64_t low)
+{
+    return low <= 1;
+}
+
+/* Returns the address below which any range could be discarded code, wherever it starts. */
+uint64_t discarded_code_zone(const struct object *object);
+
+/* Checks a range that starts in code against the symbols. `name` is its function's, or NULL for a
+ * line sequence. */
+enum verdict discarded_code_judge(const struct object *object, struct symbols *symbols,
+                                  uint64_t low, uint64_t high, const struct function_name *name);
+
+#endif

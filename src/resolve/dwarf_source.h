@@ -1,0 +1,24 @@
+/* Answers from DWARF, by our own reader. */
+#ifndef RESOLVE_DWARF_SOURCE_H
+#define RESOLVE_DWARF_SOURCE_H
+
+#include "base/layout.h"
+#include "base/sort.h"
+#include "dwarf/scratch.h"
+#include "object/symbols.h"
+#include "resolve/debug_info.h"
+#include "resolve/source.h"
+
+#include <stdbool.h>
+
+/* The debug information must have DWARF. It and the symbols must outlive the source. */
+struct source *dwarf_source_open(struct debug_info *info, struct symbols *symbols);
+
+/* True if any unit claims the place. */
+bool dwarf_source_claims(struct source *source, struct place place, struct scratch_pool *scratch);
+
+/* Appends the DWARF address of every live row, as a key, in no order. */
+void dwarf_source_list_rows(struct source *source, struct scratch_pool *scratch,
+                            keyed_vec *addresses);
+
+#endif

@@ -1,0 +1,63 @@
+/* A module: one binary, with whatever describes it. Any number can be open at once. None keeps a
+ * file descriptor, prints, or ends the process unless memory runs out. Use modules from one thread.
+ *
+ * To look addresses up, put them in a batch (symbolize/batch.h). */
+#ifndef SYMBOLIZE_MODULE_H
+#define SYMBOLIZE_MODULE_H
+
+#include "base/answer.h"
+#include "base/error.h"
+#include "base/layout.h"
+#include "base/log.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Zero gives the defaults. */
+struct module_options {
+    const char *target; /* a BFD target name, if the format is not to be recognised */
+    const char *const *debug_directories;
+    size_t debug_directory_count;
+    bool use_debuginfod;
+    bool always_use_bfd;
+    bool lifts_recursion_limit; /* of the demangler */
+    struct log_sink log;
+};
+
+struct module;
+
+/* Reads only the headers: debug files are sought at the first question. Returns NULL on failure.
+ * The options must outlive the module. */
+struct module *module_open(const char *path, const struct module_options *options,
+                           struct error *error);
+
+/* Accepts NULL. All the module's strings and sections go with it. */
+void module_close(struct module *module);
+
+const char *module_path(const struct module *module);
+const struct layout *module_layout(const struct module *module);
+
+struct module_symbol {
+    const struct section *section; /* NULL unless it is in an allocated one */
+    uint64_t address;
+    bool is_defined;
+};
+
+/* Finds a symbol by its name as stored, or else demangled. */
+bool module_find_symbol(struct module *module, const char *name, struct module_symbol *symbol);
+
+/* True if there is a full symbol table, and not just the exported symbols. */
+bool module_has_all_symbols(struct module *module);
+
+/* Returns the demangled form of a name in one of the module's answers, or else the name. */
+const char *module_demangle(struct module *module, const char *name);
+
+/* Visits each place at which a line table has a row, in order. Returns why there is no DWARF to
+ * list, or REASON_NONE. */
+struct reason module_visit_rows(struct module *module, place_visitor *visit, void *context);
+
+/* Returns the names that `target` can take, ending in NULL. The caller frees the array. */
+const char **module_target_names(const struct log_sink *log);
+
+#endif
