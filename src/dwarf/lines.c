@@ -153,21 +153,25 @@ static bool read_sequence(const struct line_parser *parser, struct cursor *curso
     return true;
 }
 
-void lines_read(struct line_table *table, const struct unit *unit, sequence_filter *keep,
-                void *context, struct scratch *scratch)
+static bool begin_table(struct line_table *table, const struct unit *unit, struct scratch *scratch)
 {
     *table = (struct line_table){0};
     if (!unit->has_lines)
-        return;
+        return false;
     uint8_t offset_size;
     struct cursor record = dwarf_record(unit->file, DEBUG_LINE, unit->line_offset, &offset_size);
     if (!dwarf_charge(unit->file, DEBUG_LINE, unit->line_offset, cursor_left(&record)))
+        return false;
+    return (cursor_left(&record) <= UINT32_MAX &&
+            read_header(table, unit, record, offset_size, scratch)) ||
+           dwarf_damaged(unit->file, DEBUG_LINE, unit->line_offset, "bad line table header");
+}
+
+void lines_read(struct line_table *table, const struct unit *unit, sequence_filter *keep,
+                void *context, struct scratch *scratch)
+{
+    if (!begin_table(table, unit, scratch))
         return;
-    if (cursor_left(&record) > UINT32_MAX ||
-        !read_header(table, unit, record, offset_size, scratch)) {
-        dwarf_damaged(unit->file, DEBUG_LINE, unit->line_offset, "bad line table header");
-        return;
-    }
 
     struct line_parser parser = {table, scratch, NULL, keep, context};
     if (cursor_left(&table->program) >= SKIMMED_PROGRAM_SIZE)
@@ -182,6 +186,16 @@ void lines_read(struct line_table *table, const struct unit *unit, sequence_filt
     table->marks = VEC_COPY(&scratch->line_marks, dwarf_arena(unit->file, scratch));
     table->sequences = VEC_COPY(&scratch->sequences, dwarf_arena(unit->file, scratch));
     table->sequence_count = scratch->sequences.count;
+}
+
+void lines_read_paths(struct path_table *paths, const struct unit *unit, struct scratch *scratch)
+{
+    struct line_table table;
+    *paths = (struct path_table){0};
+    if (!begin_table(&table, unit, scratch))
+        return;
+    *paths = table.paths;
+    paths_finish(paths, scratch);
 }
 
 static uint64_t address_of(const struct sequence *sequence, const struct line_mark *mark)

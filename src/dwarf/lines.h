@@ -49,6 +49,9 @@ typedef bool sequence_filter(void *context, uint64_t low, uint64_t high);
 void lines_read(struct line_table *table, const struct unit *unit, sequence_filter *keep,
                 void *context, struct scratch *scratch);
 
+/* Reads only the table's files, which is enough for a declaration. Damage leaves none. */
+void lines_read_paths(struct path_table *paths, const struct unit *unit, struct scratch *scratch);
+
 /* Returns the last row at or before an address within the sequence. */
 struct row lines_find(const struct line_table *table, const struct sequence *sequence,
                       uint64_t address);

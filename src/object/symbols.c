@@ -209,6 +209,12 @@ bool symbols_in_main_file(const struct symbols *symbols, const struct symbol *sy
     return (size_t)(symbol - symbols->table.items) < symbols->own_count;
 }
 
+const symbol_vec *symbols_all(struct symbols *symbols)
+{
+    load(symbols);
+    return &symbols->table;
+}
+
 bool symbols_are_complete(struct symbols *symbols)
 {
     load(symbols);

@@ -43,6 +43,9 @@ static inline const struct symbol *symbol_group_member(struct symbol_group group
 /* True if the symbol is in the file itself, and not only in its debug file. */
 bool symbols_in_main_file(const struct symbols *symbols, const struct symbol *symbol);
 
+/* Returns all the symbols: the file's own, then those of its debug file. Any thread may ask. */
+const symbol_vec *symbols_all(struct symbols *symbols);
+
 /* True if there is a full table, and not just the exported symbols. */
 bool symbols_are_complete(struct symbols *symbols);
 

@@ -46,6 +46,18 @@ struct unit_tables *unit_cache_get(struct unit_cache *cache, uint64_t offset)
                         sizeof(struct unit_tables));
 }
 
+struct unit *unit_tables_body(struct unit_tables *tables, const struct unit_cache *cache,
+                              struct scratch *scratch)
+{
+    if (!tables->body) {
+        struct unit *unit = unit_at(&cache->info->dwarf, tables->offset, scratch);
+        struct unit *split =
+            unit && unit->dwo_name ? split_units_find(cache->split_units, unit, scratch) : NULL;
+        tables->body = split ? split : unit;
+    }
+    return tables->body;
+}
+
 static struct arena *arena_of(const struct table_reader *reader)
 {
     return dwarf_arena(&reader->cache->info->dwarf, reader->scratch);
@@ -75,12 +87,8 @@ static bool index_functions(const struct table_reader *reader, struct function_i
 {
     struct unit_tables *tables = reader->tables;
     struct scratch *scratch = reader->scratch;
-    if (!tables->body && tables->unit->dwo_name)
-        tables->body = split_units_find(reader->cache->split_units, tables->unit, scratch);
-    if (!tables->body)
-        tables->body = tables->unit;
-
-    struct function_list list = functions_scan(tables->body, depth, scratch);
+    struct function_list list =
+        functions_scan(unit_tables_body(tables, reader->cache, scratch), depth, scratch);
     index->loaded = true;
     index->may_be_partial = list.may_be_partial;
 

@@ -61,6 +61,11 @@ void unit_cache_close(struct unit_cache *cache);
 /* Returns the tables of the unit at `offset`, without reading any. Only the main worker may ask. */
 struct unit_tables *unit_cache_get(struct unit_cache *cache, uint64_t offset);
 
+/* Returns the unit that has the DIEs: the split unit if there is one, and NULL if it is damaged. It
+ * reads no table. */
+struct unit *unit_tables_body(struct unit_tables *tables, const struct unit_cache *cache,
+                              struct scratch *scratch);
+
 /* Sets `lines` and `at_zero`. */
 void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache,
                       struct scratch *scratch);
