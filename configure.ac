@@ -20,6 +20,8 @@ AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_SEARCH_LIBS([dlopen], [dl])
 A2L_LIBIBERTY
 A2L_LIBBFD
+dnl See src/base/memory.c.
+LIBS="-Wl,--wrap=xmalloc,--wrap=xrealloc $LIBS"
 
 dnl Only the tests need Check, so its absence is an error only for `make check'.
 CHECK_CFLAGS=`${PKG_CONFIG-pkg-config} --cflags check 2>/dev/null`

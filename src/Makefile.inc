@@ -24,6 +24,7 @@ libaddr2line_a_SOURCES = \
 	src/base/table.c src/base/table.h \
 	src/base/trie.c src/base/trie.h \
 	src/base/vec.h \
+	src/cli/control_bytes.h \
 	src/cli/diag.c src/cli/diag.h \
 	src/cli/explain.c src/cli/explain.h \
 	src/cli/input.c src/cli/input.h \
@@ -50,13 +51,17 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/scopes.c src/dwarf/scopes.h \
 	src/dwarf/scratch.c src/dwarf/scratch.h \
 	src/dwarf/split.c src/dwarf/split.h \
+	src/dwarf/types.c src/dwarf/types.h \
 	src/dwarf/unit.c src/dwarf/unit.h \
+	src/dwarf/variables.c src/dwarf/variables.h \
 	src/locate/debug_files.c src/locate/debug_files.h \
 	src/locate/debuginfod.c src/locate/debuginfod.h \
 	src/locate/file_search.c src/locate/file_search.h \
 	src/locate/split_files.c src/locate/split_files.h \
 	src/object/contents.c src/object/contents.h \
+	src/object/data_symbols.c src/object/data_symbols.h \
 	src/object/decoder.c src/object/decoder.h \
+	src/object/demangle.c src/object/demangle.h \
 	src/object/elf.c src/object/elf.h \
 	src/object/image.c src/object/image.h \
 	src/object/inflater.c src/object/inflater.h \
@@ -80,6 +85,8 @@ libaddr2line_a_SOURCES = \
 	src/resolve/unit_batch.c src/resolve/unit_batch.h \
 	src/resolve/unit_index.c src/resolve/unit_index.h \
 	src/resolve/unit_tables.c src/resolve/unit_tables.h \
+	src/resolve/variable_index.c src/resolve/variable_index.h \
+	src/resolve/variable_source.c src/resolve/variable_source.h \
 	src/symbolize/batch.c src/symbolize/batch.h \
 	src/symbolize/location.c src/symbolize/location.h \
 	src/symbolize/module.c src/symbolize/module.h \

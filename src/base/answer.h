@@ -33,14 +33,16 @@ enum reason_kind {
     REASON_NO_SECTION,        /* No allocated section holds the address. */
     REASON_STRIPPED,          /* The file has no full symbol table, and names no debug file. */
     REASON_NO_DEBUG_INFO,     /* It has symbols and nothing more. */
+    REASON_STRIPPED_MODULE,   /* The same, for a kernel module. */
     REASON_NO_DWARF,          /* It is in a format that libbfd reads, and libbfd found no line. */
     REASON_DEBUG_FILE_ABSENT, /* Its DWARF is in a file that was not found. */
     REASON_DWZ_FILE_ABSENT,   /* A frame's name is in a file that was not found. */
     REASON_DWO_FILE_ABSENT,   /* The inlined calls are in a file that was not found. */
     REASON_DAMAGED,
-    REASON_NOT_CODE,
-    REASON_LINE_ZERO,     /* A line table covers the address, and gives it no line. */
-    REASON_NO_LINE_TABLE, /* The file has DWARF, but none for this address. */
+    REASON_NO_VARIABLE,    /* The address is in data that belongs to no variable. */
+    REASON_NO_DECLARATION, /* A symbol names the variable, and the DWARF does not describe it. */
+    REASON_LINE_ZERO,      /* A line table covers the address, and gives it no line. */
+    REASON_NO_LINE_TABLE,  /* The file has DWARF, but none for this address. */
 };
 
 struct reason {
@@ -50,9 +52,16 @@ struct reason {
     bool found_other_build; /* A file was in its place, and did not match. */
 };
 
+/* Where the frame names a variable: its start in the answer's section, and its size if known. */
+struct variable_extent {
+    bool is_variable;
+    uint64_t offset, size;
+};
+
 struct answer {
     struct place place;
     struct reason reason;
+    struct variable_extent variable;
     struct frames frames;
 };
 

@@ -49,6 +49,31 @@ void *memory_resize(void *block, size_t count, size_t size)
     return prefer_huge_pages(block, count * size);
 }
 
+static _Thread_local allocation_watcher *watcher;
+static _Thread_local void *watcher_context;
+
+void memory_watch_libiberty(allocation_watcher *watch, void *context)
+{
+    watcher = watch;
+    watcher_context = context;
+}
+
+/* The linker sends libiberty's calls of xmalloc and xrealloc to these two. */
+void *libiberty_allocate(size_t size) __asm__("__wrap_xmalloc");
+void *libiberty_resize(void *block, size_t size) __asm__("__wrap_xrealloc");
+
+void *libiberty_allocate(size_t size)
+{
+    return libiberty_resize(NULL, size);
+}
+
+void *libiberty_resize(void *block, size_t size)
+{
+    if (watcher)
+        watcher(watcher_context, size);
+    return memory_resize(block, size, 1);
+}
+
 void *pages_reserve(size_t size)
 {
     void *pages = mmap(NULL, size ? size : 1, PROT_READ | PROT_WRITE,

@@ -1,6 +1,7 @@
 #include "cli/diag.h"
 
-#include <ctype.h>
+#include "cli/control_bytes.h"
+
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -42,10 +43,8 @@ static void write_formatted(const char *format, va_list arguments)
 {
     char message[MESSAGE_LIMIT];
     vsnprintf(message, sizeof message, format, arguments);
-    /* Names come from untrusted files and must not drive the terminal. */
     for (char *c = message; *c; c++)
-        if (iscntrl((unsigned char)*c))
-            *c = '?';
+        memset(c, '?', control_size(c));
     write_line(message);
 }
 

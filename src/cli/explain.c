@@ -48,8 +48,12 @@ const char *explain_reason(const struct reason *reason, const struct section *se
         return arena_printf(
             arena,
             "the file%s has no debug information: it was built without -g, or "
-            "that was stripped; rebuild it with -g",
+            "that was stripped; install its debug package, or rebuild it with -g",
             reason->build_id ? arena_printf(arena, " (build ID %s)", reason->build_id) : "");
+    case REASON_STRIPPED_MODULE:
+        return "the module has no debug information; install its kernel's -dbg or debuginfo "
+               "package, and use the copy under /usr/lib/debug/lib/modules, or build it with "
+               "CONFIG_DEBUG_INFO";
     case REASON_NO_DWARF:
         return "the file has no DWARF that covers this; rebuild it with -g";
     case REASON_DEBUG_FILE_ABSENT:
@@ -64,10 +68,13 @@ const char *explain_reason(const struct reason *reason, const struct section *se
                             reason->file_name);
     case REASON_DAMAGED:
         return "the debug information is damaged; get an intact copy of the file";
-    case REASON_NOT_CODE:
-        return arena_printf(
-            arena, "in %s, which is not code; only the first byte of a variable has a line",
-            section_name);
+    case REASON_NO_VARIABLE:
+        return arena_printf(arena,
+                            "in %s, which is not code, at a byte that belongs to no known variable",
+                            section_name);
+    case REASON_NO_DECLARATION:
+        return "the DWARF does not describe this variable: the compiler made it, as it does a "
+               "vtable, or it was built without full -g, or its .dwo file is missing";
     case REASON_LINE_ZERO:
         return "the compiler gave this code no line; try a neighbouring address";
     case REASON_NO_LINE_TABLE:
@@ -79,7 +86,27 @@ const char *explain_reason(const struct reason *reason, const struct section *se
     return NULL;
 }
 
-static const char *explain_outside(const struct translator *translator, struct arena *arena)
+static const char *explain_gap(const struct layout *layout, uint64_t address, struct arena *arena)
+{
+    const struct section *before = NULL;
+    const struct section *after = NULL;
+    for (size_t i = 0; i < layout->section_count; i++) {
+        const struct section *section = &layout->sections[i];
+        if (!section->is_allocated)
+            continue;
+        if (section->address > address && (!after || section->address < after->address))
+            after = section;
+        if (section->address <= address && (!before || section->address >= before->address))
+            before = section;
+    }
+    return arena_printf(arena,
+                        "in the gap between sections %s and %s; check that the address is from "
+                        "this build, and give --load-address if it is a run-time one",
+                        before ? before->name : "?", after ? after->name : "?");
+}
+
+static const char *explain_outside(const struct translator *translator,
+                                   const struct request *request, struct arena *arena)
 {
     const struct section *section = translator->section;
     if (section && !section->is_allocated)
@@ -97,6 +124,9 @@ static const char *explain_outside(const struct translator *translator, struct a
     uint64_t low;
     uint64_t high;
     layout_extent(translator->layout, &low, &high);
+    uint64_t address = request->address - translator->load_address + translator->load_base;
+    if (address >= low && address < high && request->address >= translator->load_address)
+        return explain_gap(translator->layout, address, arena);
     return arena_printf(
         arena, "outside the file's sections, which range from 0x%" PRIx64 " to 0x%" PRIx64 "; %s",
         low, high,
@@ -154,7 +184,7 @@ const char *explain_answer(const struct translator *translator, const struct req
     if (cause)
         return cause;
     if (answer->reason.kind == REASON_NO_SECTION)
-        return explain_outside(translator, arena);
+        return explain_outside(translator, request, arena);
     return explain_reason(&answer->reason, answer->place.section, arena);
 }
 

@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include "cli/control_bytes.h"
 #include "cli/diag.h"
 
 #include <errno.h>
@@ -7,6 +8,12 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
+
+void output_init(struct output *output)
+{
+    output->used = 0;
+    output->is_terminal = isatty(STDOUT_FILENO);
+}
 
 void output_flush(struct output *output)
 {
@@ -34,6 +41,28 @@ void output_overflow(struct output *output, const char *bytes, size_t size)
         output->used += part;
         bytes += part;
         size -= part;
+    }
+}
+
+static const char *find_control(const char *text)
+{
+    while (control_size(text) == 0)
+        text++;
+    return text;
+}
+
+void output_name(struct output *output, const char *name)
+{
+    for (;;) {
+        const char *end = output->is_terminal ? find_control(name) : strchrnul(name, '\n');
+        output_bytes(output, name, (size_t)(end - name));
+        if (!*end)
+            return;
+        name = end + control_size(end);
+        for (; end < name; end++) {
+            output_string(output, *end == '\n' ? "\\n" : "\\x");
+            output_hex(output, (unsigned char)*end, *end == '\n' ? 0 : 2);
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -10,9 +11,11 @@ enum { OUTPUT_BUFFER_SIZE = 64 << 10 };
 
 struct output {
     size_t used;
+    bool is_terminal;
     char buffer[OUTPUT_BUFFER_SIZE];
 };
 
+void output_init(struct output *output);
 void output_flush(struct output *output);
 void output_overflow(struct output *output, const char *bytes, size_t size);
 
@@ -30,6 +33,10 @@ static inline void output_string(struct output *output, const char *text)
 {
     output_bytes(output, text, strlen(text));
 }
+
+/* Writes a name from a file. Clients count lines, so a newline is written as \n. On a terminal,
+ * other control bytes are written as \xNN. */
+void output_name(struct output *output, const char *name);
 
 void output_decimal(struct output *output, uint32_t number);
 

@@ -7,12 +7,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <string.h>
 
 void printer_init(struct printer *printer, struct format format)
 {
     printer->format = format;
-    printer->output.used = 0;
+    output_init(&printer->output);
 }
 
 /* Returns the name to show, or NULL. */
@@ -37,21 +36,9 @@ static void print_address(struct printer *printer, struct module *module, uint64
                module_layout(module)->address_mask == UINT32_MAX ? 8 : 16);
 }
 
-/* Clients count lines, so a newline in a name must not get through. */
 static void print_name(struct output *output, const char *name)
 {
-    if (!name) {
-        output_string(output, "??");
-        return;
-    }
-    for (;;) {
-        const char *end = strchrnul(name, '\n');
-        output_bytes(output, name, (size_t)(end - name));
-        if (!*end)
-            return;
-        output_string(output, "\\n");
-        name = end + 1;
-    }
+    output_name(output, name ? name : "??");
 }
 
 static void print_text_frame(struct printer *printer, struct module *module,

@@ -15,6 +15,8 @@ struct shared_table {
     struct abbrev_table table;
 };
 
+enum detail { DETAIL_CODE, DETAIL_ALL };
+
 static enum die_kind kind_of_tag(uint64_t tag)
 {
     switch (tag) {
@@ -26,6 +28,7 @@ static enum die_kind kind_of_tag(uint64_t tag)
         return DIE_SHARED_UNIT;
     case DW_TAG_namespace:
     case DW_TAG_module:
+    case DW_TAG_common_block:
         return DIE_NAMESPACE;
     case DW_TAG_subprogram:
     case DW_TAG_entry_point:
@@ -34,6 +37,22 @@ static enum die_kind kind_of_tag(uint64_t tag)
         return DIE_INLINED;
     default:
         return DIE_OTHER;
+    }
+}
+
+static enum die_kind detailed_kind_of_tag(uint64_t tag)
+{
+    switch (tag) {
+    case DW_TAG_array_type:
+        return DIE_ARRAY_TYPE;
+    case DW_TAG_subrange_type:
+        return DIE_SUBRANGE_TYPE;
+    case DW_TAG_pointer_type:
+    case DW_TAG_reference_type:
+    case DW_TAG_rvalue_reference_type:
+        return DIE_POINTER_TYPE;
+    default:
+        return kind_of_tag(tag);
     }
 }
 
@@ -80,13 +99,32 @@ static enum field field_of_attribute(uint64_t attribute, enum die_kind kind)
     }
 }
 
+static enum field detailed_field_of_attribute(uint64_t attribute)
+{
+    switch (attribute) {
+    case DW_AT_type:
+        return FIELD_TYPE;
+    case DW_AT_byte_size:
+        return FIELD_BYTE_SIZE;
+    case DW_AT_count:
+        return FIELD_ELEMENT_COUNT;
+    case DW_AT_lower_bound:
+        return FIELD_LOWER_BOUND;
+    case DW_AT_upper_bound:
+        return FIELD_UPPER_BOUND;
+    default:
+        return field_of_attribute(attribute, DIE_FUNCTION);
+    }
+}
+
 /* Compiles the declaration after a code. Neighbouring ignored attributes merge into one gap. */
 ALWAYS_INLINE bool compile_abbrev(struct cursor *cursor, struct encoding encoding,
-                                  struct scratch *scratch)
+                                  enum detail detail, struct scratch *scratch)
 {
     struct abbrev abbrev = {.first_step = (uint32_t)scratch->steps.count,
                             .sibling_at = ABBREV_VARIES};
-    abbrev.kind = kind_of_tag(cursor_uleb(cursor));
+    uint64_t tag = cursor_uleb(cursor);
+    abbrev.kind = detail == DETAIL_ALL ? detailed_kind_of_tag(tag) : kind_of_tag(tag);
     abbrev.has_children = cursor_u8(cursor);
 
     for (unsigned count = 0;; count++) {
@@ -97,12 +135,18 @@ ALWAYS_INLINE bool compile_abbrev(struct cursor *cursor, struct encoding encodin
         if (count == ABBREV_ATTRIBUTE_LIMIT || form > UINT16_MAX)
             return false;
         uint32_t implicit = form == DW_FORM_implicit_const ? (uint32_t)cursor_sleb(cursor) : 0;
-        enum field field = field_of_attribute(attribute, abbrev.kind);
+        enum field field = detail == DETAIL_ALL ? detailed_field_of_attribute(attribute)
+                                                : field_of_attribute(attribute, abbrev.kind);
         int size = form_size(form, encoding);
 
         if (field == FIELD_IGNORED && size != FORM_SIZE_VARIES) {
             abbrev.last_gap += size;
         } else {
+            /* An expression takes a step in any case, so marking it costs other readers nothing. */
+            if (attribute == DW_AT_location && (tag == DW_TAG_variable || tag == DW_TAG_constant)) {
+                field = FIELD_LOCATION;
+                abbrev.has_location = true;
+            }
             VEC_PUSH(&scratch->steps) = (struct abbrev_step){implicit, abbrev.last_gap,
                                                              (uint16_t)form, field, (int8_t)size};
             abbrev.step_count++;
@@ -120,9 +164,9 @@ ALWAYS_INLINE bool compile_abbrev(struct cursor *cursor, struct encoding encodin
 }
 
 /* Compiles up to `limit` abbreviations into the scratch's buffers. */
-static struct abbrev_table compile_table(struct dwarf_file *file, uint64_t offset,
-                                         struct encoding encoding, size_t limit,
-                                         struct scratch *scratch)
+ALWAYS_INLINE struct abbrev_table compile_table(struct dwarf_file *file, uint64_t offset,
+                                                struct encoding encoding, enum detail detail,
+                                                size_t limit, struct scratch *scratch)
 {
     keyed_vec *codes = &scratch->abbrev_codes;
     scratch->abbrevs.count = scratch->steps.count = codes->count = 0;
@@ -133,7 +177,7 @@ static struct abbrev_table compile_table(struct dwarf_file *file, uint64_t offse
         dwarf_damaged(file, DEBUG_ABBREV, offset, "no abbreviation table here");
     bool dense = true;
     for (uint64_t code; codes->count < limit && (code = cursor_uleb(&cursor)) != 0;) {
-        if (!compile_abbrev(&cursor, encoding, scratch)) {
+        if (!compile_abbrev(&cursor, encoding, detail, scratch)) {
             dwarf_damaged(file, DEBUG_ABBREV, offset, "bad or overlong abbreviation");
             break;
         }
@@ -152,29 +196,30 @@ static struct abbrev_table compile_table(struct dwarf_file *file, uint64_t offse
 struct abbrev_table abbrev_table_peek(struct dwarf_file *file, uint64_t offset,
                                       struct encoding encoding, struct scratch *scratch)
 {
-    return compile_table(file, offset, encoding, 1, scratch);
+    return compile_table(file, offset, encoding, DETAIL_CODE, 1, scratch);
 }
 
 /* Compiled sizes depend on the encoding, so only units that agree on it share a table. */
-static uint64_t sharing_key(uint64_t offset, struct encoding encoding)
+static uint64_t sharing_key(uint64_t offset, struct encoding encoding, enum detail detail)
 {
-    return offset << 6 | (unsigned)encoding.address_size << 2 | (encoding.offset_size == 8) << 1 |
-           (encoding.version == 2);
+    return offset << 7 | detail << 6 | (unsigned)encoding.address_size << 2 |
+           (encoding.offset_size == 8) << 1 | (encoding.version == 2);
 }
 
-const struct abbrev_table *abbrev_table_get(struct dwarf_file *file, uint64_t offset,
-                                            struct encoding encoding, struct scratch *scratch)
+ALWAYS_INLINE const struct abbrev_table *get_table(struct dwarf_file *file, uint64_t offset,
+                                                   struct encoding encoding, enum detail detail,
+                                                   struct scratch *scratch)
 {
     struct arena *arena = dwarf_arena(file, scratch);
     pthread_mutex_lock(&file->tables_lock);
-    struct shared_table *shared =
-        table_intern(&file->abbrev_tables, sharing_key(offset, encoding), arena, sizeof *shared);
+    struct shared_table *shared = table_intern(
+        &file->abbrev_tables, sharing_key(offset, encoding, detail), arena, sizeof *shared);
     pthread_mutex_unlock(&file->tables_lock);
 
     struct abbrev_table *table = &shared->table;
     if (once_begin(&shared->compiled)) {
         if (dwarf_charge(file, DEBUG_ABBREV, offset, 0)) {
-            *table = compile_table(file, offset, encoding, SIZE_MAX, scratch);
+            *table = compile_table(file, offset, encoding, detail, SIZE_MAX, scratch);
             table->abbrevs = VEC_COPY(&scratch->abbrevs, arena);
             table->steps = VEC_COPY(&scratch->steps, arena);
             if (table->codes)
@@ -183,4 +228,17 @@ const struct abbrev_table *abbrev_table_get(struct dwarf_file *file, uint64_t of
         once_end(&shared->compiled);
     }
     return table;
+}
+
+const struct abbrev_table *abbrev_table_get(struct dwarf_file *file, uint64_t offset,
+                                            struct encoding encoding, struct scratch *scratch)
+{
+    return get_table(file, offset, encoding, DETAIL_CODE, scratch);
+}
+
+const struct abbrev_table *abbrev_table_get_detailed(struct dwarf_file *file, uint64_t offset,
+                                                     struct encoding encoding,
+                                                     struct scratch *scratch)
+{
+    return get_table(file, offset, encoding, DETAIL_ALL, scratch);
 }

@@ -37,6 +37,13 @@ enum field {
     FIELD_GNU_RANGES_BASE,
     FIELD_DWO_NAME,
     FIELD_DWO_ID,
+    FIELD_LOCATION, /* only where it is an expression */
+    /* These are read only with a detailed table. */
+    FIELD_TYPE,
+    FIELD_BYTE_SIZE,
+    FIELD_ELEMENT_COUNT,
+    FIELD_LOWER_BOUND,
+    FIELD_UPPER_BOUND,
     FIELD_COUNT,
 };
 
@@ -45,9 +52,13 @@ enum die_kind {
     DIE_OTHER,
     DIE_CODE_UNIT, /* a compile or skeleton unit */
     DIE_SHARED_UNIT,
-    DIE_NAMESPACE, /* anything whose children are commonly function definitions */
+    DIE_NAMESPACE, /* anything whose children are commonly definitions */
     DIE_FUNCTION,
     DIE_INLINED,
+    /* Only a detailed table tells these from DIE_OTHER. */
+    DIE_ARRAY_TYPE,
+    DIE_SUBRANGE_TYPE,
+    DIE_POINTER_TYPE,
 };
 
 /* Skips `gap` bytes, then reads one attribute. */
@@ -70,6 +81,7 @@ struct abbrev {
     uint8_t kind;
     bool has_children;
     bool has_code;
+    bool has_location; /* a variable with a FIELD_LOCATION step */
 };
 
 struct abbrev_table {
@@ -82,6 +94,12 @@ struct abbrev_table {
 /* Returns the table at `offset`, compiled once for all its units. Damage cuts it short. */
 const struct abbrev_table *abbrev_table_get(struct dwarf_file *file, uint64_t offset,
                                             struct encoding encoding, struct scratch *scratch);
+
+/* Returns a table that reads the fields of every kind of DIE, variables and types included. It is
+ * too slow to scan with. */
+const struct abbrev_table *abbrev_table_get_detailed(struct dwarf_file *file, uint64_t offset,
+                                                     struct encoding encoding,
+                                                     struct scratch *scratch);
 
 /* Compiles only the first abbreviation. The result is a view of the scratch. */
 struct abbrev_table abbrev_table_peek(struct dwarf_file *file, uint64_t offset,

@@ -29,6 +29,7 @@ struct chain {
     uint64_t offset;
     struct die die;
     unsigned length;
+    bool is_variable;
     bool beyond_gnu; /* GNU follows an abstract origin only as the first link. */
 };
 
@@ -80,7 +81,9 @@ static bool chain_next(struct chain *chain, struct scratch *scratch)
     struct dwarf_file *file = chain->unit->file;
     if (!dwarf_charge(file, DEBUG_INFO, chain->offset, 0))
         return false;
-    struct die_reader reader = unit_reader(chain->unit, chain->offset, scratch);
+    struct die_reader reader = chain->is_variable
+                                   ? unit_detailed_reader(chain->unit, chain->offset, scratch)
+                                   : unit_reader(chain->unit, chain->offset, scratch);
     const struct abbrev *abbrev = die_begin(&reader);
     if (abbrev)
         die_read(&reader, abbrev, &chain->die);
@@ -133,6 +136,30 @@ struct declaration names_read_declaration(struct unit *unit, uint64_t die_offset
             found.file = (uint32_t)die_number(&chain.die, FIELD_DECL_FILE);
             found.has_file = true;
         }
+    }
+    return found;
+}
+
+struct variable_declaration names_read_variable(struct unit *unit, uint64_t die_offset,
+                                                struct scratch *scratch)
+{
+    struct variable_declaration found = {0};
+    for (struct chain chain = {.unit = unit, .offset = die_offset, .is_variable = true};
+         chain_next(&chain, scratch);) {
+        const struct die *die = &chain.die;
+        if (!found.name)
+            found.name = read_name(&chain, FIELD_NAME, scratch);
+        if (!found.linkage_name)
+            found.linkage_name = read_name(&chain, FIELD_LINKAGE_NAME, scratch);
+        if (found.line == 0)
+            found.line = (uint32_t)die_number(die, FIELD_DECL_LINE);
+        if (!found.file_unit && die_has(die, FIELD_DECL_FILE)) {
+            found.file_unit = chain.unit;
+            found.file = (uint32_t)die_number(die, FIELD_DECL_FILE);
+        }
+        if (!found.type_unit && die_has(die, FIELD_TYPE))
+            found.type_unit =
+                unit_follow(chain.unit, die->values[FIELD_TYPE], &found.type_offset, scratch);
     }
     return found;
 }

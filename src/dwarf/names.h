@@ -1,4 +1,5 @@
-/* What a function is called and where it is declared, through its chain of origins. */
+/* What a function or a variable is called and where it is declared, through its chain of origins.
+ */
 #ifndef DWARF_NAMES_H
 #define DWARF_NAMES_H
 
@@ -25,5 +26,17 @@ struct function_name names_read(struct unit *unit, uint64_t die_offset, struct s
 
 struct declaration names_read_declaration(struct unit *unit, uint64_t die_offset,
                                           struct scratch *scratch);
+
+/* What is unknown is NULL or 0. */
+struct variable_declaration {
+    const char *name, *linkage_name;
+    struct unit *file_unit; /* whose line table numbers the file */
+    uint32_t file, line;
+    struct unit *type_unit;
+    uint64_t type_offset;
+};
+
+struct variable_declaration names_read_variable(struct unit *unit, uint64_t die_offset,
+                                                struct scratch *scratch);
 
 #endif

@@ -16,6 +16,7 @@ void scratch_free(struct scratch *scratch)
     free(scratch->line_skimmer);
     VEC_FREE(&scratch->sequences);
     VEC_FREE(&scratch->functions);
+    VEC_FREE(&scratch->variables);
     VEC_FREE(&scratch->scopes);
     VEC_FREE(&scratch->enclosing_scopes);
 }

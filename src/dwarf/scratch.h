@@ -25,6 +25,7 @@ struct scratch {
     struct line_skimmer *line_skimmer;
     VEC(struct sequence) sequences;
     VEC(struct function_range) functions;
+    VEC(struct variable_location) variables;
     VEC(struct scope) scopes;
     VEC(uint32_t) enclosing_scopes;
 };

@@ -48,6 +48,13 @@ struct die_reader unit_reader(struct unit *unit, uint64_t offset, struct scratch
     return reader_with_table(unit, offset, *table);
 }
 
+struct die_reader unit_detailed_reader(struct unit *unit, uint64_t offset, struct scratch *scratch)
+{
+    return reader_with_table(
+        unit, offset,
+        *abbrev_table_get_detailed(unit->file, unit->abbrev_offset, unit->encoding, scratch));
+}
+
 const struct abbrev *unit_read_root(struct unit *unit, struct scratch *scratch, struct die *root)
 {
     /* Without .debug_aranges, which clang omits, every unit's root is read. clang declares the

@@ -44,6 +44,9 @@ const struct abbrev *unit_read_root(struct unit *unit, struct scratch *scratch, 
 /* A reader for the unit's DIEs, from `offset` in .debug_info on. */
 struct die_reader unit_reader(struct unit *unit, uint64_t offset, struct scratch *scratch);
 
+/* The same with a detailed table, for reading a variable or a type. */
+struct die_reader unit_detailed_reader(struct unit *unit, uint64_t offset, struct scratch *scratch);
+
 /* Returns NULL if the value is no string or cannot be read. `home` is the section it came from. */
 const char *unit_string(const struct unit *unit, struct value value, enum dwarf_section_id home);
 const char *unit_string_field(const struct unit *unit, const struct die *die, enum field field);

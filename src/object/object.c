@@ -277,13 +277,3 @@ void object_share_layout(const struct object *object, struct object *debug_file)
         section->linear = original ? original->linear : 0;
     }
 }
-
-const char *object_demangle(const struct object *object, const char *name, int flags,
-                            struct arena *arena)
-{
-    /* The linked-in copy holds the demangling style, and asks the file only for its name prefix. */
-    char *text = bfd_demangle(object->bfd, name, flags);
-    const char *copy = text ? arena_copy_string(arena, text) : NULL;
-    free(text);
-    return copy;
-}

@@ -84,8 +84,4 @@ static inline const struct section *object_code_section(const struct object *obj
     return index == SPAN_NONE ? NULL : &object->layout.sections[index];
 }
 
-/* Returns the demangled name, in `arena`, or NULL if the name is not mangled. */
-const char *object_demangle(const struct object *object, const char *name, int flags,
-                            struct arena *arena);
-
 #endif

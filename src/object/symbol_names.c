@@ -2,6 +2,7 @@
 
 #include "base/damage.h"
 #include "base/memory.h"
+#include "object/demangle.h"
 
 #include <hashtab.h>
 #include <stdbool.h>
@@ -51,8 +52,8 @@ static htab_t build_index(struct symbol_names *names, const symbol_vec *table, b
             damage_report(&names->object->damage, ".strtab", 0, REREAD_PROBLEM);
             break;
         }
-        const char *name = demangled ? object_demangle(names->object, symbol->name,
-                                                       names->demangle_flags, &names->arena)
+        const char *name = demangled ? demangle_name(names->object, symbol->name,
+                                                     names->demangle_flags, &names->arena)
                                      : symbol->name;
         if (name)
             add_name(index, &names->arena, name, symbol);

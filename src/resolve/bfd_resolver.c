@@ -1,12 +1,16 @@
 #include "resolve/bfd_resolver.h"
 
 #include "base/arena.h"
+#include "base/layout.h"
 #include "base/memory.h"
 #include "base/string_set.h"
 #include "base/vec.h"
+#include "dwarf/scratch.h"
 #include "object/libbfd.h"
 #include "object/object.h"
+#include "resolve/dwarf_source.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -20,9 +24,9 @@ struct bfd_resolver {
     const struct object *binary;
     struct object *object;           /* the binary, or its debug file */
     const struct object *supplement; /* the dwz file, or NULL */
-    place_filter *filter;
-    void *filter_context;
-    bool needs_line;
+    bool hides_dwarf;
+    struct source *dwarf;     /* or NULL */
+    bool answers_for_symbols; /* Otherwise an answer without a line is left to our symbol table. */
 
     bool opened;
     bfd *bfd;
@@ -45,6 +49,14 @@ static void hide_links(const struct libbfd *libbfd, bfd *file)
     file->build_id = NULL;
 }
 
+/* Where a file has DWARF, libbfd settles for a symbol's name before it tries the stabs. */
+static void hide_dwarf(const struct libbfd *libbfd, bfd *file)
+{
+    for (asection *section = file->sections; section; section = section->next)
+        if (startswith(section->name, ".debug_") || startswith(section->name, ".zdebug_"))
+            libbfd->bfd_rename_section(section, "");
+}
+
 static void open_file(struct bfd_resolver *resolver)
 {
     resolver->opened = true;
@@ -52,6 +64,8 @@ static void open_file(struct bfd_resolver *resolver)
     if (!resolver->bfd)
         return;
     hide_links(resolver->object->libbfd, resolver->bfd);
+    if (resolver->hides_dwarf)
+        hide_dwarf(resolver->object->libbfd, resolver->bfd);
     long count;
     resolver->symbols = libbfd_read_symbols(resolver->object->libbfd, resolver->bfd, &count);
     for (asection *section = resolver->bfd->sections; section; section = section->next)
@@ -91,12 +105,20 @@ static const char *keep_string(struct bfd_resolver *resolver, const char *text)
     return text ? string_set_intern(&resolver->strings, text, &resolver->arena) : NULL;
 }
 
+/* Stabs can name a function's file and give no line. Mixed with DWARF, they may be another's. */
+static bool is_only_symbol(const struct bfd_resolver *resolver, const struct section *section,
+                           const struct frame *frame)
+{
+    return frame->line == 0 && (resolver->hides_dwarf || !section->is_code);
+}
+
 static bool find(struct source *source, struct answer *answer, struct scratch_pool *scratch)
 {
     struct bfd_resolver *resolver = (struct bfd_resolver *)source;
     const struct section *section =
         object_match_section(resolver->object, resolver->binary, answer->place.section);
-    if (!section || !resolver->filter(resolver->filter_context, answer->place, scratch))
+    if (!section || (resolver->dwarf && section->is_code &&
+                     !dwarf_source_claims(resolver->dwarf, answer->place, scratch)))
         return false;
     if (!resolver->opened)
         open_file(resolver);
@@ -106,7 +128,7 @@ static bool find(struct source *source, struct answer *answer, struct scratch_po
     if (index >= resolver->sections.count ||
         !find_nearest_line(resolver, resolver->sections.items[index], answer->place.offset,
                            &frame) ||
-        (resolver->needs_line && frame.line == 0))
+        (is_only_symbol(resolver, section, &frame) && !resolver->answers_for_symbols))
         return false;
     struct frames *frames = &answer->frames;
     frames_start(frames, frame);
@@ -130,8 +152,7 @@ static void close_source(struct source *source)
     free(resolver);
 }
 
-struct source *bfd_resolver_open(const struct debug_info *info, place_filter *filter, void *context,
-                                 bool needs_line)
+static struct bfd_resolver *create(const struct debug_info *info)
 {
     static const struct source_methods methods = {.find = find, .close = close_source};
     struct bfd_resolver *resolver = memory_zeroed(1, sizeof *resolver);
@@ -139,10 +160,23 @@ struct source *bfd_resolver_open(const struct debug_info *info, place_filter *fi
         .source = {&methods},
         .binary = info->object,
         .object = info->dwarf_object ? info->dwarf_object : info->object,
-        .supplement = info->supplement.object,
-        .filter = filter,
-        .filter_context = context,
-        .needs_line = needs_line,
     };
+    return resolver;
+}
+
+struct source *bfd_resolver_open_for_other_formats(const struct debug_info *info)
+{
+    struct bfd_resolver *resolver = create(info);
+    resolver->hides_dwarf = info->dwarf_object != NULL;
+    resolver->answers_for_symbols = !info->object->layout.is_elf;
+    return &resolver->source;
+}
+
+struct source *bfd_resolver_open_for_everything(const struct debug_info *info, struct source *dwarf)
+{
+    struct bfd_resolver *resolver = create(info);
+    resolver->supplement = info->supplement.object;
+    resolver->dwarf = info->has_other_format ? NULL : dwarf;
+    resolver->answers_for_symbols = true;
     return &resolver->source;
 }

@@ -3,20 +3,17 @@
 #define RESOLVE_BFD_RESOLVER_H
 
 #include "base/answer.h"
-#include "base/layout.h"
-#include "dwarf/scratch.h"
 #include "resolve/debug_info.h"
 #include "resolve/source.h"
 
-#include <stdbool.h>
+/* Opens a source for what our reader leaves: stabs and the like, and formats other than ELF. Like
+ * the next, it opens the file anew on first use. */
+struct source *bfd_resolver_open_for_other_formats(const struct debug_info *info);
 
-/* libbfd can take seconds over one address, so it is asked only where this returns true. */
-typedef bool place_filter(void *context, struct place place, struct scratch_pool *scratch);
-
-/* It opens the file anew on first use. With `needs_line`, an answer that is only a symbol is left
- * to later sources. */
-struct source *bfd_resolver_open(const struct debug_info *info, place_filter *filter, void *context,
-                                 bool needs_line);
+/* Opens a source that reads the DWARF too. `dwarf`, if not NULL, is our own source for it, whose
+ * trie spares libbfd from reading every unit for an address that is in none. */
+struct source *bfd_resolver_open_for_everything(const struct debug_info *info,
+                                                struct source *dwarf);
 
 struct bfd;
 

@@ -50,8 +50,9 @@ void debug_info_open(struct debug_info *info, struct object *object,
 {
     *info = (struct debug_info){.object = object, .search = search};
     info->dwarf_object = find_dwarf_object(info);
-    info->has_other_format =
-        !object->layout.is_elf || (!info->dwarf_object && has_older_format(object));
+    info->is_kernel_module = object->layout.is_relocatable && contents_exist(object, ".modinfo");
+    info->has_other_format = !object->layout.is_elf ||
+                             has_older_format(info->dwarf_object ? info->dwarf_object : object);
     if (!info->dwarf_object)
         return;
 

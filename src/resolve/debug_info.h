@@ -19,6 +19,7 @@ struct debug_info {
     struct dwarf_file dwarf, supplement_dwarf;
     struct arena_pool arenas;
 
+    bool is_kernel_module;
     bool has_other_format; /* The binary may have debug information that only libbfd reads. */
 };
 

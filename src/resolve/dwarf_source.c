@@ -11,7 +11,6 @@
 #include "resolve/naming.h"
 #include "resolve/unit_batch.h"
 #include "resolve/unit_index.h"
-#include "resolve/unit_tables.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -128,6 +127,11 @@ struct source *dwarf_source_open(struct debug_info *info, struct symbols *symbol
     dwarf->index = unit_index_open(&dwarf->cache);
     unit_batch_init(&dwarf->batch, &dwarf->cache, dwarf->index);
     return &dwarf->source;
+}
+
+struct unit_cache *dwarf_source_units(struct source *source)
+{
+    return &((struct dwarf_source *)source)->cache;
 }
 
 bool dwarf_source_claims(struct source *source, struct place place, struct scratch_pool *scratch)

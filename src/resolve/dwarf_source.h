@@ -8,11 +8,15 @@
 #include "object/symbols.h"
 #include "resolve/debug_info.h"
 #include "resolve/source.h"
+#include "resolve/unit_tables.h"
 
 #include <stdbool.h>
 
 /* The debug information must have DWARF. It and the symbols must outlive the source. */
 struct source *dwarf_source_open(struct debug_info *info, struct symbols *symbols);
+
+/* Returns the units, for other sources to share. */
+struct unit_cache *dwarf_source_units(struct source *source);
 
 /* True if any unit claims the place. */
 bool dwarf_source_claims(struct source *source, struct place place, struct scratch_pool *scratch);

@@ -26,12 +26,11 @@ static bool symbol_spells(const struct symbol *symbol, const char *name)
  * the parameters. Where functions were folded, several symbols share the address, and we use one
  * only if it spells this function's name. */
 static const char *name_from_symbol(struct symbols *symbols, const struct symbol *nearest,
-                                    const struct unit_answer *answer)
+                                    const char *name, bool is_folded)
 {
-    const char *name = answer->scope->name;
     struct symbol_group aliases = symbols_starting_at(symbols, nearest->section, nearest->value);
     if (aliases.count == 1)
-        return answer->is_folded ? name : nearest->name;
+        return is_folded ? name : nearest->name;
 
     const struct symbol *match = NULL;
     size_t match_count = 0;
@@ -45,53 +44,68 @@ static const char *name_from_symbol(struct symbols *symbols, const struct symbol
     }
     if (match_count == 1)
         return match->name;
-    return answer->is_folded ? name : nearest->name;
+    return is_folded ? name : nearest->name;
 }
 
-static struct frame innermost_frame(const struct unit_answer *answer, struct symbols *symbols,
-                                    struct place place)
+/* Returns the name of the function that was not inlined, or of code that has no function. */
+static const char *outermost_name(const struct unit_answer *answer, const struct scope *function,
+                                  struct symbols *symbols, struct place place)
 {
-    const struct scope *scope = answer->scope;
-    struct frame frame = {
-        .function = scope ? scope->name : NULL,
-        .file = answer->file,
-        .line = answer->row.line,
-        .column = answer->row.column,
-        .discriminator = answer->row.discriminator,
-    };
-
-    bool is_inlined = scope && scope_caller(scope);
-    if (scope && (scope->overrides_symbol || (is_inlined && answer->file)))
-        return frame;
+    if (function && function->overrides_symbol)
+        return function->name;
+    const char *name = function ? function->name : NULL;
     const struct symbol *symbol = symbols_find(symbols, place.section, place.offset);
     if (!symbol)
-        return frame;
-    if (!answer->file)
-        frame.file = symbol->file;
+        return name;
+    if (!name)
+        return symbol->name;
     /* If the symbol ends before the place, the function's own was stripped. */
     bool is_neighbour = symbol->size != 0 && place.offset - symbol->value >= symbol->size;
-    if (!is_inlined && !frame.function)
-        frame.function = symbol->name;
-    else if (!is_inlined && !is_neighbour)
-        frame.function = name_from_symbol(symbols, symbol, answer);
-    return frame;
+    return is_neighbour ? name : name_from_symbol(symbols, symbol, name, answer->is_folded);
+}
+
+static const char *name_of(const struct unit_answer *answer, const struct scope *scope,
+                           struct symbols *symbols, struct place place)
+{
+    return scope && scope_caller(scope) ? scope->name
+                                        : outermost_name(answer, scope, symbols, place);
+}
+
+/* Without a row, GNU takes the file from the symbol, if it looks for one. */
+static const char *innermost_file(const struct unit_answer *answer, struct symbols *symbols,
+                                  struct place place)
+{
+    if (answer->file || (answer->scope && answer->scope->overrides_symbol))
+        return answer->file;
+    const struct symbol *symbol = symbols_find(symbols, place.section, place.offset);
+    return symbol ? symbol->file : NULL;
 }
 
 void naming_make_frames(const struct unit_cache *cache, const struct unit_answer *answer,
                         struct place place, struct frames *frames)
 {
+    frames_start(frames, (struct frame){
+                             .function = name_of(answer, answer->scope, cache->symbols, place),
+                             .file = innermost_file(answer, cache->symbols, place),
+                             .line = answer->row.line,
+                             .column = answer->row.column,
+                             .discriminator = answer->row.discriminator,
+                         });
+
     const struct path_table *paths = &answer->tables->lines->table.paths;
     struct arena *arena = arena_pool_get(&cache->info->arenas, MAIN_WORKER);
-    frames_start(frames, innermost_frame(answer, cache->symbols, place));
     for (const struct scope *call = answer->scope; call && scope_caller(call);
          call = scope_caller(call)) {
+        /* Naming a caller can load the symbols, so it waits until the frame is known to be wanted.
+         */
         struct frame caller = {
-            .function = scope_caller(call)->name,
             .file = call->has_call_file ? paths_get(paths, call->call_file, arena) : NULL,
             .line = call->call_line,
             .column = call->call_column,
         };
         if (!frames_add_caller(frames, caller))
             break;
+        frames->items[frames->count - 1].function =
+            name_of(answer, scope_caller(call), cache->symbols, place);
     }
 }

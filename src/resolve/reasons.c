@@ -24,6 +24,8 @@ struct reason reason_for_file(const struct debug_info *info, struct symbols *sym
         return concerning(separate, REASON_DEBUG_FILE_ABSENT);
     if (!symbols_are_complete(symbols))
         return concerning(separate, separate->id ? REASON_DEBUG_FILE_ABSENT : REASON_STRIPPED);
+    if (info->is_kernel_module)
+        return concerning(separate, REASON_STRIPPED_MODULE);
     return concerning(separate, info->has_other_format ? REASON_NO_DWARF : REASON_NO_DEBUG_INFO);
 }
 
@@ -34,9 +36,12 @@ static struct reason reason_for_no_line(const struct debug_info *info, struct sy
         return reason_for_file(info, symbols);
     if (debug_info_is_damaged(info))
         return (struct reason){.kind = REASON_DAMAGED};
-    if (!answer->place.section->is_code)
-        return (struct reason){.kind = REASON_NOT_CODE};
-    return answer->reason.kind ? answer->reason : (struct reason){.kind = REASON_NO_LINE_TABLE};
+    if (answer->reason.kind != REASON_NONE)
+        return answer->reason;
+    if (answer->variable.is_variable)
+        return (struct reason){.kind = REASON_NO_DECLARATION};
+    return (struct reason){.kind = answer->place.section->is_code ? REASON_NO_LINE_TABLE
+                                                                  : REASON_NO_VARIABLE};
 }
 
 struct reason reason_for_answer(const struct debug_info *info, struct symbols *symbols,

@@ -3,12 +3,14 @@
 #include "base/memory.h"
 #include "base/sort.h"
 #include "base/vec.h"
+#include "object/data_symbols.h"
 #include "resolve/bfd_resolver.h"
 #include "resolve/debug_info.h"
 #include "resolve/dwarf_source.h"
 #include "resolve/reasons.h"
 #include "resolve/source.h"
 #include "resolve/symbol_source.h"
+#include "resolve/variable_source.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -16,48 +18,26 @@
 struct resolver {
     struct debug_info info;
     struct symbols *symbols;
-
-    /* Each may be NULL, and each is owned here, whether or not it is in the list. */
-    struct source *dwarf, *bfd, *symbol_table;
-    VEC(struct source *) sources;
+    struct data_symbols data_symbols;
+    struct source *dwarf;         /* NULL without DWARF; it exists even if it is not in the list */
+    VEC(struct source *) sources; /* It owns all but that one. */
 };
 
-/* Under --resolver=bfd, the trie still spares libbfd from reading every unit in vain. */
-static bool may_have_debug_info(void *context, struct place place, struct scratch_pool *scratch)
-{
-    const struct resolver *resolver = context;
-    return !resolver->dwarf || !place.section->is_code || resolver->info.has_other_format ||
-           dwarf_source_claims(resolver->dwarf, place, scratch);
-}
-
-/* libbfd bounds its work less strictly than we do, so it gets no file that is known to be damaged.
- */
-static bool is_intact(void *context, struct place place, struct scratch_pool *scratch)
-{
-    (void)place;
-    (void)scratch;
-    const struct resolver *resolver = context;
-    return !debug_info_is_damaged(&resolver->info);
-}
-
-/* GNU gives a variable's declaration only for the first byte of a symbol in the file itself. */
-static bool starts_variable(void *context, struct place place, struct scratch_pool *scratch)
-{
-    const struct resolver *resolver = context;
-    if (place.section->is_code || !is_intact(context, place, scratch))
-        return false;
-    struct symbol_group here = symbols_starting_at(resolver->symbols, place.section, place.offset);
-    return here.count > 0 && symbols_in_main_file(resolver->symbols, symbol_group_member(here, 0));
-}
-
-static struct source *open_bfd_source(struct resolver *resolver, bool always_use_bfd)
+static void list_sources(struct resolver *resolver, bool always_use_bfd)
 {
     const struct debug_info *info = &resolver->info;
-    if (always_use_bfd)
-        return bfd_resolver_open(info, may_have_debug_info, resolver, false);
-    if (info->has_other_format)
-        return bfd_resolver_open(info, is_intact, resolver, false);
-    return info->dwarf_object ? bfd_resolver_open(info, starts_variable, resolver, true) : NULL;
+    if (always_use_bfd) {
+        VEC_PUSH(&resolver->sources) = bfd_resolver_open_for_everything(info, resolver->dwarf);
+    } else {
+        if (resolver->dwarf) {
+            VEC_PUSH(&resolver->sources) = resolver->dwarf;
+            VEC_PUSH(&resolver->sources) =
+                variable_source_open(dwarf_source_units(resolver->dwarf), &resolver->data_symbols);
+        }
+        if (info->has_other_format)
+            VEC_PUSH(&resolver->sources) = bfd_resolver_open_for_other_formats(info);
+    }
+    VEC_PUSH(&resolver->sources) = symbol_source_open(resolver->symbols, &resolver->data_symbols);
 }
 
 struct resolver *resolver_open(struct object *object, const struct resolver_options *options)
@@ -66,31 +46,23 @@ struct resolver *resolver_open(struct object *object, const struct resolver_opti
     struct debug_info *info = &resolver->info;
     debug_info_open(info, object, &options->search);
     resolver->symbols = symbols_open(object, info->separate.object, options->demangle_flags);
-
+    data_symbols_init(&resolver->data_symbols, resolver->symbols);
     resolver->dwarf = info->dwarf_object ? dwarf_source_open(info, resolver->symbols) : NULL;
-    resolver->bfd = open_bfd_source(resolver, options->always_use_bfd);
-    resolver->symbol_table = symbol_source_open(resolver->symbols);
-
-    if (resolver->dwarf && !options->always_use_bfd)
-        VEC_PUSH(&resolver->sources) = resolver->dwarf;
-    if (resolver->bfd)
-        VEC_PUSH(&resolver->sources) = resolver->bfd;
-    VEC_PUSH(&resolver->sources) = resolver->symbol_table;
+    list_sources(resolver, options->always_use_bfd);
     return resolver;
-}
-
-static void close_source(struct source *source)
-{
-    if (source)
-        source->methods->close(source);
 }
 
 void resolver_close(struct resolver *resolver)
 {
+    for (size_t i = 0; i < resolver->sources.count; i++) {
+        struct source *source = resolver->sources.items[i];
+        if (source != resolver->dwarf)
+            source->methods->close(source);
+    }
     VEC_FREE(&resolver->sources);
-    close_source(resolver->symbol_table);
-    close_source(resolver->bfd);
-    close_source(resolver->dwarf);
+    if (resolver->dwarf)
+        resolver->dwarf->methods->close(resolver->dwarf);
+    data_symbols_free(&resolver->data_symbols);
     symbols_close(resolver->symbols);
     debug_info_close(&resolver->info);
     free(resolver);
@@ -114,6 +86,7 @@ void resolver_find(struct resolver *resolver, struct answer *answer, struct scra
 {
     answer->frames.count = 0;
     answer->reason = (struct reason){0};
+    answer->variable = (struct variable_extent){0};
     for (size_t i = 0; i < resolver->sources.count; i++) {
         struct source *source = resolver->sources.items[i];
         if (source->methods->find(source, answer, scratch))

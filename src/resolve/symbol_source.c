@@ -11,14 +11,18 @@
 struct symbol_source {
     struct source source;
     struct symbols *symbols;
+    struct data_symbols *data_symbols;
 };
 
-static bool find(struct source *source, struct answer *answer, struct scratch_pool *scratch)
+static bool find(struct source *base, struct answer *answer, struct scratch_pool *scratch)
 {
     (void)scratch;
-    struct symbols *symbols = ((struct symbol_source *)source)->symbols;
-    const struct symbol *symbol =
-        symbols_find(symbols, answer->place.section, answer->place.offset);
+    const struct symbol_source *source = (struct symbol_source *)base;
+    const struct symbol *symbol = data_symbols_find(source->data_symbols, answer->place);
+    if (symbol)
+        answer->variable = (struct variable_extent){true, symbol->value, symbol->size};
+    else
+        symbol = symbols_find(source->symbols, answer->place.section, answer->place.offset);
     if (symbol)
         frames_start(&answer->frames,
                      (struct frame){.function = symbol->name, .file = symbol->file});
@@ -30,10 +34,10 @@ static void close_source(struct source *source)
     free(source);
 }
 
-struct source *symbol_source_open(struct symbols *symbols)
+struct source *symbol_source_open(struct symbols *symbols, struct data_symbols *data_symbols)
 {
     static const struct source_methods methods = {.find = find, .close = close_source};
     struct symbol_source *source = memory_zeroed(1, sizeof *source);
-    *source = (struct symbol_source){{&methods}, symbols};
+    *source = (struct symbol_source){{&methods}, symbols, data_symbols};
     return &source->source;
 }

@@ -8,16 +8,18 @@
 #include "resolve/resolver.h"
 #include "symbolize/module_internal.h"
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 struct request {
     struct module *module;
-    struct location location;
+    struct place first_place;
+    bool is_address; /* Later sections may hold it too. */
 };
 
 struct batch {
     VEC(struct request) requests;
-    keyed_vec by_module;
     VEC(struct place) places; /* of one module's requests */
     struct scratch_pool scratch;
     struct answer answer;
@@ -34,7 +36,6 @@ struct batch *batch_create(enum frame_selection selection)
 void batch_free(struct batch *batch)
 {
     VEC_FREE(&batch->requests);
-    VEC_FREE(&batch->by_module);
     VEC_FREE(&batch->places);
     scratch_pool_free(&batch->scratch);
     pages_release(batch, sizeof *batch);
@@ -42,53 +43,90 @@ void batch_free(struct batch *batch)
 
 void batch_add(struct batch *batch, struct module *module, struct location location)
 {
-    VEC_PUSH(&batch->requests) = (struct request){module, location};
+    VEC_PUSH(&batch->requests) =
+        (struct request){module, location_first_place(module_layout(module), location),
+                         location.kind == LOCATION_ADDRESS};
 }
 
-static struct place next_place(const struct request *request, const struct section *previous)
+static struct place next_place(const struct request *request, struct place place)
 {
-    return location_next_place(module_layout(request->module), &request->location, previous);
+    if (!request->is_address)
+        return (struct place){0};
+    return layout_next_place(module_layout(request->module), place.section->address + place.offset,
+                             place.section);
+}
+
+static struct keyed *sort_by_module(const struct request *requests, size_t count)
+{
+    struct keyed *order = memory_resize(NULL, count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct keyed){(uintptr_t)requests[i].module, i};
+    sort_keyed(order, count);
+    return order;
 }
 
 /* Tells each module all that it is about to be asked. */
 static void look_ahead(struct batch *batch)
 {
+    const struct request *requests = batch->requests.items;
     size_t count = batch->requests.count;
-    VEC_RESERVE(&batch->by_module, count);
-    struct keyed *order = batch->by_module.items;
-    for (size_t i = 0; i < count; i++)
-        order[i] = (struct keyed){(uintptr_t)batch->requests.items[i].module, i};
-    sort_keyed(order, count);
+    struct keyed *order = NULL; /* Most batches are for one module, and need none. */
+    for (size_t i = 1; i < count && !order; i++)
+        if (requests[i].module != requests[0].module)
+            order = sort_by_module(requests, count);
 
     VEC_RESERVE(&batch->places, count);
     size_t place_count = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct request *request = &batch->requests.items[order[i].value];
-        struct place place = next_place(request, NULL);
-        if (place.section)
-            batch->places.items[place_count++] = place;
-        if (place_count > 0 && (i + 1 == count || order[i + 1].key != order[i].key)) {
+        const struct request *request = &requests[order ? order[i].value : i];
+        if (request->first_place.section)
+            batch->places.items[place_count++] = request->first_place;
+        if (place_count > 0 && (i + 1 == count || (order && order[i + 1].key != order[i].key))) {
             resolver_look_ahead(module_resolver(request->module), batch->places.items, place_count,
                                 &batch->scratch);
             place_count = 0;
         }
     }
+    free(order);
+}
+
+/* GNU knows a variable only by its first byte, and only with a line. Other answers for a variable
+ * must not hide the code that an object file has at the same address, in a later section. */
+static bool is_conclusive(const struct answer *answer)
+{
+    if (answer->variable.is_variable)
+        return answer->variable.offset == answer->place.offset && frames_have_line(&answer->frames);
+    return answer->frames.count > 0;
+}
+
+static void answer_place(struct batch *batch, const struct request *request, struct place place)
+{
+    batch->answer.place = place;
+    resolver_find(module_resolver(request->module), &batch->answer, &batch->scratch);
 }
 
 /* As in GNU, the first section that holds the address and has an answer wins. */
 static void answer_request(struct batch *batch, const struct request *request)
 {
     struct answer *answer = &batch->answer;
-    answer->place = (struct place){0};
-    answer->reason = (struct reason){.kind = REASON_NO_SECTION};
-    answer->frames.count = 0;
-    while (answer->frames.count == 0) {
-        struct place place = next_place(request, answer->place.section);
-        if (!place.section)
-            break;
-        answer->place = place;
-        resolver_find(module_resolver(request->module), answer, &batch->scratch);
+    if (!request->first_place.section) {
+        answer->place = request->first_place;
+        answer->reason = (struct reason){.kind = REASON_NO_SECTION};
+        answer->variable = (struct variable_extent){0};
+        answer->frames.count = 0;
+        return;
     }
+    struct place second_best = {0};
+    for (struct place place = request->first_place; place.section;
+         place = next_place(request, place)) {
+        answer_place(batch, request, place);
+        if (is_conclusive(answer))
+            return;
+        if (answer->frames.count > 0 && !second_best.section)
+            second_best = place;
+    }
+    if (second_best.section && second_best.section != answer->place.section)
+        answer_place(batch, request, second_best);
 }
 
 void batch_run(struct batch *batch, answer_receiver *receive, void *context)

@@ -18,14 +18,13 @@ struct location location_from_symbol(const struct layout *layout,
                                                  : location_of_address(address);
 }
 
-struct place location_next_place(const struct layout *layout, const struct location *location,
-                                 const struct section *previous)
+struct place location_first_place(const struct layout *layout, struct location location)
 {
-    if (location->kind == LOCATION_ADDRESS)
-        return layout_next_place(layout, location->value, previous);
-    if (location->kind == LOCATION_OFFSET && !previous && location->section->is_allocated &&
-        location->value < location->section->size)
-        return (struct place){location->section, location->value};
+    if (location.kind == LOCATION_ADDRESS)
+        return layout_next_place(layout, location.value, NULL);
+    if (location.kind == LOCATION_OFFSET && location.section->is_allocated &&
+        location.value < location.section->size)
+        return (struct place){location.section, location.value};
     return (struct place){0};
 }
 

@@ -29,10 +29,8 @@ static inline struct location location_in_section(const struct section *section,
 struct location location_from_symbol(const struct layout *layout,
                                      const struct module_symbol *symbol, uint64_t address);
 
-/* Returns the first place that the location can mean in a section after `previous`, which may be
- * NULL. */
-struct place location_next_place(const struct layout *layout, const struct location *location,
-                                 const struct section *previous);
+/* Returns the first place that the location can mean. */
+struct place location_first_place(const struct layout *layout, struct location location);
 
 /* Returns how far a return address is past the last byte of its call that has the call's line. */
 uint64_t distance_to_call(const struct layout *layout, uint64_t return_address);

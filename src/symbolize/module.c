@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/memory.h"
 #include "base/table.h"
+#include "object/demangle.h"
 #include "object/libbfd.h"
 #include "object/object.h"
 #include "object/symbol_table.h"
@@ -97,7 +98,7 @@ const char *module_demangle(struct module *module, const char *name)
         table_intern(&module->demangled, (uintptr_t)name, &module->arena, sizeof *known);
     if (!known->text) {
         const char *text =
-            object_demangle(module->object, name, module->options.demangle_flags, &module->arena);
+            demangle_name(module->object, name, module->options.demangle_flags, &module->arena);
         known->text = text ? text : name;
     }
     return known->text;

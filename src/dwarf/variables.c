@@ -1,0 +1,115 @@
+#include "dwarf/variables.h"
+
+#include "base/cursor.h"
+#include "base/vec.h"
+#include "dwarf/abbrev.h"
+#include "dwarf/die.h"
+#include "dwarf/file.h"
+
+#include <dwarf.h>
+#include <stdbool.h>
+
+static void add_location(struct scratch *scratch, uint64_t address, uint64_t piece_size,
+                         uint64_t die_offset)
+{
+    VEC_PUSH(&scratch->variables) = (struct variable_location){address, piece_size, die_offset};
+}
+
+/* Understands an address, plus any constants, whole or in pieces. Any other operation means that
+ * the variable is on the stack, thread-local, or a value that is not in memory. */
+static void evaluate(const struct unit *unit, struct cursor expression, uint64_t die_offset,
+                     struct scratch *scratch)
+{
+    uint64_t address = 0;
+    bool has_address = false;
+    while (cursor_left(&expression) > 0) {
+        switch (cursor_u8(&expression)) {
+        case DW_OP_addr:
+            address = cursor_uint(&expression, unit->encoding.address_size);
+            has_address = true;
+            break;
+        case DW_OP_addrx:
+        case DW_OP_GNU_addr_index:
+            has_address = unit_indexed_address(unit, cursor_uleb(&expression), &address);
+            break;
+        case DW_OP_plus_uconst:
+            address += cursor_uleb(&expression);
+            break;
+        case DW_OP_piece: {
+            uint64_t size = cursor_uleb(&expression);
+            if (has_address && size > 0)
+                add_location(scratch, address, size, die_offset);
+            has_address = false;
+            break;
+        }
+        default:
+            return;
+        }
+    }
+    if (has_address && !expression.failed)
+        add_location(scratch, address, 0, die_offset);
+}
+
+/* Returns an empty cursor for a location list, which only a variable that moves about has. */
+static struct cursor expression_at(struct cursor cursor, uint16_t form)
+{
+    switch (form) {
+    case DW_FORM_exprloc:
+    case DW_FORM_block:
+        return cursor_take(&cursor, cursor_uleb(&cursor));
+    case DW_FORM_block1:
+        return cursor_take(&cursor, cursor_u8(&cursor));
+    case DW_FORM_block2:
+        return cursor_take(&cursor, cursor_u16(&cursor));
+    case DW_FORM_block4:
+        return cursor_take(&cursor, cursor_u32(&cursor));
+    default:
+        return cursor_take(&cursor, 0);
+    }
+}
+
+/* Takes a copy of the reader, which stays at the start of the attributes. */
+static void read_variable(const struct unit *unit, struct die_reader reader,
+                          const struct abbrev *abbrev, uint64_t die_offset, struct scratch *scratch)
+{
+    const struct abbrev_step *step = &reader.table.steps[abbrev->first_step];
+    for (; step->field != FIELD_LOCATION; step++)
+        die_run_step(&reader, step);
+    cursor_skip(&reader.cursor, step->gap);
+    evaluate(unit, expression_at(reader.cursor, step->form), die_offset, scratch);
+}
+
+struct variable_list variables_scan(struct unit *unit, struct scratch *scratch)
+{
+    scratch->variables.count = 0;
+    if (!dwarf_charge(unit->file, DEBUG_INFO, unit->offset, unit->end - unit->offset))
+        return (struct variable_list){0};
+
+    struct die_reader reader = unit_reader(unit, unit->root_offset, scratch);
+    size_t depth_in_function = 0;
+    uint64_t fetched = 0;
+    uint64_t offset = unit->root_offset;
+    while (cursor_left(&reader.cursor) > 0) {
+        die_prefetch(&reader, &fetched);
+        offset = cursor_offset(&reader.cursor);
+        const struct abbrev *abbrev = die_begin(&reader);
+        if (!abbrev) {
+            depth_in_function -= depth_in_function > 0;
+            continue;
+        }
+        if (abbrev->has_location)
+            read_variable(unit, reader, abbrev, offset, scratch);
+        /* A type only declares its static members, so we jump over it. A type inside a function
+         * can define methods too, and those can have static variables. */
+        if (abbrev->has_children && abbrev->kind == DIE_OTHER && depth_in_function == 0) {
+            die_skip_with_children(&reader, abbrev);
+            continue;
+        }
+        die_skip(&reader, abbrev);
+        depth_in_function +=
+            abbrev->has_children && (depth_in_function > 0 || abbrev->kind == DIE_FUNCTION);
+    }
+    if (reader.cursor.failed)
+        dwarf_damaged(unit->file, DEBUG_INFO, offset, "bad entry");
+    return (struct variable_list){scratch->variables.items, scratch->variables.count};
+}

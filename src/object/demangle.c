@@ -1,0 +1,217 @@
+#include "object/demangle.h"
+
+#include "base/memory.h"
+#include "base/vec.h"
+#include "object/libbfd.h"
+
+#include <demangle.h>
+#include <setjmp.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+struct demangling {
+    char *name; /* our own copy, without the prefix and the suffix that tools add */
+    size_t length;
+    int flags;
+    size_t limit; /* on the output, and on the work that makes none */
+    size_t allocated;
+    VEC(char) text;
+    jmp_buf on_overflow;
+};
+
+typedef int demangler(const char *name, int flags, demangle_callbackref append, void *context);
+
+/* These demanglers keep their state on the stack, so jumping out of them is safe. */
+static void append(const char *text, size_t length, void *context)
+{
+    struct demangling *job = context;
+    if (length > job->limit - job->text.count)
+        longjmp(job->on_overflow, 1);
+    VEC_RESERVE(&job->text, job->text.count + length);
+    memcpy(job->text.items + job->text.count, text, length);
+    job->text.count += length;
+}
+
+static bool run(struct demangling *job, demangler *demangle, const char *name)
+{
+    job->text.count = 0;
+    if (setjmp(job->on_overflow))
+        return false;
+    return demangle(name, job->flags, append, job);
+}
+
+/* Takes over the result of a demangler that allocates. */
+static bool adopt(struct demangling *job, char *text)
+{
+    job->text.count = 0;
+    bool fits = text && strlen(text) <= job->limit;
+    if (fits)
+        append(text, strlen(text), job);
+    free(text);
+    return fits;
+}
+
+/* In Rust, "FG" or "DG" and a base-62 number bind that many lifetimes, and libiberty counts through
+ * them even where it prints nothing. Those letters can be in an identifier too. Spoiling each G
+ * that has a long number tells which it is, as only an identifier survives that. */
+static bool binds_too_many_lifetimes(struct demangling *job)
+{
+    enum { HARMLESS_DIGITS = 2 };
+    char *probe = NULL;
+    for (char *g = strchr(job->name, 'G'); g; g = strchr(g + 1, 'G')) {
+        if ((g[-1] != 'F' && g[-1] != 'D') || strcspn(g + 1, "_") <= HARMLESS_DIGITS)
+            continue;
+        if (!probe)
+            probe = memcpy(memory_resize(NULL, job->length + 1, 1), job->name, job->length + 1);
+        probe[g - job->name] = 'W';
+    }
+    bool is_broken = probe && !run(job, rust_demangle_callback, probe);
+    free(probe);
+    return is_broken;
+}
+
+static bool demangle_rust(struct demangling *job)
+{
+    return !(startswith(job->name, "_R") && binds_too_many_lifetimes(job)) &&
+           run(job, rust_demangle_callback, job->name);
+}
+
+static bool has_two_children(const struct demangle_component *part)
+{
+    switch (part->type) {
+    case DEMANGLE_COMPONENT_BUILTIN_TYPE:
+    case DEMANGLE_COMPONENT_CHARACTER:
+    case DEMANGLE_COMPONENT_CTOR:
+    case DEMANGLE_COMPONENT_DEFAULT_ARG:
+    case DEMANGLE_COMPONENT_DTOR:
+    case DEMANGLE_COMPONENT_EXTENDED_BUILTIN_TYPE:
+    case DEMANGLE_COMPONENT_EXTENDED_OPERATOR:
+    case DEMANGLE_COMPONENT_FIXED_TYPE:
+    case DEMANGLE_COMPONENT_FUNCTION_PARAM:
+    case DEMANGLE_COMPONENT_LAMBDA:
+    case DEMANGLE_COMPONENT_NAME:
+    case DEMANGLE_COMPONENT_NUMBER:
+    case DEMANGLE_COMPONENT_OPERATOR:
+    case DEMANGLE_COMPONENT_SUB_STD:
+    case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
+    case DEMANGLE_COMPONENT_UNNAMED_TYPE:
+        return false;
+    default:
+        return true;
+    }
+}
+
+/* Counts the parts of a C++ name as often as they are referred to, and stops past the limit. */
+static size_t count_parts(const struct demangle_component *root, size_t limit)
+{
+    VEC(const struct demangle_component *) pending = {0};
+    VEC_PUSH(&pending) = root;
+    size_t count = 0;
+    while (pending.count > 0 && count <= limit) {
+        const struct demangle_component *part = pending.items[--pending.count];
+        count += part != NULL;
+        if (part && part->type == DEMANGLE_COMPONENT_LAMBDA) {
+            VEC_PUSH(&pending) = part->u.s_unary_num.sub;
+        } else if (part && has_two_children(part)) {
+            VEC_PUSH(&pending) = part->u.s_binary.left;
+            VEC_PUSH(&pending) = part->u.s_binary.right;
+        }
+    }
+    VEC_FREE(&pending);
+    return count;
+}
+
+/* Before libiberty prints a C++ pack expansion, it searches the whole pattern in silence. */
+static bool expands_too_large_a_pack(const struct demangling *job)
+{
+    const char *name = job->name;
+    if (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ"))
+        return false;
+    void *memory = NULL;
+    const struct demangle_component *root = cplus_demangle_v3_components(name, job->flags, &memory);
+    bool is_too_large = root && count_parts(root, job->limit) > job->limit;
+    free(root ? memory : NULL);
+    return is_too_large;
+}
+
+static int java_callback(const char *name, int flags, demangle_callbackref output, void *context)
+{
+    (void)flags;
+    return java_demangle_v3_callback(name, output, context);
+}
+
+static bool demangle_itanium(struct demangling *job, demangler *demangle)
+{
+    return !expands_too_large_a_pack(job) && run(job, demangle, job->name);
+}
+
+/* The D demangler has no callback to stop it by, but it allocates for all that it does. Once that
+ * passes the limit we blank the name, and the demangler gives up and frees what it has. */
+static void meter(void *context, size_t size)
+{
+    enum { ALLOCATED_PER_BYTE = 16 }; /* It builds each part several times over. */
+    struct demangling *job = context;
+    job->allocated += size;
+    if (job->allocated > ALLOCATED_PER_BYTE * job->limit && *job->name)
+        memset(job->name, 0, job->length);
+}
+
+static bool demangle_d(struct demangling *job)
+{
+    memory_watch_libiberty(meter, job);
+    char *text = dlang_demangle(job->name, job->flags);
+    memory_watch_libiberty(NULL, NULL);
+    return adopt(job, text) && *job->name;
+}
+
+static bool demangle_in_current_style(struct demangling *job)
+{
+    switch (CURRENT_DEMANGLING_STYLE) {
+    case auto_demangling:
+        /* Rust's older names are valid C++ names too, so Rust goes first. */
+        return demangle_rust(job) || demangle_itanium(job, cplus_demangle_v3_callback) ||
+               demangle_d(job);
+    case gnu_v3_demangling:
+        return demangle_itanium(job, cplus_demangle_v3_callback);
+    case java_demangling:
+        return demangle_itanium(job, java_callback);
+    case rust_demangling:
+        return demangle_rust(job);
+    case dlang_demangling:
+        return demangle_d(job);
+    default: /* Ada's names, and the style "none", take linear time. */
+        return adopt(job, cplus_demangle(job->name, job->flags));
+    }
+}
+
+/* As in GNU, leading dots and dollars and a suffix such as @plt stay, and the underscore that some
+ * formats put before every name goes. */
+const char *demangle_name(const struct object *object, const char *name, int flags,
+                          struct arena *arena)
+{
+    bool has_leading_char = *name && *name == bfd_get_symbol_leading_char(object->bfd);
+    const char *prefix = name + has_leading_char;
+    const char *undemangled = has_leading_char ? prefix : NULL;
+    if (strnlen(prefix, MANGLED_SIZE_LIMIT + 1) > MANGLED_SIZE_LIMIT)
+        return undemangled;
+    const char *mangled = prefix + strspn(prefix, ".$");
+    const char *suffix = strchrnul(mangled, '@');
+
+    char copy[MANGLED_SIZE_LIMIT + 1];
+    struct demangling job = {.name = copy, .length = (size_t)(suffix - mangled), .flags = flags};
+    job.limit = MIN(DEMANGLED_RATIO_LIMIT * (job.length + 1), DEMANGLED_SIZE_LIMIT);
+    *(char *)mempcpy(copy, mangled, job.length) = '\0';
+
+    char *result = NULL;
+    if (demangle_in_current_style(&job)) {
+        size_t prefix_length = (size_t)(mangled - prefix);
+        result = arena_alloc(arena, prefix_length + job.text.count + strlen(suffix) + 1, 1);
+        char *end = mempcpy(result, prefix, prefix_length);
+        stpcpy(job.text.count ? mempcpy(end, job.text.items, job.text.count) : end, suffix);
+    }
+    VEC_FREE(&job.text);
+    return result ? result : undemangled;
+}
