@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import generated, inputs
+from bench import generated, inputs, variables
 from testkit import answers
 
 SYMBOL_COUNT = 200_000
@@ -23,6 +23,8 @@ class Workload:
     # Without either of these, the locations must be GNU 2.46's.
     expected_names: Sequence[str] | None = None
     expected_answers: Sequence[answers.Answer] | None = None
+    # A variable's name must be its symbol, or the source name within that.
+    expected_symbols: Sequence[str] | None = None
 
     def arguments(self) -> list[str | Path]:
         return [self.flags, "-e", self.binary]
@@ -31,6 +33,9 @@ class Workload:
         found = answers.parse(output)
         if self.expected_answers:
             return found == self.expected_answers
+        if self.expected_symbols:
+            pairs = zip(found, self.expected_symbols, strict=True)
+            return all(answer[0].function in symbol for answer, symbol in pairs)
         if self.expected_names:
             return [answer[0].function for answer in found] == self.expected_names
         command: inputs.Command = [inputs.gnu_246(), "-afi", "-e", self.binary]
@@ -52,6 +57,17 @@ def symbols(title: str, by_name: bool) -> Workload:
     if by_name:
         queries = "".join(f"{name}+0x14\n" for name in names).encode()
     return Workload(title, generated.symbols_only(SYMBOL_COUNT), queries, expected_names=names)
+
+
+def some_variables(name: str, binary: Path, count: int) -> Workload:
+    """Asks the last byte of each."""
+    drawn = variables.draw(binary, count)
+    return Workload(
+        f"{name}, {'one variable' if count == 1 else f'{count:,} variables'}",
+        binary,
+        inputs.address_lines([variable.address + variable.size - 1 for variable in drawn]),
+        expected_symbols=[variable.name for variable in drawn],
+    )
 
 
 def interleaved(unit_count: int) -> Workload:
@@ -88,6 +104,10 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "ceph-demangled": lambda: sampled(
         "ceph-osd, 100,000 with -C", inputs.ceph(), QUERY_COUNT, flags="-Cafi"
     ),
+    "vmlinux-variable": lambda: some_variables("vmlinux", inputs.vmlinux(), 1),
+    "vmlinux-variables": lambda: some_variables("vmlinux", inputs.vmlinux(), 1000),
+    "ceph-variable": lambda: some_variables("ceph-osd", inputs.ceph(), 1),
+    "ceph-variables": lambda: some_variables("ceph-osd", inputs.ceph(), 1000),
     "small": lambda: sampled("small C program, one address", generated.small_program(), 8, "each"),
     "symbols": lambda: symbols("200,000 symbols, 100,000 addresses", by_name=False),
     "symbol-names": lambda: symbols("200,000 symbols, 100,000 symbol+offset", by_name=True),

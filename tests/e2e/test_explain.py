@@ -61,7 +61,8 @@ def on_a_terminal(arguments, stdin=b""):
         ("Error", "not an address"),
         (",", "not an address"),
         ("_start+0", "no line table covers this part of .text.*without -g"),
-        ("limit+1", r"in \.data, which is not code"),
+        ("__data_start+0", r"in \.data, which is not code.*no known variable"),
+        ("0xf00", r"in the gap between sections \.rela\.\w+ and \.init"),
         ("main+0x999999", "outside the symbol's section"),
         ("__gmon_start__", "not defined in this file"),
     ],
@@ -83,6 +84,13 @@ def test_files_without_dwarf():
     sh("strip prog")
     assert re.search(f"stripped.*{build_id('prog')}", explanation(f"-e prog {address:x}"))
     assert "unknown symbol 'main'; the file is stripped" in explanation("-e prog main+0")
+
+
+def test_a_stripped_module_needs_its_debug_package():
+    build("gcc -g -c", "module.c", "mod.ko")
+    sh("objcopy --strip-debug --add-section .modinfo=module.c mod.ko")
+    text = explanation("-e mod.ko mod_read+0")
+    assert "-dbg" in text and "rebuild" not in text
 
 
 def test_debug_files_tried_and_used(program):

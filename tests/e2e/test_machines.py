@@ -111,7 +111,10 @@ def test_after_an_unknown_relocation_symbols_answer():
     build("gcc -O2 -g -c", "module.c", "a.o")
     spoil_first_relocation("a.o", ".debug_info")
     result = run("-f -e a.o mod_read+0 mod_init+0")
-    assert (result.returncode, result.stdout) == (0, b"mod_read\nmodule.c:?\nmod_init\nmodule.c:?\n")
+    assert (result.returncode, result.stdout) == (
+        0,
+        b"mod_read\nmodule.c:?\nmod_init\nmodule.c:?\n",
+    )
     assert relocation_warning("a.o", ".debug_info").fullmatch(result.stderr), result.stderr
 
 

@@ -25,6 +25,34 @@ def test_cxx_inline_without_a_linkage_name(compiler):
     assert {frames[1][1] for frames in found} == {line_of("containers.cc", "churn")}
 
 
+@pytest.mark.parametrize("compiler", ["g++ -g", "clang++ -gline-tables-only"])
+def test_a_function_has_one_name_as_innermost_frame_and_as_caller(compiler):
+    write("a.cc", """volatile int sink; static inline void poke(int x) { sink = x; }
+        namespace { __attribute__((noinline)) int run(int x) { poke(x); return x * 3; } }
+        int (*entry)(int) = run;""")  # fmt: skip
+    sh(f"{compiler} -O1 -shared -fPIC a.cc -o prog")
+    name = "_ZN12_GLOBAL__N_13runEi"
+    found = stacks("prog", bytes_of("prog", name))
+    assert {len(frames) for frames in found} == {1, 2}
+    assert {frames[-1][0] for frames in found} == {name}
+    assert {frames[0][0] for frames in stacks("prog", bytes_of("prog", name), "--outermost")} == {
+        name
+    }
+
+
+def test_stabs_answer_beside_dwarf():
+    write("old.s", """.stabs "old.c",100,0,0,old
+        .stabs "old:F1",36,0,0,old
+        .globl old
+        old: .stabn 68,0,7,0
+        ret
+    """)  # fmt: skip
+    sh("as old.s -o old.o")
+    build("gcc -O2 -g -z noexecstack old.o", "inlines.c")
+    assert stack("prog", "old+0") == [("old", "old.c:7")]
+    assert stack("prog", "limit+0") == [("limit", line_of("inlines.c", "limit"))]
+
+
 def test_a_static_cxx_function_gets_its_symbol_as_in_gnu():
     build("g++ -O2 -gdwarf-4", "containers.cc")
     for name in (symbol for symbol in symbol_table("prog") if "tally" in symbol):

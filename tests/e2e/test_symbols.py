@@ -21,12 +21,18 @@ def build_library():
 
 
 def reference_choice(symbols, address):
-    """GNU 2.46's rule, written as plainly as it can be."""
+    """GNU 2.46's rule, written as plainly as it can be, but for variables, which GNU skips."""
     before = [s for s in symbols if s.address <= address and s.type != STT_OBJECT]
     nearest = [s for s in before if s.address == max(b.address for b in before)]
     covering = [s for s in nearest if address < s.address + max(s.size, 1)]
+    variables = [
+        s for s in symbols if s.type == STT_OBJECT and 0 <= address - s.address < max(s.size, 1)
+    ]
+    chosen = min(covering, key=lambda s: (s.type != STT_FUNC, max(s.size, 1)), default=None)
+    if variables and not (chosen and chosen.size):
+        return min(variables, key=lambda s: (s.size == 0, s.size)).name
     if covering:
-        return min(covering, key=lambda s: (s.type != STT_FUNC, max(s.size, 1))).name
+        return chosen.name
     return max(nearest, key=lambda s: max(s.size, 1)).name if nearest else "??"
 
 

@@ -1,7 +1,9 @@
-/* Fuzzes units, abbreviations, functions, inline trees and names. */
+/* Fuzzes units, abbreviations, functions, inline trees, variables and names. */
 #include "dwarf/functions.h"
 #include "dwarf/names.h"
 #include "dwarf/scopes.h"
+#include "dwarf/types.h"
+#include "dwarf/variables.h"
 #include "fuzz.h"
 
 static void read_function(struct unit *unit, struct function_range range, struct scratch *scratch)
@@ -16,6 +18,15 @@ static void read_function(struct unit *unit, struct function_range range, struct
             fuzz_touch(scope->name);
 }
 
+static void read_variable(struct unit *unit, uint64_t die_offset, struct scratch *scratch)
+{
+    struct variable_declaration declaration = names_read_variable(unit, die_offset, scratch);
+    fuzz_touch(declaration.name);
+    fuzz_touch(declaration.linkage_name);
+    uint64_t size;
+    types_size(declaration.type_unit, declaration.type_offset, scratch, &size);
+}
+
 static void read_unit(struct unit *unit, struct scratch *scratch)
 {
     fuzz_touch(unit->comp_dir);
@@ -25,6 +36,9 @@ static void read_unit(struct unit *unit, struct scratch *scratch)
         functions = functions_scan(unit, SCAN_ALL, scratch);
     for (size_t i = 0; i < functions.count; i++)
         read_function(unit, functions.items[i], scratch);
+    struct variable_list variables = variables_scan(unit, scratch);
+    for (size_t i = 0; i < variables.count; i++)
+        read_variable(unit, variables.items[i].die_offset, scratch);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
