@@ -68,6 +68,8 @@ libaddr2line_a_SOURCES = \
 	src/object/libbfd.c src/object/libbfd.h \
 	src/object/object.c src/object/object.h \
 	src/object/pe.c src/object/pe.h \
+	src/object/relocation.c src/object/relocation.h \
+	src/object/relocation_kinds.c src/object/relocation_kinds.h \
 	src/object/symbol_names.c src/object/symbol_names.h \
 	src/object/symbol_table.c src/object/symbol_table.h \
 	src/object/symbols.c src/object/symbols.h \

@@ -5,13 +5,14 @@
 #include <isa-l/igzip_lib.h>
 #include <lzma.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 enum {
-    STEP_LIMIT = 1 << 30,        /* ISA-L counts in 32 bits. */
-    XZ_MEMORY_LIMIT = 256 << 20, /* xz -9 needs 65 MiB. */
+    STEP_LIMIT = 1 << 30,         /* ISA-L counts in 32 bits. */
+    WINDOW_ALLOWANCE = 128 << 20, /* xz -9 needs 65 MiB, and zstd -22 all of this. */
     PLAUSIBLE_RATIO = 32,
     PLAUSIBLE_ALLOWANCE = 1 << 20,
     MEASURING_BUFFER_SIZE = 256 << 10,
@@ -83,6 +84,23 @@ static enum status step_xz(lzma_stream *stream, struct step *step)
     return result == LZMA_STREAM_END ? STREAM_ENDED : STREAM_DAMAGED;
 }
 
+/* A stream declares how much history it needs. Only a large one may ask for more than is usual. */
+static uint64_t window_limit(struct compressed input)
+{
+    return MAX(compressed_plausible_size(input), WINDOW_ALLOWANCE) * 2;
+}
+
+static ZSTD_DStream *create_zstd(struct compressed input)
+{
+    ZSTD_DStream *stream = ZSTD_createDStream();
+    if (!stream)
+        memory_exhausted();
+    int bits = 63 - __builtin_clzll(window_limit(input));
+    int most = ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound;
+    ZSTD_DCtx_setParameter(stream, ZSTD_d_windowLogMax, MIN(bits, most));
+    return stream;
+}
+
 /* Every one of these formats allows streams to be concatenated. */
 static void start_stream(struct decoder *decoder)
 {
@@ -95,15 +113,26 @@ static void start_stream(struct decoder *decoder)
         break;
     case CODEC_ZSTD:
         if (!decoder->zstd)
-            decoder->zstd = ZSTD_createDStream();
-        if (!decoder->zstd)
-            memory_exhausted();
+            decoder->zstd = create_zstd(decoder->input);
         break;
     case CODEC_XZ:
-        if (lzma_stream_decoder(&decoder->xz, XZ_MEMORY_LIMIT, 0) != LZMA_OK)
+        if (lzma_stream_decoder(&decoder->xz, window_limit(decoder->input), 0) != LZMA_OK)
             memory_exhausted();
         break;
     }
+}
+
+/* Zeros may pad a stream, and no stream starts with one. gzip also ignores whatever else follows.
+ */
+static bool find_next_stream(struct decoder *decoder)
+{
+    struct compressed input = decoder->input;
+    while (decoder->consumed < input.size && input.data[decoder->consumed] == 0)
+        decoder->consumed++;
+    size_t left = input.size - decoder->consumed;
+    if (input.codec == CODEC_GZIP)
+        return left >= 2 && memcmp(input.data + decoder->consumed, "\x1f\x8b", 2) == 0;
+    return left > 0;
 }
 
 /* Returns how many bytes it wrote. */
@@ -146,7 +175,7 @@ size_t decoder_read(struct decoder *decoder, uint8_t *output, size_t room)
 {
     size_t written = 0;
     while (written < room) {
-        if (decoder->status == STREAM_ENDED && decoder->consumed < decoder->input.size)
+        if (decoder->status == STREAM_ENDED && find_next_stream(decoder))
             start_stream(decoder);
         if (decoder->status != STREAM_GOES_ON)
             break;

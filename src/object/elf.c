@@ -3,6 +3,7 @@
 #include "object/libbfd.h"
 
 #include <elf.h>
+#include <endian.h>
 #include <link.h>
 #include <string.h>
 #include <sys/param.h>
@@ -39,6 +40,11 @@ bool elf_is_native(const struct image *image)
 uint16_t elf_read_machine(const struct object *object)
 {
     return (uint16_t)MEMBER(file_cursor(object, 0), Elf32_Ehdr, e_machine);
+}
+
+uint32_t elf_read_flags(const struct object *object)
+{
+    return (uint32_t)ELF_MEMBER(object, file_cursor(object, 0), Ehdr, e_flags);
 }
 
 bool elf_first_load_address(const struct object *object, uint64_t *address)
@@ -81,6 +87,25 @@ struct elf_section elf_section_at(const struct object *object, size_t index)
         .info = (uint32_t)ELF_MEMBER(object, header, Shdr, sh_info),
         .contents = cursor_take(&rest, ELF_MEMBER(object, header, Shdr, sh_size)),
     };
+}
+
+void elf_hide_machine_sections(const struct object *object, uint8_t *copy, uint64_t offset,
+                               size_t size)
+{
+    struct cursor headers = section_headers(object);
+    uint64_t first_type = cursor_offset(&headers) + offsetof(Elf32_Shdr, sh_type);
+    size_t stride = ELF_SIZE(object, Shdr);
+    size_t count = elf_section_count(object);
+    uint32_t plain = object->big_endian ? htobe32(SHT_PROGBITS) : htole32(SHT_PROGBITS);
+    for (size_t index = offset > first_type ? (size_t)howmany(offset - first_type, stride) : 0;
+         index < count; index++) {
+        uint64_t at = first_type + index * stride - offset;
+        if (at + sizeof plain > size)
+            break;
+        uint32_t type = elf_section_at(object, index).type;
+        if (type >= SHT_LOPROC && type <= SHT_HIPROC)
+            memcpy(copy + at, &plain, sizeof plain);
+    }
 }
 
 const struct section *elf_layout_section(const struct object *object, uint32_t index)
@@ -141,6 +166,7 @@ struct elf_symbol elf_symbol_at(const struct object *object, const struct elf_sy
         .size = ELF_MEMBER(object, entry, Sym, st_size),
         .section_number = section < SHN_LORESERVE ? (uint32_t)section : 0,
         .is_undefined = section == SHN_UNDEF,
+        .is_absolute = section == SHN_ABS,
         .type = ELF64_ST_TYPE(info),
         .binding = ELF64_ST_BIND(info),
         .visibility = ELF64_ST_VISIBILITY(ELF_MEMBER(object, entry, Sym, st_other)),
@@ -149,4 +175,25 @@ struct elf_symbol elf_symbol_at(const struct object *object, const struct elf_sy
         symbol.section_number = (uint32_t)cursor_peek(
             table->long_section_numbers, (uint64_t)index * sizeof(Elf32_Word), sizeof(Elf32_Word));
     return symbol;
+}
+
+bool elf_next_relocation(const struct object *object, struct elf_section *table,
+                         struct elf_relocation *relocation)
+{
+    bool has_addend = table->type == SHT_RELA;
+    struct cursor entry =
+        cursor_take(&table->contents, has_addend ? ELF_SIZE(object, Rela) : ELF_SIZE(object, Rel));
+    uint64_t info = ELF_MEMBER(object, entry, Rel, r_info);
+    /* MIPS64 stores the symbol first and the type last, whatever the byte order. */
+    if (object->layout.elf_machine == EM_MIPS && !is_32_bit(object) && !object->big_endian)
+        info = info << 32 | __builtin_bswap32((uint32_t)(info >> 32));
+    uint64_t addend = has_addend ? ELF_MEMBER(object, entry, Rela, r_addend) : 0;
+    *relocation = (struct elf_relocation){
+        .offset = ELF_MEMBER(object, entry, Rel, r_offset),
+        .addend = is_32_bit(object) ? (uint64_t)(int32_t)addend : addend,
+        .type = (uint32_t)(is_32_bit(object) ? ELF32_R_TYPE(info) : ELF64_R_TYPE(info)),
+        .symbol = (uint32_t)(is_32_bit(object) ? ELF32_R_SYM(info) : ELF64_R_SYM(info)),
+        .has_addend = has_addend,
+    };
+    return !entry.failed;
 }

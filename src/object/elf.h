@@ -17,6 +17,7 @@ bool elf_is_native(const struct image *image);
 
 /* BFD knows the machine only if it was built for it. */
 uint16_t elf_read_machine(const struct object *object);
+uint32_t elf_read_flags(const struct object *object);
 
 /* Finds the address of the first loadable segment. That need not be the lowest: an x86-64 kernel
  * has a later one at address 0. */
@@ -29,6 +30,11 @@ struct elf_section {
 
 size_t elf_section_count(const struct object *object);
 struct elf_section elf_section_at(const struct object *object, size_t index);
+
+/* `copy` holds `size` bytes of the file from `offset`. In any section headers among them, this
+ * turns the processor-specific types into SHT_PROGBITS. */
+void elf_hide_machine_sections(const struct object *object, uint8_t *copy, uint64_t offset,
+                               size_t size);
 
 /* Returns the layout's section for an ELF section number, or NULL. */
 const struct section *elf_layout_section(const struct object *object, uint32_t index);
@@ -46,11 +52,21 @@ struct elf_symbol {
     const char *name; /* NULL if it lies outside the string table */
     uint64_t value, size;
     uint32_t section_number; /* 0 for an undefined, absolute or common symbol */
-    bool is_undefined;
+    bool is_undefined, is_absolute;
     uint8_t type, binding, visibility;
 };
 
 struct elf_symbol elf_symbol_at(const struct object *object, const struct elf_symbol_table *table,
                                 size_t index);
+
+struct elf_relocation {
+    uint64_t offset, addend;
+    uint32_t type, symbol;
+    bool has_addend; /* If not, the addend is what the field holds. */
+};
+
+/* Takes the next entry off an SHT_REL or SHT_RELA section. Returns false at its end. */
+bool elf_next_relocation(const struct object *object, struct elf_section *table,
+                         struct elf_relocation *relocation);
 
 #endif

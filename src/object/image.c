@@ -1,17 +1,20 @@
 #include "object/image.h"
 
 #include "base/compiler.h"
+#include "base/cursor.h"
 #include "base/memory.h"
 #include "object/decoder.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd.h>
+
+enum { FIRST_ROOM = 1 << 20 };
 
 static int map_descriptor(struct image *image, int descriptor)
 {
@@ -23,7 +26,14 @@ static int map_descriptor(struct image *image, int descriptor)
         memory_exhausted();
     if (data == MAP_FAILED)
         return errno;
-    *image = (struct image){status.st_dev, status.st_ino, data, (size_t)status.st_size, 0};
+    *image = (struct image){
+        .device = status.st_dev,
+        .inode = status.st_ino,
+        .data = data,
+        .size = (size_t)status.st_size,
+        .modified = status.st_mtim,
+    };
+    memcpy(image->head, data, MIN(image->size, sizeof image->head));
     return 0;
 }
 
@@ -35,6 +45,26 @@ int image_map(struct image *image, const char *path)
     int error = map_descriptor(image, descriptor);
     close(descriptor);
     return error;
+}
+
+bool image_was_overwritten(const struct image *image, const char *path)
+{
+    if (image->reserved)
+        return false;
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_dev == image->device &&
+        status.st_ino == image->inode &&
+        ((size_t)status.st_size != image->size || status.st_mtim.tv_sec != image->modified.tv_sec ||
+         status.st_mtim.tv_nsec != image->modified.tv_nsec))
+        return true;
+    /* The time can be put back, and the file can be written under another name. */
+    return memcmp(image->head, image->data, MIN(image->size, sizeof image->head)) != 0;
+}
+
+static bool starts_with_skippable_frame(struct compressed input)
+{
+    uint64_t magic = cursor_peek(cursor_make(input.data, input.size, 0, false), 0, 4);
+    return (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
 }
 
 static bool recognise_codec(struct compressed *input)
@@ -54,24 +84,51 @@ static bool recognise_codec(struct compressed *input)
             return true;
         }
     }
-    return false;
+    input->codec = CODEC_ZSTD;
+    return starts_with_skippable_frame(*input);
 }
 
-static enum unpack_result unpack_within(struct image *image, struct compressed input, size_t room)
+/* Moves the pages if need be, and copies nothing. */
+static void set_room(struct image *image, uint64_t room)
 {
-    uint8_t *data = pages_reserve(room);
-    struct decoder *decoder = decoder_open(input);
-    size_t size = decoder_read(decoder, data, room);
-    bool complete = size < room && decoder_finish(decoder);
-    decoder_close(decoder);
-    if (complete) {
-        image->data = data;
-        image->size = size;
-        image->reserved = room;
-        return UNPACK_DONE;
+    void *data = room > SIZE_MAX
+                     ? MAP_FAILED
+                     : mremap((void *)image->data, image->reserved, (size_t)room, MREMAP_MAYMOVE);
+    if (data == MAP_FAILED)
+        memory_exhausted();
+    image->data = data;
+    image->reserved = (size_t)room;
+    if (room >= HUGE_PAGE_SIZE)
+        pages_advise(data, image->reserved, MADV_HUGEPAGE);
+}
+
+/* Goes on unpacking, with room that grows in steps. Returns false if there is more than `limit`. */
+static bool unpack_up_to(struct image *image, struct decoder *decoder, uint64_t limit)
+{
+    for (;;) {
+        image->size += decoder_read(decoder, (uint8_t *)image->data + image->size,
+                                    image->reserved - image->size);
+        if (image->size < image->reserved)
+            return true;
+        if (image->size > limit)
+            return false;
+        uint64_t room = (uint64_t)image->size + image->size / 4 + 1;
+        set_room(image, MIN(roundup(room, HUGE_PAGE_SIZE), limit + 1));
     }
-    pages_release(data, room);
-    return size == room ? UNPACK_TOO_LARGE : UNPACK_DAMAGED;
+}
+
+static enum unpack_result unpack(struct image *image, struct compressed input,
+                                 struct decoder *decoder)
+{
+    bool fits =
+        unpack_up_to(image, decoder, MIN(compressed_plausible_size(input), UNPACKED_SIZE_LIMIT));
+    /* A bomb is measured before it gets any more memory. */
+    if (!fits && compressed_measure(input, UNPACKED_SIZE_LIMIT) <= UNPACKED_SIZE_LIMIT)
+        fits = unpack_up_to(image, decoder, UNPACKED_SIZE_LIMIT);
+    if (!fits)
+        return UNPACK_TOO_LARGE;
+    set_room(image, image->size + 1);
+    return decoder_finish(decoder) ? UNPACK_DONE : UNPACK_DAMAGED;
 }
 
 enum unpack_result image_unpack(struct image *image, const uint8_t *data, size_t size)
@@ -79,12 +136,18 @@ enum unpack_result image_unpack(struct image *image, const uint8_t *data, size_t
     struct compressed input = {.data = data, .size = size};
     if (!recognise_codec(&input))
         return UNPACK_NOT_PACKED;
-    enum unpack_result result =
-        unpack_within(image, input, MIN(compressed_plausible_size(input), UNPACKED_SIZE_LIMIT));
-    if (result != UNPACK_TOO_LARGE)
-        return result;
-    uint64_t true_size = compressed_measure(input, UNPACKED_SIZE_LIMIT);
-    return true_size > UNPACKED_SIZE_LIMIT ? result : unpack_within(image, input, true_size + 1);
+    struct image unpacked = {.device = image->device,
+                             .inode = image->inode,
+                             .data = pages_reserve(FIRST_ROOM),
+                             .reserved = FIRST_ROOM};
+    struct decoder *decoder = decoder_open(input);
+    enum unpack_result result = unpack(&unpacked, input, decoder);
+    decoder_close(decoder);
+    if (result == UNPACK_DONE)
+        *image = unpacked;
+    else
+        image_close(&unpacked);
+    return result;
 }
 
 void image_evict(const struct image *image, const uint8_t *from, size_t size)

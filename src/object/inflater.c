@@ -27,6 +27,7 @@ struct inflater {
     pthread_cond_t chunk_done;
     bool busy; /* some thread is using the decoder */
     bool stopped;
+    bool is_damaged;
 
     pthread_t background;
     bool has_background;
@@ -73,6 +74,7 @@ static size_t inflate_until(struct inflater *inflater, size_t wanted)
         bool intact = inflate_chunk(inflater);
         pthread_mutex_lock(&inflater->lock);
         inflater->busy = false;
+        inflater->is_damaged |= !intact;
         inflater->stopped |= !intact;
         pthread_cond_broadcast(&inflater->chunk_done);
     }
@@ -80,13 +82,18 @@ static size_t inflate_until(struct inflater *inflater, size_t wanted)
     return atomic_load(&inflater->blob.ready);
 }
 
+static void report_damage(struct inflater *inflater)
+{
+    damage_report(inflater->section.damage, inflater->section.name,
+                  atomic_load(&inflater->blob.ready), "bad compressed data");
+}
+
 static size_t fill(struct blob *blob, size_t wanted)
 {
     struct inflater *inflater = (struct inflater *)blob;
     size_t ready = inflate_until(inflater, wanted);
     if (ready < wanted)
-        damage_report(inflater->section.damage, inflater->section.name, ready,
-                      "bad compressed data");
+        report_damage(inflater);
     return ready;
 }
 
@@ -137,6 +144,9 @@ void inflater_close(struct blob *blob)
     pthread_mutex_unlock(&inflater->lock);
     if (inflater->has_background)
         pthread_join(inflater->background, NULL);
+    /* No reader got this far, but a bad checksum puts the bytes that were read in doubt too. */
+    if (inflater->is_damaged)
+        report_damage(inflater);
 
     pthread_cond_destroy(&inflater->chunk_done);
     pthread_mutex_destroy(&inflater->lock);

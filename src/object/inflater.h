@@ -22,6 +22,8 @@ struct compressed_section {
 /* Returns NULL, having reported why, if the declared size cannot be true. A large section starts
  * inflating at once, on a thread of its own. */
 struct blob *inflater_open(const struct compressed_section *section);
+
+/* Reports any damage that the thread has found beyond what was read. */
 void inflater_close(struct blob *blob);
 
 #endif

@@ -4,12 +4,12 @@
 #include "object/libbfd.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* libbfd's state is global, so its lock is too. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -34,13 +34,16 @@ static void drop_message(const char *format, va_list arguments)
     (void)arguments;
 }
 
+void libbfd_silence(const struct libbfd *libbfd)
+{
+    libbfd->bfd_set_error_handler(drop_message);
+}
+
 static bool start(const struct libbfd *libbfd)
 {
     if (libbfd->bfd_init() != BFD_INIT_MAGIC)
         return false;
-    libbfd->bfd_set_error_handler(drop_message);
-    /* Warnings about the file's headers bypass the handler. */
-    libbfd->bfd_set_error_program_name(program_invocation_name);
+    libbfd_silence(libbfd);
     return true;
 }
 
@@ -100,6 +103,16 @@ void libbfd_check_memory(const struct libbfd *libbfd)
         memory_exhausted();
 }
 
+/* libbfd makes up a name for a symbol whose own lies outside the string table. */
+static void clear_placeholder_names(asymbol **table, long count)
+{
+    for (long i = 0; i < count; i++) {
+        const char *name = table[i]->name;
+        if (name && (strcmp(name, "(null)") == 0 || strcmp(name, "<corrupt>") == 0))
+            table[i]->name = "";
+    }
+}
+
 static asymbol **read_table(const struct libbfd *libbfd, bfd *file, bool dynamic, long *count)
 {
     /* libbfd checks this size against the file's. */
@@ -117,6 +130,7 @@ static asymbol **read_table(const struct libbfd *libbfd, bfd *file, bool dynamic
         libbfd_check_memory(libbfd);
         table[0] = NULL;
     }
+    clear_placeholder_names(table, *count);
     return table;
 }
 

@@ -30,7 +30,6 @@ asection *bfd_section_from_elf_index(bfd *file, unsigned index);
     X(bfd_section_from_elf_index)                                                                  \
     X(bfd_set_error)                                                                               \
     X(bfd_set_error_handler)                                                                       \
-    X(bfd_set_error_program_name)                                                                  \
     X(bfd_simple_get_relocated_section_contents)                                                   \
     X(bfd_target_list)
 
@@ -46,6 +45,11 @@ const struct libbfd *libbfd_native(void);
 
 /* Returns the copy that knows the most formats, or as above. */
 const struct libbfd *libbfd_widest(const struct log_sink *log);
+
+/* Drops libbfd's messages. While libbfd 2.40 recognises a file, it swaps our handler for one that
+ * ends up on stderr, control bytes and all. Calling this whenever it reads from the file undoes
+ * that. */
+void libbfd_silence(const struct libbfd *libbfd);
 
 /* libbfd is not thread-safe. Between batches only one thread runs, and needs no lock. */
 void libbfd_lock(void);

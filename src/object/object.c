@@ -5,45 +5,50 @@
 #include "object/inflater.h"
 #include "object/pe.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 /* Leftovers of discarded code lie near 0, so the layout starts above them. */
-enum { LAYOUT_START = 1 << 24 };
+enum { LAYOUT_START = 1 << 24, SMALL_LAYOUT_START = 16 };
 
 enum { SMALLEST_PAGE_SIZE = 4096 };
 
 /* BFD reads from our image, so it needs no descriptor and sees unpacked files like any other. */
-static void *open_image(bfd *file, void *image)
+static void *open_image(bfd *file, void *object)
 {
     (void)file;
-    return image;
+    return object;
 }
 
 static file_ptr read_image(bfd *file, void *stream, void *buffer, file_ptr size, file_ptr offset)
 {
     (void)file;
-    const struct image *image = stream;
+    const struct object *object = stream;
+    const struct image *image = &object->image;
+    libbfd_silence(object->libbfd);
     if (offset < 0 || size <= 0 || (uint64_t)offset >= image->size)
         return 0;
     size_t length = MIN((size_t)size, image->size - (size_t)offset);
     memcpy(buffer, image->data + offset, length);
+    if (object->hides_machine_sections)
+        elf_hide_machine_sections(object, buffer, (uint64_t)offset, length);
     return (file_ptr)length;
 }
 
 static int stat_image(bfd *file, void *stream, struct stat *status)
 {
     (void)file;
-    const struct image *image = stream;
-    *status = (struct stat){.st_mode = S_IFREG, .st_size = (off_t)image->size};
+    const struct object *object = stream;
+    *status = (struct stat){.st_mode = S_IFREG, .st_size = (off_t)object->image.size};
     return 0;
 }
 
 static bfd *open_bfd(struct object *object)
 {
-    return object->libbfd->bfd_openr_iovec(object->path, object->target, open_image, &object->image,
+    return object->libbfd->bfd_openr_iovec(object->path, object->target, open_image, object,
                                            read_image, NULL, stat_image);
 }
 
@@ -81,6 +86,19 @@ static bool load_image(struct object *object, struct error *error)
     return true; /* BFD will not recognise what failed to unpack. */
 }
 
+/* libbfd refuses an ELF file for one section of a machine's own type that it does not know, such as
+ * build attributes. We need no such section, so it may as well pass for plain data. */
+static bool recognise_without_machine_sections(struct object *object)
+{
+    const struct image *image = &object->image;
+    if (image->size < EI_NIDENT || memcmp(image->data, ELFMAG, SELFMAG) != 0)
+        return false;
+    object->big_endian = image->data[EI_DATA] == ELFDATA2MSB;
+    object->layout.address_mask = image->data[EI_CLASS] == ELFCLASS32 ? UINT32_MAX : UINT64_MAX;
+    object->hides_machine_sections = true;
+    return object->libbfd->bfd_check_format(object->bfd, bfd_object);
+}
+
 static bool recognise_format(struct object *object, struct error *error)
 {
     bool names_a_target = object->target || getenv("GNUTARGET");
@@ -98,6 +116,9 @@ static bool recognise_format(struct object *object, struct error *error)
 
     libbfd_check_memory(libbfd);
     bfd_error_type failure = libbfd->bfd_get_error();
+    if (failure == bfd_error_file_not_recognized && object->bfd &&
+        recognise_without_machine_sections(object))
+        return true;
     bool is_archive = object->bfd && libbfd->bfd_check_format(object->bfd, bfd_archive);
     error_set(error, ERROR_BAD_FILE, "%s: %s", object->path,
               is_archive ? "cannot get addresses from archive" : libbfd->bfd_errmsg(failure));
@@ -129,6 +150,30 @@ static void describe_file(struct object *object)
     }
 }
 
+/* A microcontroller's DWARF may have only two bytes for an address. */
+static uint64_t layout_start(const struct layout *layout)
+{
+    switch (layout->elf_machine) {
+    case EM_68HC11:
+    case EM_68HC12:
+    case EM_AVR:
+    case EM_H8_300:
+    case EM_MSP430:
+    case EM_Z80:
+        return SMALL_LAYOUT_START;
+    default:
+        return LAYOUT_START;
+    }
+}
+
+/* libbfd gives a PE section the size of its bytes in the file, and a debug file may keep none. */
+static uint64_t section_size(const struct object *object, const asection *section)
+{
+    if (section->size == 0 && object->layout.is_coff && (section->flags & SEC_ALLOC))
+        return pe_virtual_size(&object->image, (unsigned)section->target_index);
+    return section->size;
+}
+
 static void describe_sections(struct object *object)
 {
     object->layout.section_count = bfd_count_sections(object->bfd);
@@ -137,7 +182,7 @@ static void describe_sections(struct object *object)
     object->bfd_sections =
         arena_alloc(&object->arena, object->layout.section_count, sizeof(asection *));
     struct span_builder code = {0};
-    uint64_t linear = LAYOUT_START;
+    uint64_t linear = layout_start(&object->layout);
 
     asection *source = object->bfd->sections;
     for (uint32_t index = 0; index < object->layout.section_count; index++, source = source->next) {
@@ -145,7 +190,7 @@ static void describe_sections(struct object *object)
         *section = (struct section){
             .name = source->name,
             .address = source->vma & object->layout.address_mask, /* BFD sign-extends on MIPS. */
-            .size = source->size,
+            .size = section_size(object, source),
             .linear = linear,
             .is_allocated = source->flags & SEC_ALLOC,
             .is_code = source->flags & SEC_CODE,
@@ -228,6 +273,7 @@ void object_close(struct object *object)
     if (object->bfd)
         object->libbfd->bfd_close(object->bfd);
     free(object->bfd_symbols);
+    free(object->parts);
     image_close(&object->image);
     arena_free(&object->arena);
     free(object);

@@ -31,11 +31,15 @@ struct object {
 
     const struct libbfd *libbfd;
     struct bfd *bfd;
+    bool hides_machine_sections;       /* from libbfd, which would refuse the file */
     struct bfd_section **bfd_sections; /* parallel to the layout's */
     struct bfd_symbol **bfd_symbols;
     size_t bfd_symbol_count;
 
     VEC(struct blob *) inflaters;
+    /* Both are made when a section first has to be relocated or joined to others. */
+    struct section_part *parts; /* parallel to the layout's sections */
+    struct relocation_index *relocations;
 };
 
 /* Reads only headers, and keeps no descriptor. `target` is a BFD target name, or NULL. On failure

@@ -10,4 +10,7 @@
 /* Returns false for a COFF file that is no PE image. */
 bool pe_image_base(const struct image *image, uint64_t *base);
 
+/* Returns the size in memory of a PE image's section, counted from 1, or else 0. */
+uint32_t pe_virtual_size(const struct image *image, unsigned section_number);
+
 #endif

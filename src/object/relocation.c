@@ -1,0 +1,224 @@
+#include "object/relocation.h"
+
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "base/sort.h"
+#include "base/vec.h"
+#include "object/elf.h"
+#include "object/relocation_kinds.h"
+
+#include <elf.h>
+#include <sys/param.h>
+
+enum { LONGEST_ULEB128 = 10 };
+
+/* What relocating any section of a file needs. */
+struct relocation_index {
+    struct relocation_kinds kinds;
+    struct elf_symbol_table symbols;
+    const struct keyed *tables; /* from a section's index to the ELF numbers of its tables */
+    size_t table_count;
+};
+
+/* The work on one section. */
+struct relocator {
+    struct object *object;
+    const struct relocation_index *index;
+    section_placement *place;
+    uint8_t *bytes;
+    size_t size;
+    uint64_t subtrahend; /* for the next relocation */
+    struct relocation_result result;
+};
+
+struct field {
+    uint8_t *at;
+    unsigned size, bits;
+    bool is_uleb128, big_endian;
+};
+
+struct symbol_address {
+    uint64_t section, offset;
+};
+
+static void find_tables(const struct object *object, keyed_vec *tables)
+{
+    /* Tables that overlap are damage, and would make the work quadratic. */
+    size_t room_in_file = object->image.size;
+    size_t count = elf_section_count(object);
+    for (size_t number = 1; number < count; number++) {
+        struct elf_section table = elf_section_at(object, number);
+        if (table.type != SHT_REL && table.type != SHT_RELA)
+            continue;
+        const struct section *target = elf_layout_section(object, table.info);
+        if (!target || cursor_left(&table.contents) > room_in_file)
+            continue;
+        room_in_file -= cursor_left(&table.contents);
+        VEC_PUSH(tables) = (struct keyed){object_section_index(object, target), number};
+    }
+    sort_keyed(tables->items, tables->count);
+}
+
+static const struct relocation_index *load_index(struct object *object)
+{
+    if (object->relocations)
+        return object->relocations;
+    struct relocation_index *index = ARENA_NEW(&object->arena, struct relocation_index);
+    index->kinds = relocation_kinds_of(object);
+    /* A damaged table is left empty, which each relocation then reports. */
+    elf_find_symbol_table(object, SHT_SYMTAB, &index->symbols);
+    keyed_vec tables = {0};
+    find_tables(object, &tables);
+    index->tables = arena_copy(&object->arena, tables.items, tables.count, sizeof *tables.items);
+    index->table_count = tables.count;
+    VEC_FREE(&tables);
+    object->relocations = index;
+    return index;
+}
+
+static uint64_t low_bits(uint64_t value, unsigned bits)
+{
+    return bits < 64 ? value & ((UINT64_C(1) << bits) - 1) : value;
+}
+
+/* Returns false if the field does not lie inside the section. */
+static bool find_field(const struct relocator *relocator, uint64_t offset, unsigned bits,
+                       struct field *field)
+{
+    struct cursor rest = cursor_make(relocator->bytes, relocator->size, offset, false);
+    bool is_uleb128 = bits == RELOCATION_ULEB128;
+    struct cursor bytes = cursor_take(&rest, is_uleb128 ? MIN(cursor_left(&rest), LONGEST_ULEB128)
+                                                        : howmany(bits, 8));
+    if (is_uleb128)
+        cursor_uleb(&bytes);
+    else
+        cursor_skip(&bytes, cursor_left(&bytes));
+    if (bytes.failed)
+        return false;
+    unsigned size = (unsigned)(cursor_offset(&bytes) - offset);
+    *field = (struct field){relocator->bytes + offset, size, bits, is_uleb128,
+                            relocator->object->big_endian};
+    return true;
+}
+
+static uint64_t read_field(struct field field)
+{
+    struct cursor bytes = cursor_make(field.at, field.size, 0, field.big_endian);
+    return field.is_uleb128 ? cursor_uleb(&bytes) : cursor_uint(&bytes, field.size);
+}
+
+static void write_field(struct field field, uint64_t value)
+{
+    if (field.is_uleb128) {
+        for (unsigned i = 0; i < field.size; i++, value >>= 7)
+            field.at[i] = (uint8_t)((field.at[i] & 0x80) | (value & 0x7f));
+        return;
+    }
+    uint64_t stored = read_field(field);
+    value = stored ^ low_bits(stored ^ value, field.bits);
+    for (unsigned i = 0; i < field.size; i++, value >>= 8)
+        field.at[field.big_endian ? field.size - 1 - i : i] = (uint8_t)value;
+}
+
+/* True if the value fits as an unsigned or as a negative number of the machine's word size. */
+static bool fits(uint64_t value, unsigned bits, uint64_t address_mask)
+{
+    uint64_t beyond = address_mask & ~low_bits(UINT64_MAX, bits);
+    return (value & beyond) == 0 || (value & beyond) == beyond;
+}
+
+static bool find_symbol(const struct relocator *relocator, uint32_t number,
+                        struct symbol_address *address)
+{
+    struct object *object = relocator->object;
+    *address = (struct symbol_address){0};
+    if (number == STN_UNDEF)
+        return true;
+    if (number >= relocator->index->symbols.count)
+        return false;
+    struct elf_symbol symbol = elf_symbol_at(object, &relocator->index->symbols, number);
+    const struct section *home = elf_layout_section(object, symbol.section_number);
+    if (home)
+        address->section = relocator->place(object, home);
+    if (home || symbol.is_absolute) /* A common symbol's value is its alignment. */
+        address->offset = symbol.value;
+
+    uint16_t machine = object->layout.elf_machine;
+    if (symbol.type == STT_FUNC && (machine == EM_ARM || machine == EM_MIPS))
+        address->offset &= ~UINT64_C(1); /* That bit selects the instruction set. */
+    return true;
+}
+
+/* Returns what is wrong with the relocation, or NULL. */
+static const char *apply_one(struct relocator *relocator, const struct elf_relocation *relocation)
+{
+    uint64_t subtrahend = relocator->subtrahend;
+    relocator->subtrahend = 0;
+    const struct relocation_kind *kind =
+        relocation_kinds_find(relocator->index->kinds, relocation->type);
+    if (kind && kind->action == RELOCATION_KEEP)
+        return NULL;
+    struct symbol_address symbol;
+    if (!find_symbol(relocator, relocation->symbol, &symbol))
+        return "a relocation's symbol does not exist";
+    if (!kind) {
+        relocator->result.has_unknown_type = true;
+        return "a relocation has an unknown type";
+    }
+    if (kind->action == RELOCATION_SUBTRAHEND) {
+        relocator->subtrahend = symbol.section + symbol.offset;
+        return NULL;
+    }
+    struct field field;
+    if (!find_field(relocator, relocation->offset, kind->bits, &field))
+        return "a relocation lies outside the section";
+
+    uint64_t stored = read_field(field);
+    uint64_t value = symbol.section + symbol.offset + relocation->addend - subtrahend;
+    if (kind->action == RELOCATION_SUBTRACT)
+        value = stored - value;
+    else if (kind->action == RELOCATION_ADD_SECTION)
+        value = stored + symbol.section;
+    else if (kind->action == RELOCATION_ADD || !relocation->has_addend)
+        value += stored;
+    if (kind->action == RELOCATION_ABSOLUTE &&
+        !fits(value, kind->bits, relocator->object->layout.address_mask))
+        return "a relocation's value does not fit its field";
+    write_field(field, value);
+    return NULL;
+}
+
+static void note_problem(struct relocator *relocator, uint64_t offset, const char *problem)
+{
+    if (problem && !relocator->result.problem) {
+        relocator->result.problem = problem;
+        relocator->result.offset = offset;
+    }
+}
+
+static void apply_table(struct relocator *relocator, struct elf_section table)
+{
+    if (table.contents.failed)
+        note_problem(relocator, 0, "the relocations lie beyond the end of the file");
+    struct elf_relocation relocation;
+    while (elf_next_relocation(relocator->object, &table, &relocation))
+        note_problem(relocator, relocation.offset, apply_one(relocator, &relocation));
+}
+
+bool relocation_knows_machine(const struct object *object)
+{
+    return relocation_kinds_of(object).count > 0;
+}
+
+struct relocation_result relocation_apply(struct object *object, const struct section *section,
+                                          uint8_t *bytes, size_t size, section_placement *place)
+{
+    const struct relocation_index *index = load_index(object);
+    struct relocator relocator = {.object = object, .index = index, .place = place, .size = size};
+    relocator.bytes = bytes;
+    uint64_t key = object_section_index(object, section);
+    for (size_t i = search_keyed(index->tables, index->table_count, key);
+         i < index->table_count && index->tables[i].key == key; i++)
+        apply_table(&relocator, elf_section_at(object, (size_t)index->tables[i].value));
+    return relocator.result;
+}
