@@ -24,6 +24,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* A batch of this size takes long enough for its files to be checked again afterwards. */
+enum { LONG_BATCH = 64 };
+
 struct session {
     struct module *module;
     struct translator translator;
@@ -63,10 +66,20 @@ static void receive_answer(void *context, size_t index, const struct answer *ans
         explain(session, request, answer);
 }
 
+static void check_files(const struct session *session)
+{
+    const char *path = module_overwritten_file(session->module);
+    if (path)
+        diag_fatal("%s: the file was truncated or overwritten while in use", path);
+}
+
 /* A batch is all the input that was waiting, so the next read may block: hence the flush. */
 static void answer_batch(struct session *session)
 {
+    check_files(session);
     batch_run(session->batch, receive_answer, session);
+    if (session->requests.count >= LONG_BATCH)
+        check_files(session);
     output_flush(&session->printer.output);
     session->requests.count = 0;
 }

@@ -1,9 +1,13 @@
 #include "resolve/debug_info.h"
 
 #include "base/blob.h"
+#include "base/compiler.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "object/contents.h"
+#include "object/image.h"
+
+#include <stddef.h>
 
 void debug_info_load(struct debug_info *info, struct dwarf_file *file, struct object *object,
                      bool is_split)
@@ -79,4 +83,13 @@ bool debug_info_is_damaged(const struct debug_info *info)
 {
     return info->object->damage.found || (info->dwarf_object && info->dwarf_object->damage.found) ||
            (info->supplement.object && info->supplement.object->damage.found);
+}
+
+const char *debug_info_overwritten_file(const struct debug_info *info)
+{
+    const struct object *files[] = {info->separate.object, info->supplement.object, info->package};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (files[i] && image_was_overwritten(&files[i]->image, files[i]->path))
+            return files[i]->path;
+    return NULL;
 }

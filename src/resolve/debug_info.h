@@ -14,6 +14,7 @@ struct debug_info {
     struct object *object; /* the binary */
     const struct search_options *search;
     struct debug_file separate, supplement;
+    const struct object *package; /* the .dwp file, once split_units has opened it */
 
     struct object *dwarf_object; /* the file that has .debug_info, or NULL */
     struct dwarf_file dwarf, supplement_dwarf;
@@ -34,5 +35,8 @@ void debug_info_load(struct debug_info *info, struct dwarf_file *file, struct ob
                      bool is_split);
 
 bool debug_info_is_damaged(const struct debug_info *info);
+
+/* Returns the path of a debug file that has been written to since it was opened, or NULL. */
+const char *debug_info_overwritten_file(const struct debug_info *info);
 
 #endif

@@ -73,6 +73,11 @@ struct symbols *resolver_symbols(const struct resolver *resolver)
     return resolver->symbols;
 }
 
+const char *resolver_overwritten_file(const struct resolver *resolver)
+{
+    return debug_info_overwritten_file(&resolver->info);
+}
+
 /* Only the first source is sure to be asked. */
 void resolver_look_ahead(struct resolver *resolver, const struct place *places, size_t count,
                          struct scratch_pool *scratch)

@@ -26,6 +26,9 @@ void resolver_close(struct resolver *resolver);
 
 struct symbols *resolver_symbols(const struct resolver *resolver);
 
+/* Returns the path of a debug file that has been written to since it was opened, or NULL. */
+const char *resolver_overwritten_file(const struct resolver *resolver);
+
 /* Says that these places will be asked next, in this order. It changes no answer. */
 void resolver_look_ahead(struct resolver *resolver, const struct place *places, size_t count,
                          struct scratch_pool *scratch);

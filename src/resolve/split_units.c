@@ -81,6 +81,7 @@ static bool find_in_package(struct split_units *units, struct unit_search *searc
     if (!units->sought_package) {
         units->sought_package = true;
         units->package = split_files_find_package(&units->origin);
+        units->info->package = units->package;
         if (units->package)
             debug_info_load(units->info, &units->package_dwarf, units->package, true);
     }

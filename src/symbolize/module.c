@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/table.h"
 #include "object/demangle.h"
+#include "object/image.h"
 #include "object/libbfd.h"
 #include "object/object.h"
 #include "object/symbol_table.h"
@@ -73,6 +74,14 @@ const char *module_path(const struct module *module)
 const struct layout *module_layout(const struct module *module)
 {
     return &module->object->layout;
+}
+
+const char *module_overwritten_file(const struct module *module)
+{
+    const struct object *object = module->object;
+    if (image_was_overwritten(&object->image, object->path))
+        return object->path;
+    return module->resolver ? resolver_overwritten_file(module->resolver) : NULL;
 }
 
 bool module_find_symbol(struct module *module, const char *name, struct module_symbol *symbol)

@@ -38,6 +38,10 @@ void module_close(struct module *module);
 const char *module_path(const struct module *module);
 const struct layout *module_layout(const struct module *module);
 
+/* Files are read in place, so answers are worthless once the binary or one of its debug files has
+ * been written to. Returns that file's path, or NULL. Deleting or replacing a file does no harm. */
+const char *module_overwritten_file(const struct module *module);
+
 struct module_symbol {
     const struct section *section; /* NULL unless it is in an allocated one */
     uint64_t address;
