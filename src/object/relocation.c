@@ -25,16 +25,14 @@ struct relocator {
     struct object *object;
     const struct relocation_index *index;
     section_placement *place;
-    uint8_t *bytes;
-    size_t size;
+    struct cursor section;
     uint64_t subtrahend; /* for the next relocation */
     struct relocation_result result;
 };
 
 struct field {
-    uint8_t *at;
-    unsigned size, bits;
-    bool is_uleb128, big_endian;
+    struct cursor bytes; /* in the copy, which is writable */
+    unsigned bits;
 };
 
 struct symbol_address {
@@ -81,43 +79,40 @@ static uint64_t low_bits(uint64_t value, unsigned bits)
     return bits < 64 ? value & ((UINT64_C(1) << bits) - 1) : value;
 }
 
-/* Returns false if the field does not lie inside the section. */
-static bool find_field(const struct relocator *relocator, uint64_t offset, unsigned bits,
-                       struct field *field)
+/* The field's cursor has failed if it does not lie inside the section. */
+static struct field find_field(struct cursor section, uint64_t offset, unsigned bits)
 {
-    struct cursor rest = cursor_make(relocator->bytes, relocator->size, offset, false);
-    bool is_uleb128 = bits == RELOCATION_ULEB128;
-    struct cursor bytes = cursor_take(&rest, is_uleb128 ? MIN(cursor_left(&rest), LONGEST_ULEB128)
-                                                        : howmany(bits, 8));
-    if (is_uleb128)
-        cursor_uleb(&bytes);
-    else
-        cursor_skip(&bytes, cursor_left(&bytes));
-    if (bytes.failed)
-        return false;
-    unsigned size = (unsigned)(cursor_offset(&bytes) - offset);
-    *field = (struct field){relocator->bytes + offset, size, bits, is_uleb128,
-                            relocator->object->big_endian};
-    return true;
+    cursor_skip(&section, offset);
+    if (bits != RELOCATION_ULEB128)
+        return (struct field){cursor_take(&section, howmany(bits, 8)), bits};
+    struct cursor number = cursor_take(&section, MIN(cursor_left(&section), LONGEST_ULEB128));
+    const uint8_t *first = number.at;
+    cursor_uleb(&number);
+    number.end = number.at;
+    number.at = first;
+    return (struct field){number, bits};
 }
 
 static uint64_t read_field(struct field field)
 {
-    struct cursor bytes = cursor_make(field.at, field.size, 0, field.big_endian);
-    return field.is_uleb128 ? cursor_uleb(&bytes) : cursor_uint(&bytes, field.size);
+    return field.bits == RELOCATION_ULEB128
+               ? cursor_uleb(&field.bytes)
+               : cursor_uint(&field.bytes, (unsigned)cursor_left(&field.bytes));
 }
 
 static void write_field(struct field field, uint64_t value)
 {
-    if (field.is_uleb128) {
-        for (unsigned i = 0; i < field.size; i++, value >>= 7)
-            field.at[i] = (uint8_t)((field.at[i] & 0x80) | (value & 0x7f));
+    uint8_t *bytes = (uint8_t *)field.bytes.at;
+    size_t size = cursor_left(&field.bytes);
+    if (field.bits == RELOCATION_ULEB128) {
+        for (size_t i = 0; i < size; i++, value >>= 7)
+            bytes[i] = (uint8_t)((bytes[i] & 0x80) | (value & 0x7f));
         return;
     }
     uint64_t stored = read_field(field);
-    value = stored ^ low_bits(stored ^ value, field.bits);
-    for (unsigned i = 0; i < field.size; i++, value >>= 8)
-        field.at[field.big_endian ? field.size - 1 - i : i] = (uint8_t)value;
+    value = stored ^ low_bits(stored ^ value, field.bits); /* The other bits stay. */
+    for (size_t i = 0; i < size; i++, value >>= 8)
+        bytes[field.bytes.big_endian ? size - 1 - i : i] = (uint8_t)value;
 }
 
 /* True if the value fits as an unsigned or as a negative number of the machine's word size. */
@@ -169,8 +164,8 @@ static const char *apply_one(struct relocator *relocator, const struct elf_reloc
         relocator->subtrahend = symbol.section + symbol.offset;
         return NULL;
     }
-    struct field field;
-    if (!find_field(relocator, relocation->offset, kind->bits, &field))
+    struct field field = find_field(relocator->section, relocation->offset, kind->bits);
+    if (field.bytes.failed)
         return "a relocation lies outside the section";
 
     uint64_t stored = read_field(field);
@@ -214,8 +209,12 @@ struct relocation_result relocation_apply(struct object *object, const struct se
                                           uint8_t *bytes, size_t size, section_placement *place)
 {
     const struct relocation_index *index = load_index(object);
-    struct relocator relocator = {.object = object, .index = index, .place = place, .size = size};
-    relocator.bytes = bytes;
+    struct relocator relocator = {
+        .object = object,
+        .index = index,
+        .place = place,
+        .section = cursor_make(bytes, size, 0, object->big_endian),
+    };
     uint64_t key = object_section_index(object, section);
     for (size_t i = search_keyed(index->tables, index->table_count, key);
          i < index->table_count && index->tables[i].key == key; i++)
