@@ -1,4 +1,4 @@
-"""Writes small linked ELF files with one code section, and variants of compiled ones."""
+"""Writes small ELF files with one code section, and variants of compiled ones."""
 
 import struct
 import zlib
@@ -8,6 +8,7 @@ from pathlib import Path
 
 TEXT = 0x400000
 SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_NOBITS = 1, 2, 3, 8
+SHT_RELA, SHT_REL = 4, 9
 SHF_CODE, SHF_COMPRESSED = 6, 0x800
 STT_NOTYPE, STT_OBJECT, STT_FUNC = 0, 1, 2
 
@@ -38,6 +39,40 @@ class Symbol:
     type: int = STT_FUNC
 
 
+class Typed(bytes):
+    """A section's contents, with the type and links for its header."""
+
+    kind, link, info, item_size = SHT_PROGBITS, 0, 0, 0
+
+
+def typed(data: bytes, kind: int, link: int = 0, info: int = 0, item_size: int = 0) -> Typed:
+    section = Typed(data)
+    section.kind, section.link, section.info, section.item_size = kind, link, info, item_size
+    return section
+
+
+@dataclass(frozen=True)
+class Relocation:
+    offset: int
+    type: int
+    symbol: int = 0  # counted from 1
+    addend: int = 0
+
+
+def relocation_table(
+    relocations: Iterable[Relocation], target: int, machine: Machine, kind: int = SHT_RELA
+) -> Typed:
+    """`target` is a section's number. Those given to write_elf start at 4."""
+    words = 3 if kind == SHT_RELA else 2
+    shift = 32 if machine.address_size == 8 else 8
+    data = b"".join(
+        machine.uint(word, machine.address_size)
+        for entry in relocations
+        for word in (entry.offset, entry.symbol << shift | entry.type, entry.addend)[:words]
+    )
+    return typed(data, kind, 2, target, words * machine.address_size)
+
+
 class Compressed(bytes):
     """A section's contents that start with a compression header."""
 
@@ -65,6 +100,7 @@ def write_elf(
     symbols: Iterable[Symbol] = (),
     machine: Machine = X86_64,
     text: range = range(TEXT, TEXT + 0x10000),
+    relocatable: bool = False,
 ) -> Path:
     is_64 = machine.address_size == 8
     header_size, segment_size, entry_size = (64, 56, 64) if is_64 else (52, 32, 40)
@@ -84,6 +120,8 @@ def write_elf(
             kind, link, info, item_size = SHT_SYMTAB, 3, 1, 24 if is_64 else 16
         elif name.endswith("strtab"):
             kind = SHT_STRTAB
+        elif isinstance(data, Typed):
+            kind, link, info, item_size = data.kind, data.link, data.info, data.item_size
         offset = header_size + segment_size + len(body)
         entries += machine.pack(
             "IIWWWWIIWW", name_offset, kind, flags, address, offset, size, link, info, 1, item_size
@@ -92,7 +130,7 @@ def write_elf(
         name_offset += len(name) + 1
 
     header = b"\x7fELF" + bytes([1 + is_64, 1 + machine.big_endian, 1]) + bytes(9)
-    header += machine.pack("HHIW", 2, machine.number, 1, text.start)
+    header += machine.pack("HHIW", 1 if relocatable else 2, machine.number, 1, text.start)
     header += machine.pack("WWI", header_size, header_size + segment_size + len(body), 0)
     header += machine.pack(
         "6H", header_size, segment_size, 1, entry_size, len(stored) + 1, len(stored)

@@ -322,7 +322,7 @@ def test_the_limit_on_probing_a_full_package_index():
     assert re.fullmatch(warning, result.stderr)
 
 
-def test_a_bad_relocation_in_a_dwo_costs_only_its_inlined_frames():
+def test_a_bad_relocation_in_a_dwo_costs_only_its_field():
     build("gcc -O2 -g -gsplit-dwarf -c -Dmain=other", "workload.c", "intact.o")
     build("gcc -O2 -g -gsplit-dwarf -S", "inlines.c", "bad.s")
     sh("gcc -gsplit-dwarf -c bad.s && gcc intact.o bad.o -o prog")
@@ -330,6 +330,7 @@ def test_a_bad_relocation_in_a_dwo_costs_only_its_inlined_frames():
     expected = ask("-fips -e prog", intact)
     assert "inlined by" in expected
     poke = as_lines([poke_address("prog")])
+    poked = ask("-fips -e prog", poke)
 
     # Compilers put no relocations in a .dwo file.
     write("extra.s", ".section .debug_info.dwo\n.reloc 8, BFD_RELOC_32, 0\n")
@@ -337,8 +338,7 @@ def test_a_bad_relocation_in_a_dwo_costs_only_its_inlined_frames():
     spoil_first_relocation("bad.dwo", ".debug_info.dwo")
     result = run("-fips -e prog", poke + intact + poke)
     assert result.returncode == 0, result.stderr
-    by_skeleton = f"drive at {POKE[0][1]}\n"
-    assert result.stdout.decode() == by_skeleton + expected + by_skeleton
+    assert result.stdout.decode() == poked + expected + poked
     assert relocation_warning("bad.dwo", ".debug_info.dwo").fullmatch(result.stderr), result.stderr
 
 
@@ -356,8 +356,7 @@ def test_random_damage_never_crashes_or_loses_the_place(compiler):
         Path("bad").write_bytes(data)
         result = run("-f -e bad", queries)
         messages = result.stderr.splitlines()
-        # libbfd prints its own remarks on the section headers, besides our one warning.
-        assert len(messages) <= 3 and result.stderr.count(b" at offset 0x") <= 1, messages
+        assert len(messages) <= 1, messages
         if result.returncode == 0:
             assert result.stdout.count(b"\n") == 2 * queries.count("\n"), messages
         else:

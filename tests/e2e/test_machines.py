@@ -15,7 +15,6 @@ from harness import (
     build,
     bytes_of,
     check_inlines,
-    has_multiarch_libbfd,
     line_of,
     poke_address,
     relocation_warning,
@@ -50,13 +49,8 @@ def test_linked_files_and_objects(machine):
     build(f"{compiler} -O2 -g -ffunction-sections -c", "inlines.c", "a.o")
     sh(f"{linker} -e main a.o -o prog")
     check_inlines("prog", offsets_into("prog", "drive"))
-    if has_multiarch_libbfd() or machine.startswith("i386"):
-        check_inlines("a.o", offsets_into("a.o", "drive"))
-        check_inlines("a.o", range(symbol_table("a.o")["drive"][1]), "-j .text.drive")
-    else:
-        result = run("-f -e a.o drive+0")
-        assert (result.returncode, result.stdout) == (0, b"drive\n??:?\n")
-        assert re.search(rb"warning: a\.o: \S+ at offset \w+: cannot relocate: ", result.stderr)
+    check_inlines("a.o", offsets_into("a.o", "drive"))
+    check_inlines("a.o", range(symbol_table("a.o")["drive"][1]), "-j .text.drive")
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang --target=aarch64-linux-gnu -fuse-ld=lld"])
@@ -107,14 +101,13 @@ def test_mips_kernel_addresses_are_not_sign_extended():
     check_inlines("prog", [address | 0xFFFFFFFF << 32 for address in bytes_of("prog", "drive")])
 
 
-def test_after_an_unknown_relocation_symbols_answer():
+def test_an_unknown_relocation_costs_only_its_field():
     build("gcc -O2 -g -c", "module.c", "a.o")
+    arguments = "-f -e a.o mod_read+0 mod_init+0"
+    expected = ask(arguments)
     spoil_first_relocation("a.o", ".debug_info")
-    result = run("-f -e a.o mod_read+0 mod_init+0")
-    assert (result.returncode, result.stdout) == (
-        0,
-        b"mod_read\nmodule.c:?\nmod_init\nmodule.c:?\n",
-    )
+    result = run(arguments)
+    assert (result.returncode, result.stdout.decode()) == (0, expected)
     assert relocation_warning("a.o", ".debug_info").fullmatch(result.stderr), result.stderr
 
 

@@ -29,6 +29,7 @@ BUILDS = [
     "clang -gdwarf-5 -ffunction-sections", "gcc -g -ffunction-sections -Wl,-Ttext=0,--gc-sections",
     "clang -g --target=mips-linux-gnu -fuse-ld=lld",
 ]  # fmt: skip
+OBJECT_TARGETS = ["x86_64-linux-gnu", "i386-linux-gnu", "riscv64", "mips64el", "bpfeb", "msp430"]
 QUERIES = '0x1060\r\n\ufeffmain+0x10/0x20\n,\n-1\n\nadd\nns::g() + 4\n"é"\t\\\nFFFFFFFFFFFFFFFFF'
 
 
@@ -56,6 +57,9 @@ def make_seeds(folder):
         shell(f"{build} {link}", folder)
         seeds["object"].append((folder / "seed").read_bytes())
         seeds["dwarf"].append(container(folder / "seed", BIG_ENDIAN * ("mips" in build)))
+    for target in OBJECT_TARGETS:
+        shell(f"clang --target={target} -g -O2 -c {PROGRAMS / 'module.c'} -o seed", folder)
+        seeds["object"].append((folder / "seed").read_bytes())
     for build in ("gcc -gdwarf-4", "clang -gdwarf-5"):
         shell(f"{build} -O2 -gsplit-dwarf -c {PROGRAMS / 'inlines.c'}", folder)
         shell("llvm-dwp inlines.dwo -o seed", folder)
