@@ -3,8 +3,10 @@
 #include "base/vec.h"
 #include "dwarf/file.h"
 
+#include <ctype.h>
 #include <dwarf.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #define STILL_STORED (UINT64_C(1) << 63)
 
@@ -33,18 +35,17 @@ static void read_described_list(struct cursor *cursor, struct encoding encoding,
     struct {
         uint64_t content, form;
     } columns[UINT8_MAX];
-    unsigned column_count = cursor_u8(cursor);
-    for (unsigned i = 0; i < column_count; i++) {
-        columns[i].content = cursor_uleb(cursor);
-        columns[i].form = cursor_uleb(cursor);
-        if (form_size(columns[i].form, encoding) == 0)
-            cursor_fail(cursor);
+    unsigned column_count = 0;
+    for (unsigned left = cursor_u8(cursor); left > 0; left--) {
+        columns[column_count].content = cursor_uleb(cursor);
+        columns[column_count].form = cursor_uleb(cursor);
+        column_count += form_size(columns[column_count].form, encoding) != 0;
     }
 
     uint64_t count = cursor_uleb(cursor);
     if (count > 0 && column_count == 0)
         cursor_fail(cursor);
-    /* Every column takes at least a byte, so the header's size bounds this loop. */
+    /* Every column that was kept takes at least a byte, so the table's size bounds this loop. */
     for (; count > 0 && !cursor->failed; count--) {
         struct path_entry entry = {.name = STILL_STORED};
         for (unsigned i = 0; i < column_count; i++) {
@@ -93,21 +94,38 @@ void paths_finish(struct path_table *table, struct scratch *scratch)
     table->file_count = scratch->path_entries.count - table->directory_count;
 }
 
+/* Returns NULL for an empty name too: a prefix map can leave one, and it names nothing. */
 static const char *stored_name(const struct path_table *table, uint64_t name, uint16_t form)
 {
-    return unit_string(table->unit, (struct value){name & ~STILL_STORED, form}, DEBUG_LINE);
+    const char *text =
+        unit_string(table->unit, (struct value){name & ~STILL_STORED, form}, DEBUG_LINE);
+    return text && *text ? text : NULL;
+}
+
+/* The file may have been built on Windows, so C:\dir, C:/dir and \\server\dir count too. */
+static bool is_absolute(const char *path)
+{
+    if (isalpha((unsigned char)path[0]) && path[1] == ':')
+        return path[2] == '/' || path[2] == '\\';
+    return path[0] == '/' || (path[0] == '\\' && path[1] == '\\');
 }
 
 static const char *join(const struct path_table *table, uint32_t directory_number, const char *name,
                         struct arena *arena)
 {
-    if (!name || *name == '/')
+    if (!name || is_absolute(name))
         return name ? name : unknown_path;
     uint32_t index = directory_number - table->first_number;
     const char *directory = NULL;
     if (index < table->directory_count)
         directory = stored_name(table, table->entries[index].name, table->entries[index].form);
-    const char *root = directory && *directory == '/' ? NULL : table->unit->comp_dir;
+
+    const char *root = table->unit->comp_dir;
+    /* DWARF 5's directory 0 repeats the compilation directory. Some assemblers put a source's
+     * directory there instead, which still needs its root. */
+    if (root && directory &&
+        (is_absolute(directory) || (directory_number == 0 && strcmp(directory, root) == 0)))
+        root = NULL;
     return arena_join_path(arena, root, directory, name);
 }
 

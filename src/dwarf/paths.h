@@ -36,7 +36,8 @@ void paths_define_file(struct cursor operands, struct scratch *scratch);
 /* Moves the lists from the scratch into the table. */
 void paths_finish(struct path_table *table, struct scratch *scratch);
 
-/* Returns the path as GNU joins it, or "<unknown>" if there is no such file. Any thread may ask. */
+/* Returns the joined path, not normalised, or "<unknown>" if there is no such file. Any thread may
+ * ask. */
 const char *paths_get(const struct path_table *table, uint32_t file_number, struct arena *arena);
 
 #endif

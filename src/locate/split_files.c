@@ -39,6 +39,15 @@ struct object *split_files_find_package(const struct split_origin *origin)
     return file_search_end(&search);
 }
 
+/* A build on Windows may have written the name with backslashes. */
+static const char *with_slashes(struct file_search *search, const char *name)
+{
+    char *copy = arena_copy_string(&search->arena, name);
+    for (char *at = copy; (at = strchr(at, '\\'));)
+        *at = '/';
+    return copy;
+}
+
 struct object *split_files_find_dwo(const struct split_origin *origin, const char *name,
                                     const char *comp_dir, candidate_check *check, void *context)
 {
@@ -47,6 +56,8 @@ struct object *split_files_find_dwo(const struct split_origin *origin, const cha
     const char *beside = file_search_directory(&search, origin->binary_path);
     bool is_relative = name[0] != '/';
 
+    file_search_try(&search, is_relative ? comp_dir : NULL, name, NULL);
+    name = with_slashes(&search, name);
     file_search_try(&search, is_relative ? comp_dir : NULL, name, NULL);
     if (is_relative && comp_dir && comp_dir[0] != '/')
         file_search_try(&search, beside, comp_dir, name);

@@ -157,4 +157,4 @@ def test_paths_are_joined_and_not_normalised():
     sh("gcc -gdwarf-5 -fdebug-prefix-map=$PWD=./d sub/../sub/a.c -o prog")
     assert ask("-e prog main+0") == "./d/sub/../sub/a.c:1\n"
     sh("cd sub && gcc -gdwarf-5 -fdebug-prefix-map=$PWD=./d a.c -o ../prog")
-    assert ask("-e prog main+0") == "./d/./d/a.c:1\n"
+    assert ask("-e prog main+0") == "./d/a.c:1\n"
