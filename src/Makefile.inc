@@ -37,6 +37,7 @@ libaddr2line_a_SOURCES = \
 	src/cli/session.c src/cli/session.h \
 	src/cli/usage.c src/cli/usage.h \
 	src/dwarf/abbrev.c src/dwarf/abbrev.h \
+	src/dwarf/address.h \
 	src/dwarf/aranges.c src/dwarf/aranges.h \
 	src/dwarf/die.h \
 	src/dwarf/file.c src/dwarf/file.h \

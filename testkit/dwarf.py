@@ -112,11 +112,14 @@ class Dwarf:
     def sections(self) -> dict[str, bytes]:
         return {f".debug_{name}": bytes(data) for name, data in self.data.items()}
 
-    def line_table(self, file: str | bytes, sequences: Sequence[Lines]) -> int:
+    def line_table(self, file: str | bytes, sequences: Sequence[Lines], directory: str = "") -> int:
         header = b"\1" + b"\1" * (self.version >= 4) + bytes([1, 0xFB, 14, 13])
         header += bytes([0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1])
         if self.version >= 5:
-            header += b"\1\1\x08\1/src\0" + b"\1\1\x08\2" + c_string(file) * 2
+            header += b"\1\1\x08\1" + c_string(directory or "/src")
+            header += b"\1\1\x08\2" + c_string(file) * 2
+        elif directory:
+            header += c_string(directory) + b"\0" + c_string(file) + b"\1" + bytes(3)
         else:
             header += b"\0" + c_string(file) + bytes(4)
         program = bytearray()

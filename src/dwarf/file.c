@@ -55,14 +55,30 @@ const char *dwarf_section_name(const struct dwarf_file *file, enum dwarf_section
     return file->is_split ? section_names[id].split : section_names[id].whole;
 }
 
+/* Before DWARF 3 had an escape, 64-bit MIPS wrote a plain 8-byte length, whose first word looks
+ * like padding. The 8-byte offset after the version tells them apart, as it starts with more zeros
+ * than any header of 32-bit DWARF has there. */
+static bool has_plain_64_bit_length(const struct dwarf_file *file, enum dwarf_section_id id,
+                                    uint64_t offset)
+{
+    enum { ZEROS = 5, SIZE = sizeof(uint64_t) + sizeof(uint16_t) + ZEROS };
+    struct cursor head = dwarf_cursor_within(file, id, offset, offset + SIZE);
+    return file->big_endian && cursor_u64(&head) != 0 && cursor_u16(&head) == 2 &&
+           cursor_uint(&head, ZEROS) == 0 && !head.failed;
+}
+
 struct cursor dwarf_record(const struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
                            uint8_t *offset_size)
 {
     struct cursor head = dwarf_cursor_within(file, id, offset, offset + LONGEST_LENGTH_FIELD);
     uint64_t length = cursor_u32(&head);
-    *offset_size = length == DWARF64_ESCAPE ? 8 : 4;
+    *offset_size = 8;
     if (length == DWARF64_ESCAPE)
         length = cursor_u64(&head);
+    else if (length == 0 && has_plain_64_bit_length(file, id, offset))
+        length = cursor_u32(&head);
+    else
+        *offset_size = 4;
 
     uint64_t start = cursor_offset(&head);
     if (head.failed || length > file->sections[id]->size - start) {
@@ -71,6 +87,14 @@ struct cursor dwarf_record(const struct dwarf_file *file, enum dwarf_section_id 
     }
     struct cursor rest = dwarf_cursor_within(file, id, start, start + length);
     return cursor_take(&rest, length);
+}
+
+bool dwarf_is_padding(struct cursor rest)
+{
+    while (cursor_left(&rest) > 0)
+        if (cursor_u8(&rest) != 0)
+            return false;
+    return !rest.failed;
 }
 
 bool dwarf_table_entry(struct dwarf_file *file, enum dwarf_section_id id, uint64_t base,
@@ -100,6 +124,35 @@ bool dwarf_charge(struct dwarf_file *file, enum dwarf_section_id id, uint64_t of
     return dwarf_damaged(file, id, offset, REREAD_PROBLEM);
 }
 
+/* Returns the end of the unit at `offset`, or 0 unless its header is an ordinary one. */
+static uint64_t end_of_likely_unit(const struct dwarf_file *file, uint64_t offset)
+{
+    uint8_t offset_size;
+    struct cursor body = dwarf_record(file, DEBUG_INFO, offset, &offset_size);
+    uint16_t version = cursor_u16(&body);
+    if (version < 2 || version > 5)
+        return 0;
+    uint8_t address_size =
+        version == 5 ? cursor_peek(body, 1, 1) : cursor_peek(body, offset_size, 1);
+    uint64_t abbrev_offset = cursor_peek(body, version == 5 ? 2 : 0, offset_size);
+    bool is_likely = (address_size == 2 || address_size == 4 || address_size == 8) &&
+                     abbrev_offset < file->sections[DEBUG_ABBREV]->size;
+    return is_likely ? cursor_offset(&body) + cursor_left(&body) : 0;
+}
+
+/* Returns the first offset after `damaged` where a likely unit leads to another or to the end of
+ * the section. Returns that end if there is none. */
+static uint64_t find_next_unit(const struct dwarf_file *file, uint64_t damaged)
+{
+    size_t size = blob_whole(file->sections[DEBUG_INFO]);
+    for (uint64_t offset = damaged + 1; offset < size; offset++) {
+        uint64_t end = end_of_likely_unit(file, offset);
+        if (end != 0 && (end == size || end_of_likely_unit(file, end) != 0))
+            return offset;
+    }
+    return file->sections[DEBUG_INFO]->size;
+}
+
 /* Extends the list of units until it passes `offset`. The caller holds walk_lock. */
 static void walk_units(struct dwarf_file *file, uint64_t offset)
 {
@@ -108,9 +161,10 @@ static void walk_units(struct dwarf_file *file, uint64_t offset)
         uint8_t offset_size;
         struct cursor body = dwarf_record(file, DEBUG_INFO, file->walked, &offset_size);
         if (body.failed) {
-            dwarf_damaged(file, DEBUG_INFO, file->walked, "bad unit length");
-            file->walked = size;
-            return;
+            if (!dwarf_is_padding(dwarf_cursor(file, DEBUG_INFO, file->walked)))
+                dwarf_damaged(file, DEBUG_INFO, file->walked, "bad unit length");
+            file->walked = find_next_unit(file, file->walked);
+            continue;
         }
         if (cursor_left(&body) > 0) /* Zeros are a linker's padding. */
             VEC_PUSH(&file->unit_offsets) = file->walked;

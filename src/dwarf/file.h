@@ -9,6 +9,7 @@
 #include "base/damage.h"
 #include "base/table.h"
 #include "base/vec.h"
+#include "dwarf/address.h"
 #include "dwarf/scratch.h"
 
 #include <pthread.h>
@@ -36,6 +37,7 @@ struct dwarf_file {
     struct damage *damage;
     bool big_endian;
     bool is_split; /* a .dwo or .dwp */
+    enum address_rule address_rule;
     struct blob *sections[DEBUG_SECTION_COUNT];
     struct dwarf_file *supplement; /* the dwz file, if there is one and it was found */
 
@@ -84,6 +86,9 @@ static inline struct cursor dwarf_cursor(const struct dwarf_file *file, enum dwa
 struct cursor dwarf_record(const struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
                            uint8_t *offset_size);
 
+/* True if all that is left is zeros, with which linkers and assemblers fill gaps. */
+bool dwarf_is_padding(struct cursor rest);
+
 /* Reads entry `index` of the table at `base`, whose entries are integers of `size` bytes. */
 bool dwarf_table_entry(struct dwarf_file *file, enum dwarf_section_id id, uint64_t base,
                        uint64_t index, unsigned size, uint64_t *entry);
@@ -100,7 +105,8 @@ bool dwarf_charge(struct dwarf_file *file, enum dwarf_section_id id, uint64_t of
 /* Finds the unit that holds `offset` of .debug_info, reading no further than that. */
 bool dwarf_unit_offset_around(struct dwarf_file *file, uint64_t offset, uint64_t *unit_offset);
 
-/* Returns the offsets of all units, in order. */
+/* Returns the offsets of all units, in order. After a length that does not fit, they go on from
+ * the next bytes that look like units. */
 const uint64_t *dwarf_unit_offsets(struct dwarf_file *file, size_t *count);
 
 #endif

@@ -1,5 +1,7 @@
 #include "dwarf/form.h"
 
+#include <sys/param.h>
+
 static uint64_t read_number(struct cursor *cursor, uint64_t form, struct encoding encoding)
 {
     uint64_t start = cursor_offset(cursor);
@@ -15,6 +17,10 @@ static uint64_t read_number(struct cursor *cursor, uint64_t form, struct encodin
         return cursor_uleb(cursor);
     case DW_FORM_sdata:
         return (uint64_t)cursor_sleb(cursor);
+    case FORM_LLVM_ADDRX_OFFSET: {
+        uint64_t index = cursor_uleb(cursor);
+        return MIN(index, UINT32_MAX) << 32 | cursor_u32(cursor);
+    }
     case DW_FORM_string:
         cursor_string(cursor);
         return start;

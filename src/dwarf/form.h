@@ -9,6 +9,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* An index into .debug_addr, and an offset from that address. <dwarf.h> lacks it. */
+enum { FORM_LLVM_ADDRX_OFFSET = 0x2001 };
+
 /* What the sizes of forms depend on. */
 struct encoding {
     uint16_t version;
@@ -16,7 +19,8 @@ struct encoding {
     uint8_t offset_size;
 };
 
-/* A value as it is stored. For DW_FORM_string, `number` is the text's offset in its section. */
+/* A value as it is stored. For DW_FORM_string, `number` is the text's offset in its section. For
+ * FORM_LLVM_ADDRX_OFFSET, the index is its upper half and the offset its lower. */
 struct value {
     uint64_t number;
     uint16_t form;

@@ -4,11 +4,13 @@
 
 #include "base/compiler.h"
 #include "base/cursor.h"
+#include "dwarf/address.h"
 #include "dwarf/paths.h"
 #include "dwarf/scratch.h"
 
 #include <dwarf.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* What a line table says about an address. */
@@ -24,12 +26,14 @@ struct line_opcodes {
     int8_t line_base;
     uint8_t line_range;
     uint32_t range_reciprocal; /* from line_range_reciprocal */
+    enum address_rule address_rule;
 };
 
 struct line_machine {
     struct cursor cursor;
     uint64_t address;
     uint32_t operation_index;
+    uint32_t addresses_set; /* how often DW_LNE_set_address has run */
     struct row row;
 };
 
@@ -66,19 +70,31 @@ ALWAYS_INLINE void line_machine_advance(struct line_machine *machine,
     machine->address += operations * opcodes->instruction_size;
 }
 
+ALWAYS_INLINE void line_machine_set_address(struct line_machine *machine,
+                                            const struct line_opcodes *opcodes,
+                                            struct cursor operand)
+{
+    size_t size = cursor_left(&operand);
+    if (size < 1 || size > sizeof(uint64_t))
+        cursor_fail(&machine->cursor);
+    else
+        machine->address = address_convert(opcodes->address_rule,
+                                           cursor_uint(&operand, (unsigned)size), (unsigned)size);
+    machine->operation_index = 0;
+    machine->addresses_set++;
+}
+
 /* Returns true if the opcode ends the sequence. */
-ALWAYS_INLINE bool line_machine_run_extended(struct line_machine *machine, struct scratch *files)
+ALWAYS_INLINE bool line_machine_run_extended(struct line_machine *machine,
+                                             const struct line_opcodes *opcodes,
+                                             struct scratch *files)
 {
     struct cursor operands = cursor_take(&machine->cursor, cursor_uleb(&machine->cursor));
     switch (cursor_u8(&operands)) {
     case DW_LNE_end_sequence:
         return true;
     case DW_LNE_set_address:
-        if (cursor_left(&operands) < 1 || cursor_left(&operands) > sizeof(uint64_t))
-            cursor_fail(&machine->cursor);
-        else
-            machine->address = cursor_uint(&operands, (unsigned)cursor_left(&operands));
-        machine->operation_index = 0;
+        line_machine_set_address(machine, opcodes, operands);
         break;
     case DW_LNE_set_discriminator:
         machine->row.discriminator = (uint32_t)cursor_uleb(&operands);
@@ -122,7 +138,7 @@ ALWAYS_INLINE enum line_event line_machine_run(struct line_machine *machine,
         }
         switch (opcode) {
         case 0:
-            if (line_machine_run_extended(machine, files))
+            if (line_machine_run_extended(machine, opcodes, files))
                 return LINE_SEQUENCE_END;
             break;
         case DW_LNS_copy:

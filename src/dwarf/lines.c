@@ -1,7 +1,6 @@
 #include "dwarf/lines.h"
 
 #include "base/compiler.h"
-#include "base/memory.h"
 #include "base/vec.h"
 #include "dwarf/file.h"
 #include "dwarf/form.h"
@@ -20,7 +19,8 @@ struct line_parser {
     struct scratch *scratch;
     const struct line_skimmer *skimmer; /* or NULL */
     sequence_filter *keep;
-    void *keep_context;
+    row_limit *limit;
+    void *context;
 };
 
 /* What one run over a sequence found. Its marks are the last in the scratch. */
@@ -29,7 +29,31 @@ struct run {
     uint64_t low, high;
     struct row opening;
     bool ended, in_order;
+    bool jumps; /* It sets the address again after its first row. */
 };
+
+static struct line_machine start_machine(struct cursor sequence)
+{
+    return (struct line_machine){.cursor = sequence, .row = {.file = 1, .line = 1}};
+}
+
+static bool opens_with_address(struct cursor program, const struct line_opcodes *opcodes)
+{
+    struct line_machine machine = start_machine(program);
+    return line_machine_run(&machine, opcodes, NULL) == LINE_ROW && machine.addresses_set > 0;
+}
+
+/* The header's length leaves room for a vendor's fields, but some producers get it wrong. GNU never
+ * looks at it, and starts after the list of files. */
+static struct cursor find_program(struct cursor declared, struct cursor after_files,
+                                  const struct line_opcodes *opcodes)
+{
+    if (declared.failed || declared.at <= after_files.at)
+        return after_files;
+    return !opens_with_address(declared, opcodes) && opens_with_address(after_files, opcodes)
+               ? after_files
+               : declared;
+}
 
 /* Reads all but the sequences. */
 static bool read_header(struct line_table *table, const struct unit *unit, struct cursor cursor,
@@ -38,8 +62,9 @@ static bool read_header(struct line_table *table, const struct unit *unit, struc
     struct encoding encoding = {cursor_u16(&cursor), unit->encoding.address_size, offset_size};
     if (encoding.version >= 5)
         cursor_skip(&cursor, 2); /* the sizes of addresses and segments */
-    struct cursor header = cursor_take(&cursor, cursor_uint(&cursor, offset_size));
-    table->program = cursor;
+    uint64_t header_size = cursor_uint(&cursor, offset_size);
+    struct cursor header = cursor;
+    cursor_skip(&cursor, header_size);
 
     struct line_opcodes *opcodes = &table->opcodes;
     opcodes->instruction_size = cursor_u8(&header);
@@ -53,12 +78,11 @@ static bool read_header(struct line_table *table, const struct unit *unit, struc
         opcodes->first_special == 0 || !cursor_skip(&header, opcodes->first_special - 1))
         return false;
     opcodes->range_reciprocal = line_range_reciprocal(opcodes->line_range);
-    return paths_begin(&table->paths, unit, &header, encoding, scratch);
-}
-
-static struct line_machine start_machine(struct cursor sequence)
-{
-    return (struct line_machine){.cursor = sequence, .row = {.file = 1, .line = 1}};
+    opcodes->address_rule = unit->file->address_rule;
+    if (!paths_begin(&table->paths, unit, &header, encoding, scratch))
+        return false;
+    table->program = find_program(cursor, header, opcodes);
+    return true;
 }
 
 static struct run mark_some_rows(const struct line_parser *parser, struct cursor start)
@@ -69,6 +93,7 @@ static struct run mark_some_rows(const struct line_parser *parser, struct cursor
     enum line_event event = line_machine_run(&machine, &opcodes, scratch);
     struct run run = {.low = machine.address, .opening = machine.row, .in_order = true};
 
+    machine.addresses_set = 0;
     uint64_t previous = machine.address;
     for (size_t covered = 0; event == LINE_ROW;
          event = line_machine_run(&machine, &opcodes, scratch)) {
@@ -88,69 +113,142 @@ static struct run mark_some_rows(const struct line_parser *parser, struct cursor
     run.rest = machine.cursor;
     run.high = machine.address;
     run.ended = event == LINE_SEQUENCE_END;
+    run.jumps = machine.addresses_set > 0;
     return run;
 }
 
-/* Runs the sequence a second time, and replaces its marks, which start at `first`. */
-static void mark_all_rows(const struct line_parser *parser, struct cursor start, size_t first)
+/* Stores a sequence with the marks [first, end), if it is wanted. Returns false on damage. */
+static bool store_sequence(const struct line_parser *parser, uint64_t low, uint64_t high,
+                           struct row opening, size_t first, size_t end)
+{
+    if (low >= high || !parser->keep(parser->context, low, high) || first == end)
+        return true;
+    if (high - low > UINT32_MAX)
+        return false;
+    VEC_PUSH(&parser->scratch->sequences) = (struct sequence){.low = low,
+                                                              .high = high,
+                                                              .first_mark = (uint32_t)first,
+                                                              .mark_count = (uint32_t)(end - first),
+                                                              .opening_file = opening.file,
+                                                              .opening_line = opening.line};
+    return true;
+}
+
+static bool is_code(const struct line_parser *parser, uint64_t address)
+{
+    return address < UINT64_MAX && parser->limit(parser->context, address, address + 1) > address;
+}
+
+/* Runs a sequence a second time, and adds a mark for every row. Returns their addresses, each with
+ * its position among them. Rows that count from the address of discarded code are left out. */
+static keyed_vec mark_all_rows(const struct line_parser *parser, struct cursor start)
 {
     struct scratch *scratch = parser->scratch;
-    scratch->line_marks.count = first;
+    keyed_vec rows = {0};
     struct line_machine machine = start_machine(start);
+    machine.addresses_set = 1;
+    bool is_live = false;
     while (line_machine_run(&machine, &parser->table->opcodes, NULL) == LINE_ROW) {
-        struct line_mark mark = {(uint32_t)machine.address, LINE_NO_RESUME, machine.row};
-        if (scratch->line_marks.count > first &&
-            VEC_LAST(&scratch->line_marks).address == mark.address)
-            scratch->line_marks.count--;
-        VEC_PUSH(&scratch->line_marks) = mark;
+        if (machine.addresses_set > 0)
+            is_live = is_code(parser, machine.address);
+        machine.addresses_set = 0;
+        if (!is_live)
+            continue;
+        if (rows.count > 0 && VEC_LAST(&rows).key == machine.address) {
+            VEC_LAST(&scratch->line_marks).row = machine.row;
+            continue;
+        }
+        size_t position = rows.count;
+        VEC_PUSH(&rows) = (struct keyed){machine.address, position};
+        VEC_PUSH(&scratch->line_marks) =
+            (struct line_mark){(uint32_t)machine.address, LINE_NO_RESUME, machine.row};
     }
+    return rows;
 }
 
-static void sort_marks(struct sequence *sequence, struct line_mark *marks)
+/* Stores a sequence for each stretch of sorted rows whose code is contiguous. Their marks start at
+ * `first`, and `end` is where the program said that they end. */
+static bool store_parts(const struct line_parser *parser, keyed_vec rows, size_t first,
+                        uint64_t end)
 {
-    size_t count = sequence->mark_count;
-    struct keyed *order = memory_resize(NULL, count, sizeof *order);
-    for (size_t i = 0; i < count; i++) {
-        int32_t distance = (int32_t)(marks[i].address - (uint32_t)sequence->low);
-        order[i] = (struct keyed){sequence->low + (uint64_t)distance, i};
+    const struct line_mark *marks = &parser->scratch->line_marks.items[first];
+    bool intact = true;
+    size_t opening = 0;
+    for (size_t i = 0; i < rows.count; i++) {
+        uint64_t address = rows.items[i].key;
+        uint64_t next = i + 1 < rows.count ? rows.items[i + 1].key : UINT64_MAX;
+        uint64_t high =
+            parser->limit(parser->context, address, address < end ? MIN(next, end) : next);
+        /* What starts at 0 or 1 may be discarded code, which can only be judged as a whole. */
+        if (i + 1 < rows.count && (high == next || rows.items[opening].key <= 1))
+            continue;
+        intact &= store_sequence(parser, rows.items[opening].key, high, marks[opening].row,
+                                 first + opening, first + i + 1);
+        opening = i + 1;
     }
-    sort_keyed(order, count);
-    sort_rearrange(marks, sizeof *marks, order, count);
-    sequence->low = order[0].key;
-    free(order);
+    return intact;
 }
 
-/* Stores the sequence at the cursor if it is wanted. Returns false on damage. */
+/* Reads a sequence that is not one ascending run of rows. DWARF forbids that, but assemblers step
+ * backwards, BOLT moves the parts of a function apart, and some compilers write one sequence for
+ * several sections, of which the linker may discard the first. */
+static bool read_scattered_sequence(const struct line_parser *parser, struct cursor start,
+                                    const struct run *run)
+{
+    struct scratch *scratch = parser->scratch;
+    size_t first = scratch->line_marks.count;
+    keyed_vec rows = mark_all_rows(parser, start);
+    if (run->ended && rows.count > 0 && VEC_LAST(&rows).key == run->high) {
+        rows.count--; /* The last row covers nothing. */
+        scratch->line_marks.count--;
+    }
+    bool intact = true;
+    if (rows.count > 0) {
+        sort_keyed(rows.items, rows.count);
+        sort_rearrange(&scratch->line_marks.items[first], sizeof(struct line_mark), rows.items,
+                       rows.count);
+        intact = store_parts(parser, rows, first, run->ended ? run->high : 0);
+    }
+    VEC_FREE(&rows);
+    return intact;
+}
+
+static bool is_scattered(const struct line_parser *parser, const struct run *run)
+{
+    if (run->ended && run->in_order && run->low <= run->high)
+        return run->jumps && !is_code(parser, run->low);
+    /* Discarded code at -1 wraps round, and is too common to run twice. */
+    return run->jumps || is_code(parser, run->low);
+}
+
+/* Stores what is wanted of the sequence at the cursor. Returns false on damage. */
 static bool read_sequence(const struct line_parser *parser, struct cursor *cursor)
 {
     struct scratch *scratch = parser->scratch;
     size_t first = scratch->line_marks.count;
+    size_t stored = scratch->sequences.count;
     struct cursor start = *cursor;
     struct run run = mark_some_rows(parser, start);
     *cursor = run.rest;
-    bool has_rows = scratch->line_marks.count > first;
-    if (!run.ended || !has_rows || run.low >= run.high ||
-        !parser->keep(parser->keep_context, run.low, run.high)) {
-        scratch->line_marks.count = first;
-        return run.ended || (!has_rows && !cursor->failed);
-    }
+    if (scratch->line_marks.count == first)
+        return !cursor->failed || dwarf_is_padding(start);
 
-    /* Some assemblers step backwards, which DWARF forbids and GNU accepts. Those rows need sorting.
-     * Nor can a VLIW program be resumed, as a mark has no operation index. */
-    if (!run.in_order || parser->table->opcodes.operations_per_instruction > 1)
-        mark_all_rows(parser, start, first);
-    struct sequence sequence = {.low = run.low,
-                                .high = run.high,
-                                .first_mark = (uint32_t)first,
-                                .mark_count = (uint32_t)(scratch->line_marks.count - first),
-                                .opening_file = run.opening.file,
-                                .opening_line = run.opening.line};
-    if (!run.in_order)
-        sort_marks(&sequence, &scratch->line_marks.items[first]);
-    if (sequence.high - sequence.low > UINT32_MAX)
-        return false;
-    VEC_PUSH(&scratch->sequences) = sequence;
-    return true;
+    bool intact = !cursor->failed;
+    if (is_scattered(parser, &run)) {
+        scratch->line_marks.count = first;
+        intact &= read_scattered_sequence(parser, start, &run);
+    } else {
+        /* A VLIW program cannot be resumed, as a mark has no operation index. */
+        if (parser->table->opcodes.operations_per_instruction > 1) {
+            scratch->line_marks.count = first;
+            free(mark_all_rows(parser, start).items);
+        }
+        intact &= store_sequence(parser, run.low, run.high, run.opening, first,
+                                 scratch->line_marks.count);
+    }
+    if (scratch->sequences.count == stored)
+        scratch->line_marks.count = first;
+    return intact;
 }
 
 static bool begin_table(struct line_table *table, const struct unit *unit, struct scratch *scratch)
@@ -168,12 +266,12 @@ static bool begin_table(struct line_table *table, const struct unit *unit, struc
 }
 
 void lines_read(struct line_table *table, const struct unit *unit, sequence_filter *keep,
-                void *context, struct scratch *scratch)
+                row_limit *limit, void *context, struct scratch *scratch)
 {
     if (!begin_table(table, unit, scratch))
         return;
 
-    struct line_parser parser = {table, scratch, NULL, keep, context};
+    struct line_parser parser = {table, scratch, NULL, keep, limit, context};
     if (cursor_left(&table->program) >= SKIMMED_PROGRAM_SIZE)
         parser.skimmer = line_skimmer_get(&table->opcodes, scratch);
     scratch->line_marks.count = scratch->sequences.count = 0;

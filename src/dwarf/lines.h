@@ -45,9 +45,15 @@ struct line_table {
 /* Says whether to store the sequence for [low, high). */
 typedef bool sequence_filter(void *context, uint64_t low, uint64_t high);
 
-/* Reads the unit's table. Damage leaves the sequences that ended before it. */
+/* Returns how far a row at `address` reaches, where its sequence does not say: to `next` unless
+ * other code comes first, and only to `address` if no code is there. `next` is UINT64_MAX after the
+ * highest row. */
+typedef uint64_t row_limit(void *context, uint64_t address, uint64_t next);
+
+/* Reads the unit's table. A sequence whose code lies in several places becomes several. Damage
+ * leaves the rows before it. */
 void lines_read(struct line_table *table, const struct unit *unit, sequence_filter *keep,
-                void *context, struct scratch *scratch);
+                row_limit *limit, void *context, struct scratch *scratch);
 
 /* Reads only the table's files, which is enough for a declaration. Damage leaves none. */
 void lines_read_paths(struct path_table *paths, const struct unit *unit, struct scratch *scratch);

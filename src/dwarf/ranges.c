@@ -19,17 +19,19 @@ struct list_reader {
     uint64_t base;
 };
 
-static void add_range(struct scratch *scratch, uint64_t low, uint64_t high)
+static void add_range(const struct unit *unit, struct scratch *scratch, uint64_t low, uint64_t high)
 {
-    if (low < high)
-        VEC_PUSH(&scratch->ranges) = (struct range){low, high};
+    uint64_t start = unit_convert_address(unit, low);
+    uint64_t end = start + (high - low);
+    if (low < high && start < end)
+        VEC_PUSH(&scratch->ranges) = (struct range){start, end};
 }
 
 /* Linkers mark discarded code with -1 or -2. Offsets from those would wrap into live code. */
 static void add_offsets(struct list_reader *list, uint64_t low, uint64_t high)
 {
     if (list->base < unit_max_address(list->unit) - 1)
-        add_range(list->scratch, list->base + low, list->base + high);
+        add_range(list->unit, list->scratch, list->base + low, list->base + high);
 }
 
 static uint64_t read_address(struct list_reader *list)
@@ -103,7 +105,7 @@ static bool read_entry(struct list_reader *list)
     if (kind == DW_RLE_offset_pair)
         add_offsets(list, low, high);
     else
-        add_range(list->scratch, low, high);
+        add_range(list->unit, list->scratch, low, high);
     return true;
 }
 
@@ -111,17 +113,19 @@ static void read_list(const struct unit *unit, struct value where, struct scratc
 {
     bool is_old = unit->encoding.version < 5;
     enum dwarf_section_id id = is_old ? DEBUG_RANGES : DEBUG_RNGLISTS;
-    struct dwarf_file *file = unit->file;
+    /* GNU's split DWARF leaves range lists in the linked file, and so did gcc's DWARF 5 at first.
+     */
+    bool is_in_skeleton = unit->skeleton && (is_old || unit->file->sections[id]->size == 0);
+    const struct unit *owner = is_in_skeleton ? unit->skeleton : unit;
+    struct dwarf_file *file = owner->file;
     uint64_t offset = where.number;
     if (where.form == DW_FORM_rnglistx) {
-        if (!dwarf_table_entry(file, id, unit->rnglists_base, where.number,
-                               unit->encoding.offset_size, &offset))
+        if (!dwarf_table_entry(file, id, owner->rnglists_base, where.number,
+                               owner->encoding.offset_size, &offset))
             return;
-        offset += unit->rnglists_base;
-    } else if (is_old && unit->skeleton) {
-        /* GNU's split DWARF leaves range lists in the linked file. */
-        file = unit->skeleton->file;
-        offset += unit->skeleton->gnu_ranges_base;
+        offset += owner->rnglists_base;
+    } else if (is_in_skeleton) {
+        offset += owner->gnu_ranges_base;
     }
     if (!dwarf_charge(file, id, offset, 0))
         return;
@@ -145,7 +149,8 @@ static void read_low_and_high(const struct unit *unit, const struct die *die,
         !unit_address(unit, die->values[FIELD_LOW_PC], &low) ||
         !unit_address(unit, die->values[FIELD_HIGH_PC], &high))
         return;
-    add_range(scratch, low, form_is_constant(die->values[FIELD_HIGH_PC].form) ? low + high : high);
+    add_range(unit, scratch, low,
+              form_is_constant(die->values[FIELD_HIGH_PC].form) ? low + high : high);
 }
 
 struct range_list ranges_read(const struct unit *unit, const struct die *die,

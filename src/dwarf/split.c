@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/blob.h"
 #include "base/cursor.h"
+#include "base/damage.h"
 
 #include <dwarf.h>
 #include <stddef.h>
@@ -98,6 +99,43 @@ static enum dwarf_section_id section_of_column(uint64_t column, uint32_t version
     }
 }
 
+static void init_view(struct dwarf_file *view, const struct dwarf_file *package,
+                      struct damage *damage, struct blob *const parts[DEBUG_SECTION_COUNT])
+{
+    dwarf_file_init(view, package->arenas, damage, package->big_endian, true);
+    for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
+        if (parts[id])
+            view->sections[id] = parts[id];
+}
+
+static bool starts_with_unit(const struct dwarf_file *package,
+                             struct blob *const parts[DEBUG_SECTION_COUNT], uint64_t dwo_id,
+                             struct scratch *scratch)
+{
+    struct damage unreported = {.found = true}; /* A wrong guess is no damage. */
+    struct dwarf_file view;
+    init_view(&view, package, &unreported, parts);
+    const struct unit *unit = unit_at(&view, 0, scratch);
+    bool matches = unit && unit->dwo_id == dwo_id;
+    dwarf_file_destroy(&view);
+    return matches;
+}
+
+/* The index has only the low 32 bits of an offset. Where .debug_info.dwo is larger than that, this
+ * moves the unit's part on by 4 GiB at a time until the unit is there. */
+static void unwrap_info_offset(const struct dwarf_file *package,
+                               struct blob *const parts[DEBUG_SECTION_COUNT], uint64_t dwo_id,
+                               struct scratch *scratch)
+{
+    const uint64_t period = UINT64_C(1) << 32;
+    struct blob *info = parts[DEBUG_INFO];
+    struct cursor rest = dwarf_cursor(package, DEBUG_INFO,
+                                      (uint64_t)(info->data - package->sections[DEBUG_INFO]->data));
+    while (cursor_skip(&rest, period) && cursor_left(&rest) >= info->size &&
+           !starts_with_unit(package, parts, dwo_id, scratch))
+        blob_init(info, rest.at, info->size);
+}
+
 bool split_view_package(struct dwarf_file *package, uint64_t dwo_id, struct dwarf_file *dwo,
                         struct scratch *scratch)
 {
@@ -125,9 +163,8 @@ bool split_view_package(struct dwarf_file *package, uint64_t dwo_id, struct dwar
         blob_init(parts[id], part.at, cursor_left(&part));
     }
 
-    dwarf_file_init(dwo, package->arenas, package->damage, package->big_endian, true);
-    for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
-        if (parts[id])
-            dwo->sections[id] = parts[id];
+    if (parts[DEBUG_INFO] && parts[DEBUG_INFO]->size > 0)
+        unwrap_info_offset(package, parts, dwo_id, scratch);
+    init_view(dwo, package, package->damage, parts);
     return true;
 }

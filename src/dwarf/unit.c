@@ -4,8 +4,10 @@
 #include "base/table.h"
 
 #include <dwarf.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 
 static bool read_header(struct unit *unit)
 {
@@ -76,8 +78,23 @@ const struct abbrev *unit_read_root(struct unit *unit, struct scratch *scratch, 
 static void imply_split_bases(struct unit *unit)
 {
     unsigned length_size = unit->encoding.offset_size == 8 ? 12 : 4;
-    unit->str_offsets_base = length_size + 4;
+    /* gcc's first DWARF 5 gave the string offsets no header. */
+    uint8_t offset_size;
+    struct cursor offsets = dwarf_record(unit->file, DEBUG_STR_OFFSETS, 0, &offset_size);
+    bool starts_with_first_string = !offsets.failed && cursor_left(&offsets) == 0;
+    unit->str_offsets_base = starts_with_first_string ? 0 : length_size + 4;
     unit->rnglists_base = length_size + 8;
+}
+
+static const char *read_comp_dir(const struct unit *unit, const struct die *root)
+{
+    const char *directory = unit_string_field(unit, root, FIELD_COMP_DIR);
+    if (!directory || !*directory)
+        return NULL;
+    /* IRIX's compiler puts its host first: "host.:/directory". */
+    const char *colon = memchr(directory, ':', strnlen(directory, PATH_MAX));
+    return colon && colon > directory && colon[-1] == '.' && colon[1] == '/' ? colon + 1
+                                                                             : directory;
 }
 
 static bool read_root(struct unit *unit, struct scratch *scratch)
@@ -104,11 +121,27 @@ static bool read_root(struct unit *unit, struct scratch *scratch)
         return true;
     }
     /* These may be indexed, so they come after the bases. */
-    unit->comp_dir = unit_string_field(unit, &root, FIELD_COMP_DIR);
+    unit->comp_dir = read_comp_dir(unit, &root);
     unit->dwo_name = unit_string_field(unit, &root, FIELD_DWO_NAME);
     if (die_has(&root, FIELD_LOW_PC))
         unit_address(unit, root.values[FIELD_LOW_PC], &unit->base_address);
     return true;
+}
+
+/* True for a unit that is not meant for us: a vendor's own type, or one without entries, with which
+ * an incremental link fills a gap. */
+static bool is_ignorable(const struct unit *unit)
+{
+    uint8_t offset_size;
+    struct cursor body = dwarf_record(unit->file, DEBUG_INFO, unit->offset, &offset_size);
+    if (body.failed || cursor_left(&body) == 0)
+        return false;
+    uint16_t version = cursor_u16(&body);
+    if (version == 5 && cursor_peek(body, 0, 1) >= DW_UT_lo_user)
+        return true;
+    struct cursor entries =
+        dwarf_cursor_within(unit->file, DEBUG_INFO, unit->root_offset, unit->end);
+    return version <= 5 && !body.failed && cursor_u8(&entries) == 0;
 }
 
 struct unit *unit_at(struct dwarf_file *file, uint64_t offset, struct scratch *scratch)
@@ -121,7 +154,7 @@ struct unit *unit_at(struct dwarf_file *file, uint64_t offset, struct scratch *s
     if (once_begin(&unit->opened)) {
         unit->file = file;
         unit->valid = read_header(unit) && read_root(unit, scratch);
-        if (!unit->valid)
+        if (!unit->valid && !is_ignorable(unit))
             dwarf_damaged(file, DEBUG_INFO, offset, "bad unit header or root entry");
         once_end(&unit->opened);
     }
@@ -189,6 +222,13 @@ bool unit_address(const struct unit *unit, struct value value, uint64_t *address
     case DW_FORM_addrx4:
     case DW_FORM_GNU_addr_index:
         return unit_indexed_address(unit, value.number, address);
+    case FORM_LLVM_ADDRX_OFFSET:
+        if (!unit_indexed_address(unit, value.number >> 32, address))
+            return false;
+        /* An offset from the -1 or -2 that marks discarded code would wrap into live code. */
+        if (*address < unit_max_address(unit) - 1)
+            *address += (uint32_t)value.number;
+        return true;
     default:
         *address = value.number;
         return true;

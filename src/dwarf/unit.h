@@ -4,6 +4,7 @@
 
 #include "base/once.h"
 #include "dwarf/abbrev.h"
+#include "dwarf/address.h"
 #include "dwarf/die.h"
 #include "dwarf/file.h"
 #include "dwarf/form.h"
@@ -25,7 +26,7 @@ struct unit {
     bool has_code; /* not a type unit, nor a partial unit that only declares things */
     bool has_lines;
     uint16_t language;
-    const char *comp_dir;
+    const char *comp_dir; /* NULL if it is absent or empty */
     uint64_t line_offset;
     uint64_t base_address;
     uint64_t str_offsets_base, addr_base, rnglists_base, gnu_ranges_base;
@@ -35,7 +36,8 @@ struct unit {
     const struct unit *skeleton; /* set in a split unit */
 };
 
-/* Returns the unit whose header is at `offset`, or NULL if it is damaged. Any thread may ask. */
+/* Returns the unit whose header is at `offset`, or NULL if it is damaged or only fills a gap. Any
+ * thread may ask. */
 struct unit *unit_at(struct dwarf_file *file, uint64_t offset, struct scratch *scratch);
 
 /* Reads the root DIE, if possible without compiling the unit's other abbreviations. */
@@ -51,8 +53,16 @@ struct die_reader unit_detailed_reader(struct unit *unit, uint64_t offset, struc
 const char *unit_string(const struct unit *unit, struct value value, enum dwarf_section_id home);
 const char *unit_string_field(const struct unit *unit, const struct die *die, enum field field);
 
+/* These return an address as it is stored; see unit_convert_address. */
 bool unit_indexed_address(const struct unit *unit, uint64_t index, uint64_t *address);
 bool unit_address(const struct unit *unit, struct value value, uint64_t *address);
+
+/* Returns a stored address as the file's sections and symbols spell it. */
+static inline uint64_t unit_convert_address(const struct unit *unit, uint64_t address)
+{
+    const struct unit *linked = unit->skeleton ? unit->skeleton : unit;
+    return address_convert(linked->file->address_rule, address, linked->encoding.address_size);
+}
 
 /* Follows a reference. Returns the target's unit and sets `offset`, or returns NULL. */
 struct unit *unit_follow(struct unit *unit, struct value reference, uint64_t *offset,

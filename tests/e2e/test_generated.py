@@ -150,7 +150,7 @@ def test_units_that_share_a_line_table_keep_their_own_directories(directories):
         place = {} if directory is None else {"comp_dir": ("string", directory)}
         root = Die("compile_unit", function("f", low, 32), stmt_list=shared, **extent, **place)
         dwarf.aranges(dwarf.unit(root), [(low, low + 32)])
-        expected[f"{low + 8:x}"] = "a.c:4\n" if directory is None else f"{directory}/a.c:4\n"
+        expected[f"{low + 8:x}"] = f"{directory}/a.c:4\n" if directory else "a.c:4\n"
     save(dwarf)
     for count in (1, 2):
         for queries in itertools.permutations(expected, count):

@@ -2,6 +2,12 @@
 #include "dwarf/lines.h"
 #include "fuzz.h"
 
+static uint64_t reach_next(void *context, uint64_t address, uint64_t next)
+{
+    (void)context;
+    return next == UINT64_MAX ? address + (address < next) : next;
+}
+
 static bool keep_all(void *context, uint64_t low, uint64_t high)
 {
     (void)context;
@@ -12,7 +18,7 @@ static bool keep_all(void *context, uint64_t low, uint64_t high)
 static void read_lines(struct unit *unit, struct scratch *scratch)
 {
     struct line_table table;
-    lines_read(&table, unit, keep_all, NULL, scratch);
+    lines_read(&table, unit, keep_all, reach_next, NULL, scratch);
     for (size_t i = 0; i < table.sequence_count; i++) {
         const struct sequence *sequence = &table.sequences[i];
         struct row row = lines_find(&table, sequence, sequence->high - 1);

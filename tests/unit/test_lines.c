@@ -155,6 +155,12 @@ static struct row meant_at(const struct writer *writer, uint64_t address)
     return best->row;
 }
 
+static uint64_t reach_next(void *context, uint64_t address, uint64_t next)
+{
+    (void)context;
+    return next == UINT64_MAX ? address + (address < next) : next;
+}
+
 static bool keep_all(void *context, uint64_t low, uint64_t high)
 {
     (void)context;
@@ -211,7 +217,7 @@ static void check_random_program(struct scratch *scratch)
 
     struct line_table table;
     struct unit unit = {.file = &file, .encoding = {4, 8, 4}, .has_lines = true};
-    lines_read(&table, &unit, keep_all, NULL, scratch);
+    lines_read(&table, &unit, keep_all, reach_next, NULL, scratch);
     ck_assert_uint_eq(table.sequence_count, 1);
     ck_assert_uint_eq(table.sequences->low, START);
     ck_assert_uint_eq(table.sequences->high, end);

@@ -1,0 +1,25 @@
+/* Addresses whose width in DWARF is not their width in the file's sections and symbols. */
+#ifndef DWARF_ADDRESS_H
+#define DWARF_ADDRESS_H
+
+#include <stdint.h>
+
+/* MIPS sign-extends 32-bit addresses, so a kernel has two spellings for each of its own. */
+enum address_rule {
+    ADDRESSES_AS_STORED,
+    ADDRESSES_NARROWED, /* a 32-bit file, which objcopy may have made from a 64-bit one */
+    ADDRESSES_WIDENED,  /* a 64-bit MIPS file, whose DWARF has 4-byte addresses under -msym32 */
+};
+
+/* Returns an address that was stored in `size` bytes as the file's sections spell it. */
+static inline uint64_t address_convert(enum address_rule rule, uint64_t address, unsigned size)
+{
+    uint64_t extended = (uint64_t)(int32_t)address;
+    if (rule == ADDRESSES_NARROWED && address == extended)
+        return (uint32_t)address;
+    if (rule == ADDRESSES_WIDENED && size == sizeof(uint32_t) && address <= UINT32_MAX)
+        return extended;
+    return address;
+}
+
+#endif
