@@ -1,10 +1,12 @@
 #include "resolve/live_lines.h"
 
 #include "base/arena.h"
+#include "base/layout.h"
 #include "base/memory.h"
 #include "base/once.h"
 #include "base/sort.h"
 #include "dwarf/file.h"
+#include "object/symbol_table.h"
 #include "resolve/discarded_code.h"
 
 #include <hashtab.h>
@@ -46,6 +48,25 @@ static bool keep_sequence(void *context, uint64_t low, uint64_t high)
     if ((!keep && low <= INT32_MAX) || range_starts_at_zero(low))
         judge->lines->discarded_end = MAX(judge->lines->discarded_end, high);
     return keep;
+}
+
+/* A row stops with its section, and with its function if another symbol lies before `next`. */
+static uint64_t limit_row(void *context, uint64_t address, uint64_t next)
+{
+    const struct line_cache *cache = ((const struct sequence_judge *)context)->cache;
+    const struct section *section = object_code_section(cache->object, address);
+    if (!section || next - address <= 1)
+        return section ? next : address;
+    uint64_t start = object_dwarf_address(cache->object, section);
+    uint64_t offset = address - start;
+    uint64_t limit = MIN(next - start, section->size);
+
+    const struct symbol *symbol = symbols_find(cache->symbols, section, offset);
+    if (!symbol || offset - symbol->value >= symbol->size)
+        return next == UINT64_MAX ? address + 1 : start + limit;
+    if (next != UINT64_MAX && symbols_find(cache->symbols, section, limit - 1) == symbol)
+        return start + limit;
+    return start + symbol->value + MIN(limit - symbol->value, symbol->size);
 }
 
 /* The order is GNU's order of precedence. */
@@ -134,8 +155,8 @@ const struct live_lines *live_lines_get(struct line_cache *cache, const struct u
     struct live_lines *lines = &shared->lines;
     if (once_begin(&shared->loaded)) {
         lines->discarded_end = discarded_code_zone(cache->object);
-        lines_read(&lines->table, unit, keep_sequence, &(struct sequence_judge){cache, lines},
-                   scratch);
+        lines_read(&lines->table, unit, keep_sequence, limit_row,
+                   &(struct sequence_judge){cache, lines}, scratch);
         sort_sequences(lines->table.sequences, lines->table.sequence_count);
         map_sequences(lines, &scratch->spans, arena);
         once_end(&shared->loaded);
