@@ -139,6 +139,12 @@ static bool is_code(const struct line_parser *parser, uint64_t address)
     return address < UINT64_MAX && parser->limit(parser->context, address, address + 1) > address;
 }
 
+/* Linkers give discarded code the address 0, 1, -1 or -2, in 32 or 64 bits. */
+static bool is_tombstone(uint64_t address)
+{
+    return (uint32_t)address <= 1 || (uint32_t)address >= UINT32_MAX - 1;
+}
+
 /* Runs a sequence a second time, and adds a mark for every row. Returns their addresses, each with
  * its position among them. Rows that count from the address of discarded code are left out. */
 static keyed_vec mark_all_rows(const struct line_parser *parser, struct cursor start)
@@ -149,8 +155,12 @@ static keyed_vec mark_all_rows(const struct line_parser *parser, struct cursor s
     machine.addresses_set = 1;
     bool is_live = false;
     while (line_machine_run(&machine, &parser->table->opcodes, NULL) == LINE_ROW) {
-        if (machine.addresses_set > 0)
+        if (machine.addresses_set > 0) {
             is_live = is_code(parser, machine.address);
+            /* gold leaves offsets in the discarded section, and later ones may reach live code. */
+            if (!is_live && rows.count == 0 && !is_tombstone(machine.address))
+                break;
+        }
         machine.addresses_set = 0;
         if (!is_live)
             continue;

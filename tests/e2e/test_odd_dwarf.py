@@ -190,6 +190,13 @@ def test_a_sequence_whose_first_section_was_discarded(discarded):
     assert lines_at(save(dwarf), [0, 15, 16]) == ["a.c:3", "a.c:3", "??:0"]
 
 
+def test_offsets_in_a_discarded_section_do_not_come_to_life():
+    dwarf = Dwarf()
+    offsets = dwarf.move(-1, 4) + b"\1" + dwarf.move(-1, TEXT) + b"\1"
+    dwarf.listed_unit("a.c", [], [Lines([(0, 1)], 8, offsets)])
+    assert lines_at(save(dwarf), [0]) == ["??:0"]
+
+
 def rewrite(dwarf, section, change):
     """Changes the body of the section's only record."""
     dwarf.data[section] = bytearray(dwarf.record(change(bytes(dwarf.data[section][4:]))))
