@@ -1,21 +1,53 @@
 """Compares ./addr2line with GNU 2.46 and LLVM 22 on real binaries and under real clients."""
 
+import bisect
+import operator
 import random
+import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
-from bench import generated, inputs
+from bench import coverage, generated, inputs
 from testkit import answers, split
 
 OURS = Path("addr2line").absolute()
 ADDRESS_COUNT = 100_000
+WINDOWS_ROOT = re.compile(r"[A-Za-z]:[/\\]|\\\\")
 
 
-def report(what: str, ours: Sequence[object], theirs: Sequence[object]) -> bool:
-    differing = [i for i, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b]
+def same_path(ours: str, gnus: str) -> bool:
+    """Allows the two cases in which GNU puts a directory before a path that needs none."""
+    if not gnus.endswith(f"/{ours}"):
+        return ours == gnus
+    extra = gnus.removesuffix(ours)
+    repeats_directory_0 = not extra.startswith("/") and ours.startswith(extra)
+    return repeats_directory_0 or WINDOWS_ROOT.match(ours) is not None
+
+
+def same_words(ours: str, gnus: str) -> bool:
+    """Compares lines of output, in which any word may be a path."""
+    return ours == gnus or all_same(same_path, ours.split(" "), gnus.split(" "))
+
+
+def all_same(same: Callable[[str, str], bool], ours: Sequence[str], gnus: Sequence[str]) -> bool:
+    return len(ours) == len(gnus) and all(map(same, ours, gnus))
+
+
+def same_locations(ours: Sequence[str], gnus: Sequence[str]) -> bool:
+    return all_same(same_path, ours, gnus)
+
+
+def report(
+    what: str,
+    ours: Sequence[object],
+    theirs: Sequence[object],
+    same: Callable[[Any, Any], bool] = operator.eq,
+) -> bool:
+    differing = [i for i, (a, b) in enumerate(zip(ours, theirs, strict=False)) if not same(a, b)]
     count = len(differing) + abs(len(ours) - len(theirs))
     passed = count == 0 and len(ours) > 0
     print(f"{'ok  ' if passed else 'FAIL'} {what}: {count} of {len(theirs)} differ", flush=True)
@@ -24,12 +56,39 @@ def report(what: str, ours: Sequence[object], theirs: Sequence[object]) -> bool:
     return passed
 
 
+def check_coverage(name: str, binary: Path) -> bool:
+    """Wherever GNU has a line for live code, we have one."""
+    found: list[str] = []
+    wanted: list[str] = []
+    for flags, addresses in coverage.draw(binary):
+        queries = inputs.address_lines(addresses)
+        arguments: inputs.Command = ["-a", "-e", binary, *flags]
+        ours = coverage.with_lines(inputs.answer_all([OURS, *arguments], queries))
+        gnus = coverage.with_lines(inputs.reference_output([inputs.gnu_246(), *arguments], queries))
+        for address in sorted(gnus):
+            wanted.append(" ".join([*flags, address]))
+            found.append(wanted[-1] if address in ours else "no line")
+    return report(f"{name}, addresses for which GNU 2.46 has a line", found, wanted)
+
+
+def check_one_name(name: str, binary: Path, found: dict[int, answers.Answer]) -> bool:
+    """A function has the same name as a caller that it has as the innermost frame."""
+    starts = [function.start for function in inputs.functions_of(binary)]
+    outermost = [(bisect.bisect_right(starts, a), frames) for a, frames in found.items()]
+    alone = {index: frames[0].function for index, frames in outermost if len(frames) == 1}
+    callers = [(i, frames[-1].function) for i, frames in outermost if frames[1:] and i in alone]
+    expected = [(index, alone[index]) for index, _ in callers]
+    return report(f"{name}, names of callers against innermost frames", callers, expected)
+
+
 def check_bytes(name: str, binary: Path, section: str | None = None) -> bool:
     queries = inputs.address_lines(inputs.draw_addresses(binary, ADDRESS_COUNT, section))
     arguments: inputs.Command = ["-afi", "-e", binary, *(["-j", section] if section else [])]
     ours = inputs.answer_all([OURS, *arguments], queries)
     gnus = inputs.reference_output([inputs.gnu_246(), *arguments], queries)
-    return report(f"{name}, output lines against GNU 2.46", ours.split(b"\n"), gnus.split(b"\n"))
+    our_lines, gnu_lines = (o.decode(errors="surrogateescape").split("\n") for o in (ours, gnus))
+    same = report(f"{name}, output lines against GNU 2.46", our_lines, gnu_lines, same_path)
+    return check_coverage(name, binary) and same
 
 
 def check_parts(name: str, binary: Path) -> bool:
@@ -38,13 +97,16 @@ def check_parts(name: str, binary: Path) -> bool:
     queries = inputs.address_lines(addresses)
     arguments: inputs.Command = ["-afi", "-e", binary]
     ours = answers.parse(inputs.answer_all([OURS, *arguments], queries))
-    results = []
-    for what, tool, part in (
-        ("locations against GNU 2.46", inputs.gnu_246(), answers.locations),
-        ("inlined names against LLVM 22", inputs.llvm_22(), answers.inlined_names),
+    results = [
+        check_coverage(name, binary),
+        check_one_name(name, binary, dict(zip(addresses, ours, strict=True))),
+    ]
+    for what, tool, part, same in (
+        ("locations against GNU 2.46", inputs.gnu_246(), answers.locations, same_locations),
+        ("inlined names against LLVM 22", inputs.llvm_22(), answers.inlined_names, operator.eq),
     ):
         theirs = answers.parse(inputs.reference_output([tool, *arguments], queries))
-        results.append(report(f"{name}, {what}", list(map(part, ours)), list(map(part, theirs))))
+        results.append(report(f"{name}, {what}", [*map(part, ours)], [*map(part, theirs)], same))
 
     order = random.Random(inputs.SEED).sample(range(ADDRESS_COUNT), ADDRESS_COUNT)
     queries = inputs.address_lines([addresses[i] for i in order])
@@ -66,7 +128,8 @@ def check_client(name: str, command: inputs.Command, evidence: str, stdin: str =
     if evidence not in outputs[0]:
         print(f"FAIL {name}: no '{evidence}' in:\n{outputs[0][:2000]}")
         return False
-    return report(f"{name}, output lines against GNU 2.46", *(o.splitlines() for o in outputs))
+    ours, gnus = (output.splitlines() for output in outputs)
+    return report(f"{name}, output lines against GNU 2.46", ours, gnus, same_words)
 
 
 def oops_entries(binary: Path, names: Sequence[str]) -> list[str]:
