@@ -25,12 +25,14 @@ static void evaluate(const struct unit *unit, struct cursor expression, uint64_t
     while (cursor_left(&expression) > 0) {
         switch (cursor_u8(&expression)) {
         case DW_OP_addr:
-            address = cursor_uint(&expression, unit->encoding.address_size);
+            address =
+                unit_convert_address(unit, cursor_uint(&expression, unit->encoding.address_size));
             has_address = true;
             break;
         case DW_OP_addrx:
         case DW_OP_GNU_addr_index:
             has_address = unit_indexed_address(unit, cursor_uleb(&expression), &address);
+            address = unit_convert_address(unit, address);
             break;
         case DW_OP_plus_uconst:
             address += cursor_uleb(&expression);
