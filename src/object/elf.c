@@ -121,8 +121,7 @@ static struct cursor whole_strings(struct cursor table)
     return cursor_take(&table, last ? (size_t)(last - table.at) + 1 : 0);
 }
 
-/* Returns the number of the first section of that type, or 0. */
-static size_t find_section(const struct object *object, uint32_t type)
+size_t elf_find_section(const struct object *object, uint32_t type)
 {
     size_t count = elf_section_count(object);
     for (size_t index = 1; index < count; index++)
@@ -135,7 +134,7 @@ bool elf_find_symbol_table(const struct object *object, uint32_t type,
                            struct elf_symbol_table *table)
 {
     *table = (struct elf_symbol_table){.long_section_numbers = cursor_make(NULL, 0, 0, false)};
-    size_t index = find_section(object, type);
+    size_t index = elf_find_section(object, type);
     if (index == 0)
         return true;
     struct elf_section symbols = elf_section_at(object, index);
@@ -146,7 +145,7 @@ bool elf_find_symbol_table(const struct object *object, uint32_t type,
     table->names = whole_strings(names.contents);
     table->count = cursor_left(&symbols.contents) / ELF_SIZE(object, Sym);
 
-    struct elf_section numbers = elf_section_at(object, find_section(object, SHT_SYMTAB_SHNDX));
+    struct elf_section numbers = elf_section_at(object, elf_find_section(object, SHT_SYMTAB_SHNDX));
     if (numbers.type == SHT_SYMTAB_SHNDX && numbers.link == index)
         table->long_section_numbers = numbers.contents;
     return true;

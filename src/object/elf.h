@@ -36,6 +36,9 @@ struct elf_section elf_section_at(const struct object *object, size_t index);
 void elf_hide_machine_sections(const struct object *object, uint8_t *copy, uint64_t offset,
                                size_t size);
 
+/* Returns the number of the first section of that type, or 0. */
+size_t elf_find_section(const struct object *object, uint32_t type);
+
 /* Returns the layout's section for an ELF section number, or NULL. */
 const struct section *elf_layout_section(const struct object *object, uint32_t index);
 
