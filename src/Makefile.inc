@@ -35,6 +35,7 @@ libaddr2line_a_SOURCES = \
 	src/cli/query.c src/cli/query.h \
 	src/cli/request.c src/cli/request.h \
 	src/cli/session.c src/cli/session.h \
+	src/cli/symbol_warnings.c src/cli/symbol_warnings.h \
 	src/cli/usage.c src/cli/usage.h \
 	src/dwarf/abbrev.c src/dwarf/abbrev.h \
 	src/dwarf/address.h \
@@ -71,8 +72,11 @@ libaddr2line_a_SOURCES = \
 	src/object/pe.c src/object/pe.h \
 	src/object/relocation.c src/object/relocation.h \
 	src/object/relocation_kinds.c src/object/relocation_kinds.h \
+	src/object/symbol_addresses.c src/object/symbol_addresses.h \
 	src/object/symbol_names.c src/object/symbol_names.h \
+	src/object/symbol_sizes.c src/object/symbol_sizes.h \
 	src/object/symbol_table.c src/object/symbol_table.h \
+	src/object/symbol_versions.c src/object/symbol_versions.h \
 	src/object/symbols.c src/object/symbols.h \
 	src/resolve/bfd_resolver.c src/resolve/bfd_resolver.h \
 	src/resolve/debug_info.c src/resolve/debug_info.h \

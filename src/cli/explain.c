@@ -161,6 +161,11 @@ static const char *explain_text(const struct translator *translator, const struc
         if (frames_have_line(&answer->frames) ||
             strspn(query.word, "0123456789abcdefABCDEF") == query.word_length)
             return NULL;
+    } else if (query.kind == QUERY_FILE_ADDRESS) {
+        if (answer->place.section || translator->layout->is_relocatable)
+            return NULL;
+        return "in none of the file's sections; after a lone +, give a link-time address, with 0x "
+               "if it is hexadecimal";
     } else if (query.kind == QUERY_SYMBOL && request->has_address) {
         if (answer->place.section)
             return NULL;

@@ -23,6 +23,15 @@ static bool word_is(const struct query *query, const char *text)
     return query->word_length == strlen(text) && memcmp(query->word, text, query->word_length) == 0;
 }
 
+static void parse_offset(struct query *query, char *text)
+{
+    if (*text != '+')
+        return;
+    query->number = strtoull(text + 1, &text, 0);
+    if (*text == '/' && ISDIGIT(text[1]))
+        query->size = strtoull(text + 1, NULL, 0);
+}
+
 struct query query_parse(struct line line)
 {
     char *word = skip_whitespace(skip_byte_order_mark(line.text));
@@ -40,10 +49,8 @@ struct query query_parse(struct line line)
         query.kind = QUERY_ADDRESS;
         query.number = strtoull(word, NULL, 16);
     } else {
-        query.kind = QUERY_SYMBOL;
-        end = skip_whitespace(end);
-        if (*end == '+')
-            query.number = strtoull(end + 1, NULL, 0);
+        query.kind = *word == '+' ? QUERY_FILE_ADDRESS : QUERY_SYMBOL;
+        parse_offset(&query, skip_whitespace(end));
     }
     return query;
 }

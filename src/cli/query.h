@@ -16,13 +16,15 @@ struct line {
 enum query_kind {
     QUERY_ADDRESS,
     QUERY_SYMBOL,
-    QUERY_MARKER, /* a blank line, or what clients send to find the end of an answer */
-    QUERY_BINARY, /* not text */
+    QUERY_FILE_ADDRESS, /* +0x1234: a link-time address, as backtrace_symbols prints it */
+    QUERY_MARKER,       /* a blank line, or what clients send to find the end of an answer */
+    QUERY_BINARY,       /* not text */
 };
 
 struct query {
     enum query_kind kind;
     uint64_t number; /* the address, or the offset from the symbol */
+    uint64_t size;   /* from symbol+offset/size, or 0 */
     char *word;      /* the first word; for a symbol, its name */
     size_t word_length;
 };

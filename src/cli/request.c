@@ -16,6 +16,7 @@ void translator_init(struct translator *translator, const struct options *option
         .has_load_address = options->has_load_address,
         .load_address = options->load_address,
         .load_base = options->has_load_address ? layout->load_base : 0,
+        .symbol_warnings.is_unlimited = options->explain,
     };
     if (options->section) {
         translator->section = layout_find_section(layout, options->section);
@@ -29,6 +30,11 @@ void translator_init(struct translator *translator, const struct options *option
     if (options->load_address > layout->address_mask)
         diag_fatal("%s: --load-address 0x%" PRIx64 " is too large for a 32-bit file", path,
                    options->load_address);
+}
+
+void translator_free(struct translator *translator)
+{
+    symbol_warnings_free(&translator->symbol_warnings);
 }
 
 static uint64_t to_run_time(const struct translator *translator, uint64_t address)
@@ -59,28 +65,54 @@ static struct location translate_address(const struct translator *translator, ui
                                : location_of_address(value);
 }
 
-bool translator_find_symbol(const struct translator *translator, struct query query,
-                            struct module_symbol *symbol)
+/* Like a symbol's address, this one is independent of -j and --load-address. */
+static struct location translate_file_address(const struct translator *translator, uint64_t address,
+                                              struct request *request)
 {
+    if (translator->layout->is_relocatable)
+        return translate_address(translator, address, request);
+    address &= translator->layout->address_mask;
+    request->address = to_run_time(translator, address);
+    request->has_address = true;
+    return location_of_address(address - step_back(translator, address));
+}
+
+static bool choose_symbol(const struct translator *translator, struct query query,
+                          struct symbol_choice *choice)
+{
+    struct symbol_query wanted = {query.word, query.number, query.size,
+                                  translator->return_addresses};
     char *end = query.word + query.word_length;
     char following = *end;
     *end = '\0';
-    bool found = module_find_symbol(translator->module, query.word, symbol);
+    bool found = module_choose_symbol(translator->module, &wanted, choice);
     *end = following;
     return found;
 }
 
-static struct location translate_symbol(const struct translator *translator, struct query query,
+bool translator_find_symbol(const struct translator *translator, struct query query,
+                            struct module_symbol *symbol)
+{
+    struct symbol_choice choice;
+    if (!choose_symbol(translator, query, &choice))
+        return false;
+    *symbol = choice.symbol;
+    return true;
+}
+
+static struct location translate_symbol(struct translator *translator, struct query query,
                                         struct request *request)
 {
-    struct module_symbol symbol;
-    if (!translator_find_symbol(translator, query, &symbol))
+    const struct layout *layout = translator->layout;
+    struct symbol_choice choice;
+    if (!choose_symbol(translator, query, &choice))
         return (struct location){0};
-    uint64_t address = (symbol.address + query.number) & translator->layout->address_mask;
+    symbol_warnings_give(&translator->symbol_warnings, translator->module, query, &choice);
+    uint64_t address = (choice.symbol.address + query.number) & layout->address_mask;
     request->address = to_run_time(translator, address);
     request->has_address = true;
-    return location_from_symbol(translator->layout, &symbol,
-                                address - step_back(translator, address));
+    uint64_t back = choice.is_return_address ? distance_to_call(layout, address) : 0;
+    return location_from_symbol(layout, &choice.symbol, address - back);
 }
 
 struct location translate_line(struct translator *translator, struct line line,
@@ -90,6 +122,8 @@ struct location translate_line(struct translator *translator, struct line line,
     struct query query = query_parse(line);
     if (query.kind == QUERY_ADDRESS)
         return translate_address(translator, query.number, request);
+    if (query.kind == QUERY_FILE_ADDRESS)
+        return translate_file_address(translator, query.number, request);
     if (query.kind == QUERY_SYMBOL)
         return translate_symbol(translator, query, request);
     if (query.kind == QUERY_BINARY && !translator->warned_of_binary) {

@@ -5,6 +5,7 @@
 #include "base/layout.h"
 #include "cli/options.h"
 #include "cli/query.h"
+#include "cli/symbol_warnings.h"
 #include "symbolize/location.h"
 #include "symbolize/module.h"
 
@@ -26,11 +27,13 @@ struct translator {
     bool has_load_address;
     uint64_t load_address, load_base;
     bool warned_of_binary;
+    struct symbol_warnings symbol_warnings;
 };
 
 /* Exits if the options do not fit the file. */
 void translator_init(struct translator *translator, const struct options *options,
                      struct module *module);
+void translator_free(struct translator *translator);
 
 struct location translate_line(struct translator *translator, struct line line,
                                struct request *request);

@@ -159,6 +159,7 @@ int session_run(const struct options *options)
         answer_standard_input(session);
 
     batch_free(session->batch);
+    translator_free(&session->translator);
     VEC_FREE(&session->requests);
     pages_release(session, sizeof *session);
     module_close(module);

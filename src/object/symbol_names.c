@@ -2,19 +2,140 @@
 
 #include "base/damage.h"
 #include "base/memory.h"
+#include "base/sort.h"
+#include "base/vec.h"
 #include "object/demangle.h"
 
 #include <hashtab.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+/* Only symbols of the best rank are kept, but the first two ranks count as one for that. */
+enum rank { RANK_DEFAULT_VERSION, RANK_DEFINED, RANK_HIDDEN_VERSION, RANK_MARKER, RANK_UNDEFINED };
+
+/* The symbols of one name form a ring in the tables' order. The hash table points to the last. */
 struct entry {
     const char *name;
     const struct symbol *symbol;
+    struct entry *next;
     hashval_t hash;
+    uint32_t length;
 };
+
+static size_t unversioned_length(const char *name, bool has_versions)
+{
+    return (size_t)(strchrnul(name, has_versions ? '@' : '\0') - name);
+}
+
+/* `suffix` is what follows the unversioned name: nothing, @VERSION or @@VERSION. */
+static const char *version_in(const char *suffix)
+{
+    return *suffix ? suffix + 1 + (suffix[1] == '@') : NULL;
+}
+
+void name_search_start(struct name_search *search, const struct layout *layout, const char *name,
+                       symbol_vec *found)
+{
+    size_t length = unversioned_length(name, layout->is_elf);
+    *search =
+        (struct name_search){name, length, version_in(name + length), layout->is_elf, found, 0};
+    found->count = 0;
+}
+
+/* Takes a symbol whose unversioned name is the one sought, if the version suits too. */
+static void offer_namesake(struct name_search *search, struct symbol symbol, const char *suffix)
+{
+    search->offer_count++;
+    if (*suffix) {
+        symbol.version = version_in(suffix);
+        symbol.is_hidden_version = suffix[1] != '@';
+    }
+    if (search->version && (!symbol.version || strcmp(symbol.version, search->version) != 0))
+        return;
+    VEC_PUSH(search->found) = symbol;
+}
+
+void name_search_offer(void *context, const struct symbol *symbol)
+{
+    struct name_search *search = context;
+    /* Most names differ in their first letter, and testing that here saves a call. */
+    if (symbol->name[0] != search->name[0] || search->offer_count == NAMESAKE_LIMIT ||
+        strncmp(symbol->name, search->name, search->length) != 0)
+        return;
+    const char *suffix = symbol->name + search->length;
+    if (!*suffix || (*suffix == '@' && search->has_versions))
+        offer_namesake(search, *symbol, suffix);
+}
+
+static enum rank rank_of(const struct symbol *symbol)
+{
+    if (symbol->kind >= SYMBOL_MARKER)
+        return symbol->kind == SYMBOL_MARKER ? RANK_MARKER : RANK_UNDEFINED;
+    if (!symbol->version)
+        return RANK_DEFINED;
+    return symbol->is_hidden_version ? RANK_HIDDEN_VERSION : RANK_DEFAULT_VERSION;
+}
+
+/* Lists the first symbol at each place, by index, keyed by rank and then by order. Tables repeat
+ * each other, and the one that knows the versions is offered first. */
+static void list_distinct(const symbol_vec *found, keyed_vec *list)
+{
+    for (size_t i = 0; i < found->count; i++) {
+        const struct symbol *symbol = &found->items[i];
+        uint64_t place = symbol->section ? symbol->section->linear + symbol->value : ~symbol->value;
+        VEC_PUSH(list) = (struct keyed){place, i};
+    }
+    list->count = sort_keyed_unique(list->items, list->count);
+    for (struct keyed *item = list->items; item < list->items + list->count; item++)
+        item->key = (uint64_t)rank_of(&found->items[item->value]) * NAMESAKE_LIMIT + item->value;
+    sort_keyed(list->items, list->count);
+}
+
+/* Drops the symbols whose rank is worse than `worst`. */
+static void keep_ranks(symbol_vec *found, enum rank worst)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < found->count; i++)
+        if (rank_of(&found->items[i]) <= worst)
+            found->items[kept++] = found->items[i];
+    found->count = kept;
+}
+
+static enum rank best_rank(const symbol_vec *found)
+{
+    enum rank best = RANK_UNDEFINED;
+    for (size_t i = 0; i < found->count; i++)
+        best = MIN(best, rank_of(&found->items[i]));
+    return best;
+}
+
+void name_search_finish(struct name_search *search)
+{
+    symbol_vec *found = search->found;
+    if (found->count < 2)
+        return;
+    /* A marker or a reference must not hide a definition at the same place. */
+    enum rank best = best_rank(found);
+    keep_ranks(found, MAX(best, RANK_HIDDEN_VERSION));
+
+    keyed_vec order = {0};
+    list_distinct(found, &order);
+    symbol_vec distinct = {0};
+    for (size_t i = 0; i < order.count; i++)
+        VEC_PUSH(&distinct) = found->items[order.items[i].value];
+    VEC_FREE(&order);
+    VEC_FREE(found);
+    *found = distinct;
+
+    best = best_rank(found);
+    keep_ranks(found, MAX(best, RANK_DEFINED));
+}
+
+static struct entry make_entry(const char *name, size_t length, const struct symbol *symbol)
+{
+    return (struct entry){name, symbol, NULL, iterative_hash(name, length, 0), (uint32_t)length};
+}
 
 static hashval_t hash_entry(const void *entry)
 {
@@ -25,25 +146,24 @@ static int same_name(const void *first, const void *second)
 {
     const struct entry *a = first;
     const struct entry *b = second;
-    return a->hash == b->hash && strcmp(a->name, b->name) == 0;
+    return a->hash == b->hash && a->length == b->length && memcmp(a->name, b->name, a->length) == 0;
 }
 
-/* The first symbol of a name wins, but a definition wins over a reference. */
-static void add_name(htab_t index, struct arena *arena, const char *name,
+static void add_name(struct symbol_names *names, htab_t index, const char *name,
                      const struct symbol *symbol)
 {
-    struct entry entry = {name, symbol, htab_hash_string(name)};
-    struct entry **slot = (struct entry **)htab_find_slot(index, &entry, INSERT);
-    if (!*slot)
-        *slot = arena_copy(arena, &entry, 1, sizeof entry);
-    else if ((*slot)->symbol->kind == SYMBOL_UNDEFINED)
-        (*slot)->symbol = symbol;
+    struct entry *entry = ARENA_NEW(&names->arena, struct entry);
+    *entry = make_entry(name, unversioned_length(name, names->object->layout.is_elf), symbol);
+    struct entry **last = (struct entry **)htab_find_slot(index, entry, INSERT);
+    entry->next = *last ? (*last)->next : entry;
+    if (*last)
+        (*last)->next = entry;
+    *last = entry;
 }
 
-static htab_t build_index(struct symbol_names *names, const symbol_vec *table, bool demangled)
+static void add_table(struct symbol_names *names, htab_t index, const symbol_vec *table,
+                      bool demangled)
 {
-    htab_t index =
-        htab_create_alloc(2 * table->count, hash_entry, same_name, NULL, memory_zeroed, free);
     uint64_t name_bytes = 0;
     for (size_t i = 0; i < table->count; i++) {
         const struct symbol *symbol = &table->items[i];
@@ -56,31 +176,47 @@ static htab_t build_index(struct symbol_names *names, const symbol_vec *table, b
                                                      names->demangle_flags, &names->arena)
                                      : symbol->name;
         if (name)
-            add_name(index, &names->arena, name, symbol);
+            add_name(names, index, name, symbol);
     }
+}
+
+static htab_t build_index(struct symbol_names *names, bool demangled)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < NAME_TABLE_COUNT; i++)
+        count += names->tables[i]->count;
+    htab_t index = htab_create_alloc(2 * count, hash_entry, same_name, NULL, memory_zeroed, free);
+    for (size_t i = 0; i < NAME_TABLE_COUNT; i++)
+        add_table(names, index, names->tables[i], demangled);
     return index;
 }
 
-void symbol_names_init(struct symbol_names *names, struct object *object, uint64_t source_size,
-                       int demangle_flags)
+static void search_index(htab_t index, struct name_search *search)
 {
-    *names = (struct symbol_names){
-        .object = object, .source_size = source_size, .demangle_flags = demangle_flags};
+    struct entry key = make_entry(search->name, search->length, NULL);
+    const struct entry *last = htab_find(index, &key);
+    if (!last)
+        return;
+    search->offer_count = 0;
+    const struct entry *entry = last;
+    do {
+        entry = entry->next;
+        offer_namesake(search, *entry->symbol, entry->name + entry->length);
+    } while (entry != last && search->offer_count < NAMESAKE_LIMIT);
 }
 
-const struct symbol *symbol_names_find(struct symbol_names *names, const symbol_vec *table,
-                                       const char *name)
+void symbol_names_search_stored(struct symbol_names *names, struct name_search *search)
 {
-    struct entry key = {.name = name, .hash = htab_hash_string(name)};
     if (!names->stored)
-        names->stored = build_index(names, table, false);
-    const struct entry *entry = htab_find(names->stored, &key);
-    if (!entry) {
-        if (!names->demangled)
-            names->demangled = build_index(names, table, true);
-        entry = htab_find(names->demangled, &key);
-    }
-    return entry ? entry->symbol : NULL;
+        names->stored = build_index(names, false);
+    search_index(names->stored, search);
+}
+
+void symbol_names_search_demangled(struct symbol_names *names, struct name_search *search)
+{
+    if (!names->demangled)
+        names->demangled = build_index(names, true);
+    search_index(names->demangled, search);
 }
 
 void symbol_names_free(struct symbol_names *names)

@@ -1,27 +1,54 @@
-/* Hash tables from names to symbols, built on first need. */
+/* Which symbols a name means. */
 #ifndef OBJECT_SYMBOL_NAMES_H
 #define OBJECT_SYMBOL_NAMES_H
 
 #include "base/arena.h"
+#include "base/layout.h"
 #include "object/object.h"
 #include "object/symbol_table.h"
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
+/* Only so many symbols of one name are considered, which bounds the work for a query. */
+enum { NAMESAKE_LIMIT = 4096 };
+
+/* Collects the symbols of one name. In ELF, `name@V` and `name@@V` mean version V, and `name` means
+ * the default version, or else a hidden one. A definition wins over a marker or a reference. */
+struct name_search {
+    const char *name;
+    size_t length;       /* without the version */
+    const char *version; /* or NULL */
+    bool has_versions;
+    symbol_vec *found;
+    size_t offer_count;
+};
+
+/* Empties `found`. */
+void name_search_start(struct name_search *search, const struct layout *layout, const char *name,
+                       symbol_vec *found);
+symbol_visitor name_search_offer;
+
+/* Leaves the best of those found, one for each place. A default version comes first, and the rest
+ * keep their order. */
+void name_search_finish(struct name_search *search);
+
+enum { NAME_TABLE_COUNT = 2 };
+
+/* Hash tables that offer a search only the symbols that may match. Each is built on first need, and
+ * the symbols must not change after that. Set the first four members, and zero the rest. */
 struct symbol_names {
     struct object *object;
+    const symbol_vec *tables[NAME_TABLE_COUNT];
     uint64_t source_size; /* of the files that the symbols are from */
     int demangle_flags;
     struct htab *stored, *demangled;
     struct arena arena;
 };
 
-void symbol_names_init(struct symbol_names *names, struct object *object, uint64_t source_size,
-                       int demangle_flags);
-
-/* `table` must be the same at every call. */
-const struct symbol *symbol_names_find(struct symbol_names *names, const symbol_vec *table,
-                                       const char *name);
+void symbol_names_search_stored(struct symbol_names *names, struct name_search *search);
+void symbol_names_search_demangled(struct symbol_names *names, struct name_search *search);
 void symbol_names_free(struct symbol_names *names);
 
 #endif

@@ -3,12 +3,10 @@
 #include "base/cursor.h"
 #include "base/damage.h"
 #include "object/contents.h"
-#include "object/elf.h"
 #include "object/libbfd.h"
 
 #include <ctype.h>
 #include <elf.h>
-#include <stddef.h>
 #include <string.h>
 
 enum { DESCRIPTOR_SIZE = 24 };
@@ -27,6 +25,17 @@ struct file_tracker {
     const char *current;
     bool seen_symbol;
     bool several; /* Globals follow all the locals, so then their file is unknown. */
+};
+
+enum { SECTION_CACHE_SIZE = 64 };
+
+/* Asking libbfd for each symbol's section would take longer than reading the symbol. */
+struct section_cache {
+    struct known_section {
+        uint32_t number;
+        const struct section *home;      /* in the file that has the table */
+        const struct section *allocated; /* in the file that the table describes */
+    } by_number[SECTION_CACHE_SIZE];
 };
 
 /* Mapping symbols mark changes of instruction set. Relaxing linkers also need local labels. */
@@ -96,6 +105,18 @@ static const struct section *allocated_section(const struct object *source,
     return section && section->is_allocated ? section : NULL;
 }
 
+static struct known_section look_up_section(struct section_cache *cache,
+                                            const struct symbol_table *table, uint32_t number)
+{
+    struct known_section *known = &cache->by_number[number % SECTION_CACHE_SIZE];
+    if (known->number != number) {
+        const struct section *home = elf_layout_section(table->source, number);
+        *known = (struct known_section){number, home,
+                                        allocated_section(table->source, table->object, home)};
+    }
+    return *known;
+}
+
 static void follow_descriptor(const struct object *object, struct cursor descriptors,
                               struct symbol *symbol)
 {
@@ -110,9 +131,11 @@ static void follow_descriptor(const struct object *object, struct cursor descrip
         symbol->size = 0;
 }
 
-static void read_elf_symbols(struct object *source, const struct elf_symbol_table *table,
-                             struct object *object, symbol_vec *symbols)
+static void visit_elf_symbols(const struct symbol_table *table, symbol_visitor *visit,
+                              void *context)
 {
+    struct object *source = table->source;
+    struct object *object = table->object;
     uint16_t machine = object->layout.elf_machine;
     struct descriptors descriptors = {0};
     if (machine == EM_PPC64)
@@ -120,29 +143,37 @@ static void read_elf_symbols(struct object *source, const struct elf_symbol_tabl
                                            contents_cursor(object, ".opd")};
     bool low_bit_is_mode = machine == EM_ARM || machine == EM_MIPS;
     struct file_tracker files = {0};
+    struct section_cache sections = {0};
 
-    VEC_RESERVE(symbols, symbols->count + table->count);
     for (size_t i = 1; i < table->count; i++) {
-        struct elf_symbol stored = elf_symbol_at(source, table, i);
+        struct elf_symbol stored = elf_symbol_at(source, &table->elf, i);
         if (!stored.name) {
             damage_report(&source->damage, ".strtab", 0, "a symbol's name lies outside the table");
             continue;
         }
-        const struct section *home = elf_layout_section(source, stored.section_number);
+        struct known_section known = look_up_section(&sections, table, stored.section_number);
+        const struct section *home = known.home;
         uint64_t base = home && !source->layout.is_relocatable ? home->address : 0;
         struct symbol symbol = {
             .name = home && stored.type == STT_SECTION && !*stored.name ? home->name : stored.name,
             .file = track_file(&files, &stored),
-            .section = allocated_section(source, object, home),
+            .section = known.allocated,
             .value = (stored.value - base) & object->layout.address_mask,
             .size = stored.size,
             .kind = classify_elf_symbol(machine, &stored),
+            .in_main_file = source == object,
+            .is_superseded = table->is_superseded,
         };
+        if (table->versions.names.count > 0) {
+            struct symbol_version version = symbol_versions_at(&table->versions, i);
+            symbol.version = version.name;
+            symbol.is_hidden_version = version.is_hidden;
+        }
         if (low_bit_is_mode && symbol.kind <= SYMBOL_OTHER_TYPED)
             symbol.value &= ~UINT64_C(1);
         if (symbol.section && symbol.section == descriptors.section && symbol_names_code(&symbol))
             follow_descriptor(object, descriptors.contents, &symbol);
-        VEC_PUSH(symbols) = symbol;
+        visit(context, &symbol);
     }
 }
 
@@ -158,37 +189,73 @@ static enum symbol_kind classify_bfd_symbol(const asymbol *symbol)
     return symbol->flags & BSF_FUNCTION ? SYMBOL_FUNCTION : SYMBOL_LABEL;
 }
 
-static void read_bfd_symbols(struct object *source, const struct object *object,
-                             symbol_vec *symbols)
+static void visit_bfd_symbols(const struct symbol_table *table, symbol_visitor *visit,
+                              void *context)
 {
-    object_load_bfd_symbols(source);
+    const struct object *source = table->source;
+    const struct object *object = table->object;
     for (size_t i = 0; i < source->bfd_symbol_count; i++) {
         const asymbol *stored = source->bfd_symbols[i];
         if (!stored->name)
             continue;
-        VEC_PUSH(symbols) = (struct symbol){
+        struct symbol symbol = {
             .name = stored->name,
             /* BFD's sections for absolute, common and undefined symbols have no user data. */
             .section = allocated_section(source, object, bfd_section_userdata(stored->section)),
             .value = stored->value & object->layout.address_mask,
             .kind = classify_bfd_symbol(stored),
+            .in_main_file = source == object,
+            .is_superseded = table->is_superseded,
         };
+        visit(context, &symbol);
     }
 }
 
-bool symbol_table_read(struct object *source, struct object *object, symbol_vec *symbols)
+void symbol_table_visit(const struct symbol_table *table, symbol_visitor *visit, void *context)
 {
+    if (table->count == 0)
+        return;
+    if (table->source->layout.is_elf)
+        visit_elf_symbols(table, visit, context);
+    else
+        visit_bfd_symbols(table, visit, context);
+}
+
+/* libbfd would copy each ELF symbol twice and lose its size, so we read those ourselves. */
+static void find_elf_table(struct symbol_table *table, uint32_t type, const char *name)
+{
+    if (!elf_find_symbol_table(table->source, type, &table->elf))
+        damage_report(&table->source->damage, name, 0, "bad symbol table");
+    table->count = table->elf.count;
+}
+
+void symbol_table_open(struct symbol_table *table, struct object *source, struct object *object)
+{
+    *table = (struct symbol_table){.source = source, .object = object};
     if (!source->layout.is_elf) {
-        read_bfd_symbols(source, object, symbols);
-        return source->bfd_symbol_count > 0;
+        object_load_bfd_symbols(source);
+        table->count = source->bfd_symbol_count;
+        table->is_full = table->count > 0;
+        return;
     }
-    /* libbfd would copy each ELF symbol twice and lose its size, so we read those in place. */
-    struct elf_symbol_table table;
-    if (!elf_find_symbol_table(source, SHT_SYMTAB, &table))
-        damage_report(&source->damage, ".symtab", 0, "bad symbol table");
-    bool is_full = table.count > 1;
-    if (!is_full && !elf_find_symbol_table(source, SHT_DYNSYM, &table))
-        damage_report(&source->damage, ".dynsym", 0, "bad symbol table");
-    read_elf_symbols(source, &table, object, symbols);
-    return is_full;
+    find_elf_table(table, SHT_SYMTAB, ".symtab");
+    table->is_full = table->count > 1;
+    if (!table->is_full) {
+        find_elf_table(table, SHT_DYNSYM, ".dynsym");
+        symbol_versions_read(source, &table->versions);
+    }
+}
+
+void symbol_table_open_versioned(struct symbol_table *table, struct object *object)
+{
+    *table = (struct symbol_table){.source = object, .object = object};
+    if (object->layout.is_elf)
+        symbol_versions_read(object, &table->versions);
+    if (table->versions.names.count > 0)
+        find_elf_table(table, SHT_DYNSYM, ".dynsym");
+}
+
+void symbol_table_close(struct symbol_table *table)
+{
+    symbol_versions_free(&table->versions);
 }

@@ -4,9 +4,12 @@
 
 #include "base/layout.h"
 #include "base/vec.h"
+#include "object/elf.h"
 #include "object/object.h"
+#include "object/symbol_versions.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* The first three can name code, in this order of preference. */
@@ -25,15 +28,40 @@ struct symbol {
     const struct section *section; /* NULL unless it is in an allocated one */
     uint64_t value;                /* an offset in the section, if there is one */
     uint64_t size;                 /* 0 if unknown */
+    const char *version; /* from .gnu.version, or NULL. Other tables put it in the name. */
     enum symbol_kind kind;
+    bool is_hidden_version;
+    bool in_main_file;  /* and not only in its debug file */
+    bool is_superseded; /* It does not name code, as a debug file has a table for that. */
 };
 
 typedef VEC(struct symbol) symbol_vec;
 
-/* Appends the symbols of `source`, which is `object` or holds its debug information. Their
- * sections are those of `object`. Returns true for a full table, and false for one that has only
- * what a dynamic linker needs. */
-bool symbol_table_read(struct object *source, struct object *object, symbol_vec *symbols);
+/* One table of symbols, which is read in place. */
+struct symbol_table {
+    struct object *source; /* `object`, or a file with its debug information */
+    struct object *object; /* whose sections the symbols are given in */
+    struct elf_symbol_table elf;
+    struct symbol_versions versions;
+    size_t count;       /* no less than there are symbols */
+    bool is_full;       /* It has more than what a dynamic linker needs. */
+    bool is_superseded; /* The caller may set this, and the symbols inherit it. */
+};
+
+/* Opens the full table of `source`, or else its dynamic one. */
+void symbol_table_open(struct symbol_table *table, struct object *source, struct object *object);
+
+/* Opens the dynamic table if it defines versions. Otherwise the table is empty. */
+void symbol_table_open_versioned(struct symbol_table *table, struct object *object);
+
+/* Accepts a zeroed table. */
+void symbol_table_close(struct symbol_table *table);
+
+/* The symbol lasts only for the call, but its strings as long as the file. */
+typedef void symbol_visitor(void *context, const struct symbol *symbol);
+
+/* Visits the symbols in order. A zeroed table has none. Hold libbfd's lock. */
+void symbol_table_visit(const struct symbol_table *table, symbol_visitor *visit, void *context);
 
 static inline bool symbol_names_code(const struct symbol *symbol)
 {

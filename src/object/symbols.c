@@ -1,6 +1,5 @@
 #include "object/symbols.h"
 
-#include "base/arena.h"
 #include "base/cursor.h"
 #include "base/damage.h"
 #include "base/memory.h"
@@ -10,33 +9,48 @@
 #include "base/vec.h"
 #include "object/contents.h"
 #include "object/libbfd.h"
+#include "object/symbol_addresses.h"
 #include "object/symbol_names.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
-/* Several symbols can claim an address. Those that cover it rank first, by their symbol_kind, and
- * these weaker claims follow. Within a kind of claim, the size decides. */
-enum { CLAIM_NEAREST = SYMBOL_LABEL + 1, CLAIM_ENCLOSING, CLAIM_SHIFT = 60 };
-#define SIZE_MASK ((UINT64_C(1) << CLAIM_SHIFT) - 1)
+/* An index costs about as much as ten scans. Stopping well short of that spares a long job. */
+enum { SCAN_LIMIT = 3 };
 
-enum { PREFETCH_DISTANCE = 16 };
+enum { OWN_TABLE, DEBUG_TABLE, MINI_DEBUG_TABLE, TABLE_COUNT };
+
+/* The symbols that one scan found near a place. They are kept, as callers point to them. */
+struct excerpt {
+    symbol_vec symbols;
+    struct symbol_addresses index;
+};
 
 struct symbols {
     struct object *object, *debug_file, *mini_debug_file;
-    struct arena arena;
 
-    struct once loaded;
-    symbol_vec table; /* the file's own, then those of its debug file */
-    size_t own_count;
-    size_t first_indexed; /* A debug file's table replaces the file's own for naming code. */
+    struct once opened;
+    struct symbol_table tables[TABLE_COUNT];
+    /* Some linkers leave versions out of a full table, so names are sought here first. */
+    struct symbol_table versioned_table;
     bool complete;
 
-    struct once indexed;
-    keyed_vec by_start;
-    struct trie by_address;
+    struct once loaded;
+    symbol_vec all;
 
+    atomic_uint address_scans;
+    struct excerpt excerpts[SCAN_LIMIT];
+    struct once indexed;
+    struct symbol_addresses addresses;
+
+    unsigned name_scans;
+    struct once versioned_loaded;
+    symbol_vec versioned;
     struct symbol_names names;
+
+    unsigned size_scans;
+    struct once bounded;
+    struct symbol_bounds bounds;
 };
 
 struct symbols *symbols_open(struct object *object, struct object *debug_file, int demangle_flags)
@@ -44,23 +58,35 @@ struct symbols *symbols_open(struct object *object, struct object *debug_file, i
     struct symbols *symbols = memory_zeroed(1, sizeof *symbols);
     symbols->object = object;
     symbols->debug_file = debug_file;
-    uint64_t source_size = object->image.size + (debug_file ? debug_file->image.size : 0);
-    symbol_names_init(&symbols->names, object, source_size, demangle_flags);
+    symbols->names = (struct symbol_names){
+        .object = object,
+        .tables = {&symbols->versioned, &symbols->all},
+        .source_size = object->image.size + (debug_file ? debug_file->image.size : 0),
+        .demangle_flags = demangle_flags,
+    };
     return symbols;
 }
 
 void symbols_close(struct symbols *symbols)
 {
+    symbol_bounds_free(&symbols->bounds);
     symbol_names_free(&symbols->names);
-    VEC_FREE(&symbols->table);
-    VEC_FREE(&symbols->by_start);
+    VEC_FREE(&symbols->versioned);
+    symbol_addresses_free(&symbols->addresses);
+    for (size_t i = 0; i < SCAN_LIMIT; i++) {
+        symbol_addresses_free(&symbols->excerpts[i].index);
+        VEC_FREE(&symbols->excerpts[i].symbols);
+    }
+    VEC_FREE(&symbols->all);
+    symbol_table_close(&symbols->versioned_table);
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        symbol_table_close(&symbols->tables[i]);
     object_close(symbols->mini_debug_file);
-    arena_free(&symbols->arena);
     free(symbols);
 }
 
 /* MiniDebugInfo holds the functions that .dynsym lacks, so the two are used together. */
-static void read_mini_debug_info(struct symbols *symbols)
+static void open_mini_debug_info(struct symbols *symbols)
 {
     static const char section[] = ".gnu_debugdata";
     struct object *object = symbols->object;
@@ -69,160 +95,170 @@ static void read_mini_debug_info(struct symbols *symbols)
         return;
     symbols->mini_debug_file = object_open_packed(object, packed.at, cursor_left(&packed));
     if (symbols->mini_debug_file)
-        symbol_table_read(symbols->mini_debug_file, object, &symbols->table);
+        symbol_table_open(&symbols->tables[MINI_DEBUG_TABLE], symbols->mini_debug_file, object);
     else
         damage_report(&object->damage, section, 0, "does not unpack to an object file");
 }
 
-static void read_tables(struct symbols *symbols)
+static void open_tables(struct symbols *symbols)
 {
-    symbols->complete = symbol_table_read(symbols->object, symbols->object, &symbols->table);
-    symbols->own_count = symbols->table.count;
-    if (symbols->debug_file &&
-        symbol_table_read(symbols->debug_file, symbols->object, &symbols->table)) {
-        symbols->first_indexed = symbols->own_count;
-        symbols->complete = true;
-    }
-    if (!symbols->complete)
-        read_mini_debug_info(symbols);
-}
-
-static void load(struct symbols *symbols)
-{
-    if (!once_begin(&symbols->loaded))
+    if (!once_begin(&symbols->opened))
         return;
+    struct symbol_table *own = &symbols->tables[OWN_TABLE];
+    struct symbol_table *debug = &symbols->tables[DEBUG_TABLE];
     libbfd_lock();
-    read_tables(symbols);
+    symbol_table_open(own, symbols->object, symbols->object);
+    if (own->is_full)
+        symbol_table_open_versioned(&symbols->versioned_table, symbols->object);
+    if (symbols->debug_file)
+        symbol_table_open(debug, symbols->debug_file, symbols->object);
+    own->is_superseded = debug->is_full;
+    symbols->complete = own->is_full || debug->is_full;
+    if (!symbols->complete)
+        open_mini_debug_info(symbols);
     libbfd_unlock();
-    once_end(&symbols->loaded);
+    once_end(&symbols->opened);
 }
 
-static uint64_t rank(uint64_t claim, uint64_t size)
+static void scan_table(const struct symbol_table *table, symbol_visitor *visit, void *context)
 {
-    return claim << CLAIM_SHIFT | (size & SIZE_MASK);
+    libbfd_lock();
+    symbol_table_visit(table, visit, context);
+    libbfd_unlock();
 }
 
-/* Adds the ranges that a symbol at `start` may name, and returns where they end. `next` is the
- * start of the following symbol that names code. By GNU's rule, the padding up to there goes to the
- * largest of the symbols at `start`. */
-static uint64_t add_claims(const struct symbols *symbols, struct span_builder *spans,
-                           uint32_t index, uint64_t start, uint64_t next)
+static void scan(const struct symbols *symbols, symbol_visitor *visit, void *context)
 {
-    const struct symbol *symbol = &symbols->table.items[index];
-    uint64_t room = MIN(symbol->section->size - symbol->value, UINT64_MAX - start);
-    uint64_t size = MAX(symbol->size, 1);
-    uint64_t end = start + MIN(size, room);
-    next = MIN(next, start + room);
-
-    span_builder_add(spans, start, MIN(end, next), rank(symbol->kind, size), index);
-    /* In a partial table, a gap is likely to be a function that has no symbol. */
-    if (symbols->complete || symbol->size == 0)
-        span_builder_add(spans, end, next, rank(CLAIM_NEAREST, ~size), index);
-    if (symbols->complete)
-        return next;
-    span_builder_add(spans, next, end, rank(CLAIM_ENCLOSING, size), index);
-    return MAX(next, end);
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        scan_table(&symbols->tables[i], visit, context);
 }
 
-static bool can_name_code(const struct symbols *symbols, struct keyed start)
+static void append(void *context, const struct symbol *symbol)
 {
-    return start.value >= symbols->first_indexed &&
-           symbol_names_code(&symbols->table.items[start.value]);
+    symbol_vec *symbols = context;
+    VEC_PUSH(symbols) = *symbol;
 }
 
-static void map_addresses(struct symbols *symbols)
+const symbol_vec *symbols_all(struct symbols *symbols)
 {
-    const struct keyed *group = symbols->by_start.items;
-    const struct keyed *end = group + symbols->by_start.count;
-    struct span_builder spans = {0};
-    uint64_t reach = 0;
-    while (group < end) {
-        if (end - group > PREFETCH_DISTANCE) /* The table is in no order of address. */
-            __builtin_prefetch(&symbols->table.items[group[PREFETCH_DISTANCE].value].kind);
-        const struct keyed *next = group + 1;
-        while (next < end && (next->key == group->key || !can_name_code(symbols, *next)))
-            next++;
-        if (reach <= group->key)
-            span_builder_settle(&spans);
-        /* Of equal spans the builder keeps the last, and GNU the first symbol, so go backwards. */
-        for (const struct keyed *member = next; member-- > group;) {
-            if (!can_name_code(symbols, *member))
-                continue;
-            uint64_t claimed = add_claims(symbols, &spans, (uint32_t)member->value, group->key,
-                                          next < end ? next->key : UINT64_MAX);
-            reach = MAX(reach, claimed);
+    if (once_begin(&symbols->loaded)) {
+        open_tables(symbols);
+        size_t count = 0;
+        for (size_t i = 0; i < TABLE_COUNT; i++)
+            count += symbols->tables[i].count;
+        VEC_RESERVE(&symbols->all, count);
+        scan(symbols, append, &symbols->all);
+        once_end(&symbols->loaded);
+    }
+    return &symbols->all;
+}
+
+bool symbols_are_complete(struct symbols *symbols)
+{
+    open_tables(symbols);
+    return symbols->complete;
+}
+
+static void make_excerpt(struct symbols *symbols, struct place place, struct excerpt *excerpt)
+{
+    struct symbol_neighbours neighbours = {.place = place};
+    open_tables(symbols);
+    scan(symbols, symbol_neighbours_offer, &neighbours);
+    excerpt->symbols = symbol_neighbours_finish(&neighbours);
+    symbol_addresses_build(&excerpt->index, &excerpt->symbols, symbols->complete);
+}
+
+/* Returns an index that is right at least for this place. */
+static const struct symbol_addresses *index_for(struct symbols *symbols, struct place place)
+{
+    if (atomic_load_explicit(&symbols->address_scans, memory_order_relaxed) < SCAN_LIMIT) {
+        unsigned turn = atomic_fetch_add(&symbols->address_scans, 1);
+        if (turn < SCAN_LIMIT) {
+            make_excerpt(symbols, place, &symbols->excerpts[turn]);
+            return &symbols->excerpts[turn].index;
         }
-        group = next;
     }
-    symbols->by_address = trie_build(&spans, &symbols->arena);
-    span_builder_free(&spans);
-}
-
-static void build_index(struct symbols *symbols)
-{
-    keyed_vec *starts = &symbols->by_start;
-    VEC_RESERVE(starts, symbols->table.count);
-    for (size_t i = 0; i < symbols->table.count; i++) {
-        const struct symbol *symbol = &symbols->table.items[i];
-        if (symbol->kind < SYMBOL_MARKER && symbol->section &&
-            symbol->value < symbol->section->size)
-            VEC_PUSH(starts) = (struct keyed){symbol->section->linear + symbol->value, i};
+    if (once_begin(&symbols->indexed)) {
+        const symbol_vec *all = symbols_all(symbols);
+        symbol_addresses_build(&symbols->addresses, all, symbols->complete);
+        once_end(&symbols->indexed);
     }
-    sort_keyed(starts->items, starts->count);
-    if (symbols->object->layout.is_elf)
-        map_addresses(symbols);
-}
-
-static void load_index(struct symbols *symbols)
-{
-    if (!once_begin(&symbols->indexed))
-        return;
-    load(symbols);
-    build_index(symbols);
-    once_end(&symbols->indexed);
+    return &symbols->addresses;
 }
 
 const struct symbol *symbols_find(struct symbols *symbols, const struct section *section,
                                   uint64_t offset)
 {
-    load_index(symbols);
-    uint32_t index = trie_find(&symbols->by_address, section->linear + offset);
-    return index == SPAN_NONE ? NULL : &symbols->table.items[index];
+    if (!symbols->object->layout.is_elf)
+        return NULL;
+    const struct symbol_addresses *index = index_for(symbols, (struct place){section, offset});
+    uint32_t found = trie_find(&index->names_code, section->linear + offset);
+    return found == SPAN_NONE ? NULL : &index->table[found];
 }
 
 struct symbol_group symbols_starting_at(struct symbols *symbols, const struct section *section,
                                         uint64_t offset)
 {
-    load_index(symbols);
-    const keyed_vec *starts = &symbols->by_start;
+    const struct symbol_addresses *index = index_for(symbols, (struct place){section, offset});
+    const keyed_vec *starts = &index->by_start;
     uint64_t start = section->linear + offset;
     size_t first = search_keyed(starts->items, starts->count, start);
     size_t count = 0;
     while (count < SYMBOL_GROUP_LIMIT && first + count < starts->count &&
            starts->items[first + count].key == start)
         count++;
-    return (struct symbol_group){symbols->table.items, count ? &starts->items[first] : NULL, count};
+    return (struct symbol_group){index->table, count ? &starts->items[first] : NULL, count};
 }
 
-bool symbols_in_main_file(const struct symbols *symbols, const struct symbol *symbol)
+static void load_for_names(struct symbols *symbols)
 {
-    return (size_t)(symbol - symbols->table.items) < symbols->own_count;
+    if (!once_begin(&symbols->versioned_loaded))
+        return;
+    symbols_all(symbols);
+    scan_table(&symbols->versioned_table, append, &symbols->versioned);
+    once_end(&symbols->versioned_loaded);
 }
 
-const symbol_vec *symbols_all(struct symbols *symbols)
+void symbols_named(struct symbols *symbols, const char *name, symbol_vec *found)
 {
-    load(symbols);
-    return &symbols->table;
+    struct name_search search;
+    name_search_start(&search, &symbols->object->layout, name, found);
+    if (symbols->name_scans < SCAN_LIMIT) {
+        symbols->name_scans++;
+        open_tables(symbols);
+        scan_table(&symbols->versioned_table, name_search_offer, &search);
+        scan(symbols, name_search_offer, &search);
+    } else {
+        load_for_names(symbols);
+        symbol_names_search_stored(&symbols->names, &search);
+    }
+    if (found->count == 0) {
+        load_for_names(symbols);
+        symbol_names_search_demangled(&symbols->names, &search);
+    }
+    name_search_finish(&search);
 }
 
-bool symbols_are_complete(struct symbols *symbols)
+enum size_fit symbols_keep_by_size(struct symbols *symbols, symbol_vec *candidates, uint64_t size)
 {
-    load(symbols);
-    return symbols->complete;
-}
-
-const struct symbol *symbols_named(struct symbols *symbols, const char *name)
-{
-    load(symbols);
-    return symbol_names_find(&symbols->names, &symbols->table, name);
+    const struct layout *layout = &symbols->object->layout;
+    bool is_complete = symbols_are_complete(symbols);
+    if (symbols->size_scans < SCAN_LIMIT) {
+        symbols->size_scans++;
+        struct symbol_bounds near;
+        symbol_bounds_start(&near, layout, is_complete);
+        symbol_bounds_confine(&near, candidates, size);
+        scan(symbols, symbol_bounds_offer, &near);
+        symbol_bounds_finish(&near);
+        enum size_fit fit = symbol_bounds_keep_best(&near, candidates, size);
+        symbol_bounds_free(&near);
+        return fit;
+    }
+    if (once_begin(&symbols->bounded)) {
+        symbol_bounds_start(&symbols->bounds, layout, is_complete);
+        scan(symbols, symbol_bounds_offer, &symbols->bounds);
+        symbol_bounds_finish(&symbols->bounds);
+        once_end(&symbols->bounded);
+    }
+    return symbol_bounds_keep_best(&symbols->bounds, candidates, size);
 }

@@ -1,11 +1,13 @@
-/* The symbols of a file and its debug file, by address and by name. Everything is built on first
- * need. Any thread may look up by address; only one may by name. */
+/* The symbols of a file and its debug file, by address and by name. The first few questions of
+ * each kind are answered by scanning the tables in place, and later ones from an index. Any thread
+ * may look up by address; only one may by name or size. */
 #ifndef OBJECT_SYMBOLS_H
 #define OBJECT_SYMBOLS_H
 
 #include "base/layout.h"
 #include "base/sort.h"
 #include "object/object.h"
+#include "object/symbol_sizes.h"
 #include "object/symbol_table.h"
 
 #include <stdbool.h>
@@ -40,16 +42,18 @@ static inline const struct symbol *symbol_group_member(struct symbol_group group
     return &group.table[group.members[index].value];
 }
 
-/* True if the symbol is in the file itself, and not only in its debug file. */
-bool symbols_in_main_file(const struct symbols *symbols, const struct symbol *symbol);
-
 /* Returns all the symbols: the file's own, then those of its debug file. Any thread may ask. */
 const symbol_vec *symbols_all(struct symbols *symbols);
 
 /* True if there is a full table, and not just the exported symbols. */
 bool symbols_are_complete(struct symbols *symbols);
 
-/* Returns the first symbol with this name, as stored or else demangled; NULL if there is none. */
-const struct symbol *symbols_named(struct symbols *symbols, const char *name);
+/* Replaces `found` with the symbols that a name can mean, as stored or else demangled. See
+ * symbol_names.h for which they are. */
+void symbols_named(struct symbols *symbols, const char *name, symbol_vec *found);
+
+/* Keeps those of the candidates that fit the size best, and returns how well. See symbol_sizes.h.
+ */
+enum size_fit symbols_keep_by_size(struct symbols *symbols, symbol_vec *candidates, uint64_t size);
 
 #endif

@@ -8,9 +8,8 @@
 #include "object/contents.h"
 #include "object/image.h"
 
-#include <stddef.h>
-
 #include <elf.h>
+#include <stddef.h>
 #include <stdint.h>
 
 static enum address_rule address_rule_of(const struct layout *layout)

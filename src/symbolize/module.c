@@ -3,10 +3,12 @@
 #include "base/arena.h"
 #include "base/memory.h"
 #include "base/table.h"
+#include "base/vec.h"
 #include "object/demangle.h"
 #include "object/image.h"
 #include "object/libbfd.h"
 #include "object/object.h"
+#include "object/symbol_sizes.h"
 #include "object/symbol_table.h"
 #include "object/symbols.h"
 #include "resolve/resolver.h"
@@ -19,6 +21,9 @@ struct module {
     struct object *object;
     struct resolver_options options;
     struct resolver *resolver; /* NULL until the first question */
+
+    symbol_vec candidates; /* These two serve the latest choice of a symbol. */
+    VEC(struct module_symbol) others;
 
     struct table demangled; /* by the address of the mangled name, which lasts as long as we do */
     struct arena arena;
@@ -51,6 +56,8 @@ void module_close(struct module *module)
 {
     if (!module)
         return;
+    VEC_FREE(&module->candidates);
+    VEC_FREE(&module->others);
     table_free(&module->demangled);
     arena_free(&module->arena);
     if (module->resolver)
@@ -84,16 +91,71 @@ const char *module_overwritten_file(const struct module *module)
     return module->resolver ? resolver_overwritten_file(module->resolver) : NULL;
 }
 
+static bool can_hold(const struct symbol *symbol, uint64_t offset)
+{
+    if (symbol->size != 0)
+        return offset < symbol->size;
+    return symbol->section && symbol->value < symbol->section->size &&
+           offset < symbol->section->size - symbol->value;
+}
+
+/* Keeps the candidates that can hold the offset, or all if none can. */
+static void keep_by_offset(symbol_vec *candidates, uint64_t offset)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < candidates->count; i++)
+        if (can_hold(&candidates->items[i], offset))
+            candidates->items[kept++] = candidates->items[i];
+    if (kept > 0)
+        candidates->count = kept;
+}
+
+static struct module_symbol describe_symbol(const struct symbol *symbol)
+{
+    return (struct module_symbol){
+        .section = symbol->section,
+        .address = (symbol->section ? symbol->section->address : 0) + symbol->value,
+        .size = symbol->size,
+        .file = symbol->file && *symbol->file ? symbol->file : NULL,
+        .is_defined = symbol->kind != SYMBOL_UNDEFINED,
+    };
+}
+
+bool module_choose_symbol(struct module *module, const struct symbol_query *query,
+                          struct symbol_choice *choice)
+{
+    struct symbols *symbols = resolver_symbols(module_resolver(module));
+    symbol_vec *candidates = &module->candidates;
+    symbols_named(symbols, query->name, candidates);
+    if (candidates->count == 0)
+        return false;
+
+    bool has_size = query->size != 0;
+    bool size_is_wrong = has_size && candidates->items[0].section &&
+                         symbols_keep_by_size(symbols, candidates, query->size) == SIZE_WRONG;
+    bool is_return = query->is_return_address || (has_size && query->offset == query->size);
+    keep_by_offset(candidates, is_return && query->offset > 0 ? query->offset - 1 : query->offset);
+
+    module->others.count = 0;
+    for (size_t i = 1; i < candidates->count; i++)
+        VEC_PUSH(&module->others) = describe_symbol(&candidates->items[i]);
+    *choice = (struct symbol_choice){
+        .symbol = describe_symbol(&candidates->items[0]),
+        .others = module->others.items,
+        .other_count = module->others.count,
+        .size_is_wrong = size_is_wrong,
+        .is_return_address = is_return,
+    };
+    return true;
+}
+
 bool module_find_symbol(struct module *module, const char *name, struct module_symbol *symbol)
 {
-    const struct symbol *found = symbols_named(resolver_symbols(module_resolver(module)), name);
-    if (found)
-        *symbol = (struct module_symbol){
-            .section = found->section,
-            .address = (found->section ? found->section->address : 0) + found->value,
-            .is_defined = found->kind != SYMBOL_UNDEFINED,
-        };
-    return found != NULL;
+    struct symbol_choice choice;
+    if (!module_choose_symbol(module, &(struct symbol_query){.name = name}, &choice))
+        return false;
+    *symbol = choice.symbol;
+    return true;
 }
 
 bool module_has_all_symbols(struct module *module)

@@ -45,10 +45,35 @@ const char *module_overwritten_file(const struct module *module);
 struct module_symbol {
     const struct section *section; /* NULL unless it is in an allocated one */
     uint64_t address;
+    uint64_t size;    /* 0 if unknown */
+    const char *file; /* the source file of a local symbol, or NULL */
     bool is_defined;
 };
 
-/* Finds a symbol by its name as stored, or else demangled. */
+/* A place as the kernel prints it: name+offset/size. */
+struct symbol_query {
+    const char *name; /* as stored, or else demangled; with @VERSION if not the default one */
+    uint64_t offset;
+    uint64_t size; /* 0 if not given */
+    bool is_return_address;
+};
+
+struct symbol_choice {
+    struct module_symbol symbol;
+    /* Those that the query fits as well. They last until the module's next symbol is chosen. */
+    const struct module_symbol *others;
+    size_t other_count;
+    bool size_is_wrong; /* No symbol of the name has it, so this is probably another build. */
+    /* As in the query, or because the offset equals the size, as it does after a final call. */
+    bool is_return_address;
+};
+
+/* Chooses among the symbols of a name: by the size, then by which can hold the offset, then the
+ * first. Returns false if there is none. */
+bool module_choose_symbol(struct module *module, const struct symbol_query *query,
+                          struct symbol_choice *choice);
+
+/* The same for a name alone. */
 bool module_find_symbol(struct module *module, const char *name, struct module_symbol *symbol);
 
 /* True if there is a full symbol table, and not just the exported symbols. */

@@ -26,7 +26,9 @@ static const struct {
     {"main+0x10/0x20", QUERY_SYMBOL, 16, "main"},
     {"main+-4", QUERY_SYMBOL, -UINT64_C(4), "main"},
     {"main-4", QUERY_SYMBOL, 0, "main-4"},
-    {"+1060", QUERY_SYMBOL, 1060, ""},
+    {"+1060", QUERY_FILE_ADDRESS, 1060, NULL},
+    {" +0x1060)", QUERY_FILE_ADDRESS, 0x1060, NULL},
+    {"find@V1+4", QUERY_SYMBOL, 4, "find@V1"},
     {"ns::g(int, int)", QUERY_SYMBOL, 0, "ns::g(int,"},
     {"", QUERY_MARKER, 0, NULL},
     {" , ", QUERY_MARKER, 0, NULL},
@@ -46,6 +48,27 @@ START_TEST(follows_gnus_rules)
 }
 END_TEST
 
+static const struct {
+    const char *text;
+    uint64_t size;
+} sizes[] = {
+    {"main+0x10/0x20 [xfs]", 0x20},
+    {"main+0/32", 32},
+    {"main+0x10", 0},
+    {"main+0x10/", 0},
+    {"main+0x10/-1", 0},
+    {"main+0x10 /0x20", 0},
+    {"main/0x20", 0},
+};
+
+START_TEST(reads_the_kernels_size)
+{
+    char *text = strdup(sizes[_i].text);
+    ck_assert_uint_eq(query_parse((struct line){text, strlen(text)}).size, sizes[_i].size);
+    free(text);
+}
+END_TEST
+
 START_TEST(does_not_read_utf16_as_address_zero)
 {
     char text[] = {'0', 0, 'x', 0, '1', 0, 0};
@@ -56,5 +79,6 @@ END_TEST
 void add_query_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, follows_gnus_rules, 0, COUNT_OF(cases));
+    tcase_add_loop_test(tests, reads_the_kernels_size, 0, COUNT_OF(sizes));
     tcase_add_test(tests, does_not_read_utf16_as_address_zero);
 }

@@ -1,0 +1,48 @@
+/* Whether a symbol has the size that a kernel printed for it, as in `name+0x1c/0x30`.
+ *
+ * The kernel's size is the distance to the next symbol that kallsyms lists. Which labels it lists
+ * varies between releases, but it has every real function. So a size fits if it leads to some
+ * symbol and passes no function on the way. */
+#ifndef OBJECT_SYMBOL_SIZES_H
+#define OBJECT_SYMBOL_SIZES_H
+
+#include "base/layout.h"
+#include "base/sort.h"
+#include "object/symbol_table.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* From worst to best. */
+enum size_fit {
+    SIZE_WRONG,
+    SIZE_POSSIBLE, /* What follows the symbol is unknown, as at the end of a module's section. */
+    SIZE_OWN,      /* the symbol's st_size */
+    SIZE_TO_NEXT,
+};
+
+/* Where symbols start. To fill it in: start, perhaps confine, offer every symbol, and finish. */
+struct symbol_bounds {
+    const struct layout *layout;
+    bool is_complete; /* The table has more than the exported symbols. */
+    keyed_vec symbols, functions;
+
+    keyed_vec origins; /* Unless `reach` is 0, only bounds within it after one of these are kept. */
+    uint64_t reach;
+};
+
+void symbol_bounds_start(struct symbol_bounds *bounds, const struct layout *layout,
+                         bool is_complete);
+
+/* Promises that only these candidates and this size will be asked about. */
+void symbol_bounds_confine(struct symbol_bounds *bounds, const symbol_vec *candidates,
+                           uint64_t size);
+symbol_visitor symbol_bounds_offer;
+void symbol_bounds_finish(struct symbol_bounds *bounds);
+void symbol_bounds_free(struct symbol_bounds *bounds);
+
+/* Keeps those of the candidates that fit the size best, and returns how well. The size is not 0. */
+enum size_fit symbol_bounds_keep_best(const struct symbol_bounds *bounds, symbol_vec *candidates,
+                                      uint64_t size);
+
+#endif
