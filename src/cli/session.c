@@ -92,6 +92,7 @@ static void add_line(struct session *session, struct line line)
 
 static void answer_arguments(struct session *session, char **arguments, size_t count)
 {
+    module_expect(session->module, count);
     for (size_t i = 0; i < count; i++)
         add_line(session, (struct line){arguments[i], strlen(arguments[i])});
     answer_batch(session);
@@ -102,6 +103,7 @@ static void answer_standard_input(struct session *session)
     struct input input;
     input_open(&input, STDIN_FILENO);
     while (input_next_batch(&input)) {
+        module_expect(session->module, input.lines.count);
         for (size_t i = 0; i < input.lines.count; i++)
             add_line(session, input.lines.items[i]);
         answer_batch(session);

@@ -151,6 +151,27 @@ bool elf_find_symbol_table(const struct object *object, uint32_t type,
     return true;
 }
 
+size_t elf_next_symbol(const struct object *object, const struct elf_symbol_table *table,
+                       size_t index, struct elf_symbol_filter filter)
+{
+    struct cursor entry = table->entries;
+    cursor_skip(&entry, (uint64_t)index * ELF_SIZE(object, Sym));
+    for (; index < table->count; index++, cursor_skip(&entry, ELF_SIZE(object, Sym))) {
+        uint64_t name = ELF_MEMBER(object, entry, Sym, st_name);
+        uint64_t type = ELF64_ST_TYPE(ELF_MEMBER(object, entry, Sym, st_info));
+        if (type == STT_FILE || type == STT_SECTION || name >= cursor_left(&table->names))
+            break;
+        if (filter.initial && (char)table->names.at[name] != filter.initial)
+            continue;
+        uint64_t value = ELF_MEMBER(object, entry, Sym, st_value);
+        /* Either half alone would be a branch that the processor cannot predict. */
+        uint64_t shortfall = filter.low - MIN(value, filter.low);
+        if ((value <= filter.high) & (shortfall <= ELF_MEMBER(object, entry, Sym, st_size)))
+            break;
+    }
+    return index;
+}
+
 struct elf_symbol elf_symbol_at(const struct object *object, const struct elf_symbol_table *table,
                                 size_t index)
 {

@@ -51,6 +51,17 @@ struct elf_symbol_table {
 bool elf_find_symbol_table(const struct object *object, uint32_t type,
                            struct elf_symbol_table *table);
 
+/* A quick test of entries, for a scan that wants few of them. */
+struct elf_symbol_filter {
+    char initial;       /* of the name, or 0 for any */
+    uint64_t low, high; /* The value is at most `high`, and with the size it reaches `low`. */
+};
+
+/* Returns the first entry from `index` on that passes, or the count. Those for files and sections
+ * always pass, and so do those with a bad name. */
+size_t elf_next_symbol(const struct object *object, const struct elf_symbol_table *table,
+                       size_t index, struct elf_symbol_filter filter);
+
 struct elf_symbol {
     const char *name; /* NULL if it lies outside the string table */
     uint64_t value, size;

@@ -63,8 +63,11 @@ static void map_addresses(struct symbol_addresses *index, bool is_complete)
     struct span_builder spans = {0};
     uint64_t reach = 0;
     while (group < end) {
-        if (end - group > PREFETCH_DISTANCE) /* The table is in no order of address. */
-            __builtin_prefetch(&table[group[PREFETCH_DISTANCE].value].kind);
+        if (end - group > PREFETCH_DISTANCE) { /* The table is in no order of address. */
+            const struct symbol *coming = &table[group[PREFETCH_DISTANCE].value];
+            __builtin_prefetch(&coming->section);
+            __builtin_prefetch(&coming->kind);
+        }
         const struct keyed *next = group + 1;
         while (next < end && (next->key == group->key || !can_name_code(&table[next->value])))
             next++;
@@ -103,7 +106,7 @@ void symbol_addresses_free(struct symbol_addresses *index)
     arena_free(&index->arena);
 }
 
-void symbol_neighbours_offer(void *context, const struct symbol *symbol)
+static void offer_neighbour(void *context, const struct symbol *symbol)
 {
     struct symbol_neighbours *neighbours = context;
     struct place place = neighbours->place;
@@ -112,11 +115,20 @@ void symbol_neighbours_offer(void *context, const struct symbol *symbol)
     if (can_name_code(symbol) && symbol->value > neighbours->nearest_start) {
         neighbours->nearest_start = symbol->value;
         neighbours->nearest.count = 0;
+
+        neighbours->filter.low = place.section->address + symbol->value;
     }
     if (place.offset - symbol->value < MAX(symbol->size, 1))
         VEC_PUSH(&neighbours->covering) = *symbol;
     else if (can_name_code(symbol) && symbol->value == neighbours->nearest_start)
         VEC_PUSH(&neighbours->nearest) = *symbol;
+}
+
+struct symbol_scan symbol_neighbours_start(struct symbol_neighbours *neighbours, struct place place)
+{
+    uint64_t address = place.section->address + place.offset;
+    *neighbours = (struct symbol_neighbours){.place = place, .filter.high = address};
+    return (struct symbol_scan){offer_neighbour, neighbours, &neighbours->filter};
 }
 
 symbol_vec symbol_neighbours_finish(struct symbol_neighbours *neighbours)

@@ -6,6 +6,7 @@
 #include "base/layout.h"
 #include "base/sort.h"
 #include "base/trie.h"
+#include "object/elf.h"
 #include "object/symbol_table.h"
 
 #include <stdbool.h>
@@ -25,15 +26,18 @@ void symbol_addresses_build(struct symbol_addresses *index, const symbol_vec *ta
 void symbol_addresses_free(struct symbol_addresses *index);
 
 /* Picks the few symbols that bear on one place. An index of just those says the same of that place
- * as an index of all. Set `place`, and zero the rest. */
+ * as an index of all. */
 struct symbol_neighbours {
     struct place place;
     symbol_vec covering;
     symbol_vec nearest; /* the last to name code before the place, if they end before it */
     uint64_t nearest_start;
+    struct elf_symbol_filter filter;
 };
 
-symbol_visitor symbol_neighbours_offer;
+/* Returns the scan that fills them in. */
+struct symbol_scan symbol_neighbours_start(struct symbol_neighbours *neighbours,
+                                           struct place place);
 
 /* The caller frees the result. */
 symbol_vec symbol_neighbours_finish(struct symbol_neighbours *neighbours);

@@ -17,10 +17,10 @@ enum rank { RANK_DEFAULT_VERSION, RANK_DEFINED, RANK_HIDDEN_VERSION, RANK_MARKER
 /* The symbols of one name form a ring in the tables' order. The hash table points to the last. */
 struct entry {
     const char *name;
+    hashval_t hash;
+    uint32_t length; /* without the version */
     const struct symbol *symbol;
     struct entry *next;
-    hashval_t hash;
-    uint32_t length;
 };
 
 static size_t unversioned_length(const char *name, bool has_versions)
@@ -38,8 +38,14 @@ void name_search_start(struct name_search *search, const struct layout *layout, 
                        symbol_vec *found)
 {
     size_t length = unversioned_length(name, layout->is_elf);
-    *search =
-        (struct name_search){name, length, version_in(name + length), layout->is_elf, found, 0};
+    *search = (struct name_search){
+        .name = name,
+        .length = length,
+        .version = version_in(name + length),
+        .has_versions = layout->is_elf,
+        .found = found,
+        .filter = {.initial = name[0], .high = UINT64_MAX},
+    };
     found->count = 0;
 }
 
@@ -56,16 +62,20 @@ static void offer_namesake(struct name_search *search, struct symbol symbol, con
     VEC_PUSH(search->found) = symbol;
 }
 
-void name_search_offer(void *context, const struct symbol *symbol)
+static void offer_symbol(void *context, const struct symbol *symbol)
 {
     struct name_search *search = context;
-    /* Most names differ in their first letter, and testing that here saves a call. */
-    if (symbol->name[0] != search->name[0] || search->offer_count == NAMESAKE_LIMIT ||
+    if (search->offer_count == NAMESAKE_LIMIT ||
         strncmp(symbol->name, search->name, search->length) != 0)
         return;
     const char *suffix = symbol->name + search->length;
     if (!*suffix || (*suffix == '@' && search->has_versions))
         offer_namesake(search, *symbol, suffix);
+}
+
+struct symbol_scan name_search_scan(struct name_search *search)
+{
+    return (struct symbol_scan){offer_symbol, search, &search->filter};
 }
 
 static enum rank rank_of(const struct symbol *symbol)
@@ -134,7 +144,7 @@ void name_search_finish(struct name_search *search)
 
 static struct entry make_entry(const char *name, size_t length, const struct symbol *symbol)
 {
-    return (struct entry){name, symbol, NULL, iterative_hash(name, length, 0), (uint32_t)length};
+    return (struct entry){name, iterative_hash(name, length, 0), (uint32_t)length, symbol, NULL};
 }
 
 static hashval_t hash_entry(const void *entry)

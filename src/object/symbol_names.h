@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/layout.h"
+#include "object/elf.h"
 #include "object/object.h"
 #include "object/symbol_table.h"
 
@@ -23,12 +24,13 @@ struct name_search {
     bool has_versions;
     symbol_vec *found;
     size_t offer_count;
+    struct elf_symbol_filter filter;
 };
 
 /* Empties `found`. */
 void name_search_start(struct name_search *search, const struct layout *layout, const char *name,
                        symbol_vec *found);
-symbol_visitor name_search_offer;
+struct symbol_scan name_search_scan(struct name_search *search);
 
 /* Leaves the best of those found, one for each place. A default version comes first, and the rest
  * keep their order. */

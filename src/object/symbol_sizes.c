@@ -30,7 +30,9 @@ static bool is_unlisted(const char *name)
 static uint64_t position(const struct symbol_bounds *bounds, const struct symbol *symbol)
 {
     const struct section *section = symbol->section;
-    return (bounds->layout->is_relocatable ? section->linear : section->address) + symbol->value;
+    if (bounds->layout->is_relocatable)
+        return section->linear + symbol->value;
+    return (section->address + symbol->value) & bounds->layout->address_mask;
 }
 
 /* True if a key of the sorted list is within the `length` bytes from `first`. */
@@ -62,7 +64,7 @@ static bool is_in_reach(const struct symbol_bounds *bounds, uint64_t start)
     return bounds->reach == 0 || has_key_in(&bounds->origins, start - reach, reach);
 }
 
-void symbol_bounds_offer(void *context, const struct symbol *symbol)
+static void offer_symbol(void *context, const struct symbol *symbol)
 {
     struct symbol_bounds *bounds = context;
     if (symbol->kind >= SYMBOL_MARKER || !symbol->section)
@@ -73,6 +75,17 @@ void symbol_bounds_offer(void *context, const struct symbol *symbol)
     VEC_PUSH(&bounds->symbols) = start;
     if (symbol->kind == SYMBOL_FUNCTION && !is_unlisted(symbol->name))
         VEC_PUSH(&bounds->functions) = start;
+}
+
+struct symbol_scan symbol_bounds_scan(struct symbol_bounds *bounds)
+{
+    const keyed_vec *origins = &bounds->origins;
+    if (origins->count == 0 || bounds->layout->is_relocatable)
+        return (struct symbol_scan){offer_symbol, bounds, NULL};
+    uint64_t last = VEC_LAST(origins).key;
+    bounds->filter.low = origins->items[0].key;
+    bounds->filter.high = last + MIN(bounds->reach, UINT64_MAX - last);
+    return (struct symbol_scan){offer_symbol, bounds, &bounds->filter};
 }
 
 void symbol_bounds_finish(struct symbol_bounds *bounds)

@@ -8,6 +8,7 @@
 
 #include "base/layout.h"
 #include "base/sort.h"
+#include "object/elf.h"
 #include "object/symbol_table.h"
 
 #include <stdbool.h>
@@ -21,7 +22,7 @@ enum size_fit {
     SIZE_TO_NEXT,
 };
 
-/* Where symbols start. To fill it in: start, perhaps confine, offer every symbol, and finish. */
+/* Where symbols start. To fill it in: start, perhaps confine, scan, and finish. */
 struct symbol_bounds {
     const struct layout *layout;
     bool is_complete; /* The table has more than the exported symbols. */
@@ -29,6 +30,7 @@ struct symbol_bounds {
 
     keyed_vec origins; /* Unless `reach` is 0, only bounds within it after one of these are kept. */
     uint64_t reach;
+    struct elf_symbol_filter filter;
 };
 
 void symbol_bounds_start(struct symbol_bounds *bounds, const struct layout *layout,
@@ -37,7 +39,7 @@ void symbol_bounds_start(struct symbol_bounds *bounds, const struct layout *layo
 /* Promises that only these candidates and this size will be asked about. */
 void symbol_bounds_confine(struct symbol_bounds *bounds, const symbol_vec *candidates,
                            uint64_t size);
-symbol_visitor symbol_bounds_offer;
+struct symbol_scan symbol_bounds_scan(struct symbol_bounds *bounds);
 void symbol_bounds_finish(struct symbol_bounds *bounds);
 void symbol_bounds_free(struct symbol_bounds *bounds);
 

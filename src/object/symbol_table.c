@@ -131,8 +131,30 @@ static void follow_descriptor(const struct object *object, struct cursor descrip
         symbol->size = 0;
 }
 
-static void visit_elf_symbols(const struct symbol_table *table, symbol_visitor *visit,
-                              void *context)
+/* True if each stored value is the symbol's address in the object, but for its low bit. */
+static bool values_are_addresses(const struct symbol_table *table)
+{
+    const struct layout *layout = &table->source->layout;
+    uint64_t mask = table->object->layout.address_mask;
+    for (size_t i = 0; i < layout->section_count; i++) {
+        const struct section *home = &layout->sections[i];
+        const struct section *section = allocated_section(table->source, table->object, home);
+        uint64_t base = layout->is_relocatable ? 0 : home->address;
+        bool wraps = section && (base > mask || section->size > mask - base);
+        if (wraps || (section && (section->address != base || strcmp(section->name, ".opd") == 0)))
+            return false;
+    }
+    return true;
+}
+
+static struct elf_symbol_filter filter_for_values(struct elf_symbol_filter filter,
+                                                  bool has_addresses)
+{
+    return (struct elf_symbol_filter){filter.initial, has_addresses ? filter.low : 0,
+                                      has_addresses ? filter.high | 1 : UINT64_MAX};
+}
+
+static void scan_elf_symbols(const struct symbol_table *table, struct symbol_scan scan)
 {
     struct object *source = table->source;
     struct object *object = table->object;
@@ -144,8 +166,17 @@ static void visit_elf_symbols(const struct symbol_table *table, symbol_visitor *
     bool low_bit_is_mode = machine == EM_ARM || machine == EM_MIPS;
     struct file_tracker files = {0};
     struct section_cache sections = {0};
+    bool has_addresses = scan.filter && values_are_addresses(table);
 
     for (size_t i = 1; i < table->count; i++) {
+        if (scan.filter) {
+            size_t next = elf_next_symbol(source, &table->elf, i,
+                                          filter_for_values(*scan.filter, has_addresses));
+            files.seen_symbol |= next > i;
+            if (next == table->count)
+                break;
+            i = next;
+        }
         struct elf_symbol stored = elf_symbol_at(source, &table->elf, i);
         if (!stored.name) {
             damage_report(&source->damage, ".strtab", 0, "a symbol's name lies outside the table");
@@ -173,7 +204,7 @@ static void visit_elf_symbols(const struct symbol_table *table, symbol_visitor *
             symbol.value &= ~UINT64_C(1);
         if (symbol.section && symbol.section == descriptors.section && symbol_names_code(&symbol))
             follow_descriptor(object, descriptors.contents, &symbol);
-        visit(context, &symbol);
+        scan.visit(scan.context, &symbol);
     }
 }
 
@@ -189,8 +220,7 @@ static enum symbol_kind classify_bfd_symbol(const asymbol *symbol)
     return symbol->flags & BSF_FUNCTION ? SYMBOL_FUNCTION : SYMBOL_LABEL;
 }
 
-static void visit_bfd_symbols(const struct symbol_table *table, symbol_visitor *visit,
-                              void *context)
+static void scan_bfd_symbols(const struct symbol_table *table, struct symbol_scan scan)
 {
     const struct object *source = table->source;
     const struct object *object = table->object;
@@ -207,18 +237,18 @@ static void visit_bfd_symbols(const struct symbol_table *table, symbol_visitor *
             .in_main_file = source == object,
             .is_superseded = table->is_superseded,
         };
-        visit(context, &symbol);
+        scan.visit(scan.context, &symbol);
     }
 }
 
-void symbol_table_visit(const struct symbol_table *table, symbol_visitor *visit, void *context)
+void symbol_table_scan(const struct symbol_table *table, struct symbol_scan scan)
 {
     if (table->count == 0)
         return;
     if (table->source->layout.is_elf)
-        visit_elf_symbols(table, visit, context);
+        scan_elf_symbols(table, scan);
     else
-        visit_bfd_symbols(table, visit, context);
+        scan_bfd_symbols(table, scan);
 }
 
 /* libbfd would copy each ELF symbol twice and lose its size, so we read those ourselves. */

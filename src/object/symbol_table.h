@@ -28,11 +28,11 @@ struct symbol {
     const struct section *section; /* NULL unless it is in an allocated one */
     uint64_t value;                /* an offset in the section, if there is one */
     uint64_t size;                 /* 0 if unknown */
-    const char *version; /* from .gnu.version, or NULL. Other tables put it in the name. */
     enum symbol_kind kind;
-    bool is_hidden_version;
     bool in_main_file;  /* and not only in its debug file */
     bool is_superseded; /* It does not name code, as a debug file has a table for that. */
+    bool is_hidden_version;
+    const char *version; /* from .gnu.version, or NULL. Other tables put it in the name. */
 };
 
 typedef VEC(struct symbol) symbol_vec;
@@ -60,8 +60,16 @@ void symbol_table_close(struct symbol_table *table);
 /* The symbol lasts only for the call, but its strings as long as the file. */
 typedef void symbol_visitor(void *context, const struct symbol *symbol);
 
+/* A visit of symbols. It may get some that the filter rules out. The filter's range is of section
+ * addresses plus offsets, and the visitor may narrow it as it goes. */
+struct symbol_scan {
+    symbol_visitor *visit;
+    void *context;
+    const struct elf_symbol_filter *filter; /* or NULL */
+};
+
 /* Visits the symbols in order. A zeroed table has none. Hold libbfd's lock. */
-void symbol_table_visit(const struct symbol_table *table, symbol_visitor *visit, void *context);
+void symbol_table_scan(const struct symbol_table *table, struct symbol_scan scan);
 
 static inline bool symbol_names_code(const struct symbol *symbol)
 {

@@ -15,8 +15,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* An index costs about as much as ten scans. Stopping well short of that spares a long job. */
-enum { SCAN_LIMIT = 3 };
+/* An index costs ten to twenty scans. Stopping well short of that spares a long conversation. */
+enum { SCAN_LIMIT = 5 };
 
 enum { OWN_TABLE, DEBUG_TABLE, MINI_DEBUG_TABLE, TABLE_COUNT };
 
@@ -120,23 +120,28 @@ static void open_tables(struct symbols *symbols)
     once_end(&symbols->opened);
 }
 
-static void scan_table(const struct symbol_table *table, symbol_visitor *visit, void *context)
+static void scan_table(const struct symbol_table *table, struct symbol_scan scan)
 {
     libbfd_lock();
-    symbol_table_visit(table, visit, context);
+    symbol_table_scan(table, scan);
     libbfd_unlock();
 }
 
-static void scan(const struct symbols *symbols, symbol_visitor *visit, void *context)
+static void scan_all(const struct symbols *symbols, struct symbol_scan scan)
 {
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        scan_table(&symbols->tables[i], visit, context);
+        scan_table(&symbols->tables[i], scan);
 }
 
 static void append(void *context, const struct symbol *symbol)
 {
     symbol_vec *symbols = context;
     VEC_PUSH(symbols) = *symbol;
+}
+
+static struct symbol_scan append_to(symbol_vec *symbols)
+{
+    return (struct symbol_scan){append, symbols, NULL};
 }
 
 const symbol_vec *symbols_all(struct symbols *symbols)
@@ -147,7 +152,7 @@ const symbol_vec *symbols_all(struct symbols *symbols)
         for (size_t i = 0; i < TABLE_COUNT; i++)
             count += symbols->tables[i].count;
         VEC_RESERVE(&symbols->all, count);
-        scan(symbols, append, &symbols->all);
+        scan_all(symbols, append_to(&symbols->all));
         once_end(&symbols->loaded);
     }
     return &symbols->all;
@@ -159,11 +164,17 @@ bool symbols_are_complete(struct symbols *symbols)
     return symbols->complete;
 }
 
+void symbols_stop_scanning(struct symbols *symbols)
+{
+    atomic_store(&symbols->address_scans, SCAN_LIMIT);
+    symbols->name_scans = symbols->size_scans = SCAN_LIMIT;
+}
+
 static void make_excerpt(struct symbols *symbols, struct place place, struct excerpt *excerpt)
 {
-    struct symbol_neighbours neighbours = {.place = place};
+    struct symbol_neighbours neighbours;
     open_tables(symbols);
-    scan(symbols, symbol_neighbours_offer, &neighbours);
+    scan_all(symbols, symbol_neighbours_start(&neighbours, place));
     excerpt->symbols = symbol_neighbours_finish(&neighbours);
     symbol_addresses_build(&excerpt->index, &excerpt->symbols, symbols->complete);
 }
@@ -215,7 +226,7 @@ static void load_for_names(struct symbols *symbols)
     if (!once_begin(&symbols->versioned_loaded))
         return;
     symbols_all(symbols);
-    scan_table(&symbols->versioned_table, append, &symbols->versioned);
+    scan_table(&symbols->versioned_table, append_to(&symbols->versioned));
     once_end(&symbols->versioned_loaded);
 }
 
@@ -226,8 +237,8 @@ void symbols_named(struct symbols *symbols, const char *name, symbol_vec *found)
     if (symbols->name_scans < SCAN_LIMIT) {
         symbols->name_scans++;
         open_tables(symbols);
-        scan_table(&symbols->versioned_table, name_search_offer, &search);
-        scan(symbols, name_search_offer, &search);
+        scan_table(&symbols->versioned_table, name_search_scan(&search));
+        scan_all(symbols, name_search_scan(&search));
     } else {
         load_for_names(symbols);
         symbol_names_search_stored(&symbols->names, &search);
@@ -248,7 +259,7 @@ enum size_fit symbols_keep_by_size(struct symbols *symbols, symbol_vec *candidat
         struct symbol_bounds near;
         symbol_bounds_start(&near, layout, is_complete);
         symbol_bounds_confine(&near, candidates, size);
-        scan(symbols, symbol_bounds_offer, &near);
+        scan_all(symbols, symbol_bounds_scan(&near));
         symbol_bounds_finish(&near);
         enum size_fit fit = symbol_bounds_keep_best(&near, candidates, size);
         symbol_bounds_free(&near);
@@ -256,7 +267,7 @@ enum size_fit symbols_keep_by_size(struct symbols *symbols, symbol_vec *candidat
     }
     if (once_begin(&symbols->bounded)) {
         symbol_bounds_start(&symbols->bounds, layout, is_complete);
-        scan(symbols, symbol_bounds_offer, &symbols->bounds);
+        scan_all(symbols, symbol_bounds_scan(&symbols->bounds));
         symbol_bounds_finish(&symbols->bounds);
         once_end(&symbols->bounded);
     }

@@ -20,6 +20,9 @@ struct symbols;
 struct symbols *symbols_open(struct object *object, struct object *debug_file, int demangle_flags);
 void symbols_close(struct symbols *symbols);
 
+/* Says that many questions are coming, so that any scan would be wasted. */
+void symbols_stop_scanning(struct symbols *symbols);
+
 /* Returns the symbol that names the code at this place, or NULL. Only ELF files have one. */
 const struct symbol *symbols_find(struct symbols *symbols, const struct section *section,
                                   uint64_t offset);

@@ -91,6 +91,13 @@ const char *module_overwritten_file(const struct module *module)
     return module->resolver ? resolver_overwritten_file(module->resolver) : NULL;
 }
 
+void module_expect(struct module *module, size_t question_count)
+{
+    enum { MANY = 100 };
+    if (question_count >= MANY)
+        symbols_stop_scanning(resolver_symbols(module_resolver(module)));
+}
+
 static bool can_hold(const struct symbol *symbol, uint64_t offset)
 {
     if (symbol->size != 0)

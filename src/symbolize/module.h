@@ -42,6 +42,9 @@ const struct layout *module_layout(const struct module *module);
  * been written to. Returns that file's path, or NULL. Deleting or replacing a file does no harm. */
 const char *module_overwritten_file(const struct module *module);
 
+/* Says how many questions are about to be asked. It affects only speed. */
+void module_expect(struct module *module, size_t question_count);
+
 struct module_symbol {
     const struct section *section; /* NULL unless it is in an allocated one */
     uint64_t address;
