@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench import coverage, generated, inputs
+from bench import coverage, generated, inputs, kernel, variables
 from testkit import answers, split
 
 OURS = Path("addr2line").absolute()
@@ -171,6 +171,19 @@ def check_many_dwo() -> bool:
     return report(f"{name}, answers against their source", answers.parse(result.stdout), expected)
 
 
+def check_variables() -> bool:
+    binaries = {
+        "vmlinux": inputs.vmlinux(),
+        "python3.11d": inputs.python_debug(),
+        "libc": inputs.largest_debug_file("libc6-dbg"),
+    }
+    results = [
+        report(f"{name}, variables against GNU 2.46", *variables.first_and_last_bytes(OURS, binary))
+        for name, binary in binaries.items()
+    ]
+    return all(results)
+
+
 CHECKS: dict[str, Callable[[], bool]] = {
     "vmlinux": lambda: check_bytes("vmlinux", inputs.vmlinux()),
     "xfs": lambda: check_bytes("xfs.ko", inputs.xfs_module(), ".text"),
@@ -180,6 +193,8 @@ CHECKS: dict[str, Callable[[], bool]] = {
     "rust": lambda: check_parts("Rust", inputs.rust_program()),
     "go": lambda: check_parts("Go", inputs.go_program()),
     "perf": lambda: check_client("perf script", inputs.perf_script_command(), "(inlined)"),
+    "variables": check_variables,
+    "kernel-sizes": kernel.check_symbol_sizes,
     "kernel-scripts": check_kernel_scripts,
     "many-dwo": check_many_dwo,
 }

@@ -1,5 +1,6 @@
 """What is timed, and how our answers to it are checked."""
 
+import itertools
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -70,6 +71,15 @@ def some_variables(name: str, binary: Path, count: int) -> Workload:
     )
 
 
+def kernel_symbols() -> Workload:
+    """As a trace prints them: the size reaches the next function."""
+    functions = inputs.functions_of(inputs.vmlinux(), ".text")
+    wanted = {"vfs_read", "vfs_write", "__schedule", "path_mount"}
+    pairs = [(f, after) for f, after in itertools.pairwise(functions) if f.name in wanted]
+    queries = "".join(f"{f.name}+0x10/{after.start - f.start:#x}\n" for f, after in pairs)
+    return Workload("vmlinux, one symbol+offset/size", inputs.vmlinux(), queries.encode(), "each")
+
+
 def interleaved(unit_count: int) -> Workload:
     indexes = generated.shuffled(unit_count * generated.FUNCTIONS_PER_UNIT)
     return Workload(
@@ -95,6 +105,7 @@ def split_files(unit_count: int) -> Workload:
 
 WORKLOADS: dict[str, Callable[[], Workload]] = {
     "vmlinux-one": lambda: sampled("vmlinux, one address", inputs.vmlinux(), 8, "each"),
+    "vmlinux-symbol": kernel_symbols,
     "vmlinux-batch": lambda: sampled("vmlinux, 100,000 addresses", inputs.vmlinux(), QUERY_COUNT),
     "vmlinux-pipe": lambda: sampled(
         "vmlinux, 10,000 round trips", inputs.vmlinux(), 10_000, "round-trips"

@@ -97,4 +97,5 @@ libaddr2line_a_SOURCES = \
 	src/symbolize/batch.c src/symbolize/batch.h \
 	src/symbolize/location.c src/symbolize/location.h \
 	src/symbolize/module.c src/symbolize/module.h \
-	src/symbolize/module_internal.h
+	src/symbolize/module_internal.h \
+	src/symbolize/return_address.c src/symbolize/return_address.h

@@ -18,6 +18,7 @@ struct section {
 struct layout {
     bool is_elf, is_coff, is_relocatable;
     uint16_t elf_machine;
+    uint32_t elf_flags;
     uint64_t address_mask; /* UINT32_MAX or UINT64_MAX */
 
     bool has_load_base;

@@ -1,6 +1,7 @@
 #include "cli/request.h"
 
 #include "cli/diag.h"
+#include "symbolize/return_address.h"
 
 #include <inttypes.h>
 
@@ -43,9 +44,10 @@ static uint64_t to_run_time(const struct translator *translator, uint64_t addres
            translator->layout->address_mask;
 }
 
-static uint64_t step_back(const struct translator *translator, uint64_t address)
+static struct location step_back(const struct translator *translator, struct location location)
 {
-    return translator->return_addresses ? distance_to_call(translator->layout, address) : 0;
+    return translator->return_addresses ? return_address_to_call(translator->module, location)
+                                        : location;
 }
 
 static struct location translate_address(const struct translator *translator, uint64_t address,
@@ -55,14 +57,16 @@ static struct location translate_address(const struct translator *translator, ui
     /* GNU prints only the low half for any 32-bit file, but ignores the high half only in ELF. */
     request->address = layout->is_elf ? address & layout->address_mask : address;
     request->has_address = true;
-    uint64_t back = step_back(translator, address);
-    if (request->address < back || request->address - back < translator->load_address)
+    address = request->address;
+    if (translator->return_addresses && !translator->section)
+        address =
+            return_address_strip(layout, address, translator->load_address - translator->load_base);
+    uint64_t value = address - translator->load_address + translator->load_base;
+    if (address < translator->load_address || value < translator->load_base)
         return (struct location){0};
-    uint64_t value = request->address - back - translator->load_address + translator->load_base;
-    if (value < translator->load_base)
-        return (struct location){0};
-    return translator->section ? location_in_section(translator->section, value)
-                               : location_of_address(value);
+    return step_back(translator, translator->section
+                                     ? location_in_section(translator->section, value)
+                                     : location_of_address(value));
 }
 
 /* Like a symbol's address, this one is independent of -j and --load-address. */
@@ -74,7 +78,7 @@ static struct location translate_file_address(const struct translator *translato
     address &= translator->layout->address_mask;
     request->address = to_run_time(translator, address);
     request->has_address = true;
-    return location_of_address(address - step_back(translator, address));
+    return step_back(translator, location_of_address(address));
 }
 
 static bool choose_symbol(const struct translator *translator, struct query query,
@@ -111,8 +115,9 @@ static struct location translate_symbol(struct translator *translator, struct qu
     uint64_t address = (choice.symbol.address + query.number) & layout->address_mask;
     request->address = to_run_time(translator, address);
     request->has_address = true;
-    uint64_t back = choice.is_return_address ? distance_to_call(layout, address) : 0;
-    return location_from_symbol(layout, &choice.symbol, address - back);
+    return choice.is_return_address
+               ? return_address_to_call_from(translator->module, &choice.symbol, address)
+               : location_from_symbol(layout, &choice.symbol, address);
 }
 
 struct location translate_line(struct translator *translator, struct line line,

@@ -2,7 +2,6 @@
 
 #include "base/arena.h"
 #include "base/damage.h"
-#include "base/layout.h"
 #include "base/memory.h"
 #include "base/sort.h"
 #include "base/vec.h"
@@ -283,4 +282,17 @@ struct cursor contents_cursor(struct object *object, const char *name)
     struct blob *blob = contents_load(object, name);
     return cursor_make(blob ? blob->data : NULL, blob ? blob_whole(blob) : 0, 0,
                        object->big_endian);
+}
+
+struct cursor contents_at(const struct object *object, struct place place)
+{
+    const asection *section =
+        place.section ? object->bfd_sections[object_section_index(object, place.section)] : NULL;
+    if (!section || !(section->flags & SEC_HAS_CONTENTS))
+        return cursor_make(NULL, 0, 0, false);
+    struct cursor file = cursor_make(object->image.data, object->image.size,
+                                     (uint64_t)section->filepos, object->big_endian);
+    struct cursor bytes = cursor_take(&file, section->size);
+    cursor_skip(&bytes, place.offset);
+    return bytes;
 }

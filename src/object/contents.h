@@ -4,6 +4,7 @@
 
 #include "base/blob.h"
 #include "base/cursor.h"
+#include "base/layout.h"
 #include "object/object.h"
 
 #include <stdbool.h>
@@ -17,5 +18,9 @@ struct blob *contents_load(struct object *object, const char *name);
 
 /* A cursor over the whole section, which is empty if there is none. */
 struct cursor contents_cursor(struct object *object, const char *name);
+
+/* A cursor over the bytes from a place to the end of its section, as they are stored. It is empty
+ * if the place is nowhere, or the file is a debug file and has no such bytes. */
+struct cursor contents_at(const struct object *object, struct place place);
 
 #endif

@@ -140,8 +140,10 @@ static void describe_file(struct object *object)
     object->big_endian = bfd_big_endian(file);
     object->layout.address_mask =
         object->libbfd->bfd_get_arch_size(file) == 32 ? UINT32_MAX : UINT64_MAX;
-    if (object->layout.is_elf)
+    if (object->layout.is_elf) {
         object->layout.elf_machine = elf_read_machine(object);
+        object->layout.elf_flags = elf_read_flags(object);
+    }
     object->linked_by_gold =
         object->libbfd->bfd_get_section_by_name(file, ".note.gnu.gold-version") != NULL;
     if (file->build_id) {

@@ -191,7 +191,7 @@ static const struct relocation_kind csky_kinds[] = {
 static bool uses_msp430x_types(const struct object *object)
 {
     enum { MODEL_MASK = 0xff, MODEL_MSP430X = 45 };
-    return (elf_read_flags(object) & MODEL_MASK) == MODEL_MSP430X ||
+    return (object->layout.elf_flags & MODEL_MASK) == MODEL_MSP430X ||
            object->image.data[EI_OSABI] == ELFOSABI_NONE;
 }
 

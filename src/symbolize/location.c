@@ -1,10 +1,6 @@
 #include "symbolize/location.h"
 
-#include <elf.h>
 #include <stdbool.h>
-
-/* A jump and its delay slot. */
-enum { MIPS_CALL_SIZE = 8 };
 
 struct location location_from_symbol(const struct layout *layout,
                                      const struct module_symbol *symbol, uint64_t address)
@@ -26,13 +22,4 @@ struct place location_first_place(const struct layout *layout, struct location l
         location.value < location.section->size)
         return (struct place){location.section, location.value};
     return (struct place){0};
-}
-
-uint64_t distance_to_call(const struct layout *layout, uint64_t return_address)
-{
-    uint16_t machine = layout->elf_machine;
-    if (machine == EM_MIPS && return_address % 2 == 0)
-        return MIPS_CALL_SIZE;
-    /* On these machines the low bit is no part of the address: it names an instruction set. */
-    return machine == EM_ARM || machine == EM_MIPS ? 1 + return_address % 2 : 1;
 }

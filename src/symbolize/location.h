@@ -32,7 +32,4 @@ struct location location_from_symbol(const struct layout *layout,
 /* Returns the first place that the location can mean. */
 struct place location_first_place(const struct layout *layout, struct location location);
 
-/* Returns how far a return address is past the last byte of its call that has the call's line. */
-uint64_t distance_to_call(const struct layout *layout, uint64_t return_address);
-
 #endif

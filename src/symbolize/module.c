@@ -1,9 +1,11 @@
 #include "symbolize/module.h"
 
 #include "base/arena.h"
+#include "base/cursor.h"
 #include "base/memory.h"
 #include "base/table.h"
 #include "base/vec.h"
+#include "object/contents.h"
 #include "object/demangle.h"
 #include "object/image.h"
 #include "object/libbfd.h"
@@ -71,6 +73,11 @@ struct resolver *module_resolver(struct module *module)
     if (!module->resolver)
         module->resolver = resolver_open(module->object, &module->options);
     return module->resolver;
+}
+
+struct cursor module_code_at(const struct module *module, struct place place)
+{
+    return contents_at(module->object, place);
 }
 
 const char *module_path(const struct module *module)
