@@ -60,6 +60,8 @@ libaddr2line_a_SOURCES = \
 	src/locate/debuginfod.c src/locate/debuginfod.h \
 	src/locate/file_search.c src/locate/file_search.h \
 	src/locate/split_files.c src/locate/split_files.h \
+	src/logs/frame.h \
+	src/logs/scanner.h \
 	src/object/contents.c src/object/contents.h \
 	src/object/data_symbols.c src/object/data_symbols.h \
 	src/object/decoder.c src/object/decoder.h \
@@ -94,8 +96,10 @@ libaddr2line_a_SOURCES = \
 	src/resolve/unit_tables.c src/resolve/unit_tables.h \
 	src/resolve/variable_index.c src/resolve/variable_index.h \
 	src/resolve/variable_source.c src/resolve/variable_source.h \
+	src/symbolize/address_space.h \
 	src/symbolize/batch.c src/symbolize/batch.h \
 	src/symbolize/location.c src/symbolize/location.h \
 	src/symbolize/module.c src/symbolize/module.h \
+	src/symbolize/module_cache.h \
 	src/symbolize/module_internal.h \
 	src/symbolize/return_address.c src/symbolize/return_address.h

@@ -29,6 +29,16 @@ static inline struct location location_in_section(const struct section *section,
 struct location location_from_symbol(const struct layout *layout,
                                      const struct module_symbol *symbol, uint64_t address);
 
+/* Returns the location of an offset in the file, as the file was when it was loaded. */
+struct location location_of_file_offset(const struct layout *layout, uint64_t offset);
+
+/* Returns the location of a run-time address within an executable mapping of the file.
+ * `file_offset` is the address's, or NULL if it is unknown. Returns nowhere if the mapping cannot
+ * be this file's. */
+struct location location_in_mapping(const struct layout *layout, uint64_t address,
+                                    uint64_t mapping_start, uint64_t mapping_size,
+                                    const uint64_t *file_offset);
+
 /* Returns the first place that the location can mean. */
 struct place location_first_place(const struct layout *layout, struct location location);
 
