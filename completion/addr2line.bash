@@ -23,18 +23,21 @@ _fast_addr2line() {
     _init_completion -s || return
 
     case $prev in
-    --exe | -e | -[!-]*e) _filedir ;;
-    --debug-file-directory) _filedir -d ;;
+    --exe | -e | -[!-]*e | --maps | --core) _filedir ;;
+    --pid) _pids ;;
+    --debug-file-directory | --search) _filedir -d ;;
     --section | -j | -[!-]*j) _fast_addr2line_offer "$(_fast_addr2line_sections)" ;;
     --target | -b) _fast_addr2line_offer "$("$1" --help | sed -n 's/.*supported targets://p')" ;;
     --resolver) _fast_addr2line_offer "auto bfd" ;;
-    --load-address) ;;
+    --load-address | --build-id | --context) ;;
     *)
         if [[ $prev == --demangle && $cur != -* ]]; then
             _fast_addr2line_offer "auto dlang gnat gnu-v3 java none rust"
         elif [[ $cur == -* ]]; then
             _fast_addr2line_offer "$("$1" --help | grep -oE -- '--[a-z][a-z-]*=?')"
             [[ ${COMPREPLY-} == *= ]] && compopt -o nospace
+        elif [[ " ${words[*]} " == *" --annotate "* ]]; then
+            _filedir
         fi
         ;;
     esac

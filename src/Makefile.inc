@@ -24,17 +24,24 @@ libaddr2line_a_SOURCES = \
 	src/base/table.c src/base/table.h \
 	src/base/trie.c src/base/trie.h \
 	src/base/vec.h \
+	src/cli/annotate.c src/cli/annotate.h \
 	src/cli/control_bytes.h \
+	src/cli/descriptor.c src/cli/descriptor.h \
 	src/cli/diag.c src/cli/diag.h \
 	src/cli/explain.c src/cli/explain.h \
+	src/cli/files.c src/cli/files.h \
 	src/cli/input.c src/cli/input.h \
 	src/cli/json.c src/cli/json.h \
+	src/cli/log_input.c src/cli/log_input.h \
+	src/cli/log_printer.c src/cli/log_printer.h \
+	src/cli/log_request.c src/cli/log_request.h \
 	src/cli/options.c src/cli/options.h \
 	src/cli/output.c src/cli/output.h \
 	src/cli/printer.c src/cli/printer.h \
 	src/cli/query.c src/cli/query.h \
 	src/cli/request.c src/cli/request.h \
 	src/cli/session.c src/cli/session.h \
+	src/cli/source_lines.c src/cli/source_lines.h \
 	src/cli/symbol_warnings.c src/cli/symbol_warnings.h \
 	src/cli/usage.c src/cli/usage.h \
 	src/dwarf/abbrev.c src/dwarf/abbrev.h \

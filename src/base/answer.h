@@ -24,7 +24,8 @@ enum frame_selection { FRAMES_INNERMOST, FRAMES_ALL, FRAMES_OUTERMOST };
 /* The innermost frame comes first. */
 struct frames {
     enum frame_selection selection;
-    size_t count; /* 0 if nothing was found */
+    const char *comp_dir; /* what the files were compiled in, or NULL */
+    size_t count;         /* 0 if nothing was found */
     struct frame items[1 + CALLER_LIMIT];
 };
 
@@ -73,6 +74,7 @@ static inline bool frames_have_line(const struct frames *frames)
 /* Replaces all the frames with this one. */
 static inline void frames_start(struct frames *frames, struct frame innermost)
 {
+    frames->comp_dir = NULL;
     frames->items[0] = innermost;
     frames->count = 1;
 }

@@ -162,7 +162,7 @@ static const char *explain_text(const struct translator *translator, const struc
             strspn(query.word, "0123456789abcdefABCDEF") == query.word_length)
             return NULL;
     } else if (query.kind == QUERY_FILE_ADDRESS) {
-        if (answer->place.section || translator->layout->is_relocatable)
+        if (answer->place.section || translator->layout->is_relocatable || request->in_process)
             return NULL;
         return "in none of the file's sections; after a lone +, give a link-time address, with 0x "
                "if it is hexadecimal";
@@ -172,6 +172,8 @@ static const char *explain_text(const struct translator *translator, const struc
         return translator_find_symbol(translator, query, &symbol) && !symbol.is_defined
                    ? "the symbol is not defined in this file; ask the library that defines it"
                    : "the offset leads outside the symbol's section; check that it is this build's";
+    } else if (query.kind == QUERY_SYMBOL && !translator->module) {
+        return "not an address; for a symbol, name its file with -e";
     } else if (query.kind == QUERY_SYMBOL && looks_like_symbol(query)) {
         return arena_printf(arena, "unknown symbol '%.*s'; %s", length, query.word,
                             module_has_all_symbols(translator->module)
@@ -188,7 +190,12 @@ const char *explain_answer(const struct translator *translator, const struct req
         request->line.text ? explain_text(translator, request, answer, arena) : NULL;
     if (cause)
         return cause;
-    if (answer->reason.kind == REASON_NO_SECTION)
+    if (request->in_process && request->in_process->problem)
+        return request->in_process->problem;
+    if (answer->reason.kind == REASON_NO_SECTION && translator->file_offsets)
+        return "no section is loaded from this offset; a debug file or an object cannot say, so "
+               "use the binary that ran";
+    if (answer->reason.kind == REASON_NO_SECTION && !request->in_process)
         return explain_outside(translator, request, arena);
     return explain_reason(&answer->reason, answer->place.section, arena);
 }

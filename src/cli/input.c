@@ -1,16 +1,15 @@
 #include "cli/input.h"
 
 #include "base/memory.h"
+#include "cli/descriptor.h"
 #include "cli/diag.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
-#include <unistd.h>
 
 enum {
     BUFFER_SIZE = 4 * LINE_LIMIT,
@@ -32,11 +31,6 @@ void input_close(struct input *input)
     VEC_FREE(&input->lines);
 }
 
-static bool is_readable(const struct input *input, int timeout)
-{
-    return poll(&(struct pollfd){.fd = input->descriptor, .events = POLLIN}, 1, timeout) > 0;
-}
-
 static int64_t nanoseconds(void)
 {
     struct timespec now;
@@ -53,7 +47,7 @@ static void spin_for_input(struct input *input)
         return;
     }
     int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
-    while (!is_readable(input, 0)) {
+    while (!descriptor_is_readable(input->descriptor)) {
         if (nanoseconds() > deadline) {
             input->reads_until_spin = input->spin_pause;
             input->spin_pause = MIN(2 * input->spin_pause + 1, LONGEST_SPIN_PAUSE);
@@ -65,19 +59,13 @@ static void spin_for_input(struct input *input)
 
 static size_t read_once(struct input *input)
 {
-    for (;;) {
-        ssize_t size =
-            read(input->descriptor, input->buffer + input->end, BUFFER_SIZE - input->end);
-        if (size >= 0 || errno == EBADF) { /* A closed stdin is an empty one. */
-            input->at_end = size <= 0;
-            input->end += input->at_end ? 0 : (size_t)size;
-            return input->at_end ? 0 : (size_t)size;
-        }
-        if (errno == EAGAIN)
-            is_readable(input, -1);
-        else if (errno != EINTR)
-            diag_fatal("cannot read the input: %s", strerror(errno));
-    }
+    ssize_t size =
+        descriptor_read(input->descriptor, input->buffer + input->end, BUFFER_SIZE - input->end);
+    if (size < 0)
+        diag_fatal("cannot read the input: %s", strerror(errno));
+    input->at_end = size == 0;
+    input->end += (size_t)size;
+    return (size_t)size;
 }
 
 /* Call when the buffer holds no whole line. */
@@ -95,7 +83,8 @@ static void refill(struct input *input)
 
     spin_for_input(input);
     /* A pipe gives little at a time, and larger batches resolve faster. */
-    while (read_once(input) >= BULK_READ && input->end < BUFFER_SIZE && is_readable(input, 0))
+    while (read_once(input) >= BULK_READ && input->end < BUFFER_SIZE &&
+           descriptor_is_readable(input->descriptor))
         continue;
 }
 

@@ -1,9 +1,12 @@
 /* fast-addr2line: turns addresses into source locations.
  * SPDX-License-Identifier: GPL-3.0-or-later */
+#include "cli/annotate.h"
 #include "cli/diag.h"
+#include "cli/files.h"
 #include "cli/options.h"
 #include "cli/session.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 
 int main(int argc, char **argv)
@@ -15,7 +18,13 @@ int main(int argc, char **argv)
 
     struct options options;
     options_parse(&options, argc, argv);
-    int status = session_run(&options);
+    struct files files;
+    bool succeeded = files_open(&files, &options);
+    if (succeeded && options.annotate)
+        succeeded = annotate_run(&options, &files);
+    else if (succeeded)
+        session_run(&options, &files);
+    files_close(&files);
     options_free(&options);
-    return status;
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

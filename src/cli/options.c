@@ -2,6 +2,7 @@
 
 #include "cli/diag.h"
 #include "cli/query.h"
+#include "cli/source_lines.h"
 #include "cli/usage.h"
 
 #include <ctype.h>
@@ -20,14 +21,23 @@
 
 enum {
     OPTION_ALL = UCHAR_MAX + 1,
+    OPTION_ANNOTATE,
+    OPTION_BUILD_ID,
+    OPTION_CONTEXT,
+    OPTION_CORE,
     OPTION_DEBUG_FILE_DIRECTORY,
     OPTION_DEBUGINFOD,
     OPTION_EXPLAIN,
+    OPTION_FILE_OFFSET,
     OPTION_JSON,
     OPTION_LOAD_ADDRESS,
+    OPTION_MAPS,
     OPTION_OUTERMOST,
+    OPTION_PID,
+    OPTION_RELATIVENAMES,
     OPTION_RESOLVER,
     OPTION_RETURN_ADDRESS,
+    OPTION_SEARCH,
 };
 
 static const char short_options[] = "ab:Ce:fHhij:pRrsVv";
@@ -50,23 +60,38 @@ static const struct option long_options[] = {
     {"version", no_argument, NULL, 'v'},
 
     {"all", no_argument, NULL, OPTION_ALL},
+    {"annotate", no_argument, NULL, OPTION_ANNOTATE},
+    {"build-id", required_argument, NULL, OPTION_BUILD_ID},
+    {"context", required_argument, NULL, OPTION_CONTEXT},
+    {"core", required_argument, NULL, OPTION_CORE},
     {"debug-file-directory", required_argument, NULL, OPTION_DEBUG_FILE_DIRECTORY},
     {"debuginfod", no_argument, NULL, OPTION_DEBUGINFOD},
     {"explain", no_argument, NULL, OPTION_EXPLAIN},
+    {"file-offset", no_argument, NULL, OPTION_FILE_OFFSET},
     {"json", no_argument, NULL, OPTION_JSON},
     {"load-address", required_argument, NULL, OPTION_LOAD_ADDRESS},
+    {"maps", required_argument, NULL, OPTION_MAPS},
     {"outermost", no_argument, NULL, OPTION_OUTERMOST},
+    {"pid", required_argument, NULL, OPTION_PID},
+    {"relativenames", no_argument, NULL, OPTION_RELATIVENAMES},
     {"resolver", required_argument, NULL, OPTION_RESOLVER},
     {"return-address", no_argument, NULL, OPTION_RETURN_ADDRESS},
+    {"search", required_argument, NULL, OPTION_SEARCH},
 
-    /* Abbreviations that GNU accepts and our own options would make ambiguous. */
+    /* Abbreviations that GNU or an earlier release accepts, and newer options would make ambiguous.
+     */
     {"a", no_argument, NULL, 'a'},
+    {"b", no_argument, NULL, 's'},
     {"d", optional_argument, NULL, 'C'},
     {"de", optional_argument, NULL, 'C'},
     {"e", required_argument, NULL, 'e'},
     {"ex", required_argument, NULL, 'e'},
+    {"f", no_argument, NULL, 'f'},
+    {"p", no_argument, NULL, 'p'},
     {"r", no_argument, NULL, 'R'},
     {"re", no_argument, NULL, 'R'},
+    {"s", required_argument, NULL, 'j'},
+    {"se", required_argument, NULL, 'j'},
     {0},
 };
 
@@ -89,6 +114,30 @@ static uint64_t parse_load_address(const char *text)
     return address;
 }
 
+static unsigned parse_decimal(const char *option, const char *text, unsigned lowest,
+                              unsigned highest)
+{
+    char *end;
+    unsigned long long number = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)text[strspn(text, WHITESPACE)]) ||
+        end[strspn(end, WHITESPACE)] != '\0' || number < lowest || number > highest)
+        diag_fatal("%s: '%s' is not a number from %u to %u", option, text, lowest, highest);
+    return (unsigned)number;
+}
+
+static const char *parse_build_id(const char *text, struct arena *arena)
+{
+    char *id = arena_copy_string(arena, text + strspn(text, WHITESPACE));
+    id += strncasecmp(id, "0x", 2) == 0 ? 2 : 0;
+    size_t length = strspn(id, "0123456789abcdefABCDEF");
+    if (length == 0 || length % 2 != 0 || id[length + strspn(id + length, WHITESPACE)] != '\0')
+        diag_fatal("--build-id: '%s' is not an even number of hexadecimal digits", text);
+    id[length] = '\0';
+    for (char *digit = id; *digit; digit++)
+        *digit = (char)tolower((unsigned char)*digit);
+    return id;
+}
+
 static bool parse_is_bfd_resolver(const char *name)
 {
     if (strcasecmp(name, "bfd") != 0 && strcasecmp(name, "auto") != 0)
@@ -97,11 +146,11 @@ static bool parse_is_bfd_resolver(const char *name)
 }
 
 /* One that does not exist is allowed, so that a setting can be shared between machines. */
-static const char *check_directory(const char *path)
+static const char *check_directory(const char *option, const char *path)
 {
     struct stat status;
     if (!*path || (stat(path, &status) == 0 && !S_ISDIR(status.st_mode)))
-        diag_fatal("--debug-file-directory: '%s' is not a directory", path);
+        diag_fatal("%s: '%s' is not a directory", option, path);
     return path;
 }
 
@@ -146,14 +195,30 @@ static void apply_option(struct options *options, int option, const char *argume
     case OPTION_ALL:
         options->list_all = options->format.addresses = true;
         break;
+    case OPTION_ANNOTATE:
+        options->annotate = true;
+        break;
+    case OPTION_BUILD_ID:
+        options->build_id = parse_build_id(argument, &options->arena);
+        break;
+    case OPTION_CONTEXT:
+        options->format.shows_context = true;
+        options->format.context_lines = parse_decimal("--context", argument, 0, CONTEXT_LINE_LIMIT);
+        break;
+    case OPTION_CORE:
+        options->process = (struct process_option){PROCESS_CORE, .path = argument};
+        break;
     case OPTION_DEBUG_FILE_DIRECTORY:
-        VEC_PUSH(&options->directories) = check_directory(argument);
+        VEC_PUSH(&options->debug_directories) = check_directory("--debug-file-directory", argument);
         break;
     case OPTION_DEBUGINFOD:
         options->module.use_debuginfod = true;
         break;
     case OPTION_EXPLAIN:
         options->explain = true;
+        break;
+    case OPTION_FILE_OFFSET:
+        options->file_offsets = true;
         break;
     case OPTION_JSON:
         options->format.json = true;
@@ -162,14 +227,27 @@ static void apply_option(struct options *options, int option, const char *argume
         options->has_load_address = true;
         options->load_address = parse_load_address(argument);
         break;
+    case OPTION_MAPS:
+        options->process = (struct process_option){PROCESS_MAPS, .path = argument};
+        break;
     case OPTION_OUTERMOST:
         options->outermost = true;
+        break;
+    case OPTION_PID:
+        options->process = (struct process_option){
+            PROCESS_LIVE, .pid = (pid_t)parse_decimal("--pid", argument, 1, INT_MAX)};
+        break;
+    case OPTION_RELATIVENAMES:
+        options->format.relative_names = true;
         break;
     case OPTION_RESOLVER:
         options->module.always_use_bfd = parse_is_bfd_resolver(argument);
         break;
     case OPTION_RETURN_ADDRESS:
         options->return_addresses = true;
+        break;
+    case OPTION_SEARCH:
+        VEC_PUSH(&options->search_directories) = check_directory("--search", argument);
         break;
     case 'H':
     case 'h':
@@ -223,13 +301,42 @@ static void read_command_line(struct options *options, int argc, char **argv)
         }
     }
     int first = apply_options(options, argc, argv);
-    options->queries = argv + first;
-    options->query_count = (size_t)(argc - first);
+    options->operands = argv + first;
+    options->operand_count = (size_t)(argc - first);
+}
+
+static void refuse_together(bool first, const char *first_name, bool second,
+                            const char *second_name)
+{
+    if (first && second)
+        diag_fatal("%s cannot be used with %s", first_name, second_name);
+}
+
+/* Each of these says in its own way what the addresses are. */
+static void check_meaning_of_addresses(const struct options *options)
+{
+    static const char process[] = "--maps, --pid or --core";
+    bool has_process = options->process.kind != PROCESS_NONE;
+    refuse_together(options->section, "-j", has_process, process);
+    refuse_together(options->list_all, "--all", has_process, process);
+    refuse_together(options->has_load_address, "--load-address", has_process, process);
+    refuse_together(options->file_offsets, "--file-offset", has_process, process);
+    refuse_together(options->section, "-j", options->file_offsets, "--file-offset");
+    refuse_together(options->list_all, "--all", options->file_offsets, "--file-offset");
+    refuse_together(options->has_load_address, "--load-address", options->file_offsets,
+                    "--file-offset");
+
+    static const char annotate[] = "--annotate, which takes each frame as its log means it";
+    refuse_together(options->section, "-j", options->annotate, annotate);
+    refuse_together(options->list_all, "--all", options->annotate, annotate);
+    refuse_together(options->file_offsets, "--file-offset", options->annotate, annotate);
+    refuse_together(options->return_addresses, "--return-address", options->annotate, annotate);
 }
 
 static void check_combination(const struct options *options)
 {
-    if (options->list_all && options->query_count > 0)
+    check_meaning_of_addresses(options);
+    if (options->list_all && options->operand_count > 0)
         diag_fatal("--all lists every address, so it cannot be given addresses");
     if (options->list_all && options->return_addresses)
         diag_fatal("--all reads no addresses, so it cannot be used with --return-address");
@@ -239,13 +346,21 @@ static void check_combination(const struct options *options)
 
 void options_parse(struct options *options, int argc, char **argv)
 {
-    *options = (struct options){.file = "a.out"};
+    *options = (struct options){0};
     read_environment(options);
     read_command_line(options, argc, argv);
     check_combination(options);
 
-    options->module.debug_directories = options->directories.items;
-    options->module.debug_directory_count = options->directories.count;
+    bool input_names_files = options->annotate || options->process.kind != PROCESS_NONE;
+    if (!options->file && !options->build_id && (!input_names_files || options->has_load_address))
+        options->file = "a.out";
+    if (options->annotate) {
+        options->format.functions = options->format.pretty = options->format.demangle = true;
+        options->inlines = true;
+    }
+
+    options->module.debug_directories = options->debug_directories.items;
+    options->module.debug_directory_count = options->debug_directories.count;
     options->module.log = diag_log_sink(options->explain);
 }
 
@@ -260,5 +375,7 @@ void options_free(struct options *options)
 {
     freeargv(options->environment_words);
     freeargv(options->expanded_arguments);
-    VEC_FREE(&options->directories);
+    VEC_FREE(&options->debug_directories);
+    VEC_FREE(&options->search_directories);
+    arena_free(&options->arena);
 }

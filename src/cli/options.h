@@ -3,33 +3,52 @@
 #define CLI_OPTIONS_H
 
 #include "base/answer.h"
+#include "base/arena.h"
 #include "base/vec.h"
 #include "symbolize/module.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct format {
     bool json;
-    bool addresses, functions, pretty, basenames, demangle;
+    bool addresses, functions, pretty, demangle;
+    bool basenames, relative_names;
+    unsigned context_lines; /* on each side */
+    bool shows_context;
+};
+
+/* The process whose run-time addresses are asked. */
+struct process_option {
+    enum { PROCESS_NONE, PROCESS_MAPS, PROCESS_LIVE, PROCESS_CORE } kind;
+    const char *path;
+    pid_t pid;
 };
 
 struct options {
-    const char *file, *section;
+    /* The main module. Both are NULL if the input names all its files. */
+    const char *file, *build_id;
+    const char *section;
+    struct process_option process;
     struct format format;
     struct module_options module;
     bool inlines, outermost;
-    bool explain, list_all, return_addresses;
+    bool explain, list_all, annotate;
+    bool return_addresses, file_offsets;
     bool has_load_address;
     uint64_t load_address;
 
-    char **queries; /* from the command line; with none, stdin is read */
-    size_t query_count;
+    char **operands; /* addresses, or the logs to annotate; with none, stdin is read */
+    size_t operand_count;
+
+    VEC(const char *) search_directories;
 
     /* What the members above point into. */
     char **environment_words, **expanded_arguments;
-    VEC(const char *) directories;
+    VEC(const char *) debug_directories;
+    struct arena arena;
 };
 
 /* Exits on --help, --version and errors. */

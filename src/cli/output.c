@@ -46,7 +46,7 @@ void output_overflow(struct output *output, const char *bytes, size_t size)
 
 static const char *find_control(const char *text)
 {
-    while (control_size(text) == 0)
+    while (control_size(text) == 0 || *text == '\t')
         text++;
     return text;
 }
@@ -66,9 +66,9 @@ void output_name(struct output *output, const char *name)
     }
 }
 
-void output_decimal(struct output *output, uint32_t number)
+void output_decimal(struct output *output, uint64_t number)
 {
-    char digits[sizeof "4294967295"];
+    char digits[sizeof "18446744073709551615"];
     size_t first = sizeof digits;
     do {
         digits[--first] = (char)('0' + number % 10);

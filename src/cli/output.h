@@ -35,10 +35,10 @@ static inline void output_string(struct output *output, const char *text)
 }
 
 /* Writes a name from a file. Clients count lines, so a newline is written as \n. On a terminal,
- * other control bytes are written as \xNN. */
+ * other control bytes but tabs are written as \xNN. */
 void output_name(struct output *output, const char *name);
 
-void output_decimal(struct output *output, uint32_t number);
+void output_decimal(struct output *output, uint64_t number);
 
 /* Writes the low `digits` digits, at most 16, in lower case. */
 void output_hex(struct output *output, uint64_t number, unsigned digits);

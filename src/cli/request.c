@@ -6,11 +6,15 @@
 #include <inttypes.h>
 
 void translator_init(struct translator *translator, const struct options *options,
-                     struct module *module)
+                     const struct files *files)
 {
-    const struct layout *layout = module_layout(module);
-    const char *path = module_path(module);
+    static const struct layout no_layout = {.address_mask = UINT64_MAX};
+    struct module *module = files->main;
+    const struct layout *layout = module ? module_layout(module) : &no_layout;
+    const char *path = module ? module_path(module) : "";
     *translator = (struct translator){
+        .files = files,
+        .file_offsets = options->file_offsets,
         .module = module,
         .layout = layout,
         .return_addresses = options->return_addresses,
@@ -33,8 +37,14 @@ void translator_init(struct translator *translator, const struct options *option
                    options->load_address);
 }
 
+void translator_forget_requests(struct translator *translator)
+{
+    arena_free(&translator->arena);
+}
+
 void translator_free(struct translator *translator)
 {
+    arena_free(&translator->arena);
     symbol_warnings_free(&translator->symbol_warnings);
 }
 
@@ -44,46 +54,72 @@ static uint64_t to_run_time(const struct translator *translator, uint64_t addres
            translator->layout->address_mask;
 }
 
-static struct location step_back(const struct translator *translator, struct location location)
+static struct location step_back(const struct translator *translator, struct module *module,
+                                 struct location location)
 {
-    return translator->return_addresses ? return_address_to_call(translator->module, location)
-                                        : location;
+    bool is_return = translator->return_addresses && location.kind != LOCATION_NOWHERE;
+    return is_return ? return_address_to_call(module, location) : location;
 }
 
-static struct location translate_address(const struct translator *translator, uint64_t address,
+static struct location locate_in_main(const struct translator *translator, uint64_t address,
+                                      bool is_return_address)
+{
+    if (translator->section)
+        return location_in_section(translator->section, address);
+    if (translator->file_offsets)
+        return location_of_file_offset(translator->layout, address);
+    uint64_t bias = translator->load_address - translator->load_base;
+    if (is_return_address)
+        address = return_address_strip(translator->layout, address, bias);
+    if (address < translator->load_address || address - bias < translator->load_base)
+        return (struct location){0};
+    return location_of_address(address - bias);
+}
+
+struct module_location translator_locate(const struct translator *translator, uint64_t address,
+                                         bool is_return_address)
+{
+    const struct files *files = translator->files;
+    if (files->space)
+        return address_space_find(files->space, files->cache, address, is_return_address);
+    if (!files->main)
+        return (struct module_location){.problem = "the log names no file; give -e, or --maps"};
+    return (struct module_location){
+        .module = files->main, .location = locate_in_main(translator, address, is_return_address)};
+}
+
+static struct location translate_address(struct translator *translator, uint64_t address,
                                          struct request *request)
 {
     const struct layout *layout = translator->layout;
     /* GNU prints only the low half for any 32-bit file, but ignores the high half only in ELF. */
     request->address = layout->is_elf ? address & layout->address_mask : address;
     request->has_address = true;
-    address = request->address;
-    if (translator->return_addresses && !translator->section)
-        address =
-            return_address_strip(layout, address, translator->load_address - translator->load_base);
-    uint64_t value = address - translator->load_address + translator->load_base;
-    if (address < translator->load_address || value < translator->load_base)
-        return (struct location){0};
-    return step_back(translator, translator->section
-                                     ? location_in_section(translator->section, value)
-                                     : location_of_address(value));
+    struct module_location found =
+        translator_locate(translator, request->address, translator->return_addresses);
+    request->module = found.module;
+    if (translator->files->space)
+        request->in_process = arena_copy(&translator->arena, &found, 1, sizeof found);
+    return step_back(translator, found.module, found.location);
 }
 
 /* Like a symbol's address, this one is independent of -j and --load-address. */
-static struct location translate_file_address(const struct translator *translator, uint64_t address,
+static struct location translate_file_address(struct translator *translator, uint64_t address,
                                               struct request *request)
 {
-    if (translator->layout->is_relocatable)
+    if (translator->layout->is_relocatable || translator->files->space || translator->file_offsets)
         return translate_address(translator, address, request);
     address &= translator->layout->address_mask;
     request->address = to_run_time(translator, address);
     request->has_address = true;
-    return step_back(translator, location_of_address(address));
+    return step_back(translator, translator->module, location_of_address(address));
 }
 
 static bool choose_symbol(const struct translator *translator, struct query query,
                           struct symbol_choice *choice)
 {
+    if (!translator->module)
+        return false;
     struct symbol_query wanted = {query.word, query.number, query.size,
                                   translator->return_addresses};
     char *end = query.word + query.word_length;
@@ -123,7 +159,7 @@ static struct location translate_symbol(struct translator *translator, struct qu
 struct location translate_line(struct translator *translator, struct line line,
                                struct request *request)
 {
-    *request = (struct request){.line = line};
+    *request = (struct request){.line = line, .module = translator->module};
     struct query query = query_parse(line);
     if (query.kind == QUERY_ADDRESS)
         return translate_address(translator, query.number, request);
@@ -148,6 +184,7 @@ struct location translate_row(const struct translator *translator, struct place 
         .address = translator->section ? row.offset
                                        : to_run_time(translator, row.section->address + row.offset),
         .has_address = true,
+        .module = translator->module,
     };
     return location_in_section(row.section, row.offset);
 }

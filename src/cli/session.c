@@ -2,7 +2,6 @@
 
 #include "base/answer.h"
 #include "base/arena.h"
-#include "base/error.h"
 #include "base/layout.h"
 #include "base/memory.h"
 #include "base/vec.h"
@@ -16,11 +15,11 @@
 #include "symbolize/batch.h"
 #include "symbolize/location.h"
 #include "symbolize/module.h"
+#include "symbolize/module_cache.h"
 
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -28,7 +27,7 @@
 enum { LONG_BATCH = 64 };
 
 struct session {
-    struct module *module;
+    const struct files *files;
     struct translator translator;
     bool explains_all;
     bool may_hint; /* A person is watching, and has not had a hint yet. */
@@ -60,39 +59,45 @@ static void receive_answer(void *context, size_t index, const struct answer *ans
 {
     struct session *session = context;
     const struct request *request = &session->requests.items[index];
-    printer_print(&session->printer, session->module, request, &answer->frames);
+    printer_print(&session->printer, request, &answer->frames);
     if (session->explains_all ||
         (session->may_hint && explain_is_surprising(&session->translator, request, answer)))
         explain(session, request, answer);
 }
 
-static void check_files(const struct session *session)
-{
-    const char *path = module_overwritten_file(session->module);
-    if (path)
-        diag_fatal("%s: the file was truncated or overwritten while in use", path);
-}
-
 /* A batch is all the input that was waiting, so the next read may block: hence the flush. */
 static void answer_batch(struct session *session)
 {
-    check_files(session);
+    files_check(session->files);
     batch_run(session->batch, receive_answer, session);
     if (session->requests.count >= LONG_BATCH)
-        check_files(session);
+        files_check(session->files);
     output_flush(&session->printer.output);
     session->requests.count = 0;
+    if (session->files->space) {
+        translator_forget_requests(&session->translator);
+        module_cache_trim(session->files->cache);
+    }
 }
 
 static void add_line(struct session *session, struct line line)
 {
     struct request *request = &VEC_PUSH(&session->requests);
-    batch_add(session->batch, session->module, translate_line(&session->translator, line, request));
+    struct location location = translate_line(&session->translator, line, request);
+    batch_add(session->batch, request->module, location);
+    if (request->in_process && module_cache_is_full(session->files->cache))
+        answer_batch(session);
+}
+
+static void expect(const struct session *session, size_t count)
+{
+    if (session->files->main)
+        module_expect(session->files->main, count);
 }
 
 static void answer_arguments(struct session *session, char **arguments, size_t count)
 {
-    module_expect(session->module, count);
+    expect(session, count);
     for (size_t i = 0; i < count; i++)
         add_line(session, (struct line){arguments[i], strlen(arguments[i])});
     answer_batch(session);
@@ -103,7 +108,7 @@ static void answer_standard_input(struct session *session)
     struct input input;
     input_open(&input, STDIN_FILENO);
     while (input_next_batch(&input)) {
-        module_expect(session->module, input.lines.count);
+        expect(session, input.lines.count);
         for (size_t i = 0; i < input.lines.count; i++)
             add_line(session, input.lines.items[i]);
         answer_batch(session);
@@ -119,14 +124,14 @@ static void add_row(void *context, struct place row)
     if (location.kind == LOCATION_NOWHERE)
         return;
     VEC_PUSH(&session->requests) = request;
-    batch_add(session->batch, session->module, location);
+    batch_add(session->batch, request.module, location);
     if (session->requests.count == BATCH_LIMIT)
         answer_batch(session);
 }
 
 static void answer_all_rows(struct session *session)
 {
-    struct reason reason = module_visit_rows(session->module, add_row, session);
+    struct reason reason = module_visit_rows(session->files->main, add_row, session);
     answer_batch(session);
     if (reason.kind != REASON_NONE && (session->explains_all || session->may_hint)) {
         struct arena arena = {0};
@@ -135,35 +140,26 @@ static void answer_all_rows(struct session *session)
     }
 }
 
-int session_run(const struct options *options)
+void session_run(const struct options *options, const struct files *files)
 {
-    struct error error;
-    struct module *module = module_open(options->file, &options->module, &error);
-    if (!module) {
-        if (error.kind != ERROR_EMPTY_FILE) /* GNU says nothing of that. */
-            diag_print("%s", error.message);
-        return EXIT_FAILURE;
-    }
-
     struct session *session = pages_reserve(sizeof *session);
-    session->module = module;
-    translator_init(&session->translator, options, module);
+    session->files = files;
+    translator_init(&session->translator, options, files);
     session->explains_all = options->explain;
     session->may_hint = isatty(STDERR_FILENO);
     session->batch = batch_create(options_frame_selection(options));
-    printer_init(&session->printer, options->format);
+    printer_init(&session->printer, options->format, session->translator.layout);
 
     if (options->list_all)
         answer_all_rows(session);
-    else if (options->query_count > 0)
-        answer_arguments(session, options->queries, options->query_count);
+    else if (options->operand_count > 0)
+        answer_arguments(session, options->operands, options->operand_count);
     else
         answer_standard_input(session);
 
+    printer_free(&session->printer);
     batch_free(session->batch);
     translator_free(&session->translator);
     VEC_FREE(&session->requests);
     pages_release(session, sizeof *session);
-    module_close(module);
-    return EXIT_SUCCESS;
 }

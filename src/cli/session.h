@@ -1,10 +1,11 @@
-/* One run of the program: from the input, through a module, to the printer. */
+/* GNU's protocol: one answer for each address on the command line or on standard input. */
 #ifndef CLI_SESSION_H
 #define CLI_SESSION_H
 
+#include "cli/files.h"
 #include "cli/options.h"
 
-/* Answers everything that the options ask for, and returns the exit status. */
-int session_run(const struct options *options);
+/* Answers everything that the options ask for. */
+void session_run(const struct options *options, const struct files *files);
 
 #endif

@@ -1,7 +1,6 @@
 #include "object/relocation_kinds.h"
 
 #include "base/compiler.h"
-#include "object/elf.h"
 
 #include <elf.h>
 #include <stdbool.h>

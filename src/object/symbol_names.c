@@ -229,6 +229,15 @@ void symbol_names_search_demangled(struct symbol_names *names, struct name_searc
     search_index(names->demangled, search);
 }
 
+void symbol_names_init(struct symbol_names *names, struct object *object, const symbol_vec *first,
+                       const symbol_vec *second, uint64_t source_size, int demangle_flags)
+{
+    *names = (struct symbol_names){.object = object,
+                                   .tables = {first, second},
+                                   .source_size = source_size,
+                                   .demangle_flags = demangle_flags};
+}
+
 void symbol_names_free(struct symbol_names *names)
 {
     if (names->stored)

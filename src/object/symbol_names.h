@@ -39,7 +39,7 @@ void name_search_finish(struct name_search *search);
 enum { NAME_TABLE_COUNT = 2 };
 
 /* Hash tables that offer a search only the symbols that may match. Each is built on first need, and
- * the symbols must not change after that. Set the first four members, and zero the rest. */
+ * the symbols must not change after that. */
 struct symbol_names {
     struct object *object;
     const symbol_vec *tables[NAME_TABLE_COUNT];
@@ -48,6 +48,9 @@ struct symbol_names {
     struct htab *stored, *demangled;
     struct arena arena;
 };
+
+void symbol_names_init(struct symbol_names *names, struct object *object, const symbol_vec *first,
+                       const symbol_vec *second, uint64_t source_size, int demangle_flags);
 
 void symbol_names_search_stored(struct symbol_names *names, struct name_search *search);
 void symbol_names_search_demangled(struct symbol_names *names, struct name_search *search);

@@ -58,12 +58,9 @@ struct symbols *symbols_open(struct object *object, struct object *debug_file, i
     struct symbols *symbols = memory_zeroed(1, sizeof *symbols);
     symbols->object = object;
     symbols->debug_file = debug_file;
-    symbols->names = (struct symbol_names){
-        .object = object,
-        .tables = {&symbols->versioned, &symbols->all},
-        .source_size = object->image.size + (debug_file ? debug_file->image.size : 0),
-        .demangle_flags = demangle_flags,
-    };
+    uint64_t source_size = object->image.size + (debug_file ? debug_file->image.size : 0);
+    symbol_names_init(&symbols->names, object, &symbols->versioned, &symbols->all, source_size,
+                      demangle_flags);
     return symbols;
 }
 

@@ -163,13 +163,19 @@ static struct variable *choose_near(const struct search *search, uint64_t offset
     return best;
 }
 
+/* A split unit's files are in its skeleton's line table. */
+static const struct unit *unit_with_files(const struct variable_declaration *declaration)
+{
+    const struct unit *unit = declaration->file_unit;
+    return unit && unit->skeleton ? unit->skeleton : unit;
+}
+
 static const char *declaring_file(const struct search *search,
                                   const struct variable_declaration *declaration)
 {
-    if (!declaration->file_unit)
+    const struct unit *unit = unit_with_files(declaration);
+    if (!unit)
         return NULL;
-    const struct unit *unit = declaration->file_unit->skeleton ? declaration->file_unit->skeleton
-                                                               : declaration->file_unit;
     struct unit_paths *known = table_intern(&search->source->paths_by_unit, (uintptr_t)unit,
                                             arena_of(search), sizeof *known);
     if (!known->is_read)
@@ -205,6 +211,8 @@ static bool find(struct source *base, struct answer *answer, struct scratch_pool
                                                                       : declaration->name,
                                 .file = declaring_file(&search, declaration),
                                 .line = declaration->line});
+    if (declaration->file_unit)
+        answer->frames.comp_dir = unit_with_files(declaration)->comp_dir;
     answer->variable = (struct variable_extent){
         true, variable->location.address - search.section_address, variable->details->size};
     return true;

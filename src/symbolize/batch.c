@@ -43,9 +43,9 @@ void batch_free(struct batch *batch)
 
 void batch_add(struct batch *batch, struct module *module, struct location location)
 {
-    VEC_PUSH(&batch->requests) =
-        (struct request){module, location_first_place(module_layout(module), location),
-                         location.kind == LOCATION_ADDRESS};
+    struct place place =
+        module ? location_first_place(module_layout(module), location) : (struct place){0};
+    VEC_PUSH(&batch->requests) = (struct request){module, place, location.kind == LOCATION_ADDRESS};
 }
 
 static struct place next_place(const struct request *request, struct place place)

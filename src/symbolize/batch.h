@@ -15,7 +15,7 @@ struct batch;
 struct batch *batch_create(enum frame_selection selection);
 void batch_free(struct batch *batch);
 
-/* The module must stay open until the batch has run. */
+/* The module must stay open until the batch has run. It may be NULL if the location is nowhere. */
 void batch_add(struct batch *batch, struct module *module, struct location location);
 
 /* The answer lasts until the receiver returns, and its strings until their module is closed. */

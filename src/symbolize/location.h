@@ -24,6 +24,12 @@ static inline struct location location_in_section(const struct section *section,
     return (struct location){LOCATION_OFFSET, offset, section};
 }
 
+/* Returns the address as the file was linked. */
+static inline uint64_t location_address(struct location location)
+{
+    return (location.section ? location.section->address : 0) + location.value;
+}
+
 /* Returns the location of an address that was counted from the symbol. It stays in the symbol's
  * section if it can, as other sections may have the same addresses. */
 struct location location_from_symbol(const struct layout *layout,

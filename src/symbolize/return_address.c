@@ -5,8 +5,8 @@
 #include "symbolize/module_internal.h"
 
 #include <elf.h>
-#include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 enum {
     INSTRUCTION_SIZE = 4, /* on MIPS and SPARC */
@@ -148,4 +148,53 @@ struct location return_address_to_call_from(struct module *module,
                                           : location_of_address(address);
     return location_from_symbol(module_layout(module), symbol,
                                 address - distance_to_call(module, returned_to));
+}
+
+/* For a debug file, which has no code to look at. These are the names in glibc and in musl. */
+static bool is_named_trampoline(struct module *module, struct place place)
+{
+    static const char *const names[] = {"__restore_rt", "__restore", "__default_rt_sa_restorer",
+                                        "__default_sa_restorer"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct module_symbol symbol;
+        if (module_find_symbol(module, names[i], &symbol) &&
+            symbol.address == place.section->address + place.offset)
+            return true;
+    }
+    return false;
+}
+
+bool return_address_is_trampoline(struct module *module, struct location returned_to)
+{
+    /* Each makes the system call rt_sigreturn or sigreturn. Other machines keep theirs in the vDSO.
+     */
+    static const struct {
+        uint16_t machine;
+        uint8_t size;
+        uint8_t code[9];
+    } trampolines[] = {
+        {EM_X86_64, 9, {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05}},
+        {EM_386, 7, {0xb8, 0xad, 0, 0, 0, 0xcd, 0x80}},
+        {EM_386, 8, {0x58, 0xb8, 0x77, 0, 0, 0, 0xcd, 0x80}},
+        {EM_AARCH64, 8, {0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4}},
+        {EM_ARM, 8, {0xad, 0x70, 0xa0, 0xe3, 0, 0, 0, 0xef}},
+        {EM_ARM, 8, {0x77, 0x70, 0xa0, 0xe3, 0, 0, 0, 0xef}},
+        {EM_ARM, 6, {0x4f, 0xf0, 0xad, 0x07, 0, 0xdf}},
+        {EM_ARM, 6, {0x4f, 0xf0, 0x77, 0x07, 0, 0xdf}},
+    };
+    const struct layout *layout = module_layout(module);
+    if (layout->elf_machine == EM_ARM)
+        returned_to.value &= ~UINT64_C(1);
+    struct place place = location_first_place(layout, returned_to);
+    if (!place.section || !place.section->is_code)
+        return false;
+    struct cursor code = module_code_at(module, place);
+    if (cursor_left(&code) == 0)
+        return is_named_trampoline(module, place);
+    for (size_t i = 0; i < COUNT_OF(trampolines); i++)
+        if (trampolines[i].machine == layout->elf_machine &&
+            cursor_left(&code) >= trampolines[i].size &&
+            memcmp(code.at, trampolines[i].code, trampolines[i].size) == 0)
+            return true;
+    return false;
 }

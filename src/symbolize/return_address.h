@@ -6,6 +6,7 @@
 #include "symbolize/location.h"
 #include "symbolize/module.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Removes what a machine keeps in the top bits of a return address: AArch64's signature and tag,
@@ -18,5 +19,9 @@ struct location return_address_to_call(struct module *module, struct location re
 /* The same for an address that was counted from a symbol. */
 struct location return_address_to_call_from(struct module *module,
                                             const struct module_symbol *symbol, uint64_t address);
+
+/* True if the location starts the code that returns from a signal handler. No call comes before it,
+ * and the next frame of a backtrace is the instruction that the signal interrupted. */
+bool return_address_is_trampoline(struct module *module, struct location returned_to);
 
 #endif
