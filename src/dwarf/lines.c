@@ -3,7 +3,6 @@
 #include "base/compiler.h"
 #include "base/memory.h"
 #include "base/vec.h"
-#include "dwarf/file.h"
 #include "dwarf/form.h"
 #include "dwarf/line_skimmer.h"
 
@@ -31,29 +30,47 @@ struct run {
     bool ended, in_order;
 };
 
+/* Leaves `cursor` at the program, and `header` at the lists of directories and files. */
+static bool read_opcodes(struct line_opcodes *opcodes, struct encoding *encoding,
+                         struct cursor *cursor, struct cursor *header)
+{
+    encoding->version = cursor_u16(cursor);
+    if (encoding->version >= 5)
+        cursor_skip(cursor, 2); /* the sizes of addresses and segments */
+    *header = cursor_take(cursor, cursor_uint(cursor, encoding->offset_size));
+
+    opcodes->instruction_size = cursor_u8(header);
+    opcodes->operations_per_instruction = encoding->version >= 4 ? cursor_u8(header) : 1;
+    cursor_u8(header); /* default_is_stmt: any row answers */
+    opcodes->line_base = (int8_t)cursor_u8(header);
+    opcodes->line_range = cursor_u8(header);
+    opcodes->first_special = cursor_u8(header);
+    opcodes->operand_counts = header->at;
+    if (encoding->version < 2 || encoding->version > 5 || opcodes->line_range == 0 ||
+        opcodes->first_special == 0 || !cursor_skip(header, opcodes->first_special - 1))
+        return false;
+    opcodes->range_reciprocal = line_range_reciprocal(opcodes->line_range);
+    return true;
+}
+
 /* Reads all but the sequences. */
 static bool read_header(struct line_table *table, const struct unit *unit, struct cursor cursor,
                         uint8_t offset_size, struct scratch *scratch)
 {
-    struct encoding encoding = {cursor_u16(&cursor), unit->encoding.address_size, offset_size};
-    if (encoding.version >= 5)
-        cursor_skip(&cursor, 2); /* the sizes of addresses and segments */
-    struct cursor header = cursor_take(&cursor, cursor_uint(&cursor, offset_size));
+    struct encoding encoding = {0, unit->encoding.address_size, offset_size};
+    struct cursor header;
     table->program = cursor;
+    return read_opcodes(&table->opcodes, &encoding, &table->program, &header) &&
+           paths_begin(&table->paths, unit, &header, encoding, scratch);
+}
 
-    struct line_opcodes *opcodes = &table->opcodes;
-    opcodes->instruction_size = cursor_u8(&header);
-    opcodes->operations_per_instruction = encoding.version >= 4 ? cursor_u8(&header) : 1;
-    cursor_u8(&header); /* default_is_stmt: any row answers */
-    opcodes->line_base = (int8_t)cursor_u8(&header);
-    opcodes->line_range = cursor_u8(&header);
-    opcodes->first_special = cursor_u8(&header);
-    opcodes->operand_counts = header.at;
-    if (encoding.version < 2 || encoding.version > 5 || opcodes->line_range == 0 ||
-        opcodes->first_special == 0 || !cursor_skip(&header, opcodes->first_special - 1))
-        return false;
-    opcodes->range_reciprocal = line_range_reciprocal(opcodes->line_range);
-    return paths_begin(&table->paths, unit, &header, encoding, scratch);
+bool lines_find_program(const struct dwarf_file *file, uint64_t offset,
+                        struct line_opcodes *opcodes, struct cursor *program)
+{
+    struct encoding encoding = {0};
+    struct cursor header;
+    *program = dwarf_record(file, DEBUG_LINE, offset, &encoding.offset_size);
+    return read_opcodes(opcodes, &encoding, program, &header);
 }
 
 static struct line_machine start_machine(struct cursor sequence)

@@ -6,6 +6,7 @@
 
 #include "base/cursor.h"
 #include "base/sort.h"
+#include "dwarf/file.h"
 #include "dwarf/line_machine.h"
 #include "dwarf/paths.h"
 #include "dwarf/scratch.h"
@@ -51,6 +52,10 @@ void lines_read(struct line_table *table, const struct unit *unit, sequence_filt
 
 /* Reads only the table's files, which is enough for a declaration. Damage leaves none. */
 void lines_read_paths(struct path_table *paths, const struct unit *unit, struct scratch *scratch);
+
+/* Finds the program of the table at `offset`, without its unit. It reports no damage. */
+bool lines_find_program(const struct dwarf_file *file, uint64_t offset,
+                        struct line_opcodes *opcodes, struct cursor *program);
 
 /* Returns the last row at or before an address within the sequence. */
 struct row lines_find(const struct line_table *table, const struct sequence *sequence,
