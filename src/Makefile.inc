@@ -43,6 +43,7 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/functions.c src/dwarf/functions.h \
 	src/dwarf/line_machine.h \
 	src/dwarf/line_skimmer.c src/dwarf/line_skimmer.h \
+	src/dwarf/line_survey.c src/dwarf/line_survey.h \
 	src/dwarf/lines.c src/dwarf/lines.h \
 	src/dwarf/names.c src/dwarf/names.h \
 	src/dwarf/paths.c src/dwarf/paths.h \
@@ -72,6 +73,7 @@ libaddr2line_a_SOURCES = \
 	src/resolve/dwarf_source.c src/resolve/dwarf_source.h \
 	src/resolve/live_lines.c src/resolve/live_lines.h \
 	src/resolve/naming.c src/resolve/naming.h \
+	src/resolve/overlays.c src/resolve/overlays.h \
 	src/resolve/reasons.c src/resolve/reasons.h \
 	src/resolve/resolver.c src/resolve/resolver.h \
 	src/resolve/source.h \

@@ -17,12 +17,46 @@ static void add_function(const struct unit *unit, const struct die *die, uint64_
     }
 }
 
+static void scan_inlined_calls(struct unit *unit, struct scratch *scratch)
+{
+    struct die_reader reader = unit_reader(unit, unit->root_offset, scratch);
+    VEC(uint64_t) outer_functions = {0};
+    uint64_t function = 0; /* the offset of the one that we are in, or 0 */
+    while (cursor_left(&reader.cursor) > 0) {
+        uint64_t offset = cursor_offset(&reader.cursor);
+        const struct abbrev *abbrev = die_begin(&reader);
+        if (!abbrev) {
+            if (outer_functions.count > 0)
+                function = outer_functions.items[--outer_functions.count];
+            continue;
+        }
+        bool is_call = abbrev->kind == DIE_INLINED;
+        uint64_t owner = abbrev->kind == DIE_FUNCTION || (is_call && !function) ? offset : function;
+        if (is_call && abbrev->has_code) {
+            struct die die;
+            die_read(&reader, abbrev, &die);
+            add_function(unit, &die, owner, scratch);
+        } else {
+            die_skip(&reader, abbrev);
+        }
+        if (abbrev->has_children) {
+            VEC_PUSH(&outer_functions) = function;
+            function = owner;
+        }
+    }
+    VEC_FREE(&outer_functions);
+}
+
 struct function_list functions_scan(struct unit *unit, enum scan_depth depth,
                                     struct scratch *scratch)
 {
     scratch->functions.count = 0;
     if (!dwarf_charge(unit->file, DEBUG_INFO, unit->offset, unit->end - unit->offset))
         return (struct function_list){0};
+    if (depth == SCAN_INLINED) {
+        scan_inlined_calls(unit, scratch);
+        return (struct function_list){scratch->functions.items, scratch->functions.count, false};
+    }
 
     struct die_reader reader = unit_reader(unit, unit->root_offset, scratch);
     bool jumped = false;

@@ -20,6 +20,9 @@ enum scan_depth {
      * GNU C's, Ada's and Fortran's inner functions, and the methods of local classes. */
     SCAN_OUTER,
     SCAN_ALL,
+    /* Lists the ranges of inlined calls instead, each under the function that it is in. Some
+     * compilers put a call outside its function's ranges, or give the function none. */
+    SCAN_INLINED,
 };
 
 /* A view of the scratch, which lasts until it scans another unit. */

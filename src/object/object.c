@@ -1,6 +1,7 @@
 #include "object/object.h"
 
 #include "base/memory.h"
+#include "base/sort.h"
 #include "object/elf.h"
 #include "object/inflater.h"
 #include "object/pe.h"
@@ -14,6 +15,9 @@
 enum { LAYOUT_START = 1 << 24 };
 
 enum { SMALLEST_PAGE_SIZE = 4096 };
+
+/* Each range in an overlay is compared with all of them. Any more count as ordinary sections. */
+enum { OVERLAY_LIMIT = 1024 };
 
 /* BFD reads from our image, so it needs no descriptor and sees unpacked files like any other. */
 static void *open_image(bfd *file, void *image)
@@ -116,6 +120,7 @@ static void describe_file(struct object *object)
     object->layout.is_elf = bfd_get_flavour(file) == bfd_target_elf_flavour;
     object->layout.is_coff = bfd_get_flavour(file) == bfd_target_coff_flavour;
     object->layout.is_relocatable = !(bfd_get_file_flags(file) & (EXEC_P | DYNAMIC));
+    object->is_position_independent = object->layout.is_elf && bfd_get_file_flags(file) & DYNAMIC;
     object->big_endian = bfd_big_endian(file);
     object->layout.address_mask =
         object->libbfd->bfd_get_arch_size(file) == 32 ? UINT32_MAX : UINT64_MAX;
@@ -129,6 +134,13 @@ static void describe_file(struct object *object)
     }
 }
 
+/* Some firmware toolchains leave out the execute flag. */
+static bool holds_code(const asection *section)
+{
+    return section->flags & SEC_CODE || strcmp(section->name, ".text") == 0 ||
+           startswith(section->name, ".text.");
+}
+
 static void describe_sections(struct object *object)
 {
     object->layout.section_count = bfd_count_sections(object->bfd);
@@ -136,7 +148,6 @@ static void describe_sections(struct object *object)
         arena_alloc(&object->arena, object->layout.section_count, sizeof(struct section));
     object->bfd_sections =
         arena_alloc(&object->arena, object->layout.section_count, sizeof(asection *));
-    struct span_builder code = {0};
     uint64_t linear = LAYOUT_START;
 
     asection *source = object->bfd->sections;
@@ -148,21 +159,53 @@ static void describe_sections(struct object *object)
             .size = source->size,
             .linear = linear,
             .is_allocated = source->flags & SEC_ALLOC,
-            .is_code = source->flags & SEC_CODE,
+            .is_code = holds_code(source),
             .is_writable = !(source->flags & SEC_READONLY),
         };
         object->bfd_sections[index] = source;
         bfd_set_section_userdata(source, section);
-        if (!section->is_allocated)
-            continue;
         /* The gap keeps a symbol at a section's end out of the next one. */
-        linear += section->size + 1;
-        uint64_t start = object_dwarf_address(object, section);
-        if (section->is_code || section->is_writable)
-            span_builder_add(&code, start, start + section->size, !section->is_code, index);
+        if (section->is_allocated)
+            linear += section->size + 1;
     }
-    object->code_map = span_builder_finish(&code, &object->arena);
-    span_builder_free(&code);
+}
+
+/* `starts` has the address and the index of each section, in order of address. */
+static void find_overlays(struct object *object, const keyed_vec *starts)
+{
+    uint64_t reach = 0;
+    for (size_t i = 0; i < starts->count && object->overlays.count < OVERLAY_LIMIT; i++) {
+        struct section *section = &object->layout.sections[starts->items[i].value];
+        uint64_t end = section->address + section->size;
+        section->is_overlay =
+            section->address < reach || (i + 1 < starts->count && starts->items[i + 1].key < end);
+        if (section->is_overlay)
+            VEC_PUSH(&object->overlays) = section;
+        reach = MAX(reach, end);
+    }
+}
+
+static void map_sections(struct object *object)
+{
+    struct span_builder spans = {0};
+    keyed_vec starts = {0};
+    for (uint32_t index = 0; index < object->layout.section_count; index++) {
+        const struct section *section = &object->layout.sections[index];
+        /* .tbss takes no room, so it seems to overlap what follows it. */
+        if (!section->is_allocated || section->size == 0 ||
+            object->bfd_sections[index]->flags & SEC_THREAD_LOCAL)
+            continue;
+        uint64_t start = object_dwarf_address(object, section);
+        span_builder_add(&spans, start, start + section->size, !section->is_code, index);
+        VEC_PUSH(&starts) = (struct keyed){start, index};
+    }
+    object->code_map = span_builder_finish(&spans, &object->arena);
+    if (!object->layout.is_relocatable) {
+        sort_keyed(starts.items, starts.count);
+        find_overlays(object, &starts);
+    }
+    VEC_FREE(&starts);
+    span_builder_free(&spans);
 }
 
 static bool find_load_base(const struct object *object, uint64_t *base)
@@ -197,6 +240,7 @@ static struct object *finish_opening(struct object *object, bool has_image, stru
     }
     describe_file(object);
     describe_sections(object);
+    map_sections(object);
     object->layout.has_load_base = find_load_base(object, &object->layout.load_base);
     return object;
 }
@@ -225,6 +269,7 @@ void object_close(struct object *object)
     for (size_t i = 0; i < object->inflaters.count; i++)
         inflater_close(object->inflaters.items[i]);
     VEC_FREE(&object->inflaters);
+    VEC_FREE(&object->overlays);
     if (object->bfd)
         object->libbfd->bfd_close(object->bfd);
     free(object->bfd_symbols);

@@ -27,7 +27,9 @@ struct object {
     struct layout layout;
     bool big_endian;
     bool linked_by_gold;
-    struct span_map code_map; /* from a DWARF address to a section that may hold code */
+    bool is_position_independent;
+    struct span_map code_map; /* from a DWARF address to the section likeliest to hold code */
+    VEC(const struct section *) overlays; /* by address, then in the order of the headers */
 
     const struct libbfd *libbfd;
     struct bfd *bfd;
@@ -76,7 +78,7 @@ static inline uint64_t object_dwarf_address(const struct object *object,
     return object->layout.is_relocatable ? section->linear : section->address;
 }
 
-/* Returns the executable or writable section at a DWARF address, or NULL. */
+/* Returns the section at a DWARF address, or NULL. Of several, it prefers an executable one. */
 static inline const struct section *object_code_section(const struct object *object,
                                                         uint64_t dwarf_address)
 {

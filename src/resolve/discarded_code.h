@@ -9,15 +9,23 @@
 
 #include "dwarf/names.h"
 #include "object/object.h"
+#include "object/symbol_table.h"
 #include "object/symbols.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
-enum verdict { VERDICT_DEAD, VERDICT_LIVE, VERDICT_UNKNOWN };
+enum verdict { VERDICT_DEAD, VERDICT_UNKNOWN, VERDICT_LIVE };
 
-/* True if the range starts where the file has code. */
+/* True if, by the section headers alone, the range could be code. Any section can hold some. */
 bool range_is_in_code(const struct object *object, uint64_t low, uint64_t high);
+
+/* As range_is_in_code, but where leftovers land among constants, the symbols must show code. */
+bool range_may_be_live(const struct object *object, struct symbols *symbols, uint64_t low,
+                       uint64_t high);
+
+/* True for the function's own symbol, and for a clone's such as name.isra.0. */
+bool symbol_is_of_function(const struct symbol *symbol, const struct function_name *name);
 
 /* True for a start that is right only in firmware linked at address 0. */
 static inline bool range_starts_at_zero(uint64_t low)
@@ -29,7 +37,8 @@ static inline bool range_starts_at_zero(uint64_t low)
 uint64_t discarded_code_zone(const struct object *object);
 
 /* Checks a range that starts in code against the symbols. `name` is its function's, or NULL for a
- * line sequence. */
+ * line sequence. Rows need not start or end where functions do, so for a sequence that does not
+ * start at zero, VERDICT_DEAD is only a doubt. */
 enum verdict discarded_code_judge(const struct object *object, struct symbols *symbols,
                                   uint64_t low, uint64_t high, const struct function_name *name);
 

@@ -3,12 +3,15 @@
 #include "base/answer.h"
 #include "base/compiler.h"
 #include "base/memory.h"
+#include "base/parallel.h"
+#include "base/sort.h"
 #include "base/table.h"
 #include "base/vec.h"
 #include "dwarf/scopes.h"
 #include "object/image.h"
 #include "object/object.h"
 #include "resolve/naming.h"
+#include "resolve/overlays.h"
 #include "resolve/unit_batch.h"
 #include "resolve/unit_index.h"
 #include "resolve/unit_tables.h"
@@ -24,6 +27,7 @@ struct dwarf_source {
     struct unit_cache cache;
     struct unit_index *index;
     struct unit_batch batch;
+    struct overlays *overlays; /* NULL until one is asked about */
 
     /* What look_ahead found, and how much of that has been asked for. */
     VEC(struct unit_lookup) ahead;
@@ -33,14 +37,16 @@ struct dwarf_source {
 static struct unit_lookup make_lookup(const struct dwarf_source *dwarf, struct place place)
 {
     const struct section *section = place.section;
-    struct unit_lookup lookup = {
-        .address = object_dwarf_address(dwarf->cache.info->object, section) + place.offset};
-    /* Only code is worth reading every line table for. */
-    if (section->is_code)
-        lookup.tier_count = TIER_COUNT;
-    else if (section->is_writable)
-        lookup.tier_count = TIER_LINES;
-    return lookup;
+    return (struct unit_lookup){
+        .address = object_dwarf_address(dwarf->cache.info->object, section) + place.offset,
+        .section = section->is_overlay ? NULL : section};
+}
+
+static struct overlays *overlays_of(struct dwarf_source *dwarf, struct scratch_pool *scratch)
+{
+    if (!dwarf->overlays)
+        dwarf->overlays = overlays_open(&dwarf->cache, dwarf->index, scratch);
+    return dwarf->overlays;
 }
 
 static void look_ahead(struct source *source, const struct place *places, size_t count,
@@ -84,7 +90,7 @@ static struct unit_answer look_up(struct dwarf_source *dwarf, struct place place
     struct unit_lookup lookup = make_lookup(dwarf, place);
     size_t left = dwarf->ahead.count - dwarf->next_ahead;
     const struct unit_lookup *next = left > 0 ? &dwarf->ahead.items[dwarf->next_ahead] : NULL;
-    if (next && next->address == lookup.address && next->tier_count == lookup.tier_count) {
+    if (next && next->address == lookup.address && next->section == lookup.section) {
         prefetch_answers(next, left);
         dwarf->next_ahead++;
         return next->answer;
@@ -97,6 +103,9 @@ static bool find(struct source *source, struct answer *answer, struct scratch_po
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
     struct unit_answer found = look_up(dwarf, answer->place, scratch);
+    if (answer->place.section->is_overlay)
+        found = overlays_find(overlays_of(dwarf, scratch), answer->place,
+                              scratch_pool_get(scratch, MAIN_WORKER));
     if (!found.tables)
         return false;
     naming_make_frames(&dwarf->cache, &found, answer->place, &answer->frames);
@@ -113,6 +122,7 @@ static void close_source(struct source *source)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
     VEC_FREE(&dwarf->ahead);
+    overlays_close(dwarf->overlays);
     unit_batch_free(&dwarf->batch);
     unit_index_close(dwarf->index);
     unit_cache_close(&dwarf->cache);
@@ -134,7 +144,7 @@ bool dwarf_source_claims(struct source *source, struct place place, struct scrat
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
     uint64_t address = make_lookup(dwarf, place).address;
-    for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
+    for (enum tier tier = 0; tier <= TIER_LINES; tier++) {
         unit_index_build(dwarf->index, tier, scratch, false);
         if (unit_index_find(dwarf->index, tier, address) != NO_UNIT)
             return true;
@@ -142,8 +152,45 @@ bool dwarf_source_claims(struct source *source, struct place place, struct scrat
     return false;
 }
 
-void dwarf_source_list_rows(struct source *source, struct scratch_pool *scratch,
-                            keyed_vec *addresses)
+static void visit_ordinary_rows(struct dwarf_source *dwarf, place_visitor *visit, void *context)
 {
-    unit_index_list_rows(((struct dwarf_source *)source)->index, scratch, addresses);
+    keyed_vec rows = {0};
+    struct scratch_pool scratch = {0};
+    unit_index_list_rows(dwarf->index, &scratch, &rows);
+    scratch_pool_free(&scratch);
+    rows.count = sort_keyed_unique(rows.items, rows.count);
+
+    const struct object *object = dwarf->cache.info->object;
+    for (size_t i = 0; i < rows.count; i++) {
+        uint64_t address = rows.items[i].key;
+        const struct section *section = object_code_section(object, address);
+        if (section && !section->is_overlay)
+            visit(context,
+                  (struct place){section, address - object_dwarf_address(object, section)});
+    }
+    VEC_FREE(&rows);
+}
+
+static void visit_overlay_rows(struct dwarf_source *dwarf, place_visitor *visit, void *context)
+{
+    keyed_vec rows = {0};
+    struct scratch_pool scratch = {0};
+    overlays_list_rows(overlays_of(dwarf, &scratch), &rows);
+    scratch_pool_free(&scratch);
+    rows.count = sort_keyed_unique(rows.items, rows.count);
+
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct section *section =
+            &dwarf->cache.info->object->layout.sections[rows.items[i].value];
+        visit(context, (struct place){section, rows.items[i].key - section->linear});
+    }
+    VEC_FREE(&rows);
+}
+
+void dwarf_source_visit_rows(struct source *source, place_visitor *visit, void *context)
+{
+    struct dwarf_source *dwarf = (struct dwarf_source *)source;
+    visit_ordinary_rows(dwarf, visit, context);
+    if (dwarf->cache.info->object->overlays.count > 0)
+        visit_overlay_rows(dwarf, visit, context);
 }

@@ -3,7 +3,6 @@
 #define RESOLVE_DWARF_SOURCE_H
 
 #include "base/layout.h"
-#include "base/sort.h"
 #include "dwarf/scratch.h"
 #include "object/symbols.h"
 #include "resolve/debug_info.h"
@@ -17,8 +16,7 @@ struct source *dwarf_source_open(struct debug_info *info, struct symbols *symbol
 /* True if any unit claims the place. */
 bool dwarf_source_claims(struct source *source, struct place place, struct scratch_pool *scratch);
 
-/* Appends the DWARF address of every live row, as a key, in no order. */
-void dwarf_source_list_rows(struct source *source, struct scratch_pool *scratch,
-                            keyed_vec *addresses);
+/* Visits the place of every live row once, in order of address, with the overlays last. */
+void dwarf_source_visit_rows(struct source *source, place_visitor *visit, void *context);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/once.h"
 #include "base/sort.h"
+#include "base/vec.h"
 #include "dwarf/file.h"
 #include "resolve/discarded_code.h"
 
@@ -39,9 +40,7 @@ static bool keep_sequence(void *context, uint64_t low, uint64_t high)
 {
     const struct sequence_judge *judge = context;
     const struct object *object = judge->cache->object;
-    bool keep = range_is_in_code(object, low, high);
-    if (keep && low < discarded_code_zone(object) && !range_starts_at_zero(low))
-        keep = discarded_code_judge(object, judge->cache->symbols, low, high, NULL) != VERDICT_DEAD;
+    bool keep = range_may_be_live(object, judge->cache->symbols, low, high);
     /* A sequence left at -1 or -2 lies above all the code, so it makes no function doubtful. */
     if ((!keep && low <= INT32_MAX) || range_starts_at_zero(low))
         judge->lines->discarded_end = MAX(judge->lines->discarded_end, high);
@@ -65,19 +64,34 @@ static void sort_sequences(struct sequence *sequences, size_t count)
     free(order);
 }
 
-static void map_sequences(struct live_lines *lines, struct span_builder *spans, struct arena *arena)
+static bool is_doubtful(const struct line_cache *cache, struct sequence sequence)
 {
+    return sequence.low < discarded_code_zone(cache->object) &&
+           discarded_code_judge(cache->object, cache->symbols, sequence.low, sequence.high, NULL) ==
+               VERDICT_DEAD;
+}
+
+static void map_sequences(const struct line_cache *cache, struct live_lines *lines,
+                          struct span_builder *spans, struct arena *arena)
+{
+    VEC(uint32_t) doubtful = {0};
     lines->room_at_zero = UINT64_MAX;
     for (uint32_t i = 0; i < lines->table.sequence_count; i++) {
         struct sequence sequence = lines->table.sequences[i];
         if (range_starts_at_zero(sequence.low)) {
             lines->count_at_zero++;
+        } else if (is_doubtful(cache, sequence)) {
+            VEC_PUSH(&doubtful) = i;
+            lines->discarded_end = MAX(lines->discarded_end, sequence.high);
         } else {
             lines->room_at_zero = MIN(lines->room_at_zero, sequence.low);
             span_builder_add(spans, sequence.low, sequence.high, i, i);
         }
     }
     lines->by_address = span_builder_finish(spans, arena);
+    lines->doubtful = VEC_COPY(&doubtful, arena);
+    lines->doubtful_count = doubtful.count;
+    VEC_FREE(&doubtful);
 }
 
 static hashval_t hash_table(const void *entry)
@@ -133,11 +147,10 @@ const struct live_lines *live_lines_get(struct line_cache *cache, const struct u
 
     struct live_lines *lines = &shared->lines;
     if (once_begin(&shared->loaded)) {
-        lines->discarded_end = discarded_code_zone(cache->object);
         lines_read(&lines->table, unit, keep_sequence, &(struct sequence_judge){cache, lines},
                    scratch);
         sort_sequences(lines->table.sequences, lines->table.sequence_count);
-        map_sequences(lines, &scratch->spans, arena);
+        map_sequences(cache, lines, &scratch->spans, arena);
         once_end(&shared->loaded);
     }
     return lines;
@@ -164,7 +177,7 @@ struct candidates live_lines_folded(const struct live_lines *lines, const struct
     return (struct candidates){first, count};
 }
 
-static uint64_t mismatch(const struct sequence *sequence, struct declaration function)
+uint64_t sequence_mismatch(const struct sequence *sequence, struct declaration function)
 {
     bool other_file = function.has_file && function.file != sequence->opening_file;
     /* A line above the declaration wraps round to a great distance. */
@@ -175,7 +188,7 @@ const struct sequence *candidates_choose(struct candidates candidates, struct de
 {
     const struct sequence *best = candidates.first;
     for (size_t i = 1; i < candidates.count; i++)
-        if (mismatch(&candidates.first[i], function) < mismatch(best, function))
+        if (sequence_mismatch(&candidates.first[i], function) < sequence_mismatch(best, function))
             best = &candidates.first[i];
     return best;
 }

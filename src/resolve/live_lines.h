@@ -23,7 +23,12 @@ struct live_lines {
     uint64_t room_at_zero; /* Code at zero cannot be live if it runs into the next sequence. */
     struct span_map by_address;
 
-    uint64_t discarded_end; /* Discarded code could reach up to here, and no further. */
+    /* The indexes of the sequences that are at odds with the symbols. Here too a unit's functions
+     * decide, so these are not in the map either. */
+    const uint32_t *doubtful;
+    size_t doubtful_count;
+
+    uint64_t discarded_end; /* No sequence that may be discarded reaches past here. */
 };
 
 /* The tables read so far. */
@@ -53,6 +58,9 @@ struct candidates live_lines_at_zero(const struct live_lines *lines);
  * code folding leaves one for each function that was merged. */
 struct candidates live_lines_folded(const struct live_lines *lines, const struct sequence *first,
                                     size_t limit);
+
+/* Returns how far the sequence's first row is from the declaration, in less than 33 bits. */
+uint64_t sequence_mismatch(const struct sequence *sequence, struct declaration function);
 
 /* Picks the candidate whose first row is closest to the declaration. There must be at least one. */
 const struct sequence *candidates_choose(struct candidates candidates, struct declaration function);

@@ -1,7 +1,6 @@
 #include "resolve/resolver.h"
 
 #include "base/memory.h"
-#include "base/sort.h"
 #include "base/vec.h"
 #include "resolve/bfd_resolver.h"
 #include "resolve/debug_info.h"
@@ -10,7 +9,6 @@
 #include "resolve/source.h"
 #include "resolve/symbol_source.h"
 
-#include <stdint.h>
 #include <stdlib.h>
 
 struct resolver {
@@ -126,20 +124,6 @@ struct reason resolver_visit_rows(struct resolver *resolver, place_visitor *visi
 {
     if (!resolver->dwarf)
         return reason_for_file(&resolver->info, resolver->symbols);
-    keyed_vec rows = {0};
-    struct scratch_pool scratch = {0};
-    dwarf_source_list_rows(resolver->dwarf, &scratch, &rows);
-    scratch_pool_free(&scratch);
-    rows.count = sort_keyed_unique(rows.items, rows.count);
-
-    const struct object *object = resolver->info.object;
-    for (size_t i = 0; i < rows.count; i++) {
-        uint64_t address = rows.items[i].key;
-        const struct section *section = object_code_section(object, address);
-        if (section)
-            visit(context,
-                  (struct place){section, address - object_dwarf_address(object, section)});
-    }
-    VEC_FREE(&rows);
+    dwarf_source_visit_rows(resolver->dwarf, visit, context);
     return (struct reason){0};
 }

@@ -29,14 +29,24 @@ void unit_batch_free(struct unit_batch *batch)
 
 /* Lists the look-ups that the tier could answer. In order of address, neighbours read the same
  * tables while those are in the processor's cache. */
-static void list_unanswered(keyed_vec *list, const struct unit_lookup *lookups, size_t count,
-                            enum tier tier)
+static void list_unanswered(struct unit_batch *batch, const struct unit_lookup *lookups,
+                            size_t count, enum tier tier)
 {
+    keyed_vec *list = &batch->by_unit;
     list->count = 0;
     for (size_t i = 0; i < count; i++)
-        if (!lookups[i].answer.tables && tier < lookups[i].tier_count)
+        if (!lookups[i].answer.tables && lookups[i].section &&
+            unit_index_may_answer(batch->index, tier, lookups[i].section, lookups[i].address))
             VEC_PUSH(list) = (struct keyed){lookups[i].address, i};
     sort_keyed(list->items, list->count);
+}
+
+static bool are_all_without_lines(const struct unit_batch *batch, struct scratch_pool *scratch)
+{
+    for (size_t i = 0; i < batch->by_unit.count; i++)
+        if (!unit_index_rules_out_lines(batch->index, batch->by_unit.items[i].key, scratch))
+            return false;
+    return true;
 }
 
 /* The units come in the order of the file, which is the order in which they are inflated. */
@@ -89,15 +99,18 @@ static void answer_without_trie(const struct unit_batch *batch, struct unit_look
 void unit_batch_run(struct unit_batch *batch, struct unit_lookup *lookups, size_t count,
                     struct scratch_pool *scratch)
 {
-    if (!batch->has_run && count == 1 && lookups->tier_count > 0)
+    if (!batch->has_run && count == 1 && lookups->section)
         answer_without_trie(batch, lookups, scratch_pool_get(scratch, MAIN_WORKER));
     batch->has_run = true;
 
     bool use_threads = count >= THREADED_BATCH;
     for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
-        list_unanswered(&batch->by_unit, lookups, count, tier);
+        list_unanswered(batch, lookups, count, tier);
         if (batch->by_unit.count == 0)
-            break;
+            continue;
+        /* A large batch nearly always needs the tier, so trying to avoid it would be a loss. */
+        if (tier == TIER_LINES && !use_threads && are_all_without_lines(batch, scratch))
+            continue;
         unit_index_build(batch->index, tier, scratch, use_threads);
         group_by_unit(batch, tier);
         parallel_for(batch->groups.count, use_threads, answer_group,

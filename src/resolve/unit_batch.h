@@ -3,6 +3,7 @@
 #ifndef RESOLVE_UNIT_BATCH_H
 #define RESOLVE_UNIT_BATCH_H
 
+#include "base/layout.h"
 #include "base/sort.h"
 #include "base/vec.h"
 #include "dwarf/scratch.h"
@@ -15,8 +16,8 @@
 
 struct unit_lookup {
     uint64_t address;
-    unsigned tier_count;       /* how many tiers to try */
-    struct unit_answer answer; /* zero until a unit answers */
+    const struct section *section; /* NULL if it is not to be looked up */
+    struct unit_answer answer;     /* zero until a unit answers */
 };
 
 struct unit_batch {

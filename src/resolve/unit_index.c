@@ -9,6 +9,8 @@
 #include "dwarf/aranges.h"
 #include "dwarf/die.h"
 #include "dwarf/file.h"
+#include "dwarf/functions.h"
+#include "dwarf/line_survey.h"
 #include "dwarf/ranges.h"
 #include "dwarf/unit.h"
 #include "object/object.h"
@@ -18,13 +20,17 @@
 #include <stddef.h>
 #include <stdlib.h>
 
+/* From this size on, reading all the line tables repays starting threads. */
+enum { THREADED_LINES_SIZE = 1 << 20 };
+
 /* A unit that a trie can lead to. The trie's values index an array of these. */
 struct unit_entry {
     uint64_t offset;
     bool declares_no_ranges;
+    bool is_hidden; /* Another unit may have won some of what it claims. */
 };
 
-/* A unit whose lines were read for the last tier. */
+/* A unit whose lines were read for TIER_LINES. */
 struct loaded_unit {
     uint32_t entry;
     struct unit_tables *tables;
@@ -38,6 +44,11 @@ struct unit_index {
     struct span_builder claims; /* of the tier being built */
     struct trie tries[TIER_COUNT];
     unsigned built_tiers;
+
+    VEC(uint64_t) partial_units; /* and type units: those whose roots have no code */
+    bool *has_sequence;          /* for each section, or NULL until it is needed */
+    bool is_surveyed;
+    struct span_map line_extents, rangeless_functions;
 };
 
 struct unit_index *unit_index_open(struct unit_cache *cache)
@@ -51,6 +62,8 @@ void unit_index_close(struct unit_index *index)
 {
     VEC_FREE(&index->entries);
     VEC_FREE(&index->loaded);
+    VEC_FREE(&index->partial_units);
+    free(index->has_sequence);
     free(index);
 }
 
@@ -82,11 +95,13 @@ static void add_root(struct unit_index *index, uint64_t offset, struct scratch *
 {
     struct unit *unit = unit_at(&index->cache->info->dwarf, offset, scratch);
     struct die root;
+    if (unit && !unit->has_code)
+        VEC_PUSH(&index->partial_units) = offset;
     if (!unit || !unit->has_code || !unit_read_root(unit, scratch, &root))
         return;
     struct range_list ranges = ranges_read(unit, &root, scratch);
     VEC_PUSH(&index->entries) =
-        (struct unit_entry){offset, .declares_no_ranges = ranges.count == 0};
+        (struct unit_entry){.offset = offset, .declares_no_ranges = ranges.count == 0};
     for (size_t i = 0; i < ranges.count; i++)
         add_claim(index, index->entries.count - 1, ranges.items[i].low, ranges.items[i].high);
 }
@@ -131,6 +146,11 @@ static void load_unit(void *context, size_t position, size_t worker)
         unit_tables_functions(unit->tables, index->cache, scratch);
 }
 
+static bool has_many_lines(const struct unit_index *index)
+{
+    return index->cache->info->dwarf.sections[DEBUG_LINE]->size >= THREADED_LINES_SIZE;
+}
+
 static void load_all_units(struct unit_index *index, struct scratch_pool *scratch, bool use_threads)
 {
     keyed_vec units = entered_units(index);
@@ -138,7 +158,8 @@ static void load_all_units(struct unit_index *index, struct scratch_pool *scratc
         VEC_PUSH(&index->loaded) =
             (struct loaded_unit){.entry = (uint32_t)units.items[i].value,
                                  .tables = unit_cache_get(index->cache, units.items[i].key)};
-    parallel_for(units.count, use_threads, load_unit, &(struct loading_job){index, scratch});
+    parallel_for(units.count, use_threads || has_many_lines(index), load_unit,
+                 &(struct loading_job){index, scratch});
 
     /* Sorting by table keeps the order of the file among the units that share one. */
     for (size_t i = 0; i < units.count; i++)
@@ -167,11 +188,54 @@ static void add_line_tables(struct unit_index *index, struct scratch_pool *scrat
         const struct unit_tables *tables = unit.tables;
         if (!unit.shares_earlier_lines)
             add_map(index, unit.entry, &tables->lines->by_address);
+        add_map(index, unit.entry, &tables->cleared);
         if (tables->at_zero)
             add_claim(index, unit.entry, tables->at_zero->low, tables->at_zero->high);
         if (index->entries.items[unit.entry].declares_no_ranges)
-            add_map(index, unit.entry, &tables->outer.by_address);
+            add_map(index, unit.entry, &tables->all.by_address);
     }
+}
+
+static void add_functions(struct unit_index *index, uint64_t offset, struct scratch *scratch)
+{
+    struct unit_tables *tables = unit_cache_get(index->cache, offset);
+    VEC_PUSH(&index->entries) = (struct unit_entry){.offset = offset};
+    add_map(index, index->entries.count - 1, unit_tables_functions(tables, index->cache, scratch));
+}
+
+/* These functions may have no rows, so that TIER_LINES does not lead to them. */
+static void add_hidden_functions(struct unit_index *index, struct scratch *scratch)
+{
+    for (size_t i = 0, count = index->entries.count; i < count; i++)
+        if (index->entries.items[i].is_hidden)
+            add_functions(index, index->entries.items[i].offset, scratch);
+    for (size_t i = 0; i < index->partial_units.count; i++) {
+        struct unit *unit =
+            unit_at(&index->cache->info->dwarf, index->partial_units.items[i], scratch);
+        if (functions_scan(unit, SCAN_OUTER, scratch).count > 0)
+            add_functions(index, unit->offset, scratch);
+    }
+}
+
+/* Marks the units whose claims in the tier being built overlap another unit's. */
+static void mark_hidden_units(struct unit_index *index)
+{
+    const struct span *claims = index->claims.spans.items;
+    keyed_vec order = {0};
+    for (size_t i = 0; i < index->claims.spans.count; i++)
+        VEC_PUSH(&order) = (struct keyed){claims[i].low, i};
+    sort_keyed(order.items, order.count);
+
+    struct unit_entry *entries = index->entries.items;
+    const struct span *furthest = NULL;
+    for (size_t i = 0; i < order.count; i++) {
+        const struct span *claim = &claims[order.items[i].value];
+        if (furthest && claim->low < furthest->high && claim->value != furthest->value)
+            entries[claim->value].is_hidden = entries[furthest->value].is_hidden = true;
+        if (!furthest || claim->high > furthest->high)
+            furthest = claim;
+    }
+    VEC_FREE(&order);
 }
 
 void unit_index_build(struct unit_index *index, enum tier tier, struct scratch_pool *scratch,
@@ -183,12 +247,75 @@ void unit_index_build(struct unit_index *index, enum tier tier, struct scratch_p
             aranges_visit(&info->dwarf, add_arange, index);
         else if (index->built_tiers == TIER_ROOTS)
             add_unlisted_roots(index, scratch_pool_get(scratch, MAIN_WORKER));
-        else
+        else if (index->built_tiers == TIER_LINES)
             add_line_tables(index, scratch, use_threads);
+        else
+            add_hidden_functions(index, scratch_pool_get(scratch, MAIN_WORKER));
+        if (index->built_tiers < TIER_LINES)
+            mark_hidden_units(index);
         index->tries[index->built_tiers] =
             trie_build(&index->claims, arena_pool_get(&info->arenas, MAIN_WORKER));
         span_builder_free(&index->claims);
     }
+}
+
+static void note_sequence(void *context, uint64_t address)
+{
+    struct unit_index *index = context;
+    const struct object *object = index->cache->info->object;
+    const struct section *section = object_code_section(object, address);
+    if (section && range_is_in_code(object, address, address + 1))
+        index->has_sequence[object_section_index(object, section)] = true;
+}
+
+/* Most other sections hold only data, and a variable is not worth reading every line table for. */
+static bool may_have_rows(struct unit_index *index, const struct section *section)
+{
+    struct debug_info *info = index->cache->info;
+    if (section->is_code)
+        return true;
+    if (!index->has_sequence) {
+        index->has_sequence = memory_zeroed(info->object->layout.section_count, sizeof(bool));
+        line_survey_starts(&info->dwarf, note_sequence, index);
+    }
+    return index->has_sequence[object_section_index(info->object, section)];
+}
+
+bool unit_index_may_answer(struct unit_index *index, enum tier tier, const struct section *section,
+                           uint64_t address)
+{
+    if (tier == TIER_HIDDEN)
+        return unit_index_find(index, TIER_ARANGES, address) != NO_UNIT ||
+               unit_index_find(index, TIER_ROOTS, address) != NO_UNIT;
+    return tier != TIER_LINES || may_have_rows(index, section);
+}
+
+static struct span_map map_rangeless_functions(struct unit_index *index, struct scratch *scratch)
+{
+    for (size_t i = 0; i < index->entries.count; i++) {
+        if (!index->entries.items[i].declares_no_ranges)
+            continue;
+        struct unit_tables *tables = unit_cache_get(index->cache, index->entries.items[i].offset);
+        add_map(index, i, unit_tables_functions(tables, index->cache, scratch));
+    }
+    return span_builder_finish(&index->claims, dwarf_arena(&index->cache->info->dwarf, scratch));
+}
+
+bool unit_index_rules_out_lines(struct unit_index *index, uint64_t address,
+                                struct scratch_pool *scratch)
+{
+    if (index->built_tiers > TIER_LINES)
+        return false;
+    if (!index->is_surveyed) {
+        unit_index_build(index, TIER_ROOTS, scratch, false);
+        index->line_extents =
+            line_survey_extents(&index->cache->info->dwarf, scratch, has_many_lines(index));
+        index->rangeless_functions =
+            map_rangeless_functions(index, scratch_pool_get(scratch, MAIN_WORKER));
+        index->is_surveyed = true;
+    }
+    return span_map_find(&index->line_extents, address) == SPAN_NONE &&
+           span_map_find(&index->rangeless_functions, address) == SPAN_NONE;
 }
 
 uint64_t unit_index_find(const struct unit_index *index, enum tier tier, uint64_t address)
@@ -221,6 +348,14 @@ uint64_t unit_index_scan_aranges(const struct unit_index *index, uint64_t addres
     struct aranges_scan scan = {info->object, address, UINT64_MAX, NO_UNIT};
     aranges_visit(&info->dwarf, consider_arange, &scan);
     return scan.best_unit;
+}
+
+void unit_index_visit(struct unit_index *index, struct scratch_pool *scratch, unit_visitor *visit,
+                      void *context)
+{
+    unit_index_build(index, TIER_LINES, scratch, false);
+    for (size_t i = 0; i < index->loaded.count; i++)
+        visit(context, index->loaded.items[i].tables, index->loaded.items[i].shares_earlier_lines);
 }
 
 void unit_index_list_rows(struct unit_index *index, struct scratch_pool *scratch,

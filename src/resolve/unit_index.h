@@ -1,10 +1,11 @@
 /* The CU range trie: finds the unit that claims an address, reading as few units as it can.
  *
- * There are three tiers, each costlier to build and consulted only when those before it fail.
+ * There are four tiers, each costlier to build and consulted only when those before it fail.
  * Every look-up goes through them in the same order, so no answer depends on an earlier one. */
 #ifndef RESOLVE_UNIT_INDEX_H
 #define RESOLVE_UNIT_INDEX_H
 
+#include "base/layout.h"
 #include "base/sort.h"
 #include "dwarf/scratch.h"
 #include "resolve/unit_tables.h"
@@ -16,6 +17,7 @@ enum tier {
     TIER_ARANGES, /* what .debug_aranges lists */
     TIER_ROOTS,   /* what the units that it omits declare in their root DIEs */
     TIER_LINES,   /* what the line tables of all units cover */
+    TIER_HIDDEN,  /* the functions of partial units, and of units that another's claim hides */
     TIER_COUNT,
 };
 
@@ -27,6 +29,16 @@ struct unit_index;
 struct unit_index *unit_index_open(struct unit_cache *cache);
 void unit_index_close(struct unit_index *index);
 
+/* False if the tier can have no answer for a place, which is then not worth building it for. The
+ * tiers before it must have been asked. */
+bool unit_index_may_answer(struct unit_index *index, enum tier tier, const struct section *section,
+                           uint64_t address);
+
+/* True if TIER_LINES is sure to have no unit for the address. It costs a third of building that
+ * tier, and changes no answer. */
+bool unit_index_rules_out_lines(struct unit_index *index, uint64_t address,
+                                struct scratch_pool *scratch);
+
 /* Builds the tries up to this tier's, if that is not done yet. */
 void unit_index_build(struct unit_index *index, enum tier tier, struct scratch_pool *scratch,
                       bool use_threads);
@@ -36,6 +48,12 @@ uint64_t unit_index_find(const struct unit_index *index, enum tier tier, uint64_
 
 /* Returns what the first tier would, without building it. For one address this is far quicker. */
 uint64_t unit_index_scan_aranges(const struct unit_index *index, uint64_t address);
+
+typedef void unit_visitor(void *context, struct unit_tables *tables, bool shares_earlier_lines);
+
+/* Loads the lines of every unit that can have code, and visits them in the order of the file. */
+void unit_index_visit(struct unit_index *index, struct scratch_pool *scratch, unit_visitor *visit,
+                      void *context);
 
 /* Appends the address of every live row, as a key, in no order. */
 void unit_index_list_rows(struct unit_index *index, struct scratch_pool *scratch,

@@ -3,20 +3,16 @@
 #include "base/arena.h"
 #include "base/arena_pool.h"
 #include "base/parallel.h"
+#include "base/vec.h"
 #include "dwarf/file.h"
-#include "dwarf/functions.h"
 #include "dwarf/names.h"
 #include "dwarf/paths.h"
 #include "object/object.h"
 #include "resolve/discarded_code.h"
 
+#include <dwarf.h>
 #include <stddef.h>
-
-struct function {
-    uint64_t die_offset;
-    struct scope_tree *tree;
-    const struct sequence *folded_sequence; /* if it was folded */
-};
+#include <string.h>
 
 struct table_reader {
     struct unit_tables *tables;
@@ -63,43 +59,81 @@ static struct arena *arena_of(const struct table_reader *reader)
     return dwarf_arena(&reader->cache->info->dwarf, reader->scratch);
 }
 
+static enum verdict judge_function(const struct table_reader *reader, struct function_range range)
+{
+    struct unit *body = reader->tables->body;
+    struct function_name name = names_read(body, range.die_offset, reader->scratch);
+    enum verdict verdict = discarded_code_judge(reader->cache->info->object, reader->cache->symbols,
+                                                range.low, range.high, &name);
+    /* GHC gives only some procedures a symbol, and its size takes in what follows. */
+    bool has_own_symbol = body->language != DW_LANG_Haskell || range_starts_at_zero(range.low);
+    return verdict == VERDICT_DEAD && !has_own_symbol ? VERDICT_UNKNOWN : verdict;
+}
+
+/* True if the range starts where none of the unit's discarded code can. */
+static bool is_beyond_doubt(const struct table_reader *reader, struct function_range range)
+{
+    return range.low >= reader->tables->lines->discarded_end && !range_starts_at_zero(range.low);
+}
+
 static bool function_is_live(const struct table_reader *reader, struct function_range range)
 {
     const struct live_lines *lines = reader->tables->lines;
     const struct object *object = reader->cache->info->object;
-    if (!range_is_in_code(object, range.low, range.high))
+    if (!range_may_be_live(object, reader->cache->symbols, range.low, range.high))
         return false;
-    if (range.low >= lines->discarded_end && !range_starts_at_zero(range.low))
+    if (is_beyond_doubt(reader, range) && range.low >= discarded_code_zone(object))
         return true;
 
-    struct function_name name = names_read(reader->tables->body, range.die_offset, reader->scratch);
-    enum verdict verdict =
-        discarded_code_judge(object, reader->cache->symbols, range.low, range.high, &name);
+    enum verdict verdict = judge_function(reader, range);
     if (verdict != VERDICT_UNKNOWN)
         return verdict == VERDICT_LIVE;
-    return span_map_find(&lines->by_address, range.low) != SPAN_NONE ||
+    return is_beyond_doubt(reader, range) ||
+           span_map_find(&lines->by_address, range.low) != SPAN_NONE ||
+           span_map_find(&reader->tables->cleared, range.low) != SPAN_NONE ||
            (lines->count_at_zero > 0 && range.high <= lines->room_at_zero);
+}
+
+/* No symbol can vouch for an inlined call. */
+static bool call_is_live(const struct table_reader *reader, struct function_range range)
+{
+    return is_beyond_doubt(reader, range) &&
+           range_may_be_live(reader->cache->info->object, reader->cache->symbols, range.low,
+                             range.high);
+}
+
+static struct function_list scan_functions(const struct table_reader *reader, enum scan_depth depth)
+{
+    return functions_scan(unit_tables_body(reader->tables, reader->cache, reader->scratch), depth,
+                          reader->scratch);
+}
+
+static void keep_live(const struct table_reader *reader, struct function_list *list,
+                      enum scan_depth depth)
+{
+    size_t live = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (depth == SCAN_INLINED ? call_is_live(reader, list->items[i])
+                                  : function_is_live(reader, list->items[i]))
+            list->items[live++] = list->items[i];
+    list->count = live;
 }
 
 /* Returns true if any function, live or not, starts at zero. */
 static bool index_functions(const struct table_reader *reader, struct function_index *index,
                             enum scan_depth depth)
 {
-    struct unit_tables *tables = reader->tables;
     struct scratch *scratch = reader->scratch;
-    struct function_list list =
-        functions_scan(unit_tables_body(tables, reader->cache, scratch), depth, scratch);
+    struct function_list list = scan_functions(reader, depth);
     index->loaded = true;
     index->may_be_partial = list.may_be_partial;
 
-    struct function_range *ranges = list.items;
+    const struct function_range *ranges = list.items;
     bool any_at_zero = false;
-    size_t live = 0;
-    for (size_t i = 0; i < list.count; i++) {
+    for (size_t i = 0; i < list.count; i++)
         any_at_zero |= range_starts_at_zero(ranges[i].low);
-        if (function_is_live(reader, ranges[i]))
-            ranges[live++] = ranges[i];
-    }
+    keep_live(reader, &list, depth);
+    size_t live = list.count;
 
     index->functions = arena_alloc(arena_of(reader), live, sizeof *index->functions);
     uint32_t count = 0;
@@ -149,6 +183,53 @@ static const struct sequence *choose_sequence_at_zero(const struct table_reader 
     return NULL;
 }
 
+/* Maps the start of each function that the symbols show to be discarded. The last byte of each that
+ * they confirm, and that has no trusted sequence, goes to `orphans`, in order. */
+static struct span_map judge_functions(const struct table_reader *reader, keyed_vec *orphans)
+{
+    struct span_builder *spans = &reader->scratch->spans;
+    struct function_list list = scan_functions(reader, SCAN_ALL);
+    for (size_t i = 0; i < list.count; i++) {
+        struct function_range range = list.items[i];
+        if (!range_is_in_code(reader->cache->info->object, range.low, range.high))
+            continue;
+        enum verdict verdict = judge_function(reader, range);
+        if (verdict == VERDICT_DEAD)
+            span_builder_add(spans, range.low, range.low + 1, 0, 0);
+        else if (verdict == VERDICT_LIVE &&
+                 span_map_find(&reader->tables->lines->by_address, range.high - 1) == SPAN_NONE)
+            VEC_PUSH(orphans) = (struct keyed){.key = range.high - 1};
+    }
+    sort_keyed(orphans->items, orphans->count);
+    return span_builder_finish(spans, arena_of(reader));
+}
+
+/* A doubtful sequence is discarded if it opens with a discarded function, and no live function
+ * needs it. Returns the map of the others. */
+static struct span_map clear_doubtful_sequences(const struct table_reader *reader)
+{
+    const struct unit *unit = reader->tables->unit;
+    const struct live_lines *lines = reader->tables->lines;
+    if (lines->doubtful_count == 0 || !dwarf_charge(unit->file, DEBUG_LINE, unit->line_offset,
+                                                    lines->doubtful_count * sizeof(uint32_t)))
+        return (struct span_map){0};
+
+    keyed_vec orphans = {0};
+    struct span_map dead_starts = judge_functions(reader, &orphans);
+    for (size_t i = 0; i < lines->doubtful_count; i++) {
+        uint32_t index = lines->doubtful[i];
+        struct sequence sequence = lines->table.sequences[index];
+        size_t next = search_keyed(orphans.items, orphans.count, sequence.low);
+        bool is_needed = next < orphans.count && orphans.items[next].key < sequence.high;
+        bool opens_dead = span_map_find(&dead_starts, sequence.low) != SPAN_NONE;
+        if (is_needed || !opens_dead)
+            span_builder_add(&reader->scratch->spans, sequence.low, sequence.high,
+                             (uint64_t)opens_dead << 32 | index, index);
+    }
+    VEC_FREE(&orphans);
+    return span_builder_finish(&reader->scratch->spans, arena_of(reader));
+}
+
 void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache,
                       struct scratch *scratch)
 {
@@ -157,11 +238,21 @@ void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache
         return;
     tables->lines = &no_lines;
     struct unit *unit = unit_at(&cache->info->dwarf, tables->offset, scratch);
-    if (!unit || !unit->has_code)
+    if (!unit)
         return;
     tables->unit = unit;
     tables->lines = live_lines_get(cache->line_cache, unit, scratch);
-    tables->at_zero = choose_sequence_at_zero(&(struct table_reader){tables, cache, scratch});
+    struct table_reader reader = {tables, cache, scratch};
+    tables->cleared = clear_doubtful_sequences(&reader);
+    tables->at_zero = choose_sequence_at_zero(&reader);
+}
+
+static const struct function_index *indexed(const struct table_reader *reader,
+                                            struct function_index *index, enum scan_depth depth)
+{
+    if (reader->tables->unit && !index->loaded)
+        index_functions(reader, index, depth);
+    return index;
 }
 
 const struct span_map *unit_tables_functions(struct unit_tables *tables,
@@ -169,9 +260,21 @@ const struct span_map *unit_tables_functions(struct unit_tables *tables,
                                              struct scratch *scratch)
 {
     unit_tables_load(tables, cache, scratch);
-    if (tables->unit && !tables->outer.loaded)
-        index_functions(&(struct table_reader){tables, cache, scratch}, &tables->outer, SCAN_OUTER);
-    return &tables->outer.by_address;
+    return &indexed(&(struct table_reader){tables, cache, scratch}, &tables->all, SCAN_ALL)
+                ->by_address;
+}
+
+struct function_list unit_tables_list_functions(struct unit_tables *tables,
+                                                const struct unit_cache *cache,
+                                                struct scratch *scratch)
+{
+    unit_tables_load(tables, cache, scratch);
+    if (!tables->unit)
+        return (struct function_list){0};
+    struct table_reader reader = {tables, cache, scratch};
+    struct function_list list = scan_functions(&reader, SCAN_ALL);
+    keep_live(&reader, &list, SCAN_ALL);
+    return list;
 }
 
 static struct scope_tree *tree_of(const struct table_reader *reader, struct function *function)
@@ -186,12 +289,10 @@ static struct scope_tree *tree_of(const struct table_reader *reader, struct func
 static struct function *find_function(const struct table_reader *reader, uint64_t address)
 {
     struct unit_tables *tables = reader->tables;
-    struct function *outer = function_at(&tables->outer, address);
+    struct function *outer = function_at(indexed(reader, &tables->outer, SCAN_OUTER), address);
     if (!tables->outer.may_be_partial || (outer && !tree_of(reader, outer)->encloses_functions))
         return outer;
-    if (!tables->all.loaded)
-        index_functions(reader, &tables->all, SCAN_ALL);
-    struct function *inner = function_at(&tables->all, address);
+    struct function *inner = function_at(indexed(reader, &tables->all, SCAN_ALL), address);
     return !inner || (outer && outer->die_offset == inner->die_offset) ? outer : inner;
 }
 
@@ -201,6 +302,8 @@ static const struct sequence *sequence_at(const struct unit_tables *tables, uint
     if (at_zero && address >= at_zero->low && address < at_zero->high)
         return at_zero;
     uint32_t index = span_map_find(&tables->lines->by_address, address);
+    if (index == SPAN_NONE)
+        index = span_map_find(&tables->cleared, address);
     return index == SPAN_NONE ? NULL : &tables->lines->table.sequences[index];
 }
 
@@ -216,29 +319,55 @@ static const struct sequence *choose_folded_sequence(const struct table_reader *
     return function->folded_sequence;
 }
 
-bool unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache, uint64_t address,
-                      struct unit_answer *answer, struct scratch *scratch)
+bool unit_tables_answer(struct unit_tables *tables, const struct unit_cache *cache,
+                        struct function *function, const struct sequence *sequence,
+                        uint64_t address, struct unit_answer *answer, struct scratch *scratch)
 {
-    unit_tables_functions(tables, cache, scratch);
     struct table_reader reader = {tables, cache, scratch};
     struct unit_answer found = {.tables = tables};
-    struct function *function = find_function(&reader, address);
     if (function)
         found.scope = scopes_find(tree_of(&reader, function), tables->body, address, scratch);
-
-    const struct sequence *sequence = sequence_at(tables, address);
     if (sequence) {
-        const struct live_lines *lines = tables->lines;
-        found.is_folded = function && sequence != tables->at_zero &&
-                          live_lines_folded(lines, sequence, 2).count > 1;
-        if (found.is_folded)
-            sequence = choose_folded_sequence(&reader, function, sequence);
-        found.row = lines_find(&lines->table, sequence, address);
-        found.file = paths_get(&lines->table.paths, found.row.file, arena_of(&reader));
+        const struct line_table *table = &tables->lines->table;
+        found.row = lines_find(table, sequence, address);
+        found.file = paths_get(&table->paths, found.row.file, arena_of(&reader));
     }
     if (!found.file && !found.scope)
         return false;
     *answer = found;
+    return true;
+}
+
+/* The padding after a function continues its last row, whereas code has rows of its own. */
+static bool is_padding(const struct unit_tables *tables, const struct sequence *sequence,
+                       uint64_t address)
+{
+    const struct span_map *map = &tables->outer.by_address;
+    size_t passed = count_up_to(map->starts, map->count, address);
+    if (!sequence || passed == 0 || map->starts[passed - 1] <= sequence->low)
+        return false;
+    struct row last = lines_find(&tables->lines->table, sequence, map->starts[passed - 1] - 1);
+    struct row here = lines_find(&tables->lines->table, sequence, address);
+    return memcmp(&last, &here, sizeof last) == 0;
+}
+
+bool unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache, uint64_t address,
+                      struct unit_answer *answer, struct scratch *scratch)
+{
+    unit_tables_load(tables, cache, scratch);
+    struct table_reader reader = {tables, cache, scratch};
+    const struct sequence *sequence = sequence_at(tables, address);
+    struct function *function = find_function(&reader, address);
+    if (!function && !is_padding(tables, sequence, address))
+        function = function_at(indexed(&reader, &tables->inlined, SCAN_INLINED), address);
+
+    bool is_folded = function && sequence && sequence != tables->at_zero &&
+                     live_lines_folded(tables->lines, sequence, 2).count > 1;
+    if (is_folded)
+        sequence = choose_folded_sequence(&reader, function, sequence);
+    if (!unit_tables_answer(tables, cache, function, sequence, address, answer, scratch))
+        return false;
+    answer->is_folded = is_folded;
     return true;
 }
 
@@ -253,14 +382,15 @@ static void list_rows(const struct unit_tables *tables, const struct sequence *s
     addresses->count = kept;
 }
 
-void unit_tables_list_rows(const struct unit_tables *tables, bool only_at_zero,
-                           keyed_vec *addresses)
+void unit_tables_list_rows(const struct unit_tables *tables, bool is_listed, keyed_vec *addresses)
 {
     const struct live_lines *lines = tables->lines;
     if (tables->at_zero)
         list_rows(tables, tables->at_zero, addresses);
-    for (size_t i = lines->count_at_zero; !only_at_zero && i < lines->table.sequence_count; i++)
+    for (size_t i = lines->count_at_zero; !is_listed && i < lines->table.sequence_count; i++)
         list_rows(tables, &lines->table.sequences[i], addresses);
+    for (size_t i = 0; is_listed && tables->cleared.count > 0 && i < lines->doubtful_count; i++)
+        list_rows(tables, &lines->table.sequences[lines->doubtful[i]], addresses);
 }
 
 const char *unit_tables_missing_dwo(const struct unit_tables *tables)

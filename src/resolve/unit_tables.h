@@ -6,6 +6,7 @@
 #include "base/sort.h"
 #include "base/span_map.h"
 #include "base/table.h"
+#include "dwarf/functions.h"
 #include "dwarf/line_machine.h"
 #include "dwarf/lines.h"
 #include "dwarf/scopes.h"
@@ -28,6 +29,12 @@ struct unit_cache {
     struct table by_offset;
 };
 
+struct function {
+    uint64_t die_offset;
+    struct scope_tree *tree;                /* NULL until it is read */
+    const struct sequence *folded_sequence; /* if it was folded */
+};
+
 struct function_index {
     bool loaded;
     bool may_be_partial;
@@ -42,8 +49,9 @@ struct unit_tables {
 
     const struct live_lines *lines; /* NULL until it is loaded */
     const struct sequence *at_zero; /* the live one of those that start at zero, or NULL */
+    struct span_map cleared;        /* the doubtful sequences that its functions show to be live */
 
-    struct function_index outer, all;
+    struct function_index outer, all, inlined;
 };
 
 /* What a unit knows about an address. It answers if it has a row or a scope. */
@@ -66,11 +74,11 @@ struct unit_tables *unit_cache_get(struct unit_cache *cache, uint64_t offset);
 struct unit *unit_tables_body(struct unit_tables *tables, const struct unit_cache *cache,
                               struct scratch *scratch);
 
-/* Sets `lines` and `at_zero`. */
+/* Sets `lines`, `at_zero` and `cleared`. */
 void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache,
                       struct scratch *scratch);
 
-/* Returns the map of the addresses that the unit's outer functions cover. */
+/* Returns the map of the addresses that the unit's functions cover, nested ones included. */
 const struct span_map *unit_tables_functions(struct unit_tables *tables,
                                              const struct unit_cache *cache,
                                              struct scratch *scratch);
@@ -78,9 +86,20 @@ const struct span_map *unit_tables_functions(struct unit_tables *tables,
 bool unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache, uint64_t address,
                       struct unit_answer *answer, struct scratch *scratch);
 
-/* Appends the address of each live row, as a key. */
-void unit_tables_list_rows(const struct unit_tables *tables, bool only_at_zero,
-                           keyed_vec *addresses);
+/* Returns the ranges of all the unit's live functions, as a view of the scratch. */
+struct function_list unit_tables_list_functions(struct unit_tables *tables,
+                                                const struct unit_cache *cache,
+                                                struct scratch *scratch);
+
+/* As unit_tables_find, from a function and a sequence of the caller's choice. Either may be NULL.
+ */
+bool unit_tables_answer(struct unit_tables *tables, const struct unit_cache *cache,
+                        struct function *function, const struct sequence *sequence,
+                        uint64_t address, struct unit_answer *answer, struct scratch *scratch);
+
+/* Appends the address of each live row, as a key. If another unit has listed the same line table,
+ * only the sequences that this unit's functions decide on are needed. */
+void unit_tables_list_rows(const struct unit_tables *tables, bool is_listed, keyed_vec *addresses);
 
 /* Returns the name of the unit's .dwo file if it was needed and not found, or else NULL. */
 const char *unit_tables_missing_dwo(const struct unit_tables *tables);

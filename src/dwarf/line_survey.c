@@ -1,0 +1,139 @@
+#include "dwarf/line_survey.h"
+
+#include "base/cursor.h"
+#include "base/parallel.h"
+#include "base/sort.h"
+#include "base/vec.h"
+#include "dwarf/line_machine.h"
+#include "dwarf/line_skimmer.h"
+#include "dwarf/lines.h"
+
+#include <dwarf.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* The opcode is the last of three bytes: a zero, the length, and DW_LNE_set_address. */
+enum { PREFIX_SIZE = 3 };
+
+typedef uint8_t byte_vector __attribute__((vector_size(16)));
+
+static byte_vector load_vector(const uint8_t *bytes)
+{
+    byte_vector vector;
+    memcpy(&vector, bytes, sizeof vector);
+    return vector;
+}
+
+/* True if a prefix could start at any of a vector's worth of bytes. */
+static bool may_have_prefix(const uint8_t *bytes)
+{
+    byte_vector hits =
+        (byte_vector)((load_vector(bytes) == 0) & (load_vector(bytes + 2) == DW_LNE_set_address) &
+                      (load_vector(bytes + 1) - 3 < 7));
+    uint64_t halves[2];
+    memcpy(halves, &hits, sizeof halves);
+    return (halves[0] | halves[1]) != 0;
+}
+
+static void visit_if_start(struct cursor cursor, address_visitor *visit, void *context)
+{
+    bool is_extended = cursor_u8(&cursor) == 0;
+    unsigned size = cursor_u8(&cursor) - 1U;
+    if (is_extended && size >= 2 && size <= sizeof(uint64_t) &&
+        cursor_u8(&cursor) == DW_LNE_set_address && cursor_left(&cursor) >= size)
+        visit(context, cursor_uint(&cursor, size));
+}
+
+void line_survey_starts(struct dwarf_file *file, address_visitor *visit, void *context)
+{
+    struct cursor cursor = dwarf_cursor(file, DEBUG_LINE, 0);
+    while (cursor_left(&cursor) > 0) {
+        while (cursor_left(&cursor) >= sizeof(byte_vector) + PREFIX_SIZE &&
+               !may_have_prefix(cursor.at))
+            cursor.at += sizeof(byte_vector);
+        for (size_t i = 0; i < sizeof(byte_vector) && cursor_left(&cursor) > 0; i++, cursor.at++)
+            if (*cursor.at == 0)
+                visit_if_start(cursor, visit, context);
+    }
+}
+
+struct survey {
+    struct dwarf_file *file;
+    struct scratch_pool *scratch;
+    VEC(uint64_t) tables;
+    keyed_vec extents[PARALLEL_MAX_WORKERS]; /* each from its key up to its value */
+};
+
+static const struct keyed everything = {0, UINT64_MAX};
+
+static void survey_program(struct cursor program, const struct line_opcodes *opcodes,
+                           const struct line_skimmer *skimmer, keyed_vec *extents)
+{
+    while (cursor_left(&program) > 0) {
+        struct line_machine machine = {.cursor = program};
+        uint64_t low = UINT64_MAX;
+        uint64_t high = 0;
+        enum line_event event;
+        do {
+            event = line_machine_run(&machine, opcodes, NULL);
+            low = MIN(low, machine.address);
+            high = MAX(high, machine.address);
+            if (event == LINE_ROW && skimmer) {
+                line_skimmer_run(skimmer, &machine);
+                low = MIN(low, machine.address);
+                high = MAX(high, machine.address);
+            }
+        } while (event == LINE_ROW);
+        /* A sequence that steps backwards can have a row at its highest address. */
+        VEC_PUSH(extents) =
+            (struct keyed){low, high + (machine.address < high && high < UINT64_MAX)};
+        program = machine.cursor;
+    }
+}
+
+static void survey_table(void *context, size_t index, size_t worker)
+{
+    struct survey *survey = context;
+    struct cursor program;
+    struct line_opcodes opcodes;
+    if (lines_find_program(survey->file, survey->tables.items[index], &opcodes, &program))
+        survey_program(program, &opcodes,
+                       line_skimmer_get(&opcodes, scratch_pool_get(survey->scratch, worker)),
+                       &survey->extents[worker]);
+    else
+        VEC_PUSH(&survey->extents[worker]) = everything;
+}
+
+static void list_tables(struct survey *survey)
+{
+    for (uint64_t offset = 0; offset < survey->file->sections[DEBUG_LINE]->size;) {
+        uint8_t offset_size;
+        struct cursor table = dwarf_record(survey->file, DEBUG_LINE, offset, &offset_size);
+        if (table.failed) {
+            VEC_PUSH(&survey->extents[MAIN_WORKER]) = everything;
+            return;
+        }
+        if (cursor_left(&table) > 0) /* Zeros are a linker's padding. */
+            VEC_PUSH(&survey->tables) = offset;
+        offset = cursor_offset(&table) + cursor_left(&table);
+    }
+}
+
+struct span_map line_survey_extents(struct dwarf_file *file, struct scratch_pool *scratch,
+                                    bool use_threads)
+{
+    struct survey survey = {.file = file, .scratch = scratch};
+    list_tables(&survey);
+    parallel_for(survey.tables.count, use_threads, survey_table, &survey);
+    VEC_FREE(&survey.tables);
+
+    struct scratch *own = scratch_pool_get(scratch, MAIN_WORKER);
+    for (size_t worker = 0; worker < PARALLEL_MAX_WORKERS; worker++) {
+        keyed_vec *extents = &survey.extents[worker];
+        for (size_t i = 0; i < extents->count; i++)
+            span_builder_add(&own->spans, extents->items[i].key, extents->items[i].value, 0, 0);
+        VEC_FREE(extents);
+    }
+    return span_builder_finish(&own->spans, dwarf_arena(file, own));
+}

@@ -1,0 +1,24 @@
+/* Quick passes over all of .debug_line that read no unit and store no row. They can show that no
+ * line table covers an address, which spares loading them all. */
+#ifndef DWARF_LINE_SURVEY_H
+#define DWARF_LINE_SURVEY_H
+
+#include "base/span_map.h"
+#include "dwarf/file.h"
+#include "dwarf/scratch.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef void address_visitor(void *context, uint64_t address);
+
+/* Visits the operand of everything that looks like DW_LNE_set_address. It runs no program, so some
+ * of the addresses may be chance patterns. */
+void line_survey_starts(struct dwarf_file *file, address_visitor *visit, void *context);
+
+/* Runs every program, and returns a map of the addresses in sequences. If it cannot read one, the
+ * map has every address. Only the main worker may call it. */
+struct span_map line_survey_extents(struct dwarf_file *file, struct scratch_pool *scratch,
+                                    bool use_threads);
+
+#endif

@@ -1,0 +1,33 @@
+/* Answers for overlays: sections of a linked file that share their addresses.
+ *
+ * DWARF does not say which overlay a range is in. So each function goes to the section that has its
+ * symbol, and each line sequence follows the function that it opens with. Where that evidence is
+ * missing, extents decide, and then the order of the file. */
+#ifndef RESOLVE_OVERLAYS_H
+#define RESOLVE_OVERLAYS_H
+
+#include "base/layout.h"
+#include "base/sort.h"
+#include "dwarf/scratch.h"
+#include "resolve/unit_index.h"
+#include "resolve/unit_tables.h"
+
+/* Only the main worker may use it. */
+struct overlays;
+
+/* Reads all units' lines, and assigns what lies in overlays to their sections. */
+struct overlays *overlays_open(struct unit_cache *cache, struct unit_index *index,
+                               struct scratch_pool *scratch);
+
+/* Accepts NULL. */
+void overlays_close(struct overlays *overlays);
+
+/* The place must be in an overlay. The answer is zero if no unit has one. */
+struct unit_answer overlays_find(struct overlays *overlays, struct place place,
+                                 struct scratch *scratch);
+
+/* Appends each row in an overlay: its linear address as the key, its section's index as the value.
+ */
+void overlays_list_rows(const struct overlays *overlays, keyed_vec *rows);
+
+#endif
