@@ -25,36 +25,33 @@ static byte_vector load_vector(const uint8_t *bytes)
     return vector;
 }
 
-/* True if a prefix could start at any of a vector's worth of bytes. */
-static bool may_have_prefix(const uint8_t *bytes)
+/* True if the prefix starts at any of a vector's worth of bytes. */
+static bool has_prefix(const uint8_t *bytes, const uint8_t *prefix)
 {
     byte_vector hits =
-        (byte_vector)((load_vector(bytes) == 0) & (load_vector(bytes + 2) == DW_LNE_set_address) &
-                      (load_vector(bytes + 1) - 3 < 7));
+        (byte_vector)((load_vector(bytes) == prefix[0]) & (load_vector(bytes + 1) == prefix[1]) &
+                      (load_vector(bytes + 2) == prefix[2]));
     uint64_t halves[2];
     memcpy(halves, &hits, sizeof halves);
     return (halves[0] | halves[1]) != 0;
 }
 
-static void visit_if_start(struct cursor cursor, address_visitor *visit, void *context)
+/* memmem takes several times as long for so short a pattern. */
+void line_survey_starts(struct dwarf_file *file, uint8_t size, address_visitor *visit,
+                        void *context)
 {
-    bool is_extended = cursor_u8(&cursor) == 0;
-    unsigned size = cursor_u8(&cursor) - 1U;
-    if (is_extended && size >= 2 && size <= sizeof(uint64_t) &&
-        cursor_u8(&cursor) == DW_LNE_set_address && cursor_left(&cursor) >= size)
-        visit(context, cursor_uint(&cursor, size));
-}
-
-void line_survey_starts(struct dwarf_file *file, address_visitor *visit, void *context)
-{
+    const uint8_t prefix[PREFIX_SIZE] = {0, 1 + size, DW_LNE_set_address};
+    size_t opcode_size = PREFIX_SIZE + size;
     struct cursor cursor = dwarf_cursor(file, DEBUG_LINE, 0);
-    while (cursor_left(&cursor) > 0) {
-        while (cursor_left(&cursor) >= sizeof(byte_vector) + PREFIX_SIZE &&
-               !may_have_prefix(cursor.at))
+    while (cursor_left(&cursor) >= opcode_size) {
+        while (cursor_left(&cursor) >= sizeof(byte_vector) + opcode_size &&
+               !has_prefix(cursor.at, prefix))
             cursor.at += sizeof(byte_vector);
-        for (size_t i = 0; i < sizeof(byte_vector) && cursor_left(&cursor) > 0; i++, cursor.at++)
-            if (*cursor.at == 0)
-                visit_if_start(cursor, visit, context);
+        for (size_t i = 0; i < sizeof(byte_vector) && cursor_left(&cursor) >= opcode_size; i++) {
+            struct cursor operand = cursor;
+            if (memcmp(cursor.at++, prefix, PREFIX_SIZE) == 0 && cursor_skip(&operand, PREFIX_SIZE))
+                visit(context, cursor_uint(&operand, size));
+        }
     }
 }
 

@@ -276,7 +276,10 @@ static bool may_have_rows(struct unit_index *index, const struct section *sectio
         return true;
     if (!index->has_sequence) {
         index->has_sequence = memory_zeroed(info->object->layout.section_count, sizeof(bool));
-        line_survey_starts(&info->dwarf, note_sequence, index);
+        /* A 32-bit file may have shorter addresses, as on AVR, or longer, as on MIPS. */
+        uint8_t shortest = info->object->layout.address_mask == UINT32_MAX ? 2 : 8;
+        for (uint8_t size = shortest; size <= 8; size *= 2)
+            line_survey_starts(&info->dwarf, size, note_sequence, index);
     }
     return index->has_sequence[object_section_index(info->object, section)];
 }
