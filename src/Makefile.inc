@@ -42,6 +42,7 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/form.c src/dwarf/form.h \
 	src/dwarf/functions.c src/dwarf/functions.h \
 	src/dwarf/line_machine.h \
+	src/dwarf/line_ruler.c src/dwarf/line_ruler.h \
 	src/dwarf/line_skimmer.c src/dwarf/line_skimmer.h \
 	src/dwarf/line_survey.c src/dwarf/line_survey.h \
 	src/dwarf/lines.c src/dwarf/lines.h \

@@ -1,15 +1,17 @@
 #include "dwarf/line_survey.h"
 
 #include "base/cursor.h"
+#include "base/memory.h"
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "base/vec.h"
 #include "dwarf/line_machine.h"
-#include "dwarf/line_skimmer.h"
+#include "dwarf/line_ruler.h"
 #include "dwarf/lines.h"
 
 #include <dwarf.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -55,17 +57,20 @@ void line_survey_starts(struct dwarf_file *file, uint8_t size, address_visitor *
     }
 }
 
+struct surveyor {
+    struct line_ruler ruler;
+    keyed_vec extents; /* each from its key up to its value */
+};
+
 struct survey {
     struct dwarf_file *file;
-    struct scratch_pool *scratch;
     VEC(uint64_t) tables;
-    keyed_vec extents[PARALLEL_MAX_WORKERS]; /* each from its key up to its value */
+    struct surveyor workers[PARALLEL_MAX_WORKERS];
 };
 
 static const struct keyed everything = {0, UINT64_MAX};
 
-static void survey_program(struct cursor program, const struct line_opcodes *opcodes,
-                           const struct line_skimmer *skimmer, keyed_vec *extents)
+static void survey_program(struct surveyor *surveyor, struct cursor program)
 {
     while (cursor_left(&program) > 0) {
         struct line_machine machine = {.cursor = program};
@@ -73,17 +78,17 @@ static void survey_program(struct cursor program, const struct line_opcodes *opc
         uint64_t high = 0;
         enum line_event event;
         do {
-            event = line_machine_run(&machine, opcodes, NULL);
+            event = line_machine_run(&machine, &surveyor->ruler.opcodes, NULL);
             low = MIN(low, machine.address);
             high = MAX(high, machine.address);
-            if (event == LINE_ROW && skimmer) {
-                line_skimmer_run(skimmer, &machine);
+            if (event == LINE_ROW) {
+                line_ruler_run(&surveyor->ruler, &machine);
                 low = MIN(low, machine.address);
                 high = MAX(high, machine.address);
             }
         } while (event == LINE_ROW);
         /* A sequence that steps backwards can have a row at its highest address. */
-        VEC_PUSH(extents) =
+        VEC_PUSH(&surveyor->extents) =
             (struct keyed){low, high + (machine.address < high && high < UINT64_MAX)};
         program = machine.cursor;
     }
@@ -94,12 +99,13 @@ static void survey_table(void *context, size_t index, size_t worker)
     struct survey *survey = context;
     struct cursor program;
     struct line_opcodes opcodes;
-    if (lines_find_program(survey->file, survey->tables.items[index], &opcodes, &program))
-        survey_program(program, &opcodes,
-                       line_skimmer_get(&opcodes, scratch_pool_get(survey->scratch, worker)),
-                       &survey->extents[worker]);
-    else
-        VEC_PUSH(&survey->extents[worker]) = everything;
+    struct surveyor *surveyor = &survey->workers[worker];
+    if (!lines_find_program(survey->file, survey->tables.items[index], &opcodes, &program)) {
+        VEC_PUSH(&surveyor->extents) = everything;
+        return;
+    }
+    line_ruler_prepare(&surveyor->ruler, &opcodes);
+    survey_program(surveyor, program);
 }
 
 static void list_tables(struct survey *survey)
@@ -108,7 +114,7 @@ static void list_tables(struct survey *survey)
         uint8_t offset_size;
         struct cursor table = dwarf_record(survey->file, DEBUG_LINE, offset, &offset_size);
         if (table.failed) {
-            VEC_PUSH(&survey->extents[MAIN_WORKER]) = everything;
+            VEC_PUSH(&survey->workers[MAIN_WORKER].extents) = everything;
             return;
         }
         if (cursor_left(&table) > 0) /* Zeros are a linker's padding. */
@@ -117,20 +123,21 @@ static void list_tables(struct survey *survey)
     }
 }
 
-struct span_map line_survey_extents(struct dwarf_file *file, struct scratch_pool *scratch,
-                                    bool use_threads)
+struct span_map line_survey_extents(struct dwarf_file *file, bool use_threads,
+                                    struct scratch *scratch)
 {
-    struct survey survey = {.file = file, .scratch = scratch};
-    list_tables(&survey);
-    parallel_for(survey.tables.count, use_threads, survey_table, &survey);
-    VEC_FREE(&survey.tables);
+    struct survey *survey = memory_zeroed(1, sizeof *survey);
+    survey->file = file;
+    list_tables(survey);
+    parallel_for(survey->tables.count, use_threads, survey_table, survey);
 
-    struct scratch *own = scratch_pool_get(scratch, MAIN_WORKER);
     for (size_t worker = 0; worker < PARALLEL_MAX_WORKERS; worker++) {
-        keyed_vec *extents = &survey.extents[worker];
+        keyed_vec *extents = &survey->workers[worker].extents;
         for (size_t i = 0; i < extents->count; i++)
-            span_builder_add(&own->spans, extents->items[i].key, extents->items[i].value, 0, 0);
+            span_builder_add(&scratch->spans, extents->items[i].key, extents->items[i].value, 0, 0);
         VEC_FREE(extents);
     }
-    return span_builder_finish(&own->spans, dwarf_arena(file, own));
+    VEC_FREE(&survey->tables);
+    free(survey);
+    return span_builder_finish(&scratch->spans, dwarf_arena(file, scratch));
 }

@@ -19,8 +19,8 @@ void line_survey_starts(struct dwarf_file *file, uint8_t size, address_visitor *
                         void *context);
 
 /* Runs every program, and returns a map of the addresses in sequences. If it cannot read one, the
- * map has every address. Only the main worker may call it. */
-struct span_map line_survey_extents(struct dwarf_file *file, struct scratch_pool *scratch,
-                                    bool use_threads);
+ * map has every address. */
+struct span_map line_survey_extents(struct dwarf_file *file, bool use_threads,
+                                    struct scratch *scratch);
 
 #endif

@@ -311,10 +311,10 @@ bool unit_index_rules_out_lines(struct unit_index *index, uint64_t address,
         return false;
     if (!index->is_surveyed) {
         unit_index_build(index, TIER_ROOTS, scratch, false);
+        struct scratch *own = scratch_pool_get(scratch, MAIN_WORKER);
         index->line_extents =
-            line_survey_extents(&index->cache->info->dwarf, scratch, has_many_lines(index));
-        index->rangeless_functions =
-            map_rangeless_functions(index, scratch_pool_get(scratch, MAIN_WORKER));
+            line_survey_extents(&index->cache->info->dwarf, has_many_lines(index), own);
+        index->rangeless_functions = map_rangeless_functions(index, own);
         index->is_surveyed = true;
     }
     return span_map_find(&index->line_extents, address) == SPAN_NONE &&

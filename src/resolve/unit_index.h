@@ -34,7 +34,7 @@ void unit_index_close(struct unit_index *index);
 bool unit_index_may_answer(struct unit_index *index, enum tier tier, const struct section *section,
                            uint64_t address);
 
-/* True if TIER_LINES is sure to have no unit for the address. It costs a third of building that
+/* True if TIER_LINES is sure to have no unit for the address. It costs a fifth of building that
  * tier, and changes no answer. */
 bool unit_index_rules_out_lines(struct unit_index *index, uint64_t address,
                                 struct scratch_pool *scratch);

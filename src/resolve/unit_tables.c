@@ -94,10 +94,13 @@ static bool function_is_live(const struct table_reader *reader, struct function_
            (lines->count_at_zero > 0 && range.high <= lines->room_at_zero);
 }
 
-/* No symbol can vouch for an inlined call. */
-static bool call_is_live(const struct table_reader *reader, struct function_range range)
+/* True for an inlined call that has an end outside all functions. No symbol can vouch for it. */
+static bool is_live_stray(const struct table_reader *reader, struct function_range range)
 {
+    const struct span_map *functions = &reader->tables->outer.by_address;
     return is_beyond_doubt(reader, range) &&
+           (span_map_find(functions, range.low) == SPAN_NONE ||
+            span_map_find(functions, range.high - 1) == SPAN_NONE) &&
            range_may_be_live(reader->cache->info->object, reader->cache->symbols, range.low,
                              range.high);
 }
@@ -113,7 +116,7 @@ static void keep_live(const struct table_reader *reader, struct function_list *l
 {
     size_t live = 0;
     for (size_t i = 0; i < list->count; i++)
-        if (depth == SCAN_INLINED ? call_is_live(reader, list->items[i])
+        if (depth == SCAN_INLINED ? is_live_stray(reader, list->items[i])
                                   : function_is_live(reader, list->items[i]))
             list->items[live++] = list->items[i];
     list->count = live;
