@@ -13,7 +13,7 @@ struct section {
      * another section's, even in a relocatable file or an overlay. */
     uint64_t linear;
     bool is_allocated, is_code, is_writable;
-    bool is_overlay; /* It shares addresses with another section of a linked file. */
+    bool is_overlay; /* DWARF has another section at the same addresses. */
 };
 
 struct layout {

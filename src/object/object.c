@@ -114,12 +114,29 @@ static bool recognise_format(struct object *object, struct error *error)
     return false;
 }
 
+/* True if the file has DWARF and nothing to relocate it with, so that it uses the addresses in the
+ * section headers. */
+static bool has_fixed_dwarf(const bfd *file)
+{
+    bool has_dwarf = false;
+    for (const asection *section = file->sections; section; section = section->next) {
+        if (!strstr(section->name, "debug_"))
+            continue;
+        if (section->flags & SEC_RELOC || startswith(section->name, ".rel") ||
+            startswith(section->name, ".crel"))
+            return false;
+        has_dwarf |= strcmp(section->name, ".debug_info") == 0;
+    }
+    return has_dwarf;
+}
+
 static void describe_file(struct object *object)
 {
     bfd *file = object->bfd;
     object->layout.is_elf = bfd_get_flavour(file) == bfd_target_elf_flavour;
     object->layout.is_coff = bfd_get_flavour(file) == bfd_target_coff_flavour;
     object->layout.is_relocatable = !(bfd_get_file_flags(file) & (EXEC_P | DYNAMIC));
+    object->dwarf_is_relocated = object->layout.is_relocatable && !has_fixed_dwarf(file);
     object->is_position_independent = object->layout.is_elf && bfd_get_file_flags(file) & DYNAMIC;
     object->big_endian = bfd_big_endian(file);
     object->layout.address_mask =
@@ -200,7 +217,7 @@ static void map_sections(struct object *object)
         VEC_PUSH(&starts) = (struct keyed){start, index};
     }
     object->code_map = span_builder_finish(&spans, &object->arena);
-    if (!object->layout.is_relocatable) {
+    if (!object->dwarf_is_relocated) {
         sort_keyed(starts.items, starts.count);
         find_overlays(object, &starts);
     }

@@ -28,6 +28,7 @@ struct object {
     bool big_endian;
     bool linked_by_gold;
     bool is_position_independent;
+    bool dwarf_is_relocated;  /* to the sections' linear addresses */
     struct span_map code_map; /* from a DWARF address to the section likeliest to hold code */
     VEC(const struct section *) overlays; /* by address, then in the order of the headers */
 
@@ -75,7 +76,7 @@ void object_share_layout(const struct object *object, struct object *debug_file)
 static inline uint64_t object_dwarf_address(const struct object *object,
                                             const struct section *section)
 {
-    return object->layout.is_relocatable ? section->linear : section->address;
+    return object->dwarf_is_relocated ? section->linear : section->address;
 }
 
 /* Returns the section at a DWARF address, or NULL. Of several, it prefers an executable one. */

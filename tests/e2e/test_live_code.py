@@ -164,3 +164,51 @@ def test_ranges_that_start_before_their_section():
     dwarf.listed_unit("a.c", [function("early", TEXT - 64, 80)], [lines])
     write_elf(Path("prog"), dwarf.sections())
     assert stack("prog", TEXT) == [("early", "a.c:3")]
+
+
+def test_an_object_whose_dwarf_needs_no_relocation():
+    dwarf = Dwarf()
+    functions = [function("first", 0, 16), function("second", 16, 16)]
+    dwarf.listed_unit("a.c", functions, [Lines([(0, 3), (16, 7)], 32)])
+    symbols = [Symbol("first", 0, 16), Symbol("second", 16, 16)]
+    image = bytearray(
+        write_elf(Path("a.o"), dwarf.sections(), symbols, text=range(32)).read_bytes()
+    )
+    image[16] = 1  # ET_REL
+    Path("a.o").write_bytes(image)
+    assert stacks("a.o", [0, 16]) == [[("first", "a.c:3")], [("second", "a.c:7")]]
+
+
+def test_one_address_finds_the_last_byte_of_an_undeclared_sequence():
+    """A lone address first measures the sequences, so this has each way to advance."""
+    opcodes = {
+        b"\x08": 17,  # const_add_pc
+        b"\x09\x02\x01": 0x102,  # fixed_advance_pc
+        b"\x02\x81\x01": 129,  # advance_pc
+        b"\x02\x7f": 127,
+        b"\x05\x82\x02\x00\x02\x04\x02\x0c\x02\x0a": 0,  # operands that look like advance_pc
+        b"\xf3": 16,  # a special opcode
+    }
+    dwarf = Dwarf()
+    lines = Lines([(TEXT, 3)], TEXT + 1, b"".join(opcodes))
+    dwarf.unit(dwarf.root("a.c", [], [lines], ranges=("sec_offset", dwarf.range_list([(8, 9)]))))
+    write_elf(Path("prog"), dwarf.sections())
+    last = TEXT + sum(opcodes.values())
+    assert stack("prog", last) == [("??", "a.c:4")]
+    assert stack("prog", last + 1) == [("??", "??:0")]
+
+
+@pytest.mark.parametrize("address", [0, 0x20000])
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_overlays_of_assembler_and_of_inlined_calls(address, linker):
+    write("boot.s", '.section .boot,"ax"\n.globl boot\nboot: nop\nret\n')
+    write("idle.s", '.section .idle,"ax"\n\n\n.globl idle\nidle: nop\nnop\nret\n')
+    write("fw.ld", f"""SECTIONS {{ OVERLAY {address} : AT(0x30000) {{
+        .idle {{ *(.idle) }} .drive {{ *(.text.drive) }} .boot {{ *(.boot) }} }}
+        . = 0x40000; .text : {{ *(.text*) }} .bss : {{ *(.bss*) }}
+        /DISCARD/ : {{ *(.eh_frame) }} }}""")  # fmt: skip
+    flags = f"-fuse-ld={linker} -Wl,--build-id=none,-T,fw.ld,-z,noexecstack"
+    build(f"gcc -O1 -g -ffunction-sections {BARE} {flags} boot.s idle.s", "inlines.c")
+    check_inlines("prog", range(len(bytes_of("prog", "drive"))), "-j .drive")
+    assert stack("prog", "boot+1") == [("boot", "boot.s:4")]
+    assert stack("prog", "idle+1") == [("idle", "idle.s:6")]
