@@ -213,8 +213,8 @@ static struct span_map clear_doubtful_sequences(const struct table_reader *reade
 {
     const struct unit *unit = reader->tables->unit;
     const struct live_lines *lines = reader->tables->lines;
-    if (lines->doubtful_count == 0 || !dwarf_charge(unit->file, DEBUG_LINE, unit->line_offset,
-                                                    lines->doubtful_count * sizeof(uint32_t)))
+    if (!dwarf_charge(unit->file, DEBUG_LINE, unit->line_offset,
+                      lines->doubtful_count * sizeof(uint32_t)))
         return (struct span_map){0};
 
     keyed_vec orphans = {0};
@@ -246,7 +246,8 @@ void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache
     tables->unit = unit;
     tables->lines = live_lines_get(cache->line_cache, unit, scratch);
     struct table_reader reader = {tables, cache, scratch};
-    tables->cleared = clear_doubtful_sequences(&reader);
+    if (tables->lines->doubtful_count > 0)
+        tables->cleared = clear_doubtful_sequences(&reader);
     tables->at_zero = choose_sequence_at_zero(&reader);
 }
 
@@ -305,7 +306,7 @@ static const struct sequence *sequence_at(const struct unit_tables *tables, uint
     if (at_zero && address >= at_zero->low && address < at_zero->high)
         return at_zero;
     uint32_t index = span_map_find(&tables->lines->by_address, address);
-    if (index == SPAN_NONE)
+    if (index == SPAN_NONE && tables->cleared.count > 0)
         index = span_map_find(&tables->cleared, address);
     return index == SPAN_NONE ? NULL : &tables->lines->table.sequences[index];
 }
