@@ -87,9 +87,9 @@ static void survey_program(struct surveyor *surveyor, struct cursor program)
                 high = MAX(high, machine.address);
             }
         } while (event == LINE_ROW);
-        /* A sequence that steps backwards can have a row at its highest address. */
+        /* If the sequence stepped back, its highest row has no known end. */
         VEC_PUSH(&surveyor->extents) =
-            (struct keyed){low, high + (machine.address < high && high < UINT64_MAX)};
+            (struct keyed){low, machine.address < high ? UINT64_MAX : high};
         program = machine.cursor;
     }
 }

@@ -34,11 +34,15 @@ struct object {
 
     const struct libbfd *libbfd;
     struct bfd *bfd;
+    bool hides_machine_sections;       /* from libbfd, which would refuse the file */
     struct bfd_section **bfd_sections; /* parallel to the layout's */
     struct bfd_symbol **bfd_symbols;
     size_t bfd_symbol_count;
 
     VEC(struct blob *) inflaters;
+    /* Both are made when a section first has to be relocated or joined to others. */
+    struct section_part *parts; /* parallel to the layout's sections */
+    struct relocation_index *relocations;
 };
 
 /* Reads only headers, and keeps no descriptor. `target` is a BFD target name, or NULL. On failure
@@ -86,9 +90,5 @@ static inline const struct section *object_code_section(const struct object *obj
     uint32_t index = span_map_find(&object->code_map, dwarf_address);
     return index == SPAN_NONE ? NULL : &object->layout.sections[index];
 }
-
-/* Returns the demangled name, in `arena`, or NULL if the name is not mangled. */
-const char *object_demangle(const struct object *object, const char *name, int flags,
-                            struct arena *arena);
 
 #endif

@@ -1,14 +1,29 @@
 #include "resolve/debug_info.h"
 
 #include "base/blob.h"
+#include "base/compiler.h"
 #include "base/layout.h"
 #include "base/log.h"
+#include "dwarf/address.h"
 #include "object/contents.h"
+#include "object/image.h"
+
+#include <elf.h>
+#include <stddef.h>
+#include <stdint.h>
+
+static enum address_rule address_rule_of(const struct layout *layout)
+{
+    if (layout->address_mask == UINT32_MAX)
+        return ADDRESSES_NARROWED;
+    return layout->elf_machine == EM_MIPS ? ADDRESSES_WIDENED : ADDRESSES_AS_STORED;
+}
 
 void debug_info_load(struct debug_info *info, struct dwarf_file *file, struct object *object,
                      bool is_split)
 {
     dwarf_file_init(file, &info->arenas, &object->damage, object->big_endian, is_split);
+    file->address_rule = address_rule_of(&info->object->layout);
     for (enum dwarf_section_id id = 0; id < DEBUG_SECTION_COUNT; id++) {
         const char *name = dwarf_section_name(file, id);
         struct blob *blob = name ? contents_load(object, name) : NULL;
@@ -50,8 +65,9 @@ void debug_info_open(struct debug_info *info, struct object *object,
 {
     *info = (struct debug_info){.object = object, .search = search};
     info->dwarf_object = find_dwarf_object(info);
-    info->has_other_format =
-        !object->layout.is_elf || (!info->dwarf_object && has_older_format(object));
+    info->is_kernel_module = object->layout.is_relocatable && contents_exist(object, ".modinfo");
+    info->has_other_format = !object->layout.is_elf ||
+                             has_older_format(info->dwarf_object ? info->dwarf_object : object);
     if (!info->dwarf_object)
         return;
 
@@ -78,4 +94,13 @@ bool debug_info_is_damaged(const struct debug_info *info)
 {
     return info->object->damage.found || (info->dwarf_object && info->dwarf_object->damage.found) ||
            (info->supplement.object && info->supplement.object->damage.found);
+}
+
+const char *debug_info_overwritten_file(const struct debug_info *info)
+{
+    const struct object *files[] = {info->separate.object, info->supplement.object, info->package};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (files[i] && image_was_overwritten(&files[i]->image, files[i]->path))
+            return files[i]->path;
+    return NULL;
 }
