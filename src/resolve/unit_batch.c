@@ -78,8 +78,6 @@ static void answer_group(void *context, size_t index, size_t worker)
     const struct keyed *members = job->batch->by_unit.items;
     struct scratch *scratch = scratch_pool_get(job->scratch, worker);
     for (size_t i = group.first; i < group.end; i++) {
-        if (i + 1 < group.end)
-            __builtin_prefetch(&job->lookups[members[i + 1].value]);
         struct unit_lookup *lookup = &job->lookups[members[i].value];
         unit_tables_find(group.tables, job->batch->cache, lookup->address, &lookup->answer,
                          scratch);
