@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench import coverage, generated, inputs, kernel, variables
+from bench import coverage, generated, inputs, kernel, logs, variables
 from testkit import answers, split
 
 OURS = Path("addr2line").absolute()
@@ -195,6 +195,9 @@ CHECKS: dict[str, Callable[[], bool]] = {
     "perf": lambda: check_client("perf script", inputs.perf_script_command(), "(inlined)"),
     "variables": check_variables,
     "kernel-sizes": kernel.check_symbol_sizes,
+    "kernel-trace": lambda: report(
+        "a real trace, frames against faddr2line", *logs.trace_against_faddr2line(OURS)
+    ),
     "kernel-scripts": check_kernel_scripts,
     "many-dwo": check_many_dwo,
 }

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import inputs, probes, results
+from bench.contests import CONTESTS, Contest
 from bench.results import US, Timing
 from bench.workloads import WORKLOADS, Workload
 from testkit import gnu
@@ -113,6 +114,26 @@ class Bench:
         }
         return self.take_turns(workload.title, runners)
 
+    def time_contest(self, contest: Contest) -> list[str]:
+        """Returns a row of the table."""
+        runners = {
+            entrant.name: functools.partial(
+                self.measure,
+                entrant.command,
+                contest.mode,
+                entrant.stdin or contest.stdin,
+                env=entrant.env,
+            )
+            for entrant in (contest.ours, contest.rival)
+        }
+        transcript = self.scratch / "transcript"
+        runners[contest.ours.name](transcript=transcript)
+        if not contest.check(transcript.read_bytes()):
+            sys.exit(f"{contest.title}: our answers are wrong")
+        ours, rival = self.take_turns(contest.title, dict(runners)).values()
+        cells = [results.cell(ours, ours), contest.rival.name, results.cell(rival, ours)]
+        return [contest.title, *cells]
+
     def time_perf(self) -> dict[str, Timing]:
         command = inputs.perf_script_command()
         runners: dict[str, Callable[[], Timing]] = {}
@@ -154,7 +175,7 @@ def machine() -> str:
 
 
 def parse_options() -> argparse.Namespace:
-    names = [*WORKLOADS, *EXTRAS]
+    names = [*WORKLOADS, *CONTESTS, *EXTRAS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--only", nargs="+", choices=names, default=names, metavar="WORK", help=", ".join(names)
@@ -187,6 +208,9 @@ def main() -> None:
             notes.append(
                 f"perf without addr2line: {results.duration(row.pop('perf alone').median())}\n"
             )
+        chosen = [make for name, make in CONTESTS.items() if name in options.only]
+        if rows := [bench.time_contest(make(bench.scratch)) for make in chosen]:
+            notes.append(results.markdown([["Work", US, "Peer", "Its time"], *rows]))
     if "trie" in options.only:
         inputs.progress("the trie alone")
         notes.append(probes.trie_against_binary_search())

@@ -1,0 +1,86 @@
+"""Work whose peer is one other tool, with a command line of its own."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench import inputs, logs
+
+OURS = Path("addr2line").absolute()
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    command: inputs.Command
+    env: dict[str, str] | None = None
+    stdin: Path | None = None  # if not the contest's
+
+
+@dataclass(frozen=True)
+class Contest:
+    title: str
+    ours: Entrant
+    rival: Entrant
+    # Says whether our output is right.
+    check: Callable[[bytes], bool]
+    stdin: Path = Path(os.devnull)
+    mode: str = "batch"
+
+
+def us(*arguments: str | Path) -> Entrant:
+    return Entrant("ours", [OURS, *arguments])
+
+
+def answers_every_frame(log: Path, frame: bytes) -> Callable[[bytes], bool]:
+    def check(output: bytes) -> bool:
+        answered = output.count(b"    -> ") - output.count(b"    -> (inlined by)")
+        return b"-> ??" not in output and answered == log.read_bytes().count(frame)
+
+    return check
+
+
+def kernel_trace(scratch: Path) -> Contest:
+    log = logs.module_trace()
+    script = inputs.kernel_scripts() / "decode_stacktrace.sh"
+    modules = logs.debug_root() / "lib/modules"
+    env = inputs.path_with_addr2line(inputs.gnu_246(), scratch / "gnu")
+    return Contest(
+        "A kernel trace with module frames",
+        Entrant("ours", logs.annotate_kernel_log(OURS)),
+        Entrant("decode_stacktrace.sh, GNU 2.46", [script, inputs.vmlinux(), "auto", modules], env),
+        answers_every_frame(log, b"/0x"),
+        log,
+    )
+
+
+def quiet_log(_scratch: Path) -> Contest:
+    log = logs.quiet_log()
+    return Contest(
+        f"A log of {log.stat().st_size / 1e6:.0f} MB with few frames",
+        Entrant("ours", logs.annotate_kernel_log(OURS)),
+        Entrant("cat", ["cat"]),
+        answers_every_frame(log, b"/0x"),
+        log,
+    )
+
+
+def sanitizer_log(_scratch: Path) -> Contest:
+    log = logs.sanitizer_log()
+    env = {**os.environ, "LLVM_SYMBOLIZER_PATH": str(inputs.peer_tool("llvm-symbolizer"))}
+    return Contest(
+        f"{logs.SANITIZER_FRAME_COUNT:,} ASan frames in python3.11d",
+        us("--annotate"),
+        Entrant("asan_symbolize, LLVM 22", [sys.executable, "/usr/bin/asan_symbolize"], env),
+        answers_every_frame(log, b"+0x"),
+        log,
+    )
+
+
+CONTESTS: dict[str, Callable[[Path], Contest]] = {
+    "kernel-trace": kernel_trace,
+    "quiet-log": quiet_log,
+    "sanitizer-log": sanitizer_log,
+}
