@@ -2,7 +2,6 @@
 
 #include "base/compiler.h"
 #include "base/vec.h"
-#include "dwarf/file.h"
 #include "dwarf/form.h"
 #include "dwarf/line_skimmer.h"
 
@@ -55,34 +54,53 @@ static struct cursor find_program(struct cursor declared, struct cursor after_fi
                : declared;
 }
 
+/* Leaves `cursor` where the header says the program is, and `header` at the list of directories. */
+static bool read_opcodes(struct line_opcodes *opcodes, const struct dwarf_file *file,
+                         struct encoding *encoding, struct cursor *cursor, struct cursor *header)
+{
+    encoding->version = cursor_u16(cursor);
+    if (encoding->version >= 5)
+        cursor_skip(cursor, 2); /* the sizes of addresses and segments */
+    uint64_t header_size = cursor_uint(cursor, encoding->offset_size);
+    *header = *cursor;
+    cursor_skip(cursor, header_size);
+
+    opcodes->instruction_size = cursor_u8(header);
+    opcodes->operations_per_instruction = encoding->version >= 4 ? cursor_u8(header) : 1;
+    cursor_u8(header); /* default_is_stmt: any row answers */
+    opcodes->line_base = (int8_t)cursor_u8(header);
+    opcodes->line_range = cursor_u8(header);
+    opcodes->first_special = cursor_u8(header);
+    opcodes->operand_counts = header->at;
+    if (encoding->version < 2 || encoding->version > 5 || opcodes->line_range == 0 ||
+        opcodes->first_special == 0 || !cursor_skip(header, opcodes->first_special - 1))
+        return false;
+    opcodes->range_reciprocal = line_range_reciprocal(opcodes->line_range);
+    opcodes->address_rule = file->address_rule;
+    return true;
+}
+
 /* Reads all but the sequences. */
 static bool read_header(struct line_table *table, const struct unit *unit, struct cursor cursor,
                         uint8_t offset_size, struct scratch *scratch)
 {
-    struct encoding encoding = {cursor_u16(&cursor), unit->encoding.address_size, offset_size};
-    if (encoding.version >= 5)
-        cursor_skip(&cursor, 2); /* the sizes of addresses and segments */
-    uint64_t header_size = cursor_uint(&cursor, offset_size);
-    struct cursor header = cursor;
-    cursor_skip(&cursor, header_size);
-
-    struct line_opcodes *opcodes = &table->opcodes;
-    opcodes->instruction_size = cursor_u8(&header);
-    opcodes->operations_per_instruction = encoding.version >= 4 ? cursor_u8(&header) : 1;
-    cursor_u8(&header); /* default_is_stmt: any row answers */
-    opcodes->line_base = (int8_t)cursor_u8(&header);
-    opcodes->line_range = cursor_u8(&header);
-    opcodes->first_special = cursor_u8(&header);
-    opcodes->operand_counts = header.at;
-    if (encoding.version < 2 || encoding.version > 5 || opcodes->line_range == 0 ||
-        opcodes->first_special == 0 || !cursor_skip(&header, opcodes->first_special - 1))
+    struct encoding encoding = {0, unit->encoding.address_size, offset_size};
+    struct cursor header;
+    if (!read_opcodes(&table->opcodes, unit->file, &encoding, &cursor, &header) ||
+        !paths_begin(&table->paths, unit, &header, encoding, scratch))
         return false;
-    opcodes->range_reciprocal = line_range_reciprocal(opcodes->line_range);
-    opcodes->address_rule = unit->file->address_rule;
-    if (!paths_begin(&table->paths, unit, &header, encoding, scratch))
-        return false;
-    table->program = find_program(cursor, header, opcodes);
+    table->program = find_program(cursor, header, &table->opcodes);
     return true;
+}
+
+bool lines_find_program(const struct dwarf_file *file, uint64_t offset,
+                        struct line_opcodes *opcodes, struct cursor *program)
+{
+    struct encoding encoding = {0};
+    struct cursor header;
+    *program = dwarf_record(file, DEBUG_LINE, offset, &encoding.offset_size);
+    return read_opcodes(opcodes, file, &encoding, program, &header) && !program->failed &&
+           (cursor_left(program) == 0 || opens_with_address(*program, opcodes));
 }
 
 static struct run mark_some_rows(const struct line_parser *parser, struct cursor start)
