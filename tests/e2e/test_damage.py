@@ -284,13 +284,13 @@ def test_a_file_truncated_while_in_use(program):
     assert b"truncated" in message
 
 
-def test_damaged_dwarf_is_not_handed_to_libbfd(program):
+def test_damage_elsewhere_costs_a_variable_nothing(program):
     queries = as_lines([poke_address(program), "limit+0"])
     sh("objcopy --dump-section .debug_aranges=a prog; printf '\\377\\377\\377\\177' >>a")
     sh("objcopy --update-section .debug_aranges=a prog")
-    assert run("-s -e prog", queries).stdout.decode().split()[1].endswith(":?")
-    by_bfd = run("-s --resolver=bfd -e prog", queries).stdout.decode()
-    assert by_bfd.split() == [POKE[0][1], line_of("inlines.c", "limit")]
+    for resolver in ("auto", "bfd"):
+        found = run(f"-s --resolver={resolver} -e prog", queries).stdout.decode()
+        assert found.split() == [POKE[0][1], line_of("inlines.c", "limit")]
 
 
 def test_a_damaged_package_index():

@@ -22,6 +22,7 @@ from harness import (
     sh,
     stack,
     stacks,
+    start_of,
     strip_to_debug_file,
     write,
 )
@@ -48,7 +49,7 @@ def test_any_honest_compression_ratio(method, link):
     )
     sh(f"gcc -O1 -g -c a.c && {link} {'a.o ' * 100} -o prog")
     sh(f"objcopy --compress-debug-sections={method} prog")
-    assert stack("prog", "f+0") == [("f", "a.c:2")]
+    assert stack("prog", start_of("prog", "f")) == [("f", "a.c:2")]
 
 
 @pytest.mark.parametrize("place", [".", ".debug", "by-id", "by-id-in-.debug"])

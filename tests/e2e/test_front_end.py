@@ -177,9 +177,11 @@ def test_data_addresses(program, resolver):
     address = start_of(program, "limit")
     exact, interior = stacks(program, [address, address + 1], f"--resolver={resolver}")
     assert exact[0][1] == line_of("inlines.c", "limit")
-    assert interior[0][1].endswith(":?")
-    queries = as_lines(section_bytes(program, ".data"))
-    assert ask(f"--resolver={resolver} -f -e prog", queries) == ask("-f -e prog", queries, tool=GNU)
+    if resolver == "auto":
+        assert exact == interior == [("limit", line_of("inlines.c", "limit"))]
+    else:
+        queries = as_lines(section_bytes(program, ".data"))
+        assert ask("--resolver=bfd -f -e prog", queries) == ask("-f -e prog", queries, tool=GNU)
 
 
 def test_both_resolvers_agree():

@@ -146,7 +146,7 @@ def test_mingw_pe():
     assert stacks("prog.exe", moved, "--load-address=7ff600000000") == found
     # Only the unit reader knows columns.
     assert '"column":null' not in ask(f"--json -e prog.exe {start:x}")
-    plain = as_lines([start_of("prog.exe", name) for name in ("limit", "malloc")])
+    plain = as_lines([start_of("prog.exe", "malloc")])
     assert ask("-f -e prog.exe", plain) == ask("-f -e prog.exe", plain, tool=GNU)
 
 
