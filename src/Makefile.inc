@@ -60,8 +60,21 @@ libaddr2line_a_SOURCES = \
 	src/locate/debuginfod.c src/locate/debuginfod.h \
 	src/locate/file_search.c src/locate/file_search.h \
 	src/locate/split_files.c src/locate/split_files.h \
+	src/logs/android.c \
+	src/logs/esp_idf.c \
+	src/logs/format.c src/logs/format.h \
 	src/logs/frame.h \
-	src/logs/scanner.h \
+	src/logs/glibc.c \
+	src/logs/glog.c \
+	src/logs/kernel.c \
+	src/logs/kernel_release.c \
+	src/logs/rust.c \
+	src/logs/sanitizer.c \
+	src/logs/scanner.c src/logs/scanner.h \
+	src/logs/seastar.c \
+	src/logs/text.c src/logs/text.h \
+	src/logs/user_fault.c \
+	src/logs/zephyr.c \
 	src/object/contents.c src/object/contents.h \
 	src/object/data_symbols.c src/object/data_symbols.h \
 	src/object/decoder.c src/object/decoder.h \

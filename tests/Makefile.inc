@@ -6,6 +6,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_inflater.c \
 	tests/unit/test_input.c \
 	tests/unit/test_lines.c \
+	tests/unit/test_logs.c \
 	tests/unit/test_modules.c \
 	tests/unit/test_query.c \
 	tests/unit/test_sort.c \

@@ -31,6 +31,17 @@ BUILDS = [
 ]  # fmt: skip
 OBJECT_TARGETS = ["x86_64-linux-gnu", "i386-linux-gnu", "riscv64", "mips64el", "bpfeb", "msp430"]
 QUERIES = '0x1060\r\n\ufeffmain+0x10/0x20\n,\n-1\n\nadd\nns::g() + 4\n"é"\t\\\nFFFFFFFFFFFFFFFFF'
+LOGS = [
+    "CPU: 0 Tainted: G W 6.1.0 #1\nRIP: 0010:f+0x1/0x2 [m ab]\n[<c0>] (g+0x1/0x2) (P)",
+    "Linux version 6.1 (a)\nbelongs to the variable:\n v+0x1/0x2\nWARNING: at f+0x1/0x2",
+    "a[1]: segfault at 0 ip 1772 sp 8000 error 4 in a[772,1000+1000]",
+    "./a b(f+0x9) [0x401136]\n\033[1ma[0x401136]\r\n[0x401136]",
+    "#1 0x12 in f (/a+0x12) (BuildId: ab)\nLocation is global 'v' (a+0x1)",
+    "PC: @ 0x12 f\n    @     0x12 (unknown)\n 3: 0x12 - <unknown>",
+    "Backtrace: 0x1 /a+0x2\nBacktrace:\n  /a+0x1 (BuildId: ab)\n  --------",
+    '{"log":"#01 pc 0012  /a!b (f+2) (BuildId: ab)\\n","stream":"stderr"}',
+    "Backtrace: 0x400e6bd9:0x3ffb1f40\nabort() was called at PC 0x1\nr14/lr: 0x3\n(r15/pc): 0x2",
+]
 
 
 def shell(command, folder):
@@ -52,6 +63,7 @@ def container(binary, flags):
 
 def make_seeds(folder):
     seeds = {"dwarf": [], "object": [], "package": [], "query": [QUERIES.encode()]}
+    seeds["logs"] = [log.encode() for log in LOGS]
     link = f"-O2 -nostdlib -static -Wl,-N,-e,main {PROGRAMS / 'inlines.c'} -o seed"
     for build in BUILDS:
         shell(f"{build} {link}", folder)

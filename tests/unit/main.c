@@ -22,9 +22,10 @@ int main(void)
     } parts[] = {
         {"bfd_walk", add_bfd_walk_tests}, {"cursor", add_cursor_tests},
         {"inflater", add_inflater_tests}, {"input", add_input_tests},
-        {"lines", add_lines_tests},       {"modules", add_module_tests},
-        {"query", add_query_tests},       {"sort", add_sort_tests},
-        {"threads", add_thread_tests},    {"trie", add_trie_tests},
+        {"lines", add_lines_tests},       {"logs", add_logs_tests},
+        {"modules", add_module_tests},    {"query", add_query_tests},
+        {"sort", add_sort_tests},         {"threads", add_thread_tests},
+        {"trie", add_trie_tests},
     };
 
     Suite *suite = suite_create("fast-addr2line");

@@ -9,6 +9,7 @@ void add_cursor_tests(TCase *tests);
 void add_inflater_tests(TCase *tests);
 void add_input_tests(TCase *tests);
 void add_lines_tests(TCase *tests);
+void add_logs_tests(TCase *tests);
 void add_module_tests(TCase *tests);
 void add_query_tests(TCase *tests);
 void add_sort_tests(TCase *tests);

@@ -1,0 +1,40 @@
+/* ESP-IDF's "Backtrace: PC:SP PC:SP" and "abort() was called at PC 0x400d1a2c". It has already
+ * stepped back in both. */
+#include "logs/format.h"
+#include "logs/frame.h"
+#include "logs/text.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Goes by width, because some releases put no blank between pairs. */
+static bool take_word(struct text *text, uint64_t *value)
+{
+    enum { WIDTH = sizeof "0x12345678" - 1 };
+    if (text_length(*text) < WIDTH)
+        return false;
+    struct text word = {text->start, text->start + WIDTH};
+    text->start = word.end;
+    return take_address(&word, value) && text_is_empty(word);
+}
+
+static bool take_pair(struct text *text, uint64_t *pc)
+{
+    uint64_t sp;
+    take_while(text, is_blank);
+    return take_word(text, pc) && take_literal(text, ":") && take_word(text, &sp);
+}
+
+static bool read_frames(struct log_line *line)
+{
+    struct text rest = line->text;
+    uint64_t pc;
+    if (take_through(&rest, "Backtrace:", NULL))
+        while (take_pair(&rest, &pc))
+            line_add_address(line, pc, ROLE_EXACT);
+    else if (take_through(&rest, "abort() was called at PC ", NULL) && take_address(&rest, &pc))
+        line_add_address(line, pc, ROLE_EXACT);
+    return line->frames.count > 0;
+}
+
+const struct log_format esp_idf_format = {{"ktr", "PC "}, read_frames};

@@ -1,0 +1,146 @@
+/* A piece of a line, matched from either end. A take_ function removes what it matches from the
+ * front, and a drop_ function from the back. One that fails leaves the text as it was. */
+#ifndef LOGS_TEXT_H
+#define LOGS_TEXT_H
+
+#include "base/compiler.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+struct text {
+    const char *start, *end;
+};
+
+typedef bool char_class(char c);
+
+static inline bool is_blank(char c)
+{
+    return c == ' ' || c == '\t' || c == '\r';
+}
+
+static inline bool is_visible(char c)
+{
+    return (unsigned char)c > ' ';
+}
+
+static inline bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline bool is_hex_digit(char c)
+{
+    return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'f');
+}
+
+static inline bool is_word_char(char c)
+{
+    return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_';
+}
+
+static inline bool is_symbol_char(char c)
+{
+    return is_word_char(c) || c == '.' || c == '$' || (unsigned char)c >= 0x80;
+}
+
+static inline size_t text_length(struct text text)
+{
+    return (size_t)(text.end - text.start);
+}
+
+static inline bool text_is_empty(struct text text)
+{
+    return text.start == text.end;
+}
+
+static inline bool text_starts_with(struct text text, const char *word)
+{
+    return text_length(text) >= strlen(word) && memcmp(text.start, word, strlen(word)) == 0;
+}
+
+static inline bool text_ends_with(struct text text, const char *word)
+{
+    size_t length = strlen(word);
+    return text_length(text) >= length && memcmp(text.end - length, word, length) == 0;
+}
+
+static inline bool text_equals(struct text text, const char *word)
+{
+    return text_length(text) == strlen(word) && text_starts_with(text, word);
+}
+
+static inline bool take_literal(struct text *text, const char *word)
+{
+    if (!text_starts_with(*text, word))
+        return false;
+    text->start += strlen(word);
+    return true;
+}
+
+static inline bool drop_literal(struct text *text, const char *word)
+{
+    if (!text_ends_with(*text, word))
+        return false;
+    text->end -= strlen(word);
+    return true;
+}
+
+/* Both return what they removed. */
+static inline struct text take_while(struct text *text, char_class *matches)
+{
+    const char *start = text->start;
+    while (text->start < text->end && matches(*text->start))
+        text->start++;
+    return (struct text){start, text->start};
+}
+
+static inline struct text drop_while(struct text *text, char_class *matches)
+{
+    const char *end = text->end;
+    while (text->start < text->end && matches(text->end[-1]))
+        text->end--;
+    return (struct text){text->end, end};
+}
+
+/* For short words in short lines, this is several times as fast as memmem. */
+ALWAYS_INLINE const char *text_find(struct text text, const char *word)
+{
+    for (; (text.start = memchr(text.start, *word, text_length(text))); text.start++)
+        if (text_starts_with(text, word))
+            break;
+    return text.start;
+}
+
+/* Takes all up to the end of the first `word`. `before`, unless NULL, gets what preceded it. */
+ALWAYS_INLINE bool take_through(struct text *text, const char *word, struct text *before)
+{
+    const char *found = text_find(*text, word);
+    if (!found)
+        return false;
+    if (before)
+        *before = (struct text){text->start, found};
+    text->start = found + strlen(word);
+    return true;
+}
+
+static inline bool text_contains(struct text text, const char *word)
+{
+    return text_find(text, word) != NULL;
+}
+
+/* A "hex" is 1 to 16 digits that end a word. An "address" is the same after 0x. */
+bool take_hex(struct text *text, uint64_t *value);
+bool take_address(struct text *text, uint64_t *value);
+bool drop_hex(struct text *text, uint64_t *value);
+bool drop_address(struct text *text, uint64_t *value);
+
+/* Takes " (BuildId: HEX)" and returns the digits, which are empty if it is not there. */
+struct text take_build_id(struct text *text);
+
+/* Whether a message may start after this text: it is empty, or ends as a logger's prefix does. */
+bool text_may_be_prefix(struct text text);
+
+#endif
