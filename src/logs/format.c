@@ -33,7 +33,7 @@ static const char *copy_build_id(struct log_line *line, struct text digits)
 {
     char *copy = line_copy(line, digits);
     for (char *at = copy; at && *at; at++)
-        *at |= 0x20;
+        *at = (char)TOLOWER(*at);
     return copy;
 }
 

@@ -6,7 +6,7 @@
 #include "logs/format.h"
 #include "logs/text.h"
 
-#include <ctype.h>
+#include <safe-ctype.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -37,9 +37,8 @@ static void add_cue(struct log_scanner *scanner, const char *cue, size_t format)
     for (size_t lane = 0; cue[lane]; lane++) {
         uint64_t bit = UINT64_C(1) << (lane * LANE_BITS + format);
         uint8_t byte = (uint8_t)cue[lane];
-        scanner->mismatches[byte] &= ~bit;
-        if (isalpha(byte))
-            scanner->mismatches[byte ^ ('a' - 'A')] &= ~bit;
+        scanner->mismatches[TOLOWER(byte)] &= ~bit;
+        scanner->mismatches[TOUPPER(byte)] &= ~bit;
     }
 }
 

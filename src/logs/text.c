@@ -2,6 +2,12 @@
 
 enum { MOST_HEX_DIGITS = 16 };
 
+/* Letters have bit 6 set. A branch on that would be mispredicted at every other digit. */
+static unsigned digit_value(unsigned char digit)
+{
+    return (digit & 0xfU) + 9U * (digit >> 6);
+}
+
 bool take_hex(struct text *text, uint64_t *value)
 {
     struct text rest = *text;
@@ -11,7 +17,7 @@ bool take_hex(struct text *text, uint64_t *value)
         return false;
     *value = 0;
     for (const char *at = digits.start; at < digits.end; at++)
-        *value = *value << 4 | (uint64_t)(is_digit(*at) ? *at - '0' : (*at | 0x20) - 'a' + 10);
+        *value = *value << 4 | digit_value(*at);
     *text = rest;
     return true;
 }

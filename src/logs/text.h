@@ -5,6 +5,7 @@
 
 #include "base/compiler.h"
 
+#include <safe-ctype.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -33,12 +34,12 @@ static inline bool is_digit(char c)
 
 static inline bool is_hex_digit(char c)
 {
-    return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'f');
+    return ISXDIGIT(c);
 }
 
 static inline bool is_word_char(char c)
 {
-    return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_';
+    return ISIDNUM(c);
 }
 
 static inline bool is_symbol_char(char c)

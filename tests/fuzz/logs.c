@@ -18,7 +18,7 @@ static void check_frame(const struct log_frame *frame)
 static void check_line(struct log_scanner *scanner, const uint8_t *data, size_t size)
 {
     /* A block of its own lets the sanitizer see a read beyond either end. */
-    char *text = memcpy(malloc(size), data, size);
+    char *text = memcpy(malloc(size ? size : 1), data, size);
     struct arena arena = {0};
     struct scanned_line line = log_scanner_scan(scanner, text, size, &arena);
     free(text);
