@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/sort.h"
 #include "base/vec.h"
+#include "dwarf/file.h"
 #include "object/data_symbols.h"
 #include "resolve/bfd_resolver.h"
 #include "resolve/debug_info.h"
@@ -12,7 +13,6 @@
 #include "resolve/symbol_source.h"
 #include "resolve/variable_source.h"
 
-#include <stdint.h>
 #include <stdlib.h>
 
 struct resolver {
@@ -76,6 +76,17 @@ struct symbols *resolver_symbols(const struct resolver *resolver)
 const char *resolver_overwritten_file(const struct resolver *resolver)
 {
     return debug_info_overwritten_file(&resolver->info);
+}
+
+uint64_t resolver_dwarf_size(const struct resolver *resolver)
+{
+    const struct debug_info *info = &resolver->info;
+    uint64_t size = info->package ? info->package->image.size : 0;
+    for (const struct dwarf_file *file = info->dwarf_object ? &info->dwarf : NULL; file;
+         file = file->supplement)
+        for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
+            size += file->sections[id]->size;
+    return size;
 }
 
 /* Only the first source is sure to be asked. */

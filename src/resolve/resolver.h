@@ -11,6 +11,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct resolver_options {
     struct search_options search;
@@ -28,6 +29,9 @@ struct symbols *resolver_symbols(const struct resolver *resolver);
 
 /* Returns the path of a debug file that has been written to since it was opened, or NULL. */
 const char *resolver_overwritten_file(const struct resolver *resolver);
+
+/* Of the sections when inflated, but without .dwo files. */
+uint64_t resolver_dwarf_size(const struct resolver *resolver);
 
 /* Says that these places will be asked next, in this order. It changes no answer. */
 void resolver_look_ahead(struct resolver *resolver, const struct place *places, size_t count,
