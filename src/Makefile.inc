@@ -56,10 +56,15 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/types.c src/dwarf/types.h \
 	src/dwarf/unit.c src/dwarf/unit.h \
 	src/dwarf/variables.c src/dwarf/variables.h \
+	src/locate/binaries.c src/locate/binaries.h \
 	src/locate/debug_files.c src/locate/debug_files.h \
 	src/locate/debuginfod.c src/locate/debuginfod.h \
+	src/locate/file_facts.c src/locate/file_facts.h \
+	src/locate/file_names.c src/locate/file_names.h \
 	src/locate/file_search.c src/locate/file_search.h \
+	src/locate/file_tree.c src/locate/file_tree.h \
 	src/locate/split_files.c src/locate/split_files.h \
+	src/locate/tree_choice.c src/locate/tree_choice.h \
 	src/logs/frame.h \
 	src/logs/scanner.h \
 	src/object/contents.c src/object/contents.h \
@@ -100,6 +105,6 @@ libaddr2line_a_SOURCES = \
 	src/symbolize/batch.c src/symbolize/batch.h \
 	src/symbolize/location.c src/symbolize/location.h \
 	src/symbolize/module.c src/symbolize/module.h \
-	src/symbolize/module_cache.h \
+	src/symbolize/module_cache.c src/symbolize/module_cache.h \
 	src/symbolize/module_internal.h \
 	src/symbolize/return_address.c src/symbolize/return_address.h

@@ -4,6 +4,8 @@
 #include "base/compiler.h"
 #include "base/cursor.h"
 #include "locate/debuginfod.h"
+#include "locate/file_facts.h"
+#include "locate/file_tree.h"
 #include "object/contents.h"
 #include "object/image.h"
 
@@ -11,14 +13,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <string.h>
 
-#define STANDARD_ROOT "/usr/lib/debug"
-
-enum { ID_SIZE_LIMIT = 128 };
-
-static const char *const system_roots[] = {STANDARD_ROOT, STANDARD_ROOT "/usr", DEBUGDIR};
+static const char *const system_roots[] = {SYSTEM_DEBUG_ROOTS};
 
 /* What a link says about the file that it leads to. */
 struct link {
@@ -33,14 +30,11 @@ struct link {
 
 static void set_id(struct link *link, const uint8_t *id, size_t size, struct arena *arena)
 {
-    if (size == 0 || size > ID_SIZE_LIMIT)
+    link->id_text = build_id_text(id, size, arena);
+    if (!link->id_text)
         return;
-    char *text = arena_alloc(arena, 2 * size + 1, 1);
-    for (size_t i = 0; i < size; i++)
-        snprintf(text + 2 * i, 3, "%02x", id[i]);
     link->id = id;
     link->id_size = size;
-    link->id_text = text;
 }
 
 static struct link read_debuglink(struct object *object)
@@ -114,10 +108,7 @@ static const char *check_supplement(void *context, struct object *candidate)
 
 static void try_by_id(struct file_search *search, const struct link *link, const char *root)
 {
-    if (link->id)
-        file_search_try(
-            search, root, ".build-id",
-            arena_printf(&search->arena, "%.2s/%s.debug", link->id_text, link->id_text + 2));
+    file_search_try_id(search, root, link->id_text, ".debug");
 }
 
 static void try_by_id_in_system(struct file_search *search, const struct link *link)
@@ -141,6 +132,38 @@ static void try_debuglink(struct file_search *search, struct link *link, const c
 static const char *below_root(const char *path)
 {
     return path + strspn(path, "/");
+}
+
+static void try_files(struct file_search *search, struct tree_files files)
+{
+    for (size_t i = 0; i < files.count; i++)
+        file_search_try(search, files.items[i]->path, NULL, NULL);
+}
+
+/* A stripped copy of the right build is no sign of a mismatch, so it is not even tried. */
+static void try_debug_copies(struct file_search *search, struct tree_files files)
+{
+    for (size_t i = 0; i < files.count && !search->found; i++)
+        if (file_tree_facts(search->options->tree, files.items[i])->has_dwarf)
+            file_search_try(search, files.items[i]->path, NULL, NULL);
+}
+
+/* Looking into every file comes last. */
+static void try_separate_in_tree(struct file_search *search, struct link *link, const char *binary)
+{
+    struct file_tree *tree = search->options->tree;
+    if (!tree || search->found)
+        return;
+    if (link->id) {
+        try_debug_copies(search, file_tree_named_after_id(tree, link->id_text));
+        try_debug_copies(search, file_tree_named(tree, binary));
+    }
+    link->check_crc = !link->id;
+    if (link->name)
+        try_debug_copies(search, file_tree_named(tree, link->name));
+    link->check_crc = false;
+    if (link->id && !search->found)
+        try_debug_copies(search, file_tree_with_id(tree, link->id_text));
 }
 
 static struct debug_file conclude(struct file_search *search, const struct link *link)
@@ -175,6 +198,7 @@ struct debug_file debug_files_find_separate(struct object *object,
     try_debuglink(&search, &link, directory, ".debug");
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
         try_debuglink(&search, &link, system_roots[i], below_root(real_directory));
+    try_separate_in_tree(&search, &link, object->path);
     return conclude(&search, &link);
 }
 
@@ -215,5 +239,8 @@ struct debug_file debug_files_find_supplement(struct object *object,
     if (strchr(link.name, '/'))
         file_search_try(&search, directory, basename(link.name), NULL);
     try_by_id_in_system(&search, &link);
+    file_search_try_tree(&search, link.name);
+    if (options->tree && link.id && !search.found)
+        try_files(&search, file_tree_with_id(options->tree, link.id_text));
     return conclude(&search, &link);
 }

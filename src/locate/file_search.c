@@ -1,8 +1,11 @@
 #include "locate/file_search.h"
 
 #include "base/error.h"
+#include "base/sort.h"
+#include "locate/file_names.h"
 
 #include <libgen.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,6 +48,29 @@ void file_search_try(struct file_search *search, const char *first, const char *
     if (candidate->damage.found)
         search->last_damaged = *image;
     object_close(candidate);
+}
+
+void file_search_try_tree(struct file_search *search, const char *path)
+{
+    if (search->found || !search->options->tree)
+        return;
+    struct tree_files files = file_tree_named(search->options->tree, path);
+    keyed_vec order = {0};
+    for (size_t i = 0; i < files.count; i++)
+        VEC_PUSH(&order) = (struct keyed){
+            UINT64_MAX - file_name_shared_directories(files.items[i]->path, path), i};
+    sort_keyed(order.items, order.count);
+    for (size_t i = 0; i < order.count; i++)
+        file_search_try(search, files.items[order.items[i].value]->path, NULL, NULL);
+    VEC_FREE(&order);
+}
+
+void file_search_try_id(struct file_search *search, const char *directory, const char *build_id,
+                        const char *suffix)
+{
+    if (build_id)
+        file_search_try(search, directory, ".build-id",
+                        arena_printf(&search->arena, "%.2s/%s%s", build_id, build_id + 2, suffix));
 }
 
 const char *file_search_directory(struct file_search *search, const char *path)

@@ -5,16 +5,21 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/vec.h"
+#include "locate/file_tree.h"
 #include "object/image.h"
 #include "object/object.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 
+#define STANDARD_DEBUG_ROOT "/usr/lib/debug"
+#define SYSTEM_DEBUG_ROOTS STANDARD_DEBUG_ROOT, STANDARD_DEBUG_ROOT "/usr", DEBUGDIR
+
 /* Where the user wants debug files looked for. */
 struct search_options {
     const char *const *directories;
     size_t directory_count;
+    struct file_tree *tree; /* of the directories to search throughout, or NULL */
     bool use_debuginfod;
     const struct log_sink *log; /* Each attempt is a detail. */
 };
@@ -41,6 +46,14 @@ struct file_search file_search_begin(const struct search_options *options, const
 /* Tries the path that arena_join_path makes, unless it was tried or a file has been found. */
 void file_search_try(struct file_search *search, const char *first, const char *second,
                      const char *third);
+
+/* Tries the files of the options' tree that share a stem with `path`, those first whose directories
+ * agree most with it. */
+void file_search_try_tree(struct file_search *search, const char *path);
+
+/* Tries DIRECTORY/.build-id/xx/yyyy, with the suffix. The directory may be NULL. */
+void file_search_try_id(struct file_search *search, const char *directory, const char *build_id,
+                        const char *suffix);
 
 /* Returns `path` with symbolic links resolved. */
 const char *file_search_real_path(struct file_search *search, const char *path);

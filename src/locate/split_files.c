@@ -36,6 +36,7 @@ struct object *split_files_find_package(const struct split_origin *origin)
                         lbasename(path), NULL);
         file_search_try(&search, package_of(&search, origin->skeletons_path), NULL, NULL);
     }
+    file_search_try_tree(&search, path);
     return file_search_end(&search);
 }
 
@@ -69,5 +70,7 @@ struct object *split_files_find_dwo(const struct split_origin *origin, const cha
                         lbasename(name), NULL);
     for (size_t i = 0; i < options->directory_count; i++)
         file_search_try(&search, options->directories[i], lbasename(name), NULL);
+    file_search_try_tree(&search,
+                         arena_join_path(&search.arena, is_relative ? comp_dir : NULL, name, NULL));
     return file_search_end(&search);
 }

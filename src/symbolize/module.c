@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/table.h"
 #include "base/vec.h"
+#include "locate/file_search.h"
 #include "object/contents.h"
 #include "object/demangle.h"
 #include "object/image.h"
@@ -36,22 +37,35 @@ struct demangled_name {
     const char *text;
 };
 
-struct module *module_open(const char *path, const struct module_options *options,
-                           struct error *error)
+struct search_options module_search_options(const struct module_options *options)
 {
-    struct object *object = object_open(path, options->target, &options->log, error);
-    if (!object)
-        return NULL;
+    return (struct search_options){
+        .directories = options->debug_directories,
+        .directory_count = options->debug_directory_count,
+        .tree = options->search_tree,
+        .use_debuginfod = options->use_debuginfod,
+        .log = &options->log,
+    };
+}
+
+struct module *module_adopt(struct object *object, const struct module_options *options)
+{
     struct module *module = memory_zeroed(1, sizeof *module);
     module->object = object;
     module->options = (struct resolver_options){
-        .search = {options->debug_directories, options->debug_directory_count,
-                   options->use_debuginfod, &options->log},
+        .search = module_search_options(options),
         .always_use_bfd = options->always_use_bfd,
         .demangle_flags =
             DMGL_PARAMS | DMGL_ANSI | (options->lifts_recursion_limit ? DMGL_NO_RECURSE_LIMIT : 0),
     };
     return module;
+}
+
+struct module *module_open(const char *path, const struct module_options *options,
+                           struct error *error)
+{
+    struct object *object = object_open(path, options->target, &options->log, error);
+    return object ? module_adopt(object, options) : NULL;
 }
 
 void module_close(struct module *module)
@@ -73,6 +87,12 @@ struct resolver *module_resolver(struct module *module)
     if (!module->resolver)
         module->resolver = resolver_open(module->object, &module->options);
     return module->resolver;
+}
+
+uint64_t module_footprint(const struct module *module)
+{
+    return module->object->image.size +
+           (module->resolver ? resolver_dwarf_size(module->resolver) : 0);
 }
 
 struct cursor module_code_at(const struct module *module, struct place place)

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/layout.h"
 #include "base/log.h"
+#include "locate/file_tree.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -19,6 +20,7 @@ struct module_options {
     const char *target; /* a BFD target name, if the format is not to be recognised */
     const char *const *debug_directories;
     size_t debug_directory_count;
+    struct file_tree *search_tree; /* for a module cache to set */
     bool use_debuginfod;
     bool always_use_bfd;
     bool lifts_recursion_limit; /* of the demangler */

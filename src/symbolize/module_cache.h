@@ -9,6 +9,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Bounds on what stays open, beside the main module. The largest module does not count towards the
+ * memory, so that a kernel can stay open with its modules. */
+enum { OPEN_MODULE_LIMIT = 256, OPEN_MODULE_MEMORY_LIMIT = 1 << 30 };
+
+/* Past this many bytes of names and problems, a trim forgets them all. */
+enum { MODULE_NAME_MEMORY_LIMIT = 4 << 20 };
+
 /* What is known of a wanted module. Any string may be NULL, and none need outlast the call. */
 struct module_name {
     enum module_kind { MODULE_FILE, MODULE_KERNEL, MODULE_KERNEL_MODULE } kind;
@@ -44,7 +51,9 @@ struct found_module module_cache_find(struct module_cache *cache, const struct m
 /* True if so much is open that the caller should finish with it, and trim. */
 bool module_cache_is_full(const struct module_cache *cache);
 
-/* Closes the least recently used modules until the rest are within bounds. */
+/* Closes the least recently used modules until the rest are within bounds. Call it after
+ * each batch, as it costs little: a module is checked at its first use after a trim, and opened
+ * again if its file was overwritten. What module_cache_open_main returned is never closed. */
 void module_cache_trim(struct module_cache *cache);
 
 #endif

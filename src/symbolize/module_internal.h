@@ -4,8 +4,20 @@
 
 #include "base/cursor.h"
 #include "base/layout.h"
+#include "locate/file_search.h"
+#include "object/object.h"
 #include "resolve/resolver.h"
 #include "symbolize/module.h"
+
+#include <stdint.h>
+
+struct search_options module_search_options(const struct module_options *options);
+
+/* Makes a module that owns the object. */
+struct module *module_adopt(struct object *object, const struct module_options *options);
+
+/* Estimates the memory that the module can come to use, from the files that it has opened. */
+uint64_t module_footprint(const struct module *module);
 
 /* Opens the resolver on first use. */
 struct resolver *module_resolver(struct module *module);

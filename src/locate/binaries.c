@@ -1,0 +1,319 @@
+#include "locate/binaries.h"
+
+#include "base/arena.h"
+#include "base/compiler.h"
+#include "base/memory.h"
+#include "base/vec.h"
+#include "locate/debuginfod.h"
+#include "locate/file_facts.h"
+#include "locate/file_tree.h"
+#include "locate/tree_choice.h"
+
+#include <libiberty.h>
+#include <safe-ctype.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *const system_roots[] = {SYSTEM_DEBUG_ROOTS};
+
+/* Kernels and their modules are installed below these, debug packages first. */
+static const char *const kernel_roots[] = {SYSTEM_DEBUG_ROOTS, "", "/usr"};
+
+struct module_directory {
+    dev_t device;
+    ino_t inode;
+    struct file_tree *tree;
+};
+
+struct binary_finder {
+    struct search_options options;
+    VEC(struct module_directory) module_directories;
+    struct arena arena;
+};
+
+/* One search, and what it has met that could explain a failure. */
+struct hunt {
+    struct binary_finder *finder;
+    struct wanted_binary wanted;
+    struct file_search search;
+    const char *other_build, *unreadable;
+    struct tree_choice tie;
+};
+
+struct binary_finder *binary_finder_create(struct search_options options)
+{
+    struct binary_finder *finder = memory_zeroed(1, sizeof *finder);
+    finder->options = options;
+    return finder;
+}
+
+void binary_finder_free(struct binary_finder *finder)
+{
+    for (size_t i = 0; i < finder->module_directories.count; i++)
+        file_tree_free(finder->module_directories.items[i].tree);
+    VEC_FREE(&finder->module_directories);
+    arena_free(&finder->arena);
+    free(finder);
+}
+
+void binary_finder_forget_contents(struct binary_finder *finder)
+{
+    if (finder->options.tree)
+        file_tree_forget_contents(finder->options.tree);
+    for (size_t i = 0; i < finder->module_directories.count; i++)
+        file_tree_forget_contents(finder->module_directories.items[i].tree);
+}
+
+static const char *check_build(void *context, struct object *candidate)
+{
+    struct hunt *hunt = context;
+    struct arena *arena = &hunt->search.arena;
+    const char *id =
+        build_id_text(candidate->layout.build_id, candidate->layout.build_id_size, arena);
+    if (!hunt->wanted.build_id || (id && strcmp(id, hunt->wanted.build_id) == 0))
+        return NULL;
+    if (!hunt->other_build)
+        hunt->other_build = arena_copy_string(arena, candidate->path);
+    return "its build ID does not match";
+}
+
+static bool is_over(const struct hunt *hunt)
+{
+    return hunt->search.found || hunt->tie.rival;
+}
+
+static void try_path(struct hunt *hunt, const char *path)
+{
+    if (!path || is_over(hunt))
+        return;
+    file_search_try(&hunt->search, path, NULL, NULL);
+    if (!hunt->search.found && !hunt->unreadable && access(path, F_OK) == 0)
+        hunt->unreadable = path;
+}
+
+static struct tree_choice choose_in(const struct hunt *hunt, struct file_tree *tree)
+{
+    const struct wanted_binary *wanted = &hunt->wanted;
+    if (wanted->build_id)
+        return tree_choose_by_id(tree, wanted->build_id, wanted->path);
+    if (wanted->kind == BINARY_FILE)
+        return tree_choose_by_path(tree, wanted->path);
+    return tree_choose_by_release(tree, wanted->path, wanted->release);
+}
+
+/* A debug file tells the build, and the binary of that build may yet be at its own path. */
+static void try_binary_of(struct hunt *hunt, const struct file_facts *facts)
+{
+    if (facts->has_code || !facts->build_id || hunt->wanted.kind != BINARY_FILE)
+        return;
+    hunt->wanted.build_id = facts->build_id;
+    try_path(hunt, hunt->wanted.path);
+}
+
+static void try_tree(struct hunt *hunt, struct file_tree *tree)
+{
+    if (!tree || is_over(hunt))
+        return;
+    struct tree_choice choice = choose_in(hunt, tree);
+    if (choice.rival) {
+        hunt->tie = choice;
+    } else if (choice.file) {
+        try_binary_of(hunt, choice.file->facts);
+        try_path(hunt, choice.file->path);
+    } else if (choice.rejected && !hunt->other_build) {
+        hunt->other_build = choice.rejected->path;
+    }
+}
+
+/* Without a build ID to check, the user's directories are trusted over this machine's own files:
+ * the same path here may well hold another build. */
+static void find_file(struct hunt *hunt)
+{
+    const struct wanted_binary *wanted = &hunt->wanted;
+    try_path(hunt, wanted->local_path);
+    if (wanted->build_id)
+        try_path(hunt, wanted->path);
+    try_tree(hunt, hunt->finder->options.tree);
+    if (!wanted->local_path)
+        try_path(hunt, wanted->path);
+}
+
+static void try_kernel_below(struct hunt *hunt, const char *root)
+{
+    static const struct {
+        const char *before, *after;
+    } places[] = {
+        {"boot/vmlinux-", ""},
+        {"boot/vmlinux-", ".debug"},
+        {"lib/modules/", "/vmlinux"},
+        {"lib/modules/", "/vmlinux.debug"},
+        {"vmlinux-", ""},
+        {"lib/modules/", "/build/vmlinux"},
+    };
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        try_path(hunt, arena_printf(&hunt->search.arena, "%s/%s%s%s", root, places[i].before,
+                                    hunt->wanted.release, places[i].after));
+}
+
+/* Only a directory that exists gets a tree, so no log can make many of them. */
+static struct file_tree *tree_of_modules(struct binary_finder *finder, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return NULL;
+    for (size_t i = 0; i < finder->module_directories.count; i++) {
+        const struct module_directory *known = &finder->module_directories.items[i];
+        if (known->device == status.st_dev && known->inode == status.st_ino)
+            return known->tree;
+    }
+    const char **kept = ARENA_NEW(&finder->arena, const char *);
+    *kept = arena_copy_string(&finder->arena, path);
+    struct file_tree *tree = file_tree_create(kept, 1, finder->options.log);
+    VEC_PUSH(&finder->module_directories) =
+        (struct module_directory){status.st_dev, status.st_ino, tree};
+    return tree;
+}
+
+static void try_modules_in(struct hunt *hunt, const char *directory)
+{
+    if (!is_over(hunt))
+        try_tree(hunt, tree_of_modules(hunt->finder, directory));
+}
+
+static void try_modules_below(struct hunt *hunt, const char *root)
+{
+    try_modules_in(hunt,
+                   arena_join_path(&hunt->search.arena, root, "lib/modules", hunt->wanted.release));
+}
+
+/* The kernel may be ROOT/boot/vmlinux-R, ROOT/lib/modules/R/vmlinux, or in its build tree. */
+static void try_modules_beside_kernel(struct hunt *hunt)
+{
+    struct file_search *search = &hunt->search;
+    const char *directory = file_search_real_directory(search, hunt->wanted.kernel_path);
+    const char *parent = file_search_directory(search, directory);
+    if (strcmp(lbasename(parent), "modules") == 0 ||
+        access(arena_join_path(&search->arena, directory, "modules.order", NULL), F_OK) == 0)
+        try_modules_in(hunt, directory);
+    else if (hunt->wanted.release)
+        try_modules_below(hunt, parent);
+}
+
+static void try_kernel_roots(struct hunt *hunt, void (*try_below)(struct hunt *, const char *))
+{
+    const struct search_options *options = &hunt->finder->options;
+    if (!hunt->wanted.release)
+        return;
+    for (size_t i = 0; i < options->directory_count; i++) {
+        const char *directory = options->directories[i];
+        try_below(hunt, directory);
+        try_below(hunt, arena_printf(&hunt->search.arena, "%s" STANDARD_DEBUG_ROOT, directory));
+    }
+    for (size_t i = 0; i < COUNT_OF(kernel_roots); i++)
+        try_below(hunt, kernel_roots[i]);
+}
+
+static void find_part_of_kernel(struct hunt *hunt)
+{
+    bool is_module = hunt->wanted.kind == BINARY_KERNEL_MODULE;
+    try_tree(hunt, hunt->finder->options.tree);
+    if (is_module && hunt->wanted.kernel_path)
+        try_modules_beside_kernel(hunt);
+    try_kernel_roots(hunt, is_module ? try_modules_below : try_kernel_below);
+}
+
+/* Some distributions link to the binary as well as to its debug file. */
+static void try_id_below(struct hunt *hunt, const char *root)
+{
+    file_search_try_id(&hunt->search, root, hunt->wanted.build_id, "");
+    file_search_try_id(&hunt->search, root, hunt->wanted.build_id, ".debug");
+}
+
+static void find_by_id(struct hunt *hunt)
+{
+    const struct search_options *options = &hunt->finder->options;
+    for (size_t i = 0; i < options->directory_count; i++)
+        try_id_below(hunt, options->directories[i]);
+    for (size_t i = 0; i < COUNT_OF(system_roots); i++)
+        try_id_below(hunt, system_roots[i]);
+
+    const char *text = hunt->wanted.build_id;
+    uint8_t id[BUILD_ID_SIZE_LIMIT];
+    size_t size = strlen(text) / 2;
+    for (size_t i = 0; i < size; i++)
+        id[i] = (uint8_t)strtoul((char[]){text[2 * i], text[2 * i + 1], '\0'}, NULL, 16);
+    debuginfod_try(&hunt->search, id, size);
+}
+
+static const char *describe_wanted(struct hunt *hunt)
+{
+    const struct wanted_binary *wanted = &hunt->wanted;
+    struct arena *arena = &hunt->search.arena;
+    if (wanted->kind == BINARY_KERNEL)
+        return wanted->release ? arena_printf(arena, "kernel %s", wanted->release) : "the kernel";
+    if (!wanted->path)
+        return arena_printf(arena, "build ID %s", wanted->build_id);
+    if (wanted->kind == BINARY_KERNEL_MODULE)
+        return arena_printf(arena, "module %.*s", (int)(strlen(wanted->path) - strlen(".ko")),
+                            wanted->path);
+    return wanted->path;
+}
+
+static void explain_failure(struct hunt *hunt, struct error *error)
+{
+    const char *advice = hunt->finder->options.tree ? " under --search" : "; give --search";
+    if (hunt->tie.rival)
+        error_set(error, ERROR_BAD_FILE, "ambiguous: %s and %s are different builds",
+                  hunt->tie.file->path, hunt->tie.rival->path);
+    else if (hunt->other_build)
+        error_set(error, ERROR_BAD_FILE, "%s is another build: wrong %s", hunt->other_build,
+                  hunt->wanted.build_id ? "build ID" : "kernel release");
+    else if (hunt->unreadable)
+        error_set(error, ERROR_BAD_FILE, "%s is not a readable binary", hunt->unreadable);
+    else
+        error_set(error, ERROR_NO_FILE, "no file for %s%s", describe_wanted(hunt), advice);
+}
+
+static bool is_build_id(const char *text)
+{
+    size_t length = strspn(text, "0123456789abcdef");
+    return !text[length] && length > 0 && length % 2 == 0 && length / 2 <= BUILD_ID_SIZE_LIMIT;
+}
+
+/* It becomes part of a path, and must not lead out of its directory. */
+static bool is_release(const char *text)
+{
+    return ISALNUM(text[0]) && !strchr(text, '/');
+}
+
+struct object *binary_finder_find(struct binary_finder *finder, const struct wanted_binary *wanted,
+                                  struct error *error)
+{
+    if (wanted->build_id && !is_build_id(wanted->build_id)) {
+        error_set(error, ERROR_NO_FILE, "'%s' is not a build ID", wanted->build_id);
+        return NULL;
+    }
+    if (!wanted->path && !wanted->build_id) {
+        error_set(error, ERROR_NO_FILE, "no file is named; give -e");
+        return NULL;
+    }
+    struct hunt hunt = {.finder = finder, .wanted = *wanted, .other_build = wanted->other_build};
+    if (wanted->release && !is_release(wanted->release))
+        hunt.wanted.release = NULL;
+    hunt.search = file_search_begin(&finder->options, "binary", check_build, &hunt);
+
+    if (wanted->kind == BINARY_FILE)
+        find_file(&hunt);
+    else
+        find_part_of_kernel(&hunt);
+    if (wanted->build_id && !is_over(&hunt))
+        find_by_id(&hunt);
+    if (!hunt.search.found)
+        explain_failure(&hunt, error);
+    return file_search_end(&hunt.search);
+}

@@ -1,0 +1,30 @@
+/* What a path says about the file at its end. Nothing here touches the disk. */
+#ifndef LOCATE_FILE_NAMES_H
+#define LOCATE_FILE_NAMES_H
+
+#include "base/arena.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define KERNEL_NAME "vmlinux"
+
+/* Returns the name that all copies of a binary share: the base name without suffixes for
+ * compression or debug files, a kernel's without its release, and a kernel module's with `_` for
+ * `-`. So it is "snd_pcm.ko" for "sound/snd-pcm.ko.debug.xz". */
+const char *file_name_stem(const char *path, struct arena *arena);
+
+/* True for the likes of "ext4.ko.xz", "vmlinux.gz" and "ls.debug.zst", but not for any archive. */
+bool file_name_is_packed_binary(const char *path);
+
+/* Counts the directories that agree, going back from the two base names. */
+size_t file_name_shared_directories(const char *path, const char *other);
+
+/* Returns the release in ".../vmlinux-RELEASE", or NULL. */
+const char *file_name_kernel_release(const char *path, struct arena *arena);
+
+enum release_match { RELEASE_OTHER, RELEASE_NOT_NAMED, RELEASE_SAME };
+
+enum release_match file_name_match_release(const char *path, const char *release);
+
+#endif

@@ -1,0 +1,55 @@
+/* An index of the files below some directories. They are walked at the first question, and a file
+ * is opened only when a question depends on it. One thread may use a tree at a time. */
+#ifndef LOCATE_FILE_TREE_H
+#define LOCATE_FILE_TREE_H
+
+#include "base/log.h"
+#include "locate/file_facts.h"
+
+#include <stddef.h>
+
+/* For each of the directories. Links to files are followed, and links to directories are not. */
+enum { TREE_DEPTH_LIMIT = 64, TREE_ENTRY_LIMIT = 2000000 };
+
+struct tree_file {
+    const char *path;
+    const char *stem;               /* See file_name_stem. */
+    const char *build_id;           /* NULL until it has been read */
+    const struct file_facts *facts; /* Ask file_tree_facts. */
+};
+
+/* In the order of their paths. */
+struct tree_files {
+    struct tree_file *const *items;
+    size_t count;
+};
+
+struct file_tree;
+
+/* The directories and the log must outlive the tree. */
+struct file_tree *file_tree_create(const char *const *directories, size_t count,
+                                   const struct log_sink *log);
+
+/* Accepts NULL. */
+void file_tree_free(struct file_tree *tree);
+
+/* Returns the files that have the same stem as `path`. */
+struct tree_files file_tree_named(struct file_tree *tree, const char *path);
+
+/* Returns the files that are named after a build ID, as they are in a .build-id directory. */
+struct tree_files file_tree_named_after_id(struct file_tree *tree, const char *build_id);
+
+/* Returns the files with a build ID, whatever they are called. The first call looks into every
+ * file, but a compressed one counts only once its facts have been read. The result lasts until the
+ * next call. */
+struct tree_files file_tree_with_id(struct file_tree *tree, const char *build_id);
+
+/* Reads the facts of all compressed binaries, which is slow. */
+void file_tree_unpack_all(struct file_tree *tree);
+
+const struct file_facts *file_tree_facts(struct file_tree *tree, struct tree_file *file);
+
+/* Forgets what was read from the files, as some have changed. */
+void file_tree_forget_contents(struct file_tree *tree);
+
+#endif
