@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/once.h"
 #include "base/sort.h"
+#include "base/vec.h"
 #include "dwarf/file.h"
 #include "object/symbol_table.h"
 #include "resolve/discarded_code.h"
@@ -41,9 +42,7 @@ static bool keep_sequence(void *context, uint64_t low, uint64_t high)
 {
     const struct sequence_judge *judge = context;
     const struct object *object = judge->cache->object;
-    bool keep = range_is_in_code(object, low, high);
-    if (keep && low < discarded_code_zone(object) && !range_starts_at_zero(low))
-        keep = discarded_code_judge(object, judge->cache->symbols, low, high, NULL) != VERDICT_DEAD;
+    bool keep = range_may_be_live(object, judge->cache->symbols, low, high);
     /* A sequence left at -1 or -2 lies above all the code, so it makes no function doubtful. */
     if ((!keep && low <= INT32_MAX) || range_starts_at_zero(low))
         judge->lines->discarded_end = MAX(judge->lines->discarded_end, high);
@@ -55,8 +54,10 @@ static uint64_t limit_row(void *context, uint64_t address, uint64_t next)
 {
     const struct line_cache *cache = ((const struct sequence_judge *)context)->cache;
     const struct section *section = object_code_section(cache->object, address);
-    if (!section || next - address <= 1)
-        return section ? next : address;
+    if (!section || !range_may_be_live(cache->object, cache->symbols, address, address + 1))
+        return address;
+    if (next - address <= 1)
+        return next;
     uint64_t start = object_dwarf_address(cache->object, section);
     uint64_t offset = address - start;
     uint64_t limit = MIN(next - start, section->size);
@@ -86,19 +87,34 @@ static void sort_sequences(struct sequence *sequences, size_t count)
     free(order);
 }
 
-static void map_sequences(struct live_lines *lines, struct span_builder *spans, struct arena *arena)
+static bool is_doubtful(const struct line_cache *cache, struct sequence sequence)
 {
+    return sequence.low < discarded_code_zone(cache->object) &&
+           discarded_code_judge(cache->object, cache->symbols, sequence.low, sequence.high, NULL) ==
+               VERDICT_DEAD;
+}
+
+static void map_sequences(const struct line_cache *cache, struct live_lines *lines,
+                          struct span_builder *spans, struct arena *arena)
+{
+    VEC(uint32_t) doubtful = {0};
     lines->room_at_zero = UINT64_MAX;
     for (uint32_t i = 0; i < lines->table.sequence_count; i++) {
         struct sequence sequence = lines->table.sequences[i];
         if (range_starts_at_zero(sequence.low)) {
             lines->count_at_zero++;
+        } else if (is_doubtful(cache, sequence)) {
+            VEC_PUSH(&doubtful) = i;
+            lines->discarded_end = MAX(lines->discarded_end, sequence.high);
         } else {
             lines->room_at_zero = MIN(lines->room_at_zero, sequence.low);
             span_builder_add(spans, sequence.low, sequence.high, i, i);
         }
     }
     lines->by_address = span_builder_finish(spans, arena);
+    lines->doubtful = VEC_COPY(&doubtful, arena);
+    lines->doubtful_count = doubtful.count;
+    VEC_FREE(&doubtful);
 }
 
 static hashval_t hash_table(const void *entry)
@@ -154,11 +170,10 @@ const struct live_lines *live_lines_get(struct line_cache *cache, const struct u
 
     struct live_lines *lines = &shared->lines;
     if (once_begin(&shared->loaded)) {
-        lines->discarded_end = discarded_code_zone(cache->object);
         lines_read(&lines->table, unit, keep_sequence, limit_row,
                    &(struct sequence_judge){cache, lines}, scratch);
         sort_sequences(lines->table.sequences, lines->table.sequence_count);
-        map_sequences(lines, &scratch->spans, arena);
+        map_sequences(cache, lines, &scratch->spans, arena);
         once_end(&shared->loaded);
     }
     return lines;
@@ -185,7 +200,7 @@ struct candidates live_lines_folded(const struct live_lines *lines, const struct
     return (struct candidates){first, count};
 }
 
-static uint64_t mismatch(const struct sequence *sequence, struct declaration function)
+uint64_t sequence_mismatch(const struct sequence *sequence, struct declaration function)
 {
     bool other_file = function.has_file && function.file != sequence->opening_file;
     /* A line above the declaration wraps round to a great distance. */
@@ -196,7 +211,7 @@ const struct sequence *candidates_choose(struct candidates candidates, struct de
 {
     const struct sequence *best = candidates.first;
     for (size_t i = 1; i < candidates.count; i++)
-        if (mismatch(&candidates.first[i], function) < mismatch(best, function))
+        if (sequence_mismatch(&candidates.first[i], function) < sequence_mismatch(best, function))
             best = &candidates.first[i];
     return best;
 }
