@@ -130,12 +130,12 @@ static bool starts_with_version(const char *text, const char *version)
 /* A directory may be named after a release, a package of it, or the sources that it came from. */
 static enum release_match match_directory(struct component directory, const char *release)
 {
-    static const char *const patterns[] = {"[0-9]*.[0-9]*.[0-9]*", "linux-*[0-9].[0-9]*",
+    static const char *const patterns[] = {"[2-9].[0-9]*.[0-9]*", "linux-*[0-9].[0-9]*",
                                            "kernel-*[0-9].[0-9]*"};
     char name[NAME_MAX + 1];
     snprintf(name, sizeof name, "%.*s", (int)directory.length, directory.start);
     const char *version = name + strcspn(name, "0123456789");
-    if (starts_with_version(version, release))
+    if (version == name ? strcmp(name, release) == 0 : starts_with_version(version, release))
         return RELEASE_SAME;
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
         if (fnmatch(patterns[i], name, 0) == 0 && !starts_with_version(release, version))

@@ -46,7 +46,8 @@ struct known_name {
 struct main_file {
     struct module *module; /* as first opened */
     struct slot *slot;     /* NULL once the file has been overwritten */
-    const char *path, *stem, *build_id, *release;
+    const char *path, *build_id, *release;
+    const char *stem, *real_stem; /* of the path, and of the file that it links to */
     bool is_kernel;
 };
 
@@ -211,22 +212,30 @@ static bool is_kernel(const struct layout *layout, const char *stem)
             layout_find_section(layout, ".init.text") || layout_find_section(layout, "__ksymtab"));
 }
 
+/* It waits for the first name, as most runs have none. */
+static void describe_main(struct main_file *chosen, struct arena *arena)
+{
+    const struct layout *layout = module_layout(chosen->module);
+    chosen->path = module_path(chosen->module);
+    char *resolved = realpath(chosen->path, NULL);
+    const char *real_path = resolved ? resolved : chosen->path;
+    chosen->stem = file_name_stem(chosen->path, arena);
+    chosen->real_stem = file_name_stem(real_path, arena);
+    chosen->release = file_name_kernel_release(real_path, arena);
+    chosen->build_id = build_id_text(layout->build_id, layout->build_id_size, arena);
+    chosen->is_kernel = is_kernel(layout, chosen->stem);
+    free(resolved);
+}
+
 struct module *module_cache_open_main(struct module_cache *cache, const char *path,
                                       const char *build_id, struct error *error)
 {
     struct object *object = open_main_object(cache, path, build_id, error);
     if (!object)
         return NULL;
-    struct main_file *chosen = &cache->main;
-    chosen->slot = slot_for(cache, object);
-    chosen->module = chosen->slot->module;
-    chosen->path = module_path(chosen->module);
-    chosen->stem = file_name_stem(chosen->path, &cache->arena);
-    chosen->release = file_name_kernel_release(chosen->path, &cache->arena);
-    const struct layout *layout = module_layout(chosen->module);
-    chosen->build_id = build_id_text(layout->build_id, layout->build_id_size, &cache->arena);
-    chosen->is_kernel = is_kernel(layout, chosen->stem);
-    return chosen->module;
+    struct slot *slot = slot_for(cache, object);
+    cache->main = (struct main_file){.module = slot->module, .slot = slot};
+    return slot->module;
 }
 
 static const char *unless_empty(const char *text)
@@ -261,8 +270,10 @@ static bool names_main(const struct main_file *chosen, const struct wanted_binar
         return false;
     if (wanted->kind == BINARY_KERNEL)
         return chosen->is_kernel;
-    return wanted->path ? strcmp(file_name_stem(wanted->path, arena), chosen->stem) == 0
-                        : !wanted->build_id;
+    if (!wanted->path)
+        return !wanted->build_id;
+    const char *stem = file_name_stem(wanted->path, arena);
+    return strcmp(stem, chosen->stem) == 0 || strcmp(stem, chosen->real_stem) == 0;
 }
 
 static struct slot *find_slot(struct module_cache *cache, struct wanted_binary wanted,
@@ -286,6 +297,8 @@ static struct slot *find_slot(struct module_cache *cache, struct wanted_binary w
 static void resolve_name(struct module_cache *cache, const struct module_name *name,
                          struct known_name *known)
 {
+    if (cache->main.module && !cache->main.path)
+        describe_main(&cache->main, &cache->arena);
     struct arena arena = {0};
     struct error error;
     known->slot = find_slot(cache, wanted_for(&cache->main, name, &arena), &arena, &error);

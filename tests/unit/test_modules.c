@@ -2,6 +2,7 @@
 #include "suites.h"
 #include "symbolize/batch.h"
 #include "symbolize/module.h"
+#include "symbolize/module_cache.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -159,7 +160,110 @@ START_TEST(opens_asks_and_closes_thousands_in_flat_memory)
 }
 END_TEST
 
+static struct found_module find_path(struct module_cache *cache, const char *path)
+{
+    return module_cache_find(cache, &(struct module_name){.path = path});
+}
+
+static bool has_symbol(struct module *module, const char *name)
+{
+    struct module_symbol symbol;
+    return module && module_find_symbol(module, name, &symbol);
+}
+
+START_TEST(cache_shares_modules_and_reopens_overwritten_ones)
+{
+    make_files();
+    run_shell("ln -s 0 link");
+    struct module_options options = {0};
+    struct module_cache *cache = module_cache_create(&options, NULL, 0);
+    struct error error;
+    ck_assert(module_cache_open_main(cache, "3", NULL, &error));
+    struct module *module = find_path(cache, "0").module;
+    ck_assert(has_symbol(module, "function0"));
+    ck_assert_ptr_eq(find_path(cache, "link").module, module);
+    ck_assert(has_symbol(find_path(cache, "/elsewhere/3").module, "function3"));
+
+    module_cache_trim(cache);
+    run_shell("cat 1 >0; cat 2 >3");
+    ck_assert(has_symbol(find_path(cache, "link").module, "function1"));
+    ck_assert_ptr_eq(find_path(cache, "0").module, find_path(cache, "link").module);
+    ck_assert(has_symbol(find_path(cache, "/elsewhere/3").module, "function2"));
+    module_cache_free(cache);
+    remove_files();
+}
+END_TEST
+
+START_TEST(cache_closes_the_least_recently_used)
+{
+    make_files();
+    char text[128];
+    snprintf(text, sizeof text, "tee $(seq -f copy%%g 0 %d) <0 >6", OPEN_MODULE_LIMIT);
+    run_shell(text);
+    struct module_options options = {0};
+    struct module_cache *cache = module_cache_create(&options, NULL, 0);
+    for (int i = 0; i <= OPEN_MODULE_LIMIT; i++) {
+        ck_assert(!module_cache_is_full(cache));
+        snprintf(text, sizeof text, "copy%d", i);
+        ck_assert(find_path(cache, text).module && find_path(cache, "copy0").module);
+    }
+    ck_assert(module_cache_is_full(cache));
+    module_cache_trim(cache);
+    ck_assert(!module_cache_is_full(cache));
+
+    /* Only what is still open can be found now. */
+    run_shell("rm copy*");
+    ck_assert(find_path(cache, "copy0").module && find_path(cache, "copy2").module);
+    ck_assert_str_eq(find_path(cache, "copy1").problem, "no file for copy1; give --search");
+    module_cache_free(cache);
+    remove_files();
+}
+END_TEST
+
+START_TEST(cache_keeps_one_huge_module_but_not_two)
+{
+    make_files();
+    char command[128];
+    snprintf(command, sizeof command, "truncate -s +%d 0 1", OPEN_MODULE_MEMORY_LIMIT);
+    run_shell(command);
+    struct module_options options = {0};
+    struct module_cache *cache = module_cache_create(&options, NULL, 0);
+    ck_assert(find_path(cache, "0").module && find_path(cache, "2").module);
+    ck_assert(!module_cache_is_full(cache));
+    ck_assert(find_path(cache, "1").module && module_cache_is_full(cache));
+    module_cache_trim(cache);
+    ck_assert(!module_cache_is_full(cache));
+    module_cache_free(cache);
+    remove_files();
+}
+END_TEST
+
+START_TEST(cache_remembers_failures_in_bounded_memory)
+{
+    enum { NAME_COUNT = 200000 };
+    struct module_options options = {0};
+    struct module_cache *cache = module_cache_create(&options, NULL, 0);
+    size_t before = memory_in_use();
+    size_t problem_count = 0;
+    for (int i = 0; i < NAME_COUNT; i++) {
+        char path[64];
+        snprintf(path, sizeof path, "/nonexistent/lib%d.so", i);
+        const char *problem = find_path(cache, path).problem;
+        problem_count += problem && find_path(cache, path).problem == problem;
+        if (module_cache_is_full(cache))
+            module_cache_trim(cache);
+    }
+    ck_assert_uint_eq(problem_count, NAME_COUNT);
+    ck_assert_uint_lt(memory_in_use(), before + 4 * (size_t)MODULE_NAME_MEMORY_LIMIT);
+    module_cache_free(cache);
+}
+END_TEST
+
 void add_module_tests(TCase *tests)
 {
     tcase_add_test(tests, opens_asks_and_closes_thousands_in_flat_memory);
+    tcase_add_test(tests, cache_shares_modules_and_reopens_overwritten_ones);
+    tcase_add_test(tests, cache_closes_the_least_recently_used);
+    tcase_add_test(tests, cache_keeps_one_huge_module_but_not_two);
+    tcase_add_test(tests, cache_remembers_failures_in_bounded_memory);
 }
