@@ -15,6 +15,7 @@ libaddr2line_a_SOURCES = \
 	src/base/error.c src/base/error.h \
 	src/base/layout.c src/base/layout.h \
 	src/base/log.c src/base/log.h \
+	src/base/mappings.c src/base/mappings.h \
 	src/base/memory.c src/base/memory.h \
 	src/base/once.c src/base/once.h \
 	src/base/parallel.c src/base/parallel.h \
@@ -63,17 +64,23 @@ libaddr2line_a_SOURCES = \
 	src/logs/frame.h \
 	src/logs/scanner.h \
 	src/object/contents.c src/object/contents.h \
+	src/object/core.c src/object/core.h \
 	src/object/data_symbols.c src/object/data_symbols.h \
 	src/object/decoder.c src/object/decoder.h \
 	src/object/demangle.c src/object/demangle.h \
 	src/object/elf.c src/object/elf.h \
+	src/object/elf_headers.c src/object/elf_headers.h \
 	src/object/image.c src/object/image.h \
 	src/object/inflater.c src/object/inflater.h \
 	src/object/libbfd.c src/object/libbfd.h \
+	src/object/maps.c src/object/maps.h \
+	src/object/memory_file.c src/object/memory_file.h \
 	src/object/object.c src/object/object.h \
 	src/object/pe.c src/object/pe.h \
+	src/object/process.c src/object/process.h \
 	src/object/relocation.c src/object/relocation.h \
 	src/object/relocation_kinds.c src/object/relocation_kinds.h \
+	src/object/segments.c src/object/segments.h \
 	src/object/symbol_addresses.c src/object/symbol_addresses.h \
 	src/object/symbol_names.c src/object/symbol_names.h \
 	src/object/symbol_sizes.c src/object/symbol_sizes.h \
@@ -96,8 +103,9 @@ libaddr2line_a_SOURCES = \
 	src/resolve/unit_tables.c src/resolve/unit_tables.h \
 	src/resolve/variable_index.c src/resolve/variable_index.h \
 	src/resolve/variable_source.c src/resolve/variable_source.h \
-	src/symbolize/address_space.h \
+	src/symbolize/address_space.c src/symbolize/address_space.h \
 	src/symbolize/batch.c src/symbolize/batch.h \
+	src/symbolize/load_bias.c src/symbolize/load_bias.h \
 	src/symbolize/location.c src/symbolize/location.h \
 	src/symbolize/module.c src/symbolize/module.h \
 	src/symbolize/module_cache.h \

@@ -24,6 +24,14 @@ struct place layout_next_place(const struct layout *layout, uint64_t address,
     return (struct place){0};
 }
 
+const struct segment *layout_find_segment(const struct layout *layout, uint64_t address)
+{
+    for (size_t i = 0; i < layout->segment_count; i++)
+        if (address - layout->segments[i].address < layout->segments[i].size)
+            return &layout->segments[i];
+    return NULL;
+}
+
 bool layout_extent(const struct layout *layout, uint64_t *low, uint64_t *high)
 {
     bool found = false;

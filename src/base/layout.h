@@ -15,12 +15,24 @@ struct section {
     bool is_allocated, is_code, is_writable;
 };
 
+enum { SMALLEST_PAGE_SIZE = 4096 };
+
+/* What a loader maps in one piece. */
+struct segment {
+    uint64_t address, size, alignment;
+    /* Where it lay in the file that was loaded. A debug-only copy may have lost that: then
+     * `has_offset` is false, and both are 0. */
+    uint64_t offset, file_size;
+    bool has_offset, is_code, is_writable;
+};
+
 struct layout {
     bool is_elf, is_coff, is_relocatable;
     uint16_t elf_machine;
     uint32_t elf_flags;
     uint64_t address_mask; /* UINT32_MAX or UINT64_MAX */
 
+    bool has_fixed_address; /* It can be loaded only where it was linked. */
     bool has_load_base;
     uint64_t load_base; /* the link-time address of the first page that a loader maps */
 
@@ -29,6 +41,9 @@ struct layout {
 
     struct section *sections;
     size_t section_count;
+
+    const struct segment *segments; /* none in a relocatable file */
+    size_t segment_count;
 };
 
 /* A byte of an allocated section. With no section, it is nowhere. */
@@ -46,6 +61,9 @@ const struct section *layout_find_section(const struct layout *layout, const cha
  * NULL. Several sections hold an address in relocatable files and overlays. */
 struct place layout_next_place(const struct layout *layout, uint64_t address,
                                const struct section *previous);
+
+/* Returns the first segment that holds the address, or NULL. */
+const struct segment *layout_find_segment(const struct layout *layout, uint64_t address);
 
 /* Finds the extent of the allocated sections. Returns false if there is none. */
 bool layout_extent(const struct layout *layout, uint64_t *low, uint64_t *high);

@@ -1,5 +1,6 @@
 #include "object/elf.h"
 
+#include "object/elf_headers.h"
 #include "object/libbfd.h"
 
 #include <elf.h>
@@ -19,11 +20,8 @@ static bool is_32_bit(const struct object *object)
 }
 
 /* Reads a member of the Elf32_ or Elf64_ structure at the cursor. */
-#define MEMBER(cursor, type, member)                                                               \
-    cursor_peek(cursor, offsetof(type, member), sizeof((type *)NULL)->member)
 #define ELF_MEMBER(object, cursor, type, member)                                                   \
-    (is_32_bit(object) ? MEMBER(cursor, Elf32_##type, member)                                      \
-                       : MEMBER(cursor, Elf64_##type, member))
+    CLASS_MEMBER(is_32_bit(object), cursor, type, member)
 #define ELF_SIZE(object, type) (is_32_bit(object) ? sizeof(Elf32_##type) : sizeof(Elf64_##type))
 
 /* This program's own header, which the linker names. */
@@ -45,20 +43,6 @@ uint16_t elf_read_machine(const struct object *object)
 uint32_t elf_read_flags(const struct object *object)
 {
     return (uint32_t)ELF_MEMBER(object, file_cursor(object, 0), Ehdr, e_flags);
-}
-
-bool elf_first_load_address(const struct object *object, uint64_t *address)
-{
-    struct cursor header = file_cursor(object, 0);
-    struct cursor segments = file_cursor(object, ELF_MEMBER(object, header, Ehdr, e_phoff));
-    for (uint64_t left = ELF_MEMBER(object, header, Ehdr, e_phnum); left > 0; left--) {
-        struct cursor segment = cursor_take(&segments, ELF_SIZE(object, Phdr));
-        if (ELF_MEMBER(object, segment, Phdr, p_type) == PT_LOAD) {
-            *address = ELF_MEMBER(object, segment, Phdr, p_vaddr);
-            return true;
-        }
-    }
-    return false;
 }
 
 static struct cursor section_headers(const struct object *object)

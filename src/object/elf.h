@@ -19,10 +19,6 @@ bool elf_is_native(const struct image *image);
 uint16_t elf_read_machine(const struct object *object);
 uint32_t elf_read_flags(const struct object *object);
 
-/* Finds the address of the first loadable segment. That need not be the lowest: an x86-64 kernel
- * has a later one at address 0. */
-bool elf_first_load_address(const struct object *object, uint64_t *address);
-
 struct elf_section {
     uint32_t type, link, info;
     struct cursor contents; /* failed if they lie outside the file */

@@ -4,6 +4,7 @@
 #include "object/elf.h"
 #include "object/inflater.h"
 #include "object/pe.h"
+#include "object/segments.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -13,8 +14,6 @@
 
 /* Leftovers of discarded code lie near 0, so the layout starts above them. */
 enum { LAYOUT_START = 1 << 24, SMALL_LAYOUT_START = 16 };
-
-enum { SMALLEST_PAGE_SIZE = 4096 };
 
 /* BFD reads from our image, so it needs no descriptor and sees unpacked files like any other. */
 static void *open_image(bfd *file, void *object)
@@ -143,6 +142,7 @@ static void describe_file(struct object *object)
     if (object->layout.is_elf) {
         object->layout.elf_machine = elf_read_machine(object);
         object->layout.elf_flags = elf_read_flags(object);
+        object->layout.has_fixed_address = !(bfd_get_file_flags(file) & DYNAMIC);
     }
     object->linked_by_gold =
         object->libbfd->bfd_get_section_by_name(file, ".note.gnu.gold-version") != NULL;
@@ -219,9 +219,11 @@ static bool find_load_base(const struct object *object, uint64_t *base)
         return false;
     if (layout->is_coff && pe_image_base(&object->image, base))
         return true;
+    /* The first segment need not be the lowest: an x86-64 kernel has a later one at address 0. */
     uint64_t end;
-    bool found =
-        layout->is_elf ? elf_first_load_address(object, base) : layout_extent(layout, base, &end);
+    bool found = layout->is_elf ? layout->segment_count > 0 : layout_extent(layout, base, &end);
+    if (found && layout->is_elf)
+        *base = layout->segments[0].address;
     *base &= -(uint64_t)SMALLEST_PAGE_SIZE;
     return found;
 }
@@ -244,6 +246,7 @@ static struct object *finish_opening(struct object *object, bool has_image, stru
     }
     describe_file(object);
     describe_sections(object);
+    segments_describe(object);
     object->layout.has_load_base = find_load_base(object, &object->layout.load_base);
     return object;
 }

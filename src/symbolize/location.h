@@ -29,12 +29,16 @@ static inline struct location location_in_section(const struct section *section,
 struct location location_from_symbol(const struct layout *layout,
                                      const struct module_symbol *symbol, uint64_t address);
 
-/* Returns the location of an offset in the file, as the file was when it was loaded. */
+/* Returns the location of an offset in the file, as the file was when it was loaded. That is
+ * nowhere if no segment holds it. A debug-only copy made by objcopy has lost its offsets: those of
+ * ELF code and constants can as a rule be worked out, and the rest are nowhere. */
 struct location location_of_file_offset(const struct layout *layout, uint64_t offset);
 
 /* Returns the location of a run-time address within an executable mapping of the file.
  * `file_offset` is the address's, or NULL if it is unknown. Returns nowhere if the mapping cannot
- * be this file's. */
+ * be this file's: it must hold all of a segment of code, and be no larger than a loader makes it.
+ * Another build whose code fills the same pages cannot be told from this one. With no offset, from
+ * the caller or in the file, neither can two segments of one size, which gives nowhere. */
 struct location location_in_mapping(const struct layout *layout, uint64_t address,
                                     uint64_t mapping_start, uint64_t mapping_size,
                                     const uint64_t *file_offset);

@@ -1,0 +1,162 @@
+#include "object/maps.h"
+
+#include "base/compiler.h"
+#include "base/vec.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+
+enum {
+    LINE_SIZE = 4 * PATH_MAX,
+    TEXT_LIMIT = 1 << 30, /* smaps takes about a kilobyte for each mapping */
+};
+
+void mapping_names_free(struct mapping_names *names)
+{
+    string_set_free(&names->set);
+    arena_free(&names->arena);
+}
+
+static bool remove_suffix(char *text, const char *suffix)
+{
+    size_t length = strlen(text), suffix_length = strlen(suffix);
+    if (length < suffix_length || strcmp(text + length - suffix_length, suffix) != 0)
+        return false;
+    text[length - suffix_length] = '\0';
+    return true;
+}
+
+/* A newline is the only byte that the kernel escapes here. */
+static void restore_newlines(char *text)
+{
+    static const char escape[] = "\\012";
+    char *to = text;
+    for (const char *from = text; *from;) {
+        bool is_escape = *from == '\\' && strncmp(from, escape, strlen(escape)) == 0;
+        *to++ = (char)(is_escape ? '\n' : *from);
+        from += is_escape ? strlen(escape) : 1;
+    }
+    *to = '\0';
+}
+
+/* Shared and huge anonymous pages are listed under the names of files that never were. */
+static bool is_anonymous(const char *name)
+{
+    static const char *const prefixes[] = {"/dev/zero", "/anon_hugepage", "/SYSV", "//anon"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return *name == '\0';
+}
+
+void maps_name_mapping(struct mapping *mapping, char *text, struct mapping_names *names)
+{
+    if (is_anonymous(text))
+        return;
+    mapping->is_deleted = remove_suffix(text, " (deleted)");
+    restore_newlines(text);
+    mapping->name = string_set_intern(&names->set, text, &names->arena);
+    mapping->is_file = mapping->has_offset = *text != '[';
+}
+
+static bool take_number(char **at, int base, uint64_t *value)
+{
+    if (!isxdigit((unsigned char)**at))
+        return false;
+    errno = 0;
+    *value = strtoull(*at, at, base);
+    return errno == 0;
+}
+
+static bool take_byte(char **at, char byte)
+{
+    return **at == byte && ++*at;
+}
+
+static bool take_blanks(char **at)
+{
+    size_t count = strspn(*at, " \t");
+    *at += count;
+    return count > 0;
+}
+
+static bool take_rights(char **at, struct mapping *mapping)
+{
+    if (strspn(*at, "rwxspRWXSP-") != strlen("r-xp"))
+        return false;
+    mapping->is_writable = tolower((*at)[1]) == 'w';
+    mapping->content = tolower((*at)[2]) == 'x' ? CONTENT_CODE : CONTENT_DATA;
+    *at += strlen("r-xp");
+    return true;
+}
+
+/* Takes "start-end rights offset major:minor inode ", which leaves the name. */
+static bool take_fields(char **at, struct mapping *mapping)
+{
+    uint64_t major, minor;
+    if (!(take_number(at, 16, &mapping->start) && take_byte(at, '-') &&
+          take_number(at, 16, &mapping->end) && take_blanks(at) && take_rights(at, mapping) &&
+          take_blanks(at) && take_number(at, 16, &mapping->offset) && take_blanks(at) &&
+          take_number(at, 16, &major) && take_byte(at, ':') && take_number(at, 16, &minor) &&
+          take_blanks(at) && take_number(at, 10, &mapping->inode)))
+        return false;
+    mapping->device = makedev((unsigned)major, (unsigned)minor);
+    return (take_blanks(at) || **at == '\0') && mapping->start < mapping->end;
+}
+
+/* The fields may follow any prefix, so each dash is tried as the one between the addresses. */
+static bool parse_line(char *line, struct mapping *mapping, struct mapping_names *names)
+{
+    for (char *dash = strchr(line, '-'); dash; dash = strchr(dash + 1, '-')) {
+        char *at = dash;
+        while (at > line && isxdigit((unsigned char)at[-1]))
+            at--;
+        *mapping = (struct mapping){0};
+        if (take_fields(&at, mapping)) {
+            maps_name_mapping(mapping, at, names);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void trim_end(char *line)
+{
+    for (size_t length = strlen(line); length > 0 && isspace((unsigned char)line[length - 1]);)
+        line[--length] = '\0';
+}
+
+static int read_lines(FILE *file, struct mappings *mappings, struct mapping_names *names)
+{
+    char line[LINE_SIZE];
+    for (size_t total = 0; fgets(line, sizeof line, file);) {
+        /* What follows a null byte cannot be measured, so it counts as a full buffer. */
+        total += strchr(line, '\n') ? strlen(line) : sizeof line;
+        if (total > TEXT_LIMIT || mappings->all.count > MAPPING_LIMIT)
+            return EFBIG;
+        trim_end(line);
+        struct mapping mapping;
+        if (parse_line(line, &mapping, names))
+            VEC_PUSH(&mappings->all) = mapping;
+    }
+    return ferror(file) ? errno : 0;
+}
+
+int maps_read(const char *path, struct mappings *mappings, struct mapping_names *names)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return errno;
+    int failure = read_lines(file, mappings, names);
+    fclose(file);
+    mappings_finish(mappings);
+    return failure;
+}

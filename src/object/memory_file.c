@@ -1,0 +1,111 @@
+#include "object/memory_file.h"
+
+#include "base/cursor.h"
+#include "object/elf_headers.h"
+
+#include <elf.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* Linkers put the headers and the notes in the first page, and the kernel dumps no more. */
+enum { READ_SIZE = SMALLEST_PAGE_SIZE, NOTE_SEGMENT_LIMIT = 8 };
+
+void memory_file_close(struct memory_file *file)
+{
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    VEC_FREE(&file->segments);
+}
+
+size_t memory_file_read(const struct memory_file *file, uint64_t offset, void *buffer, size_t size)
+{
+    ssize_t count = pread(file->descriptor, buffer, size, (off_t)offset);
+    return count < 0 ? 0 : (size_t)count;
+}
+
+const struct segment *memory_file_segment(const struct memory_file *file, uint64_t address)
+{
+    size_t low = 0, high = file->segments.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        const struct segment *segment = &file->segments.items[middle];
+        if (address < segment->address)
+            high = middle;
+        else if (address - segment->address >= segment->size)
+            low = middle + 1;
+        else
+            return segment;
+    }
+    return NULL;
+}
+
+static size_t read_memory(const struct memory_file *file, uint64_t address, void *buffer,
+                          size_t size)
+{
+    if (!file->is_core)
+        return memory_file_read(file, address, buffer, size);
+    const struct segment *segment = memory_file_segment(file, address);
+    if (!segment || address - segment->address >= segment->file_size)
+        return 0;
+    uint64_t skipped = address - segment->address;
+    return memory_file_read(file, segment->offset + skipped, buffer,
+                            (size_t)MIN(size, segment->file_size - skipped));
+}
+
+static bool find_in_notes(struct cursor notes, uint64_t alignment, char text[BUILD_ID_TEXT_SIZE])
+{
+    while (cursor_left(&notes) > 0) {
+        struct elf_note note = elf_parse_note(notes, ELF_NOTE_GNU, alignment == 8 ? 8 : 4);
+        struct cursor rest = notes;
+        cursor_skip(&rest, note.contents_offset);
+        struct cursor id = cursor_take(&rest, note.contents_size);
+        size_t size = cursor_left(&id);
+        if (note.has_owner && note.type == NT_GNU_BUILD_ID && size > 0 &&
+            2 * size < BUILD_ID_TEXT_SIZE) {
+            for (size_t i = 0; i < size; i++)
+                snprintf(text + 2 * i, sizeof "ff", "%02x", id.at[i]);
+            return true;
+        }
+        cursor_skip(&notes, note.size);
+    }
+    return false;
+}
+
+/* `head` maps the start of the file. */
+static bool find_from_head(const struct memory_file *file, const struct mapping *head,
+                           char text[BUILD_ID_TEXT_SIZE])
+{
+    uint8_t page[READ_SIZE], notes[READ_SIZE];
+    size_t size = read_memory(file, head->start, page, sizeof page);
+    struct elf_header header;
+    if (!elf_parse_header(page, size, &header))
+        return false;
+    struct cursor table = cursor_make(page, size, header.segments_offset, header.big_endian);
+    uint64_t bias = 0;
+    for (size_t i = 0, tried = 0; i < header.segment_count && !table.failed; i++) {
+        struct segment segment;
+        uint32_t type = elf_take_segment(&header, &table, &segment);
+        if (type == PT_LOAD && segment.offset == 0 && segment.file_size > 0)
+            bias = head->start - segment.address;
+        if (type != PT_NOTE || tried++ >= NOTE_SEGMENT_LIMIT)
+            continue;
+        /* patchelf moves notes to a segment of their own. */
+        bool is_in_head = segment.offset < head->end - head->start;
+        uint64_t address = is_in_head ? head->start + segment.offset : bias + segment.address;
+        size = read_memory(file, address, notes, (size_t)MIN(sizeof notes, segment.file_size));
+        if (find_in_notes(cursor_make(notes, size, 0, header.big_endian), segment.alignment, text))
+            return true;
+    }
+    return false;
+}
+
+bool memory_file_build_id(const struct memory_file *file, const struct mappings *mappings,
+                          const struct mapping *mapping, char text[BUILD_ID_TEXT_SIZE])
+{
+    for (const struct mapping *head = mapping; head && file->descriptor >= 0;
+         head = mappings_previous_of_load(mappings, mapping, head))
+        if (head->offset == 0 && find_from_head(file, head, text))
+            return true;
+    return false;
+}

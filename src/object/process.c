@@ -1,0 +1,157 @@
+#include "object/process.h"
+
+#include "base/compiler.h"
+#include "base/vec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    MILLISECOND = 1000 * 1000,
+    /* One library can take another's place, so even a list that has every address gets old. */
+    LIFETIME = 10 * MILLISECOND,
+    /* Beyond a first allowance, reading takes about one part in so many of the time. */
+    ALLOWANCE = 100 * MILLISECOND,
+    TIME_PARTS = 50,
+};
+
+static uint64_t now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * 1000 * MILLISECOND + (uint64_t)time.tv_nsec;
+}
+
+/* Makes a path below /proc/PID. One that is too long comes out empty. */
+PRINTF_LIKE(3)
+static const char *proc_path(const struct process *process, char path[PATH_MAX], const char *format,
+                             ...)
+{
+    int used = snprintf(path, PATH_MAX, "/proc/%d/", (int)process->pid);
+    va_list arguments;
+    va_start(arguments, format);
+    if (vsnprintf(path + used, (size_t)(PATH_MAX - used), format, arguments) >= PATH_MAX - used)
+        *path = '\0';
+    va_end(arguments);
+    return path;
+}
+
+/* Unlike the maps, this costs the same however large the process is. */
+static uint64_t count_pages(const struct process *process)
+{
+    char path[PATH_MAX], text[32] = "";
+    int descriptor = open(proc_path(process, path, "statm"), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return 0;
+    ssize_t size = read(descriptor, text, sizeof text - 1);
+    close(descriptor);
+    return size > 0 ? strtoull(text, NULL, 10) : 0;
+}
+
+static int read_maps(struct process *process, struct mappings *mappings,
+                     struct mapping_names *names)
+{
+    char path[PATH_MAX];
+    uint64_t start = now();
+    process->page_count = count_pages(process);
+    int failure = maps_read(proc_path(process, path, "maps"), mappings, names);
+    process->last_reading = now();
+    process->last_cost = process->last_reading - start;
+    process->total_cost += process->last_cost;
+    return failure;
+}
+
+bool process_open(struct process *process, pid_t pid, struct memory_file *memory,
+                  struct mappings *mappings, struct mapping_names *names, struct error *error)
+{
+    *process = (struct process){.pid = pid, .first_reading = now()};
+    int failure = read_maps(process, mappings, names);
+    if (failure == ENOENT || failure == ESRCH)
+        return error_set(error, ERROR_NO_FILE, "process %d: no such process", (int)pid);
+    if (failure == EACCES || failure == EPERM)
+        return error_set(error, ERROR_BAD_FILE,
+                         "process %d: no permission to read its maps; run as its user or as root",
+                         (int)pid);
+    if (failure)
+        return error_set(error, ERROR_BAD_FILE, "process %d: %s", (int)pid, strerror(failure));
+    if (mappings->all.count == 0)
+        return error_set(error, ERROR_BAD_FILE,
+                         "process %d has nothing mapped: it has ended, or is a kernel thread",
+                         (int)pid);
+    char path[PATH_MAX];
+    memory->descriptor = open(proc_path(process, path, "mem"), O_RDONLY | O_CLOEXEC);
+    return true;
+}
+
+static bool is_due(const struct process *process, bool has_missed)
+{
+    uint64_t time = now();
+    if (time - process->last_reading > MAX(LIFETIME, TIME_PARTS * process->last_cost))
+        return true;
+    return has_missed &&
+           process->total_cost < ALLOWANCE + 2 * (time - process->first_reading) / TIME_PARTS &&
+           count_pages(process) != process->page_count;
+}
+
+bool process_refresh(struct process *process, bool has_missed, struct mappings *mappings,
+                     struct mapping_names *names)
+{
+    if (!is_due(process, has_missed))
+        return false;
+    struct mappings fresh = {0};
+    if (read_maps(process, &fresh, names) != 0 || fresh.all.count == 0) {
+        VEC_FREE(&fresh.all);
+        return false;
+    }
+    VEC_FREE(&mappings->all);
+    *mappings = fresh;
+    return true;
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* The device is no test: on btrfs and overlayfs, stat gives another than the maps do. */
+static bool has_inode(const char *path, const struct mapping *mapping, struct stat *status)
+{
+    return stat(path, status) == 0 && status->st_ino == mapping->inode;
+}
+
+bool process_find_file(const struct process *process, const struct mapping *mapping,
+                       char path[PATH_MAX])
+{
+    struct stat ours, theirs;
+    bool is_theirs = has_inode(proc_path(process, path, "root%s", mapping->name), mapping, &theirs);
+    /* The plain path is best, since it leads to the debug file and outlasts the process. */
+    if (has_inode(mapping->name, mapping, &ours) &&
+        (is_theirs ? is_same_file(&ours, &theirs) : ours.st_dev == mapping->device)) {
+        snprintf(path, PATH_MAX, "%s", mapping->name);
+        return true;
+    }
+    if (is_theirs || has_inode(proc_path(process, path, "exe"), mapping, &theirs))
+        return true;
+    /* Only a privileged user may follow these links. */
+    proc_path(process, path, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+    return stat(path, &theirs) == 0;
+}
+
+bool process_find_debug_file(const struct process *process, const char *build_id,
+                             char path[PATH_MAX])
+{
+    struct stat ours, theirs;
+    proc_path(process, path, "root/usr/lib/debug/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+    return stat(path, &theirs) == 0 &&
+           !(stat(strstr(path, "/usr/"), &ours) == 0 && is_same_file(&ours, &theirs));
+}

@@ -1,0 +1,41 @@
+/* A running process, seen through /proc: its mappings as they change, and ways to its files. */
+#ifndef OBJECT_PROCESS_H
+#define OBJECT_PROCESS_H
+
+#include "base/error.h"
+#include "base/mappings.h"
+#include "object/maps.h"
+#include "object/memory_file.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct process {
+    pid_t pid;
+    uint64_t page_count; /* that it had mapped at the last reading */
+    /* In nanoseconds: when the maps were first and last read, and how long that has taken. */
+    uint64_t first_reading, last_reading, last_cost, total_cost;
+};
+
+/* Fills an empty list. `memory` gets no descriptor if we may not read it, which is no failure. */
+bool process_open(struct process *process, pid_t pid, struct memory_file *memory,
+                  struct mappings *mappings, struct mapping_names *names, struct error *error);
+
+/* Reads the list again if it is old, or if an address was missed and the process has changed in
+ * size. Cheap enough to call for every address. Returns true if it replaced the list, which it
+ * never does once the process has ended. */
+bool process_refresh(struct process *process, bool has_missed, struct mappings *mappings,
+                     struct mapping_names *names);
+
+/* Finds a path that opens the very file that is mapped, wherever the process's root is and even if
+ * the file has been deleted. */
+bool process_find_file(const struct process *process, const struct mapping *mapping,
+                       char path[PATH_MAX]);
+
+/* Finds a file by build ID in the debug folder of a process whose root is not ours. */
+bool process_find_debug_file(const struct process *process, const char *build_id,
+                             char path[PATH_MAX]);
+
+#endif
