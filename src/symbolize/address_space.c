@@ -15,6 +15,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -162,8 +163,11 @@ static void name_file(struct address_space *space, const struct mapping *mapping
         name->local_path = strcmp(path, mapping->name) == 0 ? NULL : keep(space, path);
     else if (!name->build_id) /* With one, the cache knows a wrong file by itself. */
         load->path_is_stale = process->pid || mapping->is_deleted || was_replaced(space, mapping);
-    if (load->path_is_stale)
-        name->local_path = "";
+    /* The kernel's own name for such a file keeps the cache from the path, but not from a copy. */
+    if (load->path_is_stale) {
+        snprintf(path, sizeof path, "%s (deleted)", mapping->name);
+        name->local_path = keep(space, path);
+    }
     load->is_named = true;
 }
 

@@ -7,6 +7,8 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from testkit import core
+
 HERE = Path(__file__).absolute().parent
 PROGRAMS = HERE.parent / "programs"
 SECTIONS = [
@@ -50,6 +52,18 @@ def container(binary, flags):
     return bytes([flags]) + b"<SECTION>".join(parts)
 
 
+def address_spaces(library):
+    """Returns maps, and cores of each class and byte order."""
+    mappings = [
+        core.Mapping(0x10000, 0x11000, "r--p", 0, str(library)),
+        core.Mapping(0x11000, 0x12000, "r-xp", 0x1000, str(library)),
+        core.Mapping(0x12000, 0x20000, "rw-p", 0, "[heap]"),
+    ]
+    cores = [core.make_core(mappings, bits, order) for bits in (32, 64) for order in "<>"]
+    maps = core.format_maps(mappings) + "log: 30000-31000 r-xp 0 fe:01 7 /a\\012b (deleted)\r\n"
+    return [*cores, maps.encode()]
+
+
 def make_seeds(folder):
     seeds = {"dwarf": [], "object": [], "package": [], "query": [QUERIES.encode()]}
     link = f"-O2 -nostdlib -static -Wl,-N,-e,main {PROGRAMS / 'inlines.c'} -o seed"
@@ -69,6 +83,7 @@ def make_seeds(folder):
     (folder / "long.c").write_text(f"volatile int port; void f(void) {{\n{stores}}}")
     shell("gcc -g -O2 -nostdlib -shared -fPIC long.c -o seed", folder)
     seeds["dwarf"].append(container(folder / "seed", 0))
+    seeds["address_space"] = address_spaces(folder / "seed")
     seeds["dwarf"] += seeds["package"]
     return seeds
 
