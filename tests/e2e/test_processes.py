@@ -92,9 +92,9 @@ def lines(flags, *addresses):
 
 
 def problem(flags, address):
-    result = run(f"--json {flags} {address:#x}")
+    result = run(f"--json --explain {flags} {address:#x}")
     assert not json.loads(result.stdout).get("module_address")
-    return (result.stdout + result.stderr).decode()
+    return result.stderr.decode()
 
 
 def save_core(mappings, **options):
@@ -283,7 +283,7 @@ def test_foreign_core_with_a_library_loaded_twice(target, bits, order, page):
 def test_signed_return_address():
     file, bias = foreign_library("aarch64-linux-gnu"), 0xFFFF80000000
     write("maps", format_maps(imagine_loading(file, bias, 4096)))
-    signed = 0x2A35 << 48 | bias + start_of(file, "function") + 8
+    signed = 0x2A35 << 48 | bias + start_of(file, "function") + 12
     assert lines("--maps=maps --return-address", signed) == ["foreign.c:2"]
     assert lines("--maps=maps", signed) == ["??:0"]
 
