@@ -19,6 +19,15 @@ struct frame {
     bool inlined;
 };
 
+/* More about a frame's function than GNU prints. What is unknown is NULL or 0. */
+struct function_details {
+    const char *source_name; /* without its scope or its parameters */
+    const char *file;        /* of its declaration */
+    uint32_t line;
+    bool has_start;
+    uint64_t start; /* of its code, as an offset in the answer's section */
+};
+
 enum frame_selection { FRAMES_INNERMOST, FRAMES_ALL, FRAMES_OUTERMOST };
 
 /* The innermost frame comes first. */
@@ -27,6 +36,8 @@ struct frames {
     const char *comp_dir; /* what the files were compiled in, or NULL */
     size_t count;         /* 0 if nothing was found */
     struct frame items[1 + CALLER_LIMIT];
+    /* Parallel to the items, but set only by a module that was opened to give them. */
+    struct function_details details[1 + CALLER_LIMIT];
 };
 
 enum reason_kind {

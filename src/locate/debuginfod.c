@@ -1,6 +1,7 @@
 #include "locate/debuginfod.h"
 
 #include "base/log.h"
+#include "object/elf_headers.h"
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>

@@ -1,5 +1,7 @@
 #include "logs/format.h"
 
+#include "cli/log_printer.h"
+
 #include <string.h>
 
 enum {

@@ -1,6 +1,7 @@
 #include "object/symbol_versions.h"
 
 #include "object/elf.h"
+#include "object/elf_headers.h"
 
 #include <elf.h>
 #include <stdint.h>

@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/layout.h"
 #include "base/log.h"
-#include "locate/file_tree.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -23,7 +22,8 @@ struct module_options {
     struct file_tree *search_tree; /* for a module cache to set */
     bool use_debuginfod;
     bool always_use_bfd;
-    bool lifts_recursion_limit; /* of the demangler */
+    bool gives_function_details; /* They cost time and memory. */
+    bool lifts_recursion_limit;  /* of the demangler */
     struct log_sink log;
 };
 

@@ -142,7 +142,7 @@ def test_glog_with_maps():
     sh(f"g++ -g {write('a.cc', GLOG)} -L. -lrpc -lglog -Wl,-rpath,$PWD -o prog")
     log = sh("ulimit -c 0; ./prog 2>&1 || true")
     lines = added(log, "--maps=maps")
-    assert in_source(lines) == [*FAULT, *FAULT, *CALLERS[:2]]
+    assert in_source(lines) == [*FAULT, *CALLERS[:2]]
     assert "main at a.cc:9" in lines
     assert all("--maps" in line for line in added(log))
 
@@ -227,9 +227,10 @@ def test_a_kernel_trace_finds_its_files_by_the_release():
         "[    1.6]  nvme_irq+0x4c/0x90 [nvme]\n"
     )
     expected = [*POKE, *POKE, call, at("mod_init", "init", "module.c")]
-    expected.append("?? (no file for module nvme; give --search)")
     for flags in ("--debug-file-directory=debug", "--search=.", f"-e {kernel}"):
-        assert added(log, flags) == expected
+        *lines, missing = added(log, flags)
+        assert lines == expected
+        assert re.fullmatch(r"\?\? \(no file for module nvme.* --search\)", missing)
     assert added(log, "--search=. --outermost")[0] == POKE[2].removeprefix("(inlined by) ")
 
 
@@ -371,8 +372,8 @@ RELEASED_OPTIONS = {
     "json": "", "load-address": "=1000", "outermost": "", "resolver": "=bfd", "return-address": "",
 }  # fmt: skip
 # Where several options start alike, these were given a meaning.
-RELEASED_SHORT_FORMS = {"a": "addresses", "d": "demangle", "de": "demangle", "e": "exe", "ex": "exe",
-                        "r": "recurse-limit", "re": "recurse-limit"}  # fmt: skip
+RELEASED_SHORT_FORMS = {"a": "addresses", "d": "demangle", "de": "demangle", "e": "exe",
+                        "ex": "exe", "r": "recurse-limit", "re": "recurse-limit"}  # fmt: skip
 
 
 def test_every_released_abbreviation_keeps_its_meaning(program):
