@@ -30,7 +30,7 @@
 /* A frame of the piece in hand. */
 struct pending_frame {
     struct log_frame frame;
-    struct log_line line;
+    struct annotated_line line;
     const char *kernel_release;
     struct log_request request;
 };
@@ -64,7 +64,7 @@ static void set_kernel_release(struct annotator *annotator, const char *release)
     annotator->kernel_release = release;
 }
 
-static void scan_line(struct annotator *annotator, struct log_line line)
+static void scan_line(struct annotator *annotator, struct annotated_line line)
 {
     struct scanned_line scanned =
         log_scanner_scan(annotator->scanner, line.text, line.length, &annotator->arena);
@@ -82,8 +82,8 @@ static void scan_piece(struct annotator *annotator, struct log_piece piece)
         const char *newline = memchr(text, '\n', (size_t)(end - text));
         size_t length = (size_t)((newline ? newline : end) - text);
         if (!piece.is_in_long_line && length <= LINE_LIMIT)
-            scan_line(annotator,
-                      (struct log_line){text, length, newline != NULL, annotator->line_count + 1});
+            scan_line(annotator, (struct annotated_line){text, length, newline != NULL,
+                                                         annotator->line_count + 1});
         annotator->line_count += newline != NULL;
         text = newline ? newline + 1 : end;
     }

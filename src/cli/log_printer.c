@@ -65,7 +65,7 @@ static void end_json_object(struct log_printer *printer)
     arena_free(&printer->arena);
 }
 
-static void begin_json_object(struct log_printer *printer, const struct log_line *line)
+static void begin_json_object(struct log_printer *printer, const struct annotated_line *line)
 {
     struct output *output = &printer->printer.output;
     end_json_object(printer);
@@ -111,7 +111,7 @@ static void add_text(struct log_printer *printer, const struct log_request *requ
     output_string(output, printer->margins->after);
 }
 
-static void begin_line(struct log_printer *printer, const struct log_line *line)
+static void begin_line(struct log_printer *printer, const struct annotated_line *line)
 {
     const char *end = line->text + line->length;
     if (printer->printer.format.json) {
@@ -123,7 +123,7 @@ static void begin_line(struct log_printer *printer, const struct log_line *line)
     printer->copied = end + line->has_newline;
 }
 
-void log_printer_add(struct log_printer *printer, const struct log_line *line,
+void log_printer_add(struct log_printer *printer, const struct annotated_line *line,
                      const struct log_request *request, const struct frames *frames,
                      const char *problem)
 {

@@ -14,7 +14,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct log_line {
+struct annotated_line {
     const char *text;
     size_t length; /* without the newline */
     bool has_newline;
@@ -39,7 +39,7 @@ void log_printer_free(struct log_printer *printer);
 void log_printer_begin_piece(struct log_printer *printer, const char *start);
 
 /* Adds the answer for the next frame of the piece: its frames, or else the problem. */
-void log_printer_add(struct log_printer *printer, const struct log_line *line,
+void log_printer_add(struct log_printer *printer, const struct annotated_line *line,
                      const struct log_request *request, const struct frames *frames,
                      const char *problem);
 
