@@ -9,10 +9,12 @@ libaddr2line_a_SOURCES = \
 	src/base/arena.c src/base/arena.h \
 	src/base/arena_pool.h \
 	src/base/blob.h \
+	src/base/bytes.h \
 	src/base/compiler.h \
 	src/base/cursor.h \
 	src/base/damage.c src/base/damage.h \
 	src/base/error.c src/base/error.h \
+	src/base/hash_index.c src/base/hash_index.h \
 	src/base/layout.c src/base/layout.h \
 	src/base/log.c src/base/log.h \
 	src/base/mappings.c src/base/mappings.h \
@@ -66,6 +68,10 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/types.c src/dwarf/types.h \
 	src/dwarf/unit.c src/dwarf/unit.h \
 	src/dwarf/variables.c src/dwarf/variables.h \
+	src/index/file.c src/index/file.h \
+	src/index/format.c src/index/format.h \
+	src/index/packed_table.c src/index/packed_table.h \
+	src/index/writer.c src/index/writer.h \
 	src/locate/binaries.c src/locate/binaries.h \
 	src/locate/debug_files.c src/locate/debug_files.h \
 	src/locate/debuginfod.c src/locate/debuginfod.h \
@@ -131,6 +137,7 @@ libaddr2line_a_SOURCES = \
 	src/resolve/unit_tables.c src/resolve/unit_tables.h \
 	src/resolve/variable_index.c src/resolve/variable_index.h \
 	src/resolve/variable_source.c src/resolve/variable_source.h \
+	src/resolve/walk.h \
 	src/symbolize/address_space.c src/symbolize/address_space.h \
 	src/symbolize/batch.c src/symbolize/batch.h \
 	src/symbolize/load_bias.c src/symbolize/load_bias.h \
@@ -138,4 +145,5 @@ libaddr2line_a_SOURCES = \
 	src/symbolize/module.c src/symbolize/module.h \
 	src/symbolize/module_cache.c src/symbolize/module_cache.h \
 	src/symbolize/module_internal.h \
-	src/symbolize/return_address.c src/symbolize/return_address.h
+	src/symbolize/return_address.c src/symbolize/return_address.h \
+	src/symbolize/saved_index.h

@@ -8,7 +8,7 @@
 #include <dwarf.h>
 #include <stddef.h>
 
-enum { GNU_INDEX_VERSION = 2, INDEX_VERSION = 5, INDEX_COLUMN_LIMIT = 16 };
+enum { GNU_INDEX_VERSION = 2, STANDARD_INDEX_VERSION = 5, INDEX_COLUMN_LIMIT = 16 };
 
 /* .debug_cu_index: a hash table from IDs to rows, and each row's part of each section. */
 struct package_index {
@@ -42,7 +42,7 @@ static bool read_index(const struct dwarf_file *package, struct package_index *i
     index->column_count = cursor_u32(&cursor);
     index->row_count = cursor_u32(&cursor);
     index->slot_count = cursor_u32(&cursor);
-    if ((index->version != GNU_INDEX_VERSION && index->version != INDEX_VERSION) ||
+    if ((index->version != GNU_INDEX_VERSION && index->version != STANDARD_INDEX_VERSION) ||
         index->column_count > INDEX_COLUMN_LIMIT ||
         (index->slot_count & (index->slot_count - 1)) != 0)
         return false;
@@ -93,7 +93,7 @@ static enum dwarf_section_id section_of_column(uint64_t column, uint32_t version
     case DW_SECT_STR_OFFSETS:
         return DEBUG_STR_OFFSETS;
     case DW_SECT_RNGLISTS: /* GNU's version has macros here. */
-        return version == INDEX_VERSION ? DEBUG_RNGLISTS : DEBUG_SECTION_COUNT;
+        return version == STANDARD_INDEX_VERSION ? DEBUG_RNGLISTS : DEBUG_SECTION_COUNT;
     default:
         return DEBUG_SECTION_COUNT;
     }

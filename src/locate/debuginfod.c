@@ -1,7 +1,6 @@
 #include "locate/debuginfod.h"
 
 #include "base/log.h"
-#include "object/elf_headers.h"
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
@@ -24,8 +23,8 @@
 
 /* A library is loaded once for the whole process, and its callback gets no other way to it. */
 static struct {
-#define MEMBER(function) __typeof__(function) *(function);
-    CLIENT_FUNCTIONS(MEMBER)
+#define CLIENT_MEMBER(function) __typeof__(function) *(function);
+    CLIENT_FUNCTIONS(CLIENT_MEMBER)
 } library;
 
 static bool load_library(void)
