@@ -13,7 +13,7 @@
 #include <stddef.h>
 
 #define STANDARD_DEBUG_ROOT "/usr/lib/debug"
-#define SYSTEM_DEBUG_ROOTS STANDARD_DEBUG_ROOT, STANDARD_DEBUG_ROOT "/usr", DEBUGDIR
+#define SYSTEM_DEBUG_ROOTS STANDARD_DEBUG_ROOT, (STANDARD_DEBUG_ROOT "/usr"), DEBUGDIR
 
 /* Where the user wants debug files looked for. */
 struct search_options {

@@ -9,11 +9,12 @@
 #include "base/error.h"
 #include "base/layout.h"
 #include "base/log.h"
-#include "locate/file_tree.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+struct file_tree;
 
 /* Zero gives the defaults. */
 struct module_options {

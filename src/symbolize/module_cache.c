@@ -91,11 +91,12 @@ static void forget_names(struct module_cache *cache)
 
 static void close_slot(struct module_cache *cache, struct slot *slot)
 {
+    struct module *module = slot->module;
+    *slot = (struct slot){0};
     if (slot == cache->main.slot)
         cache->main.slot = NULL;
     else
-        module_close(slot->module);
-    *slot = (struct slot){0};
+        module_close(module);
 }
 
 void module_cache_free(struct module_cache *cache)

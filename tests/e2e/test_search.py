@@ -146,6 +146,15 @@ def test_build_id_option_opens_the_binary_before_its_debug_file():
     assert f"binary: using '{binary}'" in run(f"--search=tree --explain {query}").stderr.decode()
 
 
+def test_build_id_option_asks_debuginfod_only_when_told_to(monkeypatch):
+    digits = build_id(make("prog", "right"))
+    move("prog", f"served/buildid/{digits}/debuginfo")
+    monkeypatch.setenv("DEBUGINFOD_URLS", Path("served").absolute().as_uri())
+    monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", os.path.abspath("cache"))
+    assert "no file for build ID" in refusal(f"--build-id={digits} work")
+    assert ask(f"-s --debuginfod --build-id={digits} work") == "right.c:1\n"
+
+
 def test_build_id_option_finds_a_compressed_module():
     digits = build_id(make("tree/x.ko", "right", "-r -nostdlib -Wl,--build-id"))
     sh("xz tree/x.ko")
