@@ -14,6 +14,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct file_tree;
+
 /* Zero gives the defaults. */
 struct module_options {
     const char *target; /* a BFD target name, if the format is not to be recognised */
