@@ -49,12 +49,8 @@ static const char *proc_path(const struct process *process, char path[PATH_MAX],
 /* Unlike the maps, this costs the same however large the process is. */
 static uint64_t count_pages(const struct process *process)
 {
-    char path[PATH_MAX], text[32] = "";
-    int descriptor = open(proc_path(process, path, "statm"), O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return 0;
-    ssize_t size = read(descriptor, text, sizeof text - 1);
-    close(descriptor);
+    char text[32] = "";
+    ssize_t size = pread(process->statm, text, sizeof text - 1, 0);
     return size > 0 ? strtoull(text, NULL, 10) : 0;
 }
 
@@ -74,7 +70,9 @@ static int read_maps(struct process *process, struct mappings *mappings,
 bool process_open(struct process *process, pid_t pid, struct memory_file *memory,
                   struct mappings *mappings, struct mapping_names *names, struct error *error)
 {
+    char path[PATH_MAX];
     *process = (struct process){.pid = pid, .first_reading = now()};
+    process->statm = open(proc_path(process, path, "statm"), O_RDONLY | O_CLOEXEC);
     int failure = read_maps(process, mappings, names);
     if (failure == ENOENT || failure == ESRCH)
         return error_set(error, ERROR_NO_FILE, "process %d: no such process", (int)pid);
@@ -88,9 +86,14 @@ bool process_open(struct process *process, pid_t pid, struct memory_file *memory
         return error_set(error, ERROR_BAD_FILE,
                          "process %d has nothing mapped: it has ended, or is a kernel thread",
                          (int)pid);
-    char path[PATH_MAX];
     memory->descriptor = open(proc_path(process, path, "mem"), O_RDONLY | O_CLOEXEC);
     return true;
+}
+
+void process_close(struct process *process)
+{
+    if (process->pid && process->statm >= 0)
+        close(process->statm);
 }
 
 static bool is_due(const struct process *process, bool has_missed)
@@ -136,7 +139,7 @@ bool process_find_file(const struct process *process, const struct mapping *mapp
     bool is_theirs = has_inode(proc_path(process, path, "root%s", mapping->name), mapping, &theirs);
     /* The plain path is best, since it leads to the debug file and outlasts the process. */
     if (has_inode(mapping->name, mapping, &ours) &&
-        (is_theirs ? is_same_file(&ours, &theirs) : ours.st_dev == mapping->device)) {
+        (is_theirs ? is_same_file(&ours, &theirs) : !mapping->is_deleted)) {
         snprintf(path, PATH_MAX, "%s", mapping->name);
         return true;
     }

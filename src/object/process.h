@@ -14,6 +14,7 @@
 
 struct process {
     pid_t pid;
+    int statm;           /* a descriptor, or -1 */
     uint64_t page_count; /* that it had mapped at the last reading */
     /* In nanoseconds: when the maps were first and last read, and how long that has taken. */
     uint64_t first_reading, last_reading, last_cost, total_cost;
@@ -22,6 +23,9 @@ struct process {
 /* Fills an empty list. `memory` gets no descriptor if we may not read it, which is no failure. */
 bool process_open(struct process *process, pid_t pid, struct memory_file *memory,
                   struct mappings *mappings, struct mapping_names *names, struct error *error);
+
+/* Accepts a process that is zero, or that failed to open. */
+void process_close(struct process *process);
 
 /* Reads the list again if it is old, or if an address was missed and the process has changed in
  * size. Cheap enough to call for every address. Returns true if it replaced the list, which it

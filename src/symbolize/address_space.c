@@ -130,6 +130,7 @@ void address_space_free(struct address_space *space)
     free(space->loads);
     mapping_names_free(&space->names);
     memory_file_close(&space->memory);
+    process_close(&space->process);
     free(space);
 }
 
