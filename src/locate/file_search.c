@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/sort.h"
 #include "locate/file_names.h"
+#include "locate/file_tree.h"
 
 #include <libgen.h>
 #include <stdint.h>

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/span_map.h"
 #include "base/vec.h"
+#include "index/file.h"
 #include "object/image.h"
 #include "object/libbfd.h"
 
@@ -31,6 +32,8 @@ struct object {
     bool dwarf_is_relocated;  /* to the sections' linear addresses */
     struct span_map code_map; /* from a DWARF address to the section likeliest to hold code */
     VEC(const struct section *) overlays; /* by address, then in the order of the headers */
+
+    struct index_file *index; /* If the file is a saved index, it has this and no BFD. */
 
     const struct libbfd *libbfd;
     struct bfd *bfd;
