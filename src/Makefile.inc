@@ -68,9 +68,13 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/types.c src/dwarf/types.h \
 	src/dwarf/unit.c src/dwarf/unit.h \
 	src/dwarf/variables.c src/dwarf/variables.h \
+	src/index/answer_format.c src/index/answer_format.h \
+	src/index/answer_reader.c src/index/answer_reader.h \
+	src/index/answer_writer.c src/index/answer_writer.h \
 	src/index/file.c src/index/file.h \
 	src/index/format.c src/index/format.h \
 	src/index/packed_table.c src/index/packed_table.h \
+	src/index/row_set.c src/index/row_set.h \
 	src/index/writer.c src/index/writer.h \
 	src/locate/binaries.c src/locate/binaries.h \
 	src/locate/debug_files.c src/locate/debug_files.h \
@@ -124,6 +128,7 @@ libaddr2line_a_SOURCES = \
 	src/resolve/debug_info.c src/resolve/debug_info.h \
 	src/resolve/discarded_code.c src/resolve/discarded_code.h \
 	src/resolve/dwarf_source.c src/resolve/dwarf_source.h \
+	src/resolve/index_source.c src/resolve/index_source.h \
 	src/resolve/live_lines.c src/resolve/live_lines.h \
 	src/resolve/naming.c src/resolve/naming.h \
 	src/resolve/overlays.c src/resolve/overlays.h \

@@ -57,6 +57,8 @@ enum reason_kind {
     REASON_NO_LINE_TABLE,  /* The file has DWARF, but none for this address. */
 };
 
+enum { REASON_KIND_COUNT = REASON_NO_LINE_TABLE + 1 };
+
 struct reason {
     enum reason_kind kind;
     /* The file that would help, as far as the binary identifies it. Either may be NULL. */
