@@ -1,6 +1,5 @@
 /* Android's "#01 pc 0001a2b4  PATH (offset 0x1000) (f+252) (BuildId: HEX)". The unwinder has
  * already stepped back, and the address is the library's own even inside an APK. */
-#include "cli/log_printer.h"
 #include "logs/format.h"
 #include "logs/frame.h"
 #include "logs/text.h"

@@ -1,6 +1,5 @@
 /* ESP-IDF's "Backtrace: PC:SP PC:SP" and "abort() was called at PC 0x400d1a2c". It has already
  * stepped back in both. */
-#include "cli/log_printer.h"
 #include "logs/format.h"
 #include "logs/frame.h"
 #include "logs/text.h"

@@ -1,6 +1,5 @@
 #include "logs/format.h"
 
-#include "cli/log_printer.h"
 
 #include <string.h>
 

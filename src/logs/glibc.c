@@ -1,6 +1,5 @@
 /* glibc's backtrace_symbols and backtrace_symbols_fd: "PATH(symbol+0x9) [0x7f054b97016e]". With no
  * symbol, the offset is from the load bias. With no bias either, there is no offset. */
-#include "cli/log_printer.h"
 #include "logs/format.h"
 #include "logs/frame.h"
 #include "logs/text.h"

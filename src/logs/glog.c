@@ -1,5 +1,4 @@
 /* glog's and abseil's "    @     0x7f419d72e16e  NAME", and "PC: @ ..." for the fault itself. */
-#include "cli/log_printer.h"
 #include "logs/format.h"
 #include "logs/frame.h"
 #include "logs/text.h"

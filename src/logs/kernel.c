@@ -1,7 +1,6 @@
 /* The kernel's "symbol+0x10/0x20 [module]", wherever it stands in a line. */
 #include "base/compiler.h"
 #include "base/vec.h"
-#include "cli/log_printer.h"
 #include "logs/format.h"
 #include "logs/frame.h"
 #include "logs/text.h"

@@ -1,5 +1,4 @@
 /* The kernel's release, in its banner and in the "CPU: ... Not tainted 6.1.0 #1" of a report. */
-#include "cli/log_printer.h"
 #include "logs/format.h"
 #include "logs/text.h"
 

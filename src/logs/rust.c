@@ -1,5 +1,4 @@
 /* Rust's full backtrace: "   3:     0x55b31acf5c1f - <unknown>". */
-#include "cli/log_printer.h"
 #include "logs/format.h"
 #include "logs/frame.h"
 #include "logs/text.h"

@@ -1,6 +1,5 @@
 /* The sanitizers' "#1 0x7ffff7faf293 in f (PATH+0x1293) (BuildId: HEX)", and the same place in a
  * summary or as TSan's global. They have already stepped back. */
-#include "cli/log_printer.h"
 #include "logs/format.h"
 #include "logs/frame.h"
 #include "logs/text.h"

@@ -3,7 +3,6 @@
 #include "base/compiler.h"
 #include "base/memory.h"
 #include "base/vec.h"
-#include "cli/log_printer.h"
 #include "logs/format.h"
 #include "logs/text.h"
 

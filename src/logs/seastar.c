@@ -1,6 +1,5 @@
 /* seastar's "Backtrace: 0x4e0d6e2 /lib/x.so+0x1a06f", or the same one a line under the heading.
  * It has already stepped back. The memory holds the heading's column. */
-#include "cli/log_printer.h"
 #include "logs/format.h"
 #include "logs/frame.h"
 #include "logs/text.h"

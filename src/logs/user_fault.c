@@ -1,6 +1,5 @@
 /* The kernel's note of a fault in a process: "segfault at 0 ip IP sp SP error 4 in
  * FILE[OFFSET,START+SIZE]", or "traps: ... ip:IP sp:SP error:0 in ...". */
-#include "cli/log_printer.h"
 #include "logs/format.h"
 #include "logs/frame.h"
 #include "logs/text.h"

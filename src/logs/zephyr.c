@@ -1,5 +1,4 @@
 /* The pc and lr in Zephyr's report of a fault on ARM. */
-#include "cli/log_printer.h"
 #include "logs/format.h"
 #include "logs/frame.h"
 #include "logs/text.h"
