@@ -58,6 +58,7 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/line_survey.c src/dwarf/line_survey.h \
 	src/dwarf/lines.c src/dwarf/lines.h \
 	src/dwarf/names.c src/dwarf/names.h \
+	src/dwarf/path_cache.c src/dwarf/path_cache.h \
 	src/dwarf/paths.c src/dwarf/paths.h \
 	src/dwarf/ranges.c src/dwarf/ranges.h \
 	src/dwarf/scopes.c src/dwarf/scopes.h \

@@ -140,6 +140,29 @@ struct declaration names_read_declaration(struct unit *unit, uint64_t die_offset
     return found;
 }
 
+struct function_description names_describe_function(struct unit *unit, uint64_t die_offset,
+                                                    struct scratch *scratch)
+{
+    struct function_description found = {0};
+    for (struct chain chain = {.unit = unit, .offset = die_offset}; chain_next(&chain, scratch);) {
+        const struct die *die = &chain.die;
+        if (chain.length == 1 && die_has(die, FIELD_LOW_PC) &&
+            unit_address(unit, die->values[FIELD_LOW_PC], &found.low_pc)) {
+            found.has_low_pc = true;
+            found.low_pc = unit_convert_address(unit, found.low_pc);
+        }
+        if (!found.name)
+            found.name = read_name(&chain, FIELD_NAME, scratch);
+        if (found.line == 0)
+            found.line = (uint32_t)die_number(die, FIELD_DECL_LINE);
+        if (!found.file_unit && die_has(die, FIELD_DECL_FILE)) {
+            found.file_unit = chain.unit;
+            found.file = (uint32_t)die_number(die, FIELD_DECL_FILE);
+        }
+    }
+    return found;
+}
+
 struct variable_declaration names_read_variable(struct unit *unit, uint64_t die_offset,
                                                 struct scratch *scratch)
 {

@@ -28,6 +28,18 @@ struct declaration names_read_declaration(struct unit *unit, uint64_t die_offset
                                           struct scratch *scratch);
 
 /* What is unknown is NULL or 0. */
+struct function_description {
+    const char *name;       /* never the linkage name */
+    struct unit *file_unit; /* whose line table numbers the file */
+    uint32_t file, line;
+    bool has_low_pc; /* Code in several ranges has none. */
+    uint64_t low_pc;
+};
+
+struct function_description names_describe_function(struct unit *unit, uint64_t die_offset,
+                                                    struct scratch *scratch);
+
+/* What is unknown is NULL or 0. */
 struct variable_declaration {
     const char *name, *linkage_name;
     struct unit *file_unit; /* whose line table numbers the file */

@@ -131,9 +131,9 @@ static const char *join(const struct path_table *table, uint32_t directory_numbe
 
 const char *paths_get(const struct path_table *table, uint32_t file_number, struct arena *arena)
 {
-    uint32_t index = file_number - table->first_number;
-    if (index >= table->file_count)
+    if (!paths_have(table, file_number))
         return unknown_path;
+    uint32_t index = file_number - table->first_number;
     struct path_entry *file = &table->entries[table->directory_count + index];
     uint64_t name = atomic_load_explicit(&file->name, memory_order_acquire);
     if (name & STILL_STORED) {

@@ -36,6 +36,11 @@ void paths_define_file(struct cursor operands, struct scratch *scratch);
 /* Moves the lists from the scratch into the table. */
 void paths_finish(struct path_table *table, struct scratch *scratch);
 
+static inline bool paths_have(const struct path_table *table, uint32_t file_number)
+{
+    return file_number - table->first_number < table->file_count;
+}
+
 /* Returns the joined path, not normalised, or "<unknown>" if there is no such file. Any thread may
  * ask. */
 const char *paths_get(const struct path_table *table, uint32_t file_number, struct arena *arena);

@@ -1,5 +1,6 @@
 #include "dwarf/scopes.h"
 
+#include "base/arena.h"
 #include "base/cursor.h"
 #include "base/vec.h"
 #include "dwarf/abbrev.h"
@@ -80,8 +81,32 @@ void scopes_read(struct scope_tree *tree, struct unit *unit, uint64_t die_offset
     tree->by_address = span_builder_finish(&scratch->spans, dwarf_arena(unit->file, scratch));
 }
 
+static const struct scope_details *read_details(struct unit *unit, uint64_t die_offset,
+                                                const char *name, const struct scope_files *files,
+                                                struct scratch *scratch)
+{
+    struct function_description function = names_describe_function(unit, die_offset, scratch);
+    struct arena *arena = dwarf_arena(unit->file, scratch);
+    struct scope_details *details = ARENA_NEW(arena, struct scope_details);
+    *details = (struct scope_details){
+        .name = name,
+        .source_name = function.name,
+        .line = function.line,
+        .has_low_pc = function.has_low_pc,
+        .low_pc = function.low_pc,
+    };
+    if (function.file_unit) {
+        const struct path_table *paths =
+            function.file_unit == unit ? files->own
+                                       : path_cache_get(files->others, function.file_unit, scratch);
+        if (paths_have(paths, function.file))
+            details->file = paths_get(paths, function.file, arena);
+    }
+    return details;
+}
+
 const struct scope *scopes_find(struct scope_tree *tree, struct unit *unit, uint64_t address,
-                                struct scratch *scratch)
+                                const struct scope_files *files, struct scratch *scratch)
 {
     uint32_t index = span_map_find(&tree->by_address, address);
     if (index == SPAN_NONE)
@@ -90,7 +115,11 @@ const struct scope *scopes_find(struct scope_tree *tree, struct unit *unit, uint
     for (struct scope *scope = &tree->scopes[index]; !scope->is_named;
          scope -= scope->caller_distance) {
         struct function_name name = names_read(unit, scope->die_offset, scratch);
-        scope->name = name.text;
+        scope->has_details = files != NULL;
+        if (files)
+            scope->details = read_details(unit, scope->die_offset, name.text, files, scratch);
+        else
+            scope->name = name.text;
         scope->overrides_symbol = name.overrides_symbol;
         scope->is_named = true;
     }

@@ -136,6 +136,7 @@ static bool find(struct source *source, struct answer *answer, struct scratch_po
     for (size_t i = 0; i < frames->count; i++) {
         frames->items[i].function = keep_string(resolver, frames->items[i].function);
         frames->items[i].file = keep_string(resolver, frames->items[i].file);
+        frames->details[i] = (struct function_details){0};
     }
     return true;
 }

@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "dwarf/paths.h"
 #include "dwarf/scopes.h"
+#include "object/object.h"
 #include "object/symbol_table.h"
 #include "object/symbols.h"
 
@@ -47,27 +48,32 @@ static const char *name_from_symbol(struct symbols *symbols, const struct symbol
     return is_folded ? name : nearest->name;
 }
 
+/* If the symbol ends before the place, the function's own was stripped. */
+static bool is_neighbour(const struct symbol *symbol, struct place place)
+{
+    return symbol->size != 0 && place.offset - symbol->value >= symbol->size;
+}
+
 /* Returns the name of the function that was not inlined, or of code that has no function. */
 static const char *outermost_name(const struct unit_answer *answer, const struct scope *function,
                                   struct symbols *symbols, struct place place)
 {
     if (function && function->overrides_symbol)
-        return function->name;
-    const char *name = function ? function->name : NULL;
+        return scope_name(function);
+    const char *name = function ? scope_name(function) : NULL;
     const struct symbol *symbol = symbols_find(symbols, place.section, place.offset);
     if (!symbol)
         return name;
     if (!name)
         return symbol->name;
-    /* If the symbol ends before the place, the function's own was stripped. */
-    bool is_neighbour = symbol->size != 0 && place.offset - symbol->value >= symbol->size;
-    return is_neighbour ? name : name_from_symbol(symbols, symbol, name, answer->is_folded);
+    return is_neighbour(symbol, place) ? name
+                                       : name_from_symbol(symbols, symbol, name, answer->is_folded);
 }
 
 static const char *name_of(const struct unit_answer *answer, const struct scope *scope,
                            struct symbols *symbols, struct place place)
 {
-    return scope && scope_caller(scope) ? scope->name
+    return scope && scope_caller(scope) ? scope_name(scope)
                                         : outermost_name(answer, scope, symbols, place);
 }
 
@@ -79,6 +85,43 @@ static const char *innermost_file(const struct unit_answer *answer, struct symbo
         return answer->file;
     const struct symbol *symbol = symbols_find(symbols, place.section, place.offset);
     return symbol ? symbol->file : NULL;
+}
+
+/* The outermost frame starts at its symbol, which also knows the start of a function's cold part.
+ */
+static struct function_details details_of(const struct unit_cache *cache, const struct scope *scope,
+                                          struct place place)
+{
+    struct function_details details = {0};
+    if (scope) {
+        const struct scope_details *known = scope->details;
+        details = (struct function_details){.source_name = known->source_name,
+                                            .file = known->file,
+                                            .line = known->line,
+                                            .has_start = known->has_low_pc};
+        if (details.has_start)
+            details.start =
+                known->low_pc - object_dwarf_address(cache->info->object, place.section);
+        if (scope_caller(scope))
+            return details;
+    }
+    const struct symbol *symbol = symbols_find(cache->symbols, place.section, place.offset);
+    if (symbol && !(scope && is_neighbour(symbol, place))) {
+        details.has_start = true;
+        details.start = symbol->value;
+    }
+    return details;
+}
+
+static void add_details(const struct unit_cache *cache, const struct scope *scope,
+                        struct place place, struct frames *frames)
+{
+    while (frames->selection == FRAMES_OUTERMOST && scope && scope_caller(scope))
+        scope = scope_caller(scope);
+    for (size_t i = 0; i < frames->count; i++) {
+        frames->details[i] = details_of(cache, scope, place);
+        scope = scope ? scope_caller(scope) : NULL;
+    }
 }
 
 void naming_make_frames(const struct unit_cache *cache, const struct unit_answer *answer,
@@ -110,4 +153,6 @@ void naming_make_frames(const struct unit_cache *cache, const struct unit_answer
         frames->items[frames->count - 1].function =
             name_of(answer, scope_caller(call), cache->symbols, place);
     }
+    if (cache->gives_function_details)
+        add_details(cache, answer->scope, place, frames);
 }

@@ -47,6 +47,9 @@ struct resolver *resolver_open(struct object *object, const struct resolver_opti
     resolver->symbols = symbols_open(object, info->separate.object, options->demangle_flags);
     data_symbols_init(&resolver->data_symbols, resolver->symbols);
     resolver->dwarf = info->dwarf_object ? dwarf_source_open(info, resolver->symbols) : NULL;
+    if (resolver->dwarf)
+        dwarf_source_units(resolver->dwarf)->gives_function_details =
+            options->gives_function_details;
     list_sources(resolver, options->always_use_bfd);
     return resolver;
 }

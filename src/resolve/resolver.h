@@ -16,6 +16,7 @@
 struct resolver_options {
     struct search_options search;
     bool always_use_bfd;
+    bool gives_function_details;
     int demangle_flags;
 };
 

@@ -23,10 +23,12 @@ static bool find(struct source *base, struct answer *answer, struct scratch_pool
         answer->variable = (struct variable_extent){true, symbol->value, symbol->size};
     else
         symbol = symbols_find(source->symbols, answer->place.section, answer->place.offset);
-    if (symbol)
-        frames_start(&answer->frames,
-                     (struct frame){.function = symbol->name, .file = symbol->file});
-    return symbol != NULL;
+    if (!symbol)
+        return false;
+    frames_start(&answer->frames, (struct frame){.function = symbol->name, .file = symbol->file});
+    answer->frames.details[0] =
+        (struct function_details){.has_start = true, .start = symbol->value};
+    return true;
 }
 
 static void close_source(struct source *source)

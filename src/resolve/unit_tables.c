@@ -25,12 +25,14 @@ void unit_cache_open(struct unit_cache *cache, struct debug_info *info, struct s
     *cache = (struct unit_cache){.info = info,
                                  .symbols = symbols,
                                  .split_units = split_units_open(info),
-                                 .line_cache = line_cache_open(info->object, symbols)};
+                                 .line_cache = line_cache_open(info->object, symbols),
+                                 .path_cache = path_cache_open()};
 }
 
 void unit_cache_close(struct unit_cache *cache)
 {
     table_free(&cache->by_offset);
+    path_cache_close(cache->path_cache);
     line_cache_close(cache->line_cache);
     split_units_close(cache->split_units);
 }
@@ -329,8 +331,11 @@ bool unit_tables_answer(struct unit_tables *tables, const struct unit_cache *cac
 {
     struct table_reader reader = {tables, cache, scratch};
     struct unit_answer found = {.tables = tables};
-    if (function)
-        found.scope = scopes_find(tree_of(&reader, function), tables->body, address, scratch);
+    if (function) {
+        struct scope_files files = {&tables->lines->table.paths, cache->path_cache};
+        found.scope = scopes_find(tree_of(&reader, function), tables->body, address,
+                                  cache->gives_function_details ? &files : NULL, scratch);
+    }
     if (sequence) {
         const struct line_table *table = &tables->lines->table;
         found.row = lines_find(table, sequence, address);

@@ -9,6 +9,7 @@
 #include "dwarf/functions.h"
 #include "dwarf/line_machine.h"
 #include "dwarf/lines.h"
+#include "dwarf/path_cache.h"
 #include "dwarf/scopes.h"
 #include "dwarf/scratch.h"
 #include "dwarf/unit.h"
@@ -26,7 +27,9 @@ struct unit_cache {
     struct symbols *symbols;
     struct split_units *split_units;
     struct line_cache *line_cache;
+    struct path_cache *path_cache;
     struct table by_offset;
+    bool gives_function_details; /* Set it before the first look-up. */
 };
 
 struct function {

@@ -5,10 +5,9 @@
 #include "base/layout.h"
 #include "base/memory.h"
 #include "base/parallel.h"
-#include "base/table.h"
 #include "dwarf/file.h"
-#include "dwarf/lines.h"
 #include "dwarf/names.h"
+#include "dwarf/path_cache.h"
 #include "dwarf/paths.h"
 #include "dwarf/scratch.h"
 #include "dwarf/types.h"
@@ -35,7 +34,6 @@ struct variable_source {
     struct data_symbols *data_symbols;
     bool is_indexed;
     struct variable_index index;
-    struct table paths_by_unit;
 };
 
 struct variable_details {
@@ -44,12 +42,6 @@ struct variable_details {
     uint64_t size;
     bool has_size;
     bool has_own_symbol;
-};
-
-struct unit_paths {
-    uint64_t unit;
-    bool is_read;
-    struct path_table paths;
 };
 
 /* One look-up. */
@@ -176,12 +168,8 @@ static const char *declaring_file(const struct search *search,
     const struct unit *unit = unit_with_files(declaration);
     if (!unit)
         return NULL;
-    struct unit_paths *known = table_intern(&search->source->paths_by_unit, (uintptr_t)unit,
-                                            arena_of(search), sizeof *known);
-    if (!known->is_read)
-        lines_read_paths(&known->paths, unit, search->scratch);
-    known->is_read = true;
-    return paths_get(&known->paths, declaration->file, arena_of(search));
+    return paths_get(path_cache_get(search->source->cache->path_cache, unit, search->scratch),
+                     declaration->file, arena_of(search));
 }
 
 static bool find(struct source *base, struct answer *answer, struct scratch_pool *scratch)
@@ -215,6 +203,11 @@ static bool find(struct source *base, struct answer *answer, struct scratch_pool
         answer->frames.comp_dir = unit_with_files(declaration)->comp_dir;
     answer->variable = (struct variable_extent){
         true, variable->location.address - search.section_address, variable->details->size};
+    answer->frames.details[0] = (struct function_details){.source_name = declaration->name,
+                                                          .file = answer->frames.items[0].file,
+                                                          .line = declaration->line,
+                                                          .has_start = true,
+                                                          .start = answer->variable.offset};
     return true;
 }
 
@@ -222,7 +215,6 @@ static void close_source(struct source *base)
 {
     struct variable_source *source = (struct variable_source *)base;
     variable_index_free(&source->index);
-    table_free(&source->paths_by_unit);
     free(source);
 }
 

@@ -55,6 +55,7 @@ struct module *module_adopt(struct object *object, const struct module_options *
     module->options = (struct resolver_options){
         .search = module_search_options(options),
         .always_use_bfd = options->always_use_bfd,
+        .gives_function_details = options->gives_function_details,
         .demangle_flags =
             DMGL_PARAMS | DMGL_ANSI | (options->lifts_recursion_limit ? DMGL_NO_RECURSE_LIMIT : 0),
     };

@@ -9,11 +9,12 @@
 static void read_function(struct unit *unit, struct function_range range, struct scratch *scratch)
 {
     names_read_declaration(unit, range.die_offset, scratch);
+    names_describe_function(unit, range.die_offset, scratch);
     struct scope_tree tree;
     scopes_read(&tree, unit, range.die_offset, scratch);
     for (size_t i = 0; i < tree.by_address.count; i++)
         for (const struct scope *scope =
-                 scopes_find(&tree, unit, tree.by_address.starts[i], scratch);
+                 scopes_find(&tree, unit, tree.by_address.starts[i], NULL, scratch);
              scope; scope = scope_caller(scope))
             fuzz_touch(scope->name);
 }
