@@ -71,6 +71,7 @@ libaddr2line_a_SOURCES = \
 	src/index/file.c src/index/file.h \
 	src/index/format.c src/index/format.h \
 	src/index/packed_table.c src/index/packed_table.h \
+	src/index/saved_layout.c src/index/saved_layout.h \
 	src/index/writer.c src/index/writer.h \
 	src/locate/binaries.c src/locate/binaries.h \
 	src/locate/debug_files.c src/locate/debug_files.h \
@@ -113,6 +114,7 @@ libaddr2line_a_SOURCES = \
 	src/object/process.c src/object/process.h \
 	src/object/relocation.c src/object/relocation.h \
 	src/object/relocation_kinds.c src/object/relocation_kinds.h \
+	src/object/saved_object.c src/object/saved_object.h \
 	src/object/segments.c src/object/segments.h \
 	src/object/symbol_addresses.c src/object/symbol_addresses.h \
 	src/object/symbol_names.c src/object/symbol_names.h \

@@ -20,6 +20,12 @@ bool index_damaged(const struct index_file *file, uint64_t offset, const char *p
     return false;
 }
 
+bool index_refuse(const struct index_file *file, struct error *error)
+{
+    return error_set(error, ERROR_BAD_FILE, "%s: the index is damaged" REWRITE_ADVICE,
+                     file->damage->path);
+}
+
 static bool chunk_is_intact(const struct index_file *file, size_t chunk)
 {
     if (atomic_load_explicit(&file->chunk_states[chunk], memory_order_relaxed) != CHUNK_UNCHECKED)
@@ -31,6 +37,15 @@ static bool chunk_is_intact(const struct index_file *file, size_t chunk)
         index_checksum(file->data + start, MIN(file->data_size - start, INDEX_CHUNK_SIZE)))
         return false;
     atomic_store_explicit(&file->chunk_states[chunk], CHUNK_INTACT, memory_order_relaxed);
+    return true;
+}
+
+bool index_is_intact(const struct index_file *file, struct index_extent extent)
+{
+    for (uint64_t chunk = extent.start / INDEX_CHUNK_SIZE; chunk * INDEX_CHUNK_SIZE < extent.end;
+         chunk++)
+        if (!chunk_is_intact(file, (size_t)chunk))
+            return false;
     return true;
 }
 
@@ -83,8 +98,7 @@ static bool read_directory(struct index_file *file, uint32_t count, struct error
         uint64_t start = cursor_u64(&cursor);
         uint64_t size = cursor_u64(&cursor);
         if (cursor.failed || start > limit || size > limit - start)
-            return error_set(error, ERROR_BAD_FILE, "%s: the index is damaged" REWRITE_ADVICE,
-                             path);
+            return index_refuse(file, error);
         if (id < INDEX_SECTION_COUNT)
             file->sections[id] = (struct index_extent){start, start + size};
         else if (flags & INDEX_SECTION_IS_REQUIRED)
@@ -116,8 +130,7 @@ bool index_file_open(struct index_file *file, const uint8_t *bytes, size_t size,
     file->data_size = (size_t)data_size;
     file->chunk_states = memory_zeroed((size_t)chunk_count, sizeof *file->chunk_states);
     if (!chunk_is_intact(file, 0))
-        return error_set(error, ERROR_BAD_FILE, "%s: the index is damaged" REWRITE_ADVICE,
-                         damage->path);
+        return index_refuse(file, error);
     return read_directory(file, section_count, error);
 }
 

@@ -46,6 +46,12 @@ void index_file_close(struct index_file *file);
 /* Reports damage. Returns false, for the reader to pass on. */
 bool index_damaged(const struct index_file *file, uint64_t offset, const char *problem);
 
+/* Fills in the error for a file that is too damaged to open. Returns false. */
+bool index_refuse(const struct index_file *file, struct error *error);
+
+/* Verifies bytes that lie in a section, and reports nothing. */
+bool index_is_intact(const struct index_file *file, struct index_extent extent);
+
 bool index_verify_chunks(const struct index_file *file, uint64_t start, uint64_t end);
 bool index_verify_strings(const struct index_file *file, uint64_t offset);
 

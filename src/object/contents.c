@@ -54,6 +54,8 @@ static const char *debug_suffix(const char *name)
 /* The keys are the indexes of the sections of that name that have bytes, in the file's order. */
 static keyed_vec find_sections(const struct object *object, const char *name)
 {
+    if (object->index)
+        return (keyed_vec){0};
     keyed_vec found = {0};
     add_sections_named(object, name, &found);
     const char *suffix = debug_suffix(name);
@@ -287,7 +289,9 @@ struct cursor contents_cursor(struct object *object, const char *name)
 struct cursor contents_at(const struct object *object, struct place place)
 {
     const asection *section =
-        place.section ? object->bfd_sections[object_section_index(object, place.section)] : NULL;
+        place.section && !object->index
+            ? object->bfd_sections[object_section_index(object, place.section)]
+            : NULL;
     if (!section || !(section->flags & SEC_HAS_CONTENTS))
         return cursor_make(NULL, 0, 0, false);
     struct cursor file = cursor_make(object->image.data, object->image.size,

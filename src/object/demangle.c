@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "base/vec.h"
-#include "object/libbfd.h"
 
 #include <demangle.h>
 #include <setjmp.h>
@@ -192,7 +191,7 @@ static bool demangle_in_current_style(struct demangling *job)
 const char *demangle_name(const struct object *object, const char *name, int flags,
                           struct arena *arena)
 {
-    bool has_leading_char = *name && *name == bfd_get_symbol_leading_char(object->bfd);
+    bool has_leading_char = *name && *name == object->leading_char;
     const char *prefix = name + has_leading_char;
     const char *undemangled = has_leading_char ? prefix : NULL;
     if (strnlen(prefix, MANGLED_SIZE_LIMIT + 1) > MANGLED_SIZE_LIMIT)

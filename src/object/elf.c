@@ -11,7 +11,8 @@
 
 static struct cursor file_cursor(const struct object *object, uint64_t offset)
 {
-    return cursor_make(object->image.data, object->image.size, offset, object->big_endian);
+    size_t size = object->index ? 0 : object->image.size; /* An index has no ELF structures. */
+    return cursor_make(object->image.data, size, offset, object->big_endian);
 }
 
 static bool is_32_bit(const struct object *object)

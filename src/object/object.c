@@ -5,6 +5,7 @@
 #include "object/elf.h"
 #include "object/inflater.h"
 #include "object/pe.h"
+#include "object/saved_object.h"
 #include "object/segments.h"
 
 #include <elf.h>
@@ -159,6 +160,7 @@ static void describe_file(struct object *object)
     object->dwarf_is_relocated = object->layout.is_relocatable && !has_fixed_dwarf(file);
     object->is_position_independent = object->layout.is_elf && bfd_get_file_flags(file) & DYNAMIC;
     object->big_endian = bfd_big_endian(file);
+    object->leading_char = bfd_get_symbol_leading_char(file);
     object->layout.address_mask =
         object->libbfd->bfd_get_arch_size(file) == 32 ? UINT32_MAX : UINT64_MAX;
     if (object->layout.is_elf) {
@@ -298,19 +300,27 @@ static struct object *create_object(const char *path, const char *target,
     return object;
 }
 
-static struct object *finish_opening(struct object *object, bool has_image, struct error *error)
+static bool read_headers(struct object *object, struct error *error)
 {
-    if (!has_image || !recognise_format(object, error)) {
-        object_close(object);
-        return NULL;
-    }
+    if (index_has_magic(object->image.data, object->image.size))
+        return object_restore_facts(object, error);
+    if (!recognise_format(object, error))
+        return false;
     describe_file(object);
     describe_sections(object);
     map_sections(object);
 
     segments_describe(object);
     object->layout.has_load_base = find_load_base(object, &object->layout.load_base);
-    return object;
+    return true;
+}
+
+static struct object *finish_opening(struct object *object, bool has_image, struct error *error)
+{
+    if (has_image && read_headers(object, error))
+        return object;
+    object_close(object);
+    return NULL;
 }
 
 struct object *object_open(const char *path, const char *target, const struct log_sink *log,
@@ -340,6 +350,8 @@ void object_close(struct object *object)
     VEC_FREE(&object->overlays);
     if (object->bfd)
         object->libbfd->bfd_close(object->bfd);
+    if (object->index)
+        index_file_close(object->index);
     free(object->bfd_symbols);
     free(object->parts);
     image_close(&object->image);
@@ -349,6 +361,8 @@ void object_close(struct object *object)
 
 bfd *object_reopen_bfd(struct object *object)
 {
+    if (object->index)
+        return NULL;
     bfd *file = open_bfd(object);
     if (file) {
         file->flags |= BFD_DECOMPRESS;
@@ -362,7 +376,7 @@ bfd *object_reopen_bfd(struct object *object)
 
 void object_load_bfd_symbols(struct object *object)
 {
-    if (object->bfd_symbols)
+    if (object->bfd_symbols || object->index)
         return;
     long count;
     object->bfd_symbols = libbfd_read_symbols(object->libbfd, object->bfd, &count);
@@ -379,6 +393,8 @@ const struct section *object_match_section(const struct object *object, const st
     size_t index = object_section_index(other, section);
     if (index < layout->section_count && strcmp(layout->sections[index].name, section->name) == 0)
         return &layout->sections[index];
+    if (object->index)
+        return layout_find_section(layout, section->name);
     const asection *named = object->libbfd->bfd_get_section_by_name(object->bfd, section->name);
     return named ? bfd_section_userdata(named) : NULL;
 }

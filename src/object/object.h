@@ -1,4 +1,4 @@
-/* An object file, opened through libbfd, and its sections. */
+/* An object file, opened through libbfd or from a saved index, and its sections. */
 #ifndef OBJECT_OBJECT_H
 #define OBJECT_OBJECT_H
 
@@ -27,6 +27,7 @@ struct object {
 
     struct layout layout;
     bool big_endian;
+    char leading_char; /* that the format puts before every symbol, or 0 */
     bool linked_by_gold;
     bool is_position_independent;
     bool dwarf_is_relocated;  /* to the sections' linear addresses */
