@@ -23,7 +23,7 @@ _fast_addr2line() {
     _init_completion -s || return
 
     case $prev in
-    --exe | -e | -[!-]*e | --maps | --core) _filedir ;;
+    --exe | -e | -[!-]*e | --maps | --core | --write-index) _filedir ;;
     --pid) _pids ;;
     --debug-file-directory | --search) _filedir -d ;;
     --section | -j | -[!-]*j) _fast_addr2line_offer "$(_fast_addr2line_sections)" ;;

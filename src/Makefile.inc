@@ -33,6 +33,7 @@ libaddr2line_a_SOURCES = \
 	src/cli/diag.c src/cli/diag.h \
 	src/cli/explain.c src/cli/explain.h \
 	src/cli/files.c src/cli/files.h \
+	src/cli/index_command.c src/cli/index_command.h \
 	src/cli/input.c src/cli/input.h \
 	src/cli/json.c src/cli/json.h \
 	src/cli/log_input.c src/cli/log_input.h \
@@ -154,4 +155,4 @@ libaddr2line_a_SOURCES = \
 	src/symbolize/module_cache.c src/symbolize/module_cache.h \
 	src/symbolize/module_internal.h \
 	src/symbolize/return_address.c src/symbolize/return_address.h \
-	src/symbolize/saved_index.h
+	src/symbolize/saved_index.c src/symbolize/saved_index.h

@@ -3,6 +3,7 @@
 #include "cli/annotate.h"
 #include "cli/diag.h"
 #include "cli/files.h"
+#include "cli/index_command.h"
 #include "cli/options.h"
 #include "cli/session.h"
 
@@ -20,7 +21,9 @@ int main(int argc, char **argv)
     options_parse(&options, argc, argv);
     struct files files;
     bool succeeded = files_open(&files, &options);
-    if (succeeded && options.annotate)
+    if (succeeded && options.writes_index)
+        succeeded = index_command_run(&options, &files);
+    else if (succeeded && options.annotate)
         succeeded = annotate_run(&options, &files);
     else if (succeeded)
         session_run(&options, &files);

@@ -38,6 +38,7 @@ enum {
     OPTION_RESOLVER,
     OPTION_RETURN_ADDRESS,
     OPTION_SEARCH,
+    OPTION_WRITE_INDEX,
 };
 
 static const char short_options[] = "ab:Ce:fHhij:pRrsVv";
@@ -77,6 +78,7 @@ static const struct option long_options[] = {
     {"resolver", required_argument, NULL, OPTION_RESOLVER},
     {"return-address", no_argument, NULL, OPTION_RETURN_ADDRESS},
     {"search", required_argument, NULL, OPTION_SEARCH},
+    {"write-index", optional_argument, NULL, OPTION_WRITE_INDEX},
 
     /* Abbreviations that GNU or an earlier release accepts, and newer options would make ambiguous.
      */
@@ -249,6 +251,10 @@ static void apply_option(struct options *options, int option, const char *argume
     case OPTION_SEARCH:
         VEC_PUSH(&options->search_directories) = check_directory("--search", argument);
         break;
+    case OPTION_WRITE_INDEX:
+        options->writes_index = options->module.gives_function_details = true;
+        options->index_path = argument;
+        break;
     case 'H':
     case 'h':
         usage_print(stdout);
@@ -333,8 +339,22 @@ static void check_meaning_of_addresses(const struct options *options)
     refuse_together(options->return_addresses, "--return-address", options->annotate, annotate);
 }
 
+static void check_index_options(const struct options *options)
+{
+    if (!options->index_path || !*options->index_path)
+        diag_fatal("--write-index needs a name, as in --write-index=OUT");
+    refuse_together(true, "--write-index", options->operand_count > 0, "addresses");
+    refuse_together(true, "--write-index", options->annotate, "--annotate");
+    refuse_together(true, "--write-index", options->list_all, "--all");
+    refuse_together(true, "--write-index", options->process.kind != PROCESS_NONE,
+                    "--maps, --pid or --core");
+    refuse_together(true, "--write-index", options->module.always_use_bfd, "--resolver=bfd");
+}
+
 static void check_combination(const struct options *options)
 {
+    if (options->writes_index)
+        check_index_options(options);
     check_meaning_of_addresses(options);
     if (options->list_all && options->operand_count > 0)
         diag_fatal("--all lists every address, so it cannot be given addresses");

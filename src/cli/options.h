@@ -36,6 +36,8 @@ struct options {
     struct module_options module;
     bool inlines, outermost;
     bool explain, list_all, annotate;
+    bool writes_index;
+    const char *index_path;
     bool return_addresses, file_offsets;
     bool has_load_address;
     uint64_t load_address;

@@ -57,6 +57,9 @@ static const char description[] =
     "      --debuginfod           fetch missing debug files from $DEBUGINFOD_URLS\n"
     "      --resolver=auto|bfd    'bfd' leaves every look-up to libbfd\n"
     "\n"
+    "Answer sooner:\n"
+    "      --write-index=OUT      save all of FILE's answers; then use -e OUT\n"
+    "\n"
     "Options in $ADDR2LINE_OPTIONS are read before the command line.\n"
     "\n";
 

@@ -64,6 +64,10 @@ void debug_info_open(struct debug_info *info, struct object *object,
                      const struct search_options *search)
 {
     *info = (struct debug_info){.object = object, .search = search};
+    if (object->index) {
+        log_detail(search->log, "debug information: using the saved index '%s'", object->path);
+        return;
+    }
     info->dwarf_object = find_dwarf_object(info);
     info->is_kernel_module = object->layout.is_relocatable && contents_exist(object, ".modinfo");
     info->has_other_format = !object->layout.is_elf ||

@@ -7,6 +7,7 @@
 #include "resolve/bfd_resolver.h"
 #include "resolve/debug_info.h"
 #include "resolve/dwarf_source.h"
+#include "resolve/index_source.h"
 #include "resolve/reasons.h"
 #include "resolve/source.h"
 #include "resolve/symbol_source.h"
@@ -18,14 +19,20 @@ struct resolver {
     struct debug_info info;
     struct symbols *symbols;
     struct data_symbols data_symbols;
+    struct source *index;         /* If the binary is a saved index, this is the only source. */
     struct source *dwarf;         /* NULL without DWARF; it exists even if it is not in the list */
     VEC(struct source *) sources; /* It owns all but that one. */
 };
 
-static void list_sources(struct resolver *resolver, bool always_use_bfd)
+static void list_sources(struct resolver *resolver, const struct resolver_options *options)
 {
     const struct debug_info *info = &resolver->info;
-    if (always_use_bfd) {
+    if (info->object->index) {
+        resolver->index = index_source_open(info->object, options->gives_function_details);
+        VEC_PUSH(&resolver->sources) = resolver->index;
+        return;
+    }
+    if (options->always_use_bfd) {
         VEC_PUSH(&resolver->sources) = bfd_resolver_open_for_everything(info, resolver->dwarf);
     } else {
         if (resolver->dwarf) {
@@ -50,7 +57,7 @@ struct resolver *resolver_open(struct object *object, const struct resolver_opti
     if (resolver->dwarf)
         dwarf_source_units(resolver->dwarf)->gives_function_details =
             options->gives_function_details;
-    list_sources(resolver, options->always_use_bfd);
+    list_sources(resolver, options);
     return resolver;
 }
 
@@ -110,13 +117,21 @@ void resolver_find(struct resolver *resolver, struct answer *answer, struct scra
         if (source->methods->find(source, answer, scratch))
             break;
     }
-    answer->reason = reason_for_answer(&resolver->info, resolver->symbols, answer);
+    if (!resolver->index)
+        answer->reason = reason_for_answer(&resolver->info, resolver->symbols, answer);
+}
+
+struct reason resolver_reason_for_file(const struct resolver *resolver)
+{
+    return reason_for_file(&resolver->info, resolver->symbols);
 }
 
 struct reason resolver_visit_rows(struct resolver *resolver, place_visitor *visit, void *context)
 {
+    if (resolver->index)
+        return index_source_visit_rows(resolver->index, visit, context);
     if (!resolver->dwarf)
-        return reason_for_file(&resolver->info, resolver->symbols);
+        return resolver_reason_for_file(resolver);
     dwarf_source_visit_rows(resolver->dwarf, visit, context);
     return (struct reason){0};
 }

@@ -41,6 +41,9 @@ void resolver_look_ahead(struct resolver *resolver, const struct place *places, 
 /* Sets the frames and the reason for answer->place. */
 void resolver_find(struct resolver *resolver, struct answer *answer, struct scratch_pool *scratch);
 
+/* Returns why the binary has no DWARF, or REASON_NONE. */
+struct reason resolver_reason_for_file(const struct resolver *resolver);
+
 /* Visits each place at which a line table has a row, in order. Returns why the binary has no DWARF
  * to list, or REASON_NONE. */
 struct reason resolver_visit_rows(struct resolver *resolver, place_visitor *visit, void *context);

@@ -83,6 +83,11 @@ void module_close(struct module *module)
     free(module);
 }
 
+struct object *module_object(const struct module *module)
+{
+    return module->object;
+}
+
 struct resolver *module_resolver(struct module *module)
 {
     if (!module->resolver)

@@ -19,6 +19,8 @@ struct module *module_adopt(struct object *object, const struct module_options *
 /* Estimates the memory that the module can come to use, from the files that it has opened. */
 uint64_t module_footprint(const struct module *module);
 
+struct object *module_object(const struct module *module);
+
 /* Opens the resolver on first use. */
 struct resolver *module_resolver(struct module *module);
 
