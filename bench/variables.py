@@ -28,9 +28,9 @@ def variables_of(binary: Path) -> list[Variable]:
             found[place] = variable if is_usable else None
     starts = sorted(found)
     return [
-        variable
+        alone
         for (section, start), following in itertools.pairwise(starts)
-        if (variable := found[section, start]) and following >= (section, start + variable.size)
+        if (alone := found[section, start]) and following >= (section, start + alone.size)
     ]
 
 

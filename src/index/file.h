@@ -44,7 +44,12 @@ bool index_file_open(struct index_file *file, const uint8_t *bytes, size_t size,
 void index_file_close(struct index_file *file);
 
 /* Reports damage. Returns false, for the reader to pass on. */
-bool index_damaged(const struct index_file *file, uint64_t offset, const char *problem);
+static inline bool index_damaged(const struct index_file *file, uint64_t offset,
+                                 const char *problem)
+{
+    damage_report(file->damage, "index", offset, problem);
+    return false;
+}
 
 /* Fills in the error for a file that is too damaged to open. Returns false. */
 bool index_refuse(const struct index_file *file, struct error *error);
