@@ -35,4 +35,4 @@ EXTRA_DIST = quickstart completion docs scripts pyproject.toml \
 	$(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/, \
 		bench/*.py bench/programs testkit/*.py \
 		tests/e2e/*.py tests/e2e/*.supp \
-		tests/programs tests/fuzz/*.[ch] tests/fuzz/*.py tests/fuzz/regressions)))
+		tests/data tests/programs tests/fuzz/*.[ch] tests/fuzz/*.py tests/fuzz/regressions)))

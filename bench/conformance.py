@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench import coverage, generated, inputs, kernel, logs, variables
+from bench import coverage, generated, inputs, kernel, logs, saved_index, variables
 from testkit import answers, split
 
 OURS = Path("addr2line").absolute()
@@ -184,6 +184,24 @@ def check_variables() -> bool:
     return all(results)
 
 
+def check_indexes() -> bool:
+    binaries = {
+        "vmlinux": inputs.vmlinux(),
+        "xfs.ko": inputs.xfs_module(),
+        "python3.11d": inputs.python_debug(),
+        "libc": inputs.largest_debug_file("libc6-dbg"),
+        "ceph-osd": inputs.ceph(),
+        "Rust": inputs.rust_program(),
+        "Go": inputs.go_program(),
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        results = [
+            report(f"{name}, index against file", *saved_index.digests(OURS, binary, Path(scratch)))
+            for name, binary in binaries.items()
+        ]
+    return all(results)
+
+
 CHECKS: dict[str, Callable[[], bool]] = {
     "vmlinux": lambda: check_bytes("vmlinux", inputs.vmlinux()),
     "xfs": lambda: check_bytes("xfs.ko", inputs.xfs_module(), ".text"),
@@ -194,6 +212,7 @@ CHECKS: dict[str, Callable[[], bool]] = {
     "go": lambda: check_parts("Go", inputs.go_program()),
     "perf": lambda: check_client("perf script", inputs.perf_script_command(), "(inlined)"),
     "variables": check_variables,
+    "index": check_indexes,
     "kernel-sizes": kernel.check_symbol_sizes,
     "kernel-trace": lambda: report(
         "a real trace, frames against faddr2line", *logs.trace_against_faddr2line(OURS)

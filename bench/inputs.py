@@ -18,7 +18,8 @@ SEED = 1
 PEER_PACKAGES = ["binutils_impl_linux-64=2.46", "llvm-tools=22", "elfutils=0.194"]
 CACHE = Path(
     os.environ.get("ADDR2LINE_BENCH_CACHE")
-    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fast-addr2line"
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    / "fast-addr2line-development"
 ).absolute()
 SOURCES = Path(__file__).absolute().parent
 

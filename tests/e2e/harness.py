@@ -119,6 +119,25 @@ def section_bytes(binary, name=".text"):
     return range(start, start + size)
 
 
+def allocated_bytes(binary):
+    """Every address of every allocated section, and the one after it."""
+    pattern = r"\] \S+ +\S+ +([0-9a-f]+) [0-9a-f]+ ([0-9a-f]+) [0-9a-f]+ +\w*A"
+    extents = [
+        (int(a, 16), int(s, 16)) for a, s in re.findall(pattern, sh(f"readelf -SW {binary}"))
+    ]
+    return sorted({a for start, size in extents for a in range(start, start + size + 1)})
+
+
+def check_index(binary):
+    """Writes the file `index`, and compares its answers with the binary's at every byte."""
+    assert run(f"--write-index=index -e {binary}").returncode == 0
+    queries = as_lines(allocated_bytes(binary))
+    expected = run(f"--json -e {binary}", queries).stdout.splitlines()
+    found = run("--json -e index", queries).stdout.splitlines()
+    assert len(found) == len(expected) > 0
+    assert [pair for pair in zip(found, expected, strict=True) if pair[0] != pair[1]][:1] == []
+
+
 def line_of(source, mark):
     lines = (PROGRAMS / source).read_text().splitlines()
     [number] = [n for n, line in enumerate(lines, 1) if re.search(rf"@{mark}\b", line)]

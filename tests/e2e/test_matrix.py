@@ -9,6 +9,7 @@ from harness import (
     as_lines,
     ask,
     build,
+    check_index,
     check_inlines,
     run,
     section_bytes,
@@ -92,6 +93,7 @@ def differences_from_llvm(binary, addresses):
 def test_agrees_with_llvm(command):
     build(command, COMPILERS[command.split()[0]])
     assert differences_from_llvm("prog", section_bytes("prog"))[:3] == []
+    check_index("prog")
 
 
 def test_units_with_and_without_aranges_and_assembler():

@@ -2,7 +2,7 @@
 FUZZ_CC = clang
 FUZZ_CFLAGS = -std=c11 -g -O1 -Wall -Wextra -Werror -fno-sanitize-recover=all
 FUZZ_COMPILE = $(FUZZ_CC) $(DEFS) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $(FUZZ_CFLAGS)
-FUZZ_TARGETS = units lines ranges package query object logs address_space
+FUZZ_TARGETS = units lines ranges package query object logs address_space index
 FUZZERS = $(FUZZ_TARGETS:%=fuzz-build/%)
 FUZZ_SHARED = $(libaddr2line_a_SOURCES:%.h=) tests/fuzz/fuzz.c
 FUZZ_OBJECTS = $(FUZZ_SHARED:%.c=fuzz-build/%.o)
@@ -15,7 +15,7 @@ $(FUZZERS): fuzz-build/%: tests/fuzz/%.c $(FUZZ_OBJECTS)
 	$(AM_V_GEN)$(FUZZ_COMPILE) -fsanitize=fuzzer,address,undefined -o $@ $^ $(LIBS)
 
 .PHONY: fuzz
-fuzz: $(FUZZERS)
+fuzz: addr2line $(FUZZERS)
 	$(PYTHON_COMMAND) $(srcdir)/tests/fuzz/run.py $(FUZZ_FLAGS) $(FUZZERS)
 
 clean-local:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from testkit import core
 
+from testkit.index import without_checksums
+
 HERE = Path(__file__).absolute().parent
 PROGRAMS = HERE.parent / "programs"
 SECTIONS = [
@@ -75,6 +77,12 @@ def address_spaces(library):
     return [*cores, maps.encode()]
 
 
+def index_of(binary, folder):
+    (folder / "seed").write_bytes(binary)
+    shell(f"{Path('addr2line').absolute()} --write-index=index -e seed", folder)
+    return without_checksums((folder / "index").read_bytes())
+
+
 def make_seeds(folder):
     seeds = {"dwarf": [], "object": [], "package": [], "query": [QUERIES.encode()]}
     seeds["logs"] = [log.encode() for log in LOGS]
@@ -96,6 +104,7 @@ def make_seeds(folder):
     shell("gcc -g -O2 -nostdlib -shared -fPIC long.c -o seed", folder)
     seeds["dwarf"].append(container(folder / "seed", 0))
     seeds["address_space"] = address_spaces(folder / "seed")
+    seeds["index"] = [index_of(seed, folder) for seed in seeds["object"]]
     seeds["dwarf"] += seeds["package"]
     return seeds
 
