@@ -128,17 +128,20 @@ libaddr2line_a_SOURCES = \
 	src/resolve/live_lines.c src/resolve/live_lines.h \
 	src/resolve/naming.c src/resolve/naming.h \
 	src/resolve/overlays.c src/resolve/overlays.h \
+	src/resolve/reach.h \
 	src/resolve/reasons.c src/resolve/reasons.h \
 	src/resolve/resolver.c src/resolve/resolver.h \
+	src/resolve/row_set.c src/resolve/row_set.h \
 	src/resolve/source.h \
 	src/resolve/split_units.c src/resolve/split_units.h \
 	src/resolve/symbol_source.c src/resolve/symbol_source.h \
 	src/resolve/unit_batch.c src/resolve/unit_batch.h \
 	src/resolve/unit_index.c src/resolve/unit_index.h \
+	src/resolve/unit_sweep.c src/resolve/unit_sweep.h \
 	src/resolve/unit_tables.c src/resolve/unit_tables.h \
 	src/resolve/variable_index.c src/resolve/variable_index.h \
 	src/resolve/variable_source.c src/resolve/variable_source.h \
-	src/resolve/walk.h \
+	src/resolve/walk.c src/resolve/walk.h \
 	src/symbolize/address_space.c src/symbolize/address_space.h \
 	src/symbolize/batch.c src/symbolize/batch.h \
 	src/symbolize/load_bias.c src/symbolize/load_bias.h \

@@ -342,20 +342,59 @@ ALWAYS_INLINE struct line_machine resume(const struct line_table *table,
                                  .row = mark->row};
 }
 
-struct row lines_find(const struct line_table *table, const struct sequence *sequence,
-                      uint64_t address)
+ALWAYS_INLINE const struct line_mark *find_mark(const struct line_table *table,
+                                                const struct sequence *sequence, uint64_t address)
 {
     const struct line_mark *mark = &table->marks[sequence->first_mark];
     for (size_t count = sequence->mark_count; count > 1; count -= count / 2)
         mark = address_of(sequence, mark + count / 2) <= address ? mark + count / 2 : mark;
+    return mark;
+}
 
-    struct line_machine machine = resume(table, sequence, mark);
+struct row lines_find(const struct line_table *table, const struct sequence *sequence,
+                      uint64_t address)
+{
+    struct line_machine machine = resume(table, sequence, find_mark(table, sequence, address));
     struct row row;
     do
         row = machine.row;
     while (line_machine_run(&machine, &table->opcodes, NULL) == LINE_ROW &&
            machine.address <= address);
     return row;
+}
+
+static void pass_mark(struct line_cursor *cursor)
+{
+    const struct sequence *sequence = cursor->sequence;
+    const struct line_mark *end =
+        &cursor->table->marks[sequence->first_mark] + sequence->mark_count;
+    cursor->machine = resume(cursor->table, sequence, cursor->next_mark++);
+    cursor->next_mark_address =
+        cursor->next_mark < end ? address_of(sequence, cursor->next_mark) : UINT64_MAX;
+}
+
+void line_cursor_start(struct line_cursor *cursor, const struct line_table *table,
+                       const struct sequence *sequence, uint64_t address)
+{
+    cursor->table = table;
+    cursor->sequence = sequence;
+    cursor->next_mark = find_mark(table, sequence, address);
+    pass_mark(cursor);
+    cursor->row = cursor->machine.row;
+    line_cursor_advance(cursor, address);
+}
+
+void line_cursor_advance(struct line_cursor *cursor, uint64_t address)
+{
+    while (cursor->next_mark_address <= address)
+        pass_mark(cursor);
+    struct line_machine *machine = &cursor->machine;
+    while (machine->address <= address) {
+        cursor->row = machine->row;
+        if (line_machine_run(machine, &cursor->table->opcodes, NULL) != LINE_ROW)
+            machine->address = UINT64_MAX;
+    }
+    cursor->end = MIN(MIN(machine->address, cursor->next_mark_address), cursor->sequence->high);
 }
 
 void lines_list_addresses(const struct line_table *table, const struct sequence *sequence,

@@ -68,6 +68,22 @@ bool lines_find_program(const struct dwarf_file *file, uint64_t offset,
 struct row lines_find(const struct line_table *table, const struct sequence *sequence,
                       uint64_t address);
 
+/* Gives what lines_find would, for addresses that do not descend. */
+struct line_cursor {
+    struct row row;
+    uint64_t end; /* where the next row starts, or the sequence ends */
+
+    const struct line_table *table;
+    const struct sequence *sequence;
+    const struct line_mark *next_mark;
+    uint64_t next_mark_address;  /* UINT64_MAX after the last mark */
+    struct line_machine machine; /* at the next row before that mark, or else at UINT64_MAX */
+};
+
+void line_cursor_start(struct line_cursor *cursor, const struct line_table *table,
+                       const struct sequence *sequence, uint64_t address);
+void line_cursor_advance(struct line_cursor *cursor, uint64_t address);
+
 /* Appends each address at which the sequence has a row, as a key. Some may come twice. */
 void lines_list_addresses(const struct line_table *table, const struct sequence *sequence,
                           keyed_vec *addresses);

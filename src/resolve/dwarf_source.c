@@ -14,6 +14,7 @@
 #include "resolve/overlays.h"
 #include "resolve/unit_batch.h"
 #include "resolve/unit_index.h"
+#include "resolve/unit_sweep.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -31,6 +32,11 @@ struct dwarf_source {
     /* What look_ahead found, and how much of that has been asked for. */
     VEC(struct unit_lookup) ahead;
     size_t next_ahead;
+
+    /* The stretch that a walk is in, and the last place that it asked about. */
+    struct unit_sweep sweep;
+    struct place swept;
+    uint64_t stretch_end;
 };
 
 static struct unit_lookup make_lookup(const struct dwarf_source *dwarf, struct place place)
@@ -98,22 +104,84 @@ static struct unit_answer look_up(struct dwarf_source *dwarf, struct place place
     return lookup.answer;
 }
 
+static void set_reason(const struct unit_answer *found, struct answer *answer)
+{
+    const char *missing_dwo = unit_tables_missing_dwo(found->tables);
+    if (missing_dwo)
+        answer->reason = (struct reason){REASON_DWO_FILE_ABSENT, .file_name = missing_dwo};
+    else if (found->file && found->row.line == 0)
+        answer->reason.kind = REASON_LINE_ZERO;
+}
+
 static bool find(struct source *source, struct answer *answer, struct scratch_pool *scratch)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
-    struct unit_answer found = look_up(dwarf, answer->place, scratch);
-    if (answer->place.section->is_overlay)
-        found = overlays_find(overlays_of(dwarf, scratch), answer->place,
-                              scratch_pool_get(scratch, MAIN_WORKER));
+    struct place place = answer->place;
+    struct unit_answer found = look_up(dwarf, place, scratch);
+    if (place.section->is_overlay)
+        unit_tables_answer(
+            &dwarf->cache, overlays_choose(overlays_of(dwarf, scratch), place, &(uint64_t){1}),
+            place.section->address + place.offset, &found, scratch_pool_get(scratch, MAIN_WORKER));
     if (!found.tables)
         return false;
-    naming_make_frames(&dwarf->cache, &found, answer->place, &answer->frames);
+    naming_make_frames(&dwarf->cache, &found, place, &answer->frames);
+    set_reason(&found, answer);
+    return true;
+}
 
-    const char *missing_dwo = unit_tables_missing_dwo(found.tables);
-    if (missing_dwo)
-        answer->reason = (struct reason){REASON_DWO_FILE_ABSENT, .file_name = missing_dwo};
-    else if (found.file && found.row.line == 0)
-        answer->reason.kind = REASON_LINE_ZERO;
+/* Asks the tiers in the order in which a batch does. */
+static void start_stretch(struct dwarf_source *dwarf, struct place place, uint64_t *reach,
+                          struct scratch_pool *scratch)
+{
+    struct unit_cache *cache = &dwarf->cache;
+    struct scratch *own = scratch_pool_get(scratch, MAIN_WORKER);
+    uint64_t address = make_lookup(dwarf, place).address;
+    if (place.section->is_overlay) {
+        struct unit_choice choice = overlays_choose(overlays_of(dwarf, scratch), place, reach);
+        unit_sweep_start(&dwarf->sweep, cache, choice, address, reach, own);
+        return;
+    }
+    dwarf->sweep.answer.tables = NULL;
+    for (enum tier tier = 0; tier < TIER_COUNT && !dwarf->sweep.answer.tables; tier++) {
+        if (!unit_index_may_answer(dwarf->index, tier, place.section, address))
+            continue;
+        unit_index_build(dwarf->index, tier, scratch, false);
+        unit_index_limit(dwarf->index, tier, address, reach);
+        uint64_t unit = unit_index_find(dwarf->index, tier, address);
+        if (unit == NO_UNIT)
+            continue;
+        struct unit_tables *tables = unit_cache_get(cache, unit);
+        unit_sweep_start(&dwarf->sweep, cache,
+                         unit_tables_choose(tables, cache, address, reach, own), address, reach,
+                         own);
+    }
+}
+
+static bool find_range(struct source *source, struct answer *answer, uint64_t *reach,
+                       struct scratch_pool *scratch)
+{
+    struct dwarf_source *dwarf = (struct dwarf_source *)source;
+    struct place place = answer->place;
+    bool is_new = place.section != dwarf->swept.section || place.offset <= dwarf->swept.offset ||
+                  place.offset >= dwarf->stretch_end;
+    if (is_new) {
+        start_stretch(dwarf, place, reach, scratch);
+        dwarf->stretch_end = place.offset + *reach;
+    }
+    dwarf->swept = place;
+    *reach = dwarf->stretch_end - place.offset;
+    const struct unit_answer *found = &dwarf->sweep.answer;
+    if (!found->tables)
+        return false;
+
+    const struct scope *last_scope = found->scope;
+    unit_sweep_advance(&dwarf->sweep, &dwarf->cache, make_lookup(dwarf, place).address, reach,
+                       scratch_pool_get(scratch, MAIN_WORKER));
+    if (is_new || found->scope != last_scope)
+        naming_make_frames(&dwarf->cache, found, place, &answer->frames);
+    else
+        naming_set_row(found, &answer->frames);
+    set_reason(found, answer);
     return true;
 }
 
@@ -130,7 +198,7 @@ static void close_source(struct source *source)
 
 struct source *dwarf_source_open(struct debug_info *info, struct symbols *symbols)
 {
-    static const struct source_methods methods = {look_ahead, find, close_source};
+    static const struct source_methods methods = {look_ahead, find, find_range, close_source};
     struct dwarf_source *dwarf = memory_zeroed(1, sizeof *dwarf);
     dwarf->source.methods = &methods;
     unit_cache_open(&dwarf->cache, info, symbols);
@@ -197,4 +265,19 @@ void dwarf_source_visit_rows(struct source *source, place_visitor *visit, void *
     visit_ordinary_rows(dwarf, visit, context);
     if (dwarf->cache.info->object->overlays.count > 0)
         visit_overlay_rows(dwarf, visit, context);
+}
+
+void dwarf_source_list_rows(struct source *source, struct row_set *rows,
+                            struct scratch_pool *scratch)
+{
+    struct dwarf_source *dwarf = (struct dwarf_source *)source;
+    const struct object *object = dwarf->cache.info->object;
+    row_set_add_units(rows, object, dwarf->index, scratch);
+    keyed_vec in_overlays = {0};
+    if (object->overlays.count > 0)
+        overlays_list_rows(overlays_of(dwarf, scratch), &in_overlays);
+    for (size_t i = 0; i < in_overlays.count; i++)
+        row_set_add(rows, in_overlays.items[i].key);
+    VEC_FREE(&in_overlays);
+    row_set_finish(rows);
 }

@@ -6,6 +6,7 @@
 #include "dwarf/scratch.h"
 #include "object/symbols.h"
 #include "resolve/debug_info.h"
+#include "resolve/row_set.h"
 #include "resolve/source.h"
 #include "resolve/unit_tables.h"
 
@@ -22,5 +23,9 @@ bool dwarf_source_claims(struct source *source, struct place place, struct scrat
 
 /* Visits the place of every live row once, in order of address, with the overlays last. */
 void dwarf_source_visit_rows(struct source *source, place_visitor *visit, void *context);
+
+/* Fills an empty set with those places. */
+void dwarf_source_list_rows(struct source *source, struct row_set *rows,
+                            struct scratch_pool *scratch);
 
 #endif

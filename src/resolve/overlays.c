@@ -17,11 +17,11 @@
 #include "object/symbols.h"
 #include "resolve/discarded_code.h"
 #include "resolve/live_lines.h"
+#include "resolve/reach.h"
 
 #include <libiberty.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -300,21 +300,23 @@ void overlays_close(struct overlays *overlays)
     free(overlays);
 }
 
-struct unit_answer overlays_find(struct overlays *overlays, struct place place,
-                                 struct scratch *scratch)
+struct unit_choice overlays_choose(struct overlays *overlays, struct place place, uint64_t *reach)
 {
+    uint64_t linear = place.section->linear + place.offset;
+    reach_stop_in_map(reach, linear, &overlays->functions.by_place);
+    reach_stop_in_map(reach, linear, &overlays->sequences.by_place);
+
     uint64_t address = place.section->address + place.offset;
     struct piece *function = piece_at(&overlays->functions, place.section, address);
     const struct piece *rows = piece_at(&overlays->sequences, place.section, address);
-    if (function && rows && function->tables->lines != rows->tables->lines)
-        function = NULL;
-
-    struct unit_answer answer = {0};
-    if (function || rows)
-        unit_tables_answer(function ? function->tables : rows->tables, overlays->cache,
-                           function ? &function->function : NULL, rows ? rows->sequence : NULL,
-                           address, &answer, scratch);
-    return answer;
+    struct unit_choice choice = {0};
+    if (rows)
+        choice = (struct unit_choice){.tables = rows->tables, .sequence = rows->sequence};
+    if (function && (!rows || function->tables->lines == rows->tables->lines)) {
+        choice.tables = function->tables;
+        choice.function = &function->function;
+    }
+    return choice;
 }
 
 void overlays_list_rows(const struct overlays *overlays, keyed_vec *rows)

@@ -12,6 +12,8 @@
 #include "resolve/unit_index.h"
 #include "resolve/unit_tables.h"
 
+#include <stdint.h>
+
 /* Only the main worker may use it. */
 struct overlays;
 
@@ -22,9 +24,9 @@ struct overlays *overlays_open(struct unit_cache *cache, struct unit_index *inde
 /* Accepts NULL. */
 void overlays_close(struct overlays *overlays);
 
-/* The place must be in an overlay. The answer is zero if no unit has one. */
-struct unit_answer overlays_find(struct overlays *overlays, struct place place,
-                                 struct scratch *scratch);
+/* The place must be in an overlay. The choice is zero if no unit describes it. The reach is
+ * shortened to that of the choice. */
+struct unit_choice overlays_choose(struct overlays *overlays, struct place place, uint64_t *reach);
 
 /* Appends each row in an overlay: its linear address as the key, its section's index as the value.
  */

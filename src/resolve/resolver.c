@@ -5,10 +5,8 @@
 #include "dwarf/file.h"
 #include "object/data_symbols.h"
 #include "resolve/bfd_resolver.h"
-#include "resolve/debug_info.h"
 #include "resolve/dwarf_source.h"
 #include "resolve/reasons.h"
-#include "resolve/source.h"
 #include "resolve/symbol_source.h"
 #include "resolve/variable_source.h"
 
@@ -119,4 +117,10 @@ struct reason resolver_visit_rows(struct resolver *resolver, place_visitor *visi
         return reason_for_file(&resolver->info, resolver->symbols);
     dwarf_source_visit_rows(resolver->dwarf, visit, context);
     return (struct reason){0};
+}
+
+struct resolver_parts resolver_parts(const struct resolver *resolver)
+{
+    return (struct resolver_parts){&resolver->info, resolver->symbols, resolver->dwarf,
+                                   resolver->sources.items, resolver->sources.count};
 }

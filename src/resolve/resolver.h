@@ -8,6 +8,8 @@
 #include "locate/file_search.h"
 #include "object/object.h"
 #include "object/symbols.h"
+#include "resolve/debug_info.h"
+#include "resolve/source.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -44,5 +46,16 @@ void resolver_find(struct resolver *resolver, struct answer *answer, struct scra
 /* Visits each place at which a line table has a row, in order. Returns why the binary has no DWARF
  * to list, or REASON_NONE. */
 struct reason resolver_visit_rows(struct resolver *resolver, place_visitor *visit, void *context);
+
+/* What a resolver is made of, for the walk. */
+struct resolver_parts {
+    const struct debug_info *info;
+    struct symbols *symbols;
+    struct source *dwarf; /* or NULL */
+    struct source *const *sources;
+    size_t source_count;
+};
+
+struct resolver_parts resolver_parts(const struct resolver *resolver);
 
 #endif

@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* The first member of each source's own state. */
 struct source {
@@ -24,6 +25,12 @@ struct source_methods {
     /* Sets the frames at answer->place, and a reason if it knows what they lack. Returns false, and
      * leaves the answer as it was, if it knows nothing there. */
     bool (*find)(struct source *source, struct answer *answer, struct scratch_pool *scratch);
+
+    /* Optional. As find, for a walk, which passes the same answer each time and changes none of its
+     * frames. It shortens the reach (see reach.h) to that of its result, true or false. The reach
+     * that it gets ends with the section, or where any symbol starts or ends. */
+    bool (*find_range)(struct source *source, struct answer *answer, uint64_t *reach,
+                       struct scratch_pool *scratch);
 
     void (*close)(struct source *source);
 };

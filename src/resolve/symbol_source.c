@@ -6,6 +6,7 @@
 #include "object/symbol_table.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 struct symbol_source {
@@ -31,6 +32,14 @@ static bool find(struct source *base, struct answer *answer, struct scratch_pool
     return true;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the reach already ends with the symbol. */
+static bool find_range(struct source *source, struct answer *answer, uint64_t *reach,
+                       struct scratch_pool *scratch)
+{
+    (void)reach;
+    return find(source, answer, scratch);
+}
+
 static void close_source(struct source *source)
 {
     free(source);
@@ -38,7 +47,8 @@ static void close_source(struct source *source)
 
 struct source *symbol_source_open(struct symbols *symbols, struct data_symbols *data_symbols)
 {
-    static const struct source_methods methods = {.find = find, .close = close_source};
+    static const struct source_methods methods = {
+        .find = find, .find_range = find_range, .close = close_source};
     struct symbol_source *source = memory_zeroed(1, sizeof *source);
     *source = (struct symbol_source){{&methods}, symbols, data_symbols};
     return &source->source;

@@ -16,6 +16,7 @@
 #include "object/object.h"
 #include "resolve/debug_info.h"
 #include "resolve/discarded_code.h"
+#include "resolve/reach.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -325,6 +326,12 @@ uint64_t unit_index_find(const struct unit_index *index, enum tier tier, uint64_
 {
     uint32_t entry = trie_find(&index->tries[tier], address);
     return entry == SPAN_NONE ? NO_UNIT : index->entries.items[entry].offset;
+}
+
+void unit_index_limit(const struct unit_index *index, enum tier tier, uint64_t address,
+                      uint64_t *reach)
+{
+    reach_stop_in_map(reach, address, &index->tries[tier].map);
 }
 
 struct aranges_scan {

@@ -46,6 +46,10 @@ void unit_index_build(struct unit_index *index, enum tier tier, struct scratch_p
 /* Returns the offset of the unit that claims the address in a tier that is built. */
 uint64_t unit_index_find(const struct unit_index *index, enum tier tier, uint64_t address);
 
+/* Shortens the reach to that of the tier's claim, or of the gap between its claims. */
+void unit_index_limit(const struct unit_index *index, enum tier tier, uint64_t address,
+                      uint64_t *reach);
+
 /* Returns what the first tier would, without building it. For one address this is far quicker. */
 uint64_t unit_index_scan_aranges(const struct unit_index *index, uint64_t address);
 

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/arena_pool.h"
+#include "base/compiler.h"
 #include "base/parallel.h"
 #include "base/vec.h"
 #include "dwarf/file.h"
@@ -9,6 +10,7 @@
 #include "dwarf/paths.h"
 #include "object/object.h"
 #include "resolve/discarded_code.h"
+#include "resolve/reach.h"
 
 #include <dwarf.h>
 #include <stddef.h>
@@ -325,21 +327,28 @@ static const struct sequence *choose_folded_sequence(const struct table_reader *
     return function->folded_sequence;
 }
 
-bool unit_tables_answer(struct unit_tables *tables, const struct unit_cache *cache,
-                        struct function *function, const struct sequence *sequence,
-                        uint64_t address, struct unit_answer *answer, struct scratch *scratch)
+const struct scope *unit_tables_scope(const struct unit_cache *cache, struct unit_choice choice,
+                                      uint64_t address, struct scratch *scratch)
 {
-    struct table_reader reader = {tables, cache, scratch};
-    struct unit_answer found = {.tables = tables};
-    if (function) {
-        struct scope_files files = {&tables->lines->table.paths, cache->path_cache};
-        found.scope = scopes_find(tree_of(&reader, function), tables->body, address,
-                                  cache->gives_function_details ? &files : NULL, scratch);
-    }
-    if (sequence) {
-        const struct line_table *table = &tables->lines->table;
-        found.row = lines_find(table, sequence, address);
-        found.file = paths_get(&table->paths, found.row.file, arena_of(&reader));
+    if (!choice.function)
+        return NULL;
+    struct table_reader reader = {choice.tables, cache, scratch};
+    struct scope_files files = {&choice.tables->lines->table.paths, cache->path_cache};
+    return scopes_find(tree_of(&reader, choice.function), choice.tables->body, address,
+                       cache->gives_function_details ? &files : NULL, scratch);
+}
+
+bool unit_tables_answer(const struct unit_cache *cache, struct unit_choice choice, uint64_t address,
+                        struct unit_answer *answer, struct scratch *scratch)
+{
+    struct unit_answer found = {.tables = choice.tables,
+                                .scope = unit_tables_scope(cache, choice, address, scratch),
+                                .is_folded = choice.is_folded};
+    if (choice.sequence) {
+        const struct line_table *table = &choice.tables->lines->table;
+        found.row = lines_find(table, choice.sequence, address);
+        found.file =
+            paths_get(&table->paths, found.row.file, dwarf_arena(&cache->info->dwarf, scratch));
     }
     if (!found.file && !found.scope)
         return false;
@@ -360,8 +369,8 @@ static bool is_padding(const struct unit_tables *tables, const struct sequence *
     return memcmp(&last, &here, sizeof last) == 0;
 }
 
-bool unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache, uint64_t address,
-                      struct unit_answer *answer, struct scratch *scratch)
+ALWAYS_INLINE struct unit_choice choose(struct unit_tables *tables, const struct unit_cache *cache,
+                                        uint64_t address, struct scratch *scratch)
 {
     unit_tables_load(tables, cache, scratch);
     struct table_reader reader = {tables, cache, scratch};
@@ -374,10 +383,44 @@ bool unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache
                      live_lines_folded(tables->lines, sequence, 2).count > 1;
     if (is_folded)
         sequence = choose_folded_sequence(&reader, function, sequence);
-    if (!unit_tables_answer(tables, cache, function, sequence, address, answer, scratch))
-        return false;
-    answer->is_folded = is_folded;
-    return true;
+    return (struct unit_choice){tables, function, sequence, is_folded};
+}
+
+bool unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache, uint64_t address,
+                      struct unit_answer *answer, struct scratch *scratch)
+{
+    return unit_tables_answer(cache, choose(tables, cache, address, scratch), address, answer,
+                              scratch);
+}
+
+/* Outside all functions, each row decides anew whether an address is padding. */
+static void stop_at_row_outside_functions(const struct table_reader *reader, uint64_t address,
+                                          uint64_t *reach)
+{
+    const struct sequence *sequence = sequence_at(reader->tables, address);
+    if (!sequence || find_function(reader, address))
+        return;
+    struct line_cursor rows;
+    line_cursor_start(&rows, &reader->tables->lines->table, sequence, address);
+    reach_stop_at(reach, address, rows.end);
+}
+
+struct unit_choice unit_tables_choose(struct unit_tables *tables, const struct unit_cache *cache,
+                                      uint64_t address, uint64_t *reach, struct scratch *scratch)
+{
+    struct unit_choice choice = choose(tables, cache, address, scratch);
+    if (tables->at_zero) {
+        reach_stop_at(reach, address, tables->at_zero->low);
+        reach_stop_at(reach, address, tables->at_zero->high);
+    }
+    /* A map that is not loaded yet is empty, and had no part in the choice. */
+    const struct span_map *maps[] = {&tables->lines->by_address, &tables->cleared,
+                                     &tables->outer.by_address, &tables->all.by_address,
+                                     &tables->inlined.by_address};
+    for (size_t i = 0; i < COUNT_OF(maps); i++)
+        reach_stop_in_map(reach, address, maps[i]);
+    stop_at_row_outside_functions(&(struct table_reader){tables, cache, scratch}, address, reach);
+    return choice;
 }
 
 static void list_rows(const struct unit_tables *tables, const struct sequence *sequence,

@@ -57,6 +57,14 @@ struct unit_tables {
     struct function_index outer, all, inlined;
 };
 
+/* The function and the sequence that describe an address. Either may be NULL. */
+struct unit_choice {
+    struct unit_tables *tables;
+    struct function *function;
+    const struct sequence *sequence;
+    bool is_folded;
+};
+
 /* What a unit knows about an address. It answers if it has a row or a scope. */
 struct unit_answer {
     struct unit_tables *tables;
@@ -94,11 +102,17 @@ struct function_list unit_tables_list_functions(struct unit_tables *tables,
                                                 const struct unit_cache *cache,
                                                 struct scratch *scratch);
 
-/* As unit_tables_find, from a function and a sequence of the caller's choice. Either may be NULL.
- */
-bool unit_tables_answer(struct unit_tables *tables, const struct unit_cache *cache,
-                        struct function *function, const struct sequence *sequence,
-                        uint64_t address, struct unit_answer *answer, struct scratch *scratch);
+/* The first half of unit_tables_find. It shortens the reach to that of the choice. */
+struct unit_choice unit_tables_choose(struct unit_tables *tables, const struct unit_cache *cache,
+                                      uint64_t address, uint64_t *reach, struct scratch *scratch);
+
+/* The second half, which also takes a choice of the caller's own. */
+bool unit_tables_answer(const struct unit_cache *cache, struct unit_choice choice, uint64_t address,
+                        struct unit_answer *answer, struct scratch *scratch);
+
+/* Returns only the scope of that answer. */
+const struct scope *unit_tables_scope(const struct unit_cache *cache, struct unit_choice choice,
+                                      uint64_t address, struct scratch *scratch);
 
 /* Appends the address of each live row, as a key. If another unit has listed the same line table,
  * only the sequences that this unit's functions decide on are needed. */

@@ -16,6 +16,7 @@
 #include "object/symbol_table.h"
 #include "object/symbols.h"
 #include "resolve/discarded_code.h"
+#include "resolve/reach.h"
 #include "resolve/variable_index.h"
 
 #include <stdbool.h>
@@ -49,6 +50,7 @@ struct search {
     struct variable_source *source;
     struct place place;
     uint64_t section_address; /* in DWARF's terms */
+    uint64_t *reach;
     struct scratch *scratch;
 };
 
@@ -126,6 +128,8 @@ static enum fit fit_of(const struct search *search, struct variable *variable,
         return FIT_NONE;
     uint64_t start = variable->location.address - search->section_address;
     uint64_t into = search->place.offset - start;
+    reach_stop_at(search->reach, into, 1);
+    reach_stop_at(search->reach, into, details->size);
     bool covers = details->has_size ? into < details->size
                                     : into == 0 || (covering && covering->value == start);
     if (!covers)
@@ -172,7 +176,8 @@ static const char *declaring_file(const struct search *search,
                      declaration->file, arena_of(search));
 }
 
-static bool find(struct source *base, struct answer *answer, struct scratch_pool *scratch)
+static bool find_range(struct source *base, struct answer *answer, uint64_t *reach,
+                       struct scratch_pool *scratch)
 {
     struct variable_source *source = (struct variable_source *)base;
     struct place place = answer->place;
@@ -184,8 +189,10 @@ static bool find(struct source *base, struct answer *answer, struct scratch_pool
     source->is_indexed = true;
 
     struct search search = {source, place,
-                            object_dwarf_address(source->cache->info->object, place.section),
+                            object_dwarf_address(source->cache->info->object, place.section), reach,
                             scratch_pool_get(scratch, MAIN_WORKER)};
+    reach_stop_at_next(reach, search.section_address + place.offset, source->index.addresses.items,
+                       source->index.addresses.count);
     struct variable *variable = choose_near(&search, place.offset, covering);
     /* The nearest variable can be a small one inside the one that we want. */
     if (!variable && covering)
@@ -211,6 +218,11 @@ static bool find(struct source *base, struct answer *answer, struct scratch_pool
     return true;
 }
 
+static bool find(struct source *source, struct answer *answer, struct scratch_pool *scratch)
+{
+    return find_range(source, answer, &(uint64_t){1}, scratch);
+}
+
 static void close_source(struct source *base)
 {
     struct variable_source *source = (struct variable_source *)base;
@@ -220,7 +232,8 @@ static void close_source(struct source *base)
 
 struct source *variable_source_open(struct unit_cache *cache, struct data_symbols *data_symbols)
 {
-    static const struct source_methods methods = {.find = find, .close = close_source};
+    static const struct source_methods methods = {
+        .find = find, .find_range = find_range, .close = close_source};
     struct variable_source *source = memory_zeroed(1, sizeof *source);
     *source = (struct variable_source){
         .source = {&methods}, .cache = cache, .data_symbols = data_symbols};

@@ -1,0 +1,33 @@
+/* A reach is how many bytes an answer is sure to hold for, from its address on. It starts long, and
+ * each table that the answer depends on shortens it. It is never 0. */
+#ifndef RESOLVE_REACH_H
+#define RESOLVE_REACH_H
+
+#include "base/sort.h"
+#include "base/span_map.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* A boundary that is not above the address has no effect. */
+static inline void reach_stop_at(uint64_t *reach, uint64_t address, uint64_t boundary)
+{
+    if (boundary > address && boundary - address < *reach)
+        *reach = boundary - address;
+}
+
+/* The boundaries ascend. */
+static inline void reach_stop_at_next(uint64_t *reach, uint64_t address, const uint64_t *boundaries,
+                                      size_t count)
+{
+    size_t passed = count_up_to(boundaries, count, address);
+    if (passed < count)
+        reach_stop_at(reach, address, boundaries[passed]);
+}
+
+static inline void reach_stop_in_map(uint64_t *reach, uint64_t address, const struct span_map *map)
+{
+    reach_stop_at_next(reach, address, map->starts, map->count);
+}
+
+#endif
