@@ -14,6 +14,12 @@ bool index_has_magic(const uint8_t *bytes, size_t size)
     return size >= INDEX_MAGIC_SIZE && memcmp(bytes, INDEX_MAGIC, INDEX_MAGIC_SIZE) == 0;
 }
 
+bool index_refuse(const struct index_file *file, struct error *error)
+{
+    return error_set(error, ERROR_BAD_FILE, "%s: the index is damaged" REWRITE_ADVICE,
+                     file->damage->path);
+}
+
 static bool chunk_is_intact(const struct index_file *file, size_t chunk)
 {
     if (atomic_load_explicit(&file->chunk_states[chunk], memory_order_relaxed) != CHUNK_UNCHECKED)
