@@ -76,8 +76,8 @@ libaddr2line_a_SOURCES = \
 	src/index/file.c src/index/file.h \
 	src/index/format.c src/index/format.h \
 	src/index/packed_table.c src/index/packed_table.h \
-	src/index/row_set.c src/index/row_set.h \
 	src/index/saved_layout.c src/index/saved_layout.h \
+	src/index/table_builder.c src/index/table_builder.h \
 	src/index/writer.c src/index/writer.h \
 	src/locate/binaries.c src/locate/binaries.h \
 	src/locate/debug_files.c src/locate/debug_files.h \

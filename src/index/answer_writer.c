@@ -7,7 +7,7 @@
 #include "index/answer_format.h"
 #include "index/format.h"
 #include "index/packed_table.h"
-#include "index/row_set.h"
+#include "index/table_builder.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -51,7 +51,7 @@ struct scope_links {
 
 struct answer_writer {
     struct index_writer *index;
-    struct row_set functions, contexts;
+    struct table_builder functions, contexts;
     VEC(uint64_t) directory, row_sections;
 
     /* The block in hand. */
@@ -74,9 +74,9 @@ struct answer_writer *answer_writer_create(struct index_writer *index)
 {
     struct answer_writer *writer = memory_zeroed(1, sizeof *writer);
     writer->index = index;
-    writer->functions = row_set_make(FUNCTION_COLUMN_COUNT);
-    writer->contexts = row_set_make(CONTEXT_COLUMN_COUNT);
-    writer->last_context_row = row_set_intern(&writer->contexts, writer->last_context);
+    writer->functions = table_builder_make(FUNCTION_COLUMN_COUNT);
+    writer->contexts = table_builder_make(CONTEXT_COLUMN_COUNT);
+    writer->last_context_row = table_builder_intern(&writer->contexts, writer->last_context);
     return writer;
 }
 
@@ -108,7 +108,7 @@ static uint32_t context_row(struct answer_writer *writer, const char *comp_dir,
     values[CONTEXT_REASON_BUILD_ID] = string_reference(writer, reason->build_id);
     if (memcmp(values, writer->last_context, sizeof values) != 0) {
         memcpy(writer->last_context, values, sizeof values);
-        writer->last_context_row = row_set_intern(&writer->contexts, values);
+        writer->last_context_row = table_builder_intern(&writer->contexts, values);
     }
     return writer->last_context_row;
 }
@@ -142,7 +142,8 @@ static uint32_t function_number(struct answer_writer *writer, const struct funct
         values[FUNCTION_FILE] = string_reference(writer, key->file);
         values[FUNCTION_SOURCE_NAME] = string_reference(writer, key->source_name);
         values[FUNCTION_DECLARED_FILE] = string_reference(writer, key->declared_file);
-        *recent = (struct recent_function){*key, row_set_intern(&writer->functions, values) + 1};
+        *recent =
+            (struct recent_function){*key, table_builder_intern(&writer->functions, values) + 1};
     }
     return recent->number;
 }
@@ -278,8 +279,8 @@ void answer_writer_finish(struct answer_writer *writer, const struct reason *rea
     packed_table_write(&sections[INDEX_ROW_ORDER], &context, 1, ROW_ORDER_COLUMN_COUNT);
     packed_table_write(&sections[INDEX_BLOCK_DIRECTORY], writer->directory.items,
                        writer->directory.count / DIRECTORY_COLUMN_COUNT, DIRECTORY_COLUMN_COUNT);
-    row_set_finish(&writer->functions, &sections[INDEX_FUNCTIONS]);
-    row_set_finish(&writer->contexts, &sections[INDEX_CONTEXTS]);
+    table_builder_finish(&writer->functions, &sections[INDEX_FUNCTIONS]);
+    table_builder_finish(&writer->contexts, &sections[INDEX_CONTEXTS]);
 
     VEC_FREE(&writer->directory);
     VEC_FREE(&writer->row_sections);
