@@ -6,12 +6,6 @@
 #include "index/format.h"
 
 #include <stddef.h>
-#include <stdint.h>
-
-struct block {
-    uint64_t key;
-    struct packed_table ranges, scopes;
-};
 
 void answer_reader_open(struct answer_reader *reader, const struct index_file *file)
 {
@@ -32,7 +26,7 @@ static bool bad_block(const struct answer_reader *reader)
 
 /* Verifies the whole block, so that its rows need only be checked to exist. */
 ALWAYS_INLINE bool open_block(const struct answer_reader *reader, uint64_t number,
-                              struct block *block)
+                              struct answer_block *block)
 {
     const struct packed_table *directory = &reader->directory;
     struct index_extent section = reader->file->sections[INDEX_BLOCKS];
@@ -48,10 +42,14 @@ ALWAYS_INLINE bool open_block(const struct answer_reader *reader, uint64_t numbe
 
     struct cursor cursor = index_cursor(
         reader->file, (struct index_extent){section.start + start, section.start + end});
+    block->end_key = 0;
     block->key = packed_value(directory, number, DIRECTORY_KEY);
     packed_table_parse(&block->ranges, &cursor, RANGE_COLUMN_COUNT);
     packed_table_parse(&block->scopes, &cursor, SCOPE_COLUMN_COUNT);
-    return (!cursor.failed && block->ranges.row_count > 0) || bad_block(reader);
+    if (cursor.failed || block->ranges.row_count == 0)
+        return bad_block(reader);
+    block->end_key = is_last ? UINT64_MAX : packed_value(directory, number + 1, DIRECTORY_KEY);
+    return true;
 }
 
 static bool read_context(const struct answer_reader *reader, uint64_t row, const char **comp_dir,
@@ -85,7 +83,7 @@ ALWAYS_INLINE bool read_function(const struct answer_reader *reader, uint64_t ro
            index_string(reader->file, packed_value(functions, row, FUNCTION_FILE), &frame->file);
 }
 
-static bool read_details(const struct answer_reader *reader, const struct block *block,
+static bool read_details(const struct answer_reader *reader, const struct answer_block *block,
                          uint64_t scope, struct place place, struct function_details *details)
 {
     const struct packed_table *functions = &reader->functions;
@@ -100,7 +98,7 @@ static bool read_details(const struct answer_reader *reader, const struct block 
                         &details->file);
 }
 
-static bool read_frames(const struct answer_reader *reader, const struct block *block,
+static bool read_frames(const struct answer_reader *reader, const struct answer_block *block,
                         uint64_t range, uint64_t scope, struct answer *answer, bool wants_details)
 {
     const struct packed_table *scopes = &block->scopes;
@@ -131,7 +129,7 @@ static bool read_frames(const struct answer_reader *reader, const struct block *
 }
 
 /* Returns the last range that starts at or before the key. */
-static uint64_t find_range(const struct block *block, uint64_t key)
+static uint64_t find_range(const struct answer_block *block, uint64_t key)
 {
     uint64_t range = 0;
     for (uint64_t count = block->ranges.row_count; count > 1; count -= count / 2)
@@ -141,30 +139,35 @@ static uint64_t find_range(const struct block *block, uint64_t key)
     return range;
 }
 
-bool answer_reader_find(const struct answer_reader *reader, struct answer *answer,
-                        bool wants_details)
+static bool find_block(const struct answer_reader *reader, uint64_t key, struct answer_block *block)
+{
+    uint64_t passed;
+    return reader->is_intact &&
+           packed_table_count_up_to(&reader->directory, reader->file, DIRECTORY_KEY, key,
+                                    &passed) &&
+           open_block(reader, passed - 1, block);
+}
+
+bool answer_reader_find(const struct answer_reader *reader, struct answer_block *block,
+                        struct answer *answer, bool wants_details)
 {
     uint64_t linear = answer->place.section->linear;
     uint64_t key = linear + answer->place.offset;
-    uint64_t passed;
-    struct block block;
-    if (!reader->is_intact ||
-        !packed_table_count_up_to(&reader->directory, reader->file, DIRECTORY_KEY, key, &passed) ||
-        !open_block(reader, passed - 1, &block))
+    if ((key < block->key || key >= block->end_key) && !find_block(reader, key, block))
         return false;
-    uint64_t range = find_range(&block, key);
-    uint64_t scope = packed_value(&block.ranges, range, RANGE_SCOPE);
-    if (scope >= block.scopes.row_count)
+    uint64_t range = find_range(block, key);
+    uint64_t scope = packed_value(&block->ranges, range, RANGE_SCOPE);
+    if (scope >= block->scopes.row_count)
         return bad_block(reader);
 
-    uint64_t variable = packed_value(&block.scopes, scope, SCOPE_VARIABLE_START);
+    uint64_t variable = packed_value(&block->scopes, scope, SCOPE_VARIABLE_START);
     if (variable != 0)
         answer->variable =
-            (struct variable_extent){true, start_decode(variable, block.key) - linear,
-                                     packed_value(&block.scopes, scope, SCOPE_VARIABLE_SIZE)};
-    bool has_frames = packed_value(&block.scopes, scope, SCOPE_FUNCTION) != 0;
-    return (!has_frames || read_frames(reader, &block, range, scope, answer, wants_details)) &&
-           read_context(reader, packed_value(&block.scopes, scope, SCOPE_CONTEXT),
+            (struct variable_extent){true, start_decode(variable, block->key) - linear,
+                                     packed_value(&block->scopes, scope, SCOPE_VARIABLE_SIZE)};
+    bool has_frames = packed_value(&block->scopes, scope, SCOPE_FUNCTION) != 0;
+    return (!has_frames || read_frames(reader, block, range, scope, answer, wants_details)) &&
+           read_context(reader, packed_value(&block->scopes, scope, SCOPE_CONTEXT),
                         &answer->frames.comp_dir, &answer->reason);
 }
 
@@ -194,7 +197,7 @@ static bool visit_section(struct listing *listing, const struct section *section
         return false;
     for (uint64_t number = passed > 0 ? passed - 1 : 0; number < reader->directory.row_count;
          number++) {
-        struct block block;
+        struct answer_block block;
         if (!open_block(reader, number, &block))
             return false;
         if (block.key - section->linear >= section->size)

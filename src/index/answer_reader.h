@@ -8,6 +8,7 @@
 #include "index/packed_table.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct answer_reader {
     const struct index_file *file;
@@ -17,10 +18,17 @@ struct answer_reader {
 
 void answer_reader_open(struct answer_reader *reader, const struct index_file *file);
 
+/* An open block, which answers for the keys from `key` to `end_key`. Zero is none. */
+struct answer_block {
+    uint64_t key, end_key;
+    struct packed_table ranges, scopes;
+};
+
 /* Sets all that the index has for answer->place, with the details of functions if they are wanted.
- * Returns false on damage, and then the answer is worthless. */
-bool answer_reader_find(const struct answer_reader *reader, struct answer *answer,
-                        bool wants_details);
+ * Returns false on damage, and then the answer is worthless. `block` is the caller's memory of the
+ * last look-up, which spares a search for a neighbouring one. */
+bool answer_reader_find(const struct answer_reader *reader, struct answer_block *block,
+                        struct answer *answer, bool wants_details);
 
 /* Visits the places at which a line table had a row, and sets `reason` to why there are none.
  * Returns false on damage. */

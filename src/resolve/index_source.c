@@ -1,23 +1,135 @@
 #include "resolve/index_source.h"
 
+#include "base/arena.h"
+#include "base/arena_pool.h"
 #include "base/memory.h"
+#include "base/parallel.h"
+#include "base/sort.h"
+#include "base/vec.h"
 #include "dwarf/scratch.h"
 #include "index/answer_reader.h"
 
+#include <stddef.h>
 #include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    WORTH_LOOKING_AHEAD = 2048, /* places; fewer do not repay a thread */
+    PLACES_PER_TASK = 1024,
+};
+
+/* An answer that was decoded ahead. Only the usual kind is kept: frames, and no reason. */
+struct decoded {
+    struct place place;
+    const char *comp_dir;
+    const struct frame *frames;
+    size_t frame_count; /* 0 if it was not kept */
+};
 
 struct index_source {
     struct source source;
     const struct layout *layout;
     struct answer_reader reader;
+    struct answer_block block;
     bool gives_function_details;
+
+    VEC(struct decoded) ahead;
+    size_t next_ahead;
+    struct arena_pool frames_ahead;
 };
+
+struct decoding_job {
+    struct index_source *source;
+    const struct place *places;
+    const struct keyed *order;
+};
+
+static void decode_some(void *context, size_t task, size_t worker)
+{
+    const struct decoding_job *job = context;
+    struct index_source *source = job->source;
+    struct arena *arena = arena_pool_get(&source->frames_ahead, worker);
+    struct answer_block block = {0};
+    struct answer answer;
+    answer.frames.selection = FRAMES_ALL;
+    for (size_t i = task * PLACES_PER_TASK;
+         i < MIN((task + 1) * PLACES_PER_TASK, source->ahead.count); i++) {
+        answer.place = job->places[job->order[i].value];
+        answer.variable.is_variable = false;
+        answer.frames.count = 0;
+        struct decoded *decoded = &source->ahead.items[job->order[i].value];
+        *decoded = (struct decoded){.place = answer.place};
+        if (answer_reader_find(&source->reader, &block, &answer, false) &&
+            answer.reason.kind == REASON_NONE && !answer.variable.is_variable)
+            *decoded = (struct decoded){answer.place, answer.frames.comp_dir,
+                                        VEC_COPY(&answer.frames, arena), answer.frames.count};
+    }
+}
+
+/* In order of address, neighbours share a block and its functions, and the file is read in order.
+ */
+static void look_ahead(struct source *base, const struct place *places, size_t count,
+                       struct scratch_pool *scratch)
+{
+    (void)scratch;
+    struct index_source *source = (struct index_source *)base;
+    if (source->ahead.count > 0)
+        arena_pool_free(&source->frames_ahead);
+    source->ahead.count = source->next_ahead = 0;
+    if (count < WORTH_LOOKING_AHEAD || source->gives_function_details)
+        return;
+
+    struct keyed *order = memory_resize(NULL, count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct keyed){places[i].section->linear + places[i].offset, i};
+    sort_keyed(order, count);
+    VEC_RESERVE(&source->ahead, count);
+    source->ahead.count = count;
+    parallel_for(howmany(count, PLACES_PER_TASK), true, decode_some,
+                 &(struct decoding_job){source, places, order});
+    free(order);
+}
+
+/* The far stage fetches an answer's frames, so that the near stage can fetch their names. */
+static void prefetch_answers(const struct decoded *next, size_t count)
+{
+    enum { NEAR = 4, FAR = 2 * NEAR };
+    if (count <= FAR)
+        return;
+    for (size_t i = 0; i < next[FAR].frame_count; i += 2)
+        __builtin_prefetch(&next[FAR].frames[i]);
+    for (size_t i = 0; i < next[NEAR].frame_count; i++) {
+        __builtin_prefetch(next[NEAR].frames[i].function);
+        __builtin_prefetch(next[NEAR].frames[i].file);
+    }
+}
+
+static bool take_decoded(struct index_source *source, struct answer *answer)
+{
+    size_t left = source->ahead.count - source->next_ahead;
+    const struct decoded *next = left > 0 ? &source->ahead.items[source->next_ahead] : NULL;
+    if (!next || next->place.section != answer->place.section ||
+        next->place.offset != answer->place.offset)
+        return false;
+    source->next_ahead++;
+    prefetch_answers(next, left);
+    if (next->frame_count == 0)
+        return false;
+    frames_start(&answer->frames, next->frames[0]);
+    answer->frames.comp_dir = next->comp_dir;
+    for (size_t i = 1; i < next->frame_count && frames_add_caller(&answer->frames, next->frames[i]);
+         i++)
+        continue;
+    return true;
+}
 
 static bool find(struct source *base, struct answer *answer, struct scratch_pool *scratch)
 {
     (void)scratch;
-    const struct index_source *source = (struct index_source *)base;
-    if (!answer_reader_find(&source->reader, answer, source->gives_function_details)) {
+    struct index_source *source = (struct index_source *)base;
+    if (!take_decoded(source, answer) &&
+        !answer_reader_find(&source->reader, &source->block, answer,
+                            source->gives_function_details)) {
         answer->frames.count = 0;
         answer->variable = (struct variable_extent){0};
         answer->reason = (struct reason){.kind = REASON_DAMAGED};
@@ -25,14 +137,18 @@ static bool find(struct source *base, struct answer *answer, struct scratch_pool
     return true;
 }
 
-static void close_source(struct source *source)
+static void close_source(struct source *base)
 {
+    struct index_source *source = (struct index_source *)base;
+    VEC_FREE(&source->ahead);
+    arena_pool_free(&source->frames_ahead);
     free(source);
 }
 
 struct source *index_source_open(const struct object *object, bool gives_function_details)
 {
-    static const struct source_methods methods = {.find = find, .close = close_source};
+    static const struct source_methods methods = {
+        .look_ahead = look_ahead, .find = find, .close = close_source};
     struct index_source *source = memory_zeroed(1, sizeof *source);
     *source = (struct index_source){.source = {&methods},
                                     .layout = &object->layout,
