@@ -36,7 +36,7 @@ def by_faddr2line(binary: Path, name: str, offset: int) -> list[str]:
     """Without the size, faddr2line answers also where the call is in a function's last bytes."""
     script = inputs.kernel_scripts() / "faddr2line"
     output = inputs.output_of([script, binary, f"{name}+{offset:#x}"])
-    frames = re.findall(r"(?m)^(?: \(inlined by\) )?(\S+ at \S+)", output)
+    frames = re.findall(r"(?m)^ ?(?:\(inlined by\) )?(\S+ at \S+)", output)
     return [re.sub(r" at .*/", " at ", frame) for frame in frames]
 
 
