@@ -75,6 +75,16 @@ struct symbols *resolver_symbols(const struct resolver *resolver)
     return resolver->symbols;
 }
 
+const struct symbol *resolver_symbol_around(struct resolver *resolver, struct place place)
+{
+    const struct symbol *symbol = data_symbols_find(&resolver->data_symbols, place);
+    if (symbol)
+        return symbol;
+    symbol = symbols_find(resolver->symbols, place.section, place.offset);
+    return symbol && (symbol->size == 0 || place.offset - symbol->value < symbol->size) ? symbol
+                                                                                        : NULL;
+}
+
 const char *resolver_overwritten_file(const struct resolver *resolver)
 {
     return debug_info_overwritten_file(&resolver->info);

@@ -7,6 +7,7 @@
 #include "dwarf/scratch.h"
 #include "locate/file_search.h"
 #include "object/object.h"
+#include "object/symbol_table.h"
 #include "object/symbols.h"
 
 #include <stdbool.h>
@@ -27,6 +28,9 @@ struct resolver *resolver_open(struct object *object, const struct resolver_opti
 void resolver_close(struct resolver *resolver);
 
 struct symbols *resolver_symbols(const struct resolver *resolver);
+
+/* Returns the symbol of the variable or else the function that covers the place, or NULL. */
+const struct symbol *resolver_symbol_around(struct resolver *resolver, struct place place);
 
 /* Returns the path of a debug file that has been written to since it was opened, or NULL. */
 const char *resolver_overwritten_file(const struct resolver *resolver);

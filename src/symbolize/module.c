@@ -193,6 +193,16 @@ bool module_find_symbol(struct module *module, const char *name, struct module_s
     return true;
 }
 
+const char *module_symbol_around(struct module *module, struct place place,
+                                 struct module_symbol *symbol)
+{
+    const struct symbol *found = resolver_symbol_around(module_resolver(module), place);
+    if (!found)
+        return NULL;
+    *symbol = describe_symbol(found);
+    return found->name;
+}
+
 bool module_has_all_symbols(struct module *module)
 {
     return symbols_are_complete(resolver_symbols(module_resolver(module)));
