@@ -25,7 +25,17 @@ install-data-local:
 		>'$(DESTDIR)$(completiondir)'/$(installed_name)
 	chmod 644 '$(DESTDIR)$(completiondir)'/$(installed_name)
 
+# The link is off PATH, so as not to shadow LLVM's tool. Clients go by its name, so only its target
+# follows --program-prefix.
+linkdir = $(libexecdir)/fast-addr2line
+
+install-exec-hook:
+	$(MKDIR_P) '$(DESTDIR)$(linkdir)'
+	ln -sfr '$(DESTDIR)$(bindir)'/$(installed_name) '$(DESTDIR)$(linkdir)/llvm-symbolizer'
+
 uninstall-local:
+	rm -f '$(DESTDIR)$(linkdir)/llvm-symbolizer'
+	rmdir '$(DESTDIR)$(linkdir)' 2>/dev/null || true
 	rm -f '$(DESTDIR)$(completiondir)'/$(installed_name)
 
 distclean-local:

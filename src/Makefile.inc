@@ -33,6 +33,12 @@ libaddr2line_a_SOURCES = \
 	src/cli/files.c src/cli/files.h \
 	src/cli/input.c src/cli/input.h \
 	src/cli/json.c src/cli/json.h \
+	src/cli/llvm_answer.c src/cli/llvm_answer.h \
+	src/cli/llvm_json.c src/cli/llvm_json.h \
+	src/cli/llvm_options.c src/cli/llvm_options.h \
+	src/cli/llvm_query.c src/cli/llvm_query.h \
+	src/cli/llvm_session.c src/cli/llvm_session.h \
+	src/cli/llvm_text.c src/cli/llvm_text.h \
 	src/cli/log_input.c src/cli/log_input.h \
 	src/cli/log_printer.c src/cli/log_printer.h \
 	src/cli/log_request.c src/cli/log_request.h \

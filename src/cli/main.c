@@ -3,6 +3,7 @@
 #include "cli/annotate.h"
 #include "cli/diag.h"
 #include "cli/files.h"
+#include "cli/llvm_session.h"
 #include "cli/options.h"
 #include "cli/session.h"
 
@@ -15,6 +16,10 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     diag_set_program(argv[0]);
     diag_catch_truncation();
+    if (llvm_session_is_wanted(argv[0])) {
+        llvm_session_run(argc, argv);
+        return EXIT_SUCCESS;
+    }
 
     struct options options;
     options_parse(&options, argc, argv);

@@ -255,7 +255,7 @@ static void apply_option(struct options *options, int option, const char *argume
         exit(EXIT_SUCCESS);
     case 'V':
     case 'v':
-        usage_print_version();
+        usage_print_version("addr2line");
         exit(EXIT_SUCCESS);
     default:
         usage_print(stderr);
@@ -272,37 +272,54 @@ static int apply_options(struct options *options, int argc, char **argv)
     return optind;
 }
 
-static void read_environment(struct options *options)
+char **options_split_variable(const char *name)
 {
-    const char *text = getenv(ENVIRONMENT_VARIABLE);
+    const char *text = getenv(name);
     if (!text)
-        return;
+        return NULL;
     /* The first word is what getopt starts its messages with. */
-    char *line = concat(ENVIRONMENT_VARIABLE " ", text, NULL);
-    char **words = options->environment_words = buildargv(line);
+    char *line = concat(name, " ", text, NULL);
+    char **words = buildargv(line);
     free(line);
-
-    int count = countargv(words);
-    for (int i = apply_options(options, count, words); i < count; i++)
-        if (*words[i]) /* Trailing white space gives an empty word. */
-            diag_fatal(ENVIRONMENT_VARIABLE ": '%s' is not an option", words[i]);
+    return words;
 }
 
-static void read_command_line(struct options *options, int argc, char **argv)
+void options_refuse_operands(char **words, int first)
 {
-    char **original = argv;
-    expandargv(&argc, &argv);
-    if (argv != original) {
-        options->expanded_arguments = argv;
-        /* An @file may start with a byte-order mark. */
-        for (int i = 1; i < argc; i++) {
-            const char *text = skip_byte_order_mark(argv[i]);
-            memmove(argv[i], text, strlen(text) + 1);
-        }
+    for (int i = first; words[i]; i++)
+        if (*words[i]) /* Trailing white space gives an empty word. */
+            diag_fatal("%s: '%s' is not an option", words[0], words[i]);
+}
+
+void options_begin(struct options *options)
+{
+    char **words = options_split_variable(ENVIRONMENT_VARIABLE);
+    *options = (struct options){.environment_words = words};
+    if (words)
+        options_refuse_operands(words, apply_options(options, countargv(words), words));
+}
+
+void options_expand_arguments(struct options *options, int *argc, char ***argv)
+{
+    char **original = *argv;
+    expandargv(argc, argv);
+    if (*argv == original)
+        return;
+    char **words = options->expanded_arguments = *argv;
+    /* An @file may start with a byte-order mark. */
+    for (int i = 1; i < *argc; i++) {
+        const char *text = skip_byte_order_mark(words[i]);
+        memmove(words[i], text, strlen(text) + 1);
     }
-    int first = apply_options(options, argc, argv);
-    options->operands = argv + first;
-    options->operand_count = (size_t)(argc - first);
+}
+
+void options_finish(struct options *options, char **operands, size_t operand_count)
+{
+    options->operands = operands;
+    options->operand_count = operand_count;
+    options->module.debug_directories = options->debug_directories.items;
+    options->module.debug_directory_count = options->debug_directories.count;
+    options->module.log = diag_log_sink(options->explain);
 }
 
 static void refuse_together(bool first, const char *first_name, bool second,
@@ -346,9 +363,10 @@ static void check_combination(const struct options *options)
 
 void options_parse(struct options *options, int argc, char **argv)
 {
-    *options = (struct options){0};
-    read_environment(options);
-    read_command_line(options, argc, argv);
+    options_begin(options);
+    options_expand_arguments(options, &argc, &argv);
+    int first = apply_options(options, argc, argv);
+    options_finish(options, argv + first, (size_t)(argc - first));
     check_combination(options);
 
     bool input_names_files = options->annotate || options->process.kind != PROCESS_NONE;
@@ -358,10 +376,6 @@ void options_parse(struct options *options, int argc, char **argv)
         options->format.functions = options->format.pretty = options->format.demangle = true;
         options->inlines = true;
     }
-
-    options->module.debug_directories = options->debug_directories.items;
-    options->module.debug_directory_count = options->debug_directories.count;
-    options->module.log = diag_log_sink(options->explain);
 }
 
 enum frame_selection options_frame_selection(const struct options *options)

@@ -55,6 +55,19 @@ struct options {
 void options_parse(struct options *options, int argc, char **argv);
 void options_free(struct options *options);
 
+/* The steps of options_parse, for a front end with a command line of its own. The first reads
+ * $ADDR2LINE_OPTIONS, the second replaces each @FILE, and the last completes `module`. */
+void options_begin(struct options *options);
+void options_expand_arguments(struct options *options, int *argc, char ***argv);
+void options_finish(struct options *options, char **operands, size_t operand_count);
+
+/* Returns an environment variable's name and then its words, for freeargv, or NULL if it is unset.
+ */
+char **options_split_variable(const char *name);
+
+/* Exits if any of those words is left, from `first` on. */
+void options_refuse_operands(char **words, int first);
+
 enum frame_selection options_frame_selection(const struct options *options);
 
 #endif

@@ -84,3 +84,12 @@ void output_hex(struct output *output, uint64_t number, unsigned digits)
         text[i] = "0123456789abcdef"[number & 0xf];
     output_bytes(output, text, digits);
 }
+
+void output_short_hex(struct output *output, uint64_t number)
+{
+    unsigned digits = 1;
+    for (uint64_t rest = number >> 4; rest != 0; rest >>= 4)
+        digits++;
+    output_string(output, "0x");
+    output_hex(output, number, digits);
+}

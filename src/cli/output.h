@@ -43,4 +43,7 @@ void output_decimal(struct output *output, uint64_t number);
 /* Writes the low `digits` digits, at most 16, in lower case. */
 void output_hex(struct output *output, uint64_t number, unsigned digits);
 
+/* Writes 0x and as few digits as will do. */
+void output_short_hex(struct output *output, uint64_t number);
+
 #endif

@@ -73,9 +73,10 @@ void usage_print(FILE *stream)
     free(targets);
 }
 
-void usage_print_version(void)
+void usage_print_version(const char *tool)
 {
-    puts("addr2line (" PACKAGE_NAME ") " PACKAGE_VERSION "\n"
-         "Built with BFD " LIBBFD_VERSION ".\n"
-         "This is free software, under the GPL, version 3 or later. It has no warranty.");
+    printf("%s (" PACKAGE_NAME ") " PACKAGE_VERSION "\n"
+           "Built with BFD " LIBBFD_VERSION ".\n"
+           "This is free software, under the GPL, version 3 or later. It has no warranty.\n",
+           tool);
 }

@@ -6,6 +6,6 @@
 
 /* Failures to write are ignored: clients probe with --help while stdout is closed. */
 void usage_print(FILE *stream);
-void usage_print_version(void);
+void usage_print_version(const char *tool);
 
 #endif

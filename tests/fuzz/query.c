@@ -1,13 +1,25 @@
 /* Fuzzes the splitting of input into lines, their parsing, and their quoting in JSON. */
 #include "cli/input.h"
 #include "cli/json.h"
+#include "cli/llvm_query.h"
 #include "fuzz.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
+static void check_llvm_query(struct line line)
+{
+    struct llvm_query query = llvm_query_parse(line, (struct llvm_file){0});
+    struct llvm_file file = query.file;
+    fuzz_require(!query.is_valid || file.length > 0);
+    fuzz_require(!file.text ||
+                 (file.text >= line.text && file.text + file.length <= line.text + line.length));
+    llvm_query_parse(line, (struct llvm_file){"a.out", 5, false});
+}
+
 static void check_line(struct line line)
 {
+    check_llvm_query(line);
     struct query query = query_parse(line);
     fuzz_require(query.word >= line.text &&
                  query.word + query.word_length <= line.text + line.length);

@@ -33,6 +33,7 @@ BUILDS = [
 ]  # fmt: skip
 OBJECT_TARGETS = ["x86_64-linux-gnu", "i386-linux-gnu", "riscv64", "mips64el", "bpfeb", "msp430"]
 QUERIES = '0x1060\r\n\ufeffmain+0x10/0x20\n,\n-1\n\nadd\nns::g() + 4\n"é"\t\\\nFFFFFFFFFFFFFFFFF'
+LLVM_QUERIES = "CODE \"a b\" 0x10\nDATA FILE:'a' 0b1\nFRAME BUILDID:abc 0o7\na 017 b\n"
 LOGS = [
     "CPU: 0 Tainted: G W 6.1.0 #1\nRIP: 0010:f+0x1/0x2 [m ab]\n[<c0>] (g+0x1/0x2) (P)",
     "Linux version 6.1 (a)\nbelongs to the variable:\n v+0x1/0x2\nWARNING: at f+0x1/0x2",
@@ -76,7 +77,8 @@ def address_spaces(library):
 
 
 def make_seeds(folder):
-    seeds = {"dwarf": [], "object": [], "package": [], "query": [QUERIES.encode()]}
+    seeds = {"dwarf": [], "object": [], "package": []}
+    seeds["query"] = [QUERIES.encode(), LLVM_QUERIES.encode()]
     seeds["logs"] = [log.encode() for log in LOGS]
     link = f"-O2 -nostdlib -static -Wl,-N,-e,main {PROGRAMS / 'inlines.c'} -o seed"
     for build in BUILDS:
