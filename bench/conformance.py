@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench import coverage, generated, inputs, kernel, logs, variables
+from bench import coverage, generated, inputs, kernel, llvm, logs, variables
 from testkit import answers, split
 
 OURS = Path("addr2line").absolute()
@@ -199,6 +199,8 @@ CHECKS: dict[str, Callable[[], bool]] = {
         "a real trace, frames against faddr2line", *logs.trace_against_faddr2line(OURS)
     ),
     "kernel-scripts": check_kernel_scripts,
+    "llvm-vmlinux": lambda: llvm.check_styles(OURS, "vmlinux", inputs.vmlinux(), 20_000),
+    "llvm-ceph": lambda: llvm.check_styles(OURS, "ceph-osd", inputs.ceph(), 1_000),
     "many-dwo": check_many_dwo,
 }
 

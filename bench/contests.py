@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import inputs, logs
+from bench import inputs, llvm, logs
 
 OURS = Path("addr2line").absolute()
 
@@ -79,8 +79,36 @@ def sanitizer_log(_scratch: Path) -> Contest:
     )
 
 
+def llvm_lines(scratch: Path) -> Contest:
+    count = 100_000
+    queries = scratch / "code-lines"
+    addresses = inputs.draw_addresses(inputs.vmlinux(), count)
+    queries.write_bytes(llvm.code_lines(inputs.vmlinux(), addresses))
+    return Contest(
+        f"{count:,} `CODE` lines on vmlinux",
+        Entrant("ours", [llvm.link_to(OURS)]),
+        Entrant("llvm-symbolizer 22", [llvm.reference()]),
+        lambda output: output.count(b"\n\n") == count and output.count(b"??:0:0") < count // 100,
+        queries,
+    )
+
+
+def asan_report(_scratch: Path) -> Contest:
+    # Older sanitizers cannot always live with address randomisation.
+    command: inputs.Command = ["setarch", "-R", llvm.faulting_program()]
+    sources = (b"fault.cc:", b"tsearch.c:", b"ostream.tcc:", b"ceval.c:")
+    return Contest(
+        "An ASan fault and its report, through three large libraries",
+        Entrant("ours", command, llvm.fault_environment(llvm.link_to(OURS))),
+        Entrant("llvm-symbolizer 22", command, llvm.fault_environment(llvm.reference())),
+        lambda output: all(source in output for source in sources),
+    )
+
+
 CONTESTS: dict[str, Callable[[Path], Contest]] = {
     "kernel-trace": kernel_trace,
     "quiet-log": quiet_log,
     "sanitizer-log": sanitizer_log,
+    "llvm-lines": llvm_lines,
+    "asan-report": asan_report,
 }
