@@ -4,6 +4,7 @@
 #include "cli/printer.h"
 #include "symbolize/location.h"
 
+#include <demangle.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -16,11 +17,20 @@ struct recast {
     const struct answer *answer;
 };
 
+/* Demangling is the default here, so this spares most C names a look in the module's cache. */
+static bool may_be_mangled(const char *name)
+{
+    return *name == '_' || *name == '.' || *name == '$' ||
+           CURRENT_DEMANGLING_STYLE == gnat_demangling;
+}
+
 static const char *shown_name(const struct recast *recast, const char *name)
 {
     if (!name || !*name)
         return NULL;
-    return recast->options->common.format.demangle ? module_demangle(recast->module, name) : name;
+    return recast->options->common.format.demangle && may_be_mangled(name)
+               ? module_demangle(recast->module, name)
+               : name;
 }
 
 static const char *shown_file(const struct recast *recast, const char *file)
@@ -39,10 +49,18 @@ static void set_location(const struct recast *recast, struct llvm_frame *shown,
     shown->discriminator = frame->discriminator;
 }
 
+static const struct function_details *details_of(const struct recast *recast, size_t index)
+{
+    static const struct function_details unknown;
+    return recast->options->common.module.gives_function_details
+               ? &recast->answer->frames.details[index]
+               : &unknown;
+}
+
 static void set_function(const struct recast *recast, struct llvm_frame *shown, size_t index)
 {
     const struct frames *frames = &recast->answer->frames;
-    const struct function_details *details = &frames->details[index];
+    const struct function_details *details = details_of(recast, index);
     if (recast->options->short_names)
         shown->function = details->source_name;
     else if (recast->options->common.format.functions)
@@ -53,10 +71,10 @@ static void set_function(const struct recast *recast, struct llvm_frame *shown, 
 
 static struct llvm_frame make_frame(const struct recast *recast, size_t index)
 {
-    const struct frames *frames = &recast->answer->frames;
-    struct llvm_frame shown = {.start_file = shown_file(recast, frames->details[index].file),
-                               .start_line = frames->details[index].line};
-    set_location(recast, &shown, &frames->items[index]);
+    const struct function_details *details = details_of(recast, index);
+    struct llvm_frame shown = {.start_file = shown_file(recast, details->file),
+                               .start_line = details->line};
+    set_location(recast, &shown, &recast->answer->frames.items[index]);
     set_function(recast, &shown, index);
     return shown;
 }

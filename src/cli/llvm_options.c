@@ -246,7 +246,6 @@ static void set_defaults(struct options *common)
         .relative_names = common->format.relative_names,
     };
     common->inlines = true;
-    common->module.gives_function_details = true;
 }
 
 void llvm_options_parse(struct llvm_options *options, int argc, char **argv)
@@ -259,6 +258,8 @@ void llvm_options_parse(struct llvm_options *options, int argc, char **argv)
     options_expand_arguments(common, &argc, &argv);
     int first = apply_options(options, argc, argv);
     options_finish(common, argv + first, (size_t)(argc - first));
+    common->module.gives_function_details =
+        options->style == STYLE_JSON || options->short_names || options->skips_line_zero;
 }
 
 void llvm_options_free(struct llvm_options *options)
