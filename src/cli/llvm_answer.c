@@ -137,9 +137,10 @@ static void set_frames(struct llvm_answer *result, const struct recast *recast)
 static struct llvm_data describe_data(const struct recast *recast)
 {
     const struct answer *answer = recast->answer;
+    if (!answer->place.section)
+        return (struct llvm_data){0};
     struct module_symbol symbol;
-    const char *name =
-        answer->place.section ? module_symbol_around(recast->module, answer->place, &symbol) : NULL;
+    const char *name = module_symbol_around(recast->module, answer->place, &symbol);
     if (!answer->variable.is_variable)
         return name ? (struct llvm_data){name, symbol.address, symbol.size, symbol.file, 0}
                     : (struct llvm_data){0};

@@ -133,14 +133,14 @@ def test_data():
     sh("objcopy --strip-debug prog symbols")
     table = symbol_table("prog")
     for symbol, name, place in (
-        ("_ZN4bank7balanceE", "bank::balance", r"sanitized\.cc:9"),
-        ("_ZZN4bank6auditsEvE5count", "bank::audits()::count", r"sanitized\.cc:23"),
-        ("_ZN4bank7depositEPii", "bank::deposit(int*, int)", r"\?\?:\?"),
+        ("_ZN4bank7balanceE", "bank::balance", line_of("sanitized.cc", "balance")),
+        ("_ZZN4bank6auditsEvE5count", "bank::audits()::count", line_of("sanitized.cc", "count")),
+        ("_ZN4bank7depositEPii", "bank::deposit(int*, int)", "??:?"),
     ):
         start, size = table[symbol]
         query = f"DATA {start + size - 1}\n"
         head = f"{name}\n{start} {size}\n"
-        assert re.fullmatch(f"{re.escape(head)}{place}\n\n", ours("-s -e prog", query))
+        assert ours("-s -e prog", query) == f"{head}{place}\n\n"
         assert ours("-e symbols", query).startswith(head)
         arguments = "--output-style=JSON -e prog"
         assert ours(arguments, query) == llvms(arguments, query)

@@ -7,7 +7,7 @@
 namespace bank
 {
 
-int balance[4];
+int balance[4]; /* @balance */
 
 static inline __attribute__((always_inline)) int add(int *slot, int amount)
 {
@@ -21,7 +21,7 @@ __attribute__((noinline)) int deposit(int *slot, int amount)
 
 __attribute__((noinline)) int *audits()
 {
-    static int count;
+    static int count; /* @count */
     return &count;
 }
 
