@@ -13,16 +13,28 @@
 
 enum {
     BUFFER_SIZE = 4 * LINE_LIMIT,
+    WIDE_BUFFER_SIZE = 128 * BATCH_LIMIT,
     /* A client that sends this much at once is not waiting for each answer. */
     BULK_READ = 1024,
     SPIN_NANOSECONDS = 50000,
     LONGEST_SPIN_PAUSE = 1024, /* in reads */
 };
 
+static struct input make_input(int descriptor, size_t capacity)
+{
+    return (struct input){.descriptor = descriptor,
+                          .buffer = memory_resize(NULL, capacity + 1, 1),
+                          .capacity = capacity};
+}
+
 void input_open(struct input *input, int descriptor)
 {
-    *input =
-        (struct input){.descriptor = descriptor, .buffer = memory_resize(NULL, BUFFER_SIZE + 1, 1)};
+    *input = make_input(descriptor, BUFFER_SIZE);
+}
+
+void input_open_wide(struct input *input, int descriptor)
+{
+    *input = make_input(descriptor, WIDE_BUFFER_SIZE);
 }
 
 void input_close(struct input *input)
@@ -59,8 +71,8 @@ static void spin_for_input(struct input *input)
 
 static size_t read_once(struct input *input)
 {
-    ssize_t size =
-        descriptor_read(input->descriptor, input->buffer + input->end, BUFFER_SIZE - input->end);
+    ssize_t size = descriptor_read(input->descriptor, input->buffer + input->end,
+                                   input->capacity - input->end);
     if (size < 0)
         diag_fatal("cannot read the input: %s", strerror(errno));
     input->at_end = size == 0;
@@ -83,7 +95,7 @@ static void refill(struct input *input)
 
     spin_for_input(input);
     /* A pipe gives little at a time, and larger batches resolve faster. */
-    while (read_once(input) >= BULK_READ && input->end < BUFFER_SIZE &&
+    while (read_once(input) >= BULK_READ && input->end < input->capacity &&
            descriptor_is_readable(input->descriptor))
         continue;
 }

@@ -13,6 +13,7 @@ enum { LINE_LIMIT = 1 << 20, BATCH_LIMIT = 1 << 17 };
 struct input {
     int descriptor;
     char *buffer;
+    size_t capacity;
     size_t start, end; /* of what has been read and not handed out */
     size_t searched;   /* There is no newline between `start` and here. */
     bool at_end;
@@ -23,6 +24,9 @@ struct input {
 };
 
 void input_open(struct input *input, int descriptor);
+
+/* The same for lines that each hold a path, with room for a full batch of those. */
+void input_open_wide(struct input *input, int descriptor);
 void input_close(struct input *input);
 
 /* Replaces `lines` with all the lines that are waiting, and blocks only if there is none. Returns

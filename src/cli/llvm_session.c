@@ -199,7 +199,7 @@ static void answer_arguments(struct llvm_session *session, char **arguments, siz
 static void answer_standard_input(struct llvm_session *session)
 {
     struct input input;
-    input_open(&input, STDIN_FILENO);
+    input_open_wide(&input, STDIN_FILENO);
     while (input_next_batch(&input)) {
         for (size_t i = 0; i < input.lines.count; i++)
             add_line(session, input.lines.items[i]);
