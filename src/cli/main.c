@@ -4,6 +4,7 @@
 #include "cli/diag.h"
 #include "cli/files.h"
 #include "cli/index_command.h"
+#include "cli/llvm_session.h"
 #include "cli/options.h"
 #include "cli/session.h"
 
@@ -16,6 +17,10 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     diag_set_program(argv[0]);
     diag_catch_truncation();
+    if (llvm_session_is_wanted(argv[0])) {
+        llvm_session_run(argc, argv);
+        return EXIT_SUCCESS;
+    }
 
     struct options options;
     options_parse(&options, argc, argv);
