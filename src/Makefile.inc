@@ -75,8 +75,11 @@ libaddr2line_a_SOURCES = \
 	src/index/answer_writer.c src/index/answer_writer.h \
 	src/index/file.c src/index/file.h \
 	src/index/format.c src/index/format.h \
+	src/index/name_table.c src/index/name_table.h \
 	src/index/packed_table.c src/index/packed_table.h \
+	src/index/saved_code.c src/index/saved_code.h \
 	src/index/saved_layout.c src/index/saved_layout.h \
+	src/index/sorted_table.c src/index/sorted_table.h \
 	src/index/table_builder.c src/index/table_builder.h \
 	src/index/writer.c src/index/writer.h \
 	src/locate/binaries.c src/locate/binaries.h \
@@ -103,6 +106,7 @@ libaddr2line_a_SOURCES = \
 	src/logs/text.c src/logs/text.h \
 	src/logs/user_fault.c \
 	src/logs/zephyr.c \
+	src/object/code.c src/object/code.h \
 	src/object/contents.c src/object/contents.h \
 	src/object/core.c src/object/core.h \
 	src/object/data_symbols.c src/object/data_symbols.h \
@@ -121,6 +125,9 @@ libaddr2line_a_SOURCES = \
 	src/object/relocation.c src/object/relocation.h \
 	src/object/relocation_kinds.c src/object/relocation_kinds.h \
 	src/object/saved_object.c src/object/saved_object.h \
+	src/object/saved_symbols.c src/object/saved_symbols.h \
+	src/object/saved_symbols_format.h \
+	src/object/saved_symbols_writer.c src/object/saved_symbols_writer.h \
 	src/object/segments.c src/object/segments.h \
 	src/object/symbol_addresses.c src/object/symbol_addresses.h \
 	src/object/symbol_names.c src/object/symbol_names.h \

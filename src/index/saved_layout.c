@@ -17,6 +17,7 @@ enum {
     FILE_IS_BIG_ENDIAN = 16,
     FILE_HAS_FIXED_ADDRESS = 32,
     FILE_HAS_LOAD_BASE = 64,
+    FILE_HAS_DWARF = 128,
 };
 
 enum {
@@ -51,7 +52,8 @@ static void put_file(byte_vec *record, const struct saved_layout *saved)
                                (layout->address_mask == UINT32_MAX ? FILE_IS_32_BIT : 0) |
                                (saved->big_endian ? FILE_IS_BIG_ENDIAN : 0) |
                                (layout->has_fixed_address ? FILE_HAS_FIXED_ADDRESS : 0) |
-                               (layout->has_load_base ? FILE_HAS_LOAD_BASE : 0));
+                               (layout->has_load_base ? FILE_HAS_LOAD_BASE : 0) |
+                               (saved->has_dwarf ? FILE_HAS_DWARF : 0));
     bytes_put_uleb(record, layout->elf_machine);
     bytes_put_uleb(record, layout->elf_flags);
     bytes_put_uleb(record, layout->has_load_base ? layout->load_base : 0);
@@ -76,6 +78,7 @@ static bool take_file(struct cursor record, struct saved_layout *saved)
         .has_load_base = flags & FILE_HAS_LOAD_BASE,
     };
     saved->big_endian = flags & FILE_IS_BIG_ENDIAN;
+    saved->has_dwarf = flags & FILE_HAS_DWARF;
     layout->elf_machine = (uint16_t)cursor_uleb(&record);
     layout->elf_flags = (uint32_t)cursor_uleb(&record);
     layout->load_base = cursor_uleb(&record);

@@ -12,6 +12,7 @@
 struct saved_layout {
     struct layout layout;
     bool big_endian;
+    bool has_dwarf;    /* of its own, or in a debug file */
     char leading_char; /* that the format puts before every symbol, or 0 */
 };
 

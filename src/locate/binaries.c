@@ -6,6 +6,7 @@
 #include "base/vec.h"
 #include "locate/debuginfod.h"
 #include "locate/file_facts.h"
+#include "locate/file_names.h"
 #include "locate/file_tree.h"
 #include "locate/tree_choice.h"
 #include "symbolize/module.h"
@@ -110,7 +111,7 @@ static struct tree_choice choose_in(const struct hunt *hunt, struct file_tree *t
 /* A debug file tells the build, and the binary of that build may yet be at its own path. */
 static void try_binary_of(struct hunt *hunt, const struct file_facts *facts)
 {
-    if (facts->has_code || !facts->build_id || hunt->wanted.kind != BINARY_FILE)
+    if (file_facts_stand_alone(facts) || !facts->build_id || hunt->wanted.kind != BINARY_FILE)
         return;
     hunt->wanted.build_id = facts->build_id;
     try_path(hunt, hunt->wanted.path);
@@ -149,11 +150,10 @@ static void try_kernel_below(struct hunt *hunt, const char *root)
     static const struct {
         const char *before, *after;
     } places[] = {
-        {"boot/vmlinux-", ""},
-        {"boot/vmlinux-", ".debug"},
-        {"lib/modules/", "/vmlinux"},
-        {"lib/modules/", "/vmlinux.debug"},
-        {"vmlinux-", ""},
+        {"boot/vmlinux-", INDEX_SUFFIX},    {"lib/modules/", "/vmlinux" INDEX_SUFFIX},
+        {"vmlinux-", INDEX_SUFFIX},         {"boot/vmlinux-", ""},
+        {"boot/vmlinux-", ".debug"},        {"lib/modules/", "/vmlinux"},
+        {"lib/modules/", "/vmlinux.debug"}, {"vmlinux-", ""},
         {"lib/modules/", "/build/vmlinux"},
     };
     for (size_t i = 0; i < COUNT_OF(places); i++)
@@ -231,6 +231,7 @@ static void find_part_of_kernel(struct hunt *hunt)
 /* Some distributions link to the binary as well as to its debug file. */
 static void try_id_below(struct hunt *hunt, const char *root)
 {
+    file_search_try_id(&hunt->search, root, hunt->wanted.build_id, INDEX_SUFFIX);
     file_search_try_id(&hunt->search, root, hunt->wanted.build_id, "");
     file_search_try_id(&hunt->search, root, hunt->wanted.build_id, ".debug");
 }

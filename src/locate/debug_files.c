@@ -3,8 +3,10 @@
 #include "base/arena.h"
 #include "base/compiler.h"
 #include "base/cursor.h"
+#include "base/layout.h"
 #include "locate/debuginfod.h"
 #include "locate/file_facts.h"
+#include "locate/file_names.h"
 #include "locate/file_tree.h"
 #include "object/contents.h"
 #include "object/image.h"
@@ -15,6 +17,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/param.h>
 
 static const char *const system_roots[] = {SYSTEM_DEBUG_ROOTS};
 
@@ -94,9 +97,41 @@ static const char *check_separate(void *context, struct object *candidate)
     return contents_exist(candidate, ".debug_info") ? NULL : "it has no debug information";
 }
 
+static struct section allocated_section(const struct layout *layout, size_t index)
+{
+    bool is_allocated = index < layout->section_count && layout->sections[index].is_allocated;
+    return is_allocated ? layout->sections[index] : (struct section){0};
+}
+
+/* An index knows sections by their numbers and linear addresses. */
+static bool has_same_places(const struct layout *first, const struct layout *second)
+{
+    for (size_t i = 0; i < MAX(first->section_count, second->section_count); i++) {
+        struct section a = allocated_section(first, i);
+        struct section b = allocated_section(second, i);
+        if (a.linear != b.linear || a.address != b.address || a.size != b.size)
+            return false;
+    }
+    return true;
+}
+
+static const char *check_index(void *context, struct object *candidate)
+{
+    const struct object *binary = context;
+    struct link link = {.id = binary->layout.build_id, .id_size = binary->layout.build_id_size};
+    if (!has_id(&link, candidate->layout.build_id, candidate->layout.build_id_size))
+        return "its build ID does not match";
+    if (!candidate->is_index_of_dwarf)
+        return "it is not an index of debug information";
+    return has_same_places(&binary->layout, &candidate->layout) ? NULL
+                                                                : "its sections do not match";
+}
+
 static const char *check_supplement(void *context, struct object *candidate)
 {
     const struct link *link = context;
+    if (candidate->index)
+        return "it is an index";
     if (!link->is_debug_sup)
         return has_id(link, candidate->layout.build_id, candidate->layout.build_id_size)
                    ? NULL
@@ -144,9 +179,11 @@ static void try_files(struct file_search *search, struct tree_files files)
 /* A stripped copy of the right build is no sign of a mismatch, so it is not even tried. */
 static void try_debug_copies(struct file_search *search, struct tree_files files)
 {
-    for (size_t i = 0; i < files.count && !search->found; i++)
-        if (file_tree_facts(search->options->tree, files.items[i])->has_dwarf)
+    for (size_t i = 0; i < files.count && !search->found; i++) {
+        const struct file_facts *facts = file_tree_facts(search->options->tree, files.items[i]);
+        if (facts->has_dwarf && facts->is_index == (search->check == check_index))
             file_search_try(search, files.items[i]->path, NULL, NULL);
+    }
 }
 
 /* Looking into every file comes last. */
@@ -165,6 +202,19 @@ static void try_separate_in_tree(struct file_search *search, struct link *link, 
     link->check_crc = false;
     if (link->id && !search->found)
         try_debug_copies(search, file_tree_with_id(tree, link->id_text));
+}
+
+static struct object *find_index(struct object *object, const char *id,
+                                 const struct search_options *options)
+{
+    struct file_search search = file_search_begin(options, "index", check_index, object);
+    for (size_t i = 0; i < options->directory_count; i++)
+        file_search_try_id(&search, options->directories[i], id, INDEX_SUFFIX);
+    for (size_t i = 0; i < COUNT_OF(system_roots); i++)
+        file_search_try_id(&search, system_roots[i], id, INDEX_SUFFIX);
+    if (options->tree && !search.found)
+        try_debug_copies(&search, file_tree_with_id(options->tree, id));
+    return file_search_end(&search);
 }
 
 static struct debug_file conclude(struct file_search *search, const struct link *link)
@@ -200,6 +250,8 @@ struct debug_file debug_files_find_separate(struct object *object,
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
         try_debuglink(&search, &link, system_roots[i], below_root(real_directory));
     try_separate_in_tree(&search, &link, object->path);
+    if (!search.found && link.id)
+        search.found = find_index(object, link.id_text, options);
     return conclude(&search, &link);
 }
 

@@ -20,7 +20,8 @@ struct debug_file {
     struct object *object; /* for the caller to close */
 };
 
-/* Looks by build ID, then by .gnu_debuglink. */
+/* Looks by build ID, then by .gnu_debuglink. For want of a debug file, it may find a saved index of
+ * the same build, whose allocated sections are the same as the object's. */
 struct debug_file debug_files_find_separate(struct object *object,
                                             const struct search_options *options);
 

@@ -4,6 +4,10 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/layout.h"
+#include "index/file.h"
+#include "index/format.h"
+#include "index/saved_code.h"
+#include "object/code.h"
 #include "object/contents.h"
 #include "object/elf.h"
 #include "object/image.h"
@@ -12,6 +16,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <isa-l/crc.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -32,21 +37,15 @@ const char *build_id_text(const uint8_t *id, size_t size, struct arena *arena)
 
 static void describe_code(const struct object *object, struct file_facts *facts)
 {
-    size_t budget = object->image.size; /* Sections can overlap. */
-    for (size_t i = 0; i < object->layout.section_count; i++) {
+    struct code_summary summary = code_summarise(object);
+    facts->has_code = summary.has_code;
+    facts->code_crc = summary.checksum;
+    for (size_t i = 0; i < object->layout.section_count && !facts->build_id; i++) {
         const struct section *section = &object->layout.sections[i];
-        if (!section->is_code)
-            continue;
-        struct cursor code = contents_at(object, (struct place){section, 0});
-        size_t size = cursor_left(&code);
-        facts->has_code |= size > 0;
-        if (facts->build_id || size > budget)
-            continue;
-        budget -= size;
         const uint64_t extent[] = {section->address, section->size};
-        facts->layout_crc =
-            crc32_gzip_refl(facts->layout_crc, (const uint8_t *)extent, sizeof extent);
-        facts->code_crc = crc32_gzip_refl(facts->code_crc, code.at, size);
+        if (section->is_code)
+            facts->layout_crc =
+                crc32_gzip_refl(facts->layout_crc, (const uint8_t *)extent, sizeof extent);
     }
 }
 
@@ -61,7 +60,8 @@ struct file_facts file_facts_read(const char *path, const struct log_sink *log, 
     const struct layout *layout = &object->layout;
     struct file_facts facts = {
         .is_binary = true,
-        .has_dwarf = contents_exist(object, ".debug_info"),
+        .is_index = object->index != NULL,
+        .has_dwarf = object->is_index_of_dwarf || contents_exist(object, ".debug_info"),
         .has_symbols = layout->is_elf && elf_find_section(object, SHT_SYMTAB),
         .has_debuglink = contents_exist(object, ".gnu_debuglink"),
         .device = object->image.device,
@@ -73,20 +73,20 @@ struct file_facts file_facts_read(const char *path, const struct log_sink *log, 
     return facts;
 }
 
-static bool is_elf_file(const char *path)
+/* Leaves `magic` as it is unless the path leads to an ordinary file of some size. */
+static void read_magic(const char *path, uint8_t magic[INDEX_MAGIC_SIZE])
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
         status.st_size < (off_t)sizeof(Elf32_Ehdr))
-        return false;
+        return;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
-        return false;
-    char magic[SELFMAG];
-    bool is_elf =
-        read(descriptor, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+        return;
+    uint8_t bytes[INDEX_MAGIC_SIZE];
+    if (read(descriptor, bytes, sizeof bytes) == sizeof bytes)
+        memcpy(magic, bytes, sizeof bytes);
     close(descriptor);
-    return is_elf;
 }
 
 static struct cursor take_padded(struct cursor *notes, uint32_t size)
@@ -111,10 +111,10 @@ static const char *find_build_id(struct cursor notes, struct arena *arena)
     return NULL;
 }
 
-const char *file_facts_peek_build_id(const char *path, struct arena *arena)
+static const char *peek_into_elf(const char *path, struct arena *arena)
 {
     struct object object = {0}; /* with just enough for the ELF reader */
-    if (!is_elf_file(path) || image_map(&object.image, path) != 0)
+    if (image_map(&object.image, path) != 0)
         return NULL;
     object.big_endian = object.image.head[EI_DATA] == ELFDATA2MSB;
     object.layout.address_mask =
@@ -129,6 +129,15 @@ const char *file_facts_peek_build_id(const char *path, struct arena *arena)
     return id;
 }
 
+const char *file_facts_peek_build_id(const char *path, struct arena *arena)
+{
+    uint8_t magic[INDEX_MAGIC_SIZE] = {0};
+    read_magic(path, magic);
+    if (index_has_magic(magic, sizeof magic))
+        return file_facts_read(path, &(struct log_sink){0}, arena).build_id;
+    return memcmp(magic, ELFMAG, SELFMAG) == 0 ? peek_into_elf(path, arena) : NULL;
+}
+
 bool file_facts_same_build(const struct file_facts *a, const struct file_facts *b)
 {
     if (a->build_id || b->build_id)
@@ -137,12 +146,20 @@ bool file_facts_same_build(const struct file_facts *a, const struct file_facts *
            (!a->has_code || !b->has_code || a->code_crc == b->code_crc);
 }
 
-/* Only a binary has code, so it beats its debug file, provided that it can find that file. */
+bool file_facts_stand_alone(const struct file_facts *facts)
+{
+    return facts->is_index ? facts->has_dwarf : facts->has_code;
+}
+
+/* Only a binary has code, so it beats its debug file, provided that it can find that file. An index
+ * is the quickest of all, but one that was made without DWARF can never find any. */
 unsigned file_facts_worth(const struct file_facts *facts)
 {
+    if (facts->is_index)
+        return facts->has_dwarf ? UINT_MAX - !facts->has_code : 0;
     bool leads_to_dwarf = facts->has_dwarf || facts->build_id || facts->has_debuglink;
     const bool merits[] = {leads_to_dwarf, facts->has_code, facts->has_dwarf, facts->has_symbols};
-    unsigned worth = 0;
+    unsigned worth = 1;
     for (size_t i = 0; i < COUNT_OF(merits); i++)
         worth = 2 * worth + merits[i];
     return worth;

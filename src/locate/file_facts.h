@@ -14,6 +14,7 @@ enum { BUILD_ID_SIZE_LIMIT = 128 };
 
 struct file_facts {
     bool is_binary; /* If not, the rest is zero. */
+    bool is_index;  /* Then the next two are facts of what it was made from. */
     bool has_code, has_dwarf, has_symbols, has_debuglink;
     dev_t device;
     ino_t inode;
@@ -27,11 +28,14 @@ const char *build_id_text(const uint8_t *id, size_t size, struct arena *arena);
 struct file_facts file_facts_read(const char *path, const struct log_sink *log,
                                   struct arena *arena);
 
-/* Reads only the build ID, and only from an ELF file that is not compressed, which is cheap enough
- * to do for a whole tree. Returns NULL for any other file. */
+/* Reads only the build ID, and only from an ELF file or an index that is not compressed, which is
+ * cheap enough to do for a whole tree. Returns NULL for any other file. */
 const char *file_facts_peek_build_id(const char *path, struct arena *arena);
 
 bool file_facts_same_build(const struct file_facts *a, const struct file_facts *b);
+
+/* True for a copy that needs no other binary: one with code, or an index of the DWARF. */
+bool file_facts_stand_alone(const struct file_facts *facts);
 
 /* Of the copies of one build, the one with the highest worth is the one to open. */
 unsigned file_facts_worth(const struct file_facts *facts);

@@ -41,6 +41,8 @@ static size_t bare_length(const char *name)
 {
     size_t length = strlen(name);
     drop_packing(name, &length);
+    if (drop_suffix(name, &length, INDEX_SUFFIX))
+        drop_packing(name, &length);
     drop_debug(name, &length);
     return length;
 }
@@ -76,8 +78,15 @@ bool file_name_is_packed_binary(const char *path)
     const char *name = lbasename(path);
     size_t length = strlen(name);
     return drop_packing(name, &length) &&
-           (drop_debug(name, &length) || drop_suffix(name, &length, ".ko") ||
-            starts_with(name, KERNEL_NAME));
+           (drop_debug(name, &length) || drop_suffix(name, &length, INDEX_SUFFIX) ||
+            drop_suffix(name, &length, ".ko") || starts_with(name, KERNEL_NAME));
+}
+
+bool file_name_is_index(const char *path)
+{
+    size_t length = strlen(path);
+    drop_packing(path, &length);
+    return drop_suffix(path, &length, INDEX_SUFFIX);
 }
 
 struct component {

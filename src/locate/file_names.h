@@ -8,14 +8,18 @@
 #include <stddef.h>
 
 #define KERNEL_NAME "vmlinux"
+#define INDEX_SUFFIX ".a2l"
 
 /* Returns the name that all copies of a binary share: the base name without suffixes for
- * compression or debug files, a kernel's without its release, and a kernel module's with `_` for
+ * compression, debug files or indexes, a kernel's without its release, and a kernel module's with
+ * `_` for
  * `-`. So it is "snd_pcm.ko" for "sound/snd-pcm.ko.debug.xz". */
 const char *file_name_stem(const char *path, struct arena *arena);
 
 /* True for the likes of "ext4.ko.xz", "vmlinux.gz" and "ls.debug.zst", but not for any archive. */
 bool file_name_is_packed_binary(const char *path);
+
+bool file_name_is_index(const char *path);
 
 /* Counts the directories that agree, going back from the two base names. */
 size_t file_name_shared_directories(const char *path, const char *other);

@@ -30,7 +30,7 @@ static void consider_by_id(struct file_tree *tree, struct tree_files files, cons
 
 static bool has_binary(const struct tree_choice *choice)
 {
-    return choice->file && choice->file->facts->has_code;
+    return choice->file && file_facts_stand_alone(choice->file->facts);
 }
 
 struct tree_choice tree_choose_by_id(struct file_tree *tree, const char *build_id, const char *path)
@@ -85,9 +85,10 @@ static struct tree_choice choose(struct file_tree *tree, const char *name, path_
     if (!choice.file || choice.rival)
         return choice;
     const struct file_facts *build = choice.file->facts;
-    for (size_t i = 0; i < files.count && !(has_binary(&choice) && choice.file->facts->has_dwarf);
-         i++) {
+    for (size_t i = 0; i < files.count; i++) {
         struct tree_file *file = files.items[i];
+        if (has_binary(&choice) && choice.file->facts->has_dwarf && !file_name_is_index(file->path))
+            continue;
         if (score_of(file->path, wanted) > 0 && file_tree_facts(tree, file)->is_binary &&
             file_facts_same_build(build, file->facts))
             keep_better_copy(&choice, file);

@@ -35,6 +35,7 @@ struct object {
     VEC(const struct section *) overlays; /* by address, then in the order of the headers */
 
     struct index_file *index; /* If the file is a saved index, it has this and no BFD. */
+    bool is_index_of_dwarf;   /* and not just of symbols */
 
     const struct libbfd *libbfd;
     struct bfd *bfd;

@@ -3,12 +3,20 @@
 #include "base/arena.h"
 #include "index/file.h"
 #include "index/saved_layout.h"
+#include "object/code.h"
+#include "object/contents.h"
 
 void object_save_facts(struct object *object, struct symbols *symbols, struct index_writer *writer)
 {
-    (void)symbols;
-    saved_layout_write(
-        &(struct saved_layout){object->layout, object->big_endian, object->leading_char}, writer);
+    struct saved_layout saved = {
+        .layout = object->layout,
+        .big_endian = object->big_endian,
+        .has_dwarf = contents_exist(object, ".debug_info") || symbols_have_debug_file(symbols),
+        .leading_char = object->leading_char,
+    };
+    saved_layout_write(&saved, writer);
+    symbols_save(symbols, writer);
+    code_save(object, symbols, writer);
 }
 
 bool object_restore_facts(struct object *object, struct error *error)
@@ -22,6 +30,7 @@ bool object_restore_facts(struct object *object, struct error *error)
         return index_refuse(object->index, error);
     object->layout = saved.layout;
     object->big_endian = saved.big_endian;
+    object->is_index_of_dwarf = saved.has_dwarf;
     object->leading_char = saved.leading_char;
     return true;
 }

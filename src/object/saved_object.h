@@ -10,7 +10,8 @@
 
 #include <stdbool.h>
 
-/* Writes INDEX_LAYOUT, INDEX_SYMBOLS, INDEX_SYMBOL_NAMES and INDEX_CODE. */
+/* Writes INDEX_LAYOUT, INDEX_SYMBOLS, INDEX_SYMBOL_NAMES and INDEX_CODE. The object is not itself
+ * an index. */
 void object_save_facts(struct object *object, struct symbols *symbols, struct index_writer *writer);
 
 /* Fills in an object whose image is an index. */

@@ -23,9 +23,9 @@ struct entry {
     struct entry *next;
 };
 
-static size_t unversioned_length(const char *name, bool has_versions)
+size_t symbol_name_length(const struct layout *layout, const char *name)
 {
-    return (size_t)(strchrnul(name, has_versions ? '@' : '\0') - name);
+    return (size_t)(strchrnul(name, layout->is_elf ? '@' : '\0') - name);
 }
 
 /* `suffix` is what follows the unversioned name: nothing, @VERSION or @@VERSION. */
@@ -37,7 +37,7 @@ static const char *version_in(const char *suffix)
 void name_search_start(struct name_search *search, const struct layout *layout, const char *name,
                        symbol_vec *found)
 {
-    size_t length = unversioned_length(name, layout->is_elf);
+    size_t length = symbol_name_length(layout, name);
     *search = (struct name_search){
         .name = name,
         .length = length,
@@ -62,15 +62,18 @@ static void offer_namesake(struct name_search *search, struct symbol symbol, con
     VEC_PUSH(search->found) = symbol;
 }
 
-static void offer_symbol(void *context, const struct symbol *symbol)
+void name_search_offer(struct name_search *search, const struct symbol *symbol, const char *name)
 {
-    struct name_search *search = context;
-    if (search->offer_count == NAMESAKE_LIMIT ||
-        strncmp(symbol->name, search->name, search->length) != 0)
+    if (search->offer_count == NAMESAKE_LIMIT || strncmp(name, search->name, search->length) != 0)
         return;
-    const char *suffix = symbol->name + search->length;
+    const char *suffix = name + search->length;
     if (!*suffix || (*suffix == '@' && search->has_versions))
         offer_namesake(search, *symbol, suffix);
+}
+
+static void offer_symbol(void *search, const struct symbol *symbol)
+{
+    name_search_offer(search, symbol, symbol->name);
 }
 
 struct symbol_scan name_search_scan(struct name_search *search)
@@ -163,7 +166,7 @@ static void add_name(struct symbol_names *names, htab_t index, const char *name,
                      const struct symbol *symbol)
 {
     struct entry *entry = ARENA_NEW(&names->arena, struct entry);
-    *entry = make_entry(name, unversioned_length(name, names->object->layout.is_elf), symbol);
+    *entry = make_entry(name, symbol_name_length(&names->object->layout, name), symbol);
     struct entry **last = (struct entry **)htab_find_slot(index, entry, INSERT);
     entry->next = *last ? (*last)->next : entry;
     if (*last)
@@ -171,34 +174,43 @@ static void add_name(struct symbol_names *names, htab_t index, const char *name,
     *last = entry;
 }
 
-static void add_table(struct symbol_names *names, htab_t index, const symbol_vec *table,
-                      bool demangled)
+void symbol_names_visit(const struct symbol_names *names, symbol_visitor *visit, void *context)
 {
-    uint64_t name_bytes = 0;
-    for (size_t i = 0; i < table->count; i++) {
-        const struct symbol *symbol = &table->items[i];
-        name_bytes += strlen(symbol->name);
-        if (name_bytes > reread_limit(names->source_size)) {
-            damage_report(&names->object->damage, ".strtab", 0, REREAD_PROBLEM);
-            break;
+    for (size_t t = 0; t < NAME_TABLE_COUNT; t++) {
+        const symbol_vec *table = names->tables[t];
+        uint64_t name_bytes = 0;
+        for (size_t i = 0; i < table->count; i++) {
+            name_bytes += strlen(table->items[i].name);
+            if (name_bytes > reread_limit(names->source_size)) {
+                damage_report(&names->object->damage, ".strtab", 0, REREAD_PROBLEM);
+                break;
+            }
+            visit(context, &table->items[i]);
         }
-        const char *name = demangled ? demangle_name(names->object, symbol->name,
-                                                     names->demangle_flags, &names->arena)
-                                     : symbol->name;
-        if (name)
-            add_name(names, index, name, symbol);
     }
 }
 
-static htab_t build_index(struct symbol_names *names, bool demangled)
+static void add_stored(void *context, const struct symbol *symbol)
+{
+    struct symbol_names *names = context;
+    add_name(names, names->stored, symbol->name, symbol);
+}
+
+static void add_demangled(void *context, const struct symbol *symbol)
+{
+    struct symbol_names *names = context;
+    const char *name =
+        demangle_name(names->object, symbol->name, names->demangle_flags, &names->arena);
+    if (name)
+        add_name(names, names->demangled, name, symbol);
+}
+
+static htab_t create_index(const struct symbol_names *names)
 {
     size_t count = 0;
     for (size_t i = 0; i < NAME_TABLE_COUNT; i++)
         count += names->tables[i]->count;
-    htab_t index = htab_create_alloc(2 * count, hash_entry, same_name, NULL, memory_zeroed, free);
-    for (size_t i = 0; i < NAME_TABLE_COUNT; i++)
-        add_table(names, index, names->tables[i], demangled);
-    return index;
+    return htab_create_alloc(2 * count, hash_entry, same_name, NULL, memory_zeroed, free);
 }
 
 static void search_index(htab_t index, struct name_search *search)
@@ -217,15 +229,19 @@ static void search_index(htab_t index, struct name_search *search)
 
 void symbol_names_search_stored(struct symbol_names *names, struct name_search *search)
 {
-    if (!names->stored)
-        names->stored = build_index(names, false);
+    if (!names->stored) {
+        names->stored = create_index(names);
+        symbol_names_visit(names, add_stored, names);
+    }
     search_index(names->stored, search);
 }
 
 void symbol_names_search_demangled(struct symbol_names *names, struct name_search *search)
 {
-    if (!names->demangled)
-        names->demangled = build_index(names, true);
+    if (!names->demangled) {
+        names->demangled = create_index(names);
+        symbol_names_visit(names, add_demangled, names);
+    }
     search_index(names->demangled, search);
 }
 

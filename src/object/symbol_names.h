@@ -27,10 +27,16 @@ struct name_search {
     struct elf_symbol_filter filter;
 };
 
+/* Returns the length of a name without its version. */
+size_t symbol_name_length(const struct layout *layout, const char *name);
+
 /* Empties `found`. */
 void name_search_start(struct name_search *search, const struct layout *layout, const char *name,
                        symbol_vec *found);
 struct symbol_scan name_search_scan(struct name_search *search);
+
+/* Takes the symbol if `name`, which is its own or the demangled form of that, is the one sought. */
+void name_search_offer(struct name_search *search, const struct symbol *symbol, const char *name);
 
 /* Leaves the best of those found, one for each place. A default version comes first, and the rest
  * keep their order. */
@@ -51,6 +57,9 @@ struct symbol_names {
 
 void symbol_names_init(struct symbol_names *names, struct object *object, const symbol_vec *first,
                        const symbol_vec *second, uint64_t source_size, int demangle_flags);
+
+/* Visits the symbols in order. It stops, and reports damage, if their names overlap too much. */
+void symbol_names_visit(const struct symbol_names *names, symbol_visitor *visit, void *context);
 
 void symbol_names_search_stored(struct symbol_names *names, struct name_search *search);
 void symbol_names_search_demangled(struct symbol_names *names, struct name_search *search);

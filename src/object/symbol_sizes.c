@@ -26,13 +26,23 @@ static bool is_unlisted(const char *name)
            strstr(name, ".long_branch.") || strstr(name, ".plt_branch.");
 }
 
+enum bound_kind symbol_bound_kind(const struct symbol *symbol)
+{
+    if (symbol->kind >= SYMBOL_MARKER || !symbol->section)
+        return BOUND_NONE;
+    return symbol->kind == SYMBOL_FUNCTION && !is_unlisted(symbol->name) ? BOUND_FUNCTION
+                                                                         : BOUND_OTHER;
+}
+
 /* In a linked file, the next symbol may be in another section. */
-static uint64_t position(const struct symbol_bounds *bounds, const struct symbol *symbol)
+uint64_t symbol_position(const struct layout *layout, const struct symbol *symbol)
 {
     const struct section *section = symbol->section;
-    if (bounds->layout->is_relocatable)
+    if (!section)
+        return symbol->value;
+    if (layout->is_relocatable)
         return section->linear + symbol->value;
-    return (section->address + symbol->value) & bounds->layout->address_mask;
+    return (section->address + symbol->value) & layout->address_mask;
 }
 
 /* True if a key of the sorted list is within the `length` bytes from `first`. */
@@ -54,7 +64,8 @@ void symbol_bounds_confine(struct symbol_bounds *bounds, const symbol_vec *candi
     bounds->reach = size;
     for (size_t i = 0; i < candidates->count; i++)
         if (candidates->items[i].section)
-            VEC_PUSH(&bounds->origins) = (struct keyed){position(bounds, &candidates->items[i]), 0};
+            VEC_PUSH(&bounds->origins) =
+                (struct keyed){symbol_position(bounds->layout, &candidates->items[i]), 0};
     sort_keyed(bounds->origins.items, bounds->origins.count);
 }
 
@@ -67,14 +78,12 @@ static bool is_in_reach(const struct symbol_bounds *bounds, uint64_t start)
 static void offer_symbol(void *context, const struct symbol *symbol)
 {
     struct symbol_bounds *bounds = context;
-    if (symbol->kind >= SYMBOL_MARKER || !symbol->section)
-        return;
-    struct keyed start = {position(bounds, symbol), 0};
-    if (!is_in_reach(bounds, start.key))
-        return;
-    VEC_PUSH(&bounds->symbols) = start;
-    if (symbol->kind == SYMBOL_FUNCTION && !is_unlisted(symbol->name))
+    struct keyed start = {symbol_position(bounds->layout, symbol), 0};
+    enum bound_kind kind = is_in_reach(bounds, start.key) ? symbol_bound_kind(symbol) : BOUND_NONE;
+    if (kind == BOUND_FUNCTION)
         VEC_PUSH(&bounds->functions) = start;
+    else if (kind == BOUND_OTHER)
+        VEC_PUSH(&bounds->others) = start;
 }
 
 struct symbol_scan symbol_bounds_scan(struct symbol_bounds *bounds)
@@ -90,50 +99,56 @@ struct symbol_scan symbol_bounds_scan(struct symbol_bounds *bounds)
 
 void symbol_bounds_finish(struct symbol_bounds *bounds)
 {
-    sort_keyed(bounds->symbols.items, bounds->symbols.count);
+    sort_keyed(bounds->others.items, bounds->others.count);
     sort_keyed(bounds->functions.items, bounds->functions.count);
 }
 
 void symbol_bounds_free(struct symbol_bounds *bounds)
 {
-    VEC_FREE(&bounds->symbols);
+    VEC_FREE(&bounds->others);
     VEC_FREE(&bounds->functions);
     VEC_FREE(&bounds->origins);
 }
 
-/* Judges the size as a distance to the next symbol. */
-static enum size_fit fit_as_distance(const struct symbol_bounds *bounds,
-                                     const struct symbol *symbol, uint64_t size)
+static bool is_bound(const struct size_judge *judge, uint64_t position)
 {
-    uint64_t start = position(bounds, symbol);
+    return judge->has_bound(judge->context, BOUND_FUNCTION, position, position) ||
+           judge->has_bound(judge->context, BOUND_OTHER, position, position);
+}
+
+/* Judges the size as a distance to the next symbol. */
+static enum size_fit fit_as_distance(const struct size_judge *judge, const struct symbol *symbol,
+                                     uint64_t size)
+{
+    uint64_t start = symbol_position(judge->layout, symbol);
     uint64_t room = symbol->section->size - MIN(symbol->value, symbol->section->size);
     /* The loader places a module's sections, and ends its code at a page boundary. */
-    bool leaves_section = bounds->layout->is_relocatable && size > room;
+    bool leaves_section = judge->layout->is_relocatable && size > room;
     uint64_t known = leaves_section ? room : size;
-    if (known > UINT64_MAX - start ||
-        (known > 0 && has_key_in(&bounds->functions, start + 1, known - 1)))
+    if (known > UINT64_MAX - start || (known > 1 && judge->has_bound(judge->context, BOUND_FUNCTION,
+                                                                     start + 1, start + known - 1)))
         return SIZE_WRONG;
     if (leaves_section)
         return SIZE_POSSIBLE;
-    if (size == room || has_key_in(&bounds->symbols, start + size, 1))
+    if (size == room || is_bound(judge, start + size))
         return SIZE_TO_NEXT;
-    return !bounds->is_complete && size > symbol->size ? SIZE_POSSIBLE : SIZE_WRONG;
+    return !judge->is_complete && size > symbol->size ? SIZE_POSSIBLE : SIZE_WRONG;
 }
 
-static enum size_fit fit_of(const struct symbol_bounds *bounds, const struct symbol *symbol,
+static enum size_fit fit_of(const struct size_judge *judge, const struct symbol *symbol,
                             uint64_t size)
 {
-    enum size_fit fit = symbol->section ? fit_as_distance(bounds, symbol, size) : SIZE_WRONG;
+    enum size_fit fit = symbol->section ? fit_as_distance(judge, symbol, size) : SIZE_WRONG;
     return fit < SIZE_OWN && size == symbol->size ? SIZE_OWN : fit;
 }
 
-enum size_fit symbol_bounds_keep_best(const struct symbol_bounds *bounds, symbol_vec *candidates,
-                                      uint64_t size)
+enum size_fit size_judge_keep_best(const struct size_judge *judge, symbol_vec *candidates,
+                                   uint64_t size)
 {
     enum size_fit best = SIZE_WRONG;
     size_t kept = 0;
     for (size_t i = 0; i < candidates->count; i++) {
-        enum size_fit fit = fit_of(bounds, &candidates->items[i], size);
+        enum size_fit fit = fit_of(judge, &candidates->items[i], size);
         if (fit > best) {
             best = fit;
             kept = 0;
@@ -143,4 +158,18 @@ enum size_fit symbol_bounds_keep_best(const struct symbol_bounds *bounds, symbol
     }
     candidates->count = kept;
     return best;
+}
+
+static bool has_listed_bound(void *context, enum bound_kind kind, uint64_t low, uint64_t high)
+{
+    const struct symbol_bounds *bounds = context;
+    return has_key_in(kind == BOUND_FUNCTION ? &bounds->functions : &bounds->others, low,
+                      high - low + 1);
+}
+
+enum size_fit symbol_bounds_keep_best(struct symbol_bounds *bounds, symbol_vec *candidates,
+                                      uint64_t size)
+{
+    struct size_judge judge = {bounds->layout, bounds->is_complete, has_listed_bound, bounds};
+    return size_judge_keep_best(&judge, candidates, size);
 }

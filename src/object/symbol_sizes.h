@@ -22,11 +22,37 @@ enum size_fit {
     SIZE_TO_NEXT,
 };
 
+/* What a symbol's start means for the size of a symbol before it. */
+enum bound_kind {
+    BOUND_FUNCTION, /* kallsyms lists it, so no size leads past it. */
+    BOUND_OTHER,
+    BOUND_NONE,
+};
+
+enum bound_kind symbol_bound_kind(const struct symbol *symbol);
+
+/* Where a symbol starts, for measuring distances. In a linked file, that is its address. */
+uint64_t symbol_position(const struct layout *layout, const struct symbol *symbol);
+
+/* True if a bound of this kind has a position from `low` to `high`, inclusive. */
+typedef bool bound_search(void *context, enum bound_kind kind, uint64_t low, uint64_t high);
+
+struct size_judge {
+    const struct layout *layout;
+    bool is_complete; /* The table has more than the exported symbols. */
+    bound_search *has_bound;
+    void *context;
+};
+
+/* Keeps those of the candidates that fit the size best, and returns how well. The size is not 0. */
+enum size_fit size_judge_keep_best(const struct size_judge *judge, symbol_vec *candidates,
+                                   uint64_t size);
+
 /* Where symbols start. To fill it in: start, perhaps confine, scan, and finish. */
 struct symbol_bounds {
     const struct layout *layout;
-    bool is_complete; /* The table has more than the exported symbols. */
-    keyed_vec symbols, functions;
+    bool is_complete;
+    keyed_vec functions, others;
 
     keyed_vec origins; /* Unless `reach` is 0, only bounds within it after one of these are kept. */
     uint64_t reach;
@@ -43,8 +69,8 @@ struct symbol_scan symbol_bounds_scan(struct symbol_bounds *bounds);
 void symbol_bounds_finish(struct symbol_bounds *bounds);
 void symbol_bounds_free(struct symbol_bounds *bounds);
 
-/* Keeps those of the candidates that fit the size best, and returns how well. The size is not 0. */
-enum size_fit symbol_bounds_keep_best(const struct symbol_bounds *bounds, symbol_vec *candidates,
+/* Judges by these bounds. */
+enum size_fit symbol_bounds_keep_best(struct symbol_bounds *bounds, symbol_vec *candidates,
                                       uint64_t size);
 
 #endif

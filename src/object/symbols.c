@@ -9,6 +9,8 @@
 #include "base/vec.h"
 #include "object/contents.h"
 #include "object/libbfd.h"
+#include "object/saved_symbols.h"
+#include "object/saved_symbols_writer.h"
 #include "object/symbol_addresses.h"
 #include "object/symbol_names.h"
 
@@ -30,6 +32,7 @@ struct symbols {
     struct object *object, *debug_file, *mini_debug_file;
 
     struct once opened;
+    struct saved_symbols *saved; /* With these, the tables are empty. */
     struct symbol_table tables[TABLE_COUNT];
     /* Some linkers leave versions out of a full table, so names are sought here first. */
     struct symbol_table versioned_table;
@@ -66,6 +69,7 @@ struct symbols *symbols_open(struct object *object, struct object *debug_file, i
 
 void symbols_close(struct symbols *symbols)
 {
+    saved_symbols_close(symbols->saved);
     symbol_bounds_free(&symbols->bounds);
     symbol_names_free(&symbols->names);
     VEC_FREE(&symbols->versioned);
@@ -97,10 +101,8 @@ static void open_mini_debug_info(struct symbols *symbols)
         damage_report(&object->damage, section, 0, "does not unpack to an object file");
 }
 
-static void open_tables(struct symbols *symbols)
+static void open_file_tables(struct symbols *symbols)
 {
-    if (!once_begin(&symbols->opened))
-        return;
     struct symbol_table *own = &symbols->tables[OWN_TABLE];
     struct symbol_table *debug = &symbols->tables[DEBUG_TABLE];
     libbfd_lock();
@@ -114,6 +116,20 @@ static void open_tables(struct symbols *symbols)
     if (!symbols->complete)
         open_mini_debug_info(symbols);
     libbfd_unlock();
+}
+
+static void open_tables(struct symbols *symbols)
+{
+    if (!once_begin(&symbols->opened))
+        return;
+    struct object *source = symbols->debug_file ? symbols->debug_file : symbols->object;
+    if (source->index) {
+        symbols->saved =
+            saved_symbols_open(source, &symbols->object->layout, symbols->names.demangle_flags);
+        symbols->complete = saved_symbols_are_complete(symbols->saved);
+    } else {
+        open_file_tables(symbols);
+    }
     once_end(&symbols->opened);
 }
 
@@ -153,6 +169,11 @@ const symbol_vec *symbols_all(struct symbols *symbols)
         once_end(&symbols->loaded);
     }
     return &symbols->all;
+}
+
+bool symbols_have_debug_file(const struct symbols *symbols)
+{
+    return symbols->debug_file != NULL;
 }
 
 bool symbols_are_complete(struct symbols *symbols)
@@ -227,23 +248,39 @@ static void load_for_names(struct symbols *symbols)
     once_end(&symbols->versioned_loaded);
 }
 
+/* Returns false if a saved index is damaged. */
+static bool search_stored(struct symbols *symbols, struct name_search *search)
+{
+    open_tables(symbols);
+    if (symbols->saved)
+        return saved_symbols_search_stored(symbols->saved, search);
+    if (symbols->name_scans < SCAN_LIMIT) {
+        symbols->name_scans++;
+        scan_table(&symbols->versioned_table, name_search_scan(search));
+        scan_all(symbols, name_search_scan(search));
+    } else {
+        load_for_names(symbols);
+        symbol_names_search_stored(&symbols->names, search);
+    }
+    return true;
+}
+
+static void search_demangled(struct symbols *symbols, struct name_search *search)
+{
+    if (symbols->saved) {
+        saved_symbols_search_demangled(symbols->saved, search);
+    } else {
+        load_for_names(symbols);
+        symbol_names_search_demangled(&symbols->names, search);
+    }
+}
+
 void symbols_named(struct symbols *symbols, const char *name, symbol_vec *found)
 {
     struct name_search search;
     name_search_start(&search, &symbols->object->layout, name, found);
-    if (symbols->name_scans < SCAN_LIMIT) {
-        symbols->name_scans++;
-        open_tables(symbols);
-        scan_table(&symbols->versioned_table, name_search_scan(&search));
-        scan_all(symbols, name_search_scan(&search));
-    } else {
-        load_for_names(symbols);
-        symbol_names_search_stored(&symbols->names, &search);
-    }
-    if (found->count == 0) {
-        load_for_names(symbols);
-        symbol_names_search_demangled(&symbols->names, &search);
-    }
+    if (search_stored(symbols, &search) && found->count == 0)
+        search_demangled(symbols, &search);
     name_search_finish(&search);
 }
 
@@ -251,6 +288,8 @@ enum size_fit symbols_keep_by_size(struct symbols *symbols, symbol_vec *candidat
 {
     const struct layout *layout = &symbols->object->layout;
     bool is_complete = symbols_are_complete(symbols);
+    if (symbols->saved)
+        return saved_symbols_keep_by_size(symbols->saved, candidates, size);
     if (symbols->size_scans < SCAN_LIMIT) {
         symbols->size_scans++;
         struct symbol_bounds near;
@@ -269,4 +308,10 @@ enum size_fit symbols_keep_by_size(struct symbols *symbols, symbol_vec *candidat
         once_end(&symbols->bounded);
     }
     return symbol_bounds_keep_best(&symbols->bounds, candidates, size);
+}
+
+void symbols_save(struct symbols *symbols, struct index_writer *writer)
+{
+    load_for_names(symbols);
+    saved_symbols_write(&symbols->names, symbols->complete, writer);
 }

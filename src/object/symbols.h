@@ -1,11 +1,13 @@
 /* The symbols of a file and its debug file, by address and by name. The first few questions of
  * each kind are answered by scanning the tables in place, and later ones from an index. Any thread
- * may look up by address; only one may by name or size. */
+ * may look up by address; only one may by name or size. If either file is a saved index, that
+ * answers by name and size, and nothing is found by address. */
 #ifndef OBJECT_SYMBOLS_H
 #define OBJECT_SYMBOLS_H
 
 #include "base/layout.h"
 #include "base/sort.h"
+#include "index/writer.h"
 #include "object/object.h"
 #include "object/symbol_sizes.h"
 #include "object/symbol_table.h"
@@ -48,6 +50,8 @@ static inline const struct symbol *symbol_group_member(struct symbol_group group
 /* Returns all the symbols: the file's own, then those of its debug file. Any thread may ask. */
 const symbol_vec *symbols_all(struct symbols *symbols);
 
+bool symbols_have_debug_file(const struct symbols *symbols);
+
 /* True if there is a full table, and not just the exported symbols. */
 bool symbols_are_complete(struct symbols *symbols);
 
@@ -56,7 +60,10 @@ bool symbols_are_complete(struct symbols *symbols);
 void symbols_named(struct symbols *symbols, const char *name, symbol_vec *found);
 
 /* Keeps those of the candidates that fit the size best, and returns how well. See symbol_sizes.h.
- */
+ * Only a damaged index leaves none. */
 enum size_fit symbols_keep_by_size(struct symbols *symbols, symbol_vec *candidates, uint64_t size);
+
+/* Writes what a saved index needs to answer by name and size. */
+void symbols_save(struct symbols *symbols, struct index_writer *writer);
 
 #endif

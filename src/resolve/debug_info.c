@@ -55,6 +55,10 @@ static struct object *find_dwarf_object(struct debug_info *info)
         return object;
     }
     info->separate = debug_files_find_separate(object, info->search);
+    if (info->separate.object && info->separate.object->index) {
+        info->saved = info->separate.object;
+        return NULL;
+    }
     if (info->separate.object)
         object_share_layout(object, info->separate.object);
     return info->separate.object;
@@ -66,6 +70,7 @@ void debug_info_open(struct debug_info *info, struct object *object,
     *info = (struct debug_info){.object = object, .search = search};
     if (object->index) {
         log_detail(search->log, "debug information: using the saved index '%s'", object->path);
+        info->saved = object;
         return;
     }
     info->dwarf_object = find_dwarf_object(info);

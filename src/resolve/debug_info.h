@@ -16,6 +16,7 @@ struct debug_info {
     struct debug_file separate, supplement;
     const struct object *package; /* the .dwp file, once split_units has opened it */
 
+    const struct object *saved;  /* an index that has all the answers, or NULL */
     struct object *dwarf_object; /* the file that has .debug_info, or NULL */
     struct dwarf_file dwarf, supplement_dwarf;
     struct arena_pool arenas;

@@ -30,14 +30,14 @@ static void close_source(struct source *source)
     free(source);
 }
 
-struct source *index_source_open(const struct object *object, bool gives_function_details)
+struct source *index_source_open(const struct index_file *file, const struct layout *layout,
+                                 bool gives_function_details)
 {
     static const struct source_methods methods = {.find = find, .close = close_source};
     struct index_source *source = memory_zeroed(1, sizeof *source);
-    *source = (struct index_source){.source = {&methods},
-                                    .layout = &object->layout,
-                                    .gives_function_details = gives_function_details};
-    answer_reader_open(&source->reader, object->index);
+    *source = (struct index_source){
+        .source = {&methods}, .layout = layout, .gives_function_details = gives_function_details};
+    answer_reader_open(&source->reader, file);
     return &source->source;
 }
 

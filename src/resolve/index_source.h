@@ -4,13 +4,14 @@
 
 #include "base/answer.h"
 #include "base/layout.h"
-#include "object/object.h"
+#include "index/file.h"
 #include "resolve/source.h"
 
 #include <stdbool.h>
 
-/* The object, which is an index, must outlive the source. */
-struct source *index_source_open(const struct object *object, bool gives_function_details);
+/* The file and the layout must outlive the source. */
+struct source *index_source_open(const struct index_file *file, const struct layout *layout,
+                                 bool gives_function_details);
 
 /* As resolver_visit_rows. */
 struct reason index_source_visit_rows(struct source *source, place_visitor *visit, void *context);

@@ -17,7 +17,7 @@ struct resolver {
     struct debug_info info;
     struct symbols *symbols;
     struct data_symbols data_symbols;
-    struct source *index;         /* If the binary is a saved index, this is the only source. */
+    struct source *index;         /* With a saved index, this is the only source. */
     struct source *dwarf;         /* NULL without DWARF; it exists even if it is not in the list */
     VEC(struct source *) sources; /* It owns all but that one. */
 };
@@ -25,8 +25,9 @@ struct resolver {
 static void list_sources(struct resolver *resolver, const struct resolver_options *options)
 {
     const struct debug_info *info = &resolver->info;
-    if (info->object->index) {
-        resolver->index = index_source_open(info->object, options->gives_function_details);
+    if (info->saved) {
+        resolver->index = index_source_open(info->saved->index, &info->object->layout,
+                                            options->gives_function_details);
         VEC_PUSH(&resolver->sources) = resolver->index;
         return;
     }

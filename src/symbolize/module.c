@@ -1,12 +1,11 @@
 #include "symbolize/module.h"
 
 #include "base/arena.h"
-#include "base/cursor.h"
 #include "base/memory.h"
 #include "base/table.h"
 #include "base/vec.h"
 #include "locate/file_search.h"
-#include "object/contents.h"
+#include "object/code.h"
 #include "object/demangle.h"
 #include "object/image.h"
 #include "object/libbfd.h"
@@ -24,6 +23,7 @@ struct module {
     struct object *object;
     struct resolver_options options;
     struct resolver *resolver; /* NULL until the first question */
+    bool code_is_damaged;
 
     symbol_vec candidates; /* These two serve the latest choice of a symbol. */
     VEC(struct module_symbol) others;
@@ -101,9 +101,20 @@ uint64_t module_footprint(const struct module *module)
            (module->resolver ? resolver_dwarf_size(module->resolver) : 0);
 }
 
-struct cursor module_code_at(const struct module *module, struct place place)
+uint32_t module_instruction_at(struct module *module, struct place place)
 {
-    return contents_at(module->object, place);
+    return code_instruction_at(module->object, place, &module->code_is_damaged);
+}
+
+bool module_is_trampoline(struct module *module, struct place place)
+{
+    return code_is_trampoline(module->object, resolver_symbols(module_resolver(module)), place,
+                              &module->code_is_damaged);
+}
+
+bool module_code_is_damaged(const struct module *module)
+{
+    return module->code_is_damaged;
 }
 
 const char *module_path(const struct module *module)
@@ -173,6 +184,8 @@ bool module_choose_symbol(struct module *module, const struct symbol_query *quer
     bool has_size = query->size != 0;
     bool size_is_wrong = has_size && candidates->items[0].section &&
                          symbols_keep_by_size(symbols, candidates, query->size) == SIZE_WRONG;
+    if (candidates->count == 0)
+        return false;
     bool is_return = query->is_return_address || (has_size && query->offset == query->size);
     keep_by_offset(candidates, is_return && query->offset > 0 ? query->offset - 1 : query->offset);
 

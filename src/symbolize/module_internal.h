@@ -2,13 +2,13 @@
 #ifndef SYMBOLIZE_MODULE_INTERNAL_H
 #define SYMBOLIZE_MODULE_INTERNAL_H
 
-#include "base/cursor.h"
 #include "base/layout.h"
 #include "locate/file_search.h"
 #include "object/object.h"
 #include "resolve/resolver.h"
 #include "symbolize/module.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct search_options module_search_options(const struct module_options *options);
@@ -24,7 +24,11 @@ struct object *module_object(const struct module *module);
 /* Opens the resolver on first use. */
 struct resolver *module_resolver(struct module *module);
 
-/* See contents_at. */
-struct cursor module_code_at(const struct module *module, struct place place);
+/* See code.h. */
+uint32_t module_instruction_at(struct module *module, struct place place);
+bool module_is_trampoline(struct module *module, struct place place);
+
+/* True once either has met damage in an index. Then no call can be told from its return address. */
+bool module_code_is_damaged(const struct module *module);
 
 #endif

@@ -1,12 +1,11 @@
 #include "symbolize/return_address.h"
 
 #include "base/compiler.h"
-#include "base/cursor.h"
+#include "object/code.h"
 #include "symbolize/module_internal.h"
 
 #include <elf.h>
 #include <stddef.h>
-#include <string.h>
 
 enum {
     INSTRUCTION_SIZE = 4, /* on MIPS and SPARC */
@@ -64,9 +63,7 @@ uint64_t return_address_strip(const struct layout *layout, uint64_t address, uin
 static uint32_t instruction_before(struct module *module, struct location location, uint64_t back)
 {
     location.value -= back;
-    struct cursor code =
-        module_code_at(module, location_first_place(module_layout(module), location));
-    return cursor_u32(&code);
+    return module_instruction_at(module, location_first_place(module_layout(module), location));
 }
 
 /* True for the calls of MIPS release 6 that have no delay slot: BALC, JIALC, and the conditional
@@ -86,12 +83,10 @@ static bool is_compact_call(uint32_t instruction)
 
 static uint64_t mips_distance(struct module *module, struct location returned_to)
 {
-    enum { ARCH_32R6 = 0x9, ARCH_64R6 = 0xa, ARCH_SHIFT = 28 };
     /* The low bit marks the instruction sets that have 16-bit instructions. */
     if (returned_to.value % 2 == 1)
         return 2;
-    uint32_t architecture = module_layout(module)->elf_flags >> ARCH_SHIFT;
-    if (architecture != ARCH_32R6 && architecture != ARCH_64R6)
+    if (!code_is_mips_release_6(module_layout(module)))
         return DELAYED_CALL_SIZE;
     /* A debug file has no instructions. Compilers prefer compact calls, so we assume one there. */
     bool has_code = instruction_before(module, returned_to, DELAYED_CALL_SIZE) != 0;
@@ -116,24 +111,18 @@ static uint64_t sparc_distance(struct module *module, struct location returned_t
 
 static uint64_t distance_to_call(struct module *module, struct location returned_to)
 {
-    switch (module_layout(module)->elf_machine) {
-    case EM_ARM: /* The low bit says that the caller is Thumb code. */
+    const struct layout *layout = module_layout(module);
+    if (layout->elf_machine == EM_ARM) /* The low bit says that the caller is Thumb code. */
         return 1 + returned_to.value % 2;
-    case EM_MIPS:
+    if (layout->elf_machine == EM_MIPS)
         return mips_distance(module, returned_to);
-    case EM_SPARC:
-    case EM_SPARC32PLUS:
-    case EM_SPARCV9:
-        return sparc_distance(module, returned_to);
-    default:
-        return 1;
-    }
+    return code_is_sparc(layout) ? sparc_distance(module, returned_to) : 1;
 }
 
 struct location return_address_to_call(struct module *module, struct location returned_to)
 {
     uint64_t distance = distance_to_call(module, returned_to);
-    if (returned_to.value < distance)
+    if (returned_to.value < distance || module_code_is_damaged(module))
         return (struct location){0};
     returned_to.value -= distance;
     return returned_to;
@@ -146,55 +135,16 @@ struct location return_address_to_call_from(struct module *module,
     const struct section *section = symbol->section;
     struct location returned_to = section ? location_in_section(section, address - section->address)
                                           : location_of_address(address);
-    return location_from_symbol(module_layout(module), symbol,
-                                address - distance_to_call(module, returned_to));
-}
-
-/* For a debug file, which has no code to look at. These are the names in glibc and in musl. */
-static bool is_named_trampoline(struct module *module, struct place place)
-{
-    static const char *const names[] = {"__restore_rt", "__restore", "__default_rt_sa_restorer",
-                                        "__default_sa_restorer"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        struct module_symbol symbol;
-        if (module_find_symbol(module, names[i], &symbol) &&
-            symbol.address == place.section->address + place.offset)
-            return true;
-    }
-    return false;
+    uint64_t distance = distance_to_call(module, returned_to);
+    if (module_code_is_damaged(module))
+        return (struct location){0};
+    return location_from_symbol(module_layout(module), symbol, address - distance);
 }
 
 bool return_address_is_trampoline(struct module *module, struct location returned_to)
 {
-    /* Each makes the system call rt_sigreturn or sigreturn. Other machines keep theirs in the vDSO.
-     */
-    static const struct {
-        uint16_t machine;
-        uint8_t size;
-        uint8_t code[9];
-    } trampolines[] = {
-        {EM_X86_64, 9, {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05}},
-        {EM_386, 7, {0xb8, 0xad, 0, 0, 0, 0xcd, 0x80}},
-        {EM_386, 8, {0x58, 0xb8, 0x77, 0, 0, 0, 0xcd, 0x80}},
-        {EM_AARCH64, 8, {0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4}},
-        {EM_ARM, 8, {0xad, 0x70, 0xa0, 0xe3, 0, 0, 0, 0xef}},
-        {EM_ARM, 8, {0x77, 0x70, 0xa0, 0xe3, 0, 0, 0, 0xef}},
-        {EM_ARM, 6, {0x4f, 0xf0, 0xad, 0x07, 0, 0xdf}},
-        {EM_ARM, 6, {0x4f, 0xf0, 0x77, 0x07, 0, 0xdf}},
-    };
     const struct layout *layout = module_layout(module);
     if (layout->elf_machine == EM_ARM)
         returned_to.value &= ~UINT64_C(1);
-    struct place place = location_first_place(layout, returned_to);
-    if (!place.section || !place.section->is_code)
-        return false;
-    struct cursor code = module_code_at(module, place);
-    if (cursor_left(&code) == 0)
-        return is_named_trampoline(module, place);
-    for (size_t i = 0; i < COUNT_OF(trampolines); i++)
-        if (trampolines[i].machine == layout->elf_machine &&
-            cursor_left(&code) >= trampolines[i].size &&
-            memcmp(code.at, trampolines[i].code, trampolines[i].size) == 0)
-            return true;
-    return false;
+    return module_is_trampoline(module, location_first_place(layout, returned_to));
 }

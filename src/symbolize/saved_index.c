@@ -62,12 +62,13 @@ bool module_write_index(struct module *module, const char *path, struct reason *
                         struct error *error)
 {
     struct object *object = module_object(module);
-    if (object->index)
-        return error_set(error, ERROR_BAD_FILE, "%s: this is an index already", object->path);
     if (!check_destination(path, error))
         return false;
-
     struct resolver *resolver = module_resolver(module);
+    const struct object *saved = resolver_parts(resolver).info->saved;
+    if (saved)
+        return error_set(error, ERROR_BAD_FILE, "%s: this is an index already", saved->path);
+
     struct index_writer writer = {0};
     struct saving saving = {.layout = &object->layout, .answers = answer_writer_create(&writer)};
     bool is_whole = resolver_walk(
