@@ -21,6 +21,7 @@ libaddr2line_a_SOURCES = \
 	src/base/memory.c src/base/memory.h \
 	src/base/once.c src/base/once.h \
 	src/base/parallel.c src/base/parallel.h \
+	src/base/progress.c src/base/progress.h \
 	src/base/sort.c src/base/sort.h \
 	src/base/span_map.c src/base/span_map.h \
 	src/base/string_set.c src/base/string_set.h \
@@ -136,6 +137,7 @@ libaddr2line_a_SOURCES = \
 	src/resolve/live_lines.c src/resolve/live_lines.h \
 	src/resolve/naming.c src/resolve/naming.h \
 	src/resolve/overlays.c src/resolve/overlays.h \
+	src/resolve/preload.c src/resolve/preload.h \
 	src/resolve/reach.h \
 	src/resolve/reasons.c src/resolve/reasons.h \
 	src/resolve/resolver.c src/resolve/resolver.h \

@@ -12,6 +12,7 @@
 #include "object/object.h"
 #include "resolve/naming.h"
 #include "resolve/overlays.h"
+#include "resolve/preload.h"
 #include "resolve/unit_batch.h"
 #include "resolve/unit_index.h"
 #include "resolve/unit_sweep.h"
@@ -267,11 +268,12 @@ void dwarf_source_visit_rows(struct source *source, place_visitor *visit, void *
         visit_overlay_rows(dwarf, visit, context);
 }
 
-void dwarf_source_list_rows(struct source *source, struct row_set *rows,
-                            struct scratch_pool *scratch)
+void dwarf_source_prepare_walk(struct source *source, struct row_set *rows,
+                               struct progress *progress, struct scratch_pool *scratch)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
     const struct object *object = dwarf->cache.info->object;
+    preload_units(&dwarf->cache, dwarf->index, progress, scratch);
     row_set_add_units(rows, object, dwarf->index, scratch);
     keyed_vec in_overlays = {0};
     if (object->overlays.count > 0)

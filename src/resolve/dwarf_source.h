@@ -3,6 +3,7 @@
 #define RESOLVE_DWARF_SOURCE_H
 
 #include "base/layout.h"
+#include "base/progress.h"
 #include "dwarf/scratch.h"
 #include "object/symbols.h"
 #include "resolve/debug_info.h"
@@ -24,8 +25,8 @@ bool dwarf_source_claims(struct source *source, struct place place, struct scrat
 /* Visits the place of every live row once, in order of address, with the overlays last. */
 void dwarf_source_visit_rows(struct source *source, place_visitor *visit, void *context);
 
-/* Fills an empty set with those places. */
-void dwarf_source_list_rows(struct source *source, struct row_set *rows,
-                            struct scratch_pool *scratch);
+/* Reads what a walk will need, and fills an empty set with the places of those rows. */
+void dwarf_source_prepare_walk(struct source *source, struct row_set *rows,
+                               struct progress *progress, struct scratch_pool *scratch);
 
 #endif

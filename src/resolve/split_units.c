@@ -11,7 +11,6 @@
 #include "object/libbfd.h"
 #include "object/object.h"
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -148,4 +147,12 @@ struct unit *split_units_find(struct split_units *units, const struct unit *skel
         VEC_PUSH(&units->files) = file;
     libbfd_unlock();
     return search.found;
+}
+
+bool split_units_are_damaged(const struct split_units *units)
+{
+    for (size_t i = 0; i < units->files.count; i++)
+        if (units->files.items[i]->dwarf.damage->found)
+            return true;
+    return units->package && units->package->damage.found;
 }

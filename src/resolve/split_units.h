@@ -6,6 +6,8 @@
 #include "dwarf/unit.h"
 #include "resolve/debug_info.h"
 
+#include <stdbool.h>
+
 struct split_units;
 
 /* Opens no file yet. */
@@ -16,5 +18,8 @@ void split_units_close(struct split_units *units);
  * for each skeleton. */
 struct unit *split_units_find(struct split_units *units, const struct unit *skeleton,
                               struct scratch *scratch);
+
+/* True if damage has been found in a .dwo file or the package. No look-up may be running. */
+bool split_units_are_damaged(const struct split_units *units);
 
 #endif

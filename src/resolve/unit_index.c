@@ -334,6 +334,15 @@ void unit_index_limit(const struct unit_index *index, enum tier tier, uint64_t a
     reach_stop_in_map(reach, address, &index->tries[tier].map);
 }
 
+void unit_index_list_claims(const struct unit_index *index, enum tier tier, keyed_vec *claims)
+{
+    const struct span_map *map = &index->tries[tier].map;
+    for (size_t i = 0; i < map->count; i++)
+        if (map->values[i] != SPAN_NONE)
+            VEC_PUSH(claims) =
+                (struct keyed){index->entries.items[map->values[i]].offset, map->starts[i]};
+}
+
 struct aranges_scan {
     const struct object *object;
     uint64_t address;

@@ -50,6 +50,9 @@ uint64_t unit_index_find(const struct unit_index *index, enum tier tier, uint64_
 void unit_index_limit(const struct unit_index *index, enum tier tier, uint64_t address,
                       uint64_t *reach);
 
+/* Appends each of the tier's claims: its unit's offset as the key, and its start as the value. */
+void unit_index_list_claims(const struct unit_index *index, enum tier tier, keyed_vec *claims);
+
 /* Returns what the first tier would, without building it. For one address this is far quicker. */
 uint64_t unit_index_scan_aranges(const struct unit_index *index, uint64_t address);
 

@@ -1,8 +1,11 @@
 #include "resolve/walk.h"
 
+#include "base/blob.h"
 #include "base/memory.h"
+#include "base/progress.h"
 #include "base/sort.h"
 #include "base/vec.h"
+#include "dwarf/file.h"
 #include "dwarf/scratch.h"
 #include "object/object.h"
 #include "object/symbol_table.h"
@@ -13,12 +16,17 @@
 #include "resolve/reasons.h"
 #include "resolve/row_set.h"
 #include "resolve/source.h"
+#include "resolve/split_units.h"
 
-#include <inttypes.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/param.h>
+
+enum {
+    READING_PERCENT = 60,   /* about how much of the time goes by before the first visit */
+    REPORT_INTERVAL = 4096, /* in ranges */
+};
 
 struct walker {
     const struct walk *walk;
@@ -28,10 +36,8 @@ struct walker {
     struct row_set rows;
     keyed_vec symbol_edges; /* the linear addresses at which symbols start or end */
     struct answer answer;
-    bool is_too_deep;
-
-    /* Progress is counted in blocks of rows, as those take nearly all the time. */
-    size_t next_report;
+    struct progress progress;
+    size_t range_count;
 };
 
 static bool is_walked(const struct section *section)
@@ -88,14 +94,6 @@ static void visit_row_sections(struct walker *walker)
     VEC_FREE(&order);
 }
 
-static void report_progress(struct walker *walker)
-{
-    size_t total = walker->rows.blocks.count + 1;
-    log_progress(walker->walk->log, "indexing '%s': %" PRIu64 "%%",
-                 walker->parts.info->object->path, (uint64_t)walker->rows.position * 100 / total);
-    walker->next_report = walker->rows.position + total / 100 + 1;
-}
-
 /* As resolver_find, and shortens the reach. */
 static void find_range(struct walker *walker, uint64_t *reach)
 {
@@ -110,12 +108,16 @@ static void find_range(struct walker *walker, uint64_t *reach)
     }
     if (!found)
         answer->frames.count = 0;
-    else if (answer->frames.items[answer->frames.count - 1].inlined)
-        walker->is_too_deep = true;
     answer->reason = reason_for_answer(parts->info, parts->symbols, answer);
 }
 
-static void walk_section(struct walker *walker, const struct section *section)
+static bool lacks_outermost_frame(const struct frames *frames)
+{
+    return frames->count > 0 && frames->items[frames->count - 1].inlined;
+}
+
+/* Returns false if inlining is too deep. */
+static bool walk_section(struct walker *walker, const struct section *section)
 {
     const keyed_vec *edges = &walker->symbol_edges;
     size_t next_edge = search_keyed(edges->items, edges->count, section->linear);
@@ -132,24 +134,19 @@ static void walk_section(struct walker *walker, const struct section *section)
 
         walker->answer.place = (struct place){section, offset};
         find_range(walker, &reach);
-        if (walker->is_too_deep)
-            return;
+        if (lacks_outermost_frame(&walker->answer.frames))
+            return false;
 
         bool is_row = address == next_row;
         if (is_row)
             next_row = row_set_next(&walker->rows, address + 1);
         reach_stop_at(&reach, address, next_row);
         walker->walk->visit(walker->walk->context, &walker->answer, is_row);
-        if (walker->rows.position >= walker->next_report)
-            report_progress(walker);
+        if (++walker->range_count % REPORT_INTERVAL == 0)
+            progress_report(&walker->progress, next_edge + walker->rows.position,
+                            edges->count + walker->rows.blocks.count);
     }
-}
-
-static void walk_sections(struct walker *walker)
-{
-    for (size_t i = 0; i < walker->layout->section_count && !walker->is_too_deep; i++)
-        if (is_walked(&walker->layout->sections[i]))
-            walk_section(walker, &walker->layout->sections[i]);
+    return true;
 }
 
 static bool needs_libbfd(const struct resolver_parts *parts)
@@ -160,38 +157,61 @@ static bool needs_libbfd(const struct resolver_parts *parts)
     return false;
 }
 
-bool resolver_walk(struct resolver *resolver, const struct walk *walk, struct error *error)
+/* Returns false if inlining is too deep. */
+static bool visit_all(const struct resolver_parts *parts, const struct walk *walk)
 {
-    struct resolver_parts parts = resolver_parts(resolver);
-    const struct object *object = parts.info->object;
-    if (needs_libbfd(&parts))
-        return error_set(error, ERROR_BAD_FILE, "%s: only libbfd can read its debug information",
-                         object->path);
-
     struct walker *walker = memory_zeroed(1, sizeof *walker);
     walker->walk = walk;
-    walker->parts = parts;
-    walker->layout = &object->layout;
+    walker->parts = *parts;
+    walker->layout = &parts->info->object->layout;
     walker->answer.frames.selection = FRAMES_ALL;
-    report_progress(walker);
-    symbols_stop_scanning(parts.symbols);
-    walker->symbol_edges = list_symbol_edges(parts.symbols);
-    if (parts.dwarf)
-        dwarf_source_list_rows(parts.dwarf, &walker->rows, &walker->scratch);
-    walker->next_report = 1;
-    visit_row_sections(walker);
-    walk_sections(walker);
-    log_progress(walk->log, "%s", "");
+    walker->progress = (struct progress){
+        .log = walk->log, .action = "indexing", .path = parts->info->object->path};
 
-    bool is_too_deep = walker->is_too_deep;
+    progress_begin_stage(&walker->progress, READING_PERCENT);
+    symbols_stop_scanning(parts->symbols);
+    walker->symbol_edges = list_symbol_edges(parts->symbols);
+    if (parts->dwarf)
+        dwarf_source_prepare_walk(parts->dwarf, &walker->rows, &walker->progress, &walker->scratch);
+
+    progress_begin_stage(&walker->progress, 100);
+    visit_row_sections(walker);
+    bool is_complete = true;
+    for (size_t i = 0; i < walker->layout->section_count && is_complete; i++)
+        if (is_walked(&walker->layout->sections[i]))
+            is_complete = walk_section(walker, &walker->layout->sections[i]);
+    progress_end(&walker->progress);
+
     VEC_FREE(&walker->symbol_edges);
     row_set_free(&walker->rows);
     scratch_pool_free(&walker->scratch);
     free(walker);
-    if (debug_info_is_damaged(parts.info))
-        return error_set(error, ERROR_BAD_FILE, "%s: it or its debug information is damaged",
-                         object->path);
-    return !is_too_deep ||
-           error_set(error, ERROR_BAD_FILE, "%s: calls are inlined more than %d deep", object->path,
-                     CALLER_LIMIT);
+    return is_complete;
+}
+
+/* A compressed section's checksum comes at its end, which no answer may have needed. */
+static bool is_damaged(const struct resolver_parts *parts)
+{
+    const struct debug_info *info = parts->info;
+    for (const struct dwarf_file *file = parts->dwarf ? &info->dwarf : NULL; file;
+         file = file->supplement)
+        for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
+            blob_whole(file->sections[id]);
+    return debug_info_is_damaged(info) ||
+           (parts->dwarf && split_units_are_damaged(dwarf_source_units(parts->dwarf)->split_units));
+}
+
+bool resolver_walk(struct resolver *resolver, const struct walk *walk, struct error *error)
+{
+    struct resolver_parts parts = resolver_parts(resolver);
+    const char *path = parts.info->object->path;
+    if (needs_libbfd(&parts))
+        return error_set(error, ERROR_BAD_FILE, "%s: only libbfd can read its debug information",
+                         path);
+    if (!visit_all(&parts, walk))
+        return error_set(error, ERROR_BAD_FILE, "%s: calls are inlined more than %d deep", path,
+                         CALLER_LIMIT);
+    if (is_damaged(&parts))
+        return error_set(error, ERROR_BAD_FILE, "%s: it or its debug information is damaged", path);
+    return true;
 }
