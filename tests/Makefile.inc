@@ -11,7 +11,8 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_query.c \
 	tests/unit/test_sort.c \
 	tests/unit/test_threads.c \
-	tests/unit/test_trie.c
+	tests/unit/test_trie.c \
+	tests/unit/test_walk.c
 tests_unit_unit_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_unit_unit_LDADD = libaddr2line.a $(CHECK_LIBS)
 

@@ -25,7 +25,7 @@ int main(void)
         {"lines", add_lines_tests},       {"logs", add_logs_tests},
         {"modules", add_module_tests},    {"query", add_query_tests},
         {"sort", add_sort_tests},         {"threads", add_thread_tests},
-        {"trie", add_trie_tests},
+        {"trie", add_trie_tests},         {"walk", add_walk_tests},
     };
 
     Suite *suite = suite_create("fast-addr2line");

@@ -15,6 +15,7 @@ void add_query_tests(TCase *tests);
 void add_sort_tests(TCase *tests);
 void add_thread_tests(TCase *tests);
 void add_trie_tests(TCase *tests);
+void add_walk_tests(TCase *tests);
 
 /* The same numbers at every run of a test, and others for each seed. */
 void random_seed(int seed);
