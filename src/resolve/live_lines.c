@@ -49,6 +49,12 @@ static bool keep_sequence(void *context, uint64_t low, uint64_t high)
     return keep;
 }
 
+/* The first few look-ups each return a copy, so pointers cannot be compared. */
+static bool is_same_symbol(const struct symbol *a, const struct symbol *b)
+{
+    return a && b && a->value == b->value && a->size == b->size && a->name == b->name;
+}
+
 /* A row stops with its section, and with its function if another symbol lies before `next`. */
 static uint64_t limit_row(void *context, uint64_t address, uint64_t next)
 {
@@ -65,7 +71,8 @@ static uint64_t limit_row(void *context, uint64_t address, uint64_t next)
     const struct symbol *symbol = symbols_find(cache->symbols, section, offset);
     if (!symbol || offset - symbol->value >= symbol->size)
         return next == UINT64_MAX ? address + 1 : start + limit;
-    if (next != UINT64_MAX && symbols_find(cache->symbols, section, limit - 1) == symbol)
+    if (next != UINT64_MAX &&
+        is_same_symbol(symbols_find(cache->symbols, section, limit - 1), symbol))
         return start + limit;
     return start + symbol->value + MIN(limit - symbol->value, symbol->size);
 }

@@ -4,10 +4,10 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import check_index
+from harness import ask, check_index
 
 from testkit.dwarf import Dwarf, Lines, function, inlined
-from testkit.elf import Symbol, write_elf
+from testkit.elf import TEXT, Symbol, write_elf
 
 SIZE = 400
 STT_NOTYPE, STT_OBJECT, STT_FUNC = range(3)
@@ -84,3 +84,14 @@ def test_random_overlaps(first_seed):
     for seed in range(first_seed, first_seed + 20):
         write_random_program(Path(f"prog{seed}"), seed)
         check_index(f"prog{seed}")
+
+
+def test_padding_in_a_backward_sequence_does_not_depend_on_earlier_queries():
+    dwarf = Dwarf()
+    rows = [(TEXT + 16, 2), (TEXT, 1)]
+    dwarf.listed_unit("a.s", [], [Lines(rows, TEXT + 24)])
+    symbols = [Symbol("first", TEXT, 8), Symbol("second", TEXT + 16, 8)]
+    write_elf(Path("prog"), dwarf.sections(), symbols, text=range(TEXT, TEXT + 24))
+    ask("--write-index=index -e prog")
+    for file in ("prog", "index"):
+        assert ask(f"-e {file} {TEXT + 12:x}") == "/src/a.s:1\n"
