@@ -5,9 +5,9 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/vec.h"
-#include "locate/file_tree.h"
 #include "object/image.h"
 #include "object/object.h"
+#include "symbolize/module.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "locate/file_facts.h"
+#include "symbolize/module.h"
 
 #include <stddef.h>
 
