@@ -10,11 +10,13 @@ libaddr2line_a_SOURCES = \
 	src/base/arena_pool.h \
 	src/base/blob.h \
 	src/base/bytes.h \
+	src/base/checksum.c src/base/checksum.h \
 	src/base/compiler.h \
 	src/base/cursor.h \
 	src/base/damage.c src/base/damage.h \
 	src/base/error.c src/base/error.h \
 	src/base/hash_index.c src/base/hash_index.h \
+	src/base/isal.h \
 	src/base/layout.c src/base/layout.h \
 	src/base/log.c src/base/log.h \
 	src/base/mappings.c src/base/mappings.h \

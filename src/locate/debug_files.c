@@ -1,6 +1,7 @@
 #include "locate/debug_files.h"
 
 #include "base/arena.h"
+#include "base/checksum.h"
 #include "base/compiler.h"
 #include "base/cursor.h"
 #include "base/layout.h"
@@ -10,9 +11,7 @@
 #include "locate/file_tree.h"
 #include "object/contents.h"
 #include "object/image.h"
-#include "symbolize/module.h"
 
-#include <isa-l/crc.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -89,7 +88,7 @@ static const char *check_separate(void *context, struct object *candidate)
         return "its build ID does not match";
     if (link->check_crc) {
         const struct image *image = &candidate->image;
-        uint32_t crc = crc32_gzip_refl(0, image->data, image->size);
+        uint32_t crc = checksum_crc32(0, image->data, image->size);
         image_evict(image, image->data, image->size);
         if (crc != link->crc)
             return "its CRC does not match the debug link";

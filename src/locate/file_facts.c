@@ -1,5 +1,6 @@
 #include "locate/file_facts.h"
 
+#include "base/checksum.h"
 #include "base/compiler.h"
 #include "base/cursor.h"
 #include "base/error.h"
@@ -15,7 +16,6 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <isa-l/crc.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -44,8 +44,7 @@ static void describe_code(const struct object *object, struct file_facts *facts)
         const struct section *section = &object->layout.sections[i];
         const uint64_t extent[] = {section->address, section->size};
         if (section->is_code)
-            facts->layout_crc =
-                crc32_gzip_refl(facts->layout_crc, (const uint8_t *)extent, sizeof extent);
+            facts->layout_crc = checksum_crc32(facts->layout_crc, extent, sizeof extent);
     }
 }
 

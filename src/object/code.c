@@ -1,5 +1,6 @@
 #include "object/code.h"
 
+#include "base/checksum.h"
 #include "base/compiler.h"
 #include "base/cursor.h"
 #include "base/damage.h"
@@ -8,7 +9,6 @@
 #include "object/symbol_table.h"
 
 #include <elf.h>
-#include <isa-l/crc.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -125,7 +125,7 @@ struct code_summary code_summarise(const struct object *object)
         if (size > budget)
             continue;
         budget -= size;
-        summary.checksum = crc32_gzip_refl(summary.checksum, code.at, size);
+        summary.checksum = checksum_crc32(summary.checksum, code.at, size);
     }
     return summary;
 }

@@ -1,8 +1,8 @@
 #include "object/decoder.h"
 
+#include "base/isal.h"
 #include "base/memory.h"
 
-#include <isa-l/igzip_lib.h>
 #include <lzma.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +10,16 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#ifdef USE_ISAL
+#include <isa-l/igzip_lib.h>
+typedef struct inflate_state deflate_stream;
+#else
+#include <zlib.h>
+typedef z_stream deflate_stream;
+#endif
+
 enum {
-    STEP_LIMIT = 1 << 30,         /* ISA-L counts in 32 bits. */
+    STEP_LIMIT = 1 << 30,         /* ISA-L and zlib count in 32 bits. */
     WINDOW_ALLOWANCE = 128 << 20, /* xz -9 needs 65 MiB, and zstd -22 all of this. */
     PLAUSIBLE_RATIO = 32,
     PLAUSIBLE_ALLOWANCE = 1 << 20,
@@ -25,7 +33,7 @@ struct decoder {
     size_t consumed;
     enum status status;
     union {
-        struct inflate_state deflate;
+        deflate_stream deflate;
         ZSTD_DStream *zstd;
         lzma_stream xz;
     };
@@ -38,7 +46,19 @@ struct step {
     size_t input_left, output_left;
 };
 
-static enum status step_deflate(struct inflate_state *state, struct step *step)
+#ifdef USE_ISAL
+static void start_deflate(deflate_stream *state, enum codec codec)
+{
+    isal_inflate_init(state);
+    state->crc_flag = codec == CODEC_ZLIB ? ISAL_ZLIB : ISAL_GZIP;
+}
+
+static void end_deflate(deflate_stream *state)
+{
+    (void)state; /* ISA-L allocates nothing. */
+}
+
+static enum status step_deflate(deflate_stream *state, struct step *step)
 {
     state->next_in = (uint8_t *)step->input;
     state->avail_in = (uint32_t)step->input_left;
@@ -53,6 +73,36 @@ static enum status step_deflate(struct inflate_state *state, struct step *step)
     step->input_left += (size_t)state->read_in_length / 8; /* read ahead, into the next stream */
     return STREAM_ENDED;
 }
+#else
+static void start_deflate(deflate_stream *stream, enum codec codec)
+{
+    enum { GZIP_WRAPPER = 16 };
+    int format = codec == CODEC_ZLIB ? MAX_WBITS : MAX_WBITS + GZIP_WRAPPER;
+    if ((stream->state ? inflateReset(stream) : inflateInit2(stream, format)) != Z_OK)
+        memory_exhausted();
+}
+
+static void end_deflate(deflate_stream *stream)
+{
+    inflateEnd(stream);
+}
+
+static enum status step_deflate(deflate_stream *stream, struct step *step)
+{
+    stream->next_in = (uint8_t *)step->input;
+    stream->avail_in = (uInt)step->input_left;
+    stream->next_out = step->output;
+    stream->avail_out = (uInt)step->output_left;
+    int result = inflate(stream, Z_NO_FLUSH);
+    if (result == Z_MEM_ERROR)
+        memory_exhausted();
+    step->input_left = stream->avail_in;
+    step->output_left = stream->avail_out;
+    if (result == Z_OK)
+        return STREAM_GOES_ON;
+    return result == Z_STREAM_END ? STREAM_ENDED : STREAM_DAMAGED;
+}
+#endif
 
 static enum status step_zstd(ZSTD_DStream *stream, struct step *step)
 {
@@ -108,8 +158,7 @@ static void start_stream(struct decoder *decoder)
     switch (decoder->input.codec) {
     case CODEC_ZLIB:
     case CODEC_GZIP:
-        isal_inflate_init(&decoder->deflate);
-        decoder->deflate.crc_flag = decoder->input.codec == CODEC_ZLIB ? ISAL_ZLIB : ISAL_GZIP;
+        start_deflate(&decoder->deflate, decoder->input.codec);
         break;
     case CODEC_ZSTD:
         if (!decoder->zstd)
@@ -168,6 +217,8 @@ void decoder_close(struct decoder *decoder)
         ZSTD_freeDStream(decoder->zstd);
     else if (decoder->input.codec == CODEC_XZ)
         lzma_end(&decoder->xz);
+    else
+        end_deflate(&decoder->deflate);
     free(decoder);
 }
 
