@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/layout.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/string_set.h"
 #include "base/vec.h"
@@ -57,9 +58,23 @@ static void hide_dwarf(const struct libbfd *libbfd, bfd *file)
             libbfd->bfd_rename_section(section, "");
 }
 
+/* libbfd opens an unknown machine's ELF file, but then reads it without applying relocations. */
+static bool can_relocate(const struct object *object)
+{
+    return !object->layout.is_elf || !object->dwarf_is_relocated ||
+           object->libbfd->bfd_get_arch(object->bfd) != bfd_arch_unknown;
+}
+
 static void open_file(struct bfd_resolver *resolver)
 {
     resolver->opened = true;
+    if (!can_relocate(resolver->object)) {
+        log_warning(
+            resolver->object->damage.log,
+            "%s: this build's libbfd cannot relocate for ELF machine %u, so it is not asked",
+            resolver->object->path, resolver->object->layout.elf_machine);
+        return;
+    }
     resolver->bfd = object_reopen_bfd(resolver->object);
     if (!resolver->bfd)
         return;
