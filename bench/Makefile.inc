@@ -5,7 +5,7 @@ bench_trie_bench_LDADD = libaddr2line.a
 CLEANFILES += $(EXTRA_PROGRAMS) bench.md bench.svg bench/llvm-symbolizer
 
 .PHONY: bench conformance
-bench: addr2line $(EXTRA_PROGRAMS)
+bench: addr2line bench/measure bench/trie_bench
 	$(PYTHON_COMMAND) -m bench.run $(BENCH_FLAGS)
 
 conformance: addr2line

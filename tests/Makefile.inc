@@ -16,8 +16,11 @@ tests_unit_unit_SOURCES = \
 tests_unit_unit_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_unit_unit_LDADD = libaddr2line.a $(CHECK_LIBS)
 
-check-local: addr2line tests/unit/unit
+.PHONY: check-unit
+check-unit: tests/unit/unit
 	LSAN_OPTIONS=suppressions='$(abs_srcdir)/tests/e2e/leaks.supp' tests/unit/unit
+
+check-local: addr2line check-unit
 	ADDR2LINE=addr2line $(PYTHON_COMMAND) -m pytest -q -rs -n auto -p no:cacheprovider \
 		$(PYTEST_FLAGS) $(srcdir)/tests/e2e
 
