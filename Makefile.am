@@ -13,6 +13,29 @@ include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
 include bench/Makefile.inc
 
+# One file that needs no library. Only the sources that STATIC_PROGRAM changes are compiled again,
+# and their objects take the place of the archive's.
+EXTRA_PROGRAMS += addr2line-static
+addr2line_static_SOURCES = src/cli/main.c \
+	src/base/checksum.c src/locate/debuginfod.c src/object/decoder.c src/object/libbfd.c
+addr2line_static_CPPFLAGS = $(AM_CPPFLAGS) -DSTATIC_PROGRAM
+addr2line_static_LDFLAGS = -static -s -Wl,--wrap=dlopen
+addr2line_static_LDADD = libaddr2line.a
+static_program = addr2line-static$(EXEEXT)
+static_libs := $(patsubst -lbfd%,-lbfd -lsframe,$(filter-out -lisal,$(LIBS))) -lz
+$(static_program): LIBS = $(static_libs)
+
+.PHONY: static check-static check-deb
+static: $(static_program)
+
+check-static: $(static_program) addr2line$(EXEEXT)
+	$(srcdir)/scripts/check-static $(static_program) addr2line$(EXEEXT)
+
+# Starting from the distribution shows that it is complete.
+check-deb: distdir
+	$(srcdir)/scripts/check-deb $(distdir)
+	rm -rf $(distdir)
+
 dist_man_MANS = man/addr2line.1
 
 # Bash finds a completion by the command's name, so it follows --program-prefix.
@@ -42,7 +65,9 @@ distclean-local:
 	rm -rf bfd-include coverage-build
 
 EXTRA_DIST = quickstart completion docs scripts pyproject.toml \
+	$(addprefix debian/, changelog control copyright docs links rules source) \
 	$(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/, \
+		README.md \
 		bench/*.py bench/programs testkit/*.py \
 		tests/e2e/*.py tests/e2e/*.supp \
 		tests/data tests/programs tests/fuzz/*.[ch] tests/fuzz/*.py tests/fuzz/regressions)))

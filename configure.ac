@@ -12,12 +12,13 @@ AM_PROG_AR
 AC_PROG_RANLIB
 
 A2L_REQUIRE_HEADER([dwarf.h], [libdw-dev])
-A2L_REQUIRE_HEADER([elfutils/debuginfod.h], [libdebuginfod-dev])
-A2L_REQUIRE_LIBRARY([isa-l/igzip_lib.h], [isal], [isal_inflate], [libisal-dev])
+A2L_DEBUGINFOD
+A2L_DEFLATE
 A2L_REQUIRE_LIBRARY([zstd.h], [zstd], [ZSTD_decompressStream], [libzstd-dev])
 A2L_REQUIRE_LIBRARY([lzma.h], [lzma], [lzma_stream_decoder], [liblzma-dev])
 AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_SEARCH_LIBS([dlopen], [dl])
+A2L_ATOMICS
 A2L_LIBIBERTY
 A2L_LIBBFD
 dnl See src/base/memory.c.

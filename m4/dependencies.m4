@@ -10,12 +10,44 @@ AC_DEFUN([A2L_REQUIRE_LIBRARY],
 [A2L_REQUIRE_HEADER([$1], [$4])
 AC_CHECK_LIB([$2], [$3], [], [A2L_MISSING([lib$2], [$4])])])
 
-dnl libiberty's headers include each other by bare name, so their folder must be on the path.
+dnl The library is loaded on demand, so the build needs only its header.
+AC_DEFUN([A2L_DEBUGINFOD],
+[AC_CHECK_HEADERS([elfutils/debuginfod.h], [],
+  [AC_MSG_WARN([building without --debuginfod, which needs the Debian package libdebuginfod-dev])],
+  [/**/])])
+
+dnl ISA-L does not exist for every machine.
+AC_DEFUN([A2L_DEFLATE],
+[AC_CHECK_HEADER([isa-l/igzip_lib.h], [AC_CHECK_LIB([isal], [isal_inflate])], [], [/**/])
+AS_IF([test "$ac_cv_lib_isal_isal_inflate" != yes],
+  [A2L_REQUIRE_LIBRARY([zlib.h], [z], [inflate], [zlib1g-dev])
+  AC_MSG_WARN([using zlib in place of the faster ISA-L, from the Debian package libisal-dev])])])
+
+dnl A2L_TRY_ATOMICS(IF-THEY-LINK, IF-NOT)
+AC_DEFUN([A2L_TRY_ATOMICS],
+[AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <stdatomic.h>
+                                   atomic_ullong wide;
+                                   atomic_uchar narrow;]],
+                                 [[return atomic_fetch_add(&wide, 1) + atomic_exchange(&narrow, 1);]])],
+                [$1], [$2])])
+
+dnl Some 32-bit machines have no instructions for 64-bit atomics, and RISC-V has none for bytes.
+AC_DEFUN([A2L_ATOMICS],
+[AC_MSG_CHECKING([whether atomics need libatomic])
+A2L_TRY_ATOMICS([AC_MSG_RESULT([no])],
+  [AC_MSG_RESULT([yes])
+  LIBS="-latomic $LIBS"
+  A2L_TRY_ATOMICS([], [A2L_MISSING([libatomic], [libatomic1])])])])
+
+dnl libiberty's headers include each other by bare name, so their folder must be on the path. Fedora
+dnl gives them no folder of their own.
 AC_DEFUN([A2L_LIBIBERTY],
-[A2L_REQUIRE_LIBRARY([libiberty/demangle.h], [iberty], [expandargv], [libiberty-dev])
-a2l_dir=`echo '#include <libiberty/demangle.h>' | $CC $CPPFLAGS -E - |
-  sed -n 's|^# [[0-9]]* "\(.*\)/demangle\.h".*|\1|p' | head -n 1`
-AC_SUBST([LIBIBERTY_CPPFLAGS], ["-isystem $a2l_dir"])])
+[AC_CHECK_HEADER([libiberty/demangle.h],
+  [a2l_dir=`echo '#include <libiberty/demangle.h>' | $CC $CPPFLAGS -E - |
+    sed -n 's|^# [[0-9]]* "\(.*\)/demangle\.h".*|\1|p' | head -n 1`
+  AC_SUBST([LIBIBERTY_CPPFLAGS], ["-isystem $a2l_dir"])],
+  [A2L_REQUIRE_HEADER([demangle.h], [libiberty-dev])], [/**/])
+AC_CHECK_LIB([iberty], [expandargv], [], [A2L_MISSING([libiberty], [libiberty-dev])])])
 
 dnl A2L_TRY_LIBBFD(LIBRARIES): adds them to LIBS if no libbfd has linked yet and they do.
 AC_DEFUN([A2L_TRY_LIBBFD],
@@ -26,9 +58,13 @@ AC_DEFUN([A2L_TRY_LIBBFD],
                                   [[return bfd_init() + ch_compress_zstd + !bfd_openr("", 0);]])],
                  [a2l_bfd="$1"], [LIBS=$a2l_libs])])])
 
-dnl A2L_SHARED_NAME(LIBRARY): a command that prints the library's versioned file name, if any.
-AC_DEFUN([A2L_SHARED_NAME],
-[$CC $LDFLAGS -print-file-name=lib$1.so | xargs readlink -e | sed 's|.*/||'])
+dnl A2L_LIBBFD_FILES(LIBRARIES): sets a2l_files to the files of libbfd that the linker reads for
+dnl them. Only it knows its search path, and what a libbfd.so that is a linker script stands for.
+AC_DEFUN([A2L_LIBBFD_FILES],
+[AC_LANG_CONFTEST([AC_LANG_PROGRAM([[char bfd_init(void);]], [[return bfd_init();]])])
+a2l_files=`$CC $CFLAGS $LDFLAGS -Wl,--trace conftest.$ac_ext -o conftest$EXEEXT $1 \
+  2>&AS_MESSAGE_LOG_FD | tr '() ' '\n\n\n' | grep '/libbfd[[^/]]*$' | sort -u`
+rm -f conftest.$ac_ext conftest$EXEEXT])
 
 AC_DEFUN([A2L_LIBBFD],
 [AC_ARG_WITH([bfd],
@@ -37,6 +73,8 @@ AC_ARG_ENABLE([multiarch],
   [AS_HELP_STRING([--disable-multiarch], [use the host's libbfd even if libbfd-multiarch exists])])
 AC_ARG_ENABLE([static-bfd],
   [AS_HELP_STRING([--disable-static-bfd], [link libbfd, zlib and libzstd as shared libraries])])
+AC_ARG_ENABLE([static-zlib],
+  [AS_HELP_STRING([--disable-static-zlib], [link only zlib and libzstd as shared libraries])])
 
 AC_MSG_CHECKING([for libbfd 2.40 or later])
 a2l_bfd=
@@ -44,7 +82,9 @@ AS_CASE([$with_bfd],
   [''|yes],
   [dnl Loading shared libraries is most of a short run.
   AS_IF([test "$enable_static_bfd" != no],
-        [A2L_TRY_LIBBFD([-l:libbfd.a -l:libsframe.a -l:libz.a -l:libzstd.a])])
+        [AS_IF([test "$enable_static_zlib" != no],
+               [A2L_TRY_LIBBFD([-l:libbfd.a -l:libsframe.a -l:libz.a -l:libzstd.a])])
+        A2L_TRY_LIBBFD([-l:libbfd.a -l:libsframe.a -lz])])
   AS_IF([test "$enable_multiarch" != no], [A2L_TRY_LIBBFD([-lbfd-multiarch])])
   A2L_TRY_LIBBFD([-lbfd])],
   [dnl DIR may hold other libraries' headers too, so only BFD's are put on the path.
@@ -62,19 +102,19 @@ AC_MSG_RESULT([${a2l_bfd:-no}])
 AS_IF([test -z "$a2l_bfd"],
       [A2L_MISSING([libbfd 2.40 or later], [binutils-multiarch-dev (or binutils-dev)])])
 
-dnl No installed header has the version; the library's name or its messages do.
+dnl No installed header has the version, but the library's messages do: "(GNU Binutils) 2.40", or
+dnl on Fedora "version 2.40-14.fc39".
 AC_MSG_CHECKING([the version of libbfd])
-AS_CASE([$with_bfd],
-  [''|yes],
-  [a2l_version=`A2L_SHARED_NAME([bfd]) | sed -n 's/libbfd-\([[0-9]][[0-9.]]*[[0-9]]\).*/\1/p'`],
-  [a2l_version=`strings -a "$with_bfd/lib/libbfd.a" |
-    sed -n 's/.*(GNU Binutils[[^)]]*) \([[0-9]][[0-9.]]*\).*/\1/p' | head -n 1`])
+A2L_LIBBFD_FILES([$LIBS])
+a2l_version=`cat $a2l_files </dev/null | LC_ALL=C tr -cs ' -~' '\n' |
+  sed -En 's/.*(\)|version) (2\.[[0-9]]{2}(\.[[0-9]]+)*).*/\2/p' | head -n 1`
 AC_MSG_RESULT([${a2l_version:=of unknown version}])
 AC_DEFINE_UNQUOTED([LIBBFD_VERSION], ["$a2l_version"], [The version of libbfd.])
 
 AS_CASE([$enable_multiarch,$a2l_bfd], [no,*], [], [*,-l:libbfd.a*],
   [AC_MSG_CHECKING([for a multiarch libbfd to load on demand])
-  a2l_multiarch=`A2L_SHARED_NAME([bfd-multiarch])`
+  A2L_LIBBFD_FILES([-lbfd-multiarch])
+  a2l_multiarch=`readlink -f "$a2l_files" | sed 's|.*/||'`
   AC_MSG_RESULT([${a2l_multiarch:-no}])
   AS_IF([test -n "$a2l_multiarch"],
         [dnl Under -rdynamic, it would otherwise call into the copy that is linked in.

@@ -2,13 +2,29 @@
 
 #include "base/log.h"
 
+#include <config.h>
 #include <dlfcn.h>
-#include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#if defined STATIC_PROGRAM
+#define WHY_UNAVAILABLE "a static program cannot load libdebuginfod"
+#elif !defined HAVE_ELFUTILS_DEBUGINFOD_H
+#define WHY_UNAVAILABLE "this program was built without <elfutils/debuginfod.h>"
+#endif
+
+#ifdef WHY_UNAVAILABLE
+static void try_servers(struct file_search *search, const uint8_t *build_id, size_t size)
+{
+    (void)build_id;
+    (void)size;
+    log_warning(search->options->log, "--debuginfod is not available: " WHY_UNAVAILABLE);
+}
+#else
+#include <elfutils/debuginfod.h>
 
 #define LIBRARY_NAME "libdebuginfod.so.1"
 #define PROGRESS "downloading debug information"
@@ -65,10 +81,8 @@ static int download(const uint8_t *build_id, size_t size, const struct log_sink 
     return 0;
 }
 
-void debuginfod_try(struct file_search *search, const uint8_t *build_id, size_t size)
+static void try_servers(struct file_search *search, const uint8_t *build_id, size_t size)
 {
-    if (search->found || !search->options->use_debuginfod || size == 0)
-        return;
     const struct log_sink *log = search->options->log;
     const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
     if (!servers || !*servers) {
@@ -88,4 +102,11 @@ void debuginfod_try(struct file_search *search, const uint8_t *build_id, size_t 
     else
         log_detail(log, "%s: tried debuginfod: %s", search->kind, strerror(error));
     free(path);
+}
+#endif
+
+void debuginfod_try(struct file_search *search, const uint8_t *build_id, size_t size)
+{
+    if (!search->found && search->options->use_debuginfod && size > 0)
+        try_servers(search, build_id, size);
 }

@@ -7,7 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Fetches the debug file with this build ID from $DEBUGINFOD_URLS, and tries it. */
+/* Fetches the debug file with this build ID from $DEBUGINFOD_URLS, and tries it. A build that
+ * cannot do so warns instead. */
 void debuginfod_try(struct file_search *search, const uint8_t *build_id, size_t size);
 
 #endif

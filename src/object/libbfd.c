@@ -27,6 +27,19 @@ void guarded_objalloc_free(void *pool)
 }
 #endif
 
+#ifdef STATIC_PROGRAM
+/* libbfd refers to dlopen for linker plugins, which we never ask for. glibc's own would tie a
+ * static program to the shared libraries of the system that built it. */
+void *refuse_dlopen(const char *path, int flags) __asm__("__wrap_dlopen");
+
+void *refuse_dlopen(const char *path, int flags)
+{
+    (void)path;
+    (void)flags;
+    return NULL;
+}
+#endif
+
 /* libbfd complains about valid files too, and we report damage ourselves. */
 static void drop_message(const char *format, va_list arguments)
 {
@@ -56,7 +69,7 @@ const struct libbfd *libbfd_native(void)
     return started ? &native : NULL;
 }
 
-#ifdef MULTIARCH_LIBBFD
+#if defined MULTIARCH_LIBBFD && !defined STATIC_PROGRAM
 static const struct libbfd *load_multiarch(const struct log_sink *log)
 {
     static struct libbfd multiarch;
@@ -86,6 +99,16 @@ const struct libbfd *libbfd_widest(const struct log_sink *log)
     return libbfd_native();
 }
 #endif
+
+const char *libbfd_format_hint(bfd_error_type failure)
+{
+#ifdef STATIC_PROGRAM
+    if (failure == bfd_error_file_not_recognized || failure == bfd_error_invalid_target)
+        return "; this static build reads any machine's ELF, but has only the targets in --help";
+#endif
+    (void)failure;
+    return "";
+}
 
 void libbfd_lock(void)
 {

@@ -46,6 +46,9 @@ const struct libbfd *libbfd_native(void);
 /* Returns the copy that knows the most formats, or as above. */
 const struct libbfd *libbfd_widest(const struct log_sink *log);
 
+/* Returns what to add to libbfd's message if a fuller build might have opened the file, or "". */
+const char *libbfd_format_hint(bfd_error_type failure);
+
 /* Drops libbfd's messages. While libbfd 2.40 recognises a file, it swaps our handler for one that
  * ends up on stderr, control bytes and all. Calling this whenever it reads from the file undoes
  * that. */

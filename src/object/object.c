@@ -126,6 +126,8 @@ static bool recognise_format(struct object *object, struct error *error)
     bool is_archive = object->bfd && libbfd->bfd_check_format(object->bfd, bfd_archive);
     error_set(error, ERROR_BAD_FILE, "%s: %s", object->path,
               is_archive ? "cannot get addresses from archive" : libbfd->bfd_errmsg(failure));
+    if (!is_archive)
+        error_append(error, "%s", libbfd_format_hint(failure));
     if (failure == bfd_error_file_ambiguously_recognized) {
         error_append(error, "; matching formats:");
         for (char **name = candidates; name && *name; name++)
