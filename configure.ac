@@ -20,6 +20,8 @@ AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_SEARCH_LIBS([dlopen], [dl])
 A2L_LIBIBERTY
 A2L_LIBBFD
+dnl The cache of indexes tells one build of the program from another by this.
+LIBS="-Wl,--build-id $LIBS"
 dnl See src/base/memory.c.
 LIBS="-Wl,--wrap=xmalloc,--wrap=xrealloc $LIBS"
 

@@ -21,6 +21,7 @@ libaddr2line_a_SOURCES = \
 	src/base/memory.c src/base/memory.h \
 	src/base/once.c src/base/once.h \
 	src/base/parallel.c src/base/parallel.h \
+	src/base/program_id.c src/base/program_id.h \
 	src/base/sort.c src/base/sort.h \
 	src/base/span_map.c src/base/span_map.h \
 	src/base/string_set.c src/base/string_set.h \
@@ -28,6 +29,7 @@ libaddr2line_a_SOURCES = \
 	src/base/trie.c src/base/trie.h \
 	src/base/vec.h \
 	src/cli/annotate.c src/cli/annotate.h \
+	src/cli/cache_writer.c src/cli/cache_writer.h \
 	src/cli/control_bytes.h \
 	src/cli/descriptor.c src/cli/descriptor.h \
 	src/cli/diag.c src/cli/diag.h \
@@ -68,6 +70,7 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/types.c src/dwarf/types.h \
 	src/dwarf/unit.c src/dwarf/unit.h \
 	src/dwarf/variables.c src/dwarf/variables.h \
+	src/index/cache_folder.c src/index/cache_folder.h \
 	src/index/file.c src/index/file.h \
 	src/index/format.c src/index/format.h \
 	src/index/packed_table.c src/index/packed_table.h \
@@ -75,6 +78,7 @@ libaddr2line_a_SOURCES = \
 	src/locate/binaries.c src/locate/binaries.h \
 	src/locate/debug_files.c src/locate/debug_files.h \
 	src/locate/debuginfod.c src/locate/debuginfod.h \
+	src/locate/dependencies.c src/locate/dependencies.h \
 	src/locate/file_facts.c src/locate/file_facts.h \
 	src/locate/file_names.c src/locate/file_names.h \
 	src/locate/file_search.c src/locate/file_search.h \
@@ -140,6 +144,9 @@ libaddr2line_a_SOURCES = \
 	src/resolve/walk.h \
 	src/symbolize/address_space.c src/symbolize/address_space.h \
 	src/symbolize/batch.c src/symbolize/batch.h \
+	src/symbolize/cache_entry.c \
+	src/symbolize/cache_entry_internal.h \
+	src/symbolize/cache_fill.c src/symbolize/cache_fill.h \
 	src/symbolize/load_bias.c src/symbolize/load_bias.h \
 	src/symbolize/location.c src/symbolize/location.h \
 	src/symbolize/module.c src/symbolize/module.h \

@@ -18,6 +18,12 @@ static inline void bytes_put(byte_vec *bytes, const void *data, size_t size)
     bytes->count += size;
 }
 
+/* With its terminator. */
+static inline void bytes_put_string(byte_vec *bytes, const char *text)
+{
+    bytes_put(bytes, text, strlen(text) + 1);
+}
+
 static inline void bytes_put_uint(byte_vec *bytes, uint64_t value, unsigned size)
 {
     for (unsigned i = 0; i < size; i++)

@@ -67,18 +67,30 @@ static void put_data(struct chunk_stream *stream, const uint8_t *bytes, size_t s
     }
 }
 
+enum { SECTIONS_START = INDEX_HEADER_SIZE + INDEX_SECTION_COUNT * INDEX_DIRECTORY_ENTRY_SIZE };
+
+static uint64_t data_size(const struct index_writer *writer)
+{
+    uint64_t size = SECTIONS_START + INDEX_PADDING_SIZE;
+    for (size_t id = 0; id < INDEX_SECTION_COUNT; id++)
+        size += writer->sections[id].count;
+    return size;
+}
+
+uint64_t index_writer_size(const struct index_writer *writer)
+{
+    uint64_t size = data_size(writer);
+    return size + howmany(size, INDEX_CHUNK_SIZE) * INDEX_CHECKSUM_SIZE;
+}
+
 static byte_vec make_header(const struct index_writer *writer)
 {
-    uint64_t offset = INDEX_HEADER_SIZE + INDEX_SECTION_COUNT * INDEX_DIRECTORY_ENTRY_SIZE;
-    uint64_t data_size = offset + INDEX_PADDING_SIZE;
-    for (size_t id = 0; id < INDEX_SECTION_COUNT; id++)
-        data_size += writer->sections[id].count;
-
+    uint64_t offset = SECTIONS_START;
     byte_vec header = {0};
     bytes_put(&header, INDEX_MAGIC, INDEX_MAGIC_SIZE);
     bytes_put_uint(&header, INDEX_VERSION, 4);
     bytes_put_uint(&header, INDEX_SECTION_COUNT, 4);
-    bytes_put_uint(&header, data_size, 8);
+    bytes_put_uint(&header, data_size(writer), 8);
     for (size_t id = 0; id < INDEX_SECTION_COUNT; id++) {
         bytes_put_uint(&header, id, 4);
         bytes_put_uint(&header, id == INDEX_PROVENANCE ? 0 : INDEX_SECTION_IS_REQUIRED, 4);

@@ -21,6 +21,9 @@ struct index_writer {
 /* Returns the reference for a string, which may be NULL. Equal strings are stored once. */
 uint64_t index_writer_string(struct index_writer *writer, const char *text);
 
+/* Of the file that it would save. */
+uint64_t index_writer_size(const struct index_writer *writer);
+
 /* Replaces the file at `path` in one step, or leaves it as it was. A file on its way there has the
  * same name, followed by INDEX_TEMPORARY_SUFFIX with other letters for its X's. */
 bool index_writer_save(const struct index_writer *writer, const char *path, struct error *error);

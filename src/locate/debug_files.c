@@ -152,19 +152,19 @@ static void try_debug_copies(struct file_search *search, struct tree_files files
 /* Looking into every file comes last. */
 static void try_separate_in_tree(struct file_search *search, struct link *link, const char *binary)
 {
-    struct file_tree *tree = search->options->tree;
-    if (!tree || search->found)
+    if (!search->options->tree || search->found)
         return;
     if (link->id) {
-        try_debug_copies(search, file_tree_named_after_id(tree, link->id_text));
-        try_debug_copies(search, file_tree_named(tree, binary));
+        /* In a .build-id directory, the first byte is not part of the name. */
+        try_debug_copies(search, file_search_tree_named(search, link->id_text + 2));
+        try_debug_copies(search, file_search_tree_named(search, binary));
     }
     link->check_crc = !link->id;
     if (link->name)
-        try_debug_copies(search, file_tree_named(tree, link->name));
+        try_debug_copies(search, file_search_tree_named(search, link->name));
     link->check_crc = false;
     if (link->id && !search->found)
-        try_debug_copies(search, file_tree_with_id(tree, link->id_text));
+        try_debug_copies(search, file_search_tree_with_id(search, link->id_text));
 }
 
 static struct debug_file conclude(struct file_search *search, const struct link *link)
@@ -242,6 +242,6 @@ struct debug_file debug_files_find_supplement(struct object *object,
     try_by_id_in_system(&search, &link);
     file_search_try_tree(&search, link.name);
     if (options->tree && link.id && !search.found)
-        try_files(&search, file_tree_with_id(options->tree, link.id_text));
+        try_files(&search, file_search_tree_with_id(&search, link.id_text));
     return conclude(&search, &link);
 }

@@ -88,4 +88,6 @@ void debuginfod_try(struct file_search *search, const uint8_t *build_id, size_t 
     else
         log_detail(log, "%s: tried debuginfod: %s", search->kind, strerror(error));
     free(path);
+    if (!search->found && search->options->dependencies)
+        search->options->dependencies->awaits_server = true;
 }

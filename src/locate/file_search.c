@@ -27,6 +27,7 @@ void file_search_try(struct file_search *search, const char *first, const char *
         if (strcmp(search->tried.items[i], path) == 0)
             return;
     VEC_PUSH(&search->tried) = path;
+    dependencies_add(search->options->dependencies, DEPENDS_ON_FILE, path);
 
     const struct log_sink *log = search->options->log;
     struct error error;
@@ -51,11 +52,23 @@ void file_search_try(struct file_search *search, const char *first, const char *
     object_close(candidate);
 }
 
+struct tree_files file_search_tree_named(const struct file_search *search, const char *path)
+{
+    dependencies_add(search->options->dependencies, DEPENDS_ON_TREE_NAME, path);
+    return file_tree_named(search->options->tree, path);
+}
+
+struct tree_files file_search_tree_with_id(const struct file_search *search, const char *build_id)
+{
+    dependencies_add(search->options->dependencies, DEPENDS_ON_TREE_ID, build_id);
+    return file_tree_with_id(search->options->tree, build_id);
+}
+
 void file_search_try_tree(struct file_search *search, const char *path)
 {
     if (search->found || !search->options->tree)
         return;
-    struct tree_files files = file_tree_named(search->options->tree, path);
+    struct tree_files files = file_search_tree_named(search, path);
     keyed_vec order = {0};
     for (size_t i = 0; i < files.count; i++)
         VEC_PUSH(&order) = (struct keyed){
@@ -81,6 +94,7 @@ const char *file_search_directory(struct file_search *search, const char *path)
 
 const char *file_search_real_path(struct file_search *search, const char *path)
 {
+    dependencies_add(search->options->dependencies, DEPENDS_ON_REAL_PATH, path);
     char *real = realpath(path, NULL);
     const char *copy = arena_copy_string(&search->arena, real ? real : path);
     free(real);

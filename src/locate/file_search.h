@@ -5,6 +5,8 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/vec.h"
+#include "locate/dependencies.h"
+#include "locate/file_tree.h"
 #include "object/image.h"
 #include "object/object.h"
 #include "symbolize/module.h"
@@ -21,7 +23,8 @@ struct search_options {
     size_t directory_count;
     struct file_tree *tree; /* of the directories to search throughout, or NULL */
     bool use_debuginfod;
-    const struct log_sink *log; /* Each attempt is a detail. */
+    const struct log_sink *log;        /* Each attempt is a detail. */
+    struct dependencies *dependencies; /* to hear of all that a search looks at, or NULL */
 };
 
 /* Returns why the file is not the one, or NULL if it is. */
@@ -46,6 +49,10 @@ struct file_search file_search_begin(const struct search_options *options, const
 /* Tries the path that arena_join_path makes, unless it was tried or a file has been found. */
 void file_search_try(struct file_search *search, const char *first, const char *second,
                      const char *third);
+
+/* As file_tree_named and file_tree_with_id, on the options' tree. */
+struct tree_files file_search_tree_named(const struct file_search *search, const char *path);
+struct tree_files file_search_tree_with_id(const struct file_search *search, const char *build_id);
 
 /* Tries the files of the options' tree that share a stem with `path`, those first whose directories
  * agree most with it. */

@@ -5,7 +5,6 @@
 #include "base/sort.h"
 #include "base/vec.h"
 #include "dwarf/scratch.h"
-#include "resolve/resolver.h"
 #include "symbolize/module_internal.h"
 
 #include <stdbool.h>
@@ -82,8 +81,7 @@ static void look_ahead(struct batch *batch)
         if (request->first_place.section)
             batch->places.items[place_count++] = request->first_place;
         if (place_count > 0 && (i + 1 == count || (order && order[i + 1].key != order[i].key))) {
-            resolver_look_ahead(module_resolver(request->module), batch->places.items, place_count,
-                                &batch->scratch);
+            module_look_ahead(request->module, batch->places.items, place_count, &batch->scratch);
             place_count = 0;
         }
     }
@@ -102,7 +100,7 @@ static bool is_conclusive(const struct answer *answer)
 static void answer_place(struct batch *batch, const struct request *request, struct place place)
 {
     batch->answer.place = place;
-    resolver_find(module_resolver(request->module), &batch->answer, &batch->scratch);
+    module_find(request->module, &batch->answer, &batch->scratch);
 }
 
 /* As in GNU, the first section that holds the address and has an answer wins. */

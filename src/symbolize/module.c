@@ -15,13 +15,25 @@
 #include "object/symbol_table.h"
 #include "object/symbols.h"
 #include "resolve/resolver.h"
+#include "symbolize/cache_entry_internal.h"
 #include "symbolize/module_internal.h"
 
 #include <demangle.h>
 #include <stdlib.h>
 
+/* What a module has if it answers from the cache. */
+struct cache_hit {
+    struct image binary; /* only to notice if it is overwritten */
+    bool is_damaged;
+    struct module *fallback; /* on the binary itself, once the entry has proved damaged */
+};
+
 struct module {
-    struct object *object;
+    const char *path;
+    const struct module_options *given_options;
+    struct object *object;     /* the binary, or its entry in the cache */
+    struct cache_entry *entry; /* NULL if the cache cannot serve the binary */
+    struct cache_hit *hit;
     struct resolver_options options;
     struct resolver *resolver; /* NULL until the first question */
 
@@ -45,13 +57,15 @@ struct search_options module_search_options(const struct module_options *options
         .tree = options->search_tree,
         .use_debuginfod = options->use_debuginfod,
         .log = &options->log,
+        .dependencies = options->dependencies,
     };
 }
 
-struct module *module_adopt(struct object *object, const struct module_options *options)
+static struct module *create_module(const char *path, const struct module_options *options)
 {
     struct module *module = memory_zeroed(1, sizeof *module);
-    module->object = object;
+    module->path = arena_copy_string(&module->arena, path);
+    module->given_options = options;
     module->options = (struct resolver_options){
         .search = module_search_options(options),
         .always_use_bfd = options->always_use_bfd,
@@ -61,11 +75,61 @@ struct module *module_adopt(struct object *object, const struct module_options *
     return module;
 }
 
+static bool open_entry(struct module *module, struct error *error)
+{
+    struct cache_entry *entry = ARENA_NEW(&module->arena, struct cache_entry);
+    if (!cache_entry_locate(entry, module->path, module->given_options, &module->arena, error))
+        return false;
+    module->entry = entry;
+    struct object *index = cache_entry_open(entry, error);
+    if (!index)
+        return false;
+    struct cache_hit *hit = ARENA_NEW(&module->arena, struct cache_hit);
+    int failure = image_map(&hit->binary, module->path);
+    if (failure) {
+        object_close(index);
+        return error_set(error, ERROR_BAD_FILE, "%s", strerror(failure));
+    }
+    module->object = index;
+    module->hit = hit;
+    cache_folder_mark_used(entry->path);
+    return true;
+}
+
+/* Returns true if that gave the module its object. */
+static bool try_cache(struct module *module)
+{
+    const struct module_options *options = module->given_options;
+    if (!options->cache.is_enabled)
+        return false;
+    struct error error;
+    if (open_entry(module, &error))
+        log_detail(&options->log, "cache: using '%s' for '%s'", module->entry->path, module->path);
+    else
+        log_detail(&options->log, "cache: not used for '%s': %s", module->path, error.message);
+    return module->hit != NULL;
+}
+
+struct module *module_adopt(struct object *object, const struct module_options *options)
+{
+    struct module *module = create_module(object->path, options);
+    if (!object->index && try_cache(module))
+        object_close(object);
+    else
+        module->object = object;
+    return module;
+}
+
 struct module *module_open(const char *path, const struct module_options *options,
                            struct error *error)
 {
-    struct object *object = object_open(path, options->target, &options->log, error);
-    return object ? module_adopt(object, options) : NULL;
+    struct module *module = create_module(path, options);
+    if (!try_cache(module))
+        module->object = object_open(path, options->target, &options->log, error);
+    if (module->object)
+        return module;
+    module_close(module);
+    return NULL;
 }
 
 void module_close(struct module *module)
@@ -75,34 +139,127 @@ void module_close(struct module *module)
     VEC_FREE(&module->candidates);
     VEC_FREE(&module->others);
     table_free(&module->demangled);
-    arena_free(&module->arena);
     if (module->resolver)
         resolver_close(module->resolver);
     object_close(module->object);
+    if (module->hit) {
+        module_close(module->hit->fallback);
+        image_close(&module->hit->binary);
+    }
+    arena_free(&module->arena);
     free(module);
 }
 
 struct resolver *module_resolver(struct module *module)
 {
-    if (!module->resolver)
-        module->resolver = resolver_open(module->object, &module->options);
+    if (module->resolver)
+        return module->resolver;
+    module->resolver = resolver_open(module->object, &module->options);
+    /* The writer starts before the first answer, as a client may tire of waiting and kill us. */
+    if (module->entry && !module->object->index)
+        cache_entry_request(module->entry, resolver_dwarf_size(module->resolver));
     return module->resolver;
+}
+
+static bool is_same_binary(const struct module *module, const struct object *object)
+{
+    const struct image *binary = &module->hit->binary;
+    return object->image.device == binary->device && object->image.inode == binary->inode &&
+           object->layout.section_count == module->object->layout.section_count;
+}
+
+static void abandon_entry(struct module *module)
+{
+    const struct module_options *options = module->given_options;
+    log_detail(&options->log, "cache: no longer used for '%s': its entry is damaged", module->path);
+    module->hit->is_damaged = true;
+    cache_entry_discard(module->entry, module->object);
+    struct error error;
+    struct object *object = object_open(module->path, NULL, &options->log, &error);
+    if (!object || !is_same_binary(module, object)) {
+        log_warning(&options->log, "%s: the file is gone, and its entry in the cache is damaged",
+                    module->path);
+        object_close(object);
+        return;
+    }
+    struct module *fallback = module->hit->fallback = create_module(module->path, options);
+    fallback->object = object;
+    fallback->entry = module->entry;
+}
+
+/* Returns the module to ask instead, if this one's entry in the cache has proved damaged. Any read
+ * can show that, so ask afterwards. */
+static struct module *fallback_of(struct module *module)
+{
+    if (!module->hit)
+        return NULL;
+    if (module->object->damage.found && !module->hit->is_damaged)
+        abandon_entry(module);
+    return module->hit->fallback;
+}
+
+/* A module and its fallback have the same sections, and front ends know only the first's. */
+static const struct section *same_section(const struct module *from, const struct section *section,
+                                          const struct module *to)
+{
+    return section ? &to->object->layout.sections[object_section_index(from->object, section)]
+                   : NULL;
+}
+
+static struct place same_place(const struct module *from, struct place place,
+                               const struct module *to)
+{
+    return (struct place){same_section(from, place.section, to), place.offset};
+}
+
+void module_look_ahead(struct module *module, struct place *places, size_t count,
+                       struct scratch_pool *scratch)
+{
+    struct module *fallback = fallback_of(module);
+    for (size_t i = 0; fallback && i < count; i++)
+        places[i] = same_place(module, places[i], fallback);
+    resolver_look_ahead(module_resolver(fallback ? fallback : module), places, count, scratch);
+}
+
+void module_find(struct module *module, struct answer *answer, struct scratch_pool *scratch)
+{
+    resolver_find(module_resolver(module), answer, scratch);
+    struct module *fallback = fallback_of(module);
+    if (!fallback)
+        return;
+    struct place place = answer->place;
+    answer->place = same_place(module, place, fallback);
+    resolver_find(module_resolver(fallback), answer, scratch);
+    answer->place = place;
 }
 
 uint64_t module_footprint(const struct module *module)
 {
-    return module->object->image.size +
+    const struct module *fallback = module->hit ? module->hit->fallback : NULL;
+    return module->object->image.size + (fallback ? module_footprint(fallback) : 0) +
            (module->resolver ? resolver_dwarf_size(module->resolver) : 0);
 }
 
-struct cursor module_code_at(const struct module *module, struct place place)
+struct cursor module_code_at(struct module *module, struct place place)
 {
-    return contents_at(module->object, place);
+    struct cursor code = contents_at(module->object, place);
+    struct module *fallback = fallback_of(module);
+    return fallback ? contents_at(fallback->object, same_place(module, place, fallback)) : code;
+}
+
+const struct module_options *module_options_of(const struct module *module)
+{
+    return module->given_options;
+}
+
+const struct image *module_image(const struct module *module)
+{
+    return module->hit ? &module->hit->binary : &module->object->image;
 }
 
 const char *module_path(const struct module *module)
 {
-    return module->object->path;
+    return module->path;
 }
 
 const struct layout *module_layout(const struct module *module)
@@ -112,9 +269,10 @@ const struct layout *module_layout(const struct module *module)
 
 const char *module_overwritten_file(const struct module *module)
 {
-    const struct object *object = module->object;
-    if (image_was_overwritten(&object->image, object->path))
-        return object->path;
+    if (module->hit && module->hit->fallback)
+        module = module->hit->fallback;
+    if (image_was_overwritten(module_image(module), module->path))
+        return module->path;
     return module->resolver ? resolver_overwritten_file(module->resolver) : NULL;
 }
 
@@ -155,7 +313,7 @@ static struct module_symbol describe_symbol(const struct symbol *symbol)
     };
 }
 
-bool module_choose_symbol(struct module *module, const struct symbol_query *query,
+static bool choose_symbol(struct module *module, const struct symbol_query *query,
                           struct symbol_choice *choice)
 {
     struct symbols *symbols = resolver_symbols(module_resolver(module));
@@ -183,6 +341,23 @@ bool module_choose_symbol(struct module *module, const struct symbol_query *quer
     return true;
 }
 
+bool module_choose_symbol(struct module *module, const struct symbol_query *query,
+                          struct symbol_choice *choice)
+{
+    bool is_found = choose_symbol(module, query, choice);
+    struct module *fallback = fallback_of(module);
+    if (!fallback)
+        return is_found;
+    if (!choose_symbol(fallback, query, choice))
+        return false;
+    choice->symbol.section = same_section(fallback, choice->symbol.section, module);
+    for (size_t i = 0; i < fallback->others.count; i++) {
+        struct module_symbol *other = &fallback->others.items[i];
+        other->section = same_section(fallback, other->section, module);
+    }
+    return true;
+}
+
 bool module_find_symbol(struct module *module, const char *name, struct module_symbol *symbol)
 {
     struct symbol_choice choice;
@@ -194,7 +369,9 @@ bool module_find_symbol(struct module *module, const char *name, struct module_s
 
 bool module_has_all_symbols(struct module *module)
 {
-    return symbols_are_complete(resolver_symbols(module_resolver(module)));
+    bool has_all = symbols_are_complete(resolver_symbols(module_resolver(module)));
+    struct module *fallback = fallback_of(module);
+    return fallback ? module_has_all_symbols(fallback) : has_all;
 }
 
 const char *module_demangle(struct module *module, const char *name)
@@ -209,9 +386,27 @@ const char *module_demangle(struct module *module, const char *name)
     return known->text;
 }
 
+struct row_relay {
+    const struct module *from, *to;
+    place_visitor *visit;
+    void *context;
+};
+
+static void relay_row(void *context, struct place place)
+{
+    const struct row_relay *relay = context;
+    relay->visit(relay->context, same_place(relay->from, place, relay->to));
+}
+
 struct reason module_visit_rows(struct module *module, place_visitor *visit, void *context)
 {
-    return resolver_visit_rows(module_resolver(module), visit, context);
+    /* A listing cannot start again, so an entry is checked beforehand. */
+    struct module *fallback =
+        module->hit && !cache_entry_is_intact(module->object) ? fallback_of(module) : NULL;
+    if (!fallback)
+        return resolver_visit_rows(module_resolver(module), visit, context);
+    return resolver_visit_rows(module_resolver(fallback), relay_row,
+                               &(struct row_relay){fallback, module, visit, context});
 }
 
 const char **module_target_names(const struct log_sink *log)

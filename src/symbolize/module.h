@@ -14,14 +14,29 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct dependencies;
 struct file_tree;
+
+/* Has module_fill_cache called for the binary, with the same options, and does not wait for it. */
+typedef bool writer_starter(const void *context, const char *binary, struct error *error);
+
+/* The cache of indexes. A module answers from it if it can, and no answer depends on that. */
+struct cache_options {
+    bool is_enabled;
+    const char *folder; /* NULL for the user's own */
+    uint64_t size_limit;
+    writer_starter *start_writer;
+    const void *context;
+};
 
 /* Zero gives the defaults. */
 struct module_options {
     const char *target; /* a BFD target name, if the format is not to be recognised */
     const char *const *debug_directories;
     size_t debug_directory_count;
-    struct file_tree *search_tree; /* for a module cache to set */
+    struct file_tree *search_tree;     /* for a module cache to set */
+    struct dependencies *dependencies; /* for module_fill_cache to set */
+    struct cache_options cache;
     bool use_debuginfod;
     bool always_use_bfd;
     bool gives_function_details; /* They cost time and memory. */

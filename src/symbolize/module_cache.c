@@ -158,6 +158,21 @@ static struct slot *free_slot(struct module_cache *cache)
     return VEC_PUSH(&cache->slots) = ARENA_NEW(&cache->arena, struct slot);
 }
 
+static struct slot *add_slot(struct module_cache *cache, struct module *module)
+{
+    struct slot *slot = free_slot(cache);
+    uint64_t now = ++cache->clock;
+    *slot = (struct slot){
+        .module = module,
+        .serial = now,
+        .device = module_image(module)->device,
+        .inode = module_image(module)->inode,
+        .last_use = now,
+    };
+    take_stock(cache);
+    return slot;
+}
+
 /* Takes over the object, and closes it if its file is open already. */
 static struct slot *slot_for(struct module_cache *cache, struct object *object)
 {
@@ -170,17 +185,7 @@ static struct slot *slot_for(struct module_cache *cache, struct object *object)
             return slot;
         }
     }
-    struct slot *slot = free_slot(cache);
-    uint64_t now = ++cache->clock;
-    *slot = (struct slot){
-        .module = module_adopt(object, &cache->options),
-        .serial = now,
-        .device = image->device,
-        .inode = image->inode,
-        .last_use = now,
-    };
-    take_stock(cache);
-    return slot;
+    return add_slot(cache, module_adopt(object, &cache->options));
 }
 
 static const char *in_lower_case(const char *text, struct arena *arena)
@@ -191,7 +196,7 @@ static const char *in_lower_case(const char *text, struct arena *arena)
     return copy;
 }
 
-static struct object *open_main_object(struct module_cache *cache, const char *path,
+static struct module *open_main_module(struct module_cache *cache, const char *path,
                                        const char *build_id, struct error *error)
 {
     const struct module_options *options = &cache->options;
@@ -199,11 +204,12 @@ static struct object *open_main_object(struct module_cache *cache, const char *p
     if (build_id) {
         wanted.build_id = in_lower_case(build_id, &cache->arena);
     } else if (path) {
-        struct object *object = object_open(path, options->target, &options->log, error);
-        if (object || error->kind != ERROR_NO_FILE || !options->search_tree)
-            return object;
+        struct module *module = module_open(path, options, error);
+        if (module || error->kind != ERROR_NO_FILE || !options->search_tree)
+            return module;
     }
-    return binary_finder_find(cache->finder, &wanted, error);
+    struct object *object = binary_finder_find(cache->finder, &wanted, error);
+    return object ? module_adopt(object, options) : NULL;
 }
 
 static bool is_kernel(const struct layout *layout, const char *stem)
@@ -231,12 +237,10 @@ static void describe_main(struct main_file *chosen, struct arena *arena)
 struct module *module_cache_open_main(struct module_cache *cache, const char *path,
                                       const char *build_id, struct error *error)
 {
-    struct object *object = open_main_object(cache, path, build_id, error);
-    if (!object)
-        return NULL;
-    struct slot *slot = slot_for(cache, object);
-    cache->main = (struct main_file){.module = slot->module, .slot = slot};
-    return slot->module;
+    struct module *module = open_main_module(cache, path, build_id, error);
+    if (module)
+        cache->main = (struct main_file){.module = module, .slot = add_slot(cache, module)};
+    return module;
 }
 
 static const char *unless_empty(const char *text)

@@ -13,8 +13,13 @@
 
 struct search_options module_search_options(const struct module_options *options);
 
+const struct module_options *module_options_of(const struct module *module);
+
 /* Makes a module that owns the object. */
 struct module *module_adopt(struct object *object, const struct module_options *options);
+
+/* The binary's, even if the module answers from the cache. */
+const struct image *module_image(const struct module *module);
 
 /* Estimates the memory that the module can come to use, from the files that it has opened. */
 uint64_t module_footprint(const struct module *module);
@@ -22,7 +27,13 @@ uint64_t module_footprint(const struct module *module);
 /* Opens the resolver on first use. */
 struct resolver *module_resolver(struct module *module);
 
+/* As resolver_look_ahead and resolver_find, but they get round a damaged entry of the cache. The
+ * places may be overwritten. */
+void module_look_ahead(struct module *module, struct place *places, size_t count,
+                       struct scratch_pool *scratch);
+void module_find(struct module *module, struct answer *answer, struct scratch_pool *scratch);
+
 /* See contents_at. */
-struct cursor module_code_at(const struct module *module, struct place place);
+struct cursor module_code_at(struct module *module, struct place place);
 
 #endif

@@ -1,0 +1,228 @@
+#include "index/cache_folder.h"
+
+#include "base/sort.h"
+#include "base/vec.h"
+#include "index/writer.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <md5.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#define FOLDER_NAME "fast-addr2line"
+#define LOCK_FILE_NAME "writers.lock"
+
+static const char hex_digits[] = "0123456789abcdef";
+
+struct cache_key cache_key_of(const void *bytes, size_t size)
+{
+    uint8_t digest[CACHE_KEY_DIGITS / 2];
+    md5_buffer(bytes, size, digest);
+    struct cache_key key = {0};
+    for (size_t i = 0; i < sizeof digest; i++) {
+        key.digits[2 * i] = hex_digits[digest[i] / 16];
+        key.digits[2 * i + 1] = hex_digits[digest[i] % 16];
+    }
+    return key;
+}
+
+const char *cache_folder_default(struct arena *arena)
+{
+    const char *base = getenv("XDG_CACHE_HOME");
+    if (base && base[0] == '/') /* The specification has a relative path ignored. */
+        return arena_join_path(arena, base, FOLDER_NAME, NULL);
+    const char *home = getenv("HOME");
+    return home && home[0] == '/' ? arena_join_path(arena, home, ".cache", FOLDER_NAME) : NULL;
+}
+
+static bool folder_failed(const char *folder, int failure, struct error *error)
+{
+    return error_set(error, failure == ENOENT ? ERROR_NO_FILE : ERROR_BAD_FILE,
+                     "cannot use the folder '%s': %s", folder, strerror(failure));
+}
+
+bool cache_folder_check(const char *folder, struct error *error)
+{
+    struct stat status;
+    if (stat(folder, &status) != 0)
+        return folder_failed(folder, errno, error);
+    if (!S_ISDIR(status.st_mode))
+        return folder_failed(folder, ENOTDIR, error);
+    if (status.st_uid != geteuid())
+        return error_set(error, ERROR_BAD_FILE, "the folder '%s' belongs to another user", folder);
+    if (status.st_mode & (S_IWGRP | S_IWOTH))
+        return error_set(error, ERROR_BAD_FILE,
+                         "others can write to the folder '%s'; give it mode 700", folder);
+    return true;
+}
+
+/* Returns 0 or an errno value. */
+static int make_folders(char *path)
+{
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, S_IRWXU);
+        *slash = '/';
+    }
+    return mkdir(path, S_IRWXU) == 0 || errno == EEXIST ? 0 : errno;
+}
+
+static int open_locks(const char *folder, struct arena *arena, struct error *error)
+{
+    int failure = make_folders(arena_copy_string(arena, folder));
+    if (!failure && !cache_folder_check(folder, error))
+        return -1;
+    int locks = -1;
+    if (!failure && faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) == 0)
+        locks = open(arena_join_path(arena, folder, LOCK_FILE_NAME, NULL),
+                     O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, S_IRUSR | S_IWUSR);
+    if (locks < 0)
+        folder_failed(folder, failure ? failure : errno, error);
+    return locks;
+}
+
+int cache_folder_open_locks(const char *folder, struct error *error)
+{
+    struct arena arena = {0};
+    int locks = open_locks(folder, &arena, error);
+    arena_free(&arena);
+    return locks;
+}
+
+/* Each lock is a byte of one empty file, so none can be left behind. The places for writers come
+ * first, and then a byte for each start of a key. */
+static off_t byte_of_key(const char *digits)
+{
+    char start[8] = {0};
+    memcpy(start, digits, sizeof start - 1);
+    return CACHE_WRITER_LIMIT + strtol(start, NULL, 16);
+}
+
+static struct flock lock_on(off_t byte)
+{
+    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+}
+
+static bool take_lock(int locks, off_t byte, bool waits)
+{
+    struct flock lock = lock_on(byte);
+    return fcntl(locks, waits ? F_OFD_SETLKW : F_OFD_SETLK, &lock) == 0;
+}
+
+static bool is_locked_by_another(int locks, off_t byte)
+{
+    struct flock lock = lock_on(byte);
+    return fcntl(locks, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+}
+
+bool cache_folder_is_free(int locks, const struct cache_key *key, struct error *error)
+{
+    if (is_locked_by_another(locks, byte_of_key(key->digits)))
+        return error_set(error, ERROR_BAD_FILE, "another process is writing its index");
+    for (off_t place = 0; place < CACHE_WRITER_LIMIT; place++)
+        if (!is_locked_by_another(locks, place))
+            return true;
+    return error_set(error, ERROR_BAD_FILE, "%d other writers are at work", CACHE_WRITER_LIMIT);
+}
+
+bool cache_folder_lock(int locks, const struct cache_key *key, bool waits, struct error *error)
+{
+    if (!take_lock(locks, byte_of_key(key->digits), waits))
+        return error_set(error, ERROR_BAD_FILE, "cannot lock the cache: %s", strerror(errno));
+    for (off_t place = 0; place < CACHE_WRITER_LIMIT; place++)
+        if (take_lock(locks, place, false))
+            return true;
+    return waits || error_set(error, ERROR_BAD_FILE, "the cache has all the writers it allows");
+}
+
+enum file_role { FILE_FOREIGN, FILE_FINISHED, FILE_TEMPORARY };
+
+static const char *after_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static enum file_role role_of(const char *name)
+{
+    if (strspn(name, hex_digits) != CACHE_KEY_DIGITS)
+        return FILE_FOREIGN;
+    const char *rest = after_prefix(name + CACHE_KEY_DIGITS, CACHE_ENTRY_SUFFIX);
+    if (!rest)
+        rest = after_prefix(name + CACHE_KEY_DIGITS, CACHE_REFUSAL_SUFFIX);
+    if (!rest)
+        return FILE_FOREIGN;
+    if (!*rest)
+        return FILE_FINISHED;
+    bool is_temporary =
+        strlen(rest) == strlen(INDEX_TEMPORARY_SUFFIX) &&
+        strncmp(rest, INDEX_TEMPORARY_SUFFIX, strcspn(INDEX_TEMPORARY_SUFFIX, "X")) == 0;
+    return is_temporary ? FILE_TEMPORARY : FILE_FOREIGN;
+}
+
+struct stored_file {
+    const char *name;
+    uint64_t size;
+};
+
+struct stock {
+    VEC(struct stored_file) files;
+    keyed_vec by_last_use;
+    uint64_t total_size;
+    struct arena arena;
+};
+
+static void add_to_stock(struct stock *stock, const char *name, const struct stat *status)
+{
+    uint64_t last_use =
+        (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+    VEC_PUSH(&stock->by_last_use) = (struct keyed){last_use, stock->files.count};
+    VEC_PUSH(&stock->files) =
+        (struct stored_file){arena_copy_string(&stock->arena, name), (uint64_t)status->st_size};
+    stock->total_size += (uint64_t)status->st_size;
+}
+
+void cache_folder_tidy(const char *folder, int locks, uint64_t size_limit)
+{
+    DIR *directory = opendir(folder);
+    if (!directory)
+        return;
+    struct stock stock = {0};
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        const char *name = entry->d_name;
+        enum file_role role = role_of(name);
+        struct stat status;
+        if (role == FILE_TEMPORARY && !is_locked_by_another(locks, byte_of_key(name)))
+            unlinkat(dirfd(directory), name, 0);
+        else if (role == FILE_FINISHED &&
+                 fstatat(dirfd(directory), name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+            add_to_stock(&stock, name, &status);
+    }
+    sort_keyed(stock.by_last_use.items, stock.by_last_use.count);
+    for (size_t i = 0; i < stock.files.count && stock.total_size > size_limit; i++) {
+        const struct stored_file *file = &stock.files.items[stock.by_last_use.items[i].value];
+        unlinkat(dirfd(directory), file->name, 0);
+        stock.total_size -= file->size;
+    }
+    VEC_FREE(&stock.files);
+    VEC_FREE(&stock.by_last_use);
+    arena_free(&stock.arena);
+    closedir(directory);
+}
+
+/* The time of access would not do: a backup sets it too, and many systems do not keep it. */
+void cache_folder_mark_used(const char *path)
+{
+    utimensat(AT_FDCWD, path, NULL, 0);
+}
+
+bool cache_folder_has_room(int locks, uint64_t size)
+{
+    struct statvfs disk;
+    return fstatvfs(locks, &disk) != 0 || disk.f_blocks == 0 ||
+           (uint64_t)disk.f_bavail * disk.f_frsize >= size;
+}

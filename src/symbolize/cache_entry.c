@@ -1,0 +1,200 @@
+#include "symbolize/cache_entry_internal.h"
+
+#include "base/program_id.h"
+
+#include <libgen.h>
+#include <libiberty.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+/* With less DWARF than this, a run takes hardly longer than it does to start. */
+enum { WORTHWHILE_DWARF_SIZE = 1 << 20 };
+
+/* An index is seldom smaller than this fraction of its DWARF. */
+enum { DWARF_BYTES_PER_INDEX_BYTE = 32 };
+
+enum { REFUSAL_SECONDS = 60 * 60 };
+
+static const struct log_sink silence;
+
+static bool is_same_file(const char *first, const char *second)
+{
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* Returns one path for all the ways to spell a name in a directory, or NULL if it is reached only
+ * through a process. A link at the end stays, as debug files are sought beside the link too. */
+static const char *lasting_path(const char *path, struct arena *arena)
+{
+    const char *directory = dirname(arena_copy_string(arena, path));
+    char *real = realpath(directory, NULL);
+    const char *lasting = NULL;
+    if (real && is_same_file(directory, real))
+        lasting = arena_join_path(arena, strcmp(real, "/") ? real : "", lbasename(path), NULL);
+    free(real);
+    return lasting && strncmp(lasting, "/proc/", strlen("/proc/")) != 0 ? lasting : NULL;
+}
+
+/* All that decides which files are sought. What is found there is the provenance's business. */
+static struct cache_key make_key(const struct cache_entry *entry, const char *lasting)
+{
+    const struct module_options *options = entry->options;
+    const char *servers = options->use_debuginfod ? getenv("DEBUGINFOD_URLS") : NULL;
+    byte_vec text = {0};
+    bytes_put_string(&text, lasting);
+    bytes_put_string(&text, options->search_tree ? entry->binary : "");
+    bytes_put_string(&text, servers ? servers : "");
+    for (size_t i = 0; i < options->debug_directory_count; i++)
+        bytes_put_string(&text, options->debug_directories[i]);
+    struct cache_key key = cache_key_of(text.items, text.count);
+    VEC_FREE(&text);
+    return key;
+}
+
+bool cache_entry_locate(struct cache_entry *entry, const char *binary,
+                        const struct module_options *options, struct arena *arena,
+                        struct error *error)
+{
+    if (options->target || options->always_use_bfd || getenv("GNUTARGET"))
+        return error_set(error, ERROR_BAD_FILE,
+                         "-b, GNUTARGET and --resolver=bfd bypass the cache");
+    if (program_id().at == NULL)
+        return error_set(error, ERROR_BAD_FILE, "this program was linked without a build ID");
+    const char *folder =
+        options->cache.folder ? options->cache.folder : cache_folder_default(arena);
+    if (!folder)
+        return error_set(error, ERROR_BAD_FILE, "neither XDG_CACHE_HOME nor HOME names a folder");
+    if (!cache_folder_check(folder, error) && error->kind != ERROR_NO_FILE)
+        return false;
+    const char *lasting = lasting_path(binary, arena);
+    if (!lasting)
+        return error_set(error, ERROR_BAD_FILE, "the file has no lasting path");
+
+    /* A search tree ranks its files by how much of the path they share, as it was spelt. */
+    *entry = (struct cache_entry){
+        .options = options,
+        .binary = options->search_tree ? arena_copy_string(arena, binary) : lasting,
+        .folder = folder,
+    };
+    entry->key = make_key(entry, lasting);
+    entry->path = arena_printf(arena, "%s/%s" CACHE_ENTRY_SUFFIX, folder, entry->key.digits);
+    entry->refusal_path =
+        arena_printf(arena, "%s/%s" CACHE_REFUSAL_SUFFIX, folder, entry->key.digits);
+    return true;
+}
+
+void cache_entry_put_provenance(const struct cache_entry *entry,
+                                const struct dependencies *dependencies, const char *refusal,
+                                byte_vec *section)
+{
+    struct cursor id = program_id();
+    bytes_put_uleb(section, cursor_left(&id));
+    bytes_put(section, id.at, cursor_left(&id));
+    bytes_put_string(section, entry->key.digits);
+    bytes_put_string(section, refusal);
+    bytes_put_uleb(section, entry->options->cache.size_limit);
+    bytes_put(section, dependencies->records.items, dependencies->records.count);
+}
+
+struct provenance {
+    const char *refusal;
+    uint64_t size_limit;
+};
+
+/* Fails unless a writer would make the same of the binary now. */
+static bool check_provenance(const struct cache_entry *entry, const struct index_file *file,
+                             struct provenance *provenance, struct error *error)
+{
+    struct cursor cursor = index_cursor(file, file->sections[INDEX_PROVENANCE]);
+    struct cursor writer = cursor_take(&cursor, cursor_uleb(&cursor));
+    struct cursor id = program_id();
+    if (!cursor.failed && (cursor_left(&writer) != cursor_left(&id) ||
+                           memcmp(writer.at, id.at, cursor_left(&id)) != 0))
+        return error_set(error, ERROR_BAD_FILE, "another build of this program wrote its entry");
+    const char *key = cursor_string(&cursor);
+    provenance->refusal = cursor_string(&cursor);
+    provenance->size_limit = cursor_uleb(&cursor);
+    if (cursor.failed || strcmp(key, entry->key.digits) != 0)
+        return error_set(error, ERROR_BAD_FILE, "its entry is damaged");
+    const char *change = dependencies_find_change(cursor, entry->options->search_tree);
+    return !change ||
+           error_set(error, ERROR_BAD_FILE, "its entry is out of date: '%s' has changed", change);
+}
+
+struct object *cache_entry_open(const struct cache_entry *entry, struct error *error)
+{
+    struct object *index = object_open(entry->path, NULL, &silence, error);
+    struct provenance provenance;
+    if (!index && error->kind == ERROR_NO_FILE)
+        error_set(error, ERROR_NO_FILE, "it has no entry in '%s'", entry->folder);
+    else if (!index || !index->index)
+        error_set(error, ERROR_BAD_FILE, "its entry is damaged");
+    else if (check_provenance(entry, index->index, &provenance, error))
+        return index;
+    object_close(index);
+    return NULL;
+}
+
+bool cache_entry_is_intact(const struct object *index)
+{
+    return index_verify_chunks(index->index, 0, index->index->data_size);
+}
+
+void cache_entry_discard(const struct cache_entry *entry, const struct object *index)
+{
+    struct stat status;
+    if (stat(entry->path, &status) == 0 && status.st_ino == index->image.inode)
+        unlink(entry->path);
+}
+
+/* True, with the reason, if a writer gave up a short while ago and nothing has changed since. */
+static bool was_refused(const struct cache_entry *entry, struct error *reason)
+{
+    struct image image = {0};
+    struct index_file file = {0};
+    struct damage damage;
+    damage_init(&damage, entry->refusal_path, &silence);
+    struct provenance provenance = {0};
+    bool stands = image_map(&image, entry->refusal_path) == 0 &&
+                  image.modified.tv_sec > time(NULL) - REFUSAL_SECONDS &&
+                  index_file_open(&file, image.data, image.size, &damage, reason) &&
+                  check_provenance(entry, &file, &provenance, reason) &&
+                  provenance.size_limit == entry->options->cache.size_limit;
+    if (stands)
+        error_set(reason, ERROR_BAD_FILE, "%s", provenance.refusal);
+    index_file_close(&file);
+    image_close(&image);
+    return stands;
+}
+
+/* The writer takes the locks for itself. A look at them here only saves starting one in vain. */
+static bool could_write(const struct cache_entry *entry, uint64_t dwarf_size, struct error *error)
+{
+    int locks = cache_folder_open_locks(entry->folder, error);
+    if (locks < 0)
+        return false;
+    bool could = cache_folder_has_room(locks, dwarf_size / DWARF_BYTES_PER_INDEX_BYTE)
+                     ? cache_folder_is_free(locks, &entry->key, error)
+                     : error_set(error, ERROR_BAD_FILE, "the disk is full");
+    close(locks);
+    return could;
+}
+
+void cache_entry_request(const struct cache_entry *entry, uint64_t dwarf_size)
+{
+    const struct module_options *options = entry->options;
+    struct error error;
+    if (dwarf_size < WORTHWHILE_DWARF_SIZE) {
+        error_set(&error, ERROR_BAD_FILE, "with under 1 MiB of DWARF, it is quick anyway");
+    } else if (!was_refused(entry, &error) && could_write(entry, dwarf_size, &error) &&
+               options->cache.start_writer(options->cache.context, entry->binary, &error)) {
+        log_detail(&options->log, "cache: started a writer for '%s'", entry->binary);
+        return;
+    }
+    log_detail(&options->log, "cache: no writer for '%s': %s", entry->binary, error.message);
+}
