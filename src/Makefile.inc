@@ -35,6 +35,7 @@ libaddr2line_a_SOURCES = \
 	src/cli/diag.c src/cli/diag.h \
 	src/cli/explain.c src/cli/explain.h \
 	src/cli/files.c src/cli/files.h \
+	src/cli/index_command.c src/cli/index_command.h \
 	src/cli/input.c src/cli/input.h \
 	src/cli/json.c src/cli/json.h \
 	src/cli/log_input.c src/cli/log_input.h \
@@ -62,6 +63,7 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/line_survey.c src/dwarf/line_survey.h \
 	src/dwarf/lines.c src/dwarf/lines.h \
 	src/dwarf/names.c src/dwarf/names.h \
+	src/dwarf/path_cache.c src/dwarf/path_cache.h \
 	src/dwarf/paths.c src/dwarf/paths.h \
 	src/dwarf/ranges.c src/dwarf/ranges.h \
 	src/dwarf/scopes.c src/dwarf/scopes.h \
@@ -70,10 +72,15 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/types.c src/dwarf/types.h \
 	src/dwarf/unit.c src/dwarf/unit.h \
 	src/dwarf/variables.c src/dwarf/variables.h \
+	src/index/answer_format.c src/index/answer_format.h \
+	src/index/answer_reader.c src/index/answer_reader.h \
+	src/index/answer_writer.c src/index/answer_writer.h \
 	src/index/cache_folder.c src/index/cache_folder.h \
 	src/index/file.c src/index/file.h \
 	src/index/format.c src/index/format.h \
 	src/index/packed_table.c src/index/packed_table.h \
+	src/index/row_set.c src/index/row_set.h \
+	src/index/saved_layout.c src/index/saved_layout.h \
 	src/index/writer.c src/index/writer.h \
 	src/locate/binaries.c src/locate/binaries.h \
 	src/locate/debug_files.c src/locate/debug_files.h \
@@ -117,6 +124,7 @@ libaddr2line_a_SOURCES = \
 	src/object/process.c src/object/process.h \
 	src/object/relocation.c src/object/relocation.h \
 	src/object/relocation_kinds.c src/object/relocation_kinds.h \
+	src/object/saved_object.c src/object/saved_object.h \
 	src/object/segments.c src/object/segments.h \
 	src/object/symbol_addresses.c src/object/symbol_addresses.h \
 	src/object/symbol_names.c src/object/symbol_names.h \
@@ -128,6 +136,7 @@ libaddr2line_a_SOURCES = \
 	src/resolve/debug_info.c src/resolve/debug_info.h \
 	src/resolve/discarded_code.c src/resolve/discarded_code.h \
 	src/resolve/dwarf_source.c src/resolve/dwarf_source.h \
+	src/resolve/index_source.c src/resolve/index_source.h \
 	src/resolve/live_lines.c src/resolve/live_lines.h \
 	src/resolve/naming.c src/resolve/naming.h \
 	src/resolve/overlays.c src/resolve/overlays.h \
@@ -153,4 +162,4 @@ libaddr2line_a_SOURCES = \
 	src/symbolize/module_cache.c src/symbolize/module_cache.h \
 	src/symbolize/module_internal.h \
 	src/symbolize/return_address.c src/symbolize/return_address.h \
-	src/symbolize/saved_index.h
+	src/symbolize/saved_index.c src/symbolize/saved_index.h

@@ -69,6 +69,7 @@ static struct module *create_module(const char *path, const struct module_option
     module->options = (struct resolver_options){
         .search = module_search_options(options),
         .always_use_bfd = options->always_use_bfd,
+        .gives_function_details = options->gives_function_details,
         .demangle_flags =
             DMGL_PARAMS | DMGL_ANSI | (options->lifts_recursion_limit ? DMGL_NO_RECURSE_LIMIT : 0),
     };
@@ -148,6 +149,11 @@ void module_close(struct module *module)
     }
     arena_free(&module->arena);
     free(module);
+}
+
+struct object *module_object(const struct module *module)
+{
+    return module->object;
 }
 
 struct resolver *module_resolver(struct module *module)
