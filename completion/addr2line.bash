@@ -29,10 +29,12 @@ _fast_addr2line() {
     --section | -j | -[!-]*j) _fast_addr2line_offer "$(_fast_addr2line_sections)" ;;
     --target | -b) _fast_addr2line_offer "$("$1" --help | sed -n 's/.*supported targets://p')" ;;
     --resolver) _fast_addr2line_offer "auto bfd" ;;
-    --load-address | --build-id | --context) ;;
+    --load-address | --build-id | --context | --cache-size) ;;
     *)
         if [[ $prev == --demangle && $cur != -* ]]; then
             _fast_addr2line_offer "auto dlang gnat gnu-v3 java none rust"
+        elif [[ $prev == --cache && ${words[cword]} == --cache=* ]]; then
+            _filedir -d
         elif [[ $cur == -* ]]; then
             _fast_addr2line_offer "$("$1" --help | grep -oE -- '--[a-z][a-z-]*=?')"
             [[ ${COMPREPLY-} == *= ]] && compopt -o nospace

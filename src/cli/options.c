@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "cli/cache_writer.h"
 #include "cli/diag.h"
 #include "cli/query.h"
 #include "cli/source_lines.h"
@@ -17,12 +18,14 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#define ENVIRONMENT_VARIABLE "ADDR2LINE_OPTIONS"
+enum { DEFAULT_CACHE_SIZE = 1 << 30 };
 
 enum {
     OPTION_ALL = UCHAR_MAX + 1,
     OPTION_ANNOTATE,
     OPTION_BUILD_ID,
+    OPTION_CACHE,
+    OPTION_CACHE_SIZE,
     OPTION_CONTEXT,
     OPTION_CORE,
     OPTION_DEBUG_FILE_DIRECTORY,
@@ -63,6 +66,8 @@ static const struct option long_options[] = {
     {"all", no_argument, NULL, OPTION_ALL},
     {"annotate", no_argument, NULL, OPTION_ANNOTATE},
     {"build-id", required_argument, NULL, OPTION_BUILD_ID},
+    {"cache", optional_argument, NULL, OPTION_CACHE},
+    {"cache-size", required_argument, NULL, OPTION_CACHE_SIZE},
     {"context", required_argument, NULL, OPTION_CONTEXT},
     {"core", required_argument, NULL, OPTION_CORE},
     {"debug-file-directory", required_argument, NULL, OPTION_DEBUG_FILE_DIRECTORY},
@@ -125,6 +130,20 @@ static unsigned parse_decimal(const char *option, const char *text, unsigned low
         end[strspn(end, WHITESPACE)] != '\0' || number < lowest || number > highest)
         diag_fatal("%s: '%s' is not a number from %u to %u", option, text, lowest, highest);
     return (unsigned)number;
+}
+
+static uint64_t parse_cache_size(const char *text)
+{
+    static const char units[] = "KMGT";
+    char *end;
+    errno = 0;
+    uint64_t number = strtoull(text, &end, 10);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
+    if (!isdigit((unsigned char)*text) || errno != 0 || end[unit != NULL] != '\0' ||
+        number > UINT64_MAX >> shift)
+        diag_fatal("--cache-size: '%s' is not a size, such as 500M or 2G", text);
+    return number << shift;
 }
 
 static const char *parse_build_id(const char *text, struct arena *arena)
@@ -203,6 +222,15 @@ static void apply_option(struct options *options, int option, const char *argume
     case OPTION_BUILD_ID:
         options->build_id = parse_build_id(argument, &options->arena);
         break;
+    case OPTION_CACHE:
+        if (argument && !*argument)
+            diag_fatal("--cache: '' is not a directory");
+        options->module.cache.is_enabled = true;
+        options->module.cache.folder = argument;
+        break;
+    case OPTION_CACHE_SIZE:
+        options->module.cache.size_limit = parse_cache_size(argument);
+        break;
     case OPTION_CONTEXT:
         options->format.shows_context = true;
         options->format.context_lines = parse_decimal("--context", argument, 0, CONTEXT_LINE_LIMIT);
@@ -280,18 +308,18 @@ static int apply_options(struct options *options, int argc, char **argv)
 
 static void read_environment(struct options *options)
 {
-    const char *text = getenv(ENVIRONMENT_VARIABLE);
+    const char *text = getenv(OPTIONS_VARIABLE);
     if (!text)
         return;
     /* The first word is what getopt starts its messages with. */
-    char *line = concat(ENVIRONMENT_VARIABLE " ", text, NULL);
+    char *line = concat(OPTIONS_VARIABLE " ", text, NULL);
     char **words = options->environment_words = buildargv(line);
     free(line);
 
     int count = countargv(words);
     for (int i = apply_options(options, count, words); i < count; i++)
         if (*words[i]) /* Trailing white space gives an empty word. */
-            diag_fatal(ENVIRONMENT_VARIABLE ": '%s' is not an option", words[i]);
+            diag_fatal(OPTIONS_VARIABLE ": '%s' is not an option", words[i]);
 }
 
 static void read_command_line(struct options *options, int argc, char **argv)
@@ -341,8 +369,8 @@ static void check_meaning_of_addresses(const struct options *options)
 
 static void check_index_options(const struct options *options)
 {
-    if (!options->index_path || !*options->index_path)
-        diag_fatal("--write-index needs a name, as in --write-index=OUT");
+    if (options->index_path ? !*options->index_path : !options->module.cache.is_enabled)
+        diag_fatal("--write-index needs a name, as in --write-index=OUT, or else --cache");
     refuse_together(true, "--write-index", options->operand_count > 0, "addresses");
     refuse_together(true, "--write-index", options->annotate, "--annotate");
     refuse_together(true, "--write-index", options->list_all, "--all");
@@ -366,7 +394,9 @@ static void check_combination(const struct options *options)
 
 void options_parse(struct options *options, int argc, char **argv)
 {
-    *options = (struct options){0};
+    *options = (struct options){.module.cache = {.size_limit = DEFAULT_CACHE_SIZE,
+                                                 .start_writer = cache_writer_start,
+                                                 .context = options}};
     read_environment(options);
     read_command_line(options, argc, argv);
     check_combination(options);
@@ -378,6 +408,9 @@ void options_parse(struct options *options, int argc, char **argv)
         options->format.functions = options->format.pretty = options->format.demangle = true;
         options->inlines = true;
     }
+
+    if (options->index_path) /* An index is made from the binary itself. */
+        options->module.cache.is_enabled = false;
 
     options->module.debug_directories = options->debug_directories.items;
     options->module.debug_directory_count = options->debug_directories.count;

@@ -12,6 +12,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define OPTIONS_VARIABLE "ADDR2LINE_OPTIONS"
+
 struct format {
     bool json;
     bool addresses, functions, pretty, demangle;
@@ -37,7 +39,7 @@ struct options {
     bool inlines, outermost;
     bool explain, list_all, annotate;
     bool writes_index;
-    const char *index_path;
+    const char *index_path; /* NULL if the index goes into the cache */
     bool return_addresses, file_offsets;
     bool has_load_address;
     uint64_t load_address;
@@ -53,7 +55,7 @@ struct options {
     struct arena arena;
 };
 
-/* Exits on --help, --version and errors. */
+/* Exits on --help, --version and errors. The options point to themselves, so they cannot move. */
 void options_parse(struct options *options, int argc, char **argv);
 void options_free(struct options *options);
 

@@ -59,6 +59,9 @@ static const char description[] =
     "\n"
     "Answer sooner:\n"
     "      --write-index=OUT      save all of FILE's answers; then use -e OUT\n"
+    "      --cache[=DIR]          keep indexes of large files, and answer from them;\n"
+    "                             with --write-index and no name, make FILE's now\n"
+    "      --cache-size=SIZE      the most that the cache may hold (default: 1G)\n"
     "\n"
     "Options in $ADDR2LINE_OPTIONS are read before the command line.\n"
     "\n";

@@ -191,6 +191,8 @@ void cache_entry_request(const struct cache_entry *entry, uint64_t dwarf_size)
     struct error error;
     if (dwarf_size < WORTHWHILE_DWARF_SIZE) {
         error_set(&error, ERROR_BAD_FILE, "with under 1 MiB of DWARF, it is quick anyway");
+    } else if (options->cache.size_limit < INDEX_CHUNK_SIZE) {
+        error_set(&error, ERROR_BAD_FILE, "--cache-size leaves no room");
     } else if (!was_refused(entry, &error) && could_write(entry, dwarf_size, &error) &&
                options->cache.start_writer(options->cache.context, entry->binary, &error)) {
         log_detail(&options->log, "cache: started a writer for '%s'", entry->binary);

@@ -26,7 +26,8 @@ static bool make_index(struct filling *filling, struct index_writer *writer, str
     dependencies_add(options.dependencies, DEPENDS_ON_FILE, entry->binary);
 
     struct module *module = module_open(entry->binary, &options, error);
-    bool is_made = module && module_make_index(module, writer, error);
+    struct reason shortfall;
+    bool is_made = module && module_make_index(module, writer, &shortfall, error);
     module_close(module);
     if (is_made && filling->dependencies.awaits_server)
         return error_set(error, ERROR_BAD_FILE,

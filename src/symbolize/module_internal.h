@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/layout.h"
+#include "index/writer.h"
 #include "locate/file_search.h"
 #include "object/object.h"
 #include "resolve/resolver.h"
@@ -34,6 +35,10 @@ struct resolver *module_resolver(struct module *module);
 void module_look_ahead(struct module *module, struct place *places, size_t count,
                        struct scratch_pool *scratch);
 void module_find(struct module *module, struct answer *answer, struct scratch_pool *scratch);
+
+/* Does the work of module_write_index, up to saving the file. */
+bool module_make_index(struct module *module, struct index_writer *writer, struct reason *shortfall,
+                       struct error *error);
 
 /* See contents_at. */
 struct cursor module_code_at(struct module *module, struct place place);

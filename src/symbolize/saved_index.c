@@ -58,18 +58,15 @@ static bool check_destination(const char *path, struct error *error)
            error_set(error, ERROR_BAD_FILE, "cannot write %s: that would replace a binary", path);
 }
 
-bool module_write_index(struct module *module, const char *path, struct reason *shortfall,
-                        struct error *error)
+bool module_make_index(struct module *module, struct index_writer *writer, struct reason *shortfall,
+                       struct error *error)
 {
     struct object *object = module_object(module);
     if (object->index)
         return error_set(error, ERROR_BAD_FILE, "%s: this is an index already", object->path);
-    if (!check_destination(path, error))
-        return false;
 
     struct resolver *resolver = module_resolver(module);
-    struct index_writer writer = {0};
-    struct saving saving = {.layout = &object->layout, .answers = answer_writer_create(&writer)};
+    struct saving saving = {.layout = &object->layout, .answers = answer_writer_create(writer)};
     bool is_whole = resolver_walk(
         resolver, &(struct walk){save_range, save_row_section, &saving, object->damage.log}, error);
     struct reason reason_for_no_rows = resolver_reason_for_file(resolver);
@@ -78,12 +75,21 @@ bool module_write_index(struct module *module, const char *path, struct reason *
         reason_for_no_rows.kind != REASON_NONE ? reason_for_no_rows : saving.first_absent_file;
 
     if (is_whole)
-        object_save_facts(object, resolver_symbols(resolver), &writer);
+        object_save_facts(object, resolver_symbols(resolver), writer);
     const char *overwritten = module_overwritten_file(module);
     if (overwritten)
         is_whole = error_set(error, ERROR_BAD_FILE,
                              "%s: the file was truncated or overwritten while in use", overwritten);
-    bool is_saved = is_whole && index_writer_save(&writer, path, error);
+    return is_whole;
+}
+
+bool module_write_index(struct module *module, const char *path, struct reason *shortfall,
+                        struct error *error)
+{
+    struct index_writer writer = {0};
+    bool is_saved = check_destination(path, error) &&
+                    module_make_index(module, &writer, shortfall, error) &&
+                    index_writer_save(&writer, path, error);
     index_writer_free(&writer);
     return is_saved;
 }
