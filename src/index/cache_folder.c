@@ -7,7 +7,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <md5.h>
+#include <inttypes.h>
+#include <isa-l/crc64.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,17 +19,10 @@
 #define FOLDER_NAME "fast-addr2line"
 #define LOCK_FILE_NAME "writers.lock"
 
-static const char hex_digits[] = "0123456789abcdef";
-
 struct cache_key cache_key_of(const void *bytes, size_t size)
 {
-    uint8_t digest[CACHE_KEY_DIGITS / 2];
-    md5_buffer(bytes, size, digest);
-    struct cache_key key = {0};
-    for (size_t i = 0; i < sizeof digest; i++) {
-        key.digits[2 * i] = hex_digits[digest[i] / 16];
-        key.digits[2 * i + 1] = hex_digits[digest[i] % 16];
-    }
+    struct cache_key key;
+    snprintf(key.digits, sizeof key.digits, "%016" PRIx64, crc64_ecma_refl(0, bytes, size));
     return key;
 }
 
@@ -149,7 +144,7 @@ static const char *after_prefix(const char *text, const char *prefix)
 
 static enum file_role role_of(const char *name)
 {
-    if (strspn(name, hex_digits) != CACHE_KEY_DIGITS)
+    if (strspn(name, "0123456789abcdef") != CACHE_KEY_DIGITS)
         return FILE_FOREIGN;
     const char *rest = after_prefix(name + CACHE_KEY_DIGITS, CACHE_ENTRY_SUFFIX);
     if (!rest)

@@ -13,12 +13,13 @@
 #define CACHE_ENTRY_SUFFIX ".index"
 #define CACHE_REFUSAL_SUFFIX ".refused" /* It says why there is no entry. */
 
-enum { CACHE_KEY_DIGITS = 32, CACHE_WRITER_LIMIT = 2 };
+enum { CACHE_KEY_DIGITS = 16, CACHE_WRITER_LIMIT = 2 };
 
 struct cache_key {
     char digits[CACHE_KEY_DIGITS + 1];
 };
 
+/* Different bytes can have one key, so an entry must hold the bytes too. */
 struct cache_key cache_key_of(const void *bytes, size_t size);
 
 /* Returns $XDG_CACHE_HOME/fast-addr2line or its default, or NULL if there is no home. */

@@ -3,7 +3,6 @@
 #include "base/program_id.h"
 
 #include <libgen.h>
-#include <libiberty.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -35,13 +34,14 @@ static const char *lasting_path(const char *path, struct arena *arena)
     char *real = realpath(directory, NULL);
     const char *lasting = NULL;
     if (real && is_same_file(directory, real))
-        lasting = arena_join_path(arena, strcmp(real, "/") ? real : "", lbasename(path), NULL);
+        lasting = arena_join_path(arena, strcmp(real, "/") ? real : "",
+                                  basename(arena_copy_string(arena, path)), NULL);
     free(real);
     return lasting && strncmp(lasting, "/proc/", strlen("/proc/")) != 0 ? lasting : NULL;
 }
 
-/* All that decides which files are sought. What is found there is the provenance's business. */
-static struct cache_key make_key(const struct cache_entry *entry, const char *lasting)
+static struct cursor describe_request(const struct cache_entry *entry, const char *lasting,
+                                      struct arena *arena)
 {
     const struct module_options *options = entry->options;
     const char *servers = options->use_debuginfod ? getenv("DEBUGINFOD_URLS") : NULL;
@@ -51,9 +51,9 @@ static struct cache_key make_key(const struct cache_entry *entry, const char *la
     bytes_put_string(&text, servers ? servers : "");
     for (size_t i = 0; i < options->debug_directory_count; i++)
         bytes_put_string(&text, options->debug_directories[i]);
-    struct cache_key key = cache_key_of(text.items, text.count);
+    struct cursor request = cursor_make(VEC_COPY(&text, arena), text.count, 0, false);
     VEC_FREE(&text);
-    return key;
+    return request;
 }
 
 bool cache_entry_locate(struct cache_entry *entry, const char *binary,
@@ -81,21 +81,33 @@ bool cache_entry_locate(struct cache_entry *entry, const char *binary,
         .binary = options->search_tree ? arena_copy_string(arena, binary) : lasting,
         .folder = folder,
     };
-    entry->key = make_key(entry, lasting);
+    entry->request = describe_request(entry, lasting, arena);
+    entry->key = cache_key_of(entry->request.at, cursor_left(&entry->request));
     entry->path = arena_printf(arena, "%s/%s" CACHE_ENTRY_SUFFIX, folder, entry->key.digits);
     entry->refusal_path =
         arena_printf(arena, "%s/%s" CACHE_REFUSAL_SUFFIX, folder, entry->key.digits);
     return true;
 }
 
+static void put_block(byte_vec *section, struct cursor bytes)
+{
+    bytes_put_uleb(section, cursor_left(&bytes));
+    bytes_put(section, bytes.at, cursor_left(&bytes));
+}
+
+static bool next_block_is(struct cursor *section, struct cursor bytes)
+{
+    struct cursor block = cursor_take(section, cursor_uleb(section));
+    return cursor_left(&block) == cursor_left(&bytes) &&
+           memcmp(block.at, bytes.at, cursor_left(&bytes)) == 0;
+}
+
 void cache_entry_put_provenance(const struct cache_entry *entry,
                                 const struct dependencies *dependencies, const char *refusal,
                                 byte_vec *section)
 {
-    struct cursor id = program_id();
-    bytes_put_uleb(section, cursor_left(&id));
-    bytes_put(section, id.at, cursor_left(&id));
-    bytes_put_string(section, entry->key.digits);
+    put_block(section, program_id());
+    put_block(section, entry->request);
     bytes_put_string(section, refusal);
     bytes_put_uleb(section, entry->options->cache.size_limit);
     bytes_put(section, dependencies->records.items, dependencies->records.count);
@@ -111,15 +123,12 @@ static bool check_provenance(const struct cache_entry *entry, const struct index
                              struct provenance *provenance, struct error *error)
 {
     struct cursor cursor = index_cursor(file, file->sections[INDEX_PROVENANCE]);
-    struct cursor writer = cursor_take(&cursor, cursor_uleb(&cursor));
-    struct cursor id = program_id();
-    if (!cursor.failed && (cursor_left(&writer) != cursor_left(&id) ||
-                           memcmp(writer.at, id.at, cursor_left(&id)) != 0))
+    if (!next_block_is(&cursor, program_id()) && !cursor.failed)
         return error_set(error, ERROR_BAD_FILE, "another build of this program wrote its entry");
-    const char *key = cursor_string(&cursor);
+    bool is_ours = next_block_is(&cursor, entry->request);
     provenance->refusal = cursor_string(&cursor);
     provenance->size_limit = cursor_uleb(&cursor);
-    if (cursor.failed || strcmp(key, entry->key.digits) != 0)
+    if (cursor.failed || !is_ours)
         return error_set(error, ERROR_BAD_FILE, "its entry is damaged");
     const char *change = dependencies_find_change(cursor, entry->options->search_tree);
     return !change ||

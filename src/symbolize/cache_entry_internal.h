@@ -17,6 +17,7 @@ struct cache_entry {
     const struct module_options *options;
     const char *binary; /* the path by which the writer opens it */
     const char *folder, *path, *refusal_path;
+    struct cursor request; /* all that decides which files are sought */
     struct cache_key key;
 };
 

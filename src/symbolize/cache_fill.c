@@ -5,6 +5,7 @@
 #include "symbolize/module_internal.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 struct filling {

@@ -347,7 +347,7 @@ def test_least_recently_used_goes_first_and_strangers_stay(program):
         shutil.copy(program, name)
     fill("-e a")
     fill("-e b")
-    strangers = [write(FOLDER / name, "x" * 99999) for name in ("notes.index", "0" * 32 + ".txt")]
+    strangers = [write(FOLDER / name, "x" * 99999) for name in ("notes.index", "0" * 16 + ".txt")]
     size = max(entry.stat().st_size for entry in entries() if entry not in strangers)
     for entry in stored():
         os.utime(entry, (1, 1))
