@@ -159,6 +159,8 @@ libaddr2line_a_SOURCES = \
 	src/symbolize/cache_entry.c \
 	src/symbolize/cache_entry_internal.h \
 	src/symbolize/cache_fill.c src/symbolize/cache_fill.h \
+	src/symbolize/cache_link.c \
+	src/symbolize/cache_link_internal.h \
 	src/symbolize/load_bias.c src/symbolize/load_bias.h \
 	src/symbolize/location.c src/symbolize/location.h \
 	src/symbolize/module.c src/symbolize/module.h \

@@ -1,7 +1,10 @@
 #include "cli/cache_writer.h"
 
+#include "base/arena.h"
+#include "base/vec.h"
 #include "cli/diag.h"
 #include "cli/options.h"
+#include "symbolize/module.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,6 +12,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stddef.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>

@@ -1,8 +1,11 @@
 #include "locate/dependencies.h"
 
+#include "base/compiler.h"
 #include "base/vec.h"
 #include "locate/file_names.h"
+#include "locate/file_tree.h"
 
+#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/sort.h"
+#include "locate/dependencies.h"
 #include "locate/file_names.h"
-#include "locate/file_tree.h"
 
 #include <libgen.h>
 #include <stdint.h>

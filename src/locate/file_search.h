@@ -5,7 +5,6 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/vec.h"
-#include "locate/dependencies.h"
 #include "locate/file_tree.h"
 #include "object/image.h"
 #include "object/object.h"

@@ -88,6 +88,12 @@ static bool recognise_codec(struct compressed *input)
     return starts_with_skippable_frame(*input);
 }
 
+bool image_is_packed(const struct image *image)
+{
+    return recognise_codec(
+        &(struct compressed){.data = image->head, .size = MIN(image->size, sizeof image->head)});
+}
+
 /* Moves the pages if need be, and copies nothing. */
 static void set_room(struct image *image, uint64_t room)
 {

@@ -33,6 +33,9 @@ bool image_was_overwritten(const struct image *image, const char *path);
 
 enum unpack_result { UNPACK_NOT_PACKED, UNPACK_DONE, UNPACK_DAMAGED, UNPACK_TOO_LARGE };
 
+/* True if the mapped file is in a format that image_unpack takes. */
+bool image_is_packed(const struct image *image);
+
 /* Unpacks bytes in the xz, zstd or gzip format. */
 enum unpack_result image_unpack(struct image *image, const uint8_t *data, size_t size);
 

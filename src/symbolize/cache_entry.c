@@ -1,19 +1,29 @@
-#include "symbolize/cache_entry_internal.h"
-
+#include "base/arena.h"
+#include "base/bytes.h"
+#include "base/cursor.h"
+#include "base/damage.h"
+#include "base/error.h"
+#include "base/log.h"
 #include "base/program_id.h"
+#include "base/vec.h"
+#include "index/cache_folder.h"
+#include "index/file.h"
+#include "index/format.h"
+#include "locate/dependencies.h"
+#include "object/image.h"
+#include "object/object.h"
+#include "symbolize/cache_entry_internal.h"
+#include "symbolize/module.h"
 
 #include <libgen.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-
-/* With less DWARF than this, a run takes hardly longer than it does to start. */
-enum { WORTHWHILE_DWARF_SIZE = 1 << 20 };
-
-/* An index is seldom smaller than this fraction of its DWARF. */
-enum { DWARF_BYTES_PER_INDEX_BYTE = 32 };
 
 enum { REFUSAL_SECONDS = 60 * 60 };
 
@@ -161,8 +171,7 @@ void cache_entry_discard(const struct cache_entry *entry, const struct object *i
         unlink(entry->path);
 }
 
-/* True, with the reason, if a writer gave up a short while ago and nothing has changed since. */
-static bool was_refused(const struct cache_entry *entry, struct error *reason)
+bool cache_entry_was_refused(const struct cache_entry *entry, struct error *reason)
 {
     struct image image = {0};
     struct index_file file = {0};
@@ -179,33 +188,4 @@ static bool was_refused(const struct cache_entry *entry, struct error *reason)
     index_file_close(&file);
     image_close(&image);
     return stands;
-}
-
-/* The writer takes the locks for itself. A look at them here only saves starting one in vain. */
-static bool could_write(const struct cache_entry *entry, uint64_t dwarf_size, struct error *error)
-{
-    int locks = cache_folder_open_locks(entry->folder, error);
-    if (locks < 0)
-        return false;
-    bool could = cache_folder_has_room(locks, dwarf_size / DWARF_BYTES_PER_INDEX_BYTE)
-                     ? cache_folder_is_free(locks, &entry->key, error)
-                     : error_set(error, ERROR_BAD_FILE, "the disk is full");
-    close(locks);
-    return could;
-}
-
-void cache_entry_request(const struct cache_entry *entry, uint64_t dwarf_size)
-{
-    const struct module_options *options = entry->options;
-    struct error error;
-    if (dwarf_size < WORTHWHILE_DWARF_SIZE) {
-        error_set(&error, ERROR_BAD_FILE, "with under 1 MiB of DWARF, it is quick anyway");
-    } else if (options->cache.size_limit < INDEX_CHUNK_SIZE) {
-        error_set(&error, ERROR_BAD_FILE, "--cache-size leaves no room");
-    } else if (!was_refused(entry, &error) && could_write(entry, dwarf_size, &error) &&
-               options->cache.start_writer(options->cache.context, entry->binary, &error)) {
-        log_detail(&options->log, "cache: started a writer for '%s'", entry->binary);
-        return;
-    }
-    log_detail(&options->log, "cache: no writer for '%s': %s", entry->binary, error.message);
 }

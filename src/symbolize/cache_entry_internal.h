@@ -4,14 +4,13 @@
 
 #include "base/arena.h"
 #include "base/bytes.h"
+#include "base/cursor.h"
 #include "base/error.h"
 #include "index/cache_folder.h"
-#include "locate/dependencies.h"
 #include "object/object.h"
 #include "symbolize/module.h"
 
 #include <stdbool.h>
-#include <stdint.h>
 
 struct cache_entry {
     const struct module_options *options;
@@ -36,8 +35,8 @@ bool cache_entry_is_intact(const struct object *index);
 /* Deletes the index, unless another has taken its place. */
 void cache_entry_discard(const struct cache_entry *entry, const struct object *index);
 
-/* Has a writer started, if that is worth it for this much DWARF and could succeed. */
-void cache_entry_request(const struct cache_entry *entry, uint64_t dwarf_size);
+/* True, with the reason, if a writer gave up a short while ago and nothing has changed since. */
+bool cache_entry_was_refused(const struct cache_entry *entry, struct error *reason);
 
 /* Makes the section INDEX_PROVENANCE. `refusal` says why there is no index, or is "". */
 void cache_entry_put_provenance(const struct cache_entry *entry,

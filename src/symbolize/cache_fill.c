@@ -1,10 +1,19 @@
 #include "symbolize/cache_fill.h"
 
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "index/cache_folder.h"
+#include "index/format.h"
 #include "index/writer.h"
+#include "locate/dependencies.h"
+#include "locate/file_tree.h"
+#include "object/object.h"
 #include "symbolize/cache_entry_internal.h"
 #include "symbolize/module_internal.h"
 
 #include <inttypes.h>
+#include <stdint.h>
 #include <sys/param.h>
 #include <unistd.h>
 

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/table.h"
 #include "base/vec.h"
+#include "dwarf/scratch.h"
 #include "locate/file_search.h"
 #include "object/contents.h"
 #include "object/demangle.h"
@@ -16,24 +17,18 @@
 #include "object/symbols.h"
 #include "resolve/resolver.h"
 #include "symbolize/cache_entry_internal.h"
+#include "symbolize/cache_link_internal.h"
 #include "symbolize/module_internal.h"
 
 #include <demangle.h>
 #include <stdlib.h>
 
-/* What a module has if it answers from the cache. */
-struct cache_hit {
-    struct image binary; /* only to notice if it is overwritten */
-    bool is_damaged;
-    struct module *fallback; /* on the binary itself, once the entry has proved damaged */
-};
-
 struct module {
     const char *path;
     const struct module_options *given_options;
-    struct object *object;     /* the binary, or its entry in the cache */
-    struct cache_entry *entry; /* NULL if the cache cannot serve the binary */
-    struct cache_hit *hit;
+    struct object *object;    /* the binary, or its entry in the cache */
+    struct cache_link *cache; /* NULL if the cache cannot serve the binary */
+    struct module *fallback;  /* on the binary itself, once the entry has proved damaged */
     struct resolver_options options;
     struct resolver *resolver; /* NULL until the first question */
 
@@ -76,45 +71,23 @@ static struct module *create_module(const char *path, const struct module_option
     return module;
 }
 
-static bool open_entry(struct module *module, struct error *error)
+/* Returns true if that gave the module its object. */
+static bool try_cache(struct module *module, const struct image *opened)
 {
-    struct cache_entry *entry = ARENA_NEW(&module->arena, struct cache_entry);
-    if (!cache_entry_locate(entry, module->path, module->given_options, &module->arena, error))
-        return false;
-    module->entry = entry;
-    struct object *index = cache_entry_open(entry, error);
-    if (!index)
-        return false;
-    struct cache_hit *hit = ARENA_NEW(&module->arena, struct cache_hit);
-    int failure = image_map(&hit->binary, module->path);
-    if (failure) {
-        object_close(index);
-        return error_set(error, ERROR_BAD_FILE, "%s", strerror(failure));
-    }
-    module->object = index;
-    module->hit = hit;
-    cache_folder_mark_used(entry->path);
-    return true;
+    module->cache = cache_link_open(module->path, module->given_options, &module->arena);
+    module->object = module->cache ? cache_link_find(module->cache, opened) : NULL;
+    return module->object != NULL;
 }
 
-/* Returns true if that gave the module its object. */
-static bool try_cache(struct module *module)
+static bool is_from_cache(const struct module *module)
 {
-    const struct module_options *options = module->given_options;
-    if (!options->cache.is_enabled)
-        return false;
-    struct error error;
-    if (open_entry(module, &error))
-        log_detail(&options->log, "cache: using '%s' for '%s'", module->entry->path, module->path);
-    else
-        log_detail(&options->log, "cache: not used for '%s': %s", module->path, error.message);
-    return module->hit != NULL;
+    return module->cache && module->cache->is_hit;
 }
 
 struct module *module_adopt(struct object *object, const struct module_options *options)
 {
     struct module *module = create_module(object->path, options);
-    if (!object->index && try_cache(module))
+    if (!object->index && try_cache(module, &object->image))
         object_close(object);
     else
         module->object = object;
@@ -125,7 +98,7 @@ struct module *module_open(const char *path, const struct module_options *option
                            struct error *error)
 {
     struct module *module = create_module(path, options);
-    if (!try_cache(module))
+    if (!try_cache(module, NULL))
         module->object = object_open(path, options->target, &options->log, error);
     if (module->object)
         return module;
@@ -143,10 +116,8 @@ void module_close(struct module *module)
     if (module->resolver)
         resolver_close(module->resolver);
     object_close(module->object);
-    if (module->hit) {
-        module_close(module->hit->fallback);
-        image_close(&module->hit->binary);
-    }
+    module_close(module->fallback);
+    cache_link_close(module->cache);
     arena_free(&module->arena);
     free(module);
 }
@@ -162,46 +133,24 @@ struct resolver *module_resolver(struct module *module)
         return module->resolver;
     module->resolver = resolver_open(module->object, &module->options);
     /* The writer starts before the first answer, as a client may tire of waiting and kill us. */
-    if (module->entry && !module->object->index)
-        cache_entry_request(module->entry, resolver_dwarf_size(module->resolver));
+    if (module->cache && !module->object->index)
+        cache_link_request(module->cache, resolver_dwarf_size(module->resolver));
     return module->resolver;
-}
-
-static bool is_same_binary(const struct module *module, const struct object *object)
-{
-    const struct image *binary = &module->hit->binary;
-    return object->image.device == binary->device && object->image.inode == binary->inode &&
-           object->layout.section_count == module->object->layout.section_count;
-}
-
-static void abandon_entry(struct module *module)
-{
-    const struct module_options *options = module->given_options;
-    log_detail(&options->log, "cache: no longer used for '%s': its entry is damaged", module->path);
-    module->hit->is_damaged = true;
-    cache_entry_discard(module->entry, module->object);
-    struct error error;
-    struct object *object = object_open(module->path, NULL, &options->log, &error);
-    if (!object || !is_same_binary(module, object)) {
-        log_warning(&options->log, "%s: the file is gone, and its entry in the cache is damaged",
-                    module->path);
-        object_close(object);
-        return;
-    }
-    struct module *fallback = module->hit->fallback = create_module(module->path, options);
-    fallback->object = object;
-    fallback->entry = module->entry;
 }
 
 /* Returns the module to ask instead, if this one's entry in the cache has proved damaged. Any read
  * can show that, so ask afterwards. */
 static struct module *fallback_of(struct module *module)
 {
-    if (!module->hit)
+    if (!is_from_cache(module) || !module->object->damage.found || module->cache->is_abandoned)
+        return module->fallback;
+    struct object *binary = cache_link_abandon(module->cache, module->object);
+    if (!binary)
         return NULL;
-    if (module->object->damage.found && !module->hit->is_damaged)
-        abandon_entry(module);
-    return module->hit->fallback;
+    module->fallback = create_module(module->path, module->given_options);
+    module->fallback->object = binary;
+    cache_link_request(module->cache, resolver_dwarf_size(module_resolver(module->fallback)));
+    return module->fallback;
 }
 
 /* A module and its fallback have the same sections, and front ends know only the first's. */
@@ -241,7 +190,7 @@ void module_find(struct module *module, struct answer *answer, struct scratch_po
 
 uint64_t module_footprint(const struct module *module)
 {
-    const struct module *fallback = module->hit ? module->hit->fallback : NULL;
+    const struct module *fallback = module->fallback;
     return module->object->image.size + (fallback ? module_footprint(fallback) : 0) +
            (module->resolver ? resolver_dwarf_size(module->resolver) : 0);
 }
@@ -260,7 +209,7 @@ const struct module_options *module_options_of(const struct module *module)
 
 const struct image *module_image(const struct module *module)
 {
-    return module->hit ? &module->hit->binary : &module->object->image;
+    return is_from_cache(module) ? &module->cache->binary : &module->object->image;
 }
 
 const char *module_path(const struct module *module)
@@ -275,9 +224,11 @@ const struct layout *module_layout(const struct module *module)
 
 const char *module_overwritten_file(const struct module *module)
 {
-    if (module->hit && module->hit->fallback)
-        module = module->hit->fallback;
-    if (image_was_overwritten(module_image(module), module->path))
+    if (module->fallback)
+        module = module->fallback;
+    /* A compressed file is copied as it is opened, so it may change, with or without the cache. */
+    const struct image *image = module_image(module);
+    if (image_was_overwritten(image, module->path) && !image_is_packed(image))
         return module->path;
     return module->resolver ? resolver_overwritten_file(module->resolver) : NULL;
 }
@@ -407,8 +358,9 @@ static void relay_row(void *context, struct place place)
 struct reason module_visit_rows(struct module *module, place_visitor *visit, void *context)
 {
     /* A listing cannot start again, so an entry is checked beforehand. */
-    struct module *fallback =
-        module->hit && !cache_entry_is_intact(module->object) ? fallback_of(module) : NULL;
+    struct module *fallback = is_from_cache(module) && !cache_entry_is_intact(module->object)
+                                  ? fallback_of(module)
+                                  : NULL;
     if (!fallback)
         return resolver_visit_rows(module_resolver(module), visit, context);
     return resolver_visit_rows(module_resolver(fallback), relay_row,

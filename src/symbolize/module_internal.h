@@ -2,14 +2,20 @@
 #ifndef SYMBOLIZE_MODULE_INTERNAL_H
 #define SYMBOLIZE_MODULE_INTERNAL_H
 
+#include "base/answer.h"
 #include "base/cursor.h"
+#include "base/error.h"
 #include "base/layout.h"
+#include "dwarf/scratch.h"
 #include "index/writer.h"
 #include "locate/file_search.h"
+#include "object/image.h"
 #include "object/object.h"
 #include "resolve/resolver.h"
 #include "symbolize/module.h"
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct search_options module_search_options(const struct module_options *options);

@@ -194,7 +194,7 @@ def test_writers_are_few(large):
 
 def test_no_writer_without_need(large, program):
     assert "quick anyway" in explained(f"-e {program} main")
-    assert "writer" not in explained(f"-e {large}")
+    assert "started" not in explained(f"-e {large}")
     assert "bypass" in explained(f"--resolver=bfd -e {large} main")
     assert "bypass" in explained(f"-e {large} main", env={**os.environ, "GNUTARGET": "default"})
     with open(large) as file:
