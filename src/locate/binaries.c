@@ -8,7 +8,6 @@
 #include "locate/file_facts.h"
 #include "locate/file_tree.h"
 #include "locate/tree_choice.h"
-#include "symbolize/module.h"
 
 #include <libiberty.h>
 #include <safe-ctype.h>

@@ -6,7 +6,7 @@
 #include "base/bytes.h"
 #include "base/cursor.h"
 #include "base/hash_index.h"
-#include "symbolize/module.h"
+#include "locate/file_tree.h"
 
 #include <pthread.h>
 #include <stdbool.h>
