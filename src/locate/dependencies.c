@@ -3,7 +3,6 @@
 #include "base/compiler.h"
 #include "base/vec.h"
 #include "locate/file_names.h"
-#include "locate/file_tree.h"
 
 #include <stddef.h>
 #include <stdint.h>

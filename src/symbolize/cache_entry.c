@@ -1,3 +1,5 @@
+#include "symbolize/cache_entry_internal.h"
+
 #include "base/arena.h"
 #include "base/bytes.h"
 #include "base/cursor.h"
@@ -12,7 +14,6 @@
 #include "locate/dependencies.h"
 #include "object/image.h"
 #include "object/object.h"
-#include "symbolize/cache_entry_internal.h"
 #include "symbolize/module.h"
 
 #include <libgen.h>

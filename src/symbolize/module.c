@@ -324,6 +324,22 @@ bool module_find_symbol(struct module *module, const char *name, struct module_s
     return true;
 }
 
+const char *module_symbol_around(struct module *module, struct place place,
+                                 struct module_symbol *symbol)
+{
+    const struct symbol *found = resolver_symbol_around(module_resolver(module), place);
+    struct module *fallback = fallback_of(module);
+    if (fallback)
+        found =
+            resolver_symbol_around(module_resolver(fallback), same_place(module, place, fallback));
+    if (!found)
+        return NULL;
+    *symbol = describe_symbol(found);
+    if (fallback)
+        symbol->section = same_section(fallback, symbol->section, module);
+    return found->name;
+}
+
 bool module_has_all_symbols(struct module *module)
 {
     bool has_all = symbols_are_complete(resolver_symbols(module_resolver(module)));

@@ -216,6 +216,20 @@ def test_all_front_ends_are_served(program, monkeypatch):
     assert len(entries()) == 1
 
 
+def test_llvm_symbolizer_fills_and_reads_the_cache(large, monkeypatch):
+    os.symlink(ADDR2LINE, "llvm-symbolizer")
+    tool = os.path.abspath("llvm-symbolizer")
+    queries = "".join(f"{kind} {large} {start_of(large, 'main')}\n" for kind in ("CODE", "DATA"))
+    expected = ask("", queries, tool=tool)
+    monkeypatch.setenv("ADDR2LINE_OPTIONS", "--cache")
+    assert ask("", queries, tool=tool) == expected
+    wait_until(entries)
+    monkeypatch.setenv("ADDR2LINE_OPTIONS", "--cache --explain")
+    result = run("", queries, tool=tool)
+    assert result.stdout.decode() == expected
+    assert b"cache: using" in result.stderr
+
+
 def test_named_index_owes_nothing_to_the_cache(program):
     ask(f"--write-index=plain -e {program}")
     fill(f"-e {program}")
