@@ -27,9 +27,10 @@ static int find_in_program(struct dl_phdr_info *program, size_t size, void *id)
     (void)size;
     for (size_t i = 0; i < program->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers. */
+        const uint8_t *start = (const uint8_t *)(program->dlpi_addr + segment->p_vaddr);
         if (segment->p_type == PT_NOTE)
-            find_in_notes((const uint8_t *)(program->dlpi_addr + segment->p_vaddr),
-                          segment->p_memsz, MAX(segment->p_align, 4), id);
+            find_in_notes(start, segment->p_memsz, MAX(segment->p_align, 4), id);
     }
     return 1; /* The program comes first, and its libraries are not wanted. */
 }

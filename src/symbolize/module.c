@@ -106,20 +106,26 @@ struct module *module_open(const char *path, const struct module_options *option
     return NULL;
 }
 
-void module_close(struct module *module)
+static void free_module(struct module *module)
 {
-    if (!module)
-        return;
     VEC_FREE(&module->candidates);
     VEC_FREE(&module->others);
     table_free(&module->demangled);
     if (module->resolver)
         resolver_close(module->resolver);
     object_close(module->object);
-    module_close(module->fallback);
     cache_link_close(module->cache);
     arena_free(&module->arena);
     free(module);
+}
+
+void module_close(struct module *module)
+{
+    if (!module)
+        return;
+    if (module->fallback)
+        free_module(module->fallback);
+    free_module(module);
 }
 
 struct object *module_object(const struct module *module)
@@ -190,8 +196,9 @@ void module_find(struct module *module, struct answer *answer, struct scratch_po
 
 uint64_t module_footprint(const struct module *module)
 {
-    const struct module *fallback = module->fallback;
-    return module->object->image.size + (fallback ? module_footprint(fallback) : 0) +
+    if (module->fallback)
+        module = module->fallback;
+    return module->object->image.size +
            (module->resolver ? resolver_dwarf_size(module->resolver) : 0);
 }
 
@@ -344,7 +351,7 @@ bool module_has_all_symbols(struct module *module)
 {
     bool has_all = symbols_are_complete(resolver_symbols(module_resolver(module)));
     struct module *fallback = fallback_of(module);
-    return fallback ? module_has_all_symbols(fallback) : has_all;
+    return fallback ? symbols_are_complete(resolver_symbols(module_resolver(fallback))) : has_all;
 }
 
 const char *module_demangle(struct module *module, const char *name)

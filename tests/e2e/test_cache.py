@@ -45,7 +45,9 @@ def own_cache(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def large_original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("large")
-    functions = "".join(f"int step{n}_{'x' * 40}(int a) {{ return a * {n}; }}\n" for n in range(200))
+    functions = "".join(
+        f"int step{n}_{'x' * 40}(int a) {{ return a * {n}; }}\n" for n in range(200)
+    )
     source = write(folder / "large.c", functions + "int main(void) { return 0; }\n")
     ballast = write(folder / "ballast.s", BALLAST)
     sh(f"gcc -g {source} {ballast} -o {folder}/large")
@@ -198,7 +200,9 @@ def test_no_writer_without_need(large, program):
     assert "bypass" in explained(f"--resolver=bfd -e {large} main")
     assert "bypass" in explained(f"-e {large} main", env={**os.environ, "GNUTARGET": "default"})
     with open(large) as file:
-        assert "no lasting path" in explained(f"-e /proc/self/fd/{file.fileno()} main", pass_fds=[file.fileno()])
+        assert "no lasting path" in explained(
+            f"-e /proc/self/fd/{file.fileno()} main", pass_fds=[file.fileno()]
+        )
     assert not FOLDER.exists()
 
 
@@ -324,7 +328,9 @@ def test_damage_anywhere_in_an_entry_changes_nothing(large_original, mode):
     assert len(intact) > 3 * CHUNK
     arguments = "-fi -e small" + (" --all" if mode == "--all" else "")
     names = [f"step{n}_{'x' * 40}+1" for n in range(200)]
-    queries = as_lines(names if mode == "symbols" else range(0x1000, bytes_of("small", "main").stop))
+    queries = as_lines(
+        names if mode == "symbols" else range(0x1000, bytes_of("small", "main").stop)
+    )
     expected = ask(arguments, queries)
     for offset in (*range(CHUNK // 2, len(intact), CHUNK), len(intact) - 1):
         entry.write_bytes(intact[:offset] + bytes([intact[offset] ^ 1]) + intact[offset + 1 :])
