@@ -1,13 +1,12 @@
 #include "symbolize/module.h"
 
 #include "base/arena.h"
-#include "base/cursor.h"
 #include "base/memory.h"
 #include "base/table.h"
 #include "base/vec.h"
 #include "dwarf/scratch.h"
 #include "locate/file_search.h"
-#include "object/contents.h"
+#include "object/code.h"
 #include "object/demangle.h"
 #include "object/image.h"
 #include "object/libbfd.h"
@@ -31,6 +30,7 @@ struct module {
     struct module *fallback;  /* on the binary itself, once the entry has proved damaged */
     struct resolver_options options;
     struct resolver *resolver; /* NULL until the first question */
+    bool code_is_damaged;
 
     symbol_vec candidates; /* These two serve the latest choice of a symbol. */
     VEC(struct module_symbol) others;
@@ -202,11 +202,32 @@ uint64_t module_footprint(const struct module *module)
            (module->resolver ? resolver_dwarf_size(module->resolver) : 0);
 }
 
-struct cursor module_code_at(struct module *module, struct place place)
+uint32_t module_instruction_at(struct module *module, struct place place)
 {
-    struct cursor code = contents_at(module->object, place);
+    uint32_t instruction = code_instruction_at(module->object, place, &module->code_is_damaged);
     struct module *fallback = fallback_of(module);
-    return fallback ? contents_at(fallback->object, same_place(module, place, fallback)) : code;
+    if (!fallback)
+        return instruction;
+    return code_instruction_at(fallback->object, same_place(module, place, fallback),
+                               &fallback->code_is_damaged);
+}
+
+static bool is_trampoline(struct module *module, struct place place)
+{
+    return code_is_trampoline(module->object, resolver_symbols(module_resolver(module)), place,
+                              &module->code_is_damaged);
+}
+
+bool module_is_trampoline(struct module *module, struct place place)
+{
+    bool is_one = is_trampoline(module, place);
+    struct module *fallback = fallback_of(module);
+    return fallback ? is_trampoline(fallback, same_place(module, place, fallback)) : is_one;
+}
+
+bool module_code_is_damaged(const struct module *module)
+{
+    return (module->fallback ? module->fallback : module)->code_is_damaged;
 }
 
 const struct module_options *module_options_of(const struct module *module)
@@ -289,6 +310,8 @@ static bool choose_symbol(struct module *module, const struct symbol_query *quer
     bool has_size = query->size != 0;
     bool size_is_wrong = has_size && candidates->items[0].section &&
                          symbols_keep_by_size(symbols, candidates, query->size) == SIZE_WRONG;
+    if (candidates->count == 0)
+        return false;
     bool is_return = query->is_return_address || (has_size && query->offset == query->size);
     keep_by_offset(candidates, is_return && query->offset > 0 ? query->offset - 1 : query->offset);
 

@@ -3,7 +3,6 @@
 #define SYMBOLIZE_MODULE_INTERNAL_H
 
 #include "base/answer.h"
-#include "base/cursor.h"
 #include "base/error.h"
 #include "base/layout.h"
 #include "dwarf/scratch.h"
@@ -46,7 +45,11 @@ void module_find(struct module *module, struct answer *answer, struct scratch_po
 bool module_make_index(struct module *module, struct index_writer *writer, struct reason *shortfall,
                        struct error *error);
 
-/* See contents_at. */
-struct cursor module_code_at(struct module *module, struct place place);
+/* See code.h. */
+uint32_t module_instruction_at(struct module *module, struct place place);
+bool module_is_trampoline(struct module *module, struct place place);
+
+/* True once either has met damage in an index. Then no call can be told from its return address. */
+bool module_code_is_damaged(const struct module *module);
 
 #endif

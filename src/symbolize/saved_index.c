@@ -62,10 +62,11 @@ bool module_make_index(struct module *module, struct index_writer *writer, struc
                        struct error *error)
 {
     struct object *object = module_object(module);
-    if (object->index)
-        return error_set(error, ERROR_BAD_FILE, "%s: this is an index already", object->path);
-
     struct resolver *resolver = module_resolver(module);
+    const struct object *saved = resolver_parts(resolver).info->saved;
+    if (saved)
+        return error_set(error, ERROR_BAD_FILE, "%s: this is an index already", saved->path);
+
     struct saving saving = {.layout = &object->layout, .answers = answer_writer_create(writer)};
     bool is_whole = resolver_walk(
         resolver, &(struct walk){save_range, save_row_section, &saving, object->damage.log}, error);
