@@ -1,6 +1,7 @@
 #include "locate/debuginfod.h"
 
 #include "base/log.h"
+#include "locate/dependencies.h"
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
@@ -88,4 +89,6 @@ void debuginfod_try(struct file_search *search, const uint8_t *build_id, size_t 
     else
         log_detail(log, "%s: tried debuginfod: %s", search->kind, strerror(error));
     free(path);
+    if (!search->found && search->options->dependencies)
+        search->options->dependencies->awaits_server = true;
 }
