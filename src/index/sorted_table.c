@@ -42,8 +42,8 @@ bool sorted_table_open(struct sorted_table *table, const struct index_file *file
         return false;
     uint64_t row_count = packed_value(&totals, 0, TOTAL_ROWS);
     uint64_t size = packed_value(&totals, 0, TOTAL_SIZE);
-    /* No two rows are equal, so each takes a bit at the least. */
-    if (size > extent->end - extent->start || row_count / 8 > size ||
+    /* No two rows are equal, so a block takes at least half a byte for each. */
+    if (size > extent->end - extent->start || row_count / 2 > size ||
         howmany(row_count, BLOCK_ROWS) != table->directory.row_count)
         return index_damaged(file, extent->start, "bad table");
     table->row_count = row_count;
@@ -72,7 +72,7 @@ static bool open_block(const struct sorted_table *table, uint64_t number,
 
 bool sorted_table_read(const struct sorted_table *table, uint64_t row, uint64_t *values)
 {
-    struct packed_table block;
+    struct packed_table block = {0};
     if (!open_block(table, row / BLOCK_ROWS, &block))
         return false;
     for (unsigned i = 0; i < table->column_count; i++)
@@ -89,7 +89,7 @@ bool sorted_table_has_key(const struct sorted_table *table, uint64_t low, uint64
         return false;
     if (count == 0)
         return true;
-    struct packed_table block;
+    struct packed_table block = {0};
     if (!open_block(table, count - 1, &block) ||
         !packed_table_count_up_to(&block, table->file, 0, high, &count))
         return false;

@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Appends a table whose values are given row after row. */
+/* Appends a table whose values are given row after row. No two rows may be equal. */
 void sorted_table_write(byte_vec *output, const uint64_t *values, size_t row_count,
                         unsigned column_count);
 

@@ -68,7 +68,8 @@ static size_t table_for(const struct symbol *symbol)
 static void list_symbol(void *context, const struct symbol *symbol)
 {
     struct saving *saving = context;
-    VEC_PUSH(&saving->tables[table_for(symbol)]) =
+    keyed_vec *table = &saving->tables[table_for(symbol)];
+    VEC_PUSH(table) =
         (struct keyed){symbol_position(&saving->object->layout, symbol), saving->symbols.count};
     struct listed_symbol listed = {.symbol = symbol};
     listed.file_text = number_text(saving, symbol->file);

@@ -14,6 +14,6 @@ struct source *index_source_open(const struct index_file *file, const struct lay
                                  bool gives_function_details);
 
 /* As resolver_visit_rows. */
-struct reason index_source_visit_rows(struct source *source, place_visitor *visit, void *context);
+struct reason index_source_visit_rows(struct source *base, place_visitor *visit, void *context);
 
 #endif
