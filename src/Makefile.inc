@@ -21,6 +21,7 @@ libaddr2line_a_SOURCES = \
 	src/base/memory.c src/base/memory.h \
 	src/base/once.c src/base/once.h \
 	src/base/parallel.c src/base/parallel.h \
+	src/base/progress.c src/base/progress.h \
 	src/base/sort.c src/base/sort.h \
 	src/base/span_map.c src/base/span_map.h \
 	src/base/string_set.c src/base/string_set.h \
@@ -36,6 +37,12 @@ libaddr2line_a_SOURCES = \
 	src/cli/index_command.c src/cli/index_command.h \
 	src/cli/input.c src/cli/input.h \
 	src/cli/json.c src/cli/json.h \
+	src/cli/llvm_answer.c src/cli/llvm_answer.h \
+	src/cli/llvm_json.c src/cli/llvm_json.h \
+	src/cli/llvm_options.c src/cli/llvm_options.h \
+	src/cli/llvm_query.c src/cli/llvm_query.h \
+	src/cli/llvm_session.c src/cli/llvm_session.h \
+	src/cli/llvm_text.c src/cli/llvm_text.h \
 	src/cli/log_input.c src/cli/log_input.h \
 	src/cli/log_printer.c src/cli/log_printer.h \
 	src/cli/log_request.c src/cli/log_request.h \
@@ -143,6 +150,7 @@ libaddr2line_a_SOURCES = \
 	src/resolve/live_lines.c src/resolve/live_lines.h \
 	src/resolve/naming.c src/resolve/naming.h \
 	src/resolve/overlays.c src/resolve/overlays.h \
+	src/resolve/preload.c src/resolve/preload.h \
 	src/resolve/reach.h \
 	src/resolve/reasons.c src/resolve/reasons.h \
 	src/resolve/resolver.c src/resolve/resolver.h \
