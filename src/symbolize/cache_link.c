@@ -79,18 +79,15 @@ struct object *cache_link_find(struct cache_link *link, const struct image *open
 struct object *cache_link_abandon(struct cache_link *link, const struct object *index)
 {
     const struct log_sink *log = &link->entry.options->log;
-    log_detail(log, "cache: no longer used for '%s': %s", link->path,
-               index->damage.found ? "its entry is damaged"
-                                   : "only the file has symbols by address");
+    log_detail(log, "cache: no longer used for '%s': its entry is damaged", link->path);
     link->is_abandoned = true;
-    if (index->damage.found)
-        cache_entry_discard(&link->entry, index);
+    cache_entry_discard(&link->entry, index);
     struct error error;
     struct object *binary = object_open(link->path, NULL, log, &error);
     if (binary && is_same_file(&binary->image, &link->binary) &&
         binary->layout.section_count == index->layout.section_count)
         return binary;
-    log_warning(log, "%s: the file is gone, and its entry in the cache cannot answer", link->path);
+    log_warning(log, "%s: the file is gone, and its entry in the cache is damaged", link->path);
     object_close(binary);
     return NULL;
 }

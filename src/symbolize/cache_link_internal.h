@@ -30,8 +30,8 @@ void cache_link_close(struct cache_link *link);
  * is open already, `opened` is its image. */
 struct object *cache_link_find(struct cache_link *link, const struct image *opened);
 
-/* Stops using the index, and deletes it if it has proved damaged. Returns the binary, which has the
- * same sections, or NULL with a warning if that is gone. */
+/* Deletes an index that has proved damaged. Returns the binary, which has the same sections, or
+ * NULL with a warning if that is gone too. */
 struct object *cache_link_abandon(struct cache_link *link, const struct object *index);
 
 /* Has a writer started, if that is worth it for this much DWARF and could succeed. */

@@ -27,7 +27,7 @@ struct module {
     const struct module_options *given_options;
     struct object *object;    /* the binary, or its entry in the cache */
     struct cache_link *cache; /* NULL if the cache cannot serve the binary */
-    struct module *fallback;  /* on the binary itself, once the entry cannot answer */
+    struct module *fallback;  /* on the binary itself, once the entry has proved damaged */
     struct resolver_options options;
     struct resolver *resolver; /* NULL until the first question */
     bool code_is_damaged;
@@ -144,25 +144,18 @@ struct resolver *module_resolver(struct module *module)
     return module->resolver;
 }
 
-static void leave_cache(struct module *module)
-{
-    if (!is_from_cache(module) || module->cache->is_abandoned)
-        return;
-    struct object *binary = cache_link_abandon(module->cache, module->object);
-    if (!binary)
-        return;
-    module->fallback = create_module(module->path, module->given_options);
-    module->fallback->object = binary;
-    if (module->object->damage.found)
-        cache_link_request(module->cache, resolver_dwarf_size(module_resolver(module->fallback)));
-}
-
 /* Returns the module to ask instead, if this one's entry in the cache has proved damaged. Any read
  * can show that, so ask afterwards. */
 static struct module *fallback_of(struct module *module)
 {
-    if (module->object->damage.found)
-        leave_cache(module);
+    if (!is_from_cache(module) || !module->object->damage.found || module->cache->is_abandoned)
+        return module->fallback;
+    struct object *binary = cache_link_abandon(module->cache, module->object);
+    if (!binary)
+        return NULL;
+    module->fallback = create_module(module->path, module->given_options);
+    module->fallback->object = binary;
+    cache_link_request(module->cache, resolver_dwarf_size(module_resolver(module->fallback)));
     return module->fallback;
 }
 
@@ -364,14 +357,16 @@ bool module_find_symbol(struct module *module, const char *name, struct module_s
 const char *module_symbol_around(struct module *module, struct place place,
                                  struct module_symbol *symbol)
 {
-    leave_cache(module); /* An index has symbols only by name. */
-    struct module *asked = module->fallback ? module->fallback : module;
-    const struct symbol *found =
-        resolver_symbol_around(module_resolver(asked), same_place(module, place, asked));
+    const struct symbol *found = resolver_symbol_around(module_resolver(module), place);
+    struct module *fallback = fallback_of(module);
+    if (fallback)
+        found =
+            resolver_symbol_around(module_resolver(fallback), same_place(module, place, fallback));
     if (!found)
         return NULL;
     *symbol = describe_symbol(found);
-    symbol->section = same_section(asked, symbol->section, module);
+    if (fallback)
+        symbol->section = same_section(fallback, symbol->section, module);
     return found->name;
 }
 
