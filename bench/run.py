@@ -14,8 +14,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import inputs, probes, results
-from bench.contests import CONTESTS, Contest
+from bench import contests, index_contests, inputs, probes, results
+from bench.contests import Contest
 from bench.results import US, Timing
 from bench.workloads import WORKLOADS, Workload
 from testkit import gnu
@@ -24,7 +24,8 @@ EXIT_TIMED_OUT = 124
 FEWEST_RUNS, MOST_RUNS = 5, 101
 # A tool takes its turns until it has used this many seconds.
 TIME_FOR_EACH_TOOL = 6
-EXTRAS = ["perf", "trie", "long-pipe"]
+CONTESTS = {**contests.CONTESTS, **index_contests.CONTESTS}
+EXTRAS = ["perf", "index-size", "trie", "long-pipe"]
 
 
 @dataclass(frozen=True)
@@ -211,6 +212,8 @@ def main() -> None:
         chosen = [make for name, make in CONTESTS.items() if name in options.only]
         if rows := [bench.time_contest(make(bench.scratch)) for make in chosen]:
             notes.append(results.markdown([["Work", US, "Peer", "Its time"], *rows]))
+        if "index-size" in options.only:
+            notes.append(index_contests.sizes(bench.scratch))
     if "trie" in options.only:
         inputs.progress("the trie alone")
         notes.append(probes.trie_against_binary_search())

@@ -1,4 +1,4 @@
-"""Saved indexes of the real binaries: whether they answer as the binaries do, and GSYM beside them."""
+"""Saved indexes of the real binaries, whether they answer alike, and GSYM files beside them."""
 
 import hashlib
 import random
@@ -29,7 +29,7 @@ def convert_command(binary: Path, output: Path) -> inputs.Command:
 
 
 def gsym_of(binary: Path) -> Path:
-    """Returns a GSYM file, beside a link to the binary, which is where llvm-addr2line looks."""
+    """Returns a GSYM file, beside a stripped copy of the binary, for llvm-addr2line."""
 
     def convert(folder: Path) -> None:
         inputs.output_of(convert_command(binary, folder / "binary.gsym"))
@@ -40,7 +40,7 @@ def gsym_of(binary: Path) -> Path:
 
 
 def digests(ours: Path, binary: Path, scratch: Path) -> tuple[list[str], list[str]]:
-    """Returns a digest of each of several outputs from the index, and of the same from the binary."""
+    """Returns digests of several outputs from the index, and of the same from the binary."""
     headers = inputs.output_of(["objdump", "--section-headers", "--wide", binary])
     sections = re.findall(r"^ *\d+ (\S+) +(\w+) +(\w+) .*ALLOC", headers, re.MULTILINE)
     generator = random.Random(inputs.SEED)

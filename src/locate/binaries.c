@@ -9,7 +9,6 @@
 #include "locate/file_names.h"
 #include "locate/file_tree.h"
 #include "locate/tree_choice.h"
-#include "symbolize/module.h"
 
 #include <libiberty.h>
 #include <safe-ctype.h>

@@ -10,7 +10,6 @@
 #include "locate/file_tree.h"
 #include "object/contents.h"
 #include "object/image.h"
-#include "symbolize/module.h"
 
 #include <isa-l/crc.h>
 #include <stdbool.h>

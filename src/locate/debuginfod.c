@@ -1,7 +1,6 @@
 #include "locate/debuginfod.h"
 
 #include "base/log.h"
-#include "locate/dependencies.h"
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/sort.h"
-#include "locate/dependencies.h"
 #include "locate/file_names.h"
 
 #include <libgen.h>

@@ -5,12 +5,10 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/vec.h"
-
 #include "locate/dependencies.h"
 #include "locate/file_tree.h"
 #include "object/image.h"
 #include "object/object.h"
-#include "symbolize/module.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -5,7 +5,6 @@
 
 #include "base/log.h"
 #include "locate/file_facts.h"
-#include "symbolize/module.h"
 
 #include <stddef.h>
 

@@ -3,7 +3,6 @@
 #define LOCATE_TREE_CHOICE_H
 
 #include "locate/file_tree.h"
-#include "symbolize/module.h"
 
 struct tree_choice {
     const struct tree_file *file;     /* the best copy, with its facts read, or NULL */

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/compiler.h"
 #include "base/memory.h"
+#include "base/once.h"
 #include "base/sort.h"
 #include "base/vec.h"
 #include "index/file.h"
@@ -27,9 +28,9 @@ struct saved_symbols {
     struct name_table stored_names, demangled_names;
     struct arena latest_names; /* demangled for the latest search */
 
-    /* For other demangler settings than the index was made with, all symbols are loaded. */
-    bool is_loaded;
-    symbol_vec all;
+    /* All symbols are loaded only for a search by address, or with other demangler settings. */
+    struct once loaded;
+    symbol_vec versioned, all;
     struct symbol_names names;
 };
 
@@ -54,12 +55,11 @@ static bool open_tables(struct saved_symbols *saved)
 struct saved_symbols *saved_symbols_open(struct object *source, const struct layout *layout,
                                          int demangle_flags)
 {
-    static const symbol_vec none;
     struct saved_symbols *saved = memory_zeroed(1, sizeof *saved);
     saved->source = source;
     saved->layout = layout;
     saved->file = source->index;
-    symbol_names_init(&saved->names, source, &saved->all, &none, source->image.size,
+    symbol_names_init(&saved->names, source, &saved->versioned, &saved->all, source->image.size,
                       demangle_flags);
     saved->is_open = open_tables(saved);
     return saved;
@@ -70,6 +70,7 @@ void saved_symbols_close(struct saved_symbols *saved)
     if (!saved)
         return;
     symbol_names_free(&saved->names);
+    VEC_FREE(&saved->versioned);
     VEC_FREE(&saved->all);
     arena_free(&saved->latest_names);
     free(saved);
@@ -122,6 +123,7 @@ static bool decode_symbol(const struct saved_symbols *saved, const uint64_t *row
     *symbol = (struct symbol){
         .size = row[SAVED_SIZE],
         .kind = saved_kinds[row[SAVED_KIND]],
+        .is_superseded = row[SAVED_FLAGS] & SAVED_IS_SUPERSEDED,
         .is_hidden_version = row[SAVED_FLAGS] & SAVED_VERSION_IS_HIDDEN,
     };
     if (!read_section(saved, row[SAVED_SECTION], &symbol->section))
@@ -175,28 +177,46 @@ bool saved_symbols_search_stored(struct saved_symbols *saved, struct name_search
     return search_table(saved, search, false);
 }
 
+struct loaded_symbol {
+    struct symbol symbol;
+    bool is_only_for_names;
+};
+
 /* Loads the symbols in their original order, or none of them. */
 static void load_all(struct saved_symbols *saved)
 {
     uint64_t count = 0;
-    for (size_t i = 0; i < SAVED_TABLE_COUNT; i++)
+    for (size_t i = 0; saved->is_open && i < SAVED_TABLE_COUNT; i++)
         count += saved->tables[i].row_count;
-    symbol_vec symbols = {0};
+    VEC(struct loaded_symbol) symbols = {0};
     keyed_vec order = {0};
     for (uint64_t number = 0; number < count; number++) {
         uint64_t row[SAVED_COLUMN_COUNT] = {0};
-        if (!read_row(saved, number, row) || !decode_symbol(saved, row, &VEC_PUSH(&symbols))) {
+        struct loaded_symbol *loaded = &VEC_PUSH(&symbols);
+        if (!read_row(saved, number, row) || !decode_symbol(saved, row, &loaded->symbol)) {
             order.count = 0;
             break;
         }
+        loaded->is_only_for_names = row[SAVED_FLAGS] & SAVED_ONLY_FOR_NAMES;
         VEC_PUSH(&order) = (struct keyed){row[SAVED_ORDER], number};
     }
     sort_keyed(order.items, order.count);
-    for (size_t i = 0; i < order.count; i++)
-        VEC_PUSH(&saved->all) = symbols.items[order.items[i].value];
+    for (size_t i = 0; i < order.count; i++) {
+        const struct loaded_symbol *loaded = &symbols.items[order.items[i].value];
+        symbol_vec *table = loaded->is_only_for_names ? &saved->versioned : &saved->all;
+        VEC_PUSH(table) = loaded->symbol;
+    }
     VEC_FREE(&order);
     VEC_FREE(&symbols);
-    saved->is_loaded = true;
+}
+
+const symbol_vec *saved_symbols_all(struct saved_symbols *saved)
+{
+    if (once_begin(&saved->loaded)) {
+        load_all(saved);
+        once_end(&saved->loaded);
+    }
+    return &saved->all;
 }
 
 void saved_symbols_search_demangled(struct saved_symbols *saved, struct name_search *search)
@@ -207,8 +227,7 @@ void saved_symbols_search_demangled(struct saved_symbols *saved, struct name_sea
         search_table(saved, search, true);
         return;
     }
-    if (!saved->is_loaded)
-        load_all(saved);
+    saved_symbols_all(saved);
     symbol_names_search_demangled(&saved->names, search);
 }
 

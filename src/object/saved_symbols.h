@@ -1,4 +1,5 @@
-/* The symbols of a saved index, by name and by size. A question that meets damage finds nothing. */
+/* The symbols of a saved index, by name, by size or as a list. A question that meets damage finds
+ * nothing. */
 #ifndef OBJECT_SAVED_SYMBOLS_H
 #define OBJECT_SAVED_SYMBOLS_H
 
@@ -22,6 +23,8 @@ struct saved_symbols *saved_symbols_open(struct object *source, const struct lay
 void saved_symbols_close(struct saved_symbols *saved);
 
 bool saved_symbols_are_complete(const struct saved_symbols *saved);
+
+const symbol_vec *saved_symbols_all(struct saved_symbols *saved);
 
 /* Offers the search the symbols of its name. Returns false on damage. */
 bool saved_symbols_search_stored(struct saved_symbols *saved, struct name_search *search);

@@ -25,7 +25,7 @@ enum {
     SAVED_COLUMN_COUNT,
 };
 
-enum { SAVED_VERSION_IS_HIDDEN = 1 };
+enum { SAVED_VERSION_IS_HIDDEN = 1, SAVED_IS_SUPERSEDED = 2, SAVED_ONLY_FOR_NAMES = 4 };
 
 static const enum symbol_kind saved_kinds[] = {
     [0] = SYMBOL_FUNCTION, [1] = SYMBOL_OTHER_TYPED, [2] = SYMBOL_LABEL,

@@ -36,6 +36,7 @@ struct saving {
     const struct object *object;
     struct index_writer *writer;
     VEC(struct listed_symbol) symbols;   /* in the order in which a search meets them */
+    size_t only_for_names;               /* how many of them come from the table of versions */
     keyed_vec tables[SAVED_TABLE_COUNT]; /* positions, and indexes in `symbols` */
 
     /* Many symbols share a file or a version, and a number is shorter than a string's reference. */
@@ -97,7 +98,9 @@ static void fill_row(struct saving *saving, struct keyed entry, uint64_t *row)
     row[SAVED_NAME] = index_writer_string(saving->writer, symbol->name);
     row[SAVED_FILE_TEXT] = listed->file_text;
     row[SAVED_VERSION_TEXT] = listed->version_text;
-    row[SAVED_FLAGS] = symbol->is_hidden_version ? SAVED_VERSION_IS_HIDDEN : 0;
+    row[SAVED_FLAGS] = (symbol->is_hidden_version ? SAVED_VERSION_IS_HIDDEN : 0) |
+                       (symbol->is_superseded ? SAVED_IS_SUPERSEDED : 0) |
+                       (entry.value < saving->only_for_names ? SAVED_ONLY_FOR_NAMES : 0);
     row[SAVED_ORDER] = entry.value;
 }
 
@@ -147,7 +150,8 @@ static void write_demangled_names(struct saving *saving)
 void saved_symbols_write(const struct symbol_names *names, bool is_complete,
                          struct index_writer *writer)
 {
-    struct saving saving = {.object = names->object, .writer = writer};
+    struct saving saving = {
+        .object = names->object, .writer = writer, .only_for_names = names->tables[0]->count};
     symbol_names_visit(names, list_symbol, &saving);
 
     byte_vec *output = &writer->sections[INDEX_SYMBOLS];

@@ -192,7 +192,6 @@ static void scan_elf_symbols(const struct symbol_table *table, struct symbol_sca
             .value = (stored.value - base) & object->layout.address_mask,
             .size = stored.size,
             .kind = classify_elf_symbol(machine, &stored),
-            .in_main_file = source == object,
             .is_superseded = table->is_superseded,
         };
         if (table->versions.names.count > 0) {
@@ -234,7 +233,6 @@ static void scan_bfd_symbols(const struct symbol_table *table, struct symbol_sca
             .section = allocated_section(source, object, bfd_section_userdata(stored->section)),
             .value = stored->value & object->layout.address_mask,
             .kind = classify_bfd_symbol(stored),
-            .in_main_file = source == object,
             .is_superseded = table->is_superseded,
         };
         scan.visit(scan.context, &symbol);

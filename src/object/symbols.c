@@ -159,8 +159,10 @@ static struct symbol_scan append_to(symbol_vec *symbols)
 
 const symbol_vec *symbols_all(struct symbols *symbols)
 {
+    open_tables(symbols);
+    if (symbols->saved)
+        return saved_symbols_all(symbols->saved);
     if (once_begin(&symbols->loaded)) {
-        open_tables(symbols);
         size_t count = 0;
         for (size_t i = 0; i < TABLE_COUNT; i++)
             count += symbols->tables[i].count;
@@ -191,7 +193,6 @@ void symbols_stop_scanning(struct symbols *symbols)
 static void make_excerpt(struct symbols *symbols, struct place place, struct excerpt *excerpt)
 {
     struct symbol_neighbours neighbours;
-    open_tables(symbols);
     scan_all(symbols, symbol_neighbours_start(&neighbours, place));
     excerpt->symbols = symbol_neighbours_finish(&neighbours);
     symbol_addresses_build(&excerpt->index, &excerpt->symbols, symbols->complete);
@@ -200,7 +201,9 @@ static void make_excerpt(struct symbols *symbols, struct place place, struct exc
 /* Returns an index that is right at least for this place. */
 static const struct symbol_addresses *index_for(struct symbols *symbols, struct place place)
 {
-    if (atomic_load_explicit(&symbols->address_scans, memory_order_relaxed) < SCAN_LIMIT) {
+    open_tables(symbols);
+    if (!symbols->saved &&
+        atomic_load_explicit(&symbols->address_scans, memory_order_relaxed) < SCAN_LIMIT) {
         unsigned turn = atomic_fetch_add(&symbols->address_scans, 1);
         if (turn < SCAN_LIMIT) {
             make_excerpt(symbols, place, &symbols->excerpts[turn]);

@@ -1,7 +1,7 @@
 /* The symbols of a file and its debug file, by address and by name. The first few questions of
  * each kind are answered by scanning the tables in place, and later ones from an index. Any thread
- * may look up by address; only one may by name or size. If either file is a saved index, that
- * answers by name and size, and nothing is found by address. */
+ * may look up by address; only one may by name or size. If either file is a saved index, its
+ * symbols are the only ones. */
 #ifndef OBJECT_SYMBOLS_H
 #define OBJECT_SYMBOLS_H
 

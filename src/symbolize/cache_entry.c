@@ -1,5 +1,3 @@
-#include "symbolize/cache_entry_internal.h"
-
 #include "base/arena.h"
 #include "base/bytes.h"
 #include "base/cursor.h"
@@ -14,6 +12,7 @@
 #include "locate/dependencies.h"
 #include "object/image.h"
 #include "object/object.h"
+#include "symbolize/cache_entry_internal.h"
 #include "symbolize/module.h"
 
 #include <libgen.h>

@@ -7,6 +7,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "index/cache_folder.h"
+#include "locate/dependencies.h"
 #include "object/object.h"
 #include "symbolize/module.h"
 

@@ -1,5 +1,3 @@
-#include "symbolize/cache_link_internal.h"
-
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -8,6 +6,7 @@
 #include "object/image.h"
 #include "object/object.h"
 #include "symbolize/cache_entry_internal.h"
+#include "symbolize/cache_link_internal.h"
 #include "symbolize/module.h"
 
 #include <stdbool.h>
