@@ -48,8 +48,8 @@ def test_every_option():
     build("g++ -O2 -g", "containers.cc")
     check_index("prog")
     addresses = as_lines(section_bytes("prog"))
-    for flags in ("", "-fp", "-Cfis", "-af --outermost", "-i --relativenames", "-fi --return-address",
-                  "-f --file-offset", "-i --context=1"):  # fmt: skip
+    for flags in ("", "-fp", "-Cfis", "-af --outermost", "-i --relativenames",
+                  "-fi --return-address", "-f --file-offset", "-i --context=1"):  # fmt: skip
         same_from_both("prog", flags, addresses)
     same_from_both("prog", "-afi -j .text", as_lines(range(300)))
     same_from_both(
@@ -98,7 +98,8 @@ def test_overlays():
         __attribute__((section(".two"))) void play(int x) { sink = x * 7; }""")  # fmt: skip
     write(
         "fw.ld",
-        "SECTIONS { . = 0x10000; .text : { *(.text) } OVERLAY 0x20000 : AT(0x30000) { .one { *(.one) } .two { *(.two) } } }",
+        "SECTIONS { . = 0x10000; .text : { *(.text) }"
+        " OVERLAY 0x20000 : AT(0x30000) { .one { *(.one) } .two { *(.two) } } }",
     )
     sh("gcc -O1 -g -nostdlib -static -Wl,--build-id=none,-T,fw.ld a.c -o prog")
     check_index("prog")

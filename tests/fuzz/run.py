@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from testkit import core
-
 from testkit.index import without_checksums
 
 HERE = Path(__file__).absolute().parent
