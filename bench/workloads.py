@@ -80,6 +80,18 @@ def kernel_symbols() -> Workload:
     return Workload("vmlinux, one symbol+offset/size", inputs.vmlinux(), queries.encode(), "each")
 
 
+def code_without_dwarf() -> Workload:
+    """A static call's trampoline has only a symbol."""
+    name = "__SCT__tp_func_sched_switch"
+    start = next(f.start for f in inputs.functions_of(inputs.vmlinux()) if f.name == name)
+    return Workload(
+        "vmlinux, one address without DWARF",
+        inputs.vmlinux(),
+        inputs.address_lines([start]),
+        expected_names=[name],
+    )
+
+
 def interleaved(unit_count: int) -> Workload:
     indexes = generated.shuffled(unit_count * generated.FUNCTIONS_PER_UNIT)
     return Workload(
@@ -106,6 +118,7 @@ def split_files(unit_count: int) -> Workload:
 WORKLOADS: dict[str, Callable[[], Workload]] = {
     "vmlinux-one": lambda: sampled("vmlinux, one address", inputs.vmlinux(), 8, "each"),
     "vmlinux-symbol": kernel_symbols,
+    "vmlinux-no-dwarf": code_without_dwarf,
     "vmlinux-batch": lambda: sampled("vmlinux, 100,000 addresses", inputs.vmlinux(), QUERY_COUNT),
     "vmlinux-pipe": lambda: sampled(
         "vmlinux, 10,000 round trips", inputs.vmlinux(), 10_000, "round-trips"

@@ -24,10 +24,9 @@ struct walk {
 };
 
 /* Visits the allocated sections that are not empty in the layout's order, each from its first byte
- * on. Answers have all their frames, and neighbouring
- * ranges may have the same answer. The visitors run on one
- * thread at a time. Fails if only libbfd can answer for some of the file, if it is damaged, or if
- * inlining is deeper than CALLER_LIMIT, as the outermost frame would be lost. */
+ * on. Answers have all their frames, and neighbouring ranges may have the same answer. The visitors
+ * run on one thread at a time. Fails if only libbfd can answer for some of the file, if it is
+ * damaged, or if inlining is deeper than CALLER_LIMIT, as the outermost frame would be lost. */
 bool resolver_walk(struct resolver *resolver, const struct walk *walk, struct error *error);
 
 #endif
