@@ -182,4 +182,6 @@ libaddr2line_a_SOURCES = \
 	src/symbolize/module_cache.c src/symbolize/module_cache.h \
 	src/symbolize/module_internal.h \
 	src/symbolize/return_address.c src/symbolize/return_address.h \
-	src/symbolize/saved_index.c src/symbolize/saved_index.h
+	src/symbolize/saved_index.c src/symbolize/saved_index.h \
+	src/symbolize/symbol_chooser.c \
+	src/symbolize/symbol_chooser_internal.h

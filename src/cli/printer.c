@@ -188,7 +188,7 @@ void printer_json_frames(struct printer *printer, struct module *module,
     }
 }
 
-void printer_json_address(struct printer *printer, uint64_t address)
+static void print_json_address(struct printer *printer, uint64_t address)
 {
     output_string(&printer->output, "\"");
     print_address(printer, address);
@@ -198,7 +198,7 @@ void printer_json_address(struct printer *printer, uint64_t address)
 static void print_json_address_or_null(struct printer *printer, const uint64_t *address)
 {
     if (address)
-        printer_json_address(printer, *address);
+        print_json_address(printer, *address);
     else
         output_string(&printer->output, "null");
 }
@@ -220,7 +220,7 @@ static void print_json(struct printer *printer, const struct request *request,
         const char *text = skip_byte_order_mark(request->line.text);
         json_string(output, text, request->line.length - (size_t)(text - request->line.text));
     } else {
-        printer_json_address(printer, request->address);
+        print_json_address(printer, request->address);
     }
     output_string(output, ",\"address\":");
     print_json_address_or_null(printer, request->has_address ? &request->address : NULL);

@@ -41,8 +41,6 @@ void printer_text_frames(struct printer *printer, struct module *module,
 void printer_json_frames(struct printer *printer, struct module *module,
                          const struct frames *frames);
 
-void printer_json_address(struct printer *printer, uint64_t address);
-
 /* Writes the members "module" and "module_address". Either may be NULL. */
 void printer_json_module(struct printer *printer, const char *path, const uint64_t *address);
 

@@ -3,7 +3,6 @@
 #include "base/arena.h"
 #include "base/memory.h"
 #include "base/table.h"
-#include "base/vec.h"
 #include "dwarf/scratch.h"
 #include "locate/file_search.h"
 #include "object/code.h"
@@ -11,13 +10,13 @@
 #include "object/image.h"
 #include "object/libbfd.h"
 #include "object/object.h"
-#include "object/symbol_sizes.h"
 #include "object/symbol_table.h"
 #include "object/symbols.h"
 #include "resolve/resolver.h"
 #include "symbolize/cache_entry_internal.h"
 #include "symbolize/cache_link_internal.h"
 #include "symbolize/module_internal.h"
+#include "symbolize/symbol_chooser_internal.h"
 
 #include <demangle.h>
 #include <stdlib.h>
@@ -32,8 +31,7 @@ struct module {
     struct resolver *resolver; /* NULL until the first question */
     bool code_is_damaged;
 
-    symbol_vec candidates; /* These two serve the latest choice of a symbol. */
-    VEC(struct module_symbol) others;
+    struct symbol_chooser chooser;
 
     struct table demangled; /* by the address of the mangled name, which lasts as long as we do */
     struct arena arena;
@@ -108,8 +106,7 @@ struct module *module_open(const char *path, const struct module_options *option
 
 static void free_module(struct module *module)
 {
-    VEC_FREE(&module->candidates);
-    VEC_FREE(&module->others);
+    symbol_chooser_free(&module->chooser);
     table_free(&module->demangled);
     if (module->resolver)
         resolver_close(module->resolver);
@@ -268,64 +265,11 @@ void module_expect(struct module *module, size_t question_count)
         symbols_stop_scanning(resolver_symbols(module_resolver(module)));
 }
 
-static bool can_hold(const struct symbol *symbol, uint64_t offset)
-{
-    if (symbol->size != 0)
-        return offset < symbol->size;
-    return symbol->section && symbol->value < symbol->section->size &&
-           offset < symbol->section->size - symbol->value;
-}
-
-/* Keeps the candidates that can hold the offset, or all if none can. */
-static void keep_by_offset(symbol_vec *candidates, uint64_t offset)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < candidates->count; i++)
-        if (can_hold(&candidates->items[i], offset))
-            candidates->items[kept++] = candidates->items[i];
-    if (kept > 0)
-        candidates->count = kept;
-}
-
-static struct module_symbol describe_symbol(const struct symbol *symbol)
-{
-    return (struct module_symbol){
-        .section = symbol->section,
-        .address = (symbol->section ? symbol->section->address : 0) + symbol->value,
-        .size = symbol->size,
-        .file = symbol->file && *symbol->file ? symbol->file : NULL,
-        .is_defined = symbol->kind != SYMBOL_UNDEFINED,
-    };
-}
-
 static bool choose_symbol(struct module *module, const struct symbol_query *query,
                           struct symbol_choice *choice)
 {
-    struct symbols *symbols = resolver_symbols(module_resolver(module));
-    symbol_vec *candidates = &module->candidates;
-    symbols_named(symbols, query->name, candidates);
-    if (candidates->count == 0)
-        return false;
-
-    bool has_size = query->size != 0;
-    bool size_is_wrong = has_size && candidates->items[0].section &&
-                         symbols_keep_by_size(symbols, candidates, query->size) == SIZE_WRONG;
-    if (candidates->count == 0)
-        return false;
-    bool is_return = query->is_return_address || (has_size && query->offset == query->size);
-    keep_by_offset(candidates, is_return && query->offset > 0 ? query->offset - 1 : query->offset);
-
-    module->others.count = 0;
-    for (size_t i = 1; i < candidates->count; i++)
-        VEC_PUSH(&module->others) = describe_symbol(&candidates->items[i]);
-    *choice = (struct symbol_choice){
-        .symbol = describe_symbol(&candidates->items[0]),
-        .others = module->others.items,
-        .other_count = module->others.count,
-        .size_is_wrong = size_is_wrong,
-        .is_return_address = is_return,
-    };
-    return true;
+    return symbol_chooser_choose(&module->chooser, resolver_symbols(module_resolver(module)), query,
+                                 choice);
 }
 
 bool module_choose_symbol(struct module *module, const struct symbol_query *query,
@@ -338,19 +282,10 @@ bool module_choose_symbol(struct module *module, const struct symbol_query *quer
     if (!choose_symbol(fallback, query, choice))
         return false;
     choice->symbol.section = same_section(fallback, choice->symbol.section, module);
-    for (size_t i = 0; i < fallback->others.count; i++) {
-        struct module_symbol *other = &fallback->others.items[i];
+    for (size_t i = 0; i < fallback->chooser.others.count; i++) {
+        struct module_symbol *other = &fallback->chooser.others.items[i];
         other->section = same_section(fallback, other->section, module);
     }
-    return true;
-}
-
-bool module_find_symbol(struct module *module, const char *name, struct module_symbol *symbol)
-{
-    struct symbol_choice choice;
-    if (!module_choose_symbol(module, &(struct symbol_query){.name = name}, &choice))
-        return false;
-    *symbol = choice.symbol;
     return true;
 }
 
@@ -364,7 +299,7 @@ const char *module_symbol_around(struct module *module, struct place place,
             resolver_symbol_around(module_resolver(fallback), same_place(module, place, fallback));
     if (!found)
         return NULL;
-    *symbol = describe_symbol(found);
+    *symbol = symbol_describe(found);
     if (fallback)
         symbol->section = same_section(fallback, symbol->section, module);
     return found->name;

@@ -95,9 +95,6 @@ struct symbol_choice {
 bool module_choose_symbol(struct module *module, const struct symbol_query *query,
                           struct symbol_choice *choice);
 
-/* The same for a name alone. */
-bool module_find_symbol(struct module *module, const char *name, struct module_symbol *symbol);
-
 /* Finds the symbol that covers a place in a section. Returns its name, or NULL if there is none. */
 const char *module_symbol_around(struct module *module, struct place place,
                                  struct module_symbol *symbol);

@@ -27,8 +27,8 @@ static void touch_answer(void *context, size_t index, const struct answer *answe
 
 static void ask_about(struct module *module)
 {
-    struct module_symbol symbol;
-    module_find_symbol(module, "main", &symbol);
+    struct symbol_choice choice;
+    module_choose_symbol(module, &(struct symbol_query){.name = "main", .size = 16}, &choice);
 
     const struct section *text = layout_find_section(module_layout(module), ".text");
     if (!text || !text->is_code)

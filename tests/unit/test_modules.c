@@ -100,9 +100,10 @@ static void open_and_ask(struct round *round, enum variant variant,
                            error.kind == (variant == MISSING ? ERROR_NO_FILE : ERROR_BAD_FILE);
         return;
     }
-    struct module_symbol symbol;
-    ck_assert(module_find_symbol(module, name, &symbol));
-    batch_add(batch, module, location_from_symbol(module_layout(module), &symbol, symbol.address));
+    struct symbol_choice choice;
+    ck_assert(module_choose_symbol(module, &(struct symbol_query){.name = name}, &choice));
+    const struct module_symbol *symbol = &choice.symbol;
+    batch_add(batch, module, location_from_symbol(module_layout(module), symbol, symbol->address));
     round->modules[round->count] = module;
     round->variants[round->count++] = variant;
 }
@@ -167,8 +168,8 @@ static struct found_module find_path(struct module_cache *cache, const char *pat
 
 static bool has_symbol(struct module *module, const char *name)
 {
-    struct module_symbol symbol;
-    return module && module_find_symbol(module, name, &symbol);
+    struct symbol_choice choice;
+    return module && module_choose_symbol(module, &(struct symbol_query){.name = name}, &choice);
 }
 
 START_TEST(cache_shares_modules_and_reopens_overwritten_ones)
