@@ -102,6 +102,8 @@ static void try_servers(struct file_search *search, const uint8_t *build_id, siz
     else
         log_detail(log, "%s: tried debuginfod: %s", search->kind, strerror(error));
     free(path);
+    if (!search->found && search->options->dependencies)
+        search->options->dependencies->awaits_server = true;
 }
 #endif
 
