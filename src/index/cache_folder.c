@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <isa-l/crc64.h>
+#include <lzma.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +22,7 @@
 struct cache_key cache_key_of(const void *bytes, size_t size)
 {
     struct cache_key key;
-    snprintf(key.digits, sizeof key.digits, "%016" PRIx64, crc64_ecma_refl(0, bytes, size));
+    snprintf(key.digits, sizeof key.digits, "%016" PRIx64, lzma_crc64(bytes, size, 0));
     return key;
 }
 
