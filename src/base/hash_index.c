@@ -1,8 +1,8 @@
 #include "base/hash_index.h"
 
-#include "base/checksum.h"
 #include "base/memory.h"
 
+#include <hashtab.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -30,7 +30,7 @@ uint32_t hash_index_intern(struct hash_index *index, const void *key, size_t key
 {
     if (2 * index->count >= index->capacity)
         grow(index);
-    uint32_t hash = checksum_crc32c(key, key_size);
+    uint32_t hash = iterative_hash(key, key_size, 0);
     for (size_t at = hash;; at++) {
         struct hash_slot *slot = &index->slots[at & (index->capacity - 1)];
         if (slot->number == 0) {

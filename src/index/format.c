@@ -4,5 +4,5 @@
 
 uint32_t index_checksum(const uint8_t *bytes, size_t size)
 {
-    return checksum_crc32c(bytes, size);
+    return checksum_crc32(0, bytes, size);
 }
