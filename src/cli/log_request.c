@@ -1,13 +1,17 @@
 #include "cli/log_request.h"
 
+#include "base/memory.h"
 #include "symbolize/address_space.h"
 #include "symbolize/module_cache.h"
 #include "symbolize/return_address.h"
 
 #include <elf.h>
+#include <hashtab.h>
 #include <inttypes.h>
+#include <libiberty.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A loader moves a file by whole pages, and no page is smaller than this. */
@@ -18,12 +22,14 @@ enum { PAGE_SIZE_LEAST = 4096 };
 void log_translator_init(struct log_translator *translator, const struct options *options,
                          const struct files *files)
 {
-    translator->follows_trampoline = false;
+    *translator = (struct log_translator){0};
     translator_init(&translator->translator, options, files);
 }
 
 void log_translator_free(struct log_translator *translator)
 {
+    if (translator->other_builds)
+        htab_delete(translator->other_builds);
     translator_free(&translator->translator);
 }
 
@@ -94,9 +100,31 @@ static struct log_request translate_kernel_symbol(const struct log_frame *frame,
     return (struct log_request){module, location, .may_be_data = !is_code};
 }
 
+static bool is_other_build(const struct log_translator *translator, const struct module *module)
+{
+    return translator->other_builds && htab_find(translator->other_builds, module_path(module));
+}
+
+/* A frame that is only an offset fits any build, so it goes by the last that could be checked. */
+static void note_build(struct log_translator *translator, const struct module *module,
+                       bool is_other)
+{
+    if (is_other == is_other_build(translator, module))
+        return;
+    if (!translator->other_builds)
+        translator->other_builds =
+            htab_create_alloc(1, htab_hash_string, htab_eq_string, free, memory_zeroed, free);
+    const char *path = module_path(module);
+    if (is_other)
+        *htab_find_slot(translator->other_builds, path, INSERT) = xstrdup(path);
+    else
+        htab_remove_elt(translator->other_builds, path);
+}
+
 /* A backtrace names an exported symbol, which static ones can share a name with. The run-time
  * address tells which is meant, and whether this is the same build at all. */
-static const char *locate_exported_symbol(const struct log_frame *frame, struct module *module,
+static const char *locate_exported_symbol(struct log_translator *translator,
+                                          const struct log_frame *frame, struct module *module,
                                           struct location *location, struct arena *arena)
 {
     struct symbol_choice choice;
@@ -115,6 +143,7 @@ static const char *locate_exported_symbol(const struct log_frame *frame, struct 
             match_count++;
         }
     }
+    note_build(translator, module, match_count == 0);
     if (match_count == 0)
         return arena_printf(arena, "%s is at another address in %s" OTHER_BUILD, frame->symbol,
                             module_path(module));
@@ -124,11 +153,15 @@ static const char *locate_exported_symbol(const struct log_frame *frame, struct 
 }
 
 /* Returns the problem, or NULL. */
-static const char *locate_in_module(const struct log_frame *frame, struct module *module,
+static const char *locate_in_module(struct log_translator *translator,
+                                    const struct log_frame *frame, struct module *module,
                                     struct location *location, struct arena *arena)
 {
     if (frame->form == FORM_SYMBOL)
-        return locate_exported_symbol(frame, module, location, arena);
+        return locate_exported_symbol(translator, frame, module, location, arena);
+    if (!frame->build_id && is_other_build(translator, module))
+        return arena_printf(arena, "an earlier frame does not fit %s" OTHER_BUILD,
+                            module_path(module));
     if (frame->form != FORM_MAPPED) {
         *location = location_of_address(frame->value);
         return NULL;
@@ -179,7 +212,7 @@ struct log_request translate_frame(struct log_translator *translator, const stru
     if (is_in_kernel(frame) && frame->form == FORM_SYMBOL)
         return translate_kernel_symbol(frame, found.module, arena);
     struct location location = {0};
-    const char *problem = locate_in_module(frame, found.module, &location, arena);
+    const char *problem = locate_in_module(translator, frame, found.module, &location, arena);
     return problem ? refuse(problem)
                    : request_at(translator, frame, was_interrupted, found.module, location);
 }

@@ -24,6 +24,8 @@ struct log_request {
 struct log_translator {
     struct translator translator;
     bool follows_trampoline;
+    struct htab
+        *other_builds; /* the paths of files whose latest named frame did not fit, or NULL */
 };
 
 void log_translator_init(struct log_translator *translator, const struct options *options,

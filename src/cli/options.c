@@ -166,6 +166,15 @@ static bool parse_is_bfd_resolver(const char *name)
     return strcasecmp(name, "bfd") == 0;
 }
 
+/* No shell expands the tilde in --option=~/path, or in a variable's value. */
+static const char *expand_home(const char *path, struct arena *arena)
+{
+    const char *home = getenv("HOME");
+    if (!path || !home || path[0] != '~' || (path[1] != '/' && path[1] != '\0'))
+        return path;
+    return arena_printf(arena, "%s%s", home, path + 1);
+}
+
 /* One that does not exist is allowed, so that a setting can be shared between machines. */
 static const char *check_directory(const char *option, const char *path)
 {
@@ -226,7 +235,7 @@ static void apply_option(struct options *options, int option, const char *argume
         if (argument && !*argument)
             diag_fatal("--cache: '' is not a directory");
         options->module.cache.is_enabled = true;
-        options->module.cache.folder = argument;
+        options->module.cache.folder = expand_home(argument, &options->arena);
         break;
     case OPTION_CACHE_SIZE:
         options->module.cache.size_limit = parse_cache_size(argument);
@@ -236,10 +245,12 @@ static void apply_option(struct options *options, int option, const char *argume
         options->format.context_lines = parse_decimal("--context", argument, 0, CONTEXT_LINE_LIMIT);
         break;
     case OPTION_CORE:
-        options->process = (struct process_option){PROCESS_CORE, .path = argument};
+        options->process =
+            (struct process_option){PROCESS_CORE, .path = expand_home(argument, &options->arena)};
         break;
     case OPTION_DEBUG_FILE_DIRECTORY:
-        VEC_PUSH(&options->debug_directories) = check_directory("--debug-file-directory", argument);
+        VEC_PUSH(&options->debug_directories) =
+            check_directory("--debug-file-directory", expand_home(argument, &options->arena));
         break;
     case OPTION_DEBUGINFOD:
         options->module.use_debuginfod = true;
@@ -277,11 +288,12 @@ static void apply_option(struct options *options, int option, const char *argume
         options->return_addresses = true;
         break;
     case OPTION_SEARCH:
-        VEC_PUSH(&options->search_directories) = check_directory("--search", argument);
+        VEC_PUSH(&options->search_directories) =
+            check_directory("--search", expand_home(argument, &options->arena));
         break;
     case OPTION_WRITE_INDEX:
         options->writes_index = options->module.gives_function_details = true;
-        options->index_path = argument;
+        options->index_path = expand_home(argument, &options->arena);
         break;
     case 'H':
     case 'h':

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { LOWEST_MAPPING = 0x10000 };
 
@@ -20,6 +21,15 @@ static bool starts_as_path(struct text text)
            text_starts_with(text, "../");
 }
 
+/* A prefix need not end in a blank, as grep's "FILE:LINE:" shows. */
+static struct text without_prefix(struct text word)
+{
+    for (struct text rest = word; !text_is_empty(rest);)
+        if (strchr(":=]", *rest.start++) && starts_as_path(rest))
+            return rest;
+    return word;
+}
+
 /* The path is the last word, or goes back to an earlier word of the message that starts as one. */
 static struct text drop_path(struct text *text)
 {
@@ -27,7 +37,7 @@ static struct text drop_path(struct text *text)
     struct text rest = *text, path = word;
     while (!starts_as_path(path)) {
         if (text_is_empty(word) || text_may_be_prefix(rest) || !drop_literal(&rest, " "))
-            return word;
+            return without_prefix(word);
         path.start = drop_while(&rest, is_path_char).start;
     }
     *text = rest;

@@ -18,12 +18,10 @@ static bool is_entry(const struct log_line *line, struct text before, size_t pad
             text_starts_with(after, " (unknown)"));
 }
 
-static bool read_frame(struct log_line *line)
+/* `before` and `rest` are the line on either side of an "@ ". */
+static bool read_entry(struct log_line *line, struct text before, struct text rest)
 {
-    struct text rest = line->text, before;
     uint64_t address;
-    if (!take_through(&rest, "@ ", &before))
-        return false;
     size_t padding = 1 + text_length(take_while(&rest, is_blank));
     if (!take_address(&rest, &address) || !(text_is_empty(rest) || is_blank(*rest.start)))
         return false;
@@ -38,6 +36,14 @@ static bool read_frame(struct log_line *line)
         return line_add_address(line, address, ROLE_RETURN);
     line_forget_fault(line);
     return line_add_address(line, address, ROLE_EXACT);
+}
+
+static bool read_frame(struct log_line *line)
+{
+    for (struct text rest = line->text, head; take_through(&rest, "@ ", &head);)
+        if (read_entry(line, (struct text){line->text.start, head.end}, rest))
+            return true;
+    return false;
 }
 
 const struct log_format glog_format = {{"@  ", "@ 0"}, read_frame};

@@ -38,6 +38,7 @@ static bool read_fault(struct log_line *line)
     frame.role = text_ends_with(before, "trap int3 ") ? ROLE_RETURN : ROLE_EXACT;
     for (struct text file = rest; take_through(&rest, "[", &head);) {
         file.end = head.end;
+        drop_literal(&file, " (deleted)");
         if (take_mapping(&rest, &frame))
             return !text_is_empty(file) &&
                    line_add_frame(line, frame, (struct frame_names){.file = file});

@@ -281,6 +281,15 @@ static bool names_main(const struct main_file *chosen, const struct wanted_binar
     return strcmp(stem, chosen->stem) == 0 || strcmp(stem, chosen->real_stem) == 0;
 }
 
+/* The user chose this kernel, and a file can be misnamed, so it is still used. */
+static void check_release(const struct module_cache *cache, const char *release)
+{
+    const struct main_file *chosen = &cache->main;
+    if (chosen->release && strcmp(chosen->release, release) != 0)
+        log_warning(&cache->options.log, "%s is named for kernel %s, but the log is from %s",
+                    chosen->path, chosen->release, release);
+}
+
 static struct slot *find_slot(struct module_cache *cache, struct wanted_binary wanted,
                               struct arena *arena, struct error *error)
 {
@@ -288,8 +297,11 @@ static struct slot *find_slot(struct module_cache *cache, struct wanted_binary w
     bool is_named = names_main(chosen, &wanted, arena);
     bool fits = wanted.build_id ? chosen->build_id && strcmp(wanted.build_id, chosen->build_id) == 0
                                 : is_named;
-    if (chosen->slot && use_slot(cache, chosen->slot) && fits)
+    if (chosen->slot && use_slot(cache, chosen->slot) && fits) {
+        if (wanted.kind == BINARY_KERNEL && !wanted.build_id)
+            check_release(cache, wanted.release);
         return chosen->slot;
+    }
     if (is_named && chosen->slot)
         wanted.other_build = chosen->path;
     else if (is_named) /* It was overwritten, perhaps by the build that is wanted. */

@@ -91,6 +91,14 @@ def test_a_symbol_that_has_moved_shows_another_build():
     sh("gcc -O1 -g -shared -fPIC -DSTORE more.c crash.c -o libstore.so")
     assert re.fullmatch(r"\?\? \(.*another build\)", added(log)[2])
 
+    start = start_of("libstore.so", "store_put")
+    offset = f"./libstore.so(+{start + 1:#x})[{0x7F0000000001 + start:#x}]\n"
+    misfit, fit = (
+        f"./libstore.so(store_put+0x1)[{0x7F0000000000 + start + n:#x}]\n" for n in (9, 1)
+    )
+    answered = ["??" not in added(log + offset)[-1] for log in ("", misfit, misfit + fit)]
+    assert answered == [True, False, True]
+
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_address_sanitizer(compiler):
@@ -232,6 +240,16 @@ def test_a_kernel_trace_finds_its_files_by_the_release():
         assert lines == expected
         assert re.fullmatch(r"\?\? \(no file for module nvme.* --search\)", missing)
     assert added(log, "--search=. --outermost")[0] == POKE[2].removeprefix("(inlined by) ")
+
+
+def test_a_kernel_named_for_another_release_draws_a_warning():
+    kernel, _ = build_kernel()
+    shutil.copy(kernel, "vmlinux-5.4.0-other")
+    result = run(
+        "--annotate -e vmlinux-5.4.0-other", CPU_LINE + f" {entry(kernel, 'main', 1)}\n" * 2
+    )
+    assert result.stdout.count(b"-> main at") == 2
+    assert result.stderr.count(b"named for kernel 5.4.0-other") == 1
 
 
 def test_kernel_frames_that_cannot_be_trusted():

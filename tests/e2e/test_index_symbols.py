@@ -154,9 +154,10 @@ def test_beats_other_copies_of_its_build(style):
     assert file_used("--search=store -e store/gone/../store/prog 0") == "store/sub/prog.a2l"
 
 
-def test_an_index_without_dwarf_does_not(address):
+@pytest.mark.parametrize("name", ["prog", "renamed"])
+def test_an_index_without_dwarf_does_not(address, name):
     os.mkdir("store")
-    sh("strip prog -o bare\nmv prog store/prog")
+    sh(f"strip prog -o bare\nmv prog store/{name}")
     save("bare", "store/prog.a2l")
     assert stack("prog", address, "--search=store") == POKE
 

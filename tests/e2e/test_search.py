@@ -81,6 +81,13 @@ def test_longest_end_of_the_path_wins_and_a_tie_is_reported():
     assert note("/device/libx.so", like, "") == "?? (no file for /device/libx.so; give --search)"
 
 
+def test_a_tilde_means_the_home_directory(program):
+    sh("mkdir -p home/store; mv prog home/store")
+    env = {**os.environ, "HOME": "home"}
+    ask("'--search=~/store' '--write-index=~/index' -e prog", env=env)
+    assert ask("-f -e home/index main").startswith("main\n")
+
+
 def test_tree_beats_this_machine_unless_it_holds_the_very_file():
     here = os.path.abspath(make("libx.so", "here"))
     make("tree/libx.so", "there")

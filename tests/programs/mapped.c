@@ -30,8 +30,10 @@ __attribute__((constructor)) static void start(void)
 int main(int count, char **arguments)
 {
     report();
+    static void *heap;
+    heap = malloc(1);
     int self = open(arguments[count - 1], O_RDONLY);
-    printf("%p %p %p\n", mmap(NULL, 1 << 14, PROT_READ, MAP_PRIVATE, self, 0), malloc(1),
+    printf("%p %p %p\n", mmap(NULL, 1 << 14, PROT_READ, MAP_PRIVATE, self, 0), heap,
            mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     fflush(stdout);
     for (char path[4096]; fgets(path, sizeof path, stdin);) {
