@@ -127,6 +127,7 @@ libaddr2line_a_SOURCES = \
 	src/object/demangle.c src/object/demangle.h \
 	src/object/elf.c src/object/elf.h \
 	src/object/elf_headers.c src/object/elf_headers.h \
+	src/object/elf_machines.h \
 	src/object/image.c src/object/image.h \
 	src/object/inflater.c src/object/inflater.h \
 	src/object/libbfd.c src/object/libbfd.h \

@@ -40,3 +40,5 @@ installcheck-local:
 	$(CC) -O2 -g $(srcdir)/tests/programs/inlines.c -o installcheck-example
 	'$(DESTDIR)$(bindir)'/$(installed_name) --all -fp -e installcheck-example | grep -q 'poke at'
 	rm installcheck-example
+
+include tests/hosts.inc

@@ -8,14 +8,20 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#define STILL_STORED (UINT64_C(1) << 63)
+/* The mark is the low bit, as any high one may belong to a pointer: ARM keeps tags there. */
+enum { STILL_STORED = 1 };
 
 static const char unknown_path[] = "<unknown>";
+
+static uint64_t mark_as_stored(uint64_t value)
+{
+    return value << 1 | STILL_STORED;
+}
 
 /* Before DWARF 5, an entry starts with its name, and an empty name ends the list. */
 static bool read_old_entry(struct cursor *cursor, bool is_file, struct scratch *scratch)
 {
-    struct path_entry entry = {.name = cursor_offset(cursor) | STILL_STORED,
+    struct path_entry entry = {.name = mark_as_stored(cursor_offset(cursor)),
                                .form = DW_FORM_string};
     const char *name = cursor_string(cursor);
     if (!name || !*name)
@@ -53,7 +59,7 @@ static void read_described_list(struct cursor *cursor, struct encoding encoding,
             if (columns[i].content == DW_LNCT_directory_index) {
                 entry.directory = (uint32_t)value.number;
             } else if (columns[i].content == DW_LNCT_path) {
-                atomic_init(&entry.name, value.number | STILL_STORED);
+                atomic_init(&entry.name, mark_as_stored(value.number));
                 entry.form = value.form;
             }
         }
@@ -97,8 +103,7 @@ void paths_finish(struct path_table *table, struct scratch *scratch)
 /* Returns NULL for an empty name too: a prefix map can leave one, and it names nothing. */
 static const char *stored_name(const struct path_table *table, uint64_t name, uint16_t form)
 {
-    const char *text =
-        unit_string(table->unit, (struct value){name & ~STILL_STORED, form}, DEBUG_LINE);
+    const char *text = unit_string(table->unit, (struct value){name >> 1, form}, DEBUG_LINE);
     return text && *text ? text : NULL;
 }
 
@@ -138,7 +143,10 @@ const char *paths_get(const struct path_table *table, uint32_t file_number, stru
     uint64_t name = atomic_load_explicit(&file->name, memory_order_acquire);
     if (name & STILL_STORED) {
         /* If two threads get here, both results are right. */
-        name = (uintptr_t)join(table, file->directory, stored_name(table, name, file->form), arena);
+        const char *path =
+            join(table, file->directory, stored_name(table, name, file->form), arena);
+        /* A path that needed no joining may lie at an odd address. A copy does not. */
+        name = (uintptr_t)((uintptr_t)path & STILL_STORED ? arena_copy_string(arena, path) : path);
         atomic_store_explicit(&file->name, name, memory_order_release);
     }
     return (const char *)(uintptr_t)name; /* NOLINT(performance-no-int-to-ptr) */

@@ -13,7 +13,7 @@
 #include <stdint.h>
 
 struct path_entry {
-    /* The name's value in `form`, marked by the top bit, until a joined path replaces it. */
+    /* The name's value in `form`, shifted and marked, until a pointer to the path replaces it. */
     _Atomic uint64_t name;
     uint32_t directory;
     uint16_t form;

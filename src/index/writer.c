@@ -128,8 +128,8 @@ static int write_temporary(const struct index_writer *writer, int descriptor)
     if (!file)
         memory_exhausted();
     /* The data must be on the disk before the name is, or a crash could lose the old index too. */
-    bool is_written = fchmod(descriptor, DEFFILEMODE & ~mask) == 0 &&
-                      write_contents(writer, file) && fdatasync(descriptor) == 0;
+    bool is_written = fchmod(descriptor, 0666 & ~mask) == 0 && write_contents(writer, file) &&
+                      fdatasync(descriptor) == 0;
     int failure = is_written ? 0 : errno;
     return fclose(file) == 0 || failure ? failure : errno;
 }

@@ -12,6 +12,7 @@
 #include "object/contents.h"
 #include "object/image.h"
 
+#include <libiberty.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -258,7 +259,7 @@ static void try_supplement_below(struct file_search *search, const struct link *
                                  const char *root)
 {
     try_by_id(search, link, root);
-    file_search_try(search, root, basename(link->name), NULL);
+    file_search_try(search, root, lbasename(link->name), NULL);
     /* Distributions link to .dwz/ under the standard root, by an absolute or a relative path. */
     const char *packaged = strstr(link->name, ".dwz/");
     if (packaged)
@@ -289,7 +290,7 @@ struct debug_file debug_files_find_supplement(struct object *object,
             file_search_try(&search, system_roots[i], below_root(real_directory), link.name);
     }
     if (strchr(link.name, '/'))
-        file_search_try(&search, directory, basename(link.name), NULL);
+        file_search_try(&search, directory, lbasename(link.name), NULL);
     try_by_id_in_system(&search, &link);
     file_search_try_tree(&search, link.name);
     if (options->tree && link.id && !search.found)

@@ -21,6 +21,8 @@ static int map_descriptor(struct image *image, int descriptor)
     struct stat status;
     if (fstat(descriptor, &status) != 0)
         return errno;
+    if ((uint64_t)status.st_size > PTRDIFF_MAX)
+        return EFBIG;
     void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (data == MAP_FAILED && errno == ENOMEM)
         memory_exhausted();
@@ -54,7 +56,8 @@ bool image_was_overwritten(const struct image *image, const char *path)
     struct stat status;
     if (stat(path, &status) == 0 && status.st_dev == image->device &&
         status.st_ino == image->inode &&
-        ((size_t)status.st_size != image->size || status.st_mtim.tv_sec != image->modified.tv_sec ||
+        ((uint64_t)status.st_size != image->size ||
+         status.st_mtim.tv_sec != image->modified.tv_sec ||
          status.st_mtim.tv_nsec != image->modified.tv_nsec))
         return true;
     /* The time can be put back, and the file can be written under another name. */
@@ -97,7 +100,7 @@ bool image_is_packed(const struct image *image)
 /* Moves the pages if need be, and copies nothing. */
 static void set_room(struct image *image, uint64_t room)
 {
-    void *data = room > SIZE_MAX
+    void *data = room > PTRDIFF_MAX
                      ? MAP_FAILED
                      : mremap((void *)image->data, image->reserved, (size_t)room, MREMAP_MAYMOVE);
     if (data == MAP_FAILED)

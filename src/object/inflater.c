@@ -108,8 +108,10 @@ static void *run_in_background(void *argument)
 static const char *check_size(const struct compressed_section *section)
 {
     uint64_t size = section->declared_size;
-    if (size > INFLATED_SECTION_LIMIT || size > SIZE_MAX)
+    if (size > INFLATED_SECTION_LIMIT)
         return "the declared size is over the limit of 16 GiB";
+    if (size > PTRDIFF_MAX)
+        return "the declared size is too large for a 32-bit host";
     if (size > compressed_plausible_size(section->input) &&
         compressed_measure(section->input, size) != size)
         return "the compressed data does not have its declared size";

@@ -35,7 +35,7 @@ static file_ptr read_image(bfd *file, void *stream, void *buffer, file_ptr size,
     libbfd_silence(object->libbfd);
     if (offset < 0 || size <= 0 || (uint64_t)offset >= image->size)
         return 0;
-    size_t length = MIN((size_t)size, image->size - (size_t)offset);
+    size_t length = (size_t)MIN((uint64_t)size, image->size - (uint64_t)offset);
     memcpy(buffer, image->data + offset, length);
     if (object->hides_machine_sections)
         elf_hide_machine_sections(object, buffer, (uint64_t)offset, length);
@@ -174,7 +174,7 @@ static void describe_file(struct object *object)
         object->libbfd->bfd_get_section_by_name(file, ".note.gnu.gold-version") != NULL;
     if (file->build_id) {
         object->layout.build_id = file->build_id->data;
-        object->layout.build_id_size = file->build_id->size;
+        object->layout.build_id_size = (size_t)file->build_id->size;
     }
 }
 

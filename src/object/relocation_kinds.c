@@ -1,6 +1,7 @@
 #include "object/relocation_kinds.h"
 
 #include "base/compiler.h"
+#include "object/elf_machines.h"
 
 #include <elf.h>
 #include <stdbool.h>
@@ -174,16 +175,16 @@ static const struct relocation_kind hexagon_kinds[] = {
 };
 
 static const struct relocation_kind arc_kinds[] = {
-    {R_ARC_32, RELOCATION_ABSOLUTE, 32},
-    {R_ARC_16, RELOCATION_ABSOLUTE, 16},
-    {R_ARC_8, RELOCATION_ABSOLUTE, 8},
-    {R_ARC_TLS_DTPOFF, RELOCATION_SET, 32},
+    {4, RELOCATION_ABSOLUTE, 32}, /* R_ARC_32 */
+    {2, RELOCATION_ABSOLUTE, 16}, /* R_ARC_16 */
+    {1, RELOCATION_ABSOLUTE, 8},  /* R_ARC_8 */
+    {67, RELOCATION_SET, 32},     /* R_ARC_TLS_DTPOFF */
 };
 
 static const struct relocation_kind csky_kinds[] = {
-    {R_CKCORE_ADDR32, RELOCATION_ABSOLUTE, 32},
-    {R_CKCORE_TLS_LDO32, RELOCATION_SET, 32},
-    {R_CKCORE_TLS_DTPOFF32, RELOCATION_SET, 32},
+    {1, RELOCATION_ABSOLUTE, 32}, /* R_CKCORE_ADDR32 */
+    {55, RELOCATION_SET, 32},     /* R_CKCORE_TLS_LDO32 */
+    {57, RELOCATION_SET, 32},     /* R_CKCORE_TLS_DTPOFF32 */
 };
 
 /* The MSP430 has two numberings. TI's compiler, which names no OS ABI, always uses the second. */

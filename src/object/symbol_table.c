@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "base/damage.h"
 #include "object/contents.h"
+#include "object/elf_machines.h"
 #include "object/libbfd.h"
 
 #include <ctype.h>

@@ -37,7 +37,7 @@ static void scan_unit(void *context, size_t position, size_t worker)
     const struct image *image = &job->cache->info->dwarf_object->image;
     const uint8_t *start = body->file->sections[DEBUG_INFO]->data + body->offset;
     if ((uintptr_t)start - (uintptr_t)image->data < image->size)
-        image_evict(image, start, body->end - body->offset);
+        image_evict(image, start, (size_t)(body->end - body->offset));
 }
 
 static void sort_by_address(struct variable_index *index)

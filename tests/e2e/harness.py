@@ -16,12 +16,17 @@ import pytest
 from testkit import answers, gnu
 
 ADDR2LINE = os.path.abspath(os.environ.get("ADDR2LINE", "addr2line"))
+# Under `make check-hosts`, ADDR2LINE is a script that starts a build for another host.
+IS_FOREIGN = "NATIVE_ADDR2LINE" in os.environ
+IS_EMULATED = bool(os.environ.get("EMULATOR"))
 GNU = gnu.find()  # None if there is none, which need() reports
 ROOT = Path(__file__).absolute().parents[2]
 PROGRAMS = ROOT / "tests/programs"
 # Only to keep a hang from blocking the suite; no test is about speed.
 PATIENCE = 60
 BARE = "-nostdlib -static -Wl,-e,main"
+# Only x86's gcc has -m32.
+CC_32_BIT = f"clang --target=i386-linux -fuse-ld=lld -fno-pic {BARE}"
 
 
 def cannot_run(reason):
@@ -202,6 +207,8 @@ def is_sanitized():
 
 def memory_cap(megabytes):
     """Returns options for run(). Sanitizers reserve terabytes, so they enforce their own cap."""
+    if IS_EMULATED:  # The emulator alone is over any cap.
+        return {}
     if is_sanitized():
         cap = f"hard_rss_limit_mb={2 * megabytes}:quarantine_size_mb=16"
         return {"env": {**os.environ, "ASAN_OPTIONS": cap}}
@@ -210,6 +217,8 @@ def memory_cap(megabytes):
 
 def with_preload(source):
     """Returns an environment in which the C source's functions replace libc's."""
+    if IS_FOREIGN:
+        pytest.skip("another host's build cannot load this one's libraries")
     sh(f"gcc -shared -fPIC {write('shim.c', source)} -o shim.so")
     preload = {"LD_PRELOAD": os.path.abspath("shim.so")}
     return {**os.environ, **preload, "ASAN_OPTIONS": "verify_asan_link_order=0"}

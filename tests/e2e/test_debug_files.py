@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
-    BARE,
+    CC_32_BIT,
     NOT_FOUND,
     POKE,
     build,
@@ -31,9 +31,9 @@ from testkit import split
 
 
 @pytest.mark.parametrize("method", ["zlib", "zlib-gnu", "zstd"])
-@pytest.mark.parametrize("flags", ["", "-c", f"-m32 -fno-pie {BARE}"])
-def test_compressed_sections(method, flags):
-    build(f"gcc -O2 -gdwarf-5 {flags}", "inlines.c")
+@pytest.mark.parametrize("compiler", ["gcc", "gcc -c", CC_32_BIT])
+def test_compressed_sections(method, compiler):
+    build(f"{compiler} -O2 -gdwarf-5", "inlines.c")
     sh(f"objcopy --compress-debug-sections={method} prog")
     check_inlines("prog")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import (
     ADDR2LINE,
-    BARE,
+    CC_32_BIT,
     GNU,
     NOT_FOUND,
     POKE,
@@ -159,7 +159,7 @@ def test_section_offsets(program):
 
 
 def test_32_bit_files_mask_the_input():
-    build(f"gcc -m32 -O2 -g -fno-pie {BARE}", "inlines.c")
+    build(f"{CC_32_BIT} -O2 -g", "inlines.c")
     address = poke_address("prog")
     assert ask(f"-af -e prog {address + 2**32:x}").startswith(f"0x{address:08x}\npoke\n")
 

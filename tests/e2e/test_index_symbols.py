@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import (
     BARE,
+    CC_32_BIT,
     POKE,
     allocated_bytes,
     as_lines,
@@ -52,7 +53,7 @@ def with_sizes(names, sizes):
     return as_lines(f"{name}+1/{size:#x}" for name in names for size in sizes)
 
 
-def build_namesakes(flags):
+def build_namesakes(compiler):
     for unit, padding in (("a", 3), ("b", 20)):
         body = f'asm(".fill {padding}, 1, 0x90");'
         functions = "".join(f"void {unit}{n}(void) {{ twin(); }}\n" for n in range(70))
@@ -60,12 +61,12 @@ def build_namesakes(flags):
                            f"{functions}")  # fmt: skip
     write("main.c", 'void absent(void) __attribute__((weak));\nasm("fixed = 0x1234");\n'
                     "int main(void) { absent(); }\n")  # fmt: skip
-    sh(f"gcc -g {flags} a.c b.c main.c -o prog")
+    sh(f"{compiler} -g a.c b.c main.c -o prog")
 
 
-@pytest.mark.parametrize("flags", ["", f"-m32 -fno-pic {BARE}", "-r -ffunction-sections"])
-def test_names_and_sizes(flags):
-    build_namesakes(flags)
+@pytest.mark.parametrize("compiler", ["gcc", CC_32_BIT, "gcc -r -ffunction-sections"])
+def test_names_and_sizes(compiler):
+    build_namesakes(compiler)
     names = [*symbol_table("prog"), "absent", "a.c", ".text", "nothing"]
     queries = as_lines(f"{name}+0" for name in names) + with_sizes(names, range(1, 48))
     assert "twin" in same_from_index("prog", "-af", queries)

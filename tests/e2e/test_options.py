@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from harness import (
     BARE,
+    CC_32_BIT,
     NOT_FOUND,
     POKE,
     as_lines,
@@ -205,5 +206,5 @@ def test_options_from_the_environment(program, monkeypatch):
     ],
 )
 def test_bad_values_and_combinations(program, arguments, message):
-    sh(f"gcc -c inlines.c -o a.o; gcc -m32 -fno-pie {BARE} inlines.c -o small")
+    sh(f"gcc -c inlines.c -o a.o; {CC_32_BIT} inlines.c -o small")
     assert message in refusal(f"-e prog {arguments}")
