@@ -136,16 +136,24 @@ static size_t memory_in_use(void)
 {
     if (sanitizer_heap_size)
         return sanitizer_heap_size();
-    char sizes[128] = "";
-    FILE *file = fopen("/proc/self/statm", "r");
-    ck_assert(file && fgets(sizes, sizeof sizes, file));
+    /* Under qemu, statm would tell of the emulator, but the maps are ours. */
+    FILE *file = fopen("/proc/self/maps", "r");
+    ck_assert_ptr_nonnull(file);
+    size_t total = 0;
+    char line[PATH_MAX + 128];
+    while (fgets(line, sizeof line, file)) {
+        char *dash;
+        uint64_t start = strtoull(line, &dash, 16);
+        total += (size_t)(strtoull(dash + 1, NULL, 16) - start);
+    }
     fclose(file);
-    return strtoul(sizes, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE);
+    return total;
 }
 
 START_TEST(opens_asks_and_closes_thousands_in_flat_memory)
 {
-    enum { WARM_UP_ROUNDS = 3, SLACK = 256 << 10 };
+    /* On a 32-bit host, the top of the heap moves up and down by half a megabyte. */
+    enum { WARM_UP_ROUNDS = 3, SLACK = sizeof(void *) == 4 ? 1 << 20 : 256 << 10 };
     make_files();
     ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTOR_LIMIT, DESCRIPTOR_LIMIT}),
                      0);
