@@ -19,6 +19,7 @@ ADDR2LINE = os.path.abspath(os.environ.get("ADDR2LINE", "addr2line"))
 # Under `make check-hosts`, ADDR2LINE is a script that starts a build for another host.
 IS_FOREIGN = "NATIVE_ADDR2LINE" in os.environ
 IS_EMULATED = bool(os.environ.get("EMULATOR"))
+native_only = pytest.mark.skipif(IS_FOREIGN, reason="needs the program itself, not a script")
 GNU = gnu.find()  # None if there is none, which need() reports
 ROOT = Path(__file__).absolute().parents[2]
 PROGRAMS = ROOT / "tests/programs"

@@ -20,6 +20,7 @@ from harness import (
     build_id,
     bytes_of,
     conversation,
+    native_only,
     refusal,
     run,
     sh,
@@ -310,6 +311,7 @@ def test_file_that_debuginfod_lacks_is_not_given_up(program, monkeypatch):
     assert "may yet supply" in refusal(f"--cache --write-index --debuginfod -e {program}")
 
 
+@native_only
 def test_another_build_of_the_program_trusts_no_entry(program):
     fill(f"-e {program}")
     ours = bytes.fromhex(build_id(ADDR2LINE))

@@ -18,6 +18,7 @@ from harness import (
     build_id,
     bytes_of,
     check_inlines,
+    native_only,
     need,
     poke_address,
     run,
@@ -173,5 +174,6 @@ def test_debuginfod_with_the_server_down(program, server, monkeypatch):
     assert b"DEBUGINFOD_URLS is not set" in run(f"--debuginfod -e prog {address:x}").stderr
 
 
+@native_only
 def test_the_debuginfod_client_is_not_linked():
     assert "debuginfod" not in sh(f"readelf -d {ADDR2LINE}")

@@ -16,6 +16,7 @@ from harness import (
     bytes_of,
     check_inlines,
     line_of,
+    native_only,
     poke_address,
     relocation_warning,
     run,
@@ -54,6 +55,7 @@ def test_linked_files_and_objects(machine):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang --target=aarch64-linux-gnu -fuse-ld=lld"])
+@native_only
 def test_linked_files_outlive_the_multiarch_libbfd(compiler):
     build(f"{compiler} -O2 -g {BARE}", "inlines.c")
     names = set(re.findall(rb"libbfd-[.\w]+-multiarch\.so", Path(ADDR2LINE).read_bytes()))
