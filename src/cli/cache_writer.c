@@ -6,13 +6,15 @@
 #include "cli/options.h"
 #include "symbolize/module.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/ioprio.h>
 #include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -21,6 +23,9 @@
 
 #define WRITER_NAME "addr2line-cache"
 #define LOWEST_PRIORITY "19"
+
+/* <linux/ioprio.h> is missing from older systems. */
+enum { IO_PRIORITY_OF_PROCESS = 1, IO_PRIORITY_IDLE = 3 << 13 };
 
 typedef VEC(char *) word_vec;
 
@@ -57,6 +62,22 @@ static word_vec make_environment(void)
     return words;
 }
 
+/* Only glibc 2.34 and later have one call for this. Returns 0 or an errno value. */
+static int close_other_descriptors(posix_spawn_file_actions_t *files)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder)
+        return errno;
+    int failure = 0;
+    for (const struct dirent *entry; !failure && (entry = readdir(folder));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (descriptor > STDERR_FILENO && descriptor != dirfd(folder))
+            failure = posix_spawn_file_actions_addclose(files, descriptor);
+    }
+    closedir(folder);
+    return failure;
+}
+
 /* A client may wait for our pipes to close, or kill our process group. The writer keeps the current
  * directory, as debug files can have relative paths. Returns 0 or an errno value. */
 static int spawn_detached(char **arguments, char **environment)
@@ -69,7 +90,7 @@ static int spawn_detached(char **arguments, char **environment)
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO && !failure; stream++)
         failure = posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
     if (!failure)
-        failure = posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+        failure = close_other_descriptors(&files);
     pid_t writer;
     if (!failure)
         failure =
@@ -114,7 +135,7 @@ void cache_writer_step_back(void)
 {
     setpriority(PRIO_PROCESS, 0, PRIO_MAX);
     lower_session_priority();
-    syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, IOPRIO_PRIO_VALUE(IOPRIO_CLASS_IDLE, 0));
+    syscall(SYS_ioprio_set, IO_PRIORITY_OF_PROCESS, 0, IO_PRIORITY_IDLE);
     prctl(PR_SET_NAME, WRITER_NAME); /* It would be "exe". */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 }

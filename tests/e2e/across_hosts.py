@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import BARE, allocated_bytes, as_lines, ask, build, run
+from harness import BARE, IS_32_BIT, allocated_bytes, as_lines, ask, build, refusal, run
 
 NATIVE = os.environ["NATIVE_ADDR2LINE"]
 KERNEL_BASE = "-mcmodel=kernel -fno-pie -Wl,-Ttext=0xffffffff81000000"
@@ -29,3 +29,12 @@ def test_answers_and_indexes_are_the_same_on_each_host(compiler, source):
     assert run("--write-index=foreign -e prog").returncode == 0
     assert Path("foreign").read_bytes() == Path("native").read_bytes()
     assert ask("--json -e native", queries) == expected
+
+
+def test_a_file_of_4_gib_is_read_or_refused_but_not_cut_short(program):
+    expected = ask("-f -e prog main")
+    os.truncate(program, 2**32 + os.path.getsize(program))
+    if IS_32_BIT:
+        assert refusal("-f -e prog main").endswith("File too large")
+    else:
+        assert ask("-f -e prog main") == expected

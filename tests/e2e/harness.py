@@ -8,6 +8,7 @@ import select
 import shlex
 import shutil
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,6 +21,7 @@ ADDR2LINE = os.path.abspath(os.environ.get("ADDR2LINE", "addr2line"))
 IS_FOREIGN = "NATIVE_ADDR2LINE" in os.environ
 IS_EMULATED = bool(os.environ.get("EMULATOR"))
 native_only = pytest.mark.skipif(IS_FOREIGN, reason="needs the program itself, not a script")
+IS_32_BIT = os.environ.get("HOST_ARCHITECTURE") == "i386" or sys.maxsize < 2**32
 GNU = gnu.find()  # None if there is none, which need() reports
 ROOT = Path(__file__).absolute().parents[2]
 PROGRAMS = ROOT / "tests/programs"

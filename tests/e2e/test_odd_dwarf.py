@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import (
     BARE,
+    IS_32_BIT,
     as_lines,
     ask,
     build,
@@ -115,6 +116,7 @@ def test_split_files_of_gccs_first_dwarf_5():
 
 @pytest.mark.parametrize(("version", "index_version"), [(4, 2), (5, 5)])
 @pytest.mark.parametrize("wraps", [0, 1, 2])
+@pytest.mark.skipif(IS_32_BIT, reason="a 32-bit host cannot map the file")
 def test_a_package_of_more_than_4_gib(version, index_version, wraps):
     linked, skeleton, dwo, root = split_pair(version)
     linked.unit(skeleton)
