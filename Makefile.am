@@ -64,7 +64,7 @@ uninstall-local:
 distclean-local:
 	rm -rf bfd-include coverage-build
 
-EXTRA_DIST = quickstart completion docs scripts pyproject.toml \
+EXTRA_DIST = README.md quickstart completion docs scripts pyproject.toml \
 	$(addprefix debian/, changelog control copyright docs links rules source) \
 	$(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/, \
 		README.md \
