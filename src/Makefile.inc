@@ -21,8 +21,10 @@ libaddr2line_a_SOURCES = \
 	src/base/memory.c src/base/memory.h \
 	src/base/once.c src/base/once.h \
 	src/base/parallel.c src/base/parallel.h \
+	src/base/prefix.h \
 	src/base/program_id.c src/base/program_id.h \
 	src/base/progress.c src/base/progress.h \
+	src/base/same_file.h \
 	src/base/sort.c src/base/sort.h \
 	src/base/span_map.c src/base/span_map.h \
 	src/base/string_set.c src/base/string_set.h \

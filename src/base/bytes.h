@@ -37,4 +37,11 @@ static inline void bytes_put_uleb(byte_vec *bytes, uint64_t value)
     VEC_PUSH(bytes) = (uint8_t)value;
 }
 
+/* Its size as a ULEB128, and then the data: what cursor_block reads. */
+static inline void bytes_put_block(byte_vec *bytes, const void *data, size_t size)
+{
+    bytes_put_uleb(bytes, size);
+    bytes_put(bytes, data, size);
+}
+
 #endif

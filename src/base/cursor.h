@@ -142,4 +142,10 @@ ALWAYS_INLINE const char *cursor_string(struct cursor *cursor)
     return cursor_skip(cursor, strnlen(text, cursor_left(cursor)) + 1) ? text : NULL;
 }
 
+/* Takes a ULEB128 size, and then that many bytes. */
+ALWAYS_INLINE struct cursor cursor_block(struct cursor *cursor)
+{
+    return cursor_take(cursor, cursor_uleb(cursor));
+}
+
 #endif

@@ -1,6 +1,7 @@
 #include "cli/cache_writer.h"
 
 #include "base/arena.h"
+#include "base/prefix.h"
 #include "base/vec.h"
 #include "cli/diag.h"
 #include "cli/options.h"
@@ -51,7 +52,7 @@ static word_vec make_environment(void)
 {
     word_vec words = {0};
     for (char **word = environ; word && *word; word++)
-        if (strncmp(*word, OPTIONS_VARIABLE "=", strlen(OPTIONS_VARIABLE "=")) != 0)
+        if (!starts_with(*word, OPTIONS_VARIABLE "="))
             VEC_PUSH(&words) = *word;
     VEC_PUSH(&words) = NULL;
     return words;

@@ -1,5 +1,6 @@
 #include "cli/diag.h"
 
+#include "base/compiler.h"
 #include "cli/control_bytes.h"
 
 #include <signal.h>
@@ -35,7 +36,7 @@ static void write_line(const char *message)
         {(void *)message, strlen(message)},
         {"\n", 1},
     };
-    ssize_t written = writev(STDERR_FILENO, parts, sizeof parts / sizeof *parts);
+    ssize_t written = writev(STDERR_FILENO, parts, COUNT_OF(parts));
     (void)written; /* A broken stderr cannot be reported anywhere. */
 }
 

@@ -8,16 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/param.h>
 
 #define SEARCH_ADVICE "install it, or use --debug-file-directory or --debuginfod"
-
-enum { QUOTE_LIMIT = 200 };
-
-static int quoted_length(struct query query)
-{
-    return (int)MIN(query.word_length, QUOTE_LIMIT);
-}
 
 static const char *describe_absent_file(const struct reason *reason, const char *kind,
                                         struct arena *arena)
@@ -148,7 +140,7 @@ static const char *explain_text(const struct translator *translator, const struc
                                 const struct answer *answer, struct arena *arena)
 {
     struct query query = query_parse(request->line);
-    int length = quoted_length(query);
+    int length = query_quoted_length(query);
     struct module_symbol symbol;
     if (query.kind == QUERY_ADDRESS) {
         if (ISDIGIT(query.word[0]))

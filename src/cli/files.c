@@ -36,8 +36,7 @@ bool files_open(struct files *files, const struct options *options)
 
 void files_close(struct files *files)
 {
-    if (files->space)
-        address_space_free(files->space);
+    address_space_free(files->space);
     module_cache_free(files->cache);
 }
 

@@ -1,5 +1,7 @@
 #include "cli/llvm_query.h"
 
+#include "base/prefix.h"
+
 #include <errno.h>
 #include <safe-ctype.h>
 #include <stdlib.h>
@@ -8,22 +10,13 @@
 /* A tab is part of a word. */
 #define SEPARATORS " \r\n"
 
-static bool take(const char **text, const char *prefix)
-{
-    size_t length = strlen(prefix);
-    if (strncmp(*text, prefix, length) != 0)
-        return false;
-    *text += length;
-    return true;
-}
-
 static enum llvm_command take_command(const char **text)
 {
-    if (take(text, "CODE "))
+    if (take_prefix(text, "CODE "))
         return LLVM_CODE;
-    if (take(text, "DATA "))
+    if (take_prefix(text, "DATA "))
         return LLVM_DATA;
-    return take(text, "FRAME ") ? LLVM_FRAME : LLVM_CODE;
+    return take_prefix(text, "FRAME ") ? LLVM_FRAME : LLVM_CODE;
 }
 
 static void skip_separators(const char **text)
@@ -34,10 +27,10 @@ static void skip_separators(const char **text)
 static bool take_file(const char **text, struct llvm_file *file)
 {
     skip_separators(text);
-    file->is_build_id = take(text, "BUILDID:");
-    if (file->is_build_id || take(text, "FILE:")) {
+    file->is_build_id = take_prefix(text, "BUILDID:");
+    if (file->is_build_id || take_prefix(text, "FILE:")) {
         skip_separators(text);
-        if (take(text, "BUILDID:") || take(text, "FILE:"))
+        if (take_prefix(text, "BUILDID:") || take_prefix(text, "FILE:"))
             return false;
     }
     bool is_quoted = **text == '"' || **text == '\'';
@@ -72,11 +65,11 @@ static bool are_hex_digits(const char *text, size_t length)
 
 static int take_base(const char **digits)
 {
-    if (take(digits, "0x") || take(digits, "0X"))
+    if (take_prefix(digits, "0x") || take_prefix(digits, "0X"))
         return 16;
-    if (take(digits, "0b") || take(digits, "0B"))
+    if (take_prefix(digits, "0b") || take_prefix(digits, "0B"))
         return 2;
-    return take(digits, "0o") || **digits == '0' ? 8 : 10;
+    return take_prefix(digits, "0o") || **digits == '0' ? 8 : 10;
 }
 
 bool llvm_parse_number(const char *word, size_t length, uint64_t *number)

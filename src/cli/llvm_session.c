@@ -3,6 +3,7 @@
 #include "base/answer.h"
 #include "base/arena.h"
 #include "base/memory.h"
+#include "base/prefix.h"
 #include "base/table.h"
 #include "base/vec.h"
 #include "cli/diag.h"
@@ -51,8 +52,7 @@ struct known_problem {
 
 bool llvm_session_is_wanted(const char *program)
 {
-    static const char name[] = "llvm-symbolizer";
-    return strncmp(lbasename(program), name, strlen(name)) == 0;
+    return starts_with(lbasename(program), "llvm-symbolizer");
 }
 
 /* LLVM takes a build ID with an odd number of digits to lack a leading zero. */
@@ -93,7 +93,6 @@ static const char *report_problem(struct llvm_session *session, const struct llv
 static void forget_problems(struct llvm_session *session)
 {
     table_free(&session->problems);
-    session->problems = (struct table){0};
     arena_free(&session->problem_arena);
 }
 

@@ -1,5 +1,6 @@
 #include "cli/log_request.h"
 
+#include "base/prefix.h"
 #include "symbolize/address_space.h"
 #include "symbolize/module_cache.h"
 #include "symbolize/return_address.h"
@@ -9,9 +10,6 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
-
-/* A loader moves a file by whole pages, and no page is smaller than this. */
-enum { PAGE_SIZE_LEAST = 4096 };
 
 #define OTHER_BUILD "; the file is from another build"
 
@@ -103,13 +101,14 @@ static const char *locate_exported_symbol(const struct log_frame *frame, struct 
     if (!module_choose_symbol(module, &(struct symbol_query){.name = frame->symbol}, &choice) ||
         !choice.symbol.section)
         return arena_printf(arena, "no symbol %s in %s", frame->symbol, module_path(module));
-    /* glibc counts from a Thumb function's odd address. */
+    /* A loader moves a file by whole pages, so the right symbol leaves no slack within the page,
+     * but for the 1 that glibc adds to a Thumb function's address. */
     bool may_be_thumb = module_layout(module)->elf_machine == EM_ARM;
     size_t match_count = 0;
     for (size_t i = 0; i <= choice.other_count; i++) {
         uint64_t address = (i == 0 ? choice.symbol : choice.others[i - 1]).address + frame->value;
         uint64_t slack =
-            frame->run_time_address ? (frame->run_time_address - address) % PAGE_SIZE_LEAST : 0;
+            frame->run_time_address ? (frame->run_time_address - address) % SMALLEST_PAGE_SIZE : 0;
         if (slack <= may_be_thumb) {
             *location = location_of_address(address + slack);
             match_count++;
@@ -164,10 +163,9 @@ struct log_request translate_frame(struct log_translator *translator, const stru
 {
     bool was_interrupted = translator->follows_trampoline;
     /* The vDSO has no file, so its trampolines are known by name. */
-    translator->follows_trampoline =
-        !is_in_kernel(frame) && frame->symbol &&
-        strncmp(frame->symbol, "__kernel_", strlen("__kernel_")) == 0 &&
-        strstr(frame->symbol, "sig");
+    translator->follows_trampoline = !is_in_kernel(frame) && frame->symbol &&
+                                     starts_with(frame->symbol, "__kernel_") &&
+                                     strstr(frame->symbol, "sig");
     if (translator->follows_trampoline)
         return refuse("the return from a signal handler, in the vDSO");
     if (frame->form == FORM_RUN_TIME)

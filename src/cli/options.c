@@ -154,8 +154,6 @@ static const char *parse_build_id(const char *text, struct arena *arena)
     if (length == 0 || length % 2 != 0 || id[length + strspn(id + length, WHITESPACE)] != '\0')
         diag_fatal("--build-id: '%s' is not an even number of hexadecimal digits", text);
     id[length] = '\0';
-    for (char *digit = id; *digit; digit++)
-        *digit = (char)tolower((unsigned char)*digit);
     return id;
 }
 

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 char *skip_byte_order_mark(char *text)
 {
@@ -53,4 +54,10 @@ struct query query_parse(struct line line)
         parse_offset(&query, skip_whitespace(end));
     }
     return query;
+}
+
+int query_quoted_length(struct query query)
+{
+    enum { QUOTE_LIMIT = 200 };
+    return (int)MIN(query.word_length, QUOTE_LIMIT);
 }

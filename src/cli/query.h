@@ -31,6 +31,9 @@ struct query {
 
 struct query query_parse(struct line line);
 
+/* Returns how much of the word a message should quote, for "%.*s". */
+int query_quoted_length(struct query query);
+
 char *skip_byte_order_mark(char *text);
 
 #endif

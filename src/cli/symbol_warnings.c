@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <sys/param.h>
 
-enum { WARNING_LIMIT = 20, LISTED_LIMIT = 8, QUOTE_LIMIT = 200 };
+enum { WARNING_LIMIT = 20, LISTED_LIMIT = 8 };
 
 struct warned_symbol {
     uint64_t place;
@@ -56,8 +56,8 @@ static void warn_of_others(const struct layout *layout, struct query query,
         others =
             arena_printf(&arena, "%s and %zu more", others, choice->other_count - LISTED_LIMIT);
     diag_print("warning: '%.*s' is ambiguous: using the symbol at %s, not %s",
-               (int)MIN(query.word_length, QUOTE_LIMIT), query.word,
-               describe(layout, &choice->symbol, &arena), others);
+               query_quoted_length(query), query.word, describe(layout, &choice->symbol, &arena),
+               others);
     arena_free(&arena);
 }
 
@@ -67,8 +67,7 @@ void symbol_warnings_give(struct symbol_warnings *warnings, const struct module 
     if (choice->size_is_wrong &&
         is_due(warnings, &warnings->wrong_size, &choice->symbol, "sizes that do not fit"))
         diag_print("warning: no symbol '%.*s' has size 0x%" PRIx64 "; %s is probably another build",
-                   (int)MIN(query.word_length, QUOTE_LIMIT), query.word, query.size,
-                   module_path(module));
+                   query_quoted_length(query), query.word, query.size, module_path(module));
     if (choice->other_count > 0 &&
         is_due(warnings, &warnings->ambiguous, &choice->symbol, "ambiguous symbols"))
         warn_of_others(module_layout(module), query, choice);

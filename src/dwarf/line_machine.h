@@ -89,7 +89,7 @@ ALWAYS_INLINE bool line_machine_run_extended(struct line_machine *machine,
                                              const struct line_opcodes *opcodes,
                                              struct scratch *files)
 {
-    struct cursor operands = cursor_take(&machine->cursor, cursor_uleb(&machine->cursor));
+    struct cursor operands = cursor_block(&machine->cursor);
     switch (cursor_u8(&operands)) {
     case DW_LNE_end_sequence:
         return true;

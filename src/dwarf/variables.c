@@ -58,7 +58,7 @@ static struct cursor expression_at(struct cursor cursor, uint16_t form)
     switch (form) {
     case DW_FORM_exprloc:
     case DW_FORM_block:
-        return cursor_take(&cursor, cursor_uleb(&cursor));
+        return cursor_block(&cursor);
     case DW_FORM_block1:
         return cursor_take(&cursor, cursor_u8(&cursor));
     case DW_FORM_block2:

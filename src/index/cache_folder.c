@@ -1,5 +1,6 @@
 #include "index/cache_folder.h"
 
+#include "base/prefix.h"
 #include "base/sort.h"
 #include "base/vec.h"
 #include "index/writer.h"
@@ -137,19 +138,12 @@ bool cache_folder_lock(int locks, const struct cache_key *key, bool waits, struc
 
 enum file_role { FILE_FOREIGN, FILE_FINISHED, FILE_TEMPORARY };
 
-static const char *after_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 static enum file_role role_of(const char *name)
 {
     if (strspn(name, "0123456789abcdef") != CACHE_KEY_DIGITS)
         return FILE_FOREIGN;
-    const char *rest = after_prefix(name + CACHE_KEY_DIGITS, CACHE_ENTRY_SUFFIX);
-    if (!rest)
-        rest = after_prefix(name + CACHE_KEY_DIGITS, CACHE_REFUSAL_SUFFIX);
-    if (!rest)
+    const char *rest = name + CACHE_KEY_DIGITS;
+    if (!take_prefix(&rest, CACHE_ENTRY_SUFFIX) && !take_prefix(&rest, CACHE_REFUSAL_SUFFIX))
         return FILE_FOREIGN;
     if (!*rest)
         return FILE_FINISHED;

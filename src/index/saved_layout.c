@@ -32,15 +32,8 @@ enum { SEGMENT_HAS_OFFSET = 1, SEGMENT_IS_CODE = 2, SEGMENT_IS_WRITABLE = 4 };
 /* A record starts with its size, so that a later version can add fields at its end. */
 static void end_record(byte_vec *output, byte_vec *record)
 {
-    bytes_put_uleb(output, record->count);
-    bytes_put(output, record->items, record->count);
+    bytes_put_block(output, record->items, record->count);
     record->count = 0;
-}
-
-static struct cursor take_record(struct cursor *input)
-{
-    uint64_t size = cursor_uleb(input);
-    return cursor_take(input, size);
 }
 
 static void put_file(byte_vec *record, const struct saved_layout *saved)
@@ -60,8 +53,7 @@ static void put_file(byte_vec *record, const struct saved_layout *saved)
     bytes_put_uleb(record, (uint8_t)saved->leading_char);
     bytes_put_uleb(record, layout->section_count);
     bytes_put_uleb(record, layout->segment_count);
-    bytes_put_uleb(record, layout->build_id_size);
-    bytes_put(record, layout->build_id, layout->build_id_size);
+    bytes_put_block(record, layout->build_id, layout->build_id_size);
 }
 
 /* The counts that it gives are only claims. */
@@ -85,7 +77,7 @@ static bool take_file(struct cursor record, struct saved_layout *saved)
     saved->leading_char = (char)cursor_uleb(&record);
     layout->section_count = (size_t)cursor_uleb(&record);
     layout->segment_count = (size_t)cursor_uleb(&record);
-    struct cursor build_id = take_record(&record);
+    struct cursor build_id = cursor_block(&record);
     layout->build_id_size = cursor_left(&build_id);
     layout->build_id = layout->build_id_size > 0 ? build_id.at : NULL;
     return !record.failed;
@@ -100,7 +92,7 @@ static void put_section(byte_vec *record, const struct section *section)
     bytes_put_uleb(record, section->address);
     bytes_put_uleb(record, section->size);
     bytes_put_uleb(record, section->linear);
-    bytes_put(record, section->name, strlen(section->name) + 1);
+    bytes_put_string(record, section->name);
 }
 
 static bool take_section(struct cursor record, struct section *section)
@@ -175,18 +167,18 @@ bool saved_layout_read(struct saved_layout *saved, const struct index_file *file
         return false;
     struct cursor input = index_cursor(file, extent);
     size_t room = cursor_left(&input) / LEAST_RECORD_SIZE;
-    if (!take_file(take_record(&input), saved) || layout->section_count > room ||
+    if (!take_file(cursor_block(&input), saved) || layout->section_count > room ||
         layout->segment_count > room)
         return false;
 
     layout->sections = arena_alloc(arena, layout->section_count, sizeof *layout->sections);
     for (size_t i = 0; i < layout->section_count; i++)
-        if (!take_section(take_record(&input), &layout->sections[i]))
+        if (!take_section(cursor_block(&input), &layout->sections[i]))
             return false;
     struct segment *segments = arena_alloc(arena, layout->segment_count, sizeof *segments);
     layout->segments = segments;
     for (size_t i = 0; i < layout->segment_count; i++)
-        if (!take_segment(take_record(&input), &segments[i]))
+        if (!take_segment(cursor_block(&input), &segments[i]))
             return false;
     return true;
 }

@@ -58,7 +58,7 @@ static struct link read_debug_sup(struct object *object, bool *is_supplement)
     cursor_u16(&cursor); /* version */
     *is_supplement = cursor_u8(&cursor);
     struct link link = {.name = cursor_string(&cursor), .is_debug_sup = true};
-    struct cursor checksum = cursor_take(&cursor, cursor_uleb(&cursor));
+    struct cursor checksum = cursor_block(&cursor);
     set_id(&link, checksum.at, cursor_left(&checksum), &object->arena);
     return link;
 }

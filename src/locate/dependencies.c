@@ -126,8 +126,7 @@ static void add_record(struct dependencies *dependencies, enum dependency_kind k
     byte_vec *records = &dependencies->records;
     bytes_put_uint(records, kind, 1);
     bytes_put_string(records, subject);
-    bytes_put_uleb(records, observer.state.count);
-    bytes_put(records, observer.state.items, observer.state.count);
+    bytes_put_block(records, observer.state.items, observer.state.count);
     VEC_FREE(&observer.state);
 }
 
@@ -149,7 +148,7 @@ static const char *check_record(struct observer *observer, struct cursor *record
 {
     unsigned kind = cursor_u8(records);
     const char *subject = cursor_string(records);
-    struct cursor state = cursor_take(records, cursor_uleb(records));
+    struct cursor state = cursor_block(records);
     if (records->failed || kind >= DEPENDENCY_KIND_COUNT)
         return "";
     observe(observer, kind, subject);

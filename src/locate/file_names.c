@@ -1,6 +1,7 @@
 #include "locate/file_names.h"
 
 #include "base/compiler.h"
+#include "base/prefix.h"
 
 #include <fnmatch.h>
 #include <libiberty.h>
@@ -10,11 +11,6 @@
 #include <string.h>
 
 #define KERNEL_PREFIX KERNEL_NAME "-"
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 /* Shortens the length if the name ends in the suffix. */
 static bool drop_suffix(const char *name, size_t *length, const char *suffix)

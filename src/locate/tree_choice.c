@@ -1,6 +1,7 @@
 #include "locate/tree_choice.h"
 
 #include "base/arena.h"
+#include "base/same_file.h"
 #include "locate/file_facts.h"
 #include "locate/file_names.h"
 
@@ -106,8 +107,7 @@ static size_t score_by_path(const char *path, const void *context)
 {
     const struct wanted_path *wanted = context;
     struct stat status;
-    if (wanted->exists && stat(path, &status) == 0 && status.st_dev == wanted->status.st_dev &&
-        status.st_ino == wanted->status.st_ino)
+    if (wanted->exists && stat(path, &status) == 0 && is_same_file(&status, &wanted->status))
         return SIZE_MAX; /* the very file, however its path is spelt */
     return 1 + file_name_shared_directories(path, wanted->path);
 }

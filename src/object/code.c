@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/cursor.h"
 #include "base/damage.h"
+#include "base/prefix.h"
 #include "object/contents.h"
 #include "object/symbol_names.h"
 #include "object/symbol_table.h"
@@ -71,8 +72,7 @@ static bool names_trampoline(const struct layout *layout, const char *name)
     static const char *const names[] = {"__restore_rt", "__restore", "__default_rt_sa_restorer",
                                         "__default_sa_restorer"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strncmp(name, names[i], strlen(names[i])) == 0 &&
-            symbol_name_length(layout, name) == strlen(names[i]))
+        if (starts_with(name, names[i]) && symbol_name_length(layout, name) == strlen(names[i]))
             return true;
     return false;
 }

@@ -1,6 +1,7 @@
 #include "object/maps.h"
 
 #include "base/compiler.h"
+#include "base/prefix.h"
 #include "base/vec.h"
 
 #include <ctype.h>
@@ -40,7 +41,7 @@ static void restore_newlines(char *text)
     static const char escape[] = "\\012";
     char *to = text;
     for (const char *from = text; *from;) {
-        bool is_escape = *from == '\\' && strncmp(from, escape, strlen(escape)) == 0;
+        bool is_escape = *from == '\\' && starts_with(from, escape);
         *to++ = (char)(is_escape ? '\n' : *from);
         from += is_escape ? strlen(escape) : 1;
     }
@@ -52,7 +53,7 @@ static bool is_anonymous(const char *name)
 {
     static const char *const prefixes[] = {"/dev/zero", "/anon_hugepage", "/SYSV", "//anon"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+        if (starts_with(name, prefixes[i]))
             return true;
     return *name == '\0';
 }

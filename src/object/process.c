@@ -1,6 +1,7 @@
 #include "object/process.h"
 
 #include "base/compiler.h"
+#include "base/same_file.h"
 #include "base/vec.h"
 
 #include <errno.h>
@@ -119,11 +120,6 @@ bool process_refresh(struct process *process, bool has_missed, struct mappings *
     VEC_FREE(&mappings->all);
     *mappings = fresh;
     return true;
-}
-
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 /* The device is no test: on btrfs and overlayfs, stat gives another than the maps do. */

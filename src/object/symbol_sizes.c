@@ -1,15 +1,11 @@
 #include "object/symbol_sizes.h"
 
+#include "base/prefix.h"
 #include "base/vec.h"
 
 #include <stddef.h>
 #include <string.h>
 #include <sys/param.h>
-
-static bool has_prefix(const char *name, const char *prefix)
-{
-    return strncmp(name, prefix, strlen(prefix)) == 0;
-}
 
 static bool has_suffix(const char *name, const char *suffix)
 {
@@ -20,9 +16,9 @@ static bool has_suffix(const char *name, const char *suffix)
 /* True for the functions that kallsyms leaves out: linkers' stubs, and the EFI loader. */
 static bool is_unlisted(const char *name)
 {
-    return has_prefix(name, "__efistub_") || has_prefix(name, ".L") || has_prefix(name, "$") ||
+    return starts_with(name, "__efistub_") || starts_with(name, ".L") || starts_with(name, "$") ||
            has_suffix(name, "_veneer") || has_suffix(name, "_from_arm") ||
-           has_suffix(name, "_from_thumb") || (has_prefix(name, "__") && strstr(name, "Thunk_")) ||
+           has_suffix(name, "_from_thumb") || (starts_with(name, "__") && strstr(name, "Thunk_")) ||
            strstr(name, ".long_branch.") || strstr(name, ".plt_branch.");
 }
 

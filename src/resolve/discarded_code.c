@@ -72,6 +72,14 @@ bool range_may_be_live(const struct object *object, struct symbols *symbols, uin
     return !expects_leftovers || symbol->kind == SYMBOL_FUNCTION || symbol->value == offset;
 }
 
+bool symbol_has_mangled_name(const struct symbol *symbol, const char *name)
+{
+    char component[256];
+    int length = (int)strcspn(name, "<");
+    snprintf(component, sizeof component, "%d%.*s", length, length, name);
+    return strstr(symbol->name, component) != NULL;
+}
+
 bool symbol_is_of_function(const struct symbol *symbol, const struct function_name *name)
 {
     if (!name->text || !*name->text)
@@ -81,11 +89,7 @@ bool symbol_is_of_function(const struct symbol *symbol, const struct function_na
         return symbol->name[length] == '\0' || symbol->name[length] == '.';
     if (name->overrides_symbol)
         return false;
-    /* A mangled name has the source name after its length. */
-    char component[256];
-    int stem = (int)strcspn(name->text, "<");
-    snprintf(component, sizeof component, "%d%.*s", stem, stem, name->text);
-    return strstr(symbol->name, component) != NULL;
+    return symbol_has_mangled_name(symbol, name->text);
 }
 
 static bool confirms_function(const struct symbol *symbol, uint64_t low, uint64_t high,

@@ -24,6 +24,9 @@ bool range_is_in_code(const struct object *object, uint64_t low, uint64_t high);
 bool range_may_be_live(const struct object *object, struct symbols *symbols, uint64_t low,
                        uint64_t high);
 
+/* True if the symbol contains a source name as mangling writes it: "4swap" for "swap<int>". */
+bool symbol_has_mangled_name(const struct symbol *symbol, const char *name);
+
 /* True for the function's own symbol, and for a clone's such as name.isra.0. */
 bool symbol_is_of_function(const struct symbol *symbol, const struct function_name *name);
 

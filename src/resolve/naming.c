@@ -8,19 +8,15 @@
 #include "object/object.h"
 #include "object/symbol_table.h"
 #include "object/symbols.h"
+#include "resolve/discarded_code.h"
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdio.h>
 #include <string.h>
 
-/* True if the symbol is the source name, or contains it as mangling does: after its length. */
 static bool symbol_spells(const struct symbol *symbol, const char *name)
 {
-    char component[256];
-    int length = (int)strcspn(name, "<");
-    snprintf(component, sizeof component, "%d%.*s", length, length, name);
-    return strcmp(symbol->name, name) == 0 || strstr(symbol->name, component);
+    return strcmp(symbol->name, name) == 0 || symbol_has_mangled_name(symbol, name);
 }
 
 /* For a function whose DWARF has no linkage name, GNU prints its symbol, which has the scope and

@@ -3,6 +3,8 @@
 #include "base/layout.h"
 #include "base/mappings.h"
 #include "base/memory.h"
+#include "base/prefix.h"
+#include "base/same_file.h"
 #include "base/string_set.h"
 #include "base/vec.h"
 #include "object/core.h"
@@ -172,13 +174,6 @@ static void name_file(struct address_space *space, const struct mapping *mapping
     load->is_named = true;
 }
 
-static bool is_at_path(const struct module *module, const char *path)
-{
-    struct stat opened, named;
-    return stat(module_path(module), &opened) == 0 && stat(path, &named) == 0 &&
-           opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
-}
-
 /* Returns the module of a mapping of a file, with no location yet. */
 static struct module_location find_module(struct address_space *space, struct module_cache *cache,
                                           const struct mapping *mapping, uint64_t *bias)
@@ -188,7 +183,8 @@ static struct module_location find_module(struct address_space *space, struct mo
         name_file(space, mapping, load);
     struct found_module found = module_cache_find(cache, &load->name);
     struct module_location result = {.path = mapping->name, .problem = found.problem};
-    if (load->path_is_stale && (!found.module || is_at_path(found.module, mapping->name))) {
+    if (load->path_is_stale &&
+        (!found.module || paths_are_same_file(module_path(found.module), mapping->name))) {
         result.problem =
             "the mapped file has been deleted or replaced; give a copy with -e or --search";
         return result;
@@ -229,7 +225,7 @@ static const char *describe_memory(const struct mapping *mapping)
         return "in the kernel's [vdso], which has no file";
     if (strcmp(label, "[heap]") == 0)
         return "in the [heap], not in a file";
-    if (strncmp(label, "[stack", strlen("[stack")) == 0)
+    if (starts_with(label, "[stack"))
         return "in the [stack], not in a file";
     return mapping->content == CONTENT_CODE ? "in anonymous code, perhaps from a JIT compiler"
                                             : "in anonymous memory, not in a file";

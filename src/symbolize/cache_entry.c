@@ -15,6 +15,9 @@
 #include "symbolize/cache_entry_internal.h"
 #include "symbolize/module.h"
 
+#include "base/prefix.h"
+#include "base/same_file.h"
+
 #include <libgen.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -29,13 +32,6 @@ enum { REFUSAL_SECONDS = 60 * 60 };
 
 static const struct log_sink silence;
 
-static bool is_same_file(const char *first, const char *second)
-{
-    struct stat a, b;
-    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
 /* Returns one path for all the ways to spell a name in a directory, or NULL if it is reached only
  * through a process. A link at the end stays, as debug files are sought beside the link too. */
 static const char *lasting_path(const char *path, struct arena *arena)
@@ -43,11 +39,11 @@ static const char *lasting_path(const char *path, struct arena *arena)
     const char *directory = dirname(arena_copy_string(arena, path));
     char *real = realpath(directory, NULL);
     const char *lasting = NULL;
-    if (real && is_same_file(directory, real))
+    if (real && paths_are_same_file(directory, real))
         lasting = arena_join_path(arena, strcmp(real, "/") ? real : "",
                                   basename(arena_copy_string(arena, path)), NULL);
     free(real);
-    return lasting && strncmp(lasting, "/proc/", strlen("/proc/")) != 0 ? lasting : NULL;
+    return lasting && !starts_with(lasting, "/proc/") ? lasting : NULL;
 }
 
 static struct cursor describe_request(const struct cache_entry *entry, const char *lasting,
@@ -101,13 +97,12 @@ bool cache_entry_locate(struct cache_entry *entry, const char *binary,
 
 static void put_block(byte_vec *section, struct cursor bytes)
 {
-    bytes_put_uleb(section, cursor_left(&bytes));
-    bytes_put(section, bytes.at, cursor_left(&bytes));
+    bytes_put_block(section, bytes.at, cursor_left(&bytes));
 }
 
 static bool next_block_is(struct cursor *section, struct cursor bytes)
 {
-    struct cursor block = cursor_take(section, cursor_uleb(section));
+    struct cursor block = cursor_block(section);
     return cursor_left(&block) == cursor_left(&bytes) &&
            memcmp(block.at, bytes.at, cursor_left(&bytes)) == 0;
 }

@@ -45,7 +45,7 @@ void cache_link_close(struct cache_link *link)
         image_close(&link->binary);
 }
 
-static bool is_same_file(const struct image *a, const struct image *b)
+static bool is_same_image(const struct image *a, const struct image *b)
 {
     return a->device == b->device && a->inode == b->inode;
 }
@@ -55,7 +55,7 @@ static bool map_binary(struct cache_link *link, const struct image *opened, stru
     int failure = image_map(&link->binary, link->path);
     if (failure)
         return error_set(error, ERROR_BAD_FILE, "%s", strerror(failure));
-    return !opened || is_same_file(opened, &link->binary) ||
+    return !opened || is_same_image(opened, &link->binary) ||
            error_set(error, ERROR_BAD_FILE, "the file has just been replaced");
 }
 
@@ -83,7 +83,7 @@ struct object *cache_link_abandon(struct cache_link *link, const struct object *
     cache_entry_discard(&link->entry, index);
     struct error error;
     struct object *binary = object_open(link->path, NULL, log, &error);
-    if (binary && is_same_file(&binary->image, &link->binary) &&
+    if (binary && is_same_image(&binary->image, &link->binary) &&
         binary->layout.section_count == index->layout.section_count)
         return binary;
     log_warning(log, "%s: the file is gone, and its entry in the cache is damaged", link->path);

@@ -1,9 +1,11 @@
 #include "symbolize/module_cache.h"
 
 #include "base/arena.h"
+#include "base/bytes.h"
 #include "base/compiler.h"
 #include "base/layout.h"
 #include "base/memory.h"
+#include "base/prefix.h"
 #include "base/vec.h"
 #include "locate/binaries.h"
 #include "locate/file_facts.h"
@@ -35,7 +37,7 @@ struct slot {
 
 /* What came of a name: a problem, or a module for as long as the slot has this serial. */
 struct known_name {
-    const char *key;
+    const uint8_t *key;
     size_t key_size;
     const char *problem;
     struct slot *slot;
@@ -64,7 +66,7 @@ struct module_cache {
     struct htab *names; /* NULL if there is none */
     struct arena name_arena;
     size_t name_memory;
-    VEC(char) key;
+    byte_vec key;
 };
 
 struct module_cache *module_cache_create(const struct module_options *options,
@@ -215,8 +217,8 @@ static struct module *open_main_module(struct module_cache *cache, const char *p
 static bool is_kernel(const struct layout *layout, const char *stem)
 {
     return !layout->is_relocatable &&
-           (strncmp(stem, KERNEL_NAME, strlen(KERNEL_NAME)) == 0 ||
-            layout_find_section(layout, ".init.text") || layout_find_section(layout, "__ksymtab"));
+           (starts_with(stem, KERNEL_NAME) || layout_find_section(layout, ".init.text") ||
+            layout_find_section(layout, "__ksymtab"));
 }
 
 /* It waits for the first name, as most runs have none. */
@@ -334,14 +336,9 @@ static struct known_name make_key(struct module_cache *cache, const struct modul
 {
     const char *parts[] = {name->path, name->build_id, name->kernel_release, name->local_path};
     cache->key.count = 0;
-    VEC_PUSH(&cache->key) = (char)name->kind;
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        const char *part = parts[i] ? parts[i] : "";
-        size_t size = strlen(part) + 1;
-        VEC_RESERVE(&cache->key, cache->key.count + size);
-        memcpy(cache->key.items + cache->key.count, part, size);
-        cache->key.count += size;
-    }
+    VEC_PUSH(&cache->key) = (uint8_t)name->kind;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        bytes_put_string(&cache->key, parts[i] ? parts[i] : "");
     return (struct known_name){.key = cache->key.items, .key_size = cache->key.count};
 }
 
