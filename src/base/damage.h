@@ -1,5 +1,4 @@
-/* Remembers that a file is damaged. One fault breaks many records, so only the first is reported.
- */
+/* Remembers that a file is damaged. One fault breaks many records, so it is reported once. */
 #ifndef BASE_DAMAGE_H
 #define BASE_DAMAGE_H
 

@@ -27,7 +27,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A frame of the piece in hand. */
+/* A frame of the current piece of the log. */
 struct pending_frame {
     struct log_frame frame;
     struct annotated_line line;
@@ -42,11 +42,11 @@ struct annotator {
     struct log_translator translator;
     struct batch *batch;
 
-    /* The log in hand. */
+    /* The current log. */
     uint64_t line_count;
     const char *kernel_release;
 
-    /* The piece in hand. */
+    /* The current piece. */
     VEC(struct pending_frame) frames;
     size_t answered;
     struct arena arena;
@@ -55,7 +55,7 @@ struct annotator {
 };
 
 /* A kernel warning has a frame a few lines before it names the release, so frames that have none
- * yet take it too, as long as they are still in hand. */
+ * yet take it too, as long as they have not been answered. */
 static void set_kernel_release(struct annotator *annotator, const char *release)
 {
     if (!annotator->kernel_release)

@@ -98,7 +98,8 @@ bool cache_writer_is_us(void)
     return strcmp(diag_program(), WRITER_NAME) == 0;
 }
 
-/* Linux can share the processors between sessions first, and we have one to ourselves. */
+/* With autogroup scheduling, a nice value counts only within a session. The writer has a session
+ * to itself, so that session's priority must be lowered too. */
 static void lower_session_priority(void)
 {
     int descriptor =

@@ -11,7 +11,7 @@
 enum { LOOKBACK_LIMIT = 4096 }; /* in bytes */
 
 /* One answer, and how to show it. */
-struct recast {
+struct answer_view {
     const struct llvm_options *options;
     struct module *module;
     const struct answer *answer;
@@ -24,58 +24,58 @@ static bool may_be_mangled(const char *name)
            CURRENT_DEMANGLING_STYLE == gnat_demangling;
 }
 
-static const char *shown_name(const struct recast *recast, const char *name)
+static const char *shown_name(const struct answer_view *view, const char *name)
 {
     if (!name || !*name)
         return NULL;
-    return recast->options->common.format.demangle && may_be_mangled(name)
-               ? module_demangle(recast->module, name)
+    return view->options->common.format.demangle && may_be_mangled(name)
+               ? module_demangle(view->module, name)
                : name;
 }
 
-static const char *shown_file(const struct recast *recast, const char *file)
+static const char *shown_file(const struct answer_view *view, const char *file)
 {
     if (!file || !*file)
         return NULL;
-    return format_file(&recast->options->common.format, &recast->answer->frames, file);
+    return format_file(&view->options->common.format, &view->answer->frames, file);
 }
 
-static void set_location(const struct recast *recast, struct llvm_frame *shown,
+static void set_location(const struct answer_view *view, struct llvm_frame *shown,
                          const struct frame *frame)
 {
-    shown->file = shown_file(recast, frame->file);
+    shown->file = shown_file(view, frame->file);
     shown->line = frame->line;
     shown->column = frame->column;
     shown->discriminator = frame->discriminator;
 }
 
-static const struct function_details *details_of(const struct recast *recast, size_t index)
+static const struct function_details *details_of(const struct answer_view *view, size_t index)
 {
     static const struct function_details unknown;
-    return recast->options->common.module.gives_function_details
-               ? &recast->answer->frames.details[index]
+    return view->options->common.module.gives_function_details
+               ? &view->answer->frames.details[index]
                : &unknown;
 }
 
-static void set_function(const struct recast *recast, struct llvm_frame *shown, size_t index)
+static void set_function(const struct answer_view *view, struct llvm_frame *shown, size_t index)
 {
-    const struct frames *frames = &recast->answer->frames;
-    const struct function_details *details = details_of(recast, index);
-    if (recast->options->short_names)
+    const struct frames *frames = &view->answer->frames;
+    const struct function_details *details = details_of(view, index);
+    if (view->options->short_names)
         shown->function = details->source_name;
-    else if (recast->options->common.format.functions)
-        shown->function = shown_name(recast, frames->items[index].function);
+    else if (view->options->common.format.functions)
+        shown->function = shown_name(view, frames->items[index].function);
     shown->has_start = details->has_start;
-    shown->start = recast->answer->place.section->address + details->start;
+    shown->start = view->answer->place.section->address + details->start;
 }
 
-static struct llvm_frame make_frame(const struct recast *recast, size_t index)
+static struct llvm_frame make_frame(const struct answer_view *view, size_t index)
 {
-    const struct function_details *details = details_of(recast, index);
-    struct llvm_frame shown = {.start_file = shown_file(recast, details->file),
+    const struct function_details *details = details_of(view, index);
+    struct llvm_frame shown = {.start_file = shown_file(view, details->file),
                                .start_line = details->line};
-    set_location(recast, &shown, &recast->answer->frames.items[index]);
-    set_function(recast, &shown, index);
+    set_location(view, &shown, &view->answer->frames.items[index]);
+    set_function(view, &shown, index);
     return shown;
 }
 
@@ -95,52 +95,51 @@ static void receive_earlier(void *context, size_t index, const struct answer *an
 }
 
 /* Gives the innermost frame the nearest line before it, if line 0 reaches all the way there. */
-static void skip_line_zero(struct llvm_answer *result, const struct recast *recast)
+static void skip_line_zero(struct llvm_answer *result, const struct answer_view *view)
 {
     if (!result->lookback)
         result->lookback = batch_create(FRAMES_INNERMOST);
-    const struct frames *frames = &recast->answer->frames;
-    struct place place = recast->answer->place;
+    const struct frames *frames = &view->answer->frames;
+    struct place place = view->answer->place;
     uint64_t function_start = frames->details[frames->count - 1].start;
     struct earlier earlier = {.is_line_zero = true};
     for (size_t step = 0;
          earlier.is_line_zero && place.offset > function_start && step < LOOKBACK_LIMIT; step++) {
         place.offset--;
-        batch_add(result->lookback, recast->module,
-                  location_in_section(place.section, place.offset));
+        batch_add(result->lookback, view->module, location_in_section(place.section, place.offset));
         batch_run(result->lookback, receive_earlier, &earlier);
     }
     if (earlier.frame.line != 0) {
-        set_location(recast, &result->frames.items[0], &earlier.frame);
+        set_location(view, &result->frames.items[0], &earlier.frame);
         result->frames.items[0].is_approximate = true;
     }
 }
 
-static void set_frames(struct llvm_answer *result, const struct recast *recast)
+static void set_frames(struct llvm_answer *result, const struct answer_view *view)
 {
-    const struct llvm_options *options = recast->options;
-    size_t count = recast->answer->frames.count;
+    const struct llvm_options *options = view->options;
+    size_t count = view->answer->frames.count;
     result->frames.count = 0;
     if (count == 0) {
         VEC_PUSH(&result->frames) = (struct llvm_frame){0};
         return;
     }
     for (size_t i = 0; i < (options->common.inlines ? count : 1); i++)
-        VEC_PUSH(&result->frames) = make_frame(recast, i);
+        VEC_PUSH(&result->frames) = make_frame(view, i);
     /* LLVM documents that a lone frame is named for the function that was not inlined. */
     if (!options->common.inlines && options->style != STYLE_GNU && !options->short_names)
-        set_function(recast, &result->frames.items[0], count - 1);
-    if (options->skips_line_zero && recast->answer->reason.kind == REASON_LINE_ZERO)
-        skip_line_zero(result, recast);
+        set_function(view, &result->frames.items[0], count - 1);
+    if (options->skips_line_zero && view->answer->reason.kind == REASON_LINE_ZERO)
+        skip_line_zero(result, view);
 }
 
-static struct llvm_data describe_data(const struct recast *recast)
+static struct llvm_data describe_data(const struct answer_view *view)
 {
-    const struct answer *answer = recast->answer;
+    const struct answer *answer = view->answer;
     if (!answer->place.section)
         return (struct llvm_data){0};
     struct module_symbol symbol;
-    const char *name = module_symbol_around(recast->module, answer->place, &symbol);
+    const char *name = module_symbol_around(view->module, answer->place, &symbol);
     if (!answer->variable.is_variable)
         return name ? (struct llvm_data){name, symbol.address, symbol.size, symbol.file, 0}
                     : (struct llvm_data){0};
@@ -158,14 +157,14 @@ static struct llvm_data describe_data(const struct recast *recast)
 void llvm_answer_set(struct llvm_answer *result, const struct llvm_options *options,
                      const struct llvm_request *request, const struct answer *answer)
 {
-    struct recast recast = {options, request->module, answer};
+    struct answer_view view = {options, request->module, answer};
     if (request->query.command == LLVM_CODE) {
-        set_frames(result, &recast);
+        set_frames(result, &view);
     } else if (request->query.command == LLVM_DATA) {
-        result->data = describe_data(&recast);
-        result->data.name = shown_name(&recast, result->data.name);
+        result->data = describe_data(&view);
+        result->data.name = shown_name(&view, result->data.name);
         if (answer->variable.is_variable)
-            result->data.file = shown_file(&recast, result->data.file);
+            result->data.file = shown_file(&view, result->data.file);
     }
 }
 

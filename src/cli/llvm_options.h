@@ -1,5 +1,4 @@
-/* llvm-symbolizer's command line, with $ADDR2LINE_OPTIONS and $LLVM_SYMBOLIZER_OPTS read before it.
- */
+/* llvm-symbolizer's command line, read after $ADDR2LINE_OPTIONS and $LLVM_SYMBOLIZER_OPTS. */
 #ifndef CLI_LLVM_OPTIONS_H
 #define CLI_LLVM_OPTIONS_H
 

@@ -156,7 +156,7 @@ static void answer_batch(struct llvm_session *session)
     output_flush(&session->output);
     session->requests.count = 0;
     arena_free(&session->request_arena);
-    if (module_cache_is_full(session->cache)) /* Only then can a trim free its texts. */
+    if (module_cache_is_full(session->cache)) /* Only then can a trim free our keys. */
         forget_problems(session);
     module_cache_trim(session->cache);
 }

@@ -30,8 +30,8 @@ void log_translator_init(struct log_translator *translator, const struct options
                          const struct files *files);
 void log_translator_free(struct log_translator *translator);
 
-/* `kernel_release` may be NULL. The result lasts until the arena is freed or the cache is trimmed.
- */
+/* `kernel_release` may be NULL. The result lasts until the arena is freed or the cache
+ * is trimmed. */
 struct log_request translate_frame(struct log_translator *translator, const struct log_frame *frame,
                                    const char *kernel_release, struct arena *arena);
 

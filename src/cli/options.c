@@ -85,8 +85,8 @@ static const struct option long_options[] = {
     {"search", required_argument, NULL, OPTION_SEARCH},
     {"write-index", optional_argument, NULL, OPTION_WRITE_INDEX},
 
-    /* Abbreviations that GNU or an earlier release accepts, and newer options would make ambiguous.
-     */
+    /* Abbreviations that GNU or an earlier release accepts, which newer options would otherwise
+     * make ambiguous. */
     {"a", no_argument, NULL, 'a'},
     {"b", no_argument, NULL, 's'},
     {"d", optional_argument, NULL, 'C'},

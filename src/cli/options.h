@@ -65,8 +65,8 @@ void options_begin(struct options *options);
 void options_expand_arguments(struct options *options, int *argc, char ***argv);
 void options_finish(struct options *options, char **operands, size_t operand_count);
 
-/* Returns an environment variable's name and then its words, for freeargv, or NULL if it is unset.
- */
+/* Returns an environment variable's name and then its words, or NULL if it is unset. Release the
+ * result with freeargv. */
 char **options_split_variable(const char *name);
 
 /* Exits if any of those words is left, from `first` on. */

@@ -6,8 +6,7 @@
 #include <string.h>
 
 /* What the next byte is. In the last three states the machine must take over, from so many bytes
- * back.
- */
+ * back. */
 enum state {
     OPCODE,
     IGNORED_NUMBER,

@@ -13,8 +13,7 @@
 typedef void address_visitor(void *context, uint64_t address);
 
 /* Visits the operand of everything that looks like DW_LNE_set_address with an address of `size`
- * bytes. It runs no program, so some
- * of the addresses may be chance patterns. */
+ * bytes. It runs no program, so some of the addresses may be chance patterns. */
 void line_survey_starts(struct dwarf_file *file, uint8_t size, address_visitor *visit,
                         void *context);
 

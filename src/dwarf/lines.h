@@ -1,6 +1,6 @@
 /* Line tables. A unit's program is run once, to find its sequences and to leave a mark every 64
- * bytes or so. A look-up resumes it from the nearest mark: storing every row would cost far more.
- */
+ * bytes or so. A look-up resumes it from the nearest mark: storing every row would cost far
+ * more. */
 #ifndef DWARF_LINES_H
 #define DWARF_LINES_H
 

@@ -1,5 +1,4 @@
-/* What a function or a variable is called and where it is declared, through its chain of origins.
- */
+/* The name and the declaration of a function or a variable, through its chain of origins. */
 #ifndef DWARF_NAMES_H
 #define DWARF_NAMES_H
 

@@ -113,8 +113,7 @@ static void read_list(const struct unit *unit, struct value where, struct scratc
 {
     bool is_old = unit->encoding.version < 5;
     enum dwarf_section_id id = is_old ? DEBUG_RANGES : DEBUG_RNGLISTS;
-    /* GNU's split DWARF leaves range lists in the linked file, and so did gcc's DWARF 5 at first.
-     */
+    /* GNU's split DWARF leaves range lists in the linked file, as gcc's DWARF 5 first did. */
     bool is_in_skeleton = unit->skeleton && (is_old || unit->file->sections[id]->size == 0);
     const struct unit *owner = is_in_skeleton ? unit->skeleton : unit;
     struct dwarf_file *file = owner->file;

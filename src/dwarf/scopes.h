@@ -53,8 +53,8 @@ struct scope_files {
 };
 
 /* Returns the scope with the smallest range around the address, or NULL. That scope and its
- * callers are named. Unless `files` is NULL, which it must be always or never, they have details.
- */
+ * callers are named. They also get details if `files` is given, which it must be in every call on
+ * the tree or in none. */
 const struct scope *scopes_find(struct scope_tree *tree, struct unit *unit, uint64_t address,
                                 const struct scope_files *files, struct scratch *scratch);
 

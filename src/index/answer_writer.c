@@ -54,7 +54,7 @@ struct answer_writer {
     struct table_builder functions, contexts;
     VEC(uint64_t) directory, row_sections;
 
-    /* The block in hand. */
+    /* The current block. */
     uint64_t key;
     const struct section *section;
     uint64_t ranges[BLOCK_RANGES][RANGE_COLUMN_COUNT];
@@ -194,8 +194,8 @@ static uint32_t scope_row(struct answer_writer *writer, uint32_t caller, const u
     return row;
 }
 
-/* Finds the rows of the answer's scopes, and returns the innermost. Most are the last answer's too.
- */
+/* Finds the rows of the answer's scopes, and returns the innermost. Most scopes are the same as in
+ * the last answer, and are still on the stack. */
 static const struct open_scope *enter_scopes(struct answer_writer *writer,
                                              const struct answer *answer, uint64_t *values)
 {

@@ -158,21 +158,21 @@ struct stored_file {
     uint64_t size;
 };
 
-struct stock {
+struct listing {
     VEC(struct stored_file) files;
     keyed_vec by_last_use;
     uint64_t total_size;
     struct arena arena;
 };
 
-static void add_to_stock(struct stock *stock, const char *name, const struct stat *status)
+static void add_to_listing(struct listing *listing, const char *name, const struct stat *status)
 {
     uint64_t last_use =
         (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
-    VEC_PUSH(&stock->by_last_use) = (struct keyed){last_use, stock->files.count};
-    VEC_PUSH(&stock->files) =
-        (struct stored_file){arena_copy_string(&stock->arena, name), (uint64_t)status->st_size};
-    stock->total_size += (uint64_t)status->st_size;
+    VEC_PUSH(&listing->by_last_use) = (struct keyed){last_use, listing->files.count};
+    VEC_PUSH(&listing->files) =
+        (struct stored_file){arena_copy_string(&listing->arena, name), (uint64_t)status->st_size};
+    listing->total_size += (uint64_t)status->st_size;
 }
 
 void cache_folder_tidy(const char *folder, int locks, uint64_t size_limit)
@@ -180,7 +180,7 @@ void cache_folder_tidy(const char *folder, int locks, uint64_t size_limit)
     DIR *directory = opendir(folder);
     if (!directory)
         return;
-    struct stock stock = {0};
+    struct listing listing = {0};
     for (const struct dirent *entry; (entry = readdir(directory));) {
         const char *name = entry->d_name;
         enum file_role role = role_of(name);
@@ -189,17 +189,17 @@ void cache_folder_tidy(const char *folder, int locks, uint64_t size_limit)
             unlinkat(dirfd(directory), name, 0);
         else if (role == FILE_FINISHED &&
                  fstatat(dirfd(directory), name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-            add_to_stock(&stock, name, &status);
+            add_to_listing(&listing, name, &status);
     }
-    sort_keyed(stock.by_last_use.items, stock.by_last_use.count);
-    for (size_t i = 0; i < stock.files.count && stock.total_size > size_limit; i++) {
-        const struct stored_file *file = &stock.files.items[stock.by_last_use.items[i].value];
+    sort_keyed(listing.by_last_use.items, listing.by_last_use.count);
+    for (size_t i = 0; i < listing.files.count && listing.total_size > size_limit; i++) {
+        const struct stored_file *file = &listing.files.items[listing.by_last_use.items[i].value];
         unlinkat(dirfd(directory), file->name, 0);
-        stock.total_size -= file->size;
+        listing.total_size -= file->size;
     }
-    VEC_FREE(&stock.files);
-    VEC_FREE(&stock.by_last_use);
-    arena_free(&stock.arena);
+    VEC_FREE(&listing.files);
+    VEC_FREE(&listing.by_last_use);
+    arena_free(&listing.arena);
     closedir(directory);
 }
 

@@ -51,8 +51,8 @@ bool index_verify_chunks(const struct index_file *file, uint64_t start, uint64_t
     return true;
 }
 
-/* The last string that starts in a chunk ends at the first terminator from the chunk's last byte.
- */
+/* A string can run on past its chunk, so this verifies from the chunk's last byte up to the next
+ * terminator. */
 bool index_verify_strings(const struct index_file *file, uint64_t offset)
 {
     uint64_t section_end = file->sections[INDEX_STRINGS].end;

@@ -19,7 +19,7 @@ static size_t bucket_of(uint32_t hash, uint64_t bucket_count)
     return (size_t)(hash * bucket_count >> 32);
 }
 
-/* It spares most visits to the other names of a bucket. */
+/* A few more bits of the hash, so that a search can pass over most other names in a bucket. */
 static uint32_t tag_of(uint32_t hash)
 {
     return hash % (1 << TAG_BITS);

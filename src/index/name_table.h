@@ -13,8 +13,7 @@
 
 uint32_t name_table_hash(const char *name, size_t length);
 
-/* Each entry has a hash for its key and a number for its value. Those of one hash keep their order.
- */
+/* An entry's key is a hash, and its value a number. Entries with one hash keep their order. */
 void name_table_write(byte_vec *output, const keyed_vec *entries);
 
 struct name_table {

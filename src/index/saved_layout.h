@@ -18,8 +18,8 @@ struct saved_layout {
 
 void saved_layout_write(const struct saved_layout *saved, struct index_writer *writer);
 
-/* The result points into the file and the arena. Returns false on damage, and does not report it.
- */
+/* The result points into the file and the arena. Returns false on damage, which the caller
+ * reports. */
 bool saved_layout_read(struct saved_layout *saved, const struct index_file *file,
                        struct arena *arena);
 

@@ -1,5 +1,4 @@
-/* Collects the sections of an index in memory, and saves them. The same calls give the same bytes.
- */
+/* Collects the sections of an index in memory, and saves them. The output is reproducible. */
 #ifndef INDEX_WRITER_H
 #define INDEX_WRITER_H
 

@@ -38,12 +38,12 @@ struct binary_finder {
 };
 
 /* One search, and what it has met that could explain a failure. */
-struct hunt {
+struct binary_search {
     struct binary_finder *finder;
     struct wanted_binary wanted;
-    struct file_search search;
+    struct file_search files;
     const char *other_build, *unreadable;
-    struct tree_choice tie;
+    struct tree_choice ambiguous;
 };
 
 struct binary_finder *binary_finder_create(struct search_options options)
@@ -72,34 +72,34 @@ void binary_finder_forget_contents(struct binary_finder *finder)
 
 static const char *check_build(void *context, struct object *candidate)
 {
-    struct hunt *hunt = context;
-    struct arena *arena = &hunt->search.arena;
+    struct binary_search *search = context;
+    struct arena *arena = &search->files.arena;
     const char *id =
         build_id_text(candidate->layout.build_id, candidate->layout.build_id_size, arena);
-    if (!hunt->wanted.build_id || (id && strcmp(id, hunt->wanted.build_id) == 0))
+    if (!search->wanted.build_id || (id && strcmp(id, search->wanted.build_id) == 0))
         return NULL;
-    if (!hunt->other_build)
-        hunt->other_build = arena_copy_string(arena, candidate->path);
+    if (!search->other_build)
+        search->other_build = arena_copy_string(arena, candidate->path);
     return "its build ID does not match";
 }
 
-static bool is_over(const struct hunt *hunt)
+static bool is_over(const struct binary_search *search)
 {
-    return hunt->search.found || hunt->tie.rival;
+    return search->files.found || search->ambiguous.tied;
 }
 
-static void try_path(struct hunt *hunt, const char *path)
+static void try_path(struct binary_search *search, const char *path)
 {
-    if (!path || is_over(hunt))
+    if (!path || is_over(search))
         return;
-    file_search_try(&hunt->search, path, NULL, NULL);
-    if (!hunt->search.found && !hunt->unreadable && access(path, F_OK) == 0)
-        hunt->unreadable = path;
+    file_search_try(&search->files, path, NULL, NULL);
+    if (!search->files.found && !search->unreadable && access(path, F_OK) == 0)
+        search->unreadable = path;
 }
 
-static struct tree_choice choose_in(const struct hunt *hunt, struct file_tree *tree)
+static struct tree_choice choose_in(const struct binary_search *search, struct file_tree *tree)
 {
-    const struct wanted_binary *wanted = &hunt->wanted;
+    const struct wanted_binary *wanted = &search->wanted;
     if (wanted->build_id)
         return tree_choose_by_id(tree, wanted->build_id, wanted->path);
     if (wanted->kind == BINARY_FILE)
@@ -107,44 +107,45 @@ static struct tree_choice choose_in(const struct hunt *hunt, struct file_tree *t
     return tree_choose_by_release(tree, wanted->path, wanted->release);
 }
 
-/* A debug file tells the build, and the binary of that build may yet be at its own path. */
-static void try_binary_of(struct hunt *hunt, const struct file_facts *facts)
+/* The tree had only a debug file. Its build ID can confirm a binary at the wanted path, which is
+ * better, as it has the code. */
+static void try_binary_of(struct binary_search *search, const struct file_facts *facts)
 {
-    if (file_facts_stand_alone(facts) || !facts->build_id || hunt->wanted.kind != BINARY_FILE)
+    if (file_facts_stand_alone(facts) || !facts->build_id || search->wanted.kind != BINARY_FILE)
         return;
-    hunt->wanted.build_id = facts->build_id;
-    try_path(hunt, hunt->wanted.path);
+    search->wanted.build_id = facts->build_id;
+    try_path(search, search->wanted.path);
 }
 
-static void try_tree(struct hunt *hunt, struct file_tree *tree)
+static void try_tree(struct binary_search *search, struct file_tree *tree)
 {
-    if (!tree || is_over(hunt))
+    if (!tree || is_over(search))
         return;
-    struct tree_choice choice = choose_in(hunt, tree);
-    if (choice.rival) {
-        hunt->tie = choice;
+    struct tree_choice choice = choose_in(search, tree);
+    if (choice.tied) {
+        search->ambiguous = choice;
     } else if (choice.file) {
-        try_binary_of(hunt, choice.file->facts);
-        try_path(hunt, choice.file->path);
-    } else if (choice.rejected && !hunt->other_build) {
-        hunt->other_build = choice.rejected->path;
+        try_binary_of(search, choice.file->facts);
+        try_path(search, choice.file->path);
+    } else if (choice.rejected && !search->other_build) {
+        search->other_build = choice.rejected->path;
     }
 }
 
 /* Without a build ID to check, the user's directories are trusted over this machine's own files:
  * the same path here may well hold another build. */
-static void find_file(struct hunt *hunt)
+static void find_file(struct binary_search *search)
 {
-    const struct wanted_binary *wanted = &hunt->wanted;
-    try_path(hunt, wanted->local_path);
+    const struct wanted_binary *wanted = &search->wanted;
+    try_path(search, wanted->local_path);
     if (wanted->build_id)
-        try_path(hunt, wanted->path);
-    try_tree(hunt, hunt->finder->options.tree);
+        try_path(search, wanted->path);
+    try_tree(search, search->finder->options.tree);
     if (!wanted->local_path)
-        try_path(hunt, wanted->path);
+        try_path(search, wanted->path);
 }
 
-static void try_kernel_below(struct hunt *hunt, const char *root)
+static void try_kernel_below(struct binary_search *search, const char *root)
 {
     static const struct {
         const char *before, *after;
@@ -156,8 +157,8 @@ static void try_kernel_below(struct hunt *hunt, const char *root)
         {"lib/modules/", "/build/vmlinux"},
     };
     for (size_t i = 0; i < COUNT_OF(places); i++)
-        try_path(hunt, arena_printf(&hunt->search.arena, "%s/%s%s%s", root, places[i].before,
-                                    hunt->wanted.release, places[i].after));
+        try_path(search, arena_printf(&search->files.arena, "%s/%s%s%s", root, places[i].before,
+                                      search->wanted.release, places[i].after));
 }
 
 /* Only a directory that exists gets a tree, so no log can make many of them. */
@@ -179,82 +180,83 @@ static struct file_tree *tree_of_modules(struct binary_finder *finder, const cha
     return tree;
 }
 
-static void try_modules_in(struct hunt *hunt, const char *directory)
+static void try_modules_in(struct binary_search *search, const char *directory)
 {
-    if (!is_over(hunt))
-        try_tree(hunt, tree_of_modules(hunt->finder, directory));
+    if (!is_over(search))
+        try_tree(search, tree_of_modules(search->finder, directory));
 }
 
-static void try_modules_below(struct hunt *hunt, const char *root)
+static void try_modules_below(struct binary_search *search, const char *root)
 {
-    try_modules_in(hunt,
-                   arena_join_path(&hunt->search.arena, root, "lib/modules", hunt->wanted.release));
+    try_modules_in(
+        search, arena_join_path(&search->files.arena, root, "lib/modules", search->wanted.release));
 }
 
 /* The kernel may be ROOT/boot/vmlinux-R, ROOT/lib/modules/R/vmlinux, or in its build tree. */
-static void try_modules_beside_kernel(struct hunt *hunt)
+static void try_modules_beside_kernel(struct binary_search *search)
 {
-    struct file_search *search = &hunt->search;
-    const char *directory = file_search_real_directory(search, hunt->wanted.kernel_path);
-    const char *parent = file_search_directory(search, directory);
+    struct file_search *files = &search->files;
+    const char *directory = file_search_real_directory(files, search->wanted.kernel_path);
+    const char *parent = file_search_directory(files, directory);
     if (strcmp(lbasename(parent), "modules") == 0 ||
-        access(arena_join_path(&search->arena, directory, "modules.order", NULL), F_OK) == 0)
-        try_modules_in(hunt, directory);
-    else if (hunt->wanted.release)
-        try_modules_below(hunt, parent);
+        access(arena_join_path(&files->arena, directory, "modules.order", NULL), F_OK) == 0)
+        try_modules_in(search, directory);
+    else if (search->wanted.release)
+        try_modules_below(search, parent);
 }
 
-static void try_kernel_roots(struct hunt *hunt, void (*try_below)(struct hunt *, const char *))
+static void try_kernel_roots(struct binary_search *search,
+                             void (*try_below)(struct binary_search *, const char *))
 {
-    const struct search_options *options = &hunt->finder->options;
-    if (!hunt->wanted.release)
+    const struct search_options *options = &search->finder->options;
+    if (!search->wanted.release)
         return;
     for (size_t i = 0; i < options->directory_count; i++) {
         const char *directory = options->directories[i];
-        try_below(hunt, directory);
-        try_below(hunt, arena_printf(&hunt->search.arena, "%s" STANDARD_DEBUG_ROOT, directory));
+        try_below(search, directory);
+        try_below(search, arena_printf(&search->files.arena, "%s" STANDARD_DEBUG_ROOT, directory));
     }
     for (size_t i = 0; i < COUNT_OF(kernel_roots); i++)
-        try_below(hunt, kernel_roots[i]);
+        try_below(search, kernel_roots[i]);
 }
 
-static void find_part_of_kernel(struct hunt *hunt)
+static void find_part_of_kernel(struct binary_search *search)
 {
-    bool is_module = hunt->wanted.kind == BINARY_KERNEL_MODULE;
-    try_tree(hunt, hunt->finder->options.tree);
-    if (is_module && hunt->wanted.kernel_path)
-        try_modules_beside_kernel(hunt);
-    try_kernel_roots(hunt, is_module ? try_modules_below : try_kernel_below);
+    bool is_module = search->wanted.kind == BINARY_KERNEL_MODULE;
+    try_tree(search, search->finder->options.tree);
+    if (is_module && search->wanted.kernel_path)
+        try_modules_beside_kernel(search);
+    try_kernel_roots(search, is_module ? try_modules_below : try_kernel_below);
 }
 
 /* Some distributions link to the binary as well as to its debug file. */
-static void try_id_below(struct hunt *hunt, const char *root)
+static void try_id_below(struct binary_search *search, const char *root)
 {
-    file_search_try_id(&hunt->search, root, hunt->wanted.build_id, INDEX_SUFFIX);
-    file_search_try_id(&hunt->search, root, hunt->wanted.build_id, "");
-    file_search_try_id(&hunt->search, root, hunt->wanted.build_id, ".debug");
+    file_search_try_id(&search->files, root, search->wanted.build_id, INDEX_SUFFIX);
+    file_search_try_id(&search->files, root, search->wanted.build_id, "");
+    file_search_try_id(&search->files, root, search->wanted.build_id, ".debug");
 }
 
-static void find_by_id(struct hunt *hunt)
+static void find_by_id(struct binary_search *search)
 {
-    const struct search_options *options = &hunt->finder->options;
+    const struct search_options *options = &search->finder->options;
     for (size_t i = 0; i < options->directory_count; i++)
-        try_id_below(hunt, options->directories[i]);
+        try_id_below(search, options->directories[i]);
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
-        try_id_below(hunt, system_roots[i]);
+        try_id_below(search, system_roots[i]);
 
-    const char *text = hunt->wanted.build_id;
+    const char *text = search->wanted.build_id;
     uint8_t id[BUILD_ID_SIZE_LIMIT];
     size_t size = strlen(text) / 2;
     for (size_t i = 0; i < size; i++)
         id[i] = (uint8_t)strtoul((char[]){text[2 * i], text[2 * i + 1], '\0'}, NULL, 16);
-    debuginfod_try(&hunt->search, id, size);
+    debuginfod_try(&search->files, id, size);
 }
 
-static const char *describe_wanted(struct hunt *hunt)
+static const char *describe_wanted(struct binary_search *search)
 {
-    const struct wanted_binary *wanted = &hunt->wanted;
-    struct arena *arena = &hunt->search.arena;
+    const struct wanted_binary *wanted = &search->wanted;
+    struct arena *arena = &search->files.arena;
     if (wanted->kind == BINARY_KERNEL)
         return wanted->release ? arena_printf(arena, "kernel %s", wanted->release) : "the kernel";
     if (!wanted->path)
@@ -265,19 +267,19 @@ static const char *describe_wanted(struct hunt *hunt)
     return wanted->path;
 }
 
-static void explain_failure(struct hunt *hunt, struct error *error)
+static void explain_failure(struct binary_search *search, struct error *error)
 {
-    const char *advice = hunt->finder->options.tree ? " under --search" : "; give --search";
-    if (hunt->tie.rival)
+    const char *advice = search->finder->options.tree ? " under --search" : "; give --search";
+    if (search->ambiguous.tied)
         error_set(error, ERROR_BAD_FILE, "ambiguous: %s and %s are different builds",
-                  hunt->tie.file->path, hunt->tie.rival->path);
-    else if (hunt->other_build)
-        error_set(error, ERROR_BAD_FILE, "%s is another build: wrong %s", hunt->other_build,
-                  hunt->wanted.build_id ? "build ID" : "kernel release");
-    else if (hunt->unreadable)
-        error_set(error, ERROR_BAD_FILE, "%s is not a readable binary", hunt->unreadable);
+                  search->ambiguous.file->path, search->ambiguous.tied->path);
+    else if (search->other_build)
+        error_set(error, ERROR_BAD_FILE, "%s is another build: wrong %s", search->other_build,
+                  search->wanted.build_id ? "build ID" : "kernel release");
+    else if (search->unreadable)
+        error_set(error, ERROR_BAD_FILE, "%s is not a readable binary", search->unreadable);
     else
-        error_set(error, ERROR_NO_FILE, "no file for %s%s", describe_wanted(hunt), advice);
+        error_set(error, ERROR_NO_FILE, "no file for %s%s", describe_wanted(search), advice);
 }
 
 static bool is_build_id(const char *text)
@@ -303,18 +305,19 @@ struct object *binary_finder_find(struct binary_finder *finder, const struct wan
         error_set(error, ERROR_NO_FILE, "no file is named; give -e");
         return NULL;
     }
-    struct hunt hunt = {.finder = finder, .wanted = *wanted, .other_build = wanted->other_build};
+    struct binary_search search = {
+        .finder = finder, .wanted = *wanted, .other_build = wanted->other_build};
     if (wanted->release && !is_release(wanted->release))
-        hunt.wanted.release = NULL;
-    hunt.search = file_search_begin(&finder->options, "binary", check_build, &hunt);
+        search.wanted.release = NULL;
+    search.files = file_search_begin(&finder->options, "binary", check_build, &search);
 
     if (wanted->kind == BINARY_FILE)
-        find_file(&hunt);
+        find_file(&search);
     else
-        find_part_of_kernel(&hunt);
-    if (wanted->build_id && !is_over(&hunt))
-        find_by_id(&hunt);
-    if (!hunt.search.found)
-        explain_failure(&hunt, error);
-    return file_search_end(&hunt.search);
+        find_part_of_kernel(&search);
+    if (wanted->build_id && !is_over(&search))
+        find_by_id(&search);
+    if (!search.files.found)
+        explain_failure(&search, error);
+    return file_search_end(&search.files);
 }

@@ -12,8 +12,7 @@
 
 /* Returns the name that all copies of a binary share: the base name without suffixes for
  * compression, debug files or indexes, a kernel's without its release, and a kernel module's with
- * `_` for
- * `-`. So it is "snd_pcm.ko" for "sound/snd-pcm.ko.debug.xz". */
+ * underscores for hyphens. So it is "snd_pcm.ko" for "sound/snd-pcm.ko.debug.xz". */
 const char *file_name_stem(const char *path, struct arena *arena);
 
 /* True for the likes of "ext4.ko.xz", "vmlinux.gz" and "ls.debug.zst", but not for any archive. */

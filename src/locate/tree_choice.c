@@ -53,7 +53,7 @@ struct tree_choice tree_choose_by_id(struct file_tree *tree, const char *build_i
 /* Says how well a file's path fits. 0 rules the file out. */
 typedef size_t path_score(const char *path, const void *wanted);
 
-/* Opens a file only if it could be the best so far, or rival it. */
+/* Opens a file only if it could be the best so far, or tie with it. */
 static struct tree_choice choose_build(struct file_tree *tree, struct tree_files files,
                                        path_score *score_of, const void *wanted)
 {
@@ -70,8 +70,8 @@ static struct tree_choice choose_build(struct file_tree *tree, struct tree_files
             choice = (struct tree_choice){.file = file};
         else if (file_facts_same_build(choice.file->facts, file->facts))
             keep_better_copy(&choice, file);
-        else if (!choice.rival)
-            choice.rival = file;
+        else if (!choice.tied)
+            choice.tied = file;
         best = score;
     }
     return choice;
@@ -83,7 +83,7 @@ static struct tree_choice choose(struct file_tree *tree, const char *name, path_
 {
     struct tree_files files = file_tree_named(tree, name);
     struct tree_choice choice = choose_build(tree, files, score_of, wanted);
-    if (!choice.file || choice.rival)
+    if (!choice.file || choice.tied)
         return choice;
     const struct file_facts *build = choice.file->facts;
     for (size_t i = 0; i < files.count; i++) {

@@ -120,8 +120,7 @@ static void take_rights(struct mapping *mapping, const struct segment *segment)
     mapping->is_writable = segment->is_writable;
 }
 
-/* NT_FILE has a count, the unit of its offsets, three words for each mapping, and then the names.
- */
+/* NT_FILE has a count, the unit of its offsets, three words for each mapping, then the names. */
 static void add_files(const struct core *core, struct mappings *mappings,
                       struct mapping_names *names)
 {

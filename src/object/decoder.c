@@ -122,8 +122,7 @@ static void start_stream(struct decoder *decoder)
     }
 }
 
-/* Zeros may pad a stream, and no stream starts with one. gzip also ignores whatever else follows.
- */
+/* Zeros may pad a stream, and none starts with one. gzip also ignores whatever else follows. */
 static bool find_next_stream(struct decoder *decoder)
 {
     struct compressed input = decoder->input;

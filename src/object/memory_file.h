@@ -1,5 +1,4 @@
-/* A file that holds a process's memory: a core, or /proc/PID/mem. Only what is asked for is read.
- */
+/* A file that holds a process's memory: a core, or /proc/PID/mem. It is read on demand. */
 #ifndef OBJECT_MEMORY_FILE_H
 #define OBJECT_MEMORY_FILE_H
 

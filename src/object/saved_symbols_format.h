@@ -1,5 +1,4 @@
-/* What the reader and the writer of INDEX_SYMBOLS share. No number here ever changes its meaning.
- */
+/* What the reader and the writer of INDEX_SYMBOLS share. No number here may change meaning. */
 #ifndef OBJECT_SAVED_SYMBOLS_FORMAT_H
 #define OBJECT_SAVED_SYMBOLS_FORMAT_H
 

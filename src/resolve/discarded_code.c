@@ -10,7 +10,8 @@
 /* Addends are offsets in one input section, so they are small. */
 enum { LIKELY_ADDEND_LIMIT = 1 << 20 };
 
-/* Among the addends, a range may start this far before its section, unless it starts very low. */
+/* Below that limit, where a range could be discarded code, it may start only EARLY_START bytes
+ * before its section. Below LEAST_EARLY_START it may not start early at all. */
 enum { EARLY_START = 16, LEAST_EARLY_START = 256 };
 
 uint64_t discarded_code_zone(const struct object *object)
@@ -60,16 +61,17 @@ bool range_may_be_live(const struct object *object, struct symbols *symbols, uin
     const struct section *section = section_of(object, low, high);
     if (!section || section->is_code || section->is_writable || section->is_overlay)
         return section != NULL;
-    /* A position-independent file starts with its tables, just where the leftovers are. */
-    bool expects_leftovers = object->is_position_independent || low < discarded_code_zone(object);
-    if (!expects_leftovers && low >= LIKELY_ADDEND_LIMIT)
+    /* A position-independent file starts with its tables, at the low addresses that discarded code
+     * is given. */
+    bool expects_discarded = object->is_position_independent || low < discarded_code_zone(object);
+    if (!expects_discarded && low >= LIKELY_ADDEND_LIMIT)
         return true;
 
     uint64_t offset = low - object_dwarf_address(object, section);
     const struct symbol *symbol = symbols_find(symbols, section, offset);
     if (!symbol)
-        return !expects_leftovers && !range_starts_at_zero(low) && !symbols_are_complete(symbols);
-    return !expects_leftovers || symbol->kind == SYMBOL_FUNCTION || symbol->value == offset;
+        return !expects_discarded && !range_starts_at_zero(low) && !symbols_are_complete(symbols);
+    return !expects_discarded || symbol->kind == SYMBOL_FUNCTION || symbol->value == offset;
 }
 
 bool symbol_has_mangled_name(const struct symbol *symbol, const char *name)
@@ -132,7 +134,8 @@ static enum verdict judge_in(const struct section *section, uint64_t start, stru
             return VERDICT_LIVE;
         is_taken |= symbol->kind == SYMBOL_DATA || (name && symbol->kind == SYMBOL_FUNCTION);
     }
-    /* A symbol and its DWARF may disagree on the extent, but no leftover lands on its own name. */
+    /* A symbol and its DWARF may disagree on the extent, but discarded code would not lie under a
+     * symbol of its own name. */
     if (name && !range_starts_at_zero(low) &&
         (is_under_own_symbol(symbols, section, offset, name) ||
          is_under_own_symbol(symbols, section, high - 1 - start, name)))

@@ -20,7 +20,8 @@ enum verdict { VERDICT_DEAD, VERDICT_UNKNOWN, VERDICT_LIVE };
 /* True if, by the section headers alone, the range could be code. Any section can hold some. */
 bool range_is_in_code(const struct object *object, uint64_t low, uint64_t high);
 
-/* As range_is_in_code, but where leftovers land among constants, the symbols must show code. */
+/* As range_is_in_code, but where discarded code can land among constants, the symbols must show
+ * code. */
 bool range_may_be_live(const struct object *object, struct symbols *symbols, uint64_t low,
                        uint64_t high);
 

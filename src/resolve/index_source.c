@@ -66,8 +66,7 @@ static void decode_some(void *context, size_t task, size_t worker)
     }
 }
 
-/* In order of address, neighbours share a block and its functions, and the file is read in order.
- */
+/* Decodes in order of address, so that neighbours share a block and the file is read in order. */
 static void look_ahead(struct source *base, const struct place *places, size_t count,
                        struct scratch_pool *scratch)
 {

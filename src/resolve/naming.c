@@ -83,8 +83,7 @@ static const char *innermost_file(const struct unit_answer *answer, struct symbo
     return symbol ? symbol->file : NULL;
 }
 
-/* The outermost frame starts at its symbol, which also knows the start of a function's cold part.
- */
+/* The outermost frame starts at its symbol, as a function's cold part has one of its own. */
 static struct function_details details_of(const struct unit_cache *cache, const struct scope *scope,
                                           struct place place)
 {
@@ -137,8 +136,7 @@ void naming_make_frames(const struct unit_cache *cache, const struct unit_answer
     struct arena *arena = arena_pool_get(&cache->info->arenas, MAIN_WORKER);
     for (const struct scope *call = answer->scope; call && scope_caller(call);
          call = scope_caller(call)) {
-        /* Naming a caller can load the symbols, so it waits until the frame is known to be wanted.
-         */
+        /* Naming a caller can load the symbols, so it waits until the frame is wanted. */
         struct frame caller = {
             .file = call->has_call_file ? paths_get(paths, call->call_file, arena) : NULL,
             .line = call->call_line,

@@ -174,8 +174,8 @@ static unsigned weigh_functions(const struct pieces *functions, const struct pie
     return weight;
 }
 
-/* True if the piece is a sequence that fills the section, or is in a unit that seems to have one.
- */
+/* True if the section is filled exactly by the piece's sequence. For a function, that is the
+ * sequence of its unit at its address. */
 static bool has_filling_sequence(const struct piece *piece, const struct section *section)
 {
     const struct live_lines *lines = piece->tables->lines;
@@ -236,7 +236,8 @@ static unsigned choose_section(struct overlays *overlays, struct piece *piece, s
     return best;
 }
 
-/* Among leftovers, a sequence is live if its unit says so, or a live function opens it. */
+/* A sequence that the linker may have discarded is live if its unit's tables accept it, or if it
+ * starts and ends with live functions of its unit. */
 static bool is_discarded(const struct piece *piece, unsigned weight)
 {
     const struct unit_tables *tables = piece->tables;
@@ -245,7 +246,7 @@ static bool is_discarded(const struct piece *piece, unsigned weight)
         return false;
     return range_starts_at_zero(piece->low) ||
            (span_map_find(&tables->lines->by_address, piece->low) == SPAN_NONE &&
-            span_map_find(&tables->cleared, piece->low) == SPAN_NONE);
+            span_map_find(&tables->confirmed, piece->low) == SPAN_NONE);
 }
 
 /* The pieces with the best evidence choose first. */

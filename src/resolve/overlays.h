@@ -28,8 +28,8 @@ void overlays_close(struct overlays *overlays);
  * shortened to that of the choice. */
 struct unit_choice overlays_choose(struct overlays *overlays, struct place place, uint64_t *reach);
 
-/* Appends each row in an overlay: its linear address as the key, its section's index as the value.
- */
+/* Appends each row in an overlay, as a key (its linear address) and a value (its section's
+ * index). */
 void overlays_list_rows(const struct overlays *overlays, keyed_vec *rows);
 
 #endif

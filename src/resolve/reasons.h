@@ -6,8 +6,7 @@
 #include "object/symbols.h"
 #include "resolve/debug_info.h"
 
-/* Returns why no address can have a line from our reader, or REASON_NONE if the binary has DWARF.
- */
+/* Returns why no address can have a line from our reader, or REASON_NONE if there is DWARF. */
 struct reason reason_for_file(const struct debug_info *info, struct symbols *symbols);
 
 /* Returns the likeliest reason, given any that the answer's source set. */

@@ -19,7 +19,7 @@ struct resolver {
     struct data_symbols data_symbols;
     struct source *index;         /* With a saved index, this is the only source. */
     struct source *dwarf;         /* NULL without DWARF; it exists even if it is not in the list */
-    VEC(struct source *) sources; /* It owns all but that one. */
+    VEC(struct source *) sources; /* Owned, except for `dwarf`. */
 };
 
 static void list_sources(struct resolver *resolver, const struct resolver_options *options)

@@ -1,5 +1,4 @@
-/* Looks up many addresses at once: groups them by unit, and spreads the units over the processors.
- */
+/* Looks up many addresses at once, grouped by unit, with the units spread over the processors. */
 #ifndef RESOLVE_UNIT_BATCH_H
 #define RESOLVE_UNIT_BATCH_H
 

@@ -189,7 +189,7 @@ static void add_line_tables(struct unit_index *index, struct scratch_pool *scrat
         const struct unit_tables *tables = unit.tables;
         if (!unit.shares_earlier_lines)
             add_map(index, unit.entry, &tables->lines->by_address);
-        add_map(index, unit.entry, &tables->cleared);
+        add_map(index, unit.entry, &tables->confirmed);
         if (tables->at_zero)
             add_claim(index, unit.entry, tables->at_zero->low, tables->at_zero->high);
         if (index->entries.items[unit.entry].declares_no_ranges)

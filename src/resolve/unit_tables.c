@@ -94,12 +94,13 @@ static bool function_is_live(const struct table_reader *reader, struct function_
         return verdict == VERDICT_LIVE;
     return is_beyond_doubt(reader, range) ||
            span_map_find(&lines->by_address, range.low) != SPAN_NONE ||
-           span_map_find(&reader->tables->cleared, range.low) != SPAN_NONE ||
+           span_map_find(&reader->tables->confirmed, range.low) != SPAN_NONE ||
            (lines->count_at_zero > 0 && range.high <= lines->room_at_zero);
 }
 
 /* True for an inlined call that has an end outside all functions. No symbol can vouch for it. */
-static bool is_live_stray(const struct table_reader *reader, struct function_range range)
+static bool is_live_outside_functions(const struct table_reader *reader,
+                                      struct function_range range)
 {
     const struct span_map *functions = &reader->tables->outer.by_address;
     return is_beyond_doubt(reader, range) &&
@@ -120,7 +121,7 @@ static void keep_live(const struct table_reader *reader, struct function_list *l
 {
     size_t live = 0;
     for (size_t i = 0; i < list->count; i++)
-        if (depth == SCAN_INLINED ? is_live_stray(reader, list->items[i])
+        if (depth == SCAN_INLINED ? is_live_outside_functions(reader, list->items[i])
                                   : function_is_live(reader, list->items[i]))
             list->items[live++] = list->items[i];
     list->count = live;
@@ -191,8 +192,8 @@ static const struct sequence *choose_sequence_at_zero(const struct table_reader 
 }
 
 /* Maps the start of each function that the symbols show to be discarded. The last byte of each that
- * they confirm, and that has no trusted sequence, goes to `orphans`, in order. */
-static struct span_map judge_functions(const struct table_reader *reader, keyed_vec *orphans)
+ * they confirm, and that has no trusted sequence, goes to `without_lines`, in order. */
+static struct span_map judge_functions(const struct table_reader *reader, keyed_vec *without_lines)
 {
     struct span_builder *spans = &reader->scratch->spans;
     struct function_list list = scan_functions(reader, SCAN_ALL);
@@ -205,15 +206,15 @@ static struct span_map judge_functions(const struct table_reader *reader, keyed_
             span_builder_add(spans, range.low, range.low + 1, 0, 0);
         else if (verdict == VERDICT_LIVE &&
                  span_map_find(&reader->tables->lines->by_address, range.high - 1) == SPAN_NONE)
-            VEC_PUSH(orphans) = (struct keyed){.key = range.high - 1};
+            VEC_PUSH(without_lines) = (struct keyed){.key = range.high - 1};
     }
-    sort_keyed(orphans->items, orphans->count);
+    sort_keyed(without_lines->items, without_lines->count);
     return span_builder_finish(spans, arena_of(reader));
 }
 
 /* A doubtful sequence is discarded if it opens with a discarded function, and no live function
  * needs it. Returns the map of the others. */
-static struct span_map clear_doubtful_sequences(const struct table_reader *reader)
+static struct span_map confirm_doubtful_sequences(const struct table_reader *reader)
 {
     const struct unit *unit = reader->tables->unit;
     const struct live_lines *lines = reader->tables->lines;
@@ -221,19 +222,20 @@ static struct span_map clear_doubtful_sequences(const struct table_reader *reade
                       lines->doubtful_count * sizeof(uint32_t)))
         return (struct span_map){0};
 
-    keyed_vec orphans = {0};
-    struct span_map dead_starts = judge_functions(reader, &orphans);
+    keyed_vec without_lines = {0};
+    struct span_map dead_starts = judge_functions(reader, &without_lines);
     for (size_t i = 0; i < lines->doubtful_count; i++) {
         uint32_t index = lines->doubtful[i];
         struct sequence sequence = lines->table.sequences[index];
-        size_t next = search_keyed(orphans.items, orphans.count, sequence.low);
-        bool is_needed = next < orphans.count && orphans.items[next].key < sequence.high;
+        size_t next = search_keyed(without_lines.items, without_lines.count, sequence.low);
+        bool is_needed =
+            next < without_lines.count && without_lines.items[next].key < sequence.high;
         bool opens_dead = span_map_find(&dead_starts, sequence.low) != SPAN_NONE;
         if (is_needed || !opens_dead)
             span_builder_add(&reader->scratch->spans, sequence.low, sequence.high,
                              (uint64_t)opens_dead << 32 | index, index);
     }
-    VEC_FREE(&orphans);
+    VEC_FREE(&without_lines);
     return span_builder_finish(&reader->scratch->spans, arena_of(reader));
 }
 
@@ -251,7 +253,7 @@ void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache
     tables->lines = live_lines_get(cache->line_cache, unit, scratch);
     struct table_reader reader = {tables, cache, scratch};
     if (tables->lines->doubtful_count > 0)
-        tables->cleared = clear_doubtful_sequences(&reader);
+        tables->confirmed = confirm_doubtful_sequences(&reader);
     tables->at_zero = choose_sequence_at_zero(&reader);
 }
 
@@ -310,8 +312,8 @@ static const struct sequence *sequence_at(const struct unit_tables *tables, uint
     if (at_zero && address >= at_zero->low && address < at_zero->high)
         return at_zero;
     uint32_t index = span_map_find(&tables->lines->by_address, address);
-    if (index == SPAN_NONE && tables->cleared.count > 0)
-        index = span_map_find(&tables->cleared, address);
+    if (index == SPAN_NONE && tables->confirmed.count > 0)
+        index = span_map_find(&tables->confirmed, address);
     return index == SPAN_NONE ? NULL : &tables->lines->table.sequences[index];
 }
 
@@ -414,7 +416,7 @@ struct unit_choice unit_tables_choose(struct unit_tables *tables, const struct u
         reach_stop_at(reach, address, tables->at_zero->high);
     }
     /* A map that is not loaded yet is empty, and had no part in the choice. */
-    const struct span_map *maps[] = {&tables->lines->by_address, &tables->cleared,
+    const struct span_map *maps[] = {&tables->lines->by_address, &tables->confirmed,
                                      &tables->outer.by_address, &tables->all.by_address,
                                      &tables->inlined.by_address};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
@@ -441,7 +443,7 @@ void unit_tables_list_rows(const struct unit_tables *tables, bool is_listed, key
         list_rows(tables, tables->at_zero, addresses);
     for (size_t i = lines->count_at_zero; !is_listed && i < lines->table.sequence_count; i++)
         list_rows(tables, &lines->table.sequences[i], addresses);
-    for (size_t i = 0; is_listed && tables->cleared.count > 0 && i < lines->doubtful_count; i++)
+    for (size_t i = 0; is_listed && tables->confirmed.count > 0 && i < lines->doubtful_count; i++)
         list_rows(tables, &lines->table.sequences[lines->doubtful[i]], addresses);
 }
 

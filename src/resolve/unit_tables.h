@@ -52,7 +52,7 @@ struct unit_tables {
 
     const struct live_lines *lines; /* NULL until it is loaded */
     const struct sequence *at_zero; /* the live one of those that start at zero, or NULL */
-    struct span_map cleared;        /* the doubtful sequences that its functions show to be live */
+    struct span_map confirmed;      /* the doubtful sequences that its functions show to be live */
 
     struct function_index outer, all, inlined;
 };
@@ -85,7 +85,7 @@ struct unit_tables *unit_cache_get(struct unit_cache *cache, uint64_t offset);
 struct unit *unit_tables_body(struct unit_tables *tables, const struct unit_cache *cache,
                               struct scratch *scratch);
 
-/* Sets `lines`, `at_zero` and `cleared`. */
+/* Sets `lines`, `at_zero` and `confirmed`. */
 void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache,
                       struct scratch *scratch);
 

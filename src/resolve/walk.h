@@ -11,8 +11,8 @@
 #include <stdbool.h>
 
 /* The answer holds from its place up to the next one visited in that section, or the section's end.
- * Its strings last as long as the resolver. `is_row` says that resolver_visit_rows has the place.
- */
+ * Its strings last as long as the resolver. `is_row` is true if resolver_visit_rows would visit
+ * the place. */
 typedef void range_visitor(void *context, const struct answer *answer, bool is_row);
 
 struct walk {

@@ -71,7 +71,8 @@ static struct address_space *finish_space(struct address_space *space, bool is_r
     return space;
 }
 
-/* Device numbers are alike on many machines, but hardly the inode of a path as well. */
+/* True if the maps seem to be from this machine: a mapped file is here, with the same device and
+ * inode. The device alone would match on many machines. */
 static bool has_local_file(const struct mappings *mappings)
 {
     for (size_t i = 0, tried = 0; i < mappings->all.count && tried < LOCAL_FILES_TO_TRY; i++) {
@@ -141,8 +142,8 @@ static const char *keep(struct address_space *space, const char *text)
     return string_set_intern(&space->names.set, text, &space->names.arena);
 }
 
-/* A new file often gets the inode of the one that it replaces, but then it is newer than the maps.
- */
+/* A new file often reuses the inode of the one that it replaces, so a file that is newer than the
+ * maps counts as replaced too. */
 static bool was_replaced(const struct address_space *space, const struct mapping *mapping)
 {
     struct stat status;
@@ -166,7 +167,8 @@ static void name_file(struct address_space *space, const struct mapping *mapping
         name->local_path = strcmp(path, mapping->name) == 0 ? NULL : keep(space, path);
     else if (!name->build_id) /* With one, the cache knows a wrong file by itself. */
         load->path_is_stale = process->pid || mapping->is_deleted || was_replaced(space, mapping);
-    /* The kernel's own name for such a file keeps the cache from the path, but not from a copy. */
+    /* With the kernel's name for a deleted file as its local path, the module cache does not open
+     * what has the path now, but can still find a copy under --search. */
     if (load->path_is_stale) {
         snprintf(path, sizeof path, "%s (deleted)", mapping->name);
         name->local_path = keep(space, path);

@@ -116,7 +116,7 @@ void module_cache_free(struct module_cache *cache)
 }
 
 /* Brings has_too_much_open up to date, and returns the first module to close for that. */
-static struct slot *take_stock(struct module_cache *cache)
+static struct slot *check_limits(struct module_cache *cache)
 {
     struct slot *oldest = NULL;
     size_t count = 0;
@@ -152,7 +152,7 @@ static bool use_slot(struct module_cache *cache, struct slot *slot)
     return true;
 }
 
-static struct slot *free_slot(struct module_cache *cache)
+static struct slot *unused_slot(struct module_cache *cache)
 {
     for (size_t i = 0; i < cache->slots.count; i++)
         if (!cache->slots.items[i]->module)
@@ -162,7 +162,7 @@ static struct slot *free_slot(struct module_cache *cache)
 
 static struct slot *add_slot(struct module_cache *cache, struct module *module)
 {
-    struct slot *slot = free_slot(cache);
+    struct slot *slot = unused_slot(cache);
     uint64_t now = ++cache->clock;
     *slot = (struct slot){
         .module = module,
@@ -171,7 +171,7 @@ static struct slot *add_slot(struct module_cache *cache, struct module *module)
         .inode = module_image(module)->inode,
         .last_use = now,
     };
-    take_stock(cache);
+    check_limits(cache);
     return slot;
 }
 
@@ -221,7 +221,7 @@ static bool is_kernel(const struct layout *layout, const char *stem)
             layout_find_section(layout, "__ksymtab"));
 }
 
-/* It waits for the first name, as most runs have none. */
+/* This is put off until the first name is looked up, as most runs look up none. */
 static void describe_main(struct main_file *chosen, struct arena *arena)
 {
     const struct layout *layout = module_layout(chosen->module);
@@ -374,7 +374,7 @@ bool module_cache_is_full(const struct module_cache *cache)
 
 void module_cache_trim(struct module_cache *cache)
 {
-    for (struct slot *oldest; (oldest = take_stock(cache)) && cache->has_too_much_open;)
+    for (struct slot *oldest; (oldest = check_limits(cache)) && cache->has_too_much_open;)
         close_slot(cache, oldest);
     if (cache->name_memory > MODULE_NAME_MEMORY_LIMIT)
         forget_names(cache);

@@ -39,8 +39,8 @@ static void save_row_section(void *context, const struct section *section)
     answer_writer_add_row_section(saving->answers, (size_t)(section - saving->layout->sections));
 }
 
-/* The index takes the place of whatever has its name, which must not be a device or a debug file.
- */
+/* The index replaces whatever has its name, which must not be a device, a binary or a debug
+ * file. */
 static bool check_destination(const char *path, struct error *error)
 {
     struct stat status;
