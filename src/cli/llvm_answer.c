@@ -133,6 +133,13 @@ static void set_frames(struct llvm_answer *result, const struct answer_view *vie
         skip_line_zero(result, view);
 }
 
+/* A malformed index can give a variable no frame, or no name. */
+static bool names_variable(const struct answer *answer)
+{
+    return answer->variable.is_variable && answer->frames.count > 0 &&
+           answer->frames.items[0].function;
+}
+
 static struct llvm_data describe_data(const struct answer_view *view)
 {
     const struct answer *answer = view->answer;
@@ -140,7 +147,7 @@ static struct llvm_data describe_data(const struct answer_view *view)
         return (struct llvm_data){0};
     struct module_symbol symbol;
     const char *name = module_symbol_around(view->module, answer->place, &symbol);
-    if (!answer->variable.is_variable)
+    if (!names_variable(answer))
         return name ? (struct llvm_data){name, symbol.address, symbol.size, symbol.file, 0}
                     : (struct llvm_data){0};
 
@@ -163,7 +170,7 @@ void llvm_answer_set(struct llvm_answer *result, const struct llvm_options *opti
     } else if (request->query.command == LLVM_DATA) {
         result->data = describe_data(&view);
         result->data.name = shown_name(&view, result->data.name);
-        if (answer->variable.is_variable)
+        if (names_variable(answer))
             result->data.file = shown_file(&view, result->data.file);
     }
 }

@@ -163,6 +163,18 @@ def test_later_versions_and_sections(program):
     assert "newer release" in refusal(f"-e {patched(last_entry, bytes([99, 0, 0, 0, 1]))} {query}")
 
 
+def test_a_variable_without_a_name_is_left_to_its_symbol():
+    write("data.c", "int counter = 1; int main(void) { return counter; }")
+    sh("gcc -g data.c -o prog")
+    ask("--write-index=index -e prog")
+    os.symlink(ADDR2LINE, "llvm-symbolizer")
+    functions_entry = 24 + 2 * 24
+    functions = int.from_bytes(Path("index").read_bytes()[functions_entry + 8 :][:8], "little")
+    nameless = patched(functions + 1, bytes([0]))  # The table has no columns.
+    query = f"DATA {start_of('prog', 'counter'):#x}\n"
+    assert ask(f"--obj={nameless}", query, tool="./llvm-symbolizer").startswith("counter\n")
+
+
 def test_no_flipped_bit_or_cut_gives_a_silent_wrong_answer():
     build("g++ -O0 -g", "containers.cc")
     ask("--write-index=index -e prog")
