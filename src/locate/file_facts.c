@@ -10,6 +10,7 @@
 #include "object/code.h"
 #include "object/contents.h"
 #include "object/elf.h"
+#include "object/elf_headers.h"
 #include "object/image.h"
 #include "object/object.h"
 
@@ -89,24 +90,16 @@ static void read_magic(const char *path, uint8_t magic[INDEX_MAGIC_SIZE])
     close(descriptor);
 }
 
-static struct cursor take_padded(struct cursor *notes, uint32_t size)
-{
-    struct cursor field = cursor_take(notes, size);
-    cursor_skip(notes, -size % NOTE_ALIGNMENT);
-    return field;
-}
-
 static const char *find_build_id(struct cursor notes, struct arena *arena)
 {
     for (size_t i = 0; i < NOTE_LIMIT && !notes.failed; i++) {
-        uint32_t owner_size = cursor_u32(&notes);
-        uint32_t size = cursor_u32(&notes);
-        uint32_t type = cursor_u32(&notes);
-        struct cursor owner = take_padded(&notes, owner_size);
-        struct cursor id = take_padded(&notes, size);
-        if (type == NT_GNU_BUILD_ID && cursor_left(&owner) == sizeof ELF_NOTE_GNU &&
-            memcmp(owner.at, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0)
+        struct elf_note note = elf_parse_note(notes, ELF_NOTE_GNU, NOTE_ALIGNMENT);
+        if (note.has_owner && note.type == NT_GNU_BUILD_ID) {
+            cursor_skip(&notes, note.contents_offset);
+            struct cursor id = cursor_take(&notes, note.contents_size);
             return build_id_text(id.at, cursor_left(&id), arena);
+        }
+        cursor_skip(&notes, note.size);
     }
     return NULL;
 }

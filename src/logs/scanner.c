@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Where two could claim a line, the stricter comes first. */
+/* Where two could read a line, the stricter comes first. */
 static const struct log_format *const formats[] = {
     &kernel_release_format, &kernel_format,  &kernel_heading_format, &user_fault_format,
     &android_format,        &glibc_format,   &sanitizer_format,      &glog_format,
@@ -26,7 +26,7 @@ _Static_assert(FORMAT_COUNT <= LANE_BITS, "each format needs a bit in a lane");
 
 struct log_scanner {
     uint64_t mismatches[UINT8_MAX + 1]; /* A bit is clear where a cue has this byte. */
-    uint32_t claimant;                  /* the bit of the format that claimed the last line */
+    uint32_t last_format;               /* the bit of the format that read the last line, or 0 */
     struct format_memory memories[FORMAT_COUNT];
     VEC(char) uncoloured;
     struct log_line line;
@@ -120,14 +120,15 @@ struct scanned_line log_scanner_scan(struct log_scanner *scanner, const char *li
     current->frames.count = 0;
     current->kernel_release = NULL;
 
-    uint32_t previous = scanner->claimant;
+    uint32_t previous = scanner->last_format;
     uint32_t candidates = cued_formats(scanner, current->text) | previous;
-    for (scanner->claimant = 0; candidates && !scanner->claimant; candidates &= candidates - 1) {
+    for (scanner->last_format = 0; candidates && !scanner->last_format;
+         candidates &= candidates - 1) {
         int format = __builtin_ctz(candidates);
         current->follows_own = previous >> format & 1;
         current->memory = &scanner->memories[format];
         if (formats[format]->read(current))
-            scanner->claimant = 1U << format;
+            scanner->last_format = 1U << format;
     }
     return (struct scanned_line){current->frames.items, current->frames.count,
                                  current->kernel_release};

@@ -55,7 +55,7 @@ static bool is_margin(const struct log_line *line, struct text text)
 static bool read_continuation(struct log_line *line)
 {
     struct text head = line->text, rest = line->text;
-    /* Dashes part the stacks of tasks that wait for each other. */
+    /* Dashes separate the stacks of tasks that wait for each other. */
     if (text_ends_with(head, "--------"))
         return true;
     take_through(&rest, " (BuildId: ", &head);

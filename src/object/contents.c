@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/damage.h"
 #include "base/memory.h"
+#include "base/prefix.h"
 #include "base/sort.h"
 #include "base/vec.h"
 #include "object/decoder.h"
@@ -47,8 +48,8 @@ static void add_sections_named(const struct object *object, const char *name, ke
 /* Returns what follows .debug_ or .zdebug_, or NULL for another name. */
 static const char *debug_suffix(const char *name)
 {
-    return startswith(name, ".debug_") || startswith(name, ".zdebug_") ? strchr(name, '_') + 1
-                                                                       : NULL;
+    return starts_with(name, ".debug_") || starts_with(name, ".zdebug_") ? strchr(name, '_') + 1
+                                                                         : NULL;
 }
 
 /* The keys are the indexes of the sections of that name that have bytes, in the file's order. */

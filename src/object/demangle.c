@@ -1,6 +1,7 @@
 #include "object/demangle.h"
 
 #include "base/memory.h"
+#include "base/prefix.h"
 #include "base/vec.h"
 
 #include <demangle.h>
@@ -74,7 +75,7 @@ static bool binds_too_many_lifetimes(struct demangling *job)
 
 static bool demangle_rust(struct demangling *job)
 {
-    return !(startswith(job->name, "_R") && binds_too_many_lifetimes(job)) &&
+    return !(starts_with(job->name, "_R") && binds_too_many_lifetimes(job)) &&
            run(job, rust_demangle_callback, job->name);
 }
 

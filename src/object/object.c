@@ -1,6 +1,7 @@
 #include "object/object.h"
 
 #include "base/memory.h"
+#include "base/prefix.h"
 #include "base/sort.h"
 #include "object/elf.h"
 #include "object/inflater.h"
@@ -14,7 +15,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Leftovers of discarded code lie near 0, so the layout starts above them. */
+/* The DWARF of discarded code has addresses near 0, so the layout starts above those. */
 enum { LAYOUT_START = 1 << 24, SMALL_LAYOUT_START = 16 };
 
 /* Each range in an overlay is compared with all of them. Any more count as ordinary sections. */
@@ -143,8 +144,8 @@ static bool has_fixed_dwarf(const bfd *file)
     for (const asection *section = file->sections; section; section = section->next) {
         if (!strstr(section->name, "debug_"))
             continue;
-        if (section->flags & SEC_RELOC || startswith(section->name, ".rel") ||
-            startswith(section->name, ".crel"))
+        if (section->flags & SEC_RELOC || starts_with(section->name, ".rel") ||
+            starts_with(section->name, ".crel"))
             return false;
         has_dwarf |= strcmp(section->name, ".debug_info") == 0;
     }
@@ -180,7 +181,7 @@ static void describe_file(struct object *object)
 static bool holds_code(const asection *section)
 {
     return section->flags & SEC_CODE || strcmp(section->name, ".text") == 0 ||
-           startswith(section->name, ".text.");
+           starts_with(section->name, ".text.");
 }
 
 /* A microcontroller's DWARF may have only two bytes for an address. */

@@ -21,7 +21,7 @@ enum {
     MILLISECOND = 1000 * 1000,
     /* One library can take another's place, so even a list that has every address gets old. */
     LIFETIME = 10 * MILLISECOND,
-    /* Beyond a first allowance, reading takes about one part in so many of the time. */
+    /* Beyond a first ALLOWANCE, reading the maps may take about 1/TIME_PARTS of the time. */
     ALLOWANCE = 100 * MILLISECOND,
     TIME_PARTS = 50,
 };
@@ -122,7 +122,7 @@ bool process_refresh(struct process *process, bool has_missed, struct mappings *
     return true;
 }
 
-/* The device is no test: on btrfs and overlayfs, stat gives another than the maps do. */
+/* The device is not compared: on btrfs and overlayfs, stat and the maps disagree on it. */
 static bool has_inode(const char *path, const struct mapping *mapping, struct stat *status)
 {
     return stat(path, status) == 0 && status->st_ino == mapping->inode;

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/damage.h"
+#include "base/prefix.h"
 #include "object/contents.h"
 #include "object/libbfd.h"
 
@@ -47,9 +48,10 @@ static bool is_machine_marker(uint16_t machine, const char *name)
     case EM_CSKY:
         return name[0] == '$' && islower((unsigned char)name[1]) && (!name[2] || name[2] == '.');
     case EM_RISCV:
-        return startswith(name, "$x") || startswith(name, "$d") || startswith(name, ".L") || !*name;
+        return starts_with(name, "$x") || starts_with(name, "$d") || starts_with(name, ".L") ||
+               !*name;
     case EM_LOONGARCH:
-        return startswith(name, ".L");
+        return starts_with(name, ".L");
     default:
         return false;
     }

@@ -9,9 +9,6 @@
 enum { VERSION_HIDDEN = 0x8000 };
 
 /* The structures are the same in both ELF classes. */
-#define MEMBER(cursor, type, member)                                                               \
-    cursor_peek(cursor, offsetof(type, member), sizeof((type *)NULL)->member)
-
 static void read_definitions(struct symbol_versions *versions, struct cursor definition,
                              struct cursor strings)
 {

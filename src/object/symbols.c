@@ -17,7 +17,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* An index costs ten to twenty scans. Stopping well short of that spares a long conversation. */
+/* An index costs ten to twenty scans. Building it after fewer wastes less on a client that goes on
+ * to ask many questions. */
 enum { SCAN_LIMIT = 5 };
 
 enum { OWN_TABLE, DEBUG_TABLE, MINI_DEBUG_TABLE, TABLE_COUNT };

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/layout.h"
 #include "base/memory.h"
+#include "base/prefix.h"
 #include "base/string_set.h"
 #include "base/vec.h"
 #include "dwarf/scratch.h"
@@ -43,7 +44,7 @@ struct bfd_resolver {
 static void hide_links(const struct libbfd *libbfd, bfd *file)
 {
     for (asection *section = file->sections; section; section = section->next)
-        if (startswith(section->name, ".gnu_debug") ||
+        if (starts_with(section->name, ".gnu_debug") ||
             strcmp(section->name, ".note.gnu.build-id") == 0)
             libbfd->bfd_rename_section(section, "");
     file->build_id = NULL;
@@ -53,7 +54,7 @@ static void hide_links(const struct libbfd *libbfd, bfd *file)
 static void hide_dwarf(const struct libbfd *libbfd, bfd *file)
 {
     for (asection *section = file->sections; section; section = section->next)
-        if (startswith(section->name, ".debug_") || startswith(section->name, ".zdebug_"))
+        if (starts_with(section->name, ".debug_") || starts_with(section->name, ".zdebug_"))
             libbfd->bfd_rename_section(section, "");
 }
 
