@@ -1,6 +1,7 @@
 #include "cli/cache_writer.h"
 
 #include "base/arena.h"
+#include "base/prefix.h"
 #include "base/vec.h"
 #include "cli/diag.h"
 #include "cli/options.h"
@@ -56,7 +57,7 @@ static word_vec make_environment(void)
 {
     word_vec words = {0};
     for (char **word = environ; word && *word; word++)
-        if (strncmp(*word, OPTIONS_VARIABLE "=", strlen(OPTIONS_VARIABLE "=")) != 0)
+        if (!starts_with(*word, OPTIONS_VARIABLE "="))
             VEC_PUSH(&words) = *word;
     VEC_PUSH(&words) = NULL;
     return words;
@@ -118,7 +119,8 @@ bool cache_writer_is_us(void)
     return strcmp(diag_program(), WRITER_NAME) == 0;
 }
 
-/* Linux can share the processors between sessions first, and we have one to ourselves. */
+/* With autogroup scheduling, a nice value counts only within a session. The writer has a session
+ * to itself, so that session's priority must be lowered too. */
 static void lower_session_priority(void)
 {
     int descriptor =

@@ -85,8 +85,8 @@ static const struct option long_options[] = {
     {"search", required_argument, NULL, OPTION_SEARCH},
     {"write-index", optional_argument, NULL, OPTION_WRITE_INDEX},
 
-    /* Abbreviations that GNU or an earlier release accepts, and newer options would make ambiguous.
-     */
+    /* Abbreviations that GNU or an earlier release accepts, which newer options would otherwise
+     * make ambiguous. */
     {"a", no_argument, NULL, 'a'},
     {"b", no_argument, NULL, 's'},
     {"d", optional_argument, NULL, 'C'},
@@ -154,8 +154,6 @@ static const char *parse_build_id(const char *text, struct arena *arena)
     if (length == 0 || length % 2 != 0 || id[length + strspn(id + length, WHITESPACE)] != '\0')
         diag_fatal("--build-id: '%s' is not an even number of hexadecimal digits", text);
     id[length] = '\0';
-    for (char *digit = id; *digit; digit++)
-        *digit = (char)tolower((unsigned char)*digit);
     return id;
 }
 

@@ -20,9 +20,13 @@ enum verdict { VERDICT_DEAD, VERDICT_UNKNOWN, VERDICT_LIVE };
 /* True if, by the section headers alone, the range could be code. Any section can hold some. */
 bool range_is_in_code(const struct object *object, uint64_t low, uint64_t high);
 
-/* As range_is_in_code, but where leftovers land among constants, the symbols must show code. */
+/* As range_is_in_code, but where discarded code can land among constants, the symbols must show
+ * code. */
 bool range_may_be_live(const struct object *object, struct symbols *symbols, uint64_t low,
                        uint64_t high);
+
+/* True if the symbol contains a source name as mangling writes it: "4swap" for "swap<int>". */
+bool symbol_has_mangled_name(const struct symbol *symbol, const char *name);
 
 /* True for the function's own symbol, and for a clone's such as name.isra.0. */
 bool symbol_is_of_function(const struct symbol *symbol, const struct function_name *name);

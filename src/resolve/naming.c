@@ -8,19 +8,15 @@
 #include "object/object.h"
 #include "object/symbol_table.h"
 #include "object/symbols.h"
+#include "resolve/discarded_code.h"
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdio.h>
 #include <string.h>
 
-/* True if the symbol is the source name, or contains it as mangling does: after its length. */
 static bool symbol_spells(const struct symbol *symbol, const char *name)
 {
-    char component[256];
-    int length = (int)strcspn(name, "<");
-    snprintf(component, sizeof component, "%d%.*s", length, length, name);
-    return strcmp(symbol->name, name) == 0 || strstr(symbol->name, component);
+    return strcmp(symbol->name, name) == 0 || symbol_has_mangled_name(symbol, name);
 }
 
 /* For a function whose DWARF has no linkage name, GNU prints its symbol, which has the scope and
@@ -87,8 +83,7 @@ static const char *innermost_file(const struct unit_answer *answer, struct symbo
     return symbol ? symbol->file : NULL;
 }
 
-/* The outermost frame starts at its symbol, which also knows the start of a function's cold part.
- */
+/* The outermost frame starts at its symbol, as a function's cold part has one of its own. */
 static struct function_details details_of(const struct unit_cache *cache, const struct scope *scope,
                                           struct place place)
 {
@@ -141,8 +136,7 @@ void naming_make_frames(const struct unit_cache *cache, const struct unit_answer
     struct arena *arena = arena_pool_get(&cache->info->arenas, MAIN_WORKER);
     for (const struct scope *call = answer->scope; call && scope_caller(call);
          call = scope_caller(call)) {
-        /* Naming a caller can load the symbols, so it waits until the frame is known to be wanted.
-         */
+        /* Naming a caller can load the symbols, so it waits until the frame is wanted. */
         struct frame caller = {
             .file = call->has_call_file ? paths_get(paths, call->call_file, arena) : NULL,
             .line = call->call_line,

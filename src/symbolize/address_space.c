@@ -3,6 +3,8 @@
 #include "base/layout.h"
 #include "base/mappings.h"
 #include "base/memory.h"
+#include "base/prefix.h"
+#include "base/same_file.h"
 #include "base/string_set.h"
 #include "base/vec.h"
 #include "object/core.h"
@@ -69,7 +71,8 @@ static struct address_space *finish_space(struct address_space *space, bool is_r
     return space;
 }
 
-/* Device numbers are alike on many machines, but hardly the inode of a path as well. */
+/* True if the maps seem to be from this machine: a mapped file is here, with the same device and
+ * inode. The device alone would match on many machines. */
 static bool has_local_file(const struct mappings *mappings)
 {
     for (size_t i = 0, tried = 0; i < mappings->all.count && tried < LOCAL_FILES_TO_TRY; i++) {
@@ -139,8 +142,8 @@ static const char *keep(struct address_space *space, const char *text)
     return string_set_intern(&space->names.set, text, &space->names.arena);
 }
 
-/* A new file often gets the inode of the one that it replaces, but then it is newer than the maps.
- */
+/* A new file often reuses the inode of the one that it replaces, so a file that is newer than the
+ * maps counts as replaced too. */
 static bool was_replaced(const struct address_space *space, const struct mapping *mapping)
 {
     struct stat status;
@@ -164,19 +167,13 @@ static void name_file(struct address_space *space, const struct mapping *mapping
         name->local_path = strcmp(path, mapping->name) == 0 ? NULL : keep(space, path);
     else if (!name->build_id) /* With one, the cache knows a wrong file by itself. */
         load->path_is_stale = process->pid || mapping->is_deleted || was_replaced(space, mapping);
-    /* The kernel's own name for such a file keeps the cache from the path, but not from a copy. */
+    /* With the kernel's name for a deleted file as its local path, the module cache does not open
+     * what has the path now, but can still find a copy under --search. */
     if (load->path_is_stale) {
         snprintf(path, sizeof path, "%s (deleted)", mapping->name);
         name->local_path = keep(space, path);
     }
     load->is_named = true;
-}
-
-static bool is_at_path(const struct module *module, const char *path)
-{
-    struct stat opened, named;
-    return stat(module_path(module), &opened) == 0 && stat(path, &named) == 0 &&
-           opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
 /* Returns the module of a mapping of a file, with no location yet. */
@@ -188,7 +185,8 @@ static struct module_location find_module(struct address_space *space, struct mo
         name_file(space, mapping, load);
     struct found_module found = module_cache_find(cache, &load->name);
     struct module_location result = {.path = mapping->name, .problem = found.problem};
-    if (load->path_is_stale && (!found.module || is_at_path(found.module, mapping->name))) {
+    if (load->path_is_stale &&
+        (!found.module || paths_are_same_file(module_path(found.module), mapping->name))) {
         result.problem =
             "the mapped file has been deleted or replaced; give a copy with -e or --search";
         return result;
@@ -229,7 +227,7 @@ static const char *describe_memory(const struct mapping *mapping)
         return "in the kernel's [vdso], which has no file";
     if (strcmp(label, "[heap]") == 0)
         return "in the [heap], not in a file";
-    if (strncmp(label, "[stack", strlen("[stack")) == 0)
+    if (starts_with(label, "[stack"))
         return "in the [stack], not in a file";
     return mapping->content == CONTENT_CODE ? "in anonymous code, perhaps from a JIT compiler"
                                             : "in anonymous memory, not in a file";

@@ -1,9 +1,11 @@
 #include "symbolize/module_cache.h"
 
 #include "base/arena.h"
+#include "base/bytes.h"
 #include "base/compiler.h"
 #include "base/layout.h"
 #include "base/memory.h"
+#include "base/prefix.h"
 #include "base/vec.h"
 #include "locate/binaries.h"
 #include "locate/file_facts.h"
@@ -35,7 +37,7 @@ struct slot {
 
 /* What came of a name: a problem, or a module for as long as the slot has this serial. */
 struct known_name {
-    const char *key;
+    const uint8_t *key;
     size_t key_size;
     const char *problem;
     struct slot *slot;
@@ -64,7 +66,7 @@ struct module_cache {
     struct htab *names; /* NULL if there is none */
     struct arena name_arena;
     size_t name_memory;
-    VEC(char) key;
+    byte_vec key;
 };
 
 struct module_cache *module_cache_create(const struct module_options *options,
@@ -114,7 +116,7 @@ void module_cache_free(struct module_cache *cache)
 }
 
 /* Brings has_too_much_open up to date, and returns the first module to close for that. */
-static struct slot *take_stock(struct module_cache *cache)
+static struct slot *check_limits(struct module_cache *cache)
 {
     struct slot *oldest = NULL;
     size_t count = 0;
@@ -150,7 +152,7 @@ static bool use_slot(struct module_cache *cache, struct slot *slot)
     return true;
 }
 
-static struct slot *free_slot(struct module_cache *cache)
+static struct slot *unused_slot(struct module_cache *cache)
 {
     for (size_t i = 0; i < cache->slots.count; i++)
         if (!cache->slots.items[i]->module)
@@ -160,7 +162,7 @@ static struct slot *free_slot(struct module_cache *cache)
 
 static struct slot *add_slot(struct module_cache *cache, struct module *module)
 {
-    struct slot *slot = free_slot(cache);
+    struct slot *slot = unused_slot(cache);
     uint64_t now = ++cache->clock;
     *slot = (struct slot){
         .module = module,
@@ -169,7 +171,7 @@ static struct slot *add_slot(struct module_cache *cache, struct module *module)
         .inode = module_image(module)->inode,
         .last_use = now,
     };
-    take_stock(cache);
+    check_limits(cache);
     return slot;
 }
 
@@ -215,11 +217,11 @@ static struct module *open_main_module(struct module_cache *cache, const char *p
 static bool is_kernel(const struct layout *layout, const char *stem)
 {
     return !layout->is_relocatable &&
-           (strncmp(stem, KERNEL_NAME, strlen(KERNEL_NAME)) == 0 ||
-            layout_find_section(layout, ".init.text") || layout_find_section(layout, "__ksymtab"));
+           (starts_with(stem, KERNEL_NAME) || layout_find_section(layout, ".init.text") ||
+            layout_find_section(layout, "__ksymtab"));
 }
 
-/* It waits for the first name, as most runs have none. */
+/* This is put off until the first name is looked up, as most runs look up none. */
 static void describe_main(struct main_file *chosen, struct arena *arena)
 {
     const struct layout *layout = module_layout(chosen->module);
@@ -346,14 +348,9 @@ static struct known_name make_key(struct module_cache *cache, const struct modul
 {
     const char *parts[] = {name->path, name->build_id, name->kernel_release, name->local_path};
     cache->key.count = 0;
-    VEC_PUSH(&cache->key) = (char)name->kind;
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        const char *part = parts[i] ? parts[i] : "";
-        size_t size = strlen(part) + 1;
-        VEC_RESERVE(&cache->key, cache->key.count + size);
-        memcpy(cache->key.items + cache->key.count, part, size);
-        cache->key.count += size;
-    }
+    VEC_PUSH(&cache->key) = (uint8_t)name->kind;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        bytes_put_string(&cache->key, parts[i] ? parts[i] : "");
     return (struct known_name){.key = cache->key.items, .key_size = cache->key.count};
 }
 
@@ -389,7 +386,7 @@ bool module_cache_is_full(const struct module_cache *cache)
 
 void module_cache_trim(struct module_cache *cache)
 {
-    for (struct slot *oldest; (oldest = take_stock(cache)) && cache->has_too_much_open;)
+    for (struct slot *oldest; (oldest = check_limits(cache)) && cache->has_too_much_open;)
         close_slot(cache, oldest);
     if (cache->name_memory > MODULE_NAME_MEMORY_LIMIT)
         forget_names(cache);
