@@ -10,7 +10,9 @@ libaddr2line_a_SOURCES = \
 	src/base/arena_pool.h \
 	src/base/blob.h \
 	src/base/bytes.h \
+	src/base/c_string.h \
 	src/base/checksum.c src/base/checksum.h \
+	src/base/clock.h \
 	src/base/compiler.h \
 	src/base/cursor.h \
 	src/base/damage.c src/base/damage.h \
@@ -23,7 +25,6 @@ libaddr2line_a_SOURCES = \
 	src/base/memory.c src/base/memory.h \
 	src/base/once.c src/base/once.h \
 	src/base/parallel.c src/base/parallel.h \
-	src/base/prefix.h \
 	src/base/program_id.c src/base/program_id.h \
 	src/base/progress.c src/base/progress.h \
 	src/base/same_file.h \

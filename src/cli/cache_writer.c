@@ -1,7 +1,7 @@
 #include "cli/cache_writer.h"
 
 #include "base/arena.h"
-#include "base/prefix.h"
+#include "base/c_string.h"
 #include "base/vec.h"
 #include "cli/diag.h"
 #include "cli/options.h"

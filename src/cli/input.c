@@ -1,5 +1,6 @@
 #include "cli/input.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "cli/descriptor.h"
 #include "cli/diag.h"
@@ -9,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
 
 enum {
     BUFFER_SIZE = 4 * LINE_LIMIT,
@@ -43,13 +43,6 @@ void input_close(struct input *input)
     VEC_FREE(&input->lines);
 }
 
-static int64_t nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 /* A client in a loop asks again in less time than it takes to sleep and be woken. Spinning is
  * wasted on a slower one, or one that needs our processor, so each miss doubles a pause. */
 static void spin_for_input(struct input *input)
@@ -58,9 +51,9 @@ static void spin_for_input(struct input *input)
         input->reads_until_spin--;
         return;
     }
-    int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
+    uint64_t deadline = clock_nanoseconds() + SPIN_NANOSECONDS;
     while (!descriptor_is_readable(input->descriptor)) {
-        if (nanoseconds() > deadline) {
+        if (clock_nanoseconds() > deadline) {
             input->reads_until_spin = input->spin_pause;
             input->spin_pause = MIN(2 * input->spin_pause + 1, LONGEST_SPIN_PAUSE);
             return;

@@ -1,6 +1,6 @@
 #include "cli/llvm_query.h"
 
-#include "base/prefix.h"
+#include "base/c_string.h"
 
 #include <errno.h>
 #include <safe-ctype.h>

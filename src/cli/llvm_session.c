@@ -2,8 +2,8 @@
 
 #include "base/answer.h"
 #include "base/arena.h"
+#include "base/c_string.h"
 #include "base/memory.h"
-#include "base/prefix.h"
 #include "base/table.h"
 #include "base/vec.h"
 #include "cli/diag.h"

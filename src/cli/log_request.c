@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-#include "base/prefix.h"
+#include "base/c_string.h"
 #include "symbolize/address_space.h"
 #include "symbolize/module_cache.h"
 #include "symbolize/return_address.h"

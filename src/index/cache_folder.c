@@ -1,6 +1,6 @@
 #include "index/cache_folder.h"
 
-#include "base/prefix.h"
+#include "base/c_string.h"
 #include "base/sort.h"
 #include "base/vec.h"
 #include "index/writer.h"

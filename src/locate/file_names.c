@@ -1,7 +1,7 @@
 #include "locate/file_names.h"
 
+#include "base/c_string.h"
 #include "base/compiler.h"
-#include "base/prefix.h"
 
 #include <fnmatch.h>
 #include <libiberty.h>

@@ -1,5 +1,7 @@
 #include "logs/format.h"
 
+#include "base/c_string.h"
+
 #include <string.h>
 
 enum {
@@ -32,9 +34,7 @@ static bool is_name(struct text text)
 static const char *copy_build_id(struct log_line *line, struct text digits)
 {
     char *copy = line_copy(line, digits);
-    for (char *at = copy; at && *at; at++)
-        *at = (char)TOLOWER(*at);
-    return copy;
+    return copy ? to_lower_case(copy) : NULL;
 }
 
 bool line_add_frame(struct log_line *line, struct log_frame frame, struct frame_names names)

@@ -1,10 +1,10 @@
 #include "object/code.h"
 
+#include "base/c_string.h"
 #include "base/checksum.h"
 #include "base/compiler.h"
 #include "base/cursor.h"
 #include "base/damage.h"
-#include "base/prefix.h"
 #include "object/contents.h"
 #include "object/symbol_names.h"
 #include "object/symbol_table.h"

@@ -1,9 +1,9 @@
 #include "object/contents.h"
 
 #include "base/arena.h"
+#include "base/c_string.h"
 #include "base/damage.h"
 #include "base/memory.h"
-#include "base/prefix.h"
 #include "base/sort.h"
 #include "base/vec.h"
 #include "object/decoder.h"

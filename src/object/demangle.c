@@ -1,7 +1,7 @@
 #include "object/demangle.h"
 
+#include "base/c_string.h"
 #include "base/memory.h"
-#include "base/prefix.h"
 #include "base/vec.h"
 
 #include <demangle.h>

@@ -1,12 +1,12 @@
 #include "object/maps.h"
 
+#include "base/c_string.h"
 #include "base/compiler.h"
-#include "base/prefix.h"
 #include "base/vec.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
+#include <safe-ctype.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -70,7 +70,7 @@ void maps_name_mapping(struct mapping *mapping, char *text, struct mapping_names
 
 static bool take_number(char **at, int base, uint64_t *value)
 {
-    if (!isxdigit((unsigned char)**at))
+    if (!ISXDIGIT(**at))
         return false;
     errno = 0;
     *value = strtoull(*at, at, base);
@@ -93,8 +93,8 @@ static bool take_rights(char **at, struct mapping *mapping)
 {
     if (strspn(*at, "rwxspRWXSP-") != strlen("r-xp"))
         return false;
-    mapping->is_writable = tolower((*at)[1]) == 'w';
-    mapping->content = tolower((*at)[2]) == 'x' ? CONTENT_CODE : CONTENT_DATA;
+    mapping->is_writable = TOLOWER((*at)[1]) == 'w';
+    mapping->content = TOLOWER((*at)[2]) == 'x' ? CONTENT_CODE : CONTENT_DATA;
     *at += strlen("r-xp");
     return true;
 }
@@ -118,7 +118,7 @@ static bool parse_line(char *line, struct mapping *mapping, struct mapping_names
 {
     for (char *dash = strchr(line, '-'); dash; dash = strchr(dash + 1, '-')) {
         char *at = dash;
-        while (at > line && isxdigit((unsigned char)at[-1]))
+        while (at > line && ISXDIGIT(at[-1]))
             at--;
         *mapping = (struct mapping){0};
         if (take_fields(&at, mapping)) {
@@ -131,7 +131,7 @@ static bool parse_line(char *line, struct mapping *mapping, struct mapping_names
 
 static void trim_end(char *line)
 {
-    for (size_t length = strlen(line); length > 0 && isspace((unsigned char)line[length - 1]);)
+    for (size_t length = strlen(line); length > 0 && ISSPACE(line[length - 1]);)
         line[--length] = '\0';
 }
 

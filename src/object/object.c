@@ -1,7 +1,7 @@
 #include "object/object.h"
 
+#include "base/c_string.h"
 #include "base/memory.h"
-#include "base/prefix.h"
 #include "base/sort.h"
 #include "object/elf.h"
 #include "object/inflater.h"

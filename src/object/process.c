@@ -1,5 +1,6 @@
 #include "object/process.h"
 
+#include "base/clock.h"
 #include "base/compiler.h"
 #include "base/same_file.h"
 #include "base/vec.h"
@@ -14,7 +15,6 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -25,13 +25,6 @@ enum {
     ALLOWANCE = 100 * MILLISECOND,
     TIME_PARTS = 50,
 };
-
-static uint64_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000 * MILLISECOND + (uint64_t)time.tv_nsec;
-}
 
 /* Makes a path below /proc/PID. One that is too long comes out empty. */
 PRINTF_LIKE(3)
@@ -59,10 +52,10 @@ static int read_maps(struct process *process, struct mappings *mappings,
                      struct mapping_names *names)
 {
     char path[PATH_MAX];
-    uint64_t start = now();
+    uint64_t start = clock_nanoseconds();
     process->page_count = count_pages(process);
     int failure = maps_read(proc_path(process, path, "maps"), mappings, names);
-    process->last_reading = now();
+    process->last_reading = clock_nanoseconds();
     process->last_cost = process->last_reading - start;
     process->total_cost += process->last_cost;
     return failure;
@@ -72,7 +65,7 @@ bool process_open(struct process *process, pid_t pid, struct memory_file *memory
                   struct mappings *mappings, struct mapping_names *names, struct error *error)
 {
     char path[PATH_MAX];
-    *process = (struct process){.pid = pid, .first_reading = now()};
+    *process = (struct process){.pid = pid, .first_reading = clock_nanoseconds()};
     process->statm = open(proc_path(process, path, "statm"), O_RDONLY | O_CLOEXEC);
     int failure = read_maps(process, mappings, names);
     if (failure == ENOENT || failure == ESRCH)
@@ -99,7 +92,7 @@ void process_close(struct process *process)
 
 static bool is_due(const struct process *process, bool has_missed)
 {
-    uint64_t time = now();
+    uint64_t time = clock_nanoseconds();
     if (time - process->last_reading > MAX(LIFETIME, TIME_PARTS * process->last_cost))
         return true;
     return has_missed &&

@@ -64,8 +64,8 @@ static bool is_debug_only(const struct object *object)
 /* eu-strip copies the program headers as they are, while objcopy empties them. */
 static bool are_intact(const struct segment *segments, size_t count)
 {
-    for (const struct segment *segment = segments; segment < segments + count; segment++)
-        if (segment->file_size < (segment->is_writable ? 1 : segment->size))
+    for (size_t i = 0; i < count; i++)
+        if (segments[i].file_size < (segments[i].is_writable ? 1 : segments[i].size))
             return false;
     return true;
 }
@@ -90,7 +90,8 @@ static bool deduce_offset(struct segment *segment, const struct segment *previou
 static void restore_offsets(struct segment *segments, size_t count)
 {
     bool is_known = segments[0].offset == 0 && segments[0].file_size > 0;
-    for (struct segment *segment = segments; segment < segments + count; segment++) {
+    for (size_t i = 0; i < count; i++) {
+        struct segment *segment = &segments[i];
         is_known = is_known && !segment->is_writable &&
                    (segment == segments || deduce_offset(segment, segment - 1));
         segment->has_offset = is_known;

@@ -1,24 +1,18 @@
 #include "object/symbol_sizes.h"
 
-#include "base/prefix.h"
+#include "base/c_string.h"
 #include "base/vec.h"
 
 #include <stddef.h>
 #include <string.h>
 #include <sys/param.h>
 
-static bool has_suffix(const char *name, const char *suffix)
-{
-    size_t length = strlen(name);
-    return length >= strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0;
-}
-
 /* True for the functions that kallsyms leaves out: linkers' stubs, and the EFI loader. */
 static bool is_unlisted(const char *name)
 {
     return starts_with(name, "__efistub_") || starts_with(name, ".L") || starts_with(name, "$") ||
-           has_suffix(name, "_veneer") || has_suffix(name, "_from_arm") ||
-           has_suffix(name, "_from_thumb") || (starts_with(name, "__") && strstr(name, "Thunk_")) ||
+           ends_with(name, "_veneer") || ends_with(name, "_from_arm") ||
+           ends_with(name, "_from_thumb") || (starts_with(name, "__") && strstr(name, "Thunk_")) ||
            strstr(name, ".long_branch.") || strstr(name, ".plt_branch.");
 }
 

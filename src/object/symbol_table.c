@@ -1,14 +1,14 @@
 #include "object/symbol_table.h"
 
+#include "base/c_string.h"
 #include "base/cursor.h"
 #include "base/damage.h"
-#include "base/prefix.h"
 #include "object/contents.h"
 #include "object/elf_machines.h"
 #include "object/libbfd.h"
 
-#include <ctype.h>
 #include <elf.h>
+#include <safe-ctype.h>
 #include <string.h>
 
 enum { DESCRIPTOR_SIZE = 24 };
@@ -47,7 +47,7 @@ static bool is_machine_marker(uint16_t machine, const char *name)
     case EM_ARM:
     case EM_AARCH64:
     case EM_CSKY:
-        return name[0] == '$' && islower((unsigned char)name[1]) && (!name[2] || name[2] == '.');
+        return name[0] == '$' && ISLOWER(name[1]) && (!name[2] || name[2] == '.');
     case EM_RISCV:
         return starts_with(name, "$x") || starts_with(name, "$d") || starts_with(name, ".L") ||
                !*name;

@@ -1,10 +1,10 @@
 #include "resolve/bfd_resolver.h"
 
 #include "base/arena.h"
+#include "base/c_string.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/prefix.h"
 #include "base/string_set.h"
 #include "base/vec.h"
 #include "dwarf/scratch.h"

@@ -1,9 +1,9 @@
 #include "symbolize/address_space.h"
 
+#include "base/c_string.h"
 #include "base/layout.h"
 #include "base/mappings.h"
 #include "base/memory.h"
-#include "base/prefix.h"
 #include "base/same_file.h"
 #include "base/string_set.h"
 #include "base/vec.h"

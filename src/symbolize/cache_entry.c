@@ -15,7 +15,7 @@
 #include "symbolize/cache_entry_internal.h"
 #include "symbolize/module.h"
 
-#include "base/prefix.h"
+#include "base/c_string.h"
 #include "base/same_file.h"
 
 #include <libgen.h>

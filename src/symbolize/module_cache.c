@@ -2,10 +2,10 @@
 
 #include "base/arena.h"
 #include "base/bytes.h"
+#include "base/c_string.h"
 #include "base/compiler.h"
 #include "base/layout.h"
 #include "base/memory.h"
-#include "base/prefix.h"
 #include "base/vec.h"
 #include "locate/binaries.h"
 #include "locate/file_facts.h"
@@ -16,7 +16,6 @@
 #include "symbolize/module_internal.h"
 
 #include <hashtab.h>
-#include <safe-ctype.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -190,21 +189,13 @@ static struct slot *slot_for(struct module_cache *cache, struct object *object)
     return add_slot(cache, module_adopt(object, &cache->options));
 }
 
-static const char *in_lower_case(const char *text, struct arena *arena)
-{
-    char *copy = arena_copy_string(arena, text);
-    for (char *at = copy; *at; at++)
-        *at = (char)TOLOWER(*at);
-    return copy;
-}
-
 static struct module *open_main_module(struct module_cache *cache, const char *path,
                                        const char *build_id, struct error *error)
 {
     const struct module_options *options = &cache->options;
     struct wanted_binary wanted = {.path = path};
     if (build_id) {
-        wanted.build_id = in_lower_case(build_id, &cache->arena);
+        wanted.build_id = to_lower_case(arena_copy_string(&cache->arena, build_id));
     } else if (path) {
         struct module *module = module_open(path, options, error);
         if (module || error->kind != ERROR_NO_FILE || !options->search_tree)

@@ -1,0 +1,38 @@
+/* What <string.h> lacks. */
+#ifndef BASE_C_STRING_H
+#define BASE_PREFIX_H
+
+#include <safe-ctype.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
+}
+
+/* Moves `text` past the prefix, if it starts with that. */
+static inline bool take_prefix(const char **text, const char *prefix)
+{
+    if (!starts_with(*text, prefix))
+        return false;
+    *text += strlen(prefix);
+    return true;
+}
+
+/* Changes the text in place, and returns it. */
+static inline char *to_lower_case(char *text)
+{
+    for (char *at = text; *at; at++)
+        *at = (char)TOLOWER(*at);
+    return text;
+}
+
+#endif
