@@ -32,8 +32,12 @@ static inline size_t count_up_to(const uint64_t *keys, size_t count, uint64_t ke
     if (count == 0)
         return 0;
     const uint64_t *first = keys;
-    for (; count > 1; count -= count / 2)
+    for (; count > 1; count -= count / 2) {
+        /* Tables are often cold, so fetch both keys that could come next. */
+        __builtin_prefetch(first + count / 4);
+        __builtin_prefetch(first + count / 4 + count / 2);
         first = first[count / 2] <= key ? first + count / 2 : first;
+    }
     return (size_t)(first - keys) + (*first <= key);
 }
 

@@ -35,6 +35,17 @@ static void parse_offset(struct query *query, char *text)
 
 struct query query_parse(struct line line)
 {
+    /* Nearly every line is an address and nothing else, and that needs only one pass. */
+    if (ISXDIGIT(*line.text)) {
+        char *rest;
+        uint64_t number = strtoull(line.text, &rest, 16);
+        if (rest == line.text + line.length)
+            return (struct query){.kind = QUERY_ADDRESS,
+                                  .word = line.text,
+                                  .word_length = line.length,
+                                  .number = number};
+    }
+
     char *word = skip_whitespace(skip_byte_order_mark(line.text));
     char *end = word;
     while (*end && *end != '+' && !ISSPACE(*end))

@@ -89,8 +89,10 @@ static void add_line(struct session *session, struct line line)
         answer_batch(session);
 }
 
-static void expect(const struct session *session, size_t count)
+static void expect(struct session *session, size_t count)
 {
+    VEC_RESERVE(&session->requests, count);
+    batch_reserve(session->batch, count);
     if (session->files->main)
         module_expect(session->files->main, count);
 }

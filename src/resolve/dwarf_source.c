@@ -77,7 +77,7 @@ static void look_ahead(struct source *source, const struct place *places, size_t
  * stage can read it and fetch what it points to. */
 ALWAYS_INLINE void prefetch_answers(const struct unit_lookup *next, size_t count)
 {
-    enum { NEAR = 4, FAR = 2 * NEAR };
+    enum { NEAR = 6, FAR = 2 * NEAR };
     if (count <= FAR)
         return;
     __builtin_prefetch(next[FAR].answer.scope);
@@ -86,7 +86,7 @@ ALWAYS_INLINE void prefetch_answers(const struct unit_lookup *next, size_t count
     if (scope) {
         __builtin_prefetch(scope->name);
         __builtin_prefetch(scope_caller(scope));
-        __builtin_prefetch(&next[NEAR].answer.tables->lines);
+        __builtin_prefetch(&next[NEAR].answer.tables->comp_dir);
     }
 }
 
@@ -107,7 +107,7 @@ static struct unit_answer look_up(struct dwarf_source *dwarf, struct place place
 
 static void set_reason(const struct unit_answer *found, struct answer *answer)
 {
-    const char *missing_dwo = unit_tables_missing_dwo(found->tables);
+    const char *missing_dwo = found->tables->missing_dwo;
     if (missing_dwo)
         answer->reason = (struct reason){REASON_DWO_FILE_ABSENT, .file_name = missing_dwo};
     else if (found->file && found->row.line == 0)

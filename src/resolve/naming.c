@@ -130,7 +130,7 @@ void naming_make_frames(const struct unit_cache *cache, const struct unit_answer
                              .discriminator = answer->row.discriminator,
                          });
 
-    frames->comp_dir = answer->tables->unit->comp_dir;
+    frames->comp_dir = answer->tables->comp_dir;
 
     const struct path_table *paths = &answer->tables->lines->table.paths;
     struct arena *arena = arena_pool_get(&cache->info->arenas, MAIN_WORKER);

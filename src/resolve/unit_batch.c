@@ -27,18 +27,24 @@ void unit_batch_free(struct unit_batch *batch)
     VEC_FREE(&batch->groups);
 }
 
-/* Lists the look-ups that the tier could answer. In order of address, neighbours read the same
- * tables while those are in the processor's cache. */
-static void list_unanswered(struct unit_batch *batch, const struct unit_lookup *lookups,
+/* Lists the look-ups that the tier could answer, and returns false if all have their answer. In
+ * order of address, neighbours read the same tables while those are in the processor's cache. */
+static bool list_unanswered(struct unit_batch *batch, const struct unit_lookup *lookups,
                             size_t count, enum tier tier)
 {
     keyed_vec *list = &batch->by_unit;
     list->count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (!lookups[i].answer.tables && lookups[i].section &&
-            unit_index_may_answer(batch->index, tier, lookups[i].section, lookups[i].address))
+    VEC_RESERVE(list, count);
+    bool has_any = false;
+    for (size_t i = 0; i < count; i++) {
+        if (lookups[i].answer.tables || !lookups[i].section)
+            continue;
+        has_any = true;
+        if (unit_index_may_answer(batch->index, tier, lookups[i].section, lookups[i].address))
             VEC_PUSH(list) = (struct keyed){lookups[i].address, i};
+    }
     sort_keyed(list->items, list->count);
+    return has_any;
 }
 
 static bool are_all_without_lines(const struct unit_batch *batch, struct scratch_pool *scratch)
@@ -78,6 +84,8 @@ static void answer_group(void *context, size_t index, size_t worker)
     const struct keyed *members = job->batch->by_unit.items;
     struct scratch *scratch = scratch_pool_get(job->scratch, worker);
     for (size_t i = group.first; i < group.end; i++) {
+        if (i + 1 < group.end) /* The look-ups are in input order, so far apart. */
+            __builtin_prefetch(&job->lookups[members[i + 1].value]);
         struct unit_lookup *lookup = &job->lookups[members[i].value];
         unit_tables_find(group.tables, job->batch->cache, lookup->address, &lookup->answer,
                          scratch);
@@ -102,8 +110,8 @@ void unit_batch_run(struct unit_batch *batch, struct unit_lookup *lookups, size_
     batch->has_run = true;
 
     bool use_threads = count >= THREADED_BATCH;
-    for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
-        list_unanswered(batch, lookups, count, tier);
+    for (enum tier tier = 0; tier < TIER_COUNT && list_unanswered(batch, lookups, count, tier);
+         tier++) {
         if (batch->by_unit.count == 0)
             continue;
         /* A large batch nearly always needs the tier, so trying to avoid it would be a loss. */

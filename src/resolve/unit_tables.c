@@ -54,6 +54,7 @@ struct unit *unit_tables_body(struct unit_tables *tables, const struct unit_cach
         struct unit *split =
             unit && unit->dwo_name ? split_units_find(cache->split_units, unit, scratch) : NULL;
         tables->body = split ? split : unit;
+        tables->missing_dwo = unit && !split ? unit->dwo_name : NULL;
     }
     return tables->body;
 }
@@ -250,6 +251,7 @@ void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache
     if (!unit)
         return;
     tables->unit = unit;
+    tables->comp_dir = unit->comp_dir;
     tables->lines = live_lines_get(cache->line_cache, unit, scratch);
     struct table_reader reader = {tables, cache, scratch};
     if (tables->lines->doubtful_count > 0)
@@ -445,9 +447,4 @@ void unit_tables_list_rows(const struct unit_tables *tables, bool is_listed, key
         list_rows(tables, &lines->table.sequences[i], addresses);
     for (size_t i = 0; is_listed && tables->confirmed.count > 0 && i < lines->doubtful_count; i++)
         list_rows(tables, &lines->table.sequences[lines->doubtful[i]], addresses);
-}
-
-const char *unit_tables_missing_dwo(const struct unit_tables *tables)
-{
-    return tables->unit && tables->body == tables->unit ? tables->unit->dwo_name : NULL;
 }

@@ -50,6 +50,10 @@ struct unit_tables {
     struct unit *unit; /* NULL if it is damaged */
     struct unit *body; /* where the functions are: the split unit, if there is one */
 
+    /* Every answer needs these two, and reading them from the unit would miss the cache. */
+    const char *comp_dir;
+    const char *missing_dwo; /* the name of a split unit's file, once that was sought in vain */
+
     const struct live_lines *lines; /* NULL until it is loaded */
     const struct sequence *at_zero; /* the live one of those that start at zero, or NULL */
     struct span_map confirmed;      /* the doubtful sequences that its functions show to be live */
@@ -117,8 +121,5 @@ const struct scope *unit_tables_scope(const struct unit_cache *cache, struct uni
 /* Appends the address of each live row, as a key. If another unit has listed the same line table,
  * only the sequences that this unit's functions decide on are needed. */
 void unit_tables_list_rows(const struct unit_tables *tables, bool is_listed, keyed_vec *addresses);
-
-/* Returns the name of the unit's .dwo file if it was needed and not found, or else NULL. */
-const char *unit_tables_missing_dwo(const struct unit_tables *tables);
 
 #endif

@@ -40,6 +40,11 @@ void batch_free(struct batch *batch)
     pages_release(batch, sizeof *batch);
 }
 
+void batch_reserve(struct batch *batch, size_t count)
+{
+    VEC_RESERVE(&batch->requests, count);
+}
+
 void batch_add(struct batch *batch, struct module *module, struct location location)
 {
     struct place place =

@@ -15,6 +15,9 @@ struct batch;
 struct batch *batch_create(enum frame_selection selection);
 void batch_free(struct batch *batch);
 
+/* Makes room for this many requests. It affects only speed. */
+void batch_reserve(struct batch *batch, size_t count);
+
 /* The module must stay open until the batch has run. It may be NULL if the location is nowhere. */
 void batch_add(struct batch *batch, struct module *module, struct location location);
 
