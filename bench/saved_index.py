@@ -13,7 +13,7 @@ SAMPLE_SIZE = 1_000_000
 
 def index_of(ours: Path, binary: Path, scratch: Path) -> Path:
     """Each build of the program writes its own."""
-    index = scratch / f"{binary.name}.a2l"
+    index = scratch / f"{binary.parent.name}-{binary.name}.a2l"
     if not index.exists():
         inputs.output_of([ours, f"--write-index={index}", "-e", binary])
     return index
