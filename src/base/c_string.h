@@ -1,6 +1,6 @@
 /* What <string.h> lacks. */
 #ifndef BASE_C_STRING_H
-#define BASE_PREFIX_H
+#define BASE_C_STRING_H
 
 #include <safe-ctype.h>
 #include <stdbool.h>
