@@ -80,8 +80,15 @@ def wait_until(condition):
         time.sleep(0.005)
 
 
+def is_locked_by_a_writer():
+    inodes = [f":{path.stat().st_ino} " for path in Path().rglob("writers.lock")]
+    locks = Path("/proc/locks").read_text().splitlines()
+    return any("OFDLCK" in lock and inode in lock for lock in locks for inode in inodes)
+
+
 def wait_for_writers():
-    wait_until(lambda: not writers())
+    """A dying process loses its name before its locks."""
+    wait_until(lambda: not writers() and not is_locked_by_a_writer())
 
 
 def entries():
