@@ -48,9 +48,10 @@ def test_perf_on_c_prints_what_it_does_with_gnu():
     record("./prog 4000")
     env = with_us_on_path()
     for command in ("script --inline -F ip,sym,srcline", "report --inline --stdio --sort srcline"):
-        output = sh(f"perf {command} -i perf.data", env)
-        assert line_of("workload.c", "compare") in output
-        assert output == sh(f"perf {command} -i perf.data", with_gnu)
+        ours, gnus = (sh(f"perf {command} -i perf.data", path) for path in (env, with_gnu))
+        assert line_of("workload.c", "compare") in ours
+        # A report ends in a tip that perf picks at random.
+        assert ours.partition("# (Tip:")[0] == gnus.partition("# (Tip:")[0]
 
 
 def test_perf_on_static_musl_with_qsort():
