@@ -7,13 +7,20 @@ from typing import Any
 
 from testkit.elf import X86_64, Machine
 
-TAGS = {"compile_unit": 0x11, "inlined_subroutine": 0x1D, "subprogram": 0x2E, "variable": 0x34}
+TAGS = {
+    "formal_parameter": 0x05, "lexical_block": 0x0B, "member": 0x0D, "pointer_type": 0x0F,
+    "compile_unit": 0x11, "structure_type": 0x13, "inlined_subroutine": 0x1D, "base_type": 0x24,
+    "subprogram": 0x2E, "variable": 0x34, "call_site": 0x48,
+}  # fmt: skip
 ATTRIBUTES = {
     "sibling": 0x01, "location": 0x02, "name": 0x03, "stmt_list": 0x10, "low_pc": 0x11,
     "high_pc": 0x12, "language": 0x13, "comp_dir": 0x1B, "abstract_origin": 0x31,
     "decl_file": 0x3A, "decl_line": 0x3B, "specification": 0x47, "ranges": 0x55,
     "call_file": 0x58, "call_line": 0x59, "linkage_name": 0x6E, "str_offsets_base": 0x72,
-    "addr_base": 0x73, "rnglists_base": 0x74,
+    "addr_base": 0x73, "rnglists_base": 0x74, "byte_size": 0x0B, "inline": 0x20, "producer": 0x25,
+    "prototyped": 0x27, "data_member_location": 0x38, "decl_column": 0x39, "encoding": 0x3E,
+    "external": 0x3F, "frame_base": 0x40, "type": 0x49, "entry_pc": 0x52, "call_column": 0x57,
+    "call_return_pc": 0x7D,
     "dwo_name": 0x2130, "dwo_id": 0x2131,  # GNU's, for DWARF 4
 }  # fmt: skip
 FORMS = {

@@ -8,8 +8,8 @@ from pathlib import Path
 
 TEXT = 0x400000
 SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_NOBITS = 1, 2, 3, 8
-SHT_RELA, SHT_REL = 4, 9
-SHF_CODE, SHF_COMPRESSED = 6, 0x800
+SHT_RELA, SHT_NOTE, SHT_REL = 4, 7, 9
+SHF_DATA, SHF_CODE, SHF_COMPRESSED = 3, 6, 0x800
 STT_NOTYPE, STT_OBJECT, STT_FUNC = 0, 1, 2
 
 
@@ -37,6 +37,7 @@ class Symbol:
     address: int
     size: int
     type: int = STT_FUNC
+    section: int = 1  # .text; those given to write_elf start at 4
 
 
 class Typed(bytes):
@@ -73,6 +74,18 @@ def relocation_table(
     return typed(data, kind, 2, target, words * machine.address_size)
 
 
+class Allocated(bytes):
+    """A section that has addresses and no contents, as in a separate debug file."""
+
+    extent, flags = range(0), 0
+
+
+def allocated(extent: range, flags: int) -> Allocated:
+    section = Allocated()
+    section.extent, section.flags = extent, flags
+    return section
+
+
 class Compressed(bytes):
     """A section's contents that start with a compression header."""
 
@@ -85,11 +98,11 @@ def symbol_table(symbols: Iterable[Symbol], machine: Machine) -> tuple[bytes, by
     names = bytearray(1)
     table = bytearray(24 if machine.address_size == 8 else 16)
     for symbol in symbols:
-        info = 0x10 | symbol.type
+        kind = (0x10 | symbol.type, 0, symbol.section)
         if machine.address_size == 8:
-            table += machine.pack("IBBHWW", len(names), info, 0, 1, symbol.address, symbol.size)
+            table += machine.pack("IBBHWW", len(names), *kind, symbol.address, symbol.size)
         else:
-            table += machine.pack("IWWBBH", len(names), symbol.address, symbol.size, info, 0, 1)
+            table += machine.pack("IWWBBH", len(names), symbol.address, symbol.size, *kind)
         names += symbol.name.encode() + b"\0"
     return bytes(table), bytes(names)
 
@@ -105,7 +118,8 @@ def write_elf(
     is_64 = machine.address_size == 8
     header_size, segment_size, entry_size = (64, 56, 64) if is_64 else (52, 32, 40)
     table, names = symbol_table(symbols, machine)
-    stored = {".text": b"", ".symtab": table, ".strtab": names, **sections, ".shstrtab": b""}
+    code = allocated(text, SHF_CODE)
+    stored = {".text": code, ".symtab": table, ".strtab": names, **sections, ".shstrtab": b""}
     stored[".shstrtab"] = b"\0" + b"".join(name.encode() + b"\0" for name in stored)
 
     body = bytearray()
@@ -114,8 +128,8 @@ def write_elf(
     for name, data in stored.items():
         kind, address, size, link, info, item_size = SHT_PROGBITS, 0, len(data), 0, 0, 0
         flags = SHF_COMPRESSED if isinstance(data, Compressed) else 0
-        if name == ".text":
-            kind, flags, address, size = SHT_NOBITS, SHF_CODE, text.start, len(text)
+        if isinstance(data, Allocated):
+            kind, flags, address, size = SHT_NOBITS, data.flags, data.extent.start, len(data.extent)
         elif name == ".symtab":
             kind, link, info, item_size = SHT_SYMTAB, 3, 1, 24 if is_64 else 16
         elif name.endswith("strtab"):

@@ -1,0 +1,1 @@
+"""Counts the instructions of five jobs, and holds them to their budgets."""
