@@ -13,6 +13,8 @@ include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
 include bench/Makefile.inc
 include budgets/Makefile.inc
+include conformance/Makefile.inc
+include corpus/Makefile.inc
 
 # One file that needs no library. Only the sources that STATIC_PROGRAM changes are compiled again,
 # and their objects take the place of the archive's.
@@ -69,6 +71,7 @@ EXTRA_DIST = README.md quickstart completion docs scripts pyproject.toml \
 	$(addprefix debian/, changelog control copyright docs links rules source) \
 	$(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/, \
 		README.md \
-		bench/*.py bench/programs budgets/*.py budgets/*.txt testkit/*.py \
+		bench/*.py bench/programs budgets/*.py budgets/*.txt \
+		conformance/*.py corpus/*.py corpus/programs testkit/*.py \
 		tests/e2e/*.py tests/e2e/*.supp \
 		tests/data tests/programs tests/fuzz/*.[ch] tests/fuzz/*.py tests/fuzz/regressions)))

@@ -1,1 +1,1 @@
-"""Benchmarks, and conformance on real binaries."""
+"""Times the program and its peers."""

@@ -6,15 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import inputs, llvm, logs
-
-OURS = Path("addr2line").absolute()
+from bench import logs, sanitizer
+from corpus import inputs, kernel, peers, sampling
+from corpus.commands import Command, path_with_addr2line
+from corpus.program import OURS, annotate_kernel_log, link_to
 
 
 @dataclass(frozen=True)
 class Entrant:
     name: str
-    command: inputs.Command
+    command: Command
     env: dict[str, str] | None = None
     stdin: Path | None = None  # if not the contest's
 
@@ -44,12 +45,12 @@ def answers_every_frame(log: Path, frame: bytes) -> Callable[[bytes], bool]:
 
 def kernel_trace(scratch: Path) -> Contest:
     log = logs.module_trace()
-    script = inputs.kernel_scripts() / "decode_stacktrace.sh"
-    modules = logs.debug_root() / "lib/modules"
-    env = inputs.path_with_addr2line(inputs.gnu_246(), scratch / "gnu")
+    script = peers.kernel_scripts() / "decode_stacktrace.sh"
+    modules = kernel.debug_root() / "lib/modules"
+    env = path_with_addr2line(peers.gnu_246(), scratch / "gnu")
     return Contest(
         "A kernel trace with module frames",
-        Entrant("ours", logs.annotate_kernel_log(OURS)),
+        Entrant("ours", annotate_kernel_log(OURS)),
         Entrant("decode_stacktrace.sh, GNU 2.46", [script, inputs.vmlinux(), "auto", modules], env),
         answers_every_frame(log, b"/0x"),
         log,
@@ -60,7 +61,7 @@ def quiet_log(_scratch: Path) -> Contest:
     log = logs.quiet_log()
     return Contest(
         f"A log of {log.stat().st_size / 1e6:.0f} MB with few frames",
-        Entrant("ours", logs.annotate_kernel_log(OURS)),
+        Entrant("ours", annotate_kernel_log(OURS)),
         Entrant("cat", ["cat"]),
         answers_every_frame(log, b"/0x"),
         log,
@@ -69,7 +70,7 @@ def quiet_log(_scratch: Path) -> Contest:
 
 def sanitizer_log(_scratch: Path) -> Contest:
     log = logs.sanitizer_log()
-    env = {**os.environ, "LLVM_SYMBOLIZER_PATH": str(inputs.peer_tool("llvm-symbolizer"))}
+    env = {**os.environ, "LLVM_SYMBOLIZER_PATH": str(peers.llvm_symbolizer())}
     return Contest(
         f"{logs.SANITIZER_FRAME_COUNT:,} ASan frames in python3.11d",
         us("--annotate"),
@@ -82,12 +83,12 @@ def sanitizer_log(_scratch: Path) -> Contest:
 def llvm_lines(scratch: Path) -> Contest:
     count = 100_000
     queries = scratch / "code-lines"
-    addresses = inputs.draw_addresses(inputs.vmlinux(), count)
-    queries.write_bytes(llvm.code_lines(inputs.vmlinux(), addresses))
+    addresses = sampling.draw_addresses(inputs.vmlinux(), count)
+    queries.write_bytes(sampling.code_lines(inputs.vmlinux(), addresses))
     return Contest(
         f"{count:,} `CODE` lines on vmlinux",
-        Entrant("ours", [llvm.link_to(OURS)]),
-        Entrant("llvm-symbolizer 22", [llvm.reference()]),
+        Entrant("ours", [link_to(OURS)]),
+        Entrant("llvm-symbolizer 22", [peers.llvm_symbolizer()]),
         lambda output: output.count(b"\n\n") == count and output.count(b"??:0:0") < count // 100,
         queries,
     )
@@ -95,12 +96,14 @@ def llvm_lines(scratch: Path) -> Contest:
 
 def asan_report(_scratch: Path) -> Contest:
     # Older sanitizers cannot always live with address randomisation.
-    command: inputs.Command = ["setarch", "-R", llvm.faulting_program()]
+    command: Command = ["setarch", "-R", sanitizer.faulting_program()]
     sources = (b"fault.cc:", b"tsearch.c:", b"ostream.tcc:", b"ceval.c:")
     return Contest(
         "An ASan fault and its report, through three large libraries",
-        Entrant("ours", command, llvm.fault_environment(llvm.link_to(OURS))),
-        Entrant("llvm-symbolizer 22", command, llvm.fault_environment(llvm.reference())),
+        Entrant("ours", command, sanitizer.fault_environment(link_to(OURS))),
+        Entrant(
+            "llvm-symbolizer 22", command, sanitizer.fault_environment(peers.llvm_symbolizer())
+        ),
         lambda output: all(source in output for source in sources),
     )
 

@@ -4,11 +4,14 @@ import random
 import re
 from pathlib import Path
 
-from bench.inputs import CACHE, SEED, SOURCES, cached, output_of
-from testkit import split
+from corpus import sampling
+from corpus.cache import CACHE, cached
+from corpus.commands import output_of
 from testkit.answers import Answer, Frame
 from testkit.dwarf import Die, Dwarf, Lines, function
 from testkit.elf import TEXT, Symbol, replace_in_sections, write_elf
+
+SOURCES = Path(__file__).absolute().parent
 
 FUNCTION_SIZE = 48
 FUNCTION_SPACING = 64
@@ -36,10 +39,6 @@ def symbol_name(index: int) -> str:
     return f"module{index % 997}_function{index}"
 
 
-def shuffled(count: int) -> list[int]:
-    return random.Random(SEED).sample(range(count), count)
-
-
 def small_program() -> Path:
     def build(folder: Path) -> None:
         output_of(["gcc", "-g", "-O2", "-o", folder / "small", SOURCES / "programs/small.c"])
@@ -49,7 +48,9 @@ def small_program() -> Path:
 
 def symbols_only(count: int) -> Path:
     def build(folder: Path) -> None:
-        symbols = (Symbol(symbol_name(i), start_of(i), FUNCTION_SIZE) for i in shuffled(count))
+        symbols = (
+            Symbol(symbol_name(i), start_of(i), FUNCTION_SIZE) for i in sampling.shuffled(count)
+        )
         write_elf(folder / "program", {}, symbols, text=range(TEXT, start_of(count)))
 
     return cached(f"symbols-{count}", build) / "program"
@@ -96,7 +97,7 @@ def compiled_split(unit_count: int) -> Path:
         dwo_id = int(re.findall(r"DWO ID: +(\w+)", dump)[0], 16).to_bytes(8, "little")
         templates = {suffix: source.with_suffix(suffix).read_bytes() for suffix in (".o", ".dwo")}
 
-        generator = random.Random(SEED)
+        generator = random.Random(sampling.SEED)
         numbers = [str(unit).zfill(len(PLACEHOLDER)) for unit in range(unit_count)]
         for number in numbers:
             changes = {PLACEHOLDER.encode(): number.encode(), dwo_id: generator.randbytes(8)}
@@ -108,10 +109,3 @@ def compiled_split(unit_count: int) -> Path:
             leftover.unlink()
 
     return cached(name, build) / "program"
-
-
-def written_split(unit_count: int) -> Path:
-    def build(folder: Path) -> None:
-        split.write_program(folder / "program", unit_count)
-
-    return cached(f"written-split-{unit_count}", build) / "program"

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import inputs, results, saved_index, variables
-from bench.contests import OURS, Contest, Entrant, us
+from bench import gsym, results
+from bench.contests import Contest, Entrant, us
+from corpus import inputs, peers, sampling
+from corpus.commands import Command, answer_all, output_of
+from corpus.program import OURS, index_of
 
 BINARIES = {"vmlinux": inputs.vmlinux, "ceph": inputs.ceph}
 
@@ -18,26 +21,26 @@ class Subject:
     scratch: Path
 
     def index(self) -> Path:
-        return saved_index.index_of(OURS, self.binary, self.scratch)
+        return index_of(OURS, self.binary, self.scratch)
 
     def address(self) -> int:
-        return inputs.draw_addresses(self.binary, 1)[0]
+        return sampling.draw_addresses(self.binary, 1)[0]
 
     def queries(self, name: str, addresses: list[int]) -> Path:
-        (self.scratch / name).write_bytes(inputs.address_lines(addresses))
+        (self.scratch / name).write_bytes(sampling.address_lines(addresses))
         return self.scratch / name
 
     def is_as_from_binary(self, queries: bytes) -> Callable[[bytes], bool]:
-        expected = inputs.answer_all([OURS, "-afi", "-e", self.binary], queries)
+        expected = answer_all([OURS, "-afi", "-e", self.binary], queries)
         return lambda output: output == expected
 
 
 def one_query(subject: Subject, what: str, query: str) -> Contest:
     """GSYM has no look-up by name, and no variables, so it always gets an address of code."""
-    gsymutil: inputs.Command = [
-        inputs.peer_tool("llvm-gsymutil"),
+    gsymutil: Command = [
+        peers.peer_tool("llvm-gsymutil"),
         f"--address={subject.address():#x}",
-        saved_index.gsym_of(subject.binary),
+        gsym.gsym_of(subject.binary),
     ]
     return Contest(
         f"{subject.name}'s index, one {what}",
@@ -52,17 +55,19 @@ def one_address(subject: Subject) -> Contest:
 
 
 def one_symbol(subject: Subject) -> Contest:
-    functions = inputs.functions_of(subject.binary)
+    functions = sampling.functions_of(subject.binary)
     return one_query(subject, "symbol+offset", f"{functions[len(functions) // 2].name}+1")
 
 
 def one_variable(subject: Subject) -> Contest:
-    return one_query(subject, "variable", f"{variables.draw(subject.binary, 1)[0].address:#x}")
+    return one_query(
+        subject, "variable", f"{sampling.draw_variables(subject.binary, 1)[0].address:#x}"
+    )
 
 
 def through_cache(subject: Subject) -> Contest:
     cache = f"--cache={subject.scratch / 'cache'}"
-    inputs.output_of([OURS, cache, "--write-index", "-e", subject.binary])
+    output_of([OURS, cache, "--write-index", "-e", subject.binary])
     query = f"{subject.address():#x}"
     return Contest(
         f"{subject.name}, one address through `--cache`",
@@ -73,12 +78,12 @@ def through_cache(subject: Subject) -> Contest:
 
 
 def batch(subject: Subject) -> Contest:
-    queries = subject.queries("batch", inputs.draw_addresses(subject.binary, 100_000))
-    beside_gsym = saved_index.gsym_of(subject.binary).with_suffix("")
+    queries = subject.queries("batch", sampling.draw_addresses(subject.binary, 100_000))
+    beside_gsym = gsym.gsym_of(subject.binary).with_suffix("")
     return Contest(
         f"{subject.name}'s index, 100,000 addresses",
         us("-afi", "-e", subject.index()),
-        Entrant("llvm-addr2line 22 on GSYM", [inputs.llvm_22(), "-afi", "-e", beside_gsym]),
+        Entrant("llvm-addr2line 22 on GSYM", [peers.llvm_22(), "-afi", "-e", beside_gsym]),
         subject.is_as_from_binary(queries.read_bytes()),
         queries,
     )
@@ -86,7 +91,7 @@ def batch(subject: Subject) -> Contest:
 
 def round_trips(subject: Subject) -> Contest:
     count = 10_000
-    queries = subject.queries("trips", inputs.draw_addresses(subject.binary, count))
+    queries = subject.queries("trips", sampling.draw_addresses(subject.binary, count))
     repeated = subject.queries("repeated", [subject.address()] * count)
     ours = us("-afi", "-e", subject.index())
     return Contest(
@@ -101,7 +106,7 @@ def round_trips(subject: Subject) -> Contest:
 
 def writing(subject: Subject) -> Contest:
     output = subject.scratch / "written"
-    convert = saved_index.convert_command(subject.binary, subject.scratch / "converted")
+    convert = gsym.convert_command(subject.binary, subject.scratch / "converted")
     return Contest(
         f"{subject.name}'s index, writing it",
         us(f"--write-index={output}", "-e", subject.binary),
@@ -113,7 +118,7 @@ def writing(subject: Subject) -> Contest:
 def sizes(scratch: Path) -> str:
     rows = [["File", "Its size", "Index", "GSYM"]]
     for name, find in BINARIES.items():
-        files = (find(), saved_index.index_of(OURS, find(), scratch), saved_index.gsym_of(find()))
+        files = (find(), index_of(OURS, find(), scratch), gsym.gsym_of(find()))
         rows.append([name, *(f"{file.stat().st_size / 1e6:.1f} MB" for file in files)])
     return results.markdown(rows)
 

@@ -6,8 +6,10 @@ import subprocess
 import threading
 from pathlib import Path
 
-from bench import generated, inputs
+from bench import generated
 from bench.results import markdown
+from corpus import inputs, sampling
+from corpus.commands import Command, output_of
 
 
 def trie_against_binary_search() -> str:
@@ -18,7 +20,7 @@ def trie_against_binary_search() -> str:
         "5,000 generated units": generated.interleaved(5000),
     }
     for name, binary in files.items():
-        runs = [inputs.output_of(["bench/trie_bench", binary]).split() for _ in range(5)]
+        runs = [output_of(["bench/trie_bench", binary]).split() for _ in range(5)]
         count, size, trie, search = (sorted(map(float, c))[2] for c in zip(*runs, strict=True))
         rows.append(
             [name, f"{count:,.0f}", f"{size / 2**20:.1f} MiB", f"{trie:.0f} ns", f"{search:.0f} ns"]
@@ -28,15 +30,15 @@ def trie_against_binary_search() -> str:
 
 def memory_over_a_long_pipe(program: Path) -> str:
     """Asks ten million random addresses of vmlinux's code, in one process."""
-    functions = inputs.functions_of(inputs.vmlinux(), ".text")
+    functions = sampling.functions_of(inputs.vmlinux(), ".text")
     code = range(functions[0].start, functions[-1].start)
-    generator = random.Random(inputs.SEED)
+    generator = random.Random(sampling.SEED)
     rows = [["Queries"], ["Resident"], ["Of that, not mapped from files"]]
-    command: inputs.Command = [program, "-afi", "-e", inputs.vmlinux()]
+    command: Command = [program, "-afi", "-e", inputs.vmlinux()]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin and process.stdout
         for millions in range(1, 11):
-            queries = inputs.address_lines(generator.choices(code, k=1_000_000)) + b",\n"
+            queries = sampling.address_lines(generator.choices(code, k=1_000_000)) + b",\n"
             writer = threading.Thread(target=send, args=(process, queries))
             writer.start()
             for line in process.stdout:

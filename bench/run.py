@@ -14,10 +14,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import contests, index_contests, inputs, probes, results
+from bench import contests, index_contests, probes, results
 from bench.contests import Contest
 from bench.results import US, Timing
 from bench.workloads import WORKLOADS, Workload
+from corpus import inputs, peers
+from corpus.commands import Command, answer_all, path_with_addr2line, progress
+from corpus.program import OURS
 from testkit import gnu
 
 EXIT_TIMED_OUT = 124
@@ -36,13 +39,13 @@ class Bench:
 
     def measure(
         self,
-        command: inputs.Command,
+        command: Command,
         mode: str = "batch",
         stdin: Path = Path(os.devnull),
         transcript: Path | None = None,
         env: dict[str, str] | None = None,
     ) -> Timing:
-        harness: inputs.Command = ["bench/measure", mode, str(self.limit), stdin, transcript or "-"]
+        harness: Command = ["bench/measure", mode, str(self.limit), stdin, transcript or "-"]
         result = subprocess.run([*harness, *command], capture_output=True, env=env, check=False)
         if result.returncode == EXIT_TIMED_OUT:
             return Timing(cut_off_at=self.limit)
@@ -67,7 +70,7 @@ class Bench:
         if workload.mode == "each":
             command = [self.tools[US], *workload.arguments()]
             queries = workload.queries.decode().split()
-            output = b"".join(inputs.answer_all([*command, query], b"") for query in queries)
+            output = b"".join(answer_all([*command, query], b"") for query in queries)
         else:
             self.run_once(workload, self.tools[US], self.scratch / "transcript")
             output = (self.scratch / "transcript").read_bytes()
@@ -87,7 +90,7 @@ class Bench:
             name = min(share_done, key=share_done.__getitem__)
             timing = timings[name]
             if not timing.seconds:
-                inputs.progress(f"{title}: {name}")
+                progress(f"{title}: {name}")
             started = time.monotonic()
             run = runners[name]()
             spent[name] += time.monotonic() - started
@@ -139,9 +142,9 @@ class Bench:
         command = inputs.perf_script_command()
         runners: dict[str, Callable[[], Timing]] = {}
         for index, (name, tool) in enumerate(self.pipe_tools().items()):
-            env = inputs.path_with_addr2line(tool, self.scratch / f"path{index}")
+            env = path_with_addr2line(tool, self.scratch / f"path{index}")
             runners[name] = functools.partial(self.measure, command, env=env)
-        alone: inputs.Command = [
+        alone: Command = [
             "perf",
             "script",
             "-i",
@@ -155,15 +158,15 @@ class Bench:
 
 
 def find_tools(others: list[str], with_peers: bool) -> dict[str, Path]:
-    tools = {US: Path("addr2line").absolute()}
+    tools = {US: OURS}
     if with_peers:
         if system := gnu.find():
             tools[f"GNU {gnu.version_of(system)} (system)"] = system
         else:
-            inputs.progress("the system has no GNU addr2line, so that column is left out")
-        tools["GNU 2.46"] = inputs.gnu_246()
-        tools["LLVM 22"] = inputs.llvm_22()
-        tools["elfutils 0.194"] = inputs.peer_tool("eu-addr2line")
+            progress("the system has no GNU addr2line, so that column is left out")
+        tools["GNU 2.46"] = peers.gnu_246()
+        tools["LLVM 22"] = peers.llvm_22()
+        tools["elfutils 0.194"] = peers.peer_tool("eu-addr2line")
     for other in others:
         name, _, path = other.partition("=")
         tools[name] = Path(path).absolute()
@@ -215,10 +218,10 @@ def main() -> None:
         if "index-size" in options.only:
             notes.append(index_contests.sizes(bench.scratch))
     if "trie" in options.only:
-        inputs.progress("the trie alone")
+        progress("the trie alone")
         notes.append(probes.trie_against_binary_search())
     if "long-pipe" in options.only:
-        inputs.progress("ten million queries")
+        progress("ten million queries")
         notes.append(probes.memory_over_a_long_pipe(tools[US]))
 
     text = "\n".join([machine(), results.table(timings, list(tools)), *notes])

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import generated, inputs, variables
+from bench import generated
+from corpus import inputs, peers, sampling
+from corpus.commands import Command
 from testkit import answers
 
 SYMBOL_COUNT = 200_000
@@ -39,22 +41,22 @@ class Workload:
             return all(answer[0].function in symbol for answer, symbol in pairs)
         if self.expected_names:
             return [answer[0].function for answer in found] == self.expected_names
-        command: inputs.Command = [inputs.gnu_246(), "-afi", "-e", self.binary]
-        expected = answers.parse(inputs.reference_output(command, self.queries))
+        command: Command = [peers.gnu_246(), "-afi", "-e", self.binary]
+        expected = answers.parse(peers.reference_output(command, self.queries))
         return list(map(answers.locations, found)) == list(map(answers.locations, expected))
 
 
 def sampled(
     title: str, binary: Path, count: int, mode: str = "batch", flags: str = "-afi"
 ) -> Workload:
-    queries = inputs.address_lines(inputs.draw_addresses(binary, count))
+    queries = sampling.address_lines(sampling.draw_addresses(binary, count))
     return Workload(title, binary, queries, mode, flags)
 
 
 def symbols(title: str, by_name: bool) -> Workload:
-    indexes = random.Random(inputs.SEED).choices(range(SYMBOL_COUNT), k=QUERY_COUNT)
+    indexes = random.Random(sampling.SEED).choices(range(SYMBOL_COUNT), k=QUERY_COUNT)
     names = [generated.symbol_name(index) for index in indexes]
-    queries = inputs.address_lines([generated.start_of(index) + 20 for index in indexes])
+    queries = sampling.address_lines([generated.start_of(index) + 20 for index in indexes])
     if by_name:
         queries = "".join(f"{name}+0x14\n" for name in names).encode()
     return Workload(title, generated.symbols_only(SYMBOL_COUNT), queries, expected_names=names)
@@ -62,18 +64,18 @@ def symbols(title: str, by_name: bool) -> Workload:
 
 def some_variables(name: str, binary: Path, count: int) -> Workload:
     """Asks the last byte of each."""
-    drawn = variables.draw(binary, count)
+    drawn = sampling.draw_variables(binary, count)
     return Workload(
         f"{name}, {'one variable' if count == 1 else f'{count:,} variables'}",
         binary,
-        inputs.address_lines([variable.address + variable.size - 1 for variable in drawn]),
+        sampling.address_lines([variable.address + variable.size - 1 for variable in drawn]),
         expected_symbols=[variable.name for variable in drawn],
     )
 
 
 def kernel_symbols() -> Workload:
     """As a trace prints them: the size reaches the next function."""
-    functions = inputs.functions_of(inputs.vmlinux(), ".text")
+    functions = sampling.functions_of(inputs.vmlinux(), ".text")
     wanted = {"vfs_read", "vfs_write", "__schedule", "path_mount"}
     pairs = [(f, after) for f, after in itertools.pairwise(functions) if f.name in wanted]
     queries = "".join(f"{f.name}+0x10/{after.start - f.start:#x}\n" for f, after in pairs)
@@ -83,33 +85,33 @@ def kernel_symbols() -> Workload:
 def code_without_dwarf() -> Workload:
     """A static call's trampoline has only a symbol."""
     name = "__SCT__tp_func_sched_switch"
-    start = next(f.start for f in inputs.functions_of(inputs.vmlinux()) if f.name == name)
+    start = next(f.start for f in sampling.functions_of(inputs.vmlinux()) if f.name == name)
     return Workload(
         "vmlinux, one address without DWARF",
         inputs.vmlinux(),
-        inputs.address_lines([start]),
+        sampling.address_lines([start]),
         expected_names=[name],
     )
 
 
 def interleaved(unit_count: int) -> Workload:
-    indexes = generated.shuffled(unit_count * generated.FUNCTIONS_PER_UNIT)
+    indexes = sampling.shuffled(unit_count * generated.FUNCTIONS_PER_UNIT)
     return Workload(
         f"{len(indexes):,} ranges in {unit_count:,} units, each asked",
         generated.interleaved(unit_count),
-        inputs.address_lines([generated.start_of(index) + 20 for index in indexes]),
+        sampling.address_lines([generated.start_of(index) + 20 for index in indexes]),
         expected_names=[generated.symbol_name(index) for index in indexes],
     )
 
 
 def split_files(unit_count: int) -> Workload:
     binary = generated.compiled_split(unit_count)
-    functions = inputs.functions_of(binary)
-    asked = [functions[index] for index in generated.shuffled(unit_count)]
+    functions = sampling.functions_of(binary)
+    asked = [functions[index] for index in sampling.shuffled(unit_count)]
     return Workload(
         f"{unit_count:,} compressed .dwo files, each asked",
         binary,
-        inputs.address_lines([function.start for function in asked]),
+        sampling.address_lines([function.start for function in asked]),
         flags="-afis",
         expected_answers=[generated.compiled_split_answer(function.name) for function in asked],
     )

@@ -11,10 +11,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench import coverage, generated, inputs, kernel, llvm, logs, saved_index, variables
+from conformance import coverage, kernel_sizes, kernel_trace, llvm, saved_index, variables
+from corpus import inputs, peers, sampling
+from corpus.cache import cached
+from corpus.commands import Command, answer_all, path_with_addr2line
+from corpus.program import OURS
 from testkit import answers, split
 
-OURS = Path("addr2line").absolute()
 ADDRESS_COUNT = 100_000
 WINDOWS_ROOT = re.compile(r"[A-Za-z]:[/\\]|\\\\")
 
@@ -61,10 +64,10 @@ def check_coverage(name: str, binary: Path) -> bool:
     found: list[str] = []
     wanted: list[str] = []
     for flags, addresses in coverage.draw(binary):
-        queries = inputs.address_lines(addresses)
-        arguments: inputs.Command = ["-a", "-e", binary, *flags]
-        ours = coverage.with_lines(inputs.answer_all([OURS, *arguments], queries))
-        gnus = coverage.with_lines(inputs.reference_output([inputs.gnu_246(), *arguments], queries))
+        queries = sampling.address_lines(addresses)
+        arguments: Command = ["-a", "-e", binary, *flags]
+        ours = coverage.with_lines(answer_all([OURS, *arguments], queries))
+        gnus = coverage.with_lines(peers.reference_output([peers.gnu_246(), *arguments], queries))
         for address in sorted(gnus):
             wanted.append(" ".join([*flags, address]))
             found.append(wanted[-1] if address in ours else "no line")
@@ -73,7 +76,7 @@ def check_coverage(name: str, binary: Path) -> bool:
 
 def check_one_name(name: str, binary: Path, found: dict[int, answers.Answer]) -> bool:
     """A function has the same name as a caller that it has as the innermost frame."""
-    starts = [function.start for function in inputs.functions_of(binary)]
+    starts = [function.start for function in sampling.functions_of(binary)]
     outermost = [(bisect.bisect_right(starts, a), frames) for a, frames in found.items()]
     alone = {index: frames[0].function for index, frames in outermost if len(frames) == 1}
     callers = [(i, frames[-1].function) for i, frames in outermost if frames[1:] and i in alone]
@@ -82,10 +85,10 @@ def check_one_name(name: str, binary: Path, found: dict[int, answers.Answer]) ->
 
 
 def check_bytes(name: str, binary: Path, section: str | None = None) -> bool:
-    queries = inputs.address_lines(inputs.draw_addresses(binary, ADDRESS_COUNT, section))
-    arguments: inputs.Command = ["-afi", "-e", binary, *(["-j", section] if section else [])]
-    ours = inputs.answer_all([OURS, *arguments], queries)
-    gnus = inputs.reference_output([inputs.gnu_246(), *arguments], queries)
+    queries = sampling.address_lines(sampling.draw_addresses(binary, ADDRESS_COUNT, section))
+    arguments: Command = ["-afi", "-e", binary, *(["-j", section] if section else [])]
+    ours = answer_all([OURS, *arguments], queries)
+    gnus = peers.reference_output([peers.gnu_246(), *arguments], queries)
     our_lines, gnu_lines = (o.decode(errors="surrogateescape").split("\n") for o in (ours, gnus))
     same = report(f"{name}, output lines against GNU 2.46", our_lines, gnu_lines, same_path)
     return check_coverage(name, binary) and same
@@ -93,34 +96,34 @@ def check_bytes(name: str, binary: Path, section: str | None = None) -> bool:
 
 def check_parts(name: str, binary: Path) -> bool:
     """Outside C, GNU's names depend on earlier queries, so names are compared with LLVM's."""
-    addresses = inputs.draw_addresses(binary, ADDRESS_COUNT)
-    queries = inputs.address_lines(addresses)
-    arguments: inputs.Command = ["-afi", "-e", binary]
-    ours = answers.parse(inputs.answer_all([OURS, *arguments], queries))
+    addresses = sampling.draw_addresses(binary, ADDRESS_COUNT)
+    queries = sampling.address_lines(addresses)
+    arguments: Command = ["-afi", "-e", binary]
+    ours = answers.parse(answer_all([OURS, *arguments], queries))
     results = [
         check_coverage(name, binary),
         check_one_name(name, binary, dict(zip(addresses, ours, strict=True))),
     ]
     for what, tool, part, same in (
-        ("locations against GNU 2.46", inputs.gnu_246(), answers.locations, same_locations),
-        ("inlined names against LLVM 22", inputs.llvm_22(), answers.inlined_names, operator.eq),
+        ("locations against GNU 2.46", peers.gnu_246(), answers.locations, same_locations),
+        ("inlined names against LLVM 22", peers.llvm_22(), answers.inlined_names, operator.eq),
     ):
-        theirs = answers.parse(inputs.reference_output([tool, *arguments], queries))
+        theirs = answers.parse(peers.reference_output([tool, *arguments], queries))
         results.append(report(f"{name}, {what}", [*map(part, ours)], [*map(part, theirs)], same))
 
-    order = random.Random(inputs.SEED).sample(range(ADDRESS_COUNT), ADDRESS_COUNT)
-    queries = inputs.address_lines([addresses[i] for i in order])
-    shuffled = answers.parse(inputs.answer_all([OURS, *arguments], queries))
+    order = random.Random(sampling.SEED).sample(range(ADDRESS_COUNT), ADDRESS_COUNT)
+    queries = sampling.address_lines([addresses[i] for i in order])
+    shuffled = answers.parse(answer_all([OURS, *arguments], queries))
     results.append(report(f"{name}, answers after shuffling", shuffled, [ours[i] for i in order]))
     return all(results)
 
 
-def check_client(name: str, command: inputs.Command, evidence: str, stdin: str = "") -> bool:
+def check_client(name: str, command: Command, evidence: str, stdin: str = "") -> bool:
     """The client must print the same with either program first on PATH, including `evidence`."""
     outputs = []
-    for program in (OURS, inputs.gnu_246()):
+    for program in (OURS, peers.gnu_246()):
         with tempfile.TemporaryDirectory() as folder:
-            env = inputs.path_with_addr2line(program, Path(folder))
+            env = path_with_addr2line(program, Path(folder))
             result = subprocess.run(
                 command, input=stdin, env=env, capture_output=True, text=True, check=True
             )
@@ -133,7 +136,7 @@ def check_client(name: str, command: inputs.Command, evidence: str, stdin: str =
 
 
 def oops_entries(binary: Path, names: Sequence[str]) -> list[str]:
-    sizes = {function.name: function.size for function in inputs.functions_of(binary, ".text")}
+    sizes = {function.name: function.size for function in sampling.functions_of(binary, ".text")}
     # The kernel takes a function to reach the next one, which starts at a multiple of 16.
     return [
         f"{n}+{sizes[n] * k // 4:#x}/{sizes[n] + 15 & -16:#x}" for n in names for k in (1, 2, 3)
@@ -141,13 +144,13 @@ def oops_entries(binary: Path, names: Sequence[str]) -> list[str]:
 
 
 def check_kernel_scripts() -> bool:
-    scripts, vmlinux, module = inputs.kernel_scripts(), inputs.vmlinux(), inputs.xfs_module()
+    scripts, vmlinux, module = peers.kernel_scripts(), inputs.vmlinux(), inputs.xfs_module()
     in_kernel = oops_entries(vmlinux, ["vfs_read", "__schedule"])
     in_module = oops_entries(module, ["xfs_iget"])
     trace = "".join(f"[   12.345678]  {entry}\n" for entry in in_kernel)
     trace += "".join(f"[   12.345679]  {entry} [xfs]\n" for entry in in_module)
     faddr2line = scripts / "faddr2line"
-    decode: inputs.Command = [scripts / "decode_stacktrace.sh", vmlinux, "auto", module.parent]
+    decode: Command = [scripts / "decode_stacktrace.sh", vmlinux, "auto", module.parent]
     results = [
         check_client("faddr2line, vmlinux", [faddr2line, vmlinux, *in_kernel], "fs/read_write.c:"),
         check_client("faddr2line, xfs.ko", [faddr2line, module, *in_module], "xfs_icache.c:"),
@@ -156,11 +159,18 @@ def check_kernel_scripts() -> bool:
     return all(results)
 
 
+def written_split(unit_count: int) -> Path:
+    def build(folder: Path) -> None:
+        split.write_program(folder / "program", unit_count)
+
+    return cached(f"written-split-{unit_count}", build) / "program"
+
+
 def check_many_dwo() -> bool:
     """There are more files than the 65,530 mappings that Linux allows a process by default."""
-    units = generated.shuffled(70_000)
-    command: inputs.Command = [OURS, "-afis", "-e", generated.written_split(len(units))]
-    queries = inputs.address_lines([split.address_in(unit) for unit in units])
+    units = sampling.shuffled(70_000)
+    command: Command = [OURS, "-afis", "-e", written_split(len(units))]
+    queries = sampling.address_lines([split.address_in(unit) for unit in units])
     result = subprocess.run(command, input=queries, capture_output=True, check=False)
     name = f"{len(units):,} .dwo files"
     if result.returncode != 0 or result.stderr:
@@ -213,9 +223,9 @@ CHECKS: dict[str, Callable[[], bool]] = {
     "perf": lambda: check_client("perf script", inputs.perf_script_command(), "(inlined)"),
     "variables": check_variables,
     "index": check_indexes,
-    "kernel-sizes": kernel.check_symbol_sizes,
+    "kernel-sizes": kernel_sizes.check_symbol_sizes,
     "kernel-trace": lambda: report(
-        "a real trace, frames against faddr2line", *logs.trace_against_faddr2line(OURS)
+        "a real trace, frames against faddr2line", *kernel_trace.trace_against_faddr2line(OURS)
     ),
     "kernel-scripts": check_kernel_scripts,
     "llvm-vmlinux": lambda: llvm.check_styles(OURS, "vmlinux", inputs.vmlinux(), 20_000),

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from bench import inputs
+from corpus import sampling
+from corpus.commands import output_of
 from testkit import answers
 
 # GNU searches every unit for an address that has no line, so these are few.
@@ -14,11 +15,11 @@ COUNT = 2000
 
 def code_sections(binary: Path) -> dict[str, range]:
     pattern = r"^ *\d+ (\S+) +([0-9a-f]+) +([0-9a-f]+) .*\bCODE\b"
-    found = re.findall(pattern, inputs.output_of(["objdump", "-hw", binary]), re.MULTILINE)
+    found = re.findall(pattern, output_of(["objdump", "-hw", binary]), re.MULTILINE)
     return {name: range(int(at, 16), int(at, 16) + int(size, 16)) for name, size, at in found}
 
 
-def gaps_in(section: range, functions: Sequence[inputs.Function]) -> Iterator[range]:
+def gaps_in(section: range, functions: Sequence[sampling.Function]) -> Iterator[range]:
     """Yields the stretches that no function with a size covers."""
     covered = section.start
     for function in functions:
@@ -28,9 +29,9 @@ def gaps_in(section: range, functions: Sequence[inputs.Function]) -> Iterator[ra
     yield range(covered, section.stop)
 
 
-def draw_from(sections: Sequence[range], functions: Sequence[inputs.Function]) -> list[int]:
+def draw_from(sections: Sequence[range], functions: Sequence[sampling.Function]) -> list[int]:
     """Draws from all bytes, from those outside functions, and from each section however small."""
-    generator = random.Random(inputs.SEED)
+    generator = random.Random(sampling.SEED)
     gaps = [gap for section in sections for gap in gaps_in(section, functions) if gap]
     chosen = generator.choices(sections, k=COUNT // 10)
     for stretches in filter(None, (sections, gaps)):
@@ -41,11 +42,11 @@ def draw_from(sections: Sequence[range], functions: Sequence[inputs.Function]) -
 def draw(binary: Path) -> Iterator[tuple[list[str], list[int]]]:
     """Yields addresses with the flags to ask them under. A module's sections all start at 0."""
     sections = {name: extent for name, extent in code_sections(binary).items() if extent}
-    if re.search("EXEC_P|DYNAMIC", inputs.output_of(["objdump", "-f", binary])):
-        yield [], draw_from(list(sections.values()), inputs.functions_of(binary))
+    if re.search("EXEC_P|DYNAMIC", output_of(["objdump", "-f", binary])):
+        yield [], draw_from(list(sections.values()), sampling.functions_of(binary))
         return
     for name, extent in sections.items():
-        yield ["-j", name], draw_from([extent], inputs.functions_of(binary, name))
+        yield ["-j", name], draw_from([extent], sampling.functions_of(binary, name))
 
 
 def with_lines(output: bytes) -> set[str]:

@@ -1,8 +1,7 @@
-"""This program as llvm-symbolizer: its answers against LLVM 22's, and the inputs for timing it."""
+"""Compares this program, as llvm-symbolizer, with LLVM 22."""
 
 import bisect
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench import inputs
+from corpus import peers, sampling
+from corpus.commands import answer_all, output_of
+from corpus.program import link_to
 
 # The members of a frame in the JSON style. The other styles have some of them.
 Frame = dict[str, Any]
@@ -23,23 +24,6 @@ LOCATIONS = {
     ),
 }
 STYLES = [*LOCATIONS, "JSON"]
-
-
-def link_to(program: Path) -> Path:
-    """Returns a name under which the program is llvm-symbolizer."""
-    link = program.parent / "bench/llvm-symbolizer"
-    link.parent.mkdir(exist_ok=True)
-    link.unlink(missing_ok=True)
-    link.symlink_to(program)
-    return link
-
-
-def reference() -> Path:
-    return inputs.peer_tool("llvm-symbolizer")
-
-
-def code_lines(binary: Path, addresses: list[int]) -> bytes:
-    return "".join(f'CODE "{binary}" {address:#x}\n' for address in addresses).encode()
 
 
 def parse_text(style: str, output: str) -> Iterator[Stack]:
@@ -65,9 +49,7 @@ class Symbols:
     def __init__(self, binary: Path) -> None:
         self.names: dict[int, set[str]] = {}
         self.extents: dict[str, list[range]] = {}
-        for line in inputs.output_of(
-            ["nm", "--portability", "--defined-only", binary]
-        ).splitlines():
+        for line in output_of(["nm", "--portability", "--defined-only", binary]).splitlines():
             name, _, value, *size = line.split()
             start = int(value, 16)
             self.names.setdefault(start, set()).add(name)
@@ -146,14 +128,14 @@ def rules_for(ours: Stack, theirs: Stack, address: int, symbols: Symbols) -> set
 
 def check_styles(program: Path, name: str, binary: Path, count: int) -> bool:
     """Names stay mangled, as the two demanglers spell them differently."""
-    addresses = inputs.draw_addresses(binary, count)
-    queries = code_lines(binary, addresses)
+    addresses = sampling.draw_addresses(binary, count)
+    queries = sampling.code_lines(binary, addresses)
     symbols = Symbols(binary)
     passed = True
     for style in STYLES:
         flags = ["--addresses", "--no-demangle", f"--output-style={style}"]
-        ours = parse(style, inputs.answer_all([link_to(program), *flags], queries))
-        theirs = parse(style, inputs.reference_output([reference(), *flags], queries))
+        ours = parse(style, answer_all([link_to(program), *flags], queries))
+        theirs = parse(style, peers.reference_output([peers.llvm_symbolizer(), *flags], queries))
         tally: Counter[str | None] = Counter()
         examples = []
         for address, our_stack, their_stack in zip(addresses, ours, theirs, strict=True):
@@ -171,27 +153,3 @@ def check_styles(program: Path, name: str, binary: Path, count: int) -> bool:
             print(f"     {example}")
         passed &= not examples
     return passed
-
-
-def faulting_program() -> Path:
-    """Builds a program with ASan, against the debug builds of CPython and libstdc++."""
-
-    def build(folder: Path) -> None:
-        python = next(inputs.debian_package("libpython3.11-dbg").rglob("libpython3.11d.so.1.0"))
-        package = inputs.debian_package(r"libstdc\+\+6-\d+-dbg", "libstdc++6-dbg")
-        cxx = next(package.rglob("debug/libstdc++.so.6"))
-        compiler = ["clang++", "-g", "-O1", "-fsanitize=address", "-o", str(folder / "fault")]
-        search = f"-Wl,-rpath,{python.parent}:{cxx.parent}"
-        inputs.output_of([*compiler, inputs.SOURCES / "programs/fault.cc", python, search])
-
-    return inputs.cached("asan-fault", build) / "fault"
-
-
-def fault_environment(symbolizer: Path) -> dict[str, str]:
-    libc = inputs.debian_package("libc6-dbg") / "usr/lib/debug"
-    settings = f"exitcode=0:log_path=stdout:external_symbolizer_path={symbolizer}"
-    return {
-        **os.environ,
-        "ASAN_OPTIONS": settings,
-        "LLVM_SYMBOLIZER_OPTS": f"--debug-file-directory={libc}",
-    }

@@ -1,91 +1,17 @@
-"""Boots Debian's kernel under qemu, and checks `symbol+offset/size` against what it reports."""
+"""Checks `symbol+offset/size` against what a running kernel reports."""
 
 import bisect
 import re
-import shutil
-import struct
 import subprocess
-import sys
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import inputs
+from corpus import inputs, kernel
+from corpus.commands import Command, output_of
+from corpus.program import OURS
 
-OURS = Path("addr2line").absolute()
 PAGE_SIZE = 4096
-BOOT_SECONDS = 900
-
-# Each comes after those that it needs.
-MODULES = ["libcrc32c", "xfs", "loop", "fuse", "overlay", "nfnetlink", "nf_tables"]
-
-# Files leave through the second serial port, which keeps them out of the console's log.
-INIT = f"""#!/busybox sh
-/busybox mkdir -p /bin /dev /proc /sys /mnt
-/busybox --install -s /bin
-mount -t devtmpfs dev /dev
-mount -t proc proc /proc
-mount -t sysfs sys /sys
-for module in {" ".join(MODULES)}; do insmod /$module.ko; done
-stty -F /dev/ttyS1 raw 115200
-cat /proc/kallsyms > kallsyms
-find /sys/module/*/sections -type f | xargs grep . > sections
-tar c kallsyms sections | gzip -1 > /dev/ttyS1
-echo 11 > /proc/sys/fs/xfs/error_level
-losetup /dev/loop0 /corrupt.img
-mount -t xfs /dev/loop0 /mnt
-echo c > /proc/sysrq-trigger
-"""
-
-
-def corrupt_xfs_image() -> bytes:
-    """Its superblock has the magic number, version 5 and a sector size, but no checksum."""
-    return struct.pack(">4s96xHH", b"XFSB", 5, 512).ljust(1 << 20, b"\0")
-
-
-def write_initramfs(package: Path, archive: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
-        shutil.copy("/bin/busybox", root)
-        for module in MODULES:
-            shutil.copy(next(package.rglob(f"{module}.ko")), root)
-        (root / "corrupt.img").write_bytes(corrupt_xfs_image())
-        (root / "init").write_text(INIT)
-        (root / "init").chmod(0o755)
-        names = "\n".join(path.name for path in root.iterdir()).encode()
-        cpio: inputs.Command = ["cpio", "--quiet", "-o", "-H", "newc", "-D", root]
-        archive.write_bytes(inputs.answer_all(cpio, names))
-
-
-def booted() -> Path:
-    """Returns a folder with one run's `kallsyms`, `console` log and modules' `sections`."""
-    release = inputs.vmlinux().name.removeprefix("vmlinux-")
-
-    def boot(folder: Path) -> None:
-        if not all(map(shutil.which, ["qemu-system-x86_64", "busybox", "cpio"])):
-            sys.exit("booting the kernel needs qemu-system-x86, busybox-static and cpio")
-        name = f"linux-image-{release}-unsigned"
-        package = inputs.debian_package(re.escape(name), name)
-        write_initramfs(package, folder / "initramfs")
-        qemu: inputs.Command = [
-            *("timeout", str(BOOT_SECONDS), "qemu-system-x86_64", "-accel", "tcg", "-m", "512"),
-            *("-nic", "none", "-display", "none", "-monitor", "none", "-no-reboot"),
-            *("-serial", "file:console", "-serial", "file:files.tar.gz"),
-            *("-kernel", package / f"boot/vmlinuz-{release}", "-initrd", "initramfs"),
-            *("-append", "console=ttyS0 nokaslr panic=-1"),
-        ]
-        inputs.output_of(qemu, cwd=folder)
-        inputs.output_of(["tar", "xf", "files.tar.gz"], cwd=folder)
-        (folder / "files.tar.gz").unlink()
-        (folder / "initramfs").unlink()
-
-    return inputs.cached(f"boot-{release}", boot)
-
-
-def kernel_trace() -> Path:
-    """Returns a console log with two call traces: xfs rejects a superblock, then a panic."""
-    return booted() / "console"
 
 
 @dataclass(frozen=True)
@@ -100,7 +26,7 @@ class Listed:
 def read_kallsyms() -> dict[str, list[tuple[int, str, str]]]:
     """Returns (address, type, name) by module. The kernel itself is ""."""
     listed: dict[str, list[tuple[int, str, str]]] = {}
-    for line in (booted() / "kallsyms").read_text().splitlines():
+    for line in (kernel.booted() / "kallsyms").read_text().splitlines():
         address, kind, name, *module = line.split()
         listed.setdefault("".join(module).strip("[]"), []).append((int(address, 16), kind, name))
     return listed
@@ -127,8 +53,8 @@ def text_symbols(
 def code_sections(module: str, file: Path) -> list[range]:
     """Returns where the module's code lies, without the initial code that has been freed."""
     pattern = rf"/sys/module/{module}/sections/(\S+):(\w+)"
-    starts = dict(re.findall(pattern, (booted() / "sections").read_text()))
-    headers = inputs.output_of(["objdump", "--section-headers", "--wide", file])
+    starts = dict(re.findall(pattern, (kernel.booted() / "sections").read_text()))
+    headers = output_of(["objdump", "--section-headers", "--wide", file])
     return [
         range(int(starts[name], 16), int(starts[name], 16) + int(size, 16))
         for name, size in re.findall(r"^ *\d+ (\S+) +(\w+) .*CODE", headers, re.MULTILINE)
@@ -142,7 +68,7 @@ def check_file(file: Path, symbols: Sequence[Listed]) -> bool:
     for symbol in symbols:
         addresses.setdefault((symbol.name, symbol.size), set()).add(symbol.address)
     queries = "".join(f"{name}+0/{size:#x}\n" for name, size in addresses)
-    command: inputs.Command = [OURS, "--explain", "-a", "-e", file]
+    command: Command = [OURS, "--explain", "-a", "-e", file]
     result = subprocess.run(command, input=queries, capture_output=True, text=True, check=True)
 
     problems = [line for line in result.stderr.splitlines() if "another build" in line]
@@ -169,7 +95,7 @@ def check_symbol_sizes() -> bool:
     """Asks for every text symbol of the running kernel and its modules as name+0/size."""
     listed = read_kallsyms()
     results = [check_file(inputs.vmlinux(), text_symbols(listed[""]))]
-    for module in MODULES:
+    for module in kernel.MODULES:
         file = next(inputs.kernel_package().rglob(f"{module}.ko"))
         results.append(check_file(file, text_symbols(listed[module], code_sections(module, file))))
     return all(results)

@@ -1,0 +1,1 @@
+"""Checks the program's answers on real binaries, against GNU, LLVM and a running kernel."""

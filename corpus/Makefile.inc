@@ -1,0 +1,1 @@
+CLEANFILES += corpus/llvm-symbolizer

@@ -1,0 +1,1 @@
+"""What the benchmarks and the conformance checks share: real inputs, peer tools and queries."""

@@ -1,0 +1,54 @@
+"""The tools that we are compared with, and their answers."""
+
+import hashlib
+import shutil
+import sys
+from pathlib import Path
+
+from corpus import inputs
+from corpus.cache import CACHE, cached
+from corpus.commands import Command, answer_all, output_of, progress
+
+PEER_PACKAGES = ["binutils_impl_linux-64=2.46", "llvm-tools=22", "elfutils=0.194"]
+
+
+def peer_tool(name: str) -> Path:
+    """Returns a program from conda-forge's builds of binutils, LLVM and elfutils."""
+    prefix = CACHE / "peers"
+    if not (prefix / "bin" / name).exists():
+        if not shutil.which("micromamba"):
+            sys.exit("the reference tools come from conda-forge: put micromamba on PATH")
+        progress(f"installing {', '.join(PEER_PACKAGES)} in {prefix}")
+        output_of(["micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *PEER_PACKAGES])
+    return prefix / "bin" / name
+
+
+def gnu_246() -> Path:
+    return peer_tool("x86_64-conda-linux-gnu-addr2line")
+
+
+def llvm_22() -> Path:
+    return peer_tool("llvm-addr2line")
+
+
+def llvm_symbolizer() -> Path:
+    return peer_tool("llvm-symbolizer")
+
+
+def kernel_scripts() -> Path:
+    def unpack(folder: Path) -> None:
+        archive = next(inputs.debian_package("linux-source-6.12").rglob("linux-source-*.tar.xz"))
+        wanted = ["*/scripts/faddr2line", "*/scripts/decode_stacktrace.sh"]
+        output_of(["tar", "xf", archive, "--strip-components=2", "--wildcards", *wanted], folder)
+
+    return cached("kernel-scripts", unpack)
+
+
+def reference_output(command: Command, queries: bytes) -> bytes:
+    """Runs a reference tool, which can take minutes, once for each distinct question."""
+    key = hashlib.sha256(repr(command).encode() + queries).hexdigest()[:16]
+
+    def run(folder: Path) -> None:
+        (folder / "output").write_bytes(answer_all(command, queries))
+
+    return (cached(f"reference-{key}", run) / "output").read_bytes()
