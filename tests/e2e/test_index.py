@@ -182,18 +182,21 @@ def test_no_flipped_bit_or_cut_gives_a_silent_wrong_answer():
     queries = as_lines([*section_bytes("prog")[::40], "main+4"])
     expected = ask("-fp -e index", queries).splitlines()
     generator = random.Random(1)
-    noticed = 0
+    warned = 0
     for position in [*range(24), *generator.sample(range(len(intact)), 80)]:
         data = bytearray(intact)
         data[position] ^= 1 << generator.randrange(8)
         Path("bad").write_bytes(data)
         result = run("-fp -e bad", queries)
         found = result.stdout.decode().splitlines()
-        assert result.returncode == 1 and not found or len(found) == len(expected)
-        assert all(line in (right, "?? ??:0") for line, right in zip(found, expected, strict=False))
-        assert found == expected or result.stderr
-        noticed += bool(result.stderr)
-    assert noticed > 50
+        if result.returncode == 1:
+            assert not found and len(result.stderr.splitlines()) == 1
+            continue
+        assert result.returncode == 0
+        assert all(line in (right, "?? ??:0") for line, right in zip(found, expected, strict=True))
+        assert found == expected or b"wrong checksum" in result.stderr
+        warned += b"wrong checksum" in result.stderr
+    assert warned > 40  # Most of the file is read only when a query needs it.
     for size in (9, 24, 4096, len(intact) - 1):
         Path("bad").write_bytes(intact[:size])
         assert "truncated" in refusal("-e bad 0")

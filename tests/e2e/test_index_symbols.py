@@ -211,12 +211,19 @@ def test_damage_never_gives_another_answer():
     index = Path(save("a.o")).read_bytes()
     queries = as_lines(f"f{n}+0/{n % 7 + 1:#x}" for n in range(0, 3000, 7))
     expected = ask("-fp -e index", queries).splitlines()
-    for offset in [*extent_of(index, SYMBOLS)[::4096], *extent_of(index, SYMBOL_NAMES)[::4096]]:
+    assert [line.split()[0] for line in expected] == [f"f{n}" for n in range(0, 3000, 7)]
+    offsets = [*extent_of(index, SYMBOLS)[::4096], *extent_of(index, SYMBOL_NAMES)[::4096]]
+    assert len(offsets) > 2
+    for offset in offsets:
         Path("bad").write_bytes(index[:offset] + bytes([index[offset] ^ 1]) + index[offset + 1 :])
         result = run("-fp -e bad", queries)
-        assert b"damaged" in result.stderr or b"wrong checksum" in result.stderr
-        for found, right in zip(result.stdout.decode().splitlines(), expected, strict=False):
-            assert found == right or found.startswith("??")
+        [message] = result.stderr.decode().splitlines()
+        found = result.stdout.decode().splitlines()
+        if result.returncode == 1:
+            assert "damaged" in message and not found
+            continue
+        assert result.returncode == 0 and "wrong checksum" in message
+        assert all(line in (right, "?? ??:0") for line, right in zip(found, expected, strict=True))
 
 
 def test_damaged_instructions_give_no_answer():
