@@ -7,7 +7,6 @@ noinst_LIBRARIES = libaddr2line.a
 libaddr2line_a_SOURCES = \
 	src/base/answer.h \
 	src/base/arena.c src/base/arena.h \
-	src/base/arena_pool.h \
 	src/base/blob.h \
 	src/base/bytes.h \
 	src/base/c_string.h \
@@ -15,23 +14,18 @@ libaddr2line_a_SOURCES = \
 	src/base/clock.h \
 	src/base/compiler.h \
 	src/base/cursor.h \
-	src/base/damage.c src/base/damage.h \
 	src/base/error.c src/base/error.h \
-	src/base/hash_index.c src/base/hash_index.h \
+	src/base/hash.c src/base/hash.h \
+	src/base/image.c src/base/image.h \
 	src/base/isal.h \
 	src/base/layout.c src/base/layout.h \
 	src/base/log.c src/base/log.h \
 	src/base/mappings.c src/base/mappings.h \
 	src/base/memory.c src/base/memory.h \
-	src/base/once.c src/base/once.h \
-	src/base/parallel.c src/base/parallel.h \
 	src/base/program_id.c src/base/program_id.h \
-	src/base/progress.c src/base/progress.h \
-	src/base/same_file.h \
 	src/base/sort.c src/base/sort.h \
 	src/base/span_map.c src/base/span_map.h \
-	src/base/string_set.c src/base/string_set.h \
-	src/base/table.c src/base/table.h \
+	src/base/threads.c src/base/threads.h \
 	src/base/trie.c src/base/trie.h \
 	src/base/vec.h \
 	src/cli/annotate.c src/cli/annotate.h \
@@ -62,6 +56,10 @@ libaddr2line_a_SOURCES = \
 	src/cli/source_lines.c src/cli/source_lines.h \
 	src/cli/symbol_warnings.c src/cli/symbol_warnings.h \
 	src/cli/usage.c src/cli/usage.h \
+	src/compress/decoder.c src/compress/decoder.h \
+	src/compress/inflater.c src/compress/inflater.h \
+	src/compress/unpack.c src/compress/unpack.h \
+	src/demangle/demangle.c src/demangle/demangle.h \
 	src/dwarf/abbrev.c src/dwarf/abbrev.h \
 	src/dwarf/address.h \
 	src/dwarf/aranges.c src/dwarf/aranges.h \
@@ -126,13 +124,9 @@ libaddr2line_a_SOURCES = \
 	src/object/contents.c src/object/contents.h \
 	src/object/core.c src/object/core.h \
 	src/object/data_symbols.c src/object/data_symbols.h \
-	src/object/decoder.c src/object/decoder.h \
-	src/object/demangle.c src/object/demangle.h \
 	src/object/elf.c src/object/elf.h \
 	src/object/elf_headers.c src/object/elf_headers.h \
 	src/object/elf_machines.h \
-	src/object/image.c src/object/image.h \
-	src/object/inflater.c src/object/inflater.h \
 	src/object/libbfd.c src/object/libbfd.h \
 	src/object/maps.c src/object/maps.h \
 	src/object/memory_file.c src/object/memory_file.h \

@@ -1,7 +1,9 @@
 #include "base/log.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum { MESSAGE_LIMIT = 8192 };
 
@@ -15,4 +17,40 @@ void log_message(const struct log_sink *sink, enum message_kind kind, const char
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     sink->write(sink->context, kind, message);
+}
+
+void damage_init(struct damage *damage, const char *path, const struct log_sink *log)
+{
+    *damage = (struct damage){.path = path, .log = log};
+}
+
+void damage_report(struct damage *damage, const char *section, uint64_t offset, const char *problem)
+{
+    if (!atomic_exchange(&damage->found, true))
+        log_warning(damage->log, "%s: %s at offset 0x%" PRIx64 ": %s", damage->path, section,
+                    offset, problem);
+}
+
+void progress_begin_stage(struct progress *progress, unsigned end)
+{
+    progress->stage_start = progress->stage_end;
+    progress->stage_end = end;
+    progress_report(progress, 0, 1);
+}
+
+void progress_report(struct progress *progress, uint64_t done, uint64_t total)
+{
+    if (done >= total)
+        return;
+    unsigned share = progress->stage_end - progress->stage_start;
+    unsigned percent = progress->stage_start + (unsigned)(done * share / total);
+    if (percent < progress->next_percent)
+        return;
+    log_progress(progress->log, "%s '%s': %u%%", progress->action, progress->path, percent);
+    progress->next_percent = percent + 1;
+}
+
+void progress_end(const struct progress *progress)
+{
+    log_progress(progress->log, "%s", "");
 }

@@ -1,11 +1,13 @@
-/* Messages that do not end an operation. The program decides where they go. */
+/* Messages that do not end an operation: warnings, details, damage and progress. The program
+ * decides where they go. */
 #ifndef BASE_LOG_H
 #define BASE_LOG_H
 
 #include "base/compiler.h"
 
-#include <inttypes.h>
+#include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 enum message_kind {
     MESSAGE_WARNING,
@@ -27,5 +29,43 @@ void log_message(const struct log_sink *sink, enum message_kind kind, const char
 #define log_warning(sink, ...) log_message((sink), MESSAGE_WARNING, __VA_ARGS__)
 #define log_detail(sink, ...) log_message((sink), MESSAGE_DETAIL, __VA_ARGS__)
 #define log_progress(sink, ...) log_message((sink), MESSAGE_PROGRESS, __VA_ARGS__)
+
+/* Remembers that a file is damaged. One fault breaks many records, so it is reported once. */
+struct damage {
+    const char *path;
+    const struct log_sink *log;
+    atomic_bool found;
+};
+
+/* The path and the sink must outlive it. */
+void damage_init(struct damage *damage, const char *path, const struct log_sink *log);
+
+void damage_report(struct damage *damage, const char *section, uint64_t offset,
+                   const char *problem);
+
+/* Records can refer to the same bytes any number of times. Reading no more than this of `size`
+ * bytes keeps the work linear. */
+static inline uint64_t reread_limit(uint64_t size)
+{
+    return 32 * size + (8 << 20);
+}
+
+#define REREAD_PROBLEM "the same bytes are referred to too often"
+
+/* Reports how far a long job has come, as a percentage that only rises. For one thread. */
+struct progress {
+    const struct log_sink *log;
+    const char *action, *path; /* "indexing", and what */
+    unsigned stage_start, stage_end;
+    unsigned next_percent; /* the lowest that has not been reported */
+};
+
+/* Begins the next stage, which takes the job up to this percentage. */
+void progress_begin_stage(struct progress *progress, unsigned end);
+
+/* Says how much of the stage is done. */
+void progress_report(struct progress *progress, uint64_t done, uint64_t total);
+
+void progress_end(const struct progress *progress);
 
 #endif

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/sort.h"
 
-#include <stddef.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -77,18 +76,9 @@ void mappings_finish(struct mappings *mappings)
 
 const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address)
 {
-    size_t low = 0, high = mappings->all.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct mapping *mapping = &mappings->all.items[middle];
-        if (address < mapping->start)
-            high = middle;
-        else if (address >= mapping->end)
-            low = middle + 1;
-        else
-            return mapping;
-    }
-    return NULL;
+    const struct mapping *items = mappings->all.items;
+    size_t passed = count_records_up_to(items, mappings->all.count, sizeof *items, address);
+    return passed > 0 && address < items[passed - 1].end ? &items[passed - 1] : NULL;
 }
 
 const struct mapping *mappings_previous_of_load(const struct mappings *mappings,

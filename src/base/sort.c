@@ -82,16 +82,3 @@ void sort_rearrange(void *items, size_t item_size, const struct keyed *order, si
         memcpy((char *)items + i * item_size, original + order[i].value * item_size, item_size);
     free(original);
 }
-
-size_t search_keyed(const struct keyed *items, size_t count, uint64_t key)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (items[middle].key < key)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}

@@ -2,6 +2,7 @@
 #ifndef BASE_SORT_H
 #define BASE_SORT_H
 
+#include "base/compiler.h"
 #include "base/vec.h"
 
 #include <stddef.h>
@@ -23,22 +24,33 @@ size_t sort_keyed_unique(struct keyed *items, size_t count);
 /* Rearranges an array so that item i is the one that was at index order[i].value. */
 void sort_rearrange(void *items, size_t item_size, const struct keyed *order, size_t count);
 
-/* Returns the index of the first item whose key is not below `key`, or `count`. */
-size_t search_keyed(const struct keyed *items, size_t count, uint64_t key);
-
-/* Returns how many of the ascending `keys` are at or below `key`. */
-static inline size_t count_up_to(const uint64_t *keys, size_t count, uint64_t key)
+/* Returns how many records have a key at or below `key`. They are `stride` bytes apart, and each
+ * starts with its key, which ascends. */
+ALWAYS_INLINE size_t count_records_up_to(const void *records, size_t count, size_t stride,
+                                         uint64_t key)
 {
     if (count == 0)
         return 0;
-    const uint64_t *first = keys;
+    const char *first = records;
     for (; count > 1; count -= count / 2) {
         /* Tables are often cold, so fetch both keys that could come next. */
-        __builtin_prefetch(first + count / 4);
-        __builtin_prefetch(first + count / 4 + count / 2);
-        first = first[count / 2] <= key ? first + count / 2 : first;
+        __builtin_prefetch(first + count / 4 * stride);
+        __builtin_prefetch(first + (count / 4 + count / 2) * stride);
+        const char *middle = first + count / 2 * stride;
+        first = *(const uint64_t *)middle <= key ? middle : first;
     }
-    return (size_t)(first - keys) + (*first <= key);
+    return (size_t)(first - (const char *)records) / stride + (*(const uint64_t *)first <= key);
+}
+
+static inline size_t count_up_to(const uint64_t *keys, size_t count, uint64_t key)
+{
+    return count_records_up_to(keys, count, sizeof *keys, key);
+}
+
+/* Returns the index of the first item whose key is not below `key`, or `count`. */
+static inline size_t search_keyed(const struct keyed *items, size_t count, uint64_t key)
+{
+    return key == 0 ? 0 : count_records_up_to(items, count, sizeof *items, key - 1);
 }
 
 #endif

@@ -4,8 +4,6 @@
 #include "cli/printer.h"
 #include "symbolize/location.h"
 
-#include <demangle.h>
-#include <stddef.h>
 #include <string.h>
 
 enum { LOOKBACK_LIMIT = 4096 }; /* in bytes */
@@ -17,20 +15,11 @@ struct answer_view {
     const struct answer *answer;
 };
 
-/* Demangling is the default here, so this spares most C names a look in the module's cache. */
-static bool may_be_mangled(const char *name)
-{
-    return *name == '_' || *name == '.' || *name == '$' ||
-           CURRENT_DEMANGLING_STYLE == gnat_demangling;
-}
-
 static const char *shown_name(const struct answer_view *view, const char *name)
 {
     if (!name || !*name)
         return NULL;
-    return view->options->common.format.demangle && may_be_mangled(name)
-               ? module_demangle(view->module, name)
-               : name;
+    return view->options->common.format.demangle ? module_demangle(view->module, name) : name;
 }
 
 static const char *shown_file(const struct answer_view *view, const char *file)

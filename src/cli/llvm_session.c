@@ -3,8 +3,8 @@
 #include "base/answer.h"
 #include "base/arena.h"
 #include "base/c_string.h"
+#include "base/hash.h"
 #include "base/memory.h"
-#include "base/table.h"
 #include "base/vec.h"
 #include "cli/diag.h"
 #include "cli/explain.h"
@@ -24,7 +24,6 @@
 #include <errno.h>
 #include <libiberty.h>
 #include <safe-ctype.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 #include <unistd.h>

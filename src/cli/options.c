@@ -12,7 +12,6 @@
 #include <getopt.h>
 #include <libiberty.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -102,12 +101,12 @@ static const struct option long_options[] = {
     {0},
 };
 
-static void set_demangling_style(const char *name)
+static enum demangling_styles parse_demangling_style(const char *name)
 {
     enum demangling_styles style = cplus_demangle_name_to_style(name);
     if (style == unknown_demangling)
         diag_fatal("unknown demangling style `%s'", name);
-    cplus_demangle_set_style(style);
+    return style;
 }
 
 static uint64_t parse_load_address(const char *text)
@@ -194,7 +193,7 @@ static void apply_option(struct options *options, int option, const char *argume
     case 'C':
         options->format.demangle = true;
         if (argument)
-            set_demangling_style(argument);
+            options->module.demangler.style = parse_demangling_style(argument);
         break;
     case 'e':
         options->file = argument;
@@ -212,10 +211,10 @@ static void apply_option(struct options *options, int option, const char *argume
         options->format.pretty = true;
         break;
     case 'R':
-        options->module.lifts_recursion_limit = false;
+        options->module.demangler.lifts_recursion_limit = false;
         break;
     case 'r':
-        options->module.lifts_recursion_limit = true;
+        options->module.demangler.lifts_recursion_limit = true;
         break;
     case 's':
         options->format.basenames = true;

@@ -3,7 +3,7 @@
 #define CLI_SYMBOL_WARNINGS_H
 
 #include "base/arena.h"
-#include "base/table.h"
+#include "base/hash.h"
 #include "cli/query.h"
 #include "symbolize/module.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/arena.h"
 #include "base/cursor.h"
-#include "base/once.h"
-#include "base/table.h"
+#include "base/hash.h"
+#include "base/threads.h"
 #include "base/vec.h"
 
 #include <dwarf.h>

@@ -3,11 +3,10 @@
 #define DWARF_FILE_H
 
 #include "base/arena.h"
-#include "base/arena_pool.h"
 #include "base/blob.h"
 #include "base/cursor.h"
-#include "base/damage.h"
-#include "base/table.h"
+#include "base/hash.h"
+#include "base/log.h"
 #include "base/vec.h"
 #include "dwarf/address.h"
 #include "dwarf/scratch.h"

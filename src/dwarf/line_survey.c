@@ -2,15 +2,14 @@
 
 #include "base/cursor.h"
 #include "base/memory.h"
-#include "base/parallel.h"
 #include "base/sort.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "dwarf/line_machine.h"
 #include "dwarf/line_ruler.h"
 #include "dwarf/lines.h"
 
 #include <dwarf.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>

@@ -7,7 +7,6 @@
 #include "dwarf/file.h"
 
 #include <dwarf.h>
-#include <stddef.h>
 #include <string.h>
 
 /* Codes registered after DWARF 5, which older copies of <dwarf.h> lack. */
@@ -125,64 +124,40 @@ struct function_name names_read(struct unit *unit, uint64_t die_offset, struct s
     return plain;
 }
 
-struct declaration names_read_declaration(struct unit *unit, uint64_t die_offset,
-                                          struct scratch *scratch)
+static void read_variable_fields(const struct chain *chain, struct declaration *found,
+                                 struct scratch *scratch)
 {
-    struct declaration found = {0};
-    for (struct chain chain = {.unit = unit, .offset = die_offset}; chain_next(&chain, scratch);) {
-        if (found.line == 0)
-            found.line = (uint32_t)die_number(&chain.die, FIELD_DECL_LINE);
-        if (!found.has_file && chain.unit == unit && die_has(&chain.die, FIELD_DECL_FILE)) {
-            found.file = (uint32_t)die_number(&chain.die, FIELD_DECL_FILE);
-            found.has_file = true;
-        }
-    }
-    return found;
+    if (!found->linkage_name)
+        found->linkage_name = read_name(chain, FIELD_LINKAGE_NAME, scratch);
+    if (!found->type_unit && die_has(&chain->die, FIELD_TYPE))
+        found->type_unit =
+            unit_follow(chain->unit, chain->die.values[FIELD_TYPE], &found->type_offset, scratch);
 }
 
-struct function_description names_describe_function(struct unit *unit, uint64_t die_offset,
-                                                    struct scratch *scratch)
+struct declaration names_read_declaration(struct unit *unit, uint64_t die_offset,
+                                          enum declared what, struct scratch *scratch)
 {
-    struct function_description found = {0};
-    for (struct chain chain = {.unit = unit, .offset = die_offset}; chain_next(&chain, scratch);) {
+    struct declaration found = {0};
+    struct chain chain = {
+        .unit = unit, .offset = die_offset, .is_variable = what == DECLARED_VARIABLE};
+    while (chain_next(&chain, scratch)) {
         const struct die *die = &chain.die;
-        if (chain.length == 1 && die_has(die, FIELD_LOW_PC) &&
-            unit_address(unit, die->values[FIELD_LOW_PC], &found.low_pc)) {
+        if (!found.name)
+            found.name = read_name(&chain, FIELD_NAME, scratch);
+        if (found.line == 0)
+            found.line = (uint32_t)die_number(die, FIELD_DECL_LINE);
+        if (!found.file_unit && die_has(die, FIELD_DECL_FILE)) {
+            found.file_unit = chain.unit;
+            found.file = (uint32_t)die_number(die, FIELD_DECL_FILE);
+            found.file_is_local = chain.unit == unit;
+        }
+        if (chain.is_variable) {
+            read_variable_fields(&chain, &found, scratch);
+        } else if (chain.length == 1 && die_has(die, FIELD_LOW_PC) &&
+                   unit_address(unit, die->values[FIELD_LOW_PC], &found.low_pc)) {
             found.has_low_pc = true;
             found.low_pc = unit_convert_address(unit, found.low_pc);
         }
-        if (!found.name)
-            found.name = read_name(&chain, FIELD_NAME, scratch);
-        if (found.line == 0)
-            found.line = (uint32_t)die_number(die, FIELD_DECL_LINE);
-        if (!found.file_unit && die_has(die, FIELD_DECL_FILE)) {
-            found.file_unit = chain.unit;
-            found.file = (uint32_t)die_number(die, FIELD_DECL_FILE);
-        }
-    }
-    return found;
-}
-
-struct variable_declaration names_read_variable(struct unit *unit, uint64_t die_offset,
-                                                struct scratch *scratch)
-{
-    struct variable_declaration found = {0};
-    for (struct chain chain = {.unit = unit, .offset = die_offset, .is_variable = true};
-         chain_next(&chain, scratch);) {
-        const struct die *die = &chain.die;
-        if (!found.name)
-            found.name = read_name(&chain, FIELD_NAME, scratch);
-        if (!found.linkage_name)
-            found.linkage_name = read_name(&chain, FIELD_LINKAGE_NAME, scratch);
-        if (found.line == 0)
-            found.line = (uint32_t)die_number(die, FIELD_DECL_LINE);
-        if (!found.file_unit && die_has(die, FIELD_DECL_FILE)) {
-            found.file_unit = chain.unit;
-            found.file = (uint32_t)die_number(die, FIELD_DECL_FILE);
-        }
-        if (!found.type_unit && die_has(die, FIELD_TYPE))
-            found.type_unit =
-                unit_follow(chain.unit, die->values[FIELD_TYPE], &found.type_offset, scratch);
     }
     return found;
 }

@@ -16,38 +16,27 @@ struct function_name {
     bool overrides_symbol;
 };
 
-struct declaration {
-    uint32_t file, line;
-    bool has_file; /* a number in this unit's line table */
-};
-
 struct function_name names_read(struct unit *unit, uint64_t die_offset, struct scratch *scratch);
 
-struct declaration names_read_declaration(struct unit *unit, uint64_t die_offset,
-                                          struct scratch *scratch);
-
 /* What is unknown is NULL or 0. */
-struct function_description {
+struct declaration {
     const char *name;       /* never the linkage name */
     struct unit *file_unit; /* whose line table numbers the file */
     uint32_t file, line;
-    bool has_low_pc; /* Code in several ranges has none. */
+    bool file_is_local; /* `file_unit` is the unit that was asked. */
+
+    bool has_low_pc; /* Variables, and code in several ranges, have none. */
     uint64_t low_pc;
-};
 
-struct function_description names_describe_function(struct unit *unit, uint64_t die_offset,
-                                                    struct scratch *scratch);
-
-/* What is unknown is NULL or 0. */
-struct variable_declaration {
-    const char *name, *linkage_name;
-    struct unit *file_unit; /* whose line table numbers the file */
-    uint32_t file, line;
+    /* These are read only for a variable. */
+    const char *linkage_name;
     struct unit *type_unit;
     uint64_t type_offset;
 };
 
-struct variable_declaration names_read_variable(struct unit *unit, uint64_t die_offset,
-                                                struct scratch *scratch);
+enum declared { DECLARED_FUNCTION, DECLARED_VARIABLE };
+
+struct declaration names_read_declaration(struct unit *unit, uint64_t die_offset,
+                                          enum declared what, struct scratch *scratch);
 
 #endif

@@ -1,8 +1,8 @@
 #include "dwarf/path_cache.h"
 
+#include "base/hash.h"
 #include "base/memory.h"
-#include "base/once.h"
-#include "base/table.h"
+#include "base/threads.h"
 #include "dwarf/file.h"
 #include "dwarf/lines.h"
 

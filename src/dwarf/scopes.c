@@ -85,7 +85,8 @@ static const struct scope_details *read_details(struct unit *unit, uint64_t die_
                                                 const char *name, const struct scope_files *files,
                                                 struct scratch *scratch)
 {
-    struct function_description function = names_describe_function(unit, die_offset, scratch);
+    struct declaration function =
+        names_read_declaration(unit, die_offset, DECLARED_FUNCTION, scratch);
     struct arena *arena = dwarf_arena(unit->file, scratch);
     struct scope_details *details = ARENA_NEW(arena, struct scope_details);
     *details = (struct scope_details){

@@ -3,9 +3,9 @@
 #ifndef DWARF_SCRATCH_H
 #define DWARF_SCRATCH_H
 
-#include "base/parallel.h"
 #include "base/sort.h"
 #include "base/span_map.h"
+#include "base/threads.h"
 #include "base/vec.h"
 
 #include <stddef.h>

@@ -3,7 +3,7 @@
 #include "base/arena.h"
 #include "base/blob.h"
 #include "base/cursor.h"
-#include "base/damage.h"
+#include "base/log.h"
 
 #include <dwarf.h>
 #include <stddef.h>

@@ -1,7 +1,7 @@
 #include "dwarf/unit.h"
 
 #include "base/cursor.h"
-#include "base/table.h"
+#include "base/hash.h"
 
 #include <dwarf.h>
 #include <limits.h>

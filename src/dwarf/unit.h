@@ -2,7 +2,7 @@
 #ifndef DWARF_UNIT_H
 #define DWARF_UNIT_H
 
-#include "base/once.h"
+#include "base/threads.h"
 #include "dwarf/abbrev.h"
 #include "dwarf/address.h"
 #include "dwarf/die.h"

@@ -6,8 +6,8 @@
 
 #include "base/compiler.h"
 #include "base/cursor.h"
-#include "base/damage.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "index/format.h"
 
 #include <stdatomic.h>

@@ -3,7 +3,7 @@
 #define INDEX_TABLE_BUILDER_H
 
 #include "base/bytes.h"
-#include "base/hash_index.h"
+#include "base/hash.h"
 #include "base/vec.h"
 
 #include <stdint.h>

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "base/hash_index.h"
+#include "base/hash.h"
 #include "index/format.h"
 
 #include <stdbool.h>

@@ -4,17 +4,16 @@
 #include "base/checksum.h"
 #include "base/compiler.h"
 #include "base/cursor.h"
+#include "base/image.h"
 #include "base/layout.h"
 #include "locate/debuginfod.h"
 #include "locate/file_facts.h"
 #include "locate/file_names.h"
 #include "locate/file_tree.h"
 #include "object/contents.h"
-#include "object/image.h"
 
 #include <libiberty.h>
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/param.h>

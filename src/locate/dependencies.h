@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/cursor.h"
-#include "base/hash_index.h"
+#include "base/hash.h"
 #include "locate/file_tree.h"
 
 #include <pthread.h>

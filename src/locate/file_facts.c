@@ -4,6 +4,7 @@
 #include "base/compiler.h"
 #include "base/cursor.h"
 #include "base/error.h"
+#include "base/image.h"
 #include "base/layout.h"
 #include "index/file.h"
 #include "index/format.h"
@@ -12,7 +13,6 @@
 #include "object/contents.h"
 #include "object/elf.h"
 #include "object/elf_headers.h"
-#include "object/image.h"
 #include "object/object.h"
 
 #include <elf.h>

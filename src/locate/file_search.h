@@ -3,11 +3,11 @@
 #define LOCATE_FILE_SEARCH_H
 
 #include "base/arena.h"
+#include "base/image.h"
 #include "base/log.h"
 #include "base/vec.h"
 #include "locate/dependencies.h"
 #include "locate/file_tree.h"
-#include "object/image.h"
 #include "object/object.h"
 
 #include <stdbool.h>

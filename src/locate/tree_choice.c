@@ -1,12 +1,11 @@
 #include "locate/tree_choice.h"
 
 #include "base/arena.h"
-#include "base/same_file.h"
+#include "base/image.h"
 #include "locate/file_facts.h"
 #include "locate/file_names.h"
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>

@@ -4,13 +4,12 @@
 #include "base/checksum.h"
 #include "base/compiler.h"
 #include "base/cursor.h"
-#include "base/damage.h"
+#include "base/log.h"
 #include "object/contents.h"
 #include "object/symbol_names.h"
 #include "object/symbol_table.h"
 
 #include <elf.h>
-#include <stddef.h>
 #include <string.h>
 
 /* Each makes the system call rt_sigreturn or sigreturn. Other machines keep theirs in the vDSO. */

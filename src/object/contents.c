@@ -2,16 +2,15 @@
 
 #include "base/arena.h"
 #include "base/c_string.h"
-#include "base/damage.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/sort.h"
 #include "base/vec.h"
-#include "object/decoder.h"
-#include "object/inflater.h"
+#include "compress/decoder.h"
+#include "compress/inflater.h"
 #include "object/libbfd.h"
 #include "object/relocation.h"
 
-#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>

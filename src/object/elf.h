@@ -4,8 +4,8 @@
 #define OBJECT_ELF_H
 
 #include "base/cursor.h"
+#include "base/image.h"
 #include "base/layout.h"
-#include "object/image.h"
 #include "object/object.h"
 
 #include <stdbool.h>

@@ -3,8 +3,8 @@
 #define OBJECT_MAPS_H
 
 #include "base/arena.h"
+#include "base/hash.h"
 #include "base/mappings.h"
-#include "base/string_set.h"
 
 /* Holds the names of mappings, which can so outlast one list. Zero is empty. */
 struct mapping_names {

@@ -1,6 +1,7 @@
 #include "object/memory_file.h"
 
 #include "base/cursor.h"
+#include "base/sort.h"
 #include "object/elf_headers.h"
 
 #include <elf.h>
@@ -26,18 +27,10 @@ size_t memory_file_read(const struct memory_file *file, uint64_t offset, void *b
 
 const struct segment *memory_file_segment(const struct memory_file *file, uint64_t address)
 {
-    size_t low = 0, high = file->segments.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct segment *segment = &file->segments.items[middle];
-        if (address < segment->address)
-            high = middle;
-        else if (address - segment->address >= segment->size)
-            low = middle + 1;
-        else
-            return segment;
-    }
-    return NULL;
+    const struct segment *items = file->segments.items;
+    size_t passed = count_records_up_to(items, file->segments.count, sizeof *items, address);
+    const struct segment *last = passed > 0 ? &items[passed - 1] : NULL;
+    return last && address - last->address < last->size ? last : NULL;
 }
 
 static size_t read_memory(const struct memory_file *file, uint64_t address, void *buffer,

@@ -3,8 +3,9 @@
 #include "base/c_string.h"
 #include "base/memory.h"
 #include "base/sort.h"
+#include "compress/inflater.h"
+#include "compress/unpack.h"
 #include "object/elf.h"
-#include "object/inflater.h"
 #include "object/pe.h"
 #include "object/saved_object.h"
 #include "object/segments.h"
@@ -14,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 /* The DWARF of discarded code has addresses near 0, so the layout starts above those. */
 enum { LAYOUT_START = 1 << 24, SMALL_LAYOUT_START = 16 };

@@ -4,14 +4,13 @@
 
 #include "base/arena.h"
 #include "base/blob.h"
-#include "base/damage.h"
 #include "base/error.h"
+#include "base/image.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/span_map.h"
 #include "base/vec.h"
 #include "index/file.h"
-#include "object/image.h"
 #include "object/libbfd.h"
 
 #include <stdbool.h>

@@ -2,7 +2,7 @@
 #ifndef OBJECT_PE_H
 #define OBJECT_PE_H
 
-#include "object/image.h"
+#include "base/image.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -2,14 +2,13 @@
 
 #include "base/clock.h"
 #include "base/compiler.h"
-#include "base/same_file.h"
+#include "base/image.h"
 #include "base/vec.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

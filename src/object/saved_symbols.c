@@ -3,19 +3,16 @@
 #include "base/arena.h"
 #include "base/compiler.h"
 #include "base/memory.h"
-#include "base/once.h"
 #include "base/sort.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "index/file.h"
 #include "index/format.h"
 #include "index/name_table.h"
 #include "index/packed_table.h"
 #include "index/sorted_table.h"
-#include "object/demangle.h"
 #include "object/saved_symbols_format.h"
 
-#include <demangle.h>
-#include <stddef.h>
 #include <stdlib.h>
 
 struct saved_symbols {
@@ -53,14 +50,14 @@ static bool open_tables(struct saved_symbols *saved)
 }
 
 struct saved_symbols *saved_symbols_open(struct object *source, const struct layout *layout,
-                                         int demangle_flags)
+                                         struct demangler demangler)
 {
     struct saved_symbols *saved = memory_zeroed(1, sizeof *saved);
     saved->source = source;
     saved->layout = layout;
     saved->file = source->index;
     symbol_names_init(&saved->names, source, &saved->versioned, &saved->all, source->image.size,
-                      demangle_flags);
+                      demangler);
     saved->is_open = open_tables(saved);
     return saved;
 }
@@ -154,7 +151,8 @@ static bool offer_match(void *context, uint64_t number)
         return false;
     const char *name = symbol.name;
     if (job->is_demangled)
-        name = demangle_name(saved->source, name, SAVED_DEMANGLE_FLAGS, &saved->latest_names);
+        name = demangle_name(name, saved->source->leading_char, (struct demangler){0},
+                             &saved->latest_names);
     if (name)
         name_search_offer(job->search, &symbol, name);
     return true;
@@ -221,8 +219,7 @@ const symbol_vec *saved_symbols_all(struct saved_symbols *saved)
 
 void saved_symbols_search_demangled(struct saved_symbols *saved, struct name_search *search)
 {
-    if (CURRENT_DEMANGLING_STYLE == SAVED_DEMANGLING_STYLE &&
-        saved->names.demangle_flags == SAVED_DEMANGLE_FLAGS) {
+    if (demangler_is_default(saved->names.demangler)) {
         arena_free(&saved->latest_names);
         search_table(saved, search, true);
         return;

@@ -4,6 +4,7 @@
 #define OBJECT_SAVED_SYMBOLS_H
 
 #include "base/layout.h"
+#include "demangle/demangle.h"
 #include "object/object.h"
 #include "object/symbol_names.h"
 #include "object/symbol_sizes.h"
@@ -17,7 +18,7 @@ struct saved_symbols;
 /* `source` is the index. The symbols are given in the sections of `layout`, which is the index's
  * own or its binary's. */
 struct saved_symbols *saved_symbols_open(struct object *source, const struct layout *layout,
-                                         int demangle_flags);
+                                         struct demangler demangler);
 
 /* Accepts NULL. */
 void saved_symbols_close(struct saved_symbols *saved);

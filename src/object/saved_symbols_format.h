@@ -4,8 +4,6 @@
 
 #include "object/symbol_table.h"
 
-#include <demangle.h>
-
 enum { SAVED_SYMBOLS_ARE_COMPLETE = 1 };
 
 /* The symbols are in three tables, by what they mean for the size of the symbol before them. */
@@ -30,9 +28,5 @@ static const enum symbol_kind saved_kinds[] = {
     [0] = SYMBOL_FUNCTION, [1] = SYMBOL_OTHER_TYPED, [2] = SYMBOL_LABEL,
     [3] = SYMBOL_DATA,     [4] = SYMBOL_MARKER,      [5] = SYMBOL_UNDEFINED,
 };
-
-/* The table of demangled names is for these settings, which are the default ones. */
-#define SAVED_DEMANGLING_STYLE auto_demangling
-enum { SAVED_DEMANGLE_FLAGS = DMGL_PARAMS | DMGL_ANSI };
 
 #endif

@@ -2,22 +2,20 @@
 
 #include "base/arena.h"
 #include "base/bytes.h"
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/sort.h"
-#include "base/table.h"
 #include "base/vec.h"
+#include "demangle/demangle.h"
 #include "index/format.h"
 #include "index/name_table.h"
 #include "index/packed_table.h"
 #include "index/sorted_table.h"
-#include "object/demangle.h"
 #include "object/object.h"
 #include "object/saved_symbols_format.h"
 #include "object/symbol_sizes.h"
 #include "object/symbol_table.h"
 
-#include <demangle.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -121,6 +119,7 @@ static void write_tables(struct saving *saving)
     }
 }
 
+/* Names are demangled in the default way, so that the index does not depend on the options. */
 static void write_names(struct saving *saving, bool demangled)
 {
     const struct object *object = saving->object;
@@ -129,22 +128,13 @@ static void write_names(struct saving *saving, bool demangled)
         const struct listed_symbol *listed = &saving->symbols.items[i];
         const char *name = listed->symbol->name;
         if (demangled)
-            name = demangle_name(object, name, SAVED_DEMANGLE_FLAGS, &saving->arena);
+            name = demangle_name(name, object->leading_char, (struct demangler){0}, &saving->arena);
         if (name)
             VEC_PUSH(&entries) = (struct keyed){
                 name_table_hash(name, symbol_name_length(&object->layout, name)), listed->number};
     }
     name_table_write(&saving->writer->sections[INDEX_SYMBOL_NAMES], &entries);
     VEC_FREE(&entries);
-}
-
-/* The index must not depend on the options of the run that wrote it. */
-static void write_demangled_names(struct saving *saving)
-{
-    enum demangling_styles chosen = CURRENT_DEMANGLING_STYLE;
-    cplus_demangle_set_style(SAVED_DEMANGLING_STYLE);
-    write_names(saving, true);
-    cplus_demangle_set_style(chosen);
 }
 
 void saved_symbols_write(const struct symbol_names *names, bool is_complete,
@@ -159,7 +149,7 @@ void saved_symbols_write(const struct symbol_names *names, bool is_complete,
     packed_table_write(output, saving.texts.items, saving.texts.count, 1);
     write_tables(&saving);
     write_names(&saving, false);
-    write_demangled_names(&saving);
+    write_names(&saving, true);
 
     VEC_FREE(&saving.symbols);
     VEC_FREE(&saving.texts);

@@ -1,11 +1,10 @@
 #include "object/segments.h"
 
 #include "base/cursor.h"
+#include "base/image.h"
 #include "base/layout.h"
 #include "base/vec.h"
 #include "object/elf_headers.h"
-#include "object/image.h"
-#include "object/libbfd.h"
 
 #include <elf.h>
 #include <stdbool.h>

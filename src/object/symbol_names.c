@@ -1,13 +1,11 @@
 #include "object/symbol_names.h"
 
-#include "base/damage.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/sort.h"
 #include "base/vec.h"
-#include "object/demangle.h"
 
 #include <hashtab.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -200,7 +198,7 @@ static void add_demangled(void *context, const struct symbol *symbol)
 {
     struct symbol_names *names = context;
     const char *name =
-        demangle_name(names->object, symbol->name, names->demangle_flags, &names->arena);
+        demangle_name(symbol->name, names->object->leading_char, names->demangler, &names->arena);
     if (name)
         add_name(names, names->demangled, name, symbol);
 }
@@ -246,12 +244,12 @@ void symbol_names_search_demangled(struct symbol_names *names, struct name_searc
 }
 
 void symbol_names_init(struct symbol_names *names, struct object *object, const symbol_vec *first,
-                       const symbol_vec *second, uint64_t source_size, int demangle_flags)
+                       const symbol_vec *second, uint64_t source_size, struct demangler demangler)
 {
     *names = (struct symbol_names){.object = object,
                                    .tables = {first, second},
                                    .source_size = source_size,
-                                   .demangle_flags = demangle_flags};
+                                   .demangler = demangler};
 }
 
 void symbol_names_free(struct symbol_names *names)

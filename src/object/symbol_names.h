@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/layout.h"
+#include "demangle/demangle.h"
 #include "object/elf.h"
 #include "object/object.h"
 #include "object/symbol_table.h"
@@ -50,13 +51,13 @@ struct symbol_names {
     struct object *object;
     const symbol_vec *tables[NAME_TABLE_COUNT];
     uint64_t source_size; /* of the files that the symbols are from */
-    int demangle_flags;
+    struct demangler demangler;
     struct htab *stored, *demangled;
     struct arena arena;
 };
 
 void symbol_names_init(struct symbol_names *names, struct object *object, const symbol_vec *first,
-                       const symbol_vec *second, uint64_t source_size, int demangle_flags);
+                       const symbol_vec *second, uint64_t source_size, struct demangler demangler);
 
 /* Visits the symbols in order. It stops, and reports damage, if their names overlap too much. */
 void symbol_names_visit(const struct symbol_names *names, symbol_visitor *visit, void *context);

@@ -2,10 +2,9 @@
 
 #include "base/c_string.h"
 #include "base/cursor.h"
-#include "base/damage.h"
+#include "base/log.h"
 #include "object/contents.h"
 #include "object/elf_machines.h"
-#include "object/libbfd.h"
 
 #include <elf.h>
 #include <safe-ctype.h>

@@ -1,10 +1,10 @@
 #include "object/symbols.h"
 
 #include "base/cursor.h"
-#include "base/damage.h"
+#include "base/log.h"
 #include "base/memory.h"
-#include "base/once.h"
 #include "base/span_map.h"
+#include "base/threads.h"
 #include "base/trie.h"
 #include "base/vec.h"
 #include "object/contents.h"
@@ -57,14 +57,15 @@ struct symbols {
     struct symbol_bounds bounds;
 };
 
-struct symbols *symbols_open(struct object *object, struct object *debug_file, int demangle_flags)
+struct symbols *symbols_open(struct object *object, struct object *debug_file,
+                             struct demangler demangler)
 {
     struct symbols *symbols = memory_zeroed(1, sizeof *symbols);
     symbols->object = object;
     symbols->debug_file = debug_file;
     uint64_t source_size = object->image.size + (debug_file ? debug_file->image.size : 0);
     symbol_names_init(&symbols->names, object, &symbols->versioned, &symbols->all, source_size,
-                      demangle_flags);
+                      demangler);
     return symbols;
 }
 
@@ -126,7 +127,7 @@ static void open_tables(struct symbols *symbols)
     struct object *source = symbols->debug_file ? symbols->debug_file : symbols->object;
     if (source->index) {
         symbols->saved =
-            saved_symbols_open(source, &symbols->object->layout, symbols->names.demangle_flags);
+            saved_symbols_open(source, &symbols->object->layout, symbols->names.demangler);
         symbols->complete = saved_symbols_are_complete(symbols->saved);
     } else {
         open_file_tables(symbols);

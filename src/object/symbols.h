@@ -7,6 +7,7 @@
 
 #include "base/layout.h"
 #include "base/sort.h"
+#include "demangle/demangle.h"
 #include "index/writer.h"
 #include "object/object.h"
 #include "object/symbol_sizes.h"
@@ -18,8 +19,9 @@
 
 struct symbols;
 
-/* `debug_file` may be NULL. The flags are the demangler's, for names given in source form. */
-struct symbols *symbols_open(struct object *object, struct object *debug_file, int demangle_flags);
+/* `debug_file` may be NULL. The demangler is for names given in source form. */
+struct symbols *symbols_open(struct object *object, struct object *debug_file,
+                             struct demangler demangler);
 void symbols_close(struct symbols *symbols);
 
 /* Says that many questions are coming, so that any scan would be wasted. */

@@ -2,10 +2,10 @@
 
 #include "base/arena.h"
 #include "base/c_string.h"
+#include "base/hash.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/string_set.h"
 #include "base/vec.h"
 #include "dwarf/scratch.h"
 #include "object/libbfd.h"
@@ -13,7 +13,6 @@
 #include "resolve/dwarf_source.h"
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>

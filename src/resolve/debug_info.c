@@ -2,11 +2,11 @@
 
 #include "base/blob.h"
 #include "base/compiler.h"
+#include "base/image.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "dwarf/address.h"
 #include "object/contents.h"
-#include "object/image.h"
 
 #include <elf.h>
 #include <stddef.h>

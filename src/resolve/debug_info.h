@@ -2,7 +2,7 @@
 #ifndef RESOLVE_DEBUG_INFO_H
 #define RESOLVE_DEBUG_INFO_H
 
-#include "base/arena_pool.h"
+#include "base/arena.h"
 #include "dwarf/file.h"
 #include "locate/debug_files.h"
 #include "locate/file_search.h"

@@ -2,13 +2,13 @@
 
 #include "base/answer.h"
 #include "base/compiler.h"
+#include "base/hash.h"
+#include "base/image.h"
 #include "base/memory.h"
-#include "base/parallel.h"
 #include "base/sort.h"
-#include "base/table.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "dwarf/scopes.h"
-#include "object/image.h"
 #include "object/object.h"
 #include "resolve/naming.h"
 #include "resolve/overlays.h"
@@ -17,7 +17,6 @@
 #include "resolve/unit_index.h"
 #include "resolve/unit_sweep.h"
 
-#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 

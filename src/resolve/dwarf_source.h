@@ -3,7 +3,7 @@
 #define RESOLVE_DWARF_SOURCE_H
 
 #include "base/layout.h"
-#include "base/progress.h"
+#include "base/log.h"
 #include "dwarf/scratch.h"
 #include "object/symbols.h"
 #include "resolve/debug_info.h"

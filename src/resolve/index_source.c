@@ -1,15 +1,13 @@
 #include "resolve/index_source.h"
 
 #include "base/arena.h"
-#include "base/arena_pool.h"
 #include "base/memory.h"
-#include "base/parallel.h"
 #include "base/sort.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "dwarf/scratch.h"
 #include "index/answer_reader.h"
 
-#include <stddef.h>
 #include <stdlib.h>
 #include <sys/param.h>
 

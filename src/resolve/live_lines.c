@@ -3,8 +3,8 @@
 #include "base/arena.h"
 #include "base/layout.h"
 #include "base/memory.h"
-#include "base/once.h"
 #include "base/sort.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "dwarf/file.h"
 #include "object/symbol_table.h"
@@ -207,14 +207,15 @@ struct candidates live_lines_folded(const struct live_lines *lines, const struct
     return (struct candidates){first, count};
 }
 
-uint64_t sequence_mismatch(const struct sequence *sequence, struct declaration function)
+uint64_t sequence_mismatch(const struct sequence *sequence, const struct declaration *function)
 {
-    bool other_file = function.has_file && function.file != sequence->opening_file;
+    bool other_file = function->file_is_local && function->file != sequence->opening_file;
     /* A line above the declaration wraps round to a great distance. */
-    return (uint64_t)other_file << 32 | (uint32_t)(sequence->opening_line - function.line);
+    return (uint64_t)other_file << 32 | (uint32_t)(sequence->opening_line - function->line);
 }
 
-const struct sequence *candidates_choose(struct candidates candidates, struct declaration function)
+const struct sequence *candidates_choose(struct candidates candidates,
+                                         const struct declaration *function)
 {
     const struct sequence *best = candidates.first;
     for (size_t i = 1; i < candidates.count; i++)

@@ -60,9 +60,10 @@ struct candidates live_lines_folded(const struct live_lines *lines, const struct
                                     size_t limit);
 
 /* Returns how far the sequence's first row is from the declaration, in less than 33 bits. */
-uint64_t sequence_mismatch(const struct sequence *sequence, struct declaration function);
+uint64_t sequence_mismatch(const struct sequence *sequence, const struct declaration *function);
 
 /* Picks the candidate whose first row is closest to the declaration. There must be at least one. */
-const struct sequence *candidates_choose(struct candidates candidates, struct declaration function);
+const struct sequence *candidates_choose(struct candidates candidates,
+                                         const struct declaration *function);
 
 #endif

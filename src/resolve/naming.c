@@ -1,8 +1,7 @@
 #include "resolve/naming.h"
 
 #include "base/arena.h"
-#include "base/arena_pool.h"
-#include "base/parallel.h"
+#include "base/threads.h"
 #include "dwarf/paths.h"
 #include "dwarf/scopes.h"
 #include "object/object.h"
@@ -11,7 +10,6 @@
 #include "resolve/discarded_code.h"
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <string.h>
 
 static bool symbol_spells(const struct symbol *symbol, const char *name)

@@ -1,10 +1,10 @@
 #include "resolve/overlays.h"
 
 #include "base/arena.h"
+#include "base/hash.h"
 #include "base/memory.h"
-#include "base/parallel.h"
 #include "base/span_map.h"
-#include "base/table.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "dwarf/abbrev.h"
 #include "dwarf/die.h"
@@ -21,7 +21,6 @@
 
 #include <libiberty.h>
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -122,7 +121,8 @@ static void collect_unit(void *context, struct unit_tables *tables, bool shares_
                 .unit_name = unit_name,
                 .function.die_offset = range.die_offset,
                 .name = names_read(body, range.die_offset, scratch),
-                .declaration = names_read_declaration(body, range.die_offset, scratch),
+                .declaration =
+                    names_read_declaration(body, range.die_offset, DECLARED_FUNCTION, scratch),
             };
     }
     const struct line_table *table = &tables->lines->table;
@@ -166,7 +166,7 @@ static unsigned weigh_functions(const struct pieces *functions, const struct pie
     const struct piece *first = piece_at(functions, section, piece->low);
     if (!first || first->tables->lines != piece->tables->lines)
         return 0;
-    uint64_t mismatch = sequence_mismatch(piece->sequence, first->declaration);
+    uint64_t mismatch = sequence_mismatch(piece->sequence, &first->declaration);
     unsigned weight = IS_IDENTIFIED | (CLOSEST - (unsigned)MIN(mismatch, CLOSEST)) * CLOSENESS_UNIT;
     const struct piece *last = piece_at(functions, section, piece->high - 1);
     if (last && last->tables->lines == piece->tables->lines && last->high == piece->high)

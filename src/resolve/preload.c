@@ -1,8 +1,8 @@
 #include "resolve/preload.h"
 
-#include "base/parallel.h"
 #include "base/sort.h"
 #include "base/span_map.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "dwarf/file.h"
 

@@ -3,7 +3,7 @@
 #ifndef RESOLVE_PRELOAD_H
 #define RESOLVE_PRELOAD_H
 
-#include "base/progress.h"
+#include "base/log.h"
 #include "dwarf/scratch.h"
 #include "resolve/unit_index.h"
 #include "resolve/unit_tables.h"

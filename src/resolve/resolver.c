@@ -12,6 +12,7 @@
 #include "resolve/variable_source.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 struct resolver {
     struct debug_info info;
@@ -50,7 +51,7 @@ struct resolver *resolver_open(struct object *object, const struct resolver_opti
     struct resolver *resolver = memory_zeroed(1, sizeof *resolver);
     struct debug_info *info = &resolver->info;
     debug_info_open(info, object, &options->search);
-    resolver->symbols = symbols_open(object, info->separate.object, options->demangle_flags);
+    resolver->symbols = symbols_open(object, info->separate.object, options->demangler);
     data_symbols_init(&resolver->data_symbols, resolver->symbols);
     resolver->dwarf = info->dwarf_object ? dwarf_source_open(info, resolver->symbols) : NULL;
     if (resolver->dwarf)

@@ -4,6 +4,7 @@
 
 #include "base/answer.h"
 #include "base/layout.h"
+#include "demangle/demangle.h"
 #include "dwarf/scratch.h"
 #include "locate/file_search.h"
 #include "object/object.h"
@@ -20,7 +21,7 @@ struct resolver_options {
     struct search_options search;
     bool always_use_bfd;
     bool gives_function_details;
-    int demangle_flags;
+    struct demangler demangler;
 };
 
 struct resolver;

@@ -1,7 +1,7 @@
 #include "resolve/row_set.h"
 
 #include "base/layout.h"
-#include "base/parallel.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "resolve/unit_tables.h"
 

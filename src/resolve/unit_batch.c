@@ -1,6 +1,6 @@
 #include "resolve/unit_batch.h"
 
-#include "base/parallel.h"
+#include "base/threads.h"
 
 enum { THREADED_BATCH = 64 }; /* A smaller batch does not repay starting threads. */
 

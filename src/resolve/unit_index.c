@@ -1,9 +1,9 @@
 #include "resolve/unit_index.h"
 
-#include "base/arena_pool.h"
+#include "base/arena.h"
 #include "base/memory.h"
-#include "base/parallel.h"
 #include "base/span_map.h"
+#include "base/threads.h"
 #include "base/trie.h"
 #include "base/vec.h"
 #include "dwarf/aranges.h"
@@ -18,7 +18,6 @@
 #include "resolve/discarded_code.h"
 #include "resolve/reach.h"
 
-#include <stddef.h>
 #include <stdlib.h>
 
 /* From this size on, reading all the line tables repays starting threads. */

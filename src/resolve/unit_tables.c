@@ -1,9 +1,8 @@
 #include "resolve/unit_tables.h"
 
 #include "base/arena.h"
-#include "base/arena_pool.h"
 #include "base/compiler.h"
-#include "base/parallel.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "dwarf/file.h"
 #include "dwarf/names.h"
@@ -13,7 +12,6 @@
 #include "resolve/reach.h"
 
 #include <dwarf.h>
-#include <stddef.h>
 #include <string.h>
 
 struct table_reader {
@@ -166,9 +164,9 @@ static const struct sequence *sequence_of(const struct table_reader *reader,
                                           const struct function *function,
                                           struct candidates candidates)
 {
-    return candidates_choose(
-        candidates,
-        names_read_declaration(reader->tables->body, function->die_offset, reader->scratch));
+    struct declaration declaration = names_read_declaration(
+        reader->tables->body, function->die_offset, DECLARED_FUNCTION, reader->scratch);
+    return candidates_choose(candidates, &declaration);
 }
 
 /* Of the sequences that start at zero, at most one is live. Returns it, or NULL. */

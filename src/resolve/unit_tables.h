@@ -3,9 +3,9 @@
 #ifndef RESOLVE_UNIT_TABLES_H
 #define RESOLVE_UNIT_TABLES_H
 
+#include "base/hash.h"
 #include "base/sort.h"
 #include "base/span_map.h"
-#include "base/table.h"
 #include "dwarf/functions.h"
 #include "dwarf/line_machine.h"
 #include "dwarf/lines.h"

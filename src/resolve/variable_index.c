@@ -1,10 +1,10 @@
 #include "resolve/variable_index.h"
 
+#include "base/image.h"
 #include "base/memory.h"
-#include "base/parallel.h"
 #include "base/sort.h"
+#include "base/threads.h"
 #include "dwarf/file.h"
-#include "object/image.h"
 
 #include <stdlib.h>
 

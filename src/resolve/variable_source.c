@@ -4,7 +4,7 @@
 #include "base/arena.h"
 #include "base/layout.h"
 #include "base/memory.h"
-#include "base/parallel.h"
+#include "base/threads.h"
 #include "dwarf/file.h"
 #include "dwarf/names.h"
 #include "dwarf/path_cache.h"
@@ -20,7 +20,6 @@
 #include "resolve/variable_index.h"
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,7 +37,7 @@ struct variable_source {
 };
 
 struct variable_details {
-    struct variable_declaration declaration;
+    struct declaration declaration;
     const struct section *section; /* whose symbols gave the rest */
     uint64_t size;
     bool has_size;
@@ -60,8 +59,7 @@ static struct arena *arena_of(const struct search *search)
 }
 
 /* Compilers decorate a variable's symbol in many ways, but keep its name within it. */
-static bool is_symbol_of(const struct symbol *symbol,
-                         const struct variable_declaration *declaration)
+static bool is_symbol_of(const struct symbol *symbol, const struct declaration *declaration)
 {
     const char *name = declaration->linkage_name ? declaration->linkage_name : declaration->name;
     return name && strstr(symbol->name, name);
@@ -83,7 +81,7 @@ static void find_size(const struct search *search, const struct variable *variab
     }
     if (details->size == 0)
         details->size = variable->location.piece_size;
-    const struct variable_declaration *declaration = &details->declaration;
+    const struct declaration *declaration = &details->declaration;
     details->has_size =
         details->size > 0 || types_size(declaration->type_unit, declaration->type_offset,
                                         search->scratch, &details->size);
@@ -98,8 +96,8 @@ static struct variable_details *details_of(const struct search *search, struct v
     if (details->section != search->place.section) {
         *details = (struct variable_details){
             .section = search->place.section,
-            .declaration = names_read_variable(variable->unit, variable->location.die_offset,
-                                               search->scratch)};
+            .declaration = names_read_declaration(variable->unit, variable->location.die_offset,
+                                                  DECLARED_VARIABLE, search->scratch)};
         find_size(search, variable, details);
     }
     return details;
@@ -123,7 +121,7 @@ static enum fit fit_of(const struct search *search, struct variable *variable,
                        const struct symbol *covering)
 {
     const struct variable_details *details = details_of(search, variable);
-    const struct variable_declaration *declaration = &details->declaration;
+    const struct declaration *declaration = &details->declaration;
     if (is_discarded(search, variable) || (!declaration->name && !declaration->linkage_name))
         return FIT_NONE;
     uint64_t start = variable->location.address - search->section_address;
@@ -160,14 +158,14 @@ static struct variable *choose_near(const struct search *search, uint64_t offset
 }
 
 /* A split unit's files are in its skeleton's line table. */
-static const struct unit *unit_with_files(const struct variable_declaration *declaration)
+static const struct unit *unit_with_files(const struct declaration *declaration)
 {
     const struct unit *unit = declaration->file_unit;
     return unit && unit->skeleton ? unit->skeleton : unit;
 }
 
 static const char *declaring_file(const struct search *search,
-                                  const struct variable_declaration *declaration)
+                                  const struct declaration *declaration)
 {
     const struct unit *unit = unit_with_files(declaration);
     if (!unit)
@@ -200,7 +198,7 @@ static bool find_range(struct source *base, struct answer *answer, uint64_t *rea
     if (!variable)
         return false;
 
-    const struct variable_declaration *declaration = &variable->details->declaration;
+    const struct declaration *declaration = &variable->details->declaration;
     frames_start(&answer->frames,
                  (struct frame){.function = declaration->linkage_name ? declaration->linkage_name
                                                                       : declaration->name,

@@ -2,7 +2,6 @@
 
 #include "base/blob.h"
 #include "base/memory.h"
-#include "base/progress.h"
 #include "base/sort.h"
 #include "base/vec.h"
 #include "dwarf/file.h"
@@ -18,7 +17,6 @@
 #include "resolve/source.h"
 #include "resolve/split_units.h"
 
-#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/param.h>

@@ -1,11 +1,11 @@
 #include "symbolize/address_space.h"
 
 #include "base/c_string.h"
+#include "base/hash.h"
+#include "base/image.h"
 #include "base/layout.h"
 #include "base/mappings.h"
 #include "base/memory.h"
-#include "base/same_file.h"
-#include "base/string_set.h"
 #include "base/vec.h"
 #include "object/core.h"
 #include "object/maps.h"
@@ -16,11 +16,11 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
 enum {
     WIDEST_SEGMENT_GAP = 2 << 20,

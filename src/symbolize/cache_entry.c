@@ -1,8 +1,9 @@
 #include "base/arena.h"
 #include "base/bytes.h"
+#include "base/c_string.h"
 #include "base/cursor.h"
-#include "base/damage.h"
 #include "base/error.h"
+#include "base/image.h"
 #include "base/log.h"
 #include "base/program_id.h"
 #include "base/vec.h"
@@ -10,17 +11,12 @@
 #include "index/file.h"
 #include "index/format.h"
 #include "locate/dependencies.h"
-#include "object/image.h"
 #include "object/object.h"
 #include "symbolize/cache_entry_internal.h"
 #include "symbolize/module.h"
 
-#include "base/c_string.h"
-#include "base/same_file.h"
-
 #include <libgen.h>
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #define SYMBOLIZE_CACHE_LINK_INTERNAL_H
 
 #include "base/arena.h"
-#include "object/image.h"
+#include "base/image.h"
 #include "object/object.h"
 #include "symbolize/cache_entry_internal.h"
 #include "symbolize/module.h"

@@ -1,13 +1,13 @@
 #include "symbolize/module.h"
 
 #include "base/arena.h"
+#include "base/hash.h"
+#include "base/image.h"
 #include "base/memory.h"
-#include "base/table.h"
+#include "compress/unpack.h"
 #include "dwarf/scratch.h"
 #include "locate/file_search.h"
 #include "object/code.h"
-#include "object/demangle.h"
-#include "object/image.h"
 #include "object/libbfd.h"
 #include "object/object.h"
 #include "object/symbol_table.h"
@@ -15,10 +15,8 @@
 #include "resolve/resolver.h"
 #include "symbolize/cache_entry_internal.h"
 #include "symbolize/cache_link_internal.h"
-#include "symbolize/module_internal.h"
 #include "symbolize/symbol_chooser_internal.h"
 
-#include <demangle.h>
 #include <stdlib.h>
 
 struct module {
@@ -63,8 +61,7 @@ static struct module *create_module(const char *path, const struct module_option
         .search = module_search_options(options),
         .always_use_bfd = options->always_use_bfd,
         .gives_function_details = options->gives_function_details,
-        .demangle_flags =
-            DMGL_PARAMS | DMGL_ANSI | (options->lifts_recursion_limit ? DMGL_NO_RECURSE_LIMIT : 0),
+        .demangler = options->demangler,
     };
     return module;
 }
@@ -314,11 +311,13 @@ bool module_has_all_symbols(struct module *module)
 
 const char *module_demangle(struct module *module, const char *name)
 {
+    if (!demangle_may_change(name, module->object->leading_char, module->options.demangler))
+        return name;
     struct demangled_name *known =
         table_intern(&module->demangled, (uintptr_t)name, &module->arena, sizeof *known);
     if (!known->text) {
-        const char *text =
-            demangle_name(module->object, name, module->options.demangle_flags, &module->arena);
+        const char *text = demangle_name(name, module->object->leading_char,
+                                         module->options.demangler, &module->arena);
         known->text = text ? text : name;
     }
     return known->text;

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/layout.h"
 #include "base/log.h"
+#include "demangle/demangle.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -40,7 +41,7 @@ struct module_options {
     bool use_debuginfod;
     bool always_use_bfd;
     bool gives_function_details; /* They cost time and memory. */
-    bool lifts_recursion_limit;  /* of the demangler */
+    struct demangler demangler;
     struct log_sink log;
 };
 

@@ -4,11 +4,11 @@
 
 #include "base/answer.h"
 #include "base/error.h"
+#include "base/image.h"
 #include "base/layout.h"
 #include "dwarf/scratch.h"
 #include "index/writer.h"
 #include "locate/file_search.h"
-#include "object/image.h"
 #include "object/object.h"
 #include "resolve/resolver.h"
 #include "symbolize/module.h"

@@ -2,14 +2,16 @@
 #include "dwarf/functions.h"
 #include "dwarf/names.h"
 #include "dwarf/scopes.h"
+#include "dwarf/scratch.h"
 #include "dwarf/types.h"
+#include "dwarf/unit.h"
 #include "dwarf/variables.h"
 #include "fuzz.h"
 
 static void read_function(struct unit *unit, struct function_range range, struct scratch *scratch)
 {
-    names_read_declaration(unit, range.die_offset, scratch);
-    names_describe_function(unit, range.die_offset, scratch);
+    names_read_declaration(unit, range.die_offset, DECLARED_FUNCTION, scratch);
+
     struct scope_tree tree;
     scopes_read(&tree, unit, range.die_offset, scratch);
     for (size_t i = 0; i < tree.by_address.count; i++)
@@ -21,7 +23,8 @@ static void read_function(struct unit *unit, struct function_range range, struct
 
 static void read_variable(struct unit *unit, uint64_t die_offset, struct scratch *scratch)
 {
-    struct variable_declaration declaration = names_read_variable(unit, die_offset, scratch);
+    struct declaration declaration =
+        names_read_declaration(unit, die_offset, DECLARED_VARIABLE, scratch);
     fuzz_touch(declaration.name);
     fuzz_touch(declaration.linkage_name);
     uint64_t size;

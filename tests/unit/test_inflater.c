@@ -1,5 +1,8 @@
-#include "base/memory.h"
-#include "object/inflater.h"
+#include "base/blob.h"
+#include "base/image.h"
+#include "base/log.h"
+#include "compress/decoder.h"
+#include "compress/inflater.h"
 #include "suites.h"
 
 #include <stdlib.h>

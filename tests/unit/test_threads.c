@@ -1,5 +1,4 @@
-#include "base/once.h"
-#include "base/parallel.h"
+#include "base/threads.h"
 #include "suites.h"
 
 #include <unistd.h>

@@ -1,13 +1,10 @@
-#include "object/demangle.h"
+#include "demangle/demangle.h"
 
 #include "base/c_string.h"
 #include "base/memory.h"
 #include "base/vec.h"
 
-#include <demangle.h>
 #include <setjmp.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -22,7 +19,8 @@ struct demangling {
     jmp_buf on_overflow;
 };
 
-typedef int demangler(const char *name, int flags, demangle_callbackref append, void *context);
+typedef int demangle_function(const char *name, int flags, demangle_callbackref append,
+                              void *context);
 
 /* These demanglers keep their state on the stack, so jumping out of them is safe. */
 static void append(const char *text, size_t length, void *context)
@@ -35,7 +33,7 @@ static void append(const char *text, size_t length, void *context)
     job->text.count += length;
 }
 
-static bool run(struct demangling *job, demangler *demangle, const char *name)
+static bool run(struct demangling *job, demangle_function *demangle, const char *name)
 {
     job->text.count = 0;
     if (setjmp(job->on_overflow))
@@ -143,7 +141,7 @@ static int java_callback(const char *name, int flags, demangle_callbackref outpu
     return java_demangle_v3_callback(name, output, context);
 }
 
-static bool demangle_itanium(struct demangling *job, demangler *demangle)
+static bool demangle_itanium(struct demangling *job, demangle_function *demangle)
 {
     return !expands_too_large_a_pack(job) && run(job, demangle, job->name);
 }
@@ -167,9 +165,10 @@ static bool demangle_d(struct demangling *job)
     return adopt(job, text) && *job->name;
 }
 
-static bool demangle_in_current_style(struct demangling *job)
+static bool demangle_in_style(struct demangling *job, enum demangling_styles style)
 {
-    switch (CURRENT_DEMANGLING_STYLE) {
+    switch (style) {
+    case unknown_demangling:
     case auto_demangling:
         /* Rust's older names are valid C++ names too, so Rust goes first. */
         return demangle_rust(job) || demangle_itanium(job, cplus_demangle_v3_callback) ||
@@ -182,17 +181,19 @@ static bool demangle_in_current_style(struct demangling *job)
         return demangle_rust(job);
     case dlang_demangling:
         return demangle_d(job);
-    default: /* Ada's names, and the style "none", take linear time. */
-        return adopt(job, cplus_demangle(job->name, job->flags));
+    case gnat_demangling: /* It takes linear time. */
+        return adopt(job, ada_demangle(job->name, job->flags));
+    default:
+        return false;
     }
 }
 
 /* As in GNU, leading dots and dollars and a suffix such as @plt stay, and the underscore that some
  * formats put before every name goes. */
-const char *demangle_name(const struct object *object, const char *name, int flags,
+const char *demangle_name(const char *name, char leading_char, struct demangler demangler,
                           struct arena *arena)
 {
-    bool has_leading_char = *name && *name == object->leading_char;
+    bool has_leading_char = *name && *name == leading_char;
     const char *prefix = name + has_leading_char;
     const char *undemangled = has_leading_char ? prefix : NULL;
     if (strnlen(prefix, MANGLED_SIZE_LIMIT + 1) > MANGLED_SIZE_LIMIT)
@@ -201,12 +202,14 @@ const char *demangle_name(const struct object *object, const char *name, int fla
     const char *suffix = strchrnul(mangled, '@');
 
     char copy[MANGLED_SIZE_LIMIT + 1];
+    int flags =
+        DMGL_PARAMS | DMGL_ANSI | (demangler.lifts_recursion_limit ? DMGL_NO_RECURSE_LIMIT : 0);
     struct demangling job = {.name = copy, .length = (size_t)(suffix - mangled), .flags = flags};
     job.limit = MIN(DEMANGLED_RATIO_LIMIT * (job.length + 1), DEMANGLED_SIZE_LIMIT);
     *(char *)mempcpy(copy, mangled, job.length) = '\0';
 
     char *result = NULL;
-    if (demangle_in_current_style(&job)) {
+    if (demangle_in_style(&job, demangler.style)) {
         size_t prefix_length = (size_t)(mangled - prefix);
         result = arena_alloc(arena, prefix_length + job.text.count + strlen(suffix) + 1, 1);
         char *end = mempcpy(result, prefix, prefix_length);

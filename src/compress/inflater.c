@@ -1,12 +1,11 @@
-#include "object/inflater.h"
+#include "compress/inflater.h"
 
 #include "base/memory.h"
-#include "base/parallel.h"
+#include "base/threads.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <sys/param.h>
 

@@ -1,8 +1,9 @@
 /* Threads as an optimisation: everything here also works when none can be started. */
-#ifndef BASE_PARALLEL_H
-#define BASE_PARALLEL_H
+#ifndef BASE_THREADS_H
+#define BASE_THREADS_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -17,5 +18,29 @@ void parallel_for(size_t count, bool use_threads, parallel_task *task, void *con
 
 /* Starts a thread with a small stack; returns false if the system refuses. */
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+enum once_state { ONCE_PENDING, ONCE_RUNNING, ONCE_AWAITED, ONCE_DONE };
+
+/* Lazy initialisation that several threads may race for. Zero means not done yet.
+ *
+ *     if (once_begin(&thing->loaded)) {
+ *         load(thing);
+ *         once_end(&thing->loaded);
+ *     }
+ */
+struct once {
+    _Atomic enum once_state state;
+};
+
+bool once_claim_or_wait(struct once *once);
+
+/* True for the one caller that must do the work. The others return when it is done. */
+static inline bool once_begin(struct once *once)
+{
+    return atomic_load_explicit(&once->state, memory_order_acquire) != ONCE_DONE &&
+           once_claim_or_wait(once);
+}
+
+void once_end(struct once *once);
 
 #endif

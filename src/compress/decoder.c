@@ -1,4 +1,4 @@
-#include "object/decoder.h"
+#include "compress/decoder.h"
 
 #include "base/isal.h"
 #include "base/memory.h"

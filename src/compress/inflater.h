@@ -1,11 +1,11 @@
 /* A compressed section as a blob, which is inflated only as far as it is read. */
-#ifndef OBJECT_INFLATER_H
-#define OBJECT_INFLATER_H
+#ifndef COMPRESS_INFLATER_H
+#define COMPRESS_INFLATER_H
 
 #include "base/blob.h"
-#include "base/damage.h"
-#include "object/decoder.h"
-#include "object/image.h"
+#include "base/image.h"
+#include "base/log.h"
+#include "compress/decoder.h"
 
 #include <stdint.h>
 

@@ -1,68 +1,16 @@
-#include "object/image.h"
+#include "compress/unpack.h"
 
 #include "base/compiler.h"
 #include "base/cursor.h"
 #include "base/memory.h"
-#include "object/decoder.h"
+#include "compress/decoder.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zstd.h>
 
 enum { FIRST_ROOM = 1 << 20 };
-
-static int map_descriptor(struct image *image, int descriptor)
-{
-    struct stat status;
-    if (fstat(descriptor, &status) != 0)
-        return errno;
-    if ((uint64_t)status.st_size > PTRDIFF_MAX)
-        return EFBIG;
-    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (data == MAP_FAILED && errno == ENOMEM)
-        memory_exhausted();
-    if (data == MAP_FAILED)
-        return errno;
-    *image = (struct image){
-        .device = status.st_dev,
-        .inode = status.st_ino,
-        .data = data,
-        .size = (size_t)status.st_size,
-        .modified = status.st_mtim,
-    };
-    memcpy(image->head, data, MIN(image->size, sizeof image->head));
-    return 0;
-}
-
-int image_map(struct image *image, const char *path)
-{
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return errno;
-    int error = map_descriptor(image, descriptor);
-    close(descriptor);
-    return error;
-}
-
-bool image_was_overwritten(const struct image *image, const char *path)
-{
-    if (image->reserved)
-        return false;
-    struct stat status;
-    if (stat(path, &status) == 0 && status.st_dev == image->device &&
-        status.st_ino == image->inode &&
-        ((uint64_t)status.st_size != image->size ||
-         status.st_mtim.tv_sec != image->modified.tv_sec ||
-         status.st_mtim.tv_nsec != image->modified.tv_nsec))
-        return true;
-    /* The time can be put back, and the file can be written under another name. */
-    return memcmp(image->head, image->data, MIN(image->size, sizeof image->head)) != 0;
-}
 
 static bool starts_with_skippable_frame(struct compressed input)
 {
@@ -157,18 +105,4 @@ enum unpack_result image_unpack(struct image *image, const uint8_t *data, size_t
     else
         image_close(&unpacked);
     return result;
-}
-
-void image_evict(const struct image *image, const uint8_t *from, size_t size)
-{
-    /* Anonymous pages would come back as zeros. */
-    if (!image->reserved)
-        pages_advise(from, size, MADV_DONTNEED);
-}
-
-void image_close(struct image *image)
-{
-    if (image->data)
-        munmap((void *)image->data, image->reserved ? image->reserved : image->size);
-    *image = (struct image){0};
 }

@@ -1,6 +1,6 @@
 /* One streaming interface to the decompression libraries. */
-#ifndef OBJECT_DECODER_H
-#define OBJECT_DECODER_H
+#ifndef COMPRESS_DECODER_H
+#define COMPRESS_DECODER_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,14 +1,12 @@
-/* A whole file in memory: mapped, or unpacked if it is compressed. */
-#ifndef OBJECT_IMAGE_H
-#define OBJECT_IMAGE_H
+/* A whole file in memory, and whether it is still the file that it was. */
+#ifndef BASE_IMAGE_H
+#define BASE_IMAGE_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 #include <time.h>
-
-#define UNPACKED_SIZE_LIMIT (UINT64_C(4) << 30)
 
 /* Enough for the file's header and, as a rule, its build ID. */
 enum { IMAGE_HEAD_SIZE = 1024 };
@@ -31,17 +29,26 @@ int image_map(struct image *image, const char *path);
  * is still mapped as it was. Costs one system call. */
 bool image_was_overwritten(const struct image *image, const char *path);
 
-enum unpack_result { UNPACK_NOT_PACKED, UNPACK_DONE, UNPACK_DAMAGED, UNPACK_TOO_LARGE };
-
-/* True if the mapped file is in a format that image_unpack takes. */
-bool image_is_packed(const struct image *image);
-
-/* Unpacks bytes in the xz, zstd or gzip format. */
-enum unpack_result image_unpack(struct image *image, const uint8_t *data, size_t size);
-
 /* Lets go of pages that will not be read soon. They stay readable. */
 void image_evict(const struct image *image, const uint8_t *from, size_t size);
 
 void image_close(struct image *image);
+
+static inline bool images_are_same_file(const struct image *a, const struct image *b)
+{
+    return a->device == b->device && a->inode == b->inode;
+}
+
+static inline bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* False if either leads nowhere. */
+static inline bool paths_are_same_file(const char *first, const char *second)
+{
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && is_same_file(&a, &b);
+}
 
 #endif

@@ -1,0 +1,21 @@
+/* Unpacks a whole file that is compressed with xz, zstd or gzip. */
+#ifndef COMPRESS_UNPACK_H
+#define COMPRESS_UNPACK_H
+
+#include "base/image.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define UNPACKED_SIZE_LIMIT (UINT64_C(4) << 30)
+
+enum unpack_result { UNPACK_NOT_PACKED, UNPACK_DONE, UNPACK_DAMAGED, UNPACK_TOO_LARGE };
+
+/* True if the mapped file is in a format that image_unpack takes. */
+bool image_is_packed(const struct image *image);
+
+/* Unpacks bytes in the xz, zstd or gzip format. */
+enum unpack_result image_unpack(struct image *image, const uint8_t *data, size_t size);
+
+#endif
