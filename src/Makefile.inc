@@ -120,13 +120,30 @@ libaddr2line_a_SOURCES = \
 	src/logs/text.c src/logs/text.h \
 	src/logs/user_fault.c \
 	src/logs/zephyr.c \
+	src/machine/aarch64.c \
+	src/machine/arc.c \
+	src/machine/arm.c \
+	src/machine/avr.c \
+	src/machine/bpf.c \
+	src/machine/csky.c \
+	src/machine/hexagon.c \
+	src/machine/loongarch.c \
+	src/machine/machine.c src/machine/machine.h \
+	src/machine/mips.c \
+	src/machine/msp430.c \
+	src/machine/other_16_bit.c \
+	src/machine/powerpc.c \
+	src/machine/riscv.c \
+	src/machine/s390.c \
+	src/machine/sparc.c \
+	src/machine/x86.c \
+	src/machine/xtensa.c \
 	src/object/code.c src/object/code.h \
 	src/object/contents.c src/object/contents.h \
 	src/object/core.c src/object/core.h \
 	src/object/data_symbols.c src/object/data_symbols.h \
 	src/object/elf.c src/object/elf.h \
 	src/object/elf_headers.c src/object/elf_headers.h \
-	src/object/elf_machines.h \
 	src/object/libbfd.c src/object/libbfd.h \
 	src/object/maps.c src/object/maps.h \
 	src/object/memory_file.c src/object/memory_file.h \
@@ -134,7 +151,6 @@ libaddr2line_a_SOURCES = \
 	src/object/pe.c src/object/pe.h \
 	src/object/process.c src/object/process.h \
 	src/object/relocation.c src/object/relocation.h \
-	src/object/relocation_kinds.c src/object/relocation_kinds.h \
 	src/object/saved_object.c src/object/saved_object.h \
 	src/object/saved_symbols.c src/object/saved_symbols.h \
 	src/object/saved_symbols_format.h \

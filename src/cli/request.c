@@ -70,7 +70,7 @@ static struct location locate_in_main(const struct translator *translator, uint6
         return location_of_file_offset(translator->layout, address);
     uint64_t bias = translator->load_address - translator->load_base;
     if (is_return_address)
-        address = return_address_strip(translator->layout, address, bias);
+        address = return_address_strip(translator->module, address, bias);
     if (address < translator->load_address || address - bias < translator->load_base)
         return (struct location){0};
     return location_of_address(address - bias);

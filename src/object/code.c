@@ -5,46 +5,16 @@
 #include "base/compiler.h"
 #include "base/cursor.h"
 #include "base/log.h"
+#include "machine/machine.h"
 #include "object/contents.h"
 #include "object/symbol_names.h"
 #include "object/symbol_table.h"
 
-#include <elf.h>
 #include <string.h>
-
-/* Each makes the system call rt_sigreturn or sigreturn. Other machines keep theirs in the vDSO. */
-static const struct {
-    uint16_t machine;
-    uint8_t size;
-    uint8_t code[9];
-} trampolines[] = {
-    {EM_X86_64, 9, {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05}},
-    {EM_386, 7, {0xb8, 0xad, 0, 0, 0, 0xcd, 0x80}},
-    {EM_386, 8, {0x58, 0xb8, 0x77, 0, 0, 0, 0xcd, 0x80}},
-    {EM_AARCH64, 8, {0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4}},
-    {EM_ARM, 8, {0xad, 0x70, 0xa0, 0xe3, 0, 0, 0, 0xef}},
-    {EM_ARM, 8, {0x77, 0x70, 0xa0, 0xe3, 0, 0, 0, 0xef}},
-    {EM_ARM, 6, {0x4f, 0xf0, 0xad, 0x07, 0, 0xdf}},
-    {EM_ARM, 6, {0x4f, 0xf0, 0x77, 0x07, 0, 0xdf}},
-};
 
 static struct cursor whole_section(const struct object *object, const struct section *section)
 {
     return contents_at(object, (struct place){section->is_code ? section : NULL, 0});
-}
-
-bool code_is_mips_release_6(const struct layout *layout)
-{
-    enum { ARCH_32R6 = 0x9, ARCH_64R6 = 0xa, ARCH_SHIFT = 28 };
-    uint32_t architecture = layout->elf_flags >> ARCH_SHIFT;
-    return layout->elf_machine == EM_MIPS &&
-           (architecture == ARCH_32R6 || architecture == ARCH_64R6);
-}
-
-bool code_is_sparc(const struct layout *layout)
-{
-    return layout->elf_machine == EM_SPARC || layout->elf_machine == EM_SPARC32PLUS ||
-           layout->elf_machine == EM_SPARCV9;
 }
 
 static bool is_in_code(struct place place)
@@ -93,9 +63,9 @@ static bool is_trampoline_in_file(const struct object *object, struct symbols *s
     struct cursor code = contents_at(object, place);
     if (cursor_left(&code) == 0)
         return is_named_trampoline(object, symbols, place);
-    for (size_t i = 0; i < COUNT_OF(trampolines); i++)
-        if (trampolines[i].machine == object->layout.elf_machine &&
-            cursor_left(&code) >= trampolines[i].size &&
+    const struct trampoline *trampolines = object->machine->trampolines;
+    for (size_t i = 0; i < object->machine->trampoline_count; i++)
+        if (cursor_left(&code) >= trampolines[i].size &&
             memcmp(code.at, trampolines[i].code, trampolines[i].size) == 0)
             return true;
     return false;
@@ -129,14 +99,13 @@ struct code_summary code_summarise(const struct object *object)
     return summary;
 }
 
-static void save_section(const struct layout *layout, uint64_t linear, struct cursor code,
+static void save_section(const struct machine *machine, uint64_t linear, struct cursor code,
                          struct code_builder *builder)
 {
-    if (code_is_mips_release_6(layout) || code_is_sparc(layout))
+    if (machine->reads_calls)
         code_builder_add_excerpt(builder, linear, code.at, cursor_left(&code));
-    for (size_t i = 0; i < COUNT_OF(trampolines); i++) {
-        if (trampolines[i].machine != layout->elf_machine)
-            continue;
+    const struct trampoline *trampolines = machine->trampolines;
+    for (size_t i = 0; i < machine->trampoline_count; i++) {
         for (const uint8_t *at = code.at;
              (at = memmem(at, (size_t)(code.end - at), trampolines[i].code, trampolines[i].size));
              at++)
@@ -168,7 +137,7 @@ void code_save(const struct object *object, struct symbols *symbols, struct inde
         if (!section->is_allocated || size == 0 || size > budget)
             continue;
         budget -= size;
-        save_section(&object->layout, section->linear, code, &builder);
+        save_section(object->machine, section->linear, code, &builder);
     }
     save_named_trampolines(object, symbols, &builder);
     code_builder_write(&builder, code_summarise(object), writer);

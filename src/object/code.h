@@ -12,10 +12,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* True where only the instructions tell how far a call is from its return address. */
-bool code_is_mips_release_6(const struct layout *layout);
-bool code_is_sparc(const struct layout *layout);
-
 /* On those machines, returns the instruction at a place, or 0 if the file has none there. */
 uint32_t code_instruction_at(const struct object *object, struct place place, bool *is_damaged);
 

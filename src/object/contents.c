@@ -226,7 +226,7 @@ static bool copy_relocated(struct object *object, asection *section, struct blob
          relocate_by_libbfd(object, section, cursor_make(stored->data, size, 0, false), output)))
         return true;
 
-    bool is_usable = relocation_knows_machine(object);
+    bool is_usable = object->machine->relocation_count > 0;
     if (!is_usable && object->libbfd->bfd_get_arch(object->bfd) == bfd_arch_unknown)
         result.problem = arena_printf(&object->arena, "ELF machine %u is not supported",
                                       object->layout.elf_machine);

@@ -1,7 +1,6 @@
 #include "object/elf.h"
 
 #include "object/elf_headers.h"
-#include "object/libbfd.h"
 
 #include <elf.h>
 #include <endian.h>
@@ -189,8 +188,8 @@ bool elf_next_relocation(const struct object *object, struct elf_section *table,
     struct cursor entry =
         cursor_take(&table->contents, has_addend ? ELF_SIZE(object, Rela) : ELF_SIZE(object, Rel));
     uint64_t info = ELF_MEMBER(object, entry, Rel, r_info);
-    /* MIPS64 stores the symbol first and the type last, whatever the byte order. */
-    if (object->layout.elf_machine == EM_MIPS && !is_32_bit(object) && !object->big_endian)
+    if (object->machine->stores_relocation_symbol_first && !is_32_bit(object) &&
+        !object->big_endian)
         info = info << 32 | __builtin_bswap32((uint32_t)(info >> 32));
     uint64_t addend = has_addend ? ELF_MEMBER(object, entry, Rela, r_addend) : 0;
     *relocation = (struct elf_relocation){

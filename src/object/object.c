@@ -171,6 +171,8 @@ static void describe_file(struct object *object)
     if (object->layout.is_elf) {
         object->layout.elf_machine = elf_read_machine(object);
         object->layout.elf_flags = elf_read_flags(object);
+        object->machine = machine_from_elf(object->layout.elf_machine, object->layout.elf_flags,
+                                           object->image.data[EI_OSABI]);
         object->layout.has_fixed_address = !(bfd_get_file_flags(file) & DYNAMIC);
     }
     object->linked_by_gold =
@@ -188,22 +190,6 @@ static bool holds_code(const asection *section)
            starts_with(section->name, ".text.");
 }
 
-/* A microcontroller's DWARF may have only two bytes for an address. */
-static uint64_t layout_start(const struct layout *layout)
-{
-    switch (layout->elf_machine) {
-    case EM_68HC11:
-    case EM_68HC12:
-    case EM_AVR:
-    case EM_H8_300:
-    case EM_MSP430:
-    case EM_Z80:
-        return SMALL_LAYOUT_START;
-    default:
-        return LAYOUT_START;
-    }
-}
-
 /* libbfd gives a PE section the size of its bytes in the file, and a debug file may keep none. */
 static uint64_t section_size(const struct object *object, const asection *section)
 {
@@ -219,7 +205,7 @@ static void describe_sections(struct object *object)
         arena_alloc(&object->arena, object->layout.section_count, sizeof(struct section));
     object->bfd_sections =
         arena_alloc(&object->arena, object->layout.section_count, sizeof(asection *));
-    uint64_t linear = layout_start(&object->layout);
+    uint64_t linear = object->machine->has_short_addresses ? SMALL_LAYOUT_START : LAYOUT_START;
 
     asection *source = object->bfd->sections;
     for (uint32_t index = 0; index < object->layout.section_count; index++, source = source->next) {
@@ -301,6 +287,7 @@ static struct object *create_object(const char *path, const char *target,
     struct object *object = memory_zeroed(1, sizeof *object);
     object->path = arena_copy_string(&object->arena, path);
     object->target = target;
+    object->machine = &machine_unknown;
     damage_init(&object->damage, object->path, log);
     return object;
 }

@@ -11,6 +11,7 @@
 #include "base/span_map.h"
 #include "base/vec.h"
 #include "index/file.h"
+#include "machine/machine.h"
 #include "object/libbfd.h"
 
 #include <stdbool.h>
@@ -25,6 +26,7 @@ struct object {
     struct arena arena;
 
     struct layout layout;
+    const struct machine *machine;
     bool big_endian;
     char leading_char; /* that the format puts before every symbol, or 0 */
     bool linked_by_gold;

@@ -4,8 +4,8 @@
 #include "base/cursor.h"
 #include "base/sort.h"
 #include "base/vec.h"
+#include "machine/machine.h"
 #include "object/elf.h"
-#include "object/relocation_kinds.h"
 
 #include <elf.h>
 #include <sys/param.h>
@@ -14,7 +14,7 @@ enum { LONGEST_ULEB128 = 10 };
 
 /* What relocating any section of a file needs. */
 struct relocation_index {
-    struct relocation_kinds kinds;
+
     struct elf_symbol_table symbols;
     const struct keyed *tables; /* from a section's index to the ELF numbers of its tables */
     size_t table_count;
@@ -62,7 +62,7 @@ static const struct relocation_index *load_index(struct object *object)
     if (object->relocations)
         return object->relocations;
     struct relocation_index *index = ARENA_NEW(&object->arena, struct relocation_index);
-    index->kinds = relocation_kinds_of(object);
+
     /* A damaged table is left empty, which each relocation then reports. */
     elf_find_symbol_table(object, SHT_SYMTAB, &index->symbols);
     keyed_vec tables = {0};
@@ -138,9 +138,8 @@ static bool find_symbol(const struct relocator *relocator, uint32_t number,
     if (home || symbol.is_absolute) /* A common symbol's value is its alignment. */
         address->offset = symbol.value;
 
-    uint16_t machine = object->layout.elf_machine;
-    if (symbol.type == STT_FUNC && (machine == EM_ARM || machine == EM_MIPS))
-        address->offset &= ~UINT64_C(1); /* That bit selects the instruction set. */
+    if (symbol.type == STT_FUNC)
+        address->offset &= ~(uint64_t)object->machine->mode_bit;
     return true;
 }
 
@@ -150,7 +149,7 @@ static const char *apply_one(struct relocator *relocator, const struct elf_reloc
     uint64_t subtrahend = relocator->subtrahend;
     relocator->subtrahend = 0;
     const struct relocation_kind *kind =
-        relocation_kinds_find(relocator->index->kinds, relocation->type);
+        machine_relocation(relocator->object->machine, relocation->type);
     if (kind && kind->action == RELOCATION_KEEP)
         return NULL;
     struct symbol_address symbol;
@@ -198,11 +197,6 @@ static void apply_table(struct relocator *relocator, struct elf_section table)
     struct elf_relocation relocation;
     while (elf_next_relocation(relocator->object, &table, &relocation))
         note_problem(relocator, relocation.offset, apply_one(relocator, &relocation));
-}
-
-bool relocation_knows_machine(const struct object *object)
-{
-    return relocation_kinds_of(object).count > 0;
 }
 
 struct relocation_result relocation_apply(struct object *object, const struct section *section,

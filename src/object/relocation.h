@@ -19,9 +19,6 @@ struct relocation_result {
     bool has_unknown_type;
 };
 
-/* True if we know the relocations that this file's machine uses in debug sections. */
-bool relocation_knows_machine(const struct object *object);
-
 /* `bytes` holds the section's contents, inflated. `place` is asked about every section that is
  * referred to, even by a relocation of an unknown type. */
 struct relocation_result relocation_apply(struct object *object, const struct section *section,

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "index/file.h"
 #include "index/saved_layout.h"
+#include "machine/machine.h"
 #include "object/code.h"
 #include "object/contents.h"
 
@@ -29,6 +30,7 @@ bool object_restore_facts(struct object *object, struct error *error)
     if (!saved_layout_read(&saved, object->index, &object->arena))
         return index_refuse(object->index, error);
     object->layout = saved.layout;
+    object->machine = machine_from_elf(saved.layout.elf_machine, saved.layout.elf_flags, 0);
     object->big_endian = saved.big_endian;
     object->is_index_of_dwarf = saved.has_dwarf;
     object->leading_char = saved.leading_char;

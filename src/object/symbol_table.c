@@ -1,13 +1,11 @@
 #include "object/symbol_table.h"
 
-#include "base/c_string.h"
 #include "base/cursor.h"
 #include "base/log.h"
+#include "machine/machine.h"
 #include "object/contents.h"
-#include "object/elf_machines.h"
 
 #include <elf.h>
-#include <safe-ctype.h>
 #include <string.h>
 
 enum { DESCRIPTOR_SIZE = 24 };
@@ -39,25 +37,8 @@ struct section_cache {
     } by_number[SECTION_CACHE_SIZE];
 };
 
-/* Mapping symbols mark changes of instruction set. Relaxing linkers also need local labels. */
-static bool is_machine_marker(uint16_t machine, const char *name)
-{
-    switch (machine) {
-    case EM_ARM:
-    case EM_AARCH64:
-    case EM_CSKY:
-        return name[0] == '$' && ISLOWER(name[1]) && (!name[2] || name[2] == '.');
-    case EM_RISCV:
-        return starts_with(name, "$x") || starts_with(name, "$d") || starts_with(name, ".L") ||
-               !*name;
-    case EM_LOONGARCH:
-        return starts_with(name, ".L");
-    default:
-        return false;
-    }
-}
-
-static enum symbol_kind classify_elf_symbol(uint16_t machine, const struct elf_symbol *symbol)
+static enum symbol_kind classify_elf_symbol(const struct machine *machine,
+                                            const struct elf_symbol *symbol)
 {
     if (symbol->is_undefined)
         return SYMBOL_UNDEFINED;
@@ -78,12 +59,14 @@ static enum symbol_kind classify_elf_symbol(uint16_t machine, const struct elf_s
         /* The annobin plug-in marks the code that its notes describe with hidden labels. */
         bool is_note =
             symbol->size == 0 && symbol->type == STT_NOTYPE && symbol->visibility == STV_HIDDEN;
-        if (is_note || is_machine_marker(machine, symbol->name))
+        if (is_note || (machine->is_marker && machine->is_marker(symbol->name)))
             return SYMBOL_MARKER;
     }
-    if (symbol->type == STT_FUNC || (machine == EM_ARM && symbol->type == STT_ARM_TFUNC))
-        return SYMBOL_FUNCTION;
-    return symbol->type == STT_NOTYPE ? SYMBOL_LABEL : SYMBOL_OTHER_TYPED;
+    if (symbol->type == STT_NOTYPE)
+        return SYMBOL_LABEL;
+    return symbol->type == STT_FUNC || symbol->type == machine->function_symbol_type
+               ? SYMBOL_FUNCTION
+               : SYMBOL_OTHER_TYPED;
 }
 
 static const char *track_file(struct file_tracker *tracker, const struct elf_symbol *symbol)
@@ -143,7 +126,7 @@ static bool values_are_addresses(const struct symbol_table *table)
         const struct section *section = allocated_section(table->source, table->object, home);
         uint64_t base = layout->is_relocatable ? 0 : home->address;
         bool wraps = section && (base > mask || section->size > mask - base);
-        if (wraps || (section && (section->address != base || strcmp(section->name, ".opd") == 0)))
+        if (wraps || (section && section->address != base))
             return false;
     }
     return true;
@@ -160,15 +143,16 @@ static void scan_elf_symbols(const struct symbol_table *table, struct symbol_sca
 {
     struct object *source = table->source;
     struct object *object = table->object;
-    uint16_t machine = object->layout.elf_machine;
+    const struct machine *machine = object->machine;
     struct descriptors descriptors = {0};
-    if (machine == EM_PPC64)
-        descriptors = (struct descriptors){layout_find_section(&object->layout, ".opd"),
-                                           contents_cursor(object, ".opd")};
-    bool low_bit_is_mode = machine == EM_ARM || machine == EM_MIPS;
+    if (machine->descriptor_section)
+        descriptors =
+            (struct descriptors){layout_find_section(&object->layout, machine->descriptor_section),
+                                 contents_cursor(object, machine->descriptor_section)};
+
     struct file_tracker files = {0};
     struct section_cache sections = {0};
-    bool has_addresses = scan.filter && values_are_addresses(table);
+    bool has_addresses = scan.filter && !descriptors.section && values_are_addresses(table);
 
     for (size_t i = 1; i < table->count; i++) {
         if (scan.filter) {
@@ -201,8 +185,8 @@ static void scan_elf_symbols(const struct symbol_table *table, struct symbol_sca
             symbol.version = version.name;
             symbol.is_hidden_version = version.is_hidden;
         }
-        if (low_bit_is_mode && symbol.kind <= SYMBOL_OTHER_TYPED)
-            symbol.value &= ~UINT64_C(1);
+        if (symbol.kind <= SYMBOL_OTHER_TYPED)
+            symbol.value &= ~(uint64_t)machine->mode_bit;
         if (symbol.section && symbol.section == descriptors.section && symbol_names_code(&symbol))
             follow_descriptor(object, descriptors.contents, &symbol);
         scan.visit(scan.context, &symbol);

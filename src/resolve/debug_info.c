@@ -8,22 +8,21 @@
 #include "dwarf/address.h"
 #include "object/contents.h"
 
-#include <elf.h>
 #include <stddef.h>
 #include <stdint.h>
 
-static enum address_rule address_rule_of(const struct layout *layout)
+static enum address_rule address_rule_of(const struct object *object)
 {
-    if (layout->address_mask == UINT32_MAX)
+    if (object->layout.address_mask == UINT32_MAX)
         return ADDRESSES_NARROWED;
-    return layout->elf_machine == EM_MIPS ? ADDRESSES_WIDENED : ADDRESSES_AS_STORED;
+    return object->machine->sign_extends_addresses ? ADDRESSES_WIDENED : ADDRESSES_AS_STORED;
 }
 
 void debug_info_load(struct debug_info *info, struct dwarf_file *file, struct object *object,
                      bool is_split)
 {
     dwarf_file_init(file, &info->arenas, &object->damage, object->big_endian, is_split);
-    file->address_rule = address_rule_of(&info->object->layout);
+    file->address_rule = address_rule_of(info->object);
     for (enum dwarf_section_id id = 0; id < DEBUG_SECTION_COUNT; id++) {
         const char *name = dwarf_section_name(file, id);
         struct blob *blob = name ? contents_load(object, name) : NULL;

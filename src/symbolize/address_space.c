@@ -274,8 +274,8 @@ static bool find_signed(struct address_space *space, struct module_cache *cache,
     for (unsigned width = WIDEST_ADDRESS; width >= NARROWEST_ADDRESS; width--) {
         uint64_t bare = address & ~(UINT64_MAX << width);
         *found = find_return(space, cache, bare);
-        if (found->module && return_address_strip(module_layout(found->module), address,
-                                                  bare - found->location.value) == bare)
+        if (found->module &&
+            return_address_strip(found->module, address, bare - found->location.value) == bare)
             return true;
     }
     return false;

@@ -2,7 +2,6 @@
 #ifndef SYMBOLIZE_RETURN_ADDRESS_H
 #define SYMBOLIZE_RETURN_ADDRESS_H
 
-#include "base/layout.h"
 #include "symbolize/location.h"
 #include "symbolize/module.h"
 
@@ -11,7 +10,7 @@
 
 /* Removes what a machine keeps in the top bits of a return address: AArch64's signature and tag,
  * and Xtensa's window size. `bias` is what the loader added to the module's addresses. */
-uint64_t return_address_strip(const struct layout *layout, uint64_t address, uint64_t bias);
+uint64_t return_address_strip(const struct module *module, uint64_t address, uint64_t bias);
 
 /* Steps back to the last byte of the call that has the call's line. */
 struct location return_address_to_call(struct module *module, struct location returned_to);

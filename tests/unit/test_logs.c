@@ -1,7 +1,10 @@
-#include "base/vec.h"
+#include "base/arena.h"
+#include "base/compiler.h"
+#include "logs/frame.h"
 #include "logs/scanner.h"
 #include "suites.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 

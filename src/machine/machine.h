@@ -1,0 +1,110 @@
+/* What differs between architectures. Each has a file in this folder, and a line in MACHINES. Other
+ * code asks the members of a `struct machine`, and never which machine it has. */
+#ifndef MACHINE_MACHINE_H
+#define MACHINE_MACHINE_H
+
+#include "base/compiler.h"
+#include "base/layout.h"
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* S is the symbol's address, and A the addend. */
+enum relocation_action {
+    RELOCATION_KEEP,        /* The stored value is right until a linker deletes code. */
+    RELOCATION_ABSOLUTE,    /* field = S + A, which must fit */
+    RELOCATION_SET,         /* field = S + A, cut to size */
+    RELOCATION_ADD,         /* field += S + A */
+    RELOCATION_SUBTRACT,    /* field -= S + A */
+    RELOCATION_SUBTRAHEND,  /* The next relocation's S is reduced by this one's. */
+    RELOCATION_ADD_SECTION, /* field += the address of the symbol's section */
+};
+
+/* As a number of bits: a ULEB128 field, which keeps the length that it has. */
+enum { RELOCATION_ULEB128 = 0 };
+
+struct relocation_kind {
+    uint32_t type;
+    enum relocation_action action;
+    uint8_t bits; /* the low ones of as few bytes as can hold them */
+};
+
+/* Code that returns from a signal handler, by the system call rt_sigreturn or sigreturn. */
+struct trampoline {
+    uint8_t size;
+    uint8_t code[9];
+};
+
+/* A return address, and a way to the code before it. */
+struct return_site {
+    uint64_t address;
+    /* Returns the instruction that starts so many bytes earlier, or 0 if the file lacks it. */
+    uint32_t (*instruction_before)(const struct return_site *site, uint64_t distance);
+};
+
+/* Every member may be zero, which gives the usual behaviour. */
+struct machine {
+    uint16_t elf_numbers[4];
+    /* Tells this machine from a later one in the list that has the same number. */
+    bool (*is_elf_variant)(uint32_t flags, uint8_t os_abi);
+
+    /* What the ELF relocations in debug sections do. A type is a number where <elf.h> may not name
+     * it. The offset of a thread-local variable becomes an address, like any other variable's. */
+    const struct relocation_kind *relocations;
+    size_t relocation_count;
+    bool stores_relocation_symbol_first; /* in a 64-bit file, whatever the byte order */
+
+    bool has_short_addresses;    /* Its DWARF may have only two bytes for one. */
+    bool sign_extends_addresses; /* A 64-bit file's DWARF may have only their low four bytes. */
+    uint8_t mode_bit;            /* In a function's address, it selects the instruction set. */
+
+    uint8_t function_symbol_type; /* an ELF type that it uses beside STT_FUNC */
+    /* True for a local symbol that only marks a change of instruction set, or serves a linker. */
+    bool (*is_marker)(const char *name);
+    /* A function's symbol in this section points to a descriptor, which starts with its address. */
+    const char *descriptor_section;
+
+    /* Removes what the top bits of a return address hold beside the address, by trying which
+     * result follows code. `bias` is what the loader added to the file's addresses. */
+    uint64_t (*strip_return_address)(const struct layout *layout, uint64_t address, uint64_t bias);
+    /* Returns how far back the last byte with the call's line is. The usual distance is 1. */
+    uint64_t (*distance_to_call)(const struct return_site *site);
+    bool reads_calls; /* That function needs instructions, so an index must keep them. */
+
+    /* None if they are in the vDSO. */
+    const struct trampoline *trampolines;
+    size_t trampoline_count;
+};
+
+#define RELOCATIONS(table) .relocations = (table), .relocation_count = COUNT_OF(table)
+#define TRAMPOLINES(table) .trampolines = (table), .trampoline_count = COUNT_OF(table)
+
+/* clang-format off */
+#define MACHINES(X) \
+    X(x86_64) X(x86_32) X(aarch64) X(arm) X(arc) X(avr) X(bpf) X(csky) X(hexagon) X(loongarch) \
+    X(mips_release_6) X(mips) X(msp430x) X(msp430) X(ppc32) X(ppc64) X(riscv) X(s390) X(sparc) \
+    X(xtensa) X(other_16_bit)
+/* clang-format on */
+
+#define DECLARE_MACHINE(name) extern const struct machine machine_##name;
+MACHINES(DECLARE_MACHINE)
+
+/* For a machine that is not in the list, and a format that does not tell us. */
+extern const struct machine machine_unknown;
+
+const struct machine *machine_from_elf(uint16_t number, uint32_t flags, uint8_t os_abi);
+
+/* Returns NULL for an unknown type. */
+const struct relocation_kind *machine_relocation(const struct machine *machine, uint32_t type);
+
+/* The rest is for the machines' own files. */
+
+/* True for the mapping symbols of Arm's ABI, such as "$d" and "$t.1". */
+bool machine_is_mapping_symbol(const char *name);
+
+/* True if the byte before the address is code. A call can be the last instruction of a section. */
+bool machine_follows_code(const struct layout *layout, uint64_t address);
+
+#endif

@@ -1,0 +1,41 @@
+/* RISC-V. */
+#include "base/c_string.h"
+#include "machine/machine.h"
+
+#include <stdbool.h>
+
+/* The linker may shorten code, so each distance in it is a pair of relocations. */
+static const struct relocation_kind riscv_kinds[] = {
+    {R_RISCV_32, RELOCATION_ABSOLUTE, 32},
+    {R_RISCV_64, RELOCATION_ABSOLUTE, 64},
+    {R_RISCV_ADD8, RELOCATION_ADD, 8},
+    {R_RISCV_SUB8, RELOCATION_SUBTRACT, 8},
+    {R_RISCV_ADD16, RELOCATION_ADD, 16},
+    {R_RISCV_SUB16, RELOCATION_SUBTRACT, 16},
+    {R_RISCV_ADD32, RELOCATION_ADD, 32},
+    {R_RISCV_SUB32, RELOCATION_SUBTRACT, 32},
+    {R_RISCV_ADD64, RELOCATION_ADD, 64},
+    {R_RISCV_SUB64, RELOCATION_SUBTRACT, 64},
+    {R_RISCV_SET6, RELOCATION_SET, 6},
+    {R_RISCV_SUB6, RELOCATION_SUBTRACT, 6},
+    {R_RISCV_SET8, RELOCATION_SET, 8},
+    {R_RISCV_SET16, RELOCATION_SET, 16},
+    {R_RISCV_SET32, RELOCATION_SET, 32},
+    {60, RELOCATION_SET, RELOCATION_ULEB128},      /* R_RISCV_SET_ULEB128 */
+    {61, RELOCATION_SUBTRACT, RELOCATION_ULEB128}, /* R_RISCV_SUB_ULEB128 */
+    {R_RISCV_TLS_DTPREL32, RELOCATION_SET, 32},
+    {R_RISCV_TLS_DTPREL64, RELOCATION_SET, 64},
+    {R_RISCV_RELAX, RELOCATION_KEEP, 8},
+};
+
+/* A linker that shortens code needs the local labels, so they stay in the table. */
+static bool is_marker(const char *name)
+{
+    return starts_with(name, "$x") || starts_with(name, "$d") || starts_with(name, ".L") || !*name;
+}
+
+const struct machine machine_riscv = {
+    .elf_numbers = {EM_RISCV},
+    RELOCATIONS(riscv_kinds),
+    .is_marker = is_marker,
+};
