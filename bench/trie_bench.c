@@ -4,12 +4,18 @@
  *
  * Takes the ranges from FILE's .debug_aranges. Prints their count, the trie's bytes, and the
  * nanoseconds that a look-up takes in the trie and by binary search. */
+#include "base/arena.h"
+#include "base/log.h"
+#include "base/problem.h"
+#include "base/span_map.h"
 #include "base/trie.h"
-#include "cli/diag.h"
 #include "dwarf/aranges.h"
-#include "resolve/debug_info.h"
+#include "format/object.h"
+#include "locate/file_search.h"
+#include "source/debug_info.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 enum { LOOKUPS = 4000000 };

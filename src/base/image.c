@@ -1,5 +1,6 @@
 #include "base/image.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -42,7 +43,7 @@ int image_map(struct image *image, const char *path)
     return error;
 }
 
-bool image_was_overwritten(const struct image *image, const char *path)
+static bool was_overwritten(const struct image *image, const char *path)
 {
     if (image->reserved)
         return false;
@@ -55,6 +56,40 @@ bool image_was_overwritten(const struct image *image, const char *path)
         return true;
     /* The time can be put back, and the file can be written under another name. */
     return memcmp(image->head, image->data, MIN(image->size, sizeof image->head)) != 0;
+}
+
+struct watched_file {
+    const char *path;
+    const struct image *image;
+};
+
+void watched_files_add(struct watched_files *files, const char *path, const struct image *image)
+{
+    VEC_PUSH(&files->all) = (struct watched_file){path, image};
+}
+
+static const char *find_overwritten(const struct watched_files *files, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++)
+        if (was_overwritten(files->all.items[i].image, files->all.items[i].path))
+            return files->all.items[i].path;
+    return NULL;
+}
+
+/* A program can have thousands of .dwo files, so all but the first few files get only a small share
+ * of the time. */
+const char *watched_files_find_overwritten(struct watched_files *files)
+{
+    enum { ALWAYS_CHECKED = 8, TIME_PARTS = 50 };
+    const char *path = find_overwritten(files, 0, MIN(files->all.count, ALWAYS_CHECKED));
+    if (path || files->all.count <= ALWAYS_CHECKED)
+        return path;
+    uint64_t start = clock_nanoseconds();
+    if (start < files->next_full_check)
+        return NULL;
+    path = find_overwritten(files, ALWAYS_CHECKED, files->all.count);
+    files->next_full_check = path ? 0 : start + TIME_PARTS * (clock_nanoseconds() - start);
+    return path;
 }
 
 void image_evict(const struct image *image, const uint8_t *from, size_t size)

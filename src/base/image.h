@@ -2,6 +2,8 @@
 #ifndef BASE_IMAGE_H
 #define BASE_IMAGE_H
 
+#include "base/vec.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,9 +27,18 @@ struct image {
 /* Returns 0 or an errno value. If the file is truncated later, reading the image raises SIGBUS. */
 int image_map(struct image *image, const char *path);
 
-/* True if the mapped file has been written to. One that was deleted, or replaced by another file,
- * is still mapped as it was. Costs one system call. */
-bool image_was_overwritten(const struct image *image, const char *path);
+/* The files that something reads in place. Zero is an empty list. */
+struct watched_files {
+    VEC(struct watched_file) all;
+    uint64_t next_full_check; /* by clock_nanoseconds */
+};
+
+/* The path and the image must outlive the list. */
+void watched_files_add(struct watched_files *files, const char *path, const struct image *image);
+
+/* Returns the path of one that has been written to, or NULL. One that was deleted, or replaced by
+ * another file, is still mapped as it was. Each file costs a system call. */
+const char *watched_files_find_overwritten(struct watched_files *files);
 
 /* Lets go of pages that will not be read soon. They stay readable. */
 void image_evict(const struct image *image, const uint8_t *from, size_t size);

@@ -1,5 +1,6 @@
 #include "base/layout.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -45,4 +46,14 @@ bool layout_extent(const struct layout *layout, uint64_t *low, uint64_t *high)
         found = true;
     }
     return found;
+}
+
+const char *build_id_text(const uint8_t *id, size_t size, struct arena *arena)
+{
+    if (size == 0 || size > BUILD_ID_SIZE_LIMIT)
+        return NULL;
+    char *text = arena_alloc(arena, 2 * size + 1, 1);
+    for (size_t i = 0; i < size; i++)
+        snprintf(text + 2 * i, 3, "%02x", id[i]);
+    return text;
 }

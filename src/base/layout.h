@@ -2,6 +2,8 @@
 #ifndef BASE_LAYOUT_H
 #define BASE_LAYOUT_H
 
+#include "base/arena.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -13,6 +15,7 @@ struct section {
      * another section's, even in a relocatable file or an overlay. */
     uint64_t linear;
     bool is_allocated, is_code, is_writable;
+    bool is_thread_local;
     bool is_overlay; /* DWARF has another section at the same addresses. */
 };
 
@@ -27,10 +30,17 @@ struct segment {
     bool has_offset, is_code, is_writable;
 };
 
+/* Where GNU's rules depend on the format. An index has those of the file that it was made from. */
+struct conventions {
+    bool wraps_addresses;      /* A 32-bit file ignores the high half of an address. */
+    bool has_symbol_versions;  /* An @ in a symbol's name starts its version. */
+    bool libbfd_names_code;    /* Its symbols name code by rules that only libbfd knows. */
+    bool omits_discriminators; /* GNU prints none. */
+};
+
 struct layout {
-    bool is_elf, is_coff, is_relocatable;
-    uint16_t elf_machine;
-    uint32_t elf_flags;
+    struct conventions conventions;
+    bool is_relocatable;
     uint64_t address_mask; /* UINT32_MAX or UINT64_MAX */
 
     bool has_fixed_address; /* It can be loaded only where it was linked. */
@@ -68,5 +78,16 @@ const struct segment *layout_find_segment(const struct layout *layout, uint64_t 
 
 /* Finds the extent of the allocated sections. Returns false if there is none. */
 bool layout_extent(const struct layout *layout, uint64_t *low, uint64_t *high);
+
+static inline size_t layout_section_index(const struct layout *layout,
+                                          const struct section *section)
+{
+    return (size_t)(section - layout->sections);
+}
+
+enum { BUILD_ID_SIZE_LIMIT = 128 };
+
+/* Returns the ID in hexadecimal, or NULL if it is empty or too long. */
+const char *build_id_text(const uint8_t *id, size_t size, struct arena *arena);
 
 #endif

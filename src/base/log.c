@@ -1,13 +1,15 @@
 #include "base/log.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
 enum { MESSAGE_LIMIT = 8192 };
 
-void log_message(const struct log_sink *sink, enum message_kind kind, const char *format, ...)
+const struct log_sink log_silence;
+
+void log_message(const struct log_sink *sink, enum message_kind kind, const struct problem *problem,
+                 const char *format, ...)
 {
     if (!sink->write || (kind == MESSAGE_DETAIL && !sink->wants_details))
         return;
@@ -16,7 +18,7 @@ void log_message(const struct log_sink *sink, enum message_kind kind, const char
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    sink->write(sink->context, kind, message);
+    sink->write(sink->context, kind, message, problem);
 }
 
 void damage_init(struct damage *damage, const char *path, const struct log_sink *log)
@@ -27,8 +29,8 @@ void damage_init(struct damage *damage, const char *path, const struct log_sink 
 void damage_report(struct damage *damage, const char *section, uint64_t offset, const char *problem)
 {
     if (!atomic_exchange(&damage->found, true))
-        log_warning(damage->log, "%s: %s at offset 0x%" PRIx64 ": %s", damage->path, section,
-                    offset, problem);
+        log_warning(damage->log, PROBLEM_DAMAGED, .subject = damage->path, .other = section,
+                    .number = offset, .detail = problem);
 }
 
 void progress_begin_stage(struct progress *progress, unsigned end)

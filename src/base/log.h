@@ -4,9 +4,11 @@
 #define BASE_LOG_H
 
 #include "base/compiler.h"
+#include "base/problem.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum message_kind {
@@ -17,18 +19,25 @@ enum message_kind {
 
 /* Zero is a sink that drops everything. */
 struct log_sink {
-    /* Any thread may call it. The message can hold any bytes, as names come from files. */
-    void (*write)(void *context, enum message_kind kind, const char *message);
+    /* Any thread may call it. A warning is a problem alone, with an empty message. A detail may end
+     * in one, and otherwise the problem is NULL. Names come from files, so they can hold any bytes.
+     */
+    void (*write)(void *context, enum message_kind kind, const char *message,
+                  const struct problem *problem);
     void *context;
     bool wants_details;
 };
 
-void log_message(const struct log_sink *sink, enum message_kind kind, const char *format, ...)
-    PRINTF_LIKE(3);
+extern const struct log_sink log_silence;
 
-#define log_warning(sink, ...) log_message((sink), MESSAGE_WARNING, __VA_ARGS__)
-#define log_detail(sink, ...) log_message((sink), MESSAGE_DETAIL, __VA_ARGS__)
-#define log_progress(sink, ...) log_message((sink), MESSAGE_PROGRESS, __VA_ARGS__)
+void log_message(const struct log_sink *sink, enum message_kind kind, const struct problem *problem,
+                 const char *format, ...) PRINTF_LIKE(4);
+
+#define log_warning(sink, ...) log_message((sink), MESSAGE_WARNING, PROBLEM(__VA_ARGS__), "%s", "")
+#define log_detail(sink, ...) log_message((sink), MESSAGE_DETAIL, NULL, __VA_ARGS__)
+#define log_failed_step(sink, problem, ...)                                                        \
+    log_message((sink), MESSAGE_DETAIL, (problem), __VA_ARGS__)
+#define log_progress(sink, ...) log_message((sink), MESSAGE_PROGRESS, NULL, __VA_ARGS__)
 
 /* Remembers that a file is damaged. One fault breaks many records, so it is reported once. */
 struct damage {

@@ -1,7 +1,7 @@
 #include "cli/diag.h"
 
-#include "base/compiler.h"
-#include "cli/control_bytes.h"
+#include "base/arena.h"
+#include "cli/wording.h"
 
 #include <signal.h>
 #include <stdarg.h>
@@ -84,13 +84,29 @@ static void show_progress(const char *message)
     fputs(*message ? "\033[K" : "\r\033[K", stderr);
 }
 
-static void print_message(void *context, enum message_kind kind, const char *message)
+void diag_problem(const char *prefix, const struct problem *problem)
+{
+    struct arena arena = {0};
+    diag_print("%s%s", prefix, problem_text(problem, &arena));
+    arena_free(&arena);
+}
+
+void diag_fatal_problem(const struct problem *problem)
+{
+    struct arena arena = {0};
+    diag_fatal("%s", problem_text(problem, &arena));
+}
+
+static void print_message(void *context, enum message_kind kind, const char *message,
+                          const struct problem *problem)
 {
     (void)context;
     if (kind == MESSAGE_PROGRESS)
         show_progress(message);
+    else if (problem)
+        diag_problem(kind == MESSAGE_WARNING ? "warning: " : message, problem);
     else
-        diag_print("%s%s", kind == MESSAGE_WARNING ? "warning: " : "", message);
+        diag_print("%s", message);
 }
 
 struct log_sink diag_log_sink(bool wants_details)

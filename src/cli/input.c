@@ -2,45 +2,41 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cli/descriptor.h"
 #include "cli/diag.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 enum {
-    BUFFER_SIZE = 4 * LINE_LIMIT,
-    WIDE_BUFFER_SIZE = 128 * BATCH_LIMIT,
     /* A client that sends this much at once is not waiting for each answer. */
     BULK_READ = 1024,
     SPIN_NANOSECONDS = 50000,
     LONGEST_SPIN_PAUSE = 1024, /* in reads */
 };
 
-static struct input make_input(int descriptor, size_t capacity)
+void input_open(struct input *input, int descriptor, enum input_kind kind)
 {
-    return (struct input){.descriptor = descriptor,
-                          .buffer = memory_resize(NULL, capacity + 1, 1),
-                          .capacity = capacity};
-}
-
-void input_open(struct input *input, int descriptor)
-{
-    *input = make_input(descriptor, BUFFER_SIZE);
-}
-
-void input_open_wide(struct input *input, int descriptor)
-{
-    *input = make_input(descriptor, WIDE_BUFFER_SIZE);
+    static const size_t capacities[] = {[INPUT_LOG] = 2 * LINE_LIMIT,
+                                        [INPUT_ADDRESSES] = 4 * LINE_LIMIT,
+                                        [INPUT_PATHS] = 128 * BATCH_LIMIT};
+    *input = (struct input){descriptor, kind, memory_resize(NULL, capacities[kind] + 1, 1),
+                            .capacity = capacities[kind]};
 }
 
 void input_close(struct input *input)
 {
     free(input->buffer);
     VEC_FREE(&input->lines);
+}
+
+static bool wait_for_input(int descriptor, int timeout)
+{
+    return poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, timeout) > 0;
 }
 
 /* A client in a loop asks again in less time than it takes to sleep and be woken. Spinning is
@@ -52,7 +48,7 @@ static void spin_for_input(struct input *input)
         return;
     }
     uint64_t deadline = clock_nanoseconds() + SPIN_NANOSECONDS;
-    while (!descriptor_is_readable(input->descriptor)) {
+    while (!wait_for_input(input->descriptor, 0)) {
         if (clock_nanoseconds() > deadline) {
             input->reads_until_spin = input->spin_pause;
             input->spin_pause = MIN(2 * input->spin_pause + 1, LONGEST_SPIN_PAUSE);
@@ -62,35 +58,69 @@ static void spin_for_input(struct input *input)
     input->spin_pause /= 2;
 }
 
+/* Always waits for input, and takes a closed descriptor for an empty file. */
 static size_t read_once(struct input *input)
 {
-    ssize_t size = descriptor_read(input->descriptor, input->buffer + input->end,
-                                   input->capacity - input->end);
-    if (size < 0)
-        diag_fatal("cannot read the input: %s", strerror(errno));
-    input->at_end = size == 0;
-    input->end += (size_t)size;
-    return (size_t)size;
+    for (;;) {
+        ssize_t size =
+            read(input->descriptor, input->buffer + input->end, input->capacity - input->end);
+        if (size > 0) {
+            input->end += (size_t)size;
+            return (size_t)size;
+        }
+        if (size < 0 && errno == EAGAIN) {
+            wait_for_input(input->descriptor, -1);
+        } else if (size == 0 || errno != EINTR) {
+            input->error = size < 0 && errno != EBADF ? errno : 0;
+            input->at_end = true;
+            return 0;
+        }
+    }
 }
 
-/* Call when the buffer holds no whole line. */
-static void refill(struct input *input)
+/* A pipe gives little at a time, and larger batches resolve faster, so this takes all that has
+ * arrived. */
+static void read_waiting(struct input *input)
 {
-    size_t kept = input->end - input->start;
-    if (kept > LINE_LIMIT + 1) { /* One more byte could be the CR of the line's ending. */
-        input->in_long_line = true;
-        kept = 0;
+    size_t worth_going_on = 1;
+    if (input->kind != INPUT_LOG) {
+        spin_for_input(input);
+        worth_going_on = BULK_READ;
     }
-    if (input->start > 0)
-        memmove(input->buffer, input->buffer + input->start, kept);
-    input->start = 0;
-    input->end = input->searched = kept;
-
-    spin_for_input(input);
-    /* A pipe gives little at a time, and larger batches resolve faster. */
-    while (read_once(input) >= BULK_READ && input->end < input->capacity &&
-           descriptor_is_readable(input->descriptor))
+    while (read_once(input) >= worth_going_on && input->end < input->capacity &&
+           wait_for_input(input->descriptor, 0))
         continue;
+}
+
+static struct piece hand_out(struct input *input, size_t length, bool is_in_long_line)
+{
+    input->handed_out = length;
+    return (struct piece){input->buffer, length, is_in_long_line};
+}
+
+struct piece input_next_piece(struct input *input)
+{
+    input->end -= input->handed_out;
+    if (input->end > 0)
+        memmove(input->buffer, input->buffer + input->handed_out, input->end);
+
+    for (size_t searched = 0;; read_waiting(input)) {
+        if (searched < input->end) {
+            char *fresh = input->buffer + searched;
+            bool was_in_long_line = input->in_long_line;
+            const char *newline = was_in_long_line ? memchr(fresh, '\n', input->end - searched)
+                                                   : memrchr(fresh, '\n', input->end - searched);
+            /* One more byte could be the CR of the line's ending. */
+            input->in_long_line = !newline && (was_in_long_line || input->end > LINE_LIMIT + 1);
+            if (newline)
+                return hand_out(input, (size_t)(newline - input->buffer) + 1, was_in_long_line);
+            if (input->in_long_line)
+                return hand_out(input, input->end, true);
+            searched = input->end;
+        }
+        if (input->at_end)
+            return hand_out(input, input->end, false);
+    }
 }
 
 static void warn_of_bare_returns(struct input *input, struct line line)
@@ -103,41 +133,57 @@ static void warn_of_bare_returns(struct input *input, struct line line)
                "alone, convert it with: tr '\\r' '\\n'");
 }
 
-/* Hands out the line that ends at `end`. */
-static void add_line(struct input *input, size_t end)
+static void add_line(struct input *input, struct line line, bool is_too_long)
 {
-    struct line line = {input->buffer + input->start, end - input->start};
     if (line.length > 0 && line.text[line.length - 1] == '\r')
         line.length--;
-    if (input->in_long_line || line.length > LINE_LIMIT) {
+    if (is_too_long || line.length > LINE_LIMIT) {
         if (!input->warned_of_length)
             diag_print("warning: an input line is longer than the limit of 1 MiB");
         input->warned_of_length = true;
-        input->in_long_line = false;
         line.length = 0;
     }
     line.text[line.length] = '\0';
     warn_of_bare_returns(input, line);
     VEC_PUSH(&input->lines) = line;
-    input->start = input->searched = end < input->end ? end + 1 : end;
 }
 
 bool input_next_batch(struct input *input)
 {
     input->lines.count = 0;
-    for (;;) {
-        const char *newline;
-        while (
-            input->lines.count < BATCH_LIMIT &&
-            (newline = memchr(input->buffer + input->searched, '\n', input->end - input->searched)))
-            add_line(input, (size_t)(newline - input->buffer));
-        if (input->lines.count > 0)
-            return true;
-        if (input->at_end)
-            break;
-        refill(input);
+    if (input->rest.length == 0) {
+        bool is_too_long = false;
+        do {
+            input->rest = input_next_piece(input);
+            is_too_long |= input->rest.is_in_long_line;
+        } while (input->in_long_line && input->rest.length > 0);
+        if (input->error)
+            diag_fatal("cannot read the input: %s", strerror(input->error));
+        if (is_too_long) {
+            add_line(input, (struct line){input->rest.text, 0}, true);
+            input->rest.length = 0;
+        }
     }
-    if (input->start < input->end || input->in_long_line)
-        add_line(input, input->end);
+
+    char *text = input->rest.text, *end = text + input->rest.length;
+    while (text < end && input->lines.count < BATCH_LIMIT) {
+        char *newline = memchr(text, '\n', (size_t)(end - text));
+        add_line(input, (struct line){text, (size_t)((newline ? newline : end) - text)}, false);
+        text = newline ? newline + 1 : end;
+    }
+    input->rest = (struct piece){text, .length = (size_t)(end - text)};
     return input->lines.count > 0;
+}
+
+void input_take_arguments(struct input *input, char **arguments, size_t count)
+{
+    *input = (struct input){0};
+    for (size_t i = 0; i < count; i++)
+        VEC_PUSH(&input->lines) = (struct line){arguments[i], strlen(arguments[i])};
+}
+
+char *skip_byte_order_mark(char *text)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    return strncmp(text, mark, sizeof mark - 1) == 0 ? text + sizeof mark - 1 : text;
 }

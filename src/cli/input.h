@@ -1,36 +1,63 @@
-/* Splits a descriptor's input into batches of lines, in constant memory. */
+/* Reads whatever a caller made our input, in constant memory: a file, a pipe that may not block, or
+ * nothing. It hands out pieces that end with a line, or splits those into batches of lines. */
 #ifndef CLI_INPUT_H
 #define CLI_INPUT_H
 
 #include "base/vec.h"
-#include "cli/query.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 
+#define WHITESPACE " \t\n\v\f\r"
+
 enum { LINE_LIMIT = 1 << 20, BATCH_LIMIT = 1 << 17 };
+
+/* A line without its ending. A NUL follows it, and others may be in it. */
+struct line {
+    char *text;
+    size_t length;
+};
+
+struct piece {
+    char *text;
+    size_t length;
+    bool is_in_long_line; /* It is part of a line over the limit, and holds no whole one. */
+};
+
+enum input_kind {
+    INPUT_LOG,
+    INPUT_ADDRESSES, /* from a client that may wait for each answer */
+    INPUT_PATHS,     /* the same, with room for a full batch of lines that each hold a path */
+};
 
 struct input {
     int descriptor;
+    enum input_kind kind;
     char *buffer;
-    size_t capacity;
-    size_t start, end; /* of what has been read and not handed out */
-    size_t searched;   /* There is no newline between `start` and here. */
-    bool at_end;
-    bool in_long_line; /* whose beginning was dropped */
-    bool warned_of_length, warned_of_returns;
+    size_t capacity, handed_out, end;
+    bool at_end, in_long_line;
+    int error; /* an errno value, if a read failed */
     unsigned spin_pause, reads_until_spin;
+
+    struct piece rest; /* of the last piece, which no batch has taken yet */
     VEC(struct line) lines;
+    bool warned_of_length, warned_of_returns;
 };
 
-void input_open(struct input *input, int descriptor);
-
-/* The same for lines that each hold a path, with room for a full batch of those. */
-void input_open_wide(struct input *input, int descriptor);
+void input_open(struct input *input, int descriptor, enum input_kind kind);
 void input_close(struct input *input);
 
-/* Replaces `lines` with all the lines that are waiting, and blocks only if there is none. Returns
- * false at the end. A line over the limit comes back blank. */
+/* Returns all the whole lines that are waiting, unchanged, and blocks only if there is none. They
+ * last until the next call. The last line needs no newline. After that, the piece is empty. */
+struct piece input_next_piece(struct input *input);
+
+/* Replaces `lines` with the next ones in the same way. Returns false at the end, and ends the
+ * program if a read fails. A line over the limit comes back blank. */
 bool input_next_batch(struct input *input);
+
+/* Makes the arguments the `lines`. */
+void input_take_arguments(struct input *input, char **arguments, size_t count);
+
+char *skip_byte_order_mark(char *text);
 
 #endif

@@ -4,7 +4,6 @@
 
 #include <iconv.h>
 #include <limits.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/param.h>
 #include <wchar.h>
@@ -83,4 +82,22 @@ void json_number_or_null(struct output *output, uint32_t number)
         output_decimal(output, number);
     else
         output_string(output, "null");
+}
+
+void json_break_line(struct json *json)
+{
+    output_string(json->output, "\n");
+    for (unsigned i = 0; i < json->depth; i++)
+        output_string(json->output, "  ");
+}
+
+void json_close(struct json *json, char bracket)
+{
+    json->depth--;
+    if (json->is_indented && !json->is_empty)
+        json_break_line(json);
+    json->is_empty = false;
+    output_bytes(json->output, &bracket, 1);
+    if (json->depth == 0)
+        output_string(json->output, "\n");
 }

@@ -1,15 +1,72 @@
 /* fast-addr2line: turns addresses into source locations.
  * SPDX-License-Identifier: GPL-3.0-or-later */
-#include "cli/annotate.h"
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/c_string.h"
+#include "base/problem.h"
 #include "cli/diag.h"
-#include "cli/files.h"
-#include "cli/index_command.h"
-#include "cli/llvm_session.h"
+#include "cli/front_ends.h"
 #include "cli/options.h"
-#include "cli/session.h"
+#include "cli/wording.h"
+#include "symbolizer/symbolizer.h"
 
+#include <libiberty.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
+
+static bool fill_cache(struct symbolizer *symbolizer)
+{
+    struct error error;
+    bool is_filled =
+        symbolizer_fill_cache(symbolizer, strcmp(diag_program(), CACHE_WRITER_NAME) == 0, &error);
+    if (!is_filled)
+        diag_problem("cannot fill the cache: ", &error.problem);
+    return is_filled;
+}
+
+static bool write_index(struct symbolizer *symbolizer, const char *path)
+{
+    struct error error;
+    struct reason shortfall;
+    if (!symbolizer_write_index(symbolizer, path, &shortfall, &error)) {
+        diag_problem("", &error.problem);
+        return false;
+    }
+    struct arena arena = {0};
+    const char *cause = reason_text(&shortfall, NULL, &arena);
+    if (cause)
+        diag_print("warning: %s: the index is incomplete: %s",
+                   module_path(symbolizer_main(symbolizer)), cause);
+    arena_free(&arena);
+    return true;
+}
+
+static bool run(const struct options *options)
+{
+    struct error error;
+    struct symbolizer *symbolizer = symbolizer_open(&options->symbolizer, &error);
+    if (!symbolizer) {
+        if (error.problem.code != PROBLEM_EMPTY_FILE) /* GNU says nothing of that. */
+            diag_problem("", &error.problem);
+        return false;
+    }
+
+    bool succeeded = true;
+    if (options->writes_index) {
+        /* Past a limit on file size, a failed write lets us remove the partial file. */
+        signal(SIGXFSZ, SIG_IGN);
+        succeeded = options->index_path ? write_index(symbolizer, options->index_path)
+                                        : fill_cache(symbolizer);
+    } else if (options->annotate) {
+        succeeded = annotate_run(options, symbolizer);
+    } else {
+        gnu_run(options, symbolizer);
+    }
+    symbolizer_close(symbolizer);
+    return succeeded;
+}
 
 int main(int argc, char **argv)
 {
@@ -17,22 +74,15 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     diag_set_program(argv[0]);
     diag_catch_truncation();
-    if (llvm_session_is_wanted(argv[0])) {
-        llvm_session_run(argc, argv);
+    /* Like the sanitizers, we allow the name a suffix, such as a version. */
+    if (starts_with(lbasename(argv[0]), "llvm-symbolizer")) {
+        llvm_run(argc, argv);
         return EXIT_SUCCESS;
     }
 
     struct options options;
     options_parse(&options, argc, argv);
-    struct files files;
-    bool succeeded = files_open(&files, &options);
-    if (succeeded && options.writes_index)
-        succeeded = index_command_run(&options, &files);
-    else if (succeeded && options.annotate)
-        succeeded = annotate_run(&options, &files);
-    else if (succeeded)
-        session_run(&options, &files);
-    files_close(&files);
+    bool succeeded = run(&options);
     options_free(&options);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

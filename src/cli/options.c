@@ -1,17 +1,23 @@
 #include "cli/options.h"
 
-#include "cli/cache_writer.h"
+#include <config.h>
+
+#include "base/answer.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/vec.h"
 #include "cli/diag.h"
-#include "cli/query.h"
+#include "cli/input.h"
 #include "cli/source_lines.h"
-#include "cli/usage.h"
 
 #include <ctype.h>
 #include <demangle.h>
 #include <errno.h>
 #include <getopt.h>
+#include <inttypes.h>
 #include <libiberty.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -101,6 +107,86 @@ static const struct option long_options[] = {
     {0},
 };
 
+static const char description[] =
+    "Turn addresses, or symbol+offset, into source files, lines and functions.\n"
+    "Without addresses on the command line, read one a line from standard input.\n"
+    "\n"
+    "Look up addresses in a file:\n"
+    "  -e, --exe=FILE             the binary (default: a.out)\n"
+    "  -b, --target=BFDNAME       its format, if it is not recognised\n"
+    "  -j, --section=NAME         addresses are offsets in this section\n"
+    "  -a, --addresses            print the address before each answer\n"
+    "  -f, --functions            print function names\n"
+    "  -i, --inlines              print the callers of inlined code\n"
+    "  -p, --pretty-print         print each frame on one line\n"
+    "  -s, --basenames            print file names without directories\n"
+    "  -C, --demangle[=STYLE]     demangle function names\n"
+    "  -R, --recurse-limit        limit the demangler's recursion (default)\n"
+    "  -r, --no-recurse-limit     do not limit it\n"
+    "  -h, --help                 print this text\n"
+    "  -v, --version              print the version\n"
+    "  @FILE                      read further arguments from FILE\n"
+    "\n"
+    "Read a crash log:\n"
+    "      --annotate             copy the logs that are named, or standard input,\n"
+    "                             and add the source lines under each frame\n"
+    "\n"
+    "Say what the addresses are:\n"
+    "      --return-address       return addresses; report each call\n"
+    "      --load-address=ADDR    from a run that loaded FILE at ADDR\n"
+    "      --maps=FILE            from a process with these /proc/PID/maps\n"
+    "      --pid=PID              from this running process\n"
+    "      --core=FILE            from the process that left this core file\n"
+    "      --file-offset          offsets in FILE\n"
+    "      --all                  read none; list all where the line table changes\n"
+    "\n"
+    "Change the answers' form:\n"
+    "      --outermost            print only the function that was not inlined\n"
+    "      --relativenames        leave out the compilation directory\n"
+    "      --context=N            show N lines of source on each side of a frame\n"
+    "      --json                 print one JSON object for each answer\n"
+    "\n"
+    "Find files and debug information:\n"
+    "      --explain              say on stderr which files are used, and why an\n"
+    "                             address is not resolved\n"
+    "      --search=DIR           look anywhere below DIR; may be repeated\n"
+    "      --build-id=HEX         find the binary by its build ID, in place of -e\n"
+    "      --debug-file-directory=DIR\n"
+    "                             look for debug files here first; may be repeated\n"
+    "      --debuginfod           fetch missing debug files from $DEBUGINFOD_URLS\n"
+    "      --resolver=auto|bfd    'bfd' leaves every look-up to libbfd\n"
+    "\n"
+    "Answer sooner:\n"
+    "      --write-index=OUT      save all of FILE's answers; then use -e OUT\n"
+    "      --cache[=DIR]          keep indexes of large files, and answer from them;\n"
+    "                             with --write-index and no name, make FILE's now\n"
+    "      --cache-size=SIZE      the most that the cache may hold (default: 1G)\n"
+    "\n"
+    "Options in $ADDR2LINE_OPTIONS are read before the command line.\n"
+    "\n";
+
+/* Failures to write are ignored: clients probe with --help while stdout is closed. */
+static void print_usage(FILE *stream)
+{
+    fprintf(stream, "Usage: %s [option(s)] [addr(s)]\n%s", diag_program(), description);
+    /* syzkaller looks for this line. */
+    fprintf(stream, "%s: supported targets:", diag_program());
+    struct log_sink log = diag_log_sink(false);
+    const char **targets = symbolizer_target_names(&log);
+    for (const char **target = targets; target && *target; target++)
+        fprintf(stream, " %s", *target);
+    fputc('\n', stream);
+    free(targets);
+}
+
+void options_print_version(const char *tool)
+{
+    printf("%s (" PACKAGE_NAME ") " PACKAGE_VERSION "\n"
+           "Built with BFD " LIBBFD_VERSION ".\n"
+           "This is free software, under the GPL, version 3 or later. It has no warranty.\n",
+           tool);
+}
+
 static enum demangling_styles parse_demangling_style(const char *name)
 {
     enum demangling_styles style = cplus_demangle_name_to_style(name);
@@ -188,15 +274,15 @@ static void apply_option(struct options *options, int option, const char *argume
         options->format.addresses = true;
         break;
     case 'b':
-        options->module.target = argument;
+        options->symbolizer.settings.target = argument;
         break;
     case 'C':
         options->format.demangle = true;
         if (argument)
-            options->module.demangler.style = parse_demangling_style(argument);
+            options->symbolizer.settings.demangler.style = parse_demangling_style(argument);
         break;
     case 'e':
-        options->file = argument;
+        options->symbolizer.file = argument;
         break;
     case 'f':
         options->format.functions = true;
@@ -205,16 +291,16 @@ static void apply_option(struct options *options, int option, const char *argume
         options->inlines = true;
         break;
     case 'j':
-        options->section = argument;
+        options->symbolizer.section = argument;
         break;
     case 'p':
         options->format.pretty = true;
         break;
     case 'R':
-        options->module.demangler.lifts_recursion_limit = false;
+        options->symbolizer.settings.demangler.lifts_recursion_limit = false;
         break;
     case 'r':
-        options->module.demangler.lifts_recursion_limit = true;
+        options->symbolizer.settings.demangler.lifts_recursion_limit = true;
         break;
     case 's':
         options->format.basenames = true;
@@ -226,82 +312,82 @@ static void apply_option(struct options *options, int option, const char *argume
         options->annotate = true;
         break;
     case OPTION_BUILD_ID:
-        options->build_id = parse_build_id(argument, &options->arena);
+        options->symbolizer.build_id = parse_build_id(argument, &options->arena);
         break;
     case OPTION_CACHE:
         if (argument && !*argument)
             diag_fatal("--cache: '' is not a directory");
-        options->module.cache.is_enabled = true;
-        options->module.cache.folder = expand_home(argument, &options->arena);
+        options->symbolizer.settings.cache.is_enabled = true;
+        options->symbolizer.settings.cache.folder = expand_home(argument, &options->arena);
         break;
     case OPTION_CACHE_SIZE:
-        options->module.cache.size_limit = parse_cache_size(argument);
+        options->symbolizer.settings.cache.size_limit = parse_cache_size(argument);
         break;
     case OPTION_CONTEXT:
         options->format.shows_context = true;
         options->format.context_lines = parse_decimal("--context", argument, 0, CONTEXT_LINE_LIMIT);
         break;
     case OPTION_CORE:
-        options->process =
-            (struct process_option){PROCESS_CORE, .path = expand_home(argument, &options->arena)};
+        options->symbolizer.process =
+            (struct process_origin){PROCESS_CORE, .path = expand_home(argument, &options->arena)};
         break;
     case OPTION_DEBUG_FILE_DIRECTORY:
-        VEC_PUSH(&options->debug_directories) =
+        VEC_PUSH(&options->symbolizer.settings.debug_directories) =
             check_directory("--debug-file-directory", expand_home(argument, &options->arena));
         break;
     case OPTION_DEBUGINFOD:
-        options->module.use_debuginfod = true;
+        options->symbolizer.settings.use_debuginfod = true;
         break;
     case OPTION_EXPLAIN:
         options->explain = true;
         break;
     case OPTION_FILE_OFFSET:
-        options->file_offsets = true;
+        options->symbolizer.file_offsets = true;
         break;
     case OPTION_JSON:
         options->format.json = true;
         break;
     case OPTION_LOAD_ADDRESS:
-        options->has_load_address = true;
-        options->load_address = parse_load_address(argument);
+        options->symbolizer.has_load_address = true;
+        options->symbolizer.load_address = parse_load_address(argument);
         break;
     case OPTION_MAPS:
-        options->process = (struct process_option){PROCESS_MAPS, .path = argument};
+        options->symbolizer.process = (struct process_origin){PROCESS_MAPS, .path = argument};
         break;
     case OPTION_OUTERMOST:
         options->outermost = true;
         break;
     case OPTION_PID:
-        options->process = (struct process_option){
+        options->symbolizer.process = (struct process_origin){
             PROCESS_LIVE, .pid = (pid_t)parse_decimal("--pid", argument, 1, INT_MAX)};
         break;
     case OPTION_RELATIVENAMES:
         options->format.relative_names = true;
         break;
     case OPTION_RESOLVER:
-        options->module.always_use_bfd = parse_is_bfd_resolver(argument);
+        options->symbolizer.settings.always_use_bfd = parse_is_bfd_resolver(argument);
         break;
     case OPTION_RETURN_ADDRESS:
         options->return_addresses = true;
         break;
     case OPTION_SEARCH:
-        VEC_PUSH(&options->search_directories) =
+        VEC_PUSH(&options->symbolizer.settings.search_directories) =
             check_directory("--search", expand_home(argument, &options->arena));
         break;
     case OPTION_WRITE_INDEX:
-        options->writes_index = options->module.gives_function_details = true;
+        options->writes_index = options->symbolizer.settings.gives_function_details = true;
         options->index_path = expand_home(argument, &options->arena);
         break;
     case 'H':
     case 'h':
-        usage_print(stdout);
+        print_usage(stdout);
         exit(EXIT_SUCCESS);
     case 'V':
     case 'v':
-        usage_print_version("addr2line");
+        options_print_version("addr2line");
         exit(EXIT_SUCCESS);
     default:
-        usage_print(stderr);
+        print_usage(stderr);
         exit(EXIT_FAILURE);
     }
 }
@@ -338,8 +424,7 @@ void options_begin(struct options *options)
 {
     char **words = options_split_variable(OPTIONS_VARIABLE);
     *options = (struct options){.environment_words = words};
-    options->module.cache = (struct cache_options){
-        .size_limit = DEFAULT_CACHE_SIZE, .start_writer = cache_writer_start, .context = options};
+    options->symbolizer.settings.cache.size_limit = DEFAULT_CACHE_SIZE;
     if (words)
         options_refuse_operands(words, apply_options(options, countargv(words), words));
 }
@@ -358,13 +443,39 @@ void options_expand_arguments(struct options *options, int *argc, char ***argv)
     }
 }
 
+/* The arguments have all the options that the writer should see, so it must not inherit others. */
+static void set_writer_command(struct settings *settings, struct arena *arena)
+{
+    unsetenv(OPTIONS_VARIABLE);
+    VEC(const char *) words = {0};
+    VEC_PUSH(&words) = CACHE_WRITER_NAME;
+    VEC_PUSH(&words) = "--write-index";
+    VEC_PUSH(&words) = settings->cache.folder
+                           ? arena_printf(arena, "--cache=%s", settings->cache.folder)
+                           : "--cache";
+    VEC_PUSH(&words) = arena_printf(arena, "--cache-size=%" PRIu64, settings->cache.size_limit);
+    for (size_t i = 0; i < settings->debug_directories.count; i++)
+        VEC_PUSH(&words) =
+            arena_printf(arena, "--debug-file-directory=%s", settings->debug_directories.items[i]);
+    for (size_t i = 0; i < settings->search_directories.count; i++)
+        VEC_PUSH(&words) =
+            arena_printf(arena, "--search=%s", settings->search_directories.items[i]);
+    if (settings->use_debuginfod)
+        VEC_PUSH(&words) = "--debuginfod";
+    VEC_PUSH(&words) = "--exe";
+    VEC_PUSH(&words) = NULL;
+    settings->cache.writer_command = VEC_COPY(&words, arena);
+    VEC_FREE(&words);
+}
+
 void options_finish(struct options *options, char **operands, size_t operand_count)
 {
     options->operands = operands;
     options->operand_count = operand_count;
-    options->module.debug_directories = options->debug_directories.items;
-    options->module.debug_directory_count = options->debug_directories.count;
-    options->module.log = diag_log_sink(options->explain);
+
+    options->symbolizer.settings.log = diag_log_sink(options->explain);
+    if (options->symbolizer.settings.cache.is_enabled)
+        set_writer_command(&options->symbolizer.settings, &options->arena);
 }
 
 static void refuse_together(bool first, const char *first_name, bool second,
@@ -378,33 +489,36 @@ static void refuse_together(bool first, const char *first_name, bool second,
 static void check_meaning_of_addresses(const struct options *options)
 {
     static const char process[] = "--maps, --pid or --core";
-    bool has_process = options->process.kind != PROCESS_NONE;
-    refuse_together(options->section, "-j", has_process, process);
+    bool has_process = options->symbolizer.process.kind != PROCESS_NONE;
+    refuse_together(options->symbolizer.section, "-j", has_process, process);
     refuse_together(options->list_all, "--all", has_process, process);
-    refuse_together(options->has_load_address, "--load-address", has_process, process);
-    refuse_together(options->file_offsets, "--file-offset", has_process, process);
-    refuse_together(options->section, "-j", options->file_offsets, "--file-offset");
-    refuse_together(options->list_all, "--all", options->file_offsets, "--file-offset");
-    refuse_together(options->has_load_address, "--load-address", options->file_offsets,
+    refuse_together(options->symbolizer.has_load_address, "--load-address", has_process, process);
+    refuse_together(options->symbolizer.file_offsets, "--file-offset", has_process, process);
+    refuse_together(options->symbolizer.section, "-j", options->symbolizer.file_offsets,
                     "--file-offset");
+    refuse_together(options->list_all, "--all", options->symbolizer.file_offsets, "--file-offset");
+    refuse_together(options->symbolizer.has_load_address, "--load-address",
+                    options->symbolizer.file_offsets, "--file-offset");
 
     static const char annotate[] = "--annotate, which takes each frame as its log means it";
-    refuse_together(options->section, "-j", options->annotate, annotate);
+    refuse_together(options->symbolizer.section, "-j", options->annotate, annotate);
     refuse_together(options->list_all, "--all", options->annotate, annotate);
-    refuse_together(options->file_offsets, "--file-offset", options->annotate, annotate);
+    refuse_together(options->symbolizer.file_offsets, "--file-offset", options->annotate, annotate);
     refuse_together(options->return_addresses, "--return-address", options->annotate, annotate);
 }
 
 static void check_index_options(const struct options *options)
 {
-    if (options->index_path ? !*options->index_path : !options->module.cache.is_enabled)
+    if (options->index_path ? !*options->index_path
+                            : !options->symbolizer.settings.cache.is_enabled)
         diag_fatal("--write-index needs a name, as in --write-index=OUT, or else --cache");
     refuse_together(true, "--write-index", options->operand_count > 0, "addresses");
     refuse_together(true, "--write-index", options->annotate, "--annotate");
     refuse_together(true, "--write-index", options->list_all, "--all");
-    refuse_together(true, "--write-index", options->process.kind != PROCESS_NONE,
+    refuse_together(true, "--write-index", options->symbolizer.process.kind != PROCESS_NONE,
                     "--maps, --pid or --core");
-    refuse_together(true, "--write-index", options->module.always_use_bfd, "--resolver=bfd");
+    refuse_together(true, "--write-index", options->symbolizer.settings.always_use_bfd,
+                    "--resolver=bfd");
 }
 
 static void check_combination(const struct options *options)
@@ -416,8 +530,15 @@ static void check_combination(const struct options *options)
         diag_fatal("--all lists every address, so it cannot be given addresses");
     if (options->list_all && options->return_addresses)
         diag_fatal("--all reads no addresses, so it cannot be used with --return-address");
-    if (options->has_load_address && options->section)
+    if (options->symbolizer.has_load_address && options->symbolizer.section)
         diag_fatal("--load-address cannot be used with -j, whose input is offsets in a section");
+}
+
+static enum frame_selection frame_selection(const struct options *options)
+{
+    if (options->outermost)
+        return FRAMES_OUTERMOST;
+    return options->inlines || options->format.json ? FRAMES_ALL : FRAMES_INNERMOST;
 }
 
 void options_parse(struct options *options, int argc, char **argv)
@@ -428,29 +549,28 @@ void options_parse(struct options *options, int argc, char **argv)
     options_finish(options, argv + first, (size_t)(argc - first));
     check_combination(options);
 
-    bool input_names_files = options->annotate || options->process.kind != PROCESS_NONE;
-    if (!options->file && !options->build_id && (!input_names_files || options->has_load_address))
-        options->file = "a.out";
+    bool input_names_files = options->annotate || options->symbolizer.process.kind != PROCESS_NONE;
+    if (!options->symbolizer.file && !options->symbolizer.build_id &&
+        (!input_names_files || options->symbolizer.has_load_address))
+        options->symbolizer.file = "a.out";
     if (options->annotate) {
         options->format.functions = options->format.pretty = options->format.demangle = true;
         options->inlines = true;
     }
     if (options->index_path) /* An index is made from the binary itself. */
-        options->module.cache.is_enabled = false;
-}
-
-enum frame_selection options_frame_selection(const struct options *options)
-{
-    if (options->outermost)
-        return FRAMES_OUTERMOST;
-    return options->inlines || options->format.json ? FRAMES_ALL : FRAMES_INNERMOST;
+        options->symbolizer.settings.cache.is_enabled = false;
+    if (options->writes_index) { /* It holds every address, so what one means does not matter. */
+        options->symbolizer.section = NULL;
+        options->symbolizer.has_load_address = false;
+    }
+    options->symbolizer.selection = frame_selection(options);
 }
 
 void options_free(struct options *options)
 {
     freeargv(options->environment_words);
     freeargv(options->expanded_arguments);
-    VEC_FREE(&options->debug_directories);
-    VEC_FREE(&options->search_directories);
+    VEC_FREE(&options->symbolizer.settings.debug_directories);
+    VEC_FREE(&options->symbolizer.settings.search_directories);
     arena_free(&options->arena);
 }

@@ -1,6 +1,5 @@
 #include "cli/output.h"
 
-#include "cli/control_bytes.h"
 #include "cli/diag.h"
 
 #include <errno.h>

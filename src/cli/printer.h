@@ -1,32 +1,29 @@
-/* Prints answers, as GNU's text or as JSON Lines. */
+/* Prints frames, as GNU's text or as JSON, for the front ends that have GNU's options. */
 #ifndef CLI_PRINTER_H
 #define CLI_PRINTER_H
 
 #include "base/answer.h"
-#include "base/layout.h"
+#include "cli/json.h"
 #include "cli/options.h"
 #include "cli/output.h"
-#include "cli/request.h"
 #include "cli/source_lines.h"
-#include "symbolize/module.h"
+#include "symbolizer/symbolizer.h"
 
 #include <stdint.h>
 
 struct printer {
-    struct format format;
+    struct format_options format;
     unsigned address_digits;
     struct source_cache sources;
+    struct json json;
     struct output output;
 };
 
-/* The layout gives the width of addresses. */
-void printer_init(struct printer *printer, struct format format, const struct layout *layout);
+/* The printer cannot move after this. The mask gives the width of addresses. */
+void printer_init(struct printer *printer, struct format_options format, uint64_t address_mask);
 void printer_free(struct printer *printer);
 
-void printer_print(struct printer *printer, const struct request *request,
-                   const struct frames *frames);
-
-/* The parts of that, for other front ends. The frames are from `module`. */
+void printer_address(struct printer *printer, uint64_t address);
 
 /* What stands around each frame's text. */
 struct frame_margins {
@@ -34,17 +31,18 @@ struct frame_margins {
     const char *before_context;
 };
 
-void printer_text_frames(struct printer *printer, struct module *module,
-                         const struct frames *frames, const struct frame_margins *margins);
+/* Without margins, the text is GNU's. */
+void printer_text_frames(struct printer *printer, const struct result *result,
+                         const struct frame_margins *margins);
 
-/* Writes the elements of a JSON array, without its brackets. */
-void printer_json_frames(struct printer *printer, struct module *module,
-                         const struct frames *frames);
+/* Adds an element to the open JSON array for each frame. */
+void printer_json_frames(struct printer *printer, const struct result *result);
 
-/* Writes the members "module" and "module_address". Either may be NULL. */
-void printer_json_module(struct printer *printer, const char *path, const uint64_t *address);
+/* Adds a member to the open JSON object, which is null if there is no address. */
+void printer_json_address(struct printer *printer, const char *key, const uint64_t *address);
 
 /* Returns a frame's file as the format has it, or NULL. */
-const char *format_file(const struct format *format, const struct frames *frames, const char *file);
+const char *format_file(const struct format_options *format, const struct frames *frames,
+                        const char *file);
 
 #endif

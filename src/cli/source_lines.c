@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "base/memory.h"
-#include "cli/query.h"
+#include "cli/input.h"
 
 #include <fcntl.h>
 #include <hashtab.h>

@@ -4,6 +4,7 @@
 #define DEMANGLE_DEMANGLE_H
 
 #include "base/arena.h"
+#include "base/settings.h"
 
 #include <demangle.h>
 #include <stdbool.h>
@@ -12,12 +13,6 @@ enum {
     MANGLED_SIZE_LIMIT = 16 << 10,
     DEMANGLED_SIZE_LIMIT = 1 << 20,
     DEMANGLED_RATIO_LIMIT = 512, /* keeps the work linear in the size of the names */
-};
-
-/* Zero is the default: any style, with libiberty's limit on recursion. */
-struct demangler {
-    enum demangling_styles style;
-    bool lifts_recursion_limit;
 };
 
 static inline bool demangler_is_default(struct demangler demangler)

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/compiler.h"
+#include "base/layout.h"
 #include "base/memory.h"
 #include "base/vec.h"
 #include "locate/debuginfod.h"
@@ -10,10 +11,10 @@
 #include "locate/file_tree.h"
 #include "locate/tree_choice.h"
 
+#include <errno.h>
 #include <libiberty.h>
 #include <safe-ctype.h>
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -174,7 +175,7 @@ static struct file_tree *tree_of_modules(struct binary_finder *finder, const cha
     }
     const char **kept = ARENA_NEW(&finder->arena, const char *);
     *kept = arena_copy_string(&finder->arena, path);
-    struct file_tree *tree = file_tree_create(kept, 1, finder->options.log);
+    struct file_tree *tree = file_tree_create(kept, 1, &finder->options.settings->log);
     VEC_PUSH(&finder->module_directories) =
         (struct module_directory){status.st_dev, status.st_ino, tree};
     return tree;
@@ -211,8 +212,8 @@ static void try_kernel_roots(struct binary_search *search,
     const struct search_options *options = &search->finder->options;
     if (!search->wanted.release)
         return;
-    for (size_t i = 0; i < options->directory_count; i++) {
-        const char *directory = options->directories[i];
+    for (size_t i = 0; i < options->settings->debug_directories.count; i++) {
+        const char *directory = options->settings->debug_directories.items[i];
         try_below(search, directory);
         try_below(search, arena_printf(&search->files.arena, "%s" STANDARD_DEBUG_ROOT, directory));
     }
@@ -240,8 +241,8 @@ static void try_id_below(struct binary_search *search, const char *root)
 static void find_by_id(struct binary_search *search)
 {
     const struct search_options *options = &search->finder->options;
-    for (size_t i = 0; i < options->directory_count; i++)
-        try_id_below(search, options->directories[i]);
+    for (size_t i = 0; i < options->settings->debug_directories.count; i++)
+        try_id_below(search, options->settings->debug_directories.items[i]);
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
         try_id_below(search, system_roots[i]);
 
@@ -253,33 +254,44 @@ static void find_by_id(struct binary_search *search)
     debuginfod_try(&search->files, id, size);
 }
 
-static const char *describe_wanted(struct binary_search *search)
+static struct problem describe_absent(struct binary_search *search)
 {
     const struct wanted_binary *wanted = &search->wanted;
-    struct arena *arena = &search->files.arena;
-    if (wanted->kind == BINARY_KERNEL)
-        return wanted->release ? arena_printf(arena, "kernel %s", wanted->release) : "the kernel";
-    if (!wanted->path)
-        return arena_printf(arena, "build ID %s", wanted->build_id);
-    if (wanted->kind == BINARY_KERNEL_MODULE)
-        return arena_printf(arena, "module %.*s", (int)(strlen(wanted->path) - strlen(".ko")),
-                            wanted->path);
-    return wanted->path;
+    struct problem problem = {PROBLEM_NO_FILE_FOR_PATH, .subject = wanted->path,
+                              .number = search->finder->options.tree != NULL};
+    if (wanted->kind == BINARY_KERNEL) {
+        problem.code = PROBLEM_NO_FILE_FOR_KERNEL;
+        problem.subject = wanted->release;
+    } else if (!wanted->path) {
+        problem.code = PROBLEM_NO_FILE_FOR_BUILD_ID;
+        problem.subject = wanted->build_id;
+    } else if (wanted->kind == BINARY_KERNEL_MODULE) {
+        problem.code = PROBLEM_NO_FILE_FOR_MODULE;
+        problem.subject = arena_printf(&search->files.arena, "%.*s",
+                                       (int)(strlen(wanted->path) - strlen(".ko")), wanted->path);
+    }
+    return problem;
 }
 
 static void explain_failure(struct binary_search *search, struct error *error)
 {
-    const char *advice = search->finder->options.tree ? " under --search" : "; give --search";
-    if (search->ambiguous.tied)
-        error_set(error, ERROR_BAD_FILE, "ambiguous: %s and %s are different builds",
-                  search->ambiguous.file->path, search->ambiguous.tied->path);
+    const struct tree_choice *ambiguous = &search->ambiguous;
+    struct problem problem = describe_absent(search);
+    if (ambiguous->tied)
+        problem = (struct problem){PROBLEM_TWO_BUILDS, .subject = ambiguous->file->path,
+                                   .other = ambiguous->tied->path};
     else if (search->other_build)
-        error_set(error, ERROR_BAD_FILE, "%s is another build: wrong %s", search->other_build,
-                  search->wanted.build_id ? "build ID" : "kernel release");
+        problem = (struct problem){search->wanted.build_id ? PROBLEM_WRONG_BUILD_ID
+                                                           : PROBLEM_WRONG_RELEASE,
+                                   .subject = search->other_build};
     else if (search->unreadable)
-        error_set(error, ERROR_BAD_FILE, "%s is not a readable binary", search->unreadable);
-    else
-        error_set(error, ERROR_NO_FILE, "no file for %s%s", describe_wanted(search), advice);
+        problem = (struct problem){PROBLEM_NOT_A_BINARY, .subject = search->unreadable};
+
+    /* Where only one path could have had the file, the system's reason is the whole story. */
+    const char *local_path = search->wanted.local_path;
+    if (local_path && !search->finder->options.tree && access(local_path, R_OK) != 0)
+        problem.error_number = errno;
+    error_keep(error, &problem);
 }
 
 static bool is_build_id(const char *text)
@@ -298,11 +310,11 @@ struct object *binary_finder_find(struct binary_finder *finder, const struct wan
                                   struct error *error)
 {
     if (wanted->build_id && !is_build_id(wanted->build_id)) {
-        error_set(error, ERROR_NO_FILE, "'%s' is not a build ID", wanted->build_id);
+        error_set(error, PROBLEM_NOT_A_BUILD_ID, .subject = wanted->build_id);
         return NULL;
     }
     if (!wanted->path && !wanted->build_id) {
-        error_set(error, ERROR_NO_FILE, "no file is named; give -e");
+        error_set(error, PROBLEM_NO_FILE_NAMED);
         return NULL;
     }
     struct binary_search search = {

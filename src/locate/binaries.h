@@ -2,9 +2,9 @@
 #ifndef LOCATE_BINARIES_H
 #define LOCATE_BINARIES_H
 
-#include "base/error.h"
+#include "base/problem.h"
+#include "format/object.h"
 #include "locate/file_search.h"
-#include "object/object.h"
 
 enum binary_kind { BINARY_FILE, BINARY_KERNEL, BINARY_KERNEL_MODULE };
 
@@ -25,7 +25,7 @@ struct binary_finder;
 struct binary_finder *binary_finder_create(struct search_options options);
 void binary_finder_free(struct binary_finder *finder);
 
-/* Returns the file, for the caller to close, or NULL and the reason in a few words. */
+/* Returns the file, for the caller to close, or NULL. */
 struct object *binary_finder_find(struct binary_finder *finder, const struct wanted_binary *wanted,
                                   struct error *error);
 

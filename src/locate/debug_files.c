@@ -3,14 +3,12 @@
 #include "base/arena.h"
 #include "base/checksum.h"
 #include "base/compiler.h"
-#include "base/cursor.h"
 #include "base/image.h"
 #include "base/layout.h"
 #include "locate/debuginfod.h"
 #include "locate/file_facts.h"
 #include "locate/file_names.h"
 #include "locate/file_tree.h"
-#include "object/contents.h"
 
 #include <libiberty.h>
 #include <stdbool.h>
@@ -20,80 +18,26 @@
 
 static const char *const system_roots[] = {SYSTEM_DEBUG_ROOTS};
 
-/* What a link says about the file that it leads to. */
-struct link {
-    const char *name;
-    const uint8_t *id;
-    size_t id_size;
-    const char *id_text;
-    uint32_t crc;
-    bool check_crc;
-    bool is_debug_sup;
+struct link_search {
+    struct debug_link link;
+    bool check_crc; /* The file was found by the link's name. */
 };
-
-static void set_id(struct link *link, const uint8_t *id, size_t size, struct arena *arena)
-{
-    link->id_text = build_id_text(id, size, arena);
-    if (!link->id_text)
-        return;
-    link->id = id;
-    link->id_size = size;
-}
-
-static struct link read_debuglink(struct object *object)
-{
-    struct cursor cursor = contents_cursor(object, ".gnu_debuglink");
-    struct link link = {.name = cursor_string(&cursor)};
-    cursor_skip(&cursor, -cursor_offset(&cursor) % sizeof link.crc);
-    link.crc = cursor_u32(&cursor);
-    if (cursor.failed)
-        link.name = NULL;
-    set_id(&link, object->layout.build_id, object->layout.build_id_size, &object->arena);
-    return link;
-}
-
-static struct link read_debug_sup(struct object *object, bool *is_supplement)
-{
-    struct cursor cursor = contents_cursor(object, ".debug_sup");
-    cursor_u16(&cursor); /* version */
-    *is_supplement = cursor_u8(&cursor);
-    struct link link = {.name = cursor_string(&cursor), .is_debug_sup = true};
-    struct cursor checksum = cursor_block(&cursor);
-    set_id(&link, checksum.at, cursor_left(&checksum), &object->arena);
-    return link;
-}
-
-static struct link read_supplement_link(struct object *object)
-{
-    struct cursor cursor = contents_cursor(object, ".gnu_debugaltlink");
-    struct link link = {.name = cursor_string(&cursor)};
-    set_id(&link, cursor.at, cursor_left(&cursor), &object->arena);
-    if (link.name)
-        return link;
-    bool is_supplement;
-    link = read_debug_sup(object, &is_supplement);
-    return is_supplement ? (struct link){0} : link;
-}
-
-static bool has_id(const struct link *link, const uint8_t *id, size_t size)
-{
-    return size == link->id_size && (size == 0 || memcmp(id, link->id, size) == 0);
-}
 
 static const char *check_separate(void *context, struct object *candidate)
 {
-    const struct link *link = context;
-    bool compare_ids = !link->check_crc || (link->id && candidate->layout.build_id);
-    if (compare_ids && !has_id(link, candidate->layout.build_id, candidate->layout.build_id_size))
+    const struct link_search *wanted = context;
+    const struct debug_link *link = &wanted->link;
+    bool compare_ids = !wanted->check_crc || (link->id && candidate->layout.build_id);
+    if (compare_ids && !object_fits_link(candidate, link))
         return "its build ID does not match";
-    if (link->check_crc) {
+    if (wanted->check_crc) {
         const struct image *image = &candidate->image;
         uint32_t crc = checksum_crc32(0, image->data, image->size);
         image_evict(image, image->data, image->size);
         if (crc != link->crc)
             return "its CRC does not match the debug link";
     }
-    return contents_exist(candidate, ".debug_info") ? NULL : "it has no debug information";
+    return object_has_section(candidate, ".debug_info") ? NULL : "it has no debug information";
 }
 
 static struct section allocated_section(const struct layout *layout, size_t index)
@@ -117,10 +61,11 @@ static bool has_same_places(const struct layout *first, const struct layout *sec
 static const char *check_index(void *context, struct object *candidate)
 {
     const struct object *binary = context;
-    struct link link = {.id = binary->layout.build_id, .id_size = binary->layout.build_id_size};
-    if (!has_id(&link, candidate->layout.build_id, candidate->layout.build_id_size))
+    struct debug_link link = {.id = binary->layout.build_id,
+                              .id_size = binary->layout.build_id_size};
+    if (!object_fits_link(candidate, &link))
         return "its build ID does not match";
-    if (!candidate->is_index_of_dwarf)
+    if (!candidate->answers_have_lines)
         return "it is not an index of debug information";
     return has_same_places(&binary->layout, &candidate->layout) ? NULL
                                                                 : "its sections do not match";
@@ -128,25 +73,20 @@ static const char *check_index(void *context, struct object *candidate)
 
 static const char *check_supplement(void *context, struct object *candidate)
 {
-    const struct link *link = context;
-    if (candidate->index)
+    const struct debug_link *link = context;
+    if (candidate->has_answers)
         return "it is an index";
-    if (!link->is_debug_sup)
-        return has_id(link, candidate->layout.build_id, candidate->layout.build_id_size)
-                   ? NULL
-                   : "its build ID does not match";
-    bool is_supplement;
-    struct link own = read_debug_sup(candidate, &is_supplement);
-    return is_supplement && has_id(link, own.id, own.id_size) ? NULL
-                                                              : "its checksum does not match";
+    if (object_fits_link(candidate, link))
+        return NULL;
+    return link->is_debug_sup ? "its checksum does not match" : "its build ID does not match";
 }
 
-static void try_by_id(struct file_search *search, const struct link *link, const char *root)
+static void try_by_id(struct file_search *search, const struct debug_link *link, const char *root)
 {
     file_search_try_id(search, root, link->id_text, ".debug");
 }
 
-static void try_by_id_in_system(struct file_search *search, const struct link *link)
+static void try_by_id_in_system(struct file_search *search, const struct debug_link *link)
 {
     try_by_id(search, link, NULL);
     try_by_id(search, link, ".debug");
@@ -154,13 +94,13 @@ static void try_by_id_in_system(struct file_search *search, const struct link *l
         try_by_id(search, link, system_roots[i]);
 }
 
-static void try_debuglink(struct file_search *search, struct link *link, const char *root,
+static void try_debuglink(struct file_search *search, struct link_search *wanted, const char *root,
                           const char *directory)
 {
-    link->check_crc = true;
-    if (link->name)
-        file_search_try(search, root, directory, link->name);
-    link->check_crc = false;
+    wanted->check_crc = true;
+    if (wanted->link.name)
+        file_search_try(search, root, directory, wanted->link.name);
+    wanted->check_crc = false;
 }
 
 /* Drops the leading slashes of a path, so that it can be joined to another directory. */
@@ -180,14 +120,16 @@ static void try_debug_copies(struct file_search *search, struct tree_files files
 {
     for (size_t i = 0; i < files.count && !search->found; i++) {
         const struct file_facts *facts = file_tree_facts(search->options->tree, files.items[i]);
-        if (facts->has_dwarf && facts->is_index == (search->check == check_index))
+        if (facts->has_dwarf && facts->has_answers == (search->check == check_index))
             file_search_try(search, files.items[i]->path, NULL, NULL);
     }
 }
 
 /* Looking into every file comes last. */
-static void try_separate_in_tree(struct file_search *search, struct link *link, const char *binary)
+static void try_separate_in_tree(struct file_search *search, struct link_search *wanted,
+                                 const char *binary)
 {
+    const struct debug_link *link = &wanted->link;
     if (!search->options->tree || search->found)
         return;
     if (link->id) {
@@ -195,10 +137,10 @@ static void try_separate_in_tree(struct file_search *search, struct link *link, 
         try_debug_copies(search, file_search_tree_named(search, link->id_text + 2));
         try_debug_copies(search, file_search_tree_named(search, binary));
     }
-    link->check_crc = !link->id;
+    wanted->check_crc = !link->id;
     if (link->name)
         try_debug_copies(search, file_search_tree_named(search, link->name));
-    link->check_crc = false;
+    wanted->check_crc = false;
     if (link->id && !search->found)
         try_debug_copies(search, file_search_tree_with_id(search, link->id_text));
 }
@@ -207,8 +149,9 @@ static struct object *find_index(struct object *object, const char *id,
                                  const struct search_options *options)
 {
     struct file_search search = file_search_begin(options, "index", check_index, object);
-    for (size_t i = 0; i < options->directory_count; i++)
-        file_search_try_id(&search, options->directories[i], id, INDEX_SUFFIX);
+    for (size_t i = 0; i < options->settings->debug_directories.count; i++)
+        file_search_try_id(&search, options->settings->debug_directories.items[i], id,
+                           INDEX_SUFFIX);
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
         file_search_try_id(&search, system_roots[i], id, INDEX_SUFFIX);
     if (options->tree && !search.found)
@@ -216,7 +159,7 @@ static struct object *find_index(struct object *object, const char *id,
     return file_search_end(&search);
 }
 
-static struct debug_file conclude(struct file_search *search, const struct link *link)
+static struct debug_file conclude(struct file_search *search, const struct debug_link *link)
 {
     debuginfod_try(search, link->id, link->id_size);
     struct debug_file file = {
@@ -233,28 +176,30 @@ static struct debug_file conclude(struct file_search *search, const struct link 
 struct debug_file debug_files_find_separate(struct object *object,
                                             const struct search_options *options)
 {
-    struct link link = read_debuglink(object);
-    struct file_search search = file_search_begin(options, "debug file", check_separate, &link);
+    const struct debug_link link = object_debug_link(object);
+    struct link_search wanted = {.link = link};
+    struct file_search search = file_search_begin(options, "debug file", check_separate, &wanted);
     const char *directory = file_search_directory(&search, object->path);
     const char *real_directory = file_search_real_directory(&search, object->path);
 
-    for (size_t i = 0; i < options->directory_count; i++) {
-        try_by_id(&search, &link, options->directories[i]);
-        try_debuglink(&search, &link, options->directories[i], NULL);
-        try_debuglink(&search, &link, options->directories[i], below_root(real_directory));
+    for (size_t i = 0; i < options->settings->debug_directories.count; i++) {
+        try_by_id(&search, &link, options->settings->debug_directories.items[i]);
+        try_debuglink(&search, &wanted, options->settings->debug_directories.items[i], NULL);
+        try_debuglink(&search, &wanted, options->settings->debug_directories.items[i],
+                      below_root(real_directory));
     }
     try_by_id_in_system(&search, &link);
-    try_debuglink(&search, &link, directory, NULL);
-    try_debuglink(&search, &link, directory, ".debug");
+    try_debuglink(&search, &wanted, directory, NULL);
+    try_debuglink(&search, &wanted, directory, ".debug");
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
-        try_debuglink(&search, &link, system_roots[i], below_root(real_directory));
-    try_separate_in_tree(&search, &link, object->path);
+        try_debuglink(&search, &wanted, system_roots[i], below_root(real_directory));
+    try_separate_in_tree(&search, &wanted, object->path);
     if (!search.found && link.id)
         search.found = find_index(object, link.id_text, options);
     return conclude(&search, &link);
 }
 
-static void try_supplement_below(struct file_search *search, const struct link *link,
+static void try_supplement_below(struct file_search *search, const struct debug_link *link,
                                  const char *root)
 {
     try_by_id(search, link, root);
@@ -270,15 +215,15 @@ static void try_supplement_below(struct file_search *search, const struct link *
 struct debug_file debug_files_find_supplement(struct object *object,
                                               const struct search_options *options)
 {
-    struct link link = read_supplement_link(object);
+    struct debug_link link = object_supplement_link(object);
     if (!link.name)
         return (struct debug_file){0};
     struct file_search search = file_search_begin(options, "dwz file", check_supplement, &link);
     const char *directory = file_search_directory(&search, object->path);
     const char *real_directory = file_search_real_directory(&search, object->path);
 
-    for (size_t i = 0; i < options->directory_count; i++)
-        try_supplement_below(&search, &link, options->directories[i]);
+    for (size_t i = 0; i < options->settings->debug_directories.count; i++)
+        try_supplement_below(&search, &link, options->settings->debug_directories.items[i]);
     if (link.name[0] == '/') {
         file_search_try(&search, link.name, NULL, NULL);
     } else {
@@ -295,4 +240,73 @@ struct debug_file debug_files_find_supplement(struct object *object,
     if (options->tree && link.id && !search.found)
         try_files(&search, file_search_tree_with_id(&search, link.id_text));
     return conclude(&search, &link);
+}
+
+static const char *check_package(void *context, struct object *candidate)
+{
+    (void)context;
+    return object_has_section(candidate, ".debug_cu_index") ? NULL : "it has no index of units";
+}
+
+static const char *package_of(struct file_search *search, const char *path)
+{
+    return arena_printf(&search->arena, "%s.dwp", path);
+}
+
+struct object *split_files_find_package(const struct split_origin *origin)
+{
+    const struct search_options *options = origin->options;
+    struct file_search search = file_search_begin(options, "dwp file", check_package, NULL);
+    const char *path = package_of(&search, origin->binary_path);
+    for (size_t i = 0; i < options->settings->debug_directories.count; i++)
+        file_search_try(&search, options->settings->debug_directories.items[i], lbasename(path),
+                        NULL);
+    file_search_try(&search, path, NULL, NULL);
+    file_search_try(&search,
+                    package_of(&search, file_search_real_path(&search, origin->binary_path)), NULL,
+                    NULL);
+    if (strcmp(origin->skeletons_path, origin->binary_path) != 0) {
+        /* Packages are named after the binary, also when they lie beside its debug file. */
+        file_search_try(&search, file_search_directory(&search, origin->skeletons_path),
+                        lbasename(path), NULL);
+        file_search_try(&search, package_of(&search, origin->skeletons_path), NULL, NULL);
+    }
+    file_search_try_tree(&search, path);
+    return file_search_end(&search);
+}
+
+/* A build on Windows may have written the name with backslashes. */
+static const char *with_slashes(struct file_search *search, const char *name)
+{
+    char *copy = arena_copy_string(&search->arena, name);
+    for (char *at = copy; (at = strchr(at, '\\'));)
+        *at = '/';
+    return copy;
+}
+
+struct object *split_files_find_dwo(const struct split_origin *origin, const char *name,
+                                    const char *comp_dir, candidate_check *check, void *context)
+{
+    const struct search_options *options = origin->options;
+    struct file_search search = file_search_begin(options, "dwo file", check, context);
+    const char *beside = file_search_directory(&search, origin->binary_path);
+    bool is_relative = name[0] != '/';
+
+    file_search_try(&search, is_relative ? comp_dir : NULL, name, NULL);
+    name = with_slashes(&search, name);
+    file_search_try(&search, is_relative ? comp_dir : NULL, name, NULL);
+    if (is_relative && comp_dir && comp_dir[0] != '/')
+        file_search_try(&search, beside, comp_dir, name);
+    if (is_relative && strchr(name, '/'))
+        file_search_try(&search, beside, name, NULL);
+    file_search_try(&search, beside, lbasename(name), NULL);
+    if (!search.found)
+        file_search_try(&search, file_search_real_directory(&search, origin->skeletons_path),
+                        lbasename(name), NULL);
+    for (size_t i = 0; i < options->settings->debug_directories.count; i++)
+        file_search_try(&search, options->settings->debug_directories.items[i], lbasename(name),
+                        NULL);
+    file_search_try_tree(&search,
+                         arena_join_path(&search.arena, is_relative ? comp_dir : NULL, name, NULL));
+    return file_search_end(&search);
 }

@@ -1,10 +1,10 @@
-/* Finds the files that hold a binary's debug information. A file that does not match is never
- * used. */
+/* Finds the files that hold a binary's debug information: separate, dwz, dwo and dwp files. A file
+ * that does not match is never used. */
 #ifndef LOCATE_DEBUG_FILES_H
 #define LOCATE_DEBUG_FILES_H
 
+#include "format/object.h"
 #include "locate/file_search.h"
-#include "object/object.h"
 
 enum debug_file_status {
     DEBUG_FILE_NOT_NAMED, /* No link asks for one. */
@@ -28,5 +28,21 @@ struct debug_file debug_files_find_separate(struct object *object,
 /* Looks for the file that dwz moved shared entries to, by .gnu_debugaltlink or .debug_sup. */
 struct debug_file debug_files_find_supplement(struct object *object,
                                               const struct search_options *options);
+
+/* What a search for split DWARF starts from. */
+struct split_origin {
+    const struct search_options *options;
+    const char *binary_path;
+    const char
+        *skeletons_path; /* the file with the skeleton units: the binary, or its debug file */
+};
+
+/* Returns the .dwp package, for the caller to close, or NULL. */
+struct object *split_files_find_package(const struct split_origin *origin);
+
+/* Returns the first .dwo file of this name that passes the check, for the caller to close, or NULL.
+ * `comp_dir` is the skeleton's, and may be NULL. */
+struct object *split_files_find_dwo(const struct split_origin *origin, const char *name,
+                                    const char *comp_dir, candidate_check *check, void *context);
 
 #endif

@@ -1,8 +1,10 @@
 #include "locate/debuginfod.h"
 
-#include "base/log.h"
-
 #include <config.h>
+
+#include "base/log.h"
+#include "base/problem.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdbool.h>
@@ -11,9 +13,9 @@
 #include <unistd.h>
 
 #if defined STATIC_PROGRAM
-#define WHY_UNAVAILABLE "a static program cannot load libdebuginfod"
+#define WHY_UNAVAILABLE PROBLEM_DEBUGINFOD_STATIC
 #elif !defined HAVE_ELFUTILS_DEBUGINFOD_H
-#define WHY_UNAVAILABLE "this program was built without <elfutils/debuginfod.h>"
+#define WHY_UNAVAILABLE PROBLEM_DEBUGINFOD_NOT_BUILT
 #endif
 
 #ifdef WHY_UNAVAILABLE
@@ -21,7 +23,7 @@ static void try_servers(struct file_search *search, const uint8_t *build_id, siz
 {
     (void)build_id;
     (void)size;
-    log_warning(search->options->log, "--debuginfod is not available: " WHY_UNAVAILABLE);
+    log_warning(&search->options->settings->log, WHY_UNAVAILABLE);
 }
 #else
 #include <elfutils/debuginfod.h>
@@ -83,15 +85,15 @@ static int download(const uint8_t *build_id, size_t size, const struct log_sink 
 
 static void try_servers(struct file_search *search, const uint8_t *build_id, size_t size)
 {
-    const struct log_sink *log = search->options->log;
+    const struct log_sink *log = &search->options->settings->log;
     const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
     if (!servers || !*servers) {
-        log_warning(log, "--debuginfod has no server to ask: DEBUGINFOD_URLS is not set");
+        log_warning(log, PROBLEM_DEBUGINFOD_NO_SERVER);
         return;
     }
     if (!load_library()) {
-        log_warning(log, "--debuginfod needs " LIBRARY_NAME " (Debian: libdebuginfod1): %s",
-                    dlerror());
+        log_warning(log, PROBLEM_DEBUGINFOD_NO_LIBRARY, .subject = LIBRARY_NAME,
+                    .detail = dlerror());
         return;
     }
 
@@ -102,13 +104,13 @@ static void try_servers(struct file_search *search, const uint8_t *build_id, siz
     else
         log_detail(log, "%s: tried debuginfod: %s", search->kind, strerror(error));
     free(path);
-    if (!search->found && search->options->dependencies)
-        search->options->dependencies->awaits_server = true;
+    if (!search->found && search->options->observer)
+        search->options->observer->awaits_server = true;
 }
 #endif
 
 void debuginfod_try(struct file_search *search, const uint8_t *build_id, size_t size)
 {
-    if (!search->found && search->options->use_debuginfod && size > 0)
+    if (!search->found && search->options->settings->use_debuginfod && size > 0)
         try_servers(search, build_id, size);
 }

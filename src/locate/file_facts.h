@@ -6,15 +6,12 @@
 #include "base/log.h"
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { BUILD_ID_SIZE_LIMIT = 128 };
-
 struct file_facts {
-    bool is_binary; /* If not, the rest is zero. */
-    bool is_index;  /* Then the next two are facts of what it was made from. */
+    bool is_binary;   /* If not, the rest is zero. */
+    bool has_answers; /* as an index does; then the next two describe what it was made from */
     bool has_code, has_dwarf, has_symbols, has_debuglink;
     dev_t device;
     ino_t inode;
@@ -22,15 +19,8 @@ struct file_facts {
     uint32_t layout_crc, code_crc; /* of the code sections, for want of a build ID */
 };
 
-/* Returns the ID in hexadecimal, or NULL if it is empty or too long. */
-const char *build_id_text(const uint8_t *id, size_t size, struct arena *arena);
-
 struct file_facts file_facts_read(const char *path, const struct log_sink *log,
                                   struct arena *arena);
-
-/* Reads only the build ID, and only from an ELF file or an index that is not compressed, which is
- * cheap enough to do for a whole tree. Returns NULL for any other file. */
-const char *file_facts_peek_build_id(const char *path, struct arena *arena);
 
 bool file_facts_same_build(const struct file_facts *a, const struct file_facts *b);
 

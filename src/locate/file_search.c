@@ -1,6 +1,7 @@
 #include "locate/file_search.h"
 
-#include "base/error.h"
+#include "base/log.h"
+#include "base/problem.h"
 #include "base/sort.h"
 #include "locate/file_names.h"
 
@@ -16,6 +17,14 @@ struct file_search file_search_begin(const struct search_options *options, const
         .options = options, .kind = kind, .check = check, .context = context};
 }
 
+static void observe(const struct file_search *search, enum dependency_kind kind,
+                    const char *subject)
+{
+    struct search_observer *observer = search->options->observer;
+    if (observer)
+        observer->note(observer, kind, subject);
+}
+
 void file_search_try(struct file_search *search, const char *first, const char *second,
                      const char *third)
 {
@@ -26,13 +35,13 @@ void file_search_try(struct file_search *search, const char *first, const char *
         if (strcmp(search->tried.items[i], path) == 0)
             return;
     VEC_PUSH(&search->tried) = path;
-    dependencies_add(search->options->dependencies, DEPENDS_ON_FILE, path);
+    observe(search, DEPENDS_ON_FILE, path);
 
-    const struct log_sink *log = search->options->log;
+    const struct log_sink *log = &search->options->settings->log;
     struct error error;
     struct object *candidate = object_open(path, NULL, log, &error);
     if (!candidate) {
-        log_detail(log, "%s: tried %s", search->kind, error.message);
+        log_failed_step(log, &error.problem, "%s: tried ", search->kind);
         return;
     }
     const struct image *image = &candidate->image;
@@ -53,13 +62,13 @@ void file_search_try(struct file_search *search, const char *first, const char *
 
 struct tree_files file_search_tree_named(const struct file_search *search, const char *path)
 {
-    dependencies_add(search->options->dependencies, DEPENDS_ON_TREE_NAME, path);
+    observe(search, DEPENDS_ON_TREE_NAME, path);
     return file_tree_named(search->options->tree, path);
 }
 
 struct tree_files file_search_tree_with_id(const struct file_search *search, const char *build_id)
 {
-    dependencies_add(search->options->dependencies, DEPENDS_ON_TREE_ID, build_id);
+    observe(search, DEPENDS_ON_TREE_ID, build_id);
     return file_tree_with_id(search->options->tree, build_id);
 }
 
@@ -93,7 +102,7 @@ const char *file_search_directory(struct file_search *search, const char *path)
 
 const char *file_search_real_path(struct file_search *search, const char *path)
 {
-    dependencies_add(search->options->dependencies, DEPENDS_ON_REAL_PATH, path);
+    observe(search, DEPENDS_ON_REAL_PATH, path);
     char *real = realpath(path, NULL);
     const char *copy = arena_copy_string(&search->arena, real ? real : path);
     free(real);

@@ -4,26 +4,36 @@
 
 #include "base/arena.h"
 #include "base/image.h"
-#include "base/log.h"
+#include "base/settings.h"
 #include "base/vec.h"
-#include "locate/dependencies.h"
+#include "format/object.h"
 #include "locate/file_tree.h"
-#include "object/object.h"
 
 #include <stdbool.h>
-#include <stddef.h>
 
 #define STANDARD_DEBUG_ROOT "/usr/lib/debug"
 #define SYSTEM_DEBUG_ROOTS STANDARD_DEBUG_ROOT, (STANDARD_DEBUG_ROOT "/usr"), DEBUGDIR
 
-/* Where the user wants debug files looked for. */
+/* What a search can look at. The numbers are stored in the cache of indexes. */
+enum dependency_kind {
+    DEPENDS_ON_FILE,      /* the file at a path, or that there is none */
+    DEPENDS_ON_REAL_PATH, /* where a path's symbolic links lead */
+    DEPENDS_ON_TREE_NAME, /* the files of the search tree that share a stem with a path */
+    DEPENDS_ON_TREE_ID,   /* those that have a build ID */
+    DEPENDENCY_KIND_COUNT,
+};
+
+/* Hears of all that searches look at, before they do. Any thread may call it. */
+struct search_observer {
+    void (*note)(struct search_observer *observer, enum dependency_kind kind, const char *subject);
+    bool awaits_server; /* A file was missing that debuginfod can supply later, with no sign. */
+};
+
+/* What all searches share. Each attempt is a detail in the settings' log. */
 struct search_options {
-    const char *const *directories;
-    size_t directory_count;
-    struct file_tree *tree; /* of the directories to search throughout, or NULL */
-    bool use_debuginfod;
-    const struct log_sink *log;        /* Each attempt is a detail. */
-    struct dependencies *dependencies; /* to hear of all that a search looks at, or NULL */
+    const struct settings *settings;
+    struct file_tree *tree;           /* of the directories to search throughout, or NULL */
+    struct search_observer *observer; /* or NULL */
 };
 
 /* Returns why the file is not the one, or NULL if it is. */

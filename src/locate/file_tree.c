@@ -2,7 +2,9 @@
 
 #include "base/arena.h"
 #include "base/memory.h"
+#include "base/problem.h"
 #include "base/vec.h"
+#include "format/object.h"
 #include "locate/file_names.h"
 
 #include <dirent.h>
@@ -100,43 +102,45 @@ static unsigned entry_type(DIR *directory, const struct dirent *entry)
     return entry->d_type;
 }
 
-struct walk {
+struct listing {
     struct file_tree *tree;
     path_vec level, next_level;
     size_t entry_count;
 };
 
-static void add_entry(struct walk *walk, const char *directory, const char *name, unsigned type)
+static void add_entry(struct listing *listing, const char *directory, const char *name,
+                      unsigned type)
 {
-    struct arena *names = &walk->tree->names;
+    struct arena *names = &listing->tree->names;
     const char *path = arena_join_path(names, strcmp(directory, "/") ? directory : "", name, NULL);
     if (type == DT_DIR) {
-        VEC_PUSH(&walk->next_level) = path;
+        VEC_PUSH(&listing->next_level) = path;
     } else if (type == DT_REG || type == DT_LNK) {
         struct tree_file *file = ARENA_NEW(names, struct tree_file);
         *file = (struct tree_file){.path = path, .stem = file_name_stem(name, names)};
-        VEC_PUSH(&walk->tree->by_stem) = file;
+        VEC_PUSH(&listing->tree->by_stem) = file;
     }
 }
 
 /* A directory that passes the limit is left out whole, so the order of its entries never counts. */
-static void read_directory(struct walk *walk, const char *path, bool is_top)
+static void read_directory(struct listing *listing, const char *path, bool is_top)
 {
     DIR *directory = opendir(path);
     if (!directory) {
-        log_message(walk->tree->log, is_top ? MESSAGE_WARNING : MESSAGE_DETAIL,
-                    "cannot search '%s': %s", path, strerror(errno));
+        log_message(listing->tree->log, is_top ? MESSAGE_WARNING : MESSAGE_DETAIL,
+                    PROBLEM(PROBLEM_CANNOT_SEARCH, .subject = path, .error_number = errno), "%s",
+                    "");
         return;
     }
-    size_t file_count = walk->tree->by_stem.count;
+    size_t file_count = listing->tree->by_stem.count;
     for (const struct dirent *entry; (entry = readdir(directory));) {
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
             continue;
-        if (++walk->entry_count > TREE_ENTRY_LIMIT) {
-            walk->tree->by_stem.count = file_count;
+        if (++listing->entry_count > TREE_ENTRY_LIMIT) {
+            listing->tree->by_stem.count = file_count;
             break;
         }
-        add_entry(walk, path, entry->d_name, entry_type(directory, entry));
+        add_entry(listing, path, entry->d_name, entry_type(directory, entry));
     }
     closedir(directory);
 }
@@ -157,24 +161,22 @@ static const char *without_final_slashes(const char *path, struct arena *arena)
 /* It goes level by level, so that a limit costs only the deepest files. */
 static void walk_directory(struct file_tree *tree, const char *top)
 {
-    struct walk walk = {.tree = tree};
-    VEC_PUSH(&walk.level) = without_final_slashes(top, &tree->names);
-    for (size_t depth = 0; depth <= TREE_DEPTH_LIMIT && walk.level.count > 0; depth++) {
-        qsort(walk.level.items, walk.level.count, sizeof *walk.level.items, compare_paths);
-        for (size_t i = 0; i < walk.level.count && walk.entry_count <= TREE_ENTRY_LIMIT; i++)
-            read_directory(&walk, walk.level.items[i], depth == 0);
-        VEC_FREE(&walk.level);
-        walk.level = walk.next_level;
-        walk.next_level = (path_vec){0};
+    struct listing listing = {.tree = tree};
+    VEC_PUSH(&listing.level) = without_final_slashes(top, &tree->names);
+    for (size_t depth = 0; depth <= TREE_DEPTH_LIMIT && listing.level.count > 0; depth++) {
+        qsort(listing.level.items, listing.level.count, sizeof *listing.level.items, compare_paths);
+        for (size_t i = 0; i < listing.level.count && listing.entry_count <= TREE_ENTRY_LIMIT; i++)
+            read_directory(&listing, listing.level.items[i], depth == 0);
+        VEC_FREE(&listing.level);
+        listing.level = listing.next_level;
+        listing.next_level = (path_vec){0};
     }
-    if (walk.entry_count > TREE_ENTRY_LIMIT)
-        log_warning(tree->log, "'%s' has more than %d entries; the rest are not searched", top,
-                    TREE_ENTRY_LIMIT);
-    else if (walk.level.count > 0)
-        log_warning(tree->log, "'%s' is more than %d directories deep; the rest is not searched",
-                    top, TREE_DEPTH_LIMIT);
-    log_detail(tree->log, "search: listed %zu entries below '%s'", walk.entry_count, top);
-    VEC_FREE(&walk.level);
+    if (listing.entry_count > TREE_ENTRY_LIMIT)
+        log_warning(tree->log, PROBLEM_TREE_TOO_LARGE, .subject = top, .limit = TREE_ENTRY_LIMIT);
+    else if (listing.level.count > 0)
+        log_warning(tree->log, PROBLEM_TREE_TOO_DEEP, .subject = top, .limit = TREE_DEPTH_LIMIT);
+    log_detail(tree->log, "search: listed %zu entries below '%s'", listing.entry_count, top);
+    VEC_FREE(&listing.level);
 }
 
 static void walk_once(struct file_tree *tree)
@@ -218,7 +220,7 @@ struct tree_files file_tree_with_id(struct file_tree *tree, const char *build_id
         for (size_t i = 0; i < tree->by_stem.count; i++) {
             struct tree_file *file = tree->by_stem.items[i];
             if (!file->facts)
-                record_id(tree, file, file_facts_peek_build_id(file->path, &tree->contents));
+                record_id(tree, file, object_peek_build_id(file->path, &tree->contents));
         }
         tree->has_ids = true;
     }

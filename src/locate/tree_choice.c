@@ -95,7 +95,7 @@ static struct tree_choice choose(struct file_tree *tree, const char *name, path_
     }
     /* Unlike a stripped binary, such an index will not look for its debug file. */
     const struct file_facts *best = choice.file->facts;
-    if (best->is_index && !best->has_dwarf && best->build_id)
+    if (best->has_answers && !best->has_dwarf && best->build_id)
         consider_by_id(tree, file_tree_with_id(tree, best->build_id), best->build_id, &choice);
     return choice;
 }

@@ -1,10 +1,11 @@
 /* Android's "#01 pc 0001a2b4  PATH (offset 0x1000) (f+252) (BuildId: HEX)". The unwinder has
  * already stepped back, and the address is the library's own even inside an APK. */
+#include "base/query.h"
 #include "logs/format.h"
-#include "logs/frame.h"
 #include "logs/text.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 static bool take_label(struct text *text)
 {
@@ -18,7 +19,7 @@ static bool take_label(struct text *text)
 static bool read_frame(struct log_line *line)
 {
     struct text rest = line->text;
-    struct log_frame frame = {.form = FORM_FILE_ADDRESS, .role = ROLE_EXACT};
+    struct query frame = {.form = FORM_FILE_ADDRESS, .role = ROLE_EXACT};
     if (!take_label(&rest) ||
         !(take_address(&rest, &frame.value) || take_hex(&rest, &frame.value)) ||
         text_is_empty(take_while(&rest, is_blank)))

@@ -37,7 +37,7 @@ static const char *copy_build_id(struct log_line *line, struct text digits)
     return copy ? to_lower_case(copy) : NULL;
 }
 
-bool line_add_frame(struct log_line *line, struct log_frame frame, struct frame_names names)
+bool line_add_frame(struct log_line *line, struct query frame, struct frame_names names)
 {
     if (line->frames.count == MOST_FRAMES || !is_name(names.file) || !is_name(names.symbol) ||
         (!text_is_empty(names.build_id) && text_length(names.build_id) > LONGEST_BUILD_ID))
@@ -51,9 +51,9 @@ bool line_add_frame(struct log_line *line, struct log_frame frame, struct frame_
     return true;
 }
 
-bool line_add_address(struct log_line *line, uint64_t address, enum frame_role role)
+bool line_add_address(struct log_line *line, uint64_t address, enum query_role role)
 {
-    struct log_frame frame = {.form = FORM_RUN_TIME, .role = role, .value = address};
+    struct query frame = {.form = FORM_RUN_TIME, .role = role, .value = address};
     return address != 0 && line_add_frame(line, frame, (struct frame_names){0});
 }
 

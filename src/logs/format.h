@@ -4,8 +4,8 @@
 #define LOGS_FORMAT_H
 
 #include "base/arena.h"
+#include "base/query.h"
 #include "base/vec.h"
-#include "logs/frame.h"
 #include "logs/text.h"
 
 #include <stdbool.h>
@@ -19,7 +19,7 @@ struct format_memory {
     uint64_t line_number;
 };
 
-typedef VEC(struct log_frame) log_frame_vec;
+typedef VEC(struct query) query_vec;
 
 struct log_line {
     struct text text; /* without colour codes or trailing blanks */
@@ -28,9 +28,9 @@ struct log_line {
     struct format_memory *memory;
 
     struct arena *arena;
-    log_frame_vec frames;
+    query_vec frames;
     const char *kernel_release;
-    enum frame_role announced_role; /* of a kernel frame, if `announced_line` is its line */
+    enum query_role announced_role; /* of a kernel frame, if `announced_line` is its line */
     uint64_t announced_line;
 };
 
@@ -53,10 +53,10 @@ struct frame_names {
 };
 
 /* Adds a frame, unless the line has too many, or a name is overlong or holds a control byte. */
-bool line_add_frame(struct log_line *line, struct log_frame frame, struct frame_names names);
+bool line_add_frame(struct log_line *line, struct query frame, struct frame_names names);
 
 /* Adds a frame that is only a run-time address. Zero ends many stacks, and is no frame. */
-bool line_add_address(struct log_line *line, uint64_t address, enum frame_role role);
+bool line_add_address(struct log_line *line, uint64_t address, enum query_role role);
 
 char *line_copy(struct log_line *line, struct text text);
 

@@ -1,7 +1,7 @@
 /* glibc's backtrace_symbols and backtrace_symbols_fd: "PATH(symbol+0x9) [0x7f054b97016e]". With no
  * symbol, the offset is from the load bias. With no bias either, there is no offset. */
+#include "base/query.h"
 #include "logs/format.h"
-#include "logs/frame.h"
 #include "logs/text.h"
 
 #include <stdbool.h>
@@ -45,7 +45,7 @@ static struct text drop_path(struct text *text)
 }
 
 /* Drops "(symbol+0x9)", "(symbol-0x9)", "(symbol+0)", "(+0x9)" or "()". */
-static bool drop_place(struct text *text, struct log_frame *frame, struct text *symbol)
+static bool drop_place(struct text *text, struct query *frame, struct text *symbol)
 {
     if (drop_literal(text, "()"))
         return true;
@@ -65,7 +65,7 @@ static bool drop_place(struct text *text, struct log_frame *frame, struct text *
 }
 
 /* "PATH[0x401136]" and "[0x401136]" look like much else, so they need more evidence. */
-static void read_bare_frame(struct log_line *line, struct text head, struct log_frame frame)
+static void read_bare_frame(struct log_line *line, struct text head, struct query frame)
 {
     if (text_is_empty(head) || (line->follows_own && text_may_be_prefix(head))) {
         line_add_address(line, frame.value, ROLE_RETURN);
@@ -81,10 +81,10 @@ static void read_bare_frame(struct log_line *line, struct text head, struct log_
 
 static void read_frame(struct log_line *line, struct text head, uint64_t address, bool ends_line)
 {
-    struct log_frame frame = {.form = FORM_FILE_ADDRESS,
-                              .role = ROLE_RETURN,
-                              .value = address,
-                              .run_time_address = address};
+    struct query frame = {.form = FORM_FILE_ADDRESS,
+                          .role = ROLE_RETURN,
+                          .value = address,
+                          .run_time_address = address};
     if (!text_ends_with(head, ")") && !text_ends_with(head, ") ")) {
         if (ends_line && address >= LOWEST_MAPPING)
             read_bare_frame(line, head, frame);

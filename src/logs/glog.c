@@ -1,6 +1,6 @@
 /* glog's and abseil's "    @     0x7f419d72e16e  NAME", and "PC: @ ..." for the fault itself. */
+#include "base/query.h"
 #include "logs/format.h"
-#include "logs/frame.h"
 #include "logs/text.h"
 
 #include <stdbool.h>

@@ -1,8 +1,8 @@
 /* The kernel's "symbol+0x10/0x20 [module]", wherever it stands in a line. */
 #include "base/compiler.h"
+#include "base/query.h"
 #include "base/vec.h"
 #include "logs/format.h"
-#include "logs/frame.h"
 #include "logs/text.h"
 
 #include <hashtab.h>
@@ -94,14 +94,14 @@ static void take_module(struct text *text, struct frame_names *names)
     *text = rest;
 }
 
-static uint64_t key_of(const struct log_frame *frame)
+static uint64_t key_of(const struct query *frame)
 {
     return (uint64_t)htab_hash_string(frame->symbol) << 32 ^ frame->symbol_size << 16 ^
            frame->value;
 }
 
 /* `before` goes back no further than the last frame. */
-static enum frame_role role_of(struct log_line *line, enum label label, struct text before,
+static enum query_role role_of(struct log_line *line, enum label label, struct text before,
                                struct text after)
 {
     uint64_t key = key_of(&VEC_LAST(&line->frames));
@@ -132,7 +132,7 @@ static bool read_frames(struct log_line *line)
     struct text rest = line->text, head;
     const char *last_end = rest.start;
     while (take_through(&rest, "/", &head)) {
-        struct log_frame frame = {.form = FORM_SYMBOL};
+        struct query frame = {.form = FORM_SYMBOL};
         if (!take_address(&rest, &frame.symbol_size) || !drop_address(&head, &frame.value) ||
             !drop_literal(&head, "+"))
             continue;

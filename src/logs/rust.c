@@ -1,6 +1,6 @@
 /* Rust's full backtrace: "   3:     0x55b31acf5c1f - <unknown>". */
+#include "base/query.h"
 #include "logs/format.h"
-#include "logs/frame.h"
 #include "logs/text.h"
 
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 /* The sanitizers' "#1 0x7ffff7faf293 in f (PATH+0x1293) (BuildId: HEX)", and the same place in a
  * summary or as TSan's global. They have already stepped back. */
+#include "base/query.h"
 #include "logs/format.h"
-#include "logs/frame.h"
 #include "logs/text.h"
 
 #include <stdbool.h>
@@ -41,7 +41,7 @@ static bool ends_in_source_line(struct text text)
 static bool read_frame(struct log_line *line)
 {
     struct text rest = line->text, head;
-    struct log_frame frame = {.form = FORM_FILE_ADDRESS, .role = ROLE_EXACT};
+    struct query frame = {.form = FORM_FILE_ADDRESS, .role = ROLE_EXACT};
     do {
         if (!take_through(&rest, "+", &head))
             return false;

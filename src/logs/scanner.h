@@ -4,7 +4,7 @@
 #define LOGS_SCANNER_H
 
 #include "base/arena.h"
-#include "logs/frame.h"
+#include "base/query.h"
 
 #include <stddef.h>
 
@@ -15,7 +15,7 @@ struct log_scanner *log_scanner_create(void);
 void log_scanner_free(struct log_scanner *scanner);
 
 struct scanned_line {
-    const struct log_frame *frames; /* from left to right; they last until the next line */
+    const struct query *frames; /* from left to right; they last until the next line */
     size_t frame_count;
     const char *kernel_release; /* if this line names one */
 };

@@ -1,7 +1,7 @@
 /* seastar's "Backtrace: 0x4e0d6e2 /lib/x.so+0x1a06f", or the same one a line under the heading.
  * It has already stepped back. The memory holds the heading's column. */
+#include "base/query.h"
 #include "logs/format.h"
-#include "logs/frame.h"
 #include "logs/text.h"
 
 #include <stdbool.h>
@@ -12,7 +12,7 @@ enum { COLUMN_SLACK = 6 };
 
 static bool read_entry(struct log_line *line, struct text word, struct text build_id)
 {
-    struct log_frame frame = {.form = FORM_FILE_ADDRESS, .role = ROLE_EXACT};
+    struct query frame = {.form = FORM_FILE_ADDRESS, .role = ROLE_EXACT};
     if (!drop_address(&word, &frame.value) || !(text_is_empty(word) || drop_literal(&word, "+")))
         return false;
     return line_add_frame(line, frame, (struct frame_names){.file = word, .build_id = build_id});

@@ -1,10 +1,11 @@
 /* The kernel's note of a fault in a process: "segfault at 0 ip IP sp SP error 4 in
  * FILE[OFFSET,START+SIZE]", or "traps: ... ip:IP sp:SP error:0 in ...". */
+#include "base/query.h"
 #include "logs/format.h"
-#include "logs/frame.h"
 #include "logs/text.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 static bool take_ip(struct text *text, struct text *before, uint64_t *ip)
@@ -17,7 +18,7 @@ static bool take_ip(struct text *text, struct text *before, uint64_t *ip)
 }
 
 /* Older kernels give no offset. */
-static bool take_mapping(struct text *text, struct log_frame *frame)
+static bool take_mapping(struct text *text, struct query *frame)
 {
     if (!take_hex(text, &frame->mapping_start))
         return false;
@@ -31,7 +32,7 @@ static bool take_mapping(struct text *text, struct log_frame *frame)
 static bool read_fault(struct log_line *line)
 {
     struct text rest = line->text, before, head;
-    struct log_frame frame = {.form = FORM_MAPPED};
+    struct query frame = {.form = FORM_MAPPED};
     if (!take_ip(&rest, &before, &frame.value) || !take_through(&rest, " in ", NULL))
         return false;
     /* A breakpoint traps once it has run. */

@@ -1,9 +1,10 @@
 /* The pc and lr in Zephyr's report of a fault on ARM. */
+#include "base/query.h"
 #include "logs/format.h"
-#include "logs/frame.h"
 #include "logs/text.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* From here up, lr holds EXC_RETURN or FNC_RETURN, which are codes. */

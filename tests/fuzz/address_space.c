@@ -1,10 +1,15 @@
 /* Fuzzes the readers of maps and cores, and the fitting of segments to what they read. It opens no
  * file that the input names. */
+#include "base/arena.h"
+#include "base/compiler.h"
+#include "base/layout.h"
+#include "base/problem.h"
+#include "base/vec.h"
 #include "fuzz.h"
-#include "object/core.h"
-#include "object/maps.h"
-#include "object/memory_file.h"
-#include "symbolize/load_bias.h"
+#include "process/core.h"
+#include "process/load_bias.h"
+#include "process/mappings.h"
+#include "process/memory.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -27,9 +32,9 @@ static void check_and_free(struct mappings *mappings, const struct memory_file *
         fuzz_touch(mapping->name);
         if (!mapping->is_file)
             continue;
-        char build_id[BUILD_ID_TEXT_SIZE];
-        if (memory_file_build_id(memory, mappings, mapping, build_id))
-            fuzz_touch(build_id);
+        struct arena arena = {0};
+        fuzz_touch(memory_file_build_id(memory, mappings, mapping, &arena));
+        arena_free(&arena);
         uint64_t bias;
         load_bias_find(&layout, mappings, mapping, &bias);
     }

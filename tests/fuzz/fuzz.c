@@ -1,4 +1,20 @@
 #include "fuzz.h"
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/blob.h"
+#include "base/cursor.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/problem.h"
+#include "base/query.h"
+#include "dwarf/file.h"
+#include "dwarf/scratch.h"
+#include "dwarf/unit.h"
+#include "symbolizer/request.h"
+#include "symbolizer/symbolizer.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 enum { FLAG_BIG_ENDIAN = 1, FLAG_SPLIT = 2, FLAG_OWN_SUPPLEMENT = 4 };
 
@@ -8,9 +24,9 @@ void fuzz_dwarf_open(struct fuzz_dwarf *dwarf, const uint8_t *data, size_t size)
 {
     struct cursor input = cursor_make(data, size, 0, false);
     uint8_t flags = cursor_u8(&input);
-    static const struct log_sink silent;
+
     *dwarf = (struct fuzz_dwarf){0};
-    damage_init(&dwarf->damage, "input", &silent);
+    damage_init(&dwarf->damage, "input", &log_silence);
     dwarf_file_init(&dwarf->file, &dwarf->arenas, &dwarf->damage, flags & FLAG_BIG_ENDIAN,
                     flags & FLAG_SPLIT);
     if (flags & FLAG_OWN_SUPPLEMENT)
@@ -60,4 +76,35 @@ void fuzz_require(bool condition)
 void fuzz_touch(const char *text)
 {
     fuzz_require(!text || strlen(text) < SIZE_MAX / 2);
+}
+
+void fuzz_touch_result(void *context, size_t index, const struct result *result)
+{
+    (void)context;
+    (void)index;
+    const struct answer *answer = &result->answer;
+    fuzz_touch(answer->reason.file_name);
+    fuzz_touch(answer->reason.build_id);
+    fuzz_touch(result->variable.name);
+    fuzz_touch(result->variable.file);
+    for (size_t i = 0; i < answer->frames.count; i++) {
+        fuzz_touch(answer->frames.comp_dir);
+        fuzz_touch(answer->frames.items[i].function);
+        fuzz_touch(answer->frames.items[i].file);
+        fuzz_touch(answer->frames.details[i].source_name);
+        fuzz_touch(answer->frames.details[i].file);
+    }
+}
+
+static void give_query(void *queries, size_t index, struct query *query)
+{
+    *query = ((const struct query *)queries)[index];
+}
+
+void fuzz_ask(struct symbolizer *symbolizer, const struct query *queries, size_t count)
+{
+    struct error error;
+    fuzz_require(symbolizer_run(symbolizer, count,
+                                &(struct client){give_query, fuzz_touch_result, (void *)queries},
+                                &error));
 }

@@ -2,7 +2,19 @@
 #ifndef TESTS_FUZZ_H
 #define TESTS_FUZZ_H
 
+#include "base/arena.h"
+#include "base/blob.h"
+#include "base/log.h"
+#include "base/query.h"
+#include "dwarf/file.h"
+#include "dwarf/scratch.h"
 #include "dwarf/unit.h"
+#include "symbolizer/request.h"
+#include "symbolizer/symbolizer.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -28,5 +40,11 @@ void fuzz_require(bool condition);
 
 /* Reads the string, if there is one, so that the sanitizer checks its bounds. */
 void fuzz_touch(const char *text);
+
+/* Has the symbolizer answer the queries, and reads all the strings of their results. */
+void fuzz_ask(struct symbolizer *symbolizer, const struct query *queries, size_t count);
+
+/* A client's receiver that does that reading. */
+void fuzz_touch_result(void *context, size_t index, const struct result *result);
 
 #endif

@@ -1,13 +1,19 @@
 /* Fuzzes the saved index. The input lacks its checksums and gets the right ones here, so that the
  * fuzzer reaches what lies behind them. */
+#include "base/answer.h"
 #include "base/bytes.h"
+#include "base/checksum.h"
+#include "base/layout.h"
+#include "base/problem.h"
+#include "base/query.h"
+#include "base/vec.h"
+#include "format/index/file.h"
 #include "fuzz.h"
-#include "index/format.h"
-#include "symbolize/batch.h"
-#include "symbolize/module.h"
-#include "symbolize/return_address.h"
+#include "symbolizer/request.h"
+#include "symbolizer/symbolizer.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -22,52 +28,39 @@ static byte_vec complete_file(const uint8_t *data, size_t size)
     bytes_put(&file, data + INDEX_HEADER_SIZE, size - INDEX_HEADER_SIZE);
     for (size_t start = 0; start < size; start += INDEX_CHUNK_SIZE)
         bytes_put_uint(&file,
-                       index_checksum(file.items + start, MIN(size - start, INDEX_CHUNK_SIZE)),
+                       checksum_crc32(0, file.items + start, MIN(size - start, INDEX_CHUNK_SIZE)),
                        INDEX_CHECKSUM_SIZE);
     return file;
 }
 
-static void touch_answer(void *context, size_t index, const struct answer *answer)
+static void ask_about(struct symbolizer *symbolizer)
 {
-    (void)context;
-    (void)index;
-    fuzz_touch(answer->reason.file_name);
-    fuzz_touch(answer->reason.build_id);
-    for (size_t i = 0; i < answer->frames.count; i++) {
-        fuzz_touch(answer->frames.comp_dir);
-        fuzz_touch(answer->frames.items[i].function);
-        fuzz_touch(answer->frames.items[i].file);
-        fuzz_touch(answer->frames.details[i].source_name);
-        fuzz_touch(answer->frames.details[i].file);
-    }
-}
-
-static void touch_row(void *context, struct place row)
-{
-    (void)context;
-    fuzz_touch(row.section->name);
-}
-
-static void ask_about(struct module *module)
-{
-    struct symbol_choice choice;
-    module_choose_symbol(module, &(struct symbol_query){"drive", 4, 0x30, true}, &choice);
-    module_choose_symbol(module, &(struct symbol_query){.name = "f()"}, &choice);
-    module_visit_rows(module, touch_row, NULL);
-
-    const struct layout *layout = module_layout(module);
-    struct batch *batch = batch_create(FRAMES_ALL);
+    struct query queries[2 + SECTIONS_TO_ASK * REQUESTS_PER_SECTION] = {
+        {.form = FORM_SYMBOL,
+         .role = ROLE_RETURN,
+         .symbol = "drive",
+         .value = 4,
+         .symbol_size = 0x30},
+        {.form = FORM_SYMBOL, .symbol = "f()"},
+    };
+    size_t count = 2;
+    const struct layout *layout = module_layout(symbolizer_main(symbolizer));
     for (size_t i = 0; i < MIN(layout->section_count, SECTIONS_TO_ASK); i++) {
         const struct section *section = &layout->sections[i];
-        for (size_t j = 0; j < REQUESTS_PER_SECTION; j++) {
-            struct location location =
-                location_in_section(section, section->size / REQUESTS_PER_SECTION * j);
-            return_address_is_trampoline(module, location);
-            batch_add(batch, module, return_address_to_call(module, location));
-        }
+        /* A frame's return address also leads to the saved code. */
+        for (size_t j = 0; j < REQUESTS_PER_SECTION; j++)
+            queries[count++] = (struct query){.form = FORM_FILE_ADDRESS,
+                                              .role = j % 4 ? ROLE_RETURN : ROLE_VARIABLE,
+                                              .is_frame = j % 2,
+                                              .value = section->address +
+                                                       section->size / REQUESTS_PER_SECTION * j};
     }
-    batch_run(batch, touch_answer, NULL);
-    batch_free(batch);
+    fuzz_ask(symbolizer, queries, count);
+
+    struct reason reason;
+    struct error error;
+    symbolizer_list_rows(symbolizer, &(struct client){.receive = fuzz_touch_result}, &reason,
+                         &error);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -81,12 +74,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
 
-    struct module_options options = {.gives_function_details = true};
+    struct symbolizer_options options = {
+        .settings.gives_function_details = true, .selection = FRAMES_ALL, .file = path};
     struct error error;
-    struct module *module = module_open(path, &options, &error);
-    if (module)
-        ask_about(module);
-    module_close(module);
+    struct symbolizer *symbolizer = symbolizer_open(&options, &error);
+    if (symbolizer) {
+        ask_about(symbolizer);
+        symbolizer_close(symbolizer);
+    }
     close(descriptor);
     return 0;
 }

@@ -1,11 +1,13 @@
 /* Fuzzes the recognisers of frames in logs. */
+#include "base/arena.h"
+#include "base/query.h"
 #include "fuzz.h"
 #include "logs/scanner.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static void check_frame(const struct log_frame *frame)
+static void check_frame(const struct query *frame)
 {
     fuzz_touch(frame->file);
     fuzz_touch(frame->symbol);

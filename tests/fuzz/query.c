@@ -1,7 +1,9 @@
 /* Fuzzes the splitting of input into lines, their parsing, and their quoting in JSON. */
+#include "cli/gnu/syntax.h"
 #include "cli/input.h"
 #include "cli/json.h"
-#include "cli/llvm_query.h"
+#include "cli/llvm/syntax.h"
+#include "cli/output.h"
 #include "fuzz.h"
 
 #include <sys/mman.h>
@@ -20,7 +22,7 @@ static void check_llvm_query(struct line line)
 static void check_line(struct line line)
 {
     check_llvm_query(line);
-    struct query query = query_parse(line);
+    struct gnu_query query = gnu_query_parse(line);
     fuzz_require(query.word >= line.text &&
                  query.word + query.word_length <= line.text + line.length);
 
@@ -42,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         expected += data[i] == '\n';
 
     struct input input;
-    input_open(&input, descriptor);
+    input_open(&input, descriptor, INPUT_ADDRESSES);
     input.warned_of_returns = true;
     size_t count = 0;
     for (; input_next_batch(&input); count += input.lines.count)

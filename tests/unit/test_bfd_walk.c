@@ -1,5 +1,6 @@
-#include "object/libbfd.h"
-#include "resolve/bfd_resolver.h"
+#include "base/answer.h"
+#include "format/bfd/libbfd.h"
+#include "source/libbfd.h"
 #include "suites.h"
 
 static unsigned steps;

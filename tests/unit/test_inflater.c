@@ -14,7 +14,7 @@ enum { SIZE = 3 << 20 };
 static uint8_t original[SIZE];
 static uint8_t packed[2 * SIZE];
 static struct image image = {.data = packed, .size = sizeof packed, .reserved = sizeof packed};
-static const struct log_sink silent;
+
 static struct damage damage;
 
 /* Packs random bytes as two concatenated streams. */
@@ -25,7 +25,7 @@ static struct compressed_section make_section(void)
         original[i] = (uint8_t)random_bits(4);
     size_t size = ZSTD_compress(packed, sizeof packed, original, SIZE / 2, 1);
     size += ZSTD_compress(packed + size, sizeof packed - size, original + SIZE / 2, SIZE / 2, 1);
-    damage_init(&damage, "generated", &silent);
+    damage_init(&damage, "generated", &log_silence);
     return (struct compressed_section){".test", {CODEC_ZSTD, packed, size}, SIZE, &image, &damage};
 }
 

@@ -2,6 +2,7 @@
 #include "suites.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,7 +16,7 @@ START_TEST(hands_out_whole_lines_without_waiting_for_more)
     int ends[2];
     ck_assert_int_eq(pipe(ends), 0);
     struct input input;
-    input_open(&input, ends[0]);
+    input_open(&input, ends[0], INPUT_ADDRESSES);
 
     send_text(ends[1], "one\r\n\ntw");
     ck_assert(input_next_batch(&input));
@@ -42,7 +43,7 @@ START_TEST(loses_no_line_between_batches)
     rewind(file);
 
     struct input input;
-    input_open(&input, fileno(file));
+    input_open(&input, fileno(file), INPUT_ADDRESSES);
     long in_order = 0;
     while (input_next_batch(&input)) {
         ck_assert_uint_le(input.lines.count, BATCH_LIMIT);

@@ -1,6 +1,6 @@
 #include "base/arena.h"
 #include "base/compiler.h"
-#include "logs/frame.h"
+#include "base/query.h"
 #include "logs/scanner.h"
 #include "suites.h"
 
@@ -92,7 +92,7 @@ static const char *const prefixes[] = {
     "> > ",
 };
 
-static void describe(FILE *out, const struct log_frame *frame)
+static void describe(FILE *out, const struct query *frame)
 {
     bool in_kernel = frame->owner == OWNER_KERNEL || frame->owner == OWNER_KERNEL_MODULE;
     fputc("=<&"[frame->role], out);

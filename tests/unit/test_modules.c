@@ -1,8 +1,16 @@
-/* Many modules, good and bad, through the headers that the front ends see. */
+/* Many modules, good and bad. */
+#include "base/answer.h"
+#include "base/layout.h"
+#include "base/log.h"
+#include "base/problem.h"
+#include "base/settings.h"
+#include "locate/file_search.h"
+#include "source/resolver.h"
 #include "suites.h"
-#include "symbolize/batch.h"
-#include "symbolize/module.h"
-#include "symbolize/module_cache.h"
+#include "symbolizer/module.h"
+#include "symbolizer/module_set.h"
+#include "symbolizer/symbolizer.h"
+#include "symbols/symbols.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -66,59 +74,62 @@ struct round {
     size_t right_answers, refusals, warnings;
 };
 
-static void count_warning(void *context, enum message_kind kind, const char *message)
+static void count_warning(void *context, enum message_kind kind, const char *message,
+                          const struct problem *problem)
 {
+    (void)message;
     struct round *round = context;
-    ck_assert(kind == MESSAGE_WARNING && strncmp(message, "5: .debug_info", 14) == 0);
+    ck_assert(kind == MESSAGE_WARNING && problem->code == PROBLEM_DAMAGED);
+    ck_assert(strcmp(problem->subject, "5") == 0 && strcmp(problem->other, ".debug_info") == 0);
     round->warnings++;
 }
 
-static void check_answer(void *context, size_t index, const struct answer *answer)
-{
-    struct round *round = context;
-    enum variant variant = round->variants[index];
-    const struct frame *frame = &answer->frames.items[0];
-    char expected[sizeof "function0"];
-    snprintf(expected, sizeof expected, "function%c", '0' + variant);
-    round->right_answers +=
-        answer->frames.count == 1 &&
-        strcmp(module_demangle(round->modules[index], frame->function), expected) == 0 &&
-        frame->line == (variant == DAMAGED ? 0 : PROGRAM_LINE) &&
-        answer->reason.kind == (variant == DAMAGED ? REASON_DAMAGED : REASON_NONE);
-}
-
-static void open_and_ask(struct round *round, enum variant variant,
-                         const struct module_options *options, struct batch *batch)
+static void open_variant(struct round *round, enum variant variant,
+                         const struct search_options *search)
 {
     char path[] = {(char)('0' + variant), '\0'};
-    char name[sizeof "function0"];
-    snprintf(name, sizeof name, "function%s", path);
     struct error error;
-    struct module *module = module_open(path, options, &error);
+    struct module *module = module_open(path, search, &error);
     if (!module) {
-        round->refusals += variant > DAMAGED &&
-                           error.kind == (variant == MISSING ? ERROR_NO_FILE : ERROR_BAD_FILE);
+        enum problem_code code = variant == MISSING ? PROBLEM_NO_SUCH_FILE : PROBLEM_NOT_RECOGNISED;
+        round->refusals += variant > DAMAGED && error.problem.code == code;
         return;
     }
-    struct symbol_choice choice;
-    ck_assert(module_choose_symbol(module, &(struct symbol_query){.name = name}, &choice));
-    const struct module_symbol *symbol = &choice.symbol;
-    batch_add(batch, module, location_from_symbol(module_layout(module), symbol, symbol->address));
     round->modules[round->count] = module;
     round->variants[round->count++] = variant;
 }
 
-/* Has more modules open at once than there are descriptors, and asks them all in one batch. */
-static void run_round(struct batch *batch)
+static bool answers_rightly(struct module *module, enum variant variant)
+{
+    char name[sizeof "function0"];
+    snprintf(name, sizeof name, "function%c", '0' + variant);
+    struct symbol_choice choice;
+    ck_assert(
+        symbols_choose(module_symbols(module), &(struct symbol_query){.name = name}, &choice));
+
+    static struct answer answer = {.frames.selection = FRAMES_ALL};
+    answer.place = (struct place){choice.symbols->section, choice.symbols->value};
+    resolver_find(module_resolver(module), &answer, NO_TICKET);
+    const struct frame *frame = &answer.frames.items[0];
+    return answer.frames.count == 1 &&
+           strcmp(module_demangle(module, frame->function), name) == 0 &&
+           frame->line == (variant == DAMAGED ? 0 : PROGRAM_LINE) &&
+           answer.reason.kind == (variant == DAMAGED ? REASON_DAMAGED : REASON_NONE);
+}
+
+/* Has more modules open at once than there are descriptors, and asks them all. */
+static void run_round(void)
 {
     struct round round = {0};
-    struct module_options options = {.log = {.write = count_warning, .context = &round}};
+    struct settings settings = {.log = {.write = count_warning, .context = &round}};
+    struct search_options search = {.settings = &settings};
     size_t damaged = 0;
     for (size_t i = 0; i < OPEN_AT_ONCE; i++) {
-        open_and_ask(&round, i % VARIANT_COUNT, &options, batch);
+        open_variant(&round, i % VARIANT_COUNT, &search);
         damaged += i % VARIANT_COUNT == DAMAGED;
     }
-    batch_run(batch, check_answer, &round);
+    for (size_t i = 0; i < round.count; i++)
+        round.right_answers += answers_rightly(round.modules[i], round.variants[i]);
     for (size_t i = 0; i < round.count; i++)
         module_close(round.modules[i]);
 
@@ -157,122 +168,124 @@ START_TEST(opens_asks_and_closes_thousands_in_flat_memory)
     make_files();
     ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTOR_LIMIT, DESCRIPTOR_LIMIT}),
                      0);
-    struct batch *batch = batch_create(FRAMES_ALL);
+
     for (int i = 0; i < WARM_UP_ROUNDS; i++)
-        run_round(batch);
+        run_round();
     size_t before = memory_in_use();
     for (int i = 0; i < MODULE_COUNT / OPEN_AT_ONCE; i++)
-        run_round(batch);
+        run_round();
     ck_assert_uint_lt(memory_in_use(), before + SLACK);
-    batch_free(batch);
+
     remove_files();
 }
 END_TEST
 
-static struct found_module find_path(struct module_cache *cache, const char *path)
+static struct found_module find_path(struct module_set *set, const char *path)
 {
-    return module_cache_find(cache, &(struct module_name){.path = path});
+    return module_set_find(set, &(struct module_name){.path = path});
 }
 
 static bool has_symbol(struct module *module, const char *name)
 {
     struct symbol_choice choice;
-    return module && module_choose_symbol(module, &(struct symbol_query){.name = name}, &choice);
+    return module &&
+           symbols_choose(module_symbols(module), &(struct symbol_query){.name = name}, &choice);
 }
 
-START_TEST(cache_shares_modules_and_reopens_overwritten_ones)
+START_TEST(set_shares_modules_and_reopens_overwritten_ones)
 {
     make_files();
     run_shell("ln -s 0 link");
-    struct module_options options = {0};
-    struct module_cache *cache = module_cache_create(&options, NULL, 0);
+    struct settings settings = {0};
+    struct module_set *set = module_set_create(&settings);
     struct error error;
-    ck_assert(module_cache_open_main(cache, "3", NULL, &error));
-    struct module *module = find_path(cache, "0").module;
+    ck_assert(module_set_open_main(set, "3", NULL, &error));
+    struct module *module = find_path(set, "0").module;
     ck_assert(has_symbol(module, "function0"));
-    ck_assert_ptr_eq(find_path(cache, "link").module, module);
-    ck_assert(has_symbol(find_path(cache, "/elsewhere/3").module, "function3"));
+    ck_assert_ptr_eq(find_path(set, "link").module, module);
+    ck_assert(has_symbol(find_path(set, "/elsewhere/3").module, "function3"));
 
-    module_cache_trim(cache);
+    module_set_trim(set);
     run_shell("cat 1 >0; cat 2 >3");
-    ck_assert(has_symbol(find_path(cache, "link").module, "function1"));
-    ck_assert_ptr_eq(find_path(cache, "0").module, find_path(cache, "link").module);
-    ck_assert(has_symbol(find_path(cache, "/elsewhere/3").module, "function2"));
-    module_cache_free(cache);
+    ck_assert(has_symbol(find_path(set, "link").module, "function1"));
+    ck_assert_ptr_eq(find_path(set, "0").module, find_path(set, "link").module);
+    ck_assert(has_symbol(find_path(set, "/elsewhere/3").module, "function2"));
+    module_set_free(set);
     remove_files();
 }
 END_TEST
 
-START_TEST(cache_closes_the_least_recently_used)
+START_TEST(set_closes_the_least_recently_used)
 {
     make_files();
     char text[128];
     snprintf(text, sizeof text, "tee $(seq -f copy%%g 0 %d) <0 >6", OPEN_MODULE_LIMIT);
     run_shell(text);
-    struct module_options options = {0};
-    struct module_cache *cache = module_cache_create(&options, NULL, 0);
+    struct settings settings = {0};
+    struct module_set *set = module_set_create(&settings);
     for (int i = 0; i <= OPEN_MODULE_LIMIT; i++) {
-        ck_assert(!module_cache_is_full(cache));
+        ck_assert(!module_set_is_full(set));
         snprintf(text, sizeof text, "copy%d", i);
-        ck_assert(find_path(cache, text).module && find_path(cache, "copy0").module);
+        ck_assert(find_path(set, text).module && find_path(set, "copy0").module);
     }
-    ck_assert(module_cache_is_full(cache));
-    module_cache_trim(cache);
-    ck_assert(!module_cache_is_full(cache));
+    ck_assert(module_set_is_full(set));
+    module_set_trim(set);
+    ck_assert(!module_set_is_full(set));
 
     /* Only what is still open can be found now. */
     run_shell("rm copy*");
-    ck_assert(find_path(cache, "copy0").module && find_path(cache, "copy2").module);
-    ck_assert_str_eq(find_path(cache, "copy1").problem, "no file for copy1; give --search");
-    module_cache_free(cache);
+    ck_assert(find_path(set, "copy0").module && find_path(set, "copy2").module);
+    const struct problem *problem = find_path(set, "copy1").problem;
+    ck_assert(problem->code == PROBLEM_NO_FILE_FOR_PATH && strcmp(problem->subject, "copy1") == 0);
+    module_set_free(set);
     remove_files();
 }
 END_TEST
 
-START_TEST(cache_keeps_one_huge_module_but_not_two)
+START_TEST(set_keeps_one_huge_module_but_not_two)
 {
     make_files();
     char command[128];
     snprintf(command, sizeof command, "truncate -s +%d 0 1", OPEN_MODULE_MEMORY_LIMIT);
     run_shell(command);
-    struct module_options options = {0};
-    struct module_cache *cache = module_cache_create(&options, NULL, 0);
-    ck_assert(find_path(cache, "0").module && find_path(cache, "2").module);
-    ck_assert(!module_cache_is_full(cache));
-    ck_assert(find_path(cache, "1").module && module_cache_is_full(cache));
-    module_cache_trim(cache);
-    ck_assert(!module_cache_is_full(cache));
-    module_cache_free(cache);
+    struct settings settings = {0};
+    struct module_set *set = module_set_create(&settings);
+    ck_assert(find_path(set, "0").module && find_path(set, "2").module);
+    ck_assert(!module_set_is_full(set));
+    ck_assert(find_path(set, "1").module && module_set_is_full(set));
+    module_set_trim(set);
+    ck_assert(!module_set_is_full(set));
+    module_set_free(set);
     remove_files();
 }
 END_TEST
 
-START_TEST(cache_remembers_failures_in_bounded_memory)
+START_TEST(set_remembers_failures_in_bounded_memory)
 {
     enum { NAME_COUNT = 200000 };
-    struct module_options options = {0};
-    struct module_cache *cache = module_cache_create(&options, NULL, 0);
+    struct settings settings = {0};
+    struct module_set *set = module_set_create(&settings);
     size_t before = memory_in_use();
     size_t problem_count = 0;
     for (int i = 0; i < NAME_COUNT; i++) {
         char path[64];
         snprintf(path, sizeof path, "/nonexistent/lib%d.so", i);
-        const char *problem = find_path(cache, path).problem;
-        problem_count += problem && find_path(cache, path).problem == problem;
-        if (module_cache_is_full(cache))
-            module_cache_trim(cache);
+        const struct problem *problem = find_path(set, path).problem;
+        problem_count += problem && find_path(set, path).problem == problem;
+        if (module_set_is_full(set))
+            module_set_trim(set);
     }
     ck_assert_uint_eq(problem_count, NAME_COUNT);
     ck_assert_uint_lt(memory_in_use(), before + 4 * (size_t)MODULE_NAME_MEMORY_LIMIT);
-    module_cache_free(cache);
+    module_set_free(set);
 }
 END_TEST
 
 void add_module_tests(TCase *tests)
 {
     tcase_add_test(tests, opens_asks_and_closes_thousands_in_flat_memory);
-    tcase_add_test(tests, cache_shares_modules_and_reopens_overwritten_ones);
-    tcase_add_test(tests, cache_closes_the_least_recently_used);
-    tcase_add_test(tests, cache_keeps_one_huge_module_but_not_two);
-    tcase_add_test(tests, cache_remembers_failures_in_bounded_memory);
+    tcase_add_test(tests, set_shares_modules_and_reopens_overwritten_ones);
+    tcase_add_test(tests, set_closes_the_least_recently_used);
+    tcase_add_test(tests, set_keeps_one_huge_module_but_not_two);
+    tcase_add_test(tests, set_remembers_failures_in_bounded_memory);
 }

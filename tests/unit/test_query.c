@@ -1,12 +1,14 @@
-#include "base/vec.h"
-#include "cli/query.h"
+#include "base/compiler.h"
+#include "cli/gnu/syntax.h"
+#include "cli/input.h"
 #include "suites.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const struct {
     const char *text;
-    enum query_kind kind;
+    enum gnu_query_kind kind;
     uint64_t number;
     const char *symbol;
 } cases[] = {
@@ -38,7 +40,7 @@ static const struct {
 START_TEST(follows_gnus_rules)
 {
     char *text = strdup(cases[_i].text);
-    struct query query = query_parse((struct line){text, strlen(text)});
+    struct gnu_query query = gnu_query_parse((struct line){text, strlen(text)});
     ck_assert_int_eq(query.kind, cases[_i].kind);
     ck_assert_uint_eq(query.number, cases[_i].number);
     query.word[query.word_length] = '\0';
@@ -64,7 +66,7 @@ static const struct {
 START_TEST(reads_the_kernels_size)
 {
     char *text = strdup(sizes[_i].text);
-    ck_assert_uint_eq(query_parse((struct line){text, strlen(text)}).size, sizes[_i].size);
+    ck_assert_uint_eq(gnu_query_parse((struct line){text, strlen(text)}).size, sizes[_i].size);
     free(text);
 }
 END_TEST
@@ -72,7 +74,7 @@ END_TEST
 START_TEST(does_not_read_utf16_as_address_zero)
 {
     char text[] = {'0', 0, 'x', 0, '1', 0, 0};
-    ck_assert_int_eq(query_parse((struct line){text, sizeof text - 1}).kind, QUERY_BINARY);
+    ck_assert_int_eq(gnu_query_parse((struct line){text, sizeof text - 1}).kind, QUERY_BINARY);
 }
 END_TEST
 

@@ -1,9 +1,19 @@
 /* The walk gives what a look-up gives, at every byte. */
+#include "base/answer.h"
+#include "base/compiler.h"
+#include "base/layout.h"
+#include "base/memory.h"
+#include "base/problem.h"
+#include "base/settings.h"
+#include "base/sort.h"
 #include "base/vec.h"
-#include "resolve/walk.h"
+#include "locate/file_search.h"
+#include "source/resolver.h"
 #include "suites.h"
-#include "symbolize/module_internal.h"
+#include "symbolizer/module.h"
+#include "symbolizer/symbolizer.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,7 +56,8 @@ static const char *const commands[] = {
     "-Wl,--build-id=none,-T,script,--no-warn-rwx-segments",
 };
 
-static const struct module_options options = {.gives_function_details = true};
+static const struct settings settings = {.gives_function_details = true};
+static const struct search_options options = {.settings = &settings};
 static char folder[PATH_MAX];
 
 static void enter_folder(void)
@@ -98,7 +109,7 @@ static bool same_answer(const struct answer *a, const struct answer *b)
 struct comparison {
     const struct layout *walked;
     struct module *reference;
-    struct scratch_pool scratch;
+
     struct answer last, expected;
     uint64_t compared_bytes;
     keyed_vec rows, row_sections;
@@ -115,8 +126,7 @@ static void compare_last_range(struct comparison *comparison, struct place next)
     uint64_t end = next.section == start.section ? next.offset : section->size;
     for (uint64_t offset = start.offset; offset < end; offset++, comparison->compared_bytes++) {
         comparison->expected.place = (struct place){section, offset};
-        resolver_find(module_resolver(comparison->reference), &comparison->expected,
-                      &comparison->scratch);
+        resolver_find(module_resolver(comparison->reference), &comparison->expected, NO_TICKET);
         if (!same_answer(&comparison->last, &comparison->expected))
             ck_abort_msg("the answers differ at %s+%#" PRIx64, section->name, offset);
     }
@@ -173,7 +183,7 @@ START_TEST(the_walk_agrees_with_look_ups)
     comparison->walked = module_layout(module);
     comparison->expected.frames.selection = FRAMES_ALL;
 
-    struct walk walk = {visit_range, visit_row_section, comparison, &options.log};
+    struct walk_visitor walk = {visit_range, visit_row_section, comparison};
     ck_assert(resolver_walk(module_resolver(module), &walk, &error));
     compare_last_range(comparison, (struct place){0});
     ck_assert_uint_eq(comparison->compared_bytes, allocated_size(comparison->walked));
@@ -185,7 +195,7 @@ START_TEST(the_walk_agrees_with_look_ups)
 
     VEC_FREE(&comparison->rows);
     VEC_FREE(&comparison->row_sections);
-    scratch_pool_free(&comparison->scratch);
+
     module_close(comparison->reference);
     free(comparison);
     module_close(module);

@@ -1,0 +1,33 @@
+#include "base/problem.h"
+
+#include "base/compiler.h"
+
+#include <string.h>
+
+static const char *copy_or_null(const char *text, struct arena *arena)
+{
+    return text ? arena_copy_string(arena, text) : NULL;
+}
+
+const struct problem *problem_copy(const struct problem *problem, struct arena *arena)
+{
+    struct problem *copy = arena_copy(arena, problem, 1, sizeof *problem);
+    copy->subject = copy_or_null(problem->subject, arena);
+    copy->other = copy_or_null(problem->other, arena);
+    copy->detail = copy_or_null(problem->detail, arena);
+    return copy;
+}
+
+bool error_keep(struct error *error, const struct problem *problem)
+{
+    error->problem = *problem;
+    const char **strings[] = {&error->problem.subject, &error->problem.other,
+                              &error->problem.detail};
+    for (size_t i = 0; i < COUNT_OF(strings); i++) {
+        if (!*strings[i])
+            continue;
+        *(char *)mempcpy(error->strings[i], *strings[i], strnlen(*strings[i], PATH_MAX - 1)) = '\0';
+        *strings[i] = error->strings[i];
+    }
+    return false;
+}

@@ -1,0 +1,177 @@
+/* What went wrong, as a code and its facts. Only a front end puts that into words. */
+#ifndef BASE_PROBLEM_H
+#define BASE_PROBLEM_H
+
+#include "base/arena.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum problem_code {
+    /* Opening a file, which is the subject. */
+    PROBLEM_NO_SUCH_FILE,
+    PROBLEM_CANNOT_STAT,
+    PROBLEM_IS_DIRECTORY,
+    PROBLEM_NOT_ORDINARY_FILE,
+    PROBLEM_EMPTY_FILE,
+    PROBLEM_CANNOT_READ,
+    PROBLEM_UNPACKS_TOO_LARGE,
+    PROBLEM_LIBBFD_CHANGED,
+    PROBLEM_ARCHIVE,
+    PROBLEM_NOT_RECOGNISED, /* The detail is libbfd's, and `other` lists any formats that match. */
+    PROBLEM_NOT_IN_STATIC_BUILD, /* The detail is libbfd's. */
+    PROBLEM_INDEX_DAMAGED,
+    PROBLEM_INDEX_TRUNCATED,
+    PROBLEM_INDEX_SECTION_TOO_NEW,
+    PROBLEM_INDEX_TOO_NEW, /* The number is its version, and the limit ours. */
+
+    /* Reading one. */
+    PROBLEM_DAMAGED, /* The detail says what is wrong, at offset `number` of the section `other`. */
+    PROBLEM_OVERWRITTEN,
+    PROBLEM_LIBBFD_CANNOT_RELOCATE, /* The number is the ELF machine. */
+    PROBLEM_NO_MULTIARCH_LIBBFD, /* The detail is the loader's, or NULL if the library has changed.
+                                  */
+
+    /* Finding one. For the first four, the number is 1 if trees were searched. */
+    PROBLEM_NO_FILE_FOR_PATH,
+    PROBLEM_NO_FILE_FOR_BUILD_ID,
+    PROBLEM_NO_FILE_FOR_KERNEL, /* The subject is the release, if that is known. */
+    PROBLEM_NO_FILE_FOR_MODULE,
+    PROBLEM_NO_FILE_NAMED,
+    PROBLEM_NOT_A_BUILD_ID,
+    PROBLEM_NOT_A_BINARY,
+    PROBLEM_TWO_BUILDS, /* The subject and `other` fit equally well. */
+    PROBLEM_WRONG_BUILD_ID,
+    PROBLEM_WRONG_RELEASE,
+    PROBLEM_KERNEL_MISNAMED, /* Its name has the release `other`, and the detail was asked for. */
+    PROBLEM_CANNOT_SEARCH,
+    PROBLEM_TREE_TOO_LARGE,
+    PROBLEM_TREE_TOO_DEEP,
+    PROBLEM_DEBUGINFOD_STATIC,
+    PROBLEM_DEBUGINFOD_NOT_BUILT,
+    PROBLEM_DEBUGINFOD_NO_SERVER,
+    PROBLEM_DEBUGINFOD_NO_LIBRARY, /* The detail is the loader's. */
+
+    /* Opening a process, whose ID is the number, or its maps or core, which are the subject. */
+    PROBLEM_NO_SUCH_PROCESS,
+    PROBLEM_PROCESS_FORBIDDEN,
+    PROBLEM_CANNOT_READ_PROCESS,
+    PROBLEM_PROCESS_EMPTY,
+    PROBLEM_MAPS_EMPTY,
+    PROBLEM_CORE_NOT_ORDINARY_FILE,
+    PROBLEM_CORE_NOT_ELF,
+    PROBLEM_CORE_IS_BINARY,
+    PROBLEM_CORE_TRUNCATED,
+    PROBLEM_CORE_LISTS_NO_FILES,
+
+    /* Options that do not fit the main file, which is the subject. */
+    PROBLEM_NO_SUCH_SECTION, /* `other` is its name. */
+    PROBLEM_NOT_LOADABLE,
+    PROBLEM_LOAD_ADDRESS_TOO_LARGE,
+
+    /* An address of a process. */
+    PROBLEM_NOT_MAPPED,
+    PROBLEM_MAPPED_TWICE,
+    PROBLEM_IN_VDSO,
+    PROBLEM_IN_HEAP,
+    PROBLEM_IN_STACK,
+    PROBLEM_IN_ANONYMOUS_CODE,
+    PROBLEM_IN_ANONYMOUS_DATA,
+    PROBLEM_MAPPED_FILE_GONE,
+    PROBLEM_MAPPING_MISFITS,
+    PROBLEM_BETWEEN_SEGMENTS,
+
+    /* An address or a symbol of the main file. */
+    PROBLEM_SECTION_NOT_LOADED, /* The subject is the section. */
+    PROBLEM_OUTSIDE_SECTION,    /* The same, and the limit is its size. */
+    PROBLEM_OUTSIDE_OBJECT,
+    PROBLEM_BETWEEN_SECTIONS,    /* They are the subject and `other`. */
+    PROBLEM_OUTSIDE_FILE,        /* Its sections range from the number to the limit. */
+    PROBLEM_OUTSIDE_LOADED_FILE, /* The same, with a load address. */
+    PROBLEM_FILE_ADDRESS_OUTSIDE,
+    PROBLEM_OFFSET_NOT_LOADED,
+    PROBLEM_SYMBOL_NEEDS_FILE,
+    PROBLEM_UNKNOWN_SYMBOL, /* The subject is its name. The number is 1 if the file is stripped. */
+    PROBLEM_SYMBOL_UNDEFINED,
+    PROBLEM_OUTSIDE_SYMBOLS_SECTION,
+
+    /* A frame of a log. The subject is its file, and `other` its symbol. */
+    PROBLEM_FRAME_NEEDS_FILE,
+    PROBLEM_FRAME_NEEDS_FILE_OR_MAPS,
+    PROBLEM_FRAME_IN_VDSO,
+    PROBLEM_FRAME_UNKNOWN_SYMBOL,
+    PROBLEM_FRAME_WRONG_SIZE,
+    PROBLEM_FRAME_BEYOND_SIZE,
+    PROBLEM_FRAME_AMBIGUOUS,      /* The number counts the symbols. */
+    PROBLEM_FRAME_AMBIGUOUS_SIZE, /* The same, with one size. */
+    PROBLEM_FRAME_SYMBOL_MOVED,
+    PROBLEM_FRAME_AFTER_MISFIT,
+    PROBLEM_FRAME_MAPPING_MISFITS,
+    PROBLEM_FRAME_OUTSIDE_MAIN,
+    PROBLEM_FRAME_OUTSIDE_LOADED,
+    PROBLEM_FRAME_OUTSIDE_SECTIONS,
+    PROBLEM_FRAME_NOT_IN_CODE,
+
+    /* Writing an index. The subject is the output, and from ALREADY_INDEX on the binary. */
+    PROBLEM_CANNOT_WRITE,
+    PROBLEM_OUTPUT_NOT_ORDINARY_FILE,
+    PROBLEM_OUTPUT_IS_BINARY,
+    PROBLEM_TOO_MANY_NAMES,
+    PROBLEM_ALREADY_INDEX,
+    PROBLEM_ONLY_LIBBFD_READS,
+    PROBLEM_INLINED_TOO_DEEP,
+    PROBLEM_INPUT_DAMAGED,
+
+    /* The cache of indexes. */
+    PROBLEM_CACHE_BYPASSED,
+    PROBLEM_CACHE_NO_PROGRAM_ID,
+    PROBLEM_CACHE_NO_HOME,
+    PROBLEM_CACHE_NO_LASTING_PATH,
+    PROBLEM_CACHE_FOLDER_UNUSABLE, /* For these four, the subject is the folder. */
+    PROBLEM_CACHE_FOLDER_FOREIGN,
+    PROBLEM_CACHE_FOLDER_SHARED,
+    PROBLEM_CACHE_NO_ENTRY,
+    PROBLEM_CACHE_ENTRY_FOREIGN,
+    PROBLEM_CACHE_ENTRY_DAMAGED,
+    PROBLEM_CACHE_ENTRY_STALE, /* The subject has changed. */
+    PROBLEM_CACHE_BINARY_REPLACED,
+    PROBLEM_CACHE_BINARY_GONE,
+    PROBLEM_CACHE_NOT_WORTHWHILE,
+    PROBLEM_CACHE_NO_ROOM,
+    PROBLEM_CACHE_DISK_FULL,
+    PROBLEM_CACHE_BEING_WRITTEN,
+    PROBLEM_CACHE_BUSY, /* The limit is how many writers there may be. */
+    PROBLEM_CACHE_CANNOT_LOCK,
+    PROBLEM_CACHE_CANNOT_START,
+    PROBLEM_CACHE_AWAITS_SERVER,
+    PROBLEM_CACHE_INDEX_TOO_LARGE, /* The number is its size. */
+    PROBLEM_CACHE_INPUT_CHANGED,
+};
+
+/* A fact that the code has no use for is NULL or 0. */
+struct problem {
+    enum problem_code code;
+    int error_number; /* from errno */
+    const char *subject, *other, *detail;
+    uint64_t number, limit;
+};
+
+/* PROBLEM(code, .subject = path) lasts until the end of the enclosing block. */
+#define PROBLEM(...) (&(const struct problem){.code = __VA_ARGS__})
+
+/* The copy has its strings in the arena too. */
+const struct problem *problem_copy(const struct problem *problem, struct arena *arena);
+
+/* Room for a failing function to leave a problem in. It points into itself, so it cannot move. */
+struct error {
+    struct problem problem;
+    char strings[3][PATH_MAX];
+};
+
+/* Returns false, for the failing function to pass on. Strings that are too long are cut. */
+bool error_keep(struct error *error, const struct problem *problem);
+
+#define error_set(error, ...) error_keep((error), PROBLEM(__VA_ARGS__))
+
+#endif

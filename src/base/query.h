@@ -1,0 +1,53 @@
+/* A question for the symbolizer: which file, which place in it, and what role the address has.
+ * Nothing in it has been checked against any file. */
+#ifndef BASE_QUERY_H
+#define BASE_QUERY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum query_owner {
+    OWNER_UNNAMED,    /* the file or the process that the user has chosen */
+    OWNER_FILE,       /* `file` is its path, perhaps on another machine, or only its base name */
+    OWNER_LOCAL_FILE, /* `file` is its path on this machine, which comes before any search */
+    OWNER_KERNEL,
+    OWNER_KERNEL_MODULE, /* `file` is its name, as the kernel prints it */
+};
+
+/* What `value` is. */
+enum query_form {
+    FORM_NOTHING,      /* The query only keeps its turn, and finds nothing. */
+    FORM_RUN_TIME,     /* an address and nothing more, which the symbolizer's options interpret */
+    FORM_FILE_ADDRESS, /* an address as the file was linked */
+    FORM_SYMBOL,       /* an offset from `symbol` */
+    FORM_MAPPED,       /* a run-time address, in the executable mapping that the query describes */
+};
+
+enum query_role {
+    ROLE_EXACT,  /* also where the producer has already stepped back into the call */
+    ROLE_RETURN, /* The call is the instruction before. */
+    ROLE_VARIABLE,
+};
+
+/* What is not known is NULL or 0. */
+struct query {
+    enum query_owner owner;
+    enum query_form form;
+    enum query_role role;
+    /* It is from the report of a crash, which may be another build's. So it is refused on any sign
+     * that the file does not fit, and it can change the meaning of the next frame. */
+    bool is_frame;
+    bool has_file_offset;
+
+    const char *file;
+    const char *build_id; /* in lower-case hexadecimal; a file with another is never used */
+    const char *kernel_release;
+
+    uint64_t value;
+    const char *symbol; /* as stored, or else demangled; with @VERSION if not the default one */
+    uint64_t symbol_size;
+    uint64_t run_time_address; /* where a frame gives that beside the symbol */
+    uint64_t mapping_start, mapping_size, file_offset;
+};
+
+#endif

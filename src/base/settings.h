@@ -1,0 +1,49 @@
+/* How the user wants files found and read. Every layer can see these, and none changes them. */
+#ifndef BASE_SETTINGS_H
+#define BASE_SETTINGS_H
+
+#include "base/log.h"
+#include "base/vec.h"
+
+#include <demangle.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Zero is the default: any style, with libiberty's limit on recursion. */
+struct demangler {
+    enum demangling_styles style;
+    bool lifts_recursion_limit;
+};
+
+/* The cache of indexes. A module answers from it if it can, and no answer depends on that. */
+struct cache_settings {
+    bool is_enabled;
+    const char *folder; /* NULL for the user's own */
+    uint64_t size_limit;
+    /* Arguments that make this program fill the cache with the same settings, once a binary's path
+     * is added to them. The first is its name, and NULL ends them. */
+    const char *const *writer_command;
+};
+
+/* Zero gives the defaults. */
+struct settings {
+    const char *target; /* a BFD target name, if the format is not to be recognised */
+    VEC(const char *) debug_directories;
+    VEC(const char *) search_directories; /* Files are also sought anywhere below these. */
+    struct cache_settings cache;
+    bool use_debuginfod;
+    bool always_use_bfd;
+    bool gives_function_details; /* They cost time and memory. */
+    struct demangler demangler;
+    struct log_sink log;
+};
+
+/* The process whose run-time addresses are asked. */
+struct process_origin {
+    enum { PROCESS_NONE, PROCESS_MAPS, PROCESS_LIVE, PROCESS_CORE } kind;
+    const char *path;
+    pid_t pid;
+};
+
+#endif

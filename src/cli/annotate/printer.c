@@ -1,0 +1,134 @@
+#include "cli/annotate/printer.h"
+
+#include "cli/json.h"
+#include "cli/output.h"
+
+#include <stdlib.h>
+
+#define INDENT "    "
+#define COLOUR "\033[36m"
+#define NO_COLOUR "\033[0m"
+
+struct printed_address {
+    const char *module, *problem;
+    uint64_t address;
+    size_t frame_count;
+};
+
+void log_printer_init(struct log_printer *printer, struct format_options format)
+{
+
+    static const struct frame_margins plain = {INDENT "-> ", INDENT "-> (inlined by) ", "\n",
+                                               INDENT "   "};
+    static const struct frame_margins coloured = {
+        INDENT COLOUR "-> ", INDENT COLOUR "-> (inlined by) ", NO_COLOUR "\n", INDENT COLOUR "   "};
+    *printer = (struct log_printer){0};
+    printer_init(&printer->printer, format, UINT64_MAX);
+    const char *no_color = getenv("NO_COLOR");
+    printer->margins =
+        printer->printer.output.is_terminal && !(no_color && *no_color) ? &coloured : &plain;
+}
+
+void log_printer_free(struct log_printer *printer)
+{
+    VEC_FREE(&printer->addresses);
+    printer_free(&printer->printer);
+}
+
+void log_printer_begin_piece(struct log_printer *printer, const char *start)
+{
+    printer->copied = start;
+}
+
+static void end_json_object(struct log_printer *printer)
+{
+    struct json *json = &printer->printer.json;
+    if (printer->addresses.count == 0)
+        return;
+    json_close(json, ']');
+    json_open(json, "addresses", '[');
+    for (size_t i = 0; i < printer->addresses.count; i++) {
+        const struct printed_address *entry = &printer->addresses.items[i];
+        json_open(json, NULL, '{');
+        json_string_or_null(json_next(json, "module"), entry->module);
+        printer_json_address(&printer->printer, "module_address",
+                             entry->module ? &entry->address : NULL);
+        output_decimal(json_next(json, "frame_count"), entry->frame_count);
+        json_string_or_null(json_next(json, "problem"), entry->problem);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+    printer->addresses.count = 0;
+    arena_free(&printer->arena);
+}
+
+static void begin_json_object(struct log_printer *printer, const struct annotated_line *line)
+{
+    struct json *json = &printer->printer.json;
+    end_json_object(printer);
+    json_open(json, NULL, '{');
+    json_string(json_next(json, "input"), line->text,
+                line->length - (line->length > 0 && line->text[line->length - 1] == '\r'));
+    output_decimal(json_next(json, "input_line"), line->number);
+    json_open(json, "frames", '[');
+}
+
+/* The strings are copied, as their module can be closed before the line is finished. */
+static void add_json(struct log_printer *printer, const struct result *result, const char *problem)
+{
+    VEC_PUSH(&printer->addresses) = (struct printed_address){
+        .module =
+            result->module ? arena_copy_string(&printer->arena, module_path(result->module)) : NULL,
+        .problem = problem ? arena_copy_string(&printer->arena, problem) : NULL,
+        .address = result->file_address,
+        .frame_count = result->answer.frames.count,
+    };
+    printer_json_frames(&printer->printer, result);
+}
+
+static void add_text(struct log_printer *printer, const struct result *result, const char *problem)
+{
+    struct output *output = &printer->printer.output;
+    if (!problem) {
+        printer_text_frames(&printer->printer, result, printer->margins);
+        return;
+    }
+    output_string(output, printer->margins->before_first);
+    output_string(output, "?? (");
+    output_name(output, problem);
+    output_string(output, ")");
+    output_string(output, printer->margins->after);
+}
+
+static void begin_line(struct log_printer *printer, const struct annotated_line *line)
+{
+    const char *end = line->text + line->length;
+    if (printer->printer.format.json) {
+        begin_json_object(printer, line);
+    } else {
+        output_bytes(&printer->printer.output, printer->copied, (size_t)(end - printer->copied));
+        output_string(&printer->printer.output, "\n");
+    }
+    printer->copied = end + line->has_newline;
+}
+
+void log_printer_add(struct log_printer *printer, const struct annotated_line *line,
+                     const struct result *result, const char *problem)
+{
+    if (printer->copied <= line->text)
+        begin_line(printer, line);
+    if (printer->printer.format.json)
+        add_json(printer, result, problem);
+    else
+        add_text(printer, result, problem);
+}
+
+void log_printer_end_piece(struct log_printer *printer, const char *end)
+{
+    if (printer->printer.format.json)
+        end_json_object(printer);
+    else
+        output_bytes(&printer->printer.output, printer->copied, (size_t)(end - printer->copied));
+    output_flush(&printer->printer.output);
+}

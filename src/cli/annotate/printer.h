@@ -1,0 +1,48 @@
+/* Prints an annotated log: its own bytes with the answers between its lines, or else a JSON object
+ * for each line that has frames. */
+#ifndef CLI_ANNOTATE_PRINTER_H
+#define CLI_ANNOTATE_PRINTER_H
+
+#include "base/arena.h"
+#include "base/vec.h"
+#include "cli/options.h"
+#include "cli/printer.h"
+#include "symbolizer/symbolizer.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct annotated_line {
+    const char *text;
+    size_t length; /* without the newline */
+    bool has_newline;
+    uint64_t number;
+};
+
+struct log_printer {
+    const struct frame_margins *margins;
+    const char *copied; /* how far the piece has been printed */
+
+    /* The JSON object that is open, if `addresses` has any. They are printed after its frames. */
+    VEC(struct printed_address) addresses;
+
+    struct arena arena;
+
+    struct printer printer;
+};
+
+void log_printer_init(struct log_printer *printer, struct format_options format);
+void log_printer_free(struct log_printer *printer);
+
+void log_printer_begin_piece(struct log_printer *printer, const char *start);
+
+/* Adds the answer for the next frame of the piece: the problem if there is one, or else its frames.
+ */
+void log_printer_add(struct log_printer *printer, const struct annotated_line *line,
+                     const struct result *result, const char *problem);
+
+/* Prints the rest of the piece, and flushes the output. */
+void log_printer_end_piece(struct log_printer *printer, const char *end);
+
+#endif

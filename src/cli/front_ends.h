@@ -1,0 +1,19 @@
+/* The ways to talk to this program. Each parses its input into queries, and prints the results. */
+#ifndef CLI_FRONT_ENDS_H
+#define CLI_FRONT_ENDS_H
+
+#include "cli/options.h"
+
+#include <stdbool.h>
+
+/* GNU's protocol: one answer for each address on the command line or on standard input. */
+void gnu_run(const struct options *options, struct symbolizer *symbolizer);
+
+/* --annotate: copies logs through, and adds the source lines under their frames. Returns false,
+ * having said why, if a log could not be read. */
+bool annotate_run(const struct options *options, struct symbolizer *symbolizer);
+
+/* Stands in for llvm-symbolizer, whose command line it reads. */
+void llvm_run(int argc, char **argv);
+
+#endif

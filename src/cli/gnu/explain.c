@@ -1,0 +1,135 @@
+#include "cli/gnu/explain.h"
+
+#include "base/answer.h"
+#include "base/layout.h"
+#include "base/problem.h"
+#include "cli/diag.h"
+#include "cli/gnu/syntax.h"
+#include "cli/wording.h"
+
+#include <inttypes.h>
+#include <safe-ctype.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum { WARNING_LIMIT = 20 };
+
+static bool looks_like_symbol(struct gnu_query query)
+{
+    for (size_t i = 0; i < query.word_length; i++)
+        if (!ISIDNUM(query.word[i]) && !strchr(".$@:~<>()*&,", query.word[i]))
+            return false;
+    return query.word_length > 0 && (ISIDST(query.word[0]) || strchr(".$", query.word[0]));
+}
+
+/* Returns what is wrong with the text of the line, or NULL. */
+static const char *explain_text(struct symbolizer *symbolizer, struct gnu_query query,
+                                const struct result *result, struct arena *arena)
+{
+    static const char not_an_address[] =
+        "not an address; give a hexadecimal number or symbol+offset";
+    if (query.kind == QUERY_FILE_ADDRESS || (query.kind == QUERY_ADDRESS && ISDIGIT(query.word[0])))
+        return NULL;
+    if (query.kind == QUERY_SYMBOL) {
+        bool is_unknown = result->problem && result->problem->code == PROBLEM_UNKNOWN_SYMBOL;
+        return is_unknown && !looks_like_symbol(query) ? not_an_address : NULL;
+    }
+    if (query.kind != QUERY_ADDRESS)
+        return not_an_address;
+
+    if (symbolizer_has_symbol(symbolizer,
+                              arena_printf(arena, "%.*s", (int)query.word_length, query.word)))
+        return arena_printf(
+            arena, "read as the hexadecimal number 0x%" PRIx64 "; for the symbol, write %.*s+0",
+            query.number, gnu_query_quoted_length(query), query.word);
+    bool is_number = strspn(query.word, "0123456789abcdefABCDEF") == query.word_length;
+    return is_number || frames_have_line(&result->answer.frames) ? NULL : not_an_address;
+}
+
+const char *explain_result(struct symbolizer *symbolizer, const struct line *line,
+                           const struct result *result, struct arena *arena)
+{
+    const char *cause =
+        line ? explain_text(symbolizer, gnu_query_parse(*line), result, arena) : NULL;
+    if (cause)
+        return cause;
+    if (result->problem)
+        return problem_text(result->problem, arena);
+    const struct answer *answer = &result->answer;
+    if (answer->reason.kind != REASON_NO_SECTION || result->mapped || !result->module)
+        return reason_text(&answer->reason, answer->place.section, arena);
+    struct problem miss = symbolizer_explain_miss(symbolizer, result->address);
+    return problem_text(&miss, arena);
+}
+
+struct warned_symbol {
+    uint64_t place;
+};
+
+/* Returns whether to warn of this symbol, and records it. */
+static bool is_due(struct symbol_warnings *warnings, struct table *warned,
+                   const struct namesake *symbol, const char *subject)
+{
+    size_t count = table_size(warned);
+    if (count > WARNING_LIMIT && !warnings->is_unlimited)
+        return false;
+    const struct section *section = symbol->section;
+    uint64_t place = symbol->address + (section ? section->linear - section->address : 0);
+    table_intern(warned, place, &warnings->arena, sizeof(struct warned_symbol));
+    if (table_size(warned) == count)
+        return false;
+    if (count < WARNING_LIMIT || warnings->is_unlimited)
+        return true;
+    diag_print("warning: there are more %s; --explain shows them all", subject);
+    return false;
+}
+
+/* Gives the symbol's place in a form that can be asked for. */
+static const char *describe(const struct layout *layout, const struct namesake *symbol,
+                            struct arena *arena)
+{
+    const struct section *section = symbol->section;
+    const char *place = layout->is_relocatable && section
+                            ? arena_printf(arena, "%.100s+0x%" PRIx64, section->name,
+                                           symbol->address - section->address)
+                            : arena_printf(arena, "0x%" PRIx64, symbol->address);
+    return symbol->file ? arena_printf(arena, "%s (%.100s)", place, symbol->file) : place;
+}
+
+static void warn_of_others(const struct layout *layout, struct gnu_query query,
+                           const struct symbol_doubt *doubt)
+{
+    struct arena arena = {0};
+    const char *others = describe(layout, &doubt->first[1], &arena);
+    for (size_t i = 2; i < MIN(doubt->count, LISTED_NAMESAKE_LIMIT); i++)
+        others = arena_printf(&arena, "%s, %s", others, describe(layout, &doubt->first[i], &arena));
+    if (doubt->count > LISTED_NAMESAKE_LIMIT)
+        others =
+            arena_printf(&arena, "%s and %zu more", others, doubt->count - LISTED_NAMESAKE_LIMIT);
+    diag_print("warning: '%.*s' is ambiguous: using the symbol at %s, not %s",
+               gnu_query_quoted_length(query), query.word, describe(layout, doubt->first, &arena),
+               others);
+    arena_free(&arena);
+}
+
+void symbol_warnings_give(struct symbol_warnings *warnings, struct line line,
+                          const struct result *result)
+{
+    const struct module *module = result->module;
+    const struct symbol_doubt *doubt = result->doubt;
+    struct gnu_query query = gnu_query_parse(line);
+    if (doubt->size_is_wrong &&
+        is_due(warnings, &warnings->wrong_size, doubt->first, "sizes that do not fit"))
+        diag_print("warning: no symbol '%.*s' has size 0x%" PRIx64 "; %s is probably another build",
+                   gnu_query_quoted_length(query), query.word, query.size, module_path(module));
+    if (doubt->count > 1 &&
+        is_due(warnings, &warnings->ambiguous, doubt->first, "ambiguous symbols"))
+        warn_of_others(module_layout(module), query, doubt);
+}
+
+void symbol_warnings_free(struct symbol_warnings *warnings)
+{
+    table_free(&warnings->ambiguous);
+    table_free(&warnings->wrong_size);
+    arena_free(&warnings->arena);
+}

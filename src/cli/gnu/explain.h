@@ -1,0 +1,31 @@
+/* What the GNU front end says on stderr: why an answer is incomplete, and where symbol+offset may
+ * have led to the wrong symbol or the wrong build. */
+#ifndef CLI_GNU_EXPLAIN_H
+#define CLI_GNU_EXPLAIN_H
+
+#include "base/arena.h"
+#include "base/hash.h"
+#include "cli/input.h"
+#include "symbolizer/symbolizer.h"
+
+#include <stdbool.h>
+
+/* Returns the likeliest cause, in `arena`, or NULL if the answer is complete. The line is NULL for
+ * a row that --all lists. */
+const char *explain_result(struct symbolizer *symbolizer, const struct line *line,
+                           const struct result *result, struct arena *arena);
+
+/* Each kind of warning is given once for a symbol, and for only so many symbols. */
+struct symbol_warnings {
+    bool is_unlimited;
+    struct table ambiguous, wrong_size; /* the symbols that have had one */
+    struct arena arena;
+};
+
+/* The result must have a doubt. */
+void symbol_warnings_give(struct symbol_warnings *warnings, struct line line,
+                          const struct result *result);
+
+void symbol_warnings_free(struct symbol_warnings *warnings);
+
+#endif

@@ -1,0 +1,195 @@
+/* GNU's protocol: one answer for each address on the command line or on standard input. */
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/memory.h"
+#include "base/problem.h"
+#include "base/query.h"
+#include "base/vec.h"
+#include "cli/diag.h"
+#include "cli/front_ends.h"
+#include "cli/gnu/explain.h"
+#include "cli/gnu/syntax.h"
+#include "cli/input.h"
+#include "cli/json.h"
+#include "cli/options.h"
+#include "cli/output.h"
+#include "cli/printer.h"
+#include "cli/wording.h"
+#include "symbolizer/symbolizer.h"
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <string.h>
+#include <unistd.h>
+
+struct session {
+    struct symbolizer *symbolizer;
+    enum query_role role;
+    uint64_t address_mask;
+    bool explains_all;
+    bool may_hint; /* A person is watching, and has not had a hint yet. */
+    bool warned_of_binary;
+
+    struct input input; /* It has no lines under --all. */
+    VEC(char) symbol;   /* of the latest query */
+    struct symbol_warnings symbol_warnings;
+    struct printer printer;
+};
+
+static void ask(void *context, size_t index, struct query *query)
+{
+    struct session *session = context;
+    struct gnu_query parsed = gnu_query_parse(session->input.lines.items[index]);
+    *query = (struct query){.role = session->role, .value = parsed.number};
+    if (parsed.kind == QUERY_ADDRESS) {
+        query->form = FORM_RUN_TIME;
+    } else if (parsed.kind == QUERY_FILE_ADDRESS) {
+        query->form = FORM_FILE_ADDRESS;
+    } else if (parsed.kind == QUERY_SYMBOL) {
+        VEC_RESERVE(&session->symbol, parsed.word_length + 1);
+        *(char *)mempcpy(session->symbol.items, parsed.word, parsed.word_length) = '\0';
+        query->form = FORM_SYMBOL;
+        query->symbol = session->symbol.items;
+        query->symbol_size = parsed.size;
+    } else if (parsed.kind == QUERY_BINARY && !session->warned_of_binary) {
+        session->warned_of_binary = true;
+        diag_print("warning: the input has NUL bytes; if it is UTF-16, convert it with: "
+                   "iconv -f UTF-16 -t UTF-8");
+    }
+}
+
+static void print_text(struct printer *printer, const struct result *result)
+{
+    struct output *output = &printer->output;
+    bool pretty = printer->format.pretty;
+    if (printer->format.addresses) {
+        printer_address(printer, result->address);
+        if (pretty)
+            output_string(output, ": ");
+        else
+            output_string(output, "\n");
+    }
+    if (result->answer.frames.count > 0) {
+        printer_text_frames(printer, result, NULL);
+        return;
+    }
+    if (printer->format.functions)
+        output_string(output, pretty ? "?? " : "??\n");
+    output_string(output, "??:0\n");
+}
+
+static void print_json(struct printer *printer, const struct line *line,
+                       const struct result *result)
+{
+    struct json *json = &printer->json;
+    json_open(json, NULL, '{');
+    if (line) {
+        const char *text = skip_byte_order_mark(line->text);
+        json_string(json_next(json, "input"), text, line->length - (size_t)(text - line->text));
+    } else {
+        printer_json_address(printer, "input", &result->address);
+    }
+    printer_json_address(printer, "address", result->has_address ? &result->address : NULL);
+    if (result->mapped) {
+        json_string_or_null(json_next(json, "module"), result->mapped->path);
+        printer_json_address(printer, "module_address",
+                             result->module ? &result->mapped->file_address : NULL);
+    }
+    json_open(json, "frames", '[');
+    printer_json_frames(printer, result);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+/* True for a failure that a person would not expect, as opposed to a client's end marker. */
+static bool is_surprising(const struct session *session, const struct line *line,
+                          const struct result *result)
+{
+    return !frames_have_line(&result->answer.frames) && line &&
+           gnu_query_parse(*line).kind != QUERY_MARKER && result->address != session->address_mask;
+}
+
+static void explain(struct session *session, const struct line *line, const struct result *result)
+{
+    struct arena arena = {0};
+    const char *cause = explain_result(session->symbolizer, line, result, &arena);
+    if (cause) {
+        /* On a terminal, the reason belongs under its answer. */
+        output_flush(&session->printer.output);
+        if (line)
+            diag_print("'%.100s': %s", skip_byte_order_mark(line->text), cause);
+        else
+            diag_print("0x%" PRIx64 ": %s", result->address, cause);
+        session->may_hint = false;
+    }
+    arena_free(&arena);
+}
+
+static void receive(void *context, size_t index, const struct result *result)
+{
+    struct session *session = context;
+    const struct line *line =
+        session->input.lines.items ? &session->input.lines.items[index] : NULL;
+    if (result->doubt && line)
+        symbol_warnings_give(&session->symbol_warnings, *line, result);
+    if (session->printer.format.json)
+        print_json(&session->printer, line, result);
+    else
+        print_text(&session->printer, result);
+    if (session->explains_all || (session->may_hint && is_surprising(session, line, result)))
+        explain(session, line, result);
+}
+
+/* The lines are all the input that was waiting, so the next read may block: hence the flush. */
+static void answer_lines(struct session *session)
+{
+    struct error error;
+    if (!symbolizer_run(session->symbolizer, session->input.lines.count,
+                        &(struct client){ask, receive, session}, &error))
+        diag_fatal_problem(&error.problem);
+    output_flush(&session->printer.output);
+}
+
+static void answer_all_rows(struct session *session)
+{
+    struct error error;
+    struct reason reason;
+    if (!symbolizer_list_rows(session->symbolizer, &(struct client){NULL, receive, session},
+                              &reason, &error))
+        diag_fatal_problem(&error.problem);
+    output_flush(&session->printer.output);
+    if (reason.kind != REASON_NONE && (session->explains_all || session->may_hint)) {
+        struct arena arena = {0};
+        diag_print("nothing to list: %s", reason_text(&reason, NULL, &arena));
+        arena_free(&arena);
+    }
+}
+
+void gnu_run(const struct options *options, struct symbolizer *symbolizer)
+{
+    const struct module *module = symbolizer_main(symbolizer);
+    struct session *session = pages_reserve(sizeof *session);
+    session->symbolizer = symbolizer;
+    session->role = options->return_addresses ? ROLE_RETURN : ROLE_EXACT;
+    session->address_mask = module ? module_layout(module)->address_mask : UINT64_MAX;
+    session->explains_all = session->symbol_warnings.is_unlimited = options->explain;
+    session->may_hint = isatty(STDERR_FILENO);
+    printer_init(&session->printer, options->format, session->address_mask);
+
+    if (options->list_all) {
+        answer_all_rows(session);
+    } else if (options->operand_count > 0) {
+        input_take_arguments(&session->input, options->operands, options->operand_count);
+        answer_lines(session);
+    } else {
+        input_open(&session->input, STDIN_FILENO, INPUT_ADDRESSES);
+        while (input_next_batch(&session->input))
+            answer_lines(session);
+    }
+
+    input_close(&session->input);
+    printer_free(&session->printer);
+    symbol_warnings_free(&session->symbol_warnings);
+    VEC_FREE(&session->symbol);
+    pages_release(session, sizeof *session);
+}

@@ -1,0 +1,27 @@
+/* llvm-symbolizer's command line, read after $ADDR2LINE_OPTIONS and $LLVM_SYMBOLIZER_OPTS. */
+#ifndef CLI_LLVM_OPTIONS_H
+#define CLI_LLVM_OPTIONS_H
+
+#include "cli/llvm/syntax.h"
+#include "cli/options.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct llvm_options {
+    /* The operands, the format, `inlines`, and the symbolizer's options. The rest is unused. */
+    struct options common;
+    struct llvm_file file; /* Without a text, each line names its own. */
+    enum llvm_style { STYLE_LLVM, STYLE_GNU, STYLE_JSON } style;
+    bool short_names;
+
+    uint64_t adjustment; /* what has been added to the input's addresses */
+
+    char **environment_words;
+};
+
+/* Exits on --help, --version and errors. */
+void llvm_options_parse(struct llvm_options *options, int argc, char **argv);
+void llvm_options_free(struct llvm_options *options);
+
+#endif

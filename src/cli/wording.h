@@ -1,0 +1,18 @@
+/* Puts what the symbolizer reports into words, with what to do about it. A result is in the arena,
+ * or is a constant. */
+#ifndef CLI_WORDING_H
+#define CLI_WORDING_H
+
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/layout.h"
+#include "base/problem.h"
+
+const char *problem_text(const struct problem *problem, struct arena *arena);
+
+/* Returns NULL for no reason. `section` holds the address that the reason is for, and is NULL if
+ * the reason concerns the whole file. */
+const char *reason_text(const struct reason *reason, const struct section *section,
+                        struct arena *arena);
+
+#endif

@@ -1,0 +1,92 @@
+/* A file that libbfd has recognised. The formats that it opens are built from these parts. */
+#ifndef FORMAT_BFD_FILE_H
+#define FORMAT_BFD_FILE_H
+
+#include "base/blob.h"
+#include "base/cursor.h"
+#include "base/layout.h"
+#include "base/problem.h"
+#include "base/vec.h"
+#include "format/bfd/libbfd.h"
+#include "format/object.h"
+#include "format/symbol.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The state of such an object starts with this. */
+struct bfd_file {
+    struct object *object;
+    const char *target;
+    const struct libbfd *libbfd;
+    bfd *bfd;
+    asection **sections; /* parallel to the layout's */
+    asymbol **symbols;   /* NULL until they are loaded */
+    size_t symbol_count;
+
+    VEC(struct blob *) inflaters;
+    /* Parallel to the layout's sections, once one has to be relocated or joined to others. */
+    struct section_part *parts;
+
+    /* Optional. Changes a copy of the file's bytes from `offset` on, before libbfd sees it. */
+    void (*disguise)(const struct bfd_file *file, uint8_t *copy, uint64_t offset, size_t size);
+    /* Optional. Relocates `output`, which is a copy of `stored`. Returns false if it is unusable.
+     */
+    bool (*relocate)(struct bfd_file *file, asection *section, struct cursor stored,
+                     uint8_t *output);
+    unsigned machine_number; /* for messages about relocation */
+};
+
+/* Returns NULL for an object that libbfd did not open. */
+struct bfd_file *bfd_file_of(const struct object *object);
+
+/* Makes the object's state, zeroed, with room for `size` bytes in all. */
+struct bfd_file *bfd_file_create(struct object *object, const char *target, size_t size);
+
+/* Has libbfd recognise the file. One that is for this machine spares loading the multiarch libbfd.
+ * If that fails and `disguise` is not NULL, it tries again with that. */
+bool bfd_file_recognise(struct bfd_file *file, bool is_native,
+                        void (*disguise)(const struct bfd_file *, uint8_t *, uint64_t, size_t),
+                        struct error *error);
+
+/* Describes the file and its sections in the object. */
+void bfd_file_describe(struct bfd_file *file);
+
+typedef VEC(struct segment) segment_vec;
+
+/* Moves the segments into the layout. */
+void bfd_file_set_segments(struct bfd_file *file, segment_vec *segments);
+
+/* Makes a segment of each section, as PE and most other formats load them, and sets the load base.
+ */
+void bfd_file_load_by_section(struct bfd_file *file);
+
+/* Opens the same bytes again, for libbfd to read the debug information by itself. Returns NULL,
+ * with a warning if that is because it could not relocate them. */
+bfd *bfd_file_reopen(struct bfd_file *file);
+
+void bfd_file_load_symbols(struct bfd_file *file);
+
+/* Says where a section that a relocation refers to has been put, and tells libbfd the same. */
+uint64_t bfd_file_place_section(struct bfd_file *file, const struct section *section);
+
+/* As `relocate`, by libbfd's own means. */
+bool bfd_file_relocate(struct bfd_file *file, asection *section, struct cursor stored,
+                       uint8_t *output);
+
+/* Methods of `struct format`. */
+void bfd_file_close(struct object *object);
+const struct section *bfd_file_find_section(const struct object *object, const char *name);
+bool bfd_file_has_section(const struct object *object, const char *name);
+struct blob *bfd_file_load_section(struct object *object, const char *name);
+struct cursor bfd_file_code_at(struct object *object, struct place place);
+struct symbol_table *bfd_file_open_symbols(struct object *source, struct object *binary,
+                                           enum symbol_table_kind kind);
+
+#define BFD_FILE_METHODS                                                                           \
+    .close = bfd_file_close, .find_section = bfd_file_find_section,                                \
+    .has_section = bfd_file_has_section, .load_section = bfd_file_load_section,                    \
+    .code_at = bfd_file_code_at
+
+#endif

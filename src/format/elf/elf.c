@@ -1,0 +1,107 @@
+#include "format/elf/elf.h"
+
+#include "base/arena.h"
+#include "base/image.h"
+#include "base/problem.h"
+#include "base/vec.h"
+#include "format/format.h"
+#include "machine/machine.h"
+
+#include <elf.h>
+#include <link.h>
+#include <string.h>
+
+/* This program's own header, which the linker names. */
+extern const ElfW(Ehdr) own_header __asm__("__ehdr_start");
+
+/* True for this program's own machine, word size and byte order. */
+static bool is_native(const struct elf_file *elf)
+{
+    return elf->size >= sizeof own_header &&
+           memcmp(elf->data, own_header.e_ident, EI_VERSION) == 0 &&
+           elf->machine == own_header.e_machine;
+}
+
+/* libbfd refuses a file for one section of a machine's own type that it does not know, such as
+ * build attributes. We need no such section, so it may as well pass for plain data. */
+static void hide_machine_sections(const struct bfd_file *file, uint8_t *copy, uint64_t offset,
+                                  size_t size)
+{
+    elf_hide_machine_sections(elf_of(file->object), copy, offset, size);
+}
+
+static void read_segments(struct bfd_file *file, const struct elf_file *elf)
+{
+    segment_vec segments = {0};
+    struct cursor table = elf_cursor(elf, elf->segments_offset);
+    for (size_t i = 0; i < elf->segment_count && !table.failed; i++) {
+        struct segment segment;
+        if (elf_take_segment(elf, &table, &segment) == PT_LOAD && segment.size > 0)
+            VEC_PUSH(&segments) = segment;
+    }
+    bfd_file_set_segments(file, &segments);
+
+    /* The first segment need not be the lowest: an x86-64 kernel has a later one at address 0. */
+    struct layout *layout = &file->object->layout;
+    layout->has_load_base = layout->segment_count > 0;
+    if (layout->has_load_base)
+        layout->load_base = layout->segments[0].address & -(uint64_t)SMALLEST_PAGE_SIZE;
+}
+
+static enum open_result open_elf(struct object *object, const char *target, struct error *error)
+{
+    struct bfd_file *file = bfd_file_create(object, target, sizeof(struct elf_object));
+    struct elf_file *elf = &((struct elf_object *)file)->elf;
+    if (!elf_parse(elf, object->image.data, object->image.size))
+        return OPEN_OTHER_FORMAT;
+    if (!bfd_file_recognise(file, is_native(elf), hide_machine_sections, error))
+        return OPEN_FAILED;
+    if (bfd_get_flavour(file->bfd) != bfd_target_elf_flavour) /* The target said otherwise. */
+        return OPEN_OTHER_FORMAT;
+
+    file->relocate = elf_relocate;
+    file->machine_number = elf->machine;
+    bfd_file_describe(file);
+    object->machine = machine_from_elf(elf->machine, elf->flags, elf->os_abi);
+    object->dwarf_is_readable = true;
+    object->is_position_independent = bfd_get_file_flags(file->bfd) & DYNAMIC;
+    object->linked_by_gold = bfd_file_find_section(object, ".note.gnu.gold-version") != NULL;
+    object->layout.conventions = elf_conventions;
+    object->layout.has_fixed_address = !object->is_position_independent;
+    object_map_sections(object);
+    if (!object->layout.is_relocatable)
+        read_segments(file, elf);
+    return OPEN_DONE;
+}
+
+static const char *peek_build_id(const struct image *image, struct arena *arena)
+{
+    struct elf_file elf;
+    size_t count = elf_parse(&elf, image->data, image->size) ? elf_section_count(&elf) : 0;
+    const char *text = NULL;
+    for (size_t i = 1; i < count && !text; i++) {
+        struct elf_section section = elf_section_at(&elf, i);
+        if (section.type != SHT_NOTE)
+            continue;
+        struct cursor id = elf_find_build_id(section.contents, sizeof(Elf32_Word));
+        text = build_id_text(id.at, cursor_left(&id), arena);
+    }
+    return text;
+}
+
+const struct section *elf_layout_section(const struct object *object, uint32_t index)
+{
+    const struct bfd_file *file = bfd_file_of(object);
+    const asection *section = file->libbfd->bfd_section_from_elf_index(file->bfd, index);
+    return section ? bfd_section_userdata(section) : NULL;
+}
+
+const struct conventions elf_conventions = {.wraps_addresses = true, .has_symbol_versions = true};
+
+const struct format elf_format = {
+    BFD_FILE_METHODS,
+    .magic = ELFMAG,
+    .open = open_elf,
+    .peek_build_id = peek_build_id,
+    .open_symbols = elf_open_symbols,
+};

@@ -1,0 +1,339 @@
+#include "format/index/index.h"
+
+#include "base/arena.h"
+#include "base/bytes.h"
+#include "base/cursor.h"
+#include "base/layout.h"
+#include "base/log.h"
+#include "base/problem.h"
+#include "format/elf/elf.h"
+#include "format/elf/headers.h"
+#include "format/format.h"
+#include "format/index/tables.h"
+#include "machine/machine.h"
+
+#include <elf.h>
+#include <stdint.h>
+#include <sys/param.h>
+
+enum {
+    FILE_IS_ELF = 1,
+    FILE_IS_COFF = 2,
+    FILE_IS_RELOCATABLE = 4,
+    FILE_IS_32_BIT = 8,
+    FILE_IS_BIG_ENDIAN = 16,
+    FILE_HAS_FIXED_ADDRESS = 32,
+    FILE_HAS_LOAD_BASE = 64,
+    FILE_HAS_DWARF = 128,
+};
+
+enum {
+    SECTION_IS_ALLOCATED = 1,
+    SECTION_IS_CODE = 2,
+    SECTION_IS_WRITABLE = 4,
+    SECTION_IS_OVERLAY = 8,
+};
+
+enum { SEGMENT_HAS_OFFSET = 1, SEGMENT_IS_CODE = 2, SEGMENT_IS_WRITABLE = 4 };
+
+/* A record starts with its size, so that a later version can add fields at its end. */
+static void end_record(byte_vec *output, byte_vec *record)
+{
+    bytes_put_block(output, record->items, record->count);
+    record->count = 0;
+}
+
+/* Only ELF files can be indexed, and so the index names a machine as they do. */
+static void put_file(byte_vec *record, const struct object *object, bool has_lines)
+{
+    const struct layout *layout = &object->layout;
+    const struct elf_file *elf = object->format == &elf_format ? elf_of(object) : NULL;
+    bytes_put_uleb(record, (elf ? FILE_IS_ELF : 0) |
+                               (object->format == &pe_format ? FILE_IS_COFF : 0) |
+                               (layout->is_relocatable ? FILE_IS_RELOCATABLE : 0) |
+                               (layout->address_mask == UINT32_MAX ? FILE_IS_32_BIT : 0) |
+                               (object->big_endian ? FILE_IS_BIG_ENDIAN : 0) |
+                               (layout->has_fixed_address ? FILE_HAS_FIXED_ADDRESS : 0) |
+                               (layout->has_load_base ? FILE_HAS_LOAD_BASE : 0) |
+                               (has_lines ? FILE_HAS_DWARF : 0));
+    bytes_put_uleb(record, elf ? elf->machine : 0);
+    bytes_put_uleb(record, elf ? elf->flags : 0);
+    bytes_put_uleb(record, layout->has_load_base ? layout->load_base : 0);
+    bytes_put_uleb(record, (uint8_t)object->leading_char);
+    bytes_put_uleb(record, layout->section_count);
+    bytes_put_uleb(record, layout->segment_count);
+    bytes_put_block(record, layout->build_id, layout->build_id_size);
+}
+
+/* The counts that it gives are only claims. */
+static bool take_file(struct cursor record, struct object *object)
+{
+    uint64_t flags = cursor_uleb(&record);
+    struct layout *layout = &object->layout;
+    *layout = (struct layout){
+        .conventions = flags & FILE_IS_ELF
+                           ? elf_conventions
+                           : (struct conventions){.libbfd_names_code = true,
+                                                  .omits_discriminators = flags & FILE_IS_COFF},
+        .is_relocatable = flags & FILE_IS_RELOCATABLE,
+        .address_mask = flags & FILE_IS_32_BIT ? UINT32_MAX : UINT64_MAX,
+        .has_fixed_address = flags & FILE_HAS_FIXED_ADDRESS,
+        .has_load_base = flags & FILE_HAS_LOAD_BASE,
+    };
+    object->big_endian = flags & FILE_IS_BIG_ENDIAN;
+    object->answers_have_lines = flags & FILE_HAS_DWARF;
+    uint16_t machine = (uint16_t)cursor_uleb(&record);
+    object->machine = machine_from_elf(machine, (uint32_t)cursor_uleb(&record), ELFOSABI_NONE);
+    layout->load_base = cursor_uleb(&record);
+    object->leading_char = (char)cursor_uleb(&record);
+    layout->section_count = (size_t)cursor_uleb(&record);
+    layout->segment_count = (size_t)cursor_uleb(&record);
+    struct cursor build_id = cursor_block(&record);
+    layout->build_id_size = cursor_left(&build_id);
+    layout->build_id = layout->build_id_size > 0 ? build_id.at : NULL;
+    return !record.failed;
+}
+
+static void put_section(byte_vec *record, const struct section *section)
+{
+    bytes_put_uleb(record, (section->is_allocated ? SECTION_IS_ALLOCATED : 0) |
+                               (section->is_code ? SECTION_IS_CODE : 0) |
+                               (section->is_writable ? SECTION_IS_WRITABLE : 0) |
+                               (section->is_overlay ? SECTION_IS_OVERLAY : 0));
+    bytes_put_uleb(record, section->address);
+    bytes_put_uleb(record, section->size);
+    bytes_put_uleb(record, section->linear);
+    bytes_put_string(record, section->name);
+}
+
+static bool take_section(struct cursor record, struct section *section)
+{
+    uint64_t flags = cursor_uleb(&record);
+    *section = (struct section){
+        .is_allocated = flags & SECTION_IS_ALLOCATED,
+        .is_code = flags & SECTION_IS_CODE,
+        .is_writable = flags & SECTION_IS_WRITABLE,
+        .is_overlay = flags & SECTION_IS_OVERLAY,
+    };
+    section->address = cursor_uleb(&record);
+    section->size = cursor_uleb(&record);
+    section->linear = cursor_uleb(&record);
+    section->name = cursor_string(&record);
+    return !record.failed;
+}
+
+static void put_segment(byte_vec *record, const struct segment *segment)
+{
+    bytes_put_uleb(record, (segment->has_offset ? SEGMENT_HAS_OFFSET : 0) |
+                               (segment->is_code ? SEGMENT_IS_CODE : 0) |
+                               (segment->is_writable ? SEGMENT_IS_WRITABLE : 0));
+    bytes_put_uleb(record, segment->address);
+    bytes_put_uleb(record, segment->size);
+    bytes_put_uleb(record, segment->alignment);
+    bytes_put_uleb(record, segment->offset);
+    bytes_put_uleb(record, segment->file_size);
+}
+
+static bool take_segment(struct cursor record, struct segment *segment)
+{
+    uint64_t flags = cursor_uleb(&record);
+    *segment = (struct segment){
+        .has_offset = flags & SEGMENT_HAS_OFFSET,
+        .is_code = flags & SEGMENT_IS_CODE,
+        .is_writable = flags & SEGMENT_IS_WRITABLE,
+    };
+    segment->address = cursor_uleb(&record);
+    segment->size = cursor_uleb(&record);
+    segment->alignment = cursor_uleb(&record);
+    segment->offset = cursor_uleb(&record);
+    segment->file_size = cursor_uleb(&record);
+    return !record.failed;
+}
+
+void index_write_layout(struct index_writer *writer, const struct object *object, bool has_lines)
+{
+    const struct layout *layout = &object->layout;
+    byte_vec *output = &writer->sections[INDEX_LAYOUT];
+    byte_vec record = {0};
+    put_file(&record, object, has_lines);
+    end_record(output, &record);
+    for (size_t i = 0; i < layout->section_count; i++) {
+        put_section(&record, &layout->sections[i]);
+        end_record(output, &record);
+    }
+    for (size_t i = 0; i < layout->segment_count; i++) {
+        put_segment(&record, &layout->segments[i]);
+        end_record(output, &record);
+    }
+    VEC_FREE(&record);
+}
+
+static bool read_layout(struct object *object, const struct index_file *file)
+{
+    struct arena *arena = &object->arena;
+    enum { LEAST_RECORD_SIZE = 6 };
+    struct index_extent extent = file->sections[INDEX_LAYOUT];
+    struct layout *layout = &object->layout;
+    if (!index_is_intact(file, extent))
+        return false;
+    struct cursor input = index_cursor(file, extent);
+    size_t room = cursor_left(&input) / LEAST_RECORD_SIZE;
+    if (!take_file(cursor_block(&input), object) || layout->section_count > room ||
+        layout->segment_count > room)
+        return false;
+
+    layout->sections = arena_alloc(arena, layout->section_count, sizeof *layout->sections);
+    for (size_t i = 0; i < layout->section_count; i++)
+        if (!take_section(cursor_block(&input), &layout->sections[i]))
+            return false;
+    struct segment *segments = arena_alloc(arena, layout->segment_count, sizeof *segments);
+    layout->segments = segments;
+    for (size_t i = 0; i < layout->segment_count; i++)
+        if (!take_segment(cursor_block(&input), &segments[i]))
+            return false;
+    return true;
+}
+
+enum { SUMMARY_FLAGS, SUMMARY_CHECKSUM, SUMMARY_COLUMN_COUNT };
+enum { SUMMARY_HAS_CODE = 1 };
+enum { EXCERPT_LINEAR, EXCERPT_SIZE, EXCERPT_OFFSET, EXCERPT_COLUMN_COUNT };
+
+static void write_trampolines(keyed_vec *trampolines, byte_vec *output)
+{
+    size_t count = sort_keyed_unique(trampolines->items, trampolines->count);
+    VEC(uint64_t) rows = {0};
+    for (size_t i = 0; i < count; i++)
+        VEC_PUSH(&rows) = trampolines->items[i].key;
+    packed_table_write(output, rows.items, count, 1);
+    VEC_FREE(&rows);
+}
+
+void index_write_code(struct index_writer *writer, struct object *object, keyed_vec *trampolines)
+{
+    byte_vec *output = &writer->sections[INDEX_CODE];
+    struct code_summary summary = object_summarise_code(object);
+    packed_table_write(output,
+                       (uint64_t[]){summary.has_code ? SUMMARY_HAS_CODE : 0, summary.checksum}, 1,
+                       SUMMARY_COLUMN_COUNT);
+    write_trampolines(trampolines, output);
+
+    VEC(uint64_t) excerpts = {0};
+    byte_vec bytes = {0};
+    for (size_t i = 0; object->machine->reads_calls && i < object->layout.section_count; i++) {
+        const struct section *section = &object->layout.sections[i];
+        struct cursor code = object_code_at(object, (struct place){section, 0});
+        size_t size = cursor_left(&code);
+        if (!section->is_allocated || size == 0 ||
+            size > reread_limit(object->image.size) - bytes.count)
+            continue;
+        VEC_PUSH(&excerpts) = section->linear;
+        VEC_PUSH(&excerpts) = size;
+        VEC_PUSH(&excerpts) = bytes.count;
+        bytes_put(&bytes, code.at, size);
+    }
+    packed_table_write(output, excerpts.items, excerpts.count / EXCERPT_COLUMN_COUNT,
+                       EXCERPT_COLUMN_COUNT);
+    bytes_put(output, bytes.items, bytes.count);
+    VEC_FREE(&excerpts);
+    VEC_FREE(&bytes);
+}
+
+struct saved_code {
+    struct packed_table summary, trampolines, excerpts;
+    struct index_extent bytes;
+};
+
+static bool open_code(struct saved_code *code, const struct index_file *file)
+{
+    code->bytes = file->sections[INDEX_CODE];
+    return packed_table_open(&code->summary, file, &code->bytes, SUMMARY_COLUMN_COUNT) &&
+           packed_table_open(&code->trampolines, file, &code->bytes, 1) &&
+           packed_table_open(&code->excerpts, file, &code->bytes, EXCERPT_COLUMN_COUNT);
+}
+
+static struct code_summary summarise_code(const struct object *object)
+{
+    const struct index_file *file = object->state;
+    struct saved_code code;
+    if (!open_code(&code, file) || !packed_table_verify(&code.summary, file, 0))
+        return (struct code_summary){0};
+    return (struct code_summary){packed_value(&code.summary, 0, SUMMARY_FLAGS) & SUMMARY_HAS_CODE,
+                                 (uint32_t)packed_value(&code.summary, 0, SUMMARY_CHECKSUM)};
+}
+
+static bool is_trampoline(struct object *object, struct place place)
+{
+    const struct index_file *file = object->state;
+    uint64_t linear = place.section->linear + place.offset;
+    struct saved_code code;
+    uint64_t count;
+    if (open_code(&code, file) &&
+        packed_table_count_up_to(&code.trampolines, file, 0, linear, &count))
+        return count > 0 && packed_value(&code.trampolines, count - 1, 0) == linear;
+    object->code_is_damaged = true;
+    return false;
+}
+
+/* Gives the rest of the excerpt that holds an address, if one does. Returns false on damage. */
+static bool find_excerpt(const struct index_file *file, uint64_t linear, struct index_extent *rest)
+{
+    struct saved_code code;
+    uint64_t count;
+    if (!open_code(&code, file) ||
+        !packed_table_count_up_to(&code.excerpts, file, EXCERPT_LINEAR, linear, &count))
+        return false;
+    if (count == 0)
+        return true;
+    uint64_t skipped = linear - packed_value(&code.excerpts, count - 1, EXCERPT_LINEAR);
+    uint64_t size = packed_value(&code.excerpts, count - 1, EXCERPT_SIZE);
+    uint64_t offset = packed_value(&code.excerpts, count - 1, EXCERPT_OFFSET);
+    uint64_t room = code.bytes.end - code.bytes.start;
+    if (offset > room || size > room - offset)
+        return index_damaged(file, code.bytes.start, "code lies outside its section");
+    uint64_t start = code.bytes.start + offset;
+    *rest = (struct index_extent){start + MIN(skipped, size), start + size};
+    return true;
+}
+
+/* Gives one instruction, as all that it gives must be verified. */
+static struct cursor code_at(struct object *object, struct place place)
+{
+    struct index_extent rest = {0};
+    bool is_intact = find_excerpt(object->state, place.section->linear + place.offset, &rest);
+    rest.end = MIN(rest.end, rest.start + sizeof(uint32_t));
+    struct cursor code = index_cursor(object->state, rest);
+    code.big_endian = object->big_endian;
+    object->code_is_damaged |= !is_intact || code.failed;
+    return code;
+}
+
+static enum open_result open_index(struct object *object, const char *target, struct error *error)
+{
+    (void)target;
+    struct index_file *file = object->state = ARENA_NEW(&object->arena, struct index_file);
+    object->has_answers = true;
+    bool is_open =
+        index_file_open(file, object->image.data, object->image.size, &object->damage, error) &&
+        (read_layout(object, file) || index_refuse(file, error));
+    return is_open ? OPEN_DONE : OPEN_FAILED;
+}
+
+static void close_index(struct object *object)
+{
+    index_file_close(object->state);
+}
+
+const struct format index_format = {
+    .magic = INDEX_MAGIC,
+    .open = open_index,
+    .close = close_index,
+    .code_at = code_at,
+    .is_trampoline = is_trampoline,
+    .summarise_code = summarise_code,
+    .open_symbols = index_open_symbols,
+};
+
+const struct index_file *index_file_of(const struct object *object)
+{
+    return object->format == &index_format ? object->state : NULL;
+}

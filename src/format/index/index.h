@@ -1,0 +1,38 @@
+/* A saved index as an object: it has the layout, the symbols and a little of the code of the file
+ * that it was made from. */
+#ifndef FORMAT_INDEX_INDEX_H
+#define FORMAT_INDEX_INDEX_H
+
+#include "base/sort.h"
+#include "base/vec.h"
+#include "format/index/file.h"
+#include "format/object.h"
+#include "format/symbol.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Returns the index that the object is, or NULL. */
+const struct index_file *index_file_of(const struct object *object);
+
+/* Each of these writes its section of an index. The object is the binary. */
+void index_write_layout(struct index_writer *writer, const struct object *object, bool has_lines);
+
+/* The keys are the linear addresses of the signal trampolines. It sorts them. */
+void index_write_code(struct index_writer *writer, struct object *object, keyed_vec *trampolines);
+
+/* The symbols, in the order in which a search by name meets them. */
+struct symbol_list {
+    VEC(const struct symbol *) all;
+    size_t versioned_count; /* how many come first from a table of the kind SYMBOLS_VERSIONED */
+    bool is_complete;
+};
+
+void index_write_symbols(struct index_writer *writer, const struct object *object,
+                         const struct symbol_list *symbols);
+
+/* A method of `struct format`. */
+struct symbol_table *index_open_symbols(struct object *source, struct object *binary,
+                                        enum symbol_table_kind kind);
+
+#endif

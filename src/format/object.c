@@ -1,0 +1,277 @@
+#include "format/object.h"
+
+#include "base/checksum.h"
+#include "base/compiler.h"
+#include "base/memory.h"
+#include "compress/unpack.h"
+#include "format/format.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAGIC_SIZE_LIMIT = 32 };
+
+#define LIST_FORMAT(name) &name##_format,
+static const struct format *const formats[] = {FORMATS(LIST_FORMAT)};
+
+/* libbfd's state is global, so the lock is too. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void objects_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void objects_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static bool check_ordinary_file(const char *path, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return errno == ENOENT
+                   ? error_set(error, PROBLEM_NO_SUCH_FILE, .subject = path)
+                   : error_set(error, PROBLEM_CANNOT_STAT, .subject = path, .error_number = errno);
+    if (S_ISDIR(status.st_mode))
+        return error_set(error, PROBLEM_IS_DIRECTORY, .subject = path);
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, PROBLEM_NOT_ORDINARY_FILE, .subject = path);
+    return status.st_size > 0 || error_set(error, PROBLEM_EMPTY_FILE, .subject = path);
+}
+
+static bool load_image(struct object *object, struct error *error)
+{
+    int failure = image_map(&object->image, object->path);
+    if (failure)
+        return error_set(error, PROBLEM_CANNOT_READ, .subject = object->path,
+                         .error_number = failure);
+
+    struct image unpacked = object->image;
+    enum unpack_result result = image_unpack(&unpacked, object->image.data, object->image.size);
+    if (result == UNPACK_TOO_LARGE)
+        return error_set(error, PROBLEM_UNPACKS_TOO_LARGE, .subject = object->path);
+    if (result == UNPACK_DONE) {
+        image_close(&object->image);
+        object->image = unpacked;
+    }
+    return true; /* No format will take what failed to unpack. */
+}
+
+static bool has_magic(const struct format *format, const uint8_t *bytes, size_t size)
+{
+    return format->magic && size >= strlen(format->magic) &&
+           memcmp(bytes, format->magic, strlen(format->magic)) == 0;
+}
+
+static bool open_format(struct object *object, const char *target, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (formats[i]->magic && !has_magic(formats[i], object->image.data, object->image.size))
+            continue;
+        object->format = formats[i];
+        enum open_result result = object->format->open(object, target, error);
+        if (result != OPEN_OTHER_FORMAT)
+            return result == OPEN_DONE;
+        object->format->close(object);
+        object->format = NULL;
+    }
+    return false;
+}
+
+static struct object *create_object(const char *path, const struct log_sink *log)
+{
+    struct object *object = memory_zeroed(1, sizeof *object);
+    object->path = arena_copy_string(&object->arena, path);
+    object->machine = &machine_unknown;
+    damage_init(&object->damage, object->path, log);
+    return object;
+}
+
+struct object *object_open(const char *path, const char *target, const struct log_sink *log,
+                           struct error *error)
+{
+    if (!check_ordinary_file(path, error))
+        return NULL;
+    struct object *object = create_object(path, log);
+    if (load_image(object, error) && open_format(object, target, error))
+        return object;
+    object_close(object);
+    return NULL;
+}
+
+struct object *object_open_packed(const struct object *outer, const uint8_t *data, size_t size)
+{
+    struct object *object = create_object(outer->path, outer->damage.log);
+    struct error ignored;
+    if (image_unpack(&object->image, data, size) == UNPACK_DONE &&
+        open_format(object, NULL, &ignored))
+        return object;
+    object_close(object);
+    return NULL;
+}
+
+void object_close(struct object *object)
+{
+    if (!object)
+        return;
+    if (object->format)
+        object->format->close(object);
+    VEC_FREE(&object->overlays);
+    image_close(&object->image);
+    arena_free(&object->arena);
+    free(object);
+}
+
+/* Most files of a tree are no binaries, and a read tells that sooner than a mapping. */
+static const struct format *format_by_magic(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size < MAGIC_SIZE_LIMIT)
+        return NULL;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return NULL;
+    uint8_t magic[MAGIC_SIZE_LIMIT];
+    ssize_t size = read(descriptor, magic, sizeof magic);
+    close(descriptor);
+    for (size_t i = 0; i < COUNT_OF(formats) && size > 0; i++)
+        if (has_magic(formats[i], magic, (size_t)size))
+            return formats[i];
+    return NULL;
+}
+
+const char *object_peek_build_id(const char *path, struct arena *arena)
+{
+    const struct format *format = format_by_magic(path);
+    const char *id = NULL;
+    if (format && format->peek_build_id) {
+        struct image image = {0};
+        if (image_map(&image, path) == 0)
+            id = format->peek_build_id(&image, arena);
+        image_close(&image);
+    } else if (format) {
+        struct error ignored;
+        struct object *object = object_open(path, NULL, &log_silence, &ignored);
+        if (object)
+            id = build_id_text(object->layout.build_id, object->layout.build_id_size, arena);
+        object_close(object);
+    }
+    return id;
+}
+
+bool object_has_section(const struct object *object, const char *name)
+{
+    return object->format->has_section && object->format->has_section(object, name);
+}
+
+struct blob *object_load_section(struct object *object, const char *name)
+{
+    return object->format->load_section ? object->format->load_section(object, name) : NULL;
+}
+
+struct cursor object_read_section(struct object *object, const char *name)
+{
+    struct blob *blob = object_load_section(object, name);
+    return cursor_make(blob ? blob->data : NULL, blob ? blob_whole(blob) : 0, 0,
+                       object->big_endian);
+}
+
+struct cursor object_code_at(struct object *object, struct place place)
+{
+    if (!place.section || !place.section->is_code || !object->format->code_at)
+        return cursor_make(NULL, 0, 0, false);
+    return object->format->code_at(object, place);
+}
+
+bool object_lists_trampoline(struct object *object, struct place place, bool *is_trampoline)
+{
+    if (object->format->is_trampoline)
+        *is_trampoline = object->format->is_trampoline(object, place);
+    return object->format->is_trampoline != NULL;
+}
+
+struct code_summary object_summarise_code(struct object *object)
+{
+    if (object->format->summarise_code)
+        return object->format->summarise_code(object);
+    struct code_summary summary = {0};
+    size_t budget = object->layout.build_id ? 0 : object->image.size; /* Sections can overlap. */
+    for (size_t i = 0; i < object->layout.section_count; i++) {
+        struct cursor code = object_code_at(object, (struct place){&object->layout.sections[i], 0});
+        size_t size = cursor_left(&code);
+        summary.has_code |= size > 0;
+        if (size > budget)
+            continue;
+        budget -= size;
+        summary.checksum = checksum_crc32(summary.checksum, code.at, size);
+    }
+    return summary;
+}
+
+struct symbol_table *object_open_symbols(struct object *source, struct object *binary,
+                                         enum symbol_table_kind kind)
+{
+    return source->format->open_symbols ? source->format->open_symbols(source, binary, kind) : NULL;
+}
+
+static void set_id(struct debug_link *link, const uint8_t *id, size_t size, struct arena *arena)
+{
+    link->id_text = build_id_text(id, size, arena);
+    if (!link->id_text)
+        return;
+    link->id = id;
+    link->id_size = size;
+}
+
+struct debug_link object_debug_link(struct object *object)
+{
+    struct cursor cursor = object_read_section(object, ".gnu_debuglink");
+    struct debug_link link = {.name = cursor_string(&cursor)};
+    cursor_skip(&cursor, -cursor_offset(&cursor) % sizeof link.crc);
+    link.crc = cursor_u32(&cursor);
+    if (cursor.failed)
+        link.name = NULL;
+    set_id(&link, object->layout.build_id, object->layout.build_id_size, &object->arena);
+    return link;
+}
+
+static struct debug_link read_debug_sup(struct object *object, bool *is_supplement)
+{
+    struct cursor cursor = object_read_section(object, ".debug_sup");
+    cursor_u16(&cursor); /* version */
+    *is_supplement = cursor_u8(&cursor);
+    struct debug_link link = {.name = cursor_string(&cursor), .is_debug_sup = true};
+    struct cursor checksum = cursor_block(&cursor);
+    set_id(&link, checksum.at, cursor_left(&checksum), &object->arena);
+    return link;
+}
+
+struct debug_link object_supplement_link(struct object *object)
+{
+    struct cursor cursor = object_read_section(object, ".gnu_debugaltlink");
+    struct debug_link link = {.name = cursor_string(&cursor)};
+    set_id(&link, cursor.at, cursor_left(&cursor), &object->arena);
+    if (link.name)
+        return link;
+    bool is_supplement;
+    link = read_debug_sup(object, &is_supplement);
+    return is_supplement ? (struct debug_link){0} : link;
+}
+
+bool object_fits_link(struct object *object, const struct debug_link *link)
+{
+    struct debug_link own = {.id = object->layout.build_id,
+                             .id_size = object->layout.build_id_size};
+    bool can_fit = true;
+    if (link->is_debug_sup)
+        own = read_debug_sup(object, &can_fit);
+    return can_fit && own.id_size == link->id_size &&
+           (own.id_size == 0 || memcmp(own.id, link->id, own.id_size) == 0);
+}

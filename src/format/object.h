@@ -1,0 +1,144 @@
+/* An object file of any format: its layout, the bytes of its sections, its symbols, and its links
+ * to debug files. To add a format, see format.h. */
+#ifndef FORMAT_OBJECT_H
+#define FORMAT_OBJECT_H
+
+#include "base/arena.h"
+#include "base/blob.h"
+#include "base/cursor.h"
+#include "base/image.h"
+#include "base/layout.h"
+#include "base/log.h"
+#include "base/problem.h"
+#include "base/span_map.h"
+#include "base/vec.h"
+#include "format/symbol.h"
+#include "machine/machine.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct object {
+    const struct format *format;
+    void *state; /* the format's own */
+
+    const char *path;
+    struct image image;
+    struct damage damage;
+    struct arena arena;
+
+    struct layout layout;
+    const struct machine *machine;
+    bool big_endian;
+    char leading_char; /* that the format puts before every symbol, or 0 */
+    bool linked_by_gold;
+    bool is_position_independent;
+
+    /* It holds finished answers in place of debug information, so no other file is sought for it.
+     */
+    bool has_answers;
+    bool answers_have_lines; /* They were made from debug information, not just from symbols. */
+    bool dwarf_is_readable;  /* Otherwise the format has ways with DWARF that only libbfd knows. */
+    bool dwarf_is_relocated; /* to the sections' linear addresses */
+    bool code_is_damaged;    /* A question about instructions has met damage. */
+
+    struct span_map code_map; /* from a DWARF address to the section likeliest to hold code */
+    VEC(const struct section *) overlays; /* by address, then in the order of the headers */
+};
+
+/* Reads only headers, and keeps no descriptor. `target` is a BFD target name, or NULL. Returns NULL
+ * on failure. */
+struct object *object_open(const char *path, const char *target, const struct log_sink *log,
+                           struct error *error);
+
+/* Opens a compressed file that is stored inside `outer`, or returns NULL. */
+struct object *object_open_packed(const struct object *outer, const uint8_t *data, size_t size);
+
+/* Accepts NULL. */
+void object_close(struct object *object);
+
+/* Returns a file's build ID in hexadecimal, if its format gives that cheaply enough to ask a whole
+ * tree of files. Returns NULL for any other file, and for a compressed one. */
+const char *object_peek_build_id(const char *path, struct arena *arena);
+
+/* Neither objects nor libbfd are thread-safe, so a worker holds this lock to open an object, load a
+ * section or read symbols. Between batches only one thread runs, and needs no lock. */
+void objects_lock(void);
+void objects_unlock(void);
+
+/* True if the file stores the section. Here and below, .zdebug_x counts as .debug_x. */
+bool object_has_section(const struct object *object, const char *name);
+
+/* Returns a blob that the object owns, inflated and relocated, or NULL if the section is absent or
+ * unusable. Sections of the same name are concatenated. */
+struct blob *object_load_section(struct object *object, const char *name);
+
+/* A cursor over the whole section, which is empty if there is none. */
+struct cursor object_read_section(struct object *object, const char *name);
+
+/* A cursor over the bytes from a place on, as they are stored. It is empty if the place is not in
+ * code, or if the file does not keep those bytes, as a debug file does not. */
+struct cursor object_code_at(struct object *object, struct place place);
+
+/* Sets `*is_trampoline` and returns true if the file has a list of its signal trampolines. */
+bool object_lists_trampoline(struct object *object, struct place place, bool *is_trampoline);
+
+struct code_summary {
+    bool has_code;     /* as a debug file does not */
+    uint32_t checksum; /* tells builds apart that have no build ID, and is 0 for the others */
+};
+
+struct code_summary object_summarise_code(struct object *object);
+
+/* Returns a table of `source` with its symbols in the sections of `binary`, or NULL if there is no
+ * such table. Close it through its methods. */
+struct symbol_table *object_open_symbols(struct object *source, struct object *binary,
+                                         enum symbol_table_kind kind);
+
+/* What a file says about another that it needs. What it does not say is NULL or 0. */
+struct debug_link {
+    const char *name;
+    const uint8_t *id;
+    size_t id_size;
+    const char *id_text;
+    uint32_t crc;
+    bool is_debug_sup; /* The ID is a checksum that .debug_sup states, and not a build ID. */
+};
+
+/* To the file that has its debug information. */
+struct debug_link object_debug_link(struct object *object);
+
+/* To the file that dwz moved its shared entries to. */
+struct debug_link object_supplement_link(struct object *object);
+
+/* True if the object has the ID that the link asks for. */
+bool object_fits_link(struct object *object, const struct debug_link *link);
+
+/* Returns the section of `object` that corresponds to one of `other`, or NULL. One of the two files
+ * is the other's debug file. */
+const struct section *object_match_section(const struct object *object, const struct object *other,
+                                           const struct section *section);
+
+/* Lays out a debug file's sections as in `object`, so that both have the same DWARF addresses. */
+void object_share_layout(const struct object *object, struct object *debug_file);
+
+/* Where DWARF has the section. In a relocatable file, that is where we relocate it to. */
+static inline uint64_t object_dwarf_address(const struct object *object,
+                                            const struct section *section)
+{
+    return object->dwarf_is_relocated ? section->linear : section->address;
+}
+
+/* Returns the section at a DWARF address, or NULL. Of several, it prefers an executable one. */
+static inline const struct section *object_code_section(const struct object *object,
+                                                        uint64_t dwarf_address)
+{
+    uint32_t index = span_map_find(&object->code_map, dwarf_address);
+    return index == SPAN_NONE ? NULL : &object->layout.sections[index];
+}
+
+/* Returns the names that `target` can have, ending in NULL. The caller frees the array. */
+const char **object_target_names(const struct log_sink *log);
+
+#endif

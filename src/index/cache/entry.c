@@ -1,0 +1,257 @@
+#include "index/cache/entry.h"
+
+#include "base/c_string.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/vec.h"
+#include "format/elf/headers.h"
+#include "format/index/file.h"
+#include "format/index/index.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <libgen.h>
+#include <link.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { REFUSAL_SECONDS = 60 * 60 };
+
+static int find_program_id(struct dl_phdr_info *program, size_t size, void *context)
+{
+    (void)size;
+    struct cursor *id = context;
+    for (size_t i = 0; i < program->dlpi_phnum && cursor_left(id) == 0; i++) {
+        const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers. */
+        const uint8_t *start = (const uint8_t *)(program->dlpi_addr + segment->p_vaddr);
+        if (segment->p_type == PT_NOTE)
+            *id =
+                elf_find_build_id(cursor_make(start, segment->p_memsz, 0, BYTE_ORDER == BIG_ENDIAN),
+                                  segment->p_align);
+    }
+    return 1; /* The program comes first, and its libraries are not wanted. */
+}
+
+/* Returns the running program's build ID, which is empty if it was linked without. */
+static struct cursor program_id(void)
+{
+    struct cursor id = cursor_make(NULL, 0, 0, false);
+    dl_iterate_phdr(find_program_id, &id);
+    return id;
+}
+
+/* Returns one path for all the ways to spell a name in a directory, or NULL if it is reached only
+ * through a process. A link at the end stays, as debug files are sought beside the link too. */
+static const char *lasting_path(const char *path, struct arena *arena)
+{
+    const char *directory = dirname(arena_copy_string(arena, path));
+    char *real = realpath(directory, NULL);
+    const char *lasting = NULL;
+    if (real && paths_are_same_file(directory, real))
+        lasting = arena_join_path(arena, strcmp(real, "/") ? real : "",
+                                  basename(arena_copy_string(arena, path)), NULL);
+    free(real);
+    return lasting && !starts_with(lasting, "/proc/") ? lasting : NULL;
+}
+
+static struct cursor describe_request(const struct cache_entry *entry, const char *lasting,
+                                      struct arena *arena)
+{
+    const struct settings *settings = entry->search->settings;
+    const char *servers = settings->use_debuginfod ? getenv("DEBUGINFOD_URLS") : NULL;
+    byte_vec text = {0};
+    bytes_put_string(&text, lasting);
+    bytes_put_string(&text, entry->search->tree ? entry->binary : "");
+    bytes_put_string(&text, servers ? servers : "");
+    for (size_t i = 0; i < settings->debug_directories.count; i++)
+        bytes_put_string(&text, settings->debug_directories.items[i]);
+    struct cursor request = cursor_make(VEC_COPY(&text, arena), text.count, 0, false);
+    VEC_FREE(&text);
+    return request;
+}
+
+bool cache_entry_locate(struct cache_entry *entry, const char *name,
+                        const struct search_options *search, struct arena *arena,
+                        struct error *error)
+{
+    const struct settings *settings = search->settings;
+    if (settings->target || settings->always_use_bfd || getenv("GNUTARGET"))
+        return error_set(error, PROBLEM_CACHE_BYPASSED);
+    struct cursor id = program_id();
+    if (cursor_left(&id) == 0)
+        return error_set(error, PROBLEM_CACHE_NO_PROGRAM_ID);
+    const char *folder =
+        settings->cache.folder ? settings->cache.folder : cache_folder_default(arena);
+    if (!folder)
+        return error_set(error, PROBLEM_CACHE_NO_HOME);
+    if (!cache_folder_check(folder, error) && error->problem.error_number != ENOENT)
+        return false;
+    const char *lasting = lasting_path(name, arena);
+    if (!lasting)
+        return error_set(error, PROBLEM_CACHE_NO_LASTING_PATH);
+
+    /* A search tree ranks its files by how much of the path they share, as it was spelt. */
+    *entry = (struct cache_entry){
+        .search = search,
+        .name = name,
+        .binary = search->tree ? name : lasting,
+        .folder = folder,
+    };
+    entry->request = describe_request(entry, lasting, arena);
+    entry->key = cache_key_of(entry->request.at, cursor_left(&entry->request));
+    entry->path = arena_printf(arena, "%s/%s" CACHE_ENTRY_SUFFIX, folder, entry->key.digits);
+    entry->refusal_path =
+        arena_printf(arena, "%s/%s" CACHE_REFUSAL_SUFFIX, folder, entry->key.digits);
+    return true;
+}
+
+static void put_block(byte_vec *section, struct cursor bytes)
+{
+    bytes_put_block(section, bytes.at, cursor_left(&bytes));
+}
+
+static bool next_block_is(struct cursor *section, struct cursor bytes)
+{
+    struct cursor block = cursor_block(section);
+    return cursor_left(&block) == cursor_left(&bytes) &&
+           memcmp(block.at, bytes.at, cursor_left(&bytes)) == 0;
+}
+
+static void put_problem(byte_vec *section, const struct problem *problem)
+{
+    bytes_put_uleb(section, problem->code);
+    bytes_put_uleb(section, (uint64_t)problem->error_number);
+    bytes_put_uleb(section, problem->number);
+    bytes_put_uleb(section, problem->limit);
+    bytes_put_string(section, problem->subject ? problem->subject : "");
+    bytes_put_string(section, problem->other ? problem->other : "");
+    bytes_put_string(section, problem->detail ? problem->detail : "");
+}
+
+static struct problem take_problem(struct cursor *section)
+{
+    struct problem problem = {.code = (enum problem_code)cursor_uleb(section)};
+    problem.error_number = (int)cursor_uleb(section);
+    problem.number = cursor_uleb(section);
+    problem.limit = cursor_uleb(section);
+    problem.subject = cursor_string(section);
+    problem.other = cursor_string(section);
+    problem.detail = cursor_string(section);
+    return problem;
+}
+
+void cache_entry_put_provenance(const struct cache_entry *entry,
+                                const struct dependencies *dependencies,
+                                const struct problem *refusal, byte_vec *section)
+{
+    put_block(section, program_id());
+    put_block(section, entry->request);
+    put_problem(section, refusal ? refusal : &(struct problem){0});
+    bytes_put_uleb(section, entry->search->settings->cache.size_limit);
+    bytes_put(section, dependencies->records.items, dependencies->records.count);
+}
+
+struct provenance {
+    struct problem refusal;
+    uint64_t size_limit;
+};
+
+/* Fails if another program wrote the file, or if any file that it was built from has changed. */
+static bool check_provenance(const struct cache_entry *entry, const struct index_file *file,
+                             struct provenance *provenance, struct error *error)
+{
+    struct cursor cursor = index_cursor(file, file->sections[INDEX_PROVENANCE]);
+    if (!next_block_is(&cursor, program_id()) && !cursor.failed)
+        return error_set(error, PROBLEM_CACHE_ENTRY_FOREIGN);
+    bool is_ours = next_block_is(&cursor, entry->request);
+    provenance->refusal = take_problem(&cursor);
+    provenance->size_limit = cursor_uleb(&cursor);
+    if (cursor.failed || !is_ours)
+        return error_set(error, PROBLEM_CACHE_ENTRY_DAMAGED);
+    const char *change = dependencies_find_change(cursor, entry->search->tree);
+    return !change || error_set(error, PROBLEM_CACHE_ENTRY_STALE, .subject = change);
+}
+
+struct object *cache_entry_open(const struct cache_entry *entry, struct error *error)
+{
+    struct object *index = object_open(entry->path, NULL, &log_silence, error);
+    struct provenance provenance;
+    if (!index && error->problem.code == PROBLEM_NO_SUCH_FILE)
+        error_set(error, PROBLEM_CACHE_NO_ENTRY, .subject = entry->folder);
+    else if (!index || !index_file_of(index))
+        error_set(error, PROBLEM_CACHE_ENTRY_DAMAGED);
+    else if (check_provenance(entry, index_file_of(index), &provenance, error))
+        return index;
+    object_close(index);
+    return NULL;
+}
+
+struct object *cache_entry_use(const struct cache_entry *entry, const struct image *opened,
+                               struct image *binary, struct error *error)
+{
+    struct object *index = cache_entry_open(entry, error);
+    if (!index)
+        return NULL;
+    int failure = image_map(binary, entry->name);
+    if (!failure && (!opened || images_are_same_file(opened, binary))) {
+        log_detail(&entry->search->settings->log, "cache: using '%s' for '%s'", entry->path,
+                   entry->name);
+        cache_folder_mark_used(entry->path);
+        return index;
+    }
+    error_set(error, failure ? PROBLEM_CANNOT_READ : PROBLEM_CACHE_BINARY_REPLACED,
+              .subject = entry->name, .error_number = failure);
+    image_close(binary);
+    object_close(index);
+    return NULL;
+}
+
+struct object *cache_entry_abandon(const struct cache_entry *entry, const struct object *index,
+                                   const struct image *binary)
+{
+    const struct log_sink *log = &entry->search->settings->log;
+    log_failed_step(log, PROBLEM(PROBLEM_CACHE_ENTRY_DAMAGED),
+                    "cache: no longer used for '%s': ", entry->name);
+    struct stat status;
+    if (stat(entry->path, &status) == 0 && status.st_ino == index->image.inode)
+        unlink(entry->path); /* unless a writer has replaced it */
+
+    struct error error;
+    struct object *object = object_open(entry->name, NULL, log, &error);
+    if (object && images_are_same_file(&object->image, binary) &&
+        object->layout.section_count == index->layout.section_count)
+        return object;
+    log_warning(log, PROBLEM_CACHE_BINARY_GONE, .subject = entry->name);
+    object_close(object);
+    return NULL;
+}
+
+bool cache_entry_is_intact(const struct object *index)
+{
+    const struct index_file *file = index_file_of(index);
+    return index_verify_chunks(file, 0, file->data_size);
+}
+
+bool cache_entry_was_refused(const struct cache_entry *entry, struct error *reason)
+{
+    struct image image = {0};
+    struct index_file file = {0};
+    struct damage damage;
+    damage_init(&damage, entry->refusal_path, &log_silence);
+    struct provenance provenance = {0};
+    bool stands = image_map(&image, entry->refusal_path) == 0 &&
+                  image.modified.tv_sec > time(NULL) - REFUSAL_SECONDS &&
+                  index_file_open(&file, image.data, image.size, &damage, reason) &&
+                  check_provenance(entry, &file, &provenance, reason) &&
+                  provenance.size_limit == entry->search->settings->cache.size_limit;
+    if (stands)
+        error_keep(reason, &provenance.refusal);
+    index_file_close(&file);
+    image_close(&image);
+    return stands;
+}

@@ -1,0 +1,58 @@
+/* One binary's place in the cache of indexes, and whether what is there can be trusted. */
+#ifndef INDEX_CACHE_ENTRY_H
+#define INDEX_CACHE_ENTRY_H
+
+#include "base/arena.h"
+#include "base/bytes.h"
+#include "base/cursor.h"
+#include "base/image.h"
+#include "base/problem.h"
+#include "format/object.h"
+#include "index/cache/dependencies.h"
+#include "index/cache/folder.h"
+#include "locate/file_search.h"
+
+#include <stdbool.h>
+
+struct cache_entry {
+    const struct search_options *search;
+    const char *name;   /* of the binary, as it was given */
+    const char *binary; /* the path by which the writer opens it */
+    const char *folder, *path, *refusal_path;
+    struct cursor request; /* all that decides which files are sought */
+    struct cache_key key;
+};
+
+/* Fails if the cache cannot serve this binary with these settings. The strings go into the arena,
+ * which the name and the options must outlive. */
+bool cache_entry_locate(struct cache_entry *entry, const char *name,
+                        const struct search_options *search, struct arena *arena,
+                        struct error *error);
+
+/* Returns the index, if it answers as the binary would now, or NULL. Damage that is met later is
+ * noted in the object, in silence. */
+struct object *cache_entry_open(const struct cache_entry *entry, struct error *error);
+
+/* As cache_entry_open, for an index that is to stand in for the binary. It maps that too, so that
+ * the caller can notice if it is overwritten. If the binary is open already, `opened` is its image.
+ */
+struct object *cache_entry_use(const struct cache_entry *entry, const struct image *opened,
+                               struct image *binary, struct error *error);
+
+/* Deletes an index in use that has proved damaged. Returns the binary, which has the same sections,
+ * or NULL with a warning if that is gone too. */
+struct object *cache_entry_abandon(const struct cache_entry *entry, const struct object *index,
+                                   const struct image *binary);
+
+/* Reads all of an index that was opened. */
+bool cache_entry_is_intact(const struct object *index);
+
+/* True, with the reason, if a writer gave up a short while ago and nothing has changed since. */
+bool cache_entry_was_refused(const struct cache_entry *entry, struct error *reason);
+
+/* Makes the section INDEX_PROVENANCE. `refusal` says why there is no index, or is NULL. */
+void cache_entry_put_provenance(const struct cache_entry *entry,
+                                const struct dependencies *dependencies,
+                                const struct problem *refusal, byte_vec *section);
+
+#endif

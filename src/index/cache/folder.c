@@ -1,0 +1,216 @@
+#include "index/cache/folder.h"
+
+#include "base/c_string.h"
+#include "base/sort.h"
+#include "base/vec.h"
+#include "format/index/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <lzma.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#define FOLDER_NAME "fast-addr2line"
+#define LOCK_FILE_NAME "writers.lock"
+
+struct cache_key cache_key_of(const void *bytes, size_t size)
+{
+    struct cache_key key;
+    snprintf(key.digits, sizeof key.digits, "%016" PRIx64, lzma_crc64(bytes, size, 0));
+    return key;
+}
+
+const char *cache_folder_default(struct arena *arena)
+{
+    const char *base = getenv("XDG_CACHE_HOME");
+    if (base && base[0] == '/') /* The specification has a relative path ignored. */
+        return arena_join_path(arena, base, FOLDER_NAME, NULL);
+    const char *home = getenv("HOME");
+    return home && home[0] == '/' ? arena_join_path(arena, home, ".cache", FOLDER_NAME) : NULL;
+}
+
+static bool folder_failed(const char *folder, int failure, struct error *error)
+{
+    return error_set(error, PROBLEM_CACHE_FOLDER_UNUSABLE, .subject = folder,
+                     .error_number = failure);
+}
+
+bool cache_folder_check(const char *folder, struct error *error)
+{
+    struct stat status;
+    if (stat(folder, &status) != 0)
+        return folder_failed(folder, errno, error);
+    if (!S_ISDIR(status.st_mode))
+        return folder_failed(folder, ENOTDIR, error);
+    if (status.st_uid != geteuid())
+        return error_set(error, PROBLEM_CACHE_FOLDER_FOREIGN, .subject = folder);
+    if (status.st_mode & (S_IWGRP | S_IWOTH))
+        return error_set(error, PROBLEM_CACHE_FOLDER_SHARED, .subject = folder);
+    return true;
+}
+
+/* Returns 0 or an errno value. */
+static int make_folders(char *path)
+{
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, S_IRWXU);
+        *slash = '/';
+    }
+    return mkdir(path, S_IRWXU) == 0 || errno == EEXIST ? 0 : errno;
+}
+
+static int open_locks(const char *folder, struct arena *arena, struct error *error)
+{
+    int failure = make_folders(arena_copy_string(arena, folder));
+    if (!failure && !cache_folder_check(folder, error))
+        return -1;
+    int locks = -1;
+    if (!failure && faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) == 0)
+        locks = open(arena_join_path(arena, folder, LOCK_FILE_NAME, NULL),
+                     O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, S_IRUSR | S_IWUSR);
+    if (locks < 0)
+        folder_failed(folder, failure ? failure : errno, error);
+    return locks;
+}
+
+int cache_folder_open_locks(const char *folder, struct error *error)
+{
+    struct arena arena = {0};
+    int locks = open_locks(folder, &arena, error);
+    arena_free(&arena);
+    return locks;
+}
+
+/* Each lock is a byte of one empty file, so none can be left behind. The places for writers come
+ * first, and then a byte for each start of a key. */
+static off_t byte_of_key(const char *digits)
+{
+    char start[8] = {0};
+    memcpy(start, digits, sizeof start - 1);
+    return CACHE_WRITER_LIMIT + strtol(start, NULL, 16);
+}
+
+static struct flock lock_on(off_t byte)
+{
+    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+}
+
+static bool take_lock(int locks, off_t byte, bool waits)
+{
+    struct flock lock = lock_on(byte);
+    return fcntl(locks, waits ? F_OFD_SETLKW : F_OFD_SETLK, &lock) == 0;
+}
+
+static bool is_locked_by_another(int locks, off_t byte)
+{
+    struct flock lock = lock_on(byte);
+    return fcntl(locks, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+}
+
+bool cache_folder_is_free(int locks, const struct cache_key *key, struct error *error)
+{
+    if (is_locked_by_another(locks, byte_of_key(key->digits)))
+        return error_set(error, PROBLEM_CACHE_BEING_WRITTEN);
+    for (off_t place = 0; place < CACHE_WRITER_LIMIT; place++)
+        if (!is_locked_by_another(locks, place))
+            return true;
+    return error_set(error, PROBLEM_CACHE_BUSY, .limit = CACHE_WRITER_LIMIT);
+}
+
+bool cache_folder_lock(int locks, const struct cache_key *key, bool waits, struct error *error)
+{
+    if (!take_lock(locks, byte_of_key(key->digits), waits))
+        return error_set(error, PROBLEM_CACHE_CANNOT_LOCK, .error_number = errno);
+    for (off_t place = 0; place < CACHE_WRITER_LIMIT; place++)
+        if (take_lock(locks, place, false))
+            return true;
+    return waits || error_set(error, PROBLEM_CACHE_BUSY, .limit = CACHE_WRITER_LIMIT);
+}
+
+enum file_role { FILE_FOREIGN, FILE_FINISHED, FILE_TEMPORARY };
+
+static enum file_role role_of(const char *name)
+{
+    if (strspn(name, "0123456789abcdef") != CACHE_KEY_DIGITS)
+        return FILE_FOREIGN;
+    const char *rest = name + CACHE_KEY_DIGITS;
+    if (!take_prefix(&rest, CACHE_ENTRY_SUFFIX) && !take_prefix(&rest, CACHE_REFUSAL_SUFFIX))
+        return FILE_FOREIGN;
+    if (!*rest)
+        return FILE_FINISHED;
+    bool is_temporary =
+        strlen(rest) == strlen(INDEX_TEMPORARY_SUFFIX) &&
+        strncmp(rest, INDEX_TEMPORARY_SUFFIX, strcspn(INDEX_TEMPORARY_SUFFIX, "X")) == 0;
+    return is_temporary ? FILE_TEMPORARY : FILE_FOREIGN;
+}
+
+struct stored_file {
+    const char *name;
+    uint64_t size;
+};
+
+struct listing {
+    VEC(struct stored_file) files;
+    keyed_vec by_last_use;
+    uint64_t total_size;
+    struct arena arena;
+};
+
+static void add_to_listing(struct listing *listing, const char *name, const struct stat *status)
+{
+    uint64_t last_use =
+        (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+    VEC_PUSH(&listing->by_last_use) = (struct keyed){last_use, listing->files.count};
+    VEC_PUSH(&listing->files) =
+        (struct stored_file){arena_copy_string(&listing->arena, name), (uint64_t)status->st_size};
+    listing->total_size += (uint64_t)status->st_size;
+}
+
+void cache_folder_tidy(const char *folder, int locks, uint64_t size_limit)
+{
+    DIR *directory = opendir(folder);
+    if (!directory)
+        return;
+    struct listing listing = {0};
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        const char *name = entry->d_name;
+        enum file_role role = role_of(name);
+        struct stat status;
+        if (role == FILE_TEMPORARY && !is_locked_by_another(locks, byte_of_key(name)))
+            unlinkat(dirfd(directory), name, 0);
+        else if (role == FILE_FINISHED &&
+                 fstatat(dirfd(directory), name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+            add_to_listing(&listing, name, &status);
+    }
+    sort_keyed(listing.by_last_use.items, listing.by_last_use.count);
+    for (size_t i = 0; i < listing.files.count && listing.total_size > size_limit; i++) {
+        const struct stored_file *file = &listing.files.items[listing.by_last_use.items[i].value];
+        unlinkat(dirfd(directory), file->name, 0);
+        listing.total_size -= file->size;
+    }
+    VEC_FREE(&listing.files);
+    VEC_FREE(&listing.by_last_use);
+    arena_free(&listing.arena);
+    closedir(directory);
+}
+
+/* The time of access would not do: a backup sets it too, and many systems do not keep it. */
+void cache_folder_mark_used(const char *path)
+{
+    utimensat(AT_FDCWD, path, NULL, 0);
+}
+
+bool cache_folder_has_room(int locks, uint64_t size)
+{
+    struct statvfs disk;
+    return fstatvfs(locks, &disk) != 0 || disk.f_blocks == 0 ||
+           (uint64_t)disk.f_bavail * disk.f_frsize >= size;
+}

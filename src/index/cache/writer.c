@@ -1,0 +1,276 @@
+#include "index/cache/writer.h"
+
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "base/image.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/vec.h"
+#include "format/index/file.h"
+#include "format/object.h"
+#include "index/cache/dependencies.h"
+#include "index/cache/folder.h"
+#include "index/save.h"
+#include "locate/file_tree.h"
+#include "source/resolver.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define LOWEST_PRIORITY "19"
+
+enum { STANDARD_STREAM_COUNT = 3 };
+
+/* <linux/ioprio.h> is missing from older systems. */
+enum { IO_PRIORITY_OF_PROCESS = 1, IO_PRIORITY_IDLE = 3 << 13 };
+
+/* With less DWARF than this, a run takes hardly longer than it does to start. */
+enum { WORTHWHILE_DWARF_SIZE = 1 << 20 };
+
+/* An index is seldom smaller than this fraction of its DWARF. */
+enum { DWARF_BYTES_PER_INDEX_BYTE = 32 };
+
+/* Only glibc 2.34 and later have one call for this. Returns 0 or an errno value. */
+static int close_other_descriptors(posix_spawn_file_actions_t *files)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder)
+        return errno;
+    int failure = 0;
+    for (const struct dirent *entry; !failure && (entry = readdir(folder));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (descriptor >= STANDARD_STREAM_COUNT && descriptor != dirfd(folder))
+            failure = posix_spawn_file_actions_addclose(files, descriptor);
+    }
+    closedir(folder);
+    return failure;
+}
+
+/* A client may wait for our pipes to close, or kill our process group. The writer keeps the current
+ * directory, as debug files can have relative paths. Returns 0 or an errno value. */
+static int spawn_detached(char **arguments)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    int failure = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    for (int stream = 0; stream < STANDARD_STREAM_COUNT && !failure; stream++)
+        failure = posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
+    if (!failure)
+        failure = close_other_descriptors(&files);
+    pid_t writer;
+    if (!failure)
+        failure = posix_spawn(&writer, "/proc/self/exe", &files, &attributes, arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return failure;
+}
+
+static bool start_writer(const struct cache_entry *entry, struct error *error)
+{
+    signal(SIGCHLD, SIG_IGN); /* Nobody waits for a writer, and it must not stay as a zombie. */
+    VEC(char *) arguments = {0};
+    for (const char *const *word = entry->search->settings->cache.writer_command; *word; word++)
+        VEC_PUSH(&arguments) = (char *)*word;
+    VEC_PUSH(&arguments) = (char *)entry->binary;
+    VEC_PUSH(&arguments) = NULL;
+    int failure = spawn_detached(arguments.items);
+    VEC_FREE(&arguments);
+    return !failure || error_set(error, PROBLEM_CACHE_CANNOT_START, .error_number = failure);
+}
+
+/* The writer takes the locks for itself. A look at them here only saves starting one in vain. */
+static bool could_write(const struct cache_entry *entry, uint64_t dwarf_size, struct error *error)
+{
+    int locks = cache_folder_open_locks(entry->folder, error);
+    if (locks < 0)
+        return false;
+    bool could = cache_folder_has_room(locks, dwarf_size / DWARF_BYTES_PER_INDEX_BYTE)
+                     ? cache_folder_is_free(locks, &entry->key, error)
+                     : error_set(error, PROBLEM_CACHE_DISK_FULL);
+    close(locks);
+    return could;
+}
+
+void cache_request_writer(const struct cache_entry *entry, uint64_t debug_size)
+{
+    const struct settings *settings = entry->search->settings;
+    struct error error;
+    if (debug_size < WORTHWHILE_DWARF_SIZE) {
+        error_set(&error, PROBLEM_CACHE_NOT_WORTHWHILE);
+    } else if (settings->cache.size_limit < INDEX_CHUNK_SIZE) {
+        error_set(&error, PROBLEM_CACHE_NO_ROOM);
+    } else if (!cache_entry_was_refused(entry, &error) && could_write(entry, debug_size, &error) &&
+               start_writer(entry, &error)) {
+        log_detail(&settings->log, "cache: started a writer for '%s'", entry->name);
+        return;
+    }
+    log_failed_step(&settings->log, &error.problem, "cache: no writer for '%s': ", entry->name);
+}
+
+/* With autogroup scheduling, a nice value counts only within a session. The writer has a session
+ * to itself, so that session's priority must be lowered too. */
+static void lower_session_priority(void)
+{
+    int descriptor =
+        getsid(0) == getpid() ? open("/proc/self/autogroup", O_WRONLY | O_CLOEXEC) : -1;
+    if (descriptor < 0)
+        return;
+    ssize_t written = write(descriptor, LOWEST_PRIORITY, strlen(LOWEST_PRIORITY));
+    (void)written;
+    close(descriptor);
+}
+
+/* Any of these may be refused, and the index is as good without. */
+static void lower_priority(const char *name)
+{
+    setpriority(PRIO_PROCESS, 0, PRIO_MAX);
+    lower_session_priority();
+    syscall(SYS_ioprio_set, IO_PRIORITY_OF_PROCESS, 0, IO_PRIORITY_IDLE);
+    prctl(PR_SET_NAME, name); /* It would be "exe". */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+}
+
+struct filling {
+    const struct cache_entry *entry;
+    int locks;
+    struct dependencies dependencies;
+};
+
+/* The binary is opened afresh, so that nothing is read before it has been recorded. */
+static bool make_index(struct filling *filling, struct index_writer *writer, struct error *error)
+{
+    const struct cache_entry *entry = filling->entry;
+    struct settings settings = *entry->search->settings;
+    settings.gives_function_details = true;
+    struct search_options search = {&settings, entry->search->tree,
+                                    &filling->dependencies.observer};
+    if (search.tree)
+        file_tree_forget_contents(search.tree);
+
+    search.observer->note(search.observer, DEPENDS_ON_FILE, entry->binary);
+    struct object *object = object_open(entry->binary, NULL, &settings.log, error);
+    if (!object)
+        return false;
+    struct watched_files files = {0};
+    watched_files_add(&files, object->path, &object->image);
+    struct resolver *resolver = resolver_open(object, &search, &files);
+    struct reason shortfall;
+    bool is_made = index_build(resolver, writer, &shortfall, error);
+    resolver_close(resolver);
+    VEC_FREE(&files.all);
+    object_close(object);
+
+    if (is_made && search.observer->awaits_server)
+        return error_set(error, PROBLEM_CACHE_AWAITS_SERVER, .subject = entry->binary);
+    return is_made;
+}
+
+static bool fits_cache(const struct cache_entry *entry, const struct index_writer *writer,
+                       struct error *error)
+{
+    uint64_t size = index_writer_size(writer);
+    return size <= entry->search->settings->cache.size_limit ||
+           error_set(error, PROBLEM_CACHE_INDEX_TOO_LARGE, .subject = entry->binary,
+                     .number = size);
+}
+
+static bool nothing_changed(const struct filling *filling, struct error *error)
+{
+    const struct dependencies *dependencies = &filling->dependencies;
+    const char *change = dependencies_find_change(
+        cursor_make(dependencies->records.items, dependencies->records.count, 0, false),
+        dependencies->tree);
+    return !change || error_set(error, PROBLEM_CACHE_INPUT_CHANGED, .subject = change);
+}
+
+/* Room is made first, so that the cache keeps within its size meanwhile. */
+static bool save(const struct filling *filling, const struct index_writer *writer, const char *path,
+                 struct error *error)
+{
+    const struct cache_entry *entry = filling->entry;
+    uint64_t limit = entry->search->settings->cache.size_limit;
+    cache_folder_tidy(entry->folder, filling->locks, limit - MIN(limit, index_writer_size(writer)));
+    return index_writer_save(writer, path, error);
+}
+
+static void save_refusal(const struct filling *filling, const struct problem *reason)
+{
+    struct index_writer note = {0};
+    cache_entry_put_provenance(filling->entry, &filling->dependencies, reason,
+                               &note.sections[INDEX_PROVENANCE]);
+    struct error ignored;
+    save(filling, &note, filling->entry->refusal_path, &ignored);
+    index_writer_free(&note);
+}
+
+static bool write_entry(const struct cache_entry *entry, int locks, struct error *error)
+{
+    unlink(entry->path);
+    unlink(entry->refusal_path);
+    struct filling filling = {.entry = entry, .locks = locks};
+    dependencies_init(&filling.dependencies, entry->search->tree);
+    struct index_writer writer = {0};
+    bool is_made = make_index(&filling, &writer, error);
+    cache_entry_put_provenance(entry, &filling.dependencies, NULL,
+                               &writer.sections[INDEX_PROVENANCE]);
+    bool is_saved = false;
+    if (is_made && fits_cache(entry, &writer, error))
+        is_saved = nothing_changed(&filling, error) && save(&filling, &writer, entry->path, error);
+    else
+        save_refusal(&filling, &error->problem);
+    index_writer_free(&writer);
+    dependencies_free(&filling.dependencies);
+    return is_saved;
+}
+
+static bool has_good_entry(const struct cache_entry *entry)
+{
+    struct error ignored;
+    struct object *index = cache_entry_open(entry, &ignored);
+    bool is_good = index && cache_entry_is_intact(index) &&
+                   index->image.size <= entry->search->settings->cache.size_limit;
+    object_close(index);
+    return is_good;
+}
+
+static bool fill(const struct cache_entry *entry, bool waits, struct error *error)
+{
+    int locks = cache_folder_open_locks(entry->folder, error);
+    if (locks < 0)
+        return false;
+    bool is_filled = false;
+    if (cache_folder_lock(locks, &entry->key, waits, error)) {
+        is_filled = has_good_entry(entry) || write_entry(entry, locks, error);
+        cache_folder_tidy(entry->folder, locks, entry->search->settings->cache.size_limit);
+    }
+    close(locks);
+    return is_filled;
+}
+
+bool cache_fill(const char *path, const struct search_options *search, bool is_in_background,
+                struct error *error)
+{
+    if (is_in_background)
+        lower_priority(program_invocation_name);
+    umask(S_IRWXG | S_IRWXO);
+    struct arena arena = {0};
+    struct cache_entry entry;
+    bool is_filled = cache_entry_locate(&entry, path, search, &arena, error) &&
+                     fill(&entry, !is_in_background, error);
+    arena_free(&arena);
+    return is_filled;
+}

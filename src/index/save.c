@@ -1,0 +1,117 @@
+#include "index/save.h"
+
+#include "base/image.h"
+#include "base/layout.h"
+#include "base/log.h"
+#include "base/sort.h"
+#include "base/vec.h"
+#include "format/index/answers.h"
+#include "format/index/index.h"
+#include "format/object.h"
+#include "format/symbol.h"
+#include "source/debug_info.h"
+#include "symbols/symbols.h"
+#include "symbols/trampolines.h"
+
+#include <stddef.h>
+#include <sys/stat.h>
+
+struct saving {
+    const struct layout *layout;
+    struct answer_writer *answers;
+    struct reason first_absent_file;
+};
+
+static bool is_for_absent_file(const struct reason *reason)
+{
+    return reason->kind == REASON_DEBUG_FILE_ABSENT || reason->kind == REASON_DWZ_FILE_ABSENT ||
+           reason->kind == REASON_DWO_FILE_ABSENT;
+}
+
+static void save_range(void *context, const struct answer *answer, bool is_row)
+{
+    struct saving *saving = context;
+    answer_writer_add(saving->answers, answer, is_row);
+    if (saving->first_absent_file.kind == REASON_NONE && is_for_absent_file(&answer->reason))
+        saving->first_absent_file = answer->reason;
+}
+
+static void save_row_section(void *context, const struct section *section)
+{
+    const struct saving *saving = context;
+    answer_writer_add_row_section(saving->answers, (size_t)(section - saving->layout->sections));
+}
+
+/* The index replaces whatever has its name, which must not be a device, a binary or a debug
+ * file. */
+static bool check_destination(const char *path, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return true;
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, PROBLEM_OUTPUT_NOT_ORDINARY_FILE, .subject = path);
+
+    struct object *existing = object_open(path, NULL, &log_silence, error);
+    bool is_binary = existing && !existing->has_answers;
+    object_close(existing);
+    return !is_binary || error_set(error, PROBLEM_OUTPUT_IS_BINARY, .subject = path);
+}
+
+static void list_symbol(void *context, const struct symbol *symbol)
+{
+    struct symbol_list *list = context;
+    VEC_PUSH(&list->all) = symbol;
+}
+
+/* Writes all but the answers. */
+static void describe_binary(const struct debug_info *info, struct index_writer *writer)
+{
+    index_write_layout(writer, info->object, info->dwarf_object != NULL);
+
+    struct symbol_list list = {.is_complete = symbols_are_complete(info->symbols)};
+    list.versioned_count = symbols_visit_by_name(info->symbols, list_symbol, &list);
+    index_write_symbols(writer, info->object, &list);
+    VEC_FREE(&list.all);
+
+    keyed_vec trampolines = {0};
+    trampolines_list(info->object, info->symbols, &trampolines);
+    index_write_code(writer, info->object, &trampolines);
+    VEC_FREE(&trampolines);
+}
+
+bool index_build(struct resolver *resolver, struct index_writer *writer, struct reason *shortfall,
+                 struct error *error)
+{
+    const struct debug_info *info = resolver_info(resolver);
+    const struct object *saved = info->answers_object;
+    if (saved)
+        return error_set(error, PROBLEM_ALREADY_INDEX, .subject = saved->path);
+
+    struct saving saving = {.layout = &info->object->layout,
+                            .answers = answer_writer_create(writer)};
+    bool is_whole = resolver_walk(
+        resolver, &(struct walk_visitor){save_range, save_row_section, &saving}, error);
+    struct reason reason_for_no_rows = resolver_reason_for_file(resolver);
+    answer_writer_finish(saving.answers, &reason_for_no_rows);
+    *shortfall =
+        reason_for_no_rows.kind != REASON_NONE ? reason_for_no_rows : saving.first_absent_file;
+
+    if (is_whole)
+        describe_binary(info, writer);
+    const char *overwritten = watched_files_find_overwritten(info->files);
+    if (overwritten)
+        is_whole = error_set(error, PROBLEM_OVERWRITTEN, .subject = overwritten);
+    return is_whole;
+}
+
+bool index_save(struct resolver *resolver, const char *path, struct reason *shortfall,
+                struct error *error)
+{
+    struct index_writer writer = {0};
+    bool is_saved = check_destination(path, error) &&
+                    index_build(resolver, &writer, shortfall, error) &&
+                    index_writer_save(&writer, path, error);
+    index_writer_free(&writer);
+    return is_saved;
+}

@@ -1,0 +1,21 @@
+/* Saves all that a resolver can answer as an index, which then opens like any binary. */
+#ifndef INDEX_SAVE_H
+#define INDEX_SAVE_H
+
+#include "base/answer.h"
+#include "base/problem.h"
+#include "format/index/file.h"
+#include "source/resolver.h"
+
+#include <stdbool.h>
+
+/* The resolver's settings must ask for function details, and progress goes to their log.
+ * `shortfall` says why the index lacks lines or frames that more debug information would give. */
+bool index_save(struct resolver *resolver, const char *path, struct reason *shortfall,
+                struct error *error);
+
+/* The same, up to saving the file. */
+bool index_build(struct resolver *resolver, struct index_writer *writer, struct reason *shortfall,
+                 struct error *error);
+
+#endif

@@ -1,0 +1,16 @@
+/* Reads what a process had mapped from its ELF core, of any machine. */
+#ifndef PROCESS_CORE_H
+#define PROCESS_CORE_H
+
+#include "base/problem.h"
+#include "process/mappings.h"
+#include "process/memory.h"
+
+#include <stdbool.h>
+
+/* Fills an empty list, reading only headers and notes. The caller closes `memory`, even after a
+ * failure. */
+bool core_open(const char *path, struct memory_file *memory, struct mappings *mappings,
+               struct mapping_names *names, struct error *error);
+
+#endif

@@ -1,0 +1,44 @@
+/* A running process, seen through /proc: its mappings as they change, and ways to its files. */
+#ifndef PROCESS_LIVE_H
+#define PROCESS_LIVE_H
+
+#include "base/problem.h"
+#include "process/mappings.h"
+#include "process/memory.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct live_process {
+    pid_t pid;
+    int statm;           /* a descriptor, or -1 */
+    uint64_t page_count; /* that it had mapped at the last reading */
+    /* In nanoseconds: when the maps were first and last read, and how long that has taken. */
+    uint64_t first_reading, last_reading, last_cost, total_cost;
+};
+
+/* Fills an empty list. `memory` gets no descriptor if we may not read it, which is no failure. */
+bool live_process_open(struct live_process *process, pid_t pid, struct memory_file *memory,
+                       struct mappings *mappings, struct mapping_names *names, struct error *error);
+
+/* Accepts a process that is zero, or that failed to open. */
+void live_process_close(struct live_process *process);
+
+/* Reads the list again if it is old, or if an address was missed and the process has changed in
+ * size. Cheap enough to call for every address. Returns true if it replaced the list, which it
+ * never does once the process has ended. */
+bool live_process_refresh(struct live_process *process, bool has_missed, struct mappings *mappings,
+                          struct mapping_names *names);
+
+/* Finds a path that opens the very file that is mapped, wherever the process's root is and even if
+ * the file has been deleted. */
+bool live_process_find_file(const struct live_process *process, const struct mapping *mapping,
+                            char path[PATH_MAX]);
+
+/* Finds a file by build ID in the debug folder of a process whose root is not ours. */
+bool live_process_find_debug_file(const struct live_process *process, const char *build_id,
+                                  char path[PATH_MAX]);
+
+#endif

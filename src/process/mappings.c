@@ -1,0 +1,247 @@
+#include "process/mappings.h"
+
+#include "base/c_string.h"
+#include "base/compiler.h"
+#include "base/memory.h"
+#include "base/sort.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <safe-ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/sysmacros.h>
+
+enum { LARGEST_PAGE_SIZE = 256 << 10 };
+
+static void sort_by_start(struct mapping *items, size_t count)
+{
+    struct keyed *order = memory_resize(NULL, count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct keyed){items[i].start, i};
+    sort_keyed(order, count);
+    sort_rearrange(items, sizeof *items, order, count);
+    free(order);
+}
+
+/* A log may hold the same list twice, or the lists of two processes. */
+static bool agree(const struct mapping *a, const struct mapping *b)
+{
+    if (!a->is_file && !b->is_file)
+        return true;
+    return mappings_share_file(a, b) && a->start - a->offset == b->start - b->offset;
+}
+
+static size_t join_overlaps(struct mapping *items, size_t count)
+{
+    struct mapping *last = items;
+    for (const struct mapping *next = items + 1; next < items + count; next++) {
+        if (next->start >= last->end) {
+            *++last = *next;
+            continue;
+        }
+        if (!agree(last, next))
+            *last = (struct mapping){.start = last->start, .end = last->end, .is_disputed = true};
+        last->end = MAX(last->end, next->end);
+    }
+    return (size_t)(last - items) + 1;
+}
+
+/* Under the READ_IMPLIES_EXEC personality, which old 32-bit programs get, even variables can be
+ * executed. */
+static bool everything_is_executable(const struct mapping *items, size_t count)
+{
+    bool has_variables = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!items[i].is_file || !items[i].is_writable)
+            continue;
+        if (items[i].content != CONTENT_CODE)
+            return false;
+        has_variables = true;
+    }
+    return has_variables;
+}
+
+void mappings_finish(struct mappings *mappings)
+{
+    struct mapping *items = mappings->all.items;
+    if (mappings->all.count == 0)
+        return;
+    sort_by_start(items, mappings->all.count);
+    size_t count = mappings->all.count = join_overlaps(items, mappings->all.count);
+
+    bool rights_say_nothing = everything_is_executable(items, count);
+    uint64_t boundaries = LARGEST_PAGE_SIZE;
+    for (size_t i = 0; i < count; i++) {
+        boundaries |= items[i].start | items[i].end;
+        if (rights_say_nothing)
+            items[i].content = CONTENT_UNKNOWN;
+    }
+    mappings->page_size = boundaries & -boundaries;
+}
+
+const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address)
+{
+    const struct mapping *items = mappings->all.items;
+    size_t passed = count_records_up_to(items, mappings->all.count, sizeof *items, address);
+    return passed > 0 && address < items[passed - 1].end ? &items[passed - 1] : NULL;
+}
+
+const struct mapping *mappings_previous_of_load(const struct mappings *mappings,
+                                                const struct mapping *last,
+                                                const struct mapping *current)
+{
+    while (current > mappings->all.items && last - current < MAPPINGS_PER_LOAD)
+        if (mappings_share_file(--current, last))
+            return current;
+    return NULL;
+}
+
+enum {
+    LINE_SIZE = 4 * PATH_MAX,
+    TEXT_LIMIT = 1 << 30, /* smaps takes about a kilobyte for each mapping */
+};
+
+void mapping_names_free(struct mapping_names *names)
+{
+    string_set_free(&names->set);
+    arena_free(&names->arena);
+}
+
+static bool remove_suffix(char *text, const char *suffix)
+{
+    size_t length = strlen(text), suffix_length = strlen(suffix);
+    if (length < suffix_length || strcmp(text + length - suffix_length, suffix) != 0)
+        return false;
+    text[length - suffix_length] = '\0';
+    return true;
+}
+
+/* A newline is the only byte that the kernel escapes here. */
+static void restore_newlines(char *text)
+{
+    static const char escape[] = "\\012";
+    char *to = text;
+    for (const char *from = text; *from;) {
+        bool is_escape = *from == '\\' && starts_with(from, escape);
+        *to++ = (char)(is_escape ? '\n' : *from);
+        from += is_escape ? strlen(escape) : 1;
+    }
+    *to = '\0';
+}
+
+/* Shared and huge anonymous pages are listed under the names of files that never were. */
+static bool is_anonymous(const char *name)
+{
+    static const char *const prefixes[] = {"/dev/zero", "/anon_hugepage", "/SYSV", "//anon"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (starts_with(name, prefixes[i]))
+            return true;
+    return *name == '\0';
+}
+
+void maps_name_mapping(struct mapping *mapping, char *text, struct mapping_names *names)
+{
+    if (is_anonymous(text))
+        return;
+    mapping->is_deleted = remove_suffix(text, " (deleted)");
+    restore_newlines(text);
+    mapping->name = string_set_intern(&names->set, text, &names->arena);
+    mapping->is_file = mapping->has_offset = *text != '[';
+}
+
+static bool take_number(char **at, int base, uint64_t *value)
+{
+    if (!ISXDIGIT(**at))
+        return false;
+    errno = 0;
+    *value = strtoull(*at, at, base);
+    return errno == 0;
+}
+
+static bool take_byte(char **at, char byte)
+{
+    return **at == byte && ++*at;
+}
+
+static bool take_blanks(char **at)
+{
+    size_t count = strspn(*at, " \t");
+    *at += count;
+    return count > 0;
+}
+
+static bool take_rights(char **at, struct mapping *mapping)
+{
+    if (strspn(*at, "rwxspRWXSP-") != strlen("r-xp"))
+        return false;
+    mapping->is_writable = TOLOWER((*at)[1]) == 'w';
+    mapping->content = TOLOWER((*at)[2]) == 'x' ? CONTENT_CODE : CONTENT_DATA;
+    *at += strlen("r-xp");
+    return true;
+}
+
+/* Takes "start-end rights offset major:minor inode ", which leaves the name. */
+static bool take_fields(char **at, struct mapping *mapping)
+{
+    uint64_t major, minor;
+    if (!(take_number(at, 16, &mapping->start) && take_byte(at, '-') &&
+          take_number(at, 16, &mapping->end) && take_blanks(at) && take_rights(at, mapping) &&
+          take_blanks(at) && take_number(at, 16, &mapping->offset) && take_blanks(at) &&
+          take_number(at, 16, &major) && take_byte(at, ':') && take_number(at, 16, &minor) &&
+          take_blanks(at) && take_number(at, 10, &mapping->inode)))
+        return false;
+    mapping->device = makedev((unsigned)major, (unsigned)minor);
+    return (take_blanks(at) || **at == '\0') && mapping->start < mapping->end;
+}
+
+/* The fields may follow any prefix, so each dash is tried as the one between the addresses. */
+static bool parse_line(char *line, struct mapping *mapping, struct mapping_names *names)
+{
+    for (char *dash = strchr(line, '-'); dash; dash = strchr(dash + 1, '-')) {
+        char *at = dash;
+        while (at > line && ISXDIGIT(at[-1]))
+            at--;
+        *mapping = (struct mapping){0};
+        if (take_fields(&at, mapping)) {
+            maps_name_mapping(mapping, at, names);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void trim_end(char *line)
+{
+    for (size_t length = strlen(line); length > 0 && ISSPACE(line[length - 1]);)
+        line[--length] = '\0';
+}
+
+static int read_lines(FILE *file, struct mappings *mappings, struct mapping_names *names)
+{
+    char line[LINE_SIZE];
+    for (size_t total = 0; fgets(line, sizeof line, file);) {
+        /* What follows a null byte cannot be measured, so it counts as a full buffer. */
+        total += strchr(line, '\n') ? strlen(line) : sizeof line;
+        if (total > TEXT_LIMIT || mappings->all.count > MAPPING_LIMIT)
+            return EFBIG;
+        trim_end(line);
+        struct mapping mapping;
+        if (parse_line(line, &mapping, names))
+            VEC_PUSH(&mappings->all) = mapping;
+    }
+    return ferror(file) ? errno : 0;
+}
+
+int maps_read(const char *path, struct mappings *mappings, struct mapping_names *names)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return errno;
+    int failure = read_lines(file, mappings, names);
+    fclose(file);
+    mappings_finish(mappings);
+    return failure;
+}

@@ -1,0 +1,187 @@
+#include "process/process.h"
+
+#include "base/arena.h"
+#include "base/hash.h"
+#include "base/memory.h"
+#include "base/vec.h"
+#include "process/core.h"
+#include "process/live.h"
+#include "process/load_bias.h"
+#include "process/memory.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+enum { LOCAL_FILES_TO_TRY = 256 };
+
+/* What has been found out about a mapping of a file, on first need. */
+struct load {
+    bool is_named, is_measured, fits;
+    struct mapped_file file;
+    uint64_t bias;
+};
+
+struct process {
+    struct mappings mappings;
+    struct load *loads; /* parallel to the mappings */
+    struct mapping_names names;
+    struct memory_file memory;
+    struct live_process live; /* with no ID unless it is running */
+    bool is_local;            /* Saved maps were made on this machine, so their inodes count. */
+    time_t saved_at;          /* 0 if unknown */
+};
+
+static void forget_loads(struct process *process)
+{
+    free(process->loads);
+    process->loads = memory_zeroed(process->mappings.all.count, sizeof *process->loads);
+}
+
+/* True if the maps seem to be from this machine: a mapped file is here, with the same device and
+ * inode. The device alone would match on many machines. */
+static bool has_local_file(const struct mappings *mappings)
+{
+    for (size_t i = 0, tried = 0; i < mappings->all.count && tried < LOCAL_FILES_TO_TRY; i++) {
+        const struct mapping *mapping = &mappings->all.items[i];
+        if (!mapping->is_file || mapping->content == CONTENT_DATA || mapping->inode == 0)
+            continue;
+        tried++;
+        struct stat status;
+        if (stat(mapping->name, &status) == 0 && status.st_dev == mapping->device &&
+            status.st_ino == mapping->inode)
+            return true;
+    }
+    return false;
+}
+
+static bool read_saved_maps(struct process *process, const char *path, struct error *error)
+{
+    int failure = maps_read(path, &process->mappings, &process->names);
+    if (failure)
+        return error_set(error, PROBLEM_CANNOT_READ, .subject = path, .error_number = failure);
+    if (process->mappings.all.count == 0)
+        return error_set(error, PROBLEM_MAPS_EMPTY, .subject = path);
+    struct stat status;
+    /* A file of /proc has no size, and its time is that of the first look at it. */
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0)
+        process->saved_at = status.st_mtime;
+    process->is_local = has_local_file(&process->mappings);
+    return true;
+}
+
+static bool read_origin(struct process *process, const struct process_origin *origin,
+                        struct error *error)
+{
+    if (origin->kind == PROCESS_LIVE)
+        return live_process_open(&process->live, origin->pid, &process->memory, &process->mappings,
+                                 &process->names, error);
+    if (origin->kind == PROCESS_CORE)
+        return core_open(origin->path, &process->memory, &process->mappings, &process->names,
+                         error);
+    return read_saved_maps(process, origin->path, error);
+}
+
+struct process *process_open(const struct process_origin *origin, struct error *error)
+{
+    struct process *process = memory_zeroed(1, sizeof *process);
+    process->memory.descriptor = -1;
+    if (!read_origin(process, origin, error)) {
+        process_close(process);
+        return NULL;
+    }
+    forget_loads(process);
+    return process;
+}
+
+void process_close(struct process *process)
+{
+    if (!process)
+        return;
+    VEC_FREE(&process->mappings.all);
+    free(process->loads);
+    mapping_names_free(&process->names);
+    memory_file_close(&process->memory);
+    live_process_close(&process->live);
+    free(process);
+}
+
+void process_follow(struct process *process, uint64_t address)
+{
+    /* No library is loaded in the kernel's half, where perf's end marker also lies. */
+    if (!process->live.pid || address > INT64_MAX)
+        return;
+    const struct mapping *mapping = mappings_find(&process->mappings, address);
+    if (live_process_refresh(&process->live, !mapping || !mapping->is_file, &process->mappings,
+                             &process->names))
+        forget_loads(process);
+}
+
+const struct mappings *process_mappings(const struct process *process)
+{
+    return &process->mappings;
+}
+
+static const char *keep(struct process *process, const char *text)
+{
+    return string_set_intern(&process->names.set, text, &process->names.arena);
+}
+
+/* A new file often reuses the inode of the one that it replaces, so a file that is newer than the
+ * maps counts as replaced too. */
+static bool was_replaced(const struct process *process, const struct mapping *mapping)
+{
+    struct stat status;
+    return process->is_local && mapping->inode && stat(mapping->name, &status) == 0 &&
+           status.st_dev == mapping->device &&
+           (status.st_ino != mapping->inode ||
+            (process->saved_at && status.st_mtime > process->saved_at));
+}
+
+static struct mapped_file identify_file(struct process *process, const struct mapping *mapping)
+{
+    struct arena arena = {0};
+    const char *id = memory_file_build_id(&process->memory, &process->mappings, mapping, &arena);
+    struct mapped_file file = {.build_id = id ? keep(process, id) : NULL};
+    arena_free(&arena);
+
+    char path[PATH_MAX];
+    const struct live_process *live = &process->live;
+    if (live->pid && ((file.build_id && live_process_find_debug_file(live, file.build_id, path)) ||
+                      live_process_find_file(live, mapping, path)))
+        file.local_path = strcmp(path, mapping->name) == 0 ? NULL : keep(process, path);
+    else if (!file.build_id) /* With one, a search knows a wrong file by itself. */
+        file.path_is_stale = live->pid || mapping->is_deleted || was_replaced(process, mapping);
+
+    /* With the kernel's name for a deleted file as its local path, a search does not open what has
+     * the path now, but can still find a copy in a tree. */
+    if (file.path_is_stale) {
+        snprintf(path, sizeof path, "%s (deleted)", mapping->name);
+        file.local_path = keep(process, path);
+    }
+    return file;
+}
+
+const struct mapped_file *process_mapped_file(struct process *process,
+                                              const struct mapping *mapping)
+{
+    struct load *load = &process->loads[mapping - process->mappings.all.items];
+    if (!load->is_named)
+        load->file = identify_file(process, mapping);
+    load->is_named = true;
+    return &load->file;
+}
+
+bool process_load_bias(struct process *process, const struct mapping *mapping,
+                       const struct layout *layout, uint64_t *bias)
+{
+    struct load *load = &process->loads[mapping - process->mappings.all.items];
+    if (!load->is_measured)
+        load->fits = load_bias_find(layout, &process->mappings, mapping, &load->bias);
+    load->is_measured = true;
+    *bias = load->bias;
+    return load->fits;
+}

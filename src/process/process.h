@@ -1,0 +1,41 @@
+/* A process, from saved maps, from a core or as it runs: which files it has mapped, and where. */
+#ifndef PROCESS_PROCESS_H
+#define PROCESS_PROCESS_H
+
+#include "base/layout.h"
+#include "base/problem.h"
+#include "base/settings.h"
+#include "process/mappings.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct process;
+
+/* Returns NULL on failure. It opens none of the mapped files. */
+struct process *process_open(const struct process_origin *origin, struct error *error);
+
+/* Accepts NULL. */
+void process_close(struct process *process);
+
+/* A running process may have changed. This brings it up to date for an address that is about to be
+ * asked, and ends the life of its mappings, but not of their strings. */
+void process_follow(struct process *process, uint64_t address);
+
+const struct mappings *process_mappings(const struct process *process);
+
+/* What is known of a mapped file beside its name. */
+struct mapped_file {
+    const char *build_id;   /* or NULL */
+    const char *local_path; /* to open it by in place of its name, or NULL */
+    bool path_is_stale;     /* Whatever has the name now is not what was mapped. */
+};
+
+const struct mapped_file *process_mapped_file(struct process *process,
+                                              const struct mapping *mapping);
+
+/* As load_bias_find. The layout is that of the mapping's file, and the result is remembered. */
+bool process_load_bias(struct process *process, const struct mapping *mapping,
+                       const struct layout *layout, uint64_t *bias);
+
+#endif

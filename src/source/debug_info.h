@@ -1,0 +1,40 @@
+/* A binary, the files that describe it, and its symbols: all that sources answer from. */
+#ifndef SOURCE_DEBUG_INFO_H
+#define SOURCE_DEBUG_INFO_H
+
+#include "base/image.h"
+#include "base/settings.h"
+#include "format/object.h"
+#include "locate/debug_files.h"
+#include "locate/file_search.h"
+#include "symbols/symbols.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct debug_info {
+    struct object *object; /* the binary */
+    const struct settings *settings;
+    const struct search_options *search;
+    struct watched_files *files; /* Whoever keeps a file open for the binary adds it here. */
+
+    struct debug_file separate, supplement;
+    struct object *answers_object; /* the file that has finished answers, or NULL */
+    struct object *dwarf_object;   /* the file that has .debug_info, or NULL */
+    struct symbols *symbols;
+
+    bool is_kernel_module;
+    bool needs_libbfd; /* The binary may have debug information that only libbfd reads. */
+    uint64_t
+        size; /* of the debug information that sources have loaded, inflated, but for .dwo files */
+};
+
+/* Searches for the files. The arguments must outlive it. */
+void debug_info_open(struct debug_info *info, struct object *object,
+                     const struct search_options *search, struct watched_files *files);
+void debug_info_close(struct debug_info *info);
+
+/* True if damage has been found in the binary, its debug file or its dwz file. */
+bool debug_info_is_damaged(const struct debug_info *info);
+
+#endif

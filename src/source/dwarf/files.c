@@ -1,0 +1,180 @@
+#include "source/dwarf/files.h"
+
+#include "base/blob.h"
+#include "base/image.h"
+#include "base/memory.h"
+#include "dwarf/address.h"
+#include "dwarf/split.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+
+/* A program can have more .dwo files than a process can have mappings, and an open file costs more
+ * than a small one's contents. So only large ones stay open, and only so many of those. */
+enum { LARGE_DWO_SIZE = 256 << 10, OPEN_DWO_LIMIT = 2048 };
+
+/* A .dwo file, or one unit's view of the package. */
+struct split_file {
+    struct dwarf_file dwarf;
+    struct object *object; /* NULL for a view, and once the sections are copied */
+};
+
+struct unit_search {
+    struct dwarf_files *files;
+    const struct unit *skeleton;
+    struct scratch *scratch;
+    struct split_file *file;
+    struct unit *found;
+};
+
+static enum address_rule address_rule_of(const struct object *object)
+{
+    if (object->layout.address_mask == UINT32_MAX)
+        return ADDRESSES_NARROWED;
+    return object->machine->sign_extends_addresses ? ADDRESSES_WIDENED : ADDRESSES_AS_STORED;
+}
+
+static void load_sections(struct dwarf_files *files, struct dwarf_file *file, struct object *object,
+                          bool is_split)
+{
+    dwarf_file_init(file, &files->arenas, &object->damage, object->big_endian, is_split);
+    file->address_rule = address_rule_of(files->info->object);
+    for (enum dwarf_section_id id = 0; id < DEBUG_SECTION_COUNT; id++) {
+        const char *name = dwarf_section_name(file, id);
+        struct blob *blob = name ? object_load_section(object, name) : NULL;
+        if (blob)
+            file->sections[id] = blob;
+    }
+}
+
+static uint64_t size_of(const struct dwarf_file *dwarf)
+{
+    uint64_t size = 0;
+    for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
+        size += dwarf->sections[id]->size;
+    return size;
+}
+
+struct dwarf_files *dwarf_files_open(struct debug_info *info)
+{
+    struct dwarf_files *files = memory_zeroed(1, sizeof *files);
+    files->info = info;
+    files->origin =
+        (struct split_origin){info->search, info->object->path, info->dwarf_object->path};
+    load_sections(files, &files->main, info->dwarf_object, false);
+    info->size += size_of(&files->main);
+    if (info->supplement.object) {
+        load_sections(files, &files->supplement, info->supplement.object, false);
+        files->main.supplement = &files->supplement;
+        info->size += size_of(&files->supplement);
+    }
+    return files;
+}
+
+void dwarf_files_close(struct dwarf_files *files)
+{
+    for (size_t i = 0; i < files->split_files.count; i++) {
+        dwarf_file_destroy(&files->split_files.items[i]->dwarf);
+        object_close(files->split_files.items[i]->object);
+    }
+    VEC_FREE(&files->split_files);
+    if (files->package)
+        dwarf_file_destroy(&files->package_dwarf);
+    object_close(files->package);
+    if (files->main.supplement)
+        dwarf_file_destroy(&files->supplement);
+    dwarf_file_destroy(&files->main);
+    arena_pool_free(&files->arenas);
+    free(files);
+}
+
+/* Looks for the unit in the file's DWARF, and destroys that if it is not there. */
+static bool adopt_unit(struct unit_search *search)
+{
+    search->found = split_find_unit(&search->file->dwarf, search->skeleton, search->scratch);
+    if (!search->found)
+        dwarf_file_destroy(&search->file->dwarf);
+    return search->found != NULL;
+}
+
+static bool find_in_package(struct dwarf_files *files, struct unit_search *search)
+{
+    if (!files->sought_package) {
+        files->sought_package = true;
+        files->package = split_files_find_package(&files->origin);
+        if (files->package) {
+            load_sections(files, &files->package_dwarf, files->package, true);
+            watched_files_add(files->info->files, files->package->path, &files->package->image);
+            files->info->size += files->package->image.size;
+        }
+    }
+    return files->package &&
+           split_view_package(&files->package_dwarf, search->skeleton->dwo_id, &search->file->dwarf,
+                              search->scratch) &&
+           adopt_unit(search);
+}
+
+static const char *check_dwo(void *context, struct object *candidate)
+{
+    struct unit_search *search = context;
+    if (!object_has_section(candidate, ".debug_info.dwo"))
+        return "it has no split DWARF";
+    load_sections(search->files, &search->file->dwarf, candidate, true);
+    return adopt_unit(search) ? NULL : "its ID does not match; it is from another build";
+}
+
+/* Units refer to their sections only by offset, so the sections can move under them. */
+static void copy_and_close(struct split_file *file, struct arena *arena)
+{
+    struct dwarf_file *dwarf = &file->dwarf;
+    for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++) {
+        struct blob *original = dwarf->sections[id];
+        size_t size = blob_whole(original);
+        dwarf->sections[id] = ARENA_NEW(arena, struct blob);
+        blob_init(dwarf->sections[id], arena_copy(arena, original->data, size, 1), size);
+    }
+    dwarf->damage = arena_copy(arena, dwarf->damage, 1, sizeof *dwarf->damage);
+    dwarf->damage->path = arena_copy_string(arena, dwarf->damage->path);
+    object_close(file->object);
+    file->object = NULL;
+}
+
+static bool find_dwo(struct dwarf_files *files, struct unit_search *search)
+{
+    struct split_file *file = search->file;
+    file->object = split_files_find_dwo(&files->origin, search->skeleton->dwo_name,
+                                        search->skeleton->comp_dir, check_dwo, search);
+    if (!file->object)
+        return false;
+    if (size_of(&file->dwarf) >= LARGE_DWO_SIZE && files->open_dwo_count < OPEN_DWO_LIMIT) {
+        files->open_dwo_count++;
+        watched_files_add(files->info->files, file->object->path, &file->object->image);
+    } else {
+        copy_and_close(file, dwarf_arena(&file->dwarf, search->scratch));
+    }
+    return true;
+}
+
+struct unit *dwarf_files_find_split(struct dwarf_files *files, const struct unit *skeleton,
+                                    struct scratch *scratch)
+{
+    struct split_file *file = ARENA_NEW(dwarf_arena(skeleton->file, scratch), struct split_file);
+    struct unit_search search = {files, skeleton, scratch, file, NULL};
+    objects_lock();
+    if (find_in_package(files, &search) || find_dwo(files, &search))
+        VEC_PUSH(&files->split_files) = file;
+    objects_unlock();
+    return search.found;
+}
+
+bool dwarf_files_verify(struct dwarf_files *files)
+{
+    /* A compressed section's checksum comes at its end, which no answer may have needed. */
+    for (const struct dwarf_file *file = &files->main; file; file = file->supplement)
+        for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
+            blob_whole(file->sections[id]);
+    for (size_t i = 0; i < files->split_files.count; i++)
+        if (files->split_files.items[i]->dwarf.damage->found)
+            return false;
+    return !files->package || !files->package->damage.found;
+}

@@ -1,0 +1,44 @@
+/* The DWARF of one binary, wherever it is kept: in the main file, in a dwz file, and for split
+ * units in a .dwp package or in .dwo files. It owns all that is read from them. */
+#ifndef SOURCE_DWARF_FILES_H
+#define SOURCE_DWARF_FILES_H
+
+#include "base/arena.h"
+#include "base/vec.h"
+#include "dwarf/file.h"
+#include "dwarf/scratch.h"
+#include "dwarf/unit.h"
+#include "format/object.h"
+#include "locate/debug_files.h"
+#include "source/debug_info.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct dwarf_files {
+    struct debug_info *info;
+    struct dwarf_file main, supplement;
+    struct arena_pool arenas;
+
+    /* The lock on objects guards the rest. */
+    struct split_origin origin;
+    bool sought_package;
+    struct object *package;
+    struct dwarf_file package_dwarf;
+    VEC(struct split_file *) split_files;
+    size_t open_dwo_count;
+};
+
+/* Starts to inflate the large sections, and opens no split file yet. */
+struct dwarf_files *dwarf_files_open(struct debug_info *info);
+void dwarf_files_close(struct dwarf_files *files);
+
+/* Returns the skeleton's split unit, or NULL if it is missing. Any thread may ask, but only once
+ * for each skeleton. */
+struct unit *dwarf_files_find_split(struct dwarf_files *files, const struct unit *skeleton,
+                                    struct scratch *scratch);
+
+/* A source's `verify`. No look-up may be running. */
+bool dwarf_files_verify(struct dwarf_files *files);
+
+#endif

@@ -1,0 +1,26 @@
+/* Turns what a unit knows into frames, by GNU's rules for when a symbol fills a gap or replaces a
+ * name. */
+#ifndef SOURCE_DWARF_NAMING_H
+#define SOURCE_DWARF_NAMING_H
+
+#include "base/answer.h"
+#include "base/layout.h"
+#include "source/dwarf/unit_tables.h"
+
+/* Only the main worker may call it. */
+void naming_make_frames(const struct unit_cache *cache, const struct unit_answer *answer,
+                        struct place place, struct frames *frames);
+
+/* Brings frames that were made for the same scope and symbol up to date with the answer's row. */
+static inline void naming_set_row(const struct unit_answer *answer, struct frames *frames)
+{
+    struct frame *innermost = &frames->items[0];
+    if (!answer->file)
+        return;
+    innermost->file = answer->file;
+    innermost->line = answer->row.line;
+    innermost->column = answer->row.column;
+    innermost->discriminator = answer->row.discriminator;
+}
+
+#endif

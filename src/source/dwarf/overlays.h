@@ -1,0 +1,32 @@
+/* Answers for overlays: sections of a linked file that share their addresses.
+ *
+ * DWARF does not say which overlay a range is in. So each function goes to the section that has its
+ * symbol, and each line sequence follows the function that it opens with. Where that evidence is
+ * missing, extents decide, and then the order of the file. */
+#ifndef SOURCE_DWARF_OVERLAYS_H
+#define SOURCE_DWARF_OVERLAYS_H
+
+#include "base/layout.h"
+#include "source/dwarf/unit_index.h"
+#include "source/dwarf/unit_tables.h"
+#include "source/row_set.h"
+
+#include <stdint.h>
+
+/* Only the main worker may use it. */
+struct overlays;
+
+/* Reads all units' lines, and assigns what lies in overlays to their sections. */
+struct overlays *overlays_open(struct unit_cache *cache, struct unit_index *index);
+
+/* Accepts NULL. */
+void overlays_close(struct overlays *overlays);
+
+/* The place must be in an overlay. The choice is zero if no unit describes it. The reach is
+ * shortened to that of the choice. */
+struct unit_choice overlays_choose(struct overlays *overlays, struct place place, uint64_t *reach);
+
+/* Adds the rows that are in overlays. */
+void overlays_list_rows(const struct overlays *overlays, struct row_set *rows);
+
+#endif

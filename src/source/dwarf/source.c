@@ -1,0 +1,338 @@
+#include "source/dwarf/source.h"
+
+#include "base/answer.h"
+#include "base/compiler.h"
+#include "base/hash.h"
+#include "base/image.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/sort.h"
+#include "base/threads.h"
+#include "base/vec.h"
+#include "dwarf/file.h"
+#include "dwarf/lines.h"
+#include "dwarf/paths.h"
+#include "dwarf/scopes.h"
+#include "dwarf/scratch.h"
+#include "format/object.h"
+#include "source/dwarf/files.h"
+#include "source/dwarf/naming.h"
+#include "source/dwarf/overlays.h"
+#include "source/dwarf/unit_batch.h"
+#include "source/dwarf/unit_index.h"
+#include "source/dwarf/unit_tables.h"
+#include "source/dwarf/variables.h"
+#include "source/row_set.h"
+#include "symbols/symbols.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+
+enum { MANY_UNITS = 1000 };
+
+/* Follows one unit's answer through a range in which its function and its sequence stay the same.
+ * Neighbouring addresses then need no search. */
+struct unit_cursor {
+    struct unit_answer answer; /* It has no tables if the unit has no answer. */
+    struct unit_choice choice;
+    struct line_cursor rows;
+    uint64_t scope_end;
+};
+
+struct dwarf_source {
+    struct source source;
+    struct unit_cache cache;
+    struct unit_index *index;
+    struct unit_batch batch;
+    struct overlays *overlays; /* NULL until one is asked about */
+    struct variable_index variables;
+    VEC(struct unit_lookup) ahead; /* by ticket */
+
+    /* The range that a walk is in, and the last place that it asked about. */
+    struct unit_cursor cursor;
+    struct place walked;
+    uint64_t range_end;
+};
+
+static struct unit_lookup make_lookup(const struct dwarf_source *dwarf, struct place place)
+{
+    const struct section *section = place.section;
+    return (struct unit_lookup){
+        .address = object_dwarf_address(dwarf->cache.info->object, section) + place.offset,
+        .section = section->is_overlay ? NULL : section};
+}
+
+static struct overlays *overlays_of(struct dwarf_source *dwarf)
+{
+    if (!dwarf->overlays)
+        dwarf->overlays = overlays_open(&dwarf->cache, dwarf->index);
+    return dwarf->overlays;
+}
+
+static void look_ahead(struct source *source, struct place *places, size_t count)
+{
+    struct dwarf_source *dwarf = (struct dwarf_source *)source;
+    symbols_expect(dwarf->cache.symbols, count); /* They name some functions. */
+    VEC_RESERVE(&dwarf->ahead, count);
+    for (size_t i = 0; i < count; i++)
+        dwarf->ahead.items[i] =
+            places[i].section ? make_lookup(dwarf, places[i]) : (struct unit_lookup){0};
+    dwarf->ahead.count = count;
+
+    size_t known_units = table_size(&dwarf->cache.by_offset);
+    unit_batch_run(&dwarf->batch, dwarf->ahead.items, count);
+    for (size_t i = 0; i < count; i++)
+        if (dwarf->ahead.items[i].answer.tables)
+            places[i].section = NULL;
+    /* After such a batch, most of the mapped file has become tables and will not be read again. */
+    const struct image *image = &dwarf->cache.info->dwarf_object->image;
+    if (count >= MANY_UNITS && table_size(&dwarf->cache.by_offset) - known_units >= MANY_UNITS)
+        image_evict(image, image->data, image->size);
+}
+
+/* Answers in input order lie all over the tables. The far stage fetches a scope, so that the near
+ * stage can read it and fetch what it points to. */
+ALWAYS_INLINE void prefetch_answers(const struct unit_lookup *next, size_t count)
+{
+    enum { NEAR = 6, FAR = 2 * NEAR };
+    if (count <= FAR)
+        return;
+    __builtin_prefetch(next[FAR].answer.scope);
+    __builtin_prefetch(next[FAR].answer.file);
+    const struct scope *scope = next[NEAR].answer.scope;
+    if (scope) {
+        __builtin_prefetch(scope->name);
+        __builtin_prefetch(scope_caller(scope));
+        __builtin_prefetch(&next[NEAR].answer.tables->comp_dir);
+    }
+}
+
+static struct unit_answer look_up(struct dwarf_source *dwarf, struct place place, size_t ticket)
+{
+    if (ticket < dwarf->ahead.count) {
+        prefetch_answers(&dwarf->ahead.items[ticket], dwarf->ahead.count - ticket);
+        return dwarf->ahead.items[ticket].answer;
+    }
+    struct unit_lookup lookup = make_lookup(dwarf, place);
+    unit_batch_run(&dwarf->batch, &lookup, 1);
+    return lookup.answer;
+}
+
+static void set_reason(const struct unit_answer *found, struct answer *answer)
+{
+    const char *missing_dwo = found->tables->missing_dwo;
+    if (missing_dwo)
+        answer->reason = (struct reason){REASON_DWO_FILE_ABSENT, .file_name = missing_dwo};
+    else if (found->file && found->row.line == 0)
+        answer->reason.kind = REASON_LINE_ZERO;
+}
+
+static bool find(struct source *source, struct answer *answer, size_t ticket)
+{
+    struct dwarf_source *dwarf = (struct dwarf_source *)source;
+    struct place place = answer->place;
+    struct unit_answer found = look_up(dwarf, place, ticket);
+    if (place.section->is_overlay)
+        unit_tables_answer(&dwarf->cache,
+                           overlays_choose(overlays_of(dwarf), place, &(uint64_t){1}),
+                           place.section->address + place.offset, &found,
+                           unit_cache_scratch(&dwarf->cache, MAIN_WORKER));
+    if (!found.tables)
+        return variable_index_find(&dwarf->variables, answer, &(uint64_t){1});
+    naming_make_frames(&dwarf->cache, &found, place, &answer->frames);
+    set_reason(&found, answer);
+    return true;
+}
+
+static void find_scope_end(struct unit_cursor *cursor, uint64_t address)
+{
+    uint64_t reach = UINT64_MAX - address;
+    if (cursor->choice.function)
+        reach_stop_in_map(&reach, address, &cursor->choice.function->tree->by_address);
+    cursor->scope_end = address + reach;
+}
+
+/* Finds the answer at the start of a range. Without a sequence, it shortens the reach to that of
+ * the scope, so that the unit answers for all of the range or for none. */
+static void start_cursor(struct unit_cursor *cursor, const struct unit_cache *cache,
+                         struct unit_choice choice, uint64_t address, uint64_t *reach,
+                         struct scratch *scratch)
+{
+    cursor->choice = choice;
+    cursor->answer = (struct unit_answer){0};
+    unit_tables_answer(cache, choice, address, &cursor->answer, scratch);
+    find_scope_end(cursor, address);
+    if (choice.sequence)
+        line_cursor_start(&cursor->rows, &choice.tables->lines->table, choice.sequence, address);
+    else
+        reach_stop_at(reach, address, cursor->scope_end);
+}
+
+/* Moves the answer forward within the range, and shortens the reach to that of the answer. */
+static void advance_cursor(struct unit_cursor *cursor, const struct unit_cache *cache,
+                           uint64_t address, uint64_t *reach, struct scratch *scratch)
+{
+    if (!cursor->choice.sequence)
+        return;
+    struct unit_answer *answer = &cursor->answer;
+    if (address >= cursor->scope_end) {
+        answer->scope = unit_tables_scope(cache, cursor->choice, address, scratch);
+        find_scope_end(cursor, address);
+    }
+    line_cursor_advance(&cursor->rows, address);
+    if (cursor->rows.row.file != answer->row.file)
+        answer->file = paths_get(&cursor->rows.table->paths, cursor->rows.row.file,
+                                 dwarf_arena(&cache->files->main, scratch));
+    answer->row = cursor->rows.row;
+    reach_stop_at(reach, address, cursor->scope_end);
+    reach_stop_at(reach, address, cursor->rows.end);
+}
+
+/* Asks the tiers in the order in which a batch does. */
+static void start_range(struct dwarf_source *dwarf, struct place place, uint64_t *reach)
+{
+    struct unit_cache *cache = &dwarf->cache;
+    struct scratch *own = unit_cache_scratch(&dwarf->cache, MAIN_WORKER);
+    uint64_t address = make_lookup(dwarf, place).address;
+    if (place.section->is_overlay) {
+        struct unit_choice choice = overlays_choose(overlays_of(dwarf), place, reach);
+        start_cursor(&dwarf->cursor, cache, choice, address, reach, own);
+        return;
+    }
+    dwarf->cursor.answer.tables = NULL;
+    for (enum tier tier = 0; tier < TIER_COUNT && !dwarf->cursor.answer.tables; tier++) {
+        if (!unit_index_may_answer(dwarf->index, tier, place.section, address))
+            continue;
+        unit_index_build(dwarf->index, tier, false);
+        unit_index_limit(dwarf->index, tier, address, reach);
+        uint64_t unit = unit_index_find(dwarf->index, tier, address);
+        if (unit == NO_UNIT)
+            continue;
+        struct unit_tables *tables = unit_cache_get(cache, unit);
+        start_cursor(&dwarf->cursor, cache, unit_tables_choose(tables, cache, address, reach, own),
+                     address, reach, own);
+    }
+}
+
+static bool find_range(struct source *source, struct answer *answer, uint64_t *reach)
+{
+    struct dwarf_source *dwarf = (struct dwarf_source *)source;
+    struct place place = answer->place;
+    bool is_new = place.section != dwarf->walked.section || place.offset <= dwarf->walked.offset ||
+                  place.offset >= dwarf->range_end;
+    if (is_new) {
+        start_range(dwarf, place, reach);
+        dwarf->range_end = place.offset + *reach;
+    }
+    dwarf->walked = place;
+    *reach = dwarf->range_end - place.offset;
+    const struct unit_answer *found = &dwarf->cursor.answer;
+    if (!found->tables)
+        return variable_index_find(&dwarf->variables, answer, reach);
+
+    const struct scope *last_scope = found->scope;
+    advance_cursor(&dwarf->cursor, &dwarf->cache, make_lookup(dwarf, place).address, reach,
+                   unit_cache_scratch(&dwarf->cache, MAIN_WORKER));
+    if (is_new || found->scope != last_scope)
+        naming_make_frames(&dwarf->cache, found, place, &answer->frames);
+    else
+        naming_set_row(found, &answer->frames);
+    set_reason(found, answer);
+    return true;
+}
+
+static void preload(struct source *source, struct progress *progress)
+{
+    unit_batch_preload(&((struct dwarf_source *)source)->batch, progress);
+}
+
+/* Visits the sections that are overlays, or those that are not, by the address of their first row.
+ */
+static void visit_sections(const struct object *object, struct row_set *rows, bool of_overlays,
+                           place_visitor *visit, void *context)
+{
+    keyed_vec order = {0};
+    for (size_t i = 0; i < object->layout.section_count; i++) {
+        const struct section *section = &object->layout.sections[i];
+        if (!section->is_allocated || section->is_overlay != of_overlays)
+            continue;
+        row_set_seek(rows, section->linear);
+        uint64_t offset = row_set_next(rows, section->linear) - section->linear;
+        uint64_t start = of_overlays ? section->linear : object_dwarf_address(object, section);
+        if (offset < section->size)
+            VEC_PUSH(&order) = (struct keyed){start + offset, i};
+    }
+    sort_keyed(order.items, order.count);
+
+    for (size_t i = 0; i < order.count; i++) {
+        const struct section *section = &object->layout.sections[order.items[i].value];
+        row_set_seek(rows, section->linear);
+        for (uint64_t row = row_set_next(rows, section->linear);
+             row != UINT64_MAX && row - section->linear < section->size;
+             row = row_set_next(rows, row + 1))
+            visit(context, (struct place){section, row - section->linear});
+    }
+    VEC_FREE(&order);
+}
+
+static struct reason visit_rows(struct source *source, place_visitor *visit, void *context)
+{
+    struct dwarf_source *dwarf = (struct dwarf_source *)source;
+    const struct object *object = dwarf->cache.info->object;
+    struct row_set rows = {0};
+    unit_batch_list_rows(&dwarf->batch, &rows);
+    if (object->overlays.count > 0)
+        overlays_list_rows(overlays_of(dwarf), &rows);
+    row_set_finish(&rows);
+    visit_sections(object, &rows, false, visit, context);
+    visit_sections(object, &rows, true, visit, context);
+    row_set_free(&rows);
+    return (struct reason){0};
+}
+
+static bool verify(struct source *source)
+{
+    return dwarf_files_verify(((struct dwarf_source *)source)->cache.files);
+}
+
+static void close_source(struct source *source)
+{
+    struct dwarf_source *dwarf = (struct dwarf_source *)source;
+    VEC_FREE(&dwarf->ahead);
+    variable_index_free(&dwarf->variables);
+    overlays_close(dwarf->overlays);
+    unit_batch_free(&dwarf->batch);
+    unit_index_close(dwarf->index);
+    unit_cache_close(&dwarf->cache);
+    free(dwarf);
+}
+
+struct source *dwarf_source_create(struct debug_info *info)
+{
+    static const struct source_methods methods = {look_ahead, find,   preload,     find_range,
+                                                  visit_rows, verify, close_source};
+    struct dwarf_source *dwarf = memory_zeroed(1, sizeof *dwarf);
+    dwarf->source.methods = &methods;
+    unit_cache_open(&dwarf->cache, info);
+    dwarf->variables.cache = &dwarf->cache;
+    dwarf->index = unit_index_open(&dwarf->cache);
+    unit_batch_init(&dwarf->batch, &dwarf->cache, dwarf->index);
+    return &dwarf->source;
+}
+
+struct source *dwarf_source_open(struct debug_info *info)
+{
+    return info->dwarf_object && !info->settings->always_use_bfd ? dwarf_source_create(info) : NULL;
+}
+
+bool dwarf_source_claims(struct source *source, struct place place)
+{
+    struct dwarf_source *dwarf = (struct dwarf_source *)source;
+    uint64_t address = make_lookup(dwarf, place).address;
+    for (enum tier tier = 0; tier <= TIER_LINES; tier++) {
+        unit_index_build(dwarf->index, tier, false);
+        if (unit_index_find(dwarf->index, tier, address) != NO_UNIT)
+            return true;
+    }
+    return false;
+}

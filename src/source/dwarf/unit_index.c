@@ -1,0 +1,366 @@
+#include "source/dwarf/unit_index.h"
+
+#include "base/arena.h"
+#include "base/memory.h"
+#include "base/span_map.h"
+#include "base/threads.h"
+#include "base/trie.h"
+#include "base/vec.h"
+#include "dwarf/aranges.h"
+#include "dwarf/die.h"
+#include "dwarf/file.h"
+#include "dwarf/functions.h"
+#include "dwarf/line_survey.h"
+#include "dwarf/ranges.h"
+#include "dwarf/scratch.h"
+#include "dwarf/unit.h"
+#include "format/object.h"
+#include "source/debug_info.h"
+#include "source/dwarf/discarded_code.h"
+#include "source/source.h"
+
+#include <stdlib.h>
+
+/* From this size on, reading all the line tables repays starting threads. */
+enum { THREADED_LINES_SIZE = 1 << 20 };
+
+/* A unit that a trie can lead to. The trie's values index an array of these. */
+struct unit_entry {
+    uint64_t offset;
+    bool declares_no_ranges;
+    bool is_hidden; /* Another unit may have won some of what it claims. */
+};
+
+/* A unit whose lines were read for TIER_LINES. */
+struct loaded_unit {
+    uint32_t entry;
+    struct unit_tables *tables;
+    bool shares_earlier_lines;
+};
+
+struct unit_index {
+    struct unit_cache *cache;
+    VEC(struct unit_entry) entries;
+    VEC(struct loaded_unit) loaded;
+    struct span_builder claims; /* of the tier being built */
+    struct trie tries[TIER_COUNT];
+    unsigned built_tiers;
+
+    VEC(uint64_t) partial_units; /* and type units: those whose roots have no code */
+    bool *has_sequence;          /* for each section, or NULL until it is needed */
+    bool is_surveyed;
+    struct span_map line_extents, rangeless_functions;
+};
+
+struct unit_index *unit_index_open(struct unit_cache *cache)
+{
+    struct unit_index *index = memory_zeroed(1, sizeof *index);
+    index->cache = cache;
+    return index;
+}
+
+void unit_index_close(struct unit_index *index)
+{
+    VEC_FREE(&index->entries);
+    VEC_FREE(&index->loaded);
+    VEC_FREE(&index->partial_units);
+    free(index->has_sequence);
+    free(index);
+}
+
+/* The lowest rank wins. As in GNU, that is the first unit in the file. A claim at zero may be for
+ * discarded code, so those come last, the longest first: if it is too long, its unit's tables will
+ * show that it is dead, and the next tier is asked. */
+static uint64_t claim_rank(uint64_t unit_offset, uint64_t low, uint64_t high)
+{
+    return range_starts_at_zero(low) ? UINT64_MAX - high : unit_offset;
+}
+
+static void add_claim(struct unit_index *index, size_t entry, uint64_t low, uint64_t high)
+{
+    if (range_is_in_code(index->cache->info->object, low, high))
+        span_builder_add(&index->claims, low, high,
+                         claim_rank(index->entries.items[entry].offset, low, high),
+                         (uint32_t)entry);
+}
+
+static void add_arange(void *context, uint64_t unit_offset, uint64_t low, uint64_t high)
+{
+    struct unit_index *index = context;
+    if (index->entries.count == 0 || VEC_LAST(&index->entries).offset != unit_offset)
+        VEC_PUSH(&index->entries) = (struct unit_entry){.offset = unit_offset};
+    add_claim(index, index->entries.count - 1, low, high);
+}
+
+static void add_root(struct unit_index *index, uint64_t offset, struct scratch *scratch)
+{
+    struct unit *unit = unit_at(&index->cache->files->main, offset, scratch);
+    struct die root;
+    if (unit && !unit->has_code)
+        VEC_PUSH(&index->partial_units) = offset;
+    if (!unit || !unit->has_code || !unit_read_root(unit, scratch, &root))
+        return;
+    struct range_list ranges = ranges_read(unit, &root, scratch);
+    VEC_PUSH(&index->entries) =
+        (struct unit_entry){.offset = offset, .declares_no_ranges = ranges.count == 0};
+    for (size_t i = 0; i < ranges.count; i++)
+        add_claim(index, index->entries.count - 1, ranges.items[i].low, ranges.items[i].high);
+}
+
+/* Returns the offset of each unit that has an entry, in order, with the index of its first. */
+static keyed_vec entered_units(const struct unit_index *index)
+{
+    keyed_vec units = {0};
+    VEC_RESERVE(&units, index->entries.count);
+    for (size_t i = 0; i < index->entries.count; i++)
+        units.items[i] = (struct keyed){index->entries.items[i].offset, i};
+    units.count = sort_keyed_unique(units.items, index->entries.count);
+    return units;
+}
+
+static void add_unlisted_roots(struct unit_index *index, struct scratch *scratch)
+{
+    keyed_vec listed = entered_units(index);
+    size_t count;
+    const uint64_t *offsets = dwarf_unit_offsets(&index->cache->files->main, &count);
+    for (size_t i = 0; i < count; i++) {
+        size_t position = search_keyed(listed.items, listed.count, offsets[i]);
+        if (position == listed.count || listed.items[position].key != offsets[i])
+            add_root(index, offsets[i], scratch);
+    }
+    VEC_FREE(&listed);
+}
+
+static void load_unit(void *context, size_t position, size_t worker)
+{
+    const struct unit_index *index = context;
+    const struct loaded_unit *unit = &index->loaded.items[position];
+    struct scratch *scratch = unit_cache_scratch(index->cache, worker);
+    unit_tables_load(unit->tables, index->cache, scratch);
+    if (index->entries.items[unit->entry].declares_no_ranges)
+        unit_tables_functions(unit->tables, index->cache, scratch);
+}
+
+static bool has_many_lines(const struct unit_index *index)
+{
+    return index->cache->files->main.sections[DEBUG_LINE]->size >= THREADED_LINES_SIZE;
+}
+
+static void load_all_units(struct unit_index *index, bool use_threads)
+{
+    keyed_vec units = entered_units(index);
+    for (size_t i = 0; i < units.count; i++)
+        VEC_PUSH(&index->loaded) =
+            (struct loaded_unit){.entry = (uint32_t)units.items[i].value,
+                                 .tables = unit_cache_get(index->cache, units.items[i].key)};
+    parallel_for(units.count, use_threads || has_many_lines(index), load_unit, index);
+
+    /* Sorting by table keeps the order of the file among the units that share one. */
+    for (size_t i = 0; i < units.count; i++)
+        units.items[i] = (struct keyed){(uintptr_t)index->loaded.items[i].tables->lines, i};
+    sort_keyed(units.items, units.count);
+    for (size_t i = 1; i < units.count; i++)
+        index->loaded.items[units.items[i].value].shares_earlier_lines =
+            units.items[i].key == units.items[i - 1].key;
+    VEC_FREE(&units);
+}
+
+static void add_map(struct unit_index *index, size_t entry, const struct span_map *map)
+{
+    for (size_t i = 0; i + 1 < map->count; i++)
+        if (map->values[i] != SPAN_NONE)
+            add_claim(index, entry, map->starts[i], map->starts[i + 1]);
+}
+
+/* Code can lie outside all that its unit declares: padding between functions, and assembler. */
+static void add_line_tables(struct unit_index *index, bool use_threads)
+{
+    load_all_units(index, use_threads);
+    for (size_t i = 0; i < index->loaded.count; i++) {
+        struct loaded_unit unit = index->loaded.items[i];
+        const struct unit_tables *tables = unit.tables;
+        if (!unit.shares_earlier_lines)
+            add_map(index, unit.entry, &tables->lines->by_address);
+        add_map(index, unit.entry, &tables->confirmed);
+        if (tables->at_zero)
+            add_claim(index, unit.entry, tables->at_zero->low, tables->at_zero->high);
+        if (index->entries.items[unit.entry].declares_no_ranges)
+            add_map(index, unit.entry, &tables->all.by_address);
+    }
+}
+
+static void add_functions(struct unit_index *index, uint64_t offset, struct scratch *scratch)
+{
+    struct unit_tables *tables = unit_cache_get(index->cache, offset);
+    VEC_PUSH(&index->entries) = (struct unit_entry){.offset = offset};
+    add_map(index, index->entries.count - 1, unit_tables_functions(tables, index->cache, scratch));
+}
+
+/* These functions may have no rows, so that TIER_LINES does not lead to them. */
+static void add_hidden_functions(struct unit_index *index, struct scratch *scratch)
+{
+    for (size_t i = 0, count = index->entries.count; i < count; i++)
+        if (index->entries.items[i].is_hidden)
+            add_functions(index, index->entries.items[i].offset, scratch);
+    for (size_t i = 0; i < index->partial_units.count; i++) {
+        struct unit *unit =
+            unit_at(&index->cache->files->main, index->partial_units.items[i], scratch);
+        if (functions_scan(unit, SCAN_OUTER, scratch).count > 0)
+            add_functions(index, unit->offset, scratch);
+    }
+}
+
+/* Marks the units whose claims in the tier being built overlap another unit's. */
+static void mark_hidden_units(struct unit_index *index)
+{
+    const struct span *claims = index->claims.spans.items;
+    keyed_vec order = {0};
+    for (size_t i = 0; i < index->claims.spans.count; i++)
+        VEC_PUSH(&order) = (struct keyed){claims[i].low, i};
+    sort_keyed(order.items, order.count);
+
+    struct unit_entry *entries = index->entries.items;
+    const struct span *furthest = NULL;
+    for (size_t i = 0; i < order.count; i++) {
+        const struct span *claim = &claims[order.items[i].value];
+        if (furthest && claim->low < furthest->high && claim->value != furthest->value)
+            entries[claim->value].is_hidden = entries[furthest->value].is_hidden = true;
+        if (!furthest || claim->high > furthest->high)
+            furthest = claim;
+    }
+    VEC_FREE(&order);
+}
+
+void unit_index_build(struct unit_index *index, enum tier tier, bool use_threads)
+{
+    for (; index->built_tiers <= tier; index->built_tiers++) {
+        if (index->built_tiers == TIER_ARANGES)
+            aranges_visit(&index->cache->files->main, add_arange, index);
+        else if (index->built_tiers == TIER_ROOTS)
+            add_unlisted_roots(index, unit_cache_scratch(index->cache, MAIN_WORKER));
+        else if (index->built_tiers == TIER_LINES)
+            add_line_tables(index, use_threads);
+        else
+            add_hidden_functions(index, unit_cache_scratch(index->cache, MAIN_WORKER));
+        if (index->built_tiers < TIER_LINES)
+            mark_hidden_units(index);
+        index->tries[index->built_tiers] =
+            trie_build(&index->claims, arena_pool_get(&index->cache->files->arenas, MAIN_WORKER));
+        span_builder_free(&index->claims);
+    }
+}
+
+static void note_sequence(void *context, uint64_t address)
+{
+    struct unit_index *index = context;
+    const struct object *object = index->cache->info->object;
+    const struct section *section = object_code_section(object, address);
+    if (section && range_is_in_code(object, address, address + 1))
+        index->has_sequence[layout_section_index(&object->layout, section)] = true;
+}
+
+/* Most other sections hold only data, and a variable is not worth reading every line table for. */
+static bool may_have_rows(struct unit_index *index, const struct section *section)
+{
+    struct debug_info *info = index->cache->info;
+    if (section->is_code)
+        return true;
+    if (!index->has_sequence) {
+        index->has_sequence = memory_zeroed(info->object->layout.section_count, sizeof(bool));
+        /* A 32-bit file may have shorter addresses, as on AVR, or longer, as on MIPS. */
+        uint8_t shortest = info->object->layout.address_mask == UINT32_MAX ? 2 : 8;
+        for (uint8_t size = shortest; size <= 8; size *= 2)
+            line_survey_starts(&index->cache->files->main, size, note_sequence, index);
+    }
+    return index->has_sequence[layout_section_index(&info->object->layout, section)];
+}
+
+bool unit_index_may_answer(struct unit_index *index, enum tier tier, const struct section *section,
+                           uint64_t address)
+{
+    if (tier == TIER_HIDDEN)
+        return unit_index_find(index, TIER_ARANGES, address) != NO_UNIT ||
+               unit_index_find(index, TIER_ROOTS, address) != NO_UNIT;
+    return tier != TIER_LINES || may_have_rows(index, section);
+}
+
+static struct span_map map_rangeless_functions(struct unit_index *index, struct scratch *scratch)
+{
+    for (size_t i = 0; i < index->entries.count; i++) {
+        if (!index->entries.items[i].declares_no_ranges)
+            continue;
+        struct unit_tables *tables = unit_cache_get(index->cache, index->entries.items[i].offset);
+        add_map(index, i, unit_tables_functions(tables, index->cache, scratch));
+    }
+    return span_builder_finish(&index->claims, dwarf_arena(&index->cache->files->main, scratch));
+}
+
+bool unit_index_rules_out_lines(struct unit_index *index, uint64_t address)
+{
+    if (index->built_tiers > TIER_LINES)
+        return false;
+    if (!index->is_surveyed) {
+        unit_index_build(index, TIER_ROOTS, false);
+        struct scratch *own = unit_cache_scratch(index->cache, MAIN_WORKER);
+        index->line_extents =
+            line_survey_extents(&index->cache->files->main, has_many_lines(index), own);
+        index->rangeless_functions = map_rangeless_functions(index, own);
+        index->is_surveyed = true;
+    }
+    return span_map_find(&index->line_extents, address) == SPAN_NONE &&
+           span_map_find(&index->rangeless_functions, address) == SPAN_NONE;
+}
+
+uint64_t unit_index_find(const struct unit_index *index, enum tier tier, uint64_t address)
+{
+    uint32_t entry = trie_find(&index->tries[tier], address);
+    return entry == SPAN_NONE ? NO_UNIT : index->entries.items[entry].offset;
+}
+
+void unit_index_limit(const struct unit_index *index, enum tier tier, uint64_t address,
+                      uint64_t *reach)
+{
+    reach_stop_in_map(reach, address, &index->tries[tier].map);
+}
+
+void unit_index_list_claims(const struct unit_index *index, enum tier tier, keyed_vec *claims)
+{
+    const struct span_map *map = &index->tries[tier].map;
+    for (size_t i = 0; i < map->count; i++)
+        if (map->values[i] != SPAN_NONE)
+            VEC_PUSH(claims) =
+                (struct keyed){index->entries.items[map->values[i]].offset, map->starts[i]};
+}
+
+struct aranges_scan {
+    const struct object *object;
+    uint64_t address;
+    uint64_t best_rank, best_unit;
+};
+
+static void consider_arange(void *context, uint64_t unit_offset, uint64_t low, uint64_t high)
+{
+    struct aranges_scan *scan = context;
+    if (scan->address < low || scan->address >= high || !range_is_in_code(scan->object, low, high))
+        return;
+    uint64_t rank = claim_rank(unit_offset, low, high);
+    if (rank <= scan->best_rank) { /* Of equal ranks the last wins, as in the trie. */
+        scan->best_rank = rank;
+        scan->best_unit = unit_offset;
+    }
+}
+
+uint64_t unit_index_scan_aranges(const struct unit_index *index, uint64_t address)
+{
+    struct debug_info *info = index->cache->info;
+    struct aranges_scan scan = {info->object, address, UINT64_MAX, NO_UNIT};
+    aranges_visit(&index->cache->files->main, consider_arange, &scan);
+    return scan.best_unit;
+}
+
+void unit_index_visit(struct unit_index *index, unit_visitor *visit, void *context)
+{
+    unit_index_build(index, TIER_LINES, false);
+    for (size_t i = 0; i < index->loaded.count; i++)
+        visit(context, index->loaded.items[i].tables, index->loaded.items[i].shares_earlier_lines);
+}

@@ -1,0 +1,61 @@
+/* The CU range trie: finds the unit that claims an address, reading as few units as it can.
+ *
+ * There are four tiers, each costlier to build and consulted only when those before it fail.
+ * Every look-up goes through them in the same order, so no answer depends on an earlier one. */
+#ifndef SOURCE_DWARF_UNIT_INDEX_H
+#define SOURCE_DWARF_UNIT_INDEX_H
+
+#include "base/layout.h"
+#include "base/sort.h"
+#include "source/dwarf/unit_tables.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum tier {
+    TIER_ARANGES, /* what .debug_aranges lists */
+    TIER_ROOTS,   /* what the units that it omits declare in their root DIEs */
+    TIER_LINES,   /* what the line tables of all units cover */
+    TIER_HIDDEN,  /* the functions of partial units, and of units that another's claim hides */
+    TIER_COUNT,
+};
+
+/* The offset that stands for no unit. */
+#define NO_UNIT UINT64_MAX
+
+struct unit_index;
+
+struct unit_index *unit_index_open(struct unit_cache *cache);
+void unit_index_close(struct unit_index *index);
+
+/* False if the tier can have no answer for a place, which is then not worth building it for. The
+ * tiers before it must have been asked. */
+bool unit_index_may_answer(struct unit_index *index, enum tier tier, const struct section *section,
+                           uint64_t address);
+
+/* True if TIER_LINES is sure to have no unit for the address. It costs a fifth of building that
+ * tier, and changes no answer. */
+bool unit_index_rules_out_lines(struct unit_index *index, uint64_t address);
+
+/* Builds the tries up to this tier's, if that is not done yet. */
+void unit_index_build(struct unit_index *index, enum tier tier, bool use_threads);
+
+/* Returns the offset of the unit that claims the address in a tier that is built. */
+uint64_t unit_index_find(const struct unit_index *index, enum tier tier, uint64_t address);
+
+/* Shortens the reach to that of the tier's claim, or of the gap between its claims. */
+void unit_index_limit(const struct unit_index *index, enum tier tier, uint64_t address,
+                      uint64_t *reach);
+
+/* Appends each of the tier's claims: its unit's offset as the key, and its start as the value. */
+void unit_index_list_claims(const struct unit_index *index, enum tier tier, keyed_vec *claims);
+
+/* Returns what the first tier would, without building it. For one address this is far quicker. */
+uint64_t unit_index_scan_aranges(const struct unit_index *index, uint64_t address);
+
+typedef void unit_visitor(void *context, struct unit_tables *tables, bool shares_earlier_lines);
+
+/* Loads the lines of every unit that can have code, and visits them in the order of the file. */
+void unit_index_visit(struct unit_index *index, unit_visitor *visit, void *context);
+
+#endif

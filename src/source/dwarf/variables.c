@@ -1,0 +1,300 @@
+#include "source/dwarf/variables.h"
+
+#include "base/arena.h"
+#include "base/image.h"
+#include "base/layout.h"
+#include "base/memory.h"
+#include "base/sort.h"
+#include "base/threads.h"
+#include "dwarf/file.h"
+#include "dwarf/names.h"
+#include "dwarf/path_cache.h"
+#include "dwarf/paths.h"
+#include "dwarf/scratch.h"
+#include "dwarf/types.h"
+#include "dwarf/unit.h"
+#include "dwarf/variables.h"
+#include "format/object.h"
+#include "format/symbol.h"
+#include "source/dwarf/discarded_code.h"
+#include "source/source.h"
+#include "symbols/symbols.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* A smaller .debug_info is scanned before a thread could start. */
+enum { THREADED_SIZE = 1 << 20 };
+
+/* How many variables at one address are compared. Linkers merge equal constants. */
+enum { CANDIDATE_LIMIT = 256 };
+
+struct variable {
+    struct unit *unit;
+    struct variable_location location;
+    struct variable_details *details; /* NULL until they are read */
+};
+
+/* The variables that start at one address, in the order of the file. */
+struct variable_group {
+    struct variable *items;
+    size_t count;
+};
+
+struct unit_scan {
+    struct unit_tables *tables;
+    struct variable_list found;
+};
+
+struct scan_job {
+    struct unit_cache *cache;
+    struct unit_scan *units;
+};
+
+static void scan_unit(void *context, size_t position, size_t worker)
+{
+    const struct scan_job *job = context;
+    struct unit_scan *scan = &job->units[position];
+    struct scratch *scratch = unit_cache_scratch(job->cache, worker);
+    struct unit *body = unit_tables_body(scan->tables, job->cache, scratch);
+    if (!body)
+        return;
+    scan->found = variables_scan(body, scratch);
+    scan->found.items = VEC_COPY(&scan->found, dwarf_arena(body->file, scratch));
+
+    /* The scan touches the whole section once, so it need not stay in memory. */
+    const struct image *image = &job->cache->info->dwarf_object->image;
+    const uint8_t *start = body->file->sections[DEBUG_INFO]->data + body->offset;
+    if ((uintptr_t)start - (uintptr_t)image->data < image->size)
+        image_evict(image, start, (size_t)(body->end - body->offset));
+}
+
+static void sort_by_address(struct variable_index *index)
+{
+    size_t count = index->variables.count;
+    struct keyed *order = memory_resize(NULL, count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct keyed){index->variables.items[i].location.address, i};
+    sort_keyed(order, count);
+    sort_rearrange(index->variables.items, sizeof *index->variables.items, order, count);
+    for (size_t i = 0; i < count; i++)
+        VEC_PUSH(&index->addresses) = order[i].key;
+    free(order);
+}
+
+static void build_index(struct variable_index *index)
+{
+    index->is_built = true;
+    struct unit_cache *cache = index->cache;
+    struct dwarf_file *dwarf = &cache->files->main;
+    size_t count;
+    const uint64_t *offsets = dwarf_unit_offsets(dwarf, &count);
+    struct unit_scan *units = memory_zeroed(count, sizeof *units);
+    for (size_t i = 0; i < count; i++)
+        units[i].tables = unit_cache_get(cache, offsets[i]);
+    parallel_for(count, dwarf->sections[DEBUG_INFO]->size >= THREADED_SIZE, scan_unit,
+                 &(struct scan_job){cache, units});
+
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < units[i].found.count; j++)
+            VEC_PUSH(&index->variables) =
+                (struct variable){units[i].tables->body, units[i].found.items[j], NULL};
+    free(units);
+    if (index->variables.count > 0)
+        sort_by_address(index);
+}
+
+void variable_index_free(struct variable_index *index)
+{
+    VEC_FREE(&index->variables);
+    VEC_FREE(&index->addresses);
+}
+
+/* Returns those that start nearest to a DWARF address, at or below it. */
+static struct variable_group find_nearest(const struct variable_index *index, uint64_t address)
+{
+    const uint64_t *addresses = index->addresses.items;
+    size_t end = count_up_to(addresses, index->addresses.count, address);
+    if (end == 0)
+        return (struct variable_group){0};
+    uint64_t start = addresses[end - 1];
+    size_t first = start > 0 ? count_up_to(addresses, end, start - 1) : 0;
+    return (struct variable_group){&index->variables.items[first], end - first};
+}
+
+struct variable_details {
+    struct declaration declaration;
+    const struct section *section; /* whose symbols gave the rest */
+    uint64_t size;
+    bool has_size;
+    bool has_own_symbol;
+};
+
+/* One look-up. */
+struct search {
+    struct variable_index *index;
+    struct place place;
+    uint64_t section_address; /* in DWARF's terms */
+    uint64_t *reach;
+    struct scratch *scratch;
+};
+
+static struct arena *arena_of(const struct search *search)
+{
+    return dwarf_arena(&search->index->cache->files->main, search->scratch);
+}
+
+/* Compilers decorate a variable's symbol in many ways, but keep its name within it. */
+static bool is_symbol_of(const struct symbol *symbol, const struct declaration *declaration)
+{
+    const char *name = declaration->linkage_name ? declaration->linkage_name : declaration->name;
+    return name && strstr(symbol->name, name);
+}
+
+/* A variable's own symbol knows its size best: a weak default can be overridden by a larger one. */
+static void find_size(const struct search *search, const struct variable *variable,
+                      struct variable_details *details)
+{
+    uint64_t offset = variable->location.address - search->section_address;
+    struct symbol_group here =
+        symbols_starting_at(search->index->cache->symbols, search->place.section, offset);
+    for (size_t i = 0; i < here.count && details->size == 0; i++) {
+        const struct symbol *symbol = symbol_group_member(here, i);
+        if (is_symbol_of(symbol, &details->declaration)) {
+            details->has_own_symbol = true;
+            details->size = symbol->size;
+        }
+    }
+    if (details->size == 0)
+        details->size = variable->location.piece_size;
+    const struct declaration *declaration = &details->declaration;
+    details->has_size =
+        details->size > 0 || types_size(declaration->type_unit, declaration->type_offset,
+                                        search->scratch, &details->size);
+}
+
+/* Overlays give an address several sections, and the details are for the one that is asked. */
+static struct variable_details *details_of(const struct search *search, struct variable *variable)
+{
+    if (!variable->details)
+        variable->details = ARENA_NEW(arena_of(search), struct variable_details);
+    struct variable_details *details = variable->details;
+    if (details->section != search->place.section) {
+        *details = (struct variable_details){
+            .section = search->place.section,
+            .declaration = names_read_declaration(variable->unit, variable->location.die_offset,
+                                                  DECLARED_VARIABLE, search->scratch)};
+        find_size(search, variable, details);
+    }
+    return details;
+}
+
+/* A linker leaves a discarded variable where it leaves discarded code. There, only a symbol can
+ * show that a variable is live. */
+static bool is_discarded(const struct search *search, const struct variable *variable)
+{
+    const struct unit_cache *cache = search->index->cache;
+    uint64_t address = variable->location.address;
+    if (variable->details->has_own_symbol || !symbols_are_complete(cache->symbols))
+        return false;
+    return range_starts_at_zero(address) || address < discarded_code_zone(cache->info->object);
+}
+
+/* How well a variable explains the place. */
+enum fit { FIT_NONE, FIT_EMPTY, FIT_COVERS, FIT_COVERS_WITH_SYMBOL };
+
+static enum fit fit_of(const struct search *search, struct variable *variable,
+                       const struct symbol *covering)
+{
+    const struct variable_details *details = details_of(search, variable);
+    const struct declaration *declaration = &details->declaration;
+    if (is_discarded(search, variable) || (!declaration->name && !declaration->linkage_name))
+        return FIT_NONE;
+    uint64_t start = variable->location.address - search->section_address;
+    uint64_t into = search->place.offset - start;
+    reach_stop_at(search->reach, into, 1);
+    reach_stop_at(search->reach, into, details->size);
+    bool covers = details->has_size ? into < details->size
+                                    : into == 0 || (covering && covering->value == start);
+    if (!covers)
+        return into == 0 ? FIT_EMPTY : FIT_NONE;
+    return details->has_own_symbol ? FIT_COVERS_WITH_SYMBOL : FIT_COVERS;
+}
+
+/* Chooses among the variables that start nearest to an offset in the section. Of those that fit
+ * equally well, the first in the file wins, as for code. */
+static struct variable *choose_near(const struct search *search, uint64_t offset,
+                                    const struct symbol *covering)
+{
+    struct variable_group group = find_nearest(search->index, search->section_address + offset);
+    if (group.count == 0 || group.items->location.address < search->section_address)
+        return NULL;
+    struct variable *best = NULL;
+    enum fit best_fit = FIT_NONE;
+    for (size_t i = 0; i < MIN(group.count, CANDIDATE_LIMIT) && best_fit != FIT_COVERS_WITH_SYMBOL;
+         i++) {
+        enum fit fit = fit_of(search, &group.items[i], covering);
+        if (fit > best_fit) {
+            best = &group.items[i];
+            best_fit = fit;
+        }
+    }
+    return best;
+}
+
+/* A split unit's files are in its skeleton's line table. */
+static const struct unit *unit_with_files(const struct declaration *declaration)
+{
+    const struct unit *unit = declaration->file_unit;
+    return unit && unit->skeleton ? unit->skeleton : unit;
+}
+
+static const char *declaring_file(const struct search *search,
+                                  const struct declaration *declaration)
+{
+    const struct unit *unit = unit_with_files(declaration);
+    if (!unit)
+        return NULL;
+    return paths_get(path_cache_get(search->index->cache->path_cache, unit, search->scratch),
+                     declaration->file, arena_of(search));
+}
+
+bool variable_index_find(struct variable_index *index, struct answer *answer, uint64_t *reach)
+{
+    struct place place = answer->place;
+    const struct symbol *covering = symbols_find_data(index->cache->symbols, place);
+    if (place.section->is_code && !covering)
+        return false;
+    if (!index->is_built)
+        build_index(index);
+
+    struct search search = {index, place,
+                            object_dwarf_address(index->cache->info->object, place.section), reach,
+                            unit_cache_scratch(index->cache, MAIN_WORKER)};
+    reach_stop_at_next(reach, search.section_address + place.offset, index->addresses.items,
+                       index->addresses.count);
+    struct variable *variable = choose_near(&search, place.offset, covering);
+    /* The nearest variable can be a small one inside the one that we want. */
+    if (!variable && covering)
+        variable = choose_near(&search, covering->value, covering);
+    if (!variable)
+        return false;
+
+    const struct declaration *declaration = &variable->details->declaration;
+    frames_start(&answer->frames,
+                 (struct frame){.function = declaration->linkage_name ? declaration->linkage_name
+                                                                      : declaration->name,
+                                .file = declaring_file(&search, declaration),
+                                .line = declaration->line});
+    if (declaration->file_unit)
+        answer->frames.comp_dir = unit_with_files(declaration)->comp_dir;
+    answer->variable = (struct variable_extent){
+        true, variable->location.address - search.section_address, variable->details->size};
+    answer->frames.details[0] = (struct function_details){.source_name = declaration->name,
+                                                          .file = answer->frames.items[0].file,
+                                                          .line = declaration->line,
+                                                          .has_start = true,
+                                                          .start = answer->variable.offset};
+    return true;
+}

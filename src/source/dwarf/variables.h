@@ -1,0 +1,27 @@
+/* Answers for any byte of a variable that DWARF describes: its name and its declaration. DWARF has
+ * no index of variables, so the first question takes a scan of every unit. That reads only their
+ * addresses; the rest is read for those that are asked. */
+#ifndef SOURCE_DWARF_VARIABLES_H
+#define SOURCE_DWARF_VARIABLES_H
+
+#include "base/answer.h"
+#include "base/vec.h"
+#include "source/dwarf/unit_tables.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Set the cache, and zero the rest. */
+struct variable_index {
+    struct unit_cache *cache;
+    bool is_built;
+    VEC(struct variable) variables;
+    VEC(uint64_t) addresses; /* parallel to the variables, and ascending */
+};
+
+/* As a source's `find_range`. */
+bool variable_index_find(struct variable_index *index, struct answer *answer, uint64_t *reach);
+
+void variable_index_free(struct variable_index *index);
+
+#endif

@@ -1,0 +1,285 @@
+#include "source/resolver.h"
+
+#include "base/compiler.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/sort.h"
+#include "base/vec.h"
+#include "format/symbol.h"
+#include "locate/debug_files.h"
+#include "source/row_set.h"
+#include "source/source.h"
+#include "symbols/symbols.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum {
+    READING_PERCENT = 60,   /* about how much of the time goes by before the first visit */
+    REPORT_INTERVAL = 4096, /* in ranges */
+};
+
+#define LIST_SOURCE(name) name##_source_open,
+static struct source *(*const openers[])(struct debug_info *) = {SOURCES(LIST_SOURCE)};
+
+struct resolver {
+    struct debug_info info;
+    struct source *sources[COUNT_OF(openers) + 1]; /* ending in NULL */
+    bool gives_reasons;                            /* Otherwise a source does. */
+};
+
+struct resolver *resolver_open(struct object *object, const struct search_options *search,
+                               struct watched_files *files)
+{
+    struct resolver *resolver = memory_zeroed(1, sizeof *resolver);
+    debug_info_open(&resolver->info, object, search, files);
+    resolver->gives_reasons = true;
+    for (size_t i = 0, count = 0; i < COUNT_OF(openers) && resolver->gives_reasons; i++) {
+        struct source *source = openers[i](&resolver->info);
+        if (source) {
+            resolver->sources[count++] = source;
+            resolver->gives_reasons = !source->is_exhaustive;
+        }
+    }
+    return resolver;
+}
+
+void resolver_close(struct resolver *resolver)
+{
+    if (!resolver)
+        return;
+    for (struct source **source = resolver->sources; *source; source++)
+        (*source)->methods->close(*source);
+    debug_info_close(&resolver->info);
+    free(resolver);
+}
+
+const struct debug_info *resolver_info(const struct resolver *resolver)
+{
+    return &resolver->info;
+}
+
+static bool is_absent(const struct debug_file *file)
+{
+    return file->status == DEBUG_FILE_MISSING || file->status == DEBUG_FILE_MISMATCHED;
+}
+
+static struct reason concerning(const struct debug_file *file, enum reason_kind kind)
+{
+    return (struct reason){kind, file->name, file->id, file->status == DEBUG_FILE_MISMATCHED};
+}
+
+static struct reason reason_for_file(const struct debug_info *info)
+{
+    const struct debug_file *separate = &info->separate;
+    if (info->dwarf_object)
+        return (struct reason){0};
+    if (is_absent(separate))
+        return concerning(separate, REASON_DEBUG_FILE_ABSENT);
+    if (!symbols_are_complete(info->symbols))
+        return concerning(separate, separate->id ? REASON_DEBUG_FILE_ABSENT : REASON_STRIPPED);
+    if (info->is_kernel_module)
+        return concerning(separate, REASON_STRIPPED_MODULE);
+    return concerning(separate, info->needs_libbfd ? REASON_NO_DWARF : REASON_NO_DEBUG_INFO);
+}
+
+static struct reason reason_for_no_line(const struct debug_info *info, const struct answer *answer)
+{
+    if (!info->dwarf_object)
+        return reason_for_file(info);
+    if (debug_info_is_damaged(info))
+        return (struct reason){.kind = REASON_DAMAGED};
+    if (answer->reason.kind != REASON_NONE)
+        return answer->reason;
+    if (answer->variable.is_variable)
+        return (struct reason){.kind = REASON_NO_DECLARATION};
+    return (struct reason){.kind = answer->place.section->is_code ? REASON_NO_LINE_TABLE
+                                                                  : REASON_NO_VARIABLE};
+}
+
+/* Returns the likeliest reason, given any that the answer's source set. */
+static struct reason reason_for_answer(const struct debug_info *info, const struct answer *answer)
+{
+    if (answer->reason.kind == REASON_DWO_FILE_ABSENT)
+        return answer->reason;
+    if (!frames_have_line(&answer->frames))
+        return reason_for_no_line(info, answer);
+    if (is_absent(&info->supplement))
+        for (size_t i = 0; i < answer->frames.count; i++)
+            if (!answer->frames.items[i].function)
+                return concerning(&info->supplement, REASON_DWZ_FILE_ABSENT);
+    return answer->reason;
+}
+
+struct reason resolver_reason_for_file(const struct resolver *resolver)
+{
+    return reason_for_file(&resolver->info);
+}
+
+void resolver_look_ahead(struct resolver *resolver, struct place *places, size_t count)
+{
+    for (struct source **source = resolver->sources; *source; source++)
+        if ((*source)->methods->look_ahead)
+            (*source)->methods->look_ahead(*source, places, count);
+}
+
+void resolver_find(struct resolver *resolver, struct answer *answer, size_t ticket)
+{
+    answer->frames.count = 0;
+    answer->reason = (struct reason){0};
+    answer->variable = (struct variable_extent){0};
+    for (struct source **source = resolver->sources; *source; source++)
+        if ((*source)->methods->find(*source, answer, ticket))
+            break;
+    if (resolver->gives_reasons)
+        answer->reason = reason_for_answer(&resolver->info, answer);
+}
+
+struct reason resolver_visit_rows(struct resolver *resolver, place_visitor *visit, void *context)
+{
+    for (struct source **source = resolver->sources; *source; source++)
+        if ((*source)->methods->visit_rows)
+            return (*source)->methods->visit_rows(*source, visit, context);
+    return resolver_reason_for_file(resolver);
+}
+
+struct walker {
+    const struct walk_visitor *visitor;
+    struct resolver *resolver;
+    struct row_set rows;
+    const struct section *last_row_section;
+    keyed_vec symbol_edges; /* the linear addresses at which symbols start or end */
+    struct answer answer;
+    struct progress progress;
+    size_t range_count;
+};
+
+/* A symbol without a size covers one byte. */
+static keyed_vec list_symbol_edges(struct symbols *symbols)
+{
+    const symbol_vec *table = symbols_all(symbols);
+    keyed_vec edges = {0};
+    for (size_t i = 0; i < table->count; i++) {
+        const struct symbol *symbol = &table->items[i];
+        const struct section *section = symbol->section;
+        if (!section || symbol->kind >= SYMBOL_MARKER || symbol->value >= section->size)
+            continue;
+        uint64_t start = section->linear + symbol->value;
+        uint64_t size = MIN(MAX(symbol->size, 1), section->size - symbol->value);
+        VEC_PUSH(&edges) = (struct keyed){.key = start};
+        VEC_PUSH(&edges) = (struct keyed){.key = start + size};
+    }
+    edges.count = sort_keyed_unique(edges.items, edges.count);
+    return edges;
+}
+
+static void note_row(void *context, struct place row)
+{
+    struct walker *walker = context;
+    if (row.section != walker->last_row_section)
+        walker->visitor->visit_row_section(walker->visitor->context, row.section);
+    walker->last_row_section = row.section;
+    row_set_add(&walker->rows, row.section->linear + row.offset);
+}
+
+/* As resolver_find, and shortens the reach. */
+static void find_range(struct resolver *resolver, struct answer *answer, uint64_t *reach)
+{
+    answer->reason = (struct reason){0};
+    answer->variable = (struct variable_extent){0};
+    struct source **source = resolver->sources;
+    while (*source && !(*source)->methods->find_range(*source, answer, reach))
+        source++;
+    if (!*source)
+        answer->frames.count = 0;
+    answer->reason = reason_for_answer(&resolver->info, answer);
+}
+
+static bool lacks_outermost_frame(const struct frames *frames)
+{
+    return frames->count > 0 && frames->items[frames->count - 1].inlined;
+}
+
+/* Returns false if inlining is too deep. */
+static bool walk_section(struct walker *walker, const struct section *section)
+{
+    const keyed_vec *edges = &walker->symbol_edges;
+    size_t next_edge = search_keyed(edges->items, edges->count, section->linear);
+    row_set_seek(&walker->rows, section->linear);
+    uint64_t next_row = row_set_next(&walker->rows, section->linear);
+
+    for (uint64_t offset = 0, reach; offset < section->size; offset += reach) {
+        uint64_t address = section->linear + offset;
+        reach = section->size - offset;
+        while (next_edge < edges->count && edges->items[next_edge].key <= address)
+            next_edge++;
+        if (next_edge < edges->count)
+            reach_stop_at(&reach, address, edges->items[next_edge].key);
+
+        walker->answer.place = (struct place){section, offset};
+        find_range(walker->resolver, &walker->answer, &reach);
+        if (lacks_outermost_frame(&walker->answer.frames))
+            return false;
+
+        bool is_row = address == next_row;
+        if (is_row)
+            next_row = row_set_next(&walker->rows, address + 1);
+        reach_stop_at(&reach, address, next_row);
+        walker->visitor->visit(walker->visitor->context, &walker->answer, is_row);
+        if (++walker->range_count % REPORT_INTERVAL == 0)
+            progress_report(&walker->progress, next_edge + walker->rows.position,
+                            edges->count + walker->rows.blocks.count);
+    }
+    return true;
+}
+
+/* Returns false if inlining is too deep. */
+static bool visit_all(struct resolver *resolver, const struct walk_visitor *visitor)
+{
+    const struct debug_info *info = &resolver->info;
+    struct walker *walker = memory_zeroed(1, sizeof *walker);
+    walker->visitor = visitor;
+    walker->resolver = resolver;
+    walker->answer.frames.selection = FRAMES_ALL;
+    walker->progress = (struct progress){
+        .log = &info->settings->log, .action = "indexing", .path = info->object->path};
+
+    progress_begin_stage(&walker->progress, READING_PERCENT);
+    symbols_expect(info->symbols, SIZE_MAX);
+    walker->symbol_edges = list_symbol_edges(info->symbols);
+    for (struct source **source = resolver->sources; *source; source++)
+        if ((*source)->methods->preload)
+            (*source)->methods->preload(*source, &walker->progress);
+    resolver_visit_rows(resolver, note_row, walker);
+    row_set_finish(&walker->rows);
+
+    progress_begin_stage(&walker->progress, 100);
+    const struct layout *layout = &info->object->layout;
+    bool is_complete = true;
+    for (size_t i = 0; i < layout->section_count && is_complete; i++)
+        is_complete =
+            !layout->sections[i].is_allocated || walk_section(walker, &layout->sections[i]);
+    progress_end(&walker->progress);
+
+    VEC_FREE(&walker->symbol_edges);
+    row_set_free(&walker->rows);
+    free(walker);
+    return is_complete;
+}
+
+bool resolver_walk(struct resolver *resolver, const struct walk_visitor *visitor,
+                   struct error *error)
+{
+    const char *path = resolver->info.object->path;
+    for (struct source **source = resolver->sources; *source; source++)
+        if (!(*source)->methods->find_range)
+            return error_set(error, PROBLEM_ONLY_LIBBFD_READS, .subject = path);
+    if (!visit_all(resolver, visitor))
+        return error_set(error, PROBLEM_INLINED_TOO_DEEP, .subject = path, .limit = CALLER_LIMIT);
+    bool is_intact = true;
+    for (struct source **source = resolver->sources; *source; source++)
+        is_intact &= !(*source)->methods->verify || (*source)->methods->verify(*source);
+    return (is_intact && !debug_info_is_damaged(&resolver->info)) ||
+           error_set(error, PROBLEM_INPUT_DAMAGED, .subject = path);
+}

@@ -1,0 +1,65 @@
+/* Answers for one binary, from an ordered list of sources, and says why an answer is incomplete. */
+#ifndef SOURCE_RESOLVER_H
+#define SOURCE_RESOLVER_H
+
+#include "base/answer.h"
+#include "base/image.h"
+#include "base/layout.h"
+#include "base/problem.h"
+#include "format/object.h"
+#include "locate/file_search.h"
+#include "source/debug_info.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct resolver;
+
+/* Searches for the debug files, and adds those that it keeps open to `files`. The arguments must
+ * outlive the resolver. */
+struct resolver *resolver_open(struct object *object, const struct search_options *search,
+                               struct watched_files *files);
+
+/* Accepts NULL. */
+void resolver_close(struct resolver *resolver);
+
+const struct debug_info *resolver_info(const struct resolver *resolver);
+
+/* Says that these places will be asked, so that the work for all can be done at once. It changes no
+ * answer, and overwrites the places. */
+void resolver_look_ahead(struct resolver *resolver, struct place *places, size_t count);
+
+#define NO_TICKET SIZE_MAX
+
+/* Sets the frames and the reason for answer->place. The ticket is that place's index in the latest
+ * look-ahead, if there was one, or else NO_TICKET. */
+void resolver_find(struct resolver *resolver, struct answer *answer, size_t ticket);
+
+/* Returns why the binary has no DWARF, or REASON_NONE. */
+struct reason resolver_reason_for_file(const struct resolver *resolver);
+
+/* Visits each place at which a line table has a row, in order. Returns why the binary has no DWARF
+ * to list, or REASON_NONE. */
+struct reason resolver_visit_rows(struct resolver *resolver, place_visitor *visit, void *context);
+
+/* The answer holds from its place up to the next one visited in that section, or the section's end.
+ * Its strings last as long as the resolver. `is_row` is true if resolver_visit_rows would visit
+ * the place. */
+typedef void range_visitor(void *context, const struct answer *answer, bool is_row);
+
+struct walk_visitor {
+    range_visitor *visit;
+    /* Gets the sections that have rows, in the order in which resolver_visit_rows comes to them. */
+    void (*visit_row_section)(void *context, const struct section *section);
+    void *context;
+};
+
+/* Visits the allocated sections that are not empty in the layout's order, each from its first byte
+ * on. Answers have all their frames, and neighbouring ranges may have the same answer. The visitors
+ * run on one thread at a time. Fails if only libbfd can answer for some of the file, if it is
+ * damaged, or if inlining is deeper than CALLER_LIMIT, as the outermost frame would be lost. */
+bool resolver_walk(struct resolver *resolver, const struct walk_visitor *visitor,
+                   struct error *error);
+
+#endif

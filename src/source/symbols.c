@@ -1,0 +1,63 @@
+/* Answers from the symbol table: a name, perhaps a file, and no line. */
+#include "symbols/symbols.h"
+#include "base/answer.h"
+#include "base/layout.h"
+#include "base/memory.h"
+#include "format/symbol.h"
+#include "source/debug_info.h"
+#include "source/source.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+struct symbol_source {
+    struct source source;
+    struct symbols *symbols;
+};
+
+static void look_ahead(struct source *base, struct place *places, size_t count)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++)
+        left += places[i].section != NULL;
+    symbols_expect(((struct symbol_source *)base)->symbols, left);
+}
+
+static bool find(struct source *base, struct answer *answer, size_t ticket)
+{
+    (void)ticket;
+    const struct symbol_source *source = (struct symbol_source *)base;
+    const struct symbol *symbol = symbols_find_data(source->symbols, answer->place);
+    if (symbol)
+        answer->variable = (struct variable_extent){true, symbol->value, symbol->size};
+    else
+        symbol = symbols_find(source->symbols, answer->place.section, answer->place.offset);
+    if (!symbol)
+        return false;
+    frames_start(&answer->frames, (struct frame){.function = symbol->name, .file = symbol->file});
+    answer->frames.details[0] =
+        (struct function_details){.has_start = true, .start = symbol->value};
+    return true;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the reach already ends with the symbol. */
+static bool find_range(struct source *source, struct answer *answer, uint64_t *reach)
+{
+    (void)reach;
+    return find(source, answer, 0);
+}
+
+static void close_source(struct source *source)
+{
+    free(source);
+}
+
+struct source *symbol_source_open(struct debug_info *info)
+{
+    static const struct source_methods methods = {
+        .look_ahead = look_ahead, .find = find, .find_range = find_range, .close = close_source};
+    struct symbol_source *source = memory_zeroed(1, sizeof *source);
+    *source = (struct symbol_source){{.methods = &methods}, info->symbols};
+    return &source->source;
+}

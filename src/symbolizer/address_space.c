@@ -1,0 +1,142 @@
+/* Turns an address of a process into a module and a location. */
+#include "base/arena.h"
+#include "base/c_string.h"
+#include "base/image.h"
+#include "base/layout.h"
+#include "base/problem.h"
+#include "base/query.h"
+#include "process/mappings.h"
+#include "process/process.h"
+#include "symbolizer/module.h"
+#include "symbolizer/module_set.h"
+#include "symbolizer/request.h"
+#include "symbolizer/symbolizer.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+enum {
+    WIDEST_SEGMENT_GAP = 2 << 20,
+    WIDEST_ADDRESS = 52, /* These two are in bits, on AArch64. */
+    NARROWEST_ADDRESS = 36,
+
+};
+
+struct mapped_location {
+    struct module *module; /* NULL if there is a problem */
+    uint64_t address;      /* as the file was linked */
+    const char *path;      /* See `struct mapped_address`. */
+    struct problem problem;
+};
+
+static struct mapped_location find_in_file(struct symbolizer *symbolizer,
+                                           const struct mapping *mapping, uint64_t address)
+{
+    const struct mapped_file *file = process_mapped_file(symbolizer->process, mapping);
+    struct module_name name = {OWNER_FILE, mapping->name, file->build_id,
+                               .local_path = file->local_path};
+    struct found_module found = module_set_find(symbolizer->modules, &name);
+    const struct layout *layout = found.module ? module_layout(found.module) : NULL;
+
+    struct mapped_location result = {.path = mapping->name};
+    uint64_t bias;
+    if (file->path_is_stale &&
+        (!found.module || paths_are_same_file(found.module->path, mapping->name)))
+        result.problem.code = PROBLEM_MAPPED_FILE_GONE;
+    else if (!found.module)
+        result.problem = *found.problem;
+    else if (!process_load_bias(symbolizer->process, mapping, layout, &bias))
+        result.problem.code = PROBLEM_MAPPING_MISFITS;
+    else if (!layout_find_segment(layout, address - bias))
+        result.problem.code = PROBLEM_BETWEEN_SEGMENTS;
+    else
+        result = (struct mapped_location){found.module, address - bias, .path = mapping->name};
+    return result;
+}
+
+/* Anonymous memory that closely follows a file may be its .bss, or code moved to huge pages. */
+static const struct mapping *file_before(const struct mappings *mappings,
+                                         const struct mapping *mapping)
+{
+    for (const struct mapping *at = mapping;
+         at > mappings->all.items && mapping - at < MAPPINGS_PER_LOAD; at--) {
+        if (at->is_disputed || at->start - at[-1].end > WIDEST_SEGMENT_GAP)
+            break;
+        if (at[-1].is_file)
+            return at - 1;
+    }
+    return NULL;
+}
+
+static enum problem_code describe_memory(const struct mapping *mapping)
+{
+    const char *label = mapping->name ? mapping->name : "";
+    if (mapping->is_disputed)
+        return PROBLEM_MAPPED_TWICE;
+    if (strcmp(label, "[vdso]") == 0 || strcmp(label, "[vsyscall]") == 0)
+        return PROBLEM_IN_VDSO;
+    if (strcmp(label, "[heap]") == 0)
+        return PROBLEM_IN_HEAP;
+    if (starts_with(label, "[stack"))
+        return PROBLEM_IN_STACK;
+    return mapping->content == CONTENT_CODE ? PROBLEM_IN_ANONYMOUS_CODE : PROBLEM_IN_ANONYMOUS_DATA;
+}
+
+static struct mapped_location find_byte(struct symbolizer *symbolizer, uint64_t address)
+{
+    const struct mappings *mappings = process_mappings(symbolizer->process);
+    const struct mapping *mapping = mappings_find(mappings, address);
+    if (!mapping)
+        return (struct mapped_location){.problem.code = PROBLEM_NOT_MAPPED};
+    const struct mapping *file = mapping->is_file ? mapping : file_before(mappings, mapping);
+    if (file) {
+        struct mapped_location found = find_in_file(symbolizer, file, address);
+        if (found.module || mapping->is_file)
+            return found;
+    }
+    return (struct mapped_location){.problem.code = describe_memory(mapping)};
+}
+
+/* The byte before a return address is the one that is sure to be in the caller's mapping. */
+static struct mapped_location find_return(struct symbolizer *symbolizer, uint64_t address)
+{
+    struct mapped_location found = find_byte(symbolizer, address - 1);
+    if (found.module)
+        found.address++;
+    return found;
+}
+
+/* Maps do not name the machine, so we try fewer and fewer bits, and let the file at each address
+ * say whether its machine signs addresses in that way. */
+static bool find_signed(struct symbolizer *symbolizer, uint64_t address,
+                        struct mapped_location *found)
+{
+    for (unsigned width = WIDEST_ADDRESS; width >= NARROWEST_ADDRESS; width--) {
+        uint64_t bare = address & ~(UINT64_MAX << width);
+        *found = find_return(symbolizer, bare);
+        if (found->module &&
+            strip_return_address(found->module, address, bare - found->address) == bare)
+            return true;
+    }
+    return false;
+}
+
+struct location locate_in_process(struct symbolizer *symbolizer, uint64_t address, bool is_return,
+                                  struct request *request)
+{
+    process_follow(symbolizer->process, address - is_return);
+    struct mapped_location found;
+    if (!is_return)
+        found = find_byte(symbolizer, address);
+    else if (mappings_find(process_mappings(symbolizer->process), address - 1) ||
+             !find_signed(symbolizer, address, &found))
+        found = find_return(symbolizer, address);
+
+    struct mapped_address mapped = {found.path, found.address};
+    request_notes(symbolizer, request)->mapped =
+        arena_copy(&symbolizer->arena, &mapped, 1, sizeof mapped);
+    request->module = found.module;
+    return found.module ? location_of_address(found.address)
+                        : request_refuse(symbolizer, request, &found.problem);
+}

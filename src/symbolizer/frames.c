@@ -1,0 +1,218 @@
+/* Locates the frames of a log. The log may be from another build, so a frame is refused on any sign
+ * that its file does not fit. */
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/c_string.h"
+#include "base/layout.h"
+#include "base/memory.h"
+#include "base/problem.h"
+#include "base/query.h"
+#include "format/object.h"
+#include "format/symbol.h"
+#include "process/load_bias.h"
+#include "process/mappings.h"
+#include "symbolizer/module.h"
+#include "symbolizer/request.h"
+#include "symbolizer/symbolizer.h"
+#include "symbols/symbols.h"
+#include "symbols/trampolines.h"
+
+#include <hashtab.h>
+#include <libiberty.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+static bool is_in_kernel(const struct query *frame)
+{
+    return frame->owner == OWNER_KERNEL || frame->owner == OWNER_KERNEL_MODULE;
+}
+
+static struct location locate_kernel_symbol(struct symbolizer *symbolizer,
+                                            const struct query *frame, struct request *request)
+{
+    /* At offset 0 it is a pointer to the function, and no call came before it. */
+    struct symbol_query query = {frame->symbol, frame->value, frame->symbol_size,
+                                 frame->role == ROLE_RETURN && frame->value > 0};
+    struct module *module = request->module;
+    struct symbol_choice choice;
+    if (!choose_symbol(symbolizer, module, &query, &choice) || !choice.symbols[0].section)
+        return REFUSE(symbolizer, request, PROBLEM_FRAME_UNKNOWN_SYMBOL, .subject = module->path,
+                      .other = frame->symbol);
+    if (choice.size_is_wrong)
+        return REFUSE(symbolizer, request, PROBLEM_FRAME_WRONG_SIZE, .subject = module->path,
+                      .other = frame->symbol, .number = frame->symbol_size);
+    if (frame->symbol_size != 0 && frame->value > frame->symbol_size)
+        return REFUSE(symbolizer, request, PROBLEM_FRAME_BEYOND_SIZE);
+    if (choice.count > 1)
+        return REFUSE(symbolizer, request, PROBLEM_FRAME_AMBIGUOUS_SIZE, .number = choice.count);
+
+    const struct symbol *symbol = &choice.symbols[0];
+    request->is_variable = !symbol->section->is_code;
+    return locate_from_symbol(module, symbol, symbol_address(symbol) + frame->value,
+                              choice.is_return_address && !request->is_variable);
+}
+
+static bool is_other_build(const struct symbolizer *symbolizer, const struct module *module)
+{
+    return symbolizer->other_builds && htab_find(symbolizer->other_builds, module_path(module));
+}
+
+/* A frame that is only an offset fits any build, so it goes by the last that could be checked. */
+static void note_build(struct symbolizer *symbolizer, const struct module *module, bool is_other)
+{
+    if (is_other == is_other_build(symbolizer, module))
+        return;
+    if (!symbolizer->other_builds)
+        symbolizer->other_builds =
+            htab_create_alloc(1, htab_hash_string, htab_eq_string, free, memory_zeroed, free);
+    const char *path = module_path(module);
+    if (is_other)
+        *htab_find_slot(symbolizer->other_builds, path, INSERT) = xstrdup(path);
+    else
+        htab_remove_elt(symbolizer->other_builds, path);
+}
+
+/* A backtrace names an exported symbol, which static ones can share a name with. The run-time
+ * address tells which is meant, and whether this is the same build at all. */
+static struct location locate_exported_symbol(struct symbolizer *symbolizer,
+                                              const struct query *frame, struct request *request)
+{
+    struct module *module = request->module;
+    struct symbol_choice choice;
+    if (!choose_symbol(symbolizer, module, &(struct symbol_query){.name = frame->symbol},
+                       &choice) ||
+        !choice.symbols[0].section)
+        return REFUSE(symbolizer, request, PROBLEM_FRAME_UNKNOWN_SYMBOL, .subject = module->path,
+                      .other = frame->symbol);
+
+    /* A loader moves a file by whole pages, so the right symbol leaves no slack within the page,
+     * but for the bit that selects an instruction set. */
+    struct location location = {0};
+    size_t match_count = 0;
+    for (size_t i = 0; i < choice.count; i++) {
+        uint64_t address = symbol_address(&choice.symbols[i]) + frame->value;
+        uint64_t slack =
+            frame->run_time_address ? (frame->run_time_address - address) % SMALLEST_PAGE_SIZE : 0;
+        if (slack <= module->object->machine->mode_bit) {
+            location = location_of_address(address + slack);
+            match_count++;
+        }
+    }
+    note_build(symbolizer, module, match_count == 0);
+    if (match_count == 0)
+        return REFUSE(symbolizer, request, PROBLEM_FRAME_SYMBOL_MOVED, .subject = module->path,
+                      .other = frame->symbol);
+    return match_count == 1
+               ? location
+               : REFUSE(symbolizer, request, PROBLEM_FRAME_AMBIGUOUS, .number = match_count);
+}
+
+/* The mapping must hold all of a segment of code, and be no larger than a loader makes it. Another
+ * build whose code fills the same pages cannot be told from this one. Without offsets, neither can
+ * two segments of one size, and then the frame is refused. */
+static struct location locate_in_mapping(struct symbolizer *symbolizer, const struct query *frame,
+                                         struct request *request)
+{
+    struct mapping mapping = {
+        .start = frame->mapping_start,
+        .end = frame->mapping_start + frame->mapping_size,
+        .offset =
+            frame->has_file_offset ? frame->file_offset - (frame->value - frame->mapping_start) : 0,
+        .content = CONTENT_CODE,
+        .is_file = true,
+        .has_offset = frame->has_file_offset,
+    };
+    struct mappings alone = {.all = {&mapping, 1, 1}};
+    mappings_finish(&alone);
+    uint64_t bias;
+    if (mappings_find(&alone, frame->value) &&
+        load_bias_find(module_layout(request->module), &alone, &mapping, &bias))
+        return location_of_address(frame->value - bias);
+    return REFUSE(symbolizer, request, PROBLEM_FRAME_MAPPING_MISFITS,
+                  .subject = request->module->path);
+}
+
+static struct location locate_in_module(struct symbolizer *symbolizer, const struct query *frame,
+                                        struct request *request)
+{
+    if (frame->form == FORM_SYMBOL)
+        return locate_exported_symbol(symbolizer, frame, request);
+    if (!frame->build_id && is_other_build(symbolizer, request->module))
+        return REFUSE(symbolizer, request, PROBLEM_FRAME_AFTER_MISFIT,
+                      .subject = request->module->path);
+    return frame->form == FORM_MAPPED ? locate_in_mapping(symbolizer, frame, request)
+                                      : location_of_address(frame->value);
+}
+
+/* No call comes before the code that returns from a signal handler, and the frame after it is the
+ * instruction that the signal interrupted. */
+static struct location step_back(struct symbolizer *symbolizer, struct module *module,
+                                 struct location location)
+{
+    if (location.kind == LOCATION_NOWHERE)
+        return location;
+    struct object *object = module->object;
+    struct location start = location;
+    start.value &= ~(uint64_t)object->machine->mode_bit;
+    symbolizer->follows_trampoline = trampoline_is_at(object, module_symbols(module),
+                                                      location_first_place(&object->layout, start));
+    return symbolizer->follows_trampoline ? location : locate_call(module, location);
+}
+
+static struct location locate_bare_address(struct symbolizer *symbolizer, const struct query *frame,
+                                           bool steps_back, struct request *request)
+{
+    if (!symbolizer->process && !symbolizer->main)
+        return REFUSE(symbolizer, request, PROBLEM_FRAME_NEEDS_FILE_OR_MAPS);
+    struct location location =
+        locate_run_time(symbolizer, frame->value, frame->role == ROLE_RETURN, request);
+    if (steps_back)
+        location = step_back(symbolizer, request->module, location);
+    if (symbolizer->process ||
+        location_first_place(module_layout(request->module), location).section)
+        return location;
+    return REFUSE(symbolizer, request,
+                  symbolizer->options->has_load_address ? PROBLEM_FRAME_OUTSIDE_LOADED
+                                                        : PROBLEM_FRAME_OUTSIDE_MAIN);
+}
+
+struct location locate_frame(struct symbolizer *symbolizer, const struct query *frame,
+                             struct request *request)
+{
+    bool steps_back = frame->role == ROLE_RETURN && !symbolizer->follows_trampoline;
+    /* The vDSO has no file, so its trampolines are known by name. */
+    symbolizer->follows_trampoline = !is_in_kernel(frame) && frame->symbol &&
+                                     starts_with(frame->symbol, "__kernel_") &&
+                                     strstr(frame->symbol, "sig");
+    if (symbolizer->follows_trampoline)
+        return REFUSE(symbolizer, request, PROBLEM_FRAME_IN_VDSO);
+    if (frame->form == FORM_RUN_TIME)
+        return locate_bare_address(symbolizer, frame, steps_back, request);
+
+    if (frame->owner == OWNER_UNNAMED) {
+        request->module = symbolizer->main;
+        if (!request->module)
+            return REFUSE(symbolizer, request, PROBLEM_FRAME_NEEDS_FILE);
+    } else if (!request_find_owner(symbolizer, frame, request)) {
+        return (struct location){0};
+    }
+    if (is_in_kernel(frame) && frame->form == FORM_SYMBOL)
+        return locate_kernel_symbol(symbolizer, frame, request);
+    struct location location = locate_in_module(symbolizer, frame, request);
+    return steps_back ? step_back(symbolizer, request->module, location) : location;
+}
+
+const struct problem *check_frame_answer(const struct request *request, const struct answer *answer,
+                                         struct arena *arena)
+{
+    const struct section *section = answer->place.section;
+    if (section &&
+        (request->is_variable || (!answer->variable.is_variable &&
+                                  (section->is_code || frames_have_line(&answer->frames)))))
+        return NULL;
+    return problem_copy(
+        PROBLEM(section ? PROBLEM_FRAME_NOT_IN_CODE : PROBLEM_FRAME_OUTSIDE_SECTIONS,
+                .subject = request->module->path),
+        arena);
+}

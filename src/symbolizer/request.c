@@ -1,0 +1,333 @@
+#include "symbolizer/request.h"
+
+#include "base/cursor.h"
+#include "format/object.h"
+#include "machine/machine.h"
+
+#include <sys/param.h>
+
+struct request_notes *request_notes(struct symbolizer *symbolizer, struct request *request)
+{
+    if (!request->notes)
+        request->notes = ARENA_NEW(&symbolizer->arena, struct request_notes);
+    return request->notes;
+}
+
+struct location request_refuse(struct symbolizer *symbolizer, struct request *request,
+                               const struct problem *problem)
+{
+    request_notes(symbolizer, request)->problem = problem_copy(problem, &symbolizer->arena);
+    return (struct location){0};
+}
+
+bool request_find_owner(struct symbolizer *symbolizer, const struct query *query,
+                        struct request *request)
+{
+    bool is_in_kernel = query->owner == OWNER_KERNEL || query->owner == OWNER_KERNEL_MODULE;
+    struct module_name name = {
+        .owner = query->owner,
+        .path = query->file,
+        .build_id = query->build_id,
+        .kernel_release = is_in_kernel ? query->kernel_release : NULL,
+        .local_path = query->owner == OWNER_LOCAL_FILE ? query->file : NULL,
+    };
+    struct found_module found = module_set_find(symbolizer->modules, &name);
+    request->module = found.module;
+    if (!found.module)
+        *request_notes(symbolizer, request) = (struct request_notes){
+            .problem = found.problem, .is_new_problem = found.is_new_problem};
+    return found.module != NULL;
+}
+
+uint64_t strip_return_address(const struct module *module, uint64_t address, uint64_t bias)
+{
+    const struct object *object = module->object;
+    if (!object->machine->strip_return_address || object->layout.is_relocatable ||
+        machine_follows_code(&object->layout, address - bias))
+        return address;
+    return object->machine->strip_return_address(&object->layout, address, bias);
+}
+
+struct object_site {
+    struct return_site site;
+    struct object *object;
+    struct location location;
+};
+
+static uint32_t instruction_before(const struct return_site *site, uint64_t distance)
+{
+    const struct object_site *own = (const struct object_site *)site;
+    struct location location = own->location;
+    location.value -= distance;
+    struct cursor code =
+        object_code_at(own->object, location_first_place(&own->object->layout, location));
+    return cursor_u32(&code);
+}
+
+static uint64_t distance_to_call(struct object *object, struct location returned_to)
+{
+    struct object_site own = {{returned_to.value, instruction_before}, object, returned_to};
+    return object->machine->distance_to_call ? object->machine->distance_to_call(&own.site) : 1;
+}
+
+struct location locate_call(struct module *module, struct location returned_to)
+{
+    if (returned_to.kind == LOCATION_NOWHERE)
+        return returned_to;
+    uint64_t distance = distance_to_call(module->object, returned_to);
+    if (returned_to.value < distance || module->object->code_is_damaged)
+        return (struct location){0};
+    returned_to.value -= distance;
+    return returned_to;
+}
+
+struct location locate_from_symbol(struct module *module, const struct symbol *symbol,
+                                   uint64_t address, bool is_return)
+{
+    struct object *object = module->object;
+    const struct section *section = symbol->section;
+    if (is_return) {
+        /* A return address can lie just past the section, and must still be counted in it. */
+        address -= distance_to_call(
+            object, section ? location_in_section(section, address - section->address)
+                            : location_of_address(address));
+        if (object->code_is_damaged)
+            return (struct location){0};
+    }
+    if (section && address - section->address < section->size)
+        return location_in_section(section, address - section->address);
+
+    /* Outside its section, the sum means something only in a linked file. */
+    bool is_imported = symbol->kind == SYMBOL_UNDEFINED && symbol_address(symbol) == 0;
+    return object->layout.is_relocatable || is_imported ? (struct location){0}
+                                                        : location_of_address(address);
+}
+
+/* A debug-only copy has lost some of its offsets, which then lead nowhere. */
+static struct location location_of_file_offset(const struct layout *layout, uint64_t offset)
+{
+    for (size_t i = 0; i < layout->segment_count; i++) {
+        const struct segment *segment = &layout->segments[i];
+        if (offset - segment->offset < segment->file_size)
+            return location_of_address(segment->address + (offset - segment->offset));
+    }
+    return (struct location){0};
+}
+
+struct location locate_run_time(struct symbolizer *symbolizer, uint64_t address, bool is_return,
+                                struct request *request)
+{
+    if (symbolizer->process)
+        return locate_in_process(symbolizer, address, is_return, request);
+    request->module = symbolizer->main;
+    const struct layout *layout = &request->module->object->layout;
+    if (symbolizer->section != NO_SECTION)
+        return location_in_section(&layout->sections[symbolizer->section], address);
+    if (symbolizer->options->file_offsets)
+        return location_of_file_offset(layout, address);
+
+    uint64_t load_address = symbolizer->options->load_address;
+    uint64_t bias = load_address - symbolizer->load_base;
+    if (is_return)
+        address = strip_return_address(request->module, address, bias);
+    if (address < load_address || address - bias < symbolizer->load_base)
+        return (struct location){0};
+    return location_of_address(address - bias);
+}
+
+/* Gives the request the run-time address of an address of the main file. */
+static void report_run_time(const struct symbolizer *symbolizer, uint64_t file_address,
+                            struct request *request)
+{
+    request->address = (file_address - symbolizer->load_base + symbolizer->options->load_address) &
+                       symbolizer->main->object->layout.address_mask;
+    request->has_address = true;
+}
+
+static struct location locate_address(struct symbolizer *symbolizer, const struct query *query,
+                                      struct request *request)
+{
+    const struct layout *layout = symbolizer->main ? &symbolizer->main->object->layout : NULL;
+    request->address = layout && layout->conventions.wraps_addresses
+                           ? query->value & layout->address_mask
+                           : query->value;
+    request->has_address = true;
+    if (!layout && !symbolizer->process)
+        return REFUSE(symbolizer, request, PROBLEM_NO_FILE_NAMED);
+    bool is_return = query->role == ROLE_RETURN;
+    struct location location = locate_run_time(symbolizer, request->address, is_return, request);
+    return is_return ? locate_call(request->module, location) : location;
+}
+
+static bool is_in_a_section(const struct module *module, struct location location)
+{
+    return location_first_place(&module->object->layout, location).section != NULL;
+}
+
+/* Like a symbol's address, this one is independent of the section and the load address. Where the
+ * main file has no link-time addresses to go by, it is an address like any other. */
+static struct location locate_file_address(struct symbolizer *symbolizer, const struct query *query,
+                                           struct request *request)
+{
+    struct module *module = symbolizer->main;
+    if (symbolizer->process || !module || module->object->layout.is_relocatable)
+        return locate_address(symbolizer, query, request);
+
+    struct location location;
+    if (symbolizer->options->file_offsets) {
+        location = locate_address(symbolizer, query, request);
+    } else {
+        request->module = module;
+        location = location_of_address(query->value & module->object->layout.address_mask);
+        report_run_time(symbolizer, location.value, request);
+        if (query->role == ROLE_RETURN)
+            location = locate_call(module, location);
+    }
+    return is_in_a_section(module, location)
+               ? location
+               : REFUSE(symbolizer, request, PROBLEM_FILE_ADDRESS_OUTSIDE);
+}
+
+bool choose_symbol(struct symbolizer *symbolizer, struct module *module,
+                   const struct symbol_query *query, struct symbol_choice *choice)
+{
+    struct symbols *symbols = module_symbols(module);
+    symbols_expect(symbols, symbolizer->query_count);
+    return symbols_choose(symbols, query, choice);
+}
+
+static const struct symbol_doubt *describe_doubt(const struct symbol_choice *choice,
+                                                 struct arena *arena)
+{
+    struct symbol_doubt *doubt = ARENA_NEW(arena, struct symbol_doubt);
+    doubt->size_is_wrong = choice->size_is_wrong;
+    doubt->count = choice->count;
+    for (size_t i = 0; i < MIN(choice->count, LISTED_NAMESAKE_LIMIT); i++) {
+        const struct symbol *symbol = &choice->symbols[i];
+        doubt->first[i] = (struct namesake){symbol->section, symbol_address(symbol),
+                                            symbol->file && *symbol->file ? symbol->file : NULL};
+    }
+    return doubt;
+}
+
+static struct location locate_symbol(struct symbolizer *symbolizer, const struct query *query,
+                                     struct request *request)
+{
+    struct module *module = request->module = symbolizer->main;
+    if (!module)
+        return REFUSE(symbolizer, request, PROBLEM_SYMBOL_NEEDS_FILE);
+    struct symbol_query wanted = {query->symbol, query->value, query->symbol_size,
+                                  query->role == ROLE_RETURN};
+    struct symbol_choice choice;
+    if (!choose_symbol(symbolizer, module, &wanted, &choice))
+        return REFUSE(symbolizer, request, PROBLEM_UNKNOWN_SYMBOL, .subject = query->symbol,
+                      .number = !symbols_are_complete(module_symbols(module)));
+    if (choice.size_is_wrong || choice.count > 1)
+        request_notes(symbolizer, request)->doubt = describe_doubt(&choice, &symbolizer->arena);
+
+    const struct symbol *symbol = &choice.symbols[0];
+    uint64_t address =
+        (symbol_address(symbol) + query->value) & module->object->layout.address_mask;
+    report_run_time(symbolizer, address, request);
+    struct location location =
+        locate_from_symbol(module, symbol, address, choice.is_return_address);
+    if (is_in_a_section(module, location))
+        return location;
+    return REFUSE(symbolizer, request,
+                  symbol->kind == SYMBOL_UNDEFINED ? PROBLEM_SYMBOL_UNDEFINED
+                                                   : PROBLEM_OUTSIDE_SYMBOLS_SECTION);
+}
+
+static struct location locate(struct symbolizer *symbolizer, const struct query *query,
+                              struct request *request)
+{
+    if (query->is_frame)
+        return locate_frame(symbolizer, query, request);
+    if (query->owner != OWNER_UNNAMED)
+        return request_find_owner(symbolizer, query, request) && query->form == FORM_FILE_ADDRESS
+                   ? location_of_address(query->value)
+                   : (struct location){0};
+    if (query->form == FORM_RUN_TIME)
+        return locate_address(symbolizer, query, request);
+    if (query->form == FORM_FILE_ADDRESS)
+        return locate_file_address(symbolizer, query, request);
+    return query->form == FORM_SYMBOL ? locate_symbol(symbolizer, query, request)
+                                      : (struct location){0};
+}
+
+void request_translate(struct symbolizer *symbolizer, const struct query *query,
+                       struct request *request)
+{
+    bool followed_trampoline = symbolizer->follows_trampoline;
+    struct location location;
+    do {
+        symbolizer->follows_trampoline = followed_trampoline;
+        *request = (struct request){.section = NO_SECTION,
+                                    .is_frame = query->is_frame,
+                                    .is_variable = query->role == ROLE_VARIABLE};
+        location = locate(symbolizer, query, request);
+    } while (module_must_retry(request->module));
+
+    if (request->is_frame && request->notes && request->notes->problem)
+        request->module = NULL;
+    if (!request->module)
+        return;
+    const struct layout *layout = &request->module->object->layout;
+    struct place place = location_first_place(layout, location);
+    request->is_by_address = location.kind == LOCATION_ADDRESS;
+    request->offset = place.section ? place.offset : location_address(location);
+    if (place.section)
+        request->section = (uint32_t)layout_section_index(layout, place.section);
+}
+
+void request_for_row(struct symbolizer *symbolizer, uint32_t section, uint64_t offset,
+                     struct request *request)
+{
+    *request = (struct request){symbolizer->main, .offset = offset, .section = section};
+    report_run_time(symbolizer, symbolizer->main->object->layout.sections[section].address + offset,
+                    request);
+    if (symbolizer->section != NO_SECTION)
+        request->address = offset;
+}
+
+static struct problem explain_gap(const struct layout *layout, uint64_t address)
+{
+    const struct section *before = NULL;
+    const struct section *after = NULL;
+    for (size_t i = 0; i < layout->section_count; i++) {
+        const struct section *section = &layout->sections[i];
+        if (!section->is_allocated)
+            continue;
+        if (section->address > address && (!after || section->address < after->address))
+            after = section;
+        if (section->address <= address && (!before || section->address >= before->address))
+            before = section;
+    }
+    return (struct problem){PROBLEM_BETWEEN_SECTIONS, .subject = before ? before->name : "?",
+                            .other = after ? after->name : "?"};
+}
+
+struct problem symbolizer_explain_miss(const struct symbolizer *symbolizer, uint64_t address)
+{
+    const struct symbolizer_options *options = symbolizer->options;
+    const struct layout *layout = &symbolizer->main->object->layout;
+    if (options->file_offsets)
+        return (struct problem){.code = PROBLEM_OFFSET_NOT_LOADED};
+    if (symbolizer->section != NO_SECTION) {
+        const struct section *section = &layout->sections[symbolizer->section];
+        return (struct problem){section->is_allocated ? PROBLEM_OUTSIDE_SECTION
+                                                      : PROBLEM_SECTION_NOT_LOADED,
+                                .subject = section->name, .limit = section->size};
+    }
+    if (layout->is_relocatable)
+        return (struct problem){.code = PROBLEM_OUTSIDE_OBJECT};
+
+    uint64_t low, high;
+    layout_extent(layout, &low, &high);
+    uint64_t file_address = address - options->load_address + symbolizer->load_base;
+    if (file_address >= low && file_address < high && address >= options->load_address)
+        return explain_gap(layout, file_address);
+    return (struct problem){options->has_load_address ? PROBLEM_OUTSIDE_LOADED_FILE
+                                                      : PROBLEM_OUTSIDE_FILE,
+                            .number = low, .limit = high};
+}

@@ -1,0 +1,160 @@
+/* What the files of the symbolizer share: its state, and the way from a query to a request, which
+ * is a module and a place in it. */
+#ifndef SYMBOLIZER_REQUEST_H
+#define SYMBOLIZER_REQUEST_H
+
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/layout.h"
+#include "base/problem.h"
+#include "base/query.h"
+#include "base/vec.h"
+#include "format/symbol.h"
+#include "process/process.h"
+#include "symbolizer/module.h"
+#include "symbolizer/module_set.h"
+#include "symbolizer/symbolizer.h"
+#include "symbols/symbols.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* What few requests have. */
+struct request_notes {
+    const struct problem *problem;
+    bool is_new_problem;
+    const struct mapped_address *mapped;
+    const struct symbol_doubt *doubt;
+};
+
+#define NO_SECTION UINT32_MAX
+
+/* It names its section by index, which stays right if the module has to leave the cache. */
+struct request {
+    struct module *module;       /* or NULL */
+    struct request_notes *notes; /* or NULL */
+    uint64_t address;            /* See `struct result`. */
+    uint64_t offset;             /* with NO_SECTION, the address that no section holds */
+    uint32_t section;
+    uint32_t ticket;
+    bool has_address;
+    bool is_by_address; /* Later sections may hold it too. */
+    bool is_frame, is_variable;
+};
+
+struct symbolizer {
+    const struct symbolizer_options *options;
+    struct module_set *modules;
+    struct module *main;     /* or NULL */
+    struct process *process; /* or NULL */
+    uint32_t section;        /* that the options name, or NO_SECTION */
+    uint64_t load_base;      /* of the main file if there is a load address, or else 0 */
+
+    /* What one frame says about later ones. */
+    bool follows_trampoline;
+    struct htab
+        *other_builds; /* the paths of files whose latest named frame did not fit, or NULL */
+
+    size_t query_count; /* of the run */
+    VEC(struct request) requests;
+    VEC(struct place) places; /* of one module's requests */
+    struct arena arena;       /* for notes, until the batch is answered */
+    struct result result;
+    struct answer earlier; /* for an answer that skips line 0 */
+};
+
+/* Where in a module to look. Zero is nowhere. */
+struct location {
+    enum { LOCATION_NOWHERE, LOCATION_ADDRESS, LOCATION_OFFSET } kind;
+    uint64_t value;
+    const struct section *section; /* that an offset is in */
+};
+
+static inline struct location location_of_address(uint64_t address)
+{
+    return (struct location){LOCATION_ADDRESS, address, NULL};
+}
+
+static inline struct location location_in_section(const struct section *section, uint64_t offset)
+{
+    return (struct location){LOCATION_OFFSET, offset, section};
+}
+
+/* Returns the address as the file was linked. */
+static inline uint64_t location_address(struct location location)
+{
+    return (location.section ? location.section->address : 0) + location.value;
+}
+
+/* Returns the first place that the location can mean. */
+static inline struct place location_first_place(const struct layout *layout,
+                                                struct location location)
+{
+    if (location.kind == LOCATION_ADDRESS)
+        return layout_next_place(layout, location.value, NULL);
+    if (location.kind == LOCATION_OFFSET && location.section->is_allocated &&
+        location.value < location.section->size)
+        return (struct place){location.section, location.value};
+    return (struct place){0};
+}
+
+void request_translate(struct symbolizer *symbolizer, const struct query *query,
+                       struct request *request);
+
+/* The request for a row of the main file. */
+void request_for_row(struct symbolizer *symbolizer, uint32_t section, uint64_t offset,
+                     struct request *request);
+
+/* The rest are the parts of request_translate. Those that find the request's module set it. */
+
+struct request_notes *request_notes(struct symbolizer *symbolizer, struct request *request);
+
+/* Notes a copy of the problem, and returns nowhere. */
+struct location request_refuse(struct symbolizer *symbolizer, struct request *request,
+                               const struct problem *problem);
+
+#define REFUSE(symbolizer, request, ...) request_refuse(symbolizer, request, PROBLEM(__VA_ARGS__))
+
+/* Finds the file that the query names. Returns false, having noted why, if there is none. */
+bool request_find_owner(struct symbolizer *symbolizer, const struct query *query,
+                        struct request *request);
+
+/* Finds an address of the process, or else of the main file, which there must then be. It does not
+ * step back from a return address. */
+struct location locate_run_time(struct symbolizer *symbolizer, uint64_t address, bool is_return,
+                                struct request *request);
+
+/* The same for the process. A return address may lie just past its mapping, and be signed. */
+struct location locate_in_process(struct symbolizer *symbolizer, uint64_t address, bool is_return,
+                                  struct request *request);
+
+/* Locates a frame of a log, or refuses it. */
+struct location locate_frame(struct symbolizer *symbolizer, const struct query *frame,
+                             struct request *request);
+
+/* Returns why the answer to a frame must not be shown, in the arena, or NULL. */
+const struct problem *check_frame_answer(const struct request *request, const struct answer *answer,
+                                         struct arena *arena);
+
+bool choose_symbol(struct symbolizer *symbolizer, struct module *module,
+                   const struct symbol_query *query, struct symbol_choice *choice);
+
+static inline uint64_t symbol_address(const struct symbol *symbol)
+{
+    return (symbol->section ? symbol->section->address : 0) + symbol->value;
+}
+
+/* Locates an address that was counted from a symbol, or with `is_return` the call before it. It
+ * stays in the symbol's section if it can, as other sections may have the same addresses. */
+struct location locate_from_symbol(struct module *module, const struct symbol *symbol,
+                                   uint64_t address, bool is_return);
+
+/* Removes what a machine keeps in the top bits of a return address. `bias` is what the loader added
+ * to the module's addresses. */
+uint64_t strip_return_address(const struct module *module, uint64_t address, uint64_t bias);
+
+/* Steps back to the last byte of the call that has the call's line. */
+struct location locate_call(struct module *module, struct location returned_to);
+
+#endif

@@ -1,0 +1,395 @@
+#include "symbolizer/symbolizer.h"
+
+#include "base/arena.h"
+#include "base/image.h"
+#include "base/memory.h"
+#include "base/sort.h"
+#include "base/vec.h"
+#include "format/object.h"
+#include "format/symbol.h"
+#include "index/cache/writer.h"
+#include "index/save.h"
+#include "process/process.h"
+#include "source/resolver.h"
+#include "symbolizer/module.h"
+#include "symbolizer/module_set.h"
+#include "symbolizer/request.h"
+#include "symbols/symbols.h"
+
+#include <hashtab.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LONG_BATCH = 64, /* It takes long enough for the files to be checked again afterwards. */
+    ROWS_PER_BATCH = 1 << 17,
+    LOOKBACK_LIMIT = 4096, /* in bytes */
+};
+
+static bool fit_options_to_main(struct symbolizer *symbolizer, struct error *error)
+{
+    const struct symbolizer_options *options = symbolizer->options;
+    const struct layout *layout = module_layout(symbolizer->main);
+    const char *path = symbolizer->main->path;
+    if (options->section) {
+        const struct section *section = layout_find_section(layout, options->section);
+        if (!section)
+            return error_set(error, PROBLEM_NO_SUCH_SECTION, .subject = path,
+                             .other = options->section);
+        symbolizer->section = (uint32_t)layout_section_index(layout, section);
+    }
+    if (!options->has_load_address)
+        return true;
+    if (!layout->has_load_base)
+        return error_set(error, PROBLEM_NOT_LOADABLE, .subject = path);
+    symbolizer->load_base = layout->load_base;
+    return options->load_address <= layout->address_mask ||
+           error_set(error, PROBLEM_LOAD_ADDRESS_TOO_LARGE, .subject = path,
+                     .number = options->load_address);
+}
+
+static bool open_owners(struct symbolizer *symbolizer, struct error *error)
+{
+    const struct symbolizer_options *options = symbolizer->options;
+    if (options->file || options->build_id) {
+        symbolizer->main =
+            module_set_open_main(symbolizer->modules, options->file, options->build_id, error);
+        if (!symbolizer->main || !fit_options_to_main(symbolizer, error))
+            return false;
+    }
+    if (options->process.kind == PROCESS_NONE)
+        return true;
+    symbolizer->process = process_open(&options->process, error);
+    return symbolizer->process != NULL;
+}
+
+struct symbolizer *symbolizer_open(const struct symbolizer_options *options, struct error *error)
+{
+    /* Most of an answer's frames are never used, and untouched pages cost nothing. */
+    struct symbolizer *symbolizer = pages_reserve(sizeof *symbolizer);
+    symbolizer->options = options;
+    symbolizer->modules = module_set_create(&options->settings);
+    symbolizer->section = NO_SECTION;
+    symbolizer->result.answer.frames.selection = options->selection;
+    if (open_owners(symbolizer, error))
+        return symbolizer;
+    symbolizer_close(symbolizer);
+    return NULL;
+}
+
+void symbolizer_close(struct symbolizer *symbolizer)
+{
+    if (symbolizer->other_builds)
+        htab_delete(symbolizer->other_builds);
+    VEC_FREE(&symbolizer->requests);
+    VEC_FREE(&symbolizer->places);
+    arena_free(&symbolizer->arena);
+    process_close(symbolizer->process);
+    module_set_free(symbolizer->modules);
+    pages_release(symbolizer, sizeof *symbolizer);
+}
+
+struct module *symbolizer_main(const struct symbolizer *symbolizer)
+{
+    return symbolizer->main;
+}
+
+/* Only for a request that has a section. */
+static struct place first_place(const struct request *request)
+{
+    return (struct place){&request->module->object->layout.sections[request->section],
+                          request->offset};
+}
+
+static struct keyed *sort_by_module(const struct request *requests, size_t count)
+{
+    struct keyed *order = memory_resize(NULL, count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct keyed){(uintptr_t)requests[i].module, i};
+    sort_keyed(order, count);
+    return order;
+}
+
+/* Tells each module all that it is about to be asked, and gives the requests their tickets. */
+static void look_ahead(struct symbolizer *symbolizer)
+{
+    struct request *requests = symbolizer->requests.items;
+    size_t count = symbolizer->requests.count;
+    struct module *module = NULL;
+    struct keyed *order = NULL; /* Most batches are for one module, and need none. */
+    for (size_t i = 0; i < count && !order; i++) {
+        if (!module)
+            module = requests[i].module;
+        else if (requests[i].module != module && requests[i].module)
+            order = sort_by_module(requests, count);
+    }
+
+    VEC_RESERVE(&symbolizer->places, count);
+    struct place *places = symbolizer->places.items;
+    uint32_t ticket = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct request *request = &requests[order ? order[i].value : i];
+        if (request->section == NO_SECTION)
+            continue;
+        if (request->module != module && ticket > 0) {
+            resolver_look_ahead(module_resolver(module), places, ticket);
+            ticket = 0;
+        }
+        module = request->module;
+        places[ticket] = first_place(request);
+        request->ticket = ticket++;
+    }
+    if (ticket > 0)
+        resolver_look_ahead(module_resolver(module), places, ticket);
+    free(order);
+}
+
+/* GNU knows a variable only by its first byte, and only with a line. Other answers for a variable
+ * must not hide the code that an object file has at the same address, in a later section. */
+static bool is_conclusive(const struct answer *answer)
+{
+    if (answer->variable.is_variable)
+        return answer->variable.offset == answer->place.offset && frames_have_line(&answer->frames);
+    return answer->frames.count > 0;
+}
+
+/* As in GNU, the first section that holds the address and has an answer wins. */
+static void find_answer(const struct request *request, struct answer *answer)
+{
+    struct resolver *resolver = module_resolver(request->module);
+    struct place second_best = {0};
+    size_t ticket = request->ticket;
+    for (struct place place = first_place(request); place.section; ticket = NO_TICKET) {
+        answer->place = place;
+        resolver_find(resolver, answer, ticket);
+        if (is_conclusive(answer) || !request->is_by_address)
+            return;
+        if (answer->frames.count > 0 && !second_best.section)
+            second_best = place;
+        place = layout_next_place(module_layout(request->module),
+                                  place.section->address + place.offset, place.section);
+    }
+    if (second_best.section && second_best.section != answer->place.section) {
+        answer->place = second_best;
+        resolver_find(resolver, answer, NO_TICKET);
+    }
+}
+
+/* Gives the innermost frame the nearest line before it, if line 0 reaches all the way there. */
+static bool skip_line_zero(struct resolver *resolver, struct answer *answer, struct answer *earlier)
+{
+    struct frames *frames = &answer->frames;
+    if (answer->reason.kind != REASON_LINE_ZERO || frames->count == 0)
+        return false;
+    uint64_t function_start = frames->details[frames->count - 1].start;
+    earlier->place = answer->place;
+    for (size_t step = 0; earlier->place.offset > function_start && step < LOOKBACK_LIMIT; step++) {
+        earlier->place.offset--;
+        resolver_find(resolver, earlier, NO_TICKET);
+        if (frames_have_line(&earlier->frames)) {
+            struct frame found = earlier->frames.items[0];
+            found.function = frames->items[0].function;
+            found.inlined = frames->items[0].inlined;
+            frames->items[0] = found;
+            return true;
+        }
+        if (earlier->reason.kind != REASON_LINE_ZERO)
+            break;
+    }
+    return false;
+}
+
+/* Returns the symbol of the variable or else the function that covers the place, or NULL. */
+static const struct symbol *symbol_around(struct symbols *symbols, struct place place)
+{
+    const struct symbol *symbol = symbols_find_data(symbols, place);
+    if (symbol)
+        return symbol;
+    symbol = symbols_find(symbols, place.section, place.offset);
+    return symbol && (symbol->size == 0 || place.offset - symbol->value < symbol->size) ? symbol
+                                                                                        : NULL;
+}
+
+static struct variable_description describe_variable(struct module *module,
+                                                     const struct answer *answer)
+{
+    const struct symbol *symbol = symbol_around(module_symbols(module), answer->place);
+    const struct frame *frame = &answer->frames.items[0];
+    /* A malformed index can give a variable no frame, or no name. */
+    if (!answer->variable.is_variable || answer->frames.count == 0 || !frame->function) {
+        if (!symbol)
+            return (struct variable_description){0};
+        return (struct variable_description){symbol->name, symbol_address(symbol), symbol->size,
+                                             .file = symbol->file && *symbol->file ? symbol->file
+                                                                                   : NULL};
+    }
+    struct variable_description variable = {
+        frame->function,       answer->place.section->address + answer->variable.offset,
+        answer->variable.size, frame->file,
+        frame->line,           true};
+    /* Only its symbol says which function a static variable is in. */
+    if (symbol && symbol_address(symbol) == variable.start && strstr(symbol->name, variable.name))
+        variable.name = symbol->name;
+    return variable;
+}
+
+static void answer_request(struct symbolizer *symbolizer, const struct request *request)
+{
+    static const struct request_notes no_notes;
+    const struct request_notes *notes = request->notes ? request->notes : &no_notes;
+    struct result *result = &symbolizer->result;
+    struct answer *answer = &result->answer;
+    struct module *module = result->module = request->module;
+    result->problem = notes->problem;
+    result->is_new_problem = notes->is_new_problem;
+    result->mapped = notes->mapped;
+    result->doubt = notes->doubt;
+    result->has_address = request->has_address;
+    result->address = request->address;
+
+    if (request->section == NO_SECTION) {
+        result->file_address = request->offset;
+        result->variable = (struct variable_description){0};
+        result->is_approximate = false;
+        answer->place = (struct place){0};
+        answer->reason = (struct reason){.kind = REASON_NO_SECTION};
+        answer->variable = (struct variable_extent){0};
+        answer->frames.count = 0;
+    } else {
+        do {
+            find_answer(request, answer);
+            if (request->is_variable && !request->is_frame)
+                result->variable = describe_variable(module, answer);
+            else if (symbolizer->options->skips_line_zero)
+                result->is_approximate =
+                    skip_line_zero(module->resolver, answer, &symbolizer->earlier);
+        } while (module_must_retry(module));
+        result->file_address = answer->place.section->address + answer->place.offset;
+    }
+
+    if (request->is_frame && module) {
+        result->problem = check_frame_answer(request, answer, &symbolizer->arena);
+        if (result->problem)
+            answer->frames.count = 0;
+    }
+}
+
+/* The main file cannot be opened again, as its earlier answers have left. */
+static bool check_main_files(struct symbolizer *symbolizer, struct error *error)
+{
+    const char *path =
+        symbolizer->main ? watched_files_find_overwritten(&symbolizer->main->files) : NULL;
+    return !path || error_set(error, PROBLEM_OVERWRITTEN, .subject = path);
+}
+
+/* Answers the requests, the first of which has this index for the client, and forgets them. */
+static bool answer_batch(struct symbolizer *symbolizer, size_t first, const struct client *client,
+                         struct error *error)
+{
+    size_t count = symbolizer->requests.count;
+    bool is_sound = check_main_files(symbolizer, error);
+    if (is_sound) {
+        look_ahead(symbolizer);
+        for (size_t i = 0; i < count; i++) {
+            answer_request(symbolizer, &symbolizer->requests.items[i]);
+            client->receive(client->context, first + i, &symbolizer->result);
+        }
+        is_sound = count < LONG_BATCH || check_main_files(symbolizer, error);
+    }
+    symbolizer->requests.count = 0;
+    arena_free(&symbolizer->arena);
+    module_set_trim(symbolizer->modules);
+    return is_sound;
+}
+
+/* A batch ends early if it holds too many modules open. */
+bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct client *client,
+                    struct error *error)
+{
+    symbolizer->query_count = count;
+    VEC_RESERVE(&symbolizer->requests, count);
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        do {
+            struct query query;
+            client->ask(client->context, next, &query);
+            request_translate(symbolizer, &query, &symbolizer->requests.items[next - first]);
+        } while (++next < count && !module_set_is_full(symbolizer->modules));
+        symbolizer->requests.count = next - first;
+        if (!answer_batch(symbolizer, first, client, error))
+            return false;
+    }
+    return true;
+}
+
+struct row_listing {
+    struct symbolizer *symbolizer;
+    const struct layout *layout; /* that the rows are in */
+    const struct client *client;
+    struct error *error;
+    size_t answered;
+    bool is_sound;
+};
+
+static void answer_rows(struct row_listing *listing)
+{
+    size_t first = listing->answered;
+    listing->answered += listing->symbolizer->requests.count;
+    listing->is_sound = answer_batch(listing->symbolizer, first, listing->client, listing->error);
+}
+
+static void add_row(void *context, struct place row)
+{
+    struct row_listing *listing = context;
+    struct symbolizer *symbolizer = listing->symbolizer;
+    uint32_t section = (uint32_t)layout_section_index(listing->layout, row.section);
+    bool is_wanted = symbolizer->section == NO_SECTION || symbolizer->section == section;
+    /* A malformed index can list a row that lies in no section. */
+    if (!listing->is_sound || !is_wanted || !row.section->is_allocated ||
+        row.offset >= row.section->size)
+        return;
+    request_for_row(symbolizer, section, row.offset, &VEC_PUSH(&symbolizer->requests));
+    if (symbolizer->requests.count == ROWS_PER_BATCH)
+        answer_rows(listing);
+}
+
+bool symbolizer_list_rows(struct symbolizer *symbolizer, const struct client *client,
+                          struct reason *reason, struct error *error)
+{
+    struct module *module = symbolizer->main;
+    module_verify(module);
+    struct row_listing listing = {symbolizer, module_layout(module), client, error,
+                                  .is_sound = true};
+    *reason = resolver_visit_rows(module_resolver(module), add_row, &listing);
+    if (listing.is_sound)
+        answer_rows(&listing);
+    return listing.is_sound;
+}
+
+bool symbolizer_has_symbol(struct symbolizer *symbolizer, const char *name)
+{
+    struct module *module = symbolizer->main;
+    struct symbol_choice choice;
+    bool is_found;
+    do
+        is_found = module &&
+                   choose_symbol(symbolizer, module, &(struct symbol_query){.name = name}, &choice);
+    while (module_must_retry(module));
+    return is_found;
+}
+
+bool symbolizer_write_index(struct symbolizer *symbolizer, const char *path,
+                            struct reason *shortfall, struct error *error)
+{
+    return index_save(module_resolver(symbolizer->main), path, shortfall, error);
+}
+
+bool symbolizer_fill_cache(struct symbolizer *symbolizer, bool is_in_background,
+                           struct error *error)
+{
+    return cache_fill(symbolizer->main->path, symbolizer->main->search, is_in_background, error);
+}
+
+const char **symbolizer_target_names(const struct log_sink *log)
+{
+    return object_target_names(log);
+}

@@ -1,0 +1,139 @@
+/* The symbolizer: all that a front end sees. It finds the file that a query means, checks that it
+ * is the right one, and gives the frames there or a problem. It owns the open files, the batch and
+ * the workers. Use it from one thread. It never prints, and ends the process only if memory runs
+ * out. */
+#ifndef SYMBOLIZER_SYMBOLIZER_H
+#define SYMBOLIZER_SYMBOLIZER_H
+
+#include "base/answer.h"
+#include "base/layout.h"
+#include "base/log.h"
+#include "base/problem.h"
+#include "base/query.h"
+#include "base/settings.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Zero has no main file, and gives the innermost frames. */
+struct symbolizer_options {
+    struct settings settings;
+    enum frame_selection selection;
+    /* Code without a line gets the one before it in its function. This needs function details. */
+    bool skips_line_zero;
+
+    /* The main file, by either of these, and the process. They own what names no owner. */
+    const char *file, *build_id;
+    struct process_origin process;
+
+    /* Without a process, at most one of these says what a bare address is. */
+    const char *section; /* an offset in the section of this name */
+    bool file_offsets;
+    bool has_load_address;
+    uint64_t load_address;
+};
+
+struct symbolizer;
+
+/* Reads only headers. Returns NULL on failure. The options must outlive it. */
+struct symbolizer *symbolizer_open(const struct symbolizer_options *options, struct error *error);
+void symbolizer_close(struct symbolizer *symbolizer);
+
+/* The main file, or NULL. */
+struct module *symbolizer_main(const struct symbolizer *symbolizer);
+
+/* One binary, with whatever describes it. */
+struct module;
+
+const char *module_path(const struct module *module);
+const struct layout *module_layout(const struct module *module);
+
+/* Returns the demangled form of a name in one of the module's results, or else the name. */
+const char *module_demangle(struct module *module, const char *name);
+
+/* Where an address of a process lies. */
+struct mapped_address {
+    const char *path;      /* of the mapped file as the process knew it, or NULL if there is none */
+    uint64_t file_address; /* if the result has a module; not stepped back from a return address */
+};
+
+enum { LISTED_NAMESAKE_LIMIT = 9 };
+
+/* Why the symbol that was chosen may not be the one that was meant. */
+struct symbol_doubt {
+    bool size_is_wrong; /* No symbol of the name has it, so this is probably another build. */
+    size_t count;       /* of the symbols that the query fits equally well */
+    struct namesake {
+        const struct section *section; /* NULL unless it is in an allocated one */
+        uint64_t address;
+        const char *file;           /* the source file of a local symbol, or NULL */
+    } first[LISTED_NAMESAKE_LIMIT]; /* starting with the chosen one */
+};
+
+/* What is unknown is NULL or 0. */
+struct variable_description {
+    const char *name;
+    uint64_t start, size;
+    const char *file;
+    uint32_t line;
+    bool is_from_answer; /* Otherwise only a symbol covers the address, and its file is a bare name.
+                          */
+};
+
+/* All of it lasts until the receiver returns. */
+struct result {
+    struct module *module; /* NULL if there was none to ask, or if a frame was refused beforehand */
+    const struct problem *problem; /* If it is set, the answer has no frames. */
+    bool is_new_problem;           /* It concerns the file, and no recent result has had it. */
+
+    bool has_address;
+    uint64_t address; /* in the query's own terms; for a symbol, where that leads at run time */
+    uint64_t file_address;               /* what was looked up, as the file was linked */
+    const struct mapped_address *mapped; /* NULL unless it is an address of a process */
+    const struct symbol_doubt *doubt;    /* or NULL */
+
+    struct variable_description variable; /* for ROLE_VARIABLE, unless the query is a frame */
+    bool is_approximate;                  /* The innermost location is that of earlier code. */
+    struct answer answer;
+};
+
+/* A front end's side of a run. */
+struct client {
+    /* Fills in a query, whose strings need last only until the next call. */
+    void (*ask)(void *context, size_t index, struct query *query);
+    void (*receive)(void *context, size_t index, const struct result *result);
+    void *context;
+};
+
+/* Takes `count` queries and hands over their results, each in order. Many at once are answered far
+ * sooner than one at a time, and with the same answers. Fails if the main file has been
+ * overwritten, and then the latest results are worthless. */
+bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct client *client,
+                    struct error *error);
+
+/* The same for each address of the main file at which a line table has a row. The client is asked
+ * nothing. `reason` says why there is nothing to list, if that is so. */
+bool symbolizer_list_rows(struct symbolizer *symbolizer, const struct client *client,
+                          struct reason *reason, struct error *error);
+
+/* Says where an address of the main file lies if that is in none of its sections. Few clients care,
+ * so a result does not have this. */
+struct problem symbolizer_explain_miss(const struct symbolizer *symbolizer, uint64_t address);
+
+/* True if the main file has a symbol of this name. */
+bool symbolizer_has_symbol(struct symbolizer *symbolizer, const char *name);
+
+/* Saves all that the main file can answer. The settings must ask for function details. `shortfall`
+ * says why the index lacks lines or frames that more debug information would give. */
+bool symbolizer_write_index(struct symbolizer *symbolizer, const char *path,
+                            struct reason *shortfall, struct error *error);
+
+/* Puts the main file's index into the cache. A writer in the background gives way to other work. */
+bool symbolizer_fill_cache(struct symbolizer *symbolizer, bool is_in_background,
+                           struct error *error);
+
+/* Returns the names that a target can have, ending in NULL. The caller frees the array. */
+const char **symbolizer_target_names(const struct log_sink *log);
+
+#endif

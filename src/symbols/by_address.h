@@ -1,0 +1,44 @@
+/* Which symbol names an address, by GNU's rules. */
+#ifndef SYMBOLS_BY_ADDRESS_H
+#define SYMBOLS_BY_ADDRESS_H
+
+#include "base/arena.h"
+#include "base/layout.h"
+#include "base/sort.h"
+#include "base/trie.h"
+#include "format/symbol.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Keys are linear addresses, and values are indexes into `table`. */
+struct symbol_addresses {
+    const struct symbol *table;
+    keyed_vec by_start; /* without markers */
+    struct trie names_code;
+    struct arena arena;
+};
+
+/* The table must outlive the index. It is complete unless it is of exported symbols only. */
+void symbol_addresses_build(struct symbol_addresses *index, const symbol_vec *table,
+                            bool is_complete);
+void symbol_addresses_free(struct symbol_addresses *index);
+
+/* Picks the few symbols that bear on one place. An index of just those says the same of that place
+ * as an index of all. */
+struct symbol_neighbours {
+    struct place place;
+    symbol_vec covering;
+    symbol_vec nearest; /* the last to name code before the place, if they end before it */
+    uint64_t nearest_start;
+    struct symbol_filter filter;
+};
+
+/* Returns the scan that fills them in. */
+struct symbol_scan symbol_neighbours_start(struct symbol_neighbours *neighbours,
+                                           struct place place);
+
+/* The caller frees the result. */
+symbol_vec symbol_neighbours_finish(struct symbol_neighbours *neighbours);
+
+#endif

@@ -1,0 +1,85 @@
+/* The symbols of a file and its debug file, by address and by name. The first few questions of each
+ * kind are answered by scanning the tables in place, and later ones from an index. Any thread may
+ * look up code by address; only one may ask anything else. */
+#ifndef SYMBOLS_SYMBOLS_H
+#define SYMBOLS_SYMBOLS_H
+
+#include "base/layout.h"
+#include "base/settings.h"
+#include "base/sort.h"
+#include "format/object.h"
+#include "format/symbol.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct symbols;
+
+/* `debug_file` may be NULL. The demangler is for names given in source form. */
+struct symbols *symbols_open(struct object *object, struct object *debug_file,
+                             struct demangler demangler);
+void symbols_close(struct symbols *symbols);
+
+/* Says how many questions are coming. For many, a scan would be wasted. */
+void symbols_expect(struct symbols *symbols, size_t question_count);
+
+/* Returns the symbol that names the code at this place, or NULL. */
+const struct symbol *symbols_find(struct symbols *symbols, const struct section *section,
+                                  uint64_t offset);
+
+/* Returns the smallest data symbol that covers the place, or NULL. One without a size covers a
+ * byte, and yields to any other. Within code, a function that covers the place hides them all. */
+const struct symbol *symbols_find_data(struct symbols *symbols, struct place place);
+
+/* The symbols that start at one place, without markers. */
+struct symbol_group {
+    const struct symbol *table;
+    const struct keyed *members;
+    size_t count;
+};
+
+enum { SYMBOL_GROUP_LIMIT = 256 };
+
+/* Gives the first SYMBOL_GROUP_LIMIT of them. */
+struct symbol_group symbols_starting_at(struct symbols *symbols, const struct section *section,
+                                        uint64_t offset);
+
+static inline const struct symbol *symbol_group_member(struct symbol_group group, size_t index)
+{
+    return &group.table[group.members[index].value];
+}
+
+/* Returns all the symbols: the file's own, then those of its debug file. Any thread may ask. */
+const symbol_vec *symbols_all(struct symbols *symbols);
+
+/* True if there is a full table, and not just the exported symbols. */
+bool symbols_are_complete(struct symbols *symbols);
+
+/* A place as the kernel prints it: name+offset/size. */
+struct symbol_query {
+    const char *name; /* as stored, or else demangled; with @VERSION if not the default one */
+    uint64_t offset;
+    uint64_t size; /* 0 if not given */
+    bool is_return_address;
+};
+
+struct symbol_choice {
+    /* The chosen one, and then those that fit as well. They last until the next choice. */
+    const struct symbol *symbols;
+    size_t count;
+    bool size_is_wrong; /* No symbol of the name has it, so this is probably another build. */
+    /* As in the query, or because the offset equals the size, as it does after a final call. */
+    bool is_return_address;
+};
+
+/* Chooses among the symbols of a name: by the size, then by which can hold the offset, then the
+ * first. See by_name.h and by_size.h. Returns false if there is none. */
+bool symbols_choose(struct symbols *symbols, const struct symbol_query *query,
+                    struct symbol_choice *choice);
+
+/* Visits all that a name can find, and returns how many of the first are there for names alone. The
+ * symbols last until they are closed. */
+size_t symbols_visit_by_name(struct symbols *symbols, symbol_visitor *visit, void *context);
+
+#endif
