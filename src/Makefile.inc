@@ -58,9 +58,7 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/form.c src/dwarf/form.h \
 	src/dwarf/functions.c src/dwarf/functions.h \
 	src/dwarf/line_machine.h \
-	src/dwarf/line_ruler.c src/dwarf/line_ruler.h \
-	src/dwarf/line_skimmer.c src/dwarf/line_skimmer.h \
-	src/dwarf/line_survey.c src/dwarf/line_survey.h \
+	src/dwarf/line_skip.c src/dwarf/line_skip.h \
 	src/dwarf/lines.c src/dwarf/lines.h \
 	src/dwarf/names.c src/dwarf/names.h \
 	src/dwarf/path_cache.c src/dwarf/path_cache.h \
@@ -68,6 +66,7 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/ranges.c src/dwarf/ranges.h \
 	src/dwarf/scopes.c src/dwarf/scopes.h \
 	src/dwarf/scratch.c src/dwarf/scratch.h \
+	src/dwarf/sequence_bounds.c src/dwarf/sequence_bounds.h \
 	src/dwarf/split.c src/dwarf/split.h \
 	src/dwarf/types.c src/dwarf/types.h \
 	src/dwarf/unit.c src/dwarf/unit.h \
@@ -100,7 +99,7 @@ libaddr2line_a_SOURCES = \
 	src/locate/binaries.c src/locate/binaries.h \
 	src/locate/debug_files.c src/locate/debug_files.h \
 	src/locate/debuginfod.c src/locate/debuginfod.h \
-	src/locate/file_facts.c src/locate/file_facts.h \
+	src/locate/file_identity.c src/locate/file_identity.h \
 	src/locate/file_names.c src/locate/file_names.h \
 	src/locate/file_search.c src/locate/file_search.h \
 	src/locate/file_tree.c src/locate/file_tree.h \
@@ -165,6 +164,7 @@ libaddr2line_a_SOURCES = \
 	src/symbolizer/module.c src/symbolizer/module.h \
 	src/symbolizer/module_set.c src/symbolizer/module_set.h \
 	src/symbolizer/request.c src/symbolizer/request.h \
+	src/symbolizer/result.c \
 	src/symbolizer/symbolizer.c src/symbolizer/symbolizer.h \
 	src/symbols/by_address.c src/symbols/by_address.h \
 	src/symbols/by_name.c src/symbols/by_name.h \

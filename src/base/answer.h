@@ -73,7 +73,7 @@ struct variable_extent {
 };
 
 struct answer {
-    struct place place;
+    struct section_offset position;
     struct reason reason;
     struct variable_extent variable;
     struct frames frames;

@@ -12,17 +12,17 @@ const struct section *layout_find_section(const struct layout *layout, const cha
     return NULL;
 }
 
-struct place layout_next_place(const struct layout *layout, uint64_t address,
-                               const struct section *previous)
+struct section_offset layout_next_position(const struct layout *layout, uint64_t address,
+                                           const struct section *previous)
 {
     size_t first = previous ? (size_t)(previous - layout->sections) + 1 : 0;
     for (size_t i = first; i < layout->section_count; i++) {
         const struct section *section = &layout->sections[i];
         if (address - section->address < section->size && address >= section->address &&
             section->is_allocated)
-            return (struct place){section, address - section->address};
+            return (struct section_offset){section, address - section->address};
     }
-    return (struct place){0};
+    return (struct section_offset){0};
 }
 
 const struct segment *layout_find_segment(const struct layout *layout, uint64_t address)

@@ -13,7 +13,7 @@ struct section {
     uint64_t address, size;
     /* Its start if all allocated sections lay end to end. Unlike `address`, this never overlaps
      * another section's, even in a relocatable file or an overlay. */
-    uint64_t linear;
+    uint64_t flat_address;
     bool is_allocated, is_code, is_writable;
     bool is_thread_local;
     bool is_overlay; /* DWARF has another section at the same addresses. */
@@ -58,20 +58,20 @@ struct layout {
 };
 
 /* A byte of an allocated section. With no section, it is nowhere. */
-struct place {
+struct section_offset {
     const struct section *section;
     uint64_t offset;
 };
 
-typedef void place_visitor(void *context, struct place place);
+typedef void position_visitor(void *context, struct section_offset position);
 
 /* Returns the first section of that name, or NULL. */
 const struct section *layout_find_section(const struct layout *layout, const char *name);
 
-/* Returns the place of an address in the first section after `previous` that holds it. Start with
- * NULL. Several sections hold an address in relocatable files and overlays. */
-struct place layout_next_place(const struct layout *layout, uint64_t address,
-                               const struct section *previous);
+/* Returns the position of an address in the first section after `previous` that holds it. Start
+ * with NULL. Several sections hold an address in relocatable files and overlays. */
+struct section_offset layout_next_position(const struct layout *layout, uint64_t address,
+                                           const struct section *previous);
 
 /* Returns the first segment that holds the address, or NULL. */
 const struct segment *layout_find_segment(const struct layout *layout, uint64_t address);

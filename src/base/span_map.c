@@ -8,7 +8,7 @@ static bool beats(const struct span *a, const struct span *b)
     return a->rank != b->rank ? a->rank < b->rank : a->order > b->order;
 }
 
-/* The spans that the sweep has entered form a binary heap, with the winner on top. */
+/* The spans that have started form a binary heap, with the winner on top. */
 static void heap_push(struct span_builder *builder, const struct span *span)
 {
     VEC_PUSH(&builder->open) = span;
@@ -35,7 +35,7 @@ static void heap_pop(struct span_builder *builder)
 }
 
 /* Appends to `edges` each address at which the winner changes, with the new winner's value. */
-static void sweep(struct span_builder *builder, keyed_vec *edges)
+static void find_edges(struct span_builder *builder, keyed_vec *edges)
 {
     const struct keyed *next = builder->by_low.items;
     const struct keyed *end = next + builder->by_low.count;
@@ -73,7 +73,7 @@ void span_builder_settle(struct span_builder *builder)
     if (edges->count > 0 && VEC_LAST(edges).key == builder->by_low.items[0].key)
         edges->count--; /* There is no gap after the spans settled before. */
     VEC_RESERVE(edges, edges->count + 2 * span_count);
-    sweep(builder, edges);
+    find_edges(builder, edges);
     builder->spans.count = 0;
 }
 

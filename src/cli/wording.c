@@ -10,6 +10,10 @@
 #define OTHER_BUILD "; the file is from another build"
 #define OUTSIDE "outside the file's sections, which range from 0x%" PRIx64 " to 0x%" PRIx64 "; "
 
+#define SAY(code, ...)                                                                             \
+    case PROBLEM_##code:                                                                           \
+        return arena_printf(arena, __VA_ARGS__)
+
 /* A failure to open a file is in GNU's words. */
 const char *problem_text(const struct problem *problem, struct arena *arena)
 {
@@ -21,317 +25,190 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
     const char *search_advice = number ? " under --search" : "; give --search";
 
     switch (problem->code) {
-    case PROBLEM_NO_SUCH_FILE:
-        return arena_printf(arena, "'%s': No such file", subject);
-    case PROBLEM_CANNOT_STAT:
-        return arena_printf(arena, "Warning: could not locate '%s'.  reason: %s", subject, cause);
-    case PROBLEM_IS_DIRECTORY:
-        return arena_printf(arena, "Warning: '%s' is a directory", subject);
-    case PROBLEM_NOT_ORDINARY_FILE:
-        return arena_printf(arena, "Warning: '%s' is not an ordinary file", subject);
-    case PROBLEM_EMPTY_FILE:
-        return arena_printf(arena, "'%s': the file is empty", subject);
-    case PROBLEM_CANNOT_READ:
-        return arena_printf(arena, "%s: %s", subject, cause);
-    case PROBLEM_UNPACKS_TOO_LARGE:
-        return arena_printf(arena, "%s: unpacks to more than the limit of 4 GiB", subject);
-    case PROBLEM_LIBBFD_CHANGED:
-        return "libbfd has changed since this program was built; rebuild it";
-    case PROBLEM_ARCHIVE:
-        return arena_printf(arena, "%s: cannot get addresses from archive", subject);
-    case PROBLEM_NOT_RECOGNISED:
-        return arena_printf(arena, "%s: %s%s%s", subject, detail,
-                            *other ? "; matching formats:" : "", other);
-    case PROBLEM_NOT_IN_STATIC_BUILD:
-        return arena_printf(
-            arena,
+        SAY(NO_SUCH_FILE, "'%s': No such file", subject);
+        SAY(CANNOT_STAT, "Warning: could not locate '%s'.  reason: %s", subject, cause);
+        SAY(IS_DIRECTORY, "Warning: '%s' is a directory", subject);
+        SAY(NOT_ORDINARY_FILE, "Warning: '%s' is not an ordinary file", subject);
+        SAY(EMPTY_FILE, "'%s': the file is empty", subject);
+        SAY(CANNOT_READ, "%s: %s", subject, cause);
+        SAY(UNPACKS_TOO_LARGE, "%s: unpacks to more than the limit of 4 GiB", subject);
+        SAY(LIBBFD_CHANGED, "libbfd has changed since this program was built; rebuild it");
+        SAY(ARCHIVE, "%s: cannot get addresses from archive", subject);
+        SAY(NOT_RECOGNISED, "%s: %s%s%s", subject, detail, *other ? "; matching formats:" : "",
+            other);
+        SAY(NOT_IN_STATIC_BUILD,
             "%s: %s; this static build reads any machine's ELF, but has only the targets in --help",
             subject, detail);
-    case PROBLEM_INDEX_DAMAGED:
-        return arena_printf(arena, "%s: the index is damaged" REWRITE_ADVICE, subject);
-    case PROBLEM_INDEX_TRUNCATED:
-        return arena_printf(arena, "%s: the index is truncated or damaged" REWRITE_ADVICE, subject);
-    case PROBLEM_INDEX_SECTION_TOO_NEW:
-        return arena_printf(arena, "%s: the index needs a newer release of this program", subject);
-    case PROBLEM_INDEX_TOO_NEW:
-        return arena_printf(arena,
-                            "%s: the index has format version %" PRIu64
-                            ", and this program reads up to version %" PRIu64
-                            "; use a newer release",
-                            subject, number, limit);
+        SAY(INDEX_DAMAGED, "%s: the index is damaged" REWRITE_ADVICE, subject);
+        SAY(INDEX_TRUNCATED, "%s: the index is truncated or damaged" REWRITE_ADVICE, subject);
+        SAY(INDEX_SECTION_TOO_NEW, "%s: the index needs a newer release of this program", subject);
+        SAY(INDEX_TOO_NEW,
+            "%s: the index has format version %" PRIu64
+            ", and this program reads up to version %" PRIu64 "; use a newer release",
+            subject, number, limit);
 
-    case PROBLEM_DAMAGED:
-        return arena_printf(arena, "%s: %s at offset 0x%" PRIx64 ": %s", subject, other, number,
-                            detail);
-    case PROBLEM_OVERWRITTEN:
-        return arena_printf(arena, "%s: the file was truncated or overwritten while in use",
-                            subject);
-    case PROBLEM_LIBBFD_CANNOT_RELOCATE:
-        return arena_printf(arena,
-                            "%s: this build's libbfd cannot relocate for ELF machine %" PRIu64
-                            ", so it is not asked",
-                            subject, number);
-    case PROBLEM_NO_MULTIARCH_LIBBFD:
-        return arena_printf(arena,
-                            "cannot load the libbfd for other machines' files, from "
-                            "binutils-multiarch " LIBBFD_VERSION ": %s",
-                            *detail ? detail : "it has changed since this program was built");
+        SAY(DAMAGED, "%s: %s at offset 0x%" PRIx64 ": %s", subject, other, number, detail);
+        SAY(OVERWRITTEN, "%s: the file was truncated or overwritten while in use", subject);
+        SAY(LIBBFD_CANNOT_RELOCATE,
+            "%s: this build's libbfd cannot relocate for ELF machine %" PRIu64
+            ", so it is not asked",
+            subject, number);
+        SAY(NO_MULTIARCH_LIBBFD,
+            "cannot load the libbfd for other machines' files, from "
+            "binutils-multiarch " LIBBFD_VERSION ": %s",
+            *detail ? detail : "it has changed since this program was built");
 
-    case PROBLEM_NO_FILE_FOR_PATH:
-        return arena_printf(arena, "no file for %s%s", subject, search_advice);
-    case PROBLEM_NO_FILE_FOR_BUILD_ID:
-        return arena_printf(arena, "no file for build ID %s%s", subject, search_advice);
-    case PROBLEM_NO_FILE_FOR_KERNEL:
-        return arena_printf(arena, "no file for %s%s%s", *subject ? "kernel " : "the kernel",
-                            subject, search_advice);
-    case PROBLEM_NO_FILE_FOR_MODULE:
-        return arena_printf(arena, "no file for module %s%s", subject, search_advice);
-    case PROBLEM_NO_FILE_NAMED:
-        return "no file is named; give -e";
-    case PROBLEM_NOT_A_BUILD_ID:
-        return arena_printf(arena, "'%s' is not a build ID", subject);
-    case PROBLEM_NOT_A_BINARY:
-        return arena_printf(arena, "%s is not a readable binary", subject);
-    case PROBLEM_TWO_BUILDS:
-        return arena_printf(arena, "ambiguous: %s and %s are different builds", subject, other);
-    case PROBLEM_WRONG_BUILD_ID:
-        return arena_printf(arena, "%s is another build: wrong build ID", subject);
-    case PROBLEM_WRONG_RELEASE:
-        return arena_printf(arena, "%s is another build: wrong kernel release", subject);
-    case PROBLEM_KERNEL_MISNAMED:
-        return arena_printf(arena, "%s is named for kernel %s, but the log is from %s", subject,
-                            other, detail);
-    case PROBLEM_CANNOT_SEARCH:
-        return arena_printf(arena, "cannot search '%s': %s", subject, cause);
-    case PROBLEM_TREE_TOO_LARGE:
-        return arena_printf(arena,
-                            "'%s' has more than %" PRIu64 " entries; the rest are not searched",
-                            subject, limit);
-    case PROBLEM_TREE_TOO_DEEP:
-        return arena_printf(
-            arena, "'%s' is more than %" PRIu64 " directories deep; the rest is not searched",
+        SAY(NO_FILE_FOR_PATH, "no file for %s%s", subject, search_advice);
+        SAY(NO_FILE_FOR_BUILD_ID, "no file for build ID %s%s", subject, search_advice);
+        SAY(NO_FILE_FOR_KERNEL, "no file for %s%s%s", *subject ? "kernel " : "the kernel", subject,
+            search_advice);
+        SAY(NO_FILE_FOR_MODULE, "no file for module %s%s", subject, search_advice);
+        SAY(NO_FILE_NAMED, "no file is named; give -e");
+        SAY(NOT_A_BUILD_ID, "'%s' is not a build ID", subject);
+        SAY(NOT_A_BINARY, "%s is not a readable binary", subject);
+        SAY(TWO_BUILDS, "ambiguous: %s and %s are different builds", subject, other);
+        SAY(WRONG_BUILD_ID, "%s is another build: wrong build ID", subject);
+        SAY(WRONG_RELEASE, "%s is another build: wrong kernel release", subject);
+        SAY(KERNEL_MISNAMED, "%s is named for kernel %s, but the log is from %s", subject, other,
+            detail);
+        SAY(CANNOT_SEARCH, "cannot search '%s': %s", subject, cause);
+        SAY(TREE_TOO_LARGE, "'%s' has more than %" PRIu64 " entries; the rest are not searched",
             subject, limit);
-    case PROBLEM_DEBUGINFOD_STATIC:
-        return "--debuginfod is not available: a static program cannot load libdebuginfod";
-    case PROBLEM_DEBUGINFOD_NOT_BUILT:
-        return "--debuginfod is not available: this program was built without "
-               "<elfutils/debuginfod.h>";
-    case PROBLEM_DEBUGINFOD_NO_SERVER:
-        return "--debuginfod has no server to ask: DEBUGINFOD_URLS is not set";
-    case PROBLEM_DEBUGINFOD_NO_LIBRARY:
-        return arena_printf(arena, "--debuginfod needs %s (Debian: libdebuginfod1): %s", subject,
-                            detail);
+        SAY(TREE_TOO_DEEP,
+            "'%s' is more than %" PRIu64 " directories deep; the rest is not searched", subject,
+            limit);
+        SAY(DEBUGINFOD_STATIC,
+            "--debuginfod is not available: a static program cannot load libdebuginfod");
+        SAY(DEBUGINFOD_NOT_BUILT, "--debuginfod is not available: this program was built without "
+                                  "<elfutils/debuginfod.h>");
+        SAY(DEBUGINFOD_NO_SERVER, "--debuginfod has no server to ask: DEBUGINFOD_URLS is not set");
+        SAY(DEBUGINFOD_NO_LIBRARY, "--debuginfod needs %s (Debian: libdebuginfod1): %s", subject,
+            detail);
 
-    case PROBLEM_NO_SUCH_PROCESS:
-        return arena_printf(arena, "process %" PRIu64 ": no such process", number);
-    case PROBLEM_PROCESS_FORBIDDEN:
-        return arena_printf(arena,
-                            "process %" PRIu64
-                            ": no permission to read its maps; run as its user or as root",
-                            number);
-    case PROBLEM_CANNOT_READ_PROCESS:
-        return arena_printf(arena, "process %" PRIu64 ": %s", number, cause);
-    case PROBLEM_PROCESS_EMPTY:
-        return arena_printf(
-            arena, "process %" PRIu64 " has nothing mapped: it has ended, or is a kernel thread",
+        SAY(NO_SUCH_PROCESS, "process %" PRIu64 ": no such process", number);
+        SAY(PROCESS_FORBIDDEN,
+            "process %" PRIu64 ": no permission to read its maps; run as its user or as root",
             number);
-    case PROBLEM_MAPS_EMPTY:
-        return arena_printf(arena, "%s: no mapping in it; it should be a copy of /proc/PID/maps",
-                            subject);
-    case PROBLEM_CORE_NOT_ORDINARY_FILE:
-        return arena_printf(arena, "%s: a core must be an ordinary file", subject);
-    case PROBLEM_CORE_NOT_ELF:
-        return arena_printf(arena, "%s: not a core file; if it is compressed, unpack it first",
-                            subject);
-    case PROBLEM_CORE_IS_BINARY:
-        return arena_printf(arena, "%s: not a core file; give a program with -e", subject);
-    case PROBLEM_CORE_TRUNCATED:
-        return arena_printf(arena,
-                            "%s: the core is truncated before its list of mapped files; give "
-                            "--maps or --load-address",
-                            subject);
-    case PROBLEM_CORE_LISTS_NO_FILES:
-        return arena_printf(
-            arena,
+        SAY(CANNOT_READ_PROCESS, "process %" PRIu64 ": %s", number, cause);
+        SAY(PROCESS_EMPTY,
+            "process %" PRIu64 " has nothing mapped: it has ended, or is a kernel thread", number);
+        SAY(MAPS_EMPTY, "%s: no mapping in it; it should be a copy of /proc/PID/maps", subject);
+        SAY(CORE_NOT_ORDINARY_FILE, "%s: a core must be an ordinary file", subject);
+        SAY(CORE_NOT_ELF, "%s: not a core file; if it is compressed, unpack it first", subject);
+        SAY(CORE_IS_BINARY, "%s: not a core file; give a program with -e", subject);
+        SAY(CORE_TRUNCATED,
+            "%s: the core is truncated before its list of mapped files; give --maps or "
+            "--load-address",
+            subject);
+        SAY(CORE_LISTS_NO_FILES,
             "%s: the core has no list of mapped files (NT_FILE); give --maps or --load-address",
             subject);
 
-    case PROBLEM_NO_SUCH_SECTION:
-        return arena_printf(arena, "%s: cannot find section %s", subject, other);
-    case PROBLEM_NOT_LOADABLE:
-        return arena_printf(arena,
-                            "%s: --load-address needs a linked file; for an object or a module, "
-                            "give symbol+offset, or -j and offsets in a section",
-                            subject);
-    case PROBLEM_LOAD_ADDRESS_TOO_LARGE:
-        return arena_printf(arena,
-                            "%s: --load-address 0x%" PRIx64 " is too large for a 32-bit file",
-                            subject, number);
+        SAY(NO_SUCH_SECTION, "%s: cannot find section %s", subject, other);
+        SAY(NOT_LOADABLE,
+            "%s: --load-address needs a linked file; for an object or a module, give "
+            "symbol+offset, or -j and offsets in a section",
+            subject);
+        SAY(LOAD_ADDRESS_TOO_LARGE,
+            "%s: --load-address 0x%" PRIx64 " is too large for a 32-bit file", subject, number);
 
-    case PROBLEM_NOT_MAPPED:
-        return "nothing is mapped at this address";
-    case PROBLEM_MAPPED_TWICE:
-        return "several mappings hold this address; give the maps of one process";
-    case PROBLEM_IN_VDSO:
-        return "in the kernel's [vdso], which has no file";
-    case PROBLEM_IN_HEAP:
-        return "in the [heap], not in a file";
-    case PROBLEM_IN_STACK:
-        return "in the [stack], not in a file";
-    case PROBLEM_IN_ANONYMOUS_CODE:
-        return "in anonymous code, perhaps from a JIT compiler";
-    case PROBLEM_IN_ANONYMOUS_DATA:
-        return "in anonymous memory, not in a file";
-    case PROBLEM_MAPPED_FILE_GONE:
-        return "the mapped file has been deleted or replaced; give a copy with -e or --search";
-    case PROBLEM_MAPPING_MISFITS:
-        return "the mapping does not fit the file: another build, or mapped as data";
-    case PROBLEM_BETWEEN_SEGMENTS:
-        return "between the segments of the file";
+        SAY(NOT_MAPPED, "nothing is mapped at this address");
+        SAY(MAPPED_TWICE, "several mappings hold this address; give the maps of one process");
+        SAY(IN_VDSO, "in the kernel's [vdso], which has no file");
+        SAY(IN_HEAP, "in the [heap], not in a file");
+        SAY(IN_STACK, "in the [stack], not in a file");
+        SAY(IN_ANONYMOUS_CODE, "in anonymous code, perhaps from a JIT compiler");
+        SAY(IN_ANONYMOUS_DATA, "in anonymous memory, not in a file");
+        SAY(MAPPED_FILE_GONE,
+            "the mapped file has been deleted or replaced; give a copy with -e or --search");
+        SAY(MAPPING_MISFITS, "the mapping does not fit the file: another build, or mapped as data");
+        SAY(BETWEEN_SEGMENTS, "between the segments of the file");
 
-    case PROBLEM_SECTION_NOT_LOADED:
-        return arena_printf(arena, "section %s is not loaded; give -j one with code", subject);
-    case PROBLEM_OUTSIDE_SECTION:
-        return arena_printf(arena,
-                            "outside section %s, which has 0x%" PRIx64
-                            " bytes; with -j, give offsets from its start",
-                            subject, limit);
-    case PROBLEM_OUTSIDE_OBJECT:
-        return "outside every section; in an object or a module, give symbol+offset, or -j and an "
-               "offset in a section";
-    case PROBLEM_BETWEEN_SECTIONS:
-        return arena_printf(arena,
-                            "in the gap between sections %s and %s; check that the address is from "
-                            "this build, and give --load-address if it is a run-time one",
-                            subject, other);
-    case PROBLEM_OUTSIDE_FILE:
-        return arena_printf(arena, OUTSIDE "if it is a run-time address, give --load-address",
-                            number, limit);
-    case PROBLEM_OUTSIDE_LOADED_FILE:
-        return arena_printf(
-            arena, OUTSIDE "check that --load-address is the start of this file's first mapping",
-            number, limit);
-    case PROBLEM_FILE_ADDRESS_OUTSIDE:
-        return "in none of the file's sections; after a lone +, give a link-time address, with 0x "
-               "if it is hexadecimal";
-    case PROBLEM_OFFSET_NOT_LOADED:
-        return "no section is loaded from this offset; a debug file or an object cannot say, so "
-               "use the binary that ran";
-    case PROBLEM_SYMBOL_NEEDS_FILE:
-        return "not an address; for a symbol, name its file with -e";
-    case PROBLEM_UNKNOWN_SYMBOL:
-        return arena_printf(arena, "unknown symbol '%.200s'; %s", subject,
-                            number ? "the file is stripped, so use an unstripped build"
-                                   : "check the name with nm, or give a hexadecimal address");
-    case PROBLEM_SYMBOL_UNDEFINED:
-        return "the symbol is not defined in this file; ask the library that defines it";
-    case PROBLEM_OUTSIDE_SYMBOLS_SECTION:
-        return "the offset leads outside the symbol's section; check that it is this build's";
+        SAY(SECTION_NOT_LOADED, "section %s is not loaded; give -j one with code", subject);
+        SAY(OUTSIDE_SECTION,
+            "outside section %s, which has 0x%" PRIx64
+            " bytes; with -j, give offsets from its start",
+            subject, limit);
+        SAY(OUTSIDE_OBJECT, "outside every section; in an object or a module, give symbol+offset, "
+                            "or -j and an offset in a section");
+        SAY(BETWEEN_SECTIONS,
+            "in the gap between sections %s and %s; check that the address is from this build, and "
+            "give --load-address if it is a run-time one",
+            subject, other);
+        SAY(OUTSIDE_FILE, OUTSIDE "if it is a run-time address, give --load-address", number,
+            limit);
+        SAY(OUTSIDE_LOADED_FILE,
+            OUTSIDE "check that --load-address is the start of this file's first mapping", number,
+            limit);
+        SAY(FILE_ADDRESS_OUTSIDE, "in none of the file's sections; after a lone +, give a "
+                                  "link-time address, with 0x if it is hexadecimal");
+        SAY(OFFSET_NOT_LOADED, "no section is loaded from this offset; a debug file or an object "
+                               "cannot say, so use the binary that ran");
+        SAY(SYMBOL_NEEDS_FILE, "not an address; for a symbol, name its file with -e");
+        SAY(UNKNOWN_SYMBOL, "unknown symbol '%.200s'; %s", subject,
+            number ? "the file is stripped, so use an unstripped build"
+                   : "check the name with nm, or give a hexadecimal address");
+        SAY(SYMBOL_UNDEFINED,
+            "the symbol is not defined in this file; ask the library that defines it");
+        SAY(OUTSIDE_SYMBOLS_SECTION,
+            "the offset leads outside the symbol's section; check that it is this build's");
 
-    case PROBLEM_FRAME_NEEDS_FILE:
-        return "the log names no file; give -e";
-    case PROBLEM_FRAME_NEEDS_FILE_OR_MAPS:
-        return "the log names no file; give -e, or --maps";
-    case PROBLEM_FRAME_IN_VDSO:
-        return "the return from a signal handler, in the vDSO";
-    case PROBLEM_FRAME_UNKNOWN_SYMBOL:
-        return arena_printf(arena, "no symbol %s in %s", other, subject);
-    case PROBLEM_FRAME_WRONG_SIZE:
-        return arena_printf(arena, "%s does not have size 0x%" PRIx64 " in %s" OTHER_BUILD, other,
-                            number, subject);
-    case PROBLEM_FRAME_BEYOND_SIZE:
-        return "the offset is beyond the symbol's size";
-    case PROBLEM_FRAME_AMBIGUOUS:
-        return arena_printf(arena, "ambiguous: %" PRIu64 " symbols have this name", number);
-    case PROBLEM_FRAME_AMBIGUOUS_SIZE:
-        return arena_printf(arena, "ambiguous: %" PRIu64 " symbols have this name and size",
-                            number);
-    case PROBLEM_FRAME_SYMBOL_MOVED:
-        return arena_printf(arena, "%s is at another address in %s" OTHER_BUILD, other, subject);
-    case PROBLEM_FRAME_AFTER_MISFIT:
-        return arena_printf(arena, "an earlier frame does not fit %s" OTHER_BUILD, subject);
-    case PROBLEM_FRAME_MAPPING_MISFITS:
-        return arena_printf(arena, "the mapping does not fit %s" OTHER_BUILD, subject);
-    case PROBLEM_FRAME_OUTSIDE_MAIN:
-        return "outside the file; for a run-time address, give --maps or --load-address";
-    case PROBLEM_FRAME_OUTSIDE_LOADED:
-        return "outside the file at --load-address; for other files, give --maps";
-    case PROBLEM_FRAME_OUTSIDE_SECTIONS:
-        return arena_printf(arena, "outside the sections of %s; it may be from another build",
-                            subject);
-    case PROBLEM_FRAME_NOT_IN_CODE:
-        return arena_printf(arena, "not in the code of %s; it may be from another build", subject);
+        SAY(FRAME_NEEDS_FILE, "the log names no file; give -e");
+        SAY(FRAME_NEEDS_FILE_OR_MAPS, "the log names no file; give -e, or --maps");
+        SAY(FRAME_IN_VDSO, "the return from a signal handler, in the vDSO");
+        SAY(FRAME_UNKNOWN_SYMBOL, "no symbol %s in %s", other, subject);
+        SAY(FRAME_WRONG_SIZE, "%s does not have size 0x%" PRIx64 " in %s" OTHER_BUILD, other,
+            number, subject);
+        SAY(FRAME_BEYOND_SIZE, "the offset is beyond the symbol's size");
+        SAY(FRAME_AMBIGUOUS, "ambiguous: %" PRIu64 " symbols have this name", number);
+        SAY(FRAME_AMBIGUOUS_SIZE, "ambiguous: %" PRIu64 " symbols have this name and size", number);
+        SAY(FRAME_SYMBOL_MOVED, "%s is at another address in %s" OTHER_BUILD, other, subject);
+        SAY(FRAME_AFTER_MISFIT, "an earlier frame does not fit %s" OTHER_BUILD, subject);
+        SAY(FRAME_MAPPING_MISFITS, "the mapping does not fit %s" OTHER_BUILD, subject);
+        SAY(FRAME_OUTSIDE_MAIN,
+            "outside the file; for a run-time address, give --maps or --load-address");
+        SAY(FRAME_OUTSIDE_LOADED,
+            "outside the file at --load-address; for other files, give --maps");
+        SAY(FRAME_OUTSIDE_SECTIONS, "outside the sections of %s; it may be from another build",
+            subject);
+        SAY(FRAME_NOT_IN_CODE, "not in the code of %s; it may be from another build", subject);
 
-    case PROBLEM_CANNOT_WRITE:
-        return arena_printf(arena, "cannot write %s: %s", subject, cause);
-    case PROBLEM_OUTPUT_NOT_ORDINARY_FILE:
-        return arena_printf(arena, "cannot write %s: it is not an ordinary file", subject);
-    case PROBLEM_OUTPUT_IS_BINARY:
-        return arena_printf(arena, "cannot write %s: that would replace a binary", subject);
-    case PROBLEM_TOO_MANY_NAMES:
-        return arena_printf(arena, "cannot write %s: its names are over the limit of 4 GiB",
-                            subject);
-    case PROBLEM_ALREADY_INDEX:
-        return arena_printf(arena, "%s: this is an index already", subject);
-    case PROBLEM_ONLY_LIBBFD_READS:
-        return arena_printf(arena, "%s: only libbfd can read its debug information", subject);
-    case PROBLEM_INLINED_TOO_DEEP:
-        return arena_printf(arena, "%s: calls are inlined more than %" PRIu64 " deep", subject,
-                            limit);
-    case PROBLEM_INPUT_DAMAGED:
-        return arena_printf(arena, "%s: it or its debug information is damaged", subject);
+        SAY(CANNOT_WRITE, "cannot write %s: %s", subject, cause);
+        SAY(OUTPUT_NOT_ORDINARY_FILE, "cannot write %s: it is not an ordinary file", subject);
+        SAY(OUTPUT_IS_BINARY, "cannot write %s: that would replace a binary", subject);
+        SAY(TOO_MANY_NAMES, "cannot write %s: its names are over the limit of 4 GiB", subject);
+        SAY(ALREADY_INDEX, "%s: this is an index already", subject);
+        SAY(ONLY_LIBBFD_READS, "%s: only libbfd can read its debug information", subject);
+        SAY(INLINED_TOO_DEEP, "%s: calls are inlined more than %" PRIu64 " deep", subject, limit);
+        SAY(INPUT_DAMAGED, "%s: it or its debug information is damaged", subject);
 
-    case PROBLEM_CACHE_BYPASSED:
-        return "-b, GNUTARGET and --resolver=bfd bypass the cache";
-    case PROBLEM_CACHE_NO_PROGRAM_ID:
-        return "this program was linked without a build ID";
-    case PROBLEM_CACHE_NO_HOME:
-        return "neither XDG_CACHE_HOME nor HOME names a folder";
-    case PROBLEM_CACHE_NO_LASTING_PATH:
-        return "the file has no lasting path";
-    case PROBLEM_CACHE_FOLDER_UNUSABLE:
-        return arena_printf(arena, "cannot use the folder '%s': %s", subject, cause);
-    case PROBLEM_CACHE_FOLDER_FOREIGN:
-        return arena_printf(arena, "the folder '%s' belongs to another user", subject);
-    case PROBLEM_CACHE_FOLDER_SHARED:
-        return arena_printf(arena, "others can write to the folder '%s'; give it mode 700",
-                            subject);
-    case PROBLEM_CACHE_NO_ENTRY:
-        return arena_printf(arena, "it has no entry in '%s'", subject);
-    case PROBLEM_CACHE_ENTRY_FOREIGN:
-        return "another build of this program wrote its entry";
-    case PROBLEM_CACHE_ENTRY_DAMAGED:
-        return "its entry is damaged";
-    case PROBLEM_CACHE_ENTRY_STALE:
-        return arena_printf(arena, "its entry is out of date: '%s' has changed", subject);
-    case PROBLEM_CACHE_BINARY_REPLACED:
-        return "the file has just been replaced";
-    case PROBLEM_CACHE_BINARY_GONE:
-        return arena_printf(arena, "%s: the file is gone, and its entry in the cache is damaged",
-                            subject);
-    case PROBLEM_CACHE_NOT_WORTHWHILE:
-        return "with under 1 MiB of DWARF, it is quick anyway";
-    case PROBLEM_CACHE_NO_ROOM:
-        return "--cache-size leaves no room";
-    case PROBLEM_CACHE_DISK_FULL:
-        return "the disk is full";
-    case PROBLEM_CACHE_BEING_WRITTEN:
-        return "another process is writing its index";
-    case PROBLEM_CACHE_BUSY:
-        return arena_printf(arena, "%" PRIu64 " other writers are at work", limit);
-    case PROBLEM_CACHE_CANNOT_LOCK:
-        return arena_printf(arena, "cannot lock the cache: %s", cause);
-    case PROBLEM_CACHE_CANNOT_START:
-        return arena_printf(arena, "cannot start it: %s", cause);
-    case PROBLEM_CACHE_AWAITS_SERVER:
-        return arena_printf(arena, "%s: a debug file is missing, and debuginfod may yet supply it",
-                            subject);
-    case PROBLEM_CACHE_INDEX_TOO_LARGE:
-        return arena_printf(
-            arena, "%s: its index takes %" PRIu64 " bytes, which is more than --cache-size",
-            subject, number);
-    case PROBLEM_CACHE_INPUT_CHANGED:
-        return arena_printf(arena, "'%s' changed while the index was being made", subject);
+        SAY(CACHE_BYPASSED, "-b, GNUTARGET and --resolver=bfd bypass the cache");
+        SAY(CACHE_NO_PROGRAM_ID, "this program was linked without a build ID");
+        SAY(CACHE_NO_HOME, "neither XDG_CACHE_HOME nor HOME names a folder");
+        SAY(CACHE_NO_LASTING_PATH, "the file has no lasting path");
+        SAY(CACHE_FOLDER_UNUSABLE, "cannot use the folder '%s': %s", subject, cause);
+        SAY(CACHE_FOLDER_FOREIGN, "the folder '%s' belongs to another user", subject);
+        SAY(CACHE_FOLDER_SHARED, "others can write to the folder '%s'; give it mode 700", subject);
+        SAY(CACHE_NO_ENTRY, "it has no entry in '%s'", subject);
+        SAY(CACHE_ENTRY_FOREIGN, "another build of this program wrote its entry");
+        SAY(CACHE_ENTRY_DAMAGED, "its entry is damaged");
+        SAY(CACHE_ENTRY_STALE, "its entry is out of date: '%s' has changed", subject);
+        SAY(CACHE_BINARY_REPLACED, "the file has just been replaced");
+        SAY(CACHE_BINARY_GONE, "%s: the file is gone, and its entry in the cache is damaged",
+            subject);
+        SAY(CACHE_NOT_WORTHWHILE, "with under 1 MiB of DWARF, it is quick anyway");
+        SAY(CACHE_NO_ROOM, "--cache-size leaves no room");
+        SAY(CACHE_DISK_FULL, "the disk is full");
+        SAY(CACHE_BEING_WRITTEN, "another process is writing its index");
+        SAY(CACHE_BUSY, "%" PRIu64 " other writers are at work", limit);
+        SAY(CACHE_CANNOT_LOCK, "cannot lock the cache: %s", cause);
+        SAY(CACHE_CANNOT_START, "cannot start it: %s", cause);
+        SAY(CACHE_AWAITS_SERVER, "%s: a debug file is missing, and debuginfod may yet supply it",
+            subject);
+        SAY(CACHE_INDEX_TOO_LARGE,
+            "%s: its index takes %" PRIu64 " bytes, which is more than --cache-size", subject,
+            number);
+        SAY(CACHE_INPUT_CHANGED, "'%s' changed while the index was being made", subject);
     }
     return "an unknown problem"; /* from a malformed note in the cache */
 }

@@ -3,20 +3,20 @@
 #include "base/compiler.h"
 #include "base/vec.h"
 #include "dwarf/form.h"
-#include "dwarf/line_skimmer.h"
+#include "dwarf/line_skip.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
 enum {
-    MARK_SPACING = SKIM_SIZE,    /* A row gets a mark if it lies more bytes after the last one. */
-    SKIMMED_PROGRAM_SIZE = 1024, /* A smaller one may not repay the skimmer's table. */
+    MARK_SPACING = SKIP_SIZE,    /* A row gets a mark if it lies more bytes after the last one. */
+    SKIPPED_PROGRAM_SIZE = 1024, /* A smaller one may not repay the skip table. */
 };
 
 struct line_parser {
     struct line_table *table;
     struct scratch *scratch;
-    const struct line_skimmer *skimmer; /* or NULL */
+    const struct line_skip_table *skip_table; /* or NULL */
     sequence_filter *keep;
     row_limit *limit;
     void *context;
@@ -122,8 +122,8 @@ static struct run mark_some_rows(const struct line_parser *parser, struct cursor
             VEC_PUSH(&scratch->line_marks) =
                 (struct line_mark){(uint32_t)address, (uint32_t)offset, machine.row};
             covered = offset + MARK_SPACING;
-            if (parser->skimmer)
-                line_skimmer_run(parser->skimmer, &machine);
+            if (parser->skip_table)
+                line_skip_rows(parser->skip_table, &machine);
             run.in_order &= machine.address >= address; /* unless it wrapped round */
         }
         previous = machine.address;
@@ -194,7 +194,7 @@ static keyed_vec mark_all_rows(const struct line_parser *parser, struct cursor s
     return rows;
 }
 
-/* Stores a sequence for each stretch of sorted rows whose code is contiguous. Their marks start at
+/* Stores a sequence for each run of sorted rows whose code is contiguous. Their marks start at
  * `first`, and `end` is where the program said that they end. */
 static bool store_parts(const struct line_parser *parser, keyed_vec rows, size_t first,
                         uint64_t end)
@@ -300,8 +300,8 @@ void lines_read(struct line_table *table, const struct unit *unit, sequence_filt
         return;
 
     struct line_parser parser = {table, scratch, NULL, keep, limit, context};
-    if (cursor_left(&table->program) >= SKIMMED_PROGRAM_SIZE)
-        parser.skimmer = line_skimmer_get(&table->opcodes, scratch);
+    if (cursor_left(&table->program) >= SKIPPED_PROGRAM_SIZE)
+        parser.skip_table = line_skip_table_get(&table->opcodes, scratch);
     scratch->line_marks.count = scratch->sequences.count = 0;
     for (struct cursor cursor = table->program; cursor_left(&cursor) > 0;) {
         uint64_t offset = cursor_offset(&cursor);

@@ -13,7 +13,7 @@ void scratch_free(struct scratch *scratch)
     VEC_FREE(&scratch->ranges);
     VEC_FREE(&scratch->path_entries);
     VEC_FREE(&scratch->line_marks);
-    free(scratch->line_skimmer);
+    free(scratch->line_skip_table);
     VEC_FREE(&scratch->sequences);
     VEC_FREE(&scratch->functions);
     VEC_FREE(&scratch->variables);

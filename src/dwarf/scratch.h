@@ -22,7 +22,7 @@ struct scratch {
     VEC(struct range) ranges;
     VEC(struct path_entry) path_entries;
     VEC(struct line_mark) line_marks;
-    struct line_skimmer *line_skimmer;
+    struct line_skip_table *line_skip_table;
     VEC(struct sequence) sequences;
     VEC(struct function_range) functions;
     VEC(struct variable_location) variables;

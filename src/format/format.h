@@ -37,9 +37,9 @@ struct format {
     bool (*has_section)(const struct object *object, const char *name);
     struct blob *(*load_section)(struct object *object, const char *name);
 
-    struct cursor (*code_at)(struct object *object, struct place place);
+    struct cursor (*code_at)(struct object *object, struct section_offset position);
     /* For a format that keeps these in place of the code. */
-    bool (*is_trampoline)(struct object *object, struct place place);
+    bool (*is_trampoline)(struct object *object, struct section_offset position);
     struct code_summary (*summarise_code)(const struct object *object);
 
     struct symbol_table *(*open_symbols)(struct object *source, struct object *binary,
@@ -53,7 +53,7 @@ struct format {
 FORMATS(DECLARE_FORMAT)
 
 /* For `open` to call once the sections and the machine are known. It gives the sections their
- * linear addresses, and finds the overlays. */
+ * flat addresses, and finds the overlays. */
 void object_map_sections(struct object *object);
 
 /* Returns the allocated section of the table's binary that one of its source stands for, or NULL.

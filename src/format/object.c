@@ -183,17 +183,18 @@ struct cursor object_read_section(struct object *object, const char *name)
                        object->big_endian);
 }
 
-struct cursor object_code_at(struct object *object, struct place place)
+struct cursor object_code_at(struct object *object, struct section_offset position)
 {
-    if (!place.section || !place.section->is_code || !object->format->code_at)
+    if (!position.section || !position.section->is_code || !object->format->code_at)
         return cursor_make(NULL, 0, 0, false);
-    return object->format->code_at(object, place);
+    return object->format->code_at(object, position);
 }
 
-bool object_lists_trampoline(struct object *object, struct place place, bool *is_trampoline)
+bool object_lists_trampoline(struct object *object, struct section_offset position,
+                             bool *is_trampoline)
 {
     if (object->format->is_trampoline)
-        *is_trampoline = object->format->is_trampoline(object, place);
+        *is_trampoline = object->format->is_trampoline(object, position);
     return object->format->is_trampoline != NULL;
 }
 
@@ -204,7 +205,8 @@ struct code_summary object_summarise_code(struct object *object)
     struct code_summary summary = {0};
     size_t budget = object->layout.build_id ? 0 : object->image.size; /* Sections can overlap. */
     for (size_t i = 0; i < object->layout.section_count; i++) {
-        struct cursor code = object_code_at(object, (struct place){&object->layout.sections[i], 0});
+        struct cursor code =
+            object_code_at(object, (struct section_offset){&object->layout.sections[i], 0});
         size_t size = cursor_left(&code);
         summary.has_code |= size > 0;
         if (size > budget)

@@ -40,7 +40,7 @@ struct object {
     bool has_answers;
     bool answers_have_lines; /* They were made from debug information, not just from symbols. */
     bool dwarf_is_readable;  /* Otherwise the format has ways with DWARF that only libbfd knows. */
-    bool dwarf_is_relocated; /* to the sections' linear addresses */
+    bool dwarf_is_relocated; /* to the sections' flat addresses */
     bool code_is_damaged;    /* A question about instructions has met damage. */
 
     struct span_map code_map; /* from a DWARF address to the section likeliest to hold code */
@@ -77,12 +77,13 @@ struct blob *object_load_section(struct object *object, const char *name);
 /* A cursor over the whole section, which is empty if there is none. */
 struct cursor object_read_section(struct object *object, const char *name);
 
-/* A cursor over the bytes from a place on, as they are stored. It is empty if the place is not in
- * code, or if the file does not keep those bytes, as a debug file does not. */
-struct cursor object_code_at(struct object *object, struct place place);
+/* A cursor over the bytes from a position on, as they are stored. It is empty if the position is
+ * not in code, or if the file does not keep those bytes, as a debug file does not. */
+struct cursor object_code_at(struct object *object, struct section_offset position);
 
 /* Sets `*is_trampoline` and returns true if the file has a list of its signal trampolines. */
-bool object_lists_trampoline(struct object *object, struct place place, bool *is_trampoline);
+bool object_lists_trampoline(struct object *object, struct section_offset position,
+                             bool *is_trampoline);
 
 struct code_summary {
     bool has_code;     /* as a debug file does not */
@@ -127,7 +128,7 @@ void object_share_layout(const struct object *object, struct object *debug_file)
 static inline uint64_t object_dwarf_address(const struct object *object,
                                             const struct section *section)
 {
-    return object->dwarf_is_relocated ? section->linear : section->address;
+    return object->dwarf_is_relocated ? section->flat_address : section->address;
 }
 
 /* Returns the section at a DWARF address, or NULL. Of several, it prefers an executable one. */

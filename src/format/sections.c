@@ -17,36 +17,37 @@ enum { LAYOUT_START = 1 << 24, SMALL_LAYOUT_START = 16 };
 /* Each range in an overlay is compared with all of them. Any more count as ordinary sections. */
 enum { OVERLAY_LIMIT = 1024 };
 
-static void assign_linear_addresses(struct object *object)
+static void assign_flat_addresses(struct object *object)
 {
-    uint64_t linear = object->machine->has_short_addresses ? SMALL_LAYOUT_START : LAYOUT_START;
+    uint64_t flat_address =
+        object->machine->has_short_addresses ? SMALL_LAYOUT_START : LAYOUT_START;
     for (size_t i = 0; i < object->layout.section_count; i++) {
         struct section *section = &object->layout.sections[i];
-        section->linear = linear;
+        section->flat_address = flat_address;
         /* The gap keeps a symbol at a section's end out of the next one. */
         if (section->is_allocated)
-            linear += section->size + 1;
+            flat_address += section->size + 1;
     }
 }
 
 /* `starts` has the address and the index of each section, in order of address. */
 static void find_overlays(struct object *object, const keyed_vec *starts)
 {
-    uint64_t reach = 0;
+    uint64_t furthest_end = 0;
     for (size_t i = 0; i < starts->count && object->overlays.count < OVERLAY_LIMIT; i++) {
         struct section *section = &object->layout.sections[starts->items[i].value];
         uint64_t end = section->address + section->size;
-        section->is_overlay =
-            section->address < reach || (i + 1 < starts->count && starts->items[i + 1].key < end);
+        section->is_overlay = section->address < furthest_end ||
+                              (i + 1 < starts->count && starts->items[i + 1].key < end);
         if (section->is_overlay)
             VEC_PUSH(&object->overlays) = section;
-        reach = MAX(reach, end);
+        furthest_end = MAX(furthest_end, end);
     }
 }
 
 void object_map_sections(struct object *object)
 {
-    assign_linear_addresses(object);
+    assign_flat_addresses(object);
     struct span_builder spans = {0};
     keyed_vec starts = {0};
     for (uint32_t index = 0; index < object->layout.section_count; index++) {
@@ -84,7 +85,7 @@ void object_share_layout(const struct object *object, struct object *debug_file)
     for (size_t i = 0; i < debug_file->layout.section_count; i++) {
         struct section *section = &debug_file->layout.sections[i];
         const struct section *original = object_match_section(object, debug_file, section);
-        section->linear = original ? original->linear : 0;
+        section->flat_address = original ? original->flat_address : 0;
     }
 }
 

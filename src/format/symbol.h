@@ -54,7 +54,7 @@ static inline uint64_t symbol_start(const struct layout *layout, const struct sy
     if (!section)
         return symbol->value;
     if (layout->is_relocatable)
-        return section->linear + symbol->value;
+        return section->flat_address + symbol->value;
     return (section->address + symbol->value) & layout->address_mask;
 }
 

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/vec.h"
 #include "locate/debuginfod.h"
-#include "locate/file_facts.h"
+#include "locate/file_identity.h"
 #include "locate/file_names.h"
 #include "locate/file_tree.h"
 #include "locate/tree_choice.h"
@@ -110,11 +110,12 @@ static struct tree_choice choose_in(const struct binary_search *search, struct f
 
 /* The tree had only a debug file. Its build ID can confirm a binary at the wanted path, which is
  * better, as it has the code. */
-static void try_binary_of(struct binary_search *search, const struct file_facts *facts)
+static void try_binary_of(struct binary_search *search, const struct file_identity *identity)
 {
-    if (file_facts_stand_alone(facts) || !facts->build_id || search->wanted.kind != BINARY_FILE)
+    if (file_identity_stands_alone(identity) || !identity->build_id ||
+        search->wanted.kind != BINARY_FILE)
         return;
-    search->wanted.build_id = facts->build_id;
+    search->wanted.build_id = identity->build_id;
     try_path(search, search->wanted.path);
 }
 
@@ -126,7 +127,7 @@ static void try_tree(struct binary_search *search, struct file_tree *tree)
     if (choice.tied) {
         search->ambiguous = choice;
     } else if (choice.file) {
-        try_binary_of(search, choice.file->facts);
+        try_binary_of(search, choice.file->identity);
         try_path(search, choice.file->path);
     } else if (choice.rejected && !search->other_build) {
         search->other_build = choice.rejected->path;

@@ -6,7 +6,7 @@
 #include "base/image.h"
 #include "base/layout.h"
 #include "locate/debuginfod.h"
-#include "locate/file_facts.h"
+#include "locate/file_identity.h"
 #include "locate/file_names.h"
 #include "locate/file_tree.h"
 
@@ -46,13 +46,13 @@ static struct section allocated_section(const struct layout *layout, size_t inde
     return is_allocated ? layout->sections[index] : (struct section){0};
 }
 
-/* An index knows sections by their numbers and linear addresses. */
-static bool has_same_places(const struct layout *first, const struct layout *second)
+/* An index knows sections by their numbers and flat addresses. */
+static bool has_same_sections(const struct layout *first, const struct layout *second)
 {
     for (size_t i = 0; i < MAX(first->section_count, second->section_count); i++) {
         struct section a = allocated_section(first, i);
         struct section b = allocated_section(second, i);
-        if (a.linear != b.linear || a.address != b.address || a.size != b.size)
+        if (a.flat_address != b.flat_address || a.address != b.address || a.size != b.size)
             return false;
     }
     return true;
@@ -67,8 +67,8 @@ static const char *check_index(void *context, struct object *candidate)
         return "its build ID does not match";
     if (!candidate->answers_have_lines)
         return "it is not an index of debug information";
-    return has_same_places(&binary->layout, &candidate->layout) ? NULL
-                                                                : "its sections do not match";
+    return has_same_sections(&binary->layout, &candidate->layout) ? NULL
+                                                                  : "its sections do not match";
 }
 
 static const char *check_supplement(void *context, struct object *candidate)
@@ -119,8 +119,9 @@ static void try_files(struct file_search *search, struct tree_files files)
 static void try_debug_copies(struct file_search *search, struct tree_files files)
 {
     for (size_t i = 0; i < files.count && !search->found; i++) {
-        const struct file_facts *facts = file_tree_facts(search->options->tree, files.items[i]);
-        if (facts->has_dwarf && facts->has_answers == (search->check == check_index))
+        const struct file_identity *identity =
+            file_tree_identity(search->options->tree, files.items[i]);
+        if (identity->has_dwarf && identity->has_answers == (search->check == check_index))
             file_search_try(search, files.items[i]->path, NULL, NULL);
     }
 }

@@ -102,13 +102,13 @@ static unsigned entry_type(DIR *directory, const struct dirent *entry)
     return entry->d_type;
 }
 
-struct listing {
+struct tree_listing {
     struct file_tree *tree;
     path_vec level, next_level;
     size_t entry_count;
 };
 
-static void add_entry(struct listing *listing, const char *directory, const char *name,
+static void add_entry(struct tree_listing *listing, const char *directory, const char *name,
                       unsigned type)
 {
     struct arena *names = &listing->tree->names;
@@ -123,7 +123,7 @@ static void add_entry(struct listing *listing, const char *directory, const char
 }
 
 /* A directory that passes the limit is left out whole, so the order of its entries never counts. */
-static void read_directory(struct listing *listing, const char *path, bool is_top)
+static void read_directory(struct tree_listing *listing, const char *path, bool is_top)
 {
     DIR *directory = opendir(path);
     if (!directory) {
@@ -161,7 +161,7 @@ static const char *without_final_slashes(const char *path, struct arena *arena)
 /* It goes level by level, so that a limit costs only the deepest files. */
 static void walk_directory(struct file_tree *tree, const char *top)
 {
-    struct listing listing = {.tree = tree};
+    struct tree_listing listing = {.tree = tree};
     VEC_PUSH(&listing.level) = without_final_slashes(top, &tree->names);
     for (size_t depth = 0; depth <= TREE_DEPTH_LIMIT && listing.level.count > 0; depth++) {
         qsort(listing.level.items, listing.level.count, sizeof *listing.level.items, compare_paths);
@@ -219,7 +219,7 @@ struct tree_files file_tree_with_id(struct file_tree *tree, const char *build_id
         log_detail(tree->log, "search: reading the build IDs of %zu files", tree->by_stem.count);
         for (size_t i = 0; i < tree->by_stem.count; i++) {
             struct tree_file *file = tree->by_stem.items[i];
-            if (!file->facts)
+            if (!file->identity)
                 record_id(tree, file, object_peek_build_id(file->path, &tree->contents));
         }
         tree->has_ids = true;
@@ -235,24 +235,24 @@ void file_tree_unpack_all(struct file_tree *tree)
     walk_once(tree);
     for (size_t i = 0; i < tree->by_stem.count; i++)
         if (file_name_is_packed_binary(tree->by_stem.items[i]->path))
-            file_tree_facts(tree, tree->by_stem.items[i]);
+            file_tree_identity(tree, tree->by_stem.items[i]);
 }
 
-const struct file_facts *file_tree_facts(struct file_tree *tree, struct tree_file *file)
+const struct file_identity *file_tree_identity(struct file_tree *tree, struct tree_file *file)
 {
-    if (!file->facts) {
-        struct file_facts facts = file_facts_read(file->path, tree->log, &tree->contents);
-        file->facts = arena_copy(&tree->contents, &facts, 1, sizeof facts);
-        record_id(tree, file, facts.build_id);
+    if (!file->identity) {
+        struct file_identity identity = file_identity_read(file->path, tree->log, &tree->contents);
+        file->identity = arena_copy(&tree->contents, &identity, 1, sizeof identity);
+        record_id(tree, file, identity.build_id);
     }
-    return file->facts;
+    return file->identity;
 }
 
 void file_tree_forget_contents(struct file_tree *tree)
 {
     for (size_t i = 0; i < tree->by_stem.count; i++) {
         tree->by_stem.items[i]->build_id = NULL;
-        tree->by_stem.items[i]->facts = NULL;
+        tree->by_stem.items[i]->identity = NULL;
     }
     tree->by_id.count = 0;
     tree->has_ids = false;

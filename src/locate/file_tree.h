@@ -4,7 +4,7 @@
 #define LOCATE_FILE_TREE_H
 
 #include "base/log.h"
-#include "locate/file_facts.h"
+#include "locate/file_identity.h"
 
 #include <stddef.h>
 
@@ -13,9 +13,9 @@ enum { TREE_DEPTH_LIMIT = 64, TREE_ENTRY_LIMIT = 2000000 };
 
 struct tree_file {
     const char *path;
-    const char *stem;               /* See file_name_stem. */
-    const char *build_id;           /* NULL until it has been read */
-    const struct file_facts *facts; /* Ask file_tree_facts. */
+    const char *stem;                     /* See file_name_stem. */
+    const char *build_id;                 /* NULL until it has been read */
+    const struct file_identity *identity; /* Ask file_tree_identity. */
 };
 
 /* In the order of their paths. */
@@ -40,14 +40,14 @@ struct tree_files file_tree_named(struct file_tree *tree, const char *path);
 struct tree_files file_tree_named_after_id(struct file_tree *tree, const char *build_id);
 
 /* Returns the files with a build ID, whatever they are called. The first call looks into every
- * file, but a compressed one counts only once its facts have been read. The result lasts until the
- * next call. */
+ * file, but a compressed one counts only once its identity has been read. The result lasts until
+ * the next call. */
 struct tree_files file_tree_with_id(struct file_tree *tree, const char *build_id);
 
-/* Reads the facts of all compressed binaries, which is slow. */
+/* Reads the identities of all compressed binaries, which is slow. */
 void file_tree_unpack_all(struct file_tree *tree);
 
-const struct file_facts *file_tree_facts(struct file_tree *tree, struct tree_file *file);
+const struct file_identity *file_tree_identity(struct file_tree *tree, struct tree_file *file);
 
 /* Forgets what was read from the files, as some have changed. */
 void file_tree_forget_contents(struct file_tree *tree);

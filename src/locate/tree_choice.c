@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "base/image.h"
-#include "locate/file_facts.h"
+#include "locate/file_identity.h"
 #include "locate/file_names.h"
 
 #include <stdbool.h>
@@ -12,7 +12,8 @@
 
 static void keep_better_copy(struct tree_choice *choice, const struct tree_file *file)
 {
-    if (!choice->file || file_facts_worth(file->facts) > file_facts_worth(choice->file->facts))
+    if (!choice->file ||
+        file_identity_rank(file->identity) > file_identity_rank(choice->file->identity))
         choice->file = file;
 }
 
@@ -20,17 +21,17 @@ static void consider_by_id(struct file_tree *tree, struct tree_files files, cons
                            struct tree_choice *choice)
 {
     for (size_t i = 0; i < files.count; i++) {
-        const struct file_facts *facts = file_tree_facts(tree, files.items[i]);
-        if (facts->build_id && strcmp(facts->build_id, build_id) == 0)
+        const struct file_identity *identity = file_tree_identity(tree, files.items[i]);
+        if (identity->build_id && strcmp(identity->build_id, build_id) == 0)
             keep_better_copy(choice, files.items[i]);
-        else if (facts->is_binary && !choice->rejected)
+        else if (identity->is_binary && !choice->rejected)
             choice->rejected = files.items[i];
     }
 }
 
 static bool has_binary(const struct tree_choice *choice)
 {
-    return choice->file && file_facts_stand_alone(choice->file->facts);
+    return choice->file && file_identity_stands_alone(choice->file->identity);
 }
 
 struct tree_choice tree_choose_by_id(struct file_tree *tree, const char *build_id, const char *path)
@@ -63,11 +64,11 @@ static struct tree_choice choose_build(struct file_tree *tree, struct tree_files
         size_t score = score_of(file->path, wanted);
         if (score == 0 && !choice.rejected)
             choice.rejected = file;
-        if (score == 0 || score < best || !file_tree_facts(tree, file)->is_binary)
+        if (score == 0 || score < best || !file_tree_identity(tree, file)->is_binary)
             continue;
         if (!choice.file || score > best)
             choice = (struct tree_choice){.file = file};
-        else if (file_facts_same_build(choice.file->facts, file->facts))
+        else if (file_identity_same_build(choice.file->identity, file->identity))
             keep_better_copy(&choice, file);
         else if (!choice.tied)
             choice.tied = file;
@@ -84,17 +85,18 @@ static struct tree_choice choose(struct file_tree *tree, const char *name, path_
     struct tree_choice choice = choose_build(tree, files, score_of, wanted);
     if (!choice.file || choice.tied)
         return choice;
-    const struct file_facts *build = choice.file->facts;
+    const struct file_identity *build = choice.file->identity;
     for (size_t i = 0; i < files.count; i++) {
         struct tree_file *file = files.items[i];
-        if (has_binary(&choice) && choice.file->facts->has_dwarf && !file_name_is_index(file->path))
+        if (has_binary(&choice) && choice.file->identity->has_dwarf &&
+            !file_name_is_index(file->path))
             continue;
-        if (score_of(file->path, wanted) > 0 && file_tree_facts(tree, file)->is_binary &&
-            file_facts_same_build(build, file->facts))
+        if (score_of(file->path, wanted) > 0 && file_tree_identity(tree, file)->is_binary &&
+            file_identity_same_build(build, file->identity))
             keep_better_copy(&choice, file);
     }
     /* Unlike a stripped binary, such an index will not look for its debug file. */
-    const struct file_facts *best = choice.file->facts;
+    const struct file_identity *best = choice.file->identity;
     if (best->has_answers && !best->has_dwarf && best->build_id)
         consider_by_id(tree, file_tree_with_id(tree, best->build_id), best->build_id, &choice);
     return choice;

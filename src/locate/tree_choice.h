@@ -5,7 +5,7 @@
 #include "locate/file_tree.h"
 
 struct tree_choice {
-    const struct tree_file *file;     /* the best copy, with its facts read, or NULL */
+    const struct tree_file *file;     /* the best copy, with its identity read, or NULL */
     const struct tree_file *tied;     /* another build that fits as well, so neither will do */
     const struct tree_file *rejected; /* one with the right name, but of another build */
 };

@@ -34,6 +34,6 @@ bool machine_is_mapping_symbol(const char *name)
 
 bool machine_follows_code(const struct layout *layout, uint64_t address)
 {
-    const struct section *section = layout_next_place(layout, address - 1, NULL).section;
+    const struct section *section = layout_next_position(layout, address - 1, NULL).section;
     return section && section->is_code;
 }

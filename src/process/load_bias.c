@@ -8,7 +8,7 @@
 
 enum { SEGMENT_LIMIT = 32 }; /* The work grows with the square of their number. */
 
-struct search {
+struct bias_search {
     const struct layout *layout;
     const struct mappings *mappings;
     const struct mapping *mapping;
@@ -41,7 +41,7 @@ static const struct segment *next_segment(const struct layout *layout,
     return segment + 1 < layout->segments + layout->segment_count ? segment + 1 : NULL;
 }
 
-static enum evidence check_byte(const struct search *search, const struct segment *segment,
+static enum evidence check_byte(const struct bias_search *search, const struct segment *segment,
                                 uint64_t distance, uint64_t bias)
 {
     uint64_t address = bias + segment->address + distance;
@@ -61,7 +61,7 @@ static enum evidence check_byte(const struct search *search, const struct segmen
 }
 
 /* A mapping ends with its segment's last page, or under musl where the next segment begins. */
-static bool code_ends_in_time(const struct search *search, const struct segment *segment,
+static bool code_ends_in_time(const struct bias_search *search, const struct segment *segment,
                               uint64_t bias)
 {
     const struct mapping *last = mappings_find(search->mappings, bias + segment_end(segment) - 1);
@@ -72,7 +72,7 @@ static bool code_ends_in_time(const struct search *search, const struct segment 
     return end - segment_end(segment) < page_size || (next && end + page_size > next->address);
 }
 
-static enum evidence check_segment(const struct search *search, const struct segment *segment,
+static enum evidence check_segment(const struct bias_search *search, const struct segment *segment,
                                    uint64_t bias)
 {
     uint64_t size = segment->is_writable ? segment->file_size : segment->size;
@@ -86,7 +86,7 @@ static enum evidence check_segment(const struct search *search, const struct seg
     return MIN(first, last);
 }
 
-static bool covers_mapping(const struct search *search, uint64_t bias)
+static bool covers_mapping(const struct bias_search *search, uint64_t bias)
 {
     const struct layout *layout = search->layout;
     uint64_t page_size = search->mappings->page_size;
@@ -97,7 +97,7 @@ static bool covers_mapping(const struct search *search, uint64_t bias)
 }
 
 /* Returns 0 unless the code is confirmed, or else every segment is in its place. */
-static unsigned score_bias(const struct search *search, uint64_t bias)
+static unsigned score_bias(const struct bias_search *search, uint64_t bias)
 {
     const struct layout *layout = search->layout;
     if (bias % SMALLEST_PAGE_SIZE || (bias && layout->has_fixed_address) ||
@@ -116,7 +116,7 @@ static unsigned score_bias(const struct search *search, uint64_t bias)
     return has_code || has_all ? score : 0;
 }
 
-static void try_bias(struct search *search, uint64_t bias)
+static void try_bias(struct bias_search *search, uint64_t bias)
 {
     if (search->best_score > 0 && bias == search->best_bias)
         return;
@@ -128,7 +128,7 @@ static void try_bias(struct search *search, uint64_t bias)
     search->best_bias = bias;
 }
 
-static void try_by_offset(struct search *search, const struct mapping *mapping,
+static void try_by_offset(struct bias_search *search, const struct mapping *mapping,
                           const struct segment *segment)
 {
     if (segment->offset < mapping->offset + (mapping->end - mapping->start) &&
@@ -136,7 +136,7 @@ static void try_by_offset(struct search *search, const struct mapping *mapping,
         try_bias(search, mapping->start - mapping->offset + segment->offset - segment->address);
 }
 
-static void try_by_size(struct search *search, const struct mapping *mapping,
+static void try_by_size(struct bias_search *search, const struct mapping *mapping,
                         const struct segment *segment)
 {
     const struct segment *next = next_segment(search->layout, segment);
@@ -157,7 +157,7 @@ bool load_bias_find(const struct layout *layout, const struct mappings *mappings
 {
     if (layout->segment_count == 0 || layout->segment_count > SEGMENT_LIMIT)
         return false;
-    struct search search = {.layout = layout, .mappings = mappings, .mapping = mapping};
+    struct bias_search search = {.layout = layout, .mappings = mappings, .mapping = mapping};
     for (const struct mapping *part = mapping; part;
          part = mappings_previous_of_load(mappings, mapping, part))
         for (size_t i = 0; i < layout->segment_count; i++) {

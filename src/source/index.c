@@ -1,4 +1,4 @@
-/* Answers from a saved index, which has an answer and a reason for every place. */
+/* Answers from a saved index, which has an answer and a reason for every position. */
 #include "format/index/index.h"
 #include "base/answer.h"
 #include "base/arena.h"
@@ -17,7 +17,7 @@
 #include <sys/param.h>
 
 enum {
-    WORTH_LOOKING_AHEAD = 2048, /* places; fewer do not repay a thread */
+    WORTH_LOOKING_AHEAD = 2048, /* positions; fewer do not repay a thread */
     PLACES_PER_TASK = 1024,
 };
 
@@ -42,7 +42,7 @@ struct index_source {
 
 struct decoding_job {
     struct index_source *source;
-    const struct place *places;
+    const struct section_offset *positions;
     const struct keyed *order;
 };
 
@@ -56,7 +56,7 @@ static void decode_some(void *context, size_t task, size_t worker)
     answer.frames.selection = FRAMES_ALL;
     for (size_t i = task * PLACES_PER_TASK;
          i < MIN((task + 1) * PLACES_PER_TASK, source->ahead.count); i++) {
-        answer.place = job->places[job->order[i].value];
+        answer.position = job->positions[job->order[i].value];
         answer.variable.is_variable = false;
         answer.frames.count = 0;
         struct decoded *decoded = &source->ahead.items[job->order[i].value];
@@ -69,7 +69,7 @@ static void decode_some(void *context, size_t task, size_t worker)
 }
 
 /* Decodes in order of address, so that neighbours share a block and the file is read in order. */
-static void look_ahead(struct source *base, struct place *places, size_t count)
+static void look_ahead(struct source *base, struct section_offset *positions, size_t count)
 {
     struct index_source *source = (struct index_source *)base;
     if (source->ahead.count > 0)
@@ -80,12 +80,12 @@ static void look_ahead(struct source *base, struct place *places, size_t count)
 
     struct keyed *order = memory_resize(NULL, count, sizeof *order);
     for (size_t i = 0; i < count; i++)
-        order[i] = (struct keyed){places[i].section->linear + places[i].offset, i};
+        order[i] = (struct keyed){positions[i].section->flat_address + positions[i].offset, i};
     sort_keyed(order, count);
     VEC_RESERVE(&source->ahead, count);
     source->ahead.count = count;
     parallel_for(howmany(count, PLACES_PER_TASK), true, decode_some,
-                 &(struct decoding_job){source, places, order});
+                 &(struct decoding_job){source, positions, order});
     free(order);
 }
 
@@ -140,7 +140,7 @@ static void close_source(struct source *base)
     free(source);
 }
 
-static struct reason visit_rows(struct source *base, place_visitor *visit, void *context)
+static struct reason visit_rows(struct source *base, position_visitor *visit, void *context)
 {
     const struct index_source *source = (struct index_source *)base;
     struct reason reason;

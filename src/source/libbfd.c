@@ -123,9 +123,9 @@ static bool find(struct source *source, struct answer *answer, size_t ticket)
     (void)ticket;
     struct bfd_resolver *resolver = (struct bfd_resolver *)source;
     const struct section *section =
-        object_match_section(resolver->object, resolver->binary, answer->place.section);
+        object_match_section(resolver->object, resolver->binary, answer->position.section);
     if (!section || (resolver->trusts_trie && section->is_code &&
-                     !dwarf_source_claims(resolver->dwarf, answer->place)))
+                     !dwarf_source_claims(resolver->dwarf, answer->position)))
         return false;
     if (!resolver->opened)
         open_file(resolver);
@@ -133,7 +133,7 @@ static bool find(struct source *source, struct answer *answer, size_t ticket)
     size_t index = layout_section_index(&resolver->object->layout, section);
     struct frame frame = {0};
     if (index >= resolver->sections.count ||
-        !find_nearest_line(resolver, resolver->sections.items[index], answer->place.offset,
+        !find_nearest_line(resolver, resolver->sections.items[index], answer->position.offset,
                            &frame) ||
         (is_only_symbol(resolver, section, &frame) && !resolver->answers_for_symbols))
         return false;
@@ -162,7 +162,7 @@ static void close_source(struct source *source)
     free(resolver);
 }
 
-static struct reason visit_rows(struct source *source, place_visitor *visit, void *context)
+static struct reason visit_rows(struct source *source, position_visitor *visit, void *context)
 {
     struct source *dwarf = ((struct bfd_resolver *)source)->dwarf;
     return dwarf->methods->visit_rows(dwarf, visit, context);

@@ -94,8 +94,8 @@ static struct reason reason_for_no_line(const struct debug_info *info, const str
         return answer->reason;
     if (answer->variable.is_variable)
         return (struct reason){.kind = REASON_NO_DECLARATION};
-    return (struct reason){.kind = answer->place.section->is_code ? REASON_NO_LINE_TABLE
-                                                                  : REASON_NO_VARIABLE};
+    return (struct reason){.kind = answer->position.section->is_code ? REASON_NO_LINE_TABLE
+                                                                     : REASON_NO_VARIABLE};
 }
 
 /* Returns the likeliest reason, given any that the answer's source set. */
@@ -117,11 +117,11 @@ struct reason resolver_reason_for_file(const struct resolver *resolver)
     return reason_for_file(&resolver->info);
 }
 
-void resolver_look_ahead(struct resolver *resolver, struct place *places, size_t count)
+void resolver_look_ahead(struct resolver *resolver, struct section_offset *positions, size_t count)
 {
     for (struct source **source = resolver->sources; *source; source++)
         if ((*source)->methods->look_ahead)
-            (*source)->methods->look_ahead(*source, places, count);
+            (*source)->methods->look_ahead(*source, positions, count);
 }
 
 void resolver_find(struct resolver *resolver, struct answer *answer, size_t ticket)
@@ -136,7 +136,7 @@ void resolver_find(struct resolver *resolver, struct answer *answer, size_t tick
         answer->reason = reason_for_answer(&resolver->info, answer);
 }
 
-struct reason resolver_visit_rows(struct resolver *resolver, place_visitor *visit, void *context)
+struct reason resolver_visit_rows(struct resolver *resolver, position_visitor *visit, void *context)
 {
     for (struct source **source = resolver->sources; *source; source++)
         if ((*source)->methods->visit_rows)
@@ -149,7 +149,7 @@ struct walker {
     struct resolver *resolver;
     struct row_set rows;
     const struct section *last_row_section;
-    keyed_vec symbol_edges; /* the linear addresses at which symbols start or end */
+    keyed_vec symbol_edges; /* the flat addresses at which symbols start or end */
     struct answer answer;
     struct progress progress;
     size_t range_count;
@@ -165,7 +165,7 @@ static keyed_vec list_symbol_edges(struct symbols *symbols)
         const struct section *section = symbol->section;
         if (!section || symbol->kind >= SYMBOL_MARKER || symbol->value >= section->size)
             continue;
-        uint64_t start = section->linear + symbol->value;
+        uint64_t start = section->flat_address + symbol->value;
         uint64_t size = MIN(MAX(symbol->size, 1), section->size - symbol->value);
         VEC_PUSH(&edges) = (struct keyed){.key = start};
         VEC_PUSH(&edges) = (struct keyed){.key = start + size};
@@ -174,22 +174,22 @@ static keyed_vec list_symbol_edges(struct symbols *symbols)
     return edges;
 }
 
-static void note_row(void *context, struct place row)
+static void note_row(void *context, struct section_offset row)
 {
     struct walker *walker = context;
     if (row.section != walker->last_row_section)
         walker->visitor->visit_row_section(walker->visitor->context, row.section);
     walker->last_row_section = row.section;
-    row_set_add(&walker->rows, row.section->linear + row.offset);
+    row_set_add(&walker->rows, row.section->flat_address + row.offset);
 }
 
-/* As resolver_find, and shortens the reach. */
-static void find_range(struct resolver *resolver, struct answer *answer, uint64_t *reach)
+/* As resolver_find, and shortens the valid length. */
+static void find_range(struct resolver *resolver, struct answer *answer, uint64_t *valid_length)
 {
     answer->reason = (struct reason){0};
     answer->variable = (struct variable_extent){0};
     struct source **source = resolver->sources;
-    while (*source && !(*source)->methods->find_range(*source, answer, reach))
+    while (*source && !(*source)->methods->find_range(*source, answer, valid_length))
         source++;
     if (!*source)
         answer->frames.count = 0;
@@ -205,30 +205,30 @@ static bool lacks_outermost_frame(const struct frames *frames)
 static bool walk_section(struct walker *walker, const struct section *section)
 {
     const keyed_vec *edges = &walker->symbol_edges;
-    size_t next_edge = search_keyed(edges->items, edges->count, section->linear);
-    row_set_seek(&walker->rows, section->linear);
-    uint64_t next_row = row_set_next(&walker->rows, section->linear);
+    size_t next_edge = search_keyed(edges->items, edges->count, section->flat_address);
+    row_set_seek(&walker->rows, section->flat_address);
+    uint64_t next_row = row_set_next(&walker->rows, section->flat_address);
 
-    for (uint64_t offset = 0, reach; offset < section->size; offset += reach) {
-        uint64_t address = section->linear + offset;
-        reach = section->size - offset;
+    for (uint64_t offset = 0, valid_length; offset < section->size; offset += valid_length) {
+        uint64_t address = section->flat_address + offset;
+        valid_length = section->size - offset;
         while (next_edge < edges->count && edges->items[next_edge].key <= address)
             next_edge++;
         if (next_edge < edges->count)
-            reach_stop_at(&reach, address, edges->items[next_edge].key);
+            valid_length_stop_at(&valid_length, address, edges->items[next_edge].key);
 
-        walker->answer.place = (struct place){section, offset};
-        find_range(walker->resolver, &walker->answer, &reach);
+        walker->answer.position = (struct section_offset){section, offset};
+        find_range(walker->resolver, &walker->answer, &valid_length);
         if (lacks_outermost_frame(&walker->answer.frames))
             return false;
 
         bool is_row = address == next_row;
         if (is_row)
             next_row = row_set_next(&walker->rows, address + 1);
-        reach_stop_at(&reach, address, next_row);
+        valid_length_stop_at(&valid_length, address, next_row);
         walker->visitor->visit(walker->visitor->context, &walker->answer, is_row);
         if (++walker->range_count % REPORT_INTERVAL == 0)
-            progress_report(&walker->progress, next_edge + walker->rows.position,
+            progress_report(&walker->progress, next_edge + walker->rows.next_block,
                             edges->count + walker->rows.blocks.count);
     }
     return true;

@@ -26,26 +26,27 @@ void resolver_close(struct resolver *resolver);
 
 const struct debug_info *resolver_info(const struct resolver *resolver);
 
-/* Says that these places will be asked, so that the work for all can be done at once. It changes no
- * answer, and overwrites the places. */
-void resolver_look_ahead(struct resolver *resolver, struct place *places, size_t count);
+/* Says that these positions will be asked, so that the work for all can be done at once. It changes
+ * no answer, and overwrites the positions. */
+void resolver_look_ahead(struct resolver *resolver, struct section_offset *positions, size_t count);
 
 #define NO_TICKET SIZE_MAX
 
-/* Sets the frames and the reason for answer->place. The ticket is that place's index in the latest
- * look-ahead, if there was one, or else NO_TICKET. */
+/* Sets the frames and the reason for answer->position. The ticket is that position's index in the
+ * latest look-ahead, if there was one, or else NO_TICKET. */
 void resolver_find(struct resolver *resolver, struct answer *answer, size_t ticket);
 
 /* Returns why the binary has no DWARF, or REASON_NONE. */
 struct reason resolver_reason_for_file(const struct resolver *resolver);
 
-/* Visits each place at which a line table has a row, in order. Returns why the binary has no DWARF
- * to list, or REASON_NONE. */
-struct reason resolver_visit_rows(struct resolver *resolver, place_visitor *visit, void *context);
+/* Visits each position at which a line table has a row, in order. Returns why the binary has no
+ * DWARF to list, or REASON_NONE. */
+struct reason resolver_visit_rows(struct resolver *resolver, position_visitor *visit,
+                                  void *context);
 
-/* The answer holds from its place up to the next one visited in that section, or the section's end.
- * Its strings last as long as the resolver. `is_row` is true if resolver_visit_rows would visit
- * the place. */
+/* The answer holds from its position up to the next one visited in that section, or the section's
+ * end. Its strings last as long as the resolver. `is_row` is true if resolver_visit_rows would
+ * visit the position. */
 typedef void range_visitor(void *context, const struct answer *answer, bool is_row);
 
 struct walk_visitor {

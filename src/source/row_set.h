@@ -1,4 +1,4 @@
-/* The places at which line tables have rows, as a sparse bitmap of linear addresses. */
+/* The positions at which line tables have rows, as a sparse bitmap of flat addresses. */
 #ifndef SOURCE_ROW_SET_H
 #define SOURCE_ROW_SET_H
 
@@ -12,8 +12,8 @@ enum { ROW_BLOCK_SIZE = 64 };
 
 /* Zero is an empty set. */
 struct row_set {
-    keyed_vec blocks; /* The key is a block's first address, and the value has a bit for each. */
-    size_t position;  /* where the last search ended */
+    keyed_vec blocks;  /* The key is a block's first address, and the value has a bit for each. */
+    size_t next_block; /* where the last search ended */
 };
 
 static inline void row_set_add_block(struct row_set *set, struct keyed block)
@@ -48,15 +48,15 @@ static inline void row_set_free(struct row_set *set)
 /* Makes the next search start at an address, which may lie anywhere. */
 static inline void row_set_seek(struct row_set *set, uint64_t address)
 {
-    set->position =
+    set->next_block =
         search_keyed(set->blocks.items, set->blocks.count, address - address % ROW_BLOCK_SIZE);
 }
 
 /* Returns the first row at or after an address, or UINT64_MAX. Addresses must not descend. */
 static inline uint64_t row_set_next(struct row_set *set, uint64_t address)
 {
-    for (; set->position < set->blocks.count; set->position++) {
-        struct keyed block = set->blocks.items[set->position];
+    for (; set->next_block < set->blocks.count; set->next_block++) {
+        struct keyed block = set->blocks.items[set->next_block];
         uint64_t passed = address > block.key ? address - block.key : 0;
         if (passed < ROW_BLOCK_SIZE && block.value >> passed != 0)
             return block.key + passed + (uint64_t)__builtin_ctzll(block.value >> passed);

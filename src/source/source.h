@@ -1,6 +1,6 @@
-/* A source of answers. A resolver asks each in turn, and the first that knows a place answers. One
- * thread at a time may use a source, which can start others. To add one, write its `open` function
- * and give it a line in SOURCES. */
+/* A source of answers. A resolver asks each in turn, and the first that knows a position answers.
+ * One thread at a time may use a source, which can start others. To add one, write its `open`
+ * function and give it a line in SOURCES. */
 #ifndef SOURCE_SOURCE_H
 #define SOURCE_SOURCE_H
 
@@ -18,31 +18,33 @@
 /* The first member of each source's own state. */
 struct source {
     const struct source_methods *methods;
-    bool is_exhaustive; /* It has an answer and a reason for every place, so no later one is opened.
+    bool is_exhaustive; /* It has an answer and a reason for every position, so no later one is
+                         * opened.
                          */
 };
 
 /* All but `find` and `close` may be NULL. */
 struct source_methods {
-    /* Does the work for many places at once, and clears the section of each that it is sure to
+    /* Does the work for many positions at once, and clears the section of each that it is sure to
      * answer. Those without a section are an earlier source's. */
-    void (*look_ahead)(struct source *source, struct place *places, size_t count);
+    void (*look_ahead)(struct source *source, struct section_offset *positions, size_t count);
 
-    /* Sets the frames at answer->place, and a reason if it knows what they lack. Returns false, and
-     * leaves the answer as it was, if it knows nothing there. The ticket is the place's index in
-     * the latest look_ahead, or is beyond its count. */
+    /* Sets the frames at answer->position, and a reason if it knows what they lack. Returns false,
+     * and leaves the answer as it was, if it knows nothing there. The ticket is the position's
+     * index in the latest look_ahead, or is beyond its count. */
     bool (*find)(struct source *source, struct answer *answer, size_t ticket);
 
     /* Reads at once what a walk will need. */
     void (*preload)(struct source *source, struct progress *progress);
 
     /* As find, for a walk, which passes the same answer each time and changes none of its frames.
-     * It shortens the reach to that of its result, true or false. The reach that it gets ends with
-     * the section, or where any symbol starts or ends. Without this, no index can be written. */
-    bool (*find_range)(struct source *source, struct answer *answer, uint64_t *reach);
+     * It shortens the valid length to that of its result, true or false. The valid length that it
+     * gets ends with the section, or where any symbol starts or ends. Without this, no index can be
+     * written. */
+    bool (*find_range)(struct source *source, struct answer *answer, uint64_t *valid_length);
 
     /* As resolver_visit_rows. Only the first source that has this is asked. */
-    struct reason (*visit_rows)(struct source *source, place_visitor *visit, void *context);
+    struct reason (*visit_rows)(struct source *source, position_visitor *visit, void *context);
 
     /* Reads whatever has a checksum to its end. Returns false if it has met damage in a file of its
      * own. */
@@ -58,28 +60,29 @@ struct source_methods {
 #define DECLARE_SOURCE(name) struct source *name##_source_open(struct debug_info *info);
 SOURCES(DECLARE_SOURCE)
 
-/* A reach is how many bytes an answer is sure to hold for, from its address on. It starts long, and
- * each table that the answer depends on shortens it. It is never 0. */
+/* A valid length is how many bytes an answer is sure to hold for, from its address on. It starts
+ * long, and each table that the answer depends on shortens it. It is never 0. */
 
 /* A boundary that is not above the address has no effect. */
-static inline void reach_stop_at(uint64_t *reach, uint64_t address, uint64_t boundary)
+static inline void valid_length_stop_at(uint64_t *valid_length, uint64_t address, uint64_t boundary)
 {
-    if (boundary > address && boundary - address < *reach)
-        *reach = boundary - address;
+    if (boundary > address && boundary - address < *valid_length)
+        *valid_length = boundary - address;
 }
 
 /* The boundaries ascend. */
-static inline void reach_stop_at_next(uint64_t *reach, uint64_t address, const uint64_t *boundaries,
-                                      size_t count)
+static inline void valid_length_stop_at_next(uint64_t *valid_length, uint64_t address,
+                                             const uint64_t *boundaries, size_t count)
 {
     size_t passed = count_up_to(boundaries, count, address);
     if (passed < count)
-        reach_stop_at(reach, address, boundaries[passed]);
+        valid_length_stop_at(valid_length, address, boundaries[passed]);
 }
 
-static inline void reach_stop_in_map(uint64_t *reach, uint64_t address, const struct span_map *map)
+static inline void valid_length_stop_in_map(uint64_t *valid_length, uint64_t address,
+                                            const struct span_map *map)
 {
-    reach_stop_at_next(reach, address, map->starts, map->count);
+    valid_length_stop_at_next(valid_length, address, map->starts, map->count);
 }
 
 #endif

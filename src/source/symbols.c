@@ -16,11 +16,11 @@ struct symbol_source {
     struct symbols *symbols;
 };
 
-static void look_ahead(struct source *base, struct place *places, size_t count)
+static void look_ahead(struct source *base, struct section_offset *positions, size_t count)
 {
     size_t left = 0;
     for (size_t i = 0; i < count; i++)
-        left += places[i].section != NULL;
+        left += positions[i].section != NULL;
     symbols_expect(((struct symbol_source *)base)->symbols, left);
 }
 
@@ -28,11 +28,11 @@ static bool find(struct source *base, struct answer *answer, size_t ticket)
 {
     (void)ticket;
     const struct symbol_source *source = (struct symbol_source *)base;
-    const struct symbol *symbol = symbols_find_data(source->symbols, answer->place);
+    const struct symbol *symbol = symbols_find_data(source->symbols, answer->position);
     if (symbol)
         answer->variable = (struct variable_extent){true, symbol->value, symbol->size};
     else
-        symbol = symbols_find(source->symbols, answer->place.section, answer->place.offset);
+        symbol = symbols_find(source->symbols, answer->position.section, answer->position.offset);
     if (!symbol)
         return false;
     frames_start(&answer->frames, (struct frame){.function = symbol->name, .file = symbol->file});
@@ -41,10 +41,11 @@ static bool find(struct source *base, struct answer *answer, size_t ticket)
     return true;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the reach already ends with the symbol. */
-static bool find_range(struct source *source, struct answer *answer, uint64_t *reach)
+/* NOLINTNEXTLINE(readability-non-const-parameter): the valid length already ends with the symbol.
+ */
+static bool find_range(struct source *source, struct answer *answer, uint64_t *valid_length)
 {
-    (void)reach;
+    (void)valid_length;
     return find(source, answer, 0);
 }
 

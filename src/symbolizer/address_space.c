@@ -1,4 +1,4 @@
-/* Turns an address of a process into a module and a location. */
+/* Turns an address of a process into a module and an address in that. */
 #include "base/arena.h"
 #include "base/c_string.h"
 #include "base/image.h"
@@ -23,14 +23,14 @@ enum {
 
 };
 
-struct mapped_location {
+struct process_address {
     struct module *module; /* NULL if there is a problem */
     uint64_t address;      /* as the file was linked */
     const char *path;      /* See `struct mapped_address`. */
     struct problem problem;
 };
 
-static struct mapped_location find_in_file(struct symbolizer *symbolizer,
+static struct process_address find_in_file(struct symbolizer *symbolizer,
                                            const struct mapping *mapping, uint64_t address)
 {
     const struct mapped_file *file = process_mapped_file(symbolizer->process, mapping);
@@ -39,7 +39,7 @@ static struct mapped_location find_in_file(struct symbolizer *symbolizer,
     struct found_module found = module_set_find(symbolizer->modules, &name);
     const struct layout *layout = found.module ? module_layout(found.module) : NULL;
 
-    struct mapped_location result = {.path = mapping->name};
+    struct process_address result = {.path = mapping->name};
     uint64_t bias;
     if (file->path_is_stale &&
         (!found.module || paths_are_same_file(found.module->path, mapping->name)))
@@ -51,7 +51,7 @@ static struct mapped_location find_in_file(struct symbolizer *symbolizer,
     else if (!layout_find_segment(layout, address - bias))
         result.problem.code = PROBLEM_BETWEEN_SEGMENTS;
     else
-        result = (struct mapped_location){found.module, address - bias, .path = mapping->name};
+        result = (struct process_address){found.module, address - bias, .path = mapping->name};
     return result;
 }
 
@@ -83,25 +83,25 @@ static enum problem_code describe_memory(const struct mapping *mapping)
     return mapping->content == CONTENT_CODE ? PROBLEM_IN_ANONYMOUS_CODE : PROBLEM_IN_ANONYMOUS_DATA;
 }
 
-static struct mapped_location find_byte(struct symbolizer *symbolizer, uint64_t address)
+static struct process_address find_byte(struct symbolizer *symbolizer, uint64_t address)
 {
     const struct mappings *mappings = process_mappings(symbolizer->process);
     const struct mapping *mapping = mappings_find(mappings, address);
     if (!mapping)
-        return (struct mapped_location){.problem.code = PROBLEM_NOT_MAPPED};
+        return (struct process_address){.problem.code = PROBLEM_NOT_MAPPED};
     const struct mapping *file = mapping->is_file ? mapping : file_before(mappings, mapping);
     if (file) {
-        struct mapped_location found = find_in_file(symbolizer, file, address);
+        struct process_address found = find_in_file(symbolizer, file, address);
         if (found.module || mapping->is_file)
             return found;
     }
-    return (struct mapped_location){.problem.code = describe_memory(mapping)};
+    return (struct process_address){.problem.code = describe_memory(mapping)};
 }
 
 /* The byte before a return address is the one that is sure to be in the caller's mapping. */
-static struct mapped_location find_return(struct symbolizer *symbolizer, uint64_t address)
+static struct process_address find_return(struct symbolizer *symbolizer, uint64_t address)
 {
-    struct mapped_location found = find_byte(symbolizer, address - 1);
+    struct process_address found = find_byte(symbolizer, address - 1);
     if (found.module)
         found.address++;
     return found;
@@ -110,7 +110,7 @@ static struct mapped_location find_return(struct symbolizer *symbolizer, uint64_
 /* Maps do not name the machine, so we try fewer and fewer bits, and let the file at each address
  * say whether its machine signs addresses in that way. */
 static bool find_signed(struct symbolizer *symbolizer, uint64_t address,
-                        struct mapped_location *found)
+                        struct process_address *found)
 {
     for (unsigned width = WIDEST_ADDRESS; width >= NARROWEST_ADDRESS; width--) {
         uint64_t bare = address & ~(UINT64_MAX << width);
@@ -122,11 +122,11 @@ static bool find_signed(struct symbolizer *symbolizer, uint64_t address,
     return false;
 }
 
-struct location locate_in_process(struct symbolizer *symbolizer, uint64_t address, bool is_return,
-                                  struct request *request)
+struct query_address locate_in_process(struct symbolizer *symbolizer, uint64_t address,
+                                       bool is_return, struct request *request)
 {
     process_follow(symbolizer->process, address - is_return);
-    struct mapped_location found;
+    struct process_address found;
     if (!is_return)
         found = find_byte(symbolizer, address);
     else if (mappings_find(process_mappings(symbolizer->process), address - 1) ||
@@ -137,6 +137,6 @@ struct location locate_in_process(struct symbolizer *symbolizer, uint64_t addres
     request_notes(symbolizer, request)->mapped =
         arena_copy(&symbolizer->arena, &mapped, 1, sizeof mapped);
     request->module = found.module;
-    return found.module ? location_of_address(found.address)
+    return found.module ? linked_address(found.address)
                         : request_refuse(symbolizer, request, &found.problem);
 }

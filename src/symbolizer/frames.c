@@ -28,8 +28,8 @@ static bool is_in_kernel(const struct query *frame)
     return frame->owner == OWNER_KERNEL || frame->owner == OWNER_KERNEL_MODULE;
 }
 
-static struct location locate_kernel_symbol(struct symbolizer *symbolizer,
-                                            const struct query *frame, struct request *request)
+static struct query_address locate_kernel_symbol(struct symbolizer *symbolizer,
+                                                 const struct query *frame, struct request *request)
 {
     /* At offset 0 it is a pointer to the function, and no call came before it. */
     struct symbol_query query = {frame->symbol, frame->value, frame->symbol_size,
@@ -75,8 +75,9 @@ static void note_build(struct symbolizer *symbolizer, const struct module *modul
 
 /* A backtrace names an exported symbol, which static ones can share a name with. The run-time
  * address tells which is meant, and whether this is the same build at all. */
-static struct location locate_exported_symbol(struct symbolizer *symbolizer,
-                                              const struct query *frame, struct request *request)
+static struct query_address locate_exported_symbol(struct symbolizer *symbolizer,
+                                                   const struct query *frame,
+                                                   struct request *request)
 {
     struct module *module = request->module;
     struct symbol_choice choice;
@@ -88,14 +89,14 @@ static struct location locate_exported_symbol(struct symbolizer *symbolizer,
 
     /* A loader moves a file by whole pages, so the right symbol leaves no slack within the page,
      * but for the bit that selects an instruction set. */
-    struct location location = {0};
+    struct query_address target = {0};
     size_t match_count = 0;
     for (size_t i = 0; i < choice.count; i++) {
         uint64_t address = symbol_address(&choice.symbols[i]) + frame->value;
         uint64_t slack =
             frame->run_time_address ? (frame->run_time_address - address) % SMALLEST_PAGE_SIZE : 0;
         if (slack <= module->object->machine->mode_bit) {
-            location = location_of_address(address + slack);
+            target = linked_address(address + slack);
             match_count++;
         }
     }
@@ -104,15 +105,15 @@ static struct location locate_exported_symbol(struct symbolizer *symbolizer,
         return REFUSE(symbolizer, request, PROBLEM_FRAME_SYMBOL_MOVED, .subject = module->path,
                       .other = frame->symbol);
     return match_count == 1
-               ? location
+               ? target
                : REFUSE(symbolizer, request, PROBLEM_FRAME_AMBIGUOUS, .number = match_count);
 }
 
 /* The mapping must hold all of a segment of code, and be no larger than a loader makes it. Another
  * build whose code fills the same pages cannot be told from this one. Without offsets, neither can
  * two segments of one size, and then the frame is refused. */
-static struct location locate_in_mapping(struct symbolizer *symbolizer, const struct query *frame,
-                                         struct request *request)
+static struct query_address locate_in_mapping(struct symbolizer *symbolizer,
+                                              const struct query *frame, struct request *request)
 {
     struct mapping mapping = {
         .start = frame->mapping_start,
@@ -128,13 +129,13 @@ static struct location locate_in_mapping(struct symbolizer *symbolizer, const st
     uint64_t bias;
     if (mappings_find(&alone, frame->value) &&
         load_bias_find(module_layout(request->module), &alone, &mapping, &bias))
-        return location_of_address(frame->value - bias);
+        return linked_address(frame->value - bias);
     return REFUSE(symbolizer, request, PROBLEM_FRAME_MAPPING_MISFITS,
                   .subject = request->module->path);
 }
 
-static struct location locate_in_module(struct symbolizer *symbolizer, const struct query *frame,
-                                        struct request *request)
+static struct query_address locate_in_module(struct symbolizer *symbolizer,
+                                             const struct query *frame, struct request *request)
 {
     if (frame->form == FORM_SYMBOL)
         return locate_exported_symbol(symbolizer, frame, request);
@@ -142,43 +143,43 @@ static struct location locate_in_module(struct symbolizer *symbolizer, const str
         return REFUSE(symbolizer, request, PROBLEM_FRAME_AFTER_MISFIT,
                       .subject = request->module->path);
     return frame->form == FORM_MAPPED ? locate_in_mapping(symbolizer, frame, request)
-                                      : location_of_address(frame->value);
+                                      : linked_address(frame->value);
 }
 
 /* No call comes before the code that returns from a signal handler, and the frame after it is the
  * instruction that the signal interrupted. */
-static struct location step_back(struct symbolizer *symbolizer, struct module *module,
-                                 struct location location)
+static struct query_address step_back(struct symbolizer *symbolizer, struct module *module,
+                                      struct query_address target)
 {
-    if (location.kind == LOCATION_NOWHERE)
-        return location;
+    if (target.kind == ADDRESS_NOWHERE)
+        return target;
     struct object *object = module->object;
-    struct location start = location;
+    struct query_address start = target;
     start.value &= ~(uint64_t)object->machine->mode_bit;
-    symbolizer->follows_trampoline = trampoline_is_at(object, module_symbols(module),
-                                                      location_first_place(&object->layout, start));
-    return symbolizer->follows_trampoline ? location : locate_call(module, location);
+    symbolizer->follows_trampoline =
+        trampoline_is_at(object, module_symbols(module), first_position_of(&object->layout, start));
+    return symbolizer->follows_trampoline ? target : locate_call(module, target);
 }
 
-static struct location locate_bare_address(struct symbolizer *symbolizer, const struct query *frame,
-                                           bool steps_back, struct request *request)
+static struct query_address locate_bare_address(struct symbolizer *symbolizer,
+                                                const struct query *frame, bool steps_back,
+                                                struct request *request)
 {
     if (!symbolizer->process && !symbolizer->main)
         return REFUSE(symbolizer, request, PROBLEM_FRAME_NEEDS_FILE_OR_MAPS);
-    struct location location =
+    struct query_address target =
         locate_run_time(symbolizer, frame->value, frame->role == ROLE_RETURN, request);
     if (steps_back)
-        location = step_back(symbolizer, request->module, location);
-    if (symbolizer->process ||
-        location_first_place(module_layout(request->module), location).section)
-        return location;
+        target = step_back(symbolizer, request->module, target);
+    if (symbolizer->process || first_position_of(module_layout(request->module), target).section)
+        return target;
     return REFUSE(symbolizer, request,
                   symbolizer->options->has_load_address ? PROBLEM_FRAME_OUTSIDE_LOADED
                                                         : PROBLEM_FRAME_OUTSIDE_MAIN);
 }
 
-struct location locate_frame(struct symbolizer *symbolizer, const struct query *frame,
-                             struct request *request)
+struct query_address locate_frame(struct symbolizer *symbolizer, const struct query *frame,
+                                  struct request *request)
 {
     bool steps_back = frame->role == ROLE_RETURN && !symbolizer->follows_trampoline;
     /* The vDSO has no file, so its trampolines are known by name. */
@@ -195,18 +196,18 @@ struct location locate_frame(struct symbolizer *symbolizer, const struct query *
         if (!request->module)
             return REFUSE(symbolizer, request, PROBLEM_FRAME_NEEDS_FILE);
     } else if (!request_find_owner(symbolizer, frame, request)) {
-        return (struct location){0};
+        return (struct query_address){0};
     }
     if (is_in_kernel(frame) && frame->form == FORM_SYMBOL)
         return locate_kernel_symbol(symbolizer, frame, request);
-    struct location location = locate_in_module(symbolizer, frame, request);
-    return steps_back ? step_back(symbolizer, request->module, location) : location;
+    struct query_address target = locate_in_module(symbolizer, frame, request);
+    return steps_back ? step_back(symbolizer, request->module, target) : target;
 }
 
 const struct problem *check_frame_answer(const struct request *request, const struct answer *answer,
                                          struct arena *arena)
 {
-    const struct section *section = answer->place.section;
+    const struct section *section = answer->position.section;
     if (section &&
         (request->is_variable || (!answer->variable.is_variable &&
                                   (section->is_code || frames_have_line(&answer->frames)))))

@@ -1,7 +1,6 @@
 #include "symbolizer/request.h"
 
 #include "base/cursor.h"
-#include "format/object.h"
 #include "machine/machine.h"
 
 #include <sys/param.h>
@@ -13,11 +12,11 @@ struct request_notes *request_notes(struct symbolizer *symbolizer, struct reques
     return request->notes;
 }
 
-struct location request_refuse(struct symbolizer *symbolizer, struct request *request,
-                               const struct problem *problem)
+struct query_address request_refuse(struct symbolizer *symbolizer, struct request *request,
+                                    const struct problem *problem)
 {
     request_notes(symbolizer, request)->problem = problem_copy(problem, &symbolizer->arena);
-    return (struct location){0};
+    return (struct query_address){0};
 }
 
 bool request_find_owner(struct symbolizer *symbolizer, const struct query *query,
@@ -51,88 +50,88 @@ uint64_t strip_return_address(const struct module *module, uint64_t address, uin
 struct object_site {
     struct return_site site;
     struct object *object;
-    struct location location;
+    struct query_address target;
 };
 
 static uint32_t instruction_before(const struct return_site *site, uint64_t distance)
 {
     const struct object_site *own = (const struct object_site *)site;
-    struct location location = own->location;
-    location.value -= distance;
+    struct query_address target = own->target;
+    target.value -= distance;
     struct cursor code =
-        object_code_at(own->object, location_first_place(&own->object->layout, location));
+        object_code_at(own->object, first_position_of(&own->object->layout, target));
     return cursor_u32(&code);
 }
 
-static uint64_t distance_to_call(struct object *object, struct location returned_to)
+static uint64_t distance_to_call(struct object *object, struct query_address returned_to)
 {
     struct object_site own = {{returned_to.value, instruction_before}, object, returned_to};
     return object->machine->distance_to_call ? object->machine->distance_to_call(&own.site) : 1;
 }
 
-struct location locate_call(struct module *module, struct location returned_to)
+struct query_address locate_call(struct module *module, struct query_address returned_to)
 {
-    if (returned_to.kind == LOCATION_NOWHERE)
+    if (returned_to.kind == ADDRESS_NOWHERE)
         return returned_to;
     uint64_t distance = distance_to_call(module->object, returned_to);
     if (returned_to.value < distance || module->object->code_is_damaged)
-        return (struct location){0};
+        return (struct query_address){0};
     returned_to.value -= distance;
     return returned_to;
 }
 
-struct location locate_from_symbol(struct module *module, const struct symbol *symbol,
-                                   uint64_t address, bool is_return)
+struct query_address locate_from_symbol(struct module *module, const struct symbol *symbol,
+                                        uint64_t address, bool is_return)
 {
     struct object *object = module->object;
     const struct section *section = symbol->section;
     if (is_return) {
         /* A return address can lie just past the section, and must still be counted in it. */
         address -= distance_to_call(
-            object, section ? location_in_section(section, address - section->address)
-                            : location_of_address(address));
+            object, section ? address_in_section(section, address - section->address)
+                            : linked_address(address));
         if (object->code_is_damaged)
-            return (struct location){0};
+            return (struct query_address){0};
     }
     if (section && address - section->address < section->size)
-        return location_in_section(section, address - section->address);
+        return address_in_section(section, address - section->address);
 
     /* Outside its section, the sum means something only in a linked file. */
     bool is_imported = symbol->kind == SYMBOL_UNDEFINED && symbol_address(symbol) == 0;
-    return object->layout.is_relocatable || is_imported ? (struct location){0}
-                                                        : location_of_address(address);
+    return object->layout.is_relocatable || is_imported ? (struct query_address){0}
+                                                        : linked_address(address);
 }
 
 /* A debug-only copy has lost some of its offsets, which then lead nowhere. */
-static struct location location_of_file_offset(const struct layout *layout, uint64_t offset)
+static struct query_address locate_file_offset(const struct layout *layout, uint64_t offset)
 {
     for (size_t i = 0; i < layout->segment_count; i++) {
         const struct segment *segment = &layout->segments[i];
         if (offset - segment->offset < segment->file_size)
-            return location_of_address(segment->address + (offset - segment->offset));
+            return linked_address(segment->address + (offset - segment->offset));
     }
-    return (struct location){0};
+    return (struct query_address){0};
 }
 
-struct location locate_run_time(struct symbolizer *symbolizer, uint64_t address, bool is_return,
-                                struct request *request)
+struct query_address locate_run_time(struct symbolizer *symbolizer, uint64_t address,
+                                     bool is_return, struct request *request)
 {
     if (symbolizer->process)
         return locate_in_process(symbolizer, address, is_return, request);
     request->module = symbolizer->main;
     const struct layout *layout = &request->module->object->layout;
     if (symbolizer->section != NO_SECTION)
-        return location_in_section(&layout->sections[symbolizer->section], address);
+        return address_in_section(&layout->sections[symbolizer->section], address);
     if (symbolizer->options->file_offsets)
-        return location_of_file_offset(layout, address);
+        return locate_file_offset(layout, address);
 
     uint64_t load_address = symbolizer->options->load_address;
     uint64_t bias = load_address - symbolizer->load_base;
     if (is_return)
         address = strip_return_address(request->module, address, bias);
     if (address < load_address || address - bias < symbolizer->load_base)
-        return (struct location){0};
-    return location_of_address(address - bias);
+        return (struct query_address){0};
+    return linked_address(address - bias);
 }
 
 /* Gives the request the run-time address of an address of the main file. */
@@ -144,8 +143,8 @@ static void report_run_time(const struct symbolizer *symbolizer, uint64_t file_a
     request->has_address = true;
 }
 
-static struct location locate_address(struct symbolizer *symbolizer, const struct query *query,
-                                      struct request *request)
+static struct query_address locate_address(struct symbolizer *symbolizer, const struct query *query,
+                                           struct request *request)
 {
     const struct layout *layout = symbolizer->main ? &symbolizer->main->object->layout : NULL;
     request->address = layout && layout->conventions.wraps_addresses
@@ -155,36 +154,36 @@ static struct location locate_address(struct symbolizer *symbolizer, const struc
     if (!layout && !symbolizer->process)
         return REFUSE(symbolizer, request, PROBLEM_NO_FILE_NAMED);
     bool is_return = query->role == ROLE_RETURN;
-    struct location location = locate_run_time(symbolizer, request->address, is_return, request);
-    return is_return ? locate_call(request->module, location) : location;
+    struct query_address target = locate_run_time(symbolizer, request->address, is_return, request);
+    return is_return ? locate_call(request->module, target) : target;
 }
 
-static bool is_in_a_section(const struct module *module, struct location location)
+static bool is_in_a_section(const struct module *module, struct query_address target)
 {
-    return location_first_place(&module->object->layout, location).section != NULL;
+    return first_position_of(&module->object->layout, target).section != NULL;
 }
 
 /* Like a symbol's address, this one is independent of the section and the load address. Where the
  * main file has no link-time addresses to go by, it is an address like any other. */
-static struct location locate_file_address(struct symbolizer *symbolizer, const struct query *query,
-                                           struct request *request)
+static struct query_address locate_file_address(struct symbolizer *symbolizer,
+                                                const struct query *query, struct request *request)
 {
     struct module *module = symbolizer->main;
     if (symbolizer->process || !module || module->object->layout.is_relocatable)
         return locate_address(symbolizer, query, request);
 
-    struct location location;
+    struct query_address target;
     if (symbolizer->options->file_offsets) {
-        location = locate_address(symbolizer, query, request);
+        target = locate_address(symbolizer, query, request);
     } else {
         request->module = module;
-        location = location_of_address(query->value & module->object->layout.address_mask);
-        report_run_time(symbolizer, location.value, request);
+        target = linked_address(query->value & module->object->layout.address_mask);
+        report_run_time(symbolizer, target.value, request);
         if (query->role == ROLE_RETURN)
-            location = locate_call(module, location);
+            target = locate_call(module, target);
     }
-    return is_in_a_section(module, location)
-               ? location
+    return is_in_a_section(module, target)
+               ? target
                : REFUSE(symbolizer, request, PROBLEM_FILE_ADDRESS_OUTSIDE);
 }
 
@@ -210,8 +209,8 @@ static const struct symbol_doubt *describe_doubt(const struct symbol_choice *cho
     return doubt;
 }
 
-static struct location locate_symbol(struct symbolizer *symbolizer, const struct query *query,
-                                     struct request *request)
+static struct query_address locate_symbol(struct symbolizer *symbolizer, const struct query *query,
+                                          struct request *request)
 {
     struct module *module = request->module = symbolizer->main;
     if (!module)
@@ -229,43 +228,43 @@ static struct location locate_symbol(struct symbolizer *symbolizer, const struct
     uint64_t address =
         (symbol_address(symbol) + query->value) & module->object->layout.address_mask;
     report_run_time(symbolizer, address, request);
-    struct location location =
+    struct query_address target =
         locate_from_symbol(module, symbol, address, choice.is_return_address);
-    if (is_in_a_section(module, location))
-        return location;
+    if (is_in_a_section(module, target))
+        return target;
     return REFUSE(symbolizer, request,
                   symbol->kind == SYMBOL_UNDEFINED ? PROBLEM_SYMBOL_UNDEFINED
                                                    : PROBLEM_OUTSIDE_SYMBOLS_SECTION);
 }
 
-static struct location locate(struct symbolizer *symbolizer, const struct query *query,
-                              struct request *request)
+static struct query_address locate(struct symbolizer *symbolizer, const struct query *query,
+                                   struct request *request)
 {
     if (query->is_frame)
         return locate_frame(symbolizer, query, request);
     if (query->owner != OWNER_UNNAMED)
         return request_find_owner(symbolizer, query, request) && query->form == FORM_FILE_ADDRESS
-                   ? location_of_address(query->value)
-                   : (struct location){0};
+                   ? linked_address(query->value)
+                   : (struct query_address){0};
     if (query->form == FORM_RUN_TIME)
         return locate_address(symbolizer, query, request);
     if (query->form == FORM_FILE_ADDRESS)
         return locate_file_address(symbolizer, query, request);
     return query->form == FORM_SYMBOL ? locate_symbol(symbolizer, query, request)
-                                      : (struct location){0};
+                                      : (struct query_address){0};
 }
 
 void request_translate(struct symbolizer *symbolizer, const struct query *query,
                        struct request *request)
 {
     bool followed_trampoline = symbolizer->follows_trampoline;
-    struct location location;
+    struct query_address target;
     do {
         symbolizer->follows_trampoline = followed_trampoline;
         *request = (struct request){.section = NO_SECTION,
                                     .is_frame = query->is_frame,
                                     .is_variable = query->role == ROLE_VARIABLE};
-        location = locate(symbolizer, query, request);
+        target = locate(symbolizer, query, request);
     } while (module_must_retry(request->module));
 
     if (request->is_frame && request->notes && request->notes->problem)
@@ -273,11 +272,11 @@ void request_translate(struct symbolizer *symbolizer, const struct query *query,
     if (!request->module)
         return;
     const struct layout *layout = &request->module->object->layout;
-    struct place place = location_first_place(layout, location);
-    request->is_by_address = location.kind == LOCATION_ADDRESS;
-    request->offset = place.section ? place.offset : location_address(location);
-    if (place.section)
-        request->section = (uint32_t)layout_section_index(layout, place.section);
+    struct section_offset position = first_position_of(layout, target);
+    request->is_by_address = target.kind == ADDRESS_LINKED;
+    request->offset = position.section ? position.offset : as_linked(target);
+    if (position.section)
+        request->section = (uint32_t)layout_section_index(layout, position.section);
 }
 
 void request_for_row(struct symbolizer *symbolizer, uint32_t section, uint64_t offset,

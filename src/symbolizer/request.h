@@ -1,5 +1,5 @@
 /* What the files of the symbolizer share: its state, and the way from a query to a request, which
- * is a module and a place in it. */
+ * is a module and a position in it. */
 #ifndef SYMBOLIZER_REQUEST_H
 #define SYMBOLIZER_REQUEST_H
 
@@ -9,6 +9,7 @@
 #include "base/problem.h"
 #include "base/query.h"
 #include "base/vec.h"
+#include "format/object.h"
 #include "format/symbol.h"
 #include "process/process.h"
 #include "symbolizer/module.h"
@@ -58,49 +59,60 @@ struct symbolizer {
 
     size_t query_count; /* of the run */
     VEC(struct request) requests;
-    VEC(struct place) places; /* of one module's requests */
-    struct arena arena;       /* for notes, until the batch is answered */
+    VEC(struct section_offset) positions; /* of one module's requests */
+    struct arena arena;                   /* for notes, until the batch is answered */
     struct result result;
     struct answer earlier; /* for an answer that skips line 0 */
 };
 
 /* Where in a module to look. Zero is nowhere. */
-struct location {
-    enum { LOCATION_NOWHERE, LOCATION_ADDRESS, LOCATION_OFFSET } kind;
+struct query_address {
+    enum { ADDRESS_NOWHERE, ADDRESS_LINKED, ADDRESS_IN_SECTION } kind;
     uint64_t value;
     const struct section *section; /* that an offset is in */
 };
 
-static inline struct location location_of_address(uint64_t address)
+static inline struct query_address linked_address(uint64_t address)
 {
-    return (struct location){LOCATION_ADDRESS, address, NULL};
+    return (struct query_address){ADDRESS_LINKED, address, NULL};
 }
 
-static inline struct location location_in_section(const struct section *section, uint64_t offset)
+static inline struct query_address address_in_section(const struct section *section,
+                                                      uint64_t offset)
 {
-    return (struct location){LOCATION_OFFSET, offset, section};
+    return (struct query_address){ADDRESS_IN_SECTION, offset, section};
 }
 
 /* Returns the address as the file was linked. */
-static inline uint64_t location_address(struct location location)
+static inline uint64_t as_linked(struct query_address target)
 {
-    return (location.section ? location.section->address : 0) + location.value;
+    return (target.section ? target.section->address : 0) + target.value;
 }
 
-/* Returns the first place that the location can mean. */
-static inline struct place location_first_place(const struct layout *layout,
-                                                struct location location)
+/* Returns the first position that the address can mean. */
+static inline struct section_offset first_position_of(const struct layout *layout,
+                                                      struct query_address target)
 {
-    if (location.kind == LOCATION_ADDRESS)
-        return layout_next_place(layout, location.value, NULL);
-    if (location.kind == LOCATION_OFFSET && location.section->is_allocated &&
-        location.value < location.section->size)
-        return (struct place){location.section, location.value};
-    return (struct place){0};
+    if (target.kind == ADDRESS_LINKED)
+        return layout_next_position(layout, target.value, NULL);
+    if (target.kind == ADDRESS_IN_SECTION && target.section->is_allocated &&
+        target.value < target.section->size)
+        return (struct section_offset){target.section, target.value};
+    return (struct section_offset){0};
 }
 
 void request_translate(struct symbolizer *symbolizer, const struct query *query,
                        struct request *request);
+
+/* Only for a request that has a section. */
+static inline struct section_offset request_position(const struct request *request)
+{
+    return (struct section_offset){&request->module->object->layout.sections[request->section],
+                                   request->offset};
+}
+
+/* Sets the symbolizer's result. */
+void request_answer(struct symbolizer *symbolizer, const struct request *request);
 
 /* The request for a row of the main file. */
 void request_for_row(struct symbolizer *symbolizer, uint32_t section, uint64_t offset,
@@ -111,8 +123,8 @@ void request_for_row(struct symbolizer *symbolizer, uint32_t section, uint64_t o
 struct request_notes *request_notes(struct symbolizer *symbolizer, struct request *request);
 
 /* Notes a copy of the problem, and returns nowhere. */
-struct location request_refuse(struct symbolizer *symbolizer, struct request *request,
-                               const struct problem *problem);
+struct query_address request_refuse(struct symbolizer *symbolizer, struct request *request,
+                                    const struct problem *problem);
 
 #define REFUSE(symbolizer, request, ...) request_refuse(symbolizer, request, PROBLEM(__VA_ARGS__))
 
@@ -122,16 +134,16 @@ bool request_find_owner(struct symbolizer *symbolizer, const struct query *query
 
 /* Finds an address of the process, or else of the main file, which there must then be. It does not
  * step back from a return address. */
-struct location locate_run_time(struct symbolizer *symbolizer, uint64_t address, bool is_return,
-                                struct request *request);
+struct query_address locate_run_time(struct symbolizer *symbolizer, uint64_t address,
+                                     bool is_return, struct request *request);
 
 /* The same for the process. A return address may lie just past its mapping, and be signed. */
-struct location locate_in_process(struct symbolizer *symbolizer, uint64_t address, bool is_return,
-                                  struct request *request);
+struct query_address locate_in_process(struct symbolizer *symbolizer, uint64_t address,
+                                       bool is_return, struct request *request);
 
 /* Locates a frame of a log, or refuses it. */
-struct location locate_frame(struct symbolizer *symbolizer, const struct query *frame,
-                             struct request *request);
+struct query_address locate_frame(struct symbolizer *symbolizer, const struct query *frame,
+                                  struct request *request);
 
 /* Returns why the answer to a frame must not be shown, in the arena, or NULL. */
 const struct problem *check_frame_answer(const struct request *request, const struct answer *answer,
@@ -147,14 +159,14 @@ static inline uint64_t symbol_address(const struct symbol *symbol)
 
 /* Locates an address that was counted from a symbol, or with `is_return` the call before it. It
  * stays in the symbol's section if it can, as other sections may have the same addresses. */
-struct location locate_from_symbol(struct module *module, const struct symbol *symbol,
-                                   uint64_t address, bool is_return);
+struct query_address locate_from_symbol(struct module *module, const struct symbol *symbol,
+                                        uint64_t address, bool is_return);
 
 /* Removes what a machine keeps in the top bits of a return address. `bias` is what the loader added
  * to the module's addresses. */
 uint64_t strip_return_address(const struct module *module, uint64_t address, uint64_t bias);
 
 /* Steps back to the last byte of the call that has the call's line. */
-struct location locate_call(struct module *module, struct location returned_to);
+struct query_address locate_call(struct module *module, struct query_address returned_to);
 
 #endif

@@ -6,7 +6,6 @@
 #include "base/sort.h"
 #include "base/vec.h"
 #include "format/object.h"
-#include "format/symbol.h"
 #include "index/cache/writer.h"
 #include "index/save.h"
 #include "process/process.h"
@@ -18,12 +17,11 @@
 
 #include <hashtab.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     LONG_BATCH = 64, /* It takes long enough for the files to be checked again afterwards. */
     ROWS_PER_BATCH = 1 << 17,
-    LOOKBACK_LIMIT = 4096, /* in bytes */
+
 };
 
 static bool fit_options_to_main(struct symbolizer *symbolizer, struct error *error)
@@ -82,7 +80,7 @@ void symbolizer_close(struct symbolizer *symbolizer)
     if (symbolizer->other_builds)
         htab_delete(symbolizer->other_builds);
     VEC_FREE(&symbolizer->requests);
-    VEC_FREE(&symbolizer->places);
+    VEC_FREE(&symbolizer->positions);
     arena_free(&symbolizer->arena);
     process_close(symbolizer->process);
     module_set_free(symbolizer->modules);
@@ -92,13 +90,6 @@ void symbolizer_close(struct symbolizer *symbolizer)
 struct module *symbolizer_main(const struct symbolizer *symbolizer)
 {
     return symbolizer->main;
-}
-
-/* Only for a request that has a section. */
-static struct place first_place(const struct request *request)
-{
-    return (struct place){&request->module->object->layout.sections[request->section],
-                          request->offset};
 }
 
 static struct keyed *sort_by_module(const struct request *requests, size_t count)
@@ -124,154 +115,24 @@ static void look_ahead(struct symbolizer *symbolizer)
             order = sort_by_module(requests, count);
     }
 
-    VEC_RESERVE(&symbolizer->places, count);
-    struct place *places = symbolizer->places.items;
+    VEC_RESERVE(&symbolizer->positions, count);
+    struct section_offset *positions = symbolizer->positions.items;
     uint32_t ticket = 0;
     for (size_t i = 0; i < count; i++) {
         struct request *request = &requests[order ? order[i].value : i];
         if (request->section == NO_SECTION)
             continue;
         if (request->module != module && ticket > 0) {
-            resolver_look_ahead(module_resolver(module), places, ticket);
+            resolver_look_ahead(module_resolver(module), positions, ticket);
             ticket = 0;
         }
         module = request->module;
-        places[ticket] = first_place(request);
+        positions[ticket] = request_position(request);
         request->ticket = ticket++;
     }
     if (ticket > 0)
-        resolver_look_ahead(module_resolver(module), places, ticket);
+        resolver_look_ahead(module_resolver(module), positions, ticket);
     free(order);
-}
-
-/* GNU knows a variable only by its first byte, and only with a line. Other answers for a variable
- * must not hide the code that an object file has at the same address, in a later section. */
-static bool is_conclusive(const struct answer *answer)
-{
-    if (answer->variable.is_variable)
-        return answer->variable.offset == answer->place.offset && frames_have_line(&answer->frames);
-    return answer->frames.count > 0;
-}
-
-/* As in GNU, the first section that holds the address and has an answer wins. */
-static void find_answer(const struct request *request, struct answer *answer)
-{
-    struct resolver *resolver = module_resolver(request->module);
-    struct place second_best = {0};
-    size_t ticket = request->ticket;
-    for (struct place place = first_place(request); place.section; ticket = NO_TICKET) {
-        answer->place = place;
-        resolver_find(resolver, answer, ticket);
-        if (is_conclusive(answer) || !request->is_by_address)
-            return;
-        if (answer->frames.count > 0 && !second_best.section)
-            second_best = place;
-        place = layout_next_place(module_layout(request->module),
-                                  place.section->address + place.offset, place.section);
-    }
-    if (second_best.section && second_best.section != answer->place.section) {
-        answer->place = second_best;
-        resolver_find(resolver, answer, NO_TICKET);
-    }
-}
-
-/* Gives the innermost frame the nearest line before it, if line 0 reaches all the way there. */
-static bool skip_line_zero(struct resolver *resolver, struct answer *answer, struct answer *earlier)
-{
-    struct frames *frames = &answer->frames;
-    if (answer->reason.kind != REASON_LINE_ZERO || frames->count == 0)
-        return false;
-    uint64_t function_start = frames->details[frames->count - 1].start;
-    earlier->place = answer->place;
-    for (size_t step = 0; earlier->place.offset > function_start && step < LOOKBACK_LIMIT; step++) {
-        earlier->place.offset--;
-        resolver_find(resolver, earlier, NO_TICKET);
-        if (frames_have_line(&earlier->frames)) {
-            struct frame found = earlier->frames.items[0];
-            found.function = frames->items[0].function;
-            found.inlined = frames->items[0].inlined;
-            frames->items[0] = found;
-            return true;
-        }
-        if (earlier->reason.kind != REASON_LINE_ZERO)
-            break;
-    }
-    return false;
-}
-
-/* Returns the symbol of the variable or else the function that covers the place, or NULL. */
-static const struct symbol *symbol_around(struct symbols *symbols, struct place place)
-{
-    const struct symbol *symbol = symbols_find_data(symbols, place);
-    if (symbol)
-        return symbol;
-    symbol = symbols_find(symbols, place.section, place.offset);
-    return symbol && (symbol->size == 0 || place.offset - symbol->value < symbol->size) ? symbol
-                                                                                        : NULL;
-}
-
-static struct variable_description describe_variable(struct module *module,
-                                                     const struct answer *answer)
-{
-    const struct symbol *symbol = symbol_around(module_symbols(module), answer->place);
-    const struct frame *frame = &answer->frames.items[0];
-    /* A malformed index can give a variable no frame, or no name. */
-    if (!answer->variable.is_variable || answer->frames.count == 0 || !frame->function) {
-        if (!symbol)
-            return (struct variable_description){0};
-        return (struct variable_description){symbol->name, symbol_address(symbol), symbol->size,
-                                             .file = symbol->file && *symbol->file ? symbol->file
-                                                                                   : NULL};
-    }
-    struct variable_description variable = {
-        frame->function,       answer->place.section->address + answer->variable.offset,
-        answer->variable.size, frame->file,
-        frame->line,           true};
-    /* Only its symbol says which function a static variable is in. */
-    if (symbol && symbol_address(symbol) == variable.start && strstr(symbol->name, variable.name))
-        variable.name = symbol->name;
-    return variable;
-}
-
-static void answer_request(struct symbolizer *symbolizer, const struct request *request)
-{
-    static const struct request_notes no_notes;
-    const struct request_notes *notes = request->notes ? request->notes : &no_notes;
-    struct result *result = &symbolizer->result;
-    struct answer *answer = &result->answer;
-    struct module *module = result->module = request->module;
-    result->problem = notes->problem;
-    result->is_new_problem = notes->is_new_problem;
-    result->mapped = notes->mapped;
-    result->doubt = notes->doubt;
-    result->has_address = request->has_address;
-    result->address = request->address;
-
-    if (request->section == NO_SECTION) {
-        result->file_address = request->offset;
-        result->variable = (struct variable_description){0};
-        result->is_approximate = false;
-        answer->place = (struct place){0};
-        answer->reason = (struct reason){.kind = REASON_NO_SECTION};
-        answer->variable = (struct variable_extent){0};
-        answer->frames.count = 0;
-    } else {
-        do {
-            find_answer(request, answer);
-            if (request->is_variable && !request->is_frame)
-                result->variable = describe_variable(module, answer);
-            else if (symbolizer->options->skips_line_zero)
-                result->is_approximate =
-                    skip_line_zero(module->resolver, answer, &symbolizer->earlier);
-        } while (module_must_retry(module));
-        result->file_address = answer->place.section->address + answer->place.offset;
-    }
-
-    if (request->is_frame && module) {
-        result->problem = check_frame_answer(request, answer, &symbolizer->arena);
-        if (result->problem)
-            answer->frames.count = 0;
-    }
 }
 
 /* The main file cannot be opened again, as its earlier answers have left. */
@@ -291,7 +152,7 @@ static bool answer_batch(struct symbolizer *symbolizer, size_t first, const stru
     if (is_sound) {
         look_ahead(symbolizer);
         for (size_t i = 0; i < count; i++) {
-            answer_request(symbolizer, &symbolizer->requests.items[i]);
+            request_answer(symbolizer, &symbolizer->requests.items[i]);
             client->receive(client->context, first + i, &symbolizer->result);
         }
         is_sound = count < LONG_BATCH || check_main_files(symbolizer, error);
@@ -321,7 +182,7 @@ bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct cl
     return true;
 }
 
-struct row_listing {
+struct row_job {
     struct symbolizer *symbolizer;
     const struct layout *layout; /* that the rows are in */
     const struct client *client;
@@ -330,16 +191,16 @@ struct row_listing {
     bool is_sound;
 };
 
-static void answer_rows(struct row_listing *listing)
+static void answer_rows(struct row_job *listing)
 {
     size_t first = listing->answered;
     listing->answered += listing->symbolizer->requests.count;
     listing->is_sound = answer_batch(listing->symbolizer, first, listing->client, listing->error);
 }
 
-static void add_row(void *context, struct place row)
+static void add_row(void *context, struct section_offset row)
 {
-    struct row_listing *listing = context;
+    struct row_job *listing = context;
     struct symbolizer *symbolizer = listing->symbolizer;
     uint32_t section = (uint32_t)layout_section_index(listing->layout, row.section);
     bool is_wanted = symbolizer->section == NO_SECTION || symbolizer->section == section;
@@ -357,8 +218,7 @@ bool symbolizer_list_rows(struct symbolizer *symbolizer, const struct client *cl
 {
     struct module *module = symbolizer->main;
     module_verify(module);
-    struct row_listing listing = {symbolizer, module_layout(module), client, error,
-                                  .is_sound = true};
+    struct row_job listing = {symbolizer, module_layout(module), client, error, .is_sound = true};
     *reason = resolver_visit_rows(module_resolver(module), add_row, &listing);
     if (listing.is_sound)
         answer_rows(&listing);

@@ -23,9 +23,9 @@ static bool can_name_code(const struct symbol *symbol)
     return symbol_names_code(symbol) && !symbol->is_superseded;
 }
 
-static uint64_t linear_start(const struct symbol *symbol)
+static uint64_t flat_start(const struct symbol *symbol)
 {
-    return symbol->section->linear + symbol->value;
+    return symbol->section->flat_address + symbol->value;
 }
 
 static uint64_t rank(uint64_t claim, uint64_t size)
@@ -39,7 +39,7 @@ static uint64_t rank(uint64_t claim, uint64_t size)
 static uint64_t add_claims(struct span_builder *spans, const struct symbol *symbol, uint32_t index,
                            uint64_t next, bool is_complete)
 {
-    uint64_t start = linear_start(symbol);
+    uint64_t start = flat_start(symbol);
     uint64_t room = MIN(symbol->section->size - symbol->value, UINT64_MAX - start);
     uint64_t size = MAX(symbol->size, 1);
     uint64_t end = start + MIN(size, room);
@@ -61,7 +61,7 @@ static void map_addresses(struct symbol_addresses *index, bool is_complete)
     const struct keyed *group = index->by_start.items;
     const struct keyed *end = group + index->by_start.count;
     struct span_builder spans = {0};
-    uint64_t reach = 0;
+    uint64_t furthest_end = 0;
     while (group < end) {
         if (end - group > PREFETCH_DISTANCE) { /* The table is in no order of address. */
             const struct symbol *coming = &table[group[PREFETCH_DISTANCE].value];
@@ -71,7 +71,7 @@ static void map_addresses(struct symbol_addresses *index, bool is_complete)
         const struct keyed *next = group + 1;
         while (next < end && (next->key == group->key || !can_name_code(&table[next->value])))
             next++;
-        if (reach <= group->key)
+        if (furthest_end <= group->key)
             span_builder_settle(&spans);
         /* Of equal spans the builder keeps the last, and GNU the first symbol, so go backwards. */
         for (const struct keyed *member = next; member-- > group;) {
@@ -79,7 +79,7 @@ static void map_addresses(struct symbol_addresses *index, bool is_complete)
                 continue;
             uint64_t claimed = add_claims(&spans, &table[member->value], (uint32_t)member->value,
                                           next < end ? next->key : UINT64_MAX, is_complete);
-            reach = MAX(reach, claimed);
+            furthest_end = MAX(furthest_end, claimed);
         }
         group = next;
     }
@@ -95,7 +95,7 @@ void symbol_addresses_build(struct symbol_addresses *index, const symbol_vec *ta
     VEC_RESERVE(starts, table->count);
     for (size_t i = 0; i < table->count; i++)
         if (is_indexed(&table->items[i]))
-            VEC_PUSH(starts) = (struct keyed){linear_start(&table->items[i]), i};
+            VEC_PUSH(starts) = (struct keyed){flat_start(&table->items[i]), i};
     sort_keyed(starts->items, starts->count);
     map_addresses(index, is_complete);
 }
@@ -109,25 +109,27 @@ void symbol_addresses_free(struct symbol_addresses *index)
 static void offer_neighbour(void *context, const struct symbol *symbol)
 {
     struct symbol_neighbours *neighbours = context;
-    struct place place = neighbours->place;
-    if (symbol->section != place.section || symbol->value > place.offset || !is_indexed(symbol))
+    struct section_offset position = neighbours->position;
+    if (symbol->section != position.section || symbol->value > position.offset ||
+        !is_indexed(symbol))
         return;
     if (can_name_code(symbol) && symbol->value > neighbours->nearest_start) {
         neighbours->nearest_start = symbol->value;
         neighbours->nearest.count = 0;
 
-        neighbours->filter.low = place.section->address + symbol->value;
+        neighbours->filter.low = position.section->address + symbol->value;
     }
-    if (place.offset - symbol->value < MAX(symbol->size, 1))
+    if (position.offset - symbol->value < MAX(symbol->size, 1))
         VEC_PUSH(&neighbours->covering) = *symbol;
     else if (can_name_code(symbol) && symbol->value == neighbours->nearest_start)
         VEC_PUSH(&neighbours->nearest) = *symbol;
 }
 
-struct symbol_scan symbol_neighbours_start(struct symbol_neighbours *neighbours, struct place place)
+struct symbol_scan symbol_neighbours_start(struct symbol_neighbours *neighbours,
+                                           struct section_offset position)
 {
-    uint64_t address = place.section->address + place.offset;
-    *neighbours = (struct symbol_neighbours){.place = place, .filter.high = address};
+    uint64_t address = position.section->address + position.offset;
+    *neighbours = (struct symbol_neighbours){.position = position, .filter.high = address};
     return (struct symbol_scan){offer_neighbour, neighbours, &neighbours->filter};
 }
 

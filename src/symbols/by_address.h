@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Keys are linear addresses, and values are indexes into `table`. */
+/* Keys are flat addresses, and values are indexes into `table`. */
 struct symbol_addresses {
     const struct symbol *table;
     keyed_vec by_start; /* without markers */
@@ -24,19 +24,19 @@ void symbol_addresses_build(struct symbol_addresses *index, const symbol_vec *ta
                             bool is_complete);
 void symbol_addresses_free(struct symbol_addresses *index);
 
-/* Picks the few symbols that bear on one place. An index of just those says the same of that place
- * as an index of all. */
+/* Picks the few symbols that bear on one position. An index of just those says the same of that
+ * position as an index of all. */
 struct symbol_neighbours {
-    struct place place;
+    struct section_offset position;
     symbol_vec covering;
-    symbol_vec nearest; /* the last to name code before the place, if they end before it */
+    symbol_vec nearest; /* the last to name code before the position, if they end before it */
     uint64_t nearest_start;
     struct symbol_filter filter;
 };
 
 /* Returns the scan that fills them in. */
 struct symbol_scan symbol_neighbours_start(struct symbol_neighbours *neighbours,
-                                           struct place place);
+                                           struct section_offset position);
 
 /* The caller frees the result. */
 symbol_vec symbol_neighbours_finish(struct symbol_neighbours *neighbours);

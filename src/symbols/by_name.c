@@ -84,14 +84,15 @@ static enum rank rank_of(const struct symbol *symbol)
     return symbol->is_hidden_version ? RANK_HIDDEN_VERSION : RANK_DEFAULT_VERSION;
 }
 
-/* Lists the first symbol at each place, by index, keyed by rank and then by order. Tables repeat
+/* Lists the first symbol at each position, by index, keyed by rank and then by order. Tables repeat
  * each other, and the one that knows the versions is offered first. */
 static void list_distinct(const symbol_vec *found, keyed_vec *list)
 {
     for (size_t i = 0; i < found->count; i++) {
         const struct symbol *symbol = &found->items[i];
-        uint64_t place = symbol->section ? symbol->section->linear + symbol->value : ~symbol->value;
-        VEC_PUSH(list) = (struct keyed){place, i};
+        uint64_t position =
+            symbol->section ? symbol->section->flat_address + symbol->value : ~symbol->value;
+        VEC_PUSH(list) = (struct keyed){position, i};
     }
     list->count = sort_keyed_unique(list->items, list->count);
     for (struct keyed *item = list->items; item < list->items + list->count; item++)
@@ -122,7 +123,7 @@ void name_search_finish(struct name_search *search)
     symbol_vec *found = search->found;
     if (found->count < 2)
         return;
-    /* A marker or a reference must not hide a definition at the same place. */
+    /* A marker or a reference must not hide a definition at the same position. */
     enum rank best = best_rank(found);
     keep_ranks(found, MAX(best, RANK_HIDDEN_VERSION));
 

@@ -35,8 +35,8 @@ struct symbol_scan name_search_scan(struct name_search *search);
 /* Takes the symbol if `name`, which is its own or the demangled form of that, is the one sought. */
 void name_search_offer(struct name_search *search, const struct symbol *symbol, const char *name);
 
-/* Leaves the best of those found, one for each place. A default version comes first, and the rest
- * keep their order. */
+/* Leaves the best of those found, one for each position. A default version comes first, and the
+ * rest keep their order. */
 void name_search_finish(struct name_search *search);
 
 enum { NAME_TABLE_COUNT = 2 };

@@ -21,7 +21,7 @@ void symbol_bounds_start(struct symbol_bounds *bounds, const struct layout *layo
 void symbol_bounds_confine(struct symbol_bounds *bounds, const symbol_vec *candidates,
                            uint64_t size)
 {
-    bounds->reach = size;
+    bounds->distance = size;
     for (size_t i = 0; i < candidates->count; i++)
         if (candidates->items[i].section)
             VEC_PUSH(&bounds->origins) =
@@ -29,17 +29,18 @@ void symbol_bounds_confine(struct symbol_bounds *bounds, const symbol_vec *candi
     sort_keyed(bounds->origins.items, bounds->origins.count);
 }
 
-static bool is_in_reach(const struct symbol_bounds *bounds, uint64_t start)
+static bool is_near_origin(const struct symbol_bounds *bounds, uint64_t start)
 {
-    uint64_t reach = MIN(bounds->reach, start);
-    return bounds->reach == 0 || has_key_in(&bounds->origins, start - reach, reach);
+    uint64_t distance = MIN(bounds->distance, start);
+    return bounds->distance == 0 || has_key_in(&bounds->origins, start - distance, distance);
 }
 
 static void offer_symbol(void *context, const struct symbol *symbol)
 {
     struct symbol_bounds *bounds = context;
     struct keyed start = {symbol_start(bounds->layout, symbol), 0};
-    enum bound_kind kind = is_in_reach(bounds, start.key) ? symbol_bound_kind(symbol) : BOUND_NONE;
+    enum bound_kind kind =
+        is_near_origin(bounds, start.key) ? symbol_bound_kind(symbol) : BOUND_NONE;
     if (kind == BOUND_FUNCTION)
         VEC_PUSH(&bounds->functions) = start;
     else if (kind == BOUND_OTHER)
@@ -53,7 +54,7 @@ struct symbol_scan symbol_bounds_scan(struct symbol_bounds *bounds)
         return (struct symbol_scan){offer_symbol, bounds, NULL};
     uint64_t last = VEC_LAST(origins).key;
     bounds->filter.low = origins->items[0].key;
-    bounds->filter.high = last + MIN(bounds->reach, UINT64_MAX - last);
+    bounds->filter.high = last + MIN(bounds->distance, UINT64_MAX - last);
     return (struct symbol_scan){offer_symbol, bounds, &bounds->filter};
 }
 
@@ -70,10 +71,10 @@ void symbol_bounds_free(struct symbol_bounds *bounds)
     VEC_FREE(&bounds->origins);
 }
 
-static bool is_bound(const struct size_judge *judge, uint64_t position)
+static bool is_bound(const struct size_judge *judge, uint64_t at)
 {
-    return judge->has_bound(judge->context, BOUND_FUNCTION, position, position) ||
-           judge->has_bound(judge->context, BOUND_OTHER, position, position);
+    return judge->has_bound(judge->context, BOUND_FUNCTION, at, at) ||
+           judge->has_bound(judge->context, BOUND_OTHER, at, at);
 }
 
 /* Judges the size as a distance to the next symbol. */

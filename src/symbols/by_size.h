@@ -21,7 +21,7 @@ enum size_fit {
     SIZE_TO_NEXT,
 };
 
-/* True if a bound of this kind has a position from `low` to `high`, inclusive. */
+/* True if a bound of this kind starts from `low` to `high`, inclusive. */
 typedef bool bound_search(void *context, enum bound_kind kind, uint64_t low, uint64_t high);
 
 struct size_judge {
@@ -41,8 +41,9 @@ struct symbol_bounds {
     bool is_complete;
     keyed_vec functions, others;
 
-    keyed_vec origins; /* Unless `reach` is 0, only bounds within it after one of these are kept. */
-    uint64_t reach;
+    keyed_vec
+        origins; /* Unless `distance` is 0, only bounds within it after one of these are kept. */
+    uint64_t distance;
     struct symbol_filter filter;
 };
 

@@ -22,7 +22,7 @@ enum { SCAN_LIMIT = 5, MANY_QUESTIONS = 100 };
 
 enum { OWN_TABLE, DEBUG_TABLE, EMBEDDED_TABLE, TABLE_COUNT };
 
-/* The symbols that one scan found near a place. They are kept, as callers point to them. */
+/* The symbols that one scan found near a position. They are kept, as callers point to them. */
 struct excerpt {
     symbol_vec symbols;
     struct symbol_addresses index;
@@ -182,23 +182,25 @@ void symbols_expect(struct symbols *symbols, size_t question_count)
     symbols->name_scans = symbols->size_scans = SCAN_LIMIT;
 }
 
-static void make_excerpt(struct symbols *symbols, struct place place, struct excerpt *excerpt)
+static void make_excerpt(struct symbols *symbols, struct section_offset position,
+                         struct excerpt *excerpt)
 {
     struct symbol_neighbours neighbours;
-    scan_all(symbols, symbol_neighbours_start(&neighbours, place));
+    scan_all(symbols, symbol_neighbours_start(&neighbours, position));
     excerpt->symbols = symbol_neighbours_finish(&neighbours);
     symbol_addresses_build(&excerpt->index, &excerpt->symbols, symbols->complete);
 }
 
-/* Returns an index that is right at least for this place. */
-static const struct symbol_addresses *index_for(struct symbols *symbols, struct place place)
+/* Returns an index that is right at least for this position. */
+static const struct symbol_addresses *index_for(struct symbols *symbols,
+                                                struct section_offset position)
 {
     open_tables(symbols);
     if (!symbols->indexed_table &&
         atomic_load_explicit(&symbols->address_scans, memory_order_relaxed) < SCAN_LIMIT) {
         unsigned turn = atomic_fetch_add(&symbols->address_scans, 1);
         if (turn < SCAN_LIMIT) {
-            make_excerpt(symbols, place, &symbols->excerpts[turn]);
+            make_excerpt(symbols, position, &symbols->excerpts[turn]);
             return &symbols->excerpts[turn].index;
         }
     }
@@ -215,17 +217,19 @@ const struct symbol *symbols_find(struct symbols *symbols, const struct section 
 {
     if (symbols->object->layout.conventions.libbfd_names_code)
         return NULL;
-    const struct symbol_addresses *index = index_for(symbols, (struct place){section, offset});
-    uint32_t found = trie_find(&index->names_code, section->linear + offset);
+    const struct symbol_addresses *index =
+        index_for(symbols, (struct section_offset){section, offset});
+    uint32_t found = trie_find(&index->names_code, section->flat_address + offset);
     return found == SPAN_NONE ? NULL : &index->table[found];
 }
 
 struct symbol_group symbols_starting_at(struct symbols *symbols, const struct section *section,
                                         uint64_t offset)
 {
-    const struct symbol_addresses *index = index_for(symbols, (struct place){section, offset});
+    const struct symbol_addresses *index =
+        index_for(symbols, (struct section_offset){section, offset});
     const keyed_vec *starts = &index->by_start;
-    uint64_t start = section->linear + offset;
+    uint64_t start = section->flat_address + offset;
     size_t first = search_keyed(starts->items, starts->count, start);
     size_t count = 0;
     while (count < SYMBOL_GROUP_LIMIT && first + count < starts->count &&
@@ -244,7 +248,7 @@ static void map_data(struct symbols *symbols)
         const struct section *section = symbol->section;
         if (!section || symbol->value >= section->size || symbol->kind != SYMBOL_DATA)
             continue;
-        uint64_t start = section->linear + symbol->value;
+        uint64_t start = section->flat_address + symbol->value;
         uint64_t size = MIN(MAX(symbol->size, 1), section->size - symbol->value);
         span_builder_add(&spans, start, start + size, symbol->size ? symbol->size : UINT64_MAX,
                          (uint32_t)i);
@@ -254,16 +258,17 @@ static void map_data(struct symbols *symbols)
     symbols->has_data_map = true;
 }
 
-const struct symbol *symbols_find_data(struct symbols *symbols, struct place place)
+const struct symbol *symbols_find_data(struct symbols *symbols, struct section_offset position)
 {
-    if (place.section->is_code) {
-        const struct symbol *code = symbols_find(symbols, place.section, place.offset);
-        if (code && place.offset - code->value < code->size)
+    if (position.section->is_code) {
+        const struct symbol *code = symbols_find(symbols, position.section, position.offset);
+        if (code && position.offset - code->value < code->size)
             return NULL;
     }
     if (!symbols->has_data_map)
         map_data(symbols);
-    uint32_t index = span_map_find(&symbols->data_map, place.section->linear + place.offset);
+    uint32_t index =
+        span_map_find(&symbols->data_map, position.section->flat_address + position.offset);
     return index == SPAN_NONE ? NULL : &symbols_all(symbols)->items[index];
 }
 

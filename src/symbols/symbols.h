@@ -24,15 +24,16 @@ void symbols_close(struct symbols *symbols);
 /* Says how many questions are coming. For many, a scan would be wasted. */
 void symbols_expect(struct symbols *symbols, size_t question_count);
 
-/* Returns the symbol that names the code at this place, or NULL. */
+/* Returns the symbol that names the code at this position, or NULL. */
 const struct symbol *symbols_find(struct symbols *symbols, const struct section *section,
                                   uint64_t offset);
 
-/* Returns the smallest data symbol that covers the place, or NULL. One without a size covers a
- * byte, and yields to any other. Within code, a function that covers the place hides them all. */
-const struct symbol *symbols_find_data(struct symbols *symbols, struct place place);
+/* Returns the smallest data symbol that covers the position, or NULL. One without a size covers a
+ * byte, and yields to any other. Within code, a function that covers the position hides them all.
+ */
+const struct symbol *symbols_find_data(struct symbols *symbols, struct section_offset position);
 
-/* The symbols that start at one place, without markers. */
+/* The symbols that start at one position, without markers. */
 struct symbol_group {
     const struct symbol *table;
     const struct keyed *members;
@@ -56,7 +57,7 @@ const symbol_vec *symbols_all(struct symbols *symbols);
 /* True if there is a full table, and not just the exported symbols. */
 bool symbols_are_complete(struct symbols *symbols);
 
-/* A place as the kernel prints it: name+offset/size. */
+/* A position as the kernel prints it: name+offset/size. */
 struct symbol_query {
     const char *name; /* as stored, or else demangled; with @VERSION if not the default one */
     uint64_t offset;

@@ -22,16 +22,17 @@ static bool names_trampoline(const struct layout *layout, const char *name)
     return false;
 }
 
-bool trampoline_is_at(struct object *object, struct symbols *symbols, struct place place)
+bool trampoline_is_at(struct object *object, struct symbols *symbols,
+                      struct section_offset position)
 {
     bool is_one = false;
-    if (!place.section || !place.section->is_code ||
-        object_lists_trampoline(object, place, &is_one))
+    if (!position.section || !position.section->is_code ||
+        object_lists_trampoline(object, position, &is_one))
         return is_one;
 
-    struct cursor code = object_code_at(object, place);
+    struct cursor code = object_code_at(object, position);
     if (cursor_left(&code) == 0) {
-        struct symbol_group here = symbols_starting_at(symbols, place.section, place.offset);
+        struct symbol_group here = symbols_starting_at(symbols, position.section, position.offset);
         for (size_t i = 0; i < here.count && !is_one; i++)
             is_one = names_trampoline(&object->layout, symbol_group_member(here, i)->name);
     }
@@ -43,12 +44,12 @@ bool trampoline_is_at(struct object *object, struct symbols *symbols, struct pla
     return is_one;
 }
 
-static void search_code(const struct trampoline *known, struct cursor code, uint64_t linear,
+static void search_code(const struct trampoline *known, struct cursor code, uint64_t flat_address,
                         keyed_vec *found)
 {
     for (const uint8_t *at = code.at;
          (at = memmem(at, (size_t)(code.end - at), known->code, known->size)); at++)
-        VEC_PUSH(found) = (struct keyed){.key = linear + (uint64_t)(at - code.at)};
+        VEC_PUSH(found) = (struct keyed){.key = flat_address + (uint64_t)(at - code.at)};
 }
 
 void trampolines_list(struct object *object, struct symbols *symbols, keyed_vec *found)
@@ -56,18 +57,19 @@ void trampolines_list(struct object *object, struct symbols *symbols, keyed_vec 
     uint64_t budget = reread_limit(object->image.size); /* Sections can overlap. */
     for (size_t i = 0; i < object->layout.section_count; i++) {
         const struct section *section = &object->layout.sections[i];
-        struct cursor code = object_code_at(object, (struct place){section, 0});
+        struct cursor code = object_code_at(object, (struct section_offset){section, 0});
         if (!section->is_allocated || cursor_left(&code) > budget)
             continue;
         budget -= cursor_left(&code);
         for (size_t j = 0; j < object->machine->trampoline_count; j++)
-            search_code(&object->machine->trampolines[j], code, section->linear, found);
+            search_code(&object->machine->trampolines[j], code, section->flat_address, found);
     }
 
     const symbol_vec *all = symbols_all(symbols);
     for (const struct symbol *symbol = all->items; symbol < all->items + all->count; symbol++)
         if (symbol->section && symbol->section->is_code &&
             names_trampoline(&object->layout, symbol->name) &&
-            trampoline_is_at(object, symbols, (struct place){symbol->section, symbol->value}))
-            VEC_PUSH(found) = (struct keyed){.key = symbol->section->linear + symbol->value};
+            trampoline_is_at(object, symbols,
+                             (struct section_offset){symbol->section, symbol->value}))
+            VEC_PUSH(found) = (struct keyed){.key = symbol->section->flat_address + symbol->value};
 }

@@ -10,9 +10,10 @@
 
 #include <stdbool.h>
 
-bool trampoline_is_at(struct object *object, struct symbols *symbols, struct place place);
+bool trampoline_is_at(struct object *object, struct symbols *symbols,
+                      struct section_offset position);
 
-/* Appends the linear address of each one, as a key. Some may come twice. */
+/* Appends the flat address of each one, as a key. Some may come twice. */
 void trampolines_list(struct object *object, struct symbols *symbols, keyed_vec *found);
 
 #endif

@@ -99,7 +99,7 @@ def make_seeds(folder):
         shell(f"{build} -O2 -gsplit-dwarf -c {PROGRAMS / 'inlines.c'}", folder)
         shell("llvm-dwp inlines.dwo -o seed", folder)
         seeds["package"].append(container(folder / "seed", SPLIT))
-    # Only a line program of a kilobyte or more is skimmed.
+    # Only a line program of a kilobyte or more has rows skipped by table.
     stores = "".join(f"{' ' * (n % 7)}port = {n};\n" for n in range(500))
     (folder / "long.c").write_text(f"volatile int port; void f(void) {{\n{stores}}}")
     shell("gcc -g -O2 -nostdlib -shared -fPIC long.c -o seed", folder)

@@ -108,7 +108,7 @@ static bool answers_rightly(struct module *module, enum variant variant)
         symbols_choose(module_symbols(module), &(struct symbol_query){.name = name}, &choice));
 
     static struct answer answer = {.frames.selection = FRAMES_ALL};
-    answer.place = (struct place){choice.symbols->section, choice.symbols->value};
+    answer.position = (struct section_offset){choice.symbols->section, choice.symbols->value};
     resolver_find(module_resolver(module), &answer, NO_TICKET);
     const struct frame *frame = &answer.frames.items[0];
     return answer.frames.count == 1 &&

@@ -116,16 +116,16 @@ struct comparison {
     size_t matched_rows, matched_sections;
 };
 
-static void compare_last_range(struct comparison *comparison, struct place next)
+static void compare_last_range(struct comparison *comparison, struct section_offset next)
 {
-    struct place start = comparison->last.place;
+    struct section_offset start = comparison->last.position;
     if (!start.section)
         return;
     const struct section *section = &module_layout(comparison->reference)
                                          ->sections[start.section - comparison->walked->sections];
     uint64_t end = next.section == start.section ? next.offset : section->size;
     for (uint64_t offset = start.offset; offset < end; offset++, comparison->compared_bytes++) {
-        comparison->expected.place = (struct place){section, offset};
+        comparison->expected.position = (struct section_offset){section, offset};
         resolver_find(module_resolver(comparison->reference), &comparison->expected, NO_TICKET);
         if (!same_answer(&comparison->last, &comparison->expected))
             ck_abort_msg("the answers differ at %s+%#" PRIx64, section->name, offset);
@@ -135,33 +135,34 @@ static void compare_last_range(struct comparison *comparison, struct place next)
 static void visit_range(void *context, const struct answer *answer, bool is_row)
 {
     struct comparison *comparison = context;
-    compare_last_range(comparison, answer->place);
+    compare_last_range(comparison, answer->position);
     comparison->last = *answer;
     if (is_row)
         VEC_PUSH(&comparison->rows) =
-            (struct keyed){.key = answer->place.section->linear + answer->place.offset};
+            (struct keyed){.key = answer->position.section->flat_address + answer->position.offset};
 }
 
 static void visit_row_section(void *context, const struct section *section)
 {
     struct comparison *comparison = context;
-    VEC_PUSH(&comparison->row_sections) = (struct keyed){.key = section->linear};
+    VEC_PUSH(&comparison->row_sections) = (struct keyed){.key = section->flat_address};
 }
 
-static void match_row(void *context, struct place place)
+static void match_row(void *context, struct section_offset position)
 {
     struct comparison *comparison = context;
     const keyed_vec *rows = &comparison->rows;
-    uint64_t address = place.section->linear + place.offset;
+    uint64_t address = position.section->flat_address + position.offset;
     size_t found = search_keyed(rows->items, rows->count, address);
     ck_assert(found < rows->count && rows->items[found].key == address);
     comparison->matched_rows++;
 
     const keyed_vec *sections = &comparison->row_sections;
     size_t matched = comparison->matched_sections;
-    if (matched > 0 && sections->items[matched - 1].key == place.section->linear)
+    if (matched > 0 && sections->items[matched - 1].key == position.section->flat_address)
         return;
-    ck_assert(matched < sections->count && sections->items[matched].key == place.section->linear);
+    ck_assert(matched < sections->count &&
+              sections->items[matched].key == position.section->flat_address);
     comparison->matched_sections++;
 }
 
@@ -185,7 +186,7 @@ START_TEST(the_walk_agrees_with_look_ups)
 
     struct walk_visitor walk = {visit_range, visit_row_section, comparison};
     ck_assert(resolver_walk(module_resolver(module), &walk, &error));
-    compare_last_range(comparison, (struct place){0});
+    compare_last_range(comparison, (struct section_offset){0});
     ck_assert_uint_eq(comparison->compared_bytes, allocated_size(comparison->walked));
 
     sort_keyed(comparison->rows.items, comparison->rows.count);

@@ -99,7 +99,7 @@ static void receive(void *context, size_t index, const struct result *result)
     if (result->problem)
         cause = problem_text(result->problem, &annotator->arena);
     else if (!has_frames || annotator->explains)
-        cause = reason_text(&answer->reason, answer->place.section, &annotator->arena);
+        cause = reason_text(&answer->reason, answer->position.section, &annotator->arena);
 
     log_printer_add(&annotator->printer, line, result, has_frames ? NULL : cause);
     if (cause && has_frames) {

@@ -57,13 +57,13 @@ const char *explain_result(struct symbolizer *symbolizer, const struct line *lin
         return problem_text(result->problem, arena);
     const struct answer *answer = &result->answer;
     if (answer->reason.kind != REASON_NO_SECTION || result->mapped || !result->module)
-        return reason_text(&answer->reason, answer->place.section, arena);
+        return reason_text(&answer->reason, answer->position.section, arena);
     struct problem miss = symbolizer_explain_miss(symbolizer, result->address);
     return problem_text(&miss, arena);
 }
 
 struct warned_symbol {
-    uint64_t place;
+    uint64_t position;
 };
 
 /* Returns whether to warn of this symbol, and records it. */
@@ -74,8 +74,8 @@ static bool is_due(struct symbol_warnings *warnings, struct table *warned,
     if (count > WARNING_LIMIT && !warnings->is_unlimited)
         return false;
     const struct section *section = symbol->section;
-    uint64_t place = symbol->address + (section ? section->linear - section->address : 0);
-    table_intern(warned, place, &warnings->arena, sizeof(struct warned_symbol));
+    uint64_t position = symbol->address + (section ? section->flat_address - section->address : 0);
+    table_intern(warned, position, &warnings->arena, sizeof(struct warned_symbol));
     if (table_size(warned) == count)
         return false;
     if (count < WARNING_LIMIT || warnings->is_unlimited)
@@ -89,11 +89,11 @@ static const char *describe(const struct layout *layout, const struct namesake *
                             struct arena *arena)
 {
     const struct section *section = symbol->section;
-    const char *place = layout->is_relocatable && section
-                            ? arena_printf(arena, "%.100s+0x%" PRIx64, section->name,
-                                           symbol->address - section->address)
-                            : arena_printf(arena, "0x%" PRIx64, symbol->address);
-    return symbol->file ? arena_printf(arena, "%s (%.100s)", place, symbol->file) : place;
+    const char *position = layout->is_relocatable && section
+                               ? arena_printf(arena, "%.100s+0x%" PRIx64, section->name,
+                                              symbol->address - section->address)
+                               : arena_printf(arena, "0x%" PRIx64, symbol->address);
+    return symbol->file ? arena_printf(arena, "%s (%.100s)", position, symbol->file) : position;
 }
 
 static void warn_of_others(const struct layout *layout, struct gnu_query query,

@@ -69,7 +69,7 @@ static struct llvm_frame shown_frame(const struct llvm_options *options,
         shown.start_file = shown_file(options, result, frames->details[index].file);
         shown.start_line = frames->details[index].line;
         shown.has_start = frames->details[named].has_start;
-        shown.start = result->answer.place.section->address + frames->details[named].start;
+        shown.start = result->answer.position.section->address + frames->details[named].start;
     }
     return shown;
 }

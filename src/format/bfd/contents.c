@@ -169,7 +169,7 @@ uint64_t bfd_file_place_section(struct bfd_file *file, const struct section *sec
     struct section_part *part = part_at(file, index);
     asection *source = file->sections[index];
     if (!debug_suffix(section->name))
-        return source->vma = section->is_allocated ? section->linear : 0;
+        return source->vma = section->is_allocated ? section->flat_address : 0;
     if (!part->is_placed && has_wanted_bytes(source)) {
         keyed_vec sections = find_sections(file, section->name);
         if (sections.count > 1)
@@ -268,15 +268,15 @@ struct blob *bfd_file_load_section(struct object *object, const char *name)
     return blob;
 }
 
-struct cursor bfd_file_code_at(struct object *object, struct place place)
+struct cursor bfd_file_code_at(struct object *object, struct section_offset position)
 {
     const asection *section =
-        bfd_file_of(object)->sections[layout_section_index(&object->layout, place.section)];
+        bfd_file_of(object)->sections[layout_section_index(&object->layout, position.section)];
     if (!(section->flags & SEC_HAS_CONTENTS))
         return cursor_make(NULL, 0, 0, false);
     struct cursor rest = cursor_make(object->image.data, object->image.size,
                                      (uint64_t)section->filepos, object->big_endian);
     struct cursor bytes = cursor_take(&rest, section->size);
-    cursor_skip(&bytes, place.offset);
+    cursor_skip(&bytes, position.offset);
     return bytes;
 }

@@ -80,7 +80,7 @@ void bfd_file_close(struct object *object);
 const struct section *bfd_file_find_section(const struct object *object, const char *name);
 bool bfd_file_has_section(const struct object *object, const char *name);
 struct blob *bfd_file_load_section(struct object *object, const char *name);
-struct cursor bfd_file_code_at(struct object *object, struct place place);
+struct cursor bfd_file_code_at(struct object *object, struct section_offset position);
 struct symbol_table *bfd_file_open_symbols(struct object *source, struct object *binary,
                                            enum symbol_table_kind kind);
 

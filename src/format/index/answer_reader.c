@@ -119,14 +119,16 @@ ALWAYS_INLINE bool read_function(const struct answer_reader *reader, uint64_t ro
 }
 
 static bool read_details(const struct answer_reader *reader, const struct answer_block *block,
-                         uint64_t scope, struct place place, struct function_details *details)
+                         uint64_t scope, struct section_offset position,
+                         struct function_details *details)
 {
     const struct packed_table *functions = &reader->functions;
     uint64_t row = packed_value(&block->scopes, scope, SCOPE_FUNCTION) - 1;
     uint64_t start = packed_value(&block->scopes, scope, SCOPE_START);
     details->line = (uint32_t)packed_value(functions, row, FUNCTION_DECLARED_LINE);
     details->has_start = start != 0;
-    details->start = start != 0 ? start_decode(start, block->key) - place.section->linear : 0;
+    details->start =
+        start != 0 ? start_decode(start, block->key) - position.section->flat_address : 0;
     return index_string(reader->file, packed_value(functions, row, FUNCTION_SOURCE_NAME),
                         &details->source_name) &&
            index_string(reader->file, packed_value(functions, row, FUNCTION_DECLARED_FILE),
@@ -149,7 +151,7 @@ static bool read_frames(const struct answer_reader *reader, const struct answer_
         if (!read_function(reader, packed_value(scopes, scope, SCOPE_FUNCTION) - 1,
                            &frames->items[last]) ||
             (wants_details &&
-             !read_details(reader, block, scope, answer->place, &frames->details[last])))
+             !read_details(reader, block, scope, answer->position, &frames->details[last])))
             return false;
         uint64_t distance = packed_value(scopes, scope, SCOPE_CALLER);
         if (distance > scope)
@@ -186,8 +188,8 @@ static bool find_block(const struct answer_reader *reader, uint64_t key, struct 
 bool answer_reader_find(const struct answer_reader *reader, struct answer_block *block,
                         struct answer *answer, bool wants_details)
 {
-    uint64_t linear = answer->place.section->linear;
-    uint64_t key = linear + answer->place.offset;
+    uint64_t flat_address = answer->position.section->flat_address;
+    uint64_t key = flat_address + answer->position.offset;
     if ((key < block->key || key >= block->end_key) && !find_block(reader, key, block))
         return false;
     uint64_t range = find_range(block, key);
@@ -198,7 +200,7 @@ bool answer_reader_find(const struct answer_reader *reader, struct answer_block 
     uint64_t variable = packed_value(&block->scopes, scope, SCOPE_VARIABLE_START);
     if (variable != 0)
         answer->variable =
-            (struct variable_extent){true, start_decode(variable, block->key) - linear,
+            (struct variable_extent){true, start_decode(variable, block->key) - flat_address,
                                      packed_value(&block->scopes, scope, SCOPE_VARIABLE_SIZE)};
     bool has_frames = packed_value(&block->scopes, scope, SCOPE_FUNCTION) != 0;
     return (!has_frames || read_frames(reader, block, range, scope, answer, wants_details)) &&
@@ -208,14 +210,14 @@ bool answer_reader_find(const struct answer_reader *reader, struct answer_block 
 
 /* A listing of rows. A table can claim billions of rows in no bytes, so this counts what it reads
  * against the size of the blocks: a real range takes a bit at least, and is read once. */
-struct listing {
+struct row_listing {
     const struct answer_reader *reader;
-    place_visitor *visit;
+    position_visitor *visit;
     void *context;
     uint64_t bits_left;
 };
 
-static bool spend(struct listing *listing, uint64_t bits)
+static bool spend(struct row_listing *listing, uint64_t bits)
 {
     if (bits > listing->bits_left)
         return bad_block(listing->reader);
@@ -223,35 +225,36 @@ static bool spend(struct listing *listing, uint64_t bits)
     return true;
 }
 
-static bool visit_section(struct listing *listing, const struct section *section)
+static bool visit_section(struct row_listing *listing, const struct section *section)
 {
     const struct answer_reader *reader = listing->reader;
     uint64_t passed;
-    if (!spend(listing, 1) || !packed_table_count_up_to(&reader->directory, reader->file,
-                                                        DIRECTORY_KEY, section->linear, &passed))
+    if (!spend(listing, 1) ||
+        !packed_table_count_up_to(&reader->directory, reader->file, DIRECTORY_KEY,
+                                  section->flat_address, &passed))
         return false;
     for (uint64_t number = passed > 0 ? passed - 1 : 0; number < reader->directory.row_count;
          number++) {
         struct answer_block block;
         if (!open_block(reader, number, &block))
             return false;
-        if (block.key - section->linear >= section->size)
+        if (block.key - section->flat_address >= section->size)
             break;
         if (!spend(listing, block.ranges.row_count))
             return false;
         for (uint64_t range = 0; range < block.ranges.row_count; range++)
             if (packed_value(&block.ranges, range, RANGE_IS_ROW))
-                listing->visit(
-                    listing->context,
-                    (struct place){section, block.key +
+                listing->visit(listing->context,
+                               (struct section_offset){
+                                   section, block.key +
                                                 packed_value(&block.ranges, range, RANGE_START) -
-                                                section->linear});
+                                                section->flat_address});
     }
     return true;
 }
 
 bool answer_reader_visit_rows(const struct answer_reader *reader, const struct layout *layout,
-                              place_visitor *visit, void *context, struct reason *reason)
+                              position_visitor *visit, void *context, struct reason *reason)
 {
     const struct index_file *file = reader->file;
     struct index_extent extent = file->sections[INDEX_ROW_ORDER];
@@ -265,7 +268,7 @@ bool answer_reader_visit_rows(const struct answer_reader *reader, const struct l
         return false;
 
     struct index_extent blocks = file->sections[INDEX_BLOCKS];
-    struct listing listing = {reader, visit, context, 8 * (blocks.end - blocks.start)};
+    struct row_listing listing = {reader, visit, context, 8 * (blocks.end - blocks.start)};
     for (uint64_t row = 0; row < order.row_count; row++) {
         if (!packed_table_verify(&order, file, row))
             return false;

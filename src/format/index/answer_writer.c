@@ -159,11 +159,11 @@ static void end_block(struct answer_writer *writer)
     packed_table_write(blocks, writer->scopes.items, writer->links.count - 1, SCOPE_COLUMN_COUNT);
 }
 
-static void begin_block(struct answer_writer *writer, struct place place)
+static void begin_block(struct answer_writer *writer, struct section_offset position)
 {
     end_block(writer);
-    writer->key = place.section->linear + place.offset;
-    writer->section = place.section;
+    writer->key = position.section->flat_address + position.offset;
+    writer->section = position.section;
     writer->range_count = writer->depth = writer->scopes.count = writer->links.count = 0;
     VEC_PUSH(&writer->links) = (struct scope_links){0};
 }
@@ -199,7 +199,7 @@ static const struct open_scope *enter_scopes(struct answer_writer *writer,
                                              const struct answer *answer, uint64_t *values)
 {
     const struct frames *frames = &answer->frames;
-    uint64_t linear = answer->place.section->linear;
+    uint64_t flat_address = answer->position.section->flat_address;
     uint32_t caller = 0;
     for (size_t depth = 0; depth < frames->count; depth++) {
         const struct frame *frame = &frames->items[frames->count - 1 - depth];
@@ -210,7 +210,7 @@ static const struct open_scope *enter_scopes(struct answer_writer *writer,
         values[SCOPE_FUNCTION] =
             is_open ? scope->values[SCOPE_FUNCTION] : function_number(writer, &key);
         values[SCOPE_START] =
-            details->has_start ? start_encode(linear + details->start, writer->key) : 0;
+            details->has_start ? start_encode(flat_address + details->start, writer->key) : 0;
         if (!is_open || !is_same_scope(scope->values, values)) {
             scope->key = key;
             memcpy(scope->values, values, sizeof scope->values);
@@ -236,20 +236,21 @@ static bool continues_last_range(const struct answer_writer *writer, const uint6
 
 void answer_writer_add(struct answer_writer *writer, const struct answer *answer, bool is_row)
 {
-    if (writer->range_count == BLOCK_RANGES || answer->place.section != writer->section)
-        begin_block(writer, answer->place);
+    if (writer->range_count == BLOCK_RANGES || answer->position.section != writer->section)
+        begin_block(writer, answer->position);
     const struct frames *frames = &answer->frames;
     const struct variable_extent *variable = &answer->variable;
-    uint64_t linear = answer->place.section->linear;
+    uint64_t flat_address = answer->position.section->flat_address;
     uint64_t scope[SCOPE_COLUMN_COUNT] = {
         [SCOPE_CONTEXT] =
             context_row(writer, frames->count > 0 ? frames->comp_dir : NULL, &answer->reason),
         [SCOPE_VARIABLE_SIZE] = variable->size,
         [SCOPE_VARIABLE_START] =
-            variable->is_variable ? start_encode(linear + variable->offset, writer->key) : 0,
+            variable->is_variable ? start_encode(flat_address + variable->offset, writer->key) : 0,
     };
-    uint64_t range[RANGE_COLUMN_COUNT] = {
-        [RANGE_START] = linear + answer->place.offset - writer->key, [RANGE_IS_ROW] = is_row};
+    uint64_t range[RANGE_COLUMN_COUNT] = {[RANGE_START] =
+                                              flat_address + answer->position.offset - writer->key,
+                                          [RANGE_IS_ROW] = is_row};
     if (frames->count > 0) {
         const struct open_scope *innermost = enter_scopes(writer, answer, scope);
         range[RANGE_SCOPE] = innermost->row - 1;

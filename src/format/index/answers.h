@@ -12,7 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* INDEX_FUNCTIONS: a function, with a stretch of the lines of one file that its code comes from. */
+/* INDEX_FUNCTIONS: a function, with a run of the lines of one file that its code comes from. */
 enum function_column {
     FUNCTION_NAME,
     FUNCTION_FILE,
@@ -94,23 +94,23 @@ struct answer_block {
     struct packed_table ranges, scopes;
 };
 
-/* Sets all that the index has for answer->place, with the details of functions if they are wanted.
- * Returns false on damage, and then the answer is worthless. `block` is the caller's memory of the
- * last look-up, which spares a search for a neighbouring one. */
+/* Sets all that the index has for answer->position, with the details of functions if they are
+ * wanted. Returns false on damage, and then the answer is worthless. `block` is the caller's memory
+ * of the last look-up, which spares a search for a neighbouring one. */
 bool answer_reader_find(const struct answer_reader *reader, struct answer_block *block,
                         struct answer *answer, bool wants_details);
 
-/* Visits the places at which a line table had a row, and sets `reason` to why there are none.
+/* Visits the positions at which a line table had a row, and sets `reason` to why there are none.
  * Returns false on damage. */
 bool answer_reader_visit_rows(const struct answer_reader *reader, const struct layout *layout,
-                              place_visitor *visit, void *context, struct reason *reason);
+                              position_visitor *visit, void *context, struct reason *reason);
 
 struct answer_writer;
 
 struct answer_writer *answer_writer_create(struct index_writer *index);
 
-/* Adds the answer that holds from its place up to the next one added. The places must ascend by
- * their linear address. The answer has all its frames, with details, and its strings must last
+/* Adds the answer that holds from its position up to the next one added. The positions must ascend
+ * by their flat address. The answer has all its frames, with details, and its strings must last
  * until the writer is finished. */
 void answer_writer_add(struct answer_writer *writer, const struct answer *answer, bool is_row);
 

@@ -102,7 +102,7 @@ static void put_section(byte_vec *record, const struct section *section)
                                (section->is_overlay ? SECTION_IS_OVERLAY : 0));
     bytes_put_uleb(record, section->address);
     bytes_put_uleb(record, section->size);
-    bytes_put_uleb(record, section->linear);
+    bytes_put_uleb(record, section->flat_address);
     bytes_put_string(record, section->name);
 }
 
@@ -117,7 +117,7 @@ static bool take_section(struct cursor record, struct section *section)
     };
     section->address = cursor_uleb(&record);
     section->size = cursor_uleb(&record);
-    section->linear = cursor_uleb(&record);
+    section->flat_address = cursor_uleb(&record);
     section->name = cursor_string(&record);
     return !record.failed;
 }
@@ -196,7 +196,7 @@ static bool read_layout(struct object *object, const struct index_file *file)
 
 enum { SUMMARY_FLAGS, SUMMARY_CHECKSUM, SUMMARY_COLUMN_COUNT };
 enum { SUMMARY_HAS_CODE = 1 };
-enum { EXCERPT_LINEAR, EXCERPT_SIZE, EXCERPT_OFFSET, EXCERPT_COLUMN_COUNT };
+enum { EXCERPT_FLAT_ADDRESS, EXCERPT_SIZE, EXCERPT_OFFSET, EXCERPT_COLUMN_COUNT };
 
 static void write_trampolines(keyed_vec *trampolines, byte_vec *output)
 {
@@ -221,12 +221,12 @@ void index_write_code(struct index_writer *writer, struct object *object, keyed_
     byte_vec bytes = {0};
     for (size_t i = 0; object->machine->reads_calls && i < object->layout.section_count; i++) {
         const struct section *section = &object->layout.sections[i];
-        struct cursor code = object_code_at(object, (struct place){section, 0});
+        struct cursor code = object_code_at(object, (struct section_offset){section, 0});
         size_t size = cursor_left(&code);
         if (!section->is_allocated || size == 0 ||
             size > reread_limit(object->image.size) - bytes.count)
             continue;
-        VEC_PUSH(&excerpts) = section->linear;
+        VEC_PUSH(&excerpts) = section->flat_address;
         VEC_PUSH(&excerpts) = size;
         VEC_PUSH(&excerpts) = bytes.count;
         bytes_put(&bytes, code.at, size);
@@ -261,30 +261,31 @@ static struct code_summary summarise_code(const struct object *object)
                                  (uint32_t)packed_value(&code.summary, 0, SUMMARY_CHECKSUM)};
 }
 
-static bool is_trampoline(struct object *object, struct place place)
+static bool is_trampoline(struct object *object, struct section_offset position)
 {
     const struct index_file *file = object->state;
-    uint64_t linear = place.section->linear + place.offset;
+    uint64_t flat_address = position.section->flat_address + position.offset;
     struct saved_code code;
     uint64_t count;
     if (open_code(&code, file) &&
-        packed_table_count_up_to(&code.trampolines, file, 0, linear, &count))
-        return count > 0 && packed_value(&code.trampolines, count - 1, 0) == linear;
+        packed_table_count_up_to(&code.trampolines, file, 0, flat_address, &count))
+        return count > 0 && packed_value(&code.trampolines, count - 1, 0) == flat_address;
     object->code_is_damaged = true;
     return false;
 }
 
 /* Gives the rest of the excerpt that holds an address, if one does. Returns false on damage. */
-static bool find_excerpt(const struct index_file *file, uint64_t linear, struct index_extent *rest)
+static bool find_excerpt(const struct index_file *file, uint64_t flat_address,
+                         struct index_extent *rest)
 {
     struct saved_code code;
     uint64_t count;
     if (!open_code(&code, file) ||
-        !packed_table_count_up_to(&code.excerpts, file, EXCERPT_LINEAR, linear, &count))
+        !packed_table_count_up_to(&code.excerpts, file, EXCERPT_FLAT_ADDRESS, flat_address, &count))
         return false;
     if (count == 0)
         return true;
-    uint64_t skipped = linear - packed_value(&code.excerpts, count - 1, EXCERPT_LINEAR);
+    uint64_t skipped = flat_address - packed_value(&code.excerpts, count - 1, EXCERPT_FLAT_ADDRESS);
     uint64_t size = packed_value(&code.excerpts, count - 1, EXCERPT_SIZE);
     uint64_t offset = packed_value(&code.excerpts, count - 1, EXCERPT_OFFSET);
     uint64_t room = code.bytes.end - code.bytes.start;
@@ -296,10 +297,11 @@ static bool find_excerpt(const struct index_file *file, uint64_t linear, struct 
 }
 
 /* Gives one instruction, as all that it gives must be verified. */
-static struct cursor code_at(struct object *object, struct place place)
+static struct cursor code_at(struct object *object, struct section_offset position)
 {
     struct index_extent rest = {0};
-    bool is_intact = find_excerpt(object->state, place.section->linear + place.offset, &rest);
+    bool is_intact =
+        find_excerpt(object->state, position.section->flat_address + position.offset, &rest);
     rest.end = MIN(rest.end, rest.start + sizeof(uint32_t));
     struct cursor code = index_cursor(object->state, rest);
     code.big_endian = object->big_endian;

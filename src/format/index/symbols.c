@@ -224,7 +224,7 @@ struct known_text {
     uint64_t number;
 };
 
-struct saving {
+struct symbol_saving {
     const struct object *object;
     struct index_writer *writer;
     VEC(struct listed_symbol) symbols;   /* in the order in which a search meets them */
@@ -237,7 +237,7 @@ struct saving {
     struct arena arena;
 };
 
-static uint64_t number_text(struct saving *saving, const char *text)
+static uint64_t number_text(struct symbol_saving *saving, const char *text)
 {
     if (!text)
         return 0;
@@ -258,7 +258,7 @@ static size_t table_for(const struct symbol *symbol)
     return kind == BOUND_FUNCTION ? SAVED_FUNCTIONS : SAVED_OTHER_BOUNDS;
 }
 
-static void list_symbol(struct saving *saving, const struct symbol *symbol)
+static void list_symbol(struct symbol_saving *saving, const struct symbol *symbol)
 {
     keyed_vec *table = &saving->tables[table_for(symbol)];
     VEC_PUSH(table) =
@@ -277,7 +277,7 @@ static uint64_t saved_kind(enum symbol_kind kind)
     return number;
 }
 
-static void fill_row(struct saving *saving, struct keyed entry, uint64_t *row)
+static void fill_row(struct symbol_saving *saving, struct keyed entry, uint64_t *row)
 {
     const struct listed_symbol *listed = &saving->symbols.items[entry.value];
     const struct symbol *symbol = listed->symbol;
@@ -295,7 +295,7 @@ static void fill_row(struct saving *saving, struct keyed entry, uint64_t *row)
     row[SAVED_ORDER] = entry.value;
 }
 
-static void write_tables(struct saving *saving)
+static void write_tables(struct symbol_saving *saving)
 {
     uint64_t number = 0;
     for (keyed_vec *table = saving->tables; table < saving->tables + SAVED_TABLE_COUNT; table++) {
@@ -313,7 +313,7 @@ static void write_tables(struct saving *saving)
 }
 
 /* Names are demangled in the default way, so that the index does not depend on the options. */
-static void write_names(struct saving *saving, bool demangled)
+static void write_names(struct symbol_saving *saving, bool demangled)
 {
     const struct object *object = saving->object;
     keyed_vec entries = {0};
@@ -333,7 +333,7 @@ static void write_names(struct saving *saving, bool demangled)
 void index_write_symbols(struct index_writer *writer, const struct object *object,
                          const struct symbol_list *symbols)
 {
-    struct saving saving = {
+    struct symbol_saving saving = {
         .object = object, .writer = writer, .only_for_names = symbols->versioned_count};
     for (size_t i = 0; i < symbols->all.count; i++)
         list_symbol(&saving, symbols->all.items[i]);

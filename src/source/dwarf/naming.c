@@ -42,48 +42,49 @@ static const char *name_from_symbol(struct symbols *symbols, const struct symbol
     return is_folded ? name : nearest->name;
 }
 
-/* If the symbol ends before the place, the function's own was stripped. */
-static bool is_neighbour(const struct symbol *symbol, struct place place)
+/* If the symbol ends before the position, the function's own was stripped. */
+static bool is_neighbour(const struct symbol *symbol, struct section_offset position)
 {
-    return symbol->size != 0 && place.offset - symbol->value >= symbol->size;
+    return symbol->size != 0 && position.offset - symbol->value >= symbol->size;
 }
 
 /* Returns the name of the function that was not inlined, or of code that has no function. */
 static const char *outermost_name(const struct unit_answer *answer, const struct scope *function,
-                                  struct symbols *symbols, struct place place)
+                                  struct symbols *symbols, struct section_offset position)
 {
     if (function && function->overrides_symbol)
         return scope_name(function);
     const char *name = function ? scope_name(function) : NULL;
-    const struct symbol *symbol = symbols_find(symbols, place.section, place.offset);
+    const struct symbol *symbol = symbols_find(symbols, position.section, position.offset);
     if (!symbol)
         return name;
     if (!name)
         return symbol->name;
-    return is_neighbour(symbol, place) ? name
-                                       : name_from_symbol(symbols, symbol, name, answer->is_folded);
+    return is_neighbour(symbol, position)
+               ? name
+               : name_from_symbol(symbols, symbol, name, answer->is_folded);
 }
 
 static const char *name_of(const struct unit_answer *answer, const struct scope *scope,
-                           struct symbols *symbols, struct place place)
+                           struct symbols *symbols, struct section_offset position)
 {
     return scope && scope_caller(scope) ? scope_name(scope)
-                                        : outermost_name(answer, scope, symbols, place);
+                                        : outermost_name(answer, scope, symbols, position);
 }
 
 /* Without a row, GNU takes the file from the symbol, if it looks for one. */
 static const char *innermost_file(const struct unit_answer *answer, struct symbols *symbols,
-                                  struct place place)
+                                  struct section_offset position)
 {
     if (answer->file || (answer->scope && answer->scope->overrides_symbol))
         return answer->file;
-    const struct symbol *symbol = symbols_find(symbols, place.section, place.offset);
+    const struct symbol *symbol = symbols_find(symbols, position.section, position.offset);
     return symbol ? symbol->file : NULL;
 }
 
 /* The outermost frame starts at its symbol, as a function's cold part has one of its own. */
 static struct function_details details_of(const struct unit_cache *cache, const struct scope *scope,
-                                          struct place place)
+                                          struct section_offset position)
 {
     struct function_details details = {0};
     if (scope) {
@@ -94,12 +95,12 @@ static struct function_details details_of(const struct unit_cache *cache, const 
                                             .has_start = known->has_low_pc};
         if (details.has_start)
             details.start =
-                known->low_pc - object_dwarf_address(cache->info->object, place.section);
+                known->low_pc - object_dwarf_address(cache->info->object, position.section);
         if (scope_caller(scope))
             return details;
     }
-    const struct symbol *symbol = symbols_find(cache->symbols, place.section, place.offset);
-    if (symbol && !(scope && is_neighbour(symbol, place))) {
+    const struct symbol *symbol = symbols_find(cache->symbols, position.section, position.offset);
+    if (symbol && !(scope && is_neighbour(symbol, position))) {
         details.has_start = true;
         details.start = symbol->value;
     }
@@ -107,22 +108,22 @@ static struct function_details details_of(const struct unit_cache *cache, const 
 }
 
 static void add_details(const struct unit_cache *cache, const struct scope *scope,
-                        struct place place, struct frames *frames)
+                        struct section_offset position, struct frames *frames)
 {
     while (frames->selection == FRAMES_OUTERMOST && scope && scope_caller(scope))
         scope = scope_caller(scope);
     for (size_t i = 0; i < frames->count; i++) {
-        frames->details[i] = details_of(cache, scope, place);
+        frames->details[i] = details_of(cache, scope, position);
         scope = scope ? scope_caller(scope) : NULL;
     }
 }
 
 void naming_make_frames(const struct unit_cache *cache, const struct unit_answer *answer,
-                        struct place place, struct frames *frames)
+                        struct section_offset position, struct frames *frames)
 {
     frames_start(frames, (struct frame){
-                             .function = name_of(answer, answer->scope, cache->symbols, place),
-                             .file = innermost_file(answer, cache->symbols, place),
+                             .function = name_of(answer, answer->scope, cache->symbols, position),
+                             .file = innermost_file(answer, cache->symbols, position),
                              .line = answer->row.line,
                              .column = answer->row.column,
                              .discriminator = answer->row.discriminator,
@@ -143,8 +144,8 @@ void naming_make_frames(const struct unit_cache *cache, const struct unit_answer
         if (!frames_add_caller(frames, caller))
             break;
         frames->items[frames->count - 1].function =
-            name_of(answer, scope_caller(call), cache->symbols, place);
+            name_of(answer, scope_caller(call), cache->symbols, position);
     }
     if (cache->gives_function_details)
-        add_details(cache, answer->scope, place, frames);
+        add_details(cache, answer->scope, position, frames);
 }

@@ -9,7 +9,7 @@
 
 /* Only the main worker may call it. */
 void naming_make_frames(const struct unit_cache *cache, const struct unit_answer *answer,
-                        struct place place, struct frames *frames);
+                        struct section_offset position, struct frames *frames);
 
 /* Brings frames that were made for the same scope and symbol up to date with the answer's row. */
 static inline void naming_set_row(const struct unit_answer *answer, struct frames *frames)

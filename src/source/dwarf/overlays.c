@@ -42,7 +42,7 @@ struct piece {
 
 struct pieces {
     VEC(struct piece) all;
-    struct span_map by_place; /* by the sections' linear addresses */
+    struct span_map by_flat_address; /* by the sections' flat addresses */
 };
 
 struct overlays {
@@ -70,15 +70,15 @@ enum evidence {
 
 enum { CLOSEST = ENDS_WITH_FUNCTION / CLOSENESS_UNIT - 1 };
 
-static uint64_t linear_address(const struct section *section, uint64_t address)
+static uint64_t flat_address_of(const struct section *section, uint64_t address)
 {
-    return section->linear + (address - section->address);
+    return section->flat_address + (address - section->address);
 }
 
 static struct piece *piece_at(const struct pieces *pieces, const struct section *section,
                               uint64_t address)
 {
-    uint32_t index = span_map_find(&pieces->by_place, linear_address(section, address));
+    uint32_t index = span_map_find(&pieces->by_flat_address, flat_address_of(section, address));
     return index == SPAN_NONE ? NULL : &pieces->all.items[index];
 }
 
@@ -206,7 +206,7 @@ static unsigned weigh(const struct overlays *overlays, const struct piece *piece
     return weight | (piece->sequence ? weigh_functions(&overlays->functions, piece, section) : 0);
 }
 
-/* Where a piece starts, by its linear address. */
+/* Where a piece starts, by its flat address. */
 struct start {
     uint64_t address;
     bool is_taken;
@@ -215,7 +215,7 @@ struct start {
 static struct start *start_in(struct overlays *overlays, struct table *starts,
                               const struct piece *piece, const struct section *section)
 {
-    return table_intern(starts, linear_address(section, piece->low), &overlays->arena,
+    return table_intern(starts, flat_address_of(section, piece->low), &overlays->arena,
                         sizeof(struct start));
 }
 
@@ -272,10 +272,10 @@ static void assign(struct overlays *overlays, struct pieces *pieces, struct span
         uint64_t high = MIN(piece->high, section->address + section->size);
         /* A nested function lies within its parent, and so must win by being smaller. */
         uint64_t rank = piece->sequence ? i : high - low;
-        span_builder_add(spans, linear_address(section, low), linear_address(section, high), rank,
+        span_builder_add(spans, flat_address_of(section, low), flat_address_of(section, high), rank,
                          (uint32_t)order.items[i].value);
     }
-    pieces->by_place = span_builder_finish(spans, &overlays->arena);
+    pieces->by_flat_address = span_builder_finish(spans, &overlays->arena);
     VEC_FREE(&order);
     table_free(&starts);
 }
@@ -302,15 +302,16 @@ void overlays_close(struct overlays *overlays)
     free(overlays);
 }
 
-struct unit_choice overlays_choose(struct overlays *overlays, struct place place, uint64_t *reach)
+struct unit_choice overlays_choose(struct overlays *overlays, struct section_offset position,
+                                   uint64_t *valid_length)
 {
-    uint64_t linear = place.section->linear + place.offset;
-    reach_stop_in_map(reach, linear, &overlays->functions.by_place);
-    reach_stop_in_map(reach, linear, &overlays->sequences.by_place);
+    uint64_t flat_address = position.section->flat_address + position.offset;
+    valid_length_stop_in_map(valid_length, flat_address, &overlays->functions.by_flat_address);
+    valid_length_stop_in_map(valid_length, flat_address, &overlays->sequences.by_flat_address);
 
-    uint64_t address = place.section->address + place.offset;
-    struct piece *function = piece_at(&overlays->functions, place.section, address);
-    const struct piece *rows = piece_at(&overlays->sequences, place.section, address);
+    uint64_t address = position.section->address + position.offset;
+    struct piece *function = piece_at(&overlays->functions, position.section, address);
+    const struct piece *rows = piece_at(&overlays->sequences, position.section, address);
     struct unit_choice choice = {0};
     if (rows)
         choice = (struct unit_choice){.tables = rows->tables, .sequence = rows->sequence};
@@ -334,7 +335,7 @@ void overlays_list_rows(const struct overlays *overlays, struct row_set *rows)
             uint64_t address = own.items[j].key;
             if (address - section->address < section->size &&
                 piece_at(&overlays->sequences, section, address) == piece)
-                row_set_add(rows, linear_address(section, address));
+                row_set_add(rows, flat_address_of(section, address));
         }
     }
     VEC_FREE(&own);

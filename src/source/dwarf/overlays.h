@@ -22,9 +22,10 @@ struct overlays *overlays_open(struct unit_cache *cache, struct unit_index *inde
 /* Accepts NULL. */
 void overlays_close(struct overlays *overlays);
 
-/* The place must be in an overlay. The choice is zero if no unit describes it. The reach is
- * shortened to that of the choice. */
-struct unit_choice overlays_choose(struct overlays *overlays, struct place place, uint64_t *reach);
+/* The position must be in an overlay. The choice is zero if no unit describes it. The valid length
+ * is shortened to that of the choice. */
+struct unit_choice overlays_choose(struct overlays *overlays, struct section_offset position,
+                                   uint64_t *valid_length);
 
 /* Adds the rows that are in overlays. */
 void overlays_list_rows(const struct overlays *overlays, struct row_set *rows);

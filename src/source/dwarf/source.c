@@ -48,17 +48,18 @@ struct dwarf_source {
     struct variable_index variables;
     VEC(struct unit_lookup) ahead; /* by ticket */
 
-    /* The range that a walk is in, and the last place that it asked about. */
+    /* The range that a walk is in, and the last position that it asked about. */
     struct unit_cursor cursor;
-    struct place walked;
+    struct section_offset walked;
     uint64_t range_end;
 };
 
-static struct unit_lookup make_lookup(const struct dwarf_source *dwarf, struct place place)
+static struct unit_lookup make_lookup(const struct dwarf_source *dwarf,
+                                      struct section_offset position)
 {
-    const struct section *section = place.section;
+    const struct section *section = position.section;
     return (struct unit_lookup){
-        .address = object_dwarf_address(dwarf->cache.info->object, section) + place.offset,
+        .address = object_dwarf_address(dwarf->cache.info->object, section) + position.offset,
         .section = section->is_overlay ? NULL : section};
 }
 
@@ -69,21 +70,21 @@ static struct overlays *overlays_of(struct dwarf_source *dwarf)
     return dwarf->overlays;
 }
 
-static void look_ahead(struct source *source, struct place *places, size_t count)
+static void look_ahead(struct source *source, struct section_offset *positions, size_t count)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
     symbols_expect(dwarf->cache.symbols, count); /* They name some functions. */
     VEC_RESERVE(&dwarf->ahead, count);
     for (size_t i = 0; i < count; i++)
         dwarf->ahead.items[i] =
-            places[i].section ? make_lookup(dwarf, places[i]) : (struct unit_lookup){0};
+            positions[i].section ? make_lookup(dwarf, positions[i]) : (struct unit_lookup){0};
     dwarf->ahead.count = count;
 
     size_t known_units = table_size(&dwarf->cache.by_offset);
     unit_batch_run(&dwarf->batch, dwarf->ahead.items, count);
     for (size_t i = 0; i < count; i++)
         if (dwarf->ahead.items[i].answer.tables)
-            places[i].section = NULL;
+            positions[i].section = NULL;
     /* After such a batch, most of the mapped file has become tables and will not be read again. */
     const struct image *image = &dwarf->cache.info->dwarf_object->image;
     if (count >= MANY_UNITS && table_size(&dwarf->cache.by_offset) - known_units >= MANY_UNITS)
@@ -107,13 +108,14 @@ ALWAYS_INLINE void prefetch_answers(const struct unit_lookup *next, size_t count
     }
 }
 
-static struct unit_answer look_up(struct dwarf_source *dwarf, struct place place, size_t ticket)
+static struct unit_answer look_up(struct dwarf_source *dwarf, struct section_offset position,
+                                  size_t ticket)
 {
     if (ticket < dwarf->ahead.count) {
         prefetch_answers(&dwarf->ahead.items[ticket], dwarf->ahead.count - ticket);
         return dwarf->ahead.items[ticket].answer;
     }
-    struct unit_lookup lookup = make_lookup(dwarf, place);
+    struct unit_lookup lookup = make_lookup(dwarf, position);
     unit_batch_run(&dwarf->batch, &lookup, 1);
     return lookup.answer;
 }
@@ -130,32 +132,33 @@ static void set_reason(const struct unit_answer *found, struct answer *answer)
 static bool find(struct source *source, struct answer *answer, size_t ticket)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
-    struct place place = answer->place;
-    struct unit_answer found = look_up(dwarf, place, ticket);
-    if (place.section->is_overlay)
+    struct section_offset position = answer->position;
+    struct unit_answer found = look_up(dwarf, position, ticket);
+    if (position.section->is_overlay)
         unit_tables_answer(&dwarf->cache,
-                           overlays_choose(overlays_of(dwarf), place, &(uint64_t){1}),
-                           place.section->address + place.offset, &found,
+                           overlays_choose(overlays_of(dwarf), position, &(uint64_t){1}),
+                           position.section->address + position.offset, &found,
                            unit_cache_scratch(&dwarf->cache, MAIN_WORKER));
     if (!found.tables)
         return variable_index_find(&dwarf->variables, answer, &(uint64_t){1});
-    naming_make_frames(&dwarf->cache, &found, place, &answer->frames);
+    naming_make_frames(&dwarf->cache, &found, position, &answer->frames);
     set_reason(&found, answer);
     return true;
 }
 
 static void find_scope_end(struct unit_cursor *cursor, uint64_t address)
 {
-    uint64_t reach = UINT64_MAX - address;
+    uint64_t valid_length = UINT64_MAX - address;
     if (cursor->choice.function)
-        reach_stop_in_map(&reach, address, &cursor->choice.function->tree->by_address);
-    cursor->scope_end = address + reach;
+        valid_length_stop_in_map(&valid_length, address,
+                                 &cursor->choice.function->tree->by_address);
+    cursor->scope_end = address + valid_length;
 }
 
-/* Finds the answer at the start of a range. Without a sequence, it shortens the reach to that of
- * the scope, so that the unit answers for all of the range or for none. */
+/* Finds the answer at the start of a range. Without a sequence, it shortens the valid length to
+ * that of the scope, so that the unit answers for all of the range or for none. */
 static void start_cursor(struct unit_cursor *cursor, const struct unit_cache *cache,
-                         struct unit_choice choice, uint64_t address, uint64_t *reach,
+                         struct unit_choice choice, uint64_t address, uint64_t *valid_length,
                          struct scratch *scratch)
 {
     cursor->choice = choice;
@@ -165,12 +168,13 @@ static void start_cursor(struct unit_cursor *cursor, const struct unit_cache *ca
     if (choice.sequence)
         line_cursor_start(&cursor->rows, &choice.tables->lines->table, choice.sequence, address);
     else
-        reach_stop_at(reach, address, cursor->scope_end);
+        valid_length_stop_at(valid_length, address, cursor->scope_end);
 }
 
-/* Moves the answer forward within the range, and shortens the reach to that of the answer. */
+/* Moves the answer forward within the range, and shortens the valid length to that of the answer.
+ */
 static void advance_cursor(struct unit_cursor *cursor, const struct unit_cache *cache,
-                           uint64_t address, uint64_t *reach, struct scratch *scratch)
+                           uint64_t address, uint64_t *valid_length, struct scratch *scratch)
 {
     if (!cursor->choice.sequence)
         return;
@@ -184,57 +188,59 @@ static void advance_cursor(struct unit_cursor *cursor, const struct unit_cache *
         answer->file = paths_get(&cursor->rows.table->paths, cursor->rows.row.file,
                                  dwarf_arena(&cache->files->main, scratch));
     answer->row = cursor->rows.row;
-    reach_stop_at(reach, address, cursor->scope_end);
-    reach_stop_at(reach, address, cursor->rows.end);
+    valid_length_stop_at(valid_length, address, cursor->scope_end);
+    valid_length_stop_at(valid_length, address, cursor->rows.end);
 }
 
 /* Asks the tiers in the order in which a batch does. */
-static void start_range(struct dwarf_source *dwarf, struct place place, uint64_t *reach)
+static void start_range(struct dwarf_source *dwarf, struct section_offset position,
+                        uint64_t *valid_length)
 {
     struct unit_cache *cache = &dwarf->cache;
     struct scratch *own = unit_cache_scratch(&dwarf->cache, MAIN_WORKER);
-    uint64_t address = make_lookup(dwarf, place).address;
-    if (place.section->is_overlay) {
-        struct unit_choice choice = overlays_choose(overlays_of(dwarf), place, reach);
-        start_cursor(&dwarf->cursor, cache, choice, address, reach, own);
+    uint64_t address = make_lookup(dwarf, position).address;
+    if (position.section->is_overlay) {
+        struct unit_choice choice = overlays_choose(overlays_of(dwarf), position, valid_length);
+        start_cursor(&dwarf->cursor, cache, choice, address, valid_length, own);
         return;
     }
     dwarf->cursor.answer.tables = NULL;
     for (enum tier tier = 0; tier < TIER_COUNT && !dwarf->cursor.answer.tables; tier++) {
-        if (!unit_index_may_answer(dwarf->index, tier, place.section, address))
+        if (!unit_index_may_answer(dwarf->index, tier, position.section, address))
             continue;
         unit_index_build(dwarf->index, tier, false);
-        unit_index_limit(dwarf->index, tier, address, reach);
+        unit_index_limit(dwarf->index, tier, address, valid_length);
         uint64_t unit = unit_index_find(dwarf->index, tier, address);
         if (unit == NO_UNIT)
             continue;
         struct unit_tables *tables = unit_cache_get(cache, unit);
-        start_cursor(&dwarf->cursor, cache, unit_tables_choose(tables, cache, address, reach, own),
-                     address, reach, own);
+        start_cursor(&dwarf->cursor, cache,
+                     unit_tables_choose(tables, cache, address, valid_length, own), address,
+                     valid_length, own);
     }
 }
 
-static bool find_range(struct source *source, struct answer *answer, uint64_t *reach)
+static bool find_range(struct source *source, struct answer *answer, uint64_t *valid_length)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
-    struct place place = answer->place;
-    bool is_new = place.section != dwarf->walked.section || place.offset <= dwarf->walked.offset ||
-                  place.offset >= dwarf->range_end;
+    struct section_offset position = answer->position;
+    bool is_new = position.section != dwarf->walked.section ||
+                  position.offset <= dwarf->walked.offset || position.offset >= dwarf->range_end;
     if (is_new) {
-        start_range(dwarf, place, reach);
-        dwarf->range_end = place.offset + *reach;
+        start_range(dwarf, position, valid_length);
+        dwarf->range_end = position.offset + *valid_length;
     }
-    dwarf->walked = place;
-    *reach = dwarf->range_end - place.offset;
+    dwarf->walked = position;
+    *valid_length = dwarf->range_end - position.offset;
     const struct unit_answer *found = &dwarf->cursor.answer;
     if (!found->tables)
-        return variable_index_find(&dwarf->variables, answer, reach);
+        return variable_index_find(&dwarf->variables, answer, valid_length);
 
     const struct scope *last_scope = found->scope;
-    advance_cursor(&dwarf->cursor, &dwarf->cache, make_lookup(dwarf, place).address, reach,
-                   unit_cache_scratch(&dwarf->cache, MAIN_WORKER));
+    advance_cursor(&dwarf->cursor, &dwarf->cache, make_lookup(dwarf, position).address,
+                   valid_length, unit_cache_scratch(&dwarf->cache, MAIN_WORKER));
     if (is_new || found->scope != last_scope)
-        naming_make_frames(&dwarf->cache, found, place, &answer->frames);
+        naming_make_frames(&dwarf->cache, found, position, &answer->frames);
     else
         naming_set_row(found, &answer->frames);
     set_reason(found, answer);
@@ -249,16 +255,17 @@ static void preload(struct source *source, struct progress *progress)
 /* Visits the sections that are overlays, or those that are not, by the address of their first row.
  */
 static void visit_sections(const struct object *object, struct row_set *rows, bool of_overlays,
-                           place_visitor *visit, void *context)
+                           position_visitor *visit, void *context)
 {
     keyed_vec order = {0};
     for (size_t i = 0; i < object->layout.section_count; i++) {
         const struct section *section = &object->layout.sections[i];
         if (!section->is_allocated || section->is_overlay != of_overlays)
             continue;
-        row_set_seek(rows, section->linear);
-        uint64_t offset = row_set_next(rows, section->linear) - section->linear;
-        uint64_t start = of_overlays ? section->linear : object_dwarf_address(object, section);
+        row_set_seek(rows, section->flat_address);
+        uint64_t offset = row_set_next(rows, section->flat_address) - section->flat_address;
+        uint64_t start =
+            of_overlays ? section->flat_address : object_dwarf_address(object, section);
         if (offset < section->size)
             VEC_PUSH(&order) = (struct keyed){start + offset, i};
     }
@@ -266,16 +273,16 @@ static void visit_sections(const struct object *object, struct row_set *rows, bo
 
     for (size_t i = 0; i < order.count; i++) {
         const struct section *section = &object->layout.sections[order.items[i].value];
-        row_set_seek(rows, section->linear);
-        for (uint64_t row = row_set_next(rows, section->linear);
-             row != UINT64_MAX && row - section->linear < section->size;
+        row_set_seek(rows, section->flat_address);
+        for (uint64_t row = row_set_next(rows, section->flat_address);
+             row != UINT64_MAX && row - section->flat_address < section->size;
              row = row_set_next(rows, row + 1))
-            visit(context, (struct place){section, row - section->linear});
+            visit(context, (struct section_offset){section, row - section->flat_address});
     }
     VEC_FREE(&order);
 }
 
-static struct reason visit_rows(struct source *source, place_visitor *visit, void *context)
+static struct reason visit_rows(struct source *source, position_visitor *visit, void *context)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
     const struct object *object = dwarf->cache.info->object;
@@ -325,10 +332,10 @@ struct source *dwarf_source_open(struct debug_info *info)
     return info->dwarf_object && !info->settings->always_use_bfd ? dwarf_source_create(info) : NULL;
 }
 
-bool dwarf_source_claims(struct source *source, struct place place)
+bool dwarf_source_claims(struct source *source, struct section_offset position)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
-    uint64_t address = make_lookup(dwarf, place).address;
+    uint64_t address = make_lookup(dwarf, position).address;
     for (enum tier tier = 0; tier <= TIER_LINES; tier++) {
         unit_index_build(dwarf->index, tier, false);
         if (unit_index_find(dwarf->index, tier, address) != NO_UNIT)

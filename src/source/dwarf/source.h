@@ -11,7 +11,7 @@
 /* As dwarf_source_open, whatever the settings say. There must be DWARF. */
 struct source *dwarf_source_create(struct debug_info *info);
 
-/* True if any unit claims the place. */
-bool dwarf_source_claims(struct source *source, struct place place);
+/* True if any unit claims the position. */
+bool dwarf_source_claims(struct source *source, struct section_offset position);
 
 #endif

@@ -155,10 +155,11 @@ static void name_scopes(const struct unit_cache *cache, struct unit_choice choic
         unit_tables_scope(cache, choice, map->starts[i], scratch);
 }
 
-static bool is_claimed_earlier(const struct preload_job *job, uint64_t address, uint64_t *reach)
+static bool is_claimed_earlier(const struct preload_job *job, uint64_t address,
+                               uint64_t *valid_length)
 {
     for (enum tier tier = 0; tier < job->tier; tier++) {
-        unit_index_limit(job->batch->index, tier, address, reach);
+        unit_index_limit(job->batch->index, tier, address, valid_length);
         if (unit_index_find(job->batch->index, tier, address) != NO_UNIT)
             return true;
     }
@@ -170,14 +171,14 @@ static void preload_claim(const struct preload_job *job, struct unit_tables *tab
 {
     uint64_t left = UINT64_MAX - address;
     unit_index_limit(job->batch->index, job->tier, address, &left);
-    for (uint64_t reach; left > 0; address += reach, left -= reach) {
-        reach = left;
-        if (is_claimed_earlier(job, address, &reach))
+    for (uint64_t valid_length; left > 0; address += valid_length, left -= valid_length) {
+        valid_length = left;
+        if (is_claimed_earlier(job, address, &valid_length))
             continue;
         struct unit_choice choice =
-            unit_tables_choose(tables, job->batch->cache, address, &reach, scratch);
+            unit_tables_choose(tables, job->batch->cache, address, &valid_length, scratch);
         if (choice.function)
-            name_scopes(job->batch->cache, choice, address, address + reach, scratch);
+            name_scopes(job->batch->cache, choice, address, address + valid_length, scratch);
     }
 }
 
@@ -224,11 +225,11 @@ static void note_unit(void *context, struct unit_tables *tables, bool shares_ear
         (struct listed_unit){.tables = tables, .shares_earlier_lines = shares_earlier_lines};
 }
 
-static void list_unit(void *context, size_t position, size_t worker)
+static void list_unit(void *context, size_t index, size_t worker)
 {
     (void)worker;
     const struct listing_job *job = context;
-    struct listed_unit *unit = &job->units.items[position];
+    struct listed_unit *unit = &job->units.items[index];
     keyed_vec addresses = {0};
     unit_tables_list_rows(unit->tables, unit->shares_earlier_lines, &addresses);
     struct row_set rows = {0};
@@ -236,8 +237,8 @@ static void list_unit(void *context, size_t position, size_t worker)
         uint64_t address = addresses.items[i].key;
         const struct section *section = object_code_section(job->object, address);
         if (section && !section->is_overlay)
-            row_set_add(&rows,
-                        section->linear + (address - object_dwarf_address(job->object, section)));
+            row_set_add(&rows, section->flat_address +
+                                   (address - object_dwarf_address(job->object, section)));
     }
     unit->rows = rows;
     VEC_FREE(&addresses);

@@ -10,9 +10,9 @@
 #include "dwarf/die.h"
 #include "dwarf/file.h"
 #include "dwarf/functions.h"
-#include "dwarf/line_survey.h"
 #include "dwarf/ranges.h"
 #include "dwarf/scratch.h"
+#include "dwarf/sequence_bounds.h"
 #include "dwarf/unit.h"
 #include "format/object.h"
 #include "source/debug_info.h"
@@ -48,7 +48,7 @@ struct unit_index {
 
     VEC(uint64_t) partial_units; /* and type units: those whose roots have no code */
     bool *has_sequence;          /* for each section, or NULL until it is needed */
-    bool is_surveyed;
+    bool has_line_extents;
     struct span_map line_extents, rangeless_functions;
 };
 
@@ -124,17 +124,17 @@ static void add_unlisted_roots(struct unit_index *index, struct scratch *scratch
     size_t count;
     const uint64_t *offsets = dwarf_unit_offsets(&index->cache->files->main, &count);
     for (size_t i = 0; i < count; i++) {
-        size_t position = search_keyed(listed.items, listed.count, offsets[i]);
-        if (position == listed.count || listed.items[position].key != offsets[i])
+        size_t at = search_keyed(listed.items, listed.count, offsets[i]);
+        if (at == listed.count || listed.items[at].key != offsets[i])
             add_root(index, offsets[i], scratch);
     }
     VEC_FREE(&listed);
 }
 
-static void load_unit(void *context, size_t position, size_t worker)
+static void load_unit(void *context, size_t at, size_t worker)
 {
     const struct unit_index *index = context;
-    const struct loaded_unit *unit = &index->loaded.items[position];
+    const struct loaded_unit *unit = &index->loaded.items[at];
     struct scratch *scratch = unit_cache_scratch(index->cache, worker);
     unit_tables_load(unit->tables, index->cache, scratch);
     if (index->entries.items[unit->entry].declares_no_ranges)
@@ -270,7 +270,7 @@ static bool may_have_rows(struct unit_index *index, const struct section *sectio
         /* A 32-bit file may have shorter addresses, as on AVR, or longer, as on MIPS. */
         uint8_t shortest = info->object->layout.address_mask == UINT32_MAX ? 2 : 8;
         for (uint8_t size = shortest; size <= 8; size *= 2)
-            line_survey_starts(&index->cache->files->main, size, note_sequence, index);
+            sequence_bounds_visit_starts(&index->cache->files->main, size, note_sequence, index);
     }
     return index->has_sequence[layout_section_index(&info->object->layout, section)];
 }
@@ -299,13 +299,13 @@ bool unit_index_rules_out_lines(struct unit_index *index, uint64_t address)
 {
     if (index->built_tiers > TIER_LINES)
         return false;
-    if (!index->is_surveyed) {
+    if (!index->has_line_extents) {
         unit_index_build(index, TIER_ROOTS, false);
         struct scratch *own = unit_cache_scratch(index->cache, MAIN_WORKER);
         index->line_extents =
-            line_survey_extents(&index->cache->files->main, has_many_lines(index), own);
+            sequence_bounds_map(&index->cache->files->main, has_many_lines(index), own);
         index->rangeless_functions = map_rangeless_functions(index, own);
-        index->is_surveyed = true;
+        index->has_line_extents = true;
     }
     return span_map_find(&index->line_extents, address) == SPAN_NONE &&
            span_map_find(&index->rangeless_functions, address) == SPAN_NONE;
@@ -318,9 +318,9 @@ uint64_t unit_index_find(const struct unit_index *index, enum tier tier, uint64_
 }
 
 void unit_index_limit(const struct unit_index *index, enum tier tier, uint64_t address,
-                      uint64_t *reach)
+                      uint64_t *valid_length)
 {
-    reach_stop_in_map(reach, address, &index->tries[tier].map);
+    valid_length_stop_in_map(valid_length, address, &index->tries[tier].map);
 }
 
 void unit_index_list_claims(const struct unit_index *index, enum tier tier, keyed_vec *claims)

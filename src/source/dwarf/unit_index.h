@@ -28,7 +28,7 @@ struct unit_index;
 struct unit_index *unit_index_open(struct unit_cache *cache);
 void unit_index_close(struct unit_index *index);
 
-/* False if the tier can have no answer for a place, which is then not worth building it for. The
+/* False if the tier can have no answer for a position, which is then not worth building it for. The
  * tiers before it must have been asked. */
 bool unit_index_may_answer(struct unit_index *index, enum tier tier, const struct section *section,
                            uint64_t address);
@@ -43,9 +43,9 @@ void unit_index_build(struct unit_index *index, enum tier tier, bool use_threads
 /* Returns the offset of the unit that claims the address in a tier that is built. */
 uint64_t unit_index_find(const struct unit_index *index, enum tier tier, uint64_t address);
 
-/* Shortens the reach to that of the tier's claim, or of the gap between its claims. */
+/* Shortens the valid length to that of the tier's claim, or of the gap between its claims. */
 void unit_index_limit(const struct unit_index *index, enum tier tier, uint64_t address,
-                      uint64_t *reach);
+                      uint64_t *valid_length);
 
 /* Appends each of the tier's claims: its unit's offset as the key, and its start as the value. */
 void unit_index_list_claims(const struct unit_index *index, enum tier tier, keyed_vec *claims);

@@ -399,31 +399,33 @@ bool unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache
 
 /* Outside all functions, each row decides anew whether an address is padding. */
 static void stop_at_row_outside_functions(const struct table_reader *reader, uint64_t address,
-                                          uint64_t *reach)
+                                          uint64_t *valid_length)
 {
     const struct sequence *sequence = sequence_at(reader->tables, address);
     if (!sequence || find_function(reader, address))
         return;
     struct line_cursor rows;
     line_cursor_start(&rows, &reader->tables->lines->table, sequence, address);
-    reach_stop_at(reach, address, rows.end);
+    valid_length_stop_at(valid_length, address, rows.end);
 }
 
 struct unit_choice unit_tables_choose(struct unit_tables *tables, const struct unit_cache *cache,
-                                      uint64_t address, uint64_t *reach, struct scratch *scratch)
+                                      uint64_t address, uint64_t *valid_length,
+                                      struct scratch *scratch)
 {
     struct unit_choice choice = choose(tables, cache, address, scratch);
     if (tables->at_zero) {
-        reach_stop_at(reach, address, tables->at_zero->low);
-        reach_stop_at(reach, address, tables->at_zero->high);
+        valid_length_stop_at(valid_length, address, tables->at_zero->low);
+        valid_length_stop_at(valid_length, address, tables->at_zero->high);
     }
     /* A map that is not loaded yet is empty, and had no part in the choice. */
     const struct span_map *maps[] = {&tables->lines->by_address, &tables->confirmed,
                                      &tables->outer.by_address, &tables->all.by_address,
                                      &tables->inlined.by_address};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
-        reach_stop_in_map(reach, address, maps[i]);
-    stop_at_row_outside_functions(&(struct table_reader){tables, cache, scratch}, address, reach);
+        valid_length_stop_in_map(valid_length, address, maps[i]);
+    stop_at_row_outside_functions(&(struct table_reader){tables, cache, scratch}, address,
+                                  valid_length);
     return choice;
 }
 

@@ -113,9 +113,10 @@ struct function_list unit_tables_list_functions(struct unit_tables *tables,
                                                 const struct unit_cache *cache,
                                                 struct scratch *scratch);
 
-/* The first half of unit_tables_find. It shortens the reach to that of the choice. */
+/* The first half of unit_tables_find. It shortens the valid length to that of the choice. */
 struct unit_choice unit_tables_choose(struct unit_tables *tables, const struct unit_cache *cache,
-                                      uint64_t address, uint64_t *reach, struct scratch *scratch);
+                                      uint64_t address, uint64_t *valid_length,
+                                      struct scratch *scratch);
 
 /* The second half, which also takes a choice of the caller's own. */
 bool unit_tables_answer(const struct unit_cache *cache, struct unit_choice choice, uint64_t address,

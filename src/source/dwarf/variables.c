@@ -52,10 +52,10 @@ struct scan_job {
     struct unit_scan *units;
 };
 
-static void scan_unit(void *context, size_t position, size_t worker)
+static void scan_unit(void *context, size_t index, size_t worker)
 {
     const struct scan_job *job = context;
-    struct unit_scan *scan = &job->units[position];
+    struct unit_scan *scan = &job->units[index];
     struct scratch *scratch = unit_cache_scratch(job->cache, worker);
     struct unit *body = unit_tables_body(scan->tables, job->cache, scratch);
     if (!body)
@@ -132,15 +132,15 @@ struct variable_details {
 };
 
 /* One look-up. */
-struct search {
+struct variable_search {
     struct variable_index *index;
-    struct place place;
+    struct section_offset position;
     uint64_t section_address; /* in DWARF's terms */
-    uint64_t *reach;
+    uint64_t *valid_length;
     struct scratch *scratch;
 };
 
-static struct arena *arena_of(const struct search *search)
+static struct arena *arena_of(const struct variable_search *search)
 {
     return dwarf_arena(&search->index->cache->files->main, search->scratch);
 }
@@ -153,12 +153,12 @@ static bool is_symbol_of(const struct symbol *symbol, const struct declaration *
 }
 
 /* A variable's own symbol knows its size best: a weak default can be overridden by a larger one. */
-static void find_size(const struct search *search, const struct variable *variable,
+static void find_size(const struct variable_search *search, const struct variable *variable,
                       struct variable_details *details)
 {
     uint64_t offset = variable->location.address - search->section_address;
     struct symbol_group here =
-        symbols_starting_at(search->index->cache->symbols, search->place.section, offset);
+        symbols_starting_at(search->index->cache->symbols, search->position.section, offset);
     for (size_t i = 0; i < here.count && details->size == 0; i++) {
         const struct symbol *symbol = symbol_group_member(here, i);
         if (is_symbol_of(symbol, &details->declaration)) {
@@ -175,14 +175,15 @@ static void find_size(const struct search *search, const struct variable *variab
 }
 
 /* Overlays give an address several sections, and the details are for the one that is asked. */
-static struct variable_details *details_of(const struct search *search, struct variable *variable)
+static struct variable_details *details_of(const struct variable_search *search,
+                                           struct variable *variable)
 {
     if (!variable->details)
         variable->details = ARENA_NEW(arena_of(search), struct variable_details);
     struct variable_details *details = variable->details;
-    if (details->section != search->place.section) {
+    if (details->section != search->position.section) {
         *details = (struct variable_details){
-            .section = search->place.section,
+            .section = search->position.section,
             .declaration = names_read_declaration(variable->unit, variable->location.die_offset,
                                                   DECLARED_VARIABLE, search->scratch)};
         find_size(search, variable, details);
@@ -192,7 +193,7 @@ static struct variable_details *details_of(const struct search *search, struct v
 
 /* A linker leaves a discarded variable where it leaves discarded code. There, only a symbol can
  * show that a variable is live. */
-static bool is_discarded(const struct search *search, const struct variable *variable)
+static bool is_discarded(const struct variable_search *search, const struct variable *variable)
 {
     const struct unit_cache *cache = search->index->cache;
     uint64_t address = variable->location.address;
@@ -201,10 +202,10 @@ static bool is_discarded(const struct search *search, const struct variable *var
     return range_starts_at_zero(address) || address < discarded_code_zone(cache->info->object);
 }
 
-/* How well a variable explains the place. */
+/* How well a variable explains the position. */
 enum fit { FIT_NONE, FIT_EMPTY, FIT_COVERS, FIT_COVERS_WITH_SYMBOL };
 
-static enum fit fit_of(const struct search *search, struct variable *variable,
+static enum fit fit_of(const struct variable_search *search, struct variable *variable,
                        const struct symbol *covering)
 {
     const struct variable_details *details = details_of(search, variable);
@@ -212,9 +213,9 @@ static enum fit fit_of(const struct search *search, struct variable *variable,
     if (is_discarded(search, variable) || (!declaration->name && !declaration->linkage_name))
         return FIT_NONE;
     uint64_t start = variable->location.address - search->section_address;
-    uint64_t into = search->place.offset - start;
-    reach_stop_at(search->reach, into, 1);
-    reach_stop_at(search->reach, into, details->size);
+    uint64_t into = search->position.offset - start;
+    valid_length_stop_at(search->valid_length, into, 1);
+    valid_length_stop_at(search->valid_length, into, details->size);
     bool covers = details->has_size ? into < details->size
                                     : into == 0 || (covering && covering->value == start);
     if (!covers)
@@ -224,7 +225,7 @@ static enum fit fit_of(const struct search *search, struct variable *variable,
 
 /* Chooses among the variables that start nearest to an offset in the section. Of those that fit
  * equally well, the first in the file wins, as for code. */
-static struct variable *choose_near(const struct search *search, uint64_t offset,
+static struct variable *choose_near(const struct variable_search *search, uint64_t offset,
                                     const struct symbol *covering)
 {
     struct variable_group group = find_nearest(search->index, search->section_address + offset);
@@ -250,7 +251,7 @@ static const struct unit *unit_with_files(const struct declaration *declaration)
     return unit && unit->skeleton ? unit->skeleton : unit;
 }
 
-static const char *declaring_file(const struct search *search,
+static const char *declaring_file(const struct variable_search *search,
                                   const struct declaration *declaration)
 {
     const struct unit *unit = unit_with_files(declaration);
@@ -260,21 +261,22 @@ static const char *declaring_file(const struct search *search,
                      declaration->file, arena_of(search));
 }
 
-bool variable_index_find(struct variable_index *index, struct answer *answer, uint64_t *reach)
+bool variable_index_find(struct variable_index *index, struct answer *answer,
+                         uint64_t *valid_length)
 {
-    struct place place = answer->place;
-    const struct symbol *covering = symbols_find_data(index->cache->symbols, place);
-    if (place.section->is_code && !covering)
+    struct section_offset position = answer->position;
+    const struct symbol *covering = symbols_find_data(index->cache->symbols, position);
+    if (position.section->is_code && !covering)
         return false;
     if (!index->is_built)
         build_index(index);
 
-    struct search search = {index, place,
-                            object_dwarf_address(index->cache->info->object, place.section), reach,
-                            unit_cache_scratch(index->cache, MAIN_WORKER)};
-    reach_stop_at_next(reach, search.section_address + place.offset, index->addresses.items,
-                       index->addresses.count);
-    struct variable *variable = choose_near(&search, place.offset, covering);
+    struct variable_search search = {
+        index, position, object_dwarf_address(index->cache->info->object, position.section),
+        valid_length, unit_cache_scratch(index->cache, MAIN_WORKER)};
+    valid_length_stop_at_next(valid_length, search.section_address + position.offset,
+                              index->addresses.items, index->addresses.count);
+    struct variable *variable = choose_near(&search, position.offset, covering);
     /* The nearest variable can be a small one inside the one that we want. */
     if (!variable && covering)
         variable = choose_near(&search, covering->value, covering);

@@ -20,7 +20,8 @@ struct variable_index {
 };
 
 /* As a source's `find_range`. */
-bool variable_index_find(struct variable_index *index, struct answer *answer, uint64_t *reach);
+bool variable_index_find(struct variable_index *index, struct answer *answer,
+                         uint64_t *valid_length);
 
 void variable_index_free(struct variable_index *index);
 

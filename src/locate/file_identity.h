@@ -1,6 +1,6 @@
 /* What tells one build of a binary from another, and one copy of a build from another. */
-#ifndef LOCATE_FILE_FACTS_H
-#define LOCATE_FILE_FACTS_H
+#ifndef LOCATE_FILE_IDENTITY_H
+#define LOCATE_FILE_IDENTITY_H
 
 #include "base/arena.h"
 #include "base/log.h"
@@ -9,7 +9,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-struct file_facts {
+struct file_identity {
     bool is_binary;   /* If not, the rest is zero. */
     bool has_answers; /* as an index does; then the next two describe what it was made from */
     bool has_code, has_dwarf, has_symbols, has_debuglink;
@@ -19,15 +19,15 @@ struct file_facts {
     uint32_t layout_crc, code_crc; /* of the code sections, for want of a build ID */
 };
 
-struct file_facts file_facts_read(const char *path, const struct log_sink *log,
-                                  struct arena *arena);
+struct file_identity file_identity_read(const char *path, const struct log_sink *log,
+                                        struct arena *arena);
 
-bool file_facts_same_build(const struct file_facts *a, const struct file_facts *b);
+bool file_identity_same_build(const struct file_identity *a, const struct file_identity *b);
 
 /* True for a copy that needs no other binary: one with code, or an index of the DWARF. */
-bool file_facts_stand_alone(const struct file_facts *facts);
+bool file_identity_stands_alone(const struct file_identity *identity);
 
-/* Of the copies of one build, the one with the highest worth is the one to open. */
-unsigned file_facts_worth(const struct file_facts *facts);
+/* Of the copies of one build, the one with the highest rank is the one to open. */
+unsigned file_identity_rank(const struct file_identity *identity);
 
 #endif

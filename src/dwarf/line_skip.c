@@ -1,4 +1,4 @@
-#include "dwarf/line_skimmer.h"
+#include "dwarf/line_skip.h"
 
 #include "base/cursor.h"
 #include "base/memory.h"
@@ -39,7 +39,7 @@ struct step {
 typedef uint64_t tally;
 enum { TALLY_OPERATIONS_SHIFT = 8, TALLY_LINES_SHIFT = 32 };
 
-struct line_skimmer {
+struct line_skip_table {
     struct line_opcodes opcodes;
     /* For each byte, the next state of every state. One word holds them, so that the load need not
      * wait for the state. */
@@ -115,15 +115,15 @@ static struct step step_for(const struct line_opcodes *opcodes, enum state state
     }
 }
 
-static void tabulate(struct line_skimmer *skimmer)
+static void tabulate(struct line_skip_table *skip_table)
 {
     for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
-        skimmer->next_states[byte] = 0;
+        skip_table->next_states[byte] = 0;
         for (enum state state = 0; state < STATE_COUNT; state++) {
-            struct step step = step_for(&skimmer->opcodes, state, (uint8_t)byte);
-            skimmer->next_states[byte] |= (uint64_t)step.next << STATE_BITS * state;
-            skimmer->tallies[state][byte] = (tally)step.lines << TALLY_LINES_SHIFT |
-                                            step.operations << TALLY_OPERATIONS_SHIFT | 1;
+            struct step step = step_for(&skip_table->opcodes, state, (uint8_t)byte);
+            skip_table->next_states[byte] |= (uint64_t)step.next << STATE_BITS * state;
+            skip_table->tallies[state][byte] = (tally)step.lines << TALLY_LINES_SHIFT |
+                                               step.operations << TALLY_OPERATIONS_SHIFT | 1;
         }
     }
 }
@@ -137,20 +137,20 @@ static bool has_standard_flags(const struct line_opcodes *opcodes)
     return true;
 }
 
-const struct line_skimmer *line_skimmer_get(const struct line_opcodes *opcodes,
-                                            struct scratch *scratch)
+const struct line_skip_table *line_skip_table_get(const struct line_opcodes *opcodes,
+                                                  struct scratch *scratch)
 {
     if (!has_standard_flags(opcodes))
         return NULL;
-    if (!scratch->line_skimmer)
-        scratch->line_skimmer = memory_zeroed(1, sizeof *scratch->line_skimmer);
-    struct line_skimmer *skimmer = scratch->line_skimmer;
-    struct line_opcodes last = skimmer->opcodes;
-    skimmer->opcodes = *opcodes;
+    if (!scratch->line_skip_table)
+        scratch->line_skip_table = memory_zeroed(1, sizeof *scratch->line_skip_table);
+    struct line_skip_table *skip_table = scratch->line_skip_table;
+    struct line_opcodes last = skip_table->opcodes;
+    skip_table->opcodes = *opcodes;
     if (last.first_special != opcodes->first_special || last.line_base != opcodes->line_base ||
         last.line_range != opcodes->line_range)
-        tabulate(skimmer);
-    return skimmer;
+        tabulate(skip_table);
+    return skip_table;
 }
 
 static struct cursor cursor_after(struct cursor cursor, tally sums)
@@ -159,18 +159,18 @@ static struct cursor cursor_after(struct cursor cursor, tally sums)
     return cursor;
 }
 
-void line_skimmer_run(const struct line_skimmer *skimmer, struct line_machine *machine)
+void line_skip_rows(const struct line_skip_table *skip_table, struct line_machine *machine)
 {
-    if (cursor_left(&machine->cursor) < SKIM_SIZE)
+    if (cursor_left(&machine->cursor) < SKIP_SIZE)
         return;
     const uint8_t *bytes = machine->cursor.at;
     tally on_last_entry[STATE_COUNT + 1] = {0};
     tally sums = 0;
     uint64_t state = OPCODE_AFTER_ROW;
 #pragma GCC unroll 4
-    for (size_t i = 0; i < SKIM_SIZE; i++) {
-        sums += skimmer->tallies[state][bytes[i]];
-        state = skimmer->next_states[bytes[i]] >> STATE_BITS * state & STATE_MASK;
+    for (size_t i = 0; i < SKIP_SIZE; i++) {
+        sums += skip_table->tallies[state][bytes[i]];
+        state = skip_table->next_states[bytes[i]] >> STATE_BITS * state & STATE_MASK;
         on_last_entry[state] = sums;
         if (state == UNUSUAL)
             break;
@@ -188,5 +188,5 @@ void line_skimmer_run(const struct line_skimmer *skimmer, struct line_machine *m
     tally at_row = on_last_entry[OPCODE_AFTER_ROW];
     machine->cursor = cursor_after(machine->cursor, at_row);
     machine->row.line += (uint32_t)(at_row >> TALLY_LINES_SHIFT);
-    line_machine_advance(machine, &skimmer->opcodes, (uint32_t)at_row >> TALLY_OPERATIONS_SHIFT);
+    line_machine_advance(machine, &skip_table->opcodes, (uint32_t)at_row >> TALLY_OPERATIONS_SHIFT);
 }
