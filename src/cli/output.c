@@ -79,9 +79,10 @@ void output_decimal(struct output *output, uint64_t number)
 void output_hex(struct output *output, uint64_t number, unsigned digits)
 {
     char text[2 * sizeof number];
-    for (unsigned i = digits; i-- > 0; number >>= 4)
+#pragma GCC unroll 16
+    for (size_t i = sizeof text; i-- > 0; number >>= 4)
         text[i] = "0123456789abcdef"[number & 0xf];
-    output_bytes(output, text, digits);
+    output_bytes(output, text + sizeof text - digits, digits);
 }
 
 void output_short_hex(struct output *output, uint64_t number)

@@ -382,6 +382,8 @@ bool module_set_is_full(const struct module_set *set)
 
 void module_set_trim(struct module_set *set)
 {
+    if (set->clock == set->last_trim && !module_set_is_full(set))
+        return;
     for (struct slot *oldest; (oldest = check_limits(set)) && set->has_too_much_open;)
         close_slot(set, oldest);
     if (set->name_memory > MODULE_NAME_MEMORY_LIMIT)

@@ -71,14 +71,16 @@ static void scan_line(struct annotator *annotator, struct annotated_line line)
 static void scan_piece(struct annotator *annotator, struct piece piece)
 {
     const char *end = piece.text + piece.length;
-    for (const char *text = piece.text; text < end;) {
-        const char *newline = memchr(text, '\n', (size_t)(end - text));
+    size_t too_long = piece.is_in_long_line ? 0 : LINE_LIMIT + 1;
+    for (const char *text = piece.text, *newline; text < end; text = newline + 1) {
+        newline = memchr(text, '\n', (size_t)(end - text));
         size_t length = (size_t)((newline ? newline : end) - text);
-        if (!piece.is_in_long_line && length <= LINE_LIMIT)
+        if (length < too_long)
             scan_line(annotator, (struct annotated_line){text, length, newline != NULL,
                                                          annotator->line_count + 1});
-        annotator->line_count += newline != NULL;
-        text = newline ? newline + 1 : end;
+        if (!newline)
+            break;
+        annotator->line_count++;
     }
 }
 

@@ -16,7 +16,6 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -63,9 +62,10 @@ static keyed_vec find_sections(const struct bfd_file *file, const char *name)
     add_sections_named(file, name, &found);
     const char *suffix = debug_suffix(name);
     char other[SECTION_NAME_LIMIT];
-    if (suffix && snprintf(other, sizeof other, name[1] == 'z' ? ".debug_%s" : ".zdebug_%s",
-                           suffix) < SECTION_NAME_LIMIT)
+    if (suffix && strlen(name) + sizeof "z" <= sizeof other) {
+        stpcpy(stpcpy(other, name[1] == 'z' ? ".debug_" : ".zdebug_"), suffix);
         add_sections_named(file, other, &found);
+    }
     sort_keyed(found.items, found.count);
     return found;
 }
