@@ -103,7 +103,6 @@ libaddr2line_a_SOURCES = \
 	src/locate/file_names.c src/locate/file_names.h \
 	src/locate/file_search.c src/locate/file_search.h \
 	src/locate/file_tree.c src/locate/file_tree.h \
-	src/locate/tree_choice.c src/locate/tree_choice.h \
 	src/logs/android.c \
 	src/logs/esp_idf.c \
 	src/logs/format.c src/logs/format.h \
@@ -159,10 +158,11 @@ libaddr2line_a_SOURCES = \
 	src/source/row_set.h \
 	src/source/source.h \
 	src/source/symbols.c \
-	src/symbolizer/address_space.c \
+	src/symbolizer/address_space.c src/symbolizer/address_space.h \
 	src/symbolizer/frames.c \
 	src/symbolizer/module.c src/symbolizer/module.h \
 	src/symbolizer/module_set.c src/symbolizer/module_set.h \
+	src/symbolizer/query_address.c src/symbolizer/query_address.h \
 	src/symbolizer/request.c src/symbolizer/request.h \
 	src/symbolizer/result.c \
 	src/symbolizer/symbolizer.c src/symbolizer/symbolizer.h \

@@ -1,6 +1,7 @@
 #include "base/image.h"
 
 #include "base/clock.h"
+#include "base/compiler.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -68,7 +69,8 @@ void watched_files_add(struct watched_files *files, const char *path, const stru
     VEC_PUSH(&files->all) = (struct watched_file){path, image};
 }
 
-static const char *find_overwritten(const struct watched_files *files, size_t first, size_t end)
+ALWAYS_INLINE const char *find_overwritten(const struct watched_files *files, size_t first,
+                                           size_t end)
 {
     for (size_t i = first; i < end; i++)
         if (was_overwritten(files->all.items[i].image, files->all.items[i].path))

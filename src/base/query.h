@@ -29,7 +29,8 @@ enum query_role {
     ROLE_VARIABLE,
 };
 
-/* What is not known is NULL or 0. */
+/* What is not known is NULL or 0. Only a frame may combine an owner with a form other than
+ * FORM_FILE_ADDRESS. */
 struct query {
     enum query_owner owner;
     enum query_form form;

@@ -1,19 +1,13 @@
-/* Turns an address of a process into a module and an address in that. */
-#include "base/arena.h"
+#include "symbolizer/address_space.h"
+
 #include "base/c_string.h"
 #include "base/image.h"
 #include "base/layout.h"
-#include "base/problem.h"
 #include "base/query.h"
 #include "process/mappings.h"
-#include "process/process.h"
-#include "symbolizer/module.h"
-#include "symbolizer/module_set.h"
-#include "symbolizer/request.h"
+#include "symbolizer/query_address.h"
 #include "symbolizer/symbolizer.h"
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
 
 enum {
@@ -23,20 +17,13 @@ enum {
 
 };
 
-struct process_address {
-    struct module *module; /* NULL if there is a problem */
-    uint64_t address;      /* as the file was linked */
-    const char *path;      /* See `struct mapped_address`. */
-    struct problem problem;
-};
-
-static struct process_address find_in_file(struct symbolizer *symbolizer,
+static struct process_address find_in_file(struct process *process, struct module_set *modules,
                                            const struct mapping *mapping, uint64_t address)
 {
-    const struct mapped_file *file = process_mapped_file(symbolizer->process, mapping);
+    const struct mapped_file *file = process_mapped_file(process, mapping);
     struct module_name name = {OWNER_FILE, mapping->name, file->build_id,
                                .local_path = file->local_path};
-    struct found_module found = module_set_find(symbolizer->modules, &name);
+    struct found_module found = module_set_find(modules, &name);
     const struct layout *layout = found.module ? module_layout(found.module) : NULL;
 
     struct process_address result = {.path = mapping->name};
@@ -46,7 +33,7 @@ static struct process_address find_in_file(struct symbolizer *symbolizer,
         result.problem.code = PROBLEM_MAPPED_FILE_GONE;
     else if (!found.module)
         result.problem = *found.problem;
-    else if (!process_load_bias(symbolizer->process, mapping, layout, &bias))
+    else if (!process_load_bias(process, mapping, layout, &bias))
         result.problem.code = PROBLEM_MAPPING_MISFITS;
     else if (!layout_find_segment(layout, address - bias))
         result.problem.code = PROBLEM_BETWEEN_SEGMENTS;
@@ -83,15 +70,16 @@ static enum problem_code describe_memory(const struct mapping *mapping)
     return mapping->content == CONTENT_CODE ? PROBLEM_IN_ANONYMOUS_CODE : PROBLEM_IN_ANONYMOUS_DATA;
 }
 
-static struct process_address find_byte(struct symbolizer *symbolizer, uint64_t address)
+static struct process_address find_byte(struct process *process, struct module_set *modules,
+                                        uint64_t address)
 {
-    const struct mappings *mappings = process_mappings(symbolizer->process);
+    const struct mappings *mappings = process_mappings(process);
     const struct mapping *mapping = mappings_find(mappings, address);
     if (!mapping)
         return (struct process_address){.problem.code = PROBLEM_NOT_MAPPED};
     const struct mapping *file = mapping->is_file ? mapping : file_before(mappings, mapping);
     if (file) {
-        struct process_address found = find_in_file(symbolizer, file, address);
+        struct process_address found = find_in_file(process, modules, file, address);
         if (found.module || mapping->is_file)
             return found;
     }
@@ -99,9 +87,10 @@ static struct process_address find_byte(struct symbolizer *symbolizer, uint64_t 
 }
 
 /* The byte before a return address is the one that is sure to be in the caller's mapping. */
-static struct process_address find_return(struct symbolizer *symbolizer, uint64_t address)
+static struct process_address find_return(struct process *process, struct module_set *modules,
+                                          uint64_t address)
 {
-    struct process_address found = find_byte(symbolizer, address - 1);
+    struct process_address found = find_byte(process, modules, address - 1);
     if (found.module)
         found.address++;
     return found;
@@ -109,12 +98,12 @@ static struct process_address find_return(struct symbolizer *symbolizer, uint64_
 
 /* Maps do not name the machine, so we try fewer and fewer bits, and let the file at each address
  * say whether its machine signs addresses in that way. */
-static bool find_signed(struct symbolizer *symbolizer, uint64_t address,
+static bool find_signed(struct process *process, struct module_set *modules, uint64_t address,
                         struct process_address *found)
 {
     for (unsigned width = WIDEST_ADDRESS; width >= NARROWEST_ADDRESS; width--) {
         uint64_t bare = address & ~(UINT64_MAX << width);
-        *found = find_return(symbolizer, bare);
+        *found = find_return(process, modules, bare);
         if (found->module &&
             strip_return_address(found->module, address, bare - found->address) == bare)
             return true;
@@ -122,21 +111,15 @@ static bool find_signed(struct symbolizer *symbolizer, uint64_t address,
     return false;
 }
 
-struct query_address locate_in_process(struct symbolizer *symbolizer, uint64_t address,
-                                       bool is_return, struct request *request)
+struct process_address address_space_find(struct process *process, struct module_set *modules,
+                                          uint64_t address, bool is_return)
 {
-    process_follow(symbolizer->process, address - is_return);
-    struct process_address found;
+    process_follow(process, address - is_return);
     if (!is_return)
-        found = find_byte(symbolizer, address);
-    else if (mappings_find(process_mappings(symbolizer->process), address - 1) ||
-             !find_signed(symbolizer, address, &found))
-        found = find_return(symbolizer, address);
-
-    struct mapped_address mapped = {found.path, found.address};
-    request_notes(symbolizer, request)->mapped =
-        arena_copy(&symbolizer->arena, &mapped, 1, sizeof mapped);
-    request->module = found.module;
-    return found.module ? linked_address(found.address)
-                        : request_refuse(symbolizer, request, &found.problem);
+        return find_byte(process, modules, address);
+    struct process_address found;
+    if (!mappings_find(process_mappings(process), address - 1) &&
+        find_signed(process, modules, address, &found))
+        return found;
+    return find_return(process, modules, address);
 }

@@ -12,6 +12,7 @@
 #include "process/load_bias.h"
 #include "process/mappings.h"
 #include "symbolizer/module.h"
+#include "symbolizer/query_address.h"
 #include "symbolizer/request.h"
 #include "symbolizer/symbolizer.h"
 #include "symbols/symbols.h"

@@ -1,11 +1,12 @@
 #include "symbolizer/request.h"
 
-#include "base/cursor.h"
-#include "machine/machine.h"
+#include "base/compiler.h"
+#include "format/symbol.h"
+#include "symbolizer/address_space.h"
 
 #include <sys/param.h>
 
-struct request_notes *request_notes(struct symbolizer *symbolizer, struct request *request)
+static struct request_notes *request_notes(struct symbolizer *symbolizer, struct request *request)
 {
     if (!request->notes)
         request->notes = ARENA_NEW(&symbolizer->arena, struct request_notes);
@@ -38,83 +39,22 @@ bool request_find_owner(struct symbolizer *symbolizer, const struct query *query
     return found.module != NULL;
 }
 
-uint64_t strip_return_address(const struct module *module, uint64_t address, uint64_t bias)
+static struct query_address locate_in_process(struct symbolizer *symbolizer, uint64_t address,
+                                              bool is_return, struct request *request)
 {
-    const struct object *object = module->object;
-    if (!object->machine->strip_return_address || object->layout.is_relocatable ||
-        machine_follows_code(&object->layout, address - bias))
-        return address;
-    return object->machine->strip_return_address(&object->layout, address, bias);
+    struct process_address found =
+        address_space_find(symbolizer->process, symbolizer->modules, address, is_return);
+    struct mapped_address mapped = {found.path, found.address};
+    request_notes(symbolizer, request)->mapped =
+        arena_copy(&symbolizer->arena, &mapped, 1, sizeof mapped);
+    request->module = found.module;
+    return found.module ? linked_address(found.address)
+                        : request_refuse(symbolizer, request, &found.problem);
 }
 
-struct object_site {
-    struct return_site site;
-    struct object *object;
-    struct query_address target;
-};
-
-static uint32_t instruction_before(const struct return_site *site, uint64_t distance)
-{
-    const struct object_site *own = (const struct object_site *)site;
-    struct query_address target = own->target;
-    target.value -= distance;
-    struct cursor code =
-        object_code_at(own->object, first_position_of(&own->object->layout, target));
-    return cursor_u32(&code);
-}
-
-static uint64_t distance_to_call(struct object *object, struct query_address returned_to)
-{
-    struct object_site own = {{returned_to.value, instruction_before}, object, returned_to};
-    return object->machine->distance_to_call ? object->machine->distance_to_call(&own.site) : 1;
-}
-
-struct query_address locate_call(struct module *module, struct query_address returned_to)
-{
-    if (returned_to.kind == ADDRESS_NOWHERE)
-        return returned_to;
-    uint64_t distance = distance_to_call(module->object, returned_to);
-    if (returned_to.value < distance || module->object->code_is_damaged)
-        return (struct query_address){0};
-    returned_to.value -= distance;
-    return returned_to;
-}
-
-struct query_address locate_from_symbol(struct module *module, const struct symbol *symbol,
-                                        uint64_t address, bool is_return)
-{
-    struct object *object = module->object;
-    const struct section *section = symbol->section;
-    if (is_return) {
-        /* A return address can lie just past the section, and must still be counted in it. */
-        address -= distance_to_call(
-            object, section ? address_in_section(section, address - section->address)
-                            : linked_address(address));
-        if (object->code_is_damaged)
-            return (struct query_address){0};
-    }
-    if (section && address - section->address < section->size)
-        return address_in_section(section, address - section->address);
-
-    /* Outside its section, the sum means something only in a linked file. */
-    bool is_imported = symbol->kind == SYMBOL_UNDEFINED && symbol_address(symbol) == 0;
-    return object->layout.is_relocatable || is_imported ? (struct query_address){0}
-                                                        : linked_address(address);
-}
-
-/* A debug-only copy has lost some of its offsets, which then lead nowhere. */
-static struct query_address locate_file_offset(const struct layout *layout, uint64_t offset)
-{
-    for (size_t i = 0; i < layout->segment_count; i++) {
-        const struct segment *segment = &layout->segments[i];
-        if (offset - segment->offset < segment->file_size)
-            return linked_address(segment->address + (offset - segment->offset));
-    }
-    return (struct query_address){0};
-}
-
-struct query_address locate_run_time(struct symbolizer *symbolizer, uint64_t address,
-                                     bool is_return, struct request *request)
+/* It is inline for the plain addresses of a large batch. */
+inline struct query_address locate_run_time(struct symbolizer *symbolizer, uint64_t address,
+                                            bool is_return, struct request *request)
 {
     if (symbolizer->process)
         return locate_in_process(symbolizer, address, is_return, request);
@@ -143,8 +83,8 @@ static void report_run_time(const struct symbolizer *symbolizer, uint64_t file_a
     request->has_address = true;
 }
 
-static struct query_address locate_address(struct symbolizer *symbolizer, const struct query *query,
-                                           struct request *request)
+ALWAYS_INLINE struct query_address
+locate_address(struct symbolizer *symbolizer, const struct query *query, struct request *request)
 {
     const struct layout *layout = symbolizer->main ? &symbolizer->main->object->layout : NULL;
     request->address = layout && layout->conventions.wraps_addresses
@@ -237,11 +177,10 @@ static struct query_address locate_symbol(struct symbolizer *symbolizer, const s
                                                    : PROBLEM_OUTSIDE_SYMBOLS_SECTION);
 }
 
-static struct query_address locate(struct symbolizer *symbolizer, const struct query *query,
-                                   struct request *request)
+struct query_address locate_query(struct symbolizer *symbolizer, const struct query *query,
+                                  struct request *request)
 {
-    if (query->is_frame)
-        return locate_frame(symbolizer, query, request);
+
     if (query->owner != OWNER_UNNAMED)
         return request_find_owner(symbolizer, query, request) && query->form == FORM_FILE_ADDRESS
                    ? linked_address(query->value)
@@ -252,31 +191,6 @@ static struct query_address locate(struct symbolizer *symbolizer, const struct q
         return locate_file_address(symbolizer, query, request);
     return query->form == FORM_SYMBOL ? locate_symbol(symbolizer, query, request)
                                       : (struct query_address){0};
-}
-
-void request_translate(struct symbolizer *symbolizer, const struct query *query,
-                       struct request *request)
-{
-    bool followed_trampoline = symbolizer->follows_trampoline;
-    struct query_address target;
-    do {
-        symbolizer->follows_trampoline = followed_trampoline;
-        *request = (struct request){.section = NO_SECTION,
-                                    .is_frame = query->is_frame,
-                                    .is_variable = query->role == ROLE_VARIABLE};
-        target = locate(symbolizer, query, request);
-    } while (module_must_retry(request->module));
-
-    if (request->is_frame && request->notes && request->notes->problem)
-        request->module = NULL;
-    if (!request->module)
-        return;
-    const struct layout *layout = &request->module->object->layout;
-    struct section_offset position = first_position_of(layout, target);
-    request->is_by_address = target.kind == ADDRESS_LINKED;
-    request->offset = position.section ? position.offset : as_linked(target);
-    if (position.section)
-        request->section = (uint32_t)layout_section_index(layout, position.section);
 }
 
 void request_for_row(struct symbolizer *symbolizer, uint32_t section, uint64_t offset,

@@ -10,10 +10,10 @@
 #include "base/query.h"
 #include "base/vec.h"
 #include "format/object.h"
-#include "format/symbol.h"
 #include "process/process.h"
 #include "symbolizer/module.h"
 #include "symbolizer/module_set.h"
+#include "symbolizer/query_address.h"
 #include "symbolizer/symbolizer.h"
 #include "symbols/symbols.h"
 
@@ -54,8 +54,7 @@ struct symbolizer {
 
     /* What one frame says about later ones. */
     bool follows_trampoline;
-    struct htab
-        *other_builds; /* the paths of files whose latest named frame did not fit, or NULL */
+    struct htab *other_builds; /* paths whose latest named frame did not fit, or NULL */
 
     size_t query_count; /* of the run */
     VEC(struct request) requests;
@@ -65,45 +64,6 @@ struct symbolizer {
     struct answer earlier; /* for an answer that skips line 0 */
 };
 
-/* Where in a module to look. Zero is nowhere. */
-struct query_address {
-    enum { ADDRESS_NOWHERE, ADDRESS_LINKED, ADDRESS_IN_SECTION } kind;
-    uint64_t value;
-    const struct section *section; /* that an offset is in */
-};
-
-static inline struct query_address linked_address(uint64_t address)
-{
-    return (struct query_address){ADDRESS_LINKED, address, NULL};
-}
-
-static inline struct query_address address_in_section(const struct section *section,
-                                                      uint64_t offset)
-{
-    return (struct query_address){ADDRESS_IN_SECTION, offset, section};
-}
-
-/* Returns the address as the file was linked. */
-static inline uint64_t as_linked(struct query_address target)
-{
-    return (target.section ? target.section->address : 0) + target.value;
-}
-
-/* Returns the first position that the address can mean. */
-static inline struct section_offset first_position_of(const struct layout *layout,
-                                                      struct query_address target)
-{
-    if (target.kind == ADDRESS_LINKED)
-        return layout_next_position(layout, target.value, NULL);
-    if (target.kind == ADDRESS_IN_SECTION && target.section->is_allocated &&
-        target.value < target.section->size)
-        return (struct section_offset){target.section, target.value};
-    return (struct section_offset){0};
-}
-
-void request_translate(struct symbolizer *symbolizer, const struct query *query,
-                       struct request *request);
-
 /* Only for a request that has a section. */
 static inline struct section_offset request_position(const struct request *request)
 {
@@ -111,16 +71,16 @@ static inline struct section_offset request_position(const struct request *reque
                                    request->offset};
 }
 
-/* Sets the symbolizer's result. */
-void request_answer(struct symbolizer *symbolizer, const struct request *request);
+/* request.c. A function that finds the request's module sets it, and one that finds nothing notes
+ * why and returns nowhere. */
+
+/* Locates a query that is not a frame. */
+struct query_address locate_query(struct symbolizer *symbolizer, const struct query *query,
+                                  struct request *request);
 
 /* The request for a row of the main file. */
 void request_for_row(struct symbolizer *symbolizer, uint32_t section, uint64_t offset,
                      struct request *request);
-
-/* The rest are the parts of request_translate. Those that find the request's module set it. */
-
-struct request_notes *request_notes(struct symbolizer *symbolizer, struct request *request);
 
 /* Notes a copy of the problem, and returns nowhere. */
 struct query_address request_refuse(struct symbolizer *symbolizer, struct request *request,
@@ -137,9 +97,10 @@ bool request_find_owner(struct symbolizer *symbolizer, const struct query *query
 struct query_address locate_run_time(struct symbolizer *symbolizer, uint64_t address,
                                      bool is_return, struct request *request);
 
-/* The same for the process. A return address may lie just past its mapping, and be signed. */
-struct query_address locate_in_process(struct symbolizer *symbolizer, uint64_t address,
-                                       bool is_return, struct request *request);
+bool choose_symbol(struct symbolizer *symbolizer, struct module *module,
+                   const struct symbol_query *query, struct symbol_choice *choice);
+
+/* frames.c */
 
 /* Locates a frame of a log, or refuses it. */
 struct query_address locate_frame(struct symbolizer *symbolizer, const struct query *frame,
@@ -149,24 +110,9 @@ struct query_address locate_frame(struct symbolizer *symbolizer, const struct qu
 const struct problem *check_frame_answer(const struct request *request, const struct answer *answer,
                                          struct arena *arena);
 
-bool choose_symbol(struct symbolizer *symbolizer, struct module *module,
-                   const struct symbol_query *query, struct symbol_choice *choice);
+/* result.c */
 
-static inline uint64_t symbol_address(const struct symbol *symbol)
-{
-    return (symbol->section ? symbol->section->address : 0) + symbol->value;
-}
-
-/* Locates an address that was counted from a symbol, or with `is_return` the call before it. It
- * stays in the symbol's section if it can, as other sections may have the same addresses. */
-struct query_address locate_from_symbol(struct module *module, const struct symbol *symbol,
-                                        uint64_t address, bool is_return);
-
-/* Removes what a machine keeps in the top bits of a return address. `bias` is what the loader added
- * to the module's addresses. */
-uint64_t strip_return_address(const struct module *module, uint64_t address, uint64_t bias);
-
-/* Steps back to the last byte of the call that has the call's line. */
-struct query_address locate_call(struct module *module, struct query_address returned_to);
+/* Sets the symbolizer's result. */
+void request_answer(struct symbolizer *symbolizer, const struct request *request);
 
 #endif

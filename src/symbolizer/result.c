@@ -4,6 +4,7 @@
 #include "format/symbol.h"
 #include "source/resolver.h"
 #include "symbolizer/module.h"
+#include "symbolizer/query_address.h"
 #include "symbolizer/request.h"
 #include "symbolizer/symbolizer.h"
 #include "symbols/symbols.h"

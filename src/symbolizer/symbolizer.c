@@ -12,6 +12,7 @@
 #include "source/resolver.h"
 #include "symbolizer/module.h"
 #include "symbolizer/module_set.h"
+#include "symbolizer/query_address.h"
 #include "symbolizer/request.h"
 #include "symbols/symbols.h"
 
@@ -90,6 +91,32 @@ void symbolizer_close(struct symbolizer *symbolizer)
 struct module *symbolizer_main(const struct symbolizer *symbolizer)
 {
     return symbolizer->main;
+}
+
+static void translate(struct symbolizer *symbolizer, const struct query *query,
+                      struct request *request)
+{
+    bool followed_trampoline = symbolizer->follows_trampoline;
+    struct query_address target;
+    do {
+        symbolizer->follows_trampoline = followed_trampoline;
+        *request = (struct request){.section = NO_SECTION,
+                                    .is_frame = query->is_frame,
+                                    .is_variable = query->role == ROLE_VARIABLE};
+        target = query->is_frame ? locate_frame(symbolizer, query, request)
+                                 : locate_query(symbolizer, query, request);
+    } while (module_must_retry(request->module));
+
+    if (request->is_frame && request->notes && request->notes->problem)
+        request->module = NULL;
+    if (!request->module)
+        return;
+    const struct layout *layout = &request->module->object->layout;
+    struct section_offset position = first_position_of(layout, target);
+    request->is_by_address = target.kind == ADDRESS_LINKED;
+    request->offset = position.section ? position.offset : as_linked(target);
+    if (position.section)
+        request->section = (uint32_t)layout_section_index(layout, position.section);
 }
 
 static struct keyed *sort_by_module(const struct request *requests, size_t count)
@@ -173,7 +200,7 @@ bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct cl
         do {
             struct query query;
             client->ask(client->context, next, &query);
-            request_translate(symbolizer, &query, &symbolizer->requests.items[next - first]);
+            translate(symbolizer, &query, &symbolizer->requests.items[next - first]);
         } while (++next < count && !module_set_is_full(symbolizer->modules));
         symbolizer->requests.count = next - first;
         if (!answer_batch(symbolizer, first, client, error))

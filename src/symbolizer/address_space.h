@@ -1,0 +1,25 @@
+/* Turns an address of a process into a module and an address in that. */
+#ifndef SYMBOLIZER_ADDRESS_SPACE_H
+#define SYMBOLIZER_ADDRESS_SPACE_H
+
+#include "base/problem.h"
+#include "process/process.h"
+#include "symbolizer/module.h"
+#include "symbolizer/module_set.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct process_address {
+    struct module *module; /* NULL if there is a problem */
+    uint64_t address;      /* as the file was linked */
+    const char *path;      /* of the mapped file as the process knew it, or NULL if there is none */
+    struct problem problem;
+};
+
+/* The result lasts until the set's next trim. A return address is not stepped back, but it may lie
+ * just past its mapping, and be signed. */
+struct process_address address_space_find(struct process *process, struct module_set *modules,
+                                          uint64_t address, bool is_return);
+
+#endif

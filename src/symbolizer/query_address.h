@@ -1,0 +1,69 @@
+/* Where in a file to look, and how symbols, file offsets and return addresses lead there. */
+#ifndef SYMBOLIZER_QUERY_ADDRESS_H
+#define SYMBOLIZER_QUERY_ADDRESS_H
+
+#include "base/layout.h"
+#include "format/symbol.h"
+#include "symbolizer/module.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Zero is nowhere. */
+struct query_address {
+    enum { ADDRESS_NOWHERE, ADDRESS_LINKED, ADDRESS_IN_SECTION } kind;
+    uint64_t value;
+    const struct section *section; /* that an offset is in */
+};
+
+static inline struct query_address linked_address(uint64_t address)
+{
+    return (struct query_address){ADDRESS_LINKED, address, NULL};
+}
+
+static inline struct query_address address_in_section(const struct section *section,
+                                                      uint64_t offset)
+{
+    return (struct query_address){ADDRESS_IN_SECTION, offset, section};
+}
+
+/* Returns the address as the file was linked. */
+static inline uint64_t as_linked(struct query_address target)
+{
+    return (target.section ? target.section->address : 0) + target.value;
+}
+
+/* Returns the first position that the address can mean. */
+static inline struct section_offset first_position_of(const struct layout *layout,
+                                                      struct query_address target)
+{
+    if (target.kind == ADDRESS_LINKED)
+        return layout_next_position(layout, target.value, NULL);
+    if (target.kind == ADDRESS_IN_SECTION && target.section->is_allocated &&
+        target.value < target.section->size)
+        return (struct section_offset){target.section, target.value};
+    return (struct section_offset){0};
+}
+
+static inline uint64_t symbol_address(const struct symbol *symbol)
+{
+    return (symbol->section ? symbol->section->address : 0) + symbol->value;
+}
+
+/* Locates an address that was counted from a symbol, or with `is_return` the call before it. It
+ * stays in the symbol's section if it can, as other sections may have the same addresses. */
+struct query_address locate_from_symbol(struct module *module, const struct symbol *symbol,
+                                        uint64_t address, bool is_return);
+
+/* Removes what a machine keeps in the top bits of a return address. `bias` is what the loader added
+ * to the module's addresses. */
+uint64_t strip_return_address(const struct module *module, uint64_t address, uint64_t bias);
+
+/* Steps back to the last byte of the call that has the call's line. */
+struct query_address locate_call(struct module *module, struct query_address returned_to);
+
+/* A debug-only copy has lost some of its offsets, which then lead nowhere. */
+struct query_address locate_file_offset(const struct layout *layout, uint64_t offset);
+
+#endif
