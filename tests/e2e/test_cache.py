@@ -327,7 +327,7 @@ def test_another_build_of_the_program_trusts_no_entry(program):
     assert "another build" in explained(f"-e {program} main", tool=os.path.abspath("other"))
 
 
-@pytest.mark.parametrize("mode", ["addresses", "symbols", "--all"])
+@pytest.mark.parametrize("mode", ["addresses", "symbols", "both", "--annotate", "--all"])
 def test_damage_anywhere_in_an_entry_changes_nothing(large_original, mode):
     # Without the ballast, no writer starts and races with the next round.
     sh(f"gcc -g {large_original}.c -o small")
@@ -335,12 +335,19 @@ def test_damage_anywhere_in_an_entry_changes_nothing(large_original, mode):
     [entry] = entries()
     intact = entry.read_bytes()
     assert len(intact) > 3 * CHUNK
-    arguments = "-fi -e small" + (" --all" if mode == "--all" else "")
-    names = [f"step{n}_{'x' * 40}+1" for n in range(200)]
-    queries = as_lines(
-        names if mode == "symbols" else range(0x1000, bytes_of("small", "main").stop)
-    )
+    arguments = "-fi -e small" + (f" {mode}" if mode.startswith("--") else "")
+    names = [f"step{n}_{'x' * 40}" for n in range(200)]
+    symbols = [f"{name}+1" for name in names]
+    addresses = list(range(0x1000, bytes_of("small", "main").stop))
+    # With both, the addresses are already in the batch when a symbol shows the damage.
+    others = {
+        "symbols": symbols,
+        "both": addresses + symbols,
+        "--annotate": [f"./small({name}+0x5) [0x0]" for name in names],
+    }
+    queries = as_lines(others.get(mode, addresses))
     expected = ask(arguments, queries)
+    assert expected.count(".c:") >= len(names)
     for offset in (*range(CHUNK // 2, len(intact), CHUNK), len(intact) - 1):
         entry.write_bytes(intact[:offset] + bytes([intact[offset] ^ 1]) + intact[offset + 1 :])
         assert ask(f"--cache {arguments}", queries) == expected

@@ -157,3 +157,18 @@ def test_a_file_that_changes_while_in_use(program, path, change):
         )
     else:
         assert (client.process.returncode, output.decode(), errors) == (0, f"{POKE[0][1]}\n", b"")
+
+
+def test_a_dwo_file_that_stays_open_is_watched_too():
+    members = "".join(f"int member{n}_{'x' * 200};" for n in range(2000))
+    source = f"struct {{ {members} }} large; int main(void) {{ return 0; }}"
+    Path("a.c").write_text(source)
+    sh("gcc -g -gsplit-dwarf -c a.c && gcc a.o -o prog")
+    os.utime("a.dwo", (0, 0))
+    with conversation("-s -e prog") as client:
+        client.send("main\n")
+        assert client.line() == "a.c:1"
+        overwrite("a.dwo")
+        output, errors = client.process.communicate(b"main\n", PATIENCE)
+    assert (client.process.returncode, output) == (1, b"")
+    assert errors.endswith(b"a.dwo: the file was truncated or overwritten while in use\n")

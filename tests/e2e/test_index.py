@@ -219,6 +219,7 @@ def test_what_is_refused(program):
     assert "an index already" in refusal("--write-index=again -e index")
     sh("objcopy -O srec prog records; objcopy --update-section .debug_line=inlines.c prog damaged")
     assert "libbfd" in refusal("--write-index=out -e records")
+    assert "replace a binary" in refusal("--write-index=records -e prog")
     result = run("--write-index=out -e damaged")
     assert result.returncode == 1 and b"damaged" in result.stderr.splitlines()[-1]
     assert not Path("out").exists()

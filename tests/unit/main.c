@@ -1,5 +1,7 @@
-#include "base/vec.h"
+#include "base/compiler.h"
 #include "suites.h"
+
+#include <stdlib.h>
 
 enum { TIMEOUT_SECONDS = 120 };
 
@@ -20,12 +22,11 @@ int main(void)
         const char *name;
         void (*add)(TCase *tests);
     } parts[] = {
-        {"bfd_walk", add_bfd_walk_tests}, {"cursor", add_cursor_tests},
-        {"inflater", add_inflater_tests}, {"input", add_input_tests},
-        {"lines", add_lines_tests},       {"logs", add_logs_tests},
-        {"modules", add_module_tests},    {"query", add_query_tests},
-        {"sort", add_sort_tests},         {"threads", add_thread_tests},
-        {"trie", add_trie_tests},         {"walk", add_walk_tests},
+        {"bfd_walk", add_bfd_walk_tests}, {"cursor", add_cursor_tests},  {"image", add_image_tests},
+        {"inflater", add_inflater_tests}, {"input", add_input_tests},    {"lines", add_lines_tests},
+        {"logs", add_logs_tests},         {"modules", add_module_tests}, {"query", add_query_tests},
+        {"sort", add_sort_tests},         {"threads", add_thread_tests}, {"trie", add_trie_tests},
+        {"walk", add_walk_tests},
     };
 
     Suite *suite = suite_create("fast-addr2line");
