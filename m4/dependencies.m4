@@ -122,7 +122,7 @@ AS_CASE([$enable_multiarch,$a2l_bfd], [no,*], [], [*,-l:libbfd.a*],
         AC_DEFINE_UNQUOTED([MULTIARCH_LIBBFD], ["$a2l_multiarch"],
                             [The libbfd to load for other machines' files.])])])
 
-dnl See src/object/libbfd.c. Nothing can be linked without our code after this.
+dnl See src/format/bfd/libbfd.c. Nothing can be linked without our code after this.
 AS_CASE([$a2l_bfd], [*/libbfd.a*],
   [LIBS="-Wl,--wrap=objalloc_free $LIBS"
   AC_DEFINE([WRAP_OBJALLOC_FREE], [1], [Define if libbfd may be newer than libiberty.])])])
