@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
 
 enum { MESSAGE_LIMIT = 8192 };
 

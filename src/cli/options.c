@@ -462,7 +462,7 @@ static void set_writer_command(struct settings *settings, struct arena *arena)
             arena_printf(arena, "--search=%s", settings->search_directories.items[i]);
     if (settings->use_debuginfod)
         VEC_PUSH(&words) = "--debuginfod";
-    VEC_PUSH(&words) = "--exe";
+    VEC_PUSH(&words) = "--exe=";
     VEC_PUSH(&words) = NULL;
     settings->cache.writer_command = VEC_COPY(&words, arena);
     VEC_FREE(&words);

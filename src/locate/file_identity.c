@@ -9,7 +9,6 @@
 
 #include <limits.h>
 #include <string.h>
-#include <unistd.h>
 
 static void describe_code(struct object *object, struct file_identity *identity)
 {

@@ -16,7 +16,6 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Finding the outermost frame keeps no others, so it can afford to walk further. */
 enum { OUTERMOST_STEP_LIMIT = 1 << 20 };

@@ -13,7 +13,6 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 enum {
     READING_PERCENT = 60,   /* about how much of the time goes by before the first visit */

@@ -8,6 +8,7 @@
 #include "compress/unpack.h"
 #include "demangle/demangle.h"
 #include "index/cache/writer.h"
+#include "symbolizer/symbolizer.h"
 
 #include <stdlib.h>
 

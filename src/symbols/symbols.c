@@ -14,7 +14,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 /* An index costs ten to twenty scans. Building it after fewer wastes less on a client that goes on
  * to ask many questions. */

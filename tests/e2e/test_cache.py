@@ -356,6 +356,14 @@ def test_damage_anywhere_in_an_entry_changes_nothing(large_original, mode):
         assert ask(f"--cache {arguments}", queries) == expected
 
 
+def test_a_name_never_becomes_options_of_the_writer(large):
+    sh(f"cp {large} @name && mkdir tree")
+    Path("name").write_text(f"{large} --write-index=injected")
+    ask("--cache --search=tree --exe=@name main")
+    wait_until(lambda: entries() or Path("injected").exists())
+    assert not Path("injected").exists()
+
+
 def test_damaged_entry_is_replaced(large):
     fill(f"-e {large}")
     [entry] = entries()

@@ -18,6 +18,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libiberty.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -85,9 +86,11 @@ static bool start_writer(const struct cache_entry *entry, struct error *error)
     VEC(char *) arguments = {0};
     for (const char *const *word = entry->search->settings->cache.writer_command; *word; word++)
         VEC_PUSH(&arguments) = (char *)*word;
-    VEC_PUSH(&arguments) = (char *)entry->binary;
+    char *with_binary = concat(VEC_LAST(&arguments), entry->binary, NULL);
+    VEC_LAST(&arguments) = with_binary;
     VEC_PUSH(&arguments) = NULL;
     int failure = spawn_detached(arguments.items);
+    free(with_binary);
     VEC_FREE(&arguments);
     return !failure || error_set(error, PROBLEM_CACHE_CANNOT_START, .error_number = failure);
 }
