@@ -18,6 +18,15 @@ const struct problem *problem_copy(const struct problem *problem, struct arena *
     return copy;
 }
 
+size_t problem_size(const struct problem *problem)
+{
+    const char *strings[] = {problem->subject, problem->other, problem->detail};
+    size_t size = sizeof *problem;
+    for (size_t i = 0; i < COUNT_OF(strings); i++)
+        size += strings[i] ? strlen(strings[i]) + 1 : 0;
+    return size;
+}
+
 bool error_keep(struct error *error, const struct problem *problem)
 {
     error->problem = *problem;

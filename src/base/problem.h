@@ -6,6 +6,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum problem_code {
@@ -162,6 +163,9 @@ struct problem {
 
 /* The copy has its strings in the arena too. */
 const struct problem *problem_copy(const struct problem *problem, struct arena *arena);
+
+/* Of a copy, with its strings. */
+size_t problem_size(const struct problem *problem);
 
 /* Room for a failing function to leave a problem in. It points into itself, so it cannot move. */
 struct error {

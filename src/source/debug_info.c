@@ -34,14 +34,14 @@ static struct object *find_main_file(struct debug_info *info)
                    object->path);
         return object;
     }
-    info->separate = debug_files_find_separate(object, info->search);
+    info->separate = debug_files_find_separate(object, &info->context->search);
     return watch(info, info->separate.object);
 }
 
 void debug_info_open(struct debug_info *info, struct object *object,
-                     const struct search_options *search, struct watched_files *files)
+                     const struct resolver_context *context, struct watched_files *files)
 {
-    *info = (struct debug_info){object, search->settings, search, .files = files};
+    *info = (struct debug_info){object, context->search.settings, context, .files = files};
     struct object *found = find_main_file(info);
     if (found && found->has_answers) {
         info->answers_object = found;
@@ -49,7 +49,7 @@ void debug_info_open(struct debug_info *info, struct object *object,
         info->dwarf_object = found;
         if (found != object)
             object_share_layout(object, found);
-        info->supplement = debug_files_find_supplement(found, search);
+        info->supplement = debug_files_find_supplement(found, &context->search);
         watch(info, info->supplement.object);
     }
     info->symbols = symbols_open(object, info->separate.object, info->settings->demangler);

@@ -12,10 +12,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct scratch_pool;
+
+/* What the resolvers that one thread uses have in common. */
+struct resolver_context {
+    struct search_options search;
+    struct scratch_pool *scratch; /* the workers' buffers, which grow to fit the largest unit */
+};
+
 struct debug_info {
     struct object *object; /* the binary */
     const struct settings *settings;
-    const struct search_options *search;
+    const struct resolver_context *context;
     struct watched_files *files; /* Whoever keeps a file open for the binary adds it here. */
 
     struct debug_file separate, supplement;
@@ -31,7 +39,7 @@ struct debug_info {
 
 /* Searches for the files. The arguments must outlive it. */
 void debug_info_open(struct debug_info *info, struct object *object,
-                     const struct search_options *search, struct watched_files *files);
+                     const struct resolver_context *context, struct watched_files *files);
 void debug_info_close(struct debug_info *info);
 
 /* True if damage has been found in the binary, its debug file or its dwz file. */

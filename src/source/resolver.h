@@ -7,7 +7,6 @@
 #include "base/layout.h"
 #include "base/problem.h"
 #include "format/object.h"
-#include "locate/file_search.h"
 #include "source/debug_info.h"
 
 #include <stdbool.h>
@@ -18,7 +17,7 @@ struct resolver;
 
 /* Searches for the debug files, and adds those that it keeps open to `files`. The arguments must
  * outlive the resolver. */
-struct resolver *resolver_open(struct object *object, const struct search_options *search,
+struct resolver *resolver_open(struct object *object, const struct resolver_context *context,
                                struct watched_files *files);
 
 /* Accepts NULL. */

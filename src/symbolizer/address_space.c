@@ -30,13 +30,13 @@ static struct process_address find_in_file(struct process *process, struct modul
     uint64_t bias;
     if (file->path_is_stale &&
         (!found.module || paths_are_same_file(found.module->path, mapping->name)))
-        result.problem.code = PROBLEM_MAPPED_FILE_GONE;
+        result.problem = PROBLEM_MAPPED_FILE_GONE;
     else if (!found.module)
-        result.problem = *found.problem;
+        result.search_problem = found.problem;
     else if (!process_load_bias(process, mapping, layout, &bias))
-        result.problem.code = PROBLEM_MAPPING_MISFITS;
+        result.problem = PROBLEM_MAPPING_MISFITS;
     else if (!layout_find_segment(layout, address - bias))
-        result.problem.code = PROBLEM_BETWEEN_SEGMENTS;
+        result.problem = PROBLEM_BETWEEN_SEGMENTS;
     else
         result = (struct process_address){found.module, address - bias, .path = mapping->name};
     return result;
@@ -76,14 +76,14 @@ static struct process_address find_byte(struct process *process, struct module_s
     const struct mappings *mappings = process_mappings(process);
     const struct mapping *mapping = mappings_find(mappings, address);
     if (!mapping)
-        return (struct process_address){.problem.code = PROBLEM_NOT_MAPPED};
+        return (struct process_address){.problem = PROBLEM_NOT_MAPPED};
     const struct mapping *file = mapping->is_file ? mapping : file_before(mappings, mapping);
     if (file) {
         struct process_address found = find_in_file(process, modules, file, address);
         if (found.module || mapping->is_file)
             return found;
     }
-    return (struct process_address){.problem.code = describe_memory(mapping)};
+    return (struct process_address){.problem = describe_memory(mapping)};
 }
 
 /* The byte before a return address is the one that is sure to be in the caller's mapping. */

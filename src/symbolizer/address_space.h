@@ -11,10 +11,12 @@
 #include <stdint.h>
 
 struct process_address {
-    struct module *module; /* NULL if there is a problem */
+    struct module *module; /* or NULL */
     uint64_t address;      /* as the file was linked */
     const char *path;      /* of the mapped file as the process knew it, or NULL if there is none */
-    struct problem problem;
+    /* Without a module, one of these says why. The first belongs to the module set. */
+    const struct problem *search_problem;
+    enum problem_code problem;
 };
 
 /* The result lasts until the set's next trim. A return address is not stepped back, but it may lie

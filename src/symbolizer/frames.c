@@ -37,7 +37,7 @@ static struct query_address locate_kernel_symbol(struct symbolizer *symbolizer,
                                  frame->role == ROLE_RETURN && frame->value > 0};
     struct module *module = request->module;
     struct symbol_choice choice;
-    if (!choose_symbol(symbolizer, module, &query, &choice) || !choice.symbols[0].section)
+    if (!symbols_choose(module_symbols(module), &query, &choice) || !choice.symbols[0].section)
         return REFUSE(symbolizer, request, PROBLEM_FRAME_UNKNOWN_SYMBOL, .subject = module->path,
                       .other = frame->symbol);
     if (choice.size_is_wrong)
@@ -82,8 +82,8 @@ static struct query_address locate_exported_symbol(struct symbolizer *symbolizer
 {
     struct module *module = request->module;
     struct symbol_choice choice;
-    if (!choose_symbol(symbolizer, module, &(struct symbol_query){.name = frame->symbol},
-                       &choice) ||
+    if (!symbols_choose(module_symbols(module), &(struct symbol_query){.name = frame->symbol},
+                        &choice) ||
         !choice.symbols[0].section)
         return REFUSE(symbolizer, request, PROBLEM_FRAME_UNKNOWN_SYMBOL, .subject = module->path,
                       .other = frame->symbol);

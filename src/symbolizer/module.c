@@ -17,23 +17,23 @@ struct demangled_name {
     const char *text;
 };
 
-static struct module *create_module(const char *path, const struct search_options *search)
+static struct module *create_module(const char *path, const struct resolver_context *context)
 {
     struct module *module = memory_zeroed(1, sizeof *module);
     module->path = arena_copy_string(&module->arena, path);
-    module->search = search;
+    module->context = context;
     return module;
 }
 
 /* Returns true if that gave the module its object. `opened` is the binary's image, or NULL. */
 static bool try_cache(struct module *module, const struct image *opened)
 {
-    const struct settings *settings = module->search->settings;
+    const struct settings *settings = module->context->search.settings;
     if (!settings->cache.is_enabled)
         return false;
     struct cache_entry *entry = ARENA_NEW(&module->arena, struct cache_entry);
     struct error error;
-    if (cache_entry_locate(entry, module->path, module->search, &module->arena, &error)) {
+    if (cache_entry_locate(entry, module->path, &module->context->search, &module->arena, &error)) {
         module->entry = entry;
         module->object = cache_entry_use(entry, opened, &module->unread_binary, &error);
     }
@@ -52,9 +52,9 @@ static struct module *finish_opening(struct module *module)
     return module;
 }
 
-struct module *module_adopt(struct object *object, const struct search_options *search)
+struct module *module_adopt(struct object *object, const struct resolver_context *context)
 {
-    struct module *module = create_module(object->path, search);
+    struct module *module = create_module(object->path, context);
     if (!object->has_answers && try_cache(module, &object->image))
         object_close(object);
     else
@@ -62,12 +62,13 @@ struct module *module_adopt(struct object *object, const struct search_options *
     return finish_opening(module);
 }
 
-struct module *module_open(const char *path, const struct search_options *search,
+struct module *module_open(const char *path, const struct resolver_context *context,
                            struct error *error)
 {
-    struct module *module = create_module(path, search);
+    struct module *module = create_module(path, context);
     if (!try_cache(module, NULL))
-        module->object = object_open(path, search->settings->target, &search->settings->log, error);
+        module->object = object_open(path, context->search.settings->target,
+                                     &context->search.settings->log, error);
     if (module->object)
         return finish_opening(module);
     module_close(module);
@@ -91,7 +92,7 @@ void module_close(struct module *module)
 
 void module_open_resolver(struct module *module)
 {
-    module->resolver = resolver_open(module->object, module->search, &module->files);
+    module->resolver = resolver_open(module->object, module->context, &module->files);
     /* The writer starts before the first answer, as a client may tire of waiting and kill us. */
     if (module->entry && !module->object->has_answers)
         cache_request_writer(module->entry, resolver_info(module->resolver)->size);
@@ -135,7 +136,7 @@ const struct layout *module_layout(const struct module *module)
 const char *module_demangle(struct module *module, const char *name)
 {
     char leading_char = module->object->leading_char;
-    struct demangler demangler = module->search->settings->demangler;
+    struct demangler demangler = module->context->search.settings->demangler;
     if (!demangle_may_change(name, leading_char, demangler))
         return name;
     struct demangled_name *known =

@@ -9,7 +9,6 @@
 #include "base/problem.h"
 #include "format/object.h"
 #include "index/cache/entry.h"
-#include "locate/file_search.h"
 #include "source/debug_info.h"
 #include "source/resolver.h"
 #include "symbols/symbols.h"
@@ -19,7 +18,7 @@
 
 struct module {
     const char *path;
-    const struct search_options *search;
+    const struct resolver_context *context;
     struct object *object;      /* the binary, or its entry in the cache */
     struct resolver *resolver;  /* NULL until the first question */
     const struct image *image;  /* the binary's, in either case */
@@ -37,12 +36,12 @@ struct module {
 };
 
 /* Reads only the headers: debug files are sought at the first question. Returns NULL on failure.
- * The options must outlive the module. */
-struct module *module_open(const char *path, const struct search_options *search,
+ * The context must outlive the module. */
+struct module *module_open(const char *path, const struct resolver_context *context,
                            struct error *error);
 
 /* Makes a module that owns the object. */
-struct module *module_adopt(struct object *object, const struct search_options *search);
+struct module *module_adopt(struct object *object, const struct resolver_context *context);
 
 /* Accepts NULL. All the module's strings and sections go with it. */
 void module_close(struct module *module);

@@ -9,11 +9,12 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/vec.h"
+#include "dwarf/scratch.h"
 #include "format/object.h"
 #include "locate/binaries.h"
 #include "locate/file_names.h"
-#include "locate/file_search.h"
 #include "locate/file_tree.h"
+#include "source/debug_info.h"
 #include "symbolizer/symbolizer.h"
 
 #include <hashtab.h>
@@ -52,7 +53,8 @@ struct main_file {
 };
 
 struct module_set {
-    struct search_options search;
+    struct resolver_context context;
+    struct scratch_pool scratch;
     struct binary_finder *finder;
     struct main_file main;
     struct arena arena;
@@ -71,11 +73,12 @@ struct module_set {
 struct module_set *module_set_create(const struct settings *settings)
 {
     struct module_set *set = memory_zeroed(1, sizeof *set);
-    set->search.settings = settings;
+    set->context.scratch = &set->scratch;
+    set->context.search.settings = settings;
     if (settings->search_directories.count > 0)
-        set->search.tree = file_tree_create(settings->search_directories.items,
-                                            settings->search_directories.count, &settings->log);
-    set->finder = binary_finder_create(set->search);
+        set->context.search.tree = file_tree_create(
+            settings->search_directories.items, settings->search_directories.count, &settings->log);
+    set->finder = binary_finder_create(set->context.search);
     return set;
 }
 
@@ -106,7 +109,8 @@ void module_set_free(struct module_set *set)
     module_close(set->main.module);
     forget_names(set);
     binary_finder_free(set->finder);
-    file_tree_free(set->search.tree);
+    file_tree_free(set->context.search.tree);
+    scratch_pool_free(&set->scratch);
     VEC_FREE(&set->slots);
     VEC_FREE(&set->key);
     arena_free(&set->arena);
@@ -184,25 +188,25 @@ static struct slot *slot_for(struct module_set *set, struct object *object)
             return slot;
         }
     }
-    return add_slot(set, module_adopt(object, &set->search));
+    return add_slot(set, module_adopt(object, &set->context));
 }
 
 static struct module *open_main_module(struct module_set *set, const char *path,
                                        const char *build_id, struct error *error)
 {
-    const struct search_options *options = &set->search;
+
     struct wanted_binary wanted = {.path = path};
     if (build_id) {
         wanted.build_id = to_lower_case(arena_copy_string(&set->arena, build_id));
     } else if (path) {
-        struct module *module = module_open(path, options, error);
-        if (module || !options->tree ||
+        struct module *module = module_open(path, &set->context, error);
+        if (module || !set->context.search.tree ||
             (error->problem.code != PROBLEM_NO_SUCH_FILE &&
              error->problem.code != PROBLEM_CANNOT_STAT))
             return module;
     }
     struct object *object = binary_finder_find(set->finder, &wanted, error);
-    return object ? module_adopt(object, options) : NULL;
+    return object ? module_adopt(object, &set->context) : NULL;
 }
 
 static bool is_kernel(const struct layout *layout, const char *stem)
@@ -279,8 +283,8 @@ static void check_release(const struct module_set *set, const char *release)
 {
     const struct main_file *chosen = &set->main;
     if (chosen->release && strcmp(chosen->release, release) != 0)
-        log_warning(&set->search.settings->log, PROBLEM_KERNEL_MISNAMED, .subject = chosen->path,
-                    .other = chosen->release, .detail = release);
+        log_warning(&set->context.search.settings->log, PROBLEM_KERNEL_MISNAMED,
+                    .subject = chosen->path, .other = chosen->release, .detail = release);
 }
 
 static struct slot *find_slot(struct module_set *set, struct wanted_binary wanted,
@@ -317,8 +321,7 @@ static void resolve_name(struct module_set *set, const struct module_name *name,
         known->serial = known->slot->serial;
     } else {
         known->problem = problem_copy(&error.problem, &set->name_arena);
-        set->name_memory +=
-            sizeof *known->problem + (error.problem.subject ? strlen(error.problem.subject) : 0);
+        set->name_memory += problem_size(known->problem);
     }
 }
 

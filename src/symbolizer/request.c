@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "format/symbol.h"
 #include "symbolizer/address_space.h"
+#include "symbols/symbols.h"
 
 #include <sys/param.h>
 
@@ -48,8 +49,12 @@ static struct query_address locate_in_process(struct symbolizer *symbolizer, uin
     request_notes(symbolizer, request)->mapped =
         arena_copy(&symbolizer->arena, &mapped, 1, sizeof mapped);
     request->module = found.module;
-    return found.module ? linked_address(found.address)
-                        : request_refuse(symbolizer, request, &found.problem);
+    if (found.module)
+        return linked_address(found.address);
+    if (!found.search_problem)
+        return REFUSE(symbolizer, request, found.problem);
+    request->notes->problem = found.search_problem;
+    return (struct query_address){0};
 }
 
 /* It is inline for the plain addresses of a large batch. */
@@ -127,14 +132,6 @@ static struct query_address locate_file_address(struct symbolizer *symbolizer,
                : REFUSE(symbolizer, request, PROBLEM_FILE_ADDRESS_OUTSIDE);
 }
 
-bool choose_symbol(struct symbolizer *symbolizer, struct module *module,
-                   const struct symbol_query *query, struct symbol_choice *choice)
-{
-    struct symbols *symbols = module_symbols(module);
-    symbols_expect(symbols, symbolizer->query_count);
-    return symbols_choose(symbols, query, choice);
-}
-
 static const struct symbol_doubt *describe_doubt(const struct symbol_choice *choice,
                                                  struct arena *arena)
 {
@@ -157,8 +154,9 @@ static struct query_address locate_symbol(struct symbolizer *symbolizer, const s
         return REFUSE(symbolizer, request, PROBLEM_SYMBOL_NEEDS_FILE);
     struct symbol_query wanted = {query->symbol, query->value, query->symbol_size,
                                   query->role == ROLE_RETURN};
+    symbols_expect(module_symbols(module), symbolizer->query_count);
     struct symbol_choice choice;
-    if (!choose_symbol(symbolizer, module, &wanted, &choice))
+    if (!symbols_choose(module_symbols(module), &wanted, &choice))
         return REFUSE(symbolizer, request, PROBLEM_UNKNOWN_SYMBOL, .subject = query->symbol,
                       .number = !symbols_are_complete(module_symbols(module)));
     if (choice.size_is_wrong || choice.count > 1)

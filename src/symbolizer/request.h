@@ -15,7 +15,6 @@
 #include "symbolizer/module_set.h"
 #include "symbolizer/query_address.h"
 #include "symbolizer/symbolizer.h"
-#include "symbols/symbols.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -96,9 +95,6 @@ bool request_find_owner(struct symbolizer *symbolizer, const struct query *query
  * step back from a return address. */
 struct query_address locate_run_time(struct symbolizer *symbolizer, uint64_t address,
                                      bool is_return, struct request *request);
-
-bool choose_symbol(struct symbolizer *symbolizer, struct module *module,
-                   const struct symbol_query *query, struct symbol_choice *choice);
 
 /* frames.c */
 

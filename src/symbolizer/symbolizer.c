@@ -258,8 +258,8 @@ bool symbolizer_has_symbol(struct symbolizer *symbolizer, const char *name)
     struct symbol_choice choice;
     bool is_found;
     do
-        is_found = module &&
-                   choose_symbol(symbolizer, module, &(struct symbol_query){.name = name}, &choice);
+        is_found = module && symbols_choose(module_symbols(module),
+                                            &(struct symbol_query){.name = name}, &choice);
     while (module_must_retry(module));
     return is_found;
 }
@@ -273,7 +273,8 @@ bool symbolizer_write_index(struct symbolizer *symbolizer, const char *path,
 bool symbolizer_fill_cache(struct symbolizer *symbolizer, bool is_in_background,
                            struct error *error)
 {
-    return cache_fill(symbolizer->main->path, symbolizer->main->search, is_in_background, error);
+    return cache_fill(symbolizer->main->path, &symbolizer->main->context->search, is_in_background,
+                      error);
 }
 
 const char **symbolizer_target_names(const struct log_sink *log)

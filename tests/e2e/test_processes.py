@@ -10,11 +10,14 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    ADDR2LINE,
+    PATIENCE,
     as_lines,
     ask,
     build,
     conversation,
     line_of,
+    memory_cap,
     refusal,
     run,
     sh,
@@ -329,3 +332,15 @@ def test_file_offset_in_pe():
     sh(f"clang --target=x86_64-windows-msvc {flags} {write('foreign.c', FOREIGN)} -o prog.exe")
     offset = re.search(r"PointerToRawData: (\w+)", sh("llvm-readobj -S prog.exe"))[1]
     assert lines("--file-offset -e prog.exe", offset) == ["foreign.c:2"]
+
+
+def test_a_missing_file_costs_no_memory_for_each_address():
+    path = "/nowhere" * 470
+    Path("maps").write_text(f"10000-20000 r-xp 00000000 00:00 0 {path}\n")
+    count = 130_000
+    Path("queries").write_text("10000\n" * count)
+    with open("queries") as queries:
+        command = [ADDR2LINE, "--maps=maps"]
+        options = {"capture_output": True, "timeout": PATIENCE, **memory_cap(200)}
+        result = subprocess.run(command, stdin=queries, **options)
+    assert (result.returncode, result.stdout) == (0, b"??:0\n" * count)

@@ -4,7 +4,8 @@
 #include "base/log.h"
 #include "base/problem.h"
 #include "base/settings.h"
-#include "locate/file_search.h"
+#include "dwarf/scratch.h"
+#include "source/debug_info.h"
 #include "source/resolver.h"
 #include "suites.h"
 #include "symbolizer/module.h"
@@ -85,11 +86,11 @@ static void count_warning(void *context, enum message_kind kind, const char *mes
 }
 
 static void open_variant(struct round *round, enum variant variant,
-                         const struct search_options *search)
+                         const struct resolver_context *context)
 {
     char path[] = {(char)('0' + variant), '\0'};
     struct error error;
-    struct module *module = module_open(path, search, &error);
+    struct module *module = module_open(path, context, &error);
     if (!module) {
         enum problem_code code = variant == MISSING ? PROBLEM_NO_SUCH_FILE : PROBLEM_NOT_RECOGNISED;
         round->refusals += variant > DAMAGED && error.problem.code == code;
@@ -122,16 +123,18 @@ static void run_round(void)
 {
     struct round round = {0};
     struct settings settings = {.log = {.write = count_warning, .context = &round}};
-    struct search_options search = {.settings = &settings};
+    struct scratch_pool scratch = {0};
+    struct resolver_context context = {{.settings = &settings}, &scratch};
     size_t damaged = 0;
     for (size_t i = 0; i < OPEN_AT_ONCE; i++) {
-        open_variant(&round, i % VARIANT_COUNT, &search);
+        open_variant(&round, i % VARIANT_COUNT, &context);
         damaged += i % VARIANT_COUNT == DAMAGED;
     }
     for (size_t i = 0; i < round.count; i++)
         round.right_answers += answers_rightly(round.modules[i], round.variants[i]);
     for (size_t i = 0; i < round.count; i++)
         module_close(round.modules[i]);
+    scratch_pool_free(&scratch);
 
     ck_assert_uint_gt(round.count, DESCRIPTOR_LIMIT);
     ck_assert_uint_eq(round.right_answers, round.count);

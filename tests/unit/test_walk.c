@@ -7,7 +7,8 @@
 #include "base/settings.h"
 #include "base/sort.h"
 #include "base/vec.h"
-#include "locate/file_search.h"
+#include "dwarf/scratch.h"
+#include "source/debug_info.h"
 #include "source/resolver.h"
 #include "suites.h"
 #include "symbolizer/module.h"
@@ -57,7 +58,8 @@ static const char *const commands[] = {
 };
 
 static const struct settings settings = {.gives_function_details = true};
-static const struct search_options options = {.settings = &settings};
+static struct scratch_pool scratch;
+static const struct resolver_context shared = {{.settings = &settings}, &scratch};
 static char folder[PATH_MAX];
 
 static void enter_folder(void)
@@ -178,9 +180,9 @@ START_TEST(the_walk_agrees_with_look_ups)
 {
     ck_assert_int_eq(system(commands[_i]), 0);
     struct error error;
-    struct module *module = module_open("prog", &options, &error);
+    struct module *module = module_open("prog", &shared, &error);
     struct comparison *comparison = memory_zeroed(1, sizeof *comparison);
-    comparison->reference = module_open("prog", &options, &error);
+    comparison->reference = module_open("prog", &shared, &error);
     comparison->walked = module_layout(module);
     comparison->expected.frames.selection = FRAMES_ALL;
 
@@ -200,6 +202,7 @@ START_TEST(the_walk_agrees_with_look_ups)
     module_close(comparison->reference);
     free(comparison);
     module_close(module);
+    scratch_pool_free(&scratch);
 }
 END_TEST
 

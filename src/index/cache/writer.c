@@ -7,12 +7,14 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/vec.h"
+#include "dwarf/scratch.h"
 #include "format/index/file.h"
 #include "format/object.h"
 #include "index/cache/dependencies.h"
 #include "index/cache/folder.h"
 #include "index/save.h"
 #include "locate/file_tree.h"
+#include "source/debug_info.h"
 #include "source/resolver.h"
 
 #include <dirent.h>
@@ -170,10 +172,13 @@ static bool make_index(struct filling *filling, struct index_writer *writer, str
         return false;
     struct watched_files files = {0};
     watched_files_add(&files, object->path, &object->image);
-    struct resolver *resolver = resolver_open(object, &search, &files);
+    struct scratch_pool scratch = {0};
+    struct resolver_context context = {search, &scratch};
+    struct resolver *resolver = resolver_open(object, &context, &files);
     struct reason shortfall;
     bool is_made = index_build(resolver, writer, &shortfall, error);
     resolver_close(resolver);
+    scratch_pool_free(&scratch);
     VEC_FREE(&files.all);
     object_close(object);
 

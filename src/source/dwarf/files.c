@@ -60,7 +60,7 @@ struct dwarf_files *dwarf_files_open(struct debug_info *info)
     struct dwarf_files *files = memory_zeroed(1, sizeof *files);
     files->info = info;
     files->origin =
-        (struct split_origin){info->search, info->object->path, info->dwarf_object->path};
+        (struct split_origin){&info->context->search, info->object->path, info->dwarf_object->path};
     load_sections(files, &files->main, info->dwarf_object, false);
     info->size += size_of(&files->main);
     if (info->supplement.object) {

@@ -24,6 +24,7 @@ void unit_cache_open(struct unit_cache *cache, struct debug_info *info)
 {
     *cache = (struct unit_cache){.info = info,
                                  .symbols = info->symbols,
+                                 .scratch = info->context->scratch,
                                  .files = dwarf_files_open(info),
                                  .line_cache = line_cache_open(info->object, info->symbols),
                                  .path_cache = path_cache_open(),
@@ -36,7 +37,6 @@ void unit_cache_close(struct unit_cache *cache)
     path_cache_close(cache->path_cache);
     line_cache_close(cache->line_cache);
     dwarf_files_close(cache->files);
-    scratch_pool_free(&cache->scratch);
 }
 
 struct unit_tables *unit_cache_get(struct unit_cache *cache, uint64_t offset)

@@ -31,7 +31,7 @@ struct unit_cache {
     struct path_cache *path_cache;
     struct table by_offset;
     bool gives_function_details;
-    struct scratch_pool scratch;
+    struct scratch_pool *scratch;
 };
 
 struct function {
@@ -83,9 +83,9 @@ struct unit_answer {
 void unit_cache_open(struct unit_cache *cache, struct debug_info *info);
 void unit_cache_close(struct unit_cache *cache);
 
-static inline struct scratch *unit_cache_scratch(struct unit_cache *cache, size_t worker)
+static inline struct scratch *unit_cache_scratch(const struct unit_cache *cache, size_t worker)
 {
-    return scratch_pool_get(&cache->scratch, worker);
+    return scratch_pool_get(cache->scratch, worker);
 }
 
 /* Returns the tables of the unit at `offset`, without reading any. Only the main worker may ask. */
