@@ -64,9 +64,17 @@ struct watched_file {
     const struct image *image;
 };
 
-void watched_files_add(struct watched_files *files, const char *path, const struct image *image)
+void watched_files_add_split(struct watched_files *files, const char *path,
+                             const struct image *image)
 {
     VEC_PUSH(&files->all) = (struct watched_file){path, image};
+}
+
+void watched_files_add(struct watched_files *files, const char *path, const struct image *image)
+{
+    watched_files_add_split(files, path, image);
+    VEC_LAST(&files->all) = files->all.items[files->main_count];
+    files->all.items[files->main_count++] = (struct watched_file){path, image};
 }
 
 ALWAYS_INLINE const char *find_overwritten(const struct watched_files *files, size_t first,
@@ -78,18 +86,16 @@ ALWAYS_INLINE const char *find_overwritten(const struct watched_files *files, si
     return NULL;
 }
 
-/* A program can have thousands of .dwo files, so all but the first few files get only a small share
- * of the time. */
 const char *watched_files_find_overwritten(struct watched_files *files)
 {
-    enum { ALWAYS_CHECKED = 8, TIME_PARTS = 50 };
-    const char *path = find_overwritten(files, 0, MIN(files->all.count, ALWAYS_CHECKED));
-    if (path || files->all.count <= ALWAYS_CHECKED)
+    enum { TIME_PARTS = 50 };
+    const char *path = find_overwritten(files, 0, files->main_count);
+    if (path || files->all.count == files->main_count)
         return path;
     uint64_t start = clock_nanoseconds();
     if (start < files->next_full_check)
         return NULL;
-    path = find_overwritten(files, ALWAYS_CHECKED, files->all.count);
+    path = find_overwritten(files, files->main_count, files->all.count);
     files->next_full_check = path ? 0 : start + TIME_PARTS * (clock_nanoseconds() - start);
     return path;
 }

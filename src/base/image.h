@@ -30,11 +30,15 @@ int image_map(struct image *image, const char *path);
 /* The files that something reads in place. Zero is an empty list. */
 struct watched_files {
     VEC(struct watched_file) all;
+    size_t main_count;        /* They come first, and the split files after them. */
     uint64_t next_full_check; /* by clock_nanoseconds */
 };
 
-/* The path and the image must outlive the list. */
+/* The path and the image must outlive the list. A program can have thousands of split files, so
+ * those are checked only as often as a small share of the time allows. */
 void watched_files_add(struct watched_files *files, const char *path, const struct image *image);
+void watched_files_add_split(struct watched_files *files, const char *path,
+                             const struct image *image);
 
 /* Returns the path of one that has been written to, or NULL. One that was deleted, or replaced by
  * another file, is still mapped as it was. Each file costs a system call. */

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { FILE_COUNT = 20 };
+enum { FILE_COUNT = 6 };
 
-/* The first few files are checked at every call, and the others by a rule of their own. */
+/* Split files are not checked at every call, so their turn may take a few. */
 START_TEST(notices_a_write_to_any_watched_file)
 {
     char folder[] = P_tmpdir "/watched-XXXXXX";
@@ -21,7 +21,7 @@ START_TEST(notices_a_write_to_any_watched_file)
         FILE *file = fopen(paths[i], "w");
         ck_assert(file && fputs("old", file) >= 0 && fclose(file) == 0);
         ck_assert_int_eq(image_map(&images[i], paths[i]), 0);
-        watched_files_add(&files, paths[i], &images[i]);
+        (i % 2 ? watched_files_add : watched_files_add_split)(&files, paths[i], &images[i]);
     }
     ck_assert_ptr_null(watched_files_find_overwritten(&files));
 

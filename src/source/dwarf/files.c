@@ -148,7 +148,7 @@ static bool find_dwo(struct dwarf_files *files, struct unit_search *search)
         return false;
     if (size_of(&file->dwarf) >= LARGE_DWO_SIZE && files->open_dwo_count < OPEN_DWO_LIMIT) {
         files->open_dwo_count++;
-        watched_files_add(files->info->files, file->object->path, &file->object->image);
+        watched_files_add_split(files->info->files, file->object->path, &file->object->image);
     } else {
         copy_and_close(file, dwarf_arena(&file->dwarf, search->scratch));
     }
