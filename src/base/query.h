@@ -51,4 +51,9 @@ struct query {
     uint64_t mapping_start, mapping_size, file_offset;
 };
 
+static inline bool query_is_in_kernel(const struct query *query)
+{
+    return query->owner == OWNER_KERNEL || query->owner == OWNER_KERNEL_MODULE;
+}
+
 #endif

@@ -38,6 +38,11 @@ static inline void output_string(struct output *output, const char *text)
  * other control bytes but tabs are written as \xNN. */
 void output_name(struct output *output, const char *name);
 
+static inline void output_name_or_unknown(struct output *output, const char *name)
+{
+    output_name(output, name ? name : "??");
+}
+
 void output_decimal(struct output *output, uint64_t number);
 
 /* Writes the low `digits` digits, at most 16, in lower case. */

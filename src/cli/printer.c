@@ -21,16 +21,6 @@ void printer_free(struct printer *printer)
     source_cache_free(&printer->sources);
 }
 
-/* Returns the name to show, or NULL. */
-static const char *function_of(const struct printer *printer, struct module *module,
-                               const struct frame *frame)
-{
-    const char *name = frame->function;
-    if (!name || !*name)
-        return NULL;
-    return printer->format.demangle ? module_demangle(module, name) : name;
-}
-
 const char *format_file(const struct format_options *format, const struct frames *frames,
                         const char *file)
 {
@@ -53,11 +43,6 @@ void printer_address(struct printer *printer, uint64_t address)
 {
     output_string(&printer->output, "0x");
     output_hex(&printer->output, address, printer->address_digits);
-}
-
-static void print_name(struct output *output, const char *name)
-{
-    output_name(output, name ? name : "??");
 }
 
 static void print_line_number(struct output *output, uint32_t line, uint32_t discriminator)
@@ -110,13 +95,13 @@ ALWAYS_INLINE void print_text_frames(struct printer *printer, struct module *mod
         else if (format->pretty)
             output_string(output, margins->before_caller);
         if (format->functions) {
-            print_name(output, function_of(printer, module, frame));
+            output_name_or_unknown(output, format_name(&printer->format, module, frame->function));
             if (format->pretty)
                 output_string(output, " at ");
             else
                 output_string(output, "\n");
         }
-        print_name(output, format_file(format, frames, frame->file));
+        output_name_or_unknown(output, format_file(format, frames, frame->file));
         print_line_number(output, frame->line, discriminator);
         output_string(output, margins->after);
         if (format->shows_context)
@@ -156,7 +141,7 @@ void printer_json_frames(struct printer *printer, const struct result *result)
          frame++) {
         json_open(json, NULL, '{');
         json_string_or_null(json_next(json, "function"),
-                            function_of(printer, result->module, frame));
+                            format_name(&printer->format, result->module, frame->function));
         json_string_or_null(json_next(json, "file"),
                             format_file(&printer->format, frames, frame->file));
         json_number_or_null(json_next(json, "line"), frame->line);

@@ -9,6 +9,7 @@
 #include "cli/source_lines.h"
 #include "symbolizer/symbolizer.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 struct printer {
@@ -44,5 +45,14 @@ void printer_json_address(struct printer *printer, const char *key, const uint64
 /* Returns a frame's file as the format has it, or NULL. */
 const char *format_file(const struct format_options *format, const struct frames *frames,
                         const char *file);
+
+/* The same for a name in one of the module's results. */
+static inline const char *format_name(const struct format_options *format, struct module *module,
+                                      const char *name)
+{
+    if (!name || !*name)
+        return NULL;
+    return format->demangle ? module_demangle(module, name) : name;
+}
 
 #endif

@@ -46,7 +46,8 @@ struct format {
                                          enum symbol_table_kind kind);
 };
 
-/* In the order in which a file is offered to them. The last takes whatever libbfd recognises. */
+/* In the order in which a file is offered to them. The last two leave all that remains to libbfd,
+ * so a new format goes before them. */
 #define FORMATS(X) X(index) X(elf) X(pe) X(other_bfd)
 
 #define DECLARE_FORMAT(name) extern const struct format name##_format;

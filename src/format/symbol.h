@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* The first three can name code, in this order of preference. */
 enum symbol_kind {
@@ -38,6 +39,15 @@ typedef VEC(struct symbol) symbol_vec;
 static inline bool symbol_names_code(const struct symbol *symbol)
 {
     return symbol->kind <= SYMBOL_LABEL;
+}
+
+/* Returns how many bytes of its section the symbol covers. One without a size covers a byte. */
+static inline uint64_t symbol_extent(const struct symbol *symbol)
+{
+    const struct section *section = symbol->section;
+    if (!section || symbol->value >= section->size)
+        return 0;
+    return MIN(MAX(symbol->size, 1), section->size - symbol->value);
 }
 
 /* Returns the length of a name without its version. */

@@ -6,6 +6,7 @@
 #include "base/sort.h"
 #include "base/vec.h"
 #include "format/index/answers.h"
+#include "format/index/file.h"
 #include "format/index/index.h"
 #include "format/object.h"
 #include "format/symbol.h"
@@ -39,12 +40,10 @@ static void save_range(void *context, const struct answer *answer, bool is_row)
 static void save_row_section(void *context, const struct section *section)
 {
     const struct saving *saving = context;
-    answer_writer_add_row_section(saving->answers, (size_t)(section - saving->layout->sections));
+    answer_writer_add_row_section(saving->answers, layout_section_index(saving->layout, section));
 }
 
-/* The index replaces whatever has its name, which must not be a device, a binary or a debug
- * file. */
-static bool check_destination(const char *path, struct error *error)
+bool index_check_destination(const char *path, struct error *error)
 {
     struct stat status;
     if (stat(path, &status) != 0)
@@ -109,9 +108,8 @@ bool index_save(struct resolver *resolver, const char *path, struct reason *shor
                 struct error *error)
 {
     struct index_writer writer = {0};
-    bool is_saved = check_destination(path, error) &&
-                    index_build(resolver, &writer, shortfall, error) &&
-                    index_writer_save(&writer, path, error);
+    bool is_saved =
+        index_build(resolver, &writer, shortfall, error) && index_writer_save(&writer, path, error);
     index_writer_free(&writer);
     return is_saved;
 }

@@ -4,10 +4,14 @@
 
 #include "base/answer.h"
 #include "base/problem.h"
-#include "format/index/file.h"
 #include "source/resolver.h"
 
 #include <stdbool.h>
+
+struct index_writer;
+
+/* An index replaces whatever has its name, which must not be a device, a binary or a debug file. */
+bool index_check_destination(const char *path, struct error *error);
 
 /* The resolver's settings must ask for function details, and progress goes to their log.
  * `shortfall` says why the index lacks lines or frames that more debug information would give. */

@@ -1,5 +1,5 @@
 /* What a recogniser is given, and how it reports. To add a format, define a log_format in a file
- * of its own, declare it here and list it in scanner.c. */
+ * of its own, and add its name to LOG_FORMATS. */
 #ifndef LOGS_FORMAT_H
 #define LOGS_FORMAT_H
 
@@ -43,9 +43,15 @@ struct log_format {
     bool (*read)(struct log_line *line);
 };
 
-extern const struct log_format android_format, esp_idf_format, glibc_format, glog_format,
-    kernel_format, kernel_heading_format, kernel_release_format, rust_format, sanitizer_format,
-    seastar_format, user_fault_format, zephyr_format;
+/* Where two could read a line, the stricter comes first. */
+/* clang-format off */
+#define LOG_FORMATS(X) \
+    X(kernel_release) X(kernel) X(kernel_heading) X(user_fault) X(android) X(glibc) X(sanitizer) \
+    X(glog) X(rust) X(esp_idf) X(zephyr) X(seastar)
+/* clang-format on */
+
+#define DECLARE_LOG_FORMAT(name) extern const struct log_format name##_format;
+LOG_FORMATS(DECLARE_LOG_FORMAT)
 
 /* The strings of a frame, still in the line. An empty one is absent. */
 struct frame_names {

@@ -12,12 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Where two could read a line, the stricter comes first. */
-static const struct log_format *const formats[] = {
-    &kernel_release_format, &kernel_format,  &kernel_heading_format, &user_fault_format,
-    &android_format,        &glibc_format,   &sanitizer_format,      &glog_format,
-    &rust_format,           &esp_idf_format, &zephyr_format,         &seastar_format,
-};
+#define LIST_FORMAT(name) &name##_format,
+static const struct log_format *const formats[] = {LOG_FORMATS(LIST_FORMAT)};
 
 /* One pass looks for all cues at once, by the shift-or method. A word has a lane for each byte of
  * a cue, and each lane has a bit for each format. */

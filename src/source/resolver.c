@@ -11,8 +11,8 @@
 #include "source/source.h"
 #include "symbols/symbols.h"
 
+#include <stdint.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 enum {
     READING_PERCENT = 60,   /* about how much of the time goes by before the first visit */
@@ -154,18 +154,16 @@ struct walker {
     size_t range_count;
 };
 
-/* A symbol without a size covers one byte. */
 static keyed_vec list_symbol_edges(struct symbols *symbols)
 {
     const symbol_vec *table = symbols_all(symbols);
     keyed_vec edges = {0};
     for (size_t i = 0; i < table->count; i++) {
         const struct symbol *symbol = &table->items[i];
-        const struct section *section = symbol->section;
-        if (!section || symbol->kind >= SYMBOL_MARKER || symbol->value >= section->size)
+        uint64_t size = symbol->kind < SYMBOL_MARKER ? symbol_extent(symbol) : 0;
+        if (size == 0)
             continue;
-        uint64_t start = section->flat_address + symbol->value;
-        uint64_t size = MIN(MAX(symbol->size, 1), section->size - symbol->value);
+        uint64_t start = symbol->section->flat_address + symbol->value;
         VEC_PUSH(&edges) = (struct keyed){.key = start};
         VEC_PUSH(&edges) = (struct keyed){.key = start + size};
     }

@@ -11,7 +11,6 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 struct resolver;
 
@@ -28,8 +27,6 @@ const struct debug_info *resolver_info(const struct resolver *resolver);
 /* Says that these positions will be asked, so that the work for all can be done at once. It changes
  * no answer, and overwrites the positions. */
 void resolver_look_ahead(struct resolver *resolver, struct section_offset *positions, size_t count);
-
-#define NO_TICKET SIZE_MAX
 
 /* Sets the frames and the reason for answer->position. The ticket is that position's index in the
  * latest look-ahead, if there was one, or else NO_TICKET. */

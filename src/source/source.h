@@ -15,12 +15,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define NO_TICKET SIZE_MAX
+
 /* The first member of each source's own state. */
 struct source {
     const struct source_methods *methods;
-    bool is_exhaustive; /* It has an answer and a reason for every position, so no later one is
-                         * opened.
-                         */
+    /* It has an answer and a reason for every position, so no later source is opened. */
+    bool is_exhaustive;
 };
 
 /* All but `find` and `close` may be NULL. */
@@ -31,7 +32,7 @@ struct source_methods {
 
     /* Sets the frames at answer->position, and a reason if it knows what they lack. Returns false,
      * and leaves the answer as it was, if it knows nothing there. The ticket is the position's
-     * index in the latest look_ahead, or is beyond its count. */
+     * index in the latest look_ahead, or else beyond its count, as NO_TICKET is. */
     bool (*find)(struct source *source, struct answer *answer, size_t ticket);
 
     /* Reads at once what a walk will need. */
@@ -39,8 +40,8 @@ struct source_methods {
 
     /* As find, for a walk, which passes the same answer each time and changes none of its frames.
      * It shortens the valid length to that of its result, true or false. The valid length that it
-     * gets ends with the section, or where any symbol starts or ends. Without this, no index can be
-     * written. */
+     * gets ends with the section, or where any symbol starts or ends. Only libbfd's source lacks
+     * this, and then no index can be written. */
     bool (*find_range)(struct source *source, struct answer *answer, uint64_t *valid_length);
 
     /* As resolver_visit_rows. Only the first source that has this is asked. */

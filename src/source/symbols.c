@@ -46,7 +46,7 @@ static bool find(struct source *base, struct answer *answer, size_t ticket)
 static bool find_range(struct source *source, struct answer *answer, uint64_t *valid_length)
 {
     (void)valid_length;
-    return find(source, answer, 0);
+    return find(source, answer, NO_TICKET);
 }
 
 static void close_source(struct source *source)

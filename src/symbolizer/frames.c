@@ -24,11 +24,6 @@
 #include <stdint.h>
 #include <string.h>
 
-static bool is_in_kernel(const struct query *frame)
-{
-    return frame->owner == OWNER_KERNEL || frame->owner == OWNER_KERNEL_MODULE;
-}
-
 static struct query_address locate_kernel_symbol(struct symbolizer *symbolizer,
                                                  const struct query *frame, struct request *request)
 {
@@ -184,7 +179,7 @@ struct query_address locate_frame(struct symbolizer *symbolizer, const struct qu
 {
     bool steps_back = frame->role == ROLE_RETURN && !symbolizer->follows_trampoline;
     /* The vDSO has no file, so its trampolines are known by name. */
-    symbolizer->follows_trampoline = !is_in_kernel(frame) && frame->symbol &&
+    symbolizer->follows_trampoline = !query_is_in_kernel(frame) && frame->symbol &&
                                      starts_with(frame->symbol, "__kernel_") &&
                                      strstr(frame->symbol, "sig");
     if (symbolizer->follows_trampoline)
@@ -199,7 +194,7 @@ struct query_address locate_frame(struct symbolizer *symbolizer, const struct qu
     } else if (!request_find_owner(symbolizer, frame, request)) {
         return (struct query_address){0};
     }
-    if (is_in_kernel(frame) && frame->form == FORM_SYMBOL)
+    if (query_is_in_kernel(frame) && frame->form == FORM_SYMBOL)
         return locate_kernel_symbol(symbolizer, frame, request);
     struct query_address target = locate_in_module(symbolizer, frame, request);
     return steps_back ? step_back(symbolizer, request->module, target) : target;

@@ -24,12 +24,12 @@ struct query_address request_refuse(struct symbolizer *symbolizer, struct reques
 bool request_find_owner(struct symbolizer *symbolizer, const struct query *query,
                         struct request *request)
 {
-    bool is_in_kernel = query->owner == OWNER_KERNEL || query->owner == OWNER_KERNEL_MODULE;
+
     struct module_name name = {
         .owner = query->owner,
         .path = query->file,
         .build_id = query->build_id,
-        .kernel_release = is_in_kernel ? query->kernel_release : NULL,
+        .kernel_release = query_is_in_kernel(query) ? query->kernel_release : NULL,
         .local_path = query->owner == OWNER_LOCAL_FILE ? query->file : NULL,
     };
     struct found_module found = module_set_find(symbolizer->modules, &name);

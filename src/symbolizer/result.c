@@ -3,6 +3,7 @@
 #include "base/layout.h"
 #include "format/symbol.h"
 #include "source/resolver.h"
+#include "source/source.h"
 #include "symbolizer/module.h"
 #include "symbolizer/query_address.h"
 #include "symbolizer/request.h"

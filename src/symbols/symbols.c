@@ -13,7 +13,6 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 /* An index costs ten to twenty scans. Building it after fewer wastes less on a client that goes on
  * to ask many questions. */
@@ -50,8 +49,8 @@ struct symbols {
     symbol_vec versioned;
     struct symbol_names names;
     symbol_vec candidates;
-    struct arena
-        latest_names; /* demangled for the latest search, as a version may point into one */
+    /* The names that the latest search demangled, as a candidate's version may point into one. */
+    struct arena latest_names;
 
     unsigned size_scans;
     struct once bounded;
@@ -244,11 +243,10 @@ static void map_data(struct symbols *symbols)
     /* Of equal spans the builder keeps the last, and we want the first symbol. */
     for (size_t i = table->count; i-- > 0;) {
         const struct symbol *symbol = &table->items[i];
-        const struct section *section = symbol->section;
-        if (!section || symbol->value >= section->size || symbol->kind != SYMBOL_DATA)
+        uint64_t size = symbol->kind == SYMBOL_DATA ? symbol_extent(symbol) : 0;
+        if (size == 0)
             continue;
-        uint64_t start = section->flat_address + symbol->value;
-        uint64_t size = MIN(MAX(symbol->size, 1), section->size - symbol->value);
+        uint64_t start = symbol->section->flat_address + symbol->value;
         span_builder_add(&spans, start, start + size, symbol->size ? symbol->size : UINT64_MAX,
                          (uint32_t)i);
     }

@@ -25,6 +25,7 @@ def test_the_sources_keep_to_their_layers():
         ("cli/printer.c", '#include "logs/scanner.h"', "cli must not reach logs"),
         ("symbolizer/symbolizer.h", '#include "format/object.h"', "must not reach format"),
         ("locate/binaries.c", '#include "format/format.h"', "must not reach format-insides"),
+        ("source/resolver.c", '#include "format/index/index.h"', "must not reach index-format"),
         ("dwarf/unit.c", "#include <bfd.h>", "dwarf must not reach libbfd"),
         ("source/resolver.c", 'const char *advice = "give --search";', "may name a flag"),
         ("symbols/symbols.c", "int number = EM_ARM;", "may test for a machine"),

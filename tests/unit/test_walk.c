@@ -10,6 +10,7 @@
 #include "dwarf/scratch.h"
 #include "source/debug_info.h"
 #include "source/resolver.h"
+#include "source/source.h"
 #include "suites.h"
 #include "symbolizer/module.h"
 #include "symbolizer/symbolizer.h"

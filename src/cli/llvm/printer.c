@@ -22,14 +22,6 @@ struct llvm_frame {
     uint64_t start;
 };
 
-static const char *shown_name(const struct llvm_options *options, const struct result *result,
-                              const char *name)
-{
-    if (!name || !*name)
-        return NULL;
-    return options->common.format.demangle ? module_demangle(result->module, name) : name;
-}
-
 static const char *shown_file(const struct llvm_options *options, const struct result *result,
                               const char *file)
 {
@@ -64,7 +56,8 @@ static struct llvm_frame shown_frame(const struct llvm_options *options,
     if (options->short_names)
         shown.function = frames->details[named].source_name;
     else if (options->common.format.functions)
-        shown.function = shown_name(options, result, frames->items[named].function);
+        shown.function =
+            format_name(&options->common.format, result->module, frames->items[named].function);
     if (options->style == STYLE_JSON) {
         shown.start_file = shown_file(options, result, frames->details[index].file);
         shown.start_line = frames->details[index].line;
@@ -78,15 +71,10 @@ static struct variable_description shown_variable(const struct llvm_options *opt
                                                   const struct result *result)
 {
     struct variable_description variable = result->variable;
-    variable.name = shown_name(options, result, variable.name);
+    variable.name = format_name(&options->common.format, result->module, variable.name);
     if (variable.is_from_answer)
         variable.file = shown_file(options, result, variable.file);
     return variable;
-}
-
-static void print_name(struct output *output, const char *name)
-{
-    output_name(output, name ? name : "??");
 }
 
 static void print_number(struct output *output, const char *before, uint64_t number)
@@ -98,7 +86,7 @@ static void print_number(struct output *output, const char *before, uint64_t num
 static void print_location(struct output *output, enum llvm_style style,
                            const struct llvm_frame *frame)
 {
-    print_name(output, frame->file);
+    output_name_or_unknown(output, frame->file);
     print_number(output, ":", frame->line);
     if (style == STYLE_LLVM)
         print_number(output, ":", frame->column);
@@ -120,7 +108,7 @@ static void print_frames(struct output *output, const struct llvm_options *optio
         if (format->functions) {
             if (format->pretty && i > 0)
                 output_string(output, " (inlined by) ");
-            print_name(output, frame.function);
+            output_name_or_unknown(output, frame.function);
             output_string(output, format->pretty ? " at " : "\n");
         }
         print_location(output, options->style, &frame);
@@ -129,11 +117,11 @@ static void print_frames(struct output *output, const struct llvm_options *optio
 
 static void print_data(struct output *output, struct variable_description data)
 {
-    print_name(output, data.name);
+    output_name_or_unknown(output, data.name);
     print_number(output, "\n", data.start);
     print_number(output, " ", data.size);
     output_string(output, "\n");
-    print_name(output, data.file);
+    output_name_or_unknown(output, data.file);
     if (data.file)
         print_number(output, ":", data.line);
     else

@@ -43,7 +43,7 @@ static void end_record(byte_vec *output, byte_vec *record)
     record->count = 0;
 }
 
-/* Only ELF files can be indexed, and so the index names a machine as they do. */
+/* The flags for the format stand for its conventions, and the machine is named as ELF names it. */
 static void put_file(byte_vec *record, const struct object *object, bool has_lines)
 {
     const struct layout *layout = &object->layout;

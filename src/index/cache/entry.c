@@ -183,7 +183,7 @@ struct object *cache_entry_open(const struct cache_entry *entry, struct error *e
     struct provenance provenance;
     if (!index && error->problem.code == PROBLEM_NO_SUCH_FILE)
         error_set(error, PROBLEM_CACHE_NO_ENTRY, .subject = entry->folder);
-    else if (!index || !index_file_of(index))
+    else if (!index || !index->has_answers)
         error_set(error, PROBLEM_CACHE_ENTRY_DAMAGED);
     else if (check_provenance(entry, index_file_of(index), &provenance, error))
         return index;
