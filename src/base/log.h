@@ -20,8 +20,8 @@ enum message_kind {
 /* Zero is a sink that drops everything. */
 struct log_sink {
     /* Any thread may call it. A warning is a problem alone, with an empty message. A detail may end
-     * in one, and otherwise the problem is NULL. Names come from files, so they can hold any bytes.
-     */
+     * in one, and otherwise the problem is NULL. Names come from files, so they can hold
+     * any bytes. */
     void (*write)(void *context, enum message_kind kind, const char *message,
                   const struct problem *problem);
     void *context;

@@ -31,8 +31,7 @@ enum problem_code {
     PROBLEM_DAMAGED, /* The detail says what is wrong, at offset `number` of the section `other`. */
     PROBLEM_OVERWRITTEN,
     PROBLEM_LIBBFD_CANNOT_RELOCATE, /* The number is the ELF machine. */
-    PROBLEM_NO_MULTIARCH_LIBBFD, /* The detail is the loader's, or NULL if the library has changed.
-                                  */
+    PROBLEM_NO_MULTIARCH_LIBBFD,    /* The detail is the loader's, or NULL if it has changed. */
 
     /* Finding one. For the first four, the number is 1 if trees were searched. */
     PROBLEM_NO_FILE_FOR_PATH,
@@ -114,11 +113,13 @@ enum problem_code {
     PROBLEM_FRAME_OUTSIDE_SECTIONS,
     PROBLEM_FRAME_NOT_IN_CODE,
 
-    /* Writing an index. The subject is the output, and from ALREADY_INDEX on the binary. */
+    /* Saving an index. The subject is the output. */
     PROBLEM_CANNOT_WRITE,
     PROBLEM_OUTPUT_NOT_ORDINARY_FILE,
     PROBLEM_OUTPUT_IS_BINARY,
     PROBLEM_TOO_MANY_NAMES,
+
+    /* Indexing a binary, which is the subject. */
     PROBLEM_ALREADY_INDEX,
     PROBLEM_ONLY_LIBBFD_READS,
     PROBLEM_INLINED_TOO_DEEP,

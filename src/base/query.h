@@ -1,4 +1,4 @@
-/* A question for the symbolizer: which file, which place in it, and what role the address has.
+/* A question for the symbolizer: which file, which address in it, and what role the address has.
  * Nothing in it has been checked against any file. */
 #ifndef BASE_QUERY_H
 #define BASE_QUERY_H

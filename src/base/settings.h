@@ -21,8 +21,9 @@ struct cache_settings {
     bool is_enabled;
     const char *folder; /* NULL for the user's own */
     uint64_t size_limit;
-    /* Arguments that make this program fill the cache with the same settings, once a binary's path
-     * is added to them. The first is its name, and NULL ends them. */
+    /* Arguments that make this program fill the cache with the same settings, starting with its
+     * name and ending in NULL. The binary's path is joined to the last, as alone it could pass for
+     * @FILE. */
     const char *const *writer_command;
 };
 

@@ -92,13 +92,13 @@ static void read_waiting(struct input *input)
         continue;
 }
 
-static struct piece hand_out(struct input *input, size_t length, bool is_in_long_line)
+static struct input_piece hand_out(struct input *input, size_t length, bool is_in_long_line)
 {
     input->handed_out = length;
-    return (struct piece){input->buffer, length, is_in_long_line};
+    return (struct input_piece){input->buffer, length, is_in_long_line};
 }
 
-struct piece input_next_piece(struct input *input)
+struct input_piece input_next_piece(struct input *input)
 {
     input->end -= input->handed_out;
     if (input->end > 0)
@@ -171,7 +171,7 @@ bool input_next_batch(struct input *input)
         add_line(input, (struct line){text, (size_t)((newline ? newline : end) - text)}, false);
         text = newline ? newline + 1 : end;
     }
-    input->rest = (struct piece){text, .length = (size_t)(end - text)};
+    input->rest = (struct input_piece){text, .length = (size_t)(end - text)};
     return input->lines.count > 0;
 }
 

@@ -18,7 +18,7 @@ struct line {
     size_t length;
 };
 
-struct piece {
+struct input_piece {
     char *text;
     size_t length;
     bool is_in_long_line; /* It is part of a line over the limit, and holds no whole one. */
@@ -39,7 +39,7 @@ struct input {
     int error; /* an errno value, if a read failed */
     unsigned spin_pause, reads_until_spin;
 
-    struct piece rest; /* of the last piece, which no batch has taken yet */
+    struct input_piece rest; /* of the last piece, which no batch has taken yet */
     VEC(struct line) lines;
     bool warned_of_length, warned_of_returns;
 };
@@ -49,7 +49,7 @@ void input_close(struct input *input);
 
 /* Returns all the whole lines that are waiting, unchanged, and blocks only if there is none. They
  * last until the next call. The last line needs no newline. After that, the piece is empty. */
-struct piece input_next_piece(struct input *input);
+struct input_piece input_next_piece(struct input *input);
 
 /* Replaces `lines` with the next ones in the same way. Returns false at the end, and ends the
  * program if a read fails. A line over the limit comes back blank. */

@@ -57,8 +57,8 @@ FORMATS(DECLARE_FORMAT)
  * flat addresses, and finds the overlays. */
 void object_map_sections(struct object *object);
 
-/* Returns the allocated section of the table's binary that one of its source stands for, or NULL.
- */
+/* Returns the allocated section of the table's binary that one of its source stands for,
+ * or NULL. */
 const struct section *symbol_table_section(const struct symbol_table *table,
                                            const struct section *section);
 

@@ -35,11 +35,11 @@ struct object {
     bool linked_by_gold;
     bool is_position_independent;
 
-    /* It holds finished answers in place of debug information, so no other file is sought for it.
-     */
+    /* It holds finished answers in place of debug information, so no other file is sought
+     * for it. */
     bool has_answers;
     bool answers_have_lines; /* They were made from debug information, not just from symbols. */
-    bool dwarf_is_readable;  /* Otherwise the format has ways with DWARF that only libbfd knows. */
+    bool dwarf_is_readable;  /* by our own reader; otherwise it is left to libbfd */
     bool dwarf_is_relocated; /* to the sections' flat addresses */
     bool code_is_damaged;    /* A question about instructions has met damage. */
 
@@ -86,7 +86,7 @@ bool object_lists_trampoline(struct object *object, struct section_offset positi
                              bool *is_trampoline);
 
 struct code_summary {
-    bool has_code;     /* as a debug file does not */
+    bool has_code;     /* A debug-only copy has none. */
     uint32_t checksum; /* tells builds apart that have no build ID, and is 0 for the others */
 };
 

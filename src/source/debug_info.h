@@ -33,8 +33,8 @@ struct debug_info {
 
     bool is_kernel_module;
     bool needs_libbfd; /* The binary may have debug information that only libbfd reads. */
-    uint64_t
-        size; /* of the debug information that sources have loaded, inflated, but for .dwo files */
+    /* Of the debug information that sources have loaded, inflated, and without .dwo files. */
+    uint64_t size;
 };
 
 /* Searches for the files. The arguments must outlive it. */

@@ -18,7 +18,7 @@
 
 enum {
     WORTH_LOOKING_AHEAD = 2048, /* positions; fewer do not repay a thread */
-    PLACES_PER_TASK = 1024,
+    POSITIONS_PER_TASK = 1024,
 };
 
 /* An answer that was decoded ahead. Only the usual kind is kept: frames, and no reason. */
@@ -54,8 +54,8 @@ static void decode_some(void *context, size_t task, size_t worker)
     struct answer_block block = {0};
     struct answer answer;
     answer.frames.selection = FRAMES_ALL;
-    for (size_t i = task * PLACES_PER_TASK;
-         i < MIN((task + 1) * PLACES_PER_TASK, source->ahead.count); i++) {
+    for (size_t i = task * POSITIONS_PER_TASK;
+         i < MIN((task + 1) * POSITIONS_PER_TASK, source->ahead.count); i++) {
         answer.position = job->positions[job->order[i].value];
         answer.variable.is_variable = false;
         answer.frames.count = 0;
@@ -84,7 +84,7 @@ static void look_ahead(struct source *base, struct section_offset *positions, si
     sort_keyed(order, count);
     VEC_RESERVE(&source->ahead, count);
     source->ahead.count = count;
-    parallel_for(howmany(count, PLACES_PER_TASK), true, decode_some,
+    parallel_for(howmany(count, POSITIONS_PER_TASK), true, decode_some,
                  &(struct decoding_job){source, positions, order});
     free(order);
 }

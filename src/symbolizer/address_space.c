@@ -14,7 +14,6 @@ enum {
     WIDEST_SEGMENT_GAP = 2 << 20,
     WIDEST_ADDRESS = 52, /* These two are in bits, on AArch64. */
     NARROWEST_ADDRESS = 36,
-
 };
 
 static struct process_address find_in_file(struct process *process, struct module_set *modules,

@@ -25,7 +25,7 @@
 
 enum { INITIAL_NAME_SLOTS = 7 };
 
-/* A entry for an open module. Slots are reused, and never freed. */
+/* Room for an open module. Slots are reused, and never freed. */
 struct slot {
     struct module *module; /* NULL if the slot is free */
     uint64_t serial;       /* new for each module, and 0 if there is none */
@@ -179,7 +179,6 @@ static struct slot *add_slot(struct module_set *set, struct module *module)
 /* Takes over the object, and closes it if its file is open already. */
 static struct slot *slot_for(struct module_set *set, struct object *object)
 {
-
     for (size_t i = 0; i < set->slots.count; i++) {
         struct slot *slot = set->slots.items[i];
         if (slot->module && images_are_same_file(slot->module->image, &object->image) &&
@@ -194,7 +193,6 @@ static struct slot *slot_for(struct module_set *set, struct object *object)
 static struct module *open_main_module(struct module_set *set, const char *path,
                                        const char *build_id, struct error *error)
 {
-
     struct wanted_binary wanted = {.path = path};
     if (build_id) {
         wanted.build_id = to_lower_case(arena_copy_string(&set->arena, build_id));

@@ -24,7 +24,6 @@ struct query_address request_refuse(struct symbolizer *symbolizer, struct reques
 bool request_find_owner(struct symbolizer *symbolizer, const struct query *query,
                         struct request *request)
 {
-
     struct module_name name = {
         .owner = query->owner,
         .path = query->file,
@@ -178,7 +177,6 @@ static struct query_address locate_symbol(struct symbolizer *symbolizer, const s
 struct query_address locate_query(struct symbolizer *symbolizer, const struct query *query,
                                   struct request *request)
 {
-
     if (query->owner != OWNER_UNNAMED)
         return request_find_owner(symbolizer, query, request) && query->form == FORM_FILE_ADDRESS
                    ? linked_address(query->value)

@@ -20,7 +20,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* What few requests have. */
+/* These are rare, so they are kept apart to keep a request small. */
 struct request_notes {
     const struct problem *problem;
     bool is_new_problem;

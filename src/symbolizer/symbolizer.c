@@ -22,7 +22,6 @@
 enum {
     LONG_BATCH = 64, /* It takes long enough for the files to be checked again afterwards. */
     ROWS_PER_BATCH = 1 << 17,
-
 };
 
 static bool fit_options_to_main(struct symbolizer *symbolizer, struct error *error)
@@ -162,7 +161,8 @@ static void look_ahead(struct symbolizer *symbolizer)
     free(order);
 }
 
-/* The main file cannot be opened again, as its earlier answers have left. */
+/* Other modules are opened again if their files change. The main one is not, as a client would then
+ * have answers from two builds. */
 static bool check_main_files(struct symbolizer *symbolizer, struct error *error)
 {
     const char *path =
@@ -218,26 +218,26 @@ struct row_job {
     bool is_sound;
 };
 
-static void answer_rows(struct row_job *listing)
+static void answer_rows(struct row_job *job)
 {
-    size_t first = listing->answered;
-    listing->answered += listing->symbolizer->requests.count;
-    listing->is_sound = answer_batch(listing->symbolizer, first, listing->client, listing->error);
+    size_t first = job->answered;
+    job->answered += job->symbolizer->requests.count;
+    job->is_sound = answer_batch(job->symbolizer, first, job->client, job->error);
 }
 
 static void add_row(void *context, struct section_offset row)
 {
-    struct row_job *listing = context;
-    struct symbolizer *symbolizer = listing->symbolizer;
-    uint32_t section = (uint32_t)layout_section_index(listing->layout, row.section);
+    struct row_job *job = context;
+    struct symbolizer *symbolizer = job->symbolizer;
+    uint32_t section = (uint32_t)layout_section_index(job->layout, row.section);
     bool is_wanted = symbolizer->section == NO_SECTION || symbolizer->section == section;
     /* A malformed index can list a row that lies in no section. */
-    if (!listing->is_sound || !is_wanted || !row.section->is_allocated ||
+    if (!job->is_sound || !is_wanted || !row.section->is_allocated ||
         row.offset >= row.section->size)
         return;
     request_for_row(symbolizer, section, row.offset, &VEC_PUSH(&symbolizer->requests));
     if (symbolizer->requests.count == ROWS_PER_BATCH)
-        answer_rows(listing);
+        answer_rows(job);
 }
 
 bool symbolizer_list_rows(struct symbolizer *symbolizer, const struct client *client,
@@ -245,11 +245,11 @@ bool symbolizer_list_rows(struct symbolizer *symbolizer, const struct client *cl
 {
     struct module *module = symbolizer->main;
     module_verify(module);
-    struct row_job listing = {symbolizer, module_layout(module), client, error, .is_sound = true};
-    *reason = resolver_visit_rows(module_resolver(module), add_row, &listing);
-    if (listing.is_sound)
-        answer_rows(&listing);
-    return listing.is_sound;
+    struct row_job job = {symbolizer, module_layout(module), client, error, .is_sound = true};
+    *reason = resolver_visit_rows(module_resolver(module), add_row, &job);
+    if (job.is_sound)
+        answer_rows(&job);
+    return job.is_sound;
 }
 
 bool symbolizer_has_symbol(struct symbolizer *symbolizer, const char *name)

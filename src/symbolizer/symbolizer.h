@@ -23,7 +23,8 @@ struct symbolizer_options {
     /* Code without a line gets the one before it in its function. This needs function details. */
     bool skips_line_zero;
 
-    /* The main file, by either of these, and the process. They own what names no owner. */
+    /* A query that names no file is for the process if there is one, and else for the main file,
+     * which is given by its path or its build ID. */
     const char *file, *build_id;
     struct process_origin process;
 
@@ -40,11 +41,11 @@ struct symbolizer;
 struct symbolizer *symbolizer_open(const struct symbolizer_options *options, struct error *error);
 void symbolizer_close(struct symbolizer *symbolizer);
 
-/* The main file, or NULL. */
-struct module *symbolizer_main(const struct symbolizer *symbolizer);
-
 /* One binary, with whatever describes it. */
 struct module;
+
+/* The main file, or NULL. */
+struct module *symbolizer_main(const struct symbolizer *symbolizer);
 
 const char *module_path(const struct module *module);
 const struct layout *module_layout(const struct module *module);
@@ -77,8 +78,7 @@ struct variable_description {
     uint64_t start, size;
     const char *file;
     uint32_t line;
-    bool is_from_answer; /* Otherwise only a symbol covers the address, and its file is a bare name.
-                          */
+    bool is_from_answer; /* Otherwise it is only a symbol, whose file is a bare name. */
 };
 
 /* All of it lasts until the receiver returns. */

@@ -343,8 +343,8 @@ static bool has_indexed_bound(void *context, enum bound_kind kind, uint64_t low,
     return is_found;
 }
 
-/* Keeps those of the candidates that fit the size best, and returns how well. Damage leaves none.
- */
+/* Keeps those of the candidates that fit the size best, and returns how well. Damage
+ * leaves none. */
 static enum size_fit keep_by_size(struct symbols *symbols, symbol_vec *candidates, uint64_t size)
 {
     const struct layout *layout = &symbols->object->layout;

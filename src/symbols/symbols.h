@@ -29,8 +29,8 @@ const struct symbol *symbols_find(struct symbols *symbols, const struct section 
                                   uint64_t offset);
 
 /* Returns the smallest data symbol that covers the position, or NULL. One without a size covers a
- * byte, and yields to any other. Within code, a function that covers the position hides them all.
- */
+ * byte, and yields to any other. Within code, a function that covers the position hides
+ * them all. */
 const struct symbol *symbols_find_data(struct symbols *symbols, struct section_offset position);
 
 /* The symbols that start at one position, without markers. */
@@ -79,8 +79,8 @@ struct symbol_choice {
 bool symbols_choose(struct symbols *symbols, const struct symbol_query *query,
                     struct symbol_choice *choice);
 
-/* Visits all that a name can find, and returns how many of the first are there for names alone. The
- * symbols last until they are closed. */
+/* Visits every symbol that a name can find. Returns how many of them, at the start, come from the
+ * table of versioned symbols. They last until `symbols` is closed. */
 size_t symbols_visit_by_name(struct symbols *symbols, symbol_visitor *visit, void *context);
 
 #endif

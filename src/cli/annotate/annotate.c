@@ -68,7 +68,7 @@ static void scan_line(struct annotator *annotator, struct annotated_line line)
     }
 }
 
-static void scan_piece(struct annotator *annotator, struct piece piece)
+static void scan_piece(struct annotator *annotator, struct input_piece piece)
 {
     const char *end = piece.text + piece.length;
     size_t too_long = piece.is_in_long_line ? 0 : LINE_LIMIT + 1;
@@ -129,7 +129,7 @@ static void forget_piece(struct annotator *annotator)
     annotator->frames.count = 0;
 }
 
-static bool starts_as_utf16(struct piece piece)
+static bool starts_as_utf16(struct input_piece piece)
 {
     return piece.length >= 2 &&
            (memcmp(piece.text, "\xff\xfe", 2) == 0 || memcmp(piece.text, "\xfe\xff", 2) == 0);
@@ -144,7 +144,7 @@ static int annotate_descriptor(struct annotator *annotator, int descriptor, cons
     annotator->line_count = 0;
     annotator->kernel_release = NULL;
 
-    struct piece piece = input_next_piece(&input);
+    struct input_piece piece = input_next_piece(&input);
     if (starts_as_utf16(piece))
         diag_print("warning: %s looks like UTF-16; convert it with: iconv -f UTF-16 -t UTF-8",
                    name);

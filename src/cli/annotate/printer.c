@@ -17,7 +17,6 @@ struct printed_address {
 
 void log_printer_init(struct log_printer *printer, struct format_options format)
 {
-
     static const struct frame_margins plain = {INDENT "-> ", INDENT "-> (inlined by) ", "\n",
                                                INDENT "   "};
     static const struct frame_margins coloured = {

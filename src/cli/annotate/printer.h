@@ -37,8 +37,8 @@ void log_printer_free(struct log_printer *printer);
 
 void log_printer_begin_piece(struct log_printer *printer, const char *start);
 
-/* Adds the answer for the next frame of the piece: the problem if there is one, or else its frames.
- */
+/* Adds the answer for the next frame of the piece: the problem if there is one, or else
+ * its frames. */
 void log_printer_add(struct log_printer *printer, const struct annotated_line *line,
                      const struct result *result, const char *problem);
 

@@ -63,7 +63,7 @@ const char *explain_result(struct symbolizer *symbolizer, const struct line *lin
 }
 
 struct warned_symbol {
-    uint64_t position;
+    uint64_t flat_address;
 };
 
 /* Returns whether to warn of this symbol, and records it. */
@@ -74,8 +74,9 @@ static bool is_due(struct symbol_warnings *warnings, struct table *warned,
     if (count > WARNING_LIMIT && !warnings->is_unlimited)
         return false;
     const struct section *section = symbol->section;
-    uint64_t position = symbol->address + (section ? section->flat_address - section->address : 0);
-    table_intern(warned, position, &warnings->arena, sizeof(struct warned_symbol));
+    uint64_t flat_address =
+        symbol->address + (section ? section->flat_address - section->address : 0);
+    table_intern(warned, flat_address, &warnings->arena, sizeof(struct warned_symbol));
     if (table_size(warned) == count)
         return false;
     if (count < WARNING_LIMIT || warnings->is_unlimited)
@@ -84,16 +85,16 @@ static bool is_due(struct symbol_warnings *warnings, struct table *warned,
     return false;
 }
 
-/* Gives the symbol's place in a form that can be asked for. */
+/* Gives the symbol's address in a form that can be asked for. */
 static const char *describe(const struct layout *layout, const struct namesake *symbol,
                             struct arena *arena)
 {
     const struct section *section = symbol->section;
-    const char *position = layout->is_relocatable && section
-                               ? arena_printf(arena, "%.100s+0x%" PRIx64, section->name,
-                                              symbol->address - section->address)
-                               : arena_printf(arena, "0x%" PRIx64, symbol->address);
-    return symbol->file ? arena_printf(arena, "%s (%.100s)", position, symbol->file) : position;
+    const char *address = layout->is_relocatable && section
+                              ? arena_printf(arena, "%.100s+0x%" PRIx64, section->name,
+                                             symbol->address - section->address)
+                              : arena_printf(arena, "0x%" PRIx64, symbol->address);
+    return symbol->file ? arena_printf(arena, "%s (%.100s)", address, symbol->file) : address;
 }
 
 static void warn_of_others(const struct layout *layout, struct gnu_query query,

@@ -57,7 +57,6 @@ static const char *debug_suffix(const char *name)
 /* The keys are the indexes of the sections of that name that have bytes, in the file's order. */
 static keyed_vec find_sections(const struct bfd_file *file, const char *name)
 {
-
     keyed_vec found = {0};
     add_sections_named(file, name, &found);
     const char *suffix = debug_suffix(name);

@@ -31,8 +31,8 @@ struct bfd_file {
 
     /* Optional. Changes a copy of the file's bytes from `offset` on, before libbfd sees it. */
     void (*disguise)(const struct bfd_file *file, uint8_t *copy, uint64_t offset, size_t size);
-    /* Optional. Relocates `output`, which is a copy of `stored`. Returns false if it is unusable.
-     */
+    /* Optional. Relocates `output`, which is a copy of `stored`. Returns false if it
+     * is unusable. */
     bool (*relocate)(struct bfd_file *file, asection *section, struct cursor stored,
                      uint8_t *output);
     unsigned machine_number; /* for messages about relocation */
@@ -44,8 +44,9 @@ struct bfd_file *bfd_file_of(const struct object *object);
 /* Makes the object's state, zeroed, with room for `size` bytes in all. */
 struct bfd_file *bfd_file_create(struct object *object, const char *target, size_t size);
 
-/* Has libbfd recognise the file. One that is for this machine spares loading the multiarch libbfd.
- * If that fails and `disguise` is not NULL, it tries again with that. */
+/* Has libbfd recognise the file. A native file, which is for this program's own machine, does not
+ * need the multiarch libbfd. If libbfd refuses it and `disguise` is not NULL, it tries again with
+ * that. */
 bool bfd_file_recognise(struct bfd_file *file, bool is_native,
                         void (*disguise)(const struct bfd_file *, uint8_t *, uint64_t, size_t),
                         struct error *error);
@@ -58,8 +59,8 @@ typedef VEC(struct segment) segment_vec;
 /* Moves the segments into the layout. */
 void bfd_file_set_segments(struct bfd_file *file, segment_vec *segments);
 
-/* Makes a segment of each section, as PE and most other formats load them, and sets the load base.
- */
+/* Makes a segment of each section, as PE and most other formats load them, and sets the
+ * load base. */
 void bfd_file_load_by_section(struct bfd_file *file);
 
 /* Opens the same bytes again, for libbfd to read the debug information by itself. Returns NULL,

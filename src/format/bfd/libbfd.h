@@ -47,8 +47,8 @@ const struct libbfd *libbfd_native(void);
 /* Returns the copy that knows the most formats, or as above. */
 const struct libbfd *libbfd_widest(const struct log_sink *log);
 
-/* True if a build with the multiarch libbfd might have opened the file, and this is the static one.
- */
+/* True if a build with the multiarch libbfd might have opened the file, and this is the
+ * static one. */
 bool libbfd_may_lack_format(bfd_error_type failure);
 
 /* Drops libbfd's messages. While libbfd 2.40 recognises a file, it swaps our handler for one that

@@ -65,7 +65,8 @@ struct relocation_result {
     bool has_unknown_type;
 };
 
-/* Our own part of that. `bytes` holds the section's contents, inflated. */
+/* Applies those of a section's relocations whose types the machine lists. `bytes` holds the
+ * section's contents, inflated. */
 struct relocation_result elf_apply_relocations(struct object *object, const struct section *section,
                                                uint8_t *bytes, size_t size);
 

@@ -26,7 +26,6 @@ bool elf_parse(struct elf_file *elf, const uint8_t *data, size_t size)
 
 uint32_t elf_take_segment(const struct elf_file *elf, struct cursor *table, struct segment *segment)
 {
-
     struct cursor at = cursor_take(table, ELF_SIZE(elf, Phdr));
     uint64_t flags = ELF_MEMBER(elf, at, Phdr, p_flags);
     *segment = (struct segment){

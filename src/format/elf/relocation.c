@@ -28,7 +28,6 @@ struct elf_relocation {
 
 /* What relocating any section of a file needs. */
 struct relocation_index {
-
     struct elf_symbol_table symbols;
     const struct keyed *tables; /* from a section's index to the ELF numbers of its tables */
     size_t table_count;

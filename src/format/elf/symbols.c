@@ -157,7 +157,6 @@ static void read_definitions(struct symbol_versions *versions, struct cursor def
 
 static void read_versions(const struct elf_file *elf, struct symbol_versions *versions)
 {
-
     size_t numbers = elf_find_section(elf, SHT_GNU_versym);
     size_t definitions = numbers ? elf_find_section(elf, SHT_GNU_verdef) : 0;
     struct elf_symbol_table dynamic;

@@ -34,8 +34,8 @@ bool cache_entry_locate(struct cache_entry *entry, const char *name,
 struct object *cache_entry_open(const struct cache_entry *entry, struct error *error);
 
 /* As cache_entry_open, for an index that is to stand in for the binary. It maps that too, so that
- * the caller can notice if it is overwritten. If the binary is open already, `opened` is its image.
- */
+ * the caller can notice if it is overwritten. If the binary is open already, `opened` is
+ * its image. */
 struct object *cache_entry_use(const struct cache_entry *entry, const struct image *opened,
                                struct image *binary, struct error *error);
 

@@ -171,8 +171,8 @@ static void start_cursor(struct unit_cursor *cursor, const struct unit_cache *ca
         valid_length_stop_at(valid_length, address, cursor->scope_end);
 }
 
-/* Moves the answer forward within the range, and shortens the valid length to that of the answer.
- */
+/* Moves the answer forward within the range, and shortens the valid length to that of
+ * the answer. */
 static void advance_cursor(struct unit_cursor *cursor, const struct unit_cache *cache,
                            uint64_t address, uint64_t *valid_length, struct scratch *scratch)
 {
@@ -252,8 +252,8 @@ static void preload(struct source *source, struct progress *progress)
     unit_batch_preload(&((struct dwarf_source *)source)->batch, progress);
 }
 
-/* Visits the sections that are overlays, or those that are not, by the address of their first row.
- */
+/* Visits the sections that are overlays, or those that are not, by the address of their
+ * first row. */
 static void visit_sections(const struct object *object, struct row_set *rows, bool of_overlays,
                            position_visitor *visit, void *context)
 {
