@@ -5,14 +5,18 @@
  * Takes the ranges from FILE's .debug_aranges. Prints their count, the trie's bytes, and the
  * nanoseconds that a look-up takes in the trie and by binary search. */
 #include "base/arena.h"
+#include "base/image.h"
 #include "base/log.h"
 #include "base/problem.h"
+#include "base/settings.h"
 #include "base/span_map.h"
 #include "base/trie.h"
+#include "base/vec.h"
+#include "cli/diag.h"
 #include "dwarf/aranges.h"
 #include "format/object.h"
-#include "locate/file_search.h"
 #include "source/debug_info.h"
+#include "source/dwarf/files.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,12 +48,15 @@ int main(int argc, char **argv)
     struct object *object = argc == 2 ? object_open(argv[1], NULL, &log, &error) : NULL;
     if (!object)
         diag_fatal("usage: trie_bench FILE");
-    struct search_options search = {.log = &log};
+    struct settings settings = {.log = log};
+    struct resolver_context context = {.search.settings = &settings};
+    struct watched_files files = {0};
     struct debug_info info;
-    debug_info_open(&info, object, &search);
+    debug_info_open(&info, object, &context, &files);
     struct span_builder ranges = {0};
-    if (info.dwarf_object)
-        aranges_visit(&info.dwarf, add_range, &ranges);
+    struct dwarf_files *dwarf = info.dwarf_object ? dwarf_files_open(&info) : NULL;
+    if (dwarf)
+        aranges_visit(&dwarf->main, add_range, &ranges);
     size_t count = ranges.spans.count;
     if (count == 0)
         diag_fatal("%s has no .debug_aranges", argv[1]);
@@ -73,7 +80,9 @@ int main(int argc, char **argv)
 
     arena_free(&arena);
     span_builder_free(&ranges);
+    dwarf_files_close(dwarf);
     debug_info_close(&info);
+    VEC_FREE(&files.all);
     object_close(object);
     return EXIT_SUCCESS;
 }
