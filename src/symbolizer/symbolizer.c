@@ -146,7 +146,7 @@ static void look_ahead(struct symbolizer *symbolizer)
     uint32_t ticket = 0;
     for (size_t i = 0; i < count; i++) {
         struct request *request = &requests[order ? order[i].value : i];
-        if (request->section == NO_SECTION)
+        if (!request->module || request->section == NO_SECTION)
             continue;
         if (request->module != module && ticket > 0) {
             resolver_look_ahead(module_resolver(module), positions, ticket);

@@ -86,10 +86,11 @@ static bool start_writer(const struct cache_entry *entry, struct error *error)
 {
     signal(SIGCHLD, SIG_IGN); /* Nobody waits for a writer, and it must not stay as a zombie. */
     VEC(char *) arguments = {0};
-    for (const char *const *word = entry->search->settings->cache.writer_command; *word; word++)
+    const char *const *word = entry->search->settings->cache.writer_command;
+    for (; word[1]; word++)
         VEC_PUSH(&arguments) = (char *)*word;
-    char *with_binary = concat(VEC_LAST(&arguments), entry->binary, NULL);
-    VEC_LAST(&arguments) = with_binary;
+    char *with_binary = concat(*word, entry->binary, NULL);
+    VEC_PUSH(&arguments) = with_binary;
     VEC_PUSH(&arguments) = NULL;
     int failure = spawn_detached(arguments.items);
     free(with_binary);

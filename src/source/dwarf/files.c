@@ -167,12 +167,18 @@ struct unit *dwarf_files_find_split(struct dwarf_files *files, const struct unit
     return search.found;
 }
 
+/* A compressed section's checksum comes at its end, which no answer may have needed. */
+static void read_to_end(const struct dwarf_file *file)
+{
+    for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
+        blob_whole(file->sections[id]);
+}
+
 bool dwarf_files_verify(struct dwarf_files *files)
 {
-    /* A compressed section's checksum comes at its end, which no answer may have needed. */
-    for (const struct dwarf_file *file = &files->main; file; file = file->supplement)
-        for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
-            blob_whole(file->sections[id]);
+    read_to_end(&files->main);
+    if (files->main.supplement)
+        read_to_end(&files->supplement);
     for (size_t i = 0; i < files->split_files.count; i++)
         if (files->split_files.items[i]->dwarf.damage->found)
             return false;
