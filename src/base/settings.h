@@ -5,14 +5,13 @@
 #include "base/log.h"
 #include "base/vec.h"
 
-#include <demangle.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 /* Zero is the default: any style, with libiberty's limit on recursion. */
 struct demangler {
-    enum demangling_styles style;
+    int style; /* one of libiberty's styles */
     bool lifts_recursion_limit;
 };
 
