@@ -143,7 +143,8 @@ static void run_round(void)
     ck_assert_uint_eq(round.warnings, damaged);
 }
 
-/* A sanitizer's allocator holds on to freed memory, so there we ask it what is in use. */
+/* A sanitizer's allocator holds on to freed memory, so there we ask it what is in use. Only that
+ * build judges the heap, whose top moves by chance. The others judge what else is mapped. */
 size_t sanitizer_heap_size(void) __asm__("__sanitizer_get_current_allocated_bytes")
     __attribute__((weak));
 
@@ -159,7 +160,8 @@ static size_t memory_in_use(void)
     while (fgets(line, sizeof line, file)) {
         char *dash;
         uint64_t start = strtoull(line, &dash, 16);
-        total += (size_t)(strtoull(dash + 1, NULL, 16) - start);
+        if (!strstr(line, "[heap]"))
+            total += (size_t)(strtoull(dash + 1, NULL, 16) - start);
     }
     fclose(file);
     return total;
@@ -167,7 +169,7 @@ static size_t memory_in_use(void)
 
 START_TEST(opens_asks_and_closes_thousands_in_flat_memory)
 {
-    /* On a 32-bit host, the top of the heap moves up and down by half a megabyte. */
+    /* An emulator may leave the heap unnamed, and a 32-bit heap moves by half a megabyte. */
     enum { WARM_UP_ROUNDS = 3, SLACK = sizeof(void *) == 4 ? 1 << 20 : 256 << 10 };
     make_files();
     ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTOR_LIMIT, DESCRIPTOR_LIMIT}),
