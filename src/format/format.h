@@ -46,9 +46,9 @@ struct format {
                                          enum symbol_table_kind kind);
 };
 
-/* In the order in which a file is offered to them. The last two leave all that remains to libbfd,
- * so a new format goes before them. */
-#define FORMATS(X) X(index) X(elf) X(pe) X(other_bfd)
+/* In the order in which a file is offered to them. The last has libbfd recognise all that remains,
+ * so a new format goes before it. */
+#define FORMATS(X) X(index) X(elf) X(pe)
 
 #define DECLARE_FORMAT(name) extern const struct format name##_format;
 FORMATS(DECLARE_FORMAT)

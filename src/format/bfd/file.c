@@ -279,20 +279,17 @@ struct symbol_table *bfd_file_open_symbols(struct object *source, struct object 
     return table;
 }
 
-static enum open_result open_other(struct object *object, const char *target, struct error *error)
+void bfd_file_open_as_other(struct bfd_file *file)
 {
-    struct bfd_file *file = bfd_file_create(object, target, sizeof *file);
-    if (!bfd_file_recognise(file, false, NULL, error))
-        return OPEN_FAILED;
+    static const struct format other_format = {BFD_FILE_METHODS,
+                                               .open_symbols = bfd_file_open_symbols};
+    struct object *object = file->object;
+    object->format = &other_format;
     bfd_file_describe(file);
     object->layout.conventions.libbfd_names_code = true;
     object_map_sections(object);
     bfd_file_load_by_section(file);
-    return OPEN_DONE;
 }
-
-const struct format other_bfd_format = {BFD_FILE_METHODS, .open = open_other,
-                                        .open_symbols = bfd_file_open_symbols};
 
 const char **object_target_names(const struct log_sink *log)
 {

@@ -54,6 +54,10 @@ bool bfd_file_recognise(struct bfd_file *file, bool is_native,
 /* Describes the file and its sections in the object. */
 void bfd_file_describe(struct bfd_file *file);
 
+/* Finishes opening a recognised file whose format has no code of ours, and leaves all of it to
+ * libbfd. This sets the object's format. */
+void bfd_file_open_as_other(struct bfd_file *file);
+
 typedef VEC(struct segment) segment_vec;
 
 /* Moves the segments into the layout. */

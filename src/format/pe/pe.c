@@ -57,8 +57,11 @@ static enum open_result open_pe(struct object *object, const char *target, struc
     struct bfd_file *file = bfd_file_create(object, target, sizeof *file);
     if (!bfd_file_recognise(file, false, NULL, error))
         return OPEN_FAILED;
-    if (bfd_get_flavour(file->bfd) != bfd_target_coff_flavour)
-        return OPEN_OTHER_FORMAT;
+    /* Recognising a file can mean reading all of it, so it is not offered again. */
+    if (bfd_get_flavour(file->bfd) != bfd_target_coff_flavour) {
+        bfd_file_open_as_other(file);
+        return OPEN_DONE;
+    }
 
     bfd_file_describe(file);
     struct layout *layout = &object->layout;
