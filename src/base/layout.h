@@ -63,6 +63,17 @@ struct section_offset {
     uint64_t offset;
 };
 
+/* As the file was linked. */
+static inline uint64_t position_address(struct section_offset position)
+{
+    return position.section->address + position.offset;
+}
+
+static inline uint64_t position_flat_address(struct section_offset position)
+{
+    return position.section->flat_address + position.offset;
+}
+
 typedef void position_visitor(void *context, struct section_offset position);
 
 /* Returns the first section of that name, or NULL. */

@@ -38,7 +38,7 @@ struct options {
     struct arena arena;
 };
 
-/* Exits on --help, --version and errors.  */
+/* Exits on --help, --version and errors. */
 void options_parse(struct options *options, int argc, char **argv);
 void options_free(struct options *options);
 

@@ -93,7 +93,7 @@ struct code_summary {
 struct code_summary object_summarise_code(struct object *object);
 
 /* Returns a table of `source` with its symbols in the sections of `binary`, or NULL if there is no
- * such table. Close it through its methods. */
+ * such table. The caller closes it. */
 struct symbol_table *object_open_symbols(struct object *source, struct object *binary,
                                          enum symbol_table_kind kind);
 

@@ -41,6 +41,18 @@ static inline bool symbol_names_code(const struct symbol *symbol)
     return symbol->kind <= SYMBOL_LABEL;
 }
 
+/* Only for a symbol that has a section. */
+static inline uint64_t symbol_flat_address(const struct symbol *symbol)
+{
+    return symbol->section->flat_address + symbol->value;
+}
+
+/* True if it has a size, and that does not reach this offset in its section. */
+static inline bool symbol_ends_before(const struct symbol *symbol, uint64_t offset)
+{
+    return symbol->size != 0 && offset - symbol->value >= symbol->size;
+}
+
 /* Returns how many bytes of its section the symbol covers. One without a size covers a byte. */
 static inline uint64_t symbol_extent(const struct symbol *symbol)
 {
@@ -64,7 +76,7 @@ static inline uint64_t symbol_start(const struct layout *layout, const struct sy
     if (!section)
         return symbol->value;
     if (layout->is_relocatable)
-        return section->flat_address + symbol->value;
+        return symbol_flat_address(symbol);
     return (section->address + symbol->value) & layout->address_mask;
 }
 
@@ -144,5 +156,12 @@ struct symbol_table_methods {
 
     void (*close)(struct symbol_table *table);
 };
+
+/* Accepts NULL. */
+static inline void symbol_table_close(struct symbol_table *table)
+{
+    if (table)
+        table->methods->close(table);
+}
 
 #endif

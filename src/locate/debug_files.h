@@ -33,8 +33,7 @@ struct debug_file debug_files_find_supplement(struct object *object,
 struct split_origin {
     const struct search_options *options;
     const char *binary_path;
-    const char
-        *skeletons_path; /* the file with the skeleton units: the binary, or its debug file */
+    const char *skeletons_path; /* the binary, or its debug file if that has the skeletons */
 };
 
 /* Returns the .dwp package, for the caller to close, or NULL. */

@@ -27,8 +27,7 @@ static bool has_full_symbols(struct object *object)
 {
     struct symbol_table *table = object_open_symbols(object, object, SYMBOLS_MAIN);
     bool is_full = table && table->is_full;
-    if (table)
-        table->methods->close(table);
+    symbol_table_close(table);
     return is_full;
 }
 

@@ -80,7 +80,7 @@ static void look_ahead(struct source *base, struct section_offset *positions, si
 
     struct keyed *order = memory_resize(NULL, count, sizeof *order);
     for (size_t i = 0; i < count; i++)
-        order[i] = (struct keyed){positions[i].section->flat_address + positions[i].offset, i};
+        order[i] = (struct keyed){position_flat_address(positions[i]), i};
     sort_keyed(order, count);
     VEC_RESERVE(&source->ahead, count);
     source->ahead.count = count;

@@ -163,7 +163,7 @@ static keyed_vec list_symbol_edges(struct symbols *symbols)
         uint64_t size = symbol->kind < SYMBOL_MARKER ? symbol_extent(symbol) : 0;
         if (size == 0)
             continue;
-        uint64_t start = symbol->section->flat_address + symbol->value;
+        uint64_t start = symbol_flat_address(symbol);
         VEC_PUSH(&edges) = (struct keyed){.key = start};
         VEC_PUSH(&edges) = (struct keyed){.key = start + size};
     }
@@ -177,7 +177,7 @@ static void note_row(void *context, struct section_offset row)
     if (row.section != walker->last_row_section)
         walker->visitor->visit_row_section(walker->visitor->context, row.section);
     walker->last_row_section = row.section;
-    row_set_add(&walker->rows, row.section->flat_address + row.offset);
+    row_set_add(&walker->rows, position_flat_address(row));
 }
 
 /* As resolver_find, and shortens the valid length. */

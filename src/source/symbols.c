@@ -41,8 +41,7 @@ static bool find(struct source *base, struct answer *answer, size_t ticket)
     return true;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the valid length already ends with
- * the symbol. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the length already ends with the symbol. */
 static bool find_range(struct source *source, struct answer *answer, uint64_t *valid_length)
 {
     (void)valid_length;

@@ -40,9 +40,8 @@ static void find_answer(const struct request *request, struct answer *answer)
             return;
         if (answer->frames.count > 0 && !second_best.section)
             second_best = position;
-        position =
-            layout_next_position(module_layout(request->module),
-                                 position.section->address + position.offset, position.section);
+        position = layout_next_position(module_layout(request->module), position_address(position),
+                                        position.section);
     }
     if (second_best.section && second_best.section != answer->position.section) {
         answer->position = second_best;
@@ -82,8 +81,7 @@ static const struct symbol *symbol_around(struct symbols *symbols, struct sectio
     if (symbol)
         return symbol;
     symbol = symbols_find(symbols, position.section, position.offset);
-    return symbol && (symbol->size == 0 || position.offset - symbol->value < symbol->size) ? symbol
-                                                                                           : NULL;
+    return symbol && !symbol_ends_before(symbol, position.offset) ? symbol : NULL;
 }
 
 static struct variable_description describe_variable(struct module *module,
@@ -140,7 +138,7 @@ void request_answer(struct symbolizer *symbolizer, const struct request *request
                 result->is_approximate =
                     skip_line_zero(module->resolver, answer, &symbolizer->earlier);
         } while (module_must_retry(module));
-        result->file_address = answer->position.section->address + answer->position.offset;
+        result->file_address = position_address(answer->position);
     }
 
     if (request->is_frame && module) {

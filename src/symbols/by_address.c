@@ -23,11 +23,6 @@ static bool can_name_code(const struct symbol *symbol)
     return symbol_names_code(symbol) && !symbol->is_superseded;
 }
 
-static uint64_t flat_start(const struct symbol *symbol)
-{
-    return symbol->section->flat_address + symbol->value;
-}
-
 static uint64_t rank(uint64_t claim, uint64_t size)
 {
     return claim << CLAIM_SHIFT | (size & SIZE_MASK);
@@ -39,7 +34,7 @@ static uint64_t rank(uint64_t claim, uint64_t size)
 static uint64_t add_claims(struct span_builder *spans, const struct symbol *symbol, uint32_t index,
                            uint64_t next, bool is_complete)
 {
-    uint64_t start = flat_start(symbol);
+    uint64_t start = symbol_flat_address(symbol);
     uint64_t room = MIN(symbol->section->size - symbol->value, UINT64_MAX - start);
     uint64_t size = MAX(symbol->size, 1);
     uint64_t end = start + MIN(size, room);
@@ -95,7 +90,7 @@ void symbol_addresses_build(struct symbol_addresses *index, const symbol_vec *ta
     VEC_RESERVE(starts, table->count);
     for (size_t i = 0; i < table->count; i++)
         if (is_indexed(&table->items[i]))
-            VEC_PUSH(starts) = (struct keyed){flat_start(&table->items[i]), i};
+            VEC_PUSH(starts) = (struct keyed){symbol_flat_address(&table->items[i]), i};
     sort_keyed(starts->items, starts->count);
     map_addresses(index, is_complete);
 }
@@ -128,7 +123,7 @@ static void offer_neighbour(void *context, const struct symbol *symbol)
 struct symbol_scan symbol_neighbours_start(struct symbol_neighbours *neighbours,
                                            struct section_offset position)
 {
-    uint64_t address = position.section->address + position.offset;
+    uint64_t address = position_address(position);
     *neighbours = (struct symbol_neighbours){.position = position, .filter.high = address};
     return (struct symbol_scan){offer_neighbour, neighbours, &neighbours->filter};
 }

@@ -90,8 +90,7 @@ static void list_distinct(const symbol_vec *found, keyed_vec *list)
 {
     for (size_t i = 0; i < found->count; i++) {
         const struct symbol *symbol = &found->items[i];
-        uint64_t position =
-            symbol->section ? symbol->section->flat_address + symbol->value : ~symbol->value;
+        uint64_t position = symbol->section ? symbol_flat_address(symbol) : ~symbol->value;
         VEC_PUSH(list) = (struct keyed){position, i};
     }
     list->count = sort_keyed_unique(list->items, list->count);

@@ -41,8 +41,8 @@ struct symbol_bounds {
     bool is_complete;
     keyed_vec functions, others;
 
-    keyed_vec
-        origins; /* Unless `distance` is 0, only bounds within it after one of these are kept. */
+    /* Unless `distance` is 0, only bounds within it after an origin are kept. */
+    keyed_vec origins;
     uint64_t distance;
     struct symbol_filter filter;
 };

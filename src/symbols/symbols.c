@@ -69,12 +69,6 @@ struct symbols *symbols_open(struct object *object, struct object *debug_file,
     return symbols;
 }
 
-static void close_table(struct symbol_table *table)
-{
-    if (table)
-        table->methods->close(table);
-}
-
 void symbols_close(struct symbols *symbols)
 {
     VEC_FREE(&symbols->candidates);
@@ -89,9 +83,9 @@ void symbols_close(struct symbols *symbols)
         VEC_FREE(&symbols->excerpts[i].symbols);
     }
     VEC_FREE(&symbols->all);
-    close_table(symbols->versioned_table);
+    symbol_table_close(symbols->versioned_table);
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        close_table(symbols->tables[i]);
+        symbol_table_close(symbols->tables[i]);
     free(symbols);
 }
 
@@ -246,7 +240,7 @@ static void map_data(struct symbols *symbols)
         uint64_t size = symbol->kind == SYMBOL_DATA ? symbol_extent(symbol) : 0;
         if (size == 0)
             continue;
-        uint64_t start = symbol->section->flat_address + symbol->value;
+        uint64_t start = symbol_flat_address(symbol);
         span_builder_add(&spans, start, start + size, symbol->size ? symbol->size : UINT64_MAX,
                          (uint32_t)i);
     }
@@ -264,8 +258,7 @@ const struct symbol *symbols_find_data(struct symbols *symbols, struct section_o
     }
     if (!symbols->has_data_map)
         map_data(symbols);
-    uint32_t index =
-        span_map_find(&symbols->data_map, position.section->flat_address + position.offset);
+    uint32_t index = span_map_find(&symbols->data_map, position_flat_address(position));
     return index == SPAN_NONE ? NULL : &symbols_all(symbols)->items[index];
 }
 

@@ -71,5 +71,5 @@ void trampolines_list(struct object *object, struct symbols *symbols, keyed_vec 
             names_trampoline(&object->layout, symbol->name) &&
             trampoline_is_at(object, symbols,
                              (struct section_offset){symbol->section, symbol->value}))
-            VEC_PUSH(found) = (struct keyed){.key = symbol->section->flat_address + symbol->value};
+            VEC_PUSH(found) = (struct keyed){.key = symbol_flat_address(symbol)};
 }

@@ -162,7 +162,7 @@ static void end_block(struct answer_writer *writer)
 static void begin_block(struct answer_writer *writer, struct section_offset position)
 {
     end_block(writer);
-    writer->key = position.section->flat_address + position.offset;
+    writer->key = position_flat_address(position);
     writer->section = position.section;
     writer->range_count = writer->depth = writer->scopes.count = writer->links.count = 0;
     VEC_PUSH(&writer->links) = (struct scope_links){0};

@@ -264,7 +264,7 @@ static struct code_summary summarise_code(const struct object *object)
 static bool is_trampoline(struct object *object, struct section_offset position)
 {
     const struct index_file *file = object->state;
-    uint64_t flat_address = position.section->flat_address + position.offset;
+    uint64_t flat_address = position_flat_address(position);
     struct saved_code code;
     uint64_t count;
     if (open_code(&code, file) &&
@@ -300,8 +300,7 @@ static bool find_excerpt(const struct index_file *file, uint64_t flat_address,
 static struct cursor code_at(struct object *object, struct section_offset position)
 {
     struct index_extent rest = {0};
-    bool is_intact =
-        find_excerpt(object->state, position.section->flat_address + position.offset, &rest);
+    bool is_intact = find_excerpt(object->state, position_flat_address(position), &rest);
     rest.end = MIN(rest.end, rest.start + sizeof(uint32_t));
     struct cursor code = index_cursor(object->state, rest);
     code.big_endian = object->big_endian;

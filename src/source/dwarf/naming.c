@@ -42,12 +42,6 @@ static const char *name_from_symbol(struct symbols *symbols, const struct symbol
     return is_folded ? name : nearest->name;
 }
 
-/* If the symbol ends before the position, the function's own was stripped. */
-static bool is_neighbour(const struct symbol *symbol, struct section_offset position)
-{
-    return symbol->size != 0 && position.offset - symbol->value >= symbol->size;
-}
-
 /* Returns the name of the function that was not inlined, or of code that has no function. */
 static const char *outermost_name(const struct unit_answer *answer, const struct scope *function,
                                   struct symbols *symbols, struct section_offset position)
@@ -60,7 +54,8 @@ static const char *outermost_name(const struct unit_answer *answer, const struct
         return name;
     if (!name)
         return symbol->name;
-    return is_neighbour(symbol, position)
+    /* If the symbol ends before the position, the function's own was stripped. */
+    return symbol_ends_before(symbol, position.offset)
                ? name
                : name_from_symbol(symbols, symbol, name, answer->is_folded);
 }
@@ -100,7 +95,7 @@ static struct function_details details_of(const struct unit_cache *cache, const 
             return details;
     }
     const struct symbol *symbol = symbols_find(cache->symbols, position.section, position.offset);
-    if (symbol && !(scope && is_neighbour(symbol, position))) {
+    if (symbol && !(scope && symbol_ends_before(symbol, position.offset))) {
         details.has_start = true;
         details.start = symbol->value;
     }

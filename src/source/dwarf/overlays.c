@@ -305,11 +305,11 @@ void overlays_close(struct overlays *overlays)
 struct unit_choice overlays_choose(struct overlays *overlays, struct section_offset position,
                                    uint64_t *valid_length)
 {
-    uint64_t flat_address = position.section->flat_address + position.offset;
+    uint64_t flat_address = position_flat_address(position);
     valid_length_stop_in_map(valid_length, flat_address, &overlays->functions.by_flat_address);
     valid_length_stop_in_map(valid_length, flat_address, &overlays->sequences.by_flat_address);
 
-    uint64_t address = position.section->address + position.offset;
+    uint64_t address = position_address(position);
     struct piece *function = piece_at(&overlays->functions, position.section, address);
     const struct piece *rows = piece_at(&overlays->sequences, position.section, address);
     struct unit_choice choice = {0};

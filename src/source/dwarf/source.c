@@ -135,10 +135,9 @@ static bool find(struct source *source, struct answer *answer, size_t ticket)
     struct section_offset position = answer->position;
     struct unit_answer found = look_up(dwarf, position, ticket);
     if (position.section->is_overlay)
-        unit_tables_answer(&dwarf->cache,
-                           overlays_choose(overlays_of(dwarf), position, &(uint64_t){1}),
-                           position.section->address + position.offset, &found,
-                           unit_cache_scratch(&dwarf->cache, MAIN_WORKER));
+        unit_tables_answer(
+            &dwarf->cache, overlays_choose(overlays_of(dwarf), position, &(uint64_t){1}),
+            position_address(position), &found, unit_cache_scratch(&dwarf->cache, MAIN_WORKER));
     if (!found.tables)
         return variable_index_find(&dwarf->variables, answer, &(uint64_t){1});
     naming_make_frames(&dwarf->cache, &found, position, &answer->frames);
