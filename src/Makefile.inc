@@ -22,6 +22,7 @@ libaddr2line_a_SOURCES = \
 	src/base/memory.c src/base/memory.h \
 	src/base/problem.c src/base/problem.h \
 	src/base/query.h \
+	src/base/saved_text.c src/base/saved_text.h \
 	src/base/settings.h \
 	src/base/sort.c src/base/sort.h \
 	src/base/span_map.c src/base/span_map.h \
@@ -30,6 +31,7 @@ libaddr2line_a_SOURCES = \
 	src/base/vec.h \
 	src/cli/annotate/annotate.c \
 	src/cli/annotate/printer.c src/cli/annotate/printer.h \
+	src/cli/characters.c src/cli/characters.h \
 	src/cli/diag.c src/cli/diag.h \
 	src/cli/front_ends.h \
 	src/cli/gnu/explain.c src/cli/gnu/explain.h \
@@ -58,10 +60,10 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/form.c src/dwarf/form.h \
 	src/dwarf/functions.c src/dwarf/functions.h \
 	src/dwarf/line_machine.h \
+	src/dwarf/line_sharing.c src/dwarf/line_sharing.h \
 	src/dwarf/line_skip.c src/dwarf/line_skip.h \
 	src/dwarf/lines.c src/dwarf/lines.h \
 	src/dwarf/names.c src/dwarf/names.h \
-	src/dwarf/path_cache.c src/dwarf/path_cache.h \
 	src/dwarf/paths.c src/dwarf/paths.h \
 	src/dwarf/ranges.c src/dwarf/ranges.h \
 	src/dwarf/scopes.c src/dwarf/scopes.h \

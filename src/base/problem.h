@@ -59,6 +59,7 @@ enum problem_code {
     PROBLEM_CANNOT_READ_PROCESS,
     PROBLEM_PROCESS_EMPTY,
     PROBLEM_MAPS_EMPTY,
+    PROBLEM_TOO_MANY_MAPPINGS,
     PROBLEM_CORE_NOT_ORDINARY_FILE,
     PROBLEM_CORE_NOT_ELF,
     PROBLEM_CORE_IS_BINARY,
@@ -116,7 +117,8 @@ enum problem_code {
     /* Saving an index. The subject is the output. */
     PROBLEM_CANNOT_WRITE,
     PROBLEM_OUTPUT_NOT_ORDINARY_FILE,
-    PROBLEM_OUTPUT_IS_BINARY,
+    PROBLEM_OUTPUT_NOT_AN_INDEX,
+    PROBLEM_OUTPUT_IS_BROKEN_LINK,
     PROBLEM_TOO_MANY_NAMES,
 
     /* Indexing a binary, which is the subject. */

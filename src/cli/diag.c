@@ -1,6 +1,7 @@
 #include "cli/diag.h"
 
 #include "base/arena.h"
+#include "cli/characters.h"
 #include "cli/wording.h"
 
 #include <signal.h>
@@ -44,8 +45,12 @@ static void write_formatted(const char *format, va_list arguments)
 {
     char message[MESSAGE_LIMIT];
     vsnprintf(message, sizeof message, format, arguments);
-    for (char *c = message; *c; c++)
-        memset(c, '?', control_size(c));
+    for (char *at = message, *end = at + strlen(at); at < end;) {
+        struct character character = character_at(at, (size_t)(end - at));
+        if (character.is_control)
+            memset(at, '?', character.size);
+        at += character.size;
+    }
     write_line(message);
 }
 

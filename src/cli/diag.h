@@ -7,7 +7,6 @@
 #include "base/problem.h"
 
 #include <stdbool.h>
-#include <stddef.h>
 
 /* Sets the name that starts every message. */
 void diag_set_program(const char *name);
@@ -29,16 +28,5 @@ struct log_sink diag_log_sink(bool wants_details);
 
 /* Files are read through mappings, so one that shrinks raises SIGBUS. This makes that an error. */
 void diag_catch_truncation(void);
-
-/* Names come from untrusted files, and must not drive the terminal that shows them. This returns
- * the size of the control character that starts the text, or 0. Terminals obey U+0080 to U+009F
- * too. */
-static inline size_t control_size(const char *text)
-{
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] == 0xc2 && bytes[1] >= 0x80 && bytes[1] < 0xa0)
-        return 2;
-    return bytes[0] < ' ' || bytes[0] == 0x7f;
-}
 
 #endif

@@ -1,34 +1,8 @@
 #include "cli/json.h"
 
-#include "base/memory.h"
+#include "cli/characters.h"
 
-#include <iconv.h>
-#include <limits.h>
 #include <string.h>
-#include <sys/param.h>
-#include <wchar.h>
-
-enum { REPLACEMENT_CHARACTER = 0xfffd, LAST_CHARACTER = 0x10ffff };
-
-/* Returns how many bytes the first character takes. Unlike mbrtowc, iconv needs no locale to be
- * installed. */
-static size_t decode_character(const char *text, size_t length, wchar_t *character)
-{
-    static iconv_t decoder;
-    if (!decoder)
-        decoder = iconv_open("WCHAR_T", "UTF-8");
-    if ((intptr_t)decoder == -1)
-        memory_exhausted();
-
-    char *input = (char *)text;
-    char *output = (char *)character;
-    size_t left = MIN(length, MB_LEN_MAX);
-    size_t room = sizeof *character;
-    iconv(decoder, &input, &left, &output, &room);
-    if (room > 0 || *character > LAST_CHARACTER)
-        *character = REPLACEMENT_CHARACTER;
-    return room > 0 ? 1 : (size_t)(input - text);
-}
 
 static bool is_plain(unsigned char byte)
 {
@@ -38,21 +12,17 @@ static bool is_plain(unsigned char byte)
 /* Writes the character that starts at `text`, and returns how many bytes it took. */
 static size_t write_special(struct output *output, const char *text, size_t length)
 {
-    wchar_t character;
-    size_t size = decode_character(text, length, &character);
-
-    /* Some readers of JSON Lines also break lines at U+0085, U+2028 and U+2029. */
-    bool is_control = character < 0xa0 || character == 0x2028 || character == 0x2029;
-    if (character == '"' || character == '\\') {
+    struct character character = character_at(text, length);
+    if (character.code == '"' || character.code == '\\') {
         output_string(output, "\\");
         output_bytes(output, text, 1);
-    } else if (is_control || character == REPLACEMENT_CHARACTER) {
+    } else if (character.is_control || character.code == REPLACEMENT_CHARACTER) {
         output_string(output, "\\u");
-        output_hex(output, (uint64_t)character, 4);
+        output_hex(output, (uint64_t)character.code, 4);
     } else {
-        output_bytes(output, text, size);
+        output_bytes(output, text, character.size);
     }
-    return size;
+    return character.size;
 }
 
 void json_string(struct output *output, const char *text, size_t length)

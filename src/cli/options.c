@@ -352,7 +352,8 @@ static void apply_option(struct options *options, int option, const char *argume
         options->symbolizer.load_address = parse_load_address(argument);
         break;
     case OPTION_MAPS:
-        options->symbolizer.process = (struct process_origin){PROCESS_MAPS, .path = argument};
+        options->symbolizer.process =
+            (struct process_origin){PROCESS_MAPS, .path = expand_home(argument, &options->arena)};
         break;
     case OPTION_OUTERMOST:
         options->outermost = true;

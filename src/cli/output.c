@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include "cli/characters.h"
 #include "cli/diag.h"
 
 #include <errno.h>
@@ -43,25 +44,34 @@ void output_overflow(struct output *output, const char *bytes, size_t size)
     }
 }
 
-static const char *find_control(const char *text)
+static void show_on_terminal(struct output *output, const char *name)
 {
-    while (control_size(text) == 0 || *text == '\t')
-        text++;
-    return text;
+    for (const char *end = name + strlen(name); name < end;) {
+        struct character character = character_at(name, (size_t)(end - name));
+        for (const char *next = name + character.size; name < next; name++) {
+            if (!character.is_control || *name == '\t') {
+                output_bytes(output, name, 1);
+            } else {
+                output_string(output, *name == '\n' ? "\\n" : "\\x");
+                output_hex(output, (unsigned char)*name, *name == '\n' ? 0 : 2);
+            }
+        }
+    }
 }
 
 void output_name(struct output *output, const char *name)
 {
+    if (output->is_terminal) {
+        show_on_terminal(output, name);
+        return;
+    }
     for (;;) {
-        const char *end = output->is_terminal ? find_control(name) : strchrnul(name, '\n');
+        const char *end = strchrnul(name, '\n');
         output_bytes(output, name, (size_t)(end - name));
         if (!*end)
             return;
-        name = end + control_size(end);
-        for (; end < name; end++) {
-            output_string(output, *end == '\n' ? "\\n" : "\\x");
-            output_hex(output, (unsigned char)*end, *end == '\n' ? 0 : 2);
-        }
+        output_string(output, "\\n");
+        name = end + 1;
     }
 }
 

@@ -35,7 +35,7 @@ static inline void output_string(struct output *output, const char *text)
 }
 
 /* Writes a name from a file. Clients count lines, so a newline is written as \n. On a terminal,
- * other control bytes but tabs are written as \xNN. */
+ * the bytes of other control characters but tabs are written as \xNN. */
 void output_name(struct output *output, const char *name);
 
 static inline void output_name_or_unknown(struct output *output, const char *name)

@@ -93,6 +93,8 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(PROCESS_EMPTY,
             "process %" PRIu64 " has nothing mapped: it has ended, or is a kernel thread", number);
         SAY(MAPS_EMPTY, "%s: no mapping in it; it should be a copy of /proc/PID/maps", subject);
+        SAY(TOO_MANY_MAPPINGS, "%s: it lists more mappings than the limit of %" PRIu64, subject,
+            limit);
         SAY(CORE_NOT_ORDINARY_FILE, "%s: a core must be an ordinary file", subject);
         SAY(CORE_NOT_ELF, "%s: not a core file; if it is compressed, unpack it first", subject);
         SAY(CORE_IS_BINARY, "%s: not a core file; give a program with -e", subject);
@@ -175,7 +177,10 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
 
         SAY(CANNOT_WRITE, "cannot write %s: %s", subject, cause);
         SAY(OUTPUT_NOT_ORDINARY_FILE, "cannot write %s: it is not an ordinary file", subject);
-        SAY(OUTPUT_IS_BINARY, "cannot write %s: that would replace a binary", subject);
+        SAY(OUTPUT_NOT_AN_INDEX,
+            "cannot write %s: that would replace a binary or other file that is not an index",
+            subject);
+        SAY(OUTPUT_IS_BROKEN_LINK, "cannot write %s: it is a link that leads to no file", subject);
         SAY(TOO_MANY_NAMES, "cannot write %s: its names are over the limit of 4 GiB", subject);
         SAY(ALREADY_INDEX, "%s: this is an index already", subject);
         SAY(ONLY_LIBBFD_READS, "%s: only libbfd can read its debug information", subject);

@@ -1,6 +1,7 @@
 #include "dwarf/lines.h"
 
 #include "base/compiler.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "dwarf/form.h"
 #include "dwarf/line_skip.h"
@@ -286,17 +287,22 @@ static bool begin_table(struct line_table *table, const struct unit *unit, struc
         return false;
     uint8_t offset_size;
     struct cursor record = dwarf_record(unit->file, DEBUG_LINE, unit->line_offset, &offset_size);
-    if (!dwarf_charge(unit->file, DEBUG_LINE, unit->line_offset, cursor_left(&record)))
+    if (!dwarf_charge(unit->file, DEBUG_LINE, unit->line_offset, 0))
         return false;
-    return (cursor_left(&record) <= UINT32_MAX &&
-            read_header(table, unit, record, offset_size, scratch)) ||
-           dwarf_damaged(unit->file, DEBUG_LINE, unit->line_offset, "bad line table header");
+    bool is_sound = cursor_left(&record) <= UINT32_MAX &&
+                    read_header(table, unit, record, offset_size, scratch);
+    /* Whoever goes on to the program pays for that. */
+    return dwarf_charge(unit->file, DEBUG_LINE, unit->line_offset,
+                        cursor_left(&record) - cursor_left(&table->program)) &&
+           (is_sound ||
+            dwarf_damaged(unit->file, DEBUG_LINE, unit->line_offset, "bad line table header"));
 }
 
 void lines_read(struct line_table *table, const struct unit *unit, sequence_filter *keep,
                 row_limit *limit, void *context, struct scratch *scratch)
 {
-    if (!begin_table(table, unit, scratch))
+    if (!begin_table(table, unit, scratch) ||
+        !dwarf_charge(unit->file, DEBUG_LINE, unit->line_offset, cursor_left(&table->program)))
         return;
 
     struct line_parser parser = {table, scratch, NULL, keep, limit, context};
@@ -314,14 +320,26 @@ void lines_read(struct line_table *table, const struct unit *unit, sequence_filt
     table->sequence_count = scratch->sequences.count;
 }
 
-void lines_read_paths(struct path_table *paths, const struct unit *unit, struct scratch *scratch)
+struct shared_paths {
+    struct shared_line_table key;
+    struct path_table paths;
+};
+
+const struct path_table *lines_get_paths(struct line_sharing *known, const struct unit *unit,
+                                         struct scratch *scratch)
 {
-    struct line_table table;
-    *paths = (struct path_table){0};
-    if (!begin_table(&table, unit, scratch))
-        return;
-    *paths = table.paths;
-    paths_finish(paths, scratch);
+    if (unit->skeleton)
+        unit = unit->skeleton;
+    struct shared_paths *shared = line_sharing_get(known, unit, sizeof *shared, scratch);
+    if (once_begin(&shared->key.loaded)) {
+        struct line_table table;
+        if (begin_table(&table, unit, scratch)) {
+            shared->paths = table.paths;
+            paths_finish(&shared->paths, scratch);
+        }
+        once_end(&shared->key.loaded);
+    }
+    return &shared->paths;
 }
 
 static uint64_t address_of(const struct sequence *sequence, const struct line_mark *mark)

@@ -8,6 +8,7 @@
 #include "base/sort.h"
 #include "dwarf/file.h"
 #include "dwarf/line_machine.h"
+#include "dwarf/line_sharing.h"
 #include "dwarf/paths.h"
 #include "dwarf/scratch.h"
 #include "dwarf/unit.h"
@@ -56,8 +57,10 @@ typedef uint64_t row_limit(void *context, uint64_t address, uint64_t next);
 void lines_read(struct line_table *table, const struct unit *unit, sequence_filter *keep,
                 row_limit *limit, void *context, struct scratch *scratch);
 
-/* Reads only the table's files, which is enough for a declaration. Damage leaves none. */
-void lines_read_paths(struct path_table *paths, const struct unit *unit, struct scratch *scratch);
+/* Returns only the table's files, which is enough for a declaration, and keeps them in `known`. A
+ * split unit gets its skeleton's. Damage leaves none. */
+const struct path_table *lines_get_paths(struct line_sharing *known, const struct unit *unit,
+                                         struct scratch *scratch);
 
 /* Finds the program of the table at `offset`, without its unit. It fails, in silence, unless
  * the header is sound and its length leads to what looks like a program. */

@@ -6,10 +6,9 @@
 #include "dwarf/abbrev.h"
 #include "dwarf/die.h"
 #include "dwarf/file.h"
+#include "dwarf/lines.h"
 #include "dwarf/names.h"
 #include "dwarf/ranges.h"
-
-#include <stddef.h>
 
 /* Stands for the enclosing scope inside a nested function, which has a tree of its own. */
 #define OTHER_FUNCTION UINT32_MAX
@@ -98,8 +97,9 @@ static const struct scope_details *read_details(struct unit *unit, uint64_t die_
     };
     if (function.file_unit) {
         const struct path_table *paths =
-            function.file_unit == unit ? files->own
-                                       : path_cache_get(files->others, function.file_unit, scratch);
+            function.file_unit == unit
+                ? files->own
+                : lines_get_paths(files->others, function.file_unit, scratch);
         if (paths_have(paths, function.file))
             details->file = paths_get(paths, function.file, arena);
     }

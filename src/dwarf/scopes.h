@@ -3,12 +3,13 @@
 #define DWARF_SCOPES_H
 
 #include "base/span_map.h"
-#include "dwarf/path_cache.h"
+#include "dwarf/line_sharing.h"
 #include "dwarf/paths.h"
 #include "dwarf/scratch.h"
 #include "dwarf/unit.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* What is unknown is NULL or 0. */
@@ -49,7 +50,7 @@ void scopes_read(struct scope_tree *tree, struct unit *unit, uint64_t die_offset
 /* Where the files of declarations are looked up. */
 struct scope_files {
     const struct path_table *own; /* of the scope's unit */
-    struct path_cache *others;
+    struct line_sharing *others;  /* for lines_get_paths */
 };
 
 /* Returns the scope with the smallest range around the address, or NULL. That scope and its

@@ -14,7 +14,8 @@
 #include "symbols/symbols.h"
 #include "symbols/trampolines.h"
 
-#include <stddef.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 struct saving {
@@ -43,18 +44,36 @@ static void save_row_section(void *context, const struct section *section)
     answer_writer_add_row_section(saving->answers, layout_section_index(saving->layout, section));
 }
 
-bool index_check_destination(const char *path, struct error *error)
+/* One that is damaged, or from a later release, counts too. */
+static bool is_index(const char *path)
 {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return true;
-    if (!S_ISREG(status.st_mode))
-        return error_set(error, PROBLEM_OUTPUT_NOT_ORDINARY_FILE, .subject = path);
+    struct error error;
+    struct object *object = object_open(path, NULL, &log_silence, &error);
+    enum problem_code code = object ? PROBLEM_NOT_RECOGNISED : error.problem.code;
+    bool has_answers = object && object->has_answers;
+    object_close(object);
+    return has_answers || code == PROBLEM_INDEX_DAMAGED || code == PROBLEM_INDEX_TRUNCATED ||
+           code == PROBLEM_INDEX_SECTION_TOO_NEW || code == PROBLEM_INDEX_TOO_NEW;
+}
 
-    struct object *existing = object_open(path, NULL, &log_silence, error);
-    bool is_binary = existing && !existing->has_answers;
-    object_close(existing);
-    return !is_binary || error_set(error, PROBLEM_OUTPUT_IS_BINARY, .subject = path);
+/* Returns the name to replace, which is not a link, or NULL. */
+static const char *find_destination(const char *path, char target[PATH_MAX], struct error *error)
+{
+    struct stat link, status;
+    if (lstat(path, &link) != 0)
+        return path;
+    bool exists = stat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode))
+        error_set(error, PROBLEM_OUTPUT_NOT_ORDINARY_FILE, .subject = path);
+    else if (exists && status.st_size > 0 && !is_index(path))
+        error_set(error, PROBLEM_OUTPUT_NOT_AN_INDEX, .subject = path);
+    else if (!S_ISLNK(link.st_mode))
+        return path;
+    else if (realpath(path, target) && paths_are_same_file(path, target))
+        return target;
+    else
+        error_set(error, PROBLEM_OUTPUT_IS_BROKEN_LINK, .subject = path);
+    return NULL;
 }
 
 static void list_symbol(void *context, const struct symbol *symbol)
@@ -108,8 +127,11 @@ bool index_save(struct resolver *resolver, const char *path, struct reason *shor
                 struct error *error)
 {
     struct index_writer writer = {0};
+    char target[PATH_MAX];
+    /* The first look saves the work of a hopeless run, and the second is up to date. */
     bool is_saved =
-        index_build(resolver, &writer, shortfall, error) && index_writer_save(&writer, path, error);
+        find_destination(path, target, error) && index_build(resolver, &writer, shortfall, error) &&
+        (path = find_destination(path, target, error)) && index_writer_save(&writer, path, error);
     index_writer_free(&writer);
     return is_saved;
 }

@@ -10,10 +10,8 @@
 
 struct index_writer;
 
-/* An index replaces whatever has its name, which must not be a device, a binary or a debug file. */
-bool index_check_destination(const char *path, struct error *error);
-
-/* The resolver's settings must ask for function details, and progress goes to their log.
+/* It replaces only an index or an empty file, and follows a link to one.
+ * The resolver's settings must ask for function details, and progress goes to their log.
  * `shortfall` says why the index lacks lines or frames that more debug information would give. */
 bool index_save(struct resolver *resolver, const char *path, struct reason *shortfall,
                 struct error *error);

@@ -15,6 +15,11 @@ static bool is_path_char(char c)
     return is_visible(c) && c != '"';
 }
 
+static bool is_space(char c)
+{
+    return c == ' ';
+}
+
 static bool starts_as_path(struct text text)
 {
     return text_starts_with(text, "/") || text_starts_with(text, "./") ||
@@ -38,6 +43,7 @@ static struct text drop_path(struct text *text)
     while (!starts_as_path(path)) {
         if (text_is_empty(word) || text_may_be_prefix(rest) || !drop_literal(&rest, " "))
             return without_prefix(word);
+        drop_while(&rest, is_space);
         path.start = drop_while(&rest, is_path_char).start;
     }
     *text = rest;

@@ -2,12 +2,12 @@
 
 #include "base/compiler.h"
 #include "base/memory.h"
+#include "base/saved_text.h"
 #include "base/vec.h"
 #include "logs/format.h"
 #include "logs/text.h"
 
 #include <safe-ctype.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,31 +69,14 @@ static uint32_t cued_formats(const struct log_scanner *scanner, struct text text
     return (uint32_t)(~unseen >> (CUE_LENGTH - 1) * LANE_BITS) & ((1U << FORMAT_COUNT) - 1);
 }
 
-static bool is_escape_parameter(char c)
-{
-    return c >= ' ' && c <= '?';
-}
-
-/* Takes what follows ESC in a control sequence, or in the choice of character set that some
- * terminals' reset begins with. */
-static void take_escape(struct text *text)
-{
-    if (!take_literal(text, "[") && !take_literal(text, "("))
-        return;
-    take_while(text, is_escape_parameter);
-    if (!text_is_empty(*text))
-        text->start++;
-}
-
 static struct text without_colour(struct log_scanner *scanner, struct text text)
 {
     if (!text_contains(text, "\033"))
         return text;
     VEC_RESERVE(&scanner->uncoloured, text_length(text));
-    char *end = scanner->uncoloured.items;
-    for (struct text plain; take_through(&text, "\033", &plain); take_escape(&text))
-        end = mempcpy(end, plain.start, text_length(plain));
-    return (struct text){scanner->uncoloured.items, mempcpy(end, text.start, text_length(text))};
+    char *start = scanner->uncoloured.items;
+    return (struct text){start,
+                         start + saved_text_drop_escapes(start, text.start, text_length(text))};
 }
 
 /* Docker's log files wrap each line in a JSON object. */

@@ -3,6 +3,7 @@
 #include "base/c_string.h"
 #include "base/compiler.h"
 #include "base/memory.h"
+#include "base/saved_text.h"
 #include "base/sort.h"
 
 #include <errno.h>
@@ -213,21 +214,45 @@ static bool parse_line(char *line, struct mapping *mapping, struct mapping_names
     return false;
 }
 
-static void trim_end(char *line)
+static void trim_end(char *line, size_t length)
 {
-    for (size_t length = strlen(line); length > 0 && ISSPACE(line[length - 1]);)
-        line[--length] = '\0';
+    while (length > 0 && ISSPACE(line[length - 1]))
+        length--;
+    line[length] = '\0';
+}
+
+/* A no-break space may be part of a path, unless the line has one before the path or at its end. */
+static void clean_line(char *line, size_t length)
+{
+    trim_end(line, saved_text_drop_escapes(line, line, length));
+    char plain[LINE_SIZE];
+    length = saved_text_plain_blanks(plain, line, strlen(line));
+    size_t fields = strcspn(line, "/");
+    if (length < fields || memcmp(plain, line, fields) != 0 ||
+        (length > 0 && plain[length - 1] == ' '))
+        trim_end(memcpy(line, plain, length), length);
+}
+
+/* Returns its length, which is 0 at the end of the file. What is too long comes in pieces. */
+static size_t read_line(FILE *file, char line[LINE_SIZE])
+{
+    size_t length = 0;
+    for (int byte; length < LINE_SIZE - 1 && (byte = getc_unlocked(file)) != EOF;) {
+        line[length++] = (char)byte;
+        if (byte == '\n' || byte == '\r')
+            break;
+    }
+    return length;
 }
 
 static int read_lines(FILE *file, struct mappings *mappings, struct mapping_names *names)
 {
     char line[LINE_SIZE];
-    for (size_t total = 0; fgets(line, sizeof line, file);) {
-        /* What follows a null byte cannot be measured, so it counts as a full buffer. */
-        total += strchr(line, '\n') ? strlen(line) : sizeof line;
+    for (size_t total = 0, length; (length = read_line(file, line)) > 0;) {
+        total += length;
         if (total > TEXT_LIMIT || mappings->all.count > MAPPING_LIMIT)
             return EFBIG;
-        trim_end(line);
+        clean_line(line, length);
         struct mapping mapping;
         if (parse_line(line, &mapping, names))
             VEC_PUSH(&mappings->all) = mapping;

@@ -9,6 +9,7 @@
 #include "process/load_bias.h"
 #include "process/memory.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,6 +62,8 @@ static bool has_local_file(const struct mappings *mappings)
 static bool read_saved_maps(struct process *process, const char *path, struct error *error)
 {
     int failure = maps_read(path, &process->mappings, &process->names);
+    if (failure == EFBIG)
+        return error_set(error, PROBLEM_TOO_MANY_MAPPINGS, .subject = path, .limit = MAPPING_LIMIT);
     if (failure)
         return error_set(error, PROBLEM_CANNOT_READ, .subject = path, .error_number = failure);
     if (process->mappings.all.count == 0)

@@ -267,8 +267,7 @@ bool symbolizer_has_symbol(struct symbolizer *symbolizer, const char *name)
 bool symbolizer_write_index(struct symbolizer *symbolizer, const char *path,
                             struct reason *shortfall, struct error *error)
 {
-    return index_check_destination(path, error) &&
-           index_save(module_resolver(symbolizer->main), path, shortfall, error);
+    return index_save(module_resolver(symbolizer->main), path, shortfall, error);
 }
 
 bool symbolizer_fill_cache(struct symbolizer *symbolizer, bool is_in_background,

@@ -424,3 +424,25 @@ def test_every_released_abbreviation_keeps_its_meaning(program):
 )
 def test_options_that_are_refused(arguments, message):
     assert message in refusal(arguments)
+
+
+def test_its_own_output_is_not_read(program):
+    write("crash.log", f"{sanitizer_line(program)}\n")
+    with open("out.log", "a") as output, open("out.log") as again:
+        named = run("--annotate -s crash.log out.log", stdout=output)
+        redirected = run(
+            "--annotate", None, stdout=output, preexec_fn=lambda: os.dup2(again.fileno(), 0)
+        )
+    assert (named.returncode, redirected.returncode) == (1, 1)
+    assert b"out.log: it is also the output file" in named.stderr
+    assert ADDED.findall(Path("out.log").read_text()) == POKE
+
+
+@pytest.mark.parametrize("filler", [" ", "\t", " \t", "a ", "(", "[0x1]", "+0x1", "#1 ", "1Z "])
+def test_a_long_run_of_anything_takes_linear_time(filler):
+    """Quadratic time would exhaust the harness's patience."""
+    run_of = filler * (999_000 // len(filler))
+    ends = ["b(f+0x1)[0x12345]", "b[0x12345]", "#1 0x1 (/a+0x1)", "f+0x1/0x2 [m]", "#00 pc 00 /a"]
+    lines = [line for end in ends for line in (f"a{run_of}{end}", f"{end}{run_of}")]
+    output = ask("--annotate", "\n".join(lines)).splitlines()
+    assert [line for line in output if not line.startswith("    -> ??")] == lines

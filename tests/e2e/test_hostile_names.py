@@ -111,3 +111,16 @@ def test_control_bytes_do_not_reach_a_terminal():
     os.close(screen)
     os.close(terminal)
     assert run(["-e", name]).stderr.decode().endswith("'a?[2J???é': No such file\n")
+
+
+def test_lone_c1_bytes_and_overrides_of_direction_do_not_either():
+    write_elf(Path("prog"), {}, [Symbol("a#b\u202ec\u2066d\u041b", TEXT, 16)])
+    Path("prog").write_bytes(Path("prog").read_bytes().replace(b"a#b", b"a\x9bb"))
+    screen, terminal = pty.openpty()
+    assert run(f"-f -e prog {TEXT:x}", stdout=terminal).returncode == 0
+    shown = os.read(screen, 4096).decode().split()[0]
+    assert shown == "a\\x9bb\\xe2\\x80\\xaec\\xe2\\x81\\xa6d\u041b"
+    os.close(screen)
+    os.close(terminal)
+    assert "a\\ufffdb\\u202ec\\u2066d\u041b" in ask(f"--json -e prog {TEXT:x}")
+    assert b"'a?b???c': No such" in run([b"-e", b"a\x9bb\xe2\x80\xaec"]).stderr

@@ -243,3 +243,44 @@ def test_progress_on_a_terminal(program):
     os.close(screen)
     os.close(terminal)
     assert ask(f"-f -e index {start_of(program, 'main'):x}").startswith("main\n")
+
+
+def test_only_an_index_or_an_empty_file_is_replaced(program):
+    ask("--write-index=index -e prog")
+    sh("gcc -c inlines.c && ar rc lib.a inlines.o && gzip -k inlines.c && ln -s lib.a link")
+    for name in ("lib.a", "inlines.c", "inlines.c.gz", "link"):
+        before = Path(name).read_bytes()
+        assert "not an index" in refusal(f"--write-index={name} -e prog")
+        assert Path(name).read_bytes() == before
+    sh("touch empty && head -c 100 index >cut")
+    for name in ("empty", "cut"):
+        ask(f"--write-index={name} -e prog")
+        assert Path(name).read_bytes() == Path("index").read_bytes()
+
+
+def test_a_link_is_written_through(program):
+    ask("--write-index=index -e prog")
+    sh("touch old && ln -s old link && ln -s /proc/self/fd/1 stdout && ln -s absent broken")
+    ask("--write-index=link -e prog")
+    with open("out", "w") as output:
+        assert run("--write-index=stdout -e prog", stdout=output).returncode == 0
+    assert Path("old").read_bytes() == Path("out").read_bytes() == Path("index").read_bytes()
+    assert "not an ordinary file" in refusal("--write-index=stdout -e prog")
+    assert "leads to no file" in refusal("--write-index=broken -e prog")
+    assert all(map(os.path.islink, ("link", "stdout", "broken")))
+
+
+def test_partial_units_that_share_a_line_table_are_no_damage():
+    sources = [write("main.c", "volatile int port; int main(void) { return 0; }")]
+    for unit in range(250):
+        names = [f"{unit}_{n}" for n in range(8)]
+        for name in names:
+            body = f"void in{name}(struct s{name} *p) {{ port = p->a; }}"
+            text = f"struct s{name} {{ int a, b, c; }}; extern volatile int port;\n"
+            write(f"declarations_of_component_{name}.h", f"{text}static inline {body}\n")
+        includes = "".join(f'#include "declarations_of_component_{name}.h"\n' for name in names)
+        calls = "".join(f"in{name}(p);" for name in names)
+        sources.append(write(f"u{unit}.c", f"{includes}void f{unit}(void *p) {{ {calls} }}\n"))
+    sh(f"gcc -O1 -g {' '.join(sources)} -o prog && cp prog twin && dwz -m common prog twin")
+    ask("--write-index=index -e prog")
+    assert ask("--all -fi -e index") == ask("--all -fi -e prog")

@@ -294,3 +294,11 @@ def test_google_pprof():
     assert found == locations(Path(shutil.which(need(LLVM))).parent)
     # Only this program heeds the variable, so pprof did not fall back on another.
     assert f"poke {line_of('inlines.c', 'poke')}" in locations("ours", with_options("-s"))
+
+
+@pytest.mark.parametrize("group", ["-fi", "-fa", "-if", "-aps"])
+def test_a_group_of_letters_is_no_abbreviation(program, group):
+    query = f"--obj=prog {poke_address(program):#x}"
+    apart = " ".join(f"-{letter}" for letter in group[1:])
+    assert ask(f"{group} {query}", tool=OURS) == ask(f"{apart} {query}", tool=OURS)
+    assert "not supported" in refusal(f"-filter-markup {query}", tool=OURS)

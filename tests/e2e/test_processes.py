@@ -232,6 +232,10 @@ def test_maps_as_users_save_them():
         "\r\n\r\n".join(reversed(rows)),
         "".join(f"2024-01-02 03:04:05 host-1 app[12]:  {row}\n" for row in rows),
         re.sub(r"(?m)^\w+-\w+", lambda span: "  " + span[0].upper(), maps),
+        maps.replace("\n", "\r"),
+        maps.replace(" ", "\N{NO-BREAK SPACE}"),
+        maps.replace("\n", "\N{NO-BREAK SPACE}\n"),
+        maps.replace("\n", "\x1b[0m\n").replace("prog", "\x1b[01;31mprog\x1b[m\x1b[K"),
     ]
     for text in variants:
         assert places(f"--maps={write('maps', text)}", process.places) == process.places
@@ -242,8 +246,9 @@ def test_maps_as_users_save_them():
         found = places(f"--maps=/dev/fd/{reader}", [process.function], pass_fds=[reader])
     assert found[process.function]
 
-    os.rename("prog", "a b\nc")
-    write("maps", maps.replace("/prog\n", "/a b\\012c\n"))
+    os.rename("prog", "a b\nc\N{NO-BREAK SPACE}d")
+    write("maps", maps.replace("/prog\n", "/a b\\012c\N{NO-BREAK SPACE}d\n"))
+    assert LINE in ask(f"--maps=~/maps {process.function:x}", env={**os.environ, "HOME": "."})
     assert lines("--maps=maps", process.function) == [LINE]
     write("maps", maps + maps.replace("/prog\n", "/other\n"))
     assert "several mappings" in problem("--maps=maps", process.function)
@@ -306,6 +311,8 @@ def test_truncated_and_huge_cores():
 def test_errors():
     assert "no mapping" in refusal(f"--maps={write('text', 'not-a-map 1-2')} 0")
     assert "No such file" in refusal("--maps=missing 0")
+    many = write("many", "1-2 r--p 0 0:0 0\n" * (2**20 + 2))
+    assert "more mappings than the limit" in refusal(f"--maps={many} 0")
     assert "no such process" in refusal(f"--pid={2**22 + 1} 0")
     assert "not a core" in refusal("--core=text 0")
     assert "not a core" in refusal(f"--core={library('lib.so')} 0")

@@ -22,7 +22,7 @@ static void check_llvm_query(struct line line)
 static void check_line(struct line line)
 {
     check_llvm_query(line);
-    struct gnu_query query = gnu_query_parse(line);
+    struct gnu_query query = gnu_query_parse(&line);
     fuzz_require(query.word >= line.text &&
                  query.word + query.word_length <= line.text + line.length);
 

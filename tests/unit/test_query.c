@@ -22,6 +22,16 @@ static const struct {
     {"123456789abcdef012", QUERY_ADDRESS, UINT64_MAX, NULL},
     {"add", QUERY_ADDRESS, 0xadd, NULL},
     {"deregister_tm_clones", QUERY_ADDRESS, 0xde, NULL},
+    {"\033[01;31m10\033[m\033[K60", QUERY_ADDRESS, 0x1060, NULL},
+    {"\302\240\342\200\2131060", QUERY_ADDRESS, 0x1060, NULL},
+    {"\2401060", QUERY_ADDRESS, 0x1060, NULL},
+    {"\033[33mmain\033[m\302\240+\302\2404", QUERY_SYMBOL, 4, "main"},
+    {"voil\303\240+4", QUERY_SYMBOL, 4, "voil\303\240"},
+    {"ffffffff81000004 f+0x4/0xb", QUERY_ADDRESS, 0xffffffff81000004, NULL},
+    {"c0de: f+4", QUERY_ADDRESS, 0xc0de, NULL},
+    {"f1 + 4", QUERY_SYMBOL, 4, "f1"},
+    {"f1::g+4", QUERY_SYMBOL, 4, "f1::g"},
+    {"add f+4", QUERY_SYMBOL, 0, "add"},
     {"add+0", QUERY_SYMBOL, 0, "add"},
     {"main+10", QUERY_SYMBOL, 10, "main"},
     {"main + 010", QUERY_SYMBOL, 8, "main"},
@@ -40,7 +50,7 @@ static const struct {
 START_TEST(follows_gnus_rules)
 {
     char *text = strdup(cases[_i].text);
-    struct gnu_query query = gnu_query_parse((struct line){text, strlen(text)});
+    struct gnu_query query = gnu_query_parse(&(struct line){text, strlen(text)});
     ck_assert_int_eq(query.kind, cases[_i].kind);
     ck_assert_uint_eq(query.number, cases[_i].number);
     query.word[query.word_length] = '\0';
@@ -66,7 +76,7 @@ static const struct {
 START_TEST(reads_the_kernels_size)
 {
     char *text = strdup(sizes[_i].text);
-    ck_assert_uint_eq(gnu_query_parse((struct line){text, strlen(text)}).size, sizes[_i].size);
+    ck_assert_uint_eq(gnu_query_parse(&(struct line){text, strlen(text)}).size, sizes[_i].size);
     free(text);
 }
 END_TEST
@@ -74,7 +84,7 @@ END_TEST
 START_TEST(does_not_read_utf16_as_address_zero)
 {
     char text[] = {'0', 0, 'x', 0, '1', 0, 0};
-    ck_assert_int_eq(gnu_query_parse((struct line){text, sizeof text - 1}).kind, QUERY_BINARY);
+    ck_assert_int_eq(gnu_query_parse(&(struct line){text, sizeof text - 1}).kind, QUERY_BINARY);
 }
 END_TEST
 

@@ -1,6 +1,7 @@
 /* --annotate: copies logs through, and adds the source lines under their frames. */
 #include "base/answer.h"
 #include "base/arena.h"
+#include "base/image.h"
 #include "base/memory.h"
 #include "base/problem.h"
 #include "base/query.h"
@@ -21,6 +22,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* A frame of the current piece of the log. */
@@ -160,17 +162,30 @@ static int annotate_descriptor(struct annotator *annotator, int descriptor, cons
     return input.error;
 }
 
+/* Such a log would grow as fast as we read it. */
+static bool is_our_output(int descriptor)
+{
+    struct stat log, output;
+    return descriptor != STDOUT_FILENO && fstat(descriptor, &log) == 0 && S_ISREG(log.st_mode) &&
+           fstat(STDOUT_FILENO, &output) == 0 && is_same_file(&log, &output);
+}
+
 static bool annotate_log(struct annotator *annotator, const char *path)
 {
     bool is_stdin = strcmp(path, "-") == 0;
     const char *name = is_stdin ? "the input" : path;
     int descriptor = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    int error = descriptor < 0 ? errno : annotate_descriptor(annotator, descriptor, name);
+    int error = descriptor < 0 ? errno : 0;
+    bool is_refused = descriptor >= 0 && is_our_output(descriptor);
+    if (is_refused)
+        diag_print("cannot read %s: it is also the output file", name);
+    else if (descriptor >= 0)
+        error = annotate_descriptor(annotator, descriptor, name);
     if (descriptor >= 0 && !is_stdin)
         close(descriptor);
     if (error != 0)
         diag_print("cannot read %s: %s", name, strerror(error));
-    return error == 0;
+    return error == 0 && !is_refused;
 }
 
 bool annotate_run(const struct options *options, struct symbolizer *symbolizer)

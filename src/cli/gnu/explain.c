@@ -46,11 +46,11 @@ static const char *explain_text(struct symbolizer *symbolizer, struct gnu_query 
     return is_number || frames_have_line(&result->answer.frames) ? NULL : not_an_address;
 }
 
-const char *explain_result(struct symbolizer *symbolizer, const struct line *line,
+const char *explain_result(struct symbolizer *symbolizer, struct line *line,
                            const struct result *result, struct arena *arena)
 {
     const char *cause =
-        line ? explain_text(symbolizer, gnu_query_parse(*line), result, arena) : NULL;
+        line ? explain_text(symbolizer, gnu_query_parse(line), result, arena) : NULL;
     if (cause)
         return cause;
     if (result->problem)
@@ -113,7 +113,7 @@ static void warn_of_others(const struct layout *layout, struct gnu_query query,
     arena_free(&arena);
 }
 
-void symbol_warnings_give(struct symbol_warnings *warnings, struct line line,
+void symbol_warnings_give(struct symbol_warnings *warnings, struct line *line,
                           const struct result *result)
 {
     const struct module *module = result->module;

@@ -12,7 +12,7 @@
 
 /* Returns the likeliest cause, in `arena`, or NULL if the answer is complete. The line is NULL for
  * a row that --all lists. */
-const char *explain_result(struct symbolizer *symbolizer, const struct line *line,
+const char *explain_result(struct symbolizer *symbolizer, struct line *line,
                            const struct result *result, struct arena *arena);
 
 /* Each kind of warning is given once for a symbol, and for only so many symbols. */
@@ -23,7 +23,7 @@ struct symbol_warnings {
 };
 
 /* The result must have a doubt. */
-void symbol_warnings_give(struct symbol_warnings *warnings, struct line line,
+void symbol_warnings_give(struct symbol_warnings *warnings, struct line *line,
                           const struct result *result);
 
 void symbol_warnings_free(struct symbol_warnings *warnings);

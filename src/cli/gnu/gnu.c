@@ -39,7 +39,7 @@ struct session {
 static void ask(void *context, size_t index, struct query *query)
 {
     struct session *session = context;
-    struct gnu_query parsed = gnu_query_parse(session->input.lines.items[index]);
+    struct gnu_query parsed = gnu_query_parse(&session->input.lines.items[index]);
     *query = (struct query){.role = session->role, .value = parsed.number};
     if (parsed.kind == QUERY_ADDRESS) {
         query->form = FORM_RUN_TIME;
@@ -84,8 +84,7 @@ static void print_json(struct printer *printer, const struct line *line,
     struct json *json = &printer->json;
     json_open(json, NULL, '{');
     if (line) {
-        const char *text = skip_byte_order_mark(line->text);
-        json_string(json_next(json, "input"), text, line->length - (size_t)(text - line->text));
+        json_string(json_next(json, "input"), line->text, line->length);
     } else {
         printer_json_address(printer, "input", &result->address);
     }
@@ -102,14 +101,14 @@ static void print_json(struct printer *printer, const struct line *line,
 }
 
 /* True for a failure that a person would not expect, as opposed to a client's end marker. */
-static bool is_surprising(const struct session *session, const struct line *line,
+static bool is_surprising(const struct session *session, struct line *line,
                           const struct result *result)
 {
     return !frames_have_line(&result->answer.frames) && line &&
-           gnu_query_parse(*line).kind != QUERY_MARKER && result->address != session->address_mask;
+           gnu_query_parse(line).kind != QUERY_MARKER && result->address != session->address_mask;
 }
 
-static void explain(struct session *session, const struct line *line, const struct result *result)
+static void explain(struct session *session, struct line *line, const struct result *result)
 {
     struct arena arena = {0};
     const char *cause = explain_result(session->symbolizer, line, result, &arena);
@@ -117,7 +116,7 @@ static void explain(struct session *session, const struct line *line, const stru
         /* On a terminal, the reason belongs under its answer. */
         output_flush(&session->printer.output);
         if (line)
-            diag_print("'%.100s': %s", skip_byte_order_mark(line->text), cause);
+            diag_print("'%.100s': %s", line->text, cause);
         else
             diag_print("0x%" PRIx64 ": %s", result->address, cause);
         session->may_hint = false;
@@ -128,10 +127,9 @@ static void explain(struct session *session, const struct line *line, const stru
 static void receive(void *context, size_t index, const struct result *result)
 {
     struct session *session = context;
-    const struct line *line =
-        session->input.lines.items ? &session->input.lines.items[index] : NULL;
+    struct line *line = session->input.lines.items ? &session->input.lines.items[index] : NULL;
     if (result->doubt && line)
-        symbol_warnings_give(&session->symbol_warnings, *line, result);
+        symbol_warnings_give(&session->symbol_warnings, line, result);
     if (session->printer.format.json)
         print_json(&session->printer, line, result);
     else

@@ -1,5 +1,7 @@
 #include "cli/gnu/syntax.h"
 
+#include "base/saved_text.h"
+
 #include <safe-ctype.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -11,6 +13,13 @@ static char *skip_whitespace(char *text)
     while (ISSPACE(*text))
         text++;
     return text;
+}
+
+static bool is_ascii_text(struct line line)
+{
+    while (line.length > 0 && ISPRINT(line.text[line.length - 1]))
+        line.length--;
+    return line.length == 0;
 }
 
 static bool word_is(const struct gnu_query *query, const char *text)
@@ -27,31 +36,47 @@ static void parse_offset(struct gnu_query *query, char *text)
         query->size = strtoull(text + 1, NULL, 0);
 }
 
-struct gnu_query gnu_query_parse(struct line line)
+/* GNU's rule is that "add" is a number and "add+0" a symbol, wherever the plus is. But a word that
+ * no programmer would choose as a name is an address, if the plus belongs to the text after it. */
+static bool is_address(char *word, char *end)
+{
+    enum { LONGEST_NAME_OF_HEX_LETTERS = 7 };
+    if (ISDIGIT(*word) || !strchr(end, '+'))
+        return ISXDIGIT(*word);
+    size_t digits = strspn(word, "0123456789abcdefABCDEF");
+    return (digits > LONGEST_NAME_OF_HEX_LETTERS || strcspn(word, "0123456789") < digits) &&
+           word + digits + strspn(word + digits, ":,;") == end && *skip_whitespace(end) != '+';
+}
+
+struct gnu_query gnu_query_parse(struct line *line)
 {
     /* Nearly every line is an address and nothing else, and that needs only one pass. */
-    if (ISXDIGIT(*line.text)) {
+    if (ISXDIGIT(*line->text)) {
         char *rest;
-        uint64_t number = strtoull(line.text, &rest, 16);
-        if (rest == line.text + line.length)
+        uint64_t number = strtoull(line->text, &rest, 16);
+        if (rest == line->text + line->length)
             return (struct gnu_query){.kind = QUERY_ADDRESS,
-                                      .word = line.text,
-                                      .word_length = line.length,
+                                      .word = line->text,
+                                      .word_length = line->length,
                                       .number = number};
     }
+    if (!is_ascii_text(*line)) {
+        line->length = saved_text_drop_escapes(line->text, line->text, line->length);
+        line->length = saved_text_plain_blanks(line->text, line->text, line->length);
+        line->text[line->length] = '\0';
+    }
 
-    char *word = skip_whitespace(skip_byte_order_mark(line.text));
+    char *word = skip_whitespace(line->text);
     char *end = word;
     while (*end && *end != '+' && !ISSPACE(*end))
         end++;
     struct gnu_query query = {.word = word, .word_length = (size_t)(end - word)};
 
-    if (strlen(line.text) != line.length) {
+    if (strlen(line->text) != line->length) {
         query.kind = QUERY_BINARY;
     } else if (!*word || word_is(&query, ",") || word_is(&query, "-1")) {
         query.kind = QUERY_MARKER;
-    } else if (ISDIGIT(*word) || (ISXDIGIT(*word) && !strchr(end, '+'))) {
-        /* GNU's rule: "add" is a number and "add+0" a symbol. Trailing text is ignored. */
+    } else if (is_address(word, end)) {
         query.kind = QUERY_ADDRESS;
         query.number = strtoull(word, NULL, 16);
     } else {

@@ -23,7 +23,8 @@ struct gnu_query {
     size_t word_length;
 };
 
-struct gnu_query gnu_query_parse(struct line line);
+/* It first takes any colour codes and odd blanks out of the line. */
+struct gnu_query gnu_query_parse(struct line *line);
 
 /* Returns how much of the word a message should quote, for "%.*s". */
 int gnu_query_quoted_length(struct gnu_query query);

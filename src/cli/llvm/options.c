@@ -31,7 +31,9 @@ enum {
     OPTION_USE_SYMBOL_TABLE,
 };
 
-static const char short_options[] = "aCe:fhipsv";
+#define FLAG_LETTERS "aCfhipsv"
+
+static const char short_options[] = FLAG_LETTERS "e:";
 
 /* Clients that were written for LLVM 11 and older give these one dash, or a truth value. */
 static const struct option long_options[] = {
@@ -225,7 +227,13 @@ static int apply_options(struct llvm_options *options, int argc, char **argv)
         int option = getopt_long_only(argc, argv, short_options, long_options, &index);
         if (option == -1)
             return optind;
-        apply_option(options, option, index < 0 ? "" : long_options[index].name, optarg);
+        /* getopt takes -fi for the start of -filter-markup. */
+        const char *word = argv[optind - 1];
+        if (option == OPTION_UNSUPPORTED && !word[1 + strspn(word + 1, FLAG_LETTERS)])
+            for (const char *letter = word + 1; *letter; letter++)
+                apply_option(options, *letter, "", NULL);
+        else
+            apply_option(options, option, index < 0 ? "" : long_options[index].name, optarg);
     }
 }
 

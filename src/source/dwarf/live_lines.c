@@ -7,30 +7,23 @@
 #include "base/threads.h"
 #include "base/vec.h"
 #include "dwarf/file.h"
+#include "dwarf/line_sharing.h"
 #include "format/symbol.h"
 #include "source/dwarf/discarded_code.h"
 
-#include <hashtab.h>
-#include <limits.h>
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 struct shared_lines {
-    struct once loaded;
+    struct shared_line_table key;
     struct live_lines lines;
-    /* Paths depend on the compilation directory, so only units that agree on it share a table. */
-    uint64_t offset;
-    const char *comp_dir;
 };
 
 struct line_cache {
     const struct object *object;
     struct symbols *symbols;
-    pthread_mutex_t lock;
-    htab_t tables; /* of struct shared_lines */
+    struct line_sharing tables; /* of struct shared_lines */
 };
 
 struct sequence_judge {
@@ -124,64 +117,33 @@ static void map_sequences(const struct line_cache *cache, struct live_lines *lin
     VEC_FREE(&doubtful);
 }
 
-static hashval_t hash_table(const void *entry)
-{
-    const struct shared_lines *table = entry;
-    const char *directory = table->comp_dir ? table->comp_dir : "";
-    return iterative_hash(directory, strnlen(directory, PATH_MAX), (hashval_t)table->offset);
-}
-
-/* Comparing directories longer than any path could take quadratic time, so those count as equal
- * only if they are the same string. At worst a table is read again. */
-static bool same_directory(const char *a, const char *b)
-{
-    return a == b || (a && b && strnlen(a, PATH_MAX) < PATH_MAX && strcmp(a, b) == 0);
-}
-
-static int same_table(const void *first, const void *second)
-{
-    const struct shared_lines *a = first;
-    const struct shared_lines *b = second;
-    return a->offset == b->offset && same_directory(a->comp_dir, b->comp_dir);
-}
-
 struct line_cache *line_cache_open(const struct object *object, struct symbols *symbols)
 {
     struct line_cache *cache = memory_zeroed(1, sizeof *cache);
     cache->object = object;
     cache->symbols = symbols;
-    pthread_mutex_init(&cache->lock, NULL);
-    cache->tables = htab_create_alloc(1, hash_table, same_table, NULL, memory_zeroed, free);
+    line_sharing_init(&cache->tables);
     return cache;
 }
 
 void line_cache_close(struct line_cache *cache)
 {
-    htab_delete(cache->tables);
-    pthread_mutex_destroy(&cache->lock);
+    line_sharing_free(&cache->tables);
     free(cache);
 }
 
 const struct live_lines *live_lines_get(struct line_cache *cache, const struct unit *unit,
                                         struct scratch *scratch)
 {
-    struct arena *arena = dwarf_arena(unit->file, scratch);
-    struct shared_lines key = {.offset = unit->has_lines ? unit->line_offset : UINT64_MAX,
-                               .comp_dir = unit->comp_dir};
-    pthread_mutex_lock(&cache->lock);
-    void **slot = htab_find_slot(cache->tables, &key, INSERT);
-    if (!*slot)
-        *slot = arena_copy(arena, &key, 1, sizeof key);
-    struct shared_lines *shared = *slot;
-    pthread_mutex_unlock(&cache->lock);
+    struct shared_lines *shared = line_sharing_get(&cache->tables, unit, sizeof *shared, scratch);
 
     struct live_lines *lines = &shared->lines;
-    if (once_begin(&shared->loaded)) {
+    if (once_begin(&shared->key.loaded)) {
         lines_read(&lines->table, unit, keep_sequence, limit_row,
                    &(struct sequence_judge){cache, lines}, scratch);
         sort_sequences(lines->table.sequences, lines->table.sequence_count);
-        map_sequences(cache, lines, &scratch->spans, arena);
-        once_end(&shared->loaded);
+        map_sequences(cache, lines, &scratch->spans, dwarf_arena(unit->file, scratch));
+        once_end(&shared->key.loaded);
     }
     return lines;
 }

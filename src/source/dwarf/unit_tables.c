@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/compiler.h"
+#include "base/memory.h"
 #include "base/threads.h"
 #include "base/vec.h"
 #include "dwarf/file.h"
@@ -12,6 +13,7 @@
 #include "source/source.h"
 
 #include <dwarf.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct table_reader {
@@ -27,14 +29,16 @@ void unit_cache_open(struct unit_cache *cache, struct debug_info *info)
                                  .scratch = info->context->scratch,
                                  .files = dwarf_files_open(info),
                                  .line_cache = line_cache_open(info->object, info->symbols),
-                                 .path_cache = path_cache_open(),
+                                 .declaration_paths = memory_zeroed(1, sizeof(struct line_sharing)),
                                  .gives_function_details = info->settings->gives_function_details};
+    line_sharing_init(cache->declaration_paths);
 }
 
 void unit_cache_close(struct unit_cache *cache)
 {
     table_free(&cache->by_offset);
-    path_cache_close(cache->path_cache);
+    line_sharing_free(cache->declaration_paths);
+    free(cache->declaration_paths);
     line_cache_close(cache->line_cache);
     dwarf_files_close(cache->files);
 }
@@ -337,7 +341,7 @@ const struct scope *unit_tables_scope(const struct unit_cache *cache, struct uni
     if (!choice.function)
         return NULL;
     struct table_reader reader = {choice.tables, cache, scratch};
-    struct scope_files files = {&choice.tables->lines->table.paths, cache->path_cache};
+    struct scope_files files = {&choice.tables->lines->table.paths, cache->declaration_paths};
     return scopes_find(tree_of(&reader, choice.function), choice.tables->body, address,
                        cache->gives_function_details ? &files : NULL, scratch);
 }

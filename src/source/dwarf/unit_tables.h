@@ -8,8 +8,8 @@
 #include "base/span_map.h"
 #include "dwarf/functions.h"
 #include "dwarf/line_machine.h"
+#include "dwarf/line_sharing.h"
 #include "dwarf/lines.h"
-#include "dwarf/path_cache.h"
 #include "dwarf/scopes.h"
 #include "dwarf/scratch.h"
 #include "dwarf/unit.h"
@@ -28,7 +28,7 @@ struct unit_cache {
     struct symbols *symbols;
     struct dwarf_files *files;
     struct line_cache *line_cache;
-    struct path_cache *path_cache;
+    struct line_sharing *declaration_paths; /* for lines_get_paths */
     struct table by_offset;
     bool gives_function_details;
     struct scratch_pool *scratch;

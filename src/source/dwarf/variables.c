@@ -7,8 +7,8 @@
 #include "base/sort.h"
 #include "base/threads.h"
 #include "dwarf/file.h"
+#include "dwarf/lines.h"
 #include "dwarf/names.h"
-#include "dwarf/path_cache.h"
 #include "dwarf/paths.h"
 #include "dwarf/scratch.h"
 #include "dwarf/types.h"
@@ -257,8 +257,9 @@ static const char *declaring_file(const struct variable_search *search,
     const struct unit *unit = unit_with_files(declaration);
     if (!unit)
         return NULL;
-    return paths_get(path_cache_get(search->index->cache->path_cache, unit, search->scratch),
-                     declaration->file, arena_of(search));
+    return paths_get(
+        lines_get_paths(search->index->cache->declaration_paths, unit, search->scratch),
+        declaration->file, arena_of(search));
 }
 
 bool variable_index_find(struct variable_index *index, struct answer *answer,
