@@ -5,16 +5,15 @@
  * Takes the ranges from FILE's .debug_aranges. Prints their count, the trie's bytes, and the
  * nanoseconds that a look-up takes in the trie and by binary search. */
 #include "base/arena.h"
-#include "base/image.h"
 #include "base/log.h"
 #include "base/problem.h"
 #include "base/settings.h"
 #include "base/span_map.h"
 #include "base/trie.h"
-#include "base/vec.h"
 #include "cli/diag.h"
 #include "dwarf/aranges.h"
 #include "format/object.h"
+#include "locate/watch.h"
 #include "source/debug_info.h"
 #include "source/dwarf/files.h"
 
@@ -82,7 +81,7 @@ int main(int argc, char **argv)
     span_builder_free(&ranges);
     dwarf_files_close(dwarf);
     debug_info_close(&info);
-    VEC_FREE(&files.all);
+    watched_files_free(&files);
     object_close(object);
     return EXIT_SUCCESS;
 }

@@ -181,6 +181,22 @@ def check_many_dwo() -> bool:
     return report(f"{name}, answers against their source", answers.parse(result.stdout), expected)
 
 
+def check_dwz() -> bool:
+    """dwz changes no answer, even with the declarations that it moves to partial units."""
+    original = inputs.before_dwz()
+    queries = sampling.address_lines(sampling.draw_addresses(original, ADDRESS_COUNT))
+    with tempfile.TemporaryDirectory() as folder:
+        link = Path(folder, "llvm-symbolizer")
+        link.symlink_to(OURS)
+        after, before = (
+            answer_all([link, "--output-style=JSON", f"--obj={file}"], queries)
+            .replace(bytes(file), b"")
+            .splitlines()
+            for file in (inputs.dwz_processed(), original)
+        )
+    return report("after dwz, answers against the file before", after, before)
+
+
 def check_variables() -> bool:
     binaries = {
         "vmlinux": inputs.vmlinux(),
@@ -203,6 +219,7 @@ def check_indexes() -> bool:
         "ceph-osd": inputs.ceph(),
         "Rust": inputs.rust_program(),
         "Go": inputs.go_program(),
+        "after dwz": inputs.dwz_processed(),
     }
     with tempfile.TemporaryDirectory() as scratch:
         results = [
@@ -218,6 +235,7 @@ CHECKS: dict[str, Callable[[], bool]] = {
     "python": lambda: check_bytes("python3.11d", inputs.python_debug()),
     "libc": lambda: check_bytes("libc", inputs.largest_debug_file("libc6-dbg")),
     "ceph": lambda: check_parts("ceph-osd", inputs.ceph()),
+    "dwz": check_dwz,
     "rust": lambda: check_parts("Rust", inputs.rust_program()),
     "go": lambda: check_parts("Go", inputs.go_program()),
     "perf": lambda: check_client("perf script", inputs.perf_script_command(), "(inlined)"),

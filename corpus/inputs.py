@@ -53,6 +53,23 @@ def ceph() -> Path:
     return largest_debug_file("ceph-osd-dbg")
 
 
+def before_dwz() -> Path:
+    files = debian_package("ceph-osd-dbg").rglob("*.debug")
+    large = (path for path in files if path.stat().st_size > 32 << 20)
+    return min(large, key=lambda path: path.stat().st_size)
+
+
+def dwz_processed() -> Path:
+    """Returns a C++ debug file that shares most of its entries with a twin, through a dwz file."""
+
+    def process(folder: Path) -> None:
+        for name in ("program", "twin"):
+            output_of(["objcopy", "--decompress-debug-sections", before_dwz(), folder / name])
+        output_of(["dwz", "-lnone", "-Lnone", "-m", "common", "program", "twin"], cwd=folder)
+
+    return cached("dwz-processed", process) / "program"
+
+
 def perf_profile() -> Path:
     """Records the debug build of Python at work, with call graphs."""
 

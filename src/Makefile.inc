@@ -20,6 +20,7 @@ libaddr2line_a_SOURCES = \
 	src/base/layout.c src/base/layout.h \
 	src/base/log.c src/base/log.h \
 	src/base/memory.c src/base/memory.h \
+	src/base/memory_limits.c src/base/memory_limits.h \
 	src/base/problem.c src/base/problem.h \
 	src/base/query.h \
 	src/base/saved_text.c src/base/saved_text.h \
@@ -46,7 +47,6 @@ libaddr2line_a_SOURCES = \
 	src/cli/options.c src/cli/options.h \
 	src/cli/output.c src/cli/output.h \
 	src/cli/printer.c src/cli/printer.h \
-	src/cli/source_lines.c src/cli/source_lines.h \
 	src/cli/wording.c src/cli/wording.h \
 	src/compress/decoder.c src/compress/decoder.h \
 	src/compress/inflater.c src/compress/inflater.h \
@@ -55,6 +55,7 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/abbrev.c src/dwarf/abbrev.h \
 	src/dwarf/address.h \
 	src/dwarf/aranges.c src/dwarf/aranges.h \
+	src/dwarf/checksums.c src/dwarf/checksums.h \
 	src/dwarf/die.h \
 	src/dwarf/file.c src/dwarf/file.h \
 	src/dwarf/form.c src/dwarf/form.h \
@@ -85,6 +86,7 @@ libaddr2line_a_SOURCES = \
 	src/format/index/answer_reader.c \
 	src/format/index/answer_writer.c \
 	src/format/index/answers.h \
+	src/format/index/checksums.c src/format/index/checksums.h \
 	src/format/index/file.c src/format/index/file.h \
 	src/format/index/index.c src/format/index/index.h \
 	src/format/index/symbols.c \
@@ -93,7 +95,6 @@ libaddr2line_a_SOURCES = \
 	src/format/pe/pe.c \
 	src/format/sections.c \
 	src/format/symbol.h \
-	src/index/cache/dependencies.c src/index/cache/dependencies.h \
 	src/index/cache/entry.c src/index/cache/entry.h \
 	src/index/cache/folder.c src/index/cache/folder.h \
 	src/index/cache/writer.c src/index/cache/writer.h \
@@ -101,10 +102,14 @@ libaddr2line_a_SOURCES = \
 	src/locate/binaries.c src/locate/binaries.h \
 	src/locate/debug_files.c src/locate/debug_files.h \
 	src/locate/debuginfod.c src/locate/debuginfod.h \
+	src/locate/dependencies.c src/locate/dependencies.h \
 	src/locate/file_identity.c src/locate/file_identity.h \
 	src/locate/file_names.c src/locate/file_names.h \
 	src/locate/file_search.c src/locate/file_search.h \
 	src/locate/file_tree.c src/locate/file_tree.h \
+	src/locate/guard.c src/locate/guard.h \
+	src/locate/source_files.c src/locate/source_files.h \
+	src/locate/watch.c src/locate/watch.h \
 	src/logs/android.c \
 	src/logs/esp_idf.c \
 	src/logs/format.c src/logs/format.h \
@@ -142,6 +147,7 @@ libaddr2line_a_SOURCES = \
 	src/process/load_bias.c src/process/load_bias.h \
 	src/process/mappings.c src/process/mappings.h \
 	src/process/memory.c src/process/memory.h \
+	src/process/packed_core.c src/process/packed_core.h \
 	src/process/process.c src/process/process.h \
 	src/source/debug_info.c src/source/debug_info.h \
 	src/source/dwarf/discarded_code.c src/source/dwarf/discarded_code.h \
@@ -162,8 +168,11 @@ libaddr2line_a_SOURCES = \
 	src/source/symbols.c \
 	src/symbolizer/address_space.c src/symbolizer/address_space.h \
 	src/symbolizer/frames.c \
+	src/symbolizer/held_result.c src/symbolizer/held_result.h \
 	src/symbolizer/module.c src/symbolizer/module.h \
+	src/symbolizer/module_pool.c src/symbolizer/module_pool.h \
 	src/symbolizer/module_set.c src/symbolizer/module_set.h \
+	src/symbolizer/passes.c \
 	src/symbolizer/query_address.c src/symbolizer/query_address.h \
 	src/symbolizer/request.c src/symbolizer/request.h \
 	src/symbolizer/result.c \

@@ -4,10 +4,12 @@
 #define BASE_ANSWER_H
 
 #include "base/layout.h"
+#include "base/problem.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { CALLER_LIMIT = 1024 };
 
@@ -26,6 +28,26 @@ struct function_details {
     uint32_t line;
     bool has_start;
     uint64_t start; /* of its code, as an offset in the answer's section */
+};
+
+/* The MD5 of a source file, as the compiler saw it. All zeros stand for none. */
+struct source_checksum {
+    uint8_t bytes[16];
+};
+
+static inline bool source_checksum_is_known(struct source_checksum checksum)
+{
+    return memcmp(&checksum, &(struct source_checksum){0}, sizeof checksum) != 0;
+}
+
+typedef void checksum_visitor(void *context, const char *file, struct source_checksum checksum);
+
+/* Lines of a source file, without their endings. */
+struct source_excerpt {
+    const char *const *lines;
+    size_t count;
+    uint32_t first_number;
+    const struct problem *problem; /* why a file that is there is held back, or NULL */
 };
 
 enum frame_selection { FRAMES_INNERMOST, FRAMES_ALL, FRAMES_OUTERMOST };

@@ -102,6 +102,28 @@ char *arena_join_path(struct arena *arena, const char *first, const char *second
     return path;
 }
 
+size_t arena_size(const struct arena *arena)
+{
+    size_t size = 0;
+    for (const struct arena_chunk *chunk = arena->chunks; chunk; chunk = chunk->previous)
+        size += chunk->size;
+    return size - arena->room;
+}
+
+void arena_reset(struct arena *arena)
+{
+    struct arena_chunk *kept = arena->chunks;
+    if (!kept)
+        return;
+    arena_free(&(struct arena){.chunks = kept->previous});
+    kept->previous = NULL;
+    char *start = (char *)(kept + 1);
+    ASAN_UNPOISON_MEMORY_REGION(kept, kept->size);
+    memset(start, 0, (size_t)(arena->next - start));
+    *arena = (struct arena){kept, start, kept->size - sizeof *kept};
+    ASAN_POISON_MEMORY_REGION(arena->next, arena->room);
+}
+
 void arena_free(struct arena *arena)
 {
     while (arena->chunks) {

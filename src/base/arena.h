@@ -17,11 +17,22 @@ struct arena {
 void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 void *arena_copy(struct arena *arena, const void *items, size_t count, size_t size);
 char *arena_copy_string(struct arena *arena, const char *text);
+static inline char *arena_copy_or_null(struct arena *arena, const char *text)
+{
+    return text ? arena_copy_string(arena, text) : NULL;
+}
+
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 
 /* Joins with slashes those of the three parts that are not null. Nothing is normalised. */
 char *arena_join_path(struct arena *arena, const char *first, const char *second,
                       const char *third);
+
+/* Returns about how many bytes have been handed out. */
+size_t arena_size(const struct arena *arena);
+
+/* Takes back all that was handed out, and keeps some of the memory for use again. */
+void arena_reset(struct arena *arena);
 
 void arena_free(struct arena *arena);
 

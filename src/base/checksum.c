@@ -2,6 +2,8 @@
 
 #include "base/isal.h"
 
+#include <lzma.h>
+
 #ifdef USE_ISAL
 #include <isa-l/crc.h>
 
@@ -18,3 +20,8 @@ uint32_t checksum_crc32(uint32_t crc, const void *bytes, size_t size)
     return size > 0 ? (uint32_t)crc32_z(crc, bytes, size) : crc;
 }
 #endif
+
+uint64_t checksum_crc64(const void *bytes, size_t size)
+{
+    return lzma_crc64(bytes, size, 0);
+}

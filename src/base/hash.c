@@ -33,6 +33,11 @@ void *table_intern(struct table *table, uint64_t key, struct arena *arena, size_
     return *slot;
 }
 
+void *table_find(const struct table *table, uint64_t key)
+{
+    return table->records ? htab_find(table->records, &key) : NULL;
+}
+
 size_t table_size(const struct table *table)
 {
     return table->records ? htab_elements(table->records) : 0;

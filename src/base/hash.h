@@ -16,6 +16,9 @@ struct table {
 /* Returns the record for `key`. A new one comes from `arena`, zeroed but for its key. */
 void *table_intern(struct table *table, uint64_t key, struct arena *arena, size_t record_size);
 
+/* Returns the record for `key`, or NULL. */
+void *table_find(const struct table *table, uint64_t key);
+
 size_t table_size(const struct table *table);
 void table_free(struct table *table);
 

@@ -1,15 +1,60 @@
 #include "base/image.h"
 
+#include "base/checksum.h"
 #include "base/clock.h"
-#include "base/compiler.h"
 #include "base/memory.h"
+#include "base/vec.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
+
+struct mapped_range {
+    const uint8_t *start;
+    size_t size;
+};
+
+/* A signal handler has no other way to these. It can take the lock, as no thread that holds it
+ * reads a file. */
+static struct {
+    bool is_kept;
+    atomic_flag lock;
+    VEC(struct mapped_range) all;
+} ranges = {.lock = ATOMIC_FLAG_INIT};
+
+static void lock_ranges(void)
+{
+    while (atomic_flag_test_and_set(&ranges.lock))
+        continue;
+}
+
+/* Returns the range that holds the address, or NULL. */
+static struct mapped_range *find_range(const void *address)
+{
+    for (size_t i = ranges.all.count; i-- > 0;)
+        if ((uintptr_t)address - (uintptr_t)ranges.all.items[i].start < ranges.all.items[i].size)
+            return &ranges.all.items[i];
+    return NULL;
+}
+
+void images_expect_truncation(void)
+{
+    ranges.is_kept = true;
+}
+
+bool image_absorb_fault(const void *address)
+{
+    lock_ranges();
+    const struct mapped_range *range = find_range(address);
+    bool is_absorbed = range && mmap((void *)range->start, range->size, PROT_READ,
+                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+    atomic_flag_clear(&ranges.lock);
+    return is_absorbed;
+}
 
 static int map_descriptor(struct image *image, int descriptor)
 {
@@ -19,17 +64,14 @@ static int map_descriptor(struct image *image, int descriptor)
     if ((uint64_t)status.st_size > PTRDIFF_MAX)
         return EFBIG;
     void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (data == MAP_FAILED && errno == ENOMEM)
-        memory_exhausted();
     if (data == MAP_FAILED)
         return errno;
-    *image = (struct image){
-        .device = status.st_dev,
-        .inode = status.st_ino,
-        .data = data,
-        .size = (size_t)status.st_size,
-        .modified = status.st_mtim,
-    };
+    *image = (struct image){data, (size_t)status.st_size, .status = status};
+    if (ranges.is_kept) {
+        lock_ranges();
+        VEC_PUSH(&ranges.all) = (struct mapped_range){image->data, image->size};
+        atomic_flag_clear(&ranges.lock);
+    }
     memcpy(image->head, data, MIN(image->size, sizeof image->head));
     return 0;
 }
@@ -44,60 +86,10 @@ int image_map(struct image *image, const char *path)
     return error;
 }
 
-static bool was_overwritten(const struct image *image, const char *path)
+bool image_head_has_changed(const struct image *image)
 {
-    if (image->reserved)
-        return false;
-    struct stat status;
-    if (stat(path, &status) == 0 && status.st_dev == image->device &&
-        status.st_ino == image->inode &&
-        ((uint64_t)status.st_size != image->size ||
-         status.st_mtim.tv_sec != image->modified.tv_sec ||
-         status.st_mtim.tv_nsec != image->modified.tv_nsec))
-        return true;
-    /* The time can be put back, and the file can be written under another name. */
-    return memcmp(image->head, image->data, MIN(image->size, sizeof image->head)) != 0;
-}
-
-struct watched_file {
-    const char *path;
-    const struct image *image;
-};
-
-void watched_files_add_split(struct watched_files *files, const char *path,
-                             const struct image *image)
-{
-    VEC_PUSH(&files->all) = (struct watched_file){path, image};
-}
-
-void watched_files_add(struct watched_files *files, const char *path, const struct image *image)
-{
-    watched_files_add_split(files, path, image);
-    VEC_LAST(&files->all) = files->all.items[files->main_count];
-    files->all.items[files->main_count++] = (struct watched_file){path, image};
-}
-
-ALWAYS_INLINE const char *find_overwritten(const struct watched_files *files, size_t first,
-                                           size_t end)
-{
-    for (size_t i = first; i < end; i++)
-        if (was_overwritten(files->all.items[i].image, files->all.items[i].path))
-            return files->all.items[i].path;
-    return NULL;
-}
-
-const char *watched_files_find_overwritten(struct watched_files *files)
-{
-    enum { TIME_PARTS = 50 };
-    const char *path = find_overwritten(files, 0, files->main_count);
-    if (path || files->all.count == files->main_count)
-        return path;
-    uint64_t start = clock_nanoseconds();
-    if (start < files->next_full_check)
-        return NULL;
-    path = find_overwritten(files, files->main_count, files->all.count);
-    files->next_full_check = path ? 0 : start + TIME_PARTS * (clock_nanoseconds() - start);
-    return path;
+    return !image->reserved &&
+           memcmp(image->head, image->data, MIN(image->size, sizeof image->head)) != 0;
 }
 
 void image_evict(const struct image *image, const uint8_t *from, size_t size)
@@ -109,7 +101,39 @@ void image_evict(const struct image *image, const uint8_t *from, size_t size)
 
 void image_close(struct image *image)
 {
-    if (image->data)
+    if (image->data) {
+        lock_ranges();
+        struct mapped_range *range = find_range(image->data);
+        if (range)
+            *range = ranges.all.items[--ranges.all.count];
+        atomic_flag_clear(&ranges.lock);
         munmap((void *)image->data, image->reserved ? image->reserved : image->size);
+    }
     *image = (struct image){0};
+}
+
+uint64_t file_stamp(const struct stat *status)
+{
+    const uint64_t fields[] = {
+        status->st_dev,
+        status->st_ino,
+        (uint64_t)status->st_size,
+        (uint64_t)status->st_mtim.tv_sec,
+        (uint64_t)status->st_mtim.tv_nsec,
+        (uint64_t)status->st_ctim.tv_sec,
+        (uint64_t)status->st_ctim.tv_nsec,
+    };
+    return checksum_crc64(fields, sizeof fields) | 1;
+}
+
+/* The kernel stamps files from a clock that ticks at least 100 times a second, and some file
+ * systems keep only even seconds. */
+uint64_t file_time_to_settle(const struct stat *status)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t tick = 20 * MILLISECOND + (status->st_ctim.tv_nsec == 0 ? 2 * SECOND : 0);
+    uint64_t left = ((uint64_t)status->st_ctim.tv_sec - (uint64_t)now.tv_sec) * SECOND +
+                    (uint64_t)(status->st_ctim.tv_nsec - now.tv_nsec) + tick;
+    return left < 2 * tick ? left : 0;
 }

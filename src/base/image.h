@@ -1,8 +1,6 @@
-/* A whole file in memory, and whether it is still the file that it was. */
+/* A whole file in memory, and what tells one file from another. */
 #ifndef BASE_IMAGE_H
 #define BASE_IMAGE_H
-
-#include "base/vec.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -14,49 +12,41 @@
 enum { IMAGE_HEAD_SIZE = 1024 };
 
 struct image {
-    dev_t device; /* These two identify the file. */
-    ino_t inode;
     const uint8_t *data;
     size_t size;
     size_t reserved; /* of anonymous memory; 0 if the bytes are a file's */
 
-    struct timespec modified; /* These two are as they were when the file was mapped. */
+    /* These two are as they were when the file was mapped. */
+    struct stat status;
     uint8_t head[IMAGE_HEAD_SIZE];
 };
 
 /* Returns 0 or an errno value. If the file is truncated later, reading the image raises SIGBUS. */
 int image_map(struct image *image, const char *path);
 
-/* The files that something reads in place. Zero is an empty list. */
-struct watched_files {
-    VEC(struct watched_file) all;
-    size_t main_count;        /* They come first, and the split files after them. */
-    uint64_t next_full_check; /* by clock_nanoseconds */
-};
+/* From now on, image_absorb_fault knows the files that are mapped. */
+void images_expect_truncation(void);
 
-/* The path and the image must outlive the list. A program can have thousands of split files, so
- * those are checked only as often as a small share of the time allows. */
-void watched_files_add(struct watched_files *files, const char *path, const struct image *image);
-void watched_files_add_split(struct watched_files *files, const char *path,
-                             const struct image *image);
+/* For a handler of SIGBUS. If the address is in such a file, all of that becomes zeros, which any
+ * reader takes as damage, and it returns true. */
+bool image_absorb_fault(const void *address);
 
-/* Returns the path of one that has been written to, or NULL. One that was deleted, or replaced by
- * another file, is still mapped as it was. Each file costs a system call. */
-const char *watched_files_find_overwritten(struct watched_files *files);
+/* True if the file starts with other bytes than it did, as it does after such a fault. */
+bool image_head_has_changed(const struct image *image);
 
 /* Lets go of pages that will not be read soon. They stay readable. */
 void image_evict(const struct image *image, const uint8_t *from, size_t size);
 
 void image_close(struct image *image);
 
-static inline bool images_are_same_file(const struct image *a, const struct image *b)
-{
-    return a->device == b->device && a->inode == b->inode;
-}
-
 static inline bool is_same_file(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static inline bool images_are_same_file(const struct image *a, const struct image *b)
+{
+    return is_same_file(&a->status, &b->status);
 }
 
 /* False if either leads nowhere. */
@@ -65,5 +55,17 @@ static inline bool paths_are_same_file(const char *first, const char *second)
     struct stat a, b;
     return stat(first, &a) == 0 && stat(second, &b) == 0 && is_same_file(&a, &b);
 }
+
+/* Returns a number, never 0, that changes when the file is written to or another takes its place.
+ */
+uint64_t file_stamp(const struct stat *status);
+
+static inline bool time_is_later(struct timespec a, struct timespec b)
+{
+    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+/* Returns for how many nanoseconds more a change to the file could leave its times as they are. */
+uint64_t file_time_to_settle(const struct stat *status);
 
 #endif

@@ -4,17 +4,12 @@
 
 #include <string.h>
 
-static const char *copy_or_null(const char *text, struct arena *arena)
-{
-    return text ? arena_copy_string(arena, text) : NULL;
-}
-
 const struct problem *problem_copy(const struct problem *problem, struct arena *arena)
 {
     struct problem *copy = arena_copy(arena, problem, 1, sizeof *problem);
-    copy->subject = copy_or_null(problem->subject, arena);
-    copy->other = copy_or_null(problem->other, arena);
-    copy->detail = copy_or_null(problem->detail, arena);
+    copy->subject = arena_copy_or_null(arena, problem->subject);
+    copy->other = arena_copy_or_null(arena, problem->other);
+    copy->detail = arena_copy_or_null(arena, problem->detail);
     return copy;
 }
 

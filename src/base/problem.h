@@ -30,6 +30,8 @@ enum problem_code {
     /* Reading one. */
     PROBLEM_DAMAGED, /* The detail says what is wrong, at offset `number` of the section `other`. */
     PROBLEM_OVERWRITTEN,
+    /* It was sought for the binary `other`. For a package, the detail is the unit that it lacks. */
+    PROBLEM_DEBUG_FILE_OF_OTHER_BUILD,
     PROBLEM_LIBBFD_CANNOT_RELOCATE, /* The number is the ELF machine. */
     PROBLEM_NO_MULTIARCH_LIBBFD,    /* The detail is the loader's, or NULL if it has changed. */
 
@@ -41,6 +43,8 @@ enum problem_code {
     PROBLEM_NO_FILE_NAMED,
     PROBLEM_NOT_A_BUILD_ID,
     PROBLEM_NOT_A_BINARY,
+    PROBLEM_OFF_LIMITS,
+    PROBLEM_NO_ROOM_FOR_MODULE,
     PROBLEM_TWO_BUILDS, /* The subject and `other` fit equally well. */
     PROBLEM_WRONG_BUILD_ID,
     PROBLEM_WRONG_RELEASE,
@@ -64,6 +68,7 @@ enum problem_code {
     PROBLEM_CORE_NOT_ELF,
     PROBLEM_CORE_IS_BINARY,
     PROBLEM_CORE_TRUNCATED,
+    PROBLEM_CORE_LACKS_END, /* It has `number` of its `limit` bytes. */
     PROBLEM_CORE_LISTS_NO_FILES,
 
     /* Options that do not fit the main file, which is the subject. */
@@ -80,6 +85,7 @@ enum problem_code {
     PROBLEM_IN_ANONYMOUS_CODE,
     PROBLEM_IN_ANONYMOUS_DATA,
     PROBLEM_MAPPED_FILE_GONE,
+    PROBLEM_MAPPED_FILE_NEWER,
     PROBLEM_MAPPING_MISFITS,
     PROBLEM_BETWEEN_SEGMENTS,
 
@@ -114,6 +120,13 @@ enum problem_code {
     PROBLEM_FRAME_OUTSIDE_SECTIONS,
     PROBLEM_FRAME_NOT_IN_CODE,
 
+    /* A source file, which is the subject, of the binary `other`. */
+    PROBLEM_SOURCE_NOT_A_LANGUAGE,
+    PROBLEM_SOURCE_OUTSIDE,
+    PROBLEM_SOURCE_DIFFERS,
+    PROBLEM_SOURCE_AMBIGUOUS, /* The detail fits as well. */
+    PROBLEM_SOURCE_NEWER,
+
     /* Saving an index. The subject is the output. */
     PROBLEM_CANNOT_WRITE,
     PROBLEM_OUTPUT_NOT_ORDINARY_FILE,
@@ -145,6 +158,8 @@ enum problem_code {
     PROBLEM_CACHE_NO_ROOM,
     PROBLEM_CACHE_DISK_FULL,
     PROBLEM_CACHE_BEING_WRITTEN,
+    PROBLEM_CACHE_WRITER_FAILED,
+    PROBLEM_CACHE_INPUT_OFF_LIMITS,
     PROBLEM_CACHE_BUSY, /* The limit is how many writers there may be. */
     PROBLEM_CACHE_CANNOT_LOCK,
     PROBLEM_CACHE_CANNOT_START,

@@ -10,6 +10,7 @@ enum query_owner {
     OWNER_UNNAMED,    /* the file or the process that the user has chosen */
     OWNER_FILE,       /* `file` is its path, perhaps on another machine, or only its base name */
     OWNER_LOCAL_FILE, /* `file` is its path on this machine, which comes before any search */
+    OWNER_ARCHIVE_MEMBER, /* `file` is its path inside an archive, so it is no path of ours */
     OWNER_KERNEL,
     OWNER_KERNEL_MODULE, /* `file` is its name, as the kernel prints it */
 };

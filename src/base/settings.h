@@ -34,7 +34,8 @@ struct settings {
     struct cache_settings cache;
     bool use_debuginfod;
     bool always_use_bfd;
-    bool gives_function_details; /* They cost time and memory. */
+    bool gives_function_details; /* These two cost time and memory. */
+    bool gives_source_checksums;
     struct demangler demangler;
     struct log_sink log;
 };

@@ -1,6 +1,7 @@
 #include "cli/diag.h"
 
 #include "base/arena.h"
+#include "base/image.h"
 #include "cli/characters.h"
 #include "cli/wording.h"
 
@@ -119,9 +120,12 @@ struct log_sink diag_log_sink(bool wants_details)
     return (struct log_sink){.write = print_message, .wants_details = wants_details};
 }
 
-static void report_truncation(int signal_number)
+static void handle_truncation(int signal_number, siginfo_t *fault, void *context)
 {
     (void)signal_number;
+    (void)context;
+    if (fault->si_code == BUS_ADRERR && image_absorb_fault(fault->si_addr))
+        return;
     claim_exit();
     write_line("a file was truncated or became unreadable while in use");
     _exit(EXIT_FAILURE);
@@ -129,5 +133,6 @@ static void report_truncation(int signal_number)
 
 void diag_catch_truncation(void)
 {
-    sigaction(SIGBUS, &(struct sigaction){.sa_handler = report_truncation}, NULL);
+    sigaction(SIGBUS,
+              &(struct sigaction){.sa_sigaction = handle_truncation, .sa_flags = SA_SIGINFO}, NULL);
 }

@@ -26,7 +26,8 @@ _Noreturn void diag_fatal_problem(const struct problem *problem);
 /* Returns a sink that prints here. Progress is shown only on a terminal. */
 struct log_sink diag_log_sink(bool wants_details);
 
-/* Files are read through mappings, so one that shrinks raises SIGBUS. This makes that an error. */
+/* Files are read through mappings, so one that shrinks raises SIGBUS. This makes that an error,
+ * unless the symbolizer can carry on without the file. */
 void diag_catch_truncation(void);
 
 #endif

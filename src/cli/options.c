@@ -8,7 +8,6 @@
 #include "base/vec.h"
 #include "cli/diag.h"
 #include "cli/input.h"
-#include "cli/source_lines.h"
 
 #include <ctype.h>
 #include <demangle.h>
@@ -23,7 +22,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-enum { DEFAULT_CACHE_SIZE = 1 << 30 };
+enum { DEFAULT_CACHE_SIZE = 1 << 30, CONTEXT_LINE_LIMIT = 1000 };
 
 enum {
     OPTION_ALL = UCHAR_MAX + 1,
@@ -324,7 +323,7 @@ static void apply_option(struct options *options, int option, const char *argume
         options->symbolizer.settings.cache.size_limit = parse_cache_size(argument);
         break;
     case OPTION_CONTEXT:
-        options->format.shows_context = true;
+        options->format.shows_context = options->symbolizer.settings.gives_source_checksums = true;
         options->format.context_lines = parse_decimal("--context", argument, 0, CONTEXT_LINE_LIMIT);
         break;
     case OPTION_CORE:
@@ -377,6 +376,7 @@ static void apply_option(struct options *options, int option, const char *argume
         break;
     case OPTION_WRITE_INDEX:
         options->writes_index = options->symbolizer.settings.gives_function_details = true;
+        options->symbolizer.settings.gives_source_checksums = true;
         options->index_path = expand_home(argument, &options->arena);
         break;
     case 'H':
@@ -565,6 +565,9 @@ void options_parse(struct options *options, int argc, char **argv)
         options->symbolizer.has_load_address = false;
     }
     options->symbolizer.selection = frame_selection(options);
+    options->symbolizer.demangles =
+        options->format.demangle && (options->format.functions || options->format.json);
+    options->symbolizer.reads_logs = options->annotate;
 }
 
 void options_free(struct options *options)

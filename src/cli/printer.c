@@ -1,24 +1,22 @@
 #include "cli/printer.h"
 
+#include "base/arena.h"
 #include "base/compiler.h"
+#include "cli/wording.h"
 
 #include <inttypes.h>
 #include <libiberty.h>
 #include <stdio.h>
 #include <string.h>
 
-void printer_init(struct printer *printer, struct format_options format, uint64_t address_mask)
+void printer_init(struct printer *printer, struct symbolizer *symbolizer,
+                  struct format_options format, uint64_t address_mask)
 {
     printer->format = format;
     printer->address_digits = address_mask == UINT32_MAX ? 8 : 16;
-    printer->sources = (struct source_cache){0};
+    printer->symbolizer = symbolizer;
     printer->json = (struct json){.output = &printer->output};
     output_init(&printer->output);
-}
-
-void printer_free(struct printer *printer)
-{
-    source_cache_free(&printer->sources);
 }
 
 const char *format_file(const struct format_options *format, const struct frames *frames,
@@ -31,12 +29,6 @@ const char *format_file(const struct format_options *format, const struct frames
     size_t length = strlen(frames->comp_dir);
     return strncmp(file, frames->comp_dir, length) == 0 && file[length] == '/' ? file + length + 1
                                                                                : file;
-}
-
-static struct source_excerpt context_of(struct printer *printer, const struct frame *frame)
-{
-    return source_cache_excerpt(&printer->sources, frame->file, frame->line,
-                                printer->format.context_lines);
 }
 
 void printer_address(struct printer *printer, uint64_t address)
@@ -60,34 +52,35 @@ static void print_line_number(struct output *output, uint32_t line, uint32_t dis
     }
 }
 
-static void print_context(struct printer *printer, const struct frame *frame,
+static void print_context(struct printer *printer, const struct result *result, size_t frame,
                           const struct frame_margins *margins)
 {
     struct output *output = &printer->output;
-    struct source_excerpt excerpt = context_of(printer, frame);
-    for (const struct source_line *line = excerpt.lines; excerpt.count-- > 0; line++) {
+    struct source_excerpt excerpt =
+        symbolizer_excerpt(printer->symbolizer, result, frame, printer->format.context_lines);
+    for (uint32_t i = 0; i < excerpt.count; i++) {
+        uint32_t line = excerpt.first_number + i;
         char number[sizeof "> 4294967295 | "];
         snprintf(number, sizeof number, "%c %5" PRIu32 " | ",
-                 line->number == frame->line ? '>' : ' ', line->number);
+                 line == result->answer.frames.items[frame].line ? '>' : ' ', line);
         output_string(output, margins->before_context);
         output_string(output, number);
-        output_name(output, line->text);
+        output_name(output, excerpt.lines[i]);
         output_string(output, margins->after);
     }
 }
 
 /* It is inline so that the margins of the plain format are constants. */
-ALWAYS_INLINE void print_text_frames(struct printer *printer, struct module *module,
-                                     const struct frames *frames,
+ALWAYS_INLINE void print_text_frames(struct printer *printer, const struct result *result,
                                      const struct frame_margins *margins)
 {
+    const struct frames *frames = &result->answer.frames;
     struct output *output = &printer->output;
     const struct format_options *format = &printer->format;
     /* GNU repeats the innermost frame's discriminator on its callers. */
-    uint32_t discriminator =
-        frames->count > 0 && !module_layout(module)->conventions.omits_discriminators
-            ? frames->items[0].discriminator
-            : 0;
+    uint32_t discriminator = frames->count > 0 && !result->binary->conventions.omits_discriminators
+                                 ? frames->items[0].discriminator
+                                 : 0;
     for (size_t i = 0; i < frames->count; i++) {
         const struct frame *frame = &frames->items[i];
         if (i == 0)
@@ -95,7 +88,7 @@ ALWAYS_INLINE void print_text_frames(struct printer *printer, struct module *mod
         else if (format->pretty)
             output_string(output, margins->before_caller);
         if (format->functions) {
-            output_name_or_unknown(output, format_name(&printer->format, module, frame->function));
+            output_name_or_unknown(output, name_or_null(frame->function));
             if (format->pretty)
                 output_string(output, " at ");
             else
@@ -105,7 +98,7 @@ ALWAYS_INLINE void print_text_frames(struct printer *printer, struct module *mod
         print_line_number(output, frame->line, discriminator);
         output_string(output, margins->after);
         if (format->shows_context)
-            print_context(printer, frame, margins);
+            print_context(printer, result, i, margins);
     }
 }
 
@@ -114,23 +107,30 @@ void printer_text_frames(struct printer *printer, const struct result *result,
 {
     static const struct frame_margins plain = {"", " (inlined by) ", "\n", "  "};
     if (margins)
-        print_text_frames(printer, result->module, &result->answer.frames, margins);
+        print_text_frames(printer, result, margins);
     else
-        print_text_frames(printer, result->module, &result->answer.frames, &plain);
+        print_text_frames(printer, result, &plain);
 }
 
-static void print_json_context(struct printer *printer, const struct frame *frame)
+static void print_json_context(struct printer *printer, const struct result *result, size_t frame)
 {
     struct json *json = &printer->json;
-    struct source_excerpt excerpt = context_of(printer, frame);
+    struct source_excerpt excerpt =
+        symbolizer_excerpt(printer->symbolizer, result, frame, printer->format.context_lines);
     json_open(json, "context", '[');
-    for (const struct source_line *line = excerpt.lines; excerpt.count-- > 0; line++) {
+    for (size_t i = 0; i < excerpt.count; i++) {
         json_open(json, NULL, '{');
-        output_decimal(json_next(json, "line"), line->number);
-        json_string(json_next(json, "text"), line->text, strlen(line->text));
+        output_decimal(json_next(json, "line"), excerpt.first_number + i);
+        json_string(json_next(json, "text"), excerpt.lines[i], strlen(excerpt.lines[i]));
         json_close(json, '}');
     }
     json_close(json, ']');
+    if (excerpt.problem) {
+        struct arena arena = {0};
+        json_string_or_null(json_next(json, "context_problem"),
+                            problem_text(excerpt.problem, &arena));
+        arena_free(&arena);
+    }
 }
 
 void printer_json_frames(struct printer *printer, const struct result *result)
@@ -140,8 +140,7 @@ void printer_json_frames(struct printer *printer, const struct result *result)
     for (const struct frame *frame = frames->items; frame < frames->items + frames->count;
          frame++) {
         json_open(json, NULL, '{');
-        json_string_or_null(json_next(json, "function"),
-                            format_name(&printer->format, result->module, frame->function));
+        json_string_or_null(json_next(json, "function"), name_or_null(frame->function));
         json_string_or_null(json_next(json, "file"),
                             format_file(&printer->format, frames, frame->file));
         json_number_or_null(json_next(json, "line"), frame->line);
@@ -149,7 +148,7 @@ void printer_json_frames(struct printer *printer, const struct result *result)
         json_number_or_null(json_next(json, "discriminator"), frame->discriminator);
         output_string(json_next(json, "inlined"), frame->inlined ? "true" : "false");
         if (printer->format.shows_context)
-            print_json_context(printer, frame);
+            print_json_context(printer, result, (size_t)(frame - frames->items));
         json_close(json, '}');
     }
 }

@@ -6,7 +6,6 @@
 #include "cli/json.h"
 #include "cli/options.h"
 #include "cli/output.h"
-#include "cli/source_lines.h"
 #include "symbolizer/symbolizer.h"
 
 #include <stddef.h>
@@ -15,14 +14,14 @@
 struct printer {
     struct format_options format;
     unsigned address_digits;
-    struct source_cache sources;
+    struct symbolizer *symbolizer;
     struct json json;
     struct output output;
 };
 
 /* The printer cannot move after this. The mask gives the width of addresses. */
-void printer_init(struct printer *printer, struct format_options format, uint64_t address_mask);
-void printer_free(struct printer *printer);
+void printer_init(struct printer *printer, struct symbolizer *symbolizer,
+                  struct format_options format, uint64_t address_mask);
 
 void printer_address(struct printer *printer, uint64_t address);
 
@@ -46,13 +45,9 @@ void printer_json_address(struct printer *printer, const char *key, const uint64
 const char *format_file(const struct format_options *format, const struct frames *frames,
                         const char *file);
 
-/* The same for a name in one of the module's results. */
-static inline const char *format_name(const struct format_options *format, struct module *module,
-                                      const char *name)
+static inline const char *name_or_null(const char *name)
 {
-    if (!name || !*name)
-        return NULL;
-    return format->demangle ? module_demangle(module, name) : name;
+    return name && *name ? name : NULL;
 }
 
 #endif

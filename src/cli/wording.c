@@ -49,6 +49,8 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
 
         SAY(DAMAGED, "%s: %s at offset 0x%" PRIx64 ": %s", subject, other, number, detail);
         SAY(OVERWRITTEN, "%s: the file was truncated or overwritten while in use", subject);
+        SAY(DEBUG_FILE_OF_OTHER_BUILD, "%s does not match %s: it is from another build, and %s%s",
+            subject, other, *detail ? "lacks " : "is not used", detail);
         SAY(LIBBFD_CANNOT_RELOCATE,
             "%s: this build's libbfd cannot relocate for ELF machine %" PRIu64
             ", so it is not asked",
@@ -66,6 +68,9 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(NO_FILE_NAMED, "no file is named; give -e");
         SAY(NOT_A_BUILD_ID, "'%s' is not a build ID", subject);
         SAY(NOT_A_BINARY, "%s is not a readable binary", subject);
+        SAY(OFF_LIMITS, "%s is not opened: it is the input itself, or under /proc, /dev or /sys",
+            subject);
+        SAY(NO_ROOM_FOR_MODULE, "too many files are open at once");
         SAY(TWO_BUILDS, "ambiguous: %s and %s are different builds", subject, other);
         SAY(WRONG_BUILD_ID, "%s is another build: wrong build ID", subject);
         SAY(WRONG_RELEASE, "%s is another build: wrong kernel release", subject);
@@ -96,12 +101,17 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(TOO_MANY_MAPPINGS, "%s: it lists more mappings than the limit of %" PRIu64, subject,
             limit);
         SAY(CORE_NOT_ORDINARY_FILE, "%s: a core must be an ordinary file", subject);
-        SAY(CORE_NOT_ELF, "%s: not a core file; if it is compressed, unpack it first", subject);
+        SAY(CORE_NOT_ELF, "%s: not a core file, plain or compressed with zstd, xz or gzip",
+            subject);
         SAY(CORE_IS_BINARY, "%s: not a core file; give a program with -e", subject);
         SAY(CORE_TRUNCATED,
             "%s: the core is truncated before its list of mapped files; give --maps or "
             "--load-address",
             subject);
+        SAY(CORE_LACKS_END,
+            "%s: the core is truncated, at %" PRIu64 " of %" PRIu64
+            " bytes, and may have lost the build IDs of its files",
+            subject, number, limit);
         SAY(CORE_LISTS_NO_FILES,
             "%s: the core has no list of mapped files (NT_FILE); give --maps or --load-address",
             subject);
@@ -123,6 +133,8 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(IN_ANONYMOUS_DATA, "in anonymous memory, not in a file");
         SAY(MAPPED_FILE_GONE,
             "the mapped file has been deleted or replaced; give a copy with -e or --search");
+        SAY(MAPPED_FILE_NEWER, "the mapped file is newer than the core, which has no build ID for "
+                               "it, so it may have been replaced; give a copy with -e or --search");
         SAY(MAPPING_MISFITS, "the mapping does not fit the file: another build, or mapped as data");
         SAY(BETWEEN_SEGMENTS, "between the segments of the file");
 
@@ -175,6 +187,21 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
             subject);
         SAY(FRAME_NOT_IN_CODE, "not in the code of %s; it may be from another build", subject);
 
+        SAY(SOURCE_NOT_A_LANGUAGE,
+            "%s is not shown: it has no source language's suffix, and only the input names %s; "
+            "give that with -e if you trust it",
+            subject, other);
+        SAY(SOURCE_OUTSIDE,
+            "%s is not shown: it is outside the current directory and any --search tree, and only "
+            "the input names %s",
+            subject, other);
+        SAY(SOURCE_DIFFERS,
+            "%s is not shown: its checksum differs from the source that %s was built from", subject,
+            other);
+        SAY(SOURCE_AMBIGUOUS, "%s is not shown: %s differs from it, and fits as well", subject,
+            detail);
+        SAY(SOURCE_NEWER, "%s is newer than %s, so its lines may have moved", subject, other);
+
         SAY(CANNOT_WRITE, "cannot write %s: %s", subject, cause);
         SAY(OUTPUT_NOT_ORDINARY_FILE, "cannot write %s: it is not an ordinary file", subject);
         SAY(OUTPUT_NOT_AN_INDEX,
@@ -205,7 +232,10 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(CACHE_NO_ROOM, "--cache-size leaves no room");
         SAY(CACHE_DISK_FULL, "the disk is full");
         SAY(CACHE_BEING_WRITTEN, "another process is writing its index");
-        SAY(CACHE_BUSY, "%" PRIu64 " other writers are at work", limit);
+        SAY(CACHE_WRITER_FAILED, "the last one did not finish; another will try within an hour");
+        SAY(CACHE_INPUT_OFF_LIMITS, "%s: one of its debug files is under /proc, /dev or /sys",
+            subject);
+        SAY(CACHE_BUSY, "%" PRIu64 " other writers are at work on files as large", limit);
         SAY(CACHE_CANNOT_LOCK, "cannot lock the cache: %s", cause);
         SAY(CACHE_CANNOT_START, "cannot start it: %s", cause);
         SAY(CACHE_AWAITS_SERVER, "%s: a debug file is missing, and debuginfod may yet supply it",

@@ -1,5 +1,7 @@
 #include "compress/decoder.h"
 
+#include "base/compiler.h"
+#include "base/cursor.h"
 #include "base/isal.h"
 #include "base/memory.h"
 
@@ -246,6 +248,33 @@ bool decoder_finish(struct decoder *decoder)
 size_t decoder_consumed(const struct decoder *decoder)
 {
     return decoder->consumed;
+}
+
+static bool starts_with_skippable_frame(struct compressed input)
+{
+    uint64_t magic = cursor_peek(cursor_make(input.data, input.size, 0, false), 0, 4);
+    return (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
+bool compressed_recognise(struct compressed *input)
+{
+    static const struct {
+        const char *magic;
+        enum codec codec;
+    } formats[] = {
+        {"\xfd\x37\x7a\x58\x5a", CODEC_XZ},
+        {"\x28\xb5\x2f\xfd", CODEC_ZSTD},
+        {"\x1f\x8b\x08", CODEC_GZIP},
+    };
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        size_t length = strlen(formats[i].magic);
+        if (input->size >= length && memcmp(input->data, formats[i].magic, length) == 0) {
+            input->codec = formats[i].codec;
+            return true;
+        }
+    }
+    input->codec = CODEC_ZSTD;
+    return starts_with_skippable_frame(*input);
 }
 
 uint64_t compressed_plausible_size(struct compressed input)

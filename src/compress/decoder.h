@@ -27,6 +27,9 @@ bool decoder_finish(struct decoder *decoder);
 
 size_t decoder_consumed(const struct decoder *decoder);
 
+/* Sets the codec of a file from its first bytes. Returns false unless it is xz, zstd or gzip. */
+bool compressed_recognise(struct compressed *input);
+
 /* The largest decoded size that we accept without measuring it. Ordinary data stays well below. */
 uint64_t compressed_plausible_size(struct compressed input);
 

@@ -10,12 +10,24 @@
 
 #define UNPACKED_SIZE_LIMIT (UINT64_C(4) << 30)
 
-enum unpack_result { UNPACK_NOT_PACKED, UNPACK_DONE, UNPACK_DAMAGED, UNPACK_TOO_LARGE };
+enum unpack_result {
+    UNPACK_NOT_PACKED,
+    UNPACK_DONE,
+    UNPACK_DAMAGED,
+    UNPACK_UNWANTED,
+    UNPACK_TOO_LARGE,
+    UNPACK_NO_MEMORY,
+};
+
+/* Says from the first MiB of a larger file whether the rest is worth unpacking. */
+typedef bool start_test(const uint8_t *start, size_t size);
 
 /* True if the mapped file is in a format that image_unpack takes. */
 bool image_is_packed(const struct image *image);
 
-/* Unpacks bytes in the xz, zstd or gzip format. */
-enum unpack_result image_unpack(struct image *image, const uint8_t *data, size_t size);
+/* Unpacks bytes in the xz, zstd or gzip format. The image keeps its status. The test may be NULL.
+ */
+enum unpack_result image_unpack(struct image *image, const uint8_t *data, size_t size,
+                                start_test *is_wanted);
 
 #endif

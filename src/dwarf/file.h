@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/vec.h"
 #include "dwarf/address.h"
+#include "dwarf/checksums.h"
 #include "dwarf/scratch.h"
 
 #include <pthread.h>
@@ -38,7 +39,8 @@ struct dwarf_file {
     bool is_split; /* a .dwo or .dwp */
     enum address_rule address_rule;
     struct blob *sections[DEBUG_SECTION_COUNT];
-    struct dwarf_file *supplement; /* the dwz file, if there is one and it was found */
+    struct dwarf_file *supplement;    /* the dwz file, if there is one and it was found */
+    struct path_checksums *checksums; /* NULL unless they are wanted */
 
     pthread_mutex_t tables_lock;
     struct table units, abbrev_tables;

@@ -1,6 +1,7 @@
 #include "dwarf/paths.h"
 
 #include "base/vec.h"
+#include "dwarf/checksums.h"
 #include "dwarf/file.h"
 
 #include <ctype.h>
@@ -36,7 +37,7 @@ static bool read_old_entry(struct cursor *cursor, bool is_file, struct scratch *
 }
 
 static void read_described_list(struct cursor *cursor, struct encoding encoding,
-                                struct scratch *scratch)
+                                bool keeps_checksums, struct scratch *scratch)
 {
     struct {
         uint64_t content, form;
@@ -61,17 +62,21 @@ static void read_described_list(struct cursor *cursor, struct encoding encoding,
             } else if (columns[i].content == DW_LNCT_path) {
                 atomic_init(&entry.name, mark_as_stored(value.number));
                 entry.form = value.form;
+            } else if (keeps_checksums && columns[i].content == DW_LNCT_MD5 &&
+                       value.form == DW_FORM_data16 && !cursor->failed) {
+                memcpy(&VEC_PUSH(&scratch->checksums), cursor->at - sizeof(struct source_checksum),
+                       sizeof(struct source_checksum));
             }
         }
         VEC_PUSH(&scratch->path_entries) = entry;
     }
 }
 
-static void read_list(struct cursor *cursor, struct encoding encoding, bool of_files,
-                      struct scratch *scratch)
+static void read_list(const struct unit *unit, struct cursor *cursor, struct encoding encoding,
+                      bool of_files, struct scratch *scratch)
 {
     if (encoding.version >= 5)
-        read_described_list(cursor, encoding, scratch);
+        read_described_list(cursor, encoding, of_files && unit->file->checksums, scratch);
     else
         while (read_old_entry(cursor, of_files, scratch))
             continue;
@@ -80,12 +85,12 @@ static void read_list(struct cursor *cursor, struct encoding encoding, bool of_f
 bool paths_begin(struct path_table *table, const struct unit *unit, struct cursor *header,
                  struct encoding encoding, struct scratch *scratch)
 {
-    scratch->path_entries.count = 0;
-    read_list(header, encoding, false, scratch);
+    scratch->path_entries.count = scratch->checksums.count = 0;
+    read_list(unit, header, encoding, false, scratch);
     *table = (struct path_table){.unit = unit,
                                  .directory_count = scratch->path_entries.count,
                                  .first_number = encoding.version < 5};
-    read_list(header, encoding, true, scratch);
+    read_list(unit, header, encoding, true, scratch);
     return !header->failed;
 }
 
@@ -98,6 +103,8 @@ void paths_finish(struct path_table *table, struct scratch *scratch)
 {
     table->entries = VEC_COPY(&scratch->path_entries, dwarf_arena(table->unit->file, scratch));
     table->file_count = scratch->path_entries.count - table->directory_count;
+    if (table->file_count > 0 && scratch->checksums.count == table->file_count)
+        table->checksums = VEC_COPY(&scratch->checksums, dwarf_arena(table->unit->file, scratch));
 }
 
 /* Returns NULL for an empty name too: a prefix map can leave one, and it names nothing. */
@@ -145,6 +152,9 @@ const char *paths_get(const struct path_table *table, uint32_t file_number, stru
         /* If two threads get here, both results are right. */
         const char *path =
             join(table, file->directory, stored_name(table, name, file->form), arena);
+        if (table->checksums && source_checksum_is_known(table->checksums[index]))
+            path = path_checksums_add(table->unit->file->checksums, path, table->checksums[index],
+                                      arena);
         /* A path that needed no joining may lie at an odd address. A copy does not. */
         name = (uintptr_t)((uintptr_t)path & STILL_STORED ? arena_copy_string(arena, path) : path);
         atomic_store_explicit(&file->name, name, memory_order_release);

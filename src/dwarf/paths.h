@@ -2,6 +2,7 @@
 #ifndef DWARF_PATHS_H
 #define DWARF_PATHS_H
 
+#include "base/answer.h"
 #include "base/arena.h"
 #include "base/cursor.h"
 #include "dwarf/form.h"
@@ -21,7 +22,8 @@ struct path_entry {
 
 struct path_table {
     const struct unit *unit;
-    struct path_entry *entries; /* the directories, then the files */
+    struct path_entry *entries;              /* the directories, then the files */
+    const struct source_checksum *checksums; /* one for each file, or NULL */
     size_t directory_count, file_count;
     uint32_t first_number; /* 1 before DWARF 5, then 0 */
 };

@@ -12,6 +12,7 @@ void scratch_free(struct scratch *scratch)
     VEC_FREE(&scratch->abbrev_codes);
     VEC_FREE(&scratch->ranges);
     VEC_FREE(&scratch->path_entries);
+    VEC_FREE(&scratch->checksums);
     VEC_FREE(&scratch->line_marks);
     free(scratch->line_skip_table);
     VEC_FREE(&scratch->sequences);

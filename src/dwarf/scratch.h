@@ -3,6 +3,7 @@
 #ifndef DWARF_SCRATCH_H
 #define DWARF_SCRATCH_H
 
+#include "base/answer.h"
 #include "base/sort.h"
 #include "base/span_map.h"
 #include "base/threads.h"
@@ -21,6 +22,7 @@ struct scratch {
     keyed_vec abbrev_codes;
     VEC(struct range) ranges;
     VEC(struct path_entry) path_entries;
+    VEC(struct source_checksum) checksums;
     VEC(struct line_mark) line_marks;
     struct line_skip_table *line_skip_table;
     VEC(struct sequence) sequences;

@@ -13,6 +13,8 @@
 #include "format/symbol.h"
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 enum open_result {
     OPEN_DONE,
@@ -24,6 +26,8 @@ enum open_result {
 struct format {
     /* If it is set, only files that start with it are offered. */
     const char *magic;
+    /* True if a file that starts so may be one to answer from. Without it, the magic decides. */
+    bool (*may_start)(const uint8_t *start, size_t size);
 
     /* Sets the object's state, and describes the file in the object's other members. */
     enum open_result (*open)(struct object *object, const char *target, struct error *error);

@@ -46,28 +46,39 @@ static bool check_ordinary_file(const char *path, struct error *error)
     return status.st_size > 0 || error_set(error, PROBLEM_EMPTY_FILE, .subject = path);
 }
 
-static bool load_image(struct object *object, struct error *error)
+static bool has_magic(const struct format *format, const uint8_t *bytes, size_t size)
+{
+    return format->magic && size >= strlen(format->magic) &&
+           memcmp(bytes, format->magic, strlen(format->magic)) == 0;
+}
+
+static bool may_start_object(const uint8_t *start, size_t size)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i]->may_start ? formats[i]->may_start(start, size)
+                                  : has_magic(formats[i], start, size))
+            return true;
+    return false;
+}
+
+static bool load_image(struct object *object, const char *target, struct error *error)
 {
     int failure = image_map(&object->image, object->path);
-    if (failure)
-        return error_set(error, PROBLEM_CANNOT_READ, .subject = object->path,
-                         .error_number = failure);
-
     struct image unpacked = object->image;
-    enum unpack_result result = image_unpack(&unpacked, object->image.data, object->image.size);
+    enum unpack_result result =
+        failure ? UNPACK_NOT_PACKED
+                : image_unpack(&unpacked, object->image.data, object->image.size,
+                               target ? NULL : may_start_object);
+    if (failure || result == UNPACK_NO_MEMORY)
+        return error_set(error, PROBLEM_CANNOT_READ, .subject = object->path,
+                         .error_number = failure ? failure : ENOMEM);
     if (result == UNPACK_TOO_LARGE)
         return error_set(error, PROBLEM_UNPACKS_TOO_LARGE, .subject = object->path);
     if (result == UNPACK_DONE) {
         image_close(&object->image);
         object->image = unpacked;
     }
-    return true; /* No format will take what failed to unpack. */
-}
-
-static bool has_magic(const struct format *format, const uint8_t *bytes, size_t size)
-{
-    return format->magic && size >= strlen(format->magic) &&
-           memcmp(bytes, format->magic, strlen(format->magic)) == 0;
+    return true; /* No format will take what was not unpacked. */
 }
 
 static bool open_format(struct object *object, const char *target, struct error *error)
@@ -94,24 +105,35 @@ static struct object *create_object(const char *path, const struct log_sink *log
     return object;
 }
 
-struct object *object_open(const char *path, const char *target, const struct log_sink *log,
-                           struct error *error)
+struct object *object_open_if_room(const char *path, const char *target, const struct log_sink *log,
+                                   struct error *error)
 {
     if (!check_ordinary_file(path, error))
         return NULL;
     struct object *object = create_object(path, log);
-    if (load_image(object, error) && open_format(object, target, error))
+    if (load_image(object, target, error) && open_format(object, target, error))
         return object;
     object_close(object);
     return NULL;
+}
+
+struct object *object_open(const char *path, const char *target, const struct log_sink *log,
+                           struct error *error)
+{
+    struct object *object = object_open_if_room(path, target, log, error);
+    if (!object && error->problem.error_number == ENOMEM)
+        memory_exhausted();
+    return object;
 }
 
 struct object *object_open_packed(const struct object *outer, const uint8_t *data, size_t size)
 {
     struct object *object = create_object(outer->path, outer->damage.log);
     struct error ignored;
-    if (image_unpack(&object->image, data, size) == UNPACK_DONE &&
-        open_format(object, NULL, &ignored))
+    enum unpack_result result = image_unpack(&object->image, data, size, may_start_object);
+    if (result == UNPACK_NO_MEMORY)
+        memory_exhausted();
+    if (result == UNPACK_DONE && open_format(object, NULL, &ignored))
         return object;
     object_close(object);
     return NULL;

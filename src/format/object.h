@@ -52,6 +52,10 @@ struct object {
 struct object *object_open(const char *path, const char *target, const struct log_sink *log,
                            struct error *error);
 
+/* The same, but a file that is too large for our memory is a failure like any other. */
+struct object *object_open_if_room(const char *path, const char *target, const struct log_sink *log,
+                                   struct error *error);
+
 /* Opens a compressed file that is stored inside `outer`, or returns NULL. */
 struct object *object_open_packed(const struct object *outer, const uint8_t *data, size_t size);
 

@@ -6,10 +6,12 @@
 #include "base/sort.h"
 #include "base/vec.h"
 #include "format/index/answers.h"
+#include "format/index/checksums.h"
 #include "format/index/file.h"
 #include "format/index/index.h"
 #include "format/object.h"
 #include "format/symbol.h"
+#include "locate/watch.h"
 #include "source/debug_info.h"
 #include "symbols/symbols.h"
 #include "symbols/trampolines.h"
@@ -115,10 +117,14 @@ bool index_build(struct resolver *resolver, struct index_writer *writer, struct 
     *shortfall =
         reason_for_no_rows.kind != REASON_NONE ? reason_for_no_rows : saving.first_absent_file;
 
-    if (is_whole)
+    if (is_whole) {
         describe_binary(info, writer);
-    const char *overwritten = watched_files_find_overwritten(info->files);
-    if (overwritten)
+        struct checksum_list checksums = {0};
+        resolver_visit_checksums(resolver, checksum_list_add, &checksums);
+        index_write_checksums(writer, &checksums);
+    }
+    const char *overwritten;
+    if (watched_files_check_all(info->files, &overwritten) == FILE_OVERWRITTEN)
         is_whole = error_set(error, PROBLEM_OVERWRITTEN, .subject = overwritten);
     return is_whole;
 }

@@ -11,8 +11,9 @@
 struct index_writer;
 
 /* It replaces only an index or an empty file, and follows a link to one.
- * The resolver's settings must ask for function details, and progress goes to their log.
- * `shortfall` says why the index lacks lines or frames that more debug information would give. */
+ * The resolver's settings must ask for function details and checksums, and progress goes to their
+ * log. `shortfall` says why the index lacks lines or frames that more debug information would give.
+ */
 bool index_save(struct resolver *resolver, const char *path, struct reason *shortfall,
                 struct error *error);
 

@@ -15,7 +15,6 @@
 #include <libiberty.h>
 #include <safe-ctype.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -27,8 +26,7 @@ static const char *const system_roots[] = {SYSTEM_DEBUG_ROOTS};
 static const char *const kernel_roots[] = {SYSTEM_DEBUG_ROOTS, "", "/usr"};
 
 struct module_directory {
-    dev_t device;
-    ino_t inode;
+    const char *path;
     struct file_tree *tree;
 };
 
@@ -50,7 +48,7 @@ struct binary_search {
     struct binary_finder *finder;
     struct wanted_binary wanted;
     struct file_search files;
-    const char *other_build, *unreadable;
+
     struct tree_choice ambiguous;
 };
 
@@ -70,25 +68,31 @@ void binary_finder_free(struct binary_finder *finder)
     free(finder);
 }
 
-void binary_finder_forget_contents(struct binary_finder *finder)
+void binary_finder_note_pause(struct binary_finder *finder, uint64_t pause)
 {
     if (finder->options.tree)
-        file_tree_forget_contents(finder->options.tree);
+        file_tree_note_pause(finder->options.tree, pause);
     for (size_t i = 0; i < finder->module_directories.count; i++)
-        file_tree_forget_contents(finder->module_directories.items[i].tree);
+        file_tree_note_pause(finder->module_directories.items[i].tree, pause);
 }
 
-static const char *check_build(void *context, struct object *candidate)
+uint64_t binary_finder_version(struct binary_finder *finder)
+{
+    uint64_t version = finder->options.tree ? file_tree_version(finder->options.tree) : 0;
+    for (size_t i = 0; i < finder->module_directories.count; i++)
+        version += file_tree_version(finder->module_directories.items[i].tree);
+    return version;
+}
+
+static struct objection check_build(void *context, struct object *candidate)
 {
     struct binary_search *search = context;
     struct arena *arena = &search->files.arena;
     const char *id =
         build_id_text(candidate->layout.build_id, candidate->layout.build_id_size, arena);
     if (!search->wanted.build_id || (id && strcmp(id, search->wanted.build_id) == 0))
-        return NULL;
-    if (!search->other_build)
-        search->other_build = arena_copy_string(arena, candidate->path);
-    return "its build ID does not match";
+        return (struct objection){0};
+    return of_other_build("its build ID does not match");
 }
 
 static bool is_over(const struct binary_search *search)
@@ -98,11 +102,8 @@ static bool is_over(const struct binary_search *search)
 
 static void try_path(struct binary_search *search, const char *path)
 {
-    if (!path || is_over(search))
-        return;
-    file_search_try(&search->files, path, NULL, NULL);
-    if (!search->files.found && !search->unreadable && access(path, F_OK) == 0)
-        search->unreadable = path;
+    if (path && !is_over(search))
+        file_search_try(&search->files, path, NULL, NULL);
 }
 
 static void keep_better_copy(struct tree_choice *choice, const struct tree_file *file)
@@ -221,12 +222,12 @@ static size_t score_by_release(const char *path, const void *release)
 
 /* Chooses the build whose path has the longest end in common with `path`. A path that names a
  * kernel by its release means that release only. */
-static struct tree_choice choose_by_path(struct file_tree *tree, const char *path)
+static struct tree_choice choose_by_path(struct file_tree *tree, const char *path, bool may_be_here)
 {
     struct arena arena = {0};
     const char *release = file_name_kernel_release(path, &arena);
     struct wanted_path wanted = {.path = path};
-    wanted.exists = stat(path, &wanted.status) == 0;
+    wanted.exists = may_be_here && stat(path, &wanted.status) == 0;
     struct tree_choice choice = release ? choose(tree, path, score_by_release, release)
                                         : choose(tree, path, score_by_path, &wanted);
     arena_free(&arena);
@@ -238,8 +239,8 @@ static struct tree_choice choose_in(const struct binary_search *search, struct f
     const struct wanted_binary *wanted = &search->wanted;
     if (wanted->build_id)
         return choose_by_id(tree, wanted->build_id, wanted->path);
-    if (wanted->kind == BINARY_FILE)
-        return choose_by_path(tree, wanted->path);
+    if (wanted->kind == BINARY_FILE || wanted->kind == BINARY_ARCHIVE_MEMBER)
+        return choose_by_path(tree, wanted->path, wanted->kind == BINARY_FILE);
     return choose(tree, wanted->path, score_by_release, wanted->release);
 }
 
@@ -264,8 +265,8 @@ static void try_tree(struct binary_search *search, struct file_tree *tree)
     } else if (choice.file) {
         try_binary_of(search, choice.file->identity);
         try_path(search, choice.file->path);
-    } else if (choice.rejected && !search->other_build) {
-        search->other_build = choice.rejected->path;
+    } else if (choice.rejected && !search->files.other_build) {
+        search->files.other_build = choice.rejected->path;
     }
 }
 
@@ -304,23 +305,23 @@ static struct file_tree *tree_of_modules(struct binary_finder *finder, const cha
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
         return NULL;
-    for (size_t i = 0; i < finder->module_directories.count; i++) {
-        const struct module_directory *known = &finder->module_directories.items[i];
-        if (known->device == status.st_dev && known->inode == status.st_ino)
-            return known->tree;
-    }
+    for (size_t i = 0; i < finder->module_directories.count; i++)
+        if (paths_are_same_file(finder->module_directories.items[i].path, path))
+            return finder->module_directories.items[i].tree;
     const char **kept = ARENA_NEW(&finder->arena, const char *);
     *kept = arena_copy_string(&finder->arena, path);
-    struct file_tree *tree = file_tree_create(kept, 1, &finder->options.settings->log);
-    VEC_PUSH(&finder->module_directories) =
-        (struct module_directory){status.st_dev, status.st_ino, tree};
+    struct file_tree *tree = file_tree_create((struct tree_options){
+        kept, 1, TREE_ENTRY_LIMIT, finder->options.guard, &finder->options.settings->log});
+    VEC_PUSH(&finder->module_directories) = (struct module_directory){*kept, tree};
     return tree;
 }
 
 static void try_modules_in(struct binary_search *search, const char *directory)
 {
-    if (!is_over(search))
-        try_tree(search, tree_of_modules(search->finder, directory));
+    if (is_over(search))
+        return;
+    file_search_observe(&search->files, DEPENDS_ON_REAL_PATH, directory);
+    try_tree(search, tree_of_modules(search->finder, directory));
 }
 
 static void try_modules_below(struct binary_search *search, const char *root)
@@ -412,16 +413,19 @@ static struct problem describe_absent(struct binary_search *search)
 static void explain_failure(struct binary_search *search, struct error *error)
 {
     const struct tree_choice *ambiguous = &search->ambiguous;
+    const struct problem *unopenable = search->files.unopenable;
     struct problem problem = describe_absent(search);
     if (ambiguous->tied)
         problem = (struct problem){PROBLEM_TWO_BUILDS, .subject = ambiguous->file->path,
                                    .other = ambiguous->tied->path};
-    else if (search->other_build)
+    else if (search->files.other_build)
         problem = (struct problem){search->wanted.build_id ? PROBLEM_WRONG_BUILD_ID
                                                            : PROBLEM_WRONG_RELEASE,
-                                   .subject = search->other_build};
-    else if (search->unreadable)
-        problem = (struct problem){PROBLEM_NOT_A_BINARY, .subject = search->unreadable};
+                                   .subject = search->files.other_build};
+    else if (unopenable && (unopenable->error_number || unopenable->code == PROBLEM_OFF_LIMITS))
+        problem = *unopenable;
+    else if (unopenable)
+        problem = (struct problem){PROBLEM_NOT_A_BINARY, .subject = unopenable->subject};
 
     /* Where only one path could have had the file, the system's reason is the whole story. */
     const char *local_path = search->wanted.local_path;
@@ -443,7 +447,7 @@ static bool is_release(const char *text)
 }
 
 struct object *binary_finder_find(struct binary_finder *finder, const struct wanted_binary *wanted,
-                                  struct error *error)
+                                  const struct search_options *options, struct error *error)
 {
     if (wanted->build_id && !is_build_id(wanted->build_id)) {
         error_set(error, PROBLEM_NOT_A_BUILD_ID, .subject = wanted->build_id);
@@ -453,14 +457,16 @@ struct object *binary_finder_find(struct binary_finder *finder, const struct wan
         error_set(error, PROBLEM_NO_FILE_NAMED);
         return NULL;
     }
-    struct binary_search search = {
-        .finder = finder, .wanted = *wanted, .other_build = wanted->other_build};
+    struct binary_search search = {.finder = finder, .wanted = *wanted};
     if (wanted->release && !is_release(wanted->release))
         search.wanted.release = NULL;
-    search.files = file_search_begin(&finder->options, "binary", check_build, &search);
+    search.files = file_search_begin(options, "binary", check_build, &search);
+    search.files.other_build = wanted->other_build;
 
     if (wanted->kind == BINARY_FILE)
         find_file(&search);
+    else if (wanted->kind == BINARY_ARCHIVE_MEMBER)
+        try_tree(&search, options->tree);
     else
         find_part_of_kernel(&search);
     if (wanted->build_id && !is_over(&search))

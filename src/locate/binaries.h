@@ -6,7 +6,9 @@
 #include "format/object.h"
 #include "locate/file_search.h"
 
-enum binary_kind { BINARY_FILE, BINARY_KERNEL, BINARY_KERNEL_MODULE };
+#include <stdint.h>
+
+enum binary_kind { BINARY_FILE, BINARY_ARCHIVE_MEMBER, BINARY_KERNEL, BINARY_KERNEL_MODULE };
 
 /* Any string may be NULL, and all are untrusted. */
 struct wanted_binary {
@@ -22,14 +24,17 @@ struct wanted_binary {
 /* It keeps the indexes of the directories of kernel modules. */
 struct binary_finder;
 
+/* The settings must outlive the finder. */
 struct binary_finder *binary_finder_create(struct search_options options);
 void binary_finder_free(struct binary_finder *finder);
 
-/* Returns the file, for the caller to close, or NULL. */
+/* Returns the file, for the caller to close, or NULL. The options may differ from the finder's in
+ * their guard and their observer, who does not hear of trees. */
 struct object *binary_finder_find(struct binary_finder *finder, const struct wanted_binary *wanted,
-                                  struct error *error);
+                                  const struct search_options *options, struct error *error);
 
-/* Call it when a file has changed. */
-void binary_finder_forget_contents(struct binary_finder *finder);
+/* As file_tree_note_pause and file_tree_version, for all the trees that a search can use. */
+void binary_finder_note_pause(struct binary_finder *finder, uint64_t pause);
+uint64_t binary_finder_version(struct binary_finder *finder);
 
 #endif

@@ -5,6 +5,8 @@
 #include "base/compiler.h"
 #include "base/image.h"
 #include "base/layout.h"
+#include "base/log.h"
+#include "base/problem.h"
 #include "locate/debuginfod.h"
 #include "locate/file_identity.h"
 #include "locate/file_names.h"
@@ -23,21 +25,23 @@ struct link_search {
     bool check_crc; /* The file was found by the link's name. */
 };
 
-static const char *check_separate(void *context, struct object *candidate)
+static struct objection check_separate(void *context, struct object *candidate)
 {
     const struct link_search *wanted = context;
     const struct debug_link *link = &wanted->link;
+    if (!object_has_section(candidate, ".debug_info"))
+        return (struct objection){.text = "it has no debug information"};
     bool compare_ids = !wanted->check_crc || (link->id && candidate->layout.build_id);
     if (compare_ids && !object_fits_link(candidate, link))
-        return "its build ID does not match";
+        return of_other_build("its build ID does not match");
     if (wanted->check_crc) {
         const struct image *image = &candidate->image;
         uint32_t crc = checksum_crc32(0, image->data, image->size);
         image_evict(image, image->data, image->size);
         if (crc != link->crc)
-            return "its CRC does not match the debug link";
+            return of_other_build("its CRC does not match the debug link");
     }
-    return object_has_section(candidate, ".debug_info") ? NULL : "it has no debug information";
+    return (struct objection){0};
 }
 
 static struct section allocated_section(const struct layout *layout, size_t index)
@@ -58,27 +62,28 @@ static bool has_same_sections(const struct layout *first, const struct layout *s
     return true;
 }
 
-static const char *check_index(void *context, struct object *candidate)
+static struct objection check_index(void *context, struct object *candidate)
 {
     const struct object *binary = context;
     struct debug_link link = {.id = binary->layout.build_id,
                               .id_size = binary->layout.build_id_size};
     if (!object_fits_link(candidate, &link))
-        return "its build ID does not match";
+        return of_other_build("its build ID does not match");
     if (!candidate->answers_have_lines)
-        return "it is not an index of debug information";
-    return has_same_sections(&binary->layout, &candidate->layout) ? NULL
-                                                                  : "its sections do not match";
+        return (struct objection){.text = "it is not an index of debug information"};
+    bool fits = has_same_sections(&binary->layout, &candidate->layout);
+    return (struct objection){.text = fits ? NULL : "its sections do not match"};
 }
 
-static const char *check_supplement(void *context, struct object *candidate)
+static struct objection check_supplement(void *context, struct object *candidate)
 {
     const struct debug_link *link = context;
     if (candidate->has_answers)
-        return "it is an index";
+        return (struct objection){.text = "it is an index"};
     if (object_fits_link(candidate, link))
-        return NULL;
-    return link->is_debug_sup ? "its checksum does not match" : "its build ID does not match";
+        return (struct objection){0};
+    return of_other_build(link->is_debug_sup ? "its checksum does not match"
+                                             : "its build ID does not match");
 }
 
 static void try_by_id(struct file_search *search, const struct debug_link *link, const char *root)
@@ -160,9 +165,22 @@ static struct object *find_index(struct object *object, const char *id,
     return file_search_end(&search);
 }
 
-static struct debug_file conclude(struct file_search *search, const struct debug_link *link)
+/* The user has this file, and expects it to be used. It matters only if the right one is missing.
+ */
+static bool warn_of_other_build(const struct file_search *search, const char *binary)
+{
+    bool is_due = search->other_build && !search->found;
+    if (is_due)
+        log_warning(&search->options->settings->log, PROBLEM_DEBUG_FILE_OF_OTHER_BUILD,
+                    .subject = search->other_build, .other = binary);
+    return is_due;
+}
+
+static struct debug_file conclude(struct file_search *search, const struct debug_link *link,
+                                  const char *binary)
 {
     debuginfod_try(search, link->id, link->id_size);
+    warn_of_other_build(search, binary);
     struct debug_file file = {
         .name = link->name, .id = link->id_text, .object = file_search_end(search)};
     if (file.object)
@@ -197,7 +215,7 @@ struct debug_file debug_files_find_separate(struct object *object,
     try_separate_in_tree(&search, &wanted, object->path);
     if (!search.found && link.id)
         search.found = find_index(object, link.id_text, options);
-    return conclude(&search, &link);
+    return conclude(&search, &link, object->path);
 }
 
 static void try_supplement_below(struct file_search *search, const struct debug_link *link,
@@ -240,13 +258,14 @@ struct debug_file debug_files_find_supplement(struct object *object,
     file_search_try_tree(&search, link.name);
     if (options->tree && link.id && !search.found)
         try_files(&search, file_search_tree_with_id(&search, link.id_text));
-    return conclude(&search, &link);
+    return conclude(&search, &link, object->path);
 }
 
-static const char *check_package(void *context, struct object *candidate)
+static struct objection check_package(void *context, struct object *candidate)
 {
     (void)context;
-    return object_has_section(candidate, ".debug_cu_index") ? NULL : "it has no index of units";
+    bool is_package = object_has_section(candidate, ".debug_cu_index");
+    return (struct objection){.text = is_package ? NULL : "it has no index of units"};
 }
 
 static const char *package_of(struct file_search *search, const char *path)
@@ -285,7 +304,7 @@ static const char *with_slashes(struct file_search *search, const char *name)
     return copy;
 }
 
-struct object *split_files_find_dwo(const struct split_origin *origin, const char *name,
+struct object *split_files_find_dwo(struct split_origin *origin, const char *name,
                                     const char *comp_dir, candidate_check *check, void *context)
 {
     const struct search_options *options = origin->options;
@@ -309,5 +328,7 @@ struct object *split_files_find_dwo(const struct split_origin *origin, const cha
                         NULL);
     file_search_try_tree(&search,
                          arena_join_path(&search.arena, is_relative ? comp_dir : NULL, name, NULL));
+    if (origin->warning_count < STALE_DWO_WARNING_LIMIT)
+        origin->warning_count += warn_of_other_build(&search, origin->binary_path);
     return file_search_end(&search);
 }

@@ -1,5 +1,5 @@
 /* Finds the files that hold a binary's debug information: separate, dwz, dwo and dwp files. A file
- * that does not match is never used. */
+ * of another build is never used, and draws a warning unless the right one is found too. */
 #ifndef LOCATE_DEBUG_FILES_H
 #define LOCATE_DEBUG_FILES_H
 
@@ -29,11 +29,15 @@ struct debug_file debug_files_find_separate(struct object *object,
 struct debug_file debug_files_find_supplement(struct object *object,
                                               const struct search_options *options);
 
+/* A rebuild can leave thousands of .dwo files that are another build's. */
+enum { STALE_DWO_WARNING_LIMIT = 20 };
+
 /* What a search for split DWARF starts from. */
 struct split_origin {
     const struct search_options *options;
     const char *binary_path;
     const char *skeletons_path; /* the binary, or its debug file if that has the skeletons */
+    unsigned warning_count;
 };
 
 /* Returns the .dwp package, for the caller to close, or NULL. */
@@ -41,7 +45,7 @@ struct object *split_files_find_package(const struct split_origin *origin);
 
 /* Returns the first .dwo file of this name that passes the check, for the caller to close, or NULL.
  * `comp_dir` is the skeleton's, and may be NULL. */
-struct object *split_files_find_dwo(const struct split_origin *origin, const char *name,
+struct object *split_files_find_dwo(struct split_origin *origin, const char *name,
                                     const char *comp_dir, candidate_check *check, void *context);
 
 #endif

@@ -31,11 +31,11 @@ static bool has_full_symbols(struct object *object)
     return is_full;
 }
 
-struct file_identity file_identity_read(const char *path, const struct log_sink *log,
-                                        struct arena *arena)
+struct file_identity file_identity_read(const char *path, const struct file_guard *guard,
+                                        const struct log_sink *log, struct arena *arena)
 {
     struct error error;
-    struct object *object = object_open(path, NULL, log, &error);
+    struct object *object = file_guard_open(guard, path, log, &error);
     if (!object) {
         log_failed_step(log, &error.problem, "search: tried ");
         return (struct file_identity){0};
@@ -47,8 +47,7 @@ struct file_identity file_identity_read(const char *path, const struct log_sink 
         .has_dwarf = object->answers_have_lines || object_has_section(object, ".debug_info"),
         .has_symbols = !object->has_answers && has_full_symbols(object),
         .has_debuglink = object_has_section(object, ".gnu_debuglink"),
-        .device = object->image.device,
-        .inode = object->image.inode,
+
         .build_id = build_id_text(layout->build_id, layout->build_id_size, arena),
     };
     describe_code(object, &identity);

@@ -9,6 +9,7 @@
 #include <safe-ctype.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #define KERNEL_PREFIX KERNEL_NAME "-"
 
@@ -83,6 +84,21 @@ bool file_name_is_index(const char *path)
     size_t length = strlen(path);
     drop_packing(path, &length);
     return drop_suffix(path, &length, INDEX_SUFFIX);
+}
+
+bool file_name_is_source(const char *path)
+{
+    static const char *const suffixes[] = {
+        "c",    "h",   "cc",  "cp",    "cpp",  "cxx", "c++", "cppm", "ixx",  "hh",   "hpp", "hxx",
+        "h++",  "inl", "ipp", "tcc",   "tpp",  "ino", "m",   "mm",   "cu",   "cuh",  "hip", "cl",
+        "ispc", "s",   "sx",  "asm",   "nasm", "y",   "yy",  "l",    "ll",   "f",    "for", "f77",
+        "f90",  "f95", "f03", "f08",   "adb",  "ads", "pas", "pp",   "cob",  "cbl",  "rs",  "go",
+        "d",    "zig", "nim", "swift", "kt",   "hs",  "ml",  "cr",   "odin", "vala", "pyx", "jl"};
+    const char *dot = strrchr(lbasename(path), '.');
+    for (size_t i = 0; dot && i < COUNT_OF(suffixes); i++)
+        if (strcasecmp(dot + 1, suffixes[i]) == 0)
+            return true;
+    return false;
 }
 
 struct component {

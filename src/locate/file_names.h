@@ -20,6 +20,9 @@ bool file_name_is_packed_binary(const char *path);
 
 bool file_name_is_index(const char *path);
 
+/* True if it ends as the sources of a compiled language do. */
+bool file_name_is_source(const char *path);
+
 /* Counts the directories that agree, going back from the two base names. */
 size_t file_name_shared_directories(const char *path, const char *other);
 

@@ -1,10 +1,11 @@
 #include "locate/file_search.h"
 
+#include "base/image.h"
 #include "base/log.h"
-#include "base/problem.h"
 #include "base/sort.h"
 #include "locate/file_names.h"
 
+#include <errno.h>
 #include <libgen.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -17,12 +18,45 @@ struct file_search file_search_begin(const struct search_options *options, const
         .options = options, .kind = kind, .check = check, .context = context};
 }
 
-static void observe(const struct file_search *search, enum dependency_kind kind,
-                    const char *subject)
+void file_search_observe(const struct file_search *search, enum dependency_kind kind,
+                         const char *subject)
 {
     struct search_observer *observer = search->options->observer;
     if (observer)
         observer->note(observer, kind, subject);
+}
+
+/* These are no fault of the file's, so the user must not be left to think that it is missing. */
+static bool is_lack_of_descriptors(const struct problem *problem)
+{
+    return problem->error_number == EMFILE || problem->error_number == ENFILE;
+}
+
+static struct object *open_candidate(struct file_search *search, const char *path)
+{
+    const struct search_options *options = search->options;
+    const struct log_sink *log = &options->settings->log;
+    struct error error;
+    struct object *candidate = NULL;
+    if (file_guard_forbids_path(options->guard, path)) {
+        error_set(&error, PROBLEM_OFF_LIMITS, .subject = path);
+        if (options->observer)
+            options->observer->met_guard = true;
+    } else {
+        file_search_observe(search, DEPENDS_ON_FILE, path);
+        candidate = file_guard_open(options->guard, path, log, &error);
+    }
+    if (candidate)
+        return candidate;
+
+    const struct problem *problem = &error.problem;
+    if (is_lack_of_descriptors(problem) && !search->unopenable)
+        log_message(log, MESSAGE_WARNING, problem, "%s", "");
+    log_failed_step(log, problem, "%s: tried ", search->kind);
+    if (!search->unopenable && problem->code != PROBLEM_NO_SUCH_FILE &&
+        problem->code != PROBLEM_CANNOT_STAT)
+        search->unopenable = problem_copy(problem, &search->arena);
+    return NULL;
 }
 
 void file_search_try(struct file_search *search, const char *first, const char *second,
@@ -35,40 +69,36 @@ void file_search_try(struct file_search *search, const char *first, const char *
         if (strcmp(search->tried.items[i], path) == 0)
             return;
     VEC_PUSH(&search->tried) = path;
-    observe(search, DEPENDS_ON_FILE, path);
+    struct object *candidate = open_candidate(search, path);
+    if (!candidate)
+        return;
 
     const struct log_sink *log = &search->options->settings->log;
-    struct error error;
-    struct object *candidate = object_open(path, NULL, log, &error);
-    if (!candidate) {
-        log_failed_step(log, &error.problem, "%s: tried ", search->kind);
-        return;
-    }
-    const struct image *image = &candidate->image;
-    candidate->damage.found =
-        image->inode == search->last_damaged.inode && image->device == search->last_damaged.device;
-    const char *objection = search->check(search->context, candidate);
-    if (!objection) {
+    candidate->damage.found = is_same_file(&candidate->image.status, &search->last_damaged);
+    struct objection objection = search->check(search->context, candidate);
+    if (!objection.text) {
         log_detail(log, "%s: using '%s'", search->kind, path);
         search->found = candidate;
         return;
     }
-    log_detail(log, "%s: tried '%s': %s", search->kind, path, objection);
+    log_detail(log, "%s: tried '%s': %s", search->kind, path, objection.text);
     search->rejected_any = true;
+    if (objection.is_other_build && !search->other_build)
+        search->other_build = path;
     if (candidate->damage.found)
-        search->last_damaged = *image;
+        search->last_damaged = candidate->image.status;
     object_close(candidate);
 }
 
 struct tree_files file_search_tree_named(const struct file_search *search, const char *path)
 {
-    observe(search, DEPENDS_ON_TREE_NAME, path);
+    file_search_observe(search, DEPENDS_ON_TREE_NAME, path);
     return file_tree_named(search->options->tree, path);
 }
 
 struct tree_files file_search_tree_with_id(const struct file_search *search, const char *build_id)
 {
-    observe(search, DEPENDS_ON_TREE_ID, build_id);
+    file_search_observe(search, DEPENDS_ON_TREE_ID, build_id);
     return file_tree_with_id(search->options->tree, build_id);
 }
 
@@ -102,7 +132,7 @@ const char *file_search_directory(struct file_search *search, const char *path)
 
 const char *file_search_real_path(struct file_search *search, const char *path)
 {
-    observe(search, DEPENDS_ON_REAL_PATH, path);
+    file_search_observe(search, DEPENDS_ON_REAL_PATH, path);
     char *real = realpath(path, NULL);
     const char *copy = arena_copy_string(&search->arena, real ? real : path);
     free(real);

@@ -3,13 +3,15 @@
 #define LOCATE_FILE_SEARCH_H
 
 #include "base/arena.h"
-#include "base/image.h"
+#include "base/problem.h"
 #include "base/settings.h"
 #include "base/vec.h"
 #include "format/object.h"
 #include "locate/file_tree.h"
+#include "locate/guard.h"
 
 #include <stdbool.h>
+#include <sys/stat.h>
 
 #define STANDARD_DEBUG_ROOT "/usr/lib/debug"
 #define SYSTEM_DEBUG_ROOTS STANDARD_DEBUG_ROOT, (STANDARD_DEBUG_ROOT "/usr"), DEBUGDIR
@@ -27,6 +29,7 @@ enum dependency_kind {
 struct search_observer {
     void (*note)(struct search_observer *observer, enum dependency_kind kind, const char *subject);
     bool awaits_server; /* A file was missing that debuginfod can supply later, with no sign. */
+    bool met_guard;     /* A file was there, and the guard forbade it. */
 };
 
 /* What all searches share. Each attempt is a detail in the settings' log. */
@@ -34,10 +37,21 @@ struct search_options {
     const struct settings *settings;
     struct file_tree *tree;           /* of the directories to search throughout, or NULL */
     struct search_observer *observer; /* or NULL */
+    const struct file_guard *guard;   /* or NULL */
 };
 
-/* Returns why the file is not the one, or NULL if it is. */
-typedef const char *candidate_check(void *context, struct object *candidate);
+/* Why a file is not the one. Zero accepts it. */
+struct objection {
+    const char *text;
+    bool is_other_build;
+};
+
+static inline struct objection of_other_build(const char *text)
+{
+    return (struct objection){text, true};
+}
+
+typedef struct objection candidate_check(void *context, struct object *candidate);
 
 struct file_search {
     const struct search_options *options;
@@ -47,13 +61,19 @@ struct file_search {
 
     struct object *found;
     bool rejected_any;
-    struct image last_damaged; /* only to know it again under another path, and not warn twice */
+    const char *other_build;          /* the first file that was refused for being one, or NULL */
+    const struct problem *unopenable; /* why the first file that is there would not open, or NULL */
+    struct stat last_damaged; /* only to know it again under another path, and not warn twice */
     VEC(const char *) tried;
     struct arena arena; /* for paths, until the search ends */
 };
 
 struct file_search file_search_begin(const struct search_options *options, const char *kind,
                                      candidate_check *check, void *context);
+
+/* Tells the observer of something that the outcome depends on. The functions below do that. */
+void file_search_observe(const struct file_search *search, enum dependency_kind kind,
+                         const char *subject);
 
 /* Tries the path that arena_join_path makes, unless it was tried or a file has been found. */
 void file_search_try(struct file_search *search, const char *first, const char *second,

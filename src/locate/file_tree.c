@@ -1,6 +1,8 @@
 #include "locate/file_tree.h"
 
 #include "base/arena.h"
+#include "base/clock.h"
+#include "base/image.h"
 #include "base/memory.h"
 #include "base/problem.h"
 #include "base/vec.h"
@@ -10,7 +12,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -19,36 +20,50 @@ typedef VEC(struct tree_file *) file_vec;
 typedef VEC(const char *) path_vec;
 typedef const char *file_key(const struct tree_file *file);
 
-struct file_tree {
-    const char *const *directories;
-    size_t directory_count;
-    const struct log_sink *log;
-
-    bool is_walked;
-    file_vec by_stem;
-    struct arena names;
-
-    bool has_ids, ids_are_sorted;
-    file_vec by_id;
-    struct arena contents;
+/* A directory that has been listed. */
+struct listed_directory {
+    const char *path;
+    uint64_t stamp; /* 0 if there was none, and UNSETTLED if a change might not show in it */
 };
 
-struct file_tree *file_tree_create(const char *const *directories, size_t count,
-                                   const struct log_sink *log)
+enum { UNSETTLED = 2 }; /* Stamps are odd. */
+
+/* All that one walk has found. */
+struct tree_contents {
+    VEC(struct listed_directory) directories;
+    file_vec by_stem;
+    bool has_ids, ids_are_sorted;
+    file_vec by_id;
+    struct arena arena;
+};
+
+struct file_tree {
+    struct tree_options options;
+    bool is_walked, may_be_stale;
+    struct tree_contents contents;
+    uint64_t version;
+    struct pacer pacer;
+};
+
+struct file_tree *file_tree_create(struct tree_options options)
 {
     struct file_tree *tree = memory_zeroed(1, sizeof *tree);
-    *tree = (struct file_tree){.directories = directories, .directory_count = count, .log = log};
+    tree->options = options;
     return tree;
+}
+
+static void free_contents(struct tree_contents *contents)
+{
+    VEC_FREE(&contents->directories);
+    VEC_FREE(&contents->by_stem);
+    VEC_FREE(&contents->by_id);
+    arena_free(&contents->arena);
 }
 
 void file_tree_free(struct file_tree *tree)
 {
-    if (!tree)
-        return;
-    VEC_FREE(&tree->by_stem);
-    VEC_FREE(&tree->by_id);
-    arena_free(&tree->names);
-    arena_free(&tree->contents);
+    if (tree)
+        free_contents(&tree->contents);
     free(tree);
 }
 
@@ -104,6 +119,7 @@ static unsigned entry_type(DIR *directory, const struct dirent *entry)
 
 struct tree_listing {
     struct file_tree *tree;
+    const struct log_sink *log;
     path_vec level, next_level;
     size_t entry_count;
 };
@@ -111,33 +127,44 @@ struct tree_listing {
 static void add_entry(struct tree_listing *listing, const char *directory, const char *name,
                       unsigned type)
 {
-    struct arena *names = &listing->tree->names;
+    struct arena *names = &listing->tree->contents.arena;
     const char *path = arena_join_path(names, strcmp(directory, "/") ? directory : "", name, NULL);
     if (type == DT_DIR) {
         VEC_PUSH(&listing->next_level) = path;
     } else if (type == DT_REG || type == DT_LNK) {
         struct tree_file *file = ARENA_NEW(names, struct tree_file);
-        *file = (struct tree_file){.path = path, .stem = file_name_stem(name, names)};
-        VEC_PUSH(&listing->tree->by_stem) = file;
+        *file = (struct tree_file){
+            .path = path, .stem = file_name_stem(name, names), .is_link = type == DT_LNK};
+        VEC_PUSH(&listing->tree->contents.by_stem) = file;
     }
 }
 
 /* A directory that passes the limit is left out whole, so the order of its entries never counts. */
 static void read_directory(struct tree_listing *listing, const char *path, bool is_top)
 {
+    struct listed_directory *listed = &VEC_PUSH(&listing->tree->contents.directories);
+    *listed = (struct listed_directory){.path = path};
+    struct stat status;
+    if (stat(path, &status) == 0) {
+        listed->stamp = file_time_to_settle(&status) > 0 ? UNSETTLED : file_stamp(&status);
+        if (!is_top && file_guard_forbids_entry(listing->tree->options.guard, &status)) {
+            listing->tree->contents.directories.count--;
+            return;
+        }
+    }
     DIR *directory = opendir(path);
     if (!directory) {
-        log_message(listing->tree->log, is_top ? MESSAGE_WARNING : MESSAGE_DETAIL,
+        log_message(listing->log, is_top ? MESSAGE_WARNING : MESSAGE_DETAIL,
                     PROBLEM(PROBLEM_CANNOT_SEARCH, .subject = path, .error_number = errno), "%s",
                     "");
         return;
     }
-    size_t file_count = listing->tree->by_stem.count;
+    size_t file_count = listing->tree->contents.by_stem.count;
     for (const struct dirent *entry; (entry = readdir(directory));) {
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
             continue;
-        if (++listing->entry_count > TREE_ENTRY_LIMIT) {
-            listing->tree->by_stem.count = file_count;
+        if (++listing->entry_count > listing->tree->options.entry_limit) {
+            listing->tree->contents.by_stem.count = file_count;
             break;
         }
         add_entry(listing, path, entry->d_name, entry_type(directory, entry));
@@ -159,41 +186,139 @@ static const char *without_final_slashes(const char *path, struct arena *arena)
 }
 
 /* It goes level by level, so that a limit costs only the deepest files. */
-static void walk_directory(struct file_tree *tree, const char *top)
+static void walk_directory(struct file_tree *tree, const char *top, const struct log_sink *log)
 {
-    struct tree_listing listing = {.tree = tree};
-    VEC_PUSH(&listing.level) = without_final_slashes(top, &tree->names);
+    struct tree_listing listing = {.tree = tree, .log = log};
+    VEC_PUSH(&listing.level) = without_final_slashes(top, &tree->contents.arena);
     for (size_t depth = 0; depth <= TREE_DEPTH_LIMIT && listing.level.count > 0; depth++) {
         qsort(listing.level.items, listing.level.count, sizeof *listing.level.items, compare_paths);
-        for (size_t i = 0; i < listing.level.count && listing.entry_count <= TREE_ENTRY_LIMIT; i++)
+        for (size_t i = 0;
+             i < listing.level.count && listing.entry_count <= tree->options.entry_limit; i++)
             read_directory(&listing, listing.level.items[i], depth == 0);
         VEC_FREE(&listing.level);
         listing.level = listing.next_level;
         listing.next_level = (path_vec){0};
     }
-    if (listing.entry_count > TREE_ENTRY_LIMIT)
-        log_warning(tree->log, PROBLEM_TREE_TOO_LARGE, .subject = top, .limit = TREE_ENTRY_LIMIT);
+    if (listing.entry_count > tree->options.entry_limit)
+        log_warning(log, PROBLEM_TREE_TOO_LARGE, .subject = top,
+                    .limit = tree->options.entry_limit);
     else if (listing.level.count > 0)
-        log_warning(tree->log, PROBLEM_TREE_TOO_DEEP, .subject = top, .limit = TREE_DEPTH_LIMIT);
-    log_detail(tree->log, "search: listed %zu entries below '%s'", listing.entry_count, top);
+        log_warning(log, PROBLEM_TREE_TOO_DEEP, .subject = top, .limit = TREE_DEPTH_LIMIT);
+    log_detail(log, "search: listed %zu entries below '%s'", listing.entry_count, top);
     VEC_FREE(&listing.level);
 }
 
-static void walk_once(struct file_tree *tree)
+static void walk(struct file_tree *tree, const struct log_sink *log)
 {
-    if (tree->is_walked)
+    tree->contents = (struct tree_contents){0};
+    for (size_t i = 0; i < tree->options.directory_count; i++)
+        walk_directory(tree, tree->options.directories[i], log);
+    sort_files(&tree->contents.by_stem, stem_of);
+}
+
+static void record_id(struct tree_contents *contents, struct tree_file *file, const char *build_id)
+{
+    if (!build_id || file->build_id)
         return;
-    tree->is_walked = true;
-    for (size_t i = 0; i < tree->directory_count; i++)
-        walk_directory(tree, tree->directories[i]);
-    sort_files(&tree->by_stem, stem_of);
+    file->build_id = build_id;
+    VEC_PUSH(&contents->by_id) = file;
+    contents->ids_are_sorted = false;
+}
+
+/* A link that leads nowhere has a stamp too, which no file has. */
+static uint64_t stamp_of(const struct tree_file *file, struct stat *status)
+{
+    if (stat(file->path, status) == 0)
+        return file_stamp(status);
+    *status = (struct stat){0};
+    return UNSETTLED;
+}
+
+static bool has_changed(const struct tree_file *file)
+{
+    struct stat status;
+    return file->stamp != 0 && file->stamp != stamp_of(file, &status);
+}
+
+static bool is_stale(const struct tree_contents *contents)
+{
+    for (size_t i = 0; i < contents->directories.count; i++) {
+        struct listed_directory listed = contents->directories.items[i];
+        struct stat status;
+        if (listed.stamp != (stat(listed.path, &status) == 0 ? file_stamp(&status) : 0))
+            return true;
+    }
+    for (size_t i = 0; i < contents->by_stem.count; i++)
+        if (has_changed(contents->by_stem.items[i]))
+            return true;
+    return false;
+}
+
+static void carry_over(struct tree_contents *contents, struct tree_file *file,
+                       const struct tree_file *old)
+{
+    file->stamp = old->stamp;
+    file->is_forbidden = old->is_forbidden;
+    record_id(contents, file, arena_copy_or_null(&contents->arena, old->build_id));
+    if (old->identity) {
+        struct file_identity *identity =
+            arena_copy(&contents->arena, old->identity, 1, sizeof *identity);
+        identity->build_id = arena_copy_or_null(&contents->arena, identity->build_id);
+        file->identity = identity;
+    }
+}
+
+/* Keeps what was read from the files that are as they were. The first walk has given the warnings.
+ */
+static void walk_again(struct file_tree *tree)
+{
+    struct tree_contents old = tree->contents;
+    walk(tree, &log_silence);
+    tree->version++;
+    file_key *key = stem_of;
+    for (size_t i = 0, j = 0; i < tree->contents.by_stem.count && j < old.by_stem.count;) {
+        int order = compare_files(&tree->contents.by_stem.items[i], &old.by_stem.items[j], &key);
+        if (order == 0 && !has_changed(old.by_stem.items[j]))
+            carry_over(&tree->contents, tree->contents.by_stem.items[i], old.by_stem.items[j]);
+        i += order <= 0;
+        j += order >= 0;
+    }
+    free_contents(&old);
+}
+
+void file_tree_note_pause(struct file_tree *tree, uint64_t pause)
+{
+    tree->may_be_stale |= tree->is_walked && pacer_is_due(&tree->pacer, pause);
+}
+
+uint64_t file_tree_version(struct file_tree *tree)
+{
+    if (tree->may_be_stale) {
+        uint64_t start = clock_nanoseconds();
+        if (is_stale(&tree->contents))
+            walk_again(tree);
+        tree->pacer = (struct pacer){start, clock_nanoseconds() - start};
+        tree->may_be_stale = false;
+    }
+    return tree->version;
+}
+
+static struct tree_contents *contents_of(struct file_tree *tree)
+{
+    file_tree_version(tree);
+    if (!tree->is_walked) {
+        tree->pacer.last_look = clock_nanoseconds();
+        walk(tree, tree->options.log);
+        tree->is_walked = true;
+    }
+    return &tree->contents;
 }
 
 struct tree_files file_tree_named(struct file_tree *tree, const char *path)
 {
-    walk_once(tree);
     struct arena arena = {0};
-    struct tree_files files = select_files(&tree->by_stem, stem_of, file_name_stem(path, &arena));
+    struct tree_files files =
+        select_files(&contents_of(tree)->by_stem, stem_of, file_name_stem(path, &arena));
     arena_free(&arena);
     return files;
 }
@@ -203,58 +328,56 @@ struct tree_files file_tree_named_after_id(struct file_tree *tree, const char *b
     return file_tree_named(tree, build_id + 2); /* The first byte names the directory. */
 }
 
-static void record_id(struct file_tree *tree, struct tree_file *file, const char *build_id)
+/* Comes before any reading of the file. Returns false if that is forbidden. */
+static bool prepare_to_read(const struct file_tree *tree, struct tree_file *file)
 {
-    if (!build_id || file->build_id)
-        return;
-    file->build_id = build_id;
-    VEC_PUSH(&tree->by_id) = file;
-    tree->ids_are_sorted = false;
+    if (file->stamp == 0) {
+        struct stat status;
+        file->stamp = stamp_of(file, &status);
+        file->is_forbidden = file->is_link
+                                 ? file_guard_forbids_path(tree->options.guard, file->path)
+                                 : file_guard_forbids_entry(tree->options.guard, &status);
+    }
+    return !file->is_forbidden;
 }
 
 struct tree_files file_tree_with_id(struct file_tree *tree, const char *build_id)
 {
-    walk_once(tree);
-    if (!tree->has_ids) {
-        log_detail(tree->log, "search: reading the build IDs of %zu files", tree->by_stem.count);
-        for (size_t i = 0; i < tree->by_stem.count; i++) {
-            struct tree_file *file = tree->by_stem.items[i];
-            if (!file->identity)
-                record_id(tree, file, object_peek_build_id(file->path, &tree->contents));
+    struct tree_contents *contents = contents_of(tree);
+    if (!contents->has_ids) {
+        log_detail(tree->options.log, "search: reading the build IDs of %zu files",
+                   contents->by_stem.count);
+        for (size_t i = 0; i < contents->by_stem.count; i++) {
+            struct tree_file *file = contents->by_stem.items[i];
+            if (file->stamp == 0 && prepare_to_read(tree, file))
+                record_id(contents, file, object_peek_build_id(file->path, &contents->arena));
         }
-        tree->has_ids = true;
+        contents->has_ids = true;
     }
-    if (!tree->ids_are_sorted)
-        sort_files(&tree->by_id, id_of);
-    tree->ids_are_sorted = true;
-    return select_files(&tree->by_id, id_of, build_id);
+    if (!contents->ids_are_sorted)
+        sort_files(&contents->by_id, id_of);
+    contents->ids_are_sorted = true;
+    return select_files(&contents->by_id, id_of, build_id);
 }
 
 void file_tree_unpack_all(struct file_tree *tree)
 {
-    walk_once(tree);
-    for (size_t i = 0; i < tree->by_stem.count; i++)
-        if (file_name_is_packed_binary(tree->by_stem.items[i]->path))
-            file_tree_identity(tree, tree->by_stem.items[i]);
+    const file_vec *files = &contents_of(tree)->by_stem;
+    for (size_t i = 0; i < files->count; i++)
+        if (file_name_is_packed_binary(files->items[i]->path))
+            file_tree_identity(tree, files->items[i]);
 }
 
 const struct file_identity *file_tree_identity(struct file_tree *tree, struct tree_file *file)
 {
     if (!file->identity) {
-        struct file_identity identity = file_identity_read(file->path, tree->log, &tree->contents);
-        file->identity = arena_copy(&tree->contents, &identity, 1, sizeof identity);
-        record_id(tree, file, identity.build_id);
+        struct arena *arena = &tree->contents.arena;
+        struct file_identity identity = {0};
+        if (prepare_to_read(tree, file))
+            identity =
+                file_identity_read(file->path, tree->options.guard, tree->options.log, arena);
+        file->identity = arena_copy(arena, &identity, 1, sizeof identity);
+        record_id(&tree->contents, file, identity.build_id);
     }
     return file->identity;
-}
-
-void file_tree_forget_contents(struct file_tree *tree)
-{
-    for (size_t i = 0; i < tree->by_stem.count; i++) {
-        tree->by_stem.items[i]->build_id = NULL;
-        tree->by_stem.items[i]->identity = NULL;
-    }
-    tree->by_id.count = 0;
-    tree->has_ids = false;
-    arena_free(&tree->contents);
 }

@@ -5,8 +5,11 @@
 
 #include "base/log.h"
 #include "locate/file_identity.h"
+#include "locate/guard.h"
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* For each of the directories. Links to files are followed, and links to directories are not. */
 enum { TREE_DEPTH_LIMIT = 64, TREE_ENTRY_LIMIT = 2000000 };
@@ -16,6 +19,8 @@ struct tree_file {
     const char *stem;                     /* See file_name_stem. */
     const char *build_id;                 /* NULL until it has been read */
     const struct file_identity *identity; /* Ask file_tree_identity. */
+    uint64_t stamp; /* of the file when either was read, or 0 if neither was */
+    bool is_link, is_forbidden;
 };
 
 /* In the order of their paths. */
@@ -26,9 +31,16 @@ struct tree_files {
 
 struct file_tree;
 
-/* The directories and the log must outlive the tree. */
-struct file_tree *file_tree_create(const char *const *directories, size_t count,
-                                   const struct log_sink *log);
+/* What it points to must outlive the tree. */
+struct tree_options {
+    const char *const *directories;
+    size_t directory_count;
+    size_t entry_limit;
+    const struct file_guard *guard; /* or NULL */
+    const struct log_sink *log;
+};
+
+struct file_tree *file_tree_create(struct tree_options options);
 
 /* Accepts NULL. */
 void file_tree_free(struct file_tree *tree);
@@ -49,7 +61,11 @@ void file_tree_unpack_all(struct file_tree *tree);
 
 const struct file_identity *file_tree_identity(struct file_tree *tree, struct tree_file *file);
 
-/* Forgets what was read from the files, as some have changed. */
-void file_tree_forget_contents(struct file_tree *tree);
+/* Says that the input has paused for this many nanoseconds. If that makes it worth the cost, the
+ * next question first looks for changes, which ends the life of all that the tree has returned. */
+void file_tree_note_pause(struct file_tree *tree, uint64_t pause);
+
+/* Returns how often the tree has been found changed. It is a question, but starts no walk. */
+uint64_t file_tree_version(struct file_tree *tree);
 
 #endif

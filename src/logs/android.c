@@ -32,8 +32,10 @@ static bool read_frame(struct log_line *line)
     /* "[vdso]" and "<anonymous:...>" are not files. */
     if (text_starts_with(names.file, "[") || text_starts_with(names.file, "<"))
         return false;
-    if (take_through(&names.file, "!", NULL))
+    if (take_through(&names.file, "!", NULL)) {
         take_literal(&names.file, "/");
+        frame.owner = OWNER_ARCHIVE_MEMBER;
+    }
     return !text_is_empty(names.file) && line_add_frame(line, frame, names);
 }
 

@@ -1,11 +1,14 @@
 #include "process/core.h"
 
 #include "base/cursor.h"
+#include "base/image.h"
 #include "base/layout.h"
 #include "base/memory.h"
 #include "base/sort.h"
 #include "base/vec.h"
+#include "compress/decoder.h"
 #include "format/elf/headers.h"
+#include "process/packed_core.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -16,6 +19,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     NOTE_LIMIT = 1 << 20, /* Each thread has a few. */
@@ -36,7 +40,8 @@ struct core {
     struct elf_file header;
     size_t notes_seen;
     struct part files, auxiliary_vector;
-    bool is_truncated;
+    bool is_truncated, has_too_many_files;
+    uint64_t full_size; /* that its segments need */
 };
 
 /* Returns as much as the core has. */
@@ -97,6 +102,8 @@ static void read_segments(struct core *core)
     while (cursor_left(&table.bytes) > 0) {
         struct segment segment;
         uint32_t type = elf_take_segment(&core->header, &table.bytes, &segment);
+        if (type != PT_NULL && segment.file_size > 0)
+            core->full_size = MAX(core->full_size, segment.offset + segment.file_size);
         if (type == PT_NOTE)
             read_notes(core, &segment);
         if (type == PT_LOAD && segment.address + segment.size > segment.address) {
@@ -120,14 +127,14 @@ static void take_rights(struct mapping *mapping, const struct segment *segment)
 }
 
 /* NT_FILE has a count, the unit of its offsets, three words for each mapping, then the names. */
-static void add_files(const struct core *core, struct mappings *mappings,
-                      struct mapping_names *names)
+static void add_files(struct core *core, struct mappings *mappings, struct mapping_names *names)
 {
     struct cursor paths = core->files.bytes;
     unsigned word = word_size(core);
     uint64_t count = cursor_uint(&paths, word);
     uint64_t unit = cursor_uint(&paths, word);
-    if (count > MAPPING_LIMIT)
+    core->has_too_many_files = count > MAPPING_LIMIT;
+    if (core->has_too_many_files)
         return;
     struct cursor entries = cursor_take(&paths, count * 3 * word);
     for (const char *path; count-- > 0 && (path = cursor_string(&paths));) {
@@ -175,9 +182,27 @@ static void add_other_memory(const struct core *core, struct mappings *mappings)
     mappings_finish(mappings);
 }
 
+/* systemd compresses the cores that it keeps. */
+static void unpack_if_packed(struct memory_file *memory, const char *path)
+{
+    uint8_t magic[sizeof(uint64_t)];
+    struct compressed input = {.data = magic,
+                               .size = memory_file_read(memory, 0, magic, sizeof magic)};
+    if (!compressed_recognise(&input))
+        return;
+    struct image image = {0};
+    close(memory->descriptor);
+    errno = image_map(&image, path);
+    memory->descriptor =
+        errno ? -1 : packed_core_unpack((struct compressed){input.codec, image.data, image.size});
+    image_close(&image);
+}
+
 static bool read_header(struct core *core, const char *path, struct error *error)
 {
     struct stat status;
+    if (core->memory->descriptor >= 0)
+        unpack_if_packed(core->memory, path);
     if (core->memory->descriptor < 0 || fstat(core->memory->descriptor, &status) != 0)
         return error_set(error, PROBLEM_CANNOT_READ, .subject = path, .error_number = errno);
     if (!S_ISREG(status.st_mode))
@@ -192,7 +217,7 @@ static bool read_header(struct core *core, const char *path, struct error *error
 }
 
 bool core_open(const char *path, struct memory_file *memory, struct mappings *mappings,
-               struct mapping_names *names, struct error *error)
+               struct mapping_names *names, const struct log_sink *log, struct error *error)
 {
     *memory = (struct memory_file){.descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK),
                                    .is_core = true};
@@ -208,6 +233,11 @@ bool core_open(const char *path, struct memory_file *memory, struct mappings *ma
     add_other_memory(&core, mappings);
     free(core.files.data);
     free(core.auxiliary_vector.data);
+    if (core.has_too_many_files)
+        return error_set(error, PROBLEM_TOO_MANY_MAPPINGS, .subject = path, .limit = MAPPING_LIMIT);
+    if (has_files && core.size < core.full_size)
+        log_warning(log, PROBLEM_CORE_LACKS_END, .subject = path, .number = core.size,
+                    .limit = core.full_size);
     return has_files ||
            error_set(error,
                      core.is_truncated ? PROBLEM_CORE_TRUNCATED : PROBLEM_CORE_LISTS_NO_FILES,

@@ -1,7 +1,8 @@
-/* Reads what a process had mapped from its ELF core, of any machine. */
+/* Reads what a process had mapped from its ELF core, of any machine, plain or compressed. */
 #ifndef PROCESS_CORE_H
 #define PROCESS_CORE_H
 
+#include "base/log.h"
 #include "base/problem.h"
 #include "process/mappings.h"
 #include "process/memory.h"
@@ -11,6 +12,6 @@
 /* Fills an empty list, reading only headers and notes. The caller closes `memory`, even after a
  * failure. */
 bool core_open(const char *path, struct memory_file *memory, struct mappings *mappings,
-               struct mapping_names *names, struct error *error);
+               struct mapping_names *names, const struct log_sink *log, struct error *error);
 
 #endif

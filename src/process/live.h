@@ -10,11 +10,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <time.h>
 
 struct live_process {
     pid_t pid;
-    int statm;           /* a descriptor, or -1 */
-    uint64_t page_count; /* that it had mapped at the last reading */
+    /* A descriptor of its directory stays with it, even if another process gets its ID. */
+    int directory;
+    /* The same for the thread that it is seen through, as the main one may have ended. */
+    pid_t thread;
+    int thread_directory;
+    bool has_ended;
+
+    uint64_t page_count;          /* that it had mapped at the last reading */
+    struct timespec last_seen_at; /* when that was, by the clock that stamps files */
     /* In nanoseconds: when the maps were first and last read, and how long that has taken. */
     uint64_t first_reading, last_reading, last_cost, total_cost;
 };
@@ -26,11 +34,17 @@ bool live_process_open(struct live_process *process, pid_t pid, struct memory_fi
 /* Accepts a process that is zero, or that failed to open. */
 void live_process_close(struct live_process *process);
 
-/* Reads the list again if it is old, or if an address was missed and the process has changed in
- * size. Cheap enough to call for every address. Returns true if it replaced the list, which it
- * never does once the process has ended. */
-bool live_process_refresh(struct live_process *process, bool has_missed, struct mappings *mappings,
-                          struct mapping_names *names);
+/* True if the mapping of a file is certain to be as it was. Unlike reading the maps, this costs the
+ * same however large the process is. */
+bool live_process_still_maps(const struct live_process *process, const struct mapping *mapping);
+
+/* Says whether to read the maps again for an address that is in no file. A client may send many. */
+bool live_process_is_worth_reading(const struct live_process *process);
+
+/* Reads the list again, and opens the memory again, as the process may run another program now.
+ * Returns false, and leaves the last list, if the process has ended. */
+bool live_process_refresh(struct live_process *process, struct memory_file *memory,
+                          struct mappings *mappings, struct mapping_names *names);
 
 /* Finds a path that opens the very file that is mapped, wherever the process's root is and even if
  * the file has been deleted. */

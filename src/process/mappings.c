@@ -7,6 +7,7 @@
 #include "base/sort.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <safe-ctype.h>
 #include <stdio.h>
@@ -88,6 +89,18 @@ const struct mapping *mappings_find(const struct mappings *mappings, uint64_t ad
     const struct mapping *items = mappings->all.items;
     size_t passed = count_records_up_to(items, mappings->all.count, sizeof *items, address);
     return passed > 0 && address < items[passed - 1].end ? &items[passed - 1] : NULL;
+}
+
+const struct mapping *mappings_file_for(const struct mappings *mappings,
+                                        const struct mapping *mapping)
+{
+    enum { WIDEST_SEGMENT_GAP = 2 << 20 };
+    const struct mapping *at = mapping;
+    for (; !at->is_file; at--)
+        if (at == mappings->all.items || mapping - at >= MAPPINGS_PER_LOAD || at->is_disputed ||
+            at->start - at[-1].end > WIDEST_SEGMENT_GAP)
+            return NULL;
+    return at;
 }
 
 const struct mapping *mappings_previous_of_load(const struct mappings *mappings,
@@ -260,11 +273,15 @@ static int read_lines(FILE *file, struct mappings *mappings, struct mapping_name
     return ferror(file) ? errno : 0;
 }
 
-int maps_read(const char *path, struct mappings *mappings, struct mapping_names *names)
+int maps_read(int directory, const char *path, struct mappings *mappings,
+              struct mapping_names *names)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
+    int descriptor = openat(directory, path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
         return errno;
+    FILE *file = fdopen(descriptor, "r");
+    if (!file)
+        memory_exhausted();
     int failure = read_lines(file, mappings, names);
     fclose(file);
     mappings_finish(mappings);

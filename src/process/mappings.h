@@ -40,6 +40,12 @@ void mappings_finish(struct mappings *mappings);
 /* Returns the mapping that holds the address, or NULL. */
 const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address);
 
+/* Returns the mapping itself if it is a file's. Anonymous memory that closely follows a file may be
+ * its .bss, or code moved to huge pages, so for that it returns the file's. Otherwise it returns
+ * NULL. */
+const struct mapping *mappings_file_for(const struct mappings *mappings,
+                                        const struct mapping *mapping);
+
 static inline bool mappings_share_file(const struct mapping *a, const struct mapping *b)
 {
     return a->is_file && b->is_file && a->name == b->name && a->inode == b->inode &&
@@ -64,8 +70,9 @@ void mapping_names_free(struct mapping_names *names);
  * text is changed. */
 void maps_name_mapping(struct mapping *mapping, char *text, struct mapping_names *names);
 
-/* Fills an empty list from a file or a pipe, passing over lines that hold no mapping. Returns 0 or
- * an errno value, which is EFBIG for more than any process has. */
-int maps_read(const char *path, struct mappings *mappings, struct mapping_names *names);
+/* Fills an empty list from a file or a pipe, passing over lines that hold no mapping. The path is
+ * as for openat. Returns 0 or an errno value, which is EFBIG for more than any process has. */
+int maps_read(int directory, const char *path, struct mappings *mappings,
+              struct mapping_names *names);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/hash.h"
+#include "base/image.h"
 #include "base/memory.h"
 #include "base/vec.h"
 #include "process/core.h"
@@ -10,6 +11,7 @@
 #include "process/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,9 +21,10 @@
 
 enum { LOCAL_FILES_TO_TRY = 256 };
 
-/* What has been found out about a mapping of a file, on first need. */
+/* What has been found out about a mapping of a file, on first need in a run. */
 struct load {
-    bool is_named, is_measured, fits;
+    uint64_t run; /* in which it was found out, or 0 */
+    bool is_measured, fits;
     struct mapped_file file;
     uint64_t bias;
 };
@@ -33,7 +36,8 @@ struct process {
     struct memory_file memory;
     struct live_process live; /* with no ID unless it is running */
     bool is_local;            /* Saved maps were made on this machine, so their inodes count. */
-    time_t saved_at;          /* 0 if unknown */
+    struct timespec saved_at; /* 0 if unknown */
+    uint64_t run, run_of_reading, run_of_miss;
 };
 
 static void forget_loads(struct process *process)
@@ -61,38 +65,39 @@ static bool has_local_file(const struct mappings *mappings)
 
 static bool read_saved_maps(struct process *process, const char *path, struct error *error)
 {
-    int failure = maps_read(path, &process->mappings, &process->names);
+    int failure = maps_read(AT_FDCWD, path, &process->mappings, &process->names);
     if (failure == EFBIG)
         return error_set(error, PROBLEM_TOO_MANY_MAPPINGS, .subject = path, .limit = MAPPING_LIMIT);
     if (failure)
         return error_set(error, PROBLEM_CANNOT_READ, .subject = path, .error_number = failure);
     if (process->mappings.all.count == 0)
         return error_set(error, PROBLEM_MAPS_EMPTY, .subject = path);
-    struct stat status;
-    /* A file of /proc has no size, and its time is that of the first look at it. */
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0)
-        process->saved_at = status.st_mtime;
     process->is_local = has_local_file(&process->mappings);
     return true;
 }
 
 static bool read_origin(struct process *process, const struct process_origin *origin,
-                        struct error *error)
+                        const struct log_sink *log, struct error *error)
 {
     if (origin->kind == PROCESS_LIVE)
         return live_process_open(&process->live, origin->pid, &process->memory, &process->mappings,
                                  &process->names, error);
+    struct stat status;
+    /* A file of /proc has no size, and its time is that of the first look at it. */
+    if (stat(origin->path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0)
+        process->saved_at = status.st_mtim;
     if (origin->kind == PROCESS_CORE)
-        return core_open(origin->path, &process->memory, &process->mappings, &process->names,
+        return core_open(origin->path, &process->memory, &process->mappings, &process->names, log,
                          error);
     return read_saved_maps(process, origin->path, error);
 }
 
-struct process *process_open(const struct process_origin *origin, struct error *error)
+struct process *process_open(const struct process_origin *origin, const struct log_sink *log,
+                             struct error *error)
 {
     struct process *process = memory_zeroed(1, sizeof *process);
     process->memory.descriptor = -1;
-    if (!read_origin(process, origin, error)) {
+    if (!read_origin(process, origin, log, error)) {
         process_close(process);
         return NULL;
     }
@@ -112,14 +117,33 @@ void process_close(struct process *process)
     free(process);
 }
 
+void process_begin_run(struct process *process)
+{
+    process->run++;
+}
+
+/* One library can take another's place at any time, so each mapping is confirmed in each run. */
+static bool is_out_of_date(struct process *process, uint64_t address)
+{
+    const struct mapping *mapping = mappings_find(&process->mappings, address);
+    const struct mapping *file = mapping ? mappings_file_for(&process->mappings, mapping) : NULL;
+    if (file && process->loads[file - process->mappings.all.items].run != process->run &&
+        !live_process_still_maps(&process->live, file))
+        return true;
+    if ((mapping && mapping->is_file) || process->run_of_miss == process->run)
+        return false;
+    process->run_of_miss = process->run;
+    return live_process_is_worth_reading(&process->live);
+}
+
 void process_follow(struct process *process, uint64_t address)
 {
     /* No library is loaded in the kernel's half, where perf's end marker also lies. */
-    if (!process->live.pid || address > INT64_MAX)
+    if (!process->live.pid || address > INT64_MAX || process->run_of_reading == process->run ||
+        !is_out_of_date(process, address))
         return;
-    const struct mapping *mapping = mappings_find(&process->mappings, address);
-    if (live_process_refresh(&process->live, !mapping || !mapping->is_file, &process->mappings,
-                             &process->names))
+    process->run_of_reading = process->run;
+    if (live_process_refresh(&process->live, &process->memory, &process->mappings, &process->names))
         forget_loads(process);
 }
 
@@ -133,6 +157,13 @@ static const char *keep(struct process *process, const char *text)
     return string_set_intern(&process->names.set, text, &process->names.arena);
 }
 
+static bool is_newer(const struct mapping *mapping, struct timespec saved_at)
+{
+    struct stat status;
+    return saved_at.tv_sec && stat(mapping->name, &status) == 0 &&
+           time_is_later(status.st_mtim, saved_at);
+}
+
 /* A new file often reuses the inode of the one that it replaces, so a file that is newer than the
  * maps counts as replaced too. */
 static bool was_replaced(const struct process *process, const struct mapping *mapping)
@@ -140,15 +171,15 @@ static bool was_replaced(const struct process *process, const struct mapping *ma
     struct stat status;
     return process->is_local && mapping->inode && stat(mapping->name, &status) == 0 &&
            status.st_dev == mapping->device &&
-           (status.st_ino != mapping->inode ||
-            (process->saved_at && status.st_mtime > process->saved_at));
+           (status.st_ino != mapping->inode || is_newer(mapping, process->saved_at));
 }
 
 static struct mapped_file identify_file(struct process *process, const struct mapping *mapping)
 {
     struct arena arena = {0};
     const char *id = memory_file_build_id(&process->memory, &process->mappings, mapping, &arena);
-    struct mapped_file file = {.build_id = id ? keep(process, id) : NULL};
+    struct mapped_file file = {.build_id = id ? keep(process, id) : NULL,
+                               .is_from_report = !process->live.pid};
     arena_free(&arena);
 
     char path[PATH_MAX];
@@ -156,7 +187,11 @@ static struct mapped_file identify_file(struct process *process, const struct ma
     if (live->pid && ((file.build_id && live_process_find_debug_file(live, file.build_id, path)) ||
                       live_process_find_file(live, mapping, path)))
         file.local_path = strcmp(path, mapping->name) == 0 ? NULL : keep(process, path);
-    else if (!file.build_id) /* With one, a search knows a wrong file by itself. */
+    else if (file.build_id) /* A search knows a wrong file by that. */
+        return file;
+    else if (process->memory.is_core && !mapping->is_deleted)
+        file.path_is_stale = file.is_newer = is_newer(mapping, process->saved_at);
+    else
         file.path_is_stale = live->pid || mapping->is_deleted || was_replaced(process, mapping);
 
     /* With the kernel's name for a deleted file as its local path, a search does not open what has
@@ -172,9 +207,8 @@ const struct mapped_file *process_mapped_file(struct process *process,
                                               const struct mapping *mapping)
 {
     struct load *load = &process->loads[mapping - process->mappings.all.items];
-    if (!load->is_named)
-        load->file = identify_file(process, mapping);
-    load->is_named = true;
+    if (load->run != process->run)
+        *load = (struct load){process->run, .file = identify_file(process, mapping)};
     return &load->file;
 }
 

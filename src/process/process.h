@@ -3,6 +3,7 @@
 #define PROCESS_PROCESS_H
 
 #include "base/layout.h"
+#include "base/log.h"
 #include "base/problem.h"
 #include "base/settings.h"
 #include "process/mappings.h"
@@ -13,12 +14,16 @@
 struct process;
 
 /* Returns NULL on failure. It opens none of the mapped files. */
-struct process *process_open(const struct process_origin *origin, struct error *error);
+struct process *process_open(const struct process_origin *origin, const struct log_sink *log,
+                             struct error *error);
 
 /* Accepts NULL. */
 void process_close(struct process *process);
 
-/* A running process may have changed. This brings it up to date for an address that is about to be
+/* Says that new addresses have arrived, so the process or its files may have changed. */
+void process_begin_run(struct process *process);
+
+/* Brings a running process up to date for an address that is about to be
  * asked, and ends the life of its mappings, but not of their strings. */
 void process_follow(struct process *process, uint64_t address);
 
@@ -29,6 +34,8 @@ struct mapped_file {
     const char *build_id;   /* or NULL */
     const char *local_path; /* to open it by in place of its name, or NULL */
     bool path_is_stale;     /* Whatever has the name now is not what was mapped. */
+    bool is_newer;          /* That is only because it is newer than the core. */
+    bool is_from_report;    /* Its name is from saved maps or a core. */
 };
 
 const struct mapped_file *process_mapped_file(struct process *process,

@@ -14,7 +14,7 @@ static bool has_older_format(const struct object *object)
 static struct object *watch(struct debug_info *info, struct object *object)
 {
     if (object)
-        watched_files_add(info->files, object->path, &object->image);
+        watched_files_add(info->files, object->path, &object->image, &object->layout);
     return object;
 }
 

@@ -2,11 +2,11 @@
 #ifndef SOURCE_DEBUG_INFO_H
 #define SOURCE_DEBUG_INFO_H
 
-#include "base/image.h"
 #include "base/settings.h"
 #include "format/object.h"
 #include "locate/debug_files.h"
 #include "locate/file_search.h"
+#include "locate/watch.h"
 #include "symbols/symbols.h"
 
 #include <stdbool.h>
@@ -35,6 +35,7 @@ struct debug_info {
     bool needs_libbfd; /* The binary may have debug information that only libbfd reads. */
     /* Of the debug information that sources have loaded, inflated, and without .dwo files. */
     uint64_t size;
+    uint64_t copied_size; /* how much of that is not read in place */
 };
 
 /* Searches for the files. The arguments must outlive it. */

@@ -8,6 +8,7 @@
 #include "base/threads.h"
 #include "base/vec.h"
 #include "format/index/answers.h"
+#include "format/index/checksums.h"
 #include "format/index/file.h"
 #include "source/debug_info.h"
 #include "source/source.h"
@@ -31,6 +32,7 @@ struct decoded {
 struct index_source {
     struct source source;
     const struct layout *layout;
+    const struct index_file *file;
     struct answer_reader reader;
     struct answer_block block;
     bool gives_function_details;
@@ -149,16 +151,25 @@ static struct reason visit_rows(struct source *base, position_visitor *visit, vo
     return reason;
 }
 
+static struct source_checksum find_checksum(struct source *base, const char *file)
+{
+    return index_find_checksum(((struct index_source *)base)->file, file);
+}
+
 struct source *index_source_open(struct debug_info *info)
 {
-    static const struct source_methods methods = {
-        .look_ahead = look_ahead, .find = find, .visit_rows = visit_rows, .close = close_source};
+    static const struct source_methods methods = {.look_ahead = look_ahead,
+                                                  .find = find,
+                                                  .visit_rows = visit_rows,
+                                                  .close = close_source,
+                                                  .find_checksum = find_checksum};
     const struct index_file *file =
         info->answers_object ? index_file_of(info->answers_object) : NULL;
     if (!file)
         return NULL;
     struct index_source *source = memory_zeroed(1, sizeof *source);
     source->source = (struct source){&methods, .is_exhaustive = true};
+    source->file = file;
     source->layout = &info->object->layout;
     source->gives_function_details = info->settings->gives_function_details;
     answer_reader_open(&source->reader, file);

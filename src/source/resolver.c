@@ -135,6 +135,21 @@ void resolver_find(struct resolver *resolver, struct answer *answer, size_t tick
         answer->reason = reason_for_answer(&resolver->info, answer);
 }
 
+struct source_checksum resolver_find_checksum(struct resolver *resolver, const char *file)
+{
+    for (struct source **source = resolver->sources; *source; source++)
+        if ((*source)->methods->find_checksum)
+            return (*source)->methods->find_checksum(*source, file);
+    return (struct source_checksum){0};
+}
+
+void resolver_visit_checksums(struct resolver *resolver, checksum_visitor *visit, void *context)
+{
+    for (struct source **source = resolver->sources; *source; source++)
+        if ((*source)->methods->visit_checksums)
+            (*source)->methods->visit_checksums(*source, visit, context);
+}
+
 struct reason resolver_visit_rows(struct resolver *resolver, position_visitor *visit, void *context)
 {
     for (struct source **source = resolver->sources; *source; source++)

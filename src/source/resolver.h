@@ -3,10 +3,10 @@
 #define SOURCE_RESOLVER_H
 
 #include "base/answer.h"
-#include "base/image.h"
 #include "base/layout.h"
 #include "base/problem.h"
 #include "format/object.h"
+#include "locate/watch.h"
 #include "source/debug_info.h"
 
 #include <stdbool.h>
@@ -31,6 +31,12 @@ void resolver_look_ahead(struct resolver *resolver, struct section_offset *posit
 /* Sets the frames and the reason for answer->position. The ticket is that position's index in the
  * latest look-ahead, if there was one, or else NO_TICKET. */
 void resolver_find(struct resolver *resolver, struct answer *answer, size_t ticket);
+
+/* `file` must be the very string of one of its frames, and the settings must ask for checksums. */
+struct source_checksum resolver_find_checksum(struct resolver *resolver, const char *file);
+
+/* Visits those of the files in all its answers so far, in any order, and some more than once. */
+void resolver_visit_checksums(struct resolver *resolver, checksum_visitor *visit, void *context);
 
 /* Returns why the binary has no DWARF, or REASON_NONE. */
 struct reason resolver_reason_for_file(const struct resolver *resolver);

@@ -52,6 +52,10 @@ struct source_methods {
     bool (*verify)(struct source *source);
 
     void (*close)(struct source *source);
+
+    /* As resolver_find_checksum and resolver_visit_checksums. */
+    struct source_checksum (*find_checksum)(struct source *source, const char *file);
+    void (*visit_checksums)(struct source *source, checksum_visitor *visit, void *context);
 };
 
 /* In the order in which they are asked. */

@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum {
-    WIDEST_SEGMENT_GAP = 2 << 20,
+
     WIDEST_ADDRESS = 52, /* These two are in bits, on AArch64. */
     NARROWEST_ADDRESS = 36,
 };
@@ -21,7 +21,8 @@ static struct process_address find_in_file(struct process *process, struct modul
 {
     const struct mapped_file *file = process_mapped_file(process, mapping);
     struct module_name name = {OWNER_FILE, mapping->name, file->build_id,
-                               .local_path = file->local_path};
+                               .local_path = file->local_path,
+                               .is_from_report = file->is_from_report};
     struct found_module found = module_set_find(modules, &name);
     const struct layout *layout = found.module ? module_layout(found.module) : NULL;
 
@@ -29,7 +30,7 @@ static struct process_address find_in_file(struct process *process, struct modul
     uint64_t bias;
     if (file->path_is_stale &&
         (!found.module || paths_are_same_file(found.module->path, mapping->name)))
-        result.problem = PROBLEM_MAPPED_FILE_GONE;
+        result.problem = file->is_newer ? PROBLEM_MAPPED_FILE_NEWER : PROBLEM_MAPPED_FILE_GONE;
     else if (!found.module)
         result.search_problem = found.problem;
     else if (!process_load_bias(process, mapping, layout, &bias))
@@ -39,20 +40,6 @@ static struct process_address find_in_file(struct process *process, struct modul
     else
         result = (struct process_address){found.module, address - bias, .path = mapping->name};
     return result;
-}
-
-/* Anonymous memory that closely follows a file may be its .bss, or code moved to huge pages. */
-static const struct mapping *file_before(const struct mappings *mappings,
-                                         const struct mapping *mapping)
-{
-    for (const struct mapping *at = mapping;
-         at > mappings->all.items && mapping - at < MAPPINGS_PER_LOAD; at--) {
-        if (at->is_disputed || at->start - at[-1].end > WIDEST_SEGMENT_GAP)
-            break;
-        if (at[-1].is_file)
-            return at - 1;
-    }
-    return NULL;
 }
 
 static enum problem_code describe_memory(const struct mapping *mapping)
@@ -72,11 +59,12 @@ static enum problem_code describe_memory(const struct mapping *mapping)
 static struct process_address find_byte(struct process *process, struct module_set *modules,
                                         uint64_t address)
 {
+    process_follow(process, address);
     const struct mappings *mappings = process_mappings(process);
     const struct mapping *mapping = mappings_find(mappings, address);
     if (!mapping)
         return (struct process_address){.problem = PROBLEM_NOT_MAPPED};
-    const struct mapping *file = mapping->is_file ? mapping : file_before(mappings, mapping);
+    const struct mapping *file = mappings_file_for(mappings, mapping);
     if (file) {
         struct process_address found = find_in_file(process, modules, file, address);
         if (found.module || mapping->is_file)
@@ -113,10 +101,11 @@ static bool find_signed(struct process *process, struct module_set *modules, uin
 struct process_address address_space_find(struct process *process, struct module_set *modules,
                                           uint64_t address, bool is_return)
 {
-    process_follow(process, address - is_return);
+
     if (!is_return)
         return find_byte(process, modules, address);
     struct process_address found;
+    process_follow(process, address - 1);
     if (!mappings_find(process_mappings(process), address - 1) &&
         find_signed(process, modules, address, &found))
         return found;

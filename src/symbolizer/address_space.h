@@ -19,7 +19,7 @@ struct process_address {
     enum problem_code problem;
 };
 
-/* The result lasts until the set's next trim. A return address is not stepped back, but it may lie
+/* The result lasts until the set's next pass. A return address is not stepped back, but it may lie
  * just past its mapping, and be signed. */
 struct process_address address_space_find(struct process *process, struct module_set *modules,
                                           uint64_t address, bool is_return);

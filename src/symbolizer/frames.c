@@ -3,8 +3,8 @@
 #include "base/answer.h"
 #include "base/arena.h"
 #include "base/c_string.h"
+#include "base/hash.h"
 #include "base/layout.h"
-#include "base/memory.h"
 #include "base/problem.h"
 #include "base/query.h"
 #include "format/object.h"
@@ -18,8 +18,6 @@
 #include "symbols/symbols.h"
 #include "symbols/trampolines.h"
 
-#include <hashtab.h>
-#include <libiberty.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -49,9 +47,15 @@ static struct query_address locate_kernel_symbol(struct symbolizer *symbolizer,
                               choice.is_return_address && !request->is_variable);
 }
 
+struct verdict_on_file {
+    uint64_t stamp;
+    bool is_other_build;
+};
+
 static bool is_other_build(const struct symbolizer *symbolizer, const struct module *module)
 {
-    return symbolizer->other_builds && htab_find(symbolizer->other_builds, module_path(module));
+    const struct verdict_on_file *verdict = table_find(&symbolizer->verdicts, module->stamp);
+    return verdict && verdict->is_other_build;
 }
 
 /* A frame that is only an offset fits any build, so it goes by the last that could be checked. */
@@ -59,14 +63,9 @@ static void note_build(struct symbolizer *symbolizer, const struct module *modul
 {
     if (is_other == is_other_build(symbolizer, module))
         return;
-    if (!symbolizer->other_builds)
-        symbolizer->other_builds =
-            htab_create_alloc(1, htab_hash_string, htab_eq_string, free, memory_zeroed, free);
-    const char *path = module_path(module);
-    if (is_other)
-        *htab_find_slot(symbolizer->other_builds, path, INSERT) = xstrdup(path);
-    else
-        htab_remove_elt(symbolizer->other_builds, path);
+    struct verdict_on_file *verdict = table_intern(&symbolizer->verdicts, module->stamp,
+                                                   &symbolizer->verdict_arena, sizeof *verdict);
+    verdict->is_other_build = is_other;
 }
 
 /* A backtrace names an exported symbol, which static ones can share a name with. The run-time
@@ -144,29 +143,30 @@ static struct query_address locate_in_module(struct symbolizer *symbolizer,
 
 /* No call comes before the code that returns from a signal handler, and the frame after it is the
  * instruction that the signal interrupted. */
-static struct query_address step_back(struct symbolizer *symbolizer, struct module *module,
-                                      struct query_address target)
+static struct query_address step_back(struct request *request, struct query_address target)
 {
     if (target.kind == ADDRESS_NOWHERE)
         return target;
+    struct module *module = request->module;
     struct object *object = module->object;
     struct query_address start = target;
     start.value &= ~(uint64_t)object->machine->mode_bit;
-    symbolizer->follows_trampoline =
+    request->is_trampoline =
         trampoline_is_at(object, module_symbols(module), first_position_of(&object->layout, start));
-    return symbolizer->follows_trampoline ? target : locate_call(module, target);
+    return request->is_trampoline ? target : locate_call(module, target);
 }
 
 static struct query_address locate_bare_address(struct symbolizer *symbolizer,
                                                 const struct query *frame, bool steps_back,
                                                 struct request *request)
 {
-    if (!symbolizer->process && !symbolizer->main)
-        return REFUSE(symbolizer, request, PROBLEM_FRAME_NEEDS_FILE_OR_MAPS);
+    if (!symbolizer->process &&
+        !request_take_main(symbolizer, PROBLEM_FRAME_NEEDS_FILE_OR_MAPS, request))
+        return (struct query_address){0};
     struct query_address target =
         locate_run_time(symbolizer, frame->value, frame->role == ROLE_RETURN, request);
     if (steps_back)
-        target = step_back(symbolizer, request->module, target);
+        target = step_back(request, target);
     if (symbolizer->process || first_position_of(module_layout(request->module), target).section)
         return target;
     return REFUSE(symbolizer, request,
@@ -177,27 +177,24 @@ static struct query_address locate_bare_address(struct symbolizer *symbolizer,
 struct query_address locate_frame(struct symbolizer *symbolizer, const struct query *frame,
                                   struct request *request)
 {
-    bool steps_back = frame->role == ROLE_RETURN && !symbolizer->follows_trampoline;
+    bool steps_back = frame->role == ROLE_RETURN && !request->follows_trampoline;
     /* The vDSO has no file, so its trampolines are known by name. */
-    symbolizer->follows_trampoline = !query_is_in_kernel(frame) && frame->symbol &&
-                                     starts_with(frame->symbol, "__kernel_") &&
-                                     strstr(frame->symbol, "sig");
-    if (symbolizer->follows_trampoline)
+    request->is_trampoline = !query_is_in_kernel(frame) && frame->symbol &&
+                             starts_with(frame->symbol, "__kernel_") &&
+                             strstr(frame->symbol, "sig");
+    if (request->is_trampoline)
         return REFUSE(symbolizer, request, PROBLEM_FRAME_IN_VDSO);
     if (frame->form == FORM_RUN_TIME)
         return locate_bare_address(symbolizer, frame, steps_back, request);
 
-    if (frame->owner == OWNER_UNNAMED) {
-        request->module = symbolizer->main;
-        if (!request->module)
-            return REFUSE(symbolizer, request, PROBLEM_FRAME_NEEDS_FILE);
-    } else if (!request_find_owner(symbolizer, frame, request)) {
+    if (frame->owner == OWNER_UNNAMED
+            ? !request_take_main(symbolizer, PROBLEM_FRAME_NEEDS_FILE, request)
+            : !request_find_owner(symbolizer, frame, request))
         return (struct query_address){0};
-    }
     if (query_is_in_kernel(frame) && frame->form == FORM_SYMBOL)
         return locate_kernel_symbol(symbolizer, frame, request);
     struct query_address target = locate_in_module(symbolizer, frame, request);
-    return steps_back ? step_back(symbolizer, request->module, target) : target;
+    return steps_back ? step_back(request, target) : target;
 }
 
 const struct problem *check_frame_answer(const struct request *request, const struct answer *answer,

@@ -4,36 +4,39 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/settings.h"
-#include "base/vec.h"
-#include "compress/unpack.h"
 #include "demangle/demangle.h"
 #include "index/cache/writer.h"
-#include "symbolizer/symbolizer.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 struct demangled_name {
     uint64_t mangled;
     const char *text;
 };
 
-static struct module *create_module(const char *path, const struct resolver_context *context)
+static struct module *create_module(const char *path, struct resolver_context context,
+                                    enum module_kind kind)
 {
     struct module *module = memory_zeroed(1, sizeof *module);
     module->path = arena_copy_string(&module->arena, path);
     module->context = context;
+    if (kind == MODULE_FOLLOWS_FILES) {
+        dependencies_init(&module->dependencies, context.search.tree, FOR_THIS_PROCESS);
+        module->context.search.observer = &module->dependencies.observer;
+    }
     return module;
 }
 
 /* Returns true if that gave the module its object. `opened` is the binary's image, or NULL. */
 static bool try_cache(struct module *module, const struct image *opened)
 {
-    const struct settings *settings = module->context->search.settings;
+    const struct settings *settings = module->context.search.settings;
     if (!settings->cache.is_enabled)
         return false;
     struct cache_entry *entry = ARENA_NEW(&module->arena, struct cache_entry);
     struct error error;
-    if (cache_entry_locate(entry, module->path, &module->context->search, &module->arena, &error)) {
+    if (cache_entry_locate(entry, module->path, &module->context.search, &module->arena, &error)) {
         module->entry = entry;
         module->object = cache_entry_use(entry, opened, &module->unread_binary, &error);
     }
@@ -46,15 +49,21 @@ static bool try_cache(struct module *module, const struct image *opened)
 static struct module *finish_opening(struct module *module)
 {
     module->image = module->is_from_cache ? &module->unread_binary : &module->object->image;
-    /* A compressed file is copied as it is opened, so it may change, with or without the cache. */
-    if (!image_is_packed(module->image))
-        watched_files_add(&module->files, module->path, module->image);
+    watched_files_add(&module->files, module->path, module->image, &module->object->layout);
+    module->stamp = file_stamp(&module->image->status);
+    module->summary = (struct binary_summary){
+        .path = module->path,
+        .conventions = module->object->layout.conventions,
+        .modified = module->image->status.st_mtim,
+        .is_from_report = module->context.search.guard != NULL,
+    };
     return module;
 }
 
-struct module *module_adopt(struct object *object, const struct resolver_context *context)
+struct module *module_adopt(struct object *object, struct resolver_context context,
+                            enum module_kind kind)
 {
-    struct module *module = create_module(object->path, context);
+    struct module *module = create_module(object->path, context, kind);
     if (!object->has_answers && try_cache(module, &object->image))
         object_close(object);
     else
@@ -62,13 +71,13 @@ struct module *module_adopt(struct object *object, const struct resolver_context
     return finish_opening(module);
 }
 
-struct module *module_open(const char *path, const struct resolver_context *context,
+struct module *module_open(const char *path, struct resolver_context context, enum module_kind kind,
                            struct error *error)
 {
-    struct module *module = create_module(path, context);
+    struct module *module = create_module(path, context, kind);
     if (!try_cache(module, NULL))
-        module->object = object_open(path, context->search.settings->target,
-                                     &context->search.settings->log, error);
+        module->object = object_open(path, context.search.settings->target,
+                                     &context.search.settings->log, error);
     if (module->object)
         return finish_opening(module);
     module_close(module);
@@ -85,14 +94,16 @@ void module_close(struct module *module)
     resolver_close(module->abandoned_resolver);
     object_close(module->abandoned_object);
     image_close(&module->unread_binary);
-    VEC_FREE(&module->files.all);
+    watched_files_free(&module->files);
+    if (module->context.search.observer)
+        dependencies_free(&module->dependencies);
     arena_free(&module->arena);
     free(module);
 }
 
 void module_open_resolver(struct module *module)
 {
-    module->resolver = resolver_open(module->object, module->context, &module->files);
+    module->resolver = resolver_open(module->object, &module->context, &module->files);
     /* The writer starts before the first answer, as a client may tire of waiting and kill us. */
     if (module->entry && !module->object->has_answers)
         cache_request_writer(module->entry, resolver_info(module->resolver)->size);
@@ -117,10 +128,44 @@ void module_verify(struct module *module)
         module_leave_cache(module);
 }
 
-uint64_t module_footprint(const struct module *module)
+enum file_change module_check(struct module *module, const char **path)
 {
-    return module->object->image.size +
-           (module->resolver ? resolver_info(module->resolver)->size : 0);
+    *path = module->path;
+    /* A fixed module need not watch its entry in the cache, as truncation ends the run at once. */
+    module->is_overwritten |= module->is_from_cache && module->context.search.observer &&
+                              image_head_has_changed(&module->object->image);
+    enum file_change change =
+        module->is_overwritten ? FILE_OVERWRITTEN : watched_files_check(&module->files, path);
+    module->is_overwritten = change == FILE_OVERWRITTEN;
+    return change;
+}
+
+bool module_has_outlived_searches(const struct module *module)
+{
+    return module->is_from_cache ? !cache_entry_is_current(module->entry, module->object)
+                                 : dependencies_find_change(&module->dependencies) != NULL;
+}
+
+static void add_image(struct footprint *footprint, const struct image *image)
+{
+    *(image->reserved ? &footprint->allocated : &footprint->address_space) += image->size;
+}
+
+struct footprint module_footprint(struct module *module)
+{
+    enum { LEAST_MEMORY = 128 << 10, DWARF_BYTES_PER_TABLE_BYTE = 3, ARENA_SLACK = 16 << 20 };
+    const struct debug_info *info = resolver_info(module_resolver(module));
+    struct footprint footprint = {.allocated = LEAST_MEMORY + info->copied_size +
+                                               info->size / DWARF_BYTES_PER_TABLE_BYTE};
+    add_image(&footprint, &module->object->image);
+    add_image(&footprint, &module->unread_binary);
+    if (info->separate.object)
+        add_image(&footprint, &info->separate.object->image);
+    if (info->supplement.object)
+        add_image(&footprint, &info->supplement.object->image);
+    /* Arenas reserve more than they use. */
+    footprint.address_space += footprint.allocated + MIN(info->size, ARENA_SLACK);
+    return footprint;
 }
 
 const char *module_path(const struct module *module)
@@ -136,7 +181,7 @@ const struct layout *module_layout(const struct module *module)
 const char *module_demangle(struct module *module, const char *name)
 {
     char leading_char = module->object->leading_char;
-    struct demangler demangler = module->context->search.settings->demangler;
+    struct demangler demangler = module->context.search.settings->demangler;
     if (!demangle_may_change(name, leading_char, demangler))
         return name;
     struct demangled_name *known =

@@ -9,20 +9,28 @@
 #include "base/problem.h"
 #include "format/object.h"
 #include "index/cache/entry.h"
+#include "locate/dependencies.h"
+#include "locate/watch.h"
 #include "source/debug_info.h"
 #include "source/resolver.h"
+#include "symbolizer/symbolizer.h"
 #include "symbols/symbols.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
 struct module {
+    struct binary_summary summary;
     const char *path;
-    const struct resolver_context *context;
-    struct object *object;      /* the binary, or its entry in the cache */
-    struct resolver *resolver;  /* NULL until the first question */
-    const struct image *image;  /* the binary's, in either case */
-    struct watched_files files; /* all that it reads in place */
+    struct resolver_context context;
+    struct dependencies dependencies; /* of the searches for its debug files, if it follows those */
+    struct object *object;            /* the binary, or its entry in the cache */
+    struct resolver *resolver;        /* NULL until the first question */
+    const struct image *image;        /* the binary's, in either case */
+    uint64_t stamp;                   /* of that file */
+    struct watched_files files;       /* all that it reads in place */
+    bool is_overwritten;
+    uint64_t last_check; /* for whoever calls module_check, to do so once */
 
     struct cache_entry *entry; /* NULL if the cache cannot serve the binary */
     bool is_from_cache;
@@ -35,13 +43,17 @@ struct module {
     struct arena arena;
 };
 
+/* A module that follows its files can tell whether it is what opening it again would give. */
+enum module_kind { MODULE_FIXED, MODULE_FOLLOWS_FILES };
+
 /* Reads only the headers: debug files are sought at the first question. Returns NULL on failure.
- * The context must outlive the module. */
-struct module *module_open(const char *path, const struct resolver_context *context,
+ * What the context points to must outlive the module. */
+struct module *module_open(const char *path, struct resolver_context context, enum module_kind kind,
                            struct error *error);
 
 /* Makes a module that owns the object. */
-struct module *module_adopt(struct object *object, const struct resolver_context *context);
+struct module *module_adopt(struct object *object, struct resolver_context context,
+                            enum module_kind kind);
 
 /* Accepts NULL. All the module's strings and sections go with it. */
 void module_close(struct module *module);
@@ -74,7 +86,22 @@ static inline bool module_must_retry(struct module *module)
 /* Reads all of an entry of the cache, before work that could not start again. */
 void module_verify(struct module *module);
 
-/* Estimates the memory that the module can come to use, from the files that it has opened. */
-uint64_t module_footprint(const struct module *module);
+/* As watched_files_check. An overwritten module stays so. */
+enum file_change module_check(struct module *module, const char **path);
+
+/* True if a search for its debug files, or for its entry in the cache, could end otherwise now. */
+bool module_has_outlived_searches(const struct module *module);
+
+/* Returns the demangled form of a name in one of the module's answers, or else the name. */
+const char *module_demangle(struct module *module, const char *name);
+
+/* In bytes. The kernel can take back the pages of mapped files, so those count only as addresses.
+ */
+struct footprint {
+    uint64_t allocated, address_space;
+};
+
+/* Estimates what the module can come to use. This searches for its debug files. */
+struct footprint module_footprint(struct module *module);
 
 #endif

@@ -3,8 +3,9 @@
 #include "base/arena.h"
 #include "base/bytes.h"
 #include "base/c_string.h"
+#include "base/clock.h"
 #include "base/compiler.h"
-#include "base/image.h"
+#include "base/hash.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -12,56 +13,58 @@
 #include "dwarf/scratch.h"
 #include "format/object.h"
 #include "locate/binaries.h"
+#include "locate/dependencies.h"
 #include "locate/file_names.h"
-#include "locate/file_tree.h"
+#include "locate/guard.h"
+#include "locate/watch.h"
 #include "source/debug_info.h"
+#include "symbolizer/module_pool.h"
 #include "symbolizer/symbolizer.h"
 
 #include <hashtab.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum { INITIAL_NAME_SLOTS = 7 };
-
-/* Room for an open module. Slots are reused, and never freed. */
-struct slot {
-    struct module *module; /* NULL if the slot is free */
-    uint64_t serial;       /* new for each module, and 0 if there is none */
-
-    uint64_t last_use;
-    uint64_t footprint;
-};
 
 /* What came of a name: a problem, or a module for as long as the slot has this serial. */
 struct known_name {
     const uint8_t *key;
     size_t key_size;
     const struct problem *problem;
-    struct slot *slot;
+    struct module_slot *slot;
     uint64_t serial;
+
+    struct dependencies dependencies;
+    uint64_t trees_version, last_look;
 };
 
 /* The module that the user chose. */
 struct main_file {
-    struct module *module; /* as first opened */
-    struct slot *slot;     /* NULL once the file has been overwritten */
+    const char *given_path, *given_id;
+    enum module_kind kind;
+    struct known_name known;
+    struct error *failure; /* NULL until one has to be kept */
+
+    /* These describe the latest module, once a name has been looked up, as most runs look up none.
+     */
     const char *path, *build_id, *release;
     const char *stem, *real_stem; /* of the path, and of the file that it links to */
-    bool is_kernel;
+    bool is_kernel, is_described;
+    struct arena arena;
 };
 
 struct module_set {
-    struct resolver_context context;
+    struct search_options search;
     struct scratch_pool scratch;
     struct binary_finder *finder;
+    struct module_pool pool;
     struct main_file main;
-    struct arena arena;
 
-    VEC(struct slot *) slots;
-    bool has_too_much_open;
-    uint64_t clock, last_trim; /* The clock ticks at each use of a module. */
+    bool is_full; /* No further module fits in this pass. */
+    size_t deferral_count;
+    struct pacer pacer;
+    uint64_t look; /* counts the times that it has been due */
 
     struct htab *names;        /* NULL if there is none */
     struct known_name *latest; /* The next name is likely to be the same. */
@@ -70,16 +73,20 @@ struct module_set {
     byte_vec key;
 };
 
-struct module_set *module_set_create(const struct settings *settings)
+struct module_set *module_set_create(struct search_options search)
 {
     struct module_set *set = memory_zeroed(1, sizeof *set);
-    set->context.scratch = &set->scratch;
-    set->context.search.settings = settings;
-    if (settings->search_directories.count > 0)
-        set->context.search.tree = file_tree_create(
-            settings->search_directories.items, settings->search_directories.count, &settings->log);
-    set->finder = binary_finder_create(set->context.search);
+    set->search = search;
+    set->finder = binary_finder_create(search);
     return set;
+}
+
+static void forget_outcome(void *name)
+{
+    struct known_name *known = name;
+    if (known->dependencies.observer.note)
+        dependencies_free(&known->dependencies);
+    *known = (struct known_name){.key = known->key, .key_size = known->key_size};
 }
 
 static void forget_names(struct module_set *set)
@@ -92,119 +99,147 @@ static void forget_names(struct module_set *set)
     set->name_memory = 0;
 }
 
-static void close_slot(struct module_set *set, struct slot *slot)
-{
-    struct module *module = slot->module;
-    *slot = (struct slot){0};
-    if (slot == set->main.slot)
-        set->main.slot = NULL;
-    else
-        module_close(module);
-}
-
 void module_set_free(struct module_set *set)
 {
-    for (size_t i = 0; i < set->slots.count; i++)
-        close_slot(set, set->slots.items[i]);
-    module_close(set->main.module);
+    module_pool_free(&set->pool);
     forget_names(set);
+    forget_outcome(&set->main.known);
+    free(set->main.failure);
+    arena_free(&set->main.arena);
     binary_finder_free(set->finder);
-    file_tree_free(set->context.search.tree);
     scratch_pool_free(&set->scratch);
-    VEC_FREE(&set->slots);
     VEC_FREE(&set->key);
-    arena_free(&set->arena);
     free(set);
 }
 
-/* Brings has_too_much_open up to date, and returns the first module to close for that. */
-static struct slot *check_limits(struct module_set *set)
+void module_set_note_pause(struct module_set *set, uint64_t pause)
 {
-    struct slot *oldest = NULL;
-    size_t count = 0;
-    uint64_t total = 0;
-    uint64_t largest = 0;
-    for (size_t i = 0; i < set->slots.count; i++) {
-        struct slot *slot = set->slots.items[i];
-        if (!slot->module || slot == set->main.slot)
-            continue;
-        if (slot->last_use > set->last_trim)
-            slot->footprint = module_footprint(slot->module);
-        count++;
-        total += slot->footprint;
-        largest = MAX(largest, slot->footprint);
-        if (!oldest || slot->last_use < oldest->last_use)
-            oldest = slot;
+    binary_finder_note_pause(set->finder, pause);
+    if (pacer_is_due(&set->pacer, pause)) {
+        set->pacer = (struct pacer){.last_look = clock_nanoseconds()};
+        set->look++;
     }
-    set->has_too_much_open =
-        count > OPEN_MODULE_LIMIT || total - largest > OPEN_MODULE_MEMORY_LIMIT;
-    return oldest;
 }
 
-/* Returns false if the module had to be closed. That happens only at its first use after a trim,
- * when the caller no longer holds it. */
-static bool use_slot(struct module_set *set, struct slot *slot)
+static bool is_current(struct module_set *set, struct module_slot *slot)
 {
-    if (slot->last_use <= set->last_trim && watched_files_find_overwritten(&slot->module->files)) {
-        close_slot(set, slot);
-        binary_finder_forget_contents(set->finder);
+    const char *path;
+    if (module_check(slot->module, &path) != FILE_UNCHANGED)
+        return false;
+    if (slot->last_look == set->look)
+        return true;
+    slot->last_look = set->look;
+    uint64_t start = clock_nanoseconds();
+    bool has_outlived = module_has_outlived_searches(slot->module);
+    set->pacer.cost += clock_nanoseconds() - start;
+    return !has_outlived;
+}
+
+/* Returns false if the module had to be closed. That happens only at its first use in a pass, when
+ * the caller no longer holds it. */
+static bool use_slot(struct module_set *set, struct module_slot *slot)
+{
+    bool is_fixed = slot->is_pinned && set->main.kind == MODULE_FIXED;
+    if (slot->last_pass != set->pool.pass && !is_fixed && !is_current(set, slot)) {
+        module_pool_close(&set->pool, slot);
         return false;
     }
-    slot->last_use = ++set->clock;
+    slot->last_pass = set->pool.pass;
     return true;
 }
 
-static struct slot *unused_slot(struct module_set *set)
+static bool is_open(const struct known_name *known)
 {
-    for (size_t i = 0; i < set->slots.count; i++)
-        if (!set->slots.items[i]->module)
-            return set->slots.items[i];
-    return VEC_PUSH(&set->slots) = ARENA_NEW(&set->arena, struct slot);
+    return known->slot && known->slot->serial == known->serial;
 }
 
-static struct slot *add_slot(struct module_set *set, struct module *module)
+static bool search_holds(struct module_set *set, struct known_name *known)
 {
-    struct slot *slot = unused_slot(set);
-    uint64_t now = ++set->clock;
-    *slot = (struct slot){
-        .module = module,
-        .serial = now,
+    if (known->last_look == set->look)
+        return true;
+    known->last_look = set->look;
+    if (known->trees_version != binary_finder_version(set->finder))
+        return false;
+    uint64_t start = clock_nanoseconds();
+    bool holds = !dependencies_find_change(&known->dependencies);
+    set->pacer.cost += clock_nanoseconds() - start;
+    return holds;
+}
 
-        .last_use = now,
-    };
-    check_limits(set);
+/* True if the name still means what it did. */
+static bool still_holds(struct module_set *set, struct known_name *known)
+{
+    if (known->problem)
+        return search_holds(set, known);
+    return is_open(known) && search_holds(set, known) && use_slot(set, known->slot);
+}
+
+/* Returns the options for a new search, which record into the name. */
+static struct search_options begin_search(struct module_set *set, struct known_name *known,
+                                          bool is_guarded)
+{
+    forget_outcome(known);
+    dependencies_init(&known->dependencies, NULL, FOR_THIS_PROCESS);
+    known->trees_version = binary_finder_version(set->finder);
+    known->last_look = set->look;
+    return (struct search_options){set->search.settings, set->search.tree,
+                                   &known->dependencies.observer,
+                                   is_guarded ? set->search.guard : NULL};
+}
+
+static struct resolver_context context_for(struct module_set *set, const struct file_guard *guard)
+{
+    return (struct resolver_context){{set->search.settings, set->search.tree, .guard = guard},
+                                     &set->scratch};
+}
+
+static void set_slot(struct known_name *known, struct module_slot *slot)
+{
+    known->slot = slot;
+    known->serial = slot->serial;
+}
+
+static struct module_slot *add_slot(struct module_set *set, struct module *module, bool is_pinned)
+{
+    struct module_slot *slot = module_pool_add(&set->pool, module, is_pinned);
+    slot->last_look = set->look;
     return slot;
 }
 
-/* Takes over the object, and closes it if its file is open already. */
-static struct slot *slot_for(struct module_set *set, struct object *object)
+static struct module *find_main(struct module_set *set, struct error *error)
 {
-    for (size_t i = 0; i < set->slots.count; i++) {
-        struct slot *slot = set->slots.items[i];
-        if (slot->module && images_are_same_file(slot->module->image, &object->image) &&
-            use_slot(set, slot)) {
-            object_close(object);
-            return slot;
-        }
-    }
-    return add_slot(set, module_adopt(object, &set->context));
-}
-
-static struct module *open_main_module(struct module_set *set, const char *path,
-                                       const char *build_id, struct error *error)
-{
-    struct wanted_binary wanted = {.path = path};
-    if (build_id) {
-        wanted.build_id = to_lower_case(arena_copy_string(&set->arena, build_id));
-    } else if (path) {
-        struct module *module = module_open(path, &set->context, error);
-        if (module || !set->context.search.tree ||
+    struct main_file *chosen = &set->main;
+    struct search_options options = begin_search(set, &chosen->known, false);
+    struct resolver_context context = context_for(set, NULL);
+    struct wanted_binary wanted = {.path = chosen->given_path};
+    if (chosen->given_id) {
+        wanted.build_id = to_lower_case(arena_copy_string(&chosen->arena, chosen->given_id));
+    } else {
+        if (chosen->kind == MODULE_FOLLOWS_FILES)
+            options.observer->note(options.observer, DEPENDS_ON_FILE, wanted.path);
+        struct module *module = module_open(wanted.path, context, chosen->kind, error);
+        if (module || !options.tree ||
             (error->problem.code != PROBLEM_NO_SUCH_FILE &&
              error->problem.code != PROBLEM_CANNOT_STAT))
             return module;
     }
-    struct object *object = binary_finder_find(set->finder, &wanted, error);
-    return object ? module_adopt(object, &set->context) : NULL;
+    struct object *object = binary_finder_find(set->finder, &wanted, &options, error);
+    return object ? module_adopt(object, context, chosen->kind) : NULL;
+}
+
+struct module *module_set_open_main(struct module_set *set, const char *path, const char *build_id,
+                                    enum module_kind kind, struct error *error)
+{
+    struct main_file *chosen = &set->main;
+    chosen->given_path = path;
+    chosen->given_id = build_id;
+    chosen->kind = kind;
+    struct module *module = find_main(set, error);
+    if (module) {
+        set_slot(&chosen->known, add_slot(set, module, true));
+        chosen->is_described = false;
+    }
+    return module;
 }
 
 static bool is_kernel(const struct layout *layout, const char *stem)
@@ -214,11 +249,15 @@ static bool is_kernel(const struct layout *layout, const char *stem)
             layout_find_section(layout, "__ksymtab"));
 }
 
-/* This is put off until the first name is looked up, as most runs look up none. */
-static void describe_main(struct main_file *chosen, struct arena *arena)
+static void describe_main(struct main_file *chosen)
 {
-    const struct layout *layout = module_layout(chosen->module);
-    chosen->path = module_path(chosen->module);
+    if (chosen->is_described || !is_open(&chosen->known))
+        return;
+    struct arena *arena = &chosen->arena;
+    arena_free(arena);
+    const struct module *module = chosen->known.slot->module;
+    const struct layout *layout = module_layout(module);
+    chosen->path = arena_copy_string(arena, module->path);
     char *resolved = realpath(chosen->path, NULL);
     const char *real_path = resolved ? resolved : chosen->path;
     chosen->stem = file_name_stem(chosen->path, arena);
@@ -226,16 +265,38 @@ static void describe_main(struct main_file *chosen, struct arena *arena)
     chosen->release = file_name_kernel_release(real_path, arena);
     chosen->build_id = build_id_text(layout->build_id, layout->build_id_size, arena);
     chosen->is_kernel = is_kernel(layout, chosen->stem);
+    chosen->is_described = true;
     free(resolved);
 }
 
-struct module *module_set_open_main(struct module_set *set, const char *path, const char *build_id,
-                                    struct error *error)
+/* While the file is missing, as it is during a build, the last description of it stands. */
+static void follow_main(struct module_set *set)
 {
-    struct module *module = open_main_module(set, path, build_id, error);
-    if (module)
-        set->main = (struct main_file){.module = module, .slot = add_slot(set, module)};
-    return module;
+    struct main_file *chosen = &set->main;
+    describe_main(chosen);
+    if (still_holds(set, &chosen->known))
+        return;
+    if (is_open(&chosen->known))
+        module_pool_close(&set->pool, chosen->known.slot);
+    forget_names(set);
+    if (!chosen->failure)
+        chosen->failure = memory_zeroed(1, sizeof *chosen->failure);
+    if (!module_set_open_main(set, chosen->given_path, chosen->given_id, chosen->kind,
+                              chosen->failure))
+        chosen->known.problem = &chosen->failure->problem;
+}
+
+struct found_module module_set_begin_pass(struct module_set *set)
+{
+    set->pool.pass++;
+    set->is_full = false;
+    if (set->name_memory > MODULE_NAME_MEMORY_LIMIT)
+        forget_names(set);
+    if (set->main.kind == MODULE_FOLLOWS_FILES)
+        follow_main(set);
+    const struct known_name *known = &set->main.known;
+    return (struct found_module){known->slot ? known->slot->module : NULL,
+                                 .problem = known->problem};
 }
 
 static const char *unless_empty(const char *text)
@@ -256,6 +317,8 @@ static struct wanted_binary wanted_for(const struct main_file *chosen,
     if (name->owner == OWNER_KERNEL) {
         wanted.kind = BINARY_KERNEL;
         wanted.path = KERNEL_NAME;
+    } else if (name->owner == OWNER_ARCHIVE_MEMBER) {
+        wanted.kind = BINARY_ARCHIVE_MEMBER;
     } else if (name->owner == OWNER_KERNEL_MODULE) {
         wanted.kind = BINARY_KERNEL_MODULE;
         wanted.path = wanted.path ? arena_printf(arena, "%s.ko", wanted.path) : NULL;
@@ -266,7 +329,7 @@ static struct wanted_binary wanted_for(const struct main_file *chosen,
 static bool names_main(const struct main_file *chosen, const struct wanted_binary *wanted,
                        struct arena *arena)
 {
-    if (!chosen->module)
+    if (!chosen->path)
         return false;
     if (wanted->kind == BINARY_KERNEL)
         return chosen->is_kernel;
@@ -281,46 +344,68 @@ static void check_release(const struct module_set *set, const char *release)
 {
     const struct main_file *chosen = &set->main;
     if (chosen->release && strcmp(chosen->release, release) != 0)
-        log_warning(&set->context.search.settings->log, PROBLEM_KERNEL_MISNAMED,
-                    .subject = chosen->path, .other = chosen->release, .detail = release);
+        log_warning(&set->search.settings->log, PROBLEM_KERNEL_MISNAMED, .subject = chosen->path,
+                    .other = chosen->release, .detail = release);
 }
 
-static struct slot *find_slot(struct module_set *set, struct wanted_binary wanted,
-                              struct arena *arena, struct error *error)
+/* Takes over the object, and closes it if its file is open already or there is no room. */
+static struct module_slot *slot_for(struct module_set *set, struct object *object,
+                                    const struct file_guard *guard)
+{
+    struct module_slot *slot = module_pool_find(&set->pool, &object->image, guard);
+    if (!slot || !use_slot(set, slot)) {
+        if (module_pool_make_room(&set->pool))
+            return add_slot(
+                set, module_adopt(object, context_for(set, guard), MODULE_FOLLOWS_FILES), false);
+        slot = NULL;
+        set->is_full = true;
+    }
+    object_close(object);
+    return slot;
+}
+
+static struct module_slot *find_slot(struct module_set *set, struct wanted_binary wanted,
+                                     const struct search_options *options, struct arena *arena,
+                                     struct error *error)
 {
     struct main_file *chosen = &set->main;
     bool is_named = names_main(chosen, &wanted, arena);
     bool fits = wanted.build_id ? chosen->build_id && strcmp(wanted.build_id, chosen->build_id) == 0
                                 : is_named;
-    if (chosen->slot && use_slot(set, chosen->slot) && fits) {
+    if (fits && chosen->known.slot) {
         if (wanted.kind == BINARY_KERNEL && !wanted.build_id)
             check_release(set, wanted.release);
-        return chosen->slot;
+        return chosen->known.slot;
     }
-    if (is_named && chosen->slot)
+    if (fits && !wanted.build_id) {
+        error_keep(error, chosen->known.problem);
+        return NULL;
+    }
+    if (is_named && chosen->known.slot)
         wanted.other_build = chosen->path;
-    else if (is_named) /* It was overwritten, perhaps by the build that is wanted. */
-        wanted = (struct wanted_binary){
-            .path = chosen->path, .local_path = chosen->path, .build_id = wanted.build_id};
-    struct object *object = binary_finder_find(set->finder, &wanted, error);
-    return object ? slot_for(set, object) : NULL;
+    struct object *object = binary_finder_find(set->finder, &wanted, options, error);
+    return object ? slot_for(set, object, options->guard) : NULL;
 }
 
+/* It leaves the name with no outcome if there is no room. */
 static void resolve_name(struct module_set *set, const struct module_name *name,
                          struct known_name *known)
 {
-    if (set->main.module && !set->main.path)
-        describe_main(&set->main, &set->arena);
+    describe_main(&set->main);
+    struct search_options options = begin_search(set, known, name->is_from_report);
     struct arena arena = {0};
     struct error error;
-    known->slot = find_slot(set, wanted_for(&set->main, name, &arena), &arena, &error);
+    struct module_slot *slot =
+        find_slot(set, wanted_for(&set->main, name, &arena), &options, &arena, &error);
     arena_free(&arena);
-    if (known->slot) {
-        known->serial = known->slot->serial;
-    } else {
+    if (slot) {
+        set_slot(known, slot);
+    } else if (!set->is_full) {
         known->problem = problem_copy(&error.problem, &set->name_arena);
         set->name_memory += problem_size(known->problem);
     }
+    set->name_memory += known->dependencies.records.capacity +
+                        known->dependencies.known.capacity * sizeof(struct hash_slot);
 }
 
 static hashval_t hash_name(const void *record)
@@ -336,26 +421,35 @@ static int same_name(const void *first, const void *second)
     return a->key_size == b->key_size && memcmp(a->key, b->key, a->key_size) == 0;
 }
 
-/* A key is the owner and each string with its terminator. An empty string is as good as none. */
-static struct known_name make_key(struct module_set *set, const struct module_name *name)
+static bool has_key(const struct known_name *known, const byte_vec *key)
 {
-    const char *parts[] = {name->path, name->build_id, name->kernel_release, name->local_path};
-    set->key.count = 0;
-    VEC_PUSH(&set->key) = (uint8_t)name->owner;
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        bytes_put_string(&set->key, parts[i] ? parts[i] : "");
-    return (struct known_name){.key = set->key.items, .key_size = set->key.count};
+    return known->key_size == key->count && memcmp(known->key, key->items, key->count) == 0;
 }
 
-static struct known_name *intern_name(struct module_set *set, const struct module_name *name)
+/* A key has each string with its terminator. An empty string is as good as none. */
+static void put_key(byte_vec *key, const struct module_name *name)
+{
+    const char *parts[] = {name->path, name->build_id, name->kernel_release, name->local_path};
+    key->count = 0;
+    VEC_PUSH(key) = (uint8_t)(2 * name->owner + name->is_from_report);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        bytes_put_string(key, parts[i] ? parts[i] : "");
+}
+
+/* Returns NULL for a new name, unless it may be added. */
+static struct known_name *intern_name(struct module_set *set, const struct module_name *name,
+                                      bool may_add)
 {
     if (!set->names)
-        set->names =
-            htab_create_alloc(INITIAL_NAME_SLOTS, hash_name, same_name, NULL, memory_zeroed, free);
-    struct known_name known = make_key(set, name);
-    if (set->latest && same_name(set->latest, &known))
+        set->names = htab_create_alloc(INITIAL_NAME_SLOTS, hash_name, same_name, forget_outcome,
+                                       memory_zeroed, free);
+    put_key(&set->key, name);
+    if (set->latest && has_key(set->latest, &set->key))
         return set->latest;
-    void **entry = htab_find_slot(set->names, &known, INSERT);
+    struct known_name known = {.key = set->key.items, .key_size = set->key.count};
+    void **entry = htab_find_slot(set->names, &known, may_add ? INSERT : NO_INSERT);
+    if (!entry)
+        return NULL;
     if (!*entry) {
         known.key = VEC_COPY(&set->key, &set->name_arena);
         *entry = arena_copy(&set->name_arena, &known, 1, sizeof known);
@@ -366,28 +460,28 @@ static struct known_name *intern_name(struct module_set *set, const struct modul
 
 struct found_module module_set_find(struct module_set *set, const struct module_name *name)
 {
-    struct known_name *known = intern_name(set, name);
-    bool is_open =
-        known->slot && known->slot->serial == known->serial && use_slot(set, known->slot);
-    bool is_new = !is_open && !known->problem;
-    if (is_new)
+    static const struct problem no_room = {.code = PROBLEM_NO_ROOM_FOR_MODULE};
+    set->is_full |= set->name_memory > MODULE_NAME_MEMORY_LIMIT;
+    struct known_name *known = intern_name(set, name, !set->is_full);
+    if (known && still_holds(set, known))
+        return (struct found_module){known->slot ? known->slot->module : NULL,
+                                     .problem = known->problem};
+
+    const struct problem *before = known ? known->problem : NULL;
+    if (known && set->is_full)
+        forget_outcome(known);
+    else if (known)
         resolve_name(set, name, known);
-    return (struct found_module){known->slot ? known->slot->module : NULL, known->problem,
-                                 is_new && known->problem};
+    if (known && known->slot)
+        return (struct found_module){.module = known->slot->module};
+    if (known && known->problem)
+        return (struct found_module){NULL, known->problem,
+                                     !before || before->code != known->problem->code};
+    set->deferral_count++;
+    return (struct found_module){.problem = &no_room};
 }
 
-bool module_set_is_full(const struct module_set *set)
+size_t module_set_deferral_count(const struct module_set *set)
 {
-    return set->has_too_much_open || set->name_memory > MODULE_NAME_MEMORY_LIMIT;
-}
-
-void module_set_trim(struct module_set *set)
-{
-    if (set->clock == set->last_trim && !module_set_is_full(set))
-        return;
-    for (struct slot *oldest; (oldest = check_limits(set)) && set->has_too_much_open;)
-        close_slot(set, oldest);
-    if (set->name_memory > MODULE_NAME_MEMORY_LIMIT)
-        forget_names(set);
-    set->last_trim = set->clock;
+    return set->deferral_count;
 }

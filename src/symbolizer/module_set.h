@@ -1,21 +1,20 @@
-/* Finds the modules that input names, and keeps a bounded number of them open. It also remembers
- * which could not be found. */
+/* Says which module a name means, by one rule: the file that is there now. What came of a name is
+ * remembered, failure too. An open file is checked at its first use in each pass, and all that a
+ * search depended on is checked after a pause in the input. */
 #ifndef SYMBOLIZER_MODULE_SET_H
 #define SYMBOLIZER_MODULE_SET_H
 
 #include "base/problem.h"
 #include "base/query.h"
-#include "base/settings.h"
+#include "locate/file_search.h"
 #include "symbolizer/module.h"
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
-/* Bounds on what stays open, beside the main module. The largest module does not count towards the
- * memory, so that a kernel can stay open with its modules. */
-enum { OPEN_MODULE_LIMIT = 256, OPEN_MODULE_MEMORY_LIMIT = 1 << 30 };
-
-/* Past this many bytes of names and problems, a trim forgets them all. */
-enum { MODULE_NAME_MEMORY_LIMIT = 4 << 20 };
+/* Past this many bytes of names and problems, the next pass forgets them all. */
+enum { MODULE_NAME_MEMORY_LIMIT = 8 << 20 };
 
 /* What is known of a wanted module. Any string may be NULL, and none need outlast the call. */
 struct module_name {
@@ -24,7 +23,10 @@ struct module_name {
     const char *build_id; /* in lower-case hexadecimal; a file with another is never used */
     const char *kernel_release;
     const char *local_path; /* tried in place of `path` on this machine, as /proc/PID/root/... is */
+    bool is_from_report;    /* Then the guard applies. */
 };
+
+/* It lasts until the next pass. */
 
 struct found_module {
     struct module *module;
@@ -34,25 +36,27 @@ struct found_module {
 
 struct module_set;
 
-/* Each search directory is walked once, on first need. The settings must outlive the set. */
-struct module_set *module_set_create(const struct settings *settings);
+/* What the options point to must outlive the set. */
+struct module_set *module_set_create(struct search_options search);
 void module_set_free(struct module_set *set);
 
-/* Opens the module that the user chose, by its path or else by its build ID, and keeps it open.
- * From then on it stands for any name that fits it: by build ID if there is one, else by base name,
- * and for the kernel if it is one. Returns NULL on failure. */
+/* Opens the module that the user chose, by its path or else by its build ID. It stands for any name
+ * that fits it: by build ID if there is one, else by base name, and for the kernel if it is one. A
+ * fixed one is the exception to the rule, and stays what it is. Returns NULL on failure. The
+ * strings must outlive the set. */
 struct module *module_set_open_main(struct module_set *set, const char *path, const char *build_id,
-                                    struct error *error);
+                                    enum module_kind kind, struct error *error);
 
-/* The result lasts until the next trim. */
+/* Says for how many nanoseconds the input has paused. A new pass must follow. */
+void module_set_note_pause(struct module_set *set, uint64_t pause);
+
+/* Lets go of all modules that were found so far. Returns the main one, if the user chose one. */
+struct found_module module_set_begin_pass(struct module_set *set);
+
 struct found_module module_set_find(struct module_set *set, const struct module_name *name);
 
-/* True if so much is open that the caller should finish with it, and trim. */
-bool module_set_is_full(const struct module_set *set);
-
-/* Closes the least recently used modules until the rest are within bounds. Call it after
- * each batch, as it costs little: a module is checked at its first use after a trim, and opened
- * again if its file was overwritten. What module_set_open_main returned is never closed. */
-void module_set_trim(struct module_set *set);
+/* Counts the names that have failed only for lack of room in their pass. The first name of a pass
+ * always has room. */
+size_t module_set_deferral_count(const struct module_set *set);
 
 #endif

@@ -1,10 +1,14 @@
 #include "symbolizer/request.h"
 
 #include "base/compiler.h"
+#include "base/memory.h"
+#include "base/sort.h"
 #include "format/symbol.h"
+#include "source/resolver.h"
 #include "symbolizer/address_space.h"
 #include "symbols/symbols.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
 static struct request_notes *request_notes(struct symbolizer *symbolizer, struct request *request)
@@ -30,6 +34,7 @@ bool request_find_owner(struct symbolizer *symbolizer, const struct query *query
         .build_id = query->build_id,
         .kernel_release = query_is_in_kernel(query) ? query->kernel_release : NULL,
         .local_path = query->owner == OWNER_LOCAL_FILE ? query->file : NULL,
+        .is_from_report = query->is_frame,
     };
     struct found_module found = module_set_find(symbolizer->modules, &name);
     request->module = found.module;
@@ -37,6 +42,17 @@ bool request_find_owner(struct symbolizer *symbolizer, const struct query *query
         *request_notes(symbolizer, request) = (struct request_notes){
             .problem = found.problem, .is_new_problem = found.is_new_problem};
     return found.module != NULL;
+}
+
+bool request_take_main(struct symbolizer *symbolizer, enum problem_code if_none_chosen,
+                       struct request *request)
+{
+    request->module = symbolizer->main;
+    if (!request->module)
+        request_refuse(symbolizer, request,
+                       symbolizer->main_problem ? symbolizer->main_problem
+                                                : PROBLEM(if_none_chosen));
+    return request->module != NULL;
 }
 
 static struct query_address locate_in_process(struct symbolizer *symbolizer, uint64_t address,
@@ -174,8 +190,8 @@ static struct query_address locate_symbol(struct symbolizer *symbolizer, const s
                                                    : PROBLEM_OUTSIDE_SYMBOLS_SECTION);
 }
 
-struct query_address locate_query(struct symbolizer *symbolizer, const struct query *query,
-                                  struct request *request)
+static struct query_address locate_query(struct symbolizer *symbolizer, const struct query *query,
+                                         struct request *request)
 {
     if (query->owner != OWNER_UNNAMED)
         return request_find_owner(symbolizer, query, request) && query->form == FORM_FILE_ADDRESS
@@ -187,6 +203,71 @@ struct query_address locate_query(struct symbolizer *symbolizer, const struct qu
         return locate_file_address(symbolizer, query, request);
     return query->form == FORM_SYMBOL ? locate_symbol(symbolizer, query, request)
                                       : (struct query_address){0};
+}
+
+void request_make(struct symbolizer *symbolizer, const struct query *query, bool follows_trampoline,
+                  struct request *request)
+{
+    struct query_address target;
+    do {
+        *request = (struct request){.section = NO_SECTION,
+                                    .is_frame = query->is_frame,
+                                    .follows_trampoline = follows_trampoline,
+                                    .is_variable = query->role == ROLE_VARIABLE};
+        target = query->is_frame ? locate_frame(symbolizer, query, request)
+                                 : locate_query(symbolizer, query, request);
+    } while (module_must_retry(request->module));
+
+    if (request->is_frame && request->notes && request->notes->problem)
+        request->module = NULL;
+    if (!request->module)
+        return;
+    const struct layout *layout = &request->module->object->layout;
+    struct section_offset position = first_position_of(layout, target);
+    request->is_by_address = target.kind == ADDRESS_LINKED;
+    request->offset = position.section ? position.offset : as_linked(target);
+    if (position.section)
+        request->section = (uint32_t)layout_section_index(layout, position.section);
+}
+
+static struct keyed *sort_by_module(const struct request *requests, size_t count)
+{
+    struct keyed *order = memory_resize(NULL, count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct keyed){(uintptr_t)requests[i].module, i};
+    sort_keyed(order, count);
+    return order;
+}
+
+void requests_look_ahead(struct symbolizer *symbolizer, struct request *requests, size_t count)
+{
+    struct module *module = NULL;
+    struct keyed *order = NULL; /* Most batches are for one module, and need none. */
+    for (size_t i = 0; i < count && !order; i++) {
+        if (!module)
+            module = requests[i].module;
+        else if (requests[i].module != module && requests[i].module)
+            order = sort_by_module(requests, count);
+    }
+
+    VEC_RESERVE(&symbolizer->positions, count);
+    struct section_offset *positions = symbolizer->positions.items;
+    uint32_t ticket = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct request *request = &requests[order ? order[i].value : i];
+        if (!request->module || request->section == NO_SECTION)
+            continue;
+        if (request->module != module && ticket > 0) {
+            resolver_look_ahead(module_resolver(module), positions, ticket);
+            ticket = 0;
+        }
+        module = request->module;
+        positions[ticket] = request_position(request);
+        request->ticket = ticket++;
+    }
+    if (ticket > 0)
+        resolver_look_ahead(module_resolver(module), positions, ticket);
+    free(order);
 }
 
 void request_for_row(struct symbolizer *symbolizer, uint32_t section, uint64_t offset,

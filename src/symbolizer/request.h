@@ -5,12 +5,17 @@
 
 #include "base/answer.h"
 #include "base/arena.h"
+#include "base/hash.h"
 #include "base/layout.h"
 #include "base/problem.h"
 #include "base/query.h"
 #include "base/vec.h"
 #include "format/object.h"
+#include "locate/file_search.h"
+#include "locate/guard.h"
+#include "locate/source_files.h"
 #include "process/process.h"
+#include "symbolizer/held_result.h"
 #include "symbolizer/module.h"
 #include "symbolizer/module_set.h"
 #include "symbolizer/query_address.h"
@@ -41,21 +46,38 @@ struct request {
     bool has_address;
     bool is_by_address; /* Later sections may hold it too. */
     bool is_frame, is_variable;
+    bool follows_trampoline; /* This is given, and the rest is found. */
+    bool is_trampoline;
+    bool must_wait; /* Its module has no room in this pass. */
+};
+
+/* Only passes.c uses it. */
+struct passes {
+    VEC(struct held_result *) held; /* parallel to the requests; NULL until one is answered */
+    struct arena next_up, early; /* for results that can be handed over in this pass, or not yet */
+    uint64_t check_count;
 };
 
 struct symbolizer {
     const struct symbolizer_options *options;
+    struct search_options search;
+    struct file_guard *guard; /* or NULL */
     struct module_set *modules;
-    struct module *main;     /* or NULL */
-    struct process *process; /* or NULL */
-    uint32_t section;        /* that the options name, or NO_SECTION */
-    uint64_t load_base;      /* of the main file if there is a load address, or else 0 */
+    struct module *main;                /* or NULL */
+    const struct problem *main_problem; /* why there is none, although the user chose one */
+    struct process *process;            /* or NULL */
+    struct source_finder *sources;      /* NULL unless the settings ask for checksums */
+    uint32_t section;                   /* that the options name, or NO_SECTION */
+    uint64_t load_base;                 /* of the main file if there is a load address, or else 0 */
 
     /* What one frame says about later ones. */
     bool follows_trampoline;
-    struct htab *other_builds; /* paths whose latest named frame did not fit, or NULL */
+    struct table verdicts; /* by the stamp of a file, of whether its latest named frame fitted */
+    struct arena verdict_arena;
 
-    size_t query_count; /* of the run */
+    size_t query_count;    /* of the run */
+    uint64_t last_run_end; /* by clock_nanoseconds */
+    struct passes passes;
     VEC(struct request) requests;
     VEC(struct section_offset) positions; /* of one module's requests */
     struct arena arena;                   /* for notes, until the batch is answered */
@@ -73,9 +95,16 @@ static inline struct section_offset request_position(const struct request *reque
 /* request.c. A function that finds the request's module sets it, and one that finds nothing notes
  * why and returns nowhere. */
 
-/* Locates a query that is not a frame. */
-struct query_address locate_query(struct symbolizer *symbolizer, const struct query *query,
-                                  struct request *request);
+/* Makes the request for a query. */
+void request_make(struct symbolizer *symbolizer, const struct query *query, bool follows_trampoline,
+                  struct request *request);
+
+/* Tells each module all that it is about to be asked, and gives the requests their tickets. */
+void requests_look_ahead(struct symbolizer *symbolizer, struct request *requests, size_t count);
+
+/* Sets the main module as the request's, or else notes why there is none and returns false. */
+bool request_take_main(struct symbolizer *symbolizer, enum problem_code if_none_chosen,
+                       struct request *request);
 
 /* The request for a row of the main file. */
 void request_for_row(struct symbolizer *symbolizer, uint32_t section, uint64_t offset,
@@ -110,5 +139,17 @@ const struct problem *check_frame_answer(const struct request *request, const st
 
 /* Sets the symbolizer's result. */
 void request_answer(struct symbolizer *symbolizer, const struct request *request);
+
+/* passes.c */
+
+/* As symbolizer_run, for queries that can be for any file. */
+bool passes_run(struct symbolizer *symbolizer, size_t count, const struct client *client,
+                struct error *error);
+void passes_free(struct passes *passes);
+
+/* symbolizer.c */
+
+/* Makes the module the main one, and checks that the options fit it. */
+bool symbolizer_set_main(struct symbolizer *symbolizer, struct module *module, struct error *error);
 
 #endif

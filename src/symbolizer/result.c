@@ -107,13 +107,24 @@ static struct variable_description describe_variable(struct module *module,
     return variable;
 }
 
+static void demangle_names(struct module *module, struct result *result)
+{
+    struct frames *frames = &result->answer.frames;
+    for (struct frame *frame = frames->items; frame < frames->items + frames->count; frame++)
+        if (frame->function)
+            frame->function = module_demangle(module, frame->function);
+    if (result->variable.name)
+        result->variable.name = module_demangle(module, result->variable.name);
+}
+
 void request_answer(struct symbolizer *symbolizer, const struct request *request)
 {
     static const struct request_notes no_notes;
     const struct request_notes *notes = request->notes ? request->notes : &no_notes;
     struct result *result = &symbolizer->result;
     struct answer *answer = &result->answer;
-    struct module *module = result->module = request->module;
+    struct module *module = request->module;
+    result->binary = module ? &module->summary : NULL;
     result->problem = notes->problem;
     result->is_new_problem = notes->is_new_problem;
     result->mapped = notes->mapped;
@@ -121,9 +132,9 @@ void request_answer(struct symbolizer *symbolizer, const struct request *request
     result->has_address = request->has_address;
     result->address = request->address;
 
+    result->variable = (struct variable_description){0};
     if (request->section == NO_SECTION) {
         result->file_address = request->offset;
-        result->variable = (struct variable_description){0};
         result->is_approximate = false;
         answer->position = (struct section_offset){0};
         answer->reason = (struct reason){.kind = REASON_NO_SECTION};
@@ -137,8 +148,14 @@ void request_answer(struct symbolizer *symbolizer, const struct request *request
             else if (symbolizer->options->skips_line_zero)
                 result->is_approximate =
                     skip_line_zero(module->resolver, answer, &symbolizer->earlier);
+            if (symbolizer->options->settings.gives_source_checksums)
+                for (size_t i = 0; i < answer->frames.count; i++)
+                    result->checksums[i] =
+                        resolver_find_checksum(module->resolver, answer->frames.items[i].file);
         } while (module_must_retry(module));
         result->file_address = position_address(answer->position);
+        if (symbolizer->options->demangles)
+            demangle_names(module, result);
     }
 
     if (request->is_frame && module) {

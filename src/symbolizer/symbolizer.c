@@ -1,31 +1,34 @@
 #include "symbolizer/symbolizer.h"
 
 #include "base/arena.h"
+#include "base/clock.h"
+#include "base/hash.h"
 #include "base/image.h"
 #include "base/memory.h"
-#include "base/sort.h"
 #include "base/vec.h"
 #include "format/object.h"
 #include "index/cache/writer.h"
 #include "index/save.h"
+#include "locate/file_search.h"
+#include "locate/file_tree.h"
+#include "locate/guard.h"
+#include "locate/source_files.h"
+#include "locate/watch.h"
 #include "process/process.h"
 #include "source/resolver.h"
 #include "symbolizer/module.h"
 #include "symbolizer/module_set.h"
-#include "symbolizer/query_address.h"
 #include "symbolizer/request.h"
 #include "symbols/symbols.h"
-
-#include <hashtab.h>
-#include <stdlib.h>
 
 enum {
     LONG_BATCH = 64, /* It takes long enough for the files to be checked again afterwards. */
     ROWS_PER_BATCH = 1 << 17,
 };
 
-static bool fit_options_to_main(struct symbolizer *symbolizer, struct error *error)
+bool symbolizer_set_main(struct symbolizer *symbolizer, struct module *module, struct error *error)
 {
+    symbolizer->main = module;
     const struct symbolizer_options *options = symbolizer->options;
     const struct layout *layout = module_layout(symbolizer->main);
     const char *path = symbolizer->main->path;
@@ -50,15 +53,40 @@ static bool open_owners(struct symbolizer *symbolizer, struct error *error)
 {
     const struct symbolizer_options *options = symbolizer->options;
     if (options->file || options->build_id) {
-        symbolizer->main =
-            module_set_open_main(symbolizer->modules, options->file, options->build_id, error);
-        if (!symbolizer->main || !fit_options_to_main(symbolizer, error))
+        struct module *module =
+            module_set_open_main(symbolizer->modules, options->file, options->build_id,
+                                 options->reads_logs ? MODULE_FOLLOWS_FILES : MODULE_FIXED, error);
+        if (!module || !symbolizer_set_main(symbolizer, module, error))
             return false;
     }
     if (options->process.kind == PROCESS_NONE)
         return true;
-    symbolizer->process = process_open(&options->process, error);
+    symbolizer->process = process_open(&options->process, &options->settings.log, error);
     return symbolizer->process != NULL;
+}
+
+static bool has_one_fixed_module(const struct symbolizer_options *options)
+{
+    return (options->file || options->build_id) && !options->reads_logs &&
+           options->process.kind == PROCESS_NONE;
+}
+
+/* Saved maps and cores come from wherever logs do. */
+static void prepare_searches(struct symbolizer *symbolizer)
+{
+    const struct symbolizer_options *options = symbolizer->options;
+    const struct settings *settings = &options->settings;
+    if (options->reads_logs || options->process.path)
+        symbolizer->guard = file_guard_create(settings);
+    struct stat report;
+    if (options->process.path && stat(options->process.path, &report) == 0)
+        file_guard_add_report(symbolizer->guard, &report);
+
+    symbolizer->search = (struct search_options){settings, .guard = symbolizer->guard};
+    if (settings->search_directories.count > 0)
+        symbolizer->search.tree = file_tree_create((struct tree_options){
+            settings->search_directories.items, settings->search_directories.count,
+            TREE_ENTRY_LIMIT, symbolizer->guard, &settings->log});
 }
 
 struct symbolizer *symbolizer_open(const struct symbolizer_options *options, struct error *error)
@@ -66,7 +94,12 @@ struct symbolizer *symbolizer_open(const struct symbolizer_options *options, str
     /* Most of an answer's frames are never used, and untouched pages cost nothing. */
     struct symbolizer *symbolizer = pages_reserve(sizeof *symbolizer);
     symbolizer->options = options;
-    symbolizer->modules = module_set_create(&options->settings);
+    prepare_searches(symbolizer);
+    symbolizer->modules = module_set_create(symbolizer->search);
+    if (options->settings.gives_source_checksums)
+        symbolizer->sources = source_finder_create(symbolizer->search);
+    if (!has_one_fixed_module(options))
+        images_expect_truncation();
     symbolizer->section = NO_SECTION;
     symbolizer->result.answer.frames.selection = options->selection;
     if (open_owners(symbolizer, error))
@@ -77,13 +110,16 @@ struct symbolizer *symbolizer_open(const struct symbolizer_options *options, str
 
 void symbolizer_close(struct symbolizer *symbolizer)
 {
-    if (symbolizer->other_builds)
-        htab_delete(symbolizer->other_builds);
+    symbolizer_begin_log(symbolizer);
+    passes_free(&symbolizer->passes);
     VEC_FREE(&symbolizer->requests);
     VEC_FREE(&symbolizer->positions);
     arena_free(&symbolizer->arena);
     process_close(symbolizer->process);
     module_set_free(symbolizer->modules);
+    source_finder_free(symbolizer->sources);
+    file_tree_free(symbolizer->search.tree);
+    file_guard_free(symbolizer->guard);
     pages_release(symbolizer, sizeof *symbolizer);
 }
 
@@ -92,121 +128,89 @@ struct module *symbolizer_main(const struct symbolizer *symbolizer)
     return symbolizer->main;
 }
 
-static void translate(struct symbolizer *symbolizer, const struct query *query,
-                      struct request *request)
+void symbolizer_add_log(struct symbolizer *symbolizer, const struct stat *log)
 {
-    bool followed_trampoline = symbolizer->follows_trampoline;
-    struct query_address target;
-    do {
-        symbolizer->follows_trampoline = followed_trampoline;
-        *request = (struct request){.section = NO_SECTION,
-                                    .is_frame = query->is_frame,
-                                    .is_variable = query->role == ROLE_VARIABLE};
-        target = query->is_frame ? locate_frame(symbolizer, query, request)
-                                 : locate_query(symbolizer, query, request);
-    } while (module_must_retry(request->module));
-
-    if (request->is_frame && request->notes && request->notes->problem)
-        request->module = NULL;
-    if (!request->module)
-        return;
-    const struct layout *layout = &request->module->object->layout;
-    struct section_offset position = first_position_of(layout, target);
-    request->is_by_address = target.kind == ADDRESS_LINKED;
-    request->offset = position.section ? position.offset : as_linked(target);
-    if (position.section)
-        request->section = (uint32_t)layout_section_index(layout, position.section);
+    file_guard_add_report(symbolizer->guard, log);
 }
 
-static struct keyed *sort_by_module(const struct request *requests, size_t count)
+void symbolizer_begin_log(struct symbolizer *symbolizer)
 {
-    struct keyed *order = memory_resize(NULL, count, sizeof *order);
-    for (size_t i = 0; i < count; i++)
-        order[i] = (struct keyed){(uintptr_t)requests[i].module, i};
-    sort_keyed(order, count);
-    return order;
+    symbolizer->follows_trampoline = false;
+    table_free(&symbolizer->verdicts);
+    arena_free(&symbolizer->verdict_arena);
 }
 
-/* Tells each module all that it is about to be asked, and gives the requests their tickets. */
-static void look_ahead(struct symbolizer *symbolizer)
-{
-    struct request *requests = symbolizer->requests.items;
-    size_t count = symbolizer->requests.count;
-    struct module *module = NULL;
-    struct keyed *order = NULL; /* Most batches are for one module, and need none. */
-    for (size_t i = 0; i < count && !order; i++) {
-        if (!module)
-            module = requests[i].module;
-        else if (requests[i].module != module && requests[i].module)
-            order = sort_by_module(requests, count);
-    }
-
-    VEC_RESERVE(&symbolizer->positions, count);
-    struct section_offset *positions = symbolizer->positions.items;
-    uint32_t ticket = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct request *request = &requests[order ? order[i].value : i];
-        if (!request->module || request->section == NO_SECTION)
-            continue;
-        if (request->module != module && ticket > 0) {
-            resolver_look_ahead(module_resolver(module), positions, ticket);
-            ticket = 0;
-        }
-        module = request->module;
-        positions[ticket] = request_position(request);
-        request->ticket = ticket++;
-    }
-    if (ticket > 0)
-        resolver_look_ahead(module_resolver(module), positions, ticket);
-    free(order);
-}
-
-/* Other modules are opened again if their files change. The main one is not, as a client would then
- * have answers from two builds. */
+/* It is not opened again, as a client would then have answers from two builds. */
 static bool check_main_files(struct symbolizer *symbolizer, struct error *error)
 {
-    const char *path =
-        symbolizer->main ? watched_files_find_overwritten(&symbolizer->main->files) : NULL;
-    return !path || error_set(error, PROBLEM_OVERWRITTEN, .subject = path);
+    const char *path;
+    return module_check(symbolizer->main, &path) != FILE_OVERWRITTEN ||
+           error_set(error, PROBLEM_OVERWRITTEN, .subject = path);
 }
 
-/* Answers the requests, the first of which has this index for the client, and forgets them. */
+/* Answers the requests for a fixed main file, the first of which has this index for the client, and
+ * forgets them. */
 static bool answer_batch(struct symbolizer *symbolizer, size_t first, const struct client *client,
                          struct error *error)
 {
     size_t count = symbolizer->requests.count;
     bool is_sound = check_main_files(symbolizer, error);
     if (is_sound) {
-        look_ahead(symbolizer);
+        requests_look_ahead(symbolizer, symbolizer->requests.items, count);
         for (size_t i = 0; i < count; i++) {
             request_answer(symbolizer, &symbolizer->requests.items[i]);
             client->receive(client->context, first + i, &symbolizer->result);
         }
-        is_sound = count < LONG_BATCH || check_main_files(symbolizer, error);
+        bool needs_check = count >= LONG_BATCH || symbolizer->main->files.in_use.count > 0;
+        is_sound = !needs_check || check_main_files(symbolizer, error);
     }
     symbolizer->requests.count = 0;
     arena_free(&symbolizer->arena);
-    module_set_trim(symbolizer->modules);
+
     return is_sound;
 }
 
-/* A batch ends early if it holds too many modules open. */
+static bool run_for_fixed_module(struct symbolizer *symbolizer, const struct client *client,
+                                 struct error *error)
+{
+    for (size_t i = 0; i < symbolizer->requests.count; i++) {
+        struct query query;
+        client->ask(client->context, i, &query);
+        request_make(symbolizer, &query, false, &symbolizer->requests.items[i]);
+    }
+    return answer_batch(symbolizer, 0, client, error);
+}
+
 bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct client *client,
                     struct error *error)
 {
-    symbolizer->query_count = count;
+    if (count == 0)
+        return true;
     VEC_RESERVE(&symbolizer->requests, count);
-    for (size_t first = 0, next = 0; first < count; first = next) {
-        do {
-            struct query query;
-            client->ask(client->context, next, &query);
-            translate(symbolizer, &query, &symbolizer->requests.items[next - first]);
-        } while (++next < count && !module_set_is_full(symbolizer->modules));
-        symbolizer->requests.count = next - first;
-        if (!answer_batch(symbolizer, first, client, error))
-            return false;
-    }
-    return true;
+    symbolizer->query_count = symbolizer->requests.count = count;
+    bool is_fixed = has_one_fixed_module(symbolizer->options);
+    if (is_fixed && !symbolizer->sources)
+        return run_for_fixed_module(symbolizer, client, error);
+
+    uint64_t pause = clock_nanoseconds() - symbolizer->last_run_end;
+    module_set_note_pause(symbolizer->modules, pause);
+    if (symbolizer->sources)
+        source_finder_note_pause(symbolizer->sources, pause);
+    bool is_sound = is_fixed ? run_for_fixed_module(symbolizer, client, error)
+                             : passes_run(symbolizer, count, client, error);
+    symbolizer->last_run_end = clock_nanoseconds();
+    return is_sound;
+}
+
+struct source_excerpt symbolizer_excerpt(struct symbolizer *symbolizer, const struct result *result,
+                                         size_t frame, unsigned radius)
+{
+    const struct frame *shown = &result->answer.frames.items[frame];
+    if (!shown->file || shown->line == 0)
+        return (struct source_excerpt){0};
+    struct wanted_source wanted = {shown->file, result->checksums[frame], result->binary->path,
+                                   result->binary->modified, result->binary->is_from_report};
+    return source_finder_excerpt(symbolizer->sources, &wanted, shown->line, radius);
 }
 
 struct row_job {
@@ -273,7 +277,7 @@ bool symbolizer_write_index(struct symbolizer *symbolizer, const char *path,
 bool symbolizer_fill_cache(struct symbolizer *symbolizer, bool is_in_background,
                            struct error *error)
 {
-    return cache_fill(symbolizer->main->path, &symbolizer->main->context->search, is_in_background,
+    return cache_fill(symbolizer->main->path, &symbolizer->main->context.search, is_in_background,
                       error);
 }
 

@@ -15,6 +15,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
+#include <time.h>
 
 /* Zero has no main file, and gives the innermost frames. */
 struct symbolizer_options {
@@ -22,6 +24,10 @@ struct symbolizer_options {
     enum frame_selection selection;
     /* Code without a line gets the one before it in its function. This needs function details. */
     bool skips_line_zero;
+    bool demangles;
+    /* The queries are frames of logs. Then even the main file is the one that is at its path now.
+     */
+    bool reads_logs;
 
     /* A query that names no file is for the process if there is one, and else for the main file,
      * which is given by its path or its build ID. */
@@ -44,19 +50,31 @@ void symbolizer_close(struct symbolizer *symbolizer);
 /* One binary, with whatever describes it. */
 struct module;
 
-/* The main file, or NULL. */
+/* The main file, or NULL. With logs, it lasts only until the first run. */
 struct module *symbolizer_main(const struct symbolizer *symbolizer);
 
 const char *module_path(const struct module *module);
 const struct layout *module_layout(const struct module *module);
 
-/* Returns the demangled form of a name in one of the module's results, or else the name. */
-const char *module_demangle(struct module *module, const char *name);
+/* Says that this file is a log that will be read, so that no log can have it opened as anything
+ * else. */
+void symbolizer_add_log(struct symbolizer *symbolizer, const struct stat *log);
+
+/* Forgets what the frames so far have shown of their files. */
+void symbolizer_begin_log(struct symbolizer *symbolizer);
+
+/* The binary that a result is from. */
+struct binary_summary {
+    const char *path;
+    struct conventions conventions;
+    struct timespec modified;
+    bool is_from_report; /* Only a log, saved maps or a core named it. */
+};
 
 /* Where an address of a process lies. */
 struct mapped_address {
     const char *path;      /* of the mapped file as the process knew it, or NULL if there is none */
-    uint64_t file_address; /* if the result has a module; not stepped back from a return address */
+    uint64_t file_address; /* if the result has a binary; not stepped back from a return address */
 };
 
 enum { LISTED_NAMESAKE_LIMIT = 9 };
@@ -83,7 +101,8 @@ struct variable_description {
 
 /* All of it lasts until the receiver returns. */
 struct result {
-    struct module *module; /* NULL if there was none to ask, or if a frame was refused beforehand */
+    const struct binary_summary
+        *binary; /* NULL if there was none to ask, or if a frame was refused beforehand */
     const struct problem *problem; /* If it is set, the answer has no frames. */
     bool is_new_problem;           /* It concerns the file, and no recent result has had it. */
 
@@ -96,7 +115,13 @@ struct result {
     struct variable_description variable; /* for ROLE_VARIABLE, unless the query is a frame */
     bool is_approximate;                  /* The innermost location is that of earlier code. */
     struct answer answer;
+    struct source_checksum checksums[1 + CALLER_LIMIT]; /* of the frames, if the settings ask */
 };
+
+/* Returns a frame's line of source, and up to `radius` on each side. It lasts until the next call.
+ * The settings must ask for checksums. A file that is held back, or doubtful, draws one warning. */
+struct source_excerpt symbolizer_excerpt(struct symbolizer *symbolizer, const struct result *result,
+                                         size_t frame, unsigned radius);
 
 /* A front end's side of a run. */
 struct client {
@@ -107,8 +132,8 @@ struct client {
 };
 
 /* Takes `count` queries and hands over their results, each in order. Many at once are answered far
- * sooner than one at a time, and with the same answers. Fails if the main file has been
- * overwritten, and then the latest results are worthless. */
+ * sooner than one at a time, and with the same answers. Fails if a main file that must stay the
+ * same has been overwritten, and then the latest results are worthless. */
 bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct client *client,
                     struct error *error);
 
@@ -124,8 +149,9 @@ struct problem symbolizer_explain_miss(const struct symbolizer *symbolizer, uint
 /* True if the main file has a symbol of this name. */
 bool symbolizer_has_symbol(struct symbolizer *symbolizer, const char *name);
 
-/* Saves all that the main file can answer. The settings must ask for function details. `shortfall`
- * says why the index lacks lines or frames that more debug information would give. */
+/* Saves all that the main file can answer. The settings must ask for function details and
+ * checksums. `shortfall` says why the index lacks lines or frames that more debug information would
+ * give. */
 bool symbolizer_write_index(struct symbolizer *symbolizer, const char *path,
                             struct reason *shortfall, struct error *error);
 

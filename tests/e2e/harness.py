@@ -107,6 +107,13 @@ def stack(binary, query, flags=""):
     return stacks(binary, [query], flags)[0]
 
 
+def stack_and_warnings(binary, query):
+    result = run(f"-afis -e {binary}", as_lines([query]))
+    assert result.returncode == 0
+    [frames] = answers.parse(result.stdout)
+    return [tuple(frame) for frame in frames], re.findall(r"warning: (.*)", result.stderr.decode())
+
+
 def symbol_table(binary):
     rows = (line.rsplit(" ", 3) for line in sh(f"llvm-nm -P --defined-only {binary}").splitlines())
     return {name: (int(value, 16), int(size, 16)) for name, _, value, size in rows if name}

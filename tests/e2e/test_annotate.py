@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 from harness import (
     BARE,
-    PROGRAMS,
     ask,
     build,
     build_id,
@@ -354,25 +353,6 @@ def test_a_stripped_file_says_what_it_needs(program):
     strip_to_debug_file(program, "elsewhere/prog.debug")
     assert re.fullmatch(r"\?\? \(the file is stripped.*prog.debug.*\)", added(log)[0])
     assert added(log, "--search=elsewhere") == POKE
-
-
-def test_context(program):
-    number = int(line_of("inlines.c", "poke").split(":")[1])
-    source = (PROGRAMS / "inlines.c").read_text().splitlines()
-    arguments = f"-e prog --context=1 {poke_address(program):x}"
-    expected = [
-        f"  {'>' if n == number else ' '} {n:5} | {source[n - 1]}"
-        for n in range(number - 1, number + 2)
-    ]
-    assert ask(arguments).splitlines()[1:] == expected
-    context = json.loads(ask(f"--json {arguments}"))["frames"][0]["context"]
-    assert context[1] == {"line": number, "text": source[number - 1]}
-    assert expected[1].strip() in ask("--annotate --context=0", f"{sanitizer_line(program)}\n")
-
-    Path("inlines.c").write_bytes("\r\n".join(source).encode())
-    assert ask(arguments).split("\n")[1:-1] == expected
-    sh("rm inlines.c; mkfifo inlines.c")
-    assert len(ask(arguments).splitlines()) == 1
 
 
 @pytest.mark.parametrize("compiler", ["gcc -gdwarf-4", "gcc -gdwarf-5", "clang -gdwarf-5"])

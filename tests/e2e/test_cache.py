@@ -1,6 +1,7 @@
 """The cache of indexes: it fills itself, is never stale, and never changes an answer."""
 
 import fcntl
+import functools
 import os
 import re
 import resource
@@ -96,7 +97,7 @@ def entries():
 
 
 def stored():
-    return sorted(path for path in FOLDER.iterdir() if path.name != "writers.lock")
+    return sorted(path for path in FOLDER.iterdir() if path.suffix not in (".lock", ".TAG"))
 
 
 def fill(arguments):
@@ -183,8 +184,12 @@ def test_killed_writer_leaves_no_litter_for_good(large):
     wait_until(stored)
     wait_for_writers()
     assert not entries()
+    assert "the last one did not finish" in explained(f"-e {large} main")
+    [note] = FOLDER.glob("*.refused")
+    os.utime(note, (time.time() - 3601,) * 2)
     assert "started a writer" in explained(f"-e {large} main")
     wait_until(entries)
+    wait_for_writers()
     assert stored() == entries()
 
 
@@ -383,6 +388,7 @@ def test_refusal_is_remembered(large):
     assert re.search("no writer .* more than --cache-size", explained(arguments))
     assert "started a writer" in explained(f"-e {large} main")
     wait_until(entries)
+    wait_for_writers()
     assert stored() == entries()
 
 
@@ -419,3 +425,121 @@ def test_unfit_folder_changes_nothing(large):
 @pytest.mark.parametrize("size", ["", "G", "-1", "1X", "1GB", "99999999T"])
 def test_bad_size_is_refused(size):
     assert "is not a size" in refusal(f"--cache-size={size}")
+
+
+def test_writer_that_fails_to_save_is_not_started_again(large):
+    for size in (0, CHUNK):
+        limit = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
+        os.utime(large)
+        assert "started a writer" in explained(f"-e {large} main", preexec_fn=limit)
+        wait_until(stored)
+        wait_for_writers()
+        assert re.search("no writer.*(not finish|too large)", explained(f"-e {large} main"))
+        shutil.rmtree(FOLDER)
+
+
+def test_large_file_is_not_passed_over_for_small_ones(large, large_original):
+    write("more.s", BALLAST.replace("1 << 20", "8 << 20"))
+    sh(f"gcc -g {large_original}.c more.s -o larger; cp large second; cp large third")
+    environment = hindered('while (access("go", F_OK) != 0) usleep(1000)')
+    try:
+        for count, name in enumerate(("large", "second", "larger"), 1):
+            assert "started a writer" in explained(f"-e {name} main", env=environment)
+            wait_until(lambda count=count: len(list(FOLDER.glob("*.new-*"))) == count)
+        assert "other writers are at work" in explained("-e third main")
+    finally:
+        write("go", "")
+    wait_for_writers()
+    assert is_hit("-e larger main")
+
+
+def with_frozen_times():
+    """Makes every file look as it would in a reproducible image."""
+    return with_preload("""
+        #include <fcntl.h>
+        #include <sys/stat.h>
+        int stat(const char *path, struct stat *status) {
+            int result = fstatat(AT_FDCWD, path, status, 0);
+            status->st_mtim = status->st_ctim = (struct timespec){1, 1};
+            return result;
+        }
+        int stat64(const char *, struct stat *) __attribute__((alias("stat")));""")
+
+
+def test_another_build_with_the_same_inode_and_times_is_noticed(program):
+    environment = with_frozen_times()
+    ask(f"--cache --write-index -e {program}", env=environment)
+    assert is_hit(f"-e {program} drive", env=environment)
+    digits = bytes.fromhex(build_id(program))
+    Path(program).write_bytes(Path(program).read_bytes().replace(digits, digits[::-1]))
+    assert "out of date" in explained(f"-e {program} drive", env=environment)
+
+
+def test_file_that_becomes_readable_is_noticed():
+    split_off_debug_file()
+    forbidden = with_preload("""
+        #define _GNU_SOURCE
+        #include <errno.h>
+        #include <string.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        static int refuses(const char *path) { return strstr(path, ".debug") && (errno = EACCES); }
+        int open64(const char *path, int flags, int mode) {
+            return refuses(path) ? -1 : syscall(SYS_openat, -100, path, flags, mode);
+        }
+        int open(const char *, int, int) __attribute__((alias("open64")));
+        int faccessat(int folder, const char *path, int mode, int flags) {
+            return refuses(path) ? -1 : syscall(SYS_faccessat, folder, path, mode);
+        }""")
+    ask("--cache --write-index -e prog", env=forbidden)
+    assert is_hit("-e prog 0x1000", env=forbidden)
+    assert "out of date" in explained("-e prog 0x1000")
+
+
+def test_debuginfod_may_touch_its_files(program, monkeypatch):
+    strip_to_debug_file(program, f"server/buildid/{build_id(program)}/debuginfo", link=False)
+    monkeypatch.setenv("DEBUGINFOD_URLS", Path("server").absolute().as_uri())
+    monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", os.path.abspath("downloads"))
+    fill(f"--debuginfod -e {program}")
+    [download] = Path("downloads").glob("*/debuginfo")
+    os.utime(download)
+    assert is_hit(f"--debuginfod -e {program} drive")
+
+
+def test_entry_repeats_the_warning_of_a_stale_debug_file():
+    sh(f"echo >>{split_off_debug_file()}")
+    assert b"another build" in run("--cache --write-index -e prog").stderr
+    assert is_hit("-e prog 0x1000")
+    assert run("--cache -e prog 0x1000").stderr.count(b"prog.debug does not match") == 1
+
+
+def test_nothing_is_made_in_another_users_home(large):
+    os.mkdir("home")
+    pretence = {}
+    if os.geteuid() == 0:
+        os.chown("home", 12345, 12345)
+    else:
+        pretence = with_preload("unsigned geteuid(void) { return 0; }")
+    home = os.path.abspath("home")
+    bare = {k: v for k, v in {**os.environ, **pretence}.items() if k != "XDG_CACHE_HOME"}
+    for flag, variables in (
+        ("--cache", {"HOME": home}),
+        ("--cache=~/mine", {"HOME": home}),
+        ("--cache", {"HOME": "/", "XDG_CACHE_HOME": f"{home}/.cache"}),
+    ):
+        said = run(f"{flag} --explain -e {large} main", env={**bare, **variables}).stderr
+        assert b"belongs to another user" in said
+    assert not os.listdir("home")
+
+
+def test_only_a_folder_of_our_own_files_is_tagged(program):
+    fill(f"-e {program}")
+    assert (
+        (FOLDER / "CACHEDIR.TAG")
+        .read_text()
+        .startswith("Signature: 8a477f597d28d172789f06886806bc55\n")
+    )
+    write("mixed/thesis", "")
+    os.chmod("mixed", 0o700)
+    ask(f"--cache=mixed --write-index -e {program}")
+    assert not Path("mixed/CACHEDIR.TAG").exists()

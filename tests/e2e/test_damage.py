@@ -243,8 +243,11 @@ def zstd_zeros(size):
 
 
 def test_the_limit_on_unpacking_a_file(program):
-    Path("bomb.zst").write_bytes(zstd_zeros(5 << 30))
+    Path("bomb.zst").write_bytes(run("-c prog", tool="zstd").stdout + zstd_zeros(5 << 30))
     assert "limit of 4 GiB" in refusal("-e bomb.zst 0", **memory_cap(200))
+    for start in ("", "\x7fELF"):
+        Path("junk.zst").write_bytes(run("-c", start, tool="zstd").stdout + zstd_zeros(3 << 30))
+        assert "not recognized" in refusal("-e junk.zst 0", **memory_cap(200))
     Path("honest.zst").write_bytes(run("-c prog", tool="zstd").stdout + zstd_zeros(20 << 20))
     assert stack("honest.zst", poke_address(program)) == POKE
 

@@ -21,6 +21,7 @@ from harness import (
     section_bytes,
     sh,
     stack,
+    stack_and_warnings,
     stacks,
     start_of,
     strip_to_debug_file,
@@ -73,18 +74,23 @@ def test_a_module_with_a_separate_debug_file():
     assert stacks("mod.ko", queries) == expected
 
 
+def stale(path):
+    return f"{path} does not match prog: it is from another build, and is not used"
+
+
 def test_a_debug_file_with_the_wrong_crc_is_never_used(program):
     address = poke_address(program)
     strip_to_debug_file(program, "prog.debug")
     sh("echo >>prog.debug")
-    assert stack(program, address) == NOT_FOUND
+    assert stack_and_warnings(program, address) == (NOT_FOUND, [stale("./prog.debug")])
 
 
 def test_a_debug_file_with_the_wrong_build_id_is_never_used(program):
     address = poke_address(program)
     strip_to_debug_file(build("gcc -O2 -g3", "inlines.c", "other"), by_build_id(".", program))
     sh("strip prog")
-    assert stack(program, address) == NOT_FOUND
+    path = by_build_id(".", program).removeprefix("./")
+    assert stack_and_warnings(program, address) == (NOT_FOUND, [stale(path)])
 
 
 def test_links_that_lead_nowhere_end(program):
@@ -148,7 +154,9 @@ def test_another_dwz_file_is_never_used(flags):
     address = poke_address("prog")
     build("gcc -O2 -g", "workload.c", "a")
     sh(f"cp a b; dwz {flags} -m common.debug a b")
-    assert [name for name, _ in stack("prog", address)][:2] == ["??", "??"]
+    frames, [warning] = stack_and_warnings("prog", address)
+    assert [name for name, _ in frames][:2] == ["??", "??"]
+    assert warning.endswith(stale("common.debug"))
     assert b"dwz file that was found does not match" in run(f"--explain -e prog {address:x}").stderr
 
 
@@ -191,8 +199,12 @@ def test_without_the_right_dwo_the_skeleton_answers(compiler):
     build_split(compiler)
     address = poke_address("prog")
     sh("cp obj/workload.dwo obj/inlines.dwo; llvm-dwp obj/workload.dwo -o prog.dwp")
-    assert stack("prog", address) == [("drive", POKE[0][1])]
+    frames, [warning] = stack_and_warnings("prog", address)
+    assert frames == [("drive", POKE[0][1])] and warning.endswith(stale("obj/inlines.dwo"))
     sh("rm obj/inlines.dwo")
+    frames, [warning] = stack_and_warnings("prog", address)
+    assert frames == [("drive", POKE[0][1])] and warning.endswith("lacks obj/inlines.dwo")
+    sh("rm prog.dwp")
     assert stack("prog", address) == [("drive", POKE[0][1])]
     assert re.search(rb"'obj/inlines.dwo' is missing", run(f"--explain -e prog {address:x}").stderr)
 

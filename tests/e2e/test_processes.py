@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from harness import (
     as_lines,
     ask,
     build,
+    cannot_run,
     conversation,
     line_of,
     memory_cap,
@@ -351,3 +353,141 @@ def test_a_missing_file_costs_no_memory_for_each_address():
         options = {"capture_output": True, "timeout": PATIENCE, **memory_cap(200)}
         result = subprocess.run(command, stdin=queries, **options)
     assert (result.returncode, result.stdout) == (0, b"??:0\n" * count)
+
+
+SWAPPER = r"""
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+int NAME(void) { return 1; }
+static void *serve(void *unused) {
+    char line[99], *arguments[] = {"./prog", NULL};
+    printf("%p\n", (void *)NAME);
+    for (void *library = NULL; fflush(stdout) == 0 && scanf("%98s", line) == 1;) {
+        if (strcmp(line, "exec") == 0)
+            execv(*arguments, arguments);
+        if (library)
+            dlclose(library);
+        library = dlopen(line, RTLD_NOW);
+        printf("%p\n", dlsym(library, "entry"));
+    }
+    return unused;
+}
+int main(int count, char **arguments) {
+    pthread_t thread;
+    if (count == 1)
+        return serve(NULL) != NULL;
+    pthread_create(&thread, NULL, serve, NULL);
+    pthread_exit(NULL);
+}
+"""
+
+
+def build_swapper(name, flags=""):
+    sh(f"gcc -g -pthread -DNAME={name} {flags} {write('swapper.c', SWAPPER)} -o new && mv new prog")
+
+
+@contextmanager
+def swapping(*arguments):
+    """Yields the process, and a function that tells it something and names what it then prints."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["./prog", *arguments], bufsize=0, **pipes) as child:
+        address = child.stdout.readline().decode()
+        while arguments and Path(f"/proc/{child.pid}/maps").read_text():
+            time.sleep(0.001)
+        with conversation(f"-fps --pid={child.pid}") as client:
+
+            def tell(command=None):
+                nonlocal address
+                if command:
+                    child.stdin.write(f"{command}\n".encode())
+                    address = child.stdout.readline().decode()
+                client.send(address)
+                return client.line()
+
+            yield child, tell
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_library_that_takes_anothers_place(build_id):
+    build_swapper("host")
+    for name in "ab":
+        source = write(f"{name}.c", "int entry(void) { return 1; }")
+        sh(f"gcc -g -shared -fPIC -Wl,--build-id={build_id} {source} -o {name}.so")
+    with swapping() as (_, tell):
+        for name in "ab" * 50:
+            assert tell(f"./{name}.so") == f"entry at {name}.c:1"
+        for name in "ab" * 5:
+            sh(f"rm -f same.so; cp {name}.so same.so")
+            assert tell("./same.so") == f"entry at {name}.c:1"
+
+
+@pytest.mark.parametrize("flags", ["", "-no-pie", "-no-pie -Wl,--build-id=none"])
+def test_exec_is_followed(flags):
+    build_swapper("version1", flags)
+    with swapping() as (_, tell):
+        assert tell().startswith("version1 at")
+        for name in ("version2", "version3"):
+            build_swapper(name, flags)
+            assert tell("exec").startswith(f"{name} at")
+
+
+def test_main_thread_may_have_ended():
+    build_swapper("host")
+    sh(f"gcc -g -shared -fPIC {write('a.c', 'int entry(void) { return 1; }')} -o a.so")
+    with swapping("in a thread") as (_, tell):
+        assert tell().startswith("host at")
+        assert tell("./a.so") == "entry at a.c:1"
+
+
+def test_ended_process_is_not_mistaken_for_a_later_one():
+    """In a namespace of its own, the shell can choose the next ID."""
+    build_swapper("first", "-no-pie")
+    os.rename("prog", "first")
+    build_swapper("second", "-no-pie")
+    address = start_of("first", "first")
+    script = f"""mkfifo hold asks answers; exec 3<>hold 4<>asks 5<>answers
+        ./first <&3 >&5 & id=$!; read -r ready <&5
+        {ADDR2LINE} -fps --pid=$id <&4 >&5 &
+        echo {address:x} >&4; read -r before <&5
+        kill $id; wait $id; echo $((id - 1)) >/proc/sys/kernel/ns_last_pid
+        ./prog <&3 >&5 & read -r ready <&5; [ $! = $id ] || exit
+        echo {address:x} >&4; read -r after <&5; echo $before; echo $after"""
+    result = run(["-rpf", "--mount-proc", "sh", "-c", script], tool="unshare")
+    if result.stderr.startswith(b"unshare:"):
+        cannot_run(result.stderr.decode())
+    assert [line.split()[0] for line in result.stdout.decode().splitlines()] == ["first"] * 2
+
+
+@pytest.mark.parametrize("packer", ["cat", "zstd -c", "xz -c", "gzip -c"])
+def test_file_without_an_id_in_the_core_must_not_be_newer(packer):
+    file, bias = library("lib.so"), 1 << 30
+    save_core(imagine_loading(file, bias, 4096))
+    function = bias + start_of(file, "function")
+    notes_end = Path("core").read_bytes().index(b"\x7fELF", 1)
+    sh(f"{packer} core >whole; head -c {notes_end} core | {packer} >cut")
+    assert ask(f"-s --core=whole {function:x}") == f"{LINE}\n"
+    result = run(f"-s --core=cut {function:x}")
+    assert result.stdout.decode() == f"{LINE}\n" and b"cut: the core is truncated" in result.stderr
+
+    os.utime(file, (time.time() + 5,) * 2)
+    assert lines("--core=whole", function) == [LINE]
+    assert "newer than the core" in problem("--core=cut", function)
+    library("lib.so", "-g3")
+    assert "wrong build ID" in problem("--core=whole", function)
+
+
+def test_packed_core_may_be_larger_than_memory():
+    program()
+    with running() as process:
+        function = process.load(library("lib.so"))
+        mappings = parse_maps(process.maps())
+    core = bytearray(make_core(mappings))
+    # The last segment gets a gigabyte of zeros.
+    last = 64 + 56 * len(mappings)
+    core[last + 32 : last + 40] = (1 << 30).to_bytes(8, "little")
+    Path("core").write_bytes(core)
+    sh("truncate -s +1G core; zstd -q -1 core")
+    assert ask(f"-s --core=core.zst {function:x}", **memory_cap(200)) == f"{LINE}\n"

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/compiler.h"
 #include "base/layout.h"
+#include "base/log.h"
 #include "base/problem.h"
 #include "base/vec.h"
 #include "fuzz.h"
@@ -11,6 +12,7 @@
 #include "process/mappings.h"
 #include "process/memory.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -51,11 +53,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct mapping_names names = {0};
     struct mappings mappings = {0};
     struct memory_file memory = {.descriptor = -1};
-    maps_read(path, &mappings, &names);
+    maps_read(AT_FDCWD, path, &mappings, &names);
     check_and_free(&mappings, &memory);
 
     struct error error;
-    core_open(path, &memory, &mappings, &names, &error);
+    core_open(path, &memory, &mappings, &names, &log_silence, &error);
     check_and_free(&mappings, &memory);
     memory_file_close(&memory);
     mapping_names_free(&names);

@@ -1,17 +1,19 @@
 /* Many modules, good and bad. */
 #include "base/answer.h"
+#include "base/image.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/problem.h"
 #include "base/settings.h"
 #include "dwarf/scratch.h"
+#include "locate/file_search.h"
 #include "source/debug_info.h"
 #include "source/resolver.h"
 #include "source/source.h"
 #include "suites.h"
 #include "symbolizer/module.h"
+#include "symbolizer/module_pool.h"
 #include "symbolizer/module_set.h"
-#include "symbolizer/symbolizer.h"
 #include "symbols/symbols.h"
 
 #include <limits.h>
@@ -91,7 +93,7 @@ static void open_variant(struct round *round, enum variant variant,
 {
     char path[] = {(char)('0' + variant), '\0'};
     struct error error;
-    struct module *module = module_open(path, context, &error);
+    struct module *module = module_open(path, *context, MODULE_FIXED, &error);
     if (!module) {
         enum problem_code code = variant == MISSING ? PROBLEM_NO_SUCH_FILE : PROBLEM_NOT_RECOGNISED;
         round->refusals += variant > DAMAGED && error.problem.code == code;
@@ -186,6 +188,15 @@ START_TEST(opens_asks_and_closes_thousands_in_flat_memory)
 }
 END_TEST
 
+static void copy_file(const char *from, const char *to)
+{
+    struct image image;
+    ck_assert_int_eq(image_map(&image, from), 0);
+    FILE *file = fopen(to, "w");
+    ck_assert(file && fwrite(image.data, image.size, 1, file) == 1 && fclose(file) == 0);
+    image_close(&image);
+}
+
 static struct found_module find_path(struct module_set *set, const char *path)
 {
     return module_set_find(set, &(struct module_name){.path = path});
@@ -203,16 +214,16 @@ START_TEST(set_shares_modules_and_reopens_overwritten_ones)
     make_files();
     run_shell("ln -s 0 link");
     struct settings settings = {0};
-    struct module_set *set = module_set_create(&settings);
+    struct module_set *set = module_set_create((struct search_options){.settings = &settings});
     struct error error;
-    ck_assert(module_set_open_main(set, "3", NULL, &error));
+    ck_assert(module_set_open_main(set, "3", NULL, MODULE_FOLLOWS_FILES, &error));
     struct module *module = find_path(set, "0").module;
     ck_assert(has_symbol(module, "function0"));
     ck_assert_ptr_eq(find_path(set, "link").module, module);
     ck_assert(has_symbol(find_path(set, "/elsewhere/3").module, "function3"));
 
-    module_set_trim(set);
     run_shell("cat 1 >0; cat 2 >3");
+    module_set_begin_pass(set);
     ck_assert(has_symbol(find_path(set, "link").module, "function1"));
     ck_assert_ptr_eq(find_path(set, "0").module, find_path(set, "link").module);
     ck_assert(has_symbol(find_path(set, "/elsewhere/3").module, "function2"));
@@ -221,46 +232,26 @@ START_TEST(set_shares_modules_and_reopens_overwritten_ones)
 }
 END_TEST
 
-START_TEST(set_closes_the_least_recently_used)
+START_TEST(set_makes_room_only_between_passes)
 {
     make_files();
     char text[128];
-    snprintf(text, sizeof text, "tee $(seq -f copy%%g 0 %d) <0 >6", OPEN_MODULE_LIMIT);
-    run_shell(text);
-    struct settings settings = {0};
-    struct module_set *set = module_set_create(&settings);
     for (int i = 0; i <= OPEN_MODULE_LIMIT; i++) {
-        ck_assert(!module_set_is_full(set));
         snprintf(text, sizeof text, "copy%d", i);
-        ck_assert(find_path(set, text).module && find_path(set, "copy0").module);
+        copy_file("4", text);
     }
-    ck_assert(module_set_is_full(set));
-    module_set_trim(set);
-    ck_assert(!module_set_is_full(set));
-
-    /* Only what is still open can be found now. */
-    run_shell("rm copy*");
-    ck_assert(find_path(set, "copy0").module && find_path(set, "copy2").module);
-    const struct problem *problem = find_path(set, "copy1").problem;
-    ck_assert(problem->code == PROBLEM_NO_FILE_FOR_PATH && strcmp(problem->subject, "copy1") == 0);
-    module_set_free(set);
-    remove_files();
-}
-END_TEST
-
-START_TEST(set_keeps_one_huge_module_but_not_two)
-{
-    make_files();
-    char command[128];
-    snprintf(command, sizeof command, "truncate -s +%d 0 1", OPEN_MODULE_MEMORY_LIMIT);
-    run_shell(command);
     struct settings settings = {0};
-    struct module_set *set = module_set_create(&settings);
-    ck_assert(find_path(set, "0").module && find_path(set, "2").module);
-    ck_assert(!module_set_is_full(set));
-    ck_assert(find_path(set, "1").module && module_set_is_full(set));
-    module_set_trim(set);
-    ck_assert(!module_set_is_full(set));
+    struct module_set *set = module_set_create((struct search_options){.settings = &settings});
+    size_t open_count = 0;
+    for (int i = 0; i <= OPEN_MODULE_LIMIT; i++) {
+        snprintf(text, sizeof text, "copy%d", i);
+        open_count += find_path(set, text).module != NULL;
+    }
+    ck_assert_uint_le(open_count, OPEN_MODULE_LIMIT);
+    ck_assert_uint_eq(module_set_deferral_count(set), OPEN_MODULE_LIMIT + 1 - open_count);
+    ck_assert(find_path(set, "copy0").module);
+    module_set_begin_pass(set);
+    ck_assert(has_symbol(find_path(set, text).module, "function4"));
     module_set_free(set);
     remove_files();
 }
@@ -270,16 +261,15 @@ START_TEST(set_remembers_failures_in_bounded_memory)
 {
     enum { NAME_COUNT = 200000 };
     struct settings settings = {0};
-    struct module_set *set = module_set_create(&settings);
+    struct module_set *set = module_set_create((struct search_options){.settings = &settings});
     size_t before = memory_in_use();
     size_t problem_count = 0;
     for (int i = 0; i < NAME_COUNT; i++) {
         char path[64];
         snprintf(path, sizeof path, "/nonexistent/lib%d.so", i);
-        const struct problem *problem = find_path(set, path).problem;
-        problem_count += problem && find_path(set, path).problem == problem;
-        if (module_set_is_full(set))
-            module_set_trim(set);
+        module_set_begin_pass(set);
+        struct found_module first = find_path(set, path);
+        problem_count += first.is_new_problem && !find_path(set, path).is_new_problem;
     }
     ck_assert_uint_eq(problem_count, NAME_COUNT);
     ck_assert_uint_lt(memory_in_use(), before + 4 * (size_t)MODULE_NAME_MEMORY_LIMIT);
@@ -291,7 +281,6 @@ void add_module_tests(TCase *tests)
 {
     tcase_add_test(tests, opens_asks_and_closes_thousands_in_flat_memory);
     tcase_add_test(tests, set_shares_modules_and_reopens_overwritten_ones);
-    tcase_add_test(tests, set_closes_the_least_recently_used);
-    tcase_add_test(tests, set_keeps_one_huge_module_but_not_two);
+    tcase_add_test(tests, set_makes_room_only_between_passes);
     tcase_add_test(tests, set_remembers_failures_in_bounded_memory);
 }

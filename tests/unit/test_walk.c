@@ -181,9 +181,9 @@ START_TEST(the_walk_agrees_with_look_ups)
 {
     ck_assert_int_eq(system(commands[_i]), 0);
     struct error error;
-    struct module *module = module_open("prog", &shared, &error);
+    struct module *module = module_open("prog", shared, MODULE_FIXED, &error);
     struct comparison *comparison = memory_zeroed(1, sizeof *comparison);
-    comparison->reference = module_open("prog", &shared, &error);
+    comparison->reference = module_open("prog", shared, MODULE_FIXED, &error);
     comparison->walked = module_layout(module);
     comparison->expected.frames.selection = FRAMES_ALL;
 

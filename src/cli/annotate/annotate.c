@@ -108,7 +108,7 @@ static void receive(void *context, size_t index, const struct result *result)
     log_printer_add(&annotator->printer, line, result, has_frames ? NULL : cause);
     if (cause && has_frames) {
         output_flush(&annotator->printer.printer.output);
-        diag_print("line %" PRIu64 ": %s: %s", line->number, module_path(result->module), cause);
+        diag_print("line %" PRIu64 ": %s: %s", line->number, result->binary->path, cause);
     }
 }
 
@@ -143,6 +143,7 @@ static int annotate_descriptor(struct annotator *annotator, int descriptor, cons
     struct input input;
     input_open(&input, descriptor, INPUT_LOG);
     annotator->scanner = log_scanner_create();
+    symbolizer_begin_log(annotator->symbolizer);
     annotator->line_count = 0;
     annotator->kernel_release = NULL;
 
@@ -188,14 +189,25 @@ static bool annotate_log(struct annotator *annotator, const char *path)
     return error == 0 && !is_refused;
 }
 
+static void announce_logs(const struct options *options, struct symbolizer *symbolizer)
+{
+    struct stat log;
+    if (fstat(STDIN_FILENO, &log) == 0 && S_ISREG(log.st_mode))
+        symbolizer_add_log(symbolizer, &log);
+    for (size_t i = 0; i < options->operand_count; i++)
+        if (stat(options->operands[i], &log) == 0 && S_ISREG(log.st_mode))
+            symbolizer_add_log(symbolizer, &log);
+}
+
 bool annotate_run(const struct options *options, struct symbolizer *symbolizer)
 {
     struct annotator *annotator = memory_zeroed(1, sizeof *annotator);
     annotator->symbolizer = symbolizer;
     annotator->explains = options->explain;
 
-    log_printer_init(&annotator->printer, options->format);
+    log_printer_init(&annotator->printer, symbolizer, options->format);
 
+    announce_logs(options, symbolizer);
     bool read_all = options->operand_count > 0 || annotate_log(annotator, "-");
     for (size_t i = 0; i < options->operand_count; i++)
         read_all &= annotate_log(annotator, options->operands[i]);

@@ -15,14 +15,15 @@ struct printed_address {
     size_t frame_count;
 };
 
-void log_printer_init(struct log_printer *printer, struct format_options format)
+void log_printer_init(struct log_printer *printer, struct symbolizer *symbolizer,
+                      struct format_options format)
 {
     static const struct frame_margins plain = {INDENT "-> ", INDENT "-> (inlined by) ", "\n",
                                                INDENT "   "};
     static const struct frame_margins coloured = {
         INDENT COLOUR "-> ", INDENT COLOUR "-> (inlined by) ", NO_COLOUR "\n", INDENT COLOUR "   "};
     *printer = (struct log_printer){0};
-    printer_init(&printer->printer, format, UINT64_MAX);
+    printer_init(&printer->printer, symbolizer, format, UINT64_MAX);
     const char *no_color = getenv("NO_COLOR");
     printer->margins =
         printer->printer.output.is_terminal && !(no_color && *no_color) ? &coloured : &plain;
@@ -31,7 +32,6 @@ void log_printer_init(struct log_printer *printer, struct format_options format)
 void log_printer_free(struct log_printer *printer)
 {
     VEC_FREE(&printer->addresses);
-    printer_free(&printer->printer);
 }
 
 void log_printer_begin_piece(struct log_printer *printer, const char *start)
@@ -77,8 +77,7 @@ static void begin_json_object(struct log_printer *printer, const struct annotate
 static void add_json(struct log_printer *printer, const struct result *result, const char *problem)
 {
     VEC_PUSH(&printer->addresses) = (struct printed_address){
-        .module =
-            result->module ? arena_copy_string(&printer->arena, module_path(result->module)) : NULL,
+        .module = result->binary ? arena_copy_string(&printer->arena, result->binary->path) : NULL,
         .problem = problem ? arena_copy_string(&printer->arena, problem) : NULL,
         .address = result->file_address,
         .frame_count = result->answer.frames.count,

@@ -32,7 +32,8 @@ struct log_printer {
     struct printer printer;
 };
 
-void log_printer_init(struct log_printer *printer, struct format_options format);
+void log_printer_init(struct log_printer *printer, struct symbolizer *symbolizer,
+                      struct format_options format);
 void log_printer_free(struct log_printer *printer);
 
 void log_printer_begin_piece(struct log_printer *printer, const char *start);

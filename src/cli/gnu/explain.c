@@ -1,7 +1,6 @@
 #include "cli/gnu/explain.h"
 
 #include "base/answer.h"
-#include "base/layout.h"
 #include "base/problem.h"
 #include "cli/diag.h"
 #include "cli/gnu/syntax.h"
@@ -56,7 +55,7 @@ const char *explain_result(struct symbolizer *symbolizer, struct line *line,
     if (result->problem)
         return problem_text(result->problem, arena);
     const struct answer *answer = &result->answer;
-    if (answer->reason.kind != REASON_NO_SECTION || result->mapped || !result->module)
+    if (answer->reason.kind != REASON_NO_SECTION || result->mapped || !result->binary)
         return reason_text(&answer->reason, answer->position.section, arena);
     struct problem miss = symbolizer_explain_miss(symbolizer, result->address);
     return problem_text(&miss, arena);
@@ -113,19 +112,18 @@ static void warn_of_others(const struct layout *layout, struct gnu_query query,
     arena_free(&arena);
 }
 
-void symbol_warnings_give(struct symbol_warnings *warnings, struct line *line,
-                          const struct result *result)
+void symbol_warnings_give(struct symbol_warnings *warnings, const struct layout *layout,
+                          struct line *line, const struct result *result)
 {
-    const struct module *module = result->module;
     const struct symbol_doubt *doubt = result->doubt;
     struct gnu_query query = gnu_query_parse(line);
     if (doubt->size_is_wrong &&
         is_due(warnings, &warnings->wrong_size, doubt->first, "sizes that do not fit"))
         diag_print("warning: no symbol '%.*s' has size 0x%" PRIx64 "; %s is probably another build",
-                   gnu_query_quoted_length(query), query.word, query.size, module_path(module));
+                   gnu_query_quoted_length(query), query.word, query.size, result->binary->path);
     if (doubt->count > 1 &&
         is_due(warnings, &warnings->ambiguous, doubt->first, "ambiguous symbols"))
-        warn_of_others(module_layout(module), query, doubt);
+        warn_of_others(layout, query, doubt);
 }
 
 void symbol_warnings_free(struct symbol_warnings *warnings)

@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "base/hash.h"
+#include "base/layout.h"
 #include "cli/input.h"
 #include "symbolizer/symbolizer.h"
 
@@ -23,8 +24,8 @@ struct symbol_warnings {
 };
 
 /* The result must have a doubt. */
-void symbol_warnings_give(struct symbol_warnings *warnings, struct line *line,
-                          const struct result *result);
+void symbol_warnings_give(struct symbol_warnings *warnings, const struct layout *layout,
+                          struct line *line, const struct result *result);
 
 void symbol_warnings_free(struct symbol_warnings *warnings);
 

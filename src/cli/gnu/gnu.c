@@ -92,7 +92,7 @@ static void print_json(struct printer *printer, const struct line *line,
     if (result->mapped) {
         json_string_or_null(json_next(json, "module"), result->mapped->path);
         printer_json_address(printer, "module_address",
-                             result->module ? &result->mapped->file_address : NULL);
+                             result->binary ? &result->mapped->file_address : NULL);
     }
     json_open(json, "frames", '[');
     printer_json_frames(printer, result);
@@ -129,7 +129,8 @@ static void receive(void *context, size_t index, const struct result *result)
     struct session *session = context;
     struct line *line = session->input.lines.items ? &session->input.lines.items[index] : NULL;
     if (result->doubt && line)
-        symbol_warnings_give(&session->symbol_warnings, line, result);
+        symbol_warnings_give(&session->symbol_warnings,
+                             module_layout(symbolizer_main(session->symbolizer)), line, result);
     if (session->printer.format.json)
         print_json(&session->printer, line, result);
     else
@@ -172,7 +173,7 @@ void gnu_run(const struct options *options, struct symbolizer *symbolizer)
     session->address_mask = module ? module_layout(module)->address_mask : UINT64_MAX;
     session->explains_all = session->symbol_warnings.is_unlimited = options->explain;
     session->may_hint = isatty(STDERR_FILENO);
-    printer_init(&session->printer, options->format, session->address_mask);
+    printer_init(&session->printer, symbolizer, options->format, session->address_mask);
 
     if (options->list_all) {
         answer_all_rows(session);
@@ -186,7 +187,7 @@ void gnu_run(const struct options *options, struct symbolizer *symbolizer)
     }
 
     input_close(&session->input);
-    printer_free(&session->printer);
+
     symbol_warnings_free(&session->symbol_warnings);
     VEC_FREE(&session->symbol);
     pages_release(session, sizeof *session);

@@ -90,7 +90,7 @@ static void receive(void *context, size_t index, const struct result *result)
 
     /* A client may end the session as soon as it has its answer, so the reason comes first. */
     const char *cause =
-        session->options.common.explain && result->module && query->command != LLVM_FRAME
+        session->options.common.explain && result->binary && query->command != LLVM_FRAME
             ? reason_text(&result->answer.reason, result->answer.position.section, &arena)
             : NULL;
     if (cause) {

@@ -272,7 +272,9 @@ void llvm_options_parse(struct llvm_options *options, int argc, char **argv)
         .settings = common->symbolizer.settings,
         .selection = common->outermost ? FRAMES_OUTERMOST : FRAMES_ALL,
         .skips_line_zero = common->symbolizer.skips_line_zero,
+        .demangles = common->format.demangle,
     };
+    common->symbolizer.settings.gives_source_checksums = false;
     common->symbolizer.settings.gives_function_details =
         options->style == STYLE_JSON || options->short_names || common->symbolizer.skips_line_zero;
 }

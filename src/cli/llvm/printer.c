@@ -56,8 +56,7 @@ static struct llvm_frame shown_frame(const struct llvm_options *options,
     if (options->short_names)
         shown.function = frames->details[named].source_name;
     else if (options->common.format.functions)
-        shown.function =
-            format_name(&options->common.format, result->module, frames->items[named].function);
+        shown.function = name_or_null(frames->items[named].function);
     if (options->style == STYLE_JSON) {
         shown.start_file = shown_file(options, result, frames->details[index].file);
         shown.start_line = frames->details[index].line;
@@ -71,7 +70,7 @@ static struct variable_description shown_variable(const struct llvm_options *opt
                                                   const struct result *result)
 {
     struct variable_description variable = result->variable;
-    variable.name = format_name(&options->common.format, result->module, variable.name);
+    variable.name = name_or_null(variable.name);
     if (variable.is_from_answer)
         variable.file = shown_file(options, result, variable.file);
     return variable;
@@ -222,7 +221,7 @@ static void print_json(struct json *json, const struct llvm_options *options,
     }
 
     print_json_string(json, "ModuleName", exchange->module_name);
-    if (result->module && query->command == LLVM_CODE) {
+    if (result->binary && query->command == LLVM_CODE) {
         json_open(json, "Symbol", '[');
         for (size_t i = 0; i < shown_frame_count(options, result); i++)
             print_json_frame(json, shown_frame(options, result, i));

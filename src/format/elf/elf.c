@@ -74,6 +74,12 @@ static enum open_result open_elf(struct object *object, const char *target, stru
     return OPEN_DONE;
 }
 
+static bool may_start(const uint8_t *start, size_t size)
+{
+    struct elf_file elf;
+    return elf_parse(&elf, start, size) && elf.type != ET_NONE && elf.type != ET_CORE;
+}
+
 static const char *peek_build_id(const struct image *image, struct arena *arena)
 {
     struct elf_file elf;
@@ -101,6 +107,7 @@ const struct conventions elf_conventions = {.wraps_addresses = true, .has_symbol
 const struct format elf_format = {
     BFD_FILE_METHODS,
     .magic = ELFMAG,
+    .may_start = may_start,
     .open = open_elf,
     .peek_build_id = peek_build_id,
     .open_symbols = elf_open_symbols,

@@ -207,7 +207,7 @@ static byte_vec make_header(const struct index_writer *writer)
     bytes_put_uint(&header, data_size(writer), 8);
     for (size_t id = 0; id < INDEX_SECTION_COUNT; id++) {
         bytes_put_uint(&header, id, 4);
-        bytes_put_uint(&header, id == INDEX_PROVENANCE ? 0 : INDEX_SECTION_IS_REQUIRED, 4);
+        bytes_put_uint(&header, id >= INDEX_PROVENANCE ? 0 : INDEX_SECTION_IS_REQUIRED, 4);
         bytes_put_uint(&header, offset, 8);
         bytes_put_uint(&header, writer->sections[id].count, 8);
         offset += writer->sections[id].count;

@@ -47,7 +47,8 @@ enum index_section_id {
     INDEX_SYMBOLS,
     INDEX_SYMBOL_NAMES,
     INDEX_CODE,
-    INDEX_PROVENANCE,
+    INDEX_PROVENANCE, /* From here on, a reader can do without them. */
+    INDEX_SOURCE_CHECKSUMS,
     INDEX_SECTION_COUNT,
 };
 

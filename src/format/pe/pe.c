@@ -52,6 +52,12 @@ static uint32_t virtual_size(const struct image *image, unsigned section_number)
     return (uint32_t)cursor_peek(header, VIRTUAL_SIZE, 4);
 }
 
+static bool may_start(const uint8_t *start, size_t size)
+{
+    struct cursor header;
+    return find_signature(&(struct image){.data = start, .size = size}, &header);
+}
+
 static enum open_result open_pe(struct object *object, const char *target, struct error *error)
 {
     struct bfd_file *file = bfd_file_create(object, target, sizeof *file);
@@ -80,5 +86,5 @@ static enum open_result open_pe(struct object *object, const char *target, struc
     return OPEN_DONE;
 }
 
-const struct format pe_format = {BFD_FILE_METHODS, .open = open_pe,
+const struct format pe_format = {BFD_FILE_METHODS, .may_start = may_start, .open = open_pe,
                                  .open_symbols = bfd_file_open_symbols};

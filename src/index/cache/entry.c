@@ -89,6 +89,8 @@ bool cache_entry_locate(struct cache_entry *entry, const char *name,
         settings->cache.folder ? settings->cache.folder : cache_folder_default(arena);
     if (!folder)
         return error_set(error, PROBLEM_CACHE_NO_HOME);
+    if (!cache_folder_is_in_our_home(folder, settings->cache.folder == NULL, error))
+        return false;
     if (!cache_folder_check(folder, error) && error->problem.error_number != ENOENT)
         return false;
     const char *lasting = lasting_path(name, arena);
@@ -147,17 +149,17 @@ static struct problem take_problem(struct cursor *section)
 
 void cache_entry_put_provenance(const struct cache_entry *entry,
                                 const struct dependencies *dependencies,
-                                const struct problem *refusal, byte_vec *section)
+                                const struct problem *remark, byte_vec *section)
 {
     put_block(section, program_id());
     put_block(section, entry->request);
-    put_problem(section, refusal ? refusal : &(struct problem){0});
+    put_problem(section, remark ? remark : &(struct problem){0});
     bytes_put_uleb(section, entry->search->settings->cache.size_limit);
     bytes_put(section, dependencies->records.items, dependencies->records.count);
 }
 
 struct provenance {
-    struct problem refusal;
+    struct problem remark;
     uint64_t size_limit;
 };
 
@@ -169,32 +171,44 @@ static bool check_provenance(const struct cache_entry *entry, const struct index
     if (!next_block_is(&cursor, program_id()) && !cursor.failed)
         return error_set(error, PROBLEM_CACHE_ENTRY_FOREIGN);
     bool is_ours = next_block_is(&cursor, entry->request);
-    provenance->refusal = take_problem(&cursor);
+    provenance->remark = take_problem(&cursor);
     provenance->size_limit = cursor_uleb(&cursor);
     if (cursor.failed || !is_ours)
         return error_set(error, PROBLEM_CACHE_ENTRY_DAMAGED);
-    const char *change = dependencies_find_change(cursor, entry->search->tree);
+    const char *change = dependencies_find_change_in(cursor, entry->search->tree);
     return !change || error_set(error, PROBLEM_CACHE_ENTRY_STALE, .subject = change);
 }
 
-struct object *cache_entry_open(const struct cache_entry *entry, struct error *error)
+static struct object *open_entry(const struct cache_entry *entry, struct provenance *provenance,
+                                 struct error *error)
 {
     struct object *index = object_open(entry->path, NULL, &log_silence, error);
-    struct provenance provenance;
     if (!index && error->problem.code == PROBLEM_NO_SUCH_FILE)
         error_set(error, PROBLEM_CACHE_NO_ENTRY, .subject = entry->folder);
     else if (!index || !index->has_answers)
         error_set(error, PROBLEM_CACHE_ENTRY_DAMAGED);
-    else if (check_provenance(entry, index_file_of(index), &provenance, error))
+    else if (check_provenance(entry, index_file_of(index), provenance, error))
         return index;
     object_close(index);
     return NULL;
 }
 
+struct object *cache_entry_open(const struct cache_entry *entry, struct error *error)
+{
+    return open_entry(entry, &(struct provenance){0}, error);
+}
+
+bool cache_entry_is_current(const struct cache_entry *entry, const struct object *index)
+{
+    struct error ignored;
+    return check_provenance(entry, index_file_of(index), &(struct provenance){0}, &ignored);
+}
+
 struct object *cache_entry_use(const struct cache_entry *entry, const struct image *opened,
                                struct image *binary, struct error *error)
 {
-    struct object *index = cache_entry_open(entry, error);
+    struct provenance provenance = {0};
+    struct object *index = open_entry(entry, &provenance, error);
     if (!index)
         return NULL;
     int failure = image_map(binary, entry->name);
@@ -202,6 +216,9 @@ struct object *cache_entry_use(const struct cache_entry *entry, const struct ima
         log_detail(&entry->search->settings->log, "cache: using '%s' for '%s'", entry->path,
                    entry->name);
         cache_folder_mark_used(entry->path);
+        if (provenance.remark.code == PROBLEM_DEBUG_FILE_OF_OTHER_BUILD)
+            log_message(&entry->search->settings->log, MESSAGE_WARNING, &provenance.remark, "%s",
+                        "");
         return index;
     }
     error_set(error, failure ? PROBLEM_CANNOT_READ : PROBLEM_CACHE_BINARY_REPLACED,
@@ -218,7 +235,7 @@ struct object *cache_entry_abandon(const struct cache_entry *entry, const struct
     log_failed_step(log, PROBLEM(PROBLEM_CACHE_ENTRY_DAMAGED),
                     "cache: no longer used for '%s': ", entry->name);
     struct stat status;
-    if (stat(entry->path, &status) == 0 && status.st_ino == index->image.inode)
+    if (stat(entry->path, &status) == 0 && is_same_file(&status, &index->image.status))
         unlink(entry->path); /* unless a writer has replaced it */
 
     struct error error;
@@ -239,18 +256,26 @@ bool cache_entry_is_intact(const struct object *index)
 
 bool cache_entry_was_refused(const struct cache_entry *entry, struct error *reason)
 {
+    struct stat note, binary;
+    if (stat(entry->refusal_path, &note) != 0 || note.st_mtime <= time(NULL) - REFUSAL_SECONDS)
+        return false;
+    if (note.st_size == 0) {
+        error_set(reason, PROBLEM_CACHE_WRITER_FAILED);
+        return stat(entry->name, &binary) == 0 && !time_is_later(binary.st_ctim, note.st_mtim);
+    }
+
     struct image image = {0};
     struct index_file file = {0};
     struct damage damage;
     damage_init(&damage, entry->refusal_path, &log_silence);
     struct provenance provenance = {0};
     bool stands = image_map(&image, entry->refusal_path) == 0 &&
-                  image.modified.tv_sec > time(NULL) - REFUSAL_SECONDS &&
+
                   index_file_open(&file, image.data, image.size, &damage, reason) &&
                   check_provenance(entry, &file, &provenance, reason) &&
                   provenance.size_limit == entry->search->settings->cache.size_limit;
     if (stands)
-        error_keep(reason, &provenance.refusal);
+        error_keep(reason, &provenance.remark);
     index_file_close(&file);
     image_close(&image);
     return stands;

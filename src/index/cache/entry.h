@@ -8,8 +8,8 @@
 #include "base/image.h"
 #include "base/problem.h"
 #include "format/object.h"
-#include "index/cache/dependencies.h"
 #include "index/cache/folder.h"
+#include "locate/dependencies.h"
 #include "locate/file_search.h"
 
 #include <stdbool.h>
@@ -33,6 +33,9 @@ bool cache_entry_locate(struct cache_entry *entry, const char *name,
  * noted in the object, in silence. */
 struct object *cache_entry_open(const struct cache_entry *entry, struct error *error);
 
+/* True if an index that was opened still does. */
+bool cache_entry_is_current(const struct cache_entry *entry, const struct object *index);
+
 /* As cache_entry_open, for an index that is to stand in for the binary. It maps that too, so that
  * the caller can notice if it is overwritten. If the binary is open already, `opened` is
  * its image. */
@@ -47,12 +50,14 @@ struct object *cache_entry_abandon(const struct cache_entry *entry, const struct
 /* Reads all of an index that was opened. */
 bool cache_entry_is_intact(const struct object *index);
 
-/* True, with the reason, if a writer gave up a short while ago and nothing has changed since. */
+/* True, with the reason, if a writer gave up or died a short while ago and nothing has changed
+ * since. */
 bool cache_entry_was_refused(const struct cache_entry *entry, struct error *reason);
 
-/* Makes the section INDEX_PROVENANCE. `refusal` says why there is no index, or is NULL. */
+/* Makes the section INDEX_PROVENANCE. `remark` says why there is no index, or is a warning for
+ * those who use it, or NULL. */
 void cache_entry_put_provenance(const struct cache_entry *entry,
                                 const struct dependencies *dependencies,
-                                const struct problem *refusal, byte_vec *section);
+                                const struct problem *remark, byte_vec *section);
 
 #endif

@@ -1,6 +1,7 @@
 #include "index/cache/folder.h"
 
 #include "base/c_string.h"
+#include "base/checksum.h"
 #include "base/sort.h"
 #include "base/vec.h"
 #include "format/index/file.h"
@@ -9,7 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <lzma.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,11 +20,16 @@
 
 #define FOLDER_NAME "fast-addr2line"
 #define LOCK_FILE_NAME "writers.lock"
+#define TAG_FILE_NAME "CACHEDIR.TAG"
+
+/* Files whose sizes lie between two powers of two form a class, which has its own places for
+ * writers. */
+enum { SMALLEST_CLASS_BITS = 20, PLACE_COUNT = 64 * CACHE_WRITER_LIMIT };
 
 struct cache_key cache_key_of(const void *bytes, size_t size)
 {
     struct cache_key key;
-    snprintf(key.digits, sizeof key.digits, "%016" PRIx64, lzma_crc64(bytes, size, 0));
+    snprintf(key.digits, sizeof key.digits, "%016" PRIx64, checksum_crc64(bytes, size));
     return key;
 }
 
@@ -53,6 +59,33 @@ bool cache_folder_check(const char *folder, struct error *error)
         return error_set(error, PROBLEM_CACHE_FOLDER_FOREIGN, .subject = folder);
     if (status.st_mode & (S_IWGRP | S_IWOTH))
         return error_set(error, PROBLEM_CACHE_FOLDER_SHARED, .subject = folder);
+    return true;
+}
+
+/* Folders of root's, such as /tmp, are everyone's. */
+static bool is_another_users(const struct stat *status)
+{
+    return status->st_uid != geteuid() && status->st_uid != 0;
+}
+
+bool cache_folder_is_in_our_home(const char *folder, bool is_default, struct error *error)
+{
+    struct stat status;
+    const char *home = getenv("HOME");
+    const char *rest = folder;
+    if (home && take_prefix(&rest, home) && (*rest == '/' || ends_with(home, "/")) &&
+        stat(home, &status) == 0 && is_another_users(&status))
+        return error_set(error, PROBLEM_CACHE_FOLDER_FOREIGN, .subject = home);
+
+    /* XDG_CACHE_HOME can be kept while HOME is not. */
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", folder);
+    for (char *end = strchr(path, '\0'); is_default && end > path; end = strrchr(path, '/')) {
+        *end = '\0';
+        if (stat(path, &status) == 0)
+            return !is_another_users(&status) ||
+                   error_set(error, PROBLEM_CACHE_FOLDER_FOREIGN, .subject = path);
+    }
     return true;
 }
 
@@ -95,7 +128,7 @@ static off_t byte_of_key(const char *digits)
 {
     char start[8] = {0};
     memcpy(start, digits, sizeof start - 1);
-    return CACHE_WRITER_LIMIT + strtol(start, NULL, 16);
+    return PLACE_COUNT + strtol(start, NULL, 16);
 }
 
 static struct flock lock_on(off_t byte)
@@ -115,24 +148,45 @@ static bool is_locked_by_another(int locks, off_t byte)
     return fcntl(locks, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
 }
 
-bool cache_folder_is_free(int locks, const struct cache_key *key, struct error *error)
+static off_t first_place_for(uint64_t dwarf_size)
 {
-    if (is_locked_by_another(locks, byte_of_key(key->digits)))
-        return error_set(error, PROBLEM_CACHE_BEING_WRITTEN);
-    for (off_t place = 0; place < CACHE_WRITER_LIMIT; place++)
-        if (!is_locked_by_another(locks, place))
-            return true;
-    return error_set(error, PROBLEM_CACHE_BUSY, .limit = CACHE_WRITER_LIMIT);
+    off_t place = 0;
+    for (uint64_t size = dwarf_size >> SMALLEST_CLASS_BITS; size > 1; size /= 2)
+        place += CACHE_WRITER_LIMIT;
+    return place;
+}
+
+static bool has_place(int locks, uint64_t dwarf_size, struct error *error)
+{
+    unsigned taken = 0;
+    for (off_t place = first_place_for(dwarf_size); place < PLACE_COUNT; place++)
+        taken += is_locked_by_another(locks, place);
+    return taken < CACHE_WRITER_LIMIT ||
+           error_set(error, PROBLEM_CACHE_BUSY, .limit = CACHE_WRITER_LIMIT);
+}
+
+bool cache_folder_is_free(int locks, const struct cache_key *key, uint64_t dwarf_size,
+                          struct error *error)
+{
+    return is_locked_by_another(locks, byte_of_key(key->digits))
+               ? error_set(error, PROBLEM_CACHE_BEING_WRITTEN)
+               : has_place(locks, dwarf_size, error);
 }
 
 bool cache_folder_lock(int locks, const struct cache_key *key, bool waits, struct error *error)
 {
-    if (!take_lock(locks, byte_of_key(key->digits), waits))
-        return error_set(error, PROBLEM_CACHE_CANNOT_LOCK, .error_number = errno);
-    for (off_t place = 0; place < CACHE_WRITER_LIMIT; place++)
-        if (take_lock(locks, place, false))
+    return take_lock(locks, byte_of_key(key->digits), waits) ||
+           error_set(error, PROBLEM_CACHE_CANNOT_LOCK, .error_number = errno);
+}
+
+bool cache_folder_take_place(int locks, uint64_t dwarf_size, struct error *error)
+{
+    if (!has_place(locks, dwarf_size, error))
+        return false;
+    for (off_t i = 0; i < CACHE_WRITER_LIMIT; i++)
+        if (take_lock(locks, first_place_for(dwarf_size) + i, false))
             return true;
-    return waits || error_set(error, PROBLEM_CACHE_BUSY, .limit = CACHE_WRITER_LIMIT);
+    return error_set(error, PROBLEM_CACHE_BUSY, .limit = CACHE_WRITER_LIMIT);
 }
 
 enum file_role { FILE_FOREIGN, FILE_FINISHED, FILE_TEMPORARY };
@@ -174,15 +228,31 @@ static void add_to_listing(struct listing *listing, const char *name, const stru
     listing->total_size += (uint64_t)status->st_size;
 }
 
+static void write_tag(int folder)
+{
+    static const char text[] = "Signature: 8a477f597d28d172789f06886806bc55\n"
+                               "# This is " FOLDER_NAME "'s cache of indexes. It may be deleted.\n";
+    int tag =
+        openat(folder, TAG_FILE_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (tag < 0)
+        return;
+    if (write(tag, text, strlen(text)) != (ssize_t)strlen(text))
+        unlinkat(folder, TAG_FILE_NAME, 0);
+    close(tag);
+}
+
 void cache_folder_tidy(const char *folder, int locks, uint64_t size_limit)
 {
     DIR *directory = opendir(folder);
     if (!directory)
         return;
     struct listing listing = {0};
+    bool has_strangers = false;
     for (const struct dirent *entry; (entry = readdir(directory));) {
         const char *name = entry->d_name;
         enum file_role role = role_of(name);
+        has_strangers |= role == FILE_FOREIGN && strcmp(name, ".") != 0 &&
+                         strcmp(name, "..") != 0 && strcmp(name, LOCK_FILE_NAME) != 0;
         struct stat status;
         if (role == FILE_TEMPORARY && !is_locked_by_another(locks, byte_of_key(name)))
             unlinkat(dirfd(directory), name, 0);
@@ -190,6 +260,8 @@ void cache_folder_tidy(const char *folder, int locks, uint64_t size_limit)
                  fstatat(dirfd(directory), name, &status, AT_SYMLINK_NOFOLLOW) == 0)
             add_to_listing(&listing, name, &status);
     }
+    if (!has_strangers) /* An earlier tag is one. */
+        write_tag(dirfd(directory));
     sort_keyed(listing.by_last_use.items, listing.by_last_use.count);
     for (size_t i = 0; i < listing.files.count && listing.total_size > size_limit; i++) {
         const struct stored_file *file = &listing.files.items[listing.by_last_use.items[i].value];

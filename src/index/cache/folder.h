@@ -11,7 +11,8 @@
 #include <stdint.h>
 
 #define CACHE_ENTRY_SUFFIX ".index"
-#define CACHE_REFUSAL_SUFFIX ".refused" /* It says why there is no entry. */
+#define CACHE_REFUSAL_SUFFIX                                                                       \
+    ".refused" /* It says why there is no entry, or is empty if a writer died. */
 
 enum { CACHE_KEY_DIGITS = 16, CACHE_WRITER_LIMIT = 2 };
 
@@ -29,19 +30,29 @@ const char *cache_folder_default(struct arena *arena);
  * ENOENT if it does not exist. */
 bool cache_folder_check(const char *folder, struct error *error);
 
+/* Fails if the folder would lie in another user's home, as it does when sudo keeps the environment.
+ */
+bool cache_folder_is_in_our_home(const char *folder, bool is_default, struct error *error);
+
 /* Creates the folder if need be, checks it, and opens its lock file. Returns -1 on failure. Closing
  * the descriptor gives up its locks, and so does the death of the process. */
 int cache_folder_open_locks(const char *folder, struct error *error);
 
-/* Takes the sole right to write the key's files, and one of the few places for writers. Unless it
- * is to wait, it fails if either is taken; one that waits needs no place. */
+/* Takes the sole right to write the key's files. Unless it is to wait, it fails if that is taken.
+ */
 bool cache_folder_lock(int locks, const struct cache_key *key, bool waits, struct error *error);
 
-/* True if the locks could be taken now. */
-bool cache_folder_is_free(int locks, const struct cache_key *key, struct error *error);
+/* Takes a place for a writer of this much DWARF. Writers of files in a lower class of size do not
+ * count against the limit, as the largest file gains most from an index. */
+bool cache_folder_take_place(int locks, uint64_t dwarf_size, struct error *error);
+
+/* True if the lock and a place could be taken now. */
+bool cache_folder_is_free(int locks, const struct cache_key *key, uint64_t dwarf_size,
+                          struct error *error);
 
 /* Deletes what dead writers left, and the least recently used files until the rest take at most
- * `size_limit` bytes. The caller must not be saving a file. */
+ * `size_limit` bytes. It tags the folder as a cache for backup programs, unless it holds
+ * files that are not ours. The caller must not be saving a file. */
 void cache_folder_tidy(const char *folder, int locks, uint64_t size_limit);
 
 void cache_folder_mark_used(const char *path);

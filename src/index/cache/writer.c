@@ -2,18 +2,18 @@
 
 #include "base/answer.h"
 #include "base/arena.h"
-#include "base/cursor.h"
-#include "base/image.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/vec.h"
 #include "dwarf/scratch.h"
 #include "format/index/file.h"
 #include "format/object.h"
-#include "index/cache/dependencies.h"
 #include "index/cache/folder.h"
 #include "index/save.h"
+#include "locate/dependencies.h"
 #include "locate/file_tree.h"
+#include "locate/guard.h"
+#include "locate/watch.h"
 #include "source/debug_info.h"
 #include "source/resolver.h"
 
@@ -105,7 +105,7 @@ static bool could_write(const struct cache_entry *entry, uint64_t dwarf_size, st
     if (locks < 0)
         return false;
     bool could = cache_folder_has_room(locks, dwarf_size / DWARF_BYTES_PER_INDEX_BYTE)
-                     ? cache_folder_is_free(locks, &entry->key, error)
+                     ? cache_folder_is_free(locks, &entry->key, dwarf_size, error)
                      : error_set(error, PROBLEM_CACHE_DISK_FULL);
     close(locks);
     return could;
@@ -119,7 +119,7 @@ void cache_request_writer(const struct cache_entry *entry, uint64_t debug_size)
         error_set(&error, PROBLEM_CACHE_NOT_WORTHWHILE);
     } else if (settings->cache.size_limit < INDEX_CHUNK_SIZE) {
         error_set(&error, PROBLEM_CACHE_NO_ROOM);
-    } else if (!cache_entry_was_refused(entry, &error) && could_write(entry, debug_size, &error) &&
+    } else if (could_write(entry, debug_size, &error) && !cache_entry_was_refused(entry, &error) &&
                start_writer(entry, &error)) {
         log_detail(&settings->log, "cache: started a writer for '%s'", entry->name);
         return;
@@ -153,38 +153,70 @@ static void lower_priority(const char *name)
 struct filling {
     const struct cache_entry *entry;
     int locks;
+    bool is_in_background;
     struct dependencies dependencies;
+    bool has_warning;
+    struct error warning; /* The entry repeats it, as the binary would. */
 };
 
-/* The binary is opened afresh, so that nothing is read before it has been recorded. */
-static bool make_index(struct filling *filling, struct index_writer *writer, struct error *error)
+/* Warnings of this kind come from one thread at a time. */
+static void keep_warning(void *context, enum message_kind kind, const char *message,
+                         const struct problem *problem)
 {
-    const struct cache_entry *entry = filling->entry;
-    struct settings settings = *entry->search->settings;
-    settings.gives_function_details = true;
-    struct search_options search = {&settings, entry->search->tree,
-                                    &filling->dependencies.observer};
-    if (search.tree)
-        file_tree_forget_contents(search.tree);
+    struct filling *filling = context;
+    if (kind == MESSAGE_WARNING && problem->code == PROBLEM_DEBUG_FILE_OF_OTHER_BUILD &&
+        !filling->has_warning) {
+        error_keep(&filling->warning, problem);
+        filling->has_warning = true;
+    }
+    const struct log_sink *log = &filling->entry->search->settings->log;
+    if (log->write)
+        log->write(log->context, kind, message, problem);
+}
 
-    search.observer->note(search.observer, DEPENDS_ON_FILE, entry->binary);
-    struct object *object = object_open(entry->binary, NULL, &settings.log, error);
-    if (!object)
-        return false;
+static bool index_object(struct filling *filling, struct object *object,
+                         struct search_options search, struct index_writer *writer,
+                         struct error *error)
+{
     struct watched_files files = {0};
-    watched_files_add(&files, object->path, &object->image);
+    watched_files_add(&files, object->path, &object->image, &object->layout);
     struct scratch_pool scratch = {0};
     struct resolver_context context = {search, &scratch};
     struct resolver *resolver = resolver_open(object, &context, &files);
     struct reason shortfall;
-    bool is_made = index_build(resolver, writer, &shortfall, error);
+    bool is_made = (cache_folder_take_place(filling->locks, resolver_info(resolver)->size, error) ||
+                    !filling->is_in_background) &&
+                   index_build(resolver, writer, &shortfall, error);
     resolver_close(resolver);
     scratch_pool_free(&scratch);
-    VEC_FREE(&files.all);
+    watched_files_free(&files);
+    return is_made;
+}
+
+/* The binary is opened afresh, so that nothing is read before it has been recorded. A log may have
+ * named it, or come to use the entry, so the searches have a guard. */
+static bool make_index(struct filling *filling, struct index_writer *writer, struct error *error)
+{
+    const struct cache_entry *entry = filling->entry;
+    struct settings settings = *entry->search->settings;
+    settings.log.write = keep_warning;
+    settings.log.context = filling;
+    struct file_guard *guard = file_guard_create(&settings);
+    struct search_options search = {&settings, entry->search->tree, &filling->dependencies.observer,
+                                    guard};
+
+    if (search.tree)
+        file_tree_note_pause(search.tree, UINT64_MAX);
+    search.observer->note(search.observer, DEPENDS_ON_FILE, entry->binary);
+    struct object *object = object_open(entry->binary, NULL, &settings.log, error);
+    bool is_made = object && index_object(filling, object, search, writer, error);
     object_close(object);
+    file_guard_free(guard);
 
     if (is_made && search.observer->awaits_server)
         return error_set(error, PROBLEM_CACHE_AWAITS_SERVER, .subject = entry->binary);
+    if (is_made && search.observer->met_guard)
+        return error_set(error, PROBLEM_CACHE_INPUT_OFF_LIMITS, .subject = entry->binary);
     return is_made;
 }
 
@@ -199,10 +231,7 @@ static bool fits_cache(const struct cache_entry *entry, const struct index_write
 
 static bool nothing_changed(const struct filling *filling, struct error *error)
 {
-    const struct dependencies *dependencies = &filling->dependencies;
-    const char *change = dependencies_find_change(
-        cursor_make(dependencies->records.items, dependencies->records.count, 0, false),
-        dependencies->tree);
+    const char *change = dependencies_find_change(&filling->dependencies);
     return !change || error_set(error, PROBLEM_CACHE_INPUT_CHANGED, .subject = change);
 }
 
@@ -226,20 +255,36 @@ static void save_refusal(const struct filling *filling, const struct problem *re
     index_writer_free(&note);
 }
 
-static bool write_entry(const struct cache_entry *entry, int locks, struct error *error)
+/* It stays if the writer dies, for whatever reason. Being empty, it needs no room on the disk. */
+static bool leave_empty_refusal(const struct cache_entry *entry, struct error *error)
+{
+    int note =
+        open(entry->refusal_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    return (note >= 0 && close(note) == 0) ||
+           error_set(error, PROBLEM_CANNOT_WRITE, .subject = entry->refusal_path,
+                     .error_number = errno);
+}
+
+static bool write_entry(const struct cache_entry *entry, int locks, bool is_in_background,
+                        struct error *error)
 {
     unlink(entry->path);
     unlink(entry->refusal_path);
-    struct filling filling = {.entry = entry, .locks = locks};
-    dependencies_init(&filling.dependencies, entry->search->tree);
+    if (is_in_background && !leave_empty_refusal(entry, error))
+        return false;
+    struct filling filling = {entry, locks, .is_in_background = is_in_background};
+    dependencies_init(&filling.dependencies, entry->search->tree, FOR_LATER_PROCESSES);
     struct index_writer writer = {0};
     bool is_made = make_index(&filling, &writer, error);
-    cache_entry_put_provenance(entry, &filling.dependencies, NULL,
+    cache_entry_put_provenance(entry, &filling.dependencies,
+                               filling.has_warning ? &filling.warning.problem : NULL,
                                &writer.sections[INDEX_PROVENANCE]);
-    bool is_saved = false;
-    if (is_made && fits_cache(entry, &writer, error))
-        is_saved = nothing_changed(&filling, error) && save(&filling, &writer, entry->path, error);
-    else
+    is_made = is_made && fits_cache(entry, &writer, error);
+    bool is_saved =
+        is_made && nothing_changed(&filling, error) && save(&filling, &writer, entry->path, error);
+    if (is_saved || error->problem.code == PROBLEM_CACHE_BUSY)
+        unlink(entry->refusal_path);
+    else if (!is_made || is_in_background)
         save_refusal(&filling, &error->problem);
     index_writer_free(&writer);
     dependencies_free(&filling.dependencies);
@@ -256,14 +301,17 @@ static bool has_good_entry(const struct cache_entry *entry)
     return is_good;
 }
 
-static bool fill(const struct cache_entry *entry, bool waits, struct error *error)
+static bool fill(const struct cache_entry *entry, bool is_in_background, struct error *error)
 {
     int locks = cache_folder_open_locks(entry->folder, error);
     if (locks < 0)
         return false;
     bool is_filled = false;
-    if (cache_folder_lock(locks, &entry->key, waits, error)) {
-        is_filled = has_good_entry(entry) || write_entry(entry, locks, error);
+    if (cache_folder_lock(locks, &entry->key, !is_in_background, error)) {
+        /* Many writers may have been started before the first one failed. */
+        is_filled = has_good_entry(entry) ||
+                    (!(is_in_background && cache_entry_was_refused(entry, error)) &&
+                     write_entry(entry, locks, is_in_background, error));
         cache_folder_tidy(entry->folder, locks, entry->search->settings->cache.size_limit);
     }
     close(locks);
@@ -279,7 +327,7 @@ bool cache_fill(const char *path, const struct search_options *search, bool is_i
     struct arena arena = {0};
     struct cache_entry entry;
     bool is_filled = cache_entry_locate(&entry, path, search, &arena, error) &&
-                     fill(&entry, !is_in_background, error);
+                     fill(&entry, is_in_background, error);
     arena_free(&arena);
     return is_filled;
 }

@@ -2,11 +2,14 @@
 
 #include "base/blob.h"
 #include "base/image.h"
+#include "base/log.h"
 #include "base/memory.h"
+#include "base/problem.h"
 #include "dwarf/address.h"
 #include "dwarf/split.h"
+#include "locate/file_search.h"
+#include "locate/watch.h"
 
-#include <stdint.h>
 #include <stdlib.h>
 
 /* A program can have more .dwo files than a process can have mappings, and an open file costs more
@@ -25,6 +28,7 @@ struct unit_search {
     struct scratch *scratch;
     struct split_file *file;
     struct unit *found;
+    uint32_t watch_number;
 };
 
 static enum address_rule address_rule_of(const struct object *object)
@@ -38,6 +42,7 @@ static void load_sections(struct dwarf_files *files, struct dwarf_file *file, st
                           bool is_split)
 {
     dwarf_file_init(file, &files->arenas, &object->damage, object->big_endian, is_split);
+    file->checksums = files->info->settings->gives_source_checksums ? &files->checksums : NULL;
     file->address_rule = address_rule_of(files->info->object);
     for (enum dwarf_section_id id = 0; id < DEBUG_SECTION_COUNT; id++) {
         const char *name = dwarf_section_name(file, id);
@@ -55,18 +60,30 @@ static uint64_t size_of(const struct dwarf_file *dwarf)
     return size;
 }
 
+static void count_sections(struct debug_info *info, const struct dwarf_file *dwarf,
+                           const struct image *image)
+{
+    for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++) {
+        const struct blob *blob = dwarf->sections[id];
+        info->size += blob->size;
+        if ((uintptr_t)blob->data - (uintptr_t)image->data >= image->size)
+            info->copied_size += blob->size;
+    }
+}
+
 struct dwarf_files *dwarf_files_open(struct debug_info *info)
 {
     struct dwarf_files *files = memory_zeroed(1, sizeof *files);
     files->info = info;
-    files->origin =
-        (struct split_origin){&info->context->search, info->object->path, info->dwarf_object->path};
+    path_checksums_init(&files->checksums);
+    files->origin = (struct split_origin){&info->context->search, info->object->path,
+                                          .skeletons_path = info->dwarf_object->path};
     load_sections(files, &files->main, info->dwarf_object, false);
-    info->size += size_of(&files->main);
+    count_sections(info, &files->main, &info->dwarf_object->image);
     if (info->supplement.object) {
         load_sections(files, &files->supplement, info->supplement.object, false);
         files->main.supplement = &files->supplement;
-        info->size += size_of(&files->supplement);
+        count_sections(info, &files->supplement, &info->supplement.object->image);
     }
     return files;
 }
@@ -84,6 +101,7 @@ void dwarf_files_close(struct dwarf_files *files)
     if (files->main.supplement)
         dwarf_file_destroy(&files->supplement);
     dwarf_file_destroy(&files->main);
+    path_checksums_free(&files->checksums);
     arena_pool_free(&files->arenas);
     free(files);
 }
@@ -104,7 +122,8 @@ static bool find_in_package(struct dwarf_files *files, struct unit_search *searc
         files->package = split_files_find_package(&files->origin);
         if (files->package) {
             load_sections(files, &files->package_dwarf, files->package, true);
-            watched_files_add(files->info->files, files->package->path, &files->package->image);
+            watched_files_add(files->info->files, files->package->path, &files->package->image,
+                              &files->package->layout);
             files->info->size += files->package->image.size;
         }
     }
@@ -114,13 +133,16 @@ static bool find_in_package(struct dwarf_files *files, struct unit_search *searc
            adopt_unit(search);
 }
 
-static const char *check_dwo(void *context, struct object *candidate)
+static struct objection check_dwo(void *context, struct object *candidate)
 {
     struct unit_search *search = context;
     if (!object_has_section(candidate, ".debug_info.dwo"))
-        return "it has no split DWARF";
+        return (struct objection){.text = "it has no split DWARF"};
     load_sections(search->files, &search->file->dwarf, candidate, true);
-    return adopt_unit(search) ? NULL : "its ID does not match; it is from another build";
+    if (adopt_unit(search))
+        return (struct objection){0};
+    return (struct objection){"its ID does not match; it is from another build",
+                              .is_other_build = !candidate->damage.found};
 }
 
 /* Units refer to their sections only by offset, so the sections can move under them. */
@@ -148,22 +170,36 @@ static bool find_dwo(struct dwarf_files *files, struct unit_search *search)
         return false;
     if (size_of(&file->dwarf) >= LARGE_DWO_SIZE && files->open_dwo_count < OPEN_DWO_LIMIT) {
         files->open_dwo_count++;
-        watched_files_add_split(files->info->files, file->object->path, &file->object->image);
+        search->watch_number = watched_files_add_split(files->info->files, file->object);
     } else {
         copy_and_close(file, dwarf_arena(&file->dwarf, search->scratch));
     }
     return true;
 }
 
+/* A package has all of its build's units. */
+static void warn_of_package(struct dwarf_files *files, const struct unit *skeleton)
+{
+    if (files->package && !files->package->damage.found && files->origin.warning_count == 0) {
+        log_warning(&files->info->settings->log, PROBLEM_DEBUG_FILE_OF_OTHER_BUILD,
+                    .subject = files->package->path, .other = files->origin.binary_path,
+                    .detail = skeleton->dwo_name);
+        files->origin.warning_count++;
+    }
+}
+
 struct unit *dwarf_files_find_split(struct dwarf_files *files, const struct unit *skeleton,
-                                    struct scratch *scratch)
+                                    uint32_t *watch_number, struct scratch *scratch)
 {
     struct split_file *file = ARENA_NEW(dwarf_arena(skeleton->file, scratch), struct split_file);
-    struct unit_search search = {files, skeleton, scratch, file, NULL};
+    struct unit_search search = {files, skeleton, scratch, .file = file};
     objects_lock();
     if (find_in_package(files, &search) || find_dwo(files, &search))
         VEC_PUSH(&files->split_files) = file;
+    else
+        warn_of_package(files, skeleton);
     objects_unlock();
+    *watch_number = search.watch_number;
     return search.found;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
+#include "dwarf/checksums.h"
 #include "dwarf/file.h"
 #include "dwarf/scratch.h"
 #include "dwarf/unit.h"
@@ -14,11 +15,13 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct dwarf_files {
     struct debug_info *info;
     struct dwarf_file main, supplement;
     struct arena_pool arenas;
+    struct path_checksums checksums;
 
     /* The lock on objects guards the rest. */
     struct split_origin origin;
@@ -34,9 +37,9 @@ struct dwarf_files *dwarf_files_open(struct debug_info *info);
 void dwarf_files_close(struct dwarf_files *files);
 
 /* Returns the skeleton's split unit, or NULL if it is missing. Any thread may ask, but only once
- * for each skeleton. */
+ * for each skeleton. The number is the file's among the watched split files, or else 0. */
 struct unit *dwarf_files_find_split(struct dwarf_files *files, const struct unit *skeleton,
-                                    struct scratch *scratch);
+                                    uint32_t *watch_number, struct scratch *scratch);
 
 /* A source's `verify`. No look-up may be running. */
 bool dwarf_files_verify(struct dwarf_files *files);

@@ -9,12 +9,14 @@
 #include "base/sort.h"
 #include "base/threads.h"
 #include "base/vec.h"
+#include "dwarf/checksums.h"
 #include "dwarf/file.h"
 #include "dwarf/lines.h"
 #include "dwarf/paths.h"
 #include "dwarf/scopes.h"
 #include "dwarf/scratch.h"
 #include "format/object.h"
+#include "locate/watch.h"
 #include "source/dwarf/files.h"
 #include "source/dwarf/naming.h"
 #include "source/dwarf/overlays.h"
@@ -140,6 +142,8 @@ static bool find(struct source *source, struct answer *answer, size_t ticket)
             position_address(position), &found, unit_cache_scratch(&dwarf->cache, MAIN_WORKER));
     if (!found.tables)
         return variable_index_find(&dwarf->variables, answer, &(uint64_t){1});
+    if (found.tables->watch_number != 0)
+        watched_files_note_use(dwarf->cache.info->files, found.tables->watch_number);
     naming_make_frames(&dwarf->cache, &found, position, &answer->frames);
     set_reason(&found, answer);
     return true;
@@ -313,10 +317,24 @@ static void close_source(struct source *source)
     free(dwarf);
 }
 
+static struct source_checksum find_checksum(struct source *source, const char *file)
+{
+    return path_checksums_find(&((struct dwarf_source *)source)->cache.files->checksums, file);
+}
+
+static void visit_checksums(struct source *source, checksum_visitor *visit, void *context)
+{
+    const struct path_checksums *checksums =
+        &((struct dwarf_source *)source)->cache.files->checksums;
+    for (size_t i = 0; i < checksums->all.count; i++)
+        visit(context, checksums->all.items[i]->path, checksums->all.items[i]->checksum);
+}
+
 struct source *dwarf_source_create(struct debug_info *info)
 {
-    static const struct source_methods methods = {look_ahead, find,   preload,     find_range,
-                                                  visit_rows, verify, close_source};
+    static const struct source_methods methods = {look_ahead,   find,          preload,
+                                                  find_range,   visit_rows,    verify,
+                                                  close_source, find_checksum, visit_checksums};
     struct dwarf_source *dwarf = memory_zeroed(1, sizeof *dwarf);
     dwarf->source.methods = &methods;
     unit_cache_open(&dwarf->cache, info);

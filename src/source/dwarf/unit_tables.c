@@ -56,7 +56,9 @@ struct unit *unit_tables_body(struct unit_tables *tables, const struct unit_cach
     if (!tables->body) {
         struct unit *unit = unit_at(&cache->files->main, tables->offset, scratch);
         struct unit *split =
-            unit && unit->dwo_name ? dwarf_files_find_split(cache->files, unit, scratch) : NULL;
+            unit && unit->dwo_name
+                ? dwarf_files_find_split(cache->files, unit, &tables->watch_number, scratch)
+                : NULL;
         tables->body = split ? split : unit;
         tables->missing_dwo = unit && !split ? unit->dwo_name : NULL;
     }

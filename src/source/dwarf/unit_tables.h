@@ -52,9 +52,10 @@ struct unit_tables {
     struct unit *unit; /* NULL if it is damaged */
     struct unit *body; /* where the functions are: the split unit, if there is one */
 
-    /* Every answer needs these two, and reading them from the unit would miss the cache. */
+    /* Every answer needs these three, and reading them from the unit would miss the cache. */
     const char *comp_dir;
     const char *missing_dwo; /* the name of a split unit's file, once that was sought in vain */
+    uint32_t watch_number;   /* of that file if it stays open, or 0 */
 
     const struct live_lines *lines; /* NULL until it is loaded */
     const struct sequence *at_zero; /* the live one of those that start at zero, or NULL */

@@ -1,61 +1,85 @@
-#include "index/cache/dependencies.h"
+#include "locate/dependencies.h"
 
-#include "base/compiler.h"
+#include "base/arena.h"
+#include "base/c_string.h"
+#include "base/checksum.h"
+#include "base/clock.h"
+#include "base/image.h"
 #include "base/vec.h"
+#include "format/object.h"
 #include "locate/file_names.h"
 
+#include <fcntl.h>
+#include <libiberty.h>
+#include <safe-ctype.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
-/* In microseconds. The kernel stamps files from a clock that ticks at least 100 times a second, and
- * some file systems keep only even seconds. */
-enum { SECOND = 1000000, FINE_TICK = SECOND / 50, COARSE_TICK = 2 * SECOND + FINE_TICK };
+/* libdebuginfod itself remembers a miss for as long. */
+#define SERVER_RETRY_INTERVAL (600 * SECOND)
 
 struct state_reader {
     struct file_tree *tree;
+    enum dependency_use use;
     bool waits_for_new_files;
     byte_vec state;
 };
 
-static int64_t microseconds(struct timespec time)
+/* libdebuginfod keeps a file as ID/KIND, and sets its times whenever it is asked for it. */
+static bool is_download(const char *path)
 {
-    return (int64_t)((uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec / 1000);
+    enum { SHORTEST_ID = 16 };
+    const char *kind = lbasename(path);
+    size_t digits = 0;
+    while (path + digits + 1 < kind && ISXDIGIT(kind[-2 - (ptrdiff_t)digits]))
+        digits++;
+    return digits >= SHORTEST_ID &&
+           (strcmp(kind, "debuginfo") == 0 || strcmp(kind, "executable") == 0);
 }
 
-/* Afterwards, any change to the file gives it another change time. */
-static void outwait_tick(struct timespec changed)
+/* Returns false unless there is a regular file. */
+static bool observe_status(struct state_reader *reader, const char *path)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    int64_t tick = changed.tv_nsec == 0 ? COARSE_TICK : FINE_TICK;
-    if (microseconds(changed) > microseconds(now) - tick &&
-        microseconds(changed) < microseconds(now) + tick)
-        usleep((useconds_t)(microseconds(changed) + tick - microseconds(now)));
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    if (is_download(path))
+        status.st_mtim = status.st_ctim = (struct timespec){0};
+    bytes_put_uint(&reader->state, file_stamp(&status), sizeof(uint64_t));
+    /* A new group or a new rule of access leaves no trace on the file. */
+    bytes_put_uint(&reader->state, faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) == 0, 1);
+    if (reader->waits_for_new_files)
+        usleep((useconds_t)(file_time_to_settle(&status) / 1000));
+    return true;
+}
+
+/* A reproducible image gives different builds the same inode and times. The ID in a split file's
+ * skeleton stands for its contents. */
+static void observe_contents(struct state_reader *reader, const char *path)
+{
+    if (ends_with(path, ".dwo") || ends_with(path, ".dwp"))
+        return;
+    struct arena arena = {0};
+    const char *id = object_peek_build_id(path, &arena);
+    struct statvfs disk;
+    struct image image = {0};
+    if (id)
+        bytes_put_string(&reader->state, id);
+    else if (statvfs(path, &disk) == 0 && disk.f_flag & ST_RDONLY && image_map(&image, path) == 0)
+        bytes_put_uint(&reader->state, checksum_crc32(0, image.data, image.size), sizeof(uint32_t));
+    image_close(&image);
+    arena_free(&arena);
 }
 
 static void observe_file(struct state_reader *reader, const char *path)
 {
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return;
-    const uint64_t fields[] = {
-        status.st_dev,
-        status.st_ino,
-        (uint64_t)status.st_size,
-        (uint64_t)status.st_mtim.tv_sec,
-        (uint64_t)status.st_mtim.tv_nsec,
-        (uint64_t)status.st_ctim.tv_sec,
-        (uint64_t)status.st_ctim.tv_nsec,
-    };
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        bytes_put_uleb(&reader->state, fields[i]);
-    if (reader->waits_for_new_files)
-        outwait_tick(status.st_ctim);
+    if (observe_status(reader, path) && reader->use == FOR_LATER_PROCESSES)
+        observe_contents(reader, path);
 }
 
 static void observe_real_path(struct state_reader *reader, const char *path)
@@ -78,7 +102,7 @@ static void observe_tree(struct state_reader *reader, enum dependency_kind kind,
         if (is_by_id && file_name_is_packed_binary(path))
             continue;
         bytes_put_string(&reader->state, path);
-        observe_file(reader, path);
+        observe_status(reader, path);
     }
 }
 
@@ -117,7 +141,8 @@ static bool is_same_record(const void *context, uint32_t number)
 static void add_record(struct dependencies *dependencies, enum dependency_kind kind,
                        const char *subject)
 {
-    struct state_reader reader = {.tree = dependencies->tree, .waits_for_new_files = true};
+    struct state_reader reader = {dependencies->tree, dependencies->use,
+                                  .waits_for_new_files = dependencies->use == FOR_LATER_PROCESSES};
     observe(&reader, kind, subject);
     byte_vec *records = &dependencies->records;
     bytes_put_uint(records, kind, 1);
@@ -138,10 +163,14 @@ static void note(struct search_observer *base, enum dependency_kind kind, const 
     pthread_mutex_unlock(&dependencies->lock);
 }
 
-void dependencies_init(struct dependencies *dependencies, struct file_tree *tree)
+void dependencies_init(struct dependencies *dependencies, struct file_tree *tree,
+                       enum dependency_use use)
 {
-    *dependencies = (struct dependencies){
-        .observer.note = note, .tree = tree, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *dependencies = (struct dependencies){.observer.note = note,
+                                          .tree = tree,
+                                          .use = use,
+                                          .since = clock_nanoseconds(),
+                                          .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 static const char *check_record(struct state_reader *reader, struct cursor *records)
@@ -158,12 +187,28 @@ static const char *check_record(struct state_reader *reader, struct cursor *reco
     return holds ? NULL : subject;
 }
 
-const char *dependencies_find_change(struct cursor records, struct file_tree *tree)
+static const char *find_change(struct cursor records, struct file_tree *tree,
+                               enum dependency_use use)
 {
-    struct state_reader reader = {.tree = tree};
+    struct state_reader reader = {.tree = tree, .use = use};
     const char *change = NULL;
     while (!change && cursor_left(&records) > 0)
         change = check_record(&reader, &records);
     VEC_FREE(&reader.state);
     return change;
+}
+
+const char *dependencies_find_change(const struct dependencies *dependencies)
+{
+    if (dependencies->observer.awaits_server &&
+        clock_nanoseconds() - dependencies->since > SERVER_RETRY_INTERVAL)
+        return "";
+    return find_change(
+        cursor_make(dependencies->records.items, dependencies->records.count, 0, false),
+        dependencies->tree, dependencies->use);
+}
+
+const char *dependencies_find_change_in(struct cursor records, struct file_tree *tree)
+{
+    return find_change(records, tree, FOR_LATER_PROCESSES);
 }

@@ -1,0 +1,36 @@
+/* The checksums that DWARF 5 gives source files, by the address of each path that has been handed
+ * out. Two units can mean different files by one path. Any thread may add one. */
+#ifndef DWARF_CHECKSUMS_H
+#define DWARF_CHECKSUMS_H
+
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/hash.h"
+#include "base/vec.h"
+
+#include <pthread.h>
+#include <stdint.h>
+
+struct path_checksum {
+    uint64_t key;
+    const char *path;
+    struct source_checksum checksum;
+};
+
+struct path_checksums {
+    pthread_mutex_t lock;
+    struct table by_path;
+    VEC(const struct path_checksum *) all;
+};
+
+void path_checksums_init(struct path_checksums *checksums);
+void path_checksums_free(struct path_checksums *checksums);
+
+/* Returns a copy of the path, which stands for the checksum. */
+const char *path_checksums_add(struct path_checksums *checksums, const char *path,
+                               struct source_checksum checksum, struct arena *arena);
+
+struct source_checksum path_checksums_find(const struct path_checksums *checksums,
+                                           const char *path);
+
+#endif

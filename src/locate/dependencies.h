@@ -1,0 +1,45 @@
+/* What some searches saw of the world, kept to tell later whether they would still end the same
+ * way. docs/index-format.md specifies the records. */
+#ifndef LOCATE_DEPENDENCIES_H
+#define LOCATE_DEPENDENCIES_H
+
+#include "base/bytes.h"
+#include "base/cursor.h"
+#include "base/hash.h"
+#include "locate/file_search.h"
+#include "locate/file_tree.h"
+
+#include <pthread.h>
+#include <stdint.h>
+
+enum dependency_use {
+    FOR_THIS_PROCESS,
+    /* Nothing else watches the files meanwhile, so the records also describe their contents. If a
+     * file is so new that a further change could leave its times as they are, recording waits. */
+    FOR_LATER_PROCESSES,
+};
+
+/* Searches record into it through its observer. */
+struct dependencies {
+    struct search_observer observer;
+    struct file_tree *tree; /* or NULL */
+    enum dependency_use use;
+    byte_vec records;
+    uint64_t since; /* by clock_nanoseconds */
+
+    struct hash_index known;
+    pthread_mutex_t lock;
+};
+
+void dependencies_init(struct dependencies *dependencies, struct file_tree *tree,
+                       enum dependency_use use);
+void dependencies_free(struct dependencies *dependencies);
+
+/* Returns the subject of the first record that no longer holds, or NULL if all do. A record that
+ * cannot be read has the subject "", and so has a server that is worth asking again. */
+const char *dependencies_find_change(const struct dependencies *dependencies);
+
+/* The same for the records of an earlier process. */
+const char *dependencies_find_change_in(struct cursor records, struct file_tree *tree);
+
+#endif

@@ -1,0 +1,394 @@
+#include "locate/source_files.h"
+
+#include "base/arena.h"
+#include "base/c_string.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/image.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/problem.h"
+#include "base/settings.h"
+#include "base/sort.h"
+#include "base/vec.h"
+#include "locate/file_names.h"
+#include "locate/file_tree.h"
+#include "locate/guard.h"
+
+#include <fcntl.h>
+#include <hashtab.h>
+#include <libiberty.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    CACHE_SLOTS = 256,
+    CANDIDATE_LIMIT = 64,
+    /* Nobody asked for this tree, which may be a whole disk. It is enough for a built kernel. */
+    CURRENT_TREE_ENTRY_LIMIT = 250000,
+    REMEMBERED_WARNING_LIMIT = 1 << 20, /* in bytes */
+};
+
+/* libiberty has this, and does not install its header. */
+void *md5_buffer(const char *bytes, size_t size, void *digest);
+
+struct source_text {
+    const char *path;
+    char *bytes; /* with room for one more, or NULL if there is no file */
+    size_t size;
+    struct timespec modified;
+};
+
+/* What came of one search. */
+struct known_source {
+    struct wanted_source wanted;
+    struct source_text text;
+    VEC(const char *) lines;
+    const struct problem *problem; /* about the first file that was held back */
+    struct arena arena;
+};
+
+struct source_finder {
+    struct search_options options;
+    VEC(const char *) roots; /* with links resolved; the current directory is the first */
+    struct file_tree *current_tree;
+    struct arena arena;
+
+    struct known_source *known[CACHE_SLOTS];
+    size_t known_size;
+    struct pacer pacer;
+
+    struct string_set warned;
+    struct arena warned_arena;
+};
+
+static void add_root(struct source_finder *finder, const char *directory)
+{
+    char *real = realpath(directory, NULL);
+    VEC_PUSH(&finder->roots) = arena_copy_or_null(&finder->arena, real);
+    free(real);
+}
+
+/* It is put off until a source is wanted, and done again after a pause, as a tree can come later.
+ */
+static void find_roots(struct source_finder *finder)
+{
+    const struct settings *settings = finder->options.settings;
+    if (finder->roots.count > 0)
+        return;
+    add_root(finder, ".");
+    for (size_t i = 0; i < settings->search_directories.count; i++)
+        add_root(finder, settings->search_directories.items[i]);
+}
+
+struct source_finder *source_finder_create(struct search_options options)
+{
+    static const char *const here[] = {"."};
+    struct source_finder *finder = memory_zeroed(1, sizeof *finder);
+    finder->options = options;
+    finder->current_tree = file_tree_create(
+        (struct tree_options){here, 1, CURRENT_TREE_ENTRY_LIMIT, options.guard, &log_silence});
+    return finder;
+}
+
+static void forget(struct source_finder *finder, size_t slot)
+{
+    struct known_source *known = finder->known[slot];
+    if (!known)
+        return;
+    finder->known_size -= known->text.size;
+    finder->known[slot] = NULL;
+    free(known->text.bytes);
+    VEC_FREE(&known->lines);
+    arena_free(&known->arena);
+    free(known);
+}
+
+static void forget_all(struct source_finder *finder)
+{
+    for (size_t slot = 0; slot < CACHE_SLOTS; slot++)
+        forget(finder, slot);
+    VEC_FREE(&finder->roots);
+    arena_free(&finder->arena);
+}
+
+static void forget_warnings(struct source_finder *finder)
+{
+    string_set_free(&finder->warned);
+    arena_free(&finder->warned_arena);
+}
+
+void source_finder_free(struct source_finder *finder)
+{
+    if (!finder)
+        return;
+    forget_all(finder);
+    forget_warnings(finder);
+    file_tree_free(finder->current_tree);
+    free(finder);
+}
+
+void source_finder_note_pause(struct source_finder *finder, uint64_t pause)
+{
+    file_tree_note_pause(finder->current_tree, pause);
+    if (pacer_is_due(&finder->pacer, pause)) {
+        finder->pacer.last_look = clock_nanoseconds();
+        forget_all(finder);
+    }
+}
+
+static bool is_below_a_root(const struct source_finder *finder, const char *real_path)
+{
+    for (size_t i = 0; i < finder->roots.count; i++) {
+        const char *root = finder->roots.items[i], *rest = real_path;
+        if (root && take_prefix(&rest, root) && (*rest == '/' || strcmp(root, "/") == 0))
+            return true;
+    }
+    return false;
+}
+
+static void hold_back(struct known_source *known, enum problem_code code, const char *path,
+                      const char *detail)
+{
+    if (!known->problem)
+        known->problem = problem_copy(
+            PROBLEM(code, .subject = path, .other = known->wanted.binary, .detail = detail),
+            &known->arena);
+}
+
+/* Sets the path with its links resolved, which is the one to open. */
+static bool may_show(const struct source_finder *finder, struct known_source *known,
+                     const char *path, char real_path[PATH_MAX])
+{
+    if (file_guard_forbids_path(finder->options.guard, path))
+        hold_back(known, PROBLEM_OFF_LIMITS, path, NULL);
+    else if (!realpath(path, real_path) || !is_below_a_root(finder, real_path))
+        hold_back(known, PROBLEM_SOURCE_OUTSIDE, path, NULL);
+    else if (!file_name_is_source(real_path))
+        hold_back(known, PROBLEM_SOURCE_NOT_A_LANGUAGE, path, NULL);
+    else
+        return true;
+    return false;
+}
+
+/* GNU's assembler stores the digest as a number, in the target's byte order. */
+static bool has_checksum(const struct source_text *text, struct source_checksum wanted)
+{
+    struct source_checksum found, reversed;
+    _Alignas(uint32_t) uint8_t digest[sizeof found.bytes];
+    md5_buffer(text->bytes, text->size, digest);
+    for (size_t i = 0; i < sizeof digest; i++)
+        found.bytes[i] = reversed.bytes[sizeof digest - 1 - i] = digest[i];
+    return memcmp(&wanted, &found, sizeof found) == 0 ||
+           memcmp(&wanted, &reversed, sizeof found) == 0;
+}
+
+/* Opening a device or a FIFO can block or have effects. The caller frees the bytes. */
+static struct source_text read_candidate(const struct source_finder *finder,
+                                         struct known_source *known, const char *path)
+{
+    struct stat status;
+    char real_path[PATH_MAX];
+    bool is_restricted = known->wanted.is_from_report;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
+        status.st_size > SOURCE_SIZE_LIMIT ||
+        (is_restricted && !may_show(finder, known, path, real_path)))
+        return (struct source_text){0};
+    int descriptor =
+        open(is_restricted ? real_path : path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (descriptor < 0)
+        return (struct source_text){0};
+    struct source_text text = {arena_copy_string(&known->arena, path),
+                               memory_resize(NULL, (size_t)status.st_size + 1, 1),
+                               .modified = status.st_mtim};
+    ssize_t size = read(descriptor, text.bytes, (size_t)status.st_size);
+    close(descriptor);
+    text.size = (size_t)MAX(size, 0);
+    if (!source_checksum_is_known(known->wanted.checksum) ||
+        has_checksum(&text, known->wanted.checksum))
+        return text;
+    hold_back(known, PROBLEM_SOURCE_DIFFERS, path, NULL);
+    free(text.bytes);
+    return (struct source_text){0};
+}
+
+/* Returns the names in the path, without any "." and with each ".." applied or dropped. The file
+ * may have been built on Windows. */
+static const char *plain_relative_path(const char *path, struct arena *arena)
+{
+    char *plain = arena_alloc(arena, strlen(path) + 2, 1), *end = plain;
+    for (size_t length; (length = strcspn(path += strspn(path, "/\\"), "/\\")) > 0;
+         path += length) {
+        if (length == 2 && starts_with(path, ".."))
+            end = end > plain ? memrchr(plain, '/', (size_t)(end - plain)) : end;
+        else if (length > 1 || *path != '.')
+            end = mempcpy(stpcpy(end, "/"), path, length);
+    }
+    *end = '\0';
+    return plain + (end > plain);
+}
+
+/* The keys put the best first. */
+struct candidates {
+    keyed_vec order;
+    VEC(const char *) paths;
+};
+
+/* Of two with as many directories in common, one that has nothing else below its root is better:
+ * include/list.h over tools/include/list.h. */
+static void add_candidate(struct candidates *candidates, const char *path, const char *wanted,
+                          bool is_whole)
+{
+    uint64_t score = 2 * file_name_shared_directories(path, wanted) + is_whole;
+    VEC_PUSH(&candidates->order) = (struct keyed){UINT64_MAX - score, candidates->paths.count};
+    VEC_PUSH(&candidates->paths) = path;
+}
+
+static void add_namesakes(struct candidates *candidates, struct file_tree *tree, const char *wanted)
+{
+    struct tree_files files = tree ? file_tree_named(tree, wanted) : (struct tree_files){0};
+    for (size_t i = 0; i < files.count; i++)
+        if (strcmp(lbasename(files.items[i]->path), lbasename(wanted)) == 0)
+            add_candidate(candidates, files.items[i]->path, wanted, false);
+}
+
+static void add_ends_below(struct candidates *candidates, const char *root, const char *wanted,
+                           struct arena *arena)
+{
+    for (const char *end = wanted; end; end = strchr(end, '/') ? strchr(end, '/') + 1 : NULL) {
+        char path[PATH_MAX];
+        if (snprintf(path, sizeof path, "%s/%s", root, end) < PATH_MAX && access(path, F_OK) == 0) {
+            add_candidate(candidates, arena_copy_string(arena, path), wanted, true);
+            return;
+        }
+    }
+}
+
+static void find_moved(struct source_finder *finder, struct known_source *known)
+{
+    const struct settings *settings = finder->options.settings;
+    const char *wanted = plain_relative_path(known->wanted.path, &known->arena);
+    struct candidates candidates = {0};
+    add_ends_below(&candidates, ".", wanted, &known->arena);
+    for (size_t i = 0; i < settings->search_directories.count; i++)
+        add_ends_below(&candidates, settings->search_directories.items[i], wanted, &known->arena);
+    add_namesakes(&candidates, finder->current_tree, wanted);
+    add_namesakes(&candidates, finder->options.tree, wanted);
+    sort_keyed(candidates.order.items, candidates.order.count);
+
+    /* Without a checksum only the best can be trusted, and only if they agree. */
+    bool is_checked = source_checksum_is_known(known->wanted.checksum);
+    const struct keyed *order = candidates.order.items;
+    for (size_t i = 0; i < MIN(candidates.order.count, CANDIDATE_LIMIT); i++) {
+        if (is_checked ? known->text.bytes != NULL : order[i].key != order[0].key)
+            break;
+        struct source_text text =
+            read_candidate(finder, known, candidates.paths.items[order[i].value]);
+        if (!known->text.bytes) {
+            known->text = text;
+            continue;
+        }
+        bool differs = text.bytes && (text.size != known->text.size ||
+                                      memcmp(text.bytes, known->text.bytes, text.size) != 0);
+        free(text.bytes);
+        if (differs) {
+            hold_back(known, PROBLEM_SOURCE_AMBIGUOUS, known->text.path, text.path);
+            free(known->text.bytes);
+            known->text = (struct source_text){0};
+            break;
+        }
+    }
+    VEC_FREE(&candidates.order);
+    VEC_FREE(&candidates.paths);
+}
+
+static void split_lines(struct known_source *known)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    char *line = known->text.bytes, *end = line + known->text.size;
+    *end = '\0';
+    line += starts_with(line, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    while (line < end) {
+        char *newline = memchr(line, '\n', (size_t)(end - line));
+        size_t length = (size_t)((newline ? newline : end) - line);
+        line[length - (length > 0 && line[length - 1] == '\r')] = '\0';
+        VEC_PUSH(&known->lines) = line;
+        line += length + 1;
+    }
+}
+
+static void warn_once(struct source_finder *finder, const struct problem *problem)
+{
+    if (arena_size(&finder->warned_arena) > REMEMBERED_WARNING_LIMIT)
+        forget_warnings(finder);
+    char key[PATH_MAX];
+    snprintf(key, sizeof key, "%d %s", problem->code, problem->subject);
+    size_t size = arena_size(&finder->warned_arena);
+    string_set_intern(&finder->warned, key, &finder->warned_arena);
+    if (arena_size(&finder->warned_arena) > size)
+        log_message(&finder->options.settings->log, MESSAGE_WARNING, problem, "%s", "");
+}
+
+static struct known_source *search(struct source_finder *finder, const struct wanted_source *wanted)
+{
+    struct known_source *known = memory_zeroed(1, sizeof *known);
+    known->wanted = *wanted;
+    known->wanted.path = arena_copy_string(&known->arena, wanted->path);
+    known->wanted.binary = arena_copy_string(&known->arena, wanted->binary);
+    find_roots(finder);
+    known->text = read_candidate(finder, known, wanted->path);
+    if (!known->text.bytes && strnlen(wanted->path, PATH_MAX) < PATH_MAX)
+        find_moved(finder, known);
+    if (!known->text.bytes) {
+        if (known->problem)
+            warn_once(finder, known->problem);
+        return known;
+    }
+    known->problem = NULL;
+    log_detail(&finder->options.settings->log, "source: using '%s'", known->text.path);
+    if (!source_checksum_is_known(wanted->checksum) &&
+        time_is_later(known->text.modified, wanted->built))
+        warn_once(finder, PROBLEM(PROBLEM_SOURCE_NEWER, .subject = known->text.path,
+                                  .other = wanted->binary));
+    split_lines(known);
+    return known;
+}
+
+static bool is_same_wish(const struct wanted_source *a, const struct wanted_source *b)
+{
+    return strcmp(a->path, b->path) == 0 && strcmp(a->binary, b->binary) == 0 &&
+           memcmp(&a->checksum, &b->checksum, sizeof a->checksum) == 0 &&
+           a->is_from_report == b->is_from_report;
+}
+
+static const struct known_source *get_source(struct source_finder *finder,
+                                             const struct wanted_source *wanted)
+{
+    size_t slot = (htab_hash_string(wanted->path) + htab_hash_string(wanted->binary)) % CACHE_SLOTS;
+    if (finder->known[slot] && is_same_wish(&finder->known[slot]->wanted, wanted))
+        return finder->known[slot];
+    forget(finder, slot);
+    for (size_t other = 0; finder->known_size > SOURCE_SIZE_LIMIT; other++)
+        forget(finder, other);
+    finder->known[slot] = search(finder, wanted);
+    finder->known_size += finder->known[slot]->text.size;
+    return finder->known[slot];
+}
+
+struct source_excerpt source_finder_excerpt(struct source_finder *finder,
+                                            const struct wanted_source *wanted, uint32_t line,
+                                            unsigned radius)
+{
+    const struct known_source *known = get_source(finder, wanted);
+    if (line > known->lines.count)
+        return (struct source_excerpt){.problem = known->problem};
+    uint32_t first = line - MIN(radius, line - 1);
+    return (struct source_excerpt){&known->lines.items[first - 1],
+                                   MIN(line + radius, known->lines.count) - first + 1,
+                                   .first_number = first};
+}

@@ -1,0 +1,42 @@
+/* Finds and reads the source file that a frame names: at its path, or else below the current
+ * directory or a search tree, by the longest matching end of its path. */
+#ifndef LOCATE_SOURCE_FILES_H
+#define LOCATE_SOURCE_FILES_H
+
+#include "base/answer.h"
+#include "locate/file_search.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+enum { SOURCE_SIZE_LIMIT = 64 << 20 };
+
+struct wanted_source {
+    const char *path;
+    struct source_checksum checksum;
+    const char *binary;
+    struct timespec built;
+    /* Whoever wrote the report may have made the binary too, with any path in its DWARF. So only a
+     * file of a source language that really lies in one of those places is shown. */
+    bool is_from_report;
+};
+
+/* It keeps some of the files that it has read. */
+struct source_finder;
+
+/* What the options point to must outlive it. */
+struct source_finder *source_finder_create(struct search_options options);
+
+/* Accepts NULL. */
+void source_finder_free(struct source_finder *finder);
+
+/* Says for how many nanoseconds the input has paused. */
+void source_finder_note_pause(struct source_finder *finder, uint64_t pause);
+
+/* As symbolizer_excerpt. The line is not 0. */
+struct source_excerpt source_finder_excerpt(struct source_finder *finder,
+                                            const struct wanted_source *wanted, uint32_t line,
+                                            unsigned radius);
+
+#endif

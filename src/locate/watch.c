@@ -1,0 +1,158 @@
+#include "locate/watch.h"
+
+#include "base/arena.h"
+#include "base/checksum.h"
+#include "base/clock.h"
+#include "compress/unpack.h"
+
+#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+/* The CRC of a file up to this size costs next to nothing. */
+enum { SMALL_FILE_SIZE = 256 << 10 };
+
+struct watched_file {
+    const char *path;
+    const struct image *image;
+    const struct layout *layout;
+    struct timespec modified, changed; /* when it was last found to be unchanged */
+    uint32_t crc;                      /* of a small one */
+    bool is_copied;                    /* It is compressed, so nothing reads it in place. */
+    bool is_in_use;
+};
+
+void watched_files_free(struct watched_files *files)
+{
+    VEC_FREE(&files->main);
+    VEC_FREE(&files->split);
+    VEC_FREE(&files->in_use);
+}
+
+static struct watched_file start_watching(const char *path, const struct image *image,
+                                          const struct layout *layout)
+{
+    return (struct watched_file){
+        path,
+        image,
+        layout,
+        image->status.st_mtim,
+        image->status.st_ctim,
+        .crc = image->size <= SMALL_FILE_SIZE ? checksum_crc32(0, image->data, image->size) : 0,
+        .is_copied = image->reserved || image_is_packed(image),
+    };
+}
+
+void watched_files_add(struct watched_files *files, const char *path, const struct image *image,
+                       const struct layout *layout)
+{
+    VEC_PUSH(&files->main) = start_watching(path, image, layout);
+}
+
+uint32_t watched_files_add_split(struct watched_files *files, const struct object *object)
+{
+    VEC_PUSH(&files->split) = start_watching(object->path, &object->image, &object->layout);
+    return (uint32_t)files->split.count;
+}
+
+void watched_files_note_use(struct watched_files *files, uint32_t number)
+{
+    struct watched_file *file = &files->split.items[number - 1];
+    if (!file->is_in_use)
+        VEC_PUSH(&files->in_use) = number;
+    file->is_in_use = true;
+}
+
+static bool is_same_time(struct timespec a, struct timespec b)
+{
+    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+/* The file has new times, and the size and the head that it had. This takes the best evidence that
+ * there is of the rest. */
+static bool is_same_build(const struct watched_file *file, const struct stat *status)
+{
+    const struct image *image = file->image;
+    if (image->size <= SMALL_FILE_SIZE)
+        return checksum_crc32(0, image->data, image->size) == file->crc;
+
+    struct arena arena = {0};
+    const char *old = build_id_text(file->layout->build_id, file->layout->build_id_size, &arena);
+    const char *new = old ? object_peek_build_id(file->path, &arena) : NULL;
+    /* touch sets all three times alike. A write leaves the time of access alone. */
+    bool is_same = new ? strcmp(old, new) == 0
+                       : is_same_time(status->st_mtim, file->modified) ||
+                             (is_same_time(status->st_mtim, status->st_atim) &&
+                              is_same_time(status->st_mtim, status->st_ctim));
+    arena_free(&arena);
+    return is_same;
+}
+
+static enum file_change find_change(struct watched_file *file)
+{
+    const struct image *image = file->image;
+    struct stat status;
+    bool is_in_place = stat(file->path, &status) == 0 && is_same_file(&status, &image->status);
+    if (file->is_copied)
+        return is_in_place && file_stamp(&status) == file_stamp(&image->status) ? FILE_UNCHANGED
+                                                                                : FILE_REPLACED;
+    /* The size comes first, as a truncated file cannot be read. One that is no longer in its place
+     * can still be written under another name. */
+    if ((is_in_place && status.st_size != image->status.st_size) || image_head_has_changed(image))
+        return FILE_OVERWRITTEN;
+    if (!is_in_place)
+        return FILE_REPLACED;
+    if (is_same_time(status.st_ctim, file->changed) && is_same_time(status.st_mtim, file->modified))
+        return FILE_UNCHANGED;
+    if (!is_same_build(file, &status))
+        return FILE_OVERWRITTEN;
+    file->modified = status.st_mtim;
+    file->changed = status.st_ctim;
+    return FILE_UNCHANGED;
+}
+
+static void keep_worst(struct watched_file *file, enum file_change *worst, const char **path)
+{
+    enum file_change change = find_change(file);
+    if (change > *worst) {
+        *worst = change;
+        *path = file->path;
+    }
+}
+
+static void check_split_files(struct watched_files *files, enum file_change *worst,
+                              const char **path)
+{
+    enum { TIME_PARTS = 50 };
+    uint64_t start = clock_nanoseconds();
+    bool checks_all = start >= files->next_full_check;
+    for (size_t i = 0; i < files->in_use.count; i++) {
+        struct watched_file *file = &files->split.items[files->in_use.items[i] - 1];
+        file->is_in_use = false;
+        if (!checks_all)
+            keep_worst(file, worst, path);
+    }
+    files->in_use.count = 0;
+    if (!checks_all)
+        return;
+    for (size_t i = 0; i < files->split.count; i++)
+        keep_worst(&files->split.items[i], worst, path);
+    files->next_full_check = start + TIME_PARTS * (clock_nanoseconds() - start);
+}
+
+enum file_change watched_files_check(struct watched_files *files, const char **path)
+{
+    enum file_change worst = FILE_UNCHANGED;
+    for (size_t i = 0; i < files->main.count; i++)
+        keep_worst(&files->main.items[i], &worst, path);
+    if (files->split.count > 0)
+        check_split_files(files, &worst, path);
+    return worst;
+}
+
+enum file_change watched_files_check_all(struct watched_files *files, const char **path)
+{
+    files->next_full_check = 0;
+    return watched_files_check(files, path);
+}

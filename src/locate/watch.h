@@ -1,0 +1,43 @@
+/* Notices when the files that a module has open are changed under it. */
+#ifndef LOCATE_WATCH_H
+#define LOCATE_WATCH_H
+
+#include "base/image.h"
+#include "base/layout.h"
+#include "base/vec.h"
+#include "format/object.h"
+
+#include <stdint.h>
+
+enum file_change {
+    FILE_UNCHANGED,   /* Only its times or its mode may be new. */
+    FILE_REPLACED,    /* Its path leads elsewhere or nowhere, but our bytes are as they were. */
+    FILE_OVERWRITTEN, /* Nothing that was read from it lately can be trusted. */
+};
+
+/* Zero is an empty list. */
+struct watched_files {
+    VEC(struct watched_file) main, split;
+    VEC(uint32_t) in_use;     /* the split files that have been noted since the last check */
+    uint64_t next_full_check; /* by clock_nanoseconds */
+};
+
+void watched_files_free(struct watched_files *files);
+
+/* The arguments must outlive the list. The layout gives the build ID. */
+void watched_files_add(struct watched_files *files, const char *path, const struct image *image,
+                       const struct layout *layout);
+
+/* A program can have thousands of split files, so one is checked if its use has been noted, and
+ * otherwise only as often as a small share of the time allows. Returns its number, from 1. */
+uint32_t watched_files_add_split(struct watched_files *files, const struct object *object);
+void watched_files_note_use(struct watched_files *files, uint32_t number);
+
+/* Returns the worst change, and sets the path of the file that has it. Each file that it looks at
+ * costs a system call. */
+enum file_change watched_files_check(struct watched_files *files, const char **path);
+
+/* The same, whatever it costs. */
+enum file_change watched_files_check_all(struct watched_files *files, const char **path);
+
+#endif

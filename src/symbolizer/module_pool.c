@@ -1,0 +1,96 @@
+#include "symbolizer/module_pool.h"
+
+#include "base/checksum.h"
+#include "base/memory_limits.h"
+
+#include <sys/param.h>
+
+/* Most runs stay below this, and need not read the limits of control groups. */
+enum { MEMORY_THAT_ANY_PROCESS_HAS = 4 << 20 };
+
+void module_pool_free(struct module_pool *pool)
+{
+    for (size_t i = 0; i < pool->slots.count; i++)
+        module_close(pool->slots.items[i]->module);
+    VEC_FREE(&pool->slots);
+    arena_free(&pool->arena);
+}
+
+struct module_slot *module_pool_find(const struct module_pool *pool, const struct image *image,
+                                     const struct file_guard *guard)
+{
+    for (size_t i = 0; i < pool->slots.count; i++) {
+        struct module_slot *slot = pool->slots.items[i];
+        if (slot->module && images_are_same_file(slot->module->image, image) &&
+            (slot->is_pinned || slot->module->context.search.guard == guard))
+            return slot;
+    }
+    return NULL;
+}
+
+/* Two thirds of each limit are left for the next module, whose size is not known yet, and for all
+ * else. */
+static bool has_room(struct module_pool *pool)
+{
+    if (pool->limit.address_space == 0)
+        pool->limit.address_space = memory_limit_of_address_space() / 3;
+    if (pool->limit.allocated == 0 && pool->total.allocated > MEMORY_THAT_ANY_PROCESS_HAS)
+        pool->limit.allocated = memory_limit_of_allocations() / 3;
+    return pool->count < OPEN_MODULE_LIMIT &&
+           pool->total.address_space <= pool->limit.address_space &&
+           pool->total.allocated <= MAX(pool->limit.allocated, MEMORY_THAT_ANY_PROCESS_HAS);
+}
+
+/* It is chosen by chance. If input goes round more modules than fit, the least recently used is
+ * always the next to be wanted. */
+static struct module_slot *choose_idle(struct module_pool *pool)
+{
+    pool->dice = checksum_crc64(&pool->last_serial, sizeof pool->last_serial) + pool->dice / 2;
+    size_t first = (size_t)(pool->dice % pool->slots.count);
+    for (size_t i = 0; i < pool->slots.count; i++) {
+        struct module_slot *slot = pool->slots.items[(first + i) % pool->slots.count];
+        if (slot->module && !slot->is_pinned && slot->last_pass != pool->pass)
+            return slot;
+    }
+    return NULL;
+}
+
+bool module_pool_make_room(struct module_pool *pool)
+{
+    while (!has_room(pool)) {
+        struct module_slot *idle = choose_idle(pool);
+        if (!idle)
+            return false;
+        module_pool_close(pool, idle);
+    }
+    return true;
+}
+
+static struct module_slot *free_slot(struct module_pool *pool)
+{
+    for (size_t i = 0; i < pool->slots.count; i++)
+        if (!pool->slots.items[i]->module)
+            return pool->slots.items[i];
+    return VEC_PUSH(&pool->slots) = ARENA_NEW(&pool->arena, struct module_slot);
+}
+
+struct module_slot *module_pool_add(struct module_pool *pool, struct module *module, bool is_pinned)
+{
+    struct module_slot *slot = free_slot(pool);
+    *slot = (struct module_slot){module, ++pool->last_serial, pool->pass, .is_pinned = is_pinned};
+    if (!is_pinned)
+        slot->footprint = module_footprint(module);
+    pool->count++;
+    pool->total.allocated += slot->footprint.allocated;
+    pool->total.address_space += slot->footprint.address_space;
+    return slot;
+}
+
+void module_pool_close(struct module_pool *pool, struct module_slot *slot)
+{
+    pool->count--;
+    pool->total.allocated -= slot->footprint.allocated;
+    pool->total.address_space -= slot->footprint.address_space;
+    module_close(slot->module);
+    *slot = (struct module_slot){0};
+}

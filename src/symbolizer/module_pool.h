@@ -1,0 +1,54 @@
+/* Keeps as many modules open as the process's limits leave room for. Its time goes by in passes: a
+ * module that is used in one stays open until the next. */
+#ifndef SYMBOLIZER_MODULE_POOL_H
+#define SYMBOLIZER_MODULE_POOL_H
+
+#include "base/arena.h"
+#include "base/image.h"
+#include "base/vec.h"
+#include "locate/guard.h"
+#include "symbolizer/module.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Each takes several of the 65,530 mappings that Linux allows a process by default. */
+enum { OPEN_MODULE_LIMIT = 4096 };
+
+/* Room for an open module. Slots are reused, and last as long as the pool. */
+struct module_slot {
+    struct module *module; /* NULL if the slot is free */
+    uint64_t serial;       /* new for each module, and 0 if there is none */
+    uint64_t last_pass, last_look;
+    struct footprint footprint;
+    bool is_pinned; /* It is never closed to make room. */
+};
+
+/* Zero is an empty pool. */
+struct module_pool {
+    VEC(struct module_slot *) slots;
+    size_t count;
+    struct footprint total, limit; /* of what is not pinned; a limit is 0 until it is known */
+    uint64_t pass, last_serial, dice;
+    struct arena arena;
+};
+
+void module_pool_free(struct module_pool *pool);
+
+/* Returns the slot of a module that has this file open, and has such a guard, or NULL. A pinned one
+ * does for any guard. */
+struct module_slot *module_pool_find(const struct module_pool *pool, const struct image *image,
+                                     const struct file_guard *guard);
+
+/* Closes idle modules until there is room for another. Returns false if those of this pass alone
+ * leave none. */
+bool module_pool_make_room(struct module_pool *pool);
+
+/* Takes over the module, which counts as used in this pass. */
+struct module_slot *module_pool_add(struct module_pool *pool, struct module *module,
+                                    bool is_pinned);
+
+void module_pool_close(struct module_pool *pool, struct module_slot *slot);
+
+#endif

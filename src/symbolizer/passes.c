@@ -1,0 +1,159 @@
+/* Answers queries that can be for any file. Two things set them apart from those for one fixed
+ * file.
+ *
+ * A file may be overwritten at any moment, and that must cost only its own answers. So results are
+ * copied out of their modules, and handed over once the files have been checked again.
+ *
+ * The modules may not all fit in memory. Then each pass answers all the queries for those that do,
+ * so that a module is opened about once a run, whatever the order of the queries. */
+#include "base/arena.h"
+#include "base/problem.h"
+#include "base/query.h"
+#include "base/vec.h"
+#include "process/process.h"
+#include "symbolizer/held_result.h"
+#include "symbolizer/module.h"
+#include "symbolizer/module_set.h"
+#include "symbolizer/request.h"
+#include "symbolizer/symbolizer.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    CHECK_INTERVAL = 512 << 10,    /* in bytes of results, which stay in the processor's cache */
+    EARLY_RESULT_LIMIT = 64 << 20, /* Beyond this, a pass ends at the first query that must wait. */
+};
+
+struct run {
+    struct symbolizer *symbolizer;
+    const struct client *client;
+    struct request *requests;
+    struct held_result **held;
+    size_t count;
+    size_t delivered, checked;
+};
+
+static bool may_run_ahead(const struct run *run)
+{
+    return arena_size(&run->symbolizer->passes.early) < EARLY_RESULT_LIMIT;
+}
+
+/* Makes the requests that fit in this pass, and returns the index at which it stopped. The frame
+ * after one that waits is made on the guess that this is no trampoline, and again if it was. */
+static size_t make_requests(struct run *run)
+{
+    struct symbolizer *symbolizer = run->symbolizer;
+    bool follows_trampoline = symbolizer->follows_trampoline;
+    for (size_t i = run->delivered; i < run->count; i++) {
+        struct request *request = &run->requests[i];
+        if (run->held[i] && request->follows_trampoline == follows_trampoline) {
+            request->module = NULL;
+        } else {
+            run->held[i] = NULL;
+            struct query query;
+            run->client->ask(run->client->context, i, &query);
+            size_t deferrals = module_set_deferral_count(symbolizer->modules);
+            request_make(symbolizer, &query, follows_trampoline, request);
+            if (i > run->delivered && module_set_deferral_count(symbolizer->modules) > deferrals)
+                *request = (struct request){.must_wait = true};
+            if (request->must_wait && !may_run_ahead(run))
+                return i;
+        }
+        follows_trampoline = request->is_trampoline;
+    }
+    return run->count;
+}
+
+/* Checks the files behind the results before `end`, and hands over those whose turn has come. */
+static bool deliver(struct run *run, size_t end, struct error *error)
+{
+    struct symbolizer *symbolizer = run->symbolizer;
+    struct passes *passes = &symbolizer->passes;
+    passes->check_count++;
+    for (; run->checked < end; run->checked++) {
+        struct module *module = run->requests[run->checked].module;
+        const char *path = module ? module->path : NULL;
+        if (module && module->last_check != passes->check_count) {
+            module->last_check = passes->check_count;
+            module_check(module, &path);
+        }
+        if (!module || !module->is_overwritten)
+            continue;
+        const struct problem *problem = PROBLEM(PROBLEM_OVERWRITTEN, .subject = path);
+        if (module == symbolizer->main && !symbolizer->options->reads_logs)
+            return error_keep(error, problem);
+        held_result_refuse(run->held[run->checked], problem_copy(problem, &passes->early));
+    }
+
+    for (; run->delivered < end && run->held[run->delivered]; run->delivered++) {
+        result_restore(&symbolizer->result, run->held[run->delivered]);
+        run->client->receive(run->client->context, run->delivered, &symbolizer->result);
+        symbolizer->follows_trampoline = run->requests[run->delivered].is_trampoline;
+    }
+    arena_reset(&passes->next_up);
+    return true;
+}
+
+static void begin_pass(struct symbolizer *symbolizer)
+{
+    struct found_module main = module_set_begin_pass(symbolizer->modules);
+    struct error error;
+    symbolizer->main_problem = main.problem;
+    if (main.module && !symbolizer_set_main(symbolizer, main.module, &error))
+        symbolizer->main_problem = problem_copy(&error.problem, &symbolizer->arena);
+    if (symbolizer->main_problem)
+        symbolizer->main = NULL;
+}
+
+static bool run_pass(struct run *run, struct error *error)
+{
+    struct symbolizer *symbolizer = run->symbolizer;
+    struct passes *passes = &symbolizer->passes;
+    begin_pass(symbolizer);
+    size_t end = make_requests(run);
+    requests_look_ahead(symbolizer, run->requests + run->delivered, end - run->delivered);
+
+    bool is_early = false;
+    size_t next = run->checked = run->delivered;
+    for (; next < end && (!is_early || may_run_ahead(run)); next++) {
+        is_early |= run->requests[next].must_wait;
+        if (run->held[next] || run->requests[next].must_wait)
+            continue;
+        request_answer(symbolizer, &run->requests[next]);
+        run->held[next] = result_hold(&symbolizer->result, &symbolizer->options->settings,
+                                      is_early ? &passes->early : &passes->next_up);
+        if (arena_size(&passes->next_up) > CHECK_INTERVAL && !deliver(run, next + 1, error))
+            return false;
+    }
+    return deliver(run, next, error);
+}
+
+bool passes_run(struct symbolizer *symbolizer, size_t count, const struct client *client,
+                struct error *error)
+{
+    struct passes *passes = &symbolizer->passes;
+    VEC_RESERVE(&passes->held, count);
+    for (size_t i = 0; i < count; i++)
+        passes->held.items[i] = NULL;
+
+    if (symbolizer->process)
+        process_begin_run(symbolizer->process);
+
+    struct run run = {symbolizer, client, symbolizer->requests.items, passes->held.items,
+                      .count = count};
+    bool is_sound = true;
+    while (is_sound && run.delivered < count) {
+        is_sound = run_pass(&run, error);
+        arena_reset(&symbolizer->arena);
+    }
+    arena_free(&passes->early);
+
+    return is_sound;
+}
+
+void passes_free(struct passes *passes)
+{
+    VEC_FREE(&passes->held);
+    arena_free(&passes->next_up);
+}
