@@ -125,6 +125,7 @@ enum problem_code {
     PROBLEM_SOURCE_OUTSIDE,
     PROBLEM_SOURCE_DIFFERS,
     PROBLEM_SOURCE_AMBIGUOUS, /* The detail fits as well. */
+    PROBLEM_SOURCE_UNRELATED,
     PROBLEM_SOURCE_NEWER,
 
     /* Saving an index. The subject is the output. */

@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -175,9 +176,21 @@ bool input_next_batch(struct input *input)
     return input->lines.count > 0;
 }
 
+bool input_may_go_on(struct input *input)
+{
+    if (input->has_gone_on || input->rest.length > 0 || input->end > input->handed_out)
+        return input->has_gone_on = true;
+    /* At the end, the descriptor is ready and has no bytes. */
+    int waiting;
+    input->has_gone_on =
+        !input->at_end && !(wait_for_input(input->descriptor, 0) &&
+                            ioctl(input->descriptor, FIONREAD, &waiting) == 0 && waiting == 0);
+    return input->has_gone_on;
+}
+
 void input_take_arguments(struct input *input, char **arguments, size_t count)
 {
-    *input = (struct input){0};
+    *input = (struct input){.at_end = true};
     for (size_t i = 0; i < count; i++)
         VEC_PUSH(&input->lines) = (struct line){arguments[i], strlen(arguments[i])};
 }

@@ -36,7 +36,8 @@ struct input {
     char *buffer;
     size_t capacity, handed_out, end;
     bool at_end, in_long_line;
-    int error; /* an errno value, if a read failed */
+    bool has_gone_on; /* It has once been seen to. */
+    int error;        /* an errno value, if a read failed */
     unsigned spin_pause, reads_until_spin;
 
     struct input_piece rest; /* of the last piece, which no batch has taken yet */
@@ -54,6 +55,9 @@ struct input_piece input_next_piece(struct input *input);
 /* Replaces `lines` with the next ones in the same way. Returns false at the end, and ends the
  * program if a read fails. A line over the limit comes back blank. */
 bool input_next_batch(struct input *input);
+
+/* False if nothing will follow what has been handed out. It never blocks. */
+bool input_may_go_on(struct input *input);
 
 /* Makes the arguments the `lines`. */
 void input_take_arguments(struct input *input, char **arguments, size_t count);

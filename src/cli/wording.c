@@ -200,6 +200,9 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
             other);
         SAY(SOURCE_AMBIGUOUS, "%s is not shown: %s differs from it, and fits as well", subject,
             detail);
+        SAY(SOURCE_UNRELATED,
+            "%s is not shown: nothing but its name suggests that it is a source of %s", subject,
+            other);
         SAY(SOURCE_NEWER, "%s is newer than %s, so its lines may have moved", subject, other);
 
         SAY(CANNOT_WRITE, "cannot write %s: %s", subject, cause);

@@ -200,8 +200,10 @@ static const char *find_change(struct cursor records, struct file_tree *tree,
 
 const char *dependencies_find_change(const struct dependencies *dependencies)
 {
-    if (dependencies->observer.awaits_server &&
-        clock_nanoseconds() - dependencies->since > SERVER_RETRY_INTERVAL)
+    const struct search_observer *observer = &dependencies->observer;
+    if (observer->met_shortage ||
+        (observer->awaits_server &&
+         clock_nanoseconds() - dependencies->since > SERVER_RETRY_INTERVAL))
         return "";
     return find_change(
         cursor_make(dependencies->records.items, dependencies->records.count, 0, false),

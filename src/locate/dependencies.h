@@ -36,7 +36,7 @@ void dependencies_init(struct dependencies *dependencies, struct file_tree *tree
 void dependencies_free(struct dependencies *dependencies);
 
 /* Returns the subject of the first record that no longer holds, or NULL if all do. A record that
- * cannot be read has the subject "", and so has a server that is worth asking again. */
+ * cannot be read has the subject "", and so has a failure that may have passed by itself. */
 const char *dependencies_find_change(const struct dependencies *dependencies);
 
 /* The same for the records of an earlier process. */

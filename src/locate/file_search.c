@@ -40,6 +40,7 @@ static struct object *open_candidate(struct file_search *search, const char *pat
     struct object *candidate = NULL;
     if (file_guard_forbids_path(options->guard, path)) {
         error_set(&error, PROBLEM_OFF_LIMITS, .subject = path);
+        file_search_observe(search, DEPENDS_ON_REAL_PATH, path);
         if (options->observer)
             options->observer->met_guard = true;
     } else {
@@ -52,6 +53,8 @@ static struct object *open_candidate(struct file_search *search, const char *pat
     const struct problem *problem = &error.problem;
     if (is_lack_of_descriptors(problem) && !search->unopenable)
         log_message(log, MESSAGE_WARNING, problem, "%s", "");
+    if (options->observer && (is_lack_of_descriptors(problem) || problem->error_number == ENOMEM))
+        options->observer->met_shortage = true;
     log_failed_step(log, problem, "%s: tried ", search->kind);
     if (!search->unopenable && problem->code != PROBLEM_NO_SUCH_FILE &&
         problem->code != PROBLEM_CANNOT_STAT)

@@ -29,6 +29,7 @@ enum dependency_kind {
 struct search_observer {
     void (*note)(struct search_observer *observer, enum dependency_kind kind, const char *subject);
     bool awaits_server; /* A file was missing that debuginfod can supply later, with no sign. */
+    bool met_shortage;  /* A file could not be opened for lack of descriptors or memory. */
     bool met_guard;     /* A file was there, and the guard forbade it. */
 };
 

@@ -19,9 +19,11 @@
 #include <hashtab.h>
 #include <libiberty.h>
 #include <limits.h>
+#include <safe-ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -50,6 +52,7 @@ struct known_source {
     struct source_text text;
     VEC(const char *) lines;
     const struct problem *problem; /* about the first file that was held back */
+    bool needs_evidence; /* Only its name fits, so each frame must find its function in it. */
     struct arena arena;
 };
 
@@ -303,6 +306,10 @@ static void find_moved(struct source_finder *finder, struct known_source *known)
             break;
         }
     }
+    known->needs_evidence = known->text.bytes && !is_checked &&
+                            file_name_shared_directories(known->text.path, wanted) == 0;
+    if (known->needs_evidence)
+        hold_back(known, PROBLEM_SOURCE_UNRELATED, known->text.path, NULL);
     VEC_FREE(&candidates.order);
     VEC_FREE(&candidates.paths);
 }
@@ -344,18 +351,10 @@ static struct known_source *search(struct source_finder *finder, const struct wa
     known->text = read_candidate(finder, known, wanted->path);
     if (!known->text.bytes && strnlen(wanted->path, PATH_MAX) < PATH_MAX)
         find_moved(finder, known);
-    if (!known->text.bytes) {
-        if (known->problem)
-            warn_once(finder, known->problem);
-        return known;
+    if (known->text.bytes) {
+        log_detail(&finder->options.settings->log, "source: found '%s'", known->text.path);
+        split_lines(known);
     }
-    known->problem = NULL;
-    log_detail(&finder->options.settings->log, "source: using '%s'", known->text.path);
-    if (!source_checksum_is_known(wanted->checksum) &&
-        time_is_later(known->text.modified, wanted->built))
-        warn_once(finder, PROBLEM(PROBLEM_SOURCE_NEWER, .subject = known->text.path,
-                                  .other = wanted->binary));
-    split_lines(known);
     return known;
 }
 
@@ -380,13 +379,54 @@ static const struct known_source *get_source(struct source_finder *finder,
     return finder->known[slot];
 }
 
+/* A mangled name has a number before each part, and letters of its own after it. */
+static bool is_part_of(const char *name, const char *word, size_t length)
+{
+    for (const char *at = name; *at; at++)
+        if ((at == name || !ISALPHA(at[-1])) && strncasecmp(at, word, length) == 0 &&
+            (!ISALPHA(at[length]) || (at > name && ISDIGIT(at[-1]))))
+            return true;
+    return false;
+}
+
+/* Looks for a word of the function's name, in its line and those before. */
+static bool mentions_function(const struct known_source *known, const struct frame *frame)
+{
+    enum { LONGEST_FUNCTION = 2000, LONGEST_NAME = 1024 };
+    if (!frame->function || strnlen(frame->function, LONGEST_NAME) == LONGEST_NAME)
+        return true;
+
+    for (uint32_t line = frame->line; line > 0 && frame->line - line < LONGEST_FUNCTION; line--) {
+        for (const char *word = known->lines.items[line - 1], *end; *word;
+             word = end + (end == word)) {
+            for (end = word; ISIDNUM(*end);)
+                end++;
+            size_t length = (size_t)(end - word);
+            if (length > 0 && is_part_of(frame->function, word, length))
+                return true;
+        }
+    }
+    return false;
+}
+
 struct source_excerpt source_finder_excerpt(struct source_finder *finder,
-                                            const struct wanted_source *wanted, uint32_t line,
-                                            unsigned radius)
+                                            const struct wanted_source *wanted,
+                                            const struct frame *frame, unsigned radius)
 {
     const struct known_source *known = get_source(finder, wanted);
-    if (line > known->lines.count)
-        return (struct source_excerpt){.problem = known->problem};
+    uint32_t line = frame->line;
+    bool has_line = line <= known->lines.count;
+    if (!has_line || (known->needs_evidence && !mentions_function(known, frame))) {
+        const struct problem *problem =
+            known->text.bytes && !known->needs_evidence ? NULL : known->problem;
+        if (problem)
+            warn_once(finder, problem);
+        return (struct source_excerpt){.problem = problem};
+    }
+    if (!source_checksum_is_known(wanted->checksum) &&
+        time_is_later(known->text.modified, wanted->built))
+        warn_once(finder, PROBLEM(PROBLEM_SOURCE_NEWER, .subject = known->text.path,
+                                  .other = wanted->binary));
     uint32_t first = line - MIN(radius, line - 1);
     return (struct source_excerpt){&known->lines.items[first - 1],
                                    MIN(line + radius, known->lines.count) - first + 1,

@@ -34,9 +34,9 @@ void source_finder_free(struct source_finder *finder);
 /* Says for how many nanoseconds the input has paused. */
 void source_finder_note_pause(struct source_finder *finder, uint64_t pause);
 
-/* As symbolizer_excerpt. The line is not 0. */
+/* As symbolizer_excerpt. The frame has a line. */
 struct source_excerpt source_finder_excerpt(struct source_finder *finder,
-                                            const struct wanted_source *wanted, uint32_t line,
-                                            unsigned radius);
+                                            const struct wanted_source *wanted,
+                                            const struct frame *frame, unsigned radius);
 
 #endif

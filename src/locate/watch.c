@@ -10,16 +10,19 @@
 #include <sys/stat.h>
 #include <time.h>
 
-/* The CRC of a file up to this size costs next to nothing. */
-enum { SMALL_FILE_SIZE = 256 << 10 };
+enum {
+    SMALL_FILE_SIZE = 256 << 10, /* Its CRC costs next to nothing. */
+    CHECKSUM_SIZE_LIMIT = 256 << 20,
+};
 
 struct watched_file {
     const char *path;
     const struct image *image;
     const struct layout *layout;
     struct timespec modified, changed; /* when it was last found to be unchanged */
-    uint32_t crc;                      /* of a small one */
-    bool is_copied;                    /* It is compressed, so nothing reads it in place. */
+    uint32_t crc;
+    bool has_crc;
+    bool is_copied; /* It is compressed, so nothing reads it in place. */
     bool is_in_use;
 };
 
@@ -28,6 +31,11 @@ void watched_files_free(struct watched_files *files)
     VEC_FREE(&files->main);
     VEC_FREE(&files->split);
     VEC_FREE(&files->in_use);
+}
+
+static uint32_t crc_of(const struct image *image)
+{
+    return checksum_crc32(0, image->data, image->size);
 }
 
 static struct watched_file start_watching(const char *path, const struct image *image,
@@ -39,7 +47,8 @@ static struct watched_file start_watching(const char *path, const struct image *
         layout,
         image->status.st_mtim,
         image->status.st_ctim,
-        .crc = image->size <= SMALL_FILE_SIZE ? checksum_crc32(0, image->data, image->size) : 0,
+        .crc = image->size <= SMALL_FILE_SIZE ? crc_of(image) : 0,
+        .has_crc = image->size <= SMALL_FILE_SIZE,
         .is_copied = image->reserved || image_is_packed(image),
     };
 }
@@ -69,24 +78,43 @@ static bool is_same_time(struct timespec a, struct timespec b)
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
-/* The file has new times, and the size and the head that it had. This takes the best evidence that
- * there is of the rest. */
-static bool is_same_build(const struct watched_file *file, const struct stat *status)
+/* The file has the size and the head that it had. This takes the best evidence of the rest. */
+static enum file_change judge_new_times(const struct watched_file *file, const struct stat *status)
 {
-    const struct image *image = file->image;
-    if (image->size <= SMALL_FILE_SIZE)
-        return checksum_crc32(0, image->data, image->size) == file->crc;
+    if (file->has_crc)
+        return crc_of(file->image) == file->crc ? FILE_UNCHANGED : FILE_OVERWRITTEN;
 
     struct arena arena = {0};
     const char *old = build_id_text(file->layout->build_id, file->layout->build_id_size, &arena);
     const char *new = old ? object_peek_build_id(file->path, &arena) : NULL;
-    /* touch sets all three times alike. A write leaves the time of access alone. */
-    bool is_same = new ? strcmp(old, new) == 0
-                       : is_same_time(status->st_mtim, file->modified) ||
-                             (is_same_time(status->st_mtim, status->st_atim) &&
-                              is_same_time(status->st_mtim, status->st_ctim));
+    bool is_same = new &&strcmp(old, new) == 0;
     arena_free(&arena);
-    return is_same;
+    if (is_same)
+        return FILE_UNCHANGED;
+    /* With the old time it has probably just got a new mode or link, but opening it again is safe.
+     */
+    return !new &&is_same_time(status->st_mtim, file->modified) ? FILE_REPLACED : FILE_OVERWRITTEN;
+}
+
+static void take_checksum(struct watched_file *file)
+{
+    const struct image *image = file->image;
+    if (file->has_crc || file->is_copied || file->layout->build_id ||
+        image->size > CHECKSUM_SIZE_LIMIT)
+        return;
+    file->crc = crc_of(image);
+    image_evict(image, image->data, image->size);
+    struct stat status;
+    file->has_crc =
+        stat(file->path, &status) == 0 && file_stamp(&status) == file_stamp(&image->status);
+}
+
+void watched_files_take_checksums(struct watched_files *files)
+{
+    while (files->summed_main < files->main.count)
+        take_checksum(&files->main.items[files->summed_main++]);
+    while (files->summed_split < files->split.count)
+        take_checksum(&files->split.items[files->summed_split++]);
 }
 
 static enum file_change find_change(struct watched_file *file)
@@ -105,8 +133,9 @@ static enum file_change find_change(struct watched_file *file)
         return FILE_REPLACED;
     if (is_same_time(status.st_ctim, file->changed) && is_same_time(status.st_mtim, file->modified))
         return FILE_UNCHANGED;
-    if (!is_same_build(file, &status))
-        return FILE_OVERWRITTEN;
+    enum file_change change = judge_new_times(file, &status);
+    if (change != FILE_UNCHANGED)
+        return change;
     file->modified = status.st_mtim;
     file->changed = status.st_ctim;
     return FILE_UNCHANGED;

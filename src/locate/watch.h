@@ -7,18 +7,20 @@
 #include "base/vec.h"
 #include "format/object.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 enum file_change {
     FILE_UNCHANGED,   /* Only its times or its mode may be new. */
-    FILE_REPLACED,    /* Its path leads elsewhere or nowhere, but our bytes are as they were. */
+    FILE_REPLACED,    /* Its path may lead to other bytes, but ours are as they were. */
     FILE_OVERWRITTEN, /* Nothing that was read from it lately can be trusted. */
 };
 
 /* Zero is an empty list. */
 struct watched_files {
     VEC(struct watched_file) main, split;
-    VEC(uint32_t) in_use;     /* the split files that have been noted since the last check */
+    VEC(uint32_t) in_use; /* the split files that have been noted since the last check */
+    size_t summed_main, summed_split;
     uint64_t next_full_check; /* by clock_nanoseconds */
 };
 
@@ -32,6 +34,10 @@ void watched_files_add(struct watched_files *files, const char *path, const stru
  * otherwise only as often as a small share of the time allows. Returns its number, from 1. */
 uint32_t watched_files_add_split(struct watched_files *files, const struct object *object);
 void watched_files_note_use(struct watched_files *files, uint32_t number);
+
+/* Only its contents can show that a file without a build ID has just been touched. This reads any
+ * new such file of up to 256 MiB, which is worth it if the run goes on for long. */
+void watched_files_take_checksums(struct watched_files *files);
 
 /* Returns the worst change, and sets the path of the file that has it. Each file that it looks at
  * costs a system call. */

@@ -182,27 +182,27 @@ static void add_other_memory(const struct core *core, struct mappings *mappings)
     mappings_finish(mappings);
 }
 
-/* systemd compresses the cores that it keeps. */
-static void unpack_if_packed(struct memory_file *memory, const char *path)
+/* systemd compresses the cores that it keeps. Returns true for such a one. */
+static bool unpack_if_packed(struct memory_file *memory, const char *path)
 {
     uint8_t magic[sizeof(uint64_t)];
     struct compressed input = {.data = magic,
                                .size = memory_file_read(memory, 0, magic, sizeof magic)};
     if (!compressed_recognise(&input))
-        return;
+        return false;
     struct image image = {0};
     close(memory->descriptor);
     errno = image_map(&image, path);
     memory->descriptor =
         errno ? -1 : packed_core_unpack((struct compressed){input.codec, image.data, image.size});
     image_close(&image);
+    return true;
 }
 
 static bool read_header(struct core *core, const char *path, struct error *error)
 {
     struct stat status;
-    if (core->memory->descriptor >= 0)
-        unpack_if_packed(core->memory, path);
+    bool is_packed = core->memory->descriptor >= 0 && unpack_if_packed(core->memory, path);
     if (core->memory->descriptor < 0 || fstat(core->memory->descriptor, &status) != 0)
         return error_set(error, PROBLEM_CANNOT_READ, .subject = path, .error_number = errno);
     if (!S_ISREG(status.st_mode))
@@ -210,6 +210,8 @@ static bool read_header(struct core *core, const char *path, struct error *error
     core->size = (uint64_t)status.st_size;
     uint8_t *bytes = core->header_bytes;
     size_t size = memory_file_read(core->memory, 0, bytes, sizeof core->header_bytes);
+    if (is_packed && size == 0)
+        return error_set(error, PROBLEM_CORE_TRUNCATED, .subject = path);
     if (size < sizeof core->header_bytes || !elf_parse(&core->header, bytes, size))
         return error_set(error, PROBLEM_CORE_NOT_ELF, .subject = path);
     return core->header.type == ET_CORE ||

@@ -10,6 +10,7 @@
 #include "base/problem.h"
 #include "base/query.h"
 #include "base/vec.h"
+#include "locate/watch.h"
 #include "process/process.h"
 #include "symbolizer/held_result.h"
 #include "symbolizer/module.h"
@@ -113,6 +114,9 @@ static bool run_pass(struct run *run, struct error *error)
     begin_pass(symbolizer);
     size_t end = make_requests(run);
     requests_look_ahead(symbolizer, run->requests + run->delivered, end - run->delivered);
+
+    if (symbolizer->main && run->client->may_ask_again)
+        watched_files_take_checksums(&symbolizer->main->files);
 
     bool is_early = false;
     size_t next = run->checked = run->delivered;

@@ -157,6 +157,8 @@ static bool answer_batch(struct symbolizer *symbolizer, size_t first, const stru
     bool is_sound = check_main_files(symbolizer, error);
     if (is_sound) {
         requests_look_ahead(symbolizer, symbolizer->requests.items, count);
+        if (client->may_ask_again)
+            watched_files_take_checksums(&symbolizer->main->files);
         for (size_t i = 0; i < count; i++) {
             request_answer(symbolizer, &symbolizer->requests.items[i]);
             client->receive(client->context, first + i, &symbolizer->result);
@@ -210,7 +212,7 @@ struct source_excerpt symbolizer_excerpt(struct symbolizer *symbolizer, const st
         return (struct source_excerpt){0};
     struct wanted_source wanted = {shown->file, result->checksums[frame], result->binary->path,
                                    result->binary->modified, result->binary->is_from_report};
-    return source_finder_excerpt(symbolizer->sources, &wanted, shown->line, radius);
+    return source_finder_excerpt(symbolizer->sources, &wanted, shown, radius);
 }
 
 struct row_job {

@@ -129,6 +129,7 @@ struct client {
     void (*ask)(void *context, size_t index, struct query *query);
     void (*receive)(void *context, size_t index, const struct result *result);
     void *context;
+    bool may_ask_again; /* More queries may follow these. */
 };
 
 /* Takes `count` queries and hands over their results, each in order. Many at once are answered far

@@ -1,7 +1,6 @@
 """The cache of indexes: it fills itself, is never stale, and never changes an answer."""
 
 import fcntl
-import functools
 import os
 import re
 import resource
@@ -427,15 +426,23 @@ def test_bad_size_is_refused(size):
     assert "is not a size" in refusal(f"--cache-size={size}")
 
 
-def test_writer_that_fails_to_save_is_not_started_again(large):
-    for size in (0, CHUNK):
-        limit = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
-        os.utime(large)
-        assert "started a writer" in explained(f"-e {large} main", preexec_fn=limit)
-        wait_until(stored)
-        wait_for_writers()
-        assert re.search("no writer.*(not finish|too large)", explained(f"-e {large} main"))
-        shutil.rmtree(FOLDER)
+@pytest.mark.parametrize("size", [0, CHUNK])
+def test_writer_that_fails_to_save_is_not_started_again(large, size):
+    """With a limit of 0, it cannot even say why."""
+    environment = with_preload(f"""
+        #define _GNU_SOURCE
+        #include <errno.h>
+        #include <signal.h>
+        #include <string.h>
+        #include <sys/resource.h>
+        __attribute__((constructor)) static void limit(void) {{
+            if (strcmp(program_invocation_name, "addr2line-cache") == 0)
+                setrlimit(RLIMIT_FSIZE, &(struct rlimit){{{size}, {size}}});
+        }}""")
+    assert "started a writer" in explained(f"-e {large} main", env=environment)
+    wait_until(stored)
+    wait_for_writers()
+    assert re.search("no writer.*(not finish|too large)", explained(f"-e {large} main"))
 
 
 def test_large_file_is_not_passed_over_for_small_ones(large, large_original):
@@ -525,6 +532,8 @@ def test_nothing_is_made_in_another_users_home(large):
     for flag, variables in (
         ("--cache", {"HOME": home}),
         ("--cache=~/mine", {"HOME": home}),
+        ("--cache=home/mine", {"HOME": home}),
+        (f"--cache={home}/mine", {"HOME": "/", "SUDO_UID": "12345"}),
         ("--cache", {"HOME": "/", "XDG_CACHE_HOME": f"{home}/.cache"}),
     ):
         said = run(f"{flag} --explain -e {large} main", env={**bare, **variables}).stderr

@@ -17,7 +17,6 @@ from harness import (
     build_id,
     cannot_run,
     conversation,
-    is_sanitized,
     memory_cap,
     native_only,
     run,
@@ -84,6 +83,26 @@ def test_a_path_means_the_file_that_is_there_now(change, flags):
         library("three")
         time.sleep(PAUSE * ("search" in flags))
         assert annotation(client, "./lib.so", address) == answer("three")
+
+
+def test_a_large_file_without_an_id_may_be_copied_over_with_its_old_time():
+    flags = f"{write('ballast.s', BALLAST.format(1 << 20))} -Wl,--build-id=none"
+    address = library("one", flags=flags)
+    library("two", "other", flags)
+    with conversation("--annotate -s") as client:
+        assert annotation(client, "./lib.so", address) == answer("one")
+        sh("touch -r lib.so other; cp -p other lib.so")
+        assert annotation(client, "./lib.so", address) == answer("two")
+
+
+def test_a_link_that_was_off_limits_is_looked_at_again():
+    address = library("one")
+    os.symlink("/dev/null", "link")
+    with conversation("--annotate -s") as client:
+        assert "is not opened" in annotation(client, "./link", address)
+        sh("ln -sf lib.so link")
+        time.sleep(PAUSE)
+        assert annotation(client, "./link", address) == answer("one")
 
 
 def test_a_second_name_of_an_open_file_can_come_to_mean_another():
@@ -174,11 +193,17 @@ def test_touch_does_no_harm_and_another_build_does(size, identity):
     library("two", "other", flags)
     assert os.path.getsize("lib.so") == os.path.getsize("other")
     with conversation("-fps -e lib.so") as client:
-        for change in ("true", "touch lib.so", "chmod 700 lib.so", "ln lib.so twin"):
+        for change in (
+            "true",
+            "touch lib.so",
+            "touch -m lib.so",
+            "touch -d @9 lib.so",
+            "ln lib.so x",
+        ):
             sh(change)
             client.send(f"{address:x}\n")
             assert client.line() == answer("one")
-        sh("sleep 0.02; dd if=other of=lib.so conv=notrunc")
+        sh("dd if=other of=lib.so conv=notrunc; touch lib.so")
         output, errors = client.process.communicate(f"{address:x}\n".encode(), PATIENCE)
     assert (client.process.returncode, output) == (1, b"")
     assert b"lib.so: the file was truncated or overwritten" in errors
@@ -287,10 +312,13 @@ def test_a_file_too_large_for_memory_costs_only_its_frames():
 
 
 @native_only
-def test_a_lack_of_descriptors_is_named():
+def test_a_lack_of_descriptors_is_named_and_not_remembered():
     address = library("one")
-    write("log", f"    #0 0x1 (./lib.so+{address:#x})\n")
-    limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (4, 4))}
-    if is_sanitized():
-        limit["env"] = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
-    assert b"lib.so: Too many open files)" in run("--annotate log", **limit).stdout
+    with conversation("--annotate -s") as client:
+        assert "no file" in annotation(client, "./absent", address)
+        usual = resource.prlimit(client.process.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(client.process.pid, resource.RLIMIT_NOFILE, (3, usual[1]))
+        assert annotation(client, "./lib.so", address) == "?? (./lib.so: Too many open files)"
+        resource.prlimit(client.process.pid, resource.RLIMIT_NOFILE, usual)
+        time.sleep(PAUSE)
+        assert annotation(client, "./lib.so", address) == answer("one")

@@ -16,6 +16,7 @@ from harness import (
     sh,
     start_of,
     strip_to_debug_file,
+    symbol_table,
     write,
 )
 
@@ -160,6 +161,21 @@ def test_moved_sources_are_found_by_the_longest_end(home, flags, decoy):
     os.renames("old/linux/mm/a.c", f"work/{home}")
     assert shown(f"{flags} -e {binary} f+0", cwd="work") == ([SHOWN], "")
     assert shown(f"{flags} --annotate", frame(binary), cwd="work") == ([SHOWN], "")
+
+
+@pytest.mark.parametrize("home", ["a.c", "other/a.c"])
+@pytest.mark.parametrize("compiler", ["gcc", "g++"])
+def test_a_mere_namesake_is_not_shown(home, compiler):
+    binary = library("old/a.c", compiler)
+    address = next(start for start, size in symbol_table(binary).values() if size)
+    write(f"work/{home}", SECRET)
+    lines, warning = shown("--annotate", f"  #0 0x1 ({binary}+{address:#x})\n", cwd="work")
+    assert not lines and "old/a.c is not shown: it is outside" in warning
+    os.rename("old/a.c", "kept")
+    lines, warning = shown(f"-e {binary} {address:x}", cwd="work")
+    assert not lines and "nothing but its name" in warning
+    os.rename("kept", f"work/{home}")
+    assert shown(f"-e {binary} {address:x}", cwd="work") == ([SHOWN], "")
 
 
 def test_a_tie_is_broken_only_by_a_checksum():

@@ -12,8 +12,8 @@ static void check_frame(const struct query *frame)
     fuzz_touch(frame->file);
     fuzz_touch(frame->symbol);
     fuzz_require((frame->form == FORM_SYMBOL) == (frame->symbol != NULL));
-    fuzz_require((frame->owner == OWNER_FILE || frame->owner == OWNER_KERNEL_MODULE) ==
-                 (frame->file != NULL));
+    fuzz_require((frame->owner == OWNER_FILE || frame->owner == OWNER_ARCHIVE_MEMBER ||
+                  frame->owner == OWNER_KERNEL_MODULE) == (frame->file != NULL));
     fuzz_require(!frame->build_id || !frame->build_id[strspn(frame->build_id, "0123456789abcdef")]);
 }
 

@@ -24,6 +24,8 @@ static const struct {
     {"deregister_tm_clones", QUERY_ADDRESS, 0xde, NULL},
     {"\033[01;31m10\033[m\033[K60", QUERY_ADDRESS, 0x1060, NULL},
     {"\302\240\342\200\2131060", QUERY_ADDRESS, 0x1060, NULL},
+    {"\342\200\203\343\200\2001060", QUERY_ADDRESS, 0x1060, NULL},
+    {"\033]8;;file:a\033\\1060\033]8;;\a", QUERY_ADDRESS, 0x1060, NULL},
     {"\2401060", QUERY_ADDRESS, 0x1060, NULL},
     {"\033[33mmain\033[m\302\240+\302\2404", QUERY_SYMBOL, 4, "main"},
     {"voil\303\240+4", QUERY_SYMBOL, 4, "voil\303\240"},

@@ -112,11 +112,11 @@ static void receive(void *context, size_t index, const struct result *result)
     }
 }
 
-static void answer_frames(struct annotator *annotator)
+static void answer_frames(struct annotator *annotator, bool may_go_on)
 {
     struct error error;
     if (!symbolizer_run(annotator->symbolizer, annotator->frames.count,
-                        &(struct client){ask, receive, annotator}, &error))
+                        &(struct client){ask, receive, annotator, may_go_on}, &error))
         diag_fatal_problem(&error.problem);
 }
 
@@ -154,7 +154,7 @@ static int annotate_descriptor(struct annotator *annotator, int descriptor, cons
     for (; piece.length > 0; piece = input_next_piece(&input)) {
         scan_piece(annotator, piece);
         log_printer_begin_piece(&annotator->printer, piece.text);
-        answer_frames(annotator);
+        answer_frames(annotator, input_may_go_on(&input));
         log_printer_end_piece(&annotator->printer, piece.text + piece.length);
         forget_piece(annotator);
     }

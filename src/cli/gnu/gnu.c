@@ -144,7 +144,8 @@ static void answer_lines(struct session *session)
 {
     struct error error;
     if (!symbolizer_run(session->symbolizer, session->input.lines.count,
-                        &(struct client){ask, receive, session}, &error))
+                        &(struct client){ask, receive, session, input_may_go_on(&session->input)},
+                        &error))
         diag_fatal_problem(&error.problem);
     output_flush(&session->printer.output);
 }
@@ -153,7 +154,7 @@ static void answer_all_rows(struct session *session)
 {
     struct error error;
     struct reason reason;
-    if (!symbolizer_list_rows(session->symbolizer, &(struct client){NULL, receive, session},
+    if (!symbolizer_list_rows(session->symbolizer, &(struct client){NULL, receive, session, true},
                               &reason, &error))
         diag_fatal_problem(&error.problem);
     output_flush(&session->printer.output);

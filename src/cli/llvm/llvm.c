@@ -106,7 +106,8 @@ static void answer_lines(struct llvm_session *session)
     size_t count = session->input.lines.count;
     VEC_RESERVE(&session->queries, count);
     struct error error;
-    if (!symbolizer_run(session->symbolizer, count, &(struct client){ask, receive, session},
+    if (!symbolizer_run(session->symbolizer, count,
+                        &(struct client){ask, receive, session, input_may_go_on(&session->input)},
                         &error))
         diag_fatal_problem(&error.problem);
 }

@@ -77,10 +77,14 @@ bool cache_folder_is_in_our_home(const char *folder, bool is_default, struct err
         stat(home, &status) == 0 && is_another_users(&status))
         return error_set(error, PROBLEM_CACHE_FOLDER_FOREIGN, .subject = home);
 
-    /* XDG_CACHE_HOME can be kept while HOME is not. */
+    /* The other variables can be kept while HOME is not. But root in a container may choose a
+     * folder in a volume that has any owner. */
+    bool is_borrowed = is_default || getenv("SUDO_UID") ||
+                       (home && stat(home, &status) == 0 && is_another_users(&status));
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s", folder);
-    for (char *end = strchr(path, '\0'); is_default && end > path; end = strrchr(path, '/')) {
+    snprintf(path, sizeof path, "%s%s", *folder == '/' ? "" : "./", folder);
+    for (char *end = strchr(path, '\0'); is_borrowed && end && end > path;
+         end = strrchr(path, '/')) {
         *end = '\0';
         if (stat(path, &status) == 0)
             return !is_another_users(&status) ||
