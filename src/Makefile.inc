@@ -49,8 +49,10 @@ libaddr2line_a_SOURCES = \
 	src/cli/printer.c src/cli/printer.h \
 	src/cli/wording.c src/cli/wording.h \
 	src/compress/decoder.c src/compress/decoder.h \
+	src/compress/deflate.c src/compress/deflate.h \
 	src/compress/inflater.c src/compress/inflater.h \
 	src/compress/unpack.c src/compress/unpack.h \
+	src/compress/zlib_pieces.c src/compress/zlib_pieces.h \
 	src/demangle/demangle.c src/demangle/demangle.h \
 	src/dwarf/abbrev.c src/dwarf/abbrev.h \
 	src/dwarf/address.h \

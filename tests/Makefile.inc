@@ -15,7 +15,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_trie.c \
 	tests/unit/test_walk.c
 tests_unit_unit_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
-tests_unit_unit_LDADD = libaddr2line.a $(CHECK_LIBS)
+tests_unit_unit_LDADD = libaddr2line.a $(CHECK_LIBS) -lz
 
 .PHONY: check-unit
 check-unit: tests/unit/unit

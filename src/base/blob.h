@@ -1,17 +1,18 @@
-/* Bytes that may still be arriving, such as a section that is being inflated. Zero is empty. */
+/* Bytes that may have to be made first, such as those of a compressed section. Zero is empty. */
 #ifndef BASE_BLOB_H
 #define BASE_BLOB_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 struct blob {
     const uint8_t *data;
     size_t size;
-    atomic_size_t ready;
-    /* Blocks until `wanted` bytes are ready or no more will come; returns how many are. */
-    size_t (*fill)(struct blob *blob, size_t wanted);
+    atomic_size_t ready; /* All the bytes before this can be read. */
+    /* Makes those from `start` to `end` readable. Returns false if the blob is damaged. */
+    bool (*fill)(struct blob *blob, size_t start, size_t end);
 };
 
 /* Makes a blob of bytes that are all there. */
@@ -20,19 +21,24 @@ static inline void blob_init(struct blob *blob, const uint8_t *data, size_t size
     *blob = (struct blob){.data = data, .size = size, .ready = size};
 }
 
-/* Makes the first `wanted` bytes readable. Returns `wanted`, or fewer if that is all there is. */
-static inline size_t blob_prefix(struct blob *blob, uint64_t wanted)
+static inline bool blob_is_whole(struct blob *blob)
 {
-    size_t size = wanted < blob->size ? (size_t)wanted : blob->size;
-    if (atomic_load_explicit(&blob->ready, memory_order_acquire) >= size)
-        return size;
-    size_t ready = blob->fill(blob, size);
-    return ready < size ? ready : size;
+    return atomic_load_explicit(&blob->ready, memory_order_acquire) == blob->size;
+}
+
+/* Makes the bytes from `start` to `end` readable. Returns where they end, which is earlier if the
+ * blob does, and 0 if it is damaged. */
+static inline size_t blob_range(struct blob *blob, uint64_t start, uint64_t end)
+{
+    size_t limit = end < blob->size ? (size_t)end : blob->size;
+    if (atomic_load_explicit(&blob->ready, memory_order_acquire) >= limit)
+        return limit;
+    return blob->fill(blob, start < limit ? (size_t)start : limit, limit) ? limit : 0;
 }
 
 static inline size_t blob_whole(struct blob *blob)
 {
-    return blob_prefix(blob, blob->size);
+    return blob_range(blob, 0, blob->size);
 }
 
 #endif

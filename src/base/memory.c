@@ -74,13 +74,19 @@ void *libiberty_resize(void *block, size_t size)
     return memory_resize(block, size, 1);
 }
 
-void *pages_reserve(size_t size)
+void *pages_try_reserve(size_t size)
 {
     void *pages = mmap(NULL, size ? size : 1, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (pages == MAP_FAILED)
+    return pages == MAP_FAILED ? NULL : prefer_huge_pages(pages, size);
+}
+
+void *pages_reserve(size_t size)
+{
+    void *pages = pages_try_reserve(size);
+    if (!pages)
         memory_exhausted();
-    return prefer_huge_pages(pages, size);
+    return pages;
 }
 
 void pages_release(void *pages, size_t size)

@@ -19,6 +19,7 @@ void memory_watch_libiberty(allocation_watcher *watch, void *context);
 
 /* Address space that costs memory only as it is written, in huge pages where it is large. */
 void *pages_reserve(size_t size);
+void *pages_try_reserve(size_t size); /* returns NULL where the other ends the program */
 void pages_release(void *pages, size_t size);
 
 /* madvise, for every page that these bytes touch. */

@@ -27,10 +27,12 @@ static void *run_helper(void *argument)
     return NULL;
 }
 
-static size_t processor_count(void)
+size_t parallel_worker_count(void)
 {
     cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+    size_t count =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+    return MIN(count, PARALLEL_MAX_WORKERS);
 }
 
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
@@ -46,8 +48,8 @@ bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 void parallel_for(size_t count, bool use_threads, parallel_task *task, void *context)
 {
     struct job job = {.task = task, .context = context, .count = count, .next_worker = 1};
-    size_t workers = use_threads ? processor_count() : 1;
-    workers = MIN(workers, MIN(count, PARALLEL_MAX_WORKERS));
+    size_t workers = use_threads && count > 1 ? parallel_worker_count() : 1;
+    workers = MIN(workers, count);
 
     pthread_t helpers[PARALLEL_MAX_WORKERS];
     size_t started = 0;

@@ -9,6 +9,9 @@
 
 enum { MAIN_WORKER = 0, PARALLEL_MAX_WORKERS = 32 };
 
+/* How many workers a job gets: one for each processor that we may use, up to the limit. */
+size_t parallel_worker_count(void);
+
 /* `worker` is below PARALLEL_MAX_WORKERS, and no two running tasks have the same. */
 typedef void parallel_task(void *context, size_t index, size_t worker);
 

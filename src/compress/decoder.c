@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/isal.h"
 #include "base/memory.h"
+#include "compress/deflate.h"
 
 #include <lzma.h>
 #include <stdlib.h>
@@ -28,12 +29,10 @@ enum {
     MEASURING_BUFFER_SIZE = 256 << 10,
 };
 
-enum status { STREAM_GOES_ON, STREAM_ENDED, STREAM_DAMAGED };
-
 struct decoder {
     struct compressed input;
     size_t consumed;
-    enum status status;
+    enum stream_status status;
     union {
         deflate_stream deflate;
         ZSTD_DStream *zstd;
@@ -60,7 +59,7 @@ static void end_deflate(deflate_stream *state)
     (void)state; /* ISA-L allocates nothing. */
 }
 
-static enum status step_deflate(deflate_stream *state, struct step *step)
+static enum stream_status step_deflate(deflate_stream *state, struct step *step)
 {
     state->next_in = (uint8_t *)step->input;
     state->avail_in = (uint32_t)step->input_left;
@@ -89,7 +88,7 @@ static void end_deflate(deflate_stream *stream)
     inflateEnd(stream);
 }
 
-static enum status step_deflate(deflate_stream *stream, struct step *step)
+static enum stream_status step_deflate(deflate_stream *stream, struct step *step)
 {
     stream->next_in = (uint8_t *)step->input;
     stream->avail_in = (uInt)step->input_left;
@@ -106,7 +105,7 @@ static enum status step_deflate(deflate_stream *stream, struct step *step)
 }
 #endif
 
-static enum status step_zstd(ZSTD_DStream *stream, struct step *step)
+static enum stream_status step_zstd(ZSTD_DStream *stream, struct step *step)
 {
     ZSTD_inBuffer input = {step->input, step->input_left, 0};
     ZSTD_outBuffer output = {step->output, step->output_left, 0};
@@ -120,7 +119,7 @@ static enum status step_zstd(ZSTD_DStream *stream, struct step *step)
     return result == 0 ? STREAM_ENDED : STREAM_GOES_ON;
 }
 
-static enum status step_xz(lzma_stream *stream, struct step *step)
+static enum stream_status step_xz(lzma_stream *stream, struct step *step)
 {
     stream->next_in = step->input;
     stream->avail_in = step->input_left;

@@ -1,106 +1,161 @@
 #include "compress/inflater.h"
 
 #include "base/memory.h"
+#include "base/sort.h"
 #include "base/threads.h"
+#include "base/vec.h"
+#include "compress/deflate.h"
+#include "compress/zlib_pieces.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 enum {
-    CHUNK_SIZE = 512 << 10,
-    /* Below this, a thread costs about what it saves. */
-    BACKGROUND_THRESHOLD = 1 << 20,
     /* A smaller section is not worth a mapping of its own. */
     MAPPING_THRESHOLD = 128 << 10,
+    /* Splitting a stream wastes about as much time as this much input takes. */
+    LEAST_PIECE_SIZE = 2 << 20,
+    /* A checkpoint takes 85 KiB, and going from one to the next about 4 ms. */
+    CHECKPOINT_INTERVAL = 2 << 20,
+    LEAST_SPARSE_SIZE = 4 * CHECKPOINT_INTERVAL,
+    /* A reader that has needed this many spans one by one will probably need them all. */
+    SPAN_PATIENCE = 48,
 };
 
 struct inflater {
     struct blob blob;
     struct compressed_section section;
-    struct decoder *decoder; /* It is large, so it exists only from the first chunk to the last. */
-
-    pthread_mutex_t lock;
-    pthread_cond_t chunk_done;
-    bool busy; /* some thread is using the decoder */
-    bool stopped;
+    struct once prepared;
     bool is_damaged;
 
-    pthread_t background;
-    bool has_background;
+    /* Of a sparse one. A span runs from one checkpoint to the next. */
+    checkpoint_vec checkpoints;
+    struct once *spans;
+    atomic_size_t spans_made;
 };
 
-/* A damaged chunk is never published, so what readers see does not depend on timing. */
-static bool inflate_chunk(struct inflater *inflater)
+static uint8_t *output_of(struct inflater *inflater)
 {
-    struct blob *blob = &inflater->blob;
-    size_t ready = atomic_load(&blob->ready);
-    size_t size = MIN(blob->size - ready, CHUNK_SIZE);
-    if (ready == 0)
-        inflater->decoder = decoder_open(inflater->section.input);
-
-    if (decoder_read(inflater->decoder, (uint8_t *)blob->data + ready, size) != size ||
-        (ready + size == blob->size && !decoder_finish(inflater->decoder)))
-        return false;
-    atomic_store(&blob->ready, ready + size);
-    /* Release the input behind us. A fault can map a whole huge page around it, which brings back
-     * pages that were just released, so this reaches back further than the last chunk. */
-    size_t consumed = decoder_consumed(inflater->decoder);
-    size_t behind = MIN(consumed, 2 * (size_t)HUGE_PAGE_SIZE);
-    if (consumed > CHUNK_SIZE)
-        image_evict(inflater->section.image, inflater->section.input.data + consumed - behind,
-                    behind);
-    if (ready + size == blob->size) {
-        decoder_close(inflater->decoder);
-        inflater->decoder = NULL;
-    }
-    return true;
+    return (uint8_t *)inflater->blob.data;
 }
 
-/* Whoever needs bytes inflates them, unless another thread is already at it. */
-static size_t inflate_until(struct inflater *inflater, size_t wanted)
+/* The general way, which has the last word on damage. */
+static bool decode(struct inflater *inflater)
 {
-    pthread_mutex_lock(&inflater->lock);
-    while (!inflater->stopped && atomic_load(&inflater->blob.ready) < wanted) {
-        if (inflater->busy) {
-            pthread_cond_wait(&inflater->chunk_done, &inflater->lock);
+    struct compressed input = inflater->section.input;
+    struct decoder *decoder = decoder_open(input);
+    size_t size = inflater->blob.size;
+    bool is_sound =
+        decoder_read(decoder, output_of(inflater), size) == size && decoder_finish(decoder);
+    decoder_close(decoder);
+    if (input.size > MAPPING_THRESHOLD)
+        image_evict(inflater->section.image, input.data, input.size);
+    return is_sound;
+}
+
+struct preparation {
+    VEC(struct inflater *) inflaters;
+    VEC(struct zlib_stream) streams; /* parallel; one that is not zlib's has no input */
+};
+
+static void finish_preparing(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    const struct preparation *job = context;
+    struct inflater *inflater = job->inflaters.items[index];
+    const struct zlib_stream *stream = &job->streams.items[index];
+    inflater->is_damaged = !stream->is_verified && !decode(inflater);
+    inflater->checkpoints = stream->checkpoints;
+    if (inflater->checkpoints.count > 0)
+        inflater->spans = memory_zeroed(inflater->checkpoints.count, sizeof *inflater->spans);
+    else if (!inflater->is_damaged)
+        atomic_store(&inflater->blob.ready, inflater->blob.size);
+    once_end(&inflater->prepared);
+}
+
+static bool fill(struct blob *blob, size_t start, size_t end);
+
+void inflaters_prepare(const struct wanted_blob *blobs, size_t count)
+{
+    struct preparation job = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct inflater *inflater = (struct inflater *)blobs[i].blob;
+        if (blobs[i].blob->fill != fill || !once_begin(&inflater->prepared))
             continue;
-        }
-        inflater->busy = true;
-        pthread_mutex_unlock(&inflater->lock);
-        bool intact = inflate_chunk(inflater);
-        pthread_mutex_lock(&inflater->lock);
-        inflater->busy = false;
-        inflater->is_damaged |= !intact;
-        inflater->stopped |= !intact;
-        pthread_cond_broadcast(&inflater->chunk_done);
+        struct compressed input = inflater->section.input;
+        bool is_sparse = blobs[i].is_sparse && inflater->blob.size >= LEAST_SPARSE_SIZE;
+        VEC_PUSH(&job.inflaters) = inflater;
+        VEC_PUSH(&job.streams) = (struct zlib_stream){
+            input.data, input.codec == CODEC_ZLIB ? input.size : 0, inflater->section.image,
+            inflater->blob.size, .output = is_sparse ? NULL : output_of(inflater)};
     }
-    pthread_mutex_unlock(&inflater->lock);
-    return atomic_load(&inflater->blob.ready);
+    if (job.streams.count == 0)
+        return;
+    zlib_streams_inflate(
+        job.streams.items, job.streams.count,
+        (struct zlib_tuning){parallel_worker_count(), LEAST_PIECE_SIZE, CHECKPOINT_INTERVAL});
+    uint64_t left = 0;
+    for (size_t i = 0; i < job.streams.count; i++)
+        left += job.streams.items[i].is_verified ? 0 : job.streams.items[i].size;
+    parallel_for(job.streams.count, left >= MAPPING_THRESHOLD * 8, finish_preparing, &job);
+    VEC_FREE(&job.inflaters);
+    VEC_FREE(&job.streams);
 }
 
-static void report_damage(struct inflater *inflater)
+struct span_job {
+    struct inflater *inflater;
+    size_t first;
+};
+
+static void make_span(void *context, size_t index, size_t worker)
 {
-    damage_report(inflater->section.damage, inflater->section.name,
-                  atomic_load(&inflater->blob.ready), "bad compressed data");
+    (void)worker;
+    const struct span_job *job = context;
+    struct inflater *inflater = job->inflater;
+    size_t span = job->first + index, count = inflater->checkpoints.count;
+    if (!once_begin(&inflater->spans[span]))
+        return;
+    struct checkpoint *checkpoint = &inflater->checkpoints.items[span];
+    uint64_t end = span + 1 < count ? checkpoint[1].offset : inflater->blob.size;
+    struct compressed input = inflater->section.input;
+    size_t start = deflate_consumed(checkpoint->reader);
+    deflate_read(checkpoint->reader, output_of(inflater) + checkpoint->offset,
+                 (size_t)(end - checkpoint->offset), input.size);
+    image_evict(inflater->section.image, input.data + start,
+                MAX(deflate_consumed(checkpoint->reader), start) - start);
+    deflate_close(checkpoint->reader);
+    checkpoint->reader = NULL;
+    if (atomic_fetch_add(&inflater->spans_made, 1) + 1 == count)
+        atomic_store(&inflater->blob.ready, inflater->blob.size);
+    once_end(&inflater->spans[span]);
 }
 
-static size_t fill(struct blob *blob, size_t wanted)
+static size_t span_at(const struct inflater *inflater, size_t offset)
+{
+    return count_records_up_to(inflater->checkpoints.items, inflater->checkpoints.count,
+                               sizeof(struct checkpoint), offset) -
+           1;
+}
+
+static bool fill(struct blob *blob, size_t start, size_t end)
 {
     struct inflater *inflater = (struct inflater *)blob;
-    size_t ready = inflate_until(inflater, wanted);
-    if (ready < wanted)
-        report_damage(inflater);
-    return ready;
-}
-
-static void *run_in_background(void *argument)
-{
-    struct inflater *inflater = argument;
-    inflate_until(inflater, inflater->blob.size);
-    return NULL;
+    inflaters_prepare(&(struct wanted_blob){.blob = blob}, 1);
+    if (inflater->is_damaged) {
+        damage_report(inflater->section.damage, inflater->section.name, 0, "bad compressed data");
+        return false;
+    }
+    if (!inflater->spans || start == end)
+        return true;
+    if (atomic_load(&inflater->spans_made) >= SPAN_PATIENCE) {
+        start = 0;
+        end = blob->size;
+    }
+    size_t first = span_at(inflater, start);
+    size_t count = span_at(inflater, end - 1) + 1 - first;
+    parallel_for(count, count > 2, make_span, &(struct span_job){inflater, first});
+    return true;
 }
 
 /* Returns what is wrong with the declared size, or NULL. */
@@ -130,29 +185,16 @@ struct blob *inflater_open(const struct compressed_section *section)
     void *data = size < MAPPING_THRESHOLD ? memory_resize(NULL, size, 1) : pages_reserve(size);
     inflater->blob = (struct blob){.data = data, .size = size, .fill = fill};
     inflater->section = *section;
-    pthread_mutex_init(&inflater->lock, NULL);
-    pthread_cond_init(&inflater->chunk_done, NULL);
-    if (size >= BACKGROUND_THRESHOLD)
-        inflater->has_background = thread_start(&inflater->background, run_in_background, inflater);
     return &inflater->blob;
 }
 
 void inflater_close(struct blob *blob)
 {
     struct inflater *inflater = (struct inflater *)blob;
-    pthread_mutex_lock(&inflater->lock);
-    inflater->stopped = true;
-    pthread_mutex_unlock(&inflater->lock);
-    if (inflater->has_background)
-        pthread_join(inflater->background, NULL);
-    /* No reader got this far, but a bad checksum puts the bytes that were read in doubt too. */
-    if (inflater->is_damaged)
-        report_damage(inflater);
-
-    pthread_cond_destroy(&inflater->chunk_done);
-    pthread_mutex_destroy(&inflater->lock);
-    if (inflater->decoder)
-        decoder_close(inflater->decoder);
+    for (size_t i = 0; i < inflater->checkpoints.count; i++)
+        deflate_close(inflater->checkpoints.items[i].reader);
+    VEC_FREE(&inflater->checkpoints);
+    free(inflater->spans);
     if (blob->size < MAPPING_THRESHOLD)
         free((void *)blob->data);
     else

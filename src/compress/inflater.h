@@ -1,4 +1,4 @@
-/* A compressed section as a blob, which is inflated only as far as it is read. */
+/* A compressed section as a blob. None of it can be read before all of it has been verified. */
 #ifndef COMPRESS_INFLATER_H
 #define COMPRESS_INFLATER_H
 
@@ -7,6 +7,8 @@
 #include "base/log.h"
 #include "compress/decoder.h"
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define INFLATED_SECTION_LIMIT (UINT64_C(16) << 30)
@@ -19,11 +21,19 @@ struct compressed_section {
     struct damage *damage;
 };
 
-/* Returns NULL, having reported why, if the declared size cannot be true. A large section starts
- * inflating at once, on a thread of its own. */
+/* Returns NULL, having reported why, if the declared size cannot be true. It inflates nothing yet.
+ */
 struct blob *inflater_open(const struct compressed_section *section);
-
-/* Reports any damage that the thread has found beyond what was read. */
 void inflater_close(struct blob *blob);
+
+struct wanted_blob {
+    struct blob *blob;
+    /* Little of it will be read, so it is enough to verify it, and to inflate those parts again. */
+    bool is_sparse;
+};
+
+/* Does for several blobs at once, on all processors, what the first read of each would. It passes
+ * over those that are not compressed, or have been read. No other thread may be using them. */
+void inflaters_prepare(const struct wanted_blob *blobs, size_t count);
 
 #endif

@@ -67,13 +67,13 @@ static inline struct arena *dwarf_arena(const struct dwarf_file *file,
 /* Returns NULL for a section that this kind of file does not have. */
 const char *dwarf_section_name(const struct dwarf_file *file, enum dwarf_section_id id);
 
-/* A cursor at `offset` that stops at `end`. It waits for no more of the section than that. */
+/* A cursor at `offset` that stops at `end`. No more of the section is inflated than that. */
 static inline struct cursor dwarf_cursor_within(const struct dwarf_file *file,
                                                 enum dwarf_section_id id, uint64_t offset,
                                                 uint64_t end)
 {
     struct blob *blob = file->sections[id];
-    return cursor_make(blob->data, blob_prefix(blob, end), offset, file->big_endian);
+    return cursor_make(blob->data, blob_range(blob, offset, end), offset, file->big_endian);
 }
 
 static inline struct cursor dwarf_cursor(const struct dwarf_file *file, enum dwarf_section_id id,

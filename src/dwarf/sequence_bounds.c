@@ -9,6 +9,7 @@
 #include "dwarf/lines.h"
 
 #include <dwarf.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>

@@ -1,5 +1,6 @@
 #include "dwarf/unit.h"
 
+#include "base/blob.h"
 #include "base/cursor.h"
 #include "base/hash.h"
 
@@ -163,6 +164,13 @@ struct unit *unit_at(struct dwarf_file *file, uint64_t offset, struct scratch *s
 
 static const char *string_at(struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset)
 {
+    enum { USUAL_STRING_LIMIT = 4096 };
+    if (!blob_is_whole(file->sections[id])) {
+        struct cursor near = dwarf_cursor_within(file, id, offset, offset + USUAL_STRING_LIMIT);
+        const char *text = cursor_string(&near);
+        if (text)
+            return text;
+    }
     struct cursor cursor = dwarf_cursor(file, id, offset);
     /* If the section ends in a terminator, every string in it does. */
     if (cursor_left(&cursor) > 0 && (cursor.end[-1] == '\0' || cursor_string(&cursor)))

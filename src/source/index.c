@@ -71,8 +71,10 @@ static void decode_some(void *context, size_t task, size_t worker)
 }
 
 /* Decodes in order of address, so that neighbours share a block and the file is read in order. */
-static void look_ahead(struct source *base, struct section_offset *positions, size_t count)
+static void look_ahead(struct source *base, struct section_offset *positions, size_t count,
+                       bool may_ask_again)
 {
+    (void)may_ask_again;
     struct index_source *source = (struct index_source *)base;
     if (source->ahead.count > 0)
         arena_pool_free(&source->frames_ahead);

@@ -116,11 +116,12 @@ struct reason resolver_reason_for_file(const struct resolver *resolver)
     return reason_for_file(&resolver->info);
 }
 
-void resolver_look_ahead(struct resolver *resolver, struct section_offset *positions, size_t count)
+void resolver_look_ahead(struct resolver *resolver, struct section_offset *positions, size_t count,
+                         bool may_ask_again)
 {
     for (struct source **source = resolver->sources; *source; source++)
         if ((*source)->methods->look_ahead)
-            (*source)->methods->look_ahead(*source, positions, count);
+            (*source)->methods->look_ahead(*source, positions, count, may_ask_again);
 }
 
 void resolver_find(struct resolver *resolver, struct answer *answer, size_t ticket)

@@ -26,7 +26,8 @@ const struct debug_info *resolver_info(const struct resolver *resolver);
 
 /* Says that these positions will be asked, so that the work for all can be done at once. It changes
  * no answer, and overwrites the positions. */
-void resolver_look_ahead(struct resolver *resolver, struct section_offset *positions, size_t count);
+void resolver_look_ahead(struct resolver *resolver, struct section_offset *positions, size_t count,
+                         bool may_ask_again);
 
 /* Sets the frames and the reason for answer->position. The ticket is that position's index in the
  * latest look-ahead, if there was one, or else NO_TICKET. */

@@ -28,7 +28,8 @@ struct source {
 struct source_methods {
     /* Does the work for many positions at once, and clears the section of each that it is sure to
      * answer. Those without a section are an earlier source's. */
-    void (*look_ahead)(struct source *source, struct section_offset *positions, size_t count);
+    void (*look_ahead)(struct source *source, struct section_offset *positions, size_t count,
+                       bool may_ask_again);
 
     /* Sets the frames at answer->position, and a reason if it knows what they lack. Returns false,
      * and leaves the answer as it was, if it knows nothing there. The ticket is the position's

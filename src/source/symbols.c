@@ -16,8 +16,10 @@ struct symbol_source {
     struct symbols *symbols;
 };
 
-static void look_ahead(struct source *base, struct section_offset *positions, size_t count)
+static void look_ahead(struct source *base, struct section_offset *positions, size_t count,
+                       bool may_ask_again)
 {
+    (void)may_ask_again;
     size_t left = 0;
     for (size_t i = 0; i < count; i++)
         left += positions[i].section != NULL;

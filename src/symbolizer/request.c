@@ -258,7 +258,8 @@ void requests_look_ahead(struct symbolizer *symbolizer, struct request *requests
         if (!request->module || request->section == NO_SECTION)
             continue;
         if (request->module != module && ticket > 0) {
-            resolver_look_ahead(module_resolver(module), positions, ticket);
+            resolver_look_ahead(module_resolver(module), positions, ticket,
+                                symbolizer->may_ask_again);
             ticket = 0;
         }
         module = request->module;
@@ -266,7 +267,7 @@ void requests_look_ahead(struct symbolizer *symbolizer, struct request *requests
         request->ticket = ticket++;
     }
     if (ticket > 0)
-        resolver_look_ahead(module_resolver(module), positions, ticket);
+        resolver_look_ahead(module_resolver(module), positions, ticket, symbolizer->may_ask_again);
     free(order);
 }
 

@@ -75,7 +75,8 @@ struct symbolizer {
     struct table verdicts; /* by the stamp of a file, of whether its latest named frame fitted */
     struct arena verdict_arena;
 
-    size_t query_count;    /* of the run */
+    size_t query_count; /* of the run */
+    bool may_ask_again;
     uint64_t last_run_end; /* by clock_nanoseconds */
     struct passes passes;
     VEC(struct request) requests;

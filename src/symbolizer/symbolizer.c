@@ -190,6 +190,7 @@ bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct cl
         return true;
     VEC_RESERVE(&symbolizer->requests, count);
     symbolizer->query_count = symbolizer->requests.count = count;
+    symbolizer->may_ask_again = client->may_ask_again;
     bool is_fixed = has_one_fixed_module(symbolizer->options);
     if (is_fixed && !symbolizer->sources)
         return run_for_fixed_module(symbolizer, client, error);

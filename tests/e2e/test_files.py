@@ -108,12 +108,14 @@ def test_a_name_outside_the_string_table(resolver):
     assert run(f"-f --resolver={resolver} -e prog {TEXT:x}").stdout.startswith(b"??\n")
 
 
-def test_a_bad_checksum_is_reported_if_the_section_is_small():
+@pytest.mark.parametrize("padding", [400_000, 9_000_000])
+def test_no_answer_comes_from_a_section_with_a_bad_checksum(padding):
     sections = one_function()
-    strings = sections[".debug_str"] + bytes(400_000)
+    strings = sections[".debug_str"] + random.Random(1).randbytes(padding)
     sections[".debug_str"] = compressed(zlib.compress(strings)[:-1] + b"?", len(strings))
     write_elf(Path("prog"), sections)
-    assert b"bad compressed data" in run(f"-f -e prog {TEXT:x}").stderr
+    result = run(f"-f -e prog {TEXT:x}")
+    assert b"bad compressed data" in result.stderr and result.stdout.startswith(b"??\n")
 
 
 def overwrite(path):

@@ -25,6 +25,14 @@ int sched_getaffinity(int pid, size_t size, char *set) { memset(set, 0, size); *
 """
 
 
+def with_processors(count):
+    return with_preload(f"""
+#include <string.h>
+int sched_getaffinity(int pid, size_t size, unsigned *set)
+{{ memset(set, 0, size); *set = (1u << {count}) - 1; return 0; }}
+""")
+
+
 def variable(name, line, location):
     place = {"decl_file": ("data1", 1), "decl_line": ("udata", line)}
     return Die("variable", name=("string", name), location=("exprloc", location), **place)
@@ -102,8 +110,11 @@ def test_units_share_one_line_table():
     assert ask("--all -e prog").count("all.c") == 40_000
 
 
-def test_leaving_while_a_section_inflates():
-    assert ask(f"-fips -e {many_units(compress=True)} {TEXT + 16:x}") == expected(1)
+@pytest.mark.parametrize("count", [1, 2, 16])
+def test_one_address_inflates_only_its_parts_again(count):
+    many_units(compress=True, line_padding=10_000)
+    for n in (1, UNITS // 2 + 1, UNITS - 1):
+        assert ask(f"-fips -e prog {TEXT + 16 * n:x}", env=with_processors(count)) == expected(n)
 
 
 def test_a_few_addresses_start_no_thread():

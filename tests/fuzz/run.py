@@ -1,9 +1,11 @@
 """Seeds the fuzzers from the test programs, and runs them two at a time."""
 
 import argparse
+import random
 import subprocess
 import sys
 import tempfile
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -83,9 +85,21 @@ def index_of(binary, folder):
     return without_checksums((folder / "index").read_bytes())
 
 
+def deflated_runs(level):
+    """Returns many small blocks, whose output is long enough for a second worker to join in."""
+    generator = random.Random(level)
+    packer = zlib.compressobj(level, wbits=-zlib.MAX_WBITS)
+    blocks = []
+    for _ in range(40):
+        runs = [bytes([generator.randrange(6)]) * generator.randrange(900) for _ in range(60)]
+        blocks += [packer.compress(b"".join(runs)), packer.flush(zlib.Z_BLOCK)]
+    return b"".join(blocks) + packer.flush()
+
+
 def make_seeds(folder):
     seeds = {"dwarf": [], "object": [], "package": []}
     seeds["query"] = [QUERIES.encode(), LLVM_QUERIES.encode()]
+    seeds["inflate"] = [deflated_runs(level) for level in (1, 6, 9)]
     seeds["logs"] = [log.encode() for log in LOGS]
     link = f"-O2 -nostdlib -static -Wl,-N,-e,main {PROGRAMS / 'inlines.c'} -o seed"
     for build in BUILDS:

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/problem.h"
+#include "compress/inflater.h"
 #include "dwarf/address.h"
 #include "dwarf/split.h"
 #include "locate/file_search.h"
@@ -86,6 +87,18 @@ struct dwarf_files *dwarf_files_open(struct debug_info *info)
         count_sections(info, &files->supplement, &info->supplement.object->image);
     }
     return files;
+}
+
+void dwarf_files_inflate(struct dwarf_files *files, bool for_few_units)
+{
+    struct wanted_blob blobs[2 * DEBUG_SECTION_COUNT];
+    size_t count = 0;
+    for (const struct dwarf_file *file = &files->main; file; file = file->supplement)
+        for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
+            blobs[count++] = (struct wanted_blob){
+                file->sections[id],
+                for_few_units && (id == DEBUG_INFO || id == DEBUG_LINE || id == DEBUG_STR)};
+    inflaters_prepare(blobs, count);
 }
 
 void dwarf_files_close(struct dwarf_files *files)
@@ -203,7 +216,7 @@ struct unit *dwarf_files_find_split(struct dwarf_files *files, const struct unit
     return search.found;
 }
 
-/* A compressed section's checksum comes at its end, which no answer may have needed. */
+/* Damage to a compressed section is reported when it is read, which no answer may have needed. */
 static void read_to_end(const struct dwarf_file *file)
 {
     for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)

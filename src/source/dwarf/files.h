@@ -32,9 +32,14 @@ struct dwarf_files {
     size_t open_dwo_count;
 };
 
-/* Starts to inflate the large sections, and opens no split file yet. */
+/* It inflates nothing, and opens no split file yet. */
 struct dwarf_files *dwarf_files_open(struct debug_info *info);
 void dwarf_files_close(struct dwarf_files *files);
+
+/* Inflates all that is compressed, which is quicker at once than as each section is read. With
+ * `for_few_units`, the largest sections are only verified, and inflated in parts as they are read.
+ */
+void dwarf_files_inflate(struct dwarf_files *files, bool for_few_units);
 
 /* Returns the skeleton's split unit, or NULL if it is missing. Any thread may ask, but only once
  * for each skeleton. The number is the file's among the watched split files, or else 0. */

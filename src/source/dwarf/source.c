@@ -30,7 +30,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-enum { MANY_UNITS = 1000 };
+enum { FEW_UNITS = 16, MANY_UNITS = 1000 };
 
 /* Follows one unit's answer through a range in which its function and its sequence stay the same.
  * Neighbouring addresses then need no search. */
@@ -72,7 +72,19 @@ static struct overlays *overlays_of(struct dwarf_source *dwarf)
     return dwarf->overlays;
 }
 
-static void look_ahead(struct source *source, struct section_offset *positions, size_t count)
+/* Without .debug_aranges to lead to each unit, all units will be read. */
+static bool needs_few_units(const struct dwarf_source *dwarf, bool may_ask_again)
+{
+    if (may_ask_again || dwarf->ahead.count > FEW_UNITS || dwarf->cache.info->copied_size == 0)
+        return false;
+    for (size_t i = 0; i < dwarf->ahead.count; i++)
+        if (unit_index_scan_aranges(dwarf->index, dwarf->ahead.items[i].address) == NO_UNIT)
+            return false;
+    return true;
+}
+
+static void look_ahead(struct source *source, struct section_offset *positions, size_t count,
+                       bool may_ask_again)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
     symbols_expect(dwarf->cache.symbols, count); /* They name some functions. */
@@ -82,6 +94,8 @@ static void look_ahead(struct source *source, struct section_offset *positions, 
             positions[i].section ? make_lookup(dwarf, positions[i]) : (struct unit_lookup){0};
     dwarf->ahead.count = count;
 
+    if (!dwarf->batch.has_run)
+        dwarf_files_inflate(dwarf->cache.files, needs_few_units(dwarf, may_ask_again));
     size_t known_units = table_size(&dwarf->cache.by_offset);
     unit_batch_run(&dwarf->batch, dwarf->ahead.items, count);
     for (size_t i = 0; i < count; i++)
@@ -252,7 +266,9 @@ static bool find_range(struct source *source, struct answer *answer, uint64_t *v
 
 static void preload(struct source *source, struct progress *progress)
 {
-    unit_batch_preload(&((struct dwarf_source *)source)->batch, progress);
+    struct dwarf_source *dwarf = (struct dwarf_source *)source;
+    dwarf_files_inflate(dwarf->cache.files, false);
+    unit_batch_preload(&dwarf->batch, progress);
 }
 
 /* Visits the sections that are overlays, or those that are not, by the address of their
@@ -290,6 +306,7 @@ static struct reason visit_rows(struct source *source, position_visitor *visit, 
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
     const struct object *object = dwarf->cache.info->object;
     struct row_set rows = {0};
+    dwarf_files_inflate(dwarf->cache.files, false);
     unit_batch_list_rows(&dwarf->batch, &rows);
     if (object->overlays.count > 0)
         overlays_list_rows(overlays_of(dwarf), &rows);

@@ -72,7 +72,7 @@ static void find_units(struct unit_batch *batch, enum tier tier)
     batch->by_unit.count = count;
 }
 
-/* The units come in the order of the file, which is the order in which they are inflated. */
+/* The units come in the order of the file. */
 static void group_by_unit(struct unit_batch *batch)
 {
     struct keyed *members = batch->by_unit.items;

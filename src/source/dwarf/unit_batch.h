@@ -38,7 +38,7 @@ void unit_batch_free(struct unit_batch *batch);
 void unit_batch_run(struct unit_batch *batch, struct unit_lookup *lookups, size_t count);
 
 /* Reads all the tables that a walk will need. A walk goes by address, on one thread, whereas this
- * keeps up with a section that is still being inflated. It changes no answer. */
+ * uses all processors. It changes no answer. */
 void unit_batch_preload(struct unit_batch *batch, struct progress *progress);
 
 /* Adds the live rows of all units, except those in overlays. */

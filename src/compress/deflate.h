@@ -1,0 +1,38 @@
+/* Reads raw deflate data from any block on, by ISA-L or else by zlib. */
+#ifndef COMPRESS_DEFLATE_H
+#define COMPRESS_DEFLATE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* How far back the data can refer. */
+enum { DEFLATE_WINDOW_SIZE = 32 << 10 };
+
+enum stream_status { STREAM_GOES_ON, STREAM_ENDED, STREAM_DAMAGED };
+
+struct deflate_reader;
+
+/* Starts at a block's first bit. The window has the output before that, and is NULL at the start.
+ */
+struct deflate_reader *deflate_open(const uint8_t *input, uint64_t bit, const uint8_t *window);
+
+/* The copy goes on from the same point. */
+struct deflate_reader *deflate_copy(struct deflate_reader *reader);
+
+/* Accepts NULL. */
+void deflate_close(struct deflate_reader *reader);
+
+/* Returns how many bytes it wrote. That is `room`, unless the data ends, is damaged, or has no
+ * further whole symbol before the byte `input_end`. */
+size_t deflate_read(struct deflate_reader *reader, uint8_t *output, size_t room, size_t input_end);
+
+enum stream_status deflate_status(const struct deflate_reader *reader);
+
+/* Returns how far the input has been taken. Once the data has ended, that is exact. */
+size_t deflate_consumed(const struct deflate_reader *reader);
+
+/* Returns the first bit, from `first_bit` on, at which a block with its own codes could begin. It
+ * returns 8 * `end` if there is none. About one bit in two thousand looks like one by chance. */
+uint64_t deflate_guess_block(const uint8_t *input, uint64_t first_bit, size_t end);
+
+#endif
