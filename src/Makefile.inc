@@ -40,6 +40,7 @@ libaddr2line_a_SOURCES = \
 	src/cli/gnu/syntax.c src/cli/gnu/syntax.h \
 	src/cli/input.c src/cli/input.h \
 	src/cli/json.c src/cli/json.h \
+	src/cli/keep_alive.c src/cli/keep_alive.h \
 	src/cli/llvm/llvm.c \
 	src/cli/llvm/options.c src/cli/llvm/options.h \
 	src/cli/llvm/printer.c src/cli/llvm/printer.h \
@@ -53,9 +54,11 @@ libaddr2line_a_SOURCES = \
 	src/compress/inflater.c src/compress/inflater.h \
 	src/compress/unpack.c src/compress/unpack.h \
 	src/compress/zlib_pieces.c src/compress/zlib_pieces.h \
+	src/demangle/cache.c src/demangle/cache.h \
 	src/demangle/demangle.c src/demangle/demangle.h \
 	src/dwarf/abbrev.c src/dwarf/abbrev.h \
 	src/dwarf/address.h \
+	src/dwarf/address_search.c src/dwarf/address_search.h \
 	src/dwarf/aranges.c src/dwarf/aranges.h \
 	src/dwarf/checksums.c src/dwarf/checksums.h \
 	src/dwarf/die.h \
@@ -100,6 +103,7 @@ libaddr2line_a_SOURCES = \
 	src/index/cache/entry.c src/index/cache/entry.h \
 	src/index/cache/folder.c src/index/cache/folder.h \
 	src/index/cache/writer.c src/index/cache/writer.h \
+	src/index/relay.c src/index/relay.h \
 	src/index/save.c src/index/save.h \
 	src/locate/binaries.c src/locate/binaries.h \
 	src/locate/debug_files.c src/locate/debug_files.h \
@@ -157,6 +161,7 @@ libaddr2line_a_SOURCES = \
 	src/source/dwarf/live_lines.c src/source/dwarf/live_lines.h \
 	src/source/dwarf/naming.c src/source/dwarf/naming.h \
 	src/source/dwarf/overlays.c src/source/dwarf/overlays.h \
+	src/source/dwarf/read_ahead.c src/source/dwarf/read_ahead.h \
 	src/source/dwarf/source.c src/source/dwarf/source.h \
 	src/source/dwarf/unit_batch.c src/source/dwarf/unit_batch.h \
 	src/source/dwarf/unit_index.c src/source/dwarf/unit_index.h \
@@ -169,6 +174,7 @@ libaddr2line_a_SOURCES = \
 	src/source/source.h \
 	src/source/symbols.c \
 	src/symbolizer/address_space.c src/symbolizer/address_space.h \
+	src/symbolizer/drafts.c \
 	src/symbolizer/frames.c \
 	src/symbolizer/held_result.c src/symbolizer/held_result.h \
 	src/symbolizer/module.c src/symbolizer/module.h \

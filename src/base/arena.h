@@ -44,7 +44,7 @@ struct arena_pool {
     struct {
         struct arena arena;
         char padding[64]; /* keeps two workers' arenas out of one cache line */
-    } by_worker[PARALLEL_MAX_WORKERS];
+    } by_worker[BACKGROUND_WORKER + 1];
 };
 
 static inline struct arena *arena_pool_get(struct arena_pool *pool, size_t worker)
@@ -54,7 +54,7 @@ static inline struct arena *arena_pool_get(struct arena_pool *pool, size_t worke
 
 static inline void arena_pool_free(struct arena_pool *pool)
 {
-    for (size_t worker = 0; worker < PARALLEL_MAX_WORKERS; worker++)
+    for (size_t worker = 0; worker <= BACKGROUND_WORKER; worker++)
         arena_free(arena_pool_get(pool, worker));
 }
 

@@ -12,10 +12,42 @@ const struct section *layout_find_section(const struct layout *layout, const cha
     return NULL;
 }
 
+void layout_map_sections(struct layout *layout, struct arena *arena)
+{
+    enum { MANY_SECTIONS = 128 };
+    if (layout->section_count < MANY_SECTIONS || layout->is_relocatable)
+        return;
+    struct span_builder spans = {0};
+    uint64_t unmapped = 0;
+    bool wraps = false;
+    for (size_t i = 0; i < layout->section_count; i++) {
+        const struct section *section = &layout->sections[i];
+        if (!section->is_allocated)
+            continue;
+        span_builder_add(&spans, section->address, section->address + section->size, i,
+                         (uint32_t)i);
+        wraps |= section->address + section->size < section->address ||
+                 unmapped + section->size < unmapped;
+        unmapped += section->size;
+    }
+    struct span_map map = span_builder_finish(&spans, arena);
+    span_builder_free(&spans);
+    if (wraps)
+        return;
+    for (size_t i = 0; i + 1 < map.count; i++)
+        unmapped -= map.values[i] == SPAN_NONE ? 0 : map.starts[i + 1] - map.starts[i];
+    layout->section_map = map;
+    layout->has_disjoint_sections = unmapped == 0;
+}
+
 struct section_offset layout_next_position(const struct layout *layout, uint64_t address,
                                            const struct section *previous)
 {
     size_t first = previous ? (size_t)(previous - layout->sections) + 1 : 0;
+    if (previous && layout->has_disjoint_sections)
+        return (struct section_offset){0};
+    if (!previous && layout->section_map.count > 0)
+        first = span_map_find(&layout->section_map, address);
     for (size_t i = first; i < layout->section_count; i++) {
         const struct section *section = &layout->sections[i];
         if (address - section->address < section->size && address >= section->address &&

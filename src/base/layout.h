@@ -3,6 +3,7 @@
 #define BASE_LAYOUT_H
 
 #include "base/arena.h"
+#include "base/span_map.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -52,6 +53,9 @@ struct layout {
 
     struct section *sections;
     size_t section_count;
+    /* For a file with many sections: the first that holds each address. */
+    struct span_map section_map;
+    bool has_disjoint_sections; /* It is known only with the map. */
 
     const struct segment *segments; /* none in a relocatable file */
     size_t segment_count;
@@ -75,6 +79,9 @@ static inline uint64_t position_flat_address(struct section_offset position)
 }
 
 typedef void position_visitor(void *context, struct section_offset position);
+
+/* Makes the map of the sections, if there are enough to need one. */
+void layout_map_sections(struct layout *layout, struct arena *arena);
 
 /* Returns the first section of that name, or NULL. */
 const struct section *layout_find_section(const struct layout *layout, const char *name);

@@ -1,31 +1,13 @@
 #include "base/threads.h"
 
+#include "base/memory.h"
+
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 /* Nothing recurses over the input, and small stacks fit under an address-space limit. */
 enum { STACK_SIZE = 1 << 20 };
-
-struct job {
-    parallel_task *task;
-    void *context;
-    size_t count;
-    atomic_size_t next_index;
-    atomic_size_t next_worker;
-};
-
-static void run_tasks(struct job *job, size_t worker)
-{
-    for (size_t index; (index = atomic_fetch_add(&job->next_index, 1)) < job->count;)
-        job->task(job->context, index, worker);
-}
-
-static void *run_helper(void *argument)
-{
-    struct job *job = argument;
-    run_tasks(job, atomic_fetch_add(&job->next_worker, 1));
-    return NULL;
-}
 
 size_t parallel_worker_count(void)
 {
@@ -35,6 +17,20 @@ size_t parallel_worker_count(void)
     return MIN(count, PARALLEL_MAX_WORKERS);
 }
 
+/* The kernel often queues a new thread behind its creator for milliseconds while another processor
+ * is idle. Barring ours for a moment moves it at once. */
+static void move_to_another_processor(pthread_t thread)
+{
+    cpu_set_t allowed;
+    int own = sched_getcpu();
+    if (own < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR(own, &others);
+    if (pthread_setaffinity_np(thread, sizeof others, &others) == 0)
+        pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+}
+
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
     pthread_attr_t attributes;
@@ -42,22 +38,123 @@ bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
     bool started = pthread_create(thread, &attributes, run, argument) == 0;
     pthread_attr_destroy(&attributes);
+    if (started)
+        move_to_another_processor(*thread);
     return started;
+}
+
+struct team {
+    void (*work)(void *job, size_t worker);
+    void *job;
+    atomic_size_t next_worker;
+};
+
+static void *run_helper(void *argument)
+{
+    struct team *team = argument;
+    team->work(team->job, atomic_fetch_add(&team->next_worker, 1));
+    return NULL;
+}
+
+static void run_team(size_t size, void (*work)(void *job, size_t worker), void *job)
+{
+    struct team team = {work, job, MAIN_WORKER + 1};
+    pthread_t helpers[PARALLEL_MAX_WORKERS];
+    size_t started = 0;
+    while (started + 1 < size && thread_start(&helpers[started], run_helper, &team))
+        started++;
+    work(job, MAIN_WORKER);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
+}
+
+struct loop {
+    parallel_task *task;
+    void *context;
+    size_t count;
+    atomic_size_t next_index;
+};
+
+static void run_loop(void *job, size_t worker)
+{
+    struct loop *loop = job;
+    for (size_t index; (index = atomic_fetch_add(&loop->next_index, 1)) < loop->count;)
+        loop->task(loop->context, index, worker);
 }
 
 void parallel_for(size_t count, bool use_threads, parallel_task *task, void *context)
 {
-    struct job job = {.task = task, .context = context, .count = count, .next_worker = 1};
     size_t workers = use_threads && count > 1 ? parallel_worker_count() : 1;
-    workers = MIN(workers, count);
+    run_team(MIN(workers, count), run_loop, &(struct loop){task, context, .count = count});
+}
 
-    pthread_t helpers[PARALLEL_MAX_WORKERS];
-    size_t started = 0;
-    while (started + 1 < workers && thread_start(&helpers[started], run_helper, &job))
-        started++;
-    run_tasks(&job, MAIN_WORKER);
-    while (started > 0)
-        pthread_join(helpers[--started], NULL);
+struct pipeline {
+    parallel_task *make, *use;
+    void *context;
+    size_t count, window;
+
+    pthread_mutex_t lock;
+    pthread_cond_t has_room, has_next;
+    size_t started, used;
+    bool *is_made; /* by index modulo the window */
+};
+
+static void use_next(struct pipeline *pipeline)
+{
+    pthread_mutex_unlock(&pipeline->lock);
+    pipeline->use(pipeline->context, pipeline->used, MAIN_WORKER);
+    pthread_mutex_lock(&pipeline->lock);
+    pipeline->is_made[pipeline->used++ % pipeline->window] = false;
+    pthread_cond_signal(&pipeline->has_room);
+}
+
+static void make_next(struct pipeline *pipeline, size_t worker)
+{
+    size_t index = pipeline->started++;
+    if (pipeline->started == pipeline->count)
+        pthread_cond_broadcast(&pipeline->has_room);
+    pthread_mutex_unlock(&pipeline->lock);
+    pipeline->make(pipeline->context, index, worker);
+    pthread_mutex_lock(&pipeline->lock);
+    pipeline->is_made[index % pipeline->window] = true;
+    if (index == pipeline->used)
+        pthread_cond_signal(&pipeline->has_next);
+}
+
+static void run_pipeline(void *job, size_t worker)
+{
+    struct pipeline *pipeline = job;
+    bool is_main = worker == MAIN_WORKER;
+    pthread_mutex_lock(&pipeline->lock);
+    while ((is_main ? pipeline->used : pipeline->started) < pipeline->count) {
+        if (is_main && pipeline->is_made[pipeline->used % pipeline->window])
+            use_next(pipeline);
+        else if (pipeline->started < MIN(pipeline->count, pipeline->used + pipeline->window))
+            make_next(pipeline, worker);
+        else
+            pthread_cond_wait(is_main ? &pipeline->has_next : &pipeline->has_room, &pipeline->lock);
+    }
+    pthread_mutex_unlock(&pipeline->lock);
+}
+
+void parallel_in_order(size_t count, size_t window, parallel_task *make, parallel_task *use,
+                       void *context)
+{
+    struct pipeline pipeline = {make,
+                                use,
+                                context,
+                                count,
+                                window,
+                                PTHREAD_MUTEX_INITIALIZER,
+                                PTHREAD_COND_INITIALIZER,
+                                PTHREAD_COND_INITIALIZER,
+                                .is_made = memory_zeroed(window, sizeof(bool))};
+    size_t workers = parallel_worker_count();
+    run_team(MIN(workers, count), run_pipeline, &pipeline);
+    free(pipeline.is_made);
+    pthread_cond_destroy(&pipeline.has_next);
+    pthread_cond_destroy(&pipeline.has_room);
+    pthread_mutex_destroy(&pipeline.lock);
 }
 
 /* Races are rare, so all waiters share one condition and a `struct once` stays one word. */

@@ -7,7 +7,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { MAIN_WORKER = 0, PARALLEL_MAX_WORKERS = 32 };
+enum {
+    MAIN_WORKER = 0,
+    PARALLEL_MAX_WORKERS = 32,
+    BACKGROUND_WORKER = PARALLEL_MAX_WORKERS, /* for one thread that works beside any job */
+};
 
 /* How many workers a job gets: one for each processor that we may use, up to the limit. */
 size_t parallel_worker_count(void);
@@ -18,6 +22,11 @@ typedef void parallel_task(void *context, size_t index, size_t worker);
 /* Runs the task for each index below `count`, starting them in order. The caller is MAIN_WORKER,
  * and is joined by one thread for each further processor if `use_threads` is set. */
 void parallel_for(size_t count, bool use_threads, parallel_task *task, void *context);
+
+/* Runs `make` for each index on any worker, and then `use` on the caller, in order. No more than
+ * `window` indexes are between the two at once, so they can take turns at that many buffers. */
+void parallel_in_order(size_t count, size_t window, parallel_task *make, parallel_task *use,
+                       void *context);
 
 /* Starts a thread with a small stack; returns false if the system refuses. */
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
@@ -37,11 +46,15 @@ struct once {
 
 bool once_claim_or_wait(struct once *once);
 
+static inline bool once_is_done(struct once *once)
+{
+    return atomic_load_explicit(&once->state, memory_order_acquire) == ONCE_DONE;
+}
+
 /* True for the one caller that must do the work. The others return when it is done. */
 static inline bool once_begin(struct once *once)
 {
-    return atomic_load_explicit(&once->state, memory_order_acquire) != ONCE_DONE &&
-           once_claim_or_wait(once);
+    return !once_is_done(once) && once_claim_or_wait(once);
 }
 
 void once_end(struct once *once);

@@ -4,21 +4,26 @@
 #include "cli/diag.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+enum { BUFFER_SIZE = 64 << 10, PIPE_SIZE = 1 << 20 };
+
 void output_init(struct output *output)
 {
-    output->used = 0;
-    output->is_terminal = isatty(STDOUT_FILENO);
+    static char buffer[BUFFER_SIZE];
+    *output =
+        (struct output){buffer, .capacity = sizeof buffer, .is_terminal = isatty(STDOUT_FILENO)};
 }
 
-void output_flush(struct output *output)
+static void write_all(struct output *output, const char *bytes, size_t count)
 {
-    for (size_t done = 0; done < output->used;) {
-        ssize_t size = write(STDOUT_FILENO, output->buffer + done, output->used - done);
+    size_t done = output->keep_alive && count > 0 ? keep_alive_end(output->keep_alive) : 0;
+    while (done < count) {
+        ssize_t size = write(STDOUT_FILENO, bytes + done, count - done);
         if (size >= 0)
             done += (size_t)size;
         else if (errno == EAGAIN)
@@ -28,15 +33,35 @@ void output_flush(struct output *output)
         else if (errno != EINTR)
             diag_fatal("cannot write the output: %s", strerror(errno));
     }
+}
+
+void output_flush(struct output *output)
+{
+    write_all(output, output->buffer, output->used);
     output->used = 0;
+}
+
+void output_block(struct output *output, const char *bytes, size_t size)
+{
+    if (size < BUFFER_SIZE / 4) {
+        output_bytes(output, bytes, size);
+        return;
+    }
+    /* In a pipe of the usual size, each block would wait for the reader. */
+    if (!output->has_had_block)
+        fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_SIZE);
+    output->has_had_block = true;
+    output_flush(output);
+    write_all(output, bytes, size);
 }
 
 void output_overflow(struct output *output, const char *bytes, size_t size)
 {
-    while (size > 0) {
-        if (output->used == OUTPUT_BUFFER_SIZE)
+    output->has_overflowed = output->is_draft;
+    while (size > 0 && !output->is_draft) {
+        if (output->used == output->capacity)
             output_flush(output);
-        size_t part = MIN(size, OUTPUT_BUFFER_SIZE - output->used);
+        size_t part = MIN(size, output->capacity - output->used);
         memcpy(output->buffer + output->used, bytes, part);
         output->used += part;
         bytes += part;

@@ -2,32 +2,47 @@
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
+#include "cli/keep_alive.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
-enum { OUTPUT_BUFFER_SIZE = 64 << 10 };
-
 struct output {
-    size_t used;
-    bool is_terminal;
-    char buffer[OUTPUT_BUFFER_SIZE];
+    char *buffer;
+    size_t used, capacity;
+    bool is_terminal, has_had_block;
+    bool is_draft,
+        has_overflowed; /* A draft is never written, and is worthless once it overflows. */
+    struct keep_alive *keep_alive; /* which may have written the first bytes already; or NULL */
 };
 
+/* There is one buffer, so only one output can be in use. */
 void output_init(struct output *output);
+
+/* Returns a draft for text that will go to `output`. Any thread may make and use one. */
+static inline struct output output_draft(const struct output *output, char *buffer, size_t capacity)
+{
+    return (struct output){buffer, .capacity = capacity, .is_terminal = output->is_terminal,
+                           .is_draft = true};
+}
+
 void output_flush(struct output *output);
 void output_overflow(struct output *output, const char *bytes, size_t size);
 
 static inline void output_bytes(struct output *output, const char *bytes, size_t size)
 {
-    if (size > OUTPUT_BUFFER_SIZE - output->used) {
+    if (size > output->capacity - output->used) {
         output_overflow(output, bytes, size);
         return;
     }
     memcpy(output->buffer + output->used, bytes, size);
     output->used += size;
 }
+
+/* The same, but many bytes are not copied. */
+void output_block(struct output *output, const char *bytes, size_t size);
 
 static inline void output_string(struct output *output, const char *text)
 {

@@ -19,6 +19,14 @@ void printer_init(struct printer *printer, struct symbolizer *symbolizer,
     output_init(&printer->output);
 }
 
+void printer_init_draft(struct printer *printer, const struct printer *model, char *buffer,
+                        size_t capacity)
+{
+    *printer =
+        (struct printer){model->format, model->address_digits, .json.output = &printer->output,
+                         .output = output_draft(&model->output, buffer, capacity)};
+}
+
 const char *format_file(const struct format_options *format, const struct frames *frames,
                         const char *file)
 {

@@ -23,6 +23,10 @@ struct printer {
 void printer_init(struct printer *printer, struct symbolizer *symbolizer,
                   struct format_options format, uint64_t address_mask);
 
+/* Makes a printer like `model` whose output is a draft. */
+void printer_init_draft(struct printer *printer, const struct printer *model, char *buffer,
+                        size_t capacity);
+
 void printer_address(struct printer *printer, uint64_t address);
 
 /* What stands around each frame's text. */

@@ -6,7 +6,6 @@
 
 #include <setjmp.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 struct demangling {
@@ -71,10 +70,12 @@ static bool binds_too_many_lifetimes(struct demangling *job)
     return is_broken;
 }
 
+/* A name in the older scheme ends in a hash. Looking for that spares each C++ name a slow pass. */
 static bool demangle_rust(struct demangling *job)
 {
-    return !(starts_with(job->name, "_R") && binds_too_many_lifetimes(job)) &&
-           run(job, rust_demangle_callback, job->name);
+    bool is_worth_trying = starts_with(job->name, "_R") ? !binds_too_many_lifetimes(job)
+                                                        : strstr(job->name, "17h") != NULL;
+    return is_worth_trying && run(job, rust_demangle_callback, job->name);
 }
 
 static bool has_two_children(const struct demangle_component *part)

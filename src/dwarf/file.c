@@ -183,6 +183,18 @@ bool dwarf_unit_offset_around(struct dwarf_file *file, uint64_t offset, uint64_t
     return passed > 0;
 }
 
+bool dwarf_unit_offset(struct dwarf_file *file, size_t index, uint64_t *unit_offset)
+{
+    pthread_mutex_lock(&file->walk_lock);
+    while (file->unit_offsets.count <= index && file->walked < file->sections[DEBUG_INFO]->size)
+        walk_units(file, file->walked);
+    bool exists = index < file->unit_offsets.count;
+    if (exists)
+        *unit_offset = file->unit_offsets.items[index];
+    pthread_mutex_unlock(&file->walk_lock);
+    return exists;
+}
+
 const uint64_t *dwarf_unit_offsets(struct dwarf_file *file, size_t *count)
 {
     pthread_mutex_lock(&file->walk_lock);

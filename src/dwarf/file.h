@@ -106,6 +106,9 @@ bool dwarf_charge(struct dwarf_file *file, enum dwarf_section_id id, uint64_t of
 /* Finds the unit that holds `offset` of .debug_info, reading no further than that. */
 bool dwarf_unit_offset_around(struct dwarf_file *file, uint64_t offset, uint64_t *unit_offset);
 
+/* Finds the unit with this index, reading no further than that. */
+bool dwarf_unit_offset(struct dwarf_file *file, size_t index, uint64_t *unit_offset);
+
 /* Returns the offsets of all units, in order. After a length that does not fit, they go on from
  * the next bytes that look like units. */
 const uint64_t *dwarf_unit_offsets(struct dwarf_file *file, size_t *count);

@@ -88,6 +88,8 @@ static bool open_format(struct object *object, const char *target, struct error 
             continue;
         object->format = formats[i];
         enum open_result result = object->format->open(object, target, error);
+        if (result == OPEN_DONE)
+            layout_map_sections(&object->layout, &object->arena);
         if (result != OPEN_OTHER_FORMAT)
             return result == OPEN_DONE;
         object->format->close(object);

@@ -67,7 +67,8 @@ void object_close(struct object *object);
 const char *object_peek_build_id(const char *path, struct arena *arena);
 
 /* Neither objects nor libbfd are thread-safe, so a worker holds this lock to open an object, load a
- * section or read symbols. Between batches only one thread runs, and needs no lock. */
+ * section or read symbols. The main thread needs none between batches, as threads that run beside
+ * it then do none of these, except to scan symbols that are in place. */
 void objects_lock(void);
 void objects_unlock(void);
 

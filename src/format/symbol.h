@@ -138,6 +138,7 @@ struct symbol_table {
     struct object *source; /* the file that has the table: `binary`, or its debug file */
     struct object *binary; /* whose sections the symbols are given in */
     size_t count;          /* at most, or 0 if that is unknown */
+    bool is_in_place;      /* A scan reads only mapped bytes, so it is safe beside other work. */
     bool is_full;          /* It has more than what a dynamic linker needs. */
     bool is_superseded;    /* The caller may set this, and the symbols inherit it. */
 };

@@ -11,6 +11,7 @@
 #include "format/index/index.h"
 #include "format/object.h"
 #include "format/symbol.h"
+#include "index/relay.h"
 #include "locate/watch.h"
 #include "source/debug_info.h"
 #include "symbols/symbols.h"
@@ -23,6 +24,7 @@
 struct saving {
     const struct layout *layout;
     struct answer_writer *answers;
+    struct relay *relay; /* to the writer */
     struct reason first_absent_file;
 };
 
@@ -32,10 +34,15 @@ static bool is_for_absent_file(const struct reason *reason)
            reason->kind == REASON_DWO_FILE_ABSENT;
 }
 
+static void write_range(void *answers, const struct answer *answer, bool is_row)
+{
+    answer_writer_add(answers, answer, is_row);
+}
+
 static void save_range(void *context, const struct answer *answer, bool is_row)
 {
     struct saving *saving = context;
-    answer_writer_add(saving->answers, answer, is_row);
+    relay_add(saving->relay, answer, is_row);
     if (saving->first_absent_file.kind == REASON_NONE && is_for_absent_file(&answer->reason))
         saving->first_absent_file = answer->reason;
 }
@@ -110,8 +117,10 @@ bool index_build(struct resolver *resolver, struct index_writer *writer, struct 
 
     struct saving saving = {.layout = &info->object->layout,
                             .answers = answer_writer_create(writer)};
+    saving.relay = relay_open(write_range, saving.answers);
     bool is_whole = resolver_walk(
         resolver, &(struct walk_visitor){save_range, save_row_section, &saving}, error);
+    relay_close(saving.relay);
     struct reason reason_for_no_rows = resolver_reason_for_file(resolver);
     answer_writer_finish(saving.answers, &reason_for_no_rows);
     *shortfall =

@@ -170,11 +170,26 @@ static void check_split_files(struct watched_files *files, enum file_change *wor
     files->next_full_check = start + TIME_PARTS * (clock_nanoseconds() - start);
 }
 
+static bool is_main_check_due(struct watched_files *files)
+{
+    enum { MANY_CHECKS = 256, INTERVAL_NANOSECONDS = 1000000 };
+    if (++files->check_count < MANY_CHECKS)
+        return true;
+    uint64_t now = clock_nanoseconds();
+    if (now < files->next_main_check)
+        return false;
+    files->next_main_check = now + INTERVAL_NANOSECONDS;
+    return true;
+}
+
 enum file_change watched_files_check(struct watched_files *files, const char **path)
 {
     enum file_change worst = FILE_UNCHANGED;
-    for (size_t i = 0; i < files->main.count; i++)
-        keep_worst(&files->main.items[i], &worst, path);
+    bool is_due = is_main_check_due(files);
+    for (struct watched_file *file = files->main.items;
+         file < files->main.items + files->main.count; file++)
+        if (is_due || (!file->is_copied && image_head_has_changed(file->image)))
+            keep_worst(file, &worst, path);
     if (files->split.count > 0)
         check_split_files(files, &worst, path);
     return worst;
@@ -182,6 +197,6 @@ enum file_change watched_files_check(struct watched_files *files, const char **p
 
 enum file_change watched_files_check_all(struct watched_files *files, const char **path)
 {
-    files->next_full_check = 0;
+    files->next_main_check = files->next_full_check = 0;
     return watched_files_check(files, path);
 }

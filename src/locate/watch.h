@@ -21,7 +21,8 @@ struct watched_files {
     VEC(struct watched_file) main, split;
     VEC(uint32_t) in_use; /* the split files that have been noted since the last check */
     size_t summed_main, summed_split;
-    uint64_t next_full_check; /* by clock_nanoseconds */
+    uint64_t check_count;
+    uint64_t next_main_check, next_full_check; /* by clock_nanoseconds */
 };
 
 void watched_files_free(struct watched_files *files);
@@ -40,7 +41,8 @@ void watched_files_note_use(struct watched_files *files, uint32_t number);
 void watched_files_take_checksums(struct watched_files *files);
 
 /* Returns the worst change, and sets the path of the file that has it. Each file that it looks at
- * costs a system call. */
+ * costs a system call, so of many checks within a millisecond, most see only the main files' heads.
+ */
 enum file_change watched_files_check(struct watched_files *files, const char **path);
 
 /* The same, whatever it costs. */

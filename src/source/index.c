@@ -107,8 +107,10 @@ static void prefetch_answers(const struct decoded *next, size_t count)
     }
 }
 
-static bool take_decoded(struct index_source *source, struct answer *answer, size_t ticket)
+static bool recall(struct source *base, struct answer *answer, size_t ticket, size_t worker)
 {
+    (void)worker;
+    const struct index_source *source = (struct index_source *)base;
     if (ticket >= source->ahead.count)
         return false;
     const struct decoded *next = &source->ahead.items[ticket];
@@ -126,7 +128,7 @@ static bool take_decoded(struct index_source *source, struct answer *answer, siz
 static bool find(struct source *base, struct answer *answer, size_t ticket)
 {
     struct index_source *source = (struct index_source *)base;
-    if (!take_decoded(source, answer, ticket) &&
+    if (!recall(base, answer, ticket, MAIN_WORKER) &&
         !answer_reader_find(&source->reader, &source->block, answer,
                             source->gives_function_details)) {
         answer->frames.count = 0;
@@ -164,6 +166,7 @@ struct source *index_source_open(struct debug_info *info)
                                                   .find = find,
                                                   .visit_rows = visit_rows,
                                                   .close = close_source,
+                                                  .recall = recall,
                                                   .find_checksum = find_checksum};
     const struct index_file *file =
         info->answers_object ? index_file_of(info->answers_object) : NULL;

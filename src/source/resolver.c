@@ -116,6 +116,12 @@ struct reason resolver_reason_for_file(const struct resolver *resolver)
     return reason_for_file(&resolver->info);
 }
 
+void resolver_warm_up(struct resolver *resolver)
+{
+    if (!resolver->sources[0]->is_exhaustive)
+        symbols_index_addresses(resolver->info.symbols);
+}
+
 void resolver_look_ahead(struct resolver *resolver, struct section_offset *positions, size_t count,
                          bool may_ask_again)
 {
@@ -134,6 +140,24 @@ void resolver_find(struct resolver *resolver, struct answer *answer, size_t tick
             break;
     if (resolver->gives_reasons)
         answer->reason = reason_for_answer(&resolver->info, answer);
+}
+
+bool resolver_can_recall(const struct resolver *resolver)
+{
+    return resolver->sources[0]->methods->recall != NULL;
+}
+
+bool resolver_recall(struct resolver *resolver, struct answer *answer, size_t ticket, size_t worker)
+{
+    struct source *source = resolver->sources[0];
+    answer->reason = (struct reason){0};
+    answer->variable = (struct variable_extent){0};
+    if (!source->methods->recall(source, answer, ticket, worker) ||
+        !frames_have_line(&answer->frames))
+        return false;
+    if (resolver->gives_reasons)
+        answer->reason = reason_for_answer(&resolver->info, answer);
+    return true;
 }
 
 struct source_checksum resolver_find_checksum(struct resolver *resolver, const char *file)

@@ -24,6 +24,10 @@ void resolver_close(struct resolver *resolver);
 
 const struct debug_info *resolver_info(const struct resolver *resolver);
 
+/* Builds what any large batch needs, whatever its positions. After symbols_expect, another thread
+ * may call it. */
+void resolver_warm_up(struct resolver *resolver);
+
 /* Says that these positions will be asked, so that the work for all can be done at once. It changes
  * no answer, and overwrites the positions. */
 void resolver_look_ahead(struct resolver *resolver, struct section_offset *positions, size_t count,
@@ -32,6 +36,14 @@ void resolver_look_ahead(struct resolver *resolver, struct section_offset *posit
 /* Sets the frames and the reason for answer->position. The ticket is that position's index in the
  * latest look-ahead, if there was one, or else NO_TICKET. */
 void resolver_find(struct resolver *resolver, struct answer *answer, size_t ticket);
+
+/* As resolver_find, for any worker, even while the main one is finding another answer. Returns
+ * false unless the look-ahead has found a line there. */
+bool resolver_recall(struct resolver *resolver, struct answer *answer, size_t ticket,
+                     size_t worker);
+
+/* False if that would always fail. */
+bool resolver_can_recall(const struct resolver *resolver);
 
 /* `file` must be the very string of one of its frames, and the settings must ask for checksums. */
 struct source_checksum resolver_find_checksum(struct resolver *resolver, const char *file);

@@ -54,6 +54,10 @@ struct source_methods {
 
     void (*close)(struct source *source);
 
+    /* As find, if look_ahead has left only work that changes nothing. Any worker may call it, even
+     * while the main one is in another method. Only the first source is asked. */
+    bool (*recall)(struct source *source, struct answer *answer, size_t ticket, size_t worker);
+
     /* As resolver_find_checksum and resolver_visit_checksums. */
     struct source_checksum (*find_checksum)(struct source *source, const char *file);
     void (*visit_checksums)(struct source *source, checksum_visitor *visit, void *context);

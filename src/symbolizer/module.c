@@ -4,16 +4,10 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/settings.h"
-#include "demangle/demangle.h"
 #include "index/cache/writer.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
-
-struct demangled_name {
-    uint64_t mangled;
-    const char *text;
-};
 
 static struct module *create_module(const char *path, struct resolver_context context,
                                     enum module_kind kind)
@@ -88,7 +82,7 @@ void module_close(struct module *module)
 {
     if (!module)
         return;
-    table_free(&module->demangled);
+    demangle_cache_free(module->demangled);
     resolver_close(module->resolver);
     object_close(module->object);
     resolver_close(module->abandoned_resolver);
@@ -178,17 +172,11 @@ const struct layout *module_layout(const struct module *module)
     return &module->object->layout;
 }
 
-const char *module_demangle(struct module *module, const char *name)
+void module_expect_names(struct module *module, size_t answer_count)
 {
-    char leading_char = module->object->leading_char;
-    struct demangler demangler = module->context.search.settings->demangler;
-    if (!demangle_may_change(name, leading_char, demangler))
-        return name;
-    struct demangled_name *known =
-        table_intern(&module->demangled, (uintptr_t)name, &module->arena, sizeof *known);
-    if (!known->text) {
-        const char *text = demangle_name(name, leading_char, demangler, &module->arena);
-        known->text = text ? text : name;
-    }
-    return known->text;
+    enum { NAMES_PER_ANSWER = 2 };
+    if (!module->demangled)
+        module->demangled = demangle_cache_create(module->object->leading_char,
+                                                  module->context.search.settings->demangler);
+    demangle_cache_expect(module->demangled, NAMES_PER_ANSWER * answer_count);
 }

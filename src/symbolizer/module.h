@@ -4,9 +4,9 @@
 #define SYMBOLIZER_MODULE_H
 
 #include "base/arena.h"
-#include "base/hash.h"
 #include "base/image.h"
 #include "base/problem.h"
+#include "demangle/cache.h"
 #include "format/object.h"
 #include "index/cache/entry.h"
 #include "locate/dependencies.h"
@@ -17,6 +17,7 @@
 #include "symbols/symbols.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct module {
@@ -39,7 +40,7 @@ struct module {
     struct object *abandoned_object;
     struct resolver *abandoned_resolver;
 
-    struct table demangled; /* by the address of the mangled name, which lasts as long as we do */
+    struct demangle_cache *demangled; /* NULL until names are expected */
     struct arena arena;
 };
 
@@ -92,8 +93,8 @@ enum file_change module_check(struct module *module, const char **path);
 /* True if a search for its debug files, or for its entry in the cache, could end otherwise now. */
 bool module_has_outlived_searches(const struct module *module);
 
-/* Returns the demangled form of a name in one of the module's answers, or else the name. */
-const char *module_demangle(struct module *module, const char *name);
+/* Prepares `demangled` for the names in this many answers. */
+void module_expect_names(struct module *module, size_t answer_count);
 
 /* In bytes. The kernel can take back the pages of mapped files, so those count only as addresses.
  */

@@ -239,6 +239,14 @@ static struct keyed *sort_by_module(const struct request *requests, size_t count
     return order;
 }
 
+static void look_ahead(struct symbolizer *symbolizer, struct module *module, size_t count)
+{
+    resolver_look_ahead(module_resolver(module), symbolizer->positions.items, count,
+                        symbolizer->may_ask_again);
+    if (symbolizer->options->demangles)
+        module_expect_names(module, count);
+}
+
 void requests_look_ahead(struct symbolizer *symbolizer, struct request *requests, size_t count)
 {
     struct module *module = NULL;
@@ -258,8 +266,7 @@ void requests_look_ahead(struct symbolizer *symbolizer, struct request *requests
         if (!request->module || request->section == NO_SECTION)
             continue;
         if (request->module != module && ticket > 0) {
-            resolver_look_ahead(module_resolver(module), positions, ticket,
-                                symbolizer->may_ask_again);
+            look_ahead(symbolizer, module, ticket);
             ticket = 0;
         }
         module = request->module;
@@ -267,7 +274,7 @@ void requests_look_ahead(struct symbolizer *symbolizer, struct request *requests
         request->ticket = ticket++;
     }
     if (ticket > 0)
-        resolver_look_ahead(module_resolver(module), positions, ticket, symbolizer->may_ask_again);
+        look_ahead(symbolizer, module, ticket);
     free(order);
 }
 

@@ -10,6 +10,7 @@
 #include "base/problem.h"
 #include "base/query.h"
 #include "base/vec.h"
+#include "demangle/cache.h"
 #include "format/object.h"
 #include "locate/file_search.h"
 #include "locate/guard.h"
@@ -140,6 +141,18 @@ const struct problem *check_frame_answer(const struct request *request, const st
 
 /* Sets the symbolizer's result. */
 void request_answer(struct symbolizer *symbolizer, const struct request *request);
+
+/* Sets what the request itself knows. */
+void result_start(struct result *result, const struct request *request);
+
+/* Returns false if only the main worker can do it. */
+bool result_demangle(struct result *result, struct demangle_cache *cache, size_t worker);
+
+/* drafts.c */
+
+/* Answers all the requests, which are for the main file, on all processors. The first has this
+ * index for the client. Returns false, having done nothing, if that would gain no time. */
+bool drafts_run(struct symbolizer *symbolizer, size_t first, const struct client *client);
 
 /* passes.c */
 

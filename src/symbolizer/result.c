@@ -1,6 +1,8 @@
 /* Makes the result of one request, from its module's answers. */
 #include "base/answer.h"
 #include "base/layout.h"
+#include "base/threads.h"
+#include "demangle/cache.h"
 #include "format/symbol.h"
 #include "source/resolver.h"
 #include "source/source.h"
@@ -107,32 +109,38 @@ static struct variable_description describe_variable(struct module *module,
     return variable;
 }
 
-static void demangle_names(struct module *module, struct result *result)
+bool result_demangle(struct result *result, struct demangle_cache *cache, size_t worker)
 {
     struct frames *frames = &result->answer.frames;
     for (struct frame *frame = frames->items; frame < frames->items + frames->count; frame++)
-        if (frame->function)
-            frame->function = module_demangle(module, frame->function);
-    if (result->variable.name)
-        result->variable.name = module_demangle(module, result->variable.name);
+        if (frame->function &&
+            !(frame->function = demangle_cache_get(cache, frame->function, worker)))
+            return false;
+    return !result->variable.name ||
+           (result->variable.name = demangle_cache_get(cache, result->variable.name, worker));
 }
 
-void request_answer(struct symbolizer *symbolizer, const struct request *request)
+/* It is inline for the plain addresses of a large batch. */
+inline void result_start(struct result *result, const struct request *request)
 {
     static const struct request_notes no_notes;
     const struct request_notes *notes = request->notes ? request->notes : &no_notes;
-    struct result *result = &symbolizer->result;
-    struct answer *answer = &result->answer;
-    struct module *module = request->module;
-    result->binary = module ? &module->summary : NULL;
+    result->binary = request->module ? &request->module->summary : NULL;
     result->problem = notes->problem;
     result->is_new_problem = notes->is_new_problem;
     result->mapped = notes->mapped;
     result->doubt = notes->doubt;
     result->has_address = request->has_address;
     result->address = request->address;
-
     result->variable = (struct variable_description){0};
+}
+
+void request_answer(struct symbolizer *symbolizer, const struct request *request)
+{
+    struct result *result = &symbolizer->result;
+    struct answer *answer = &result->answer;
+    struct module *module = request->module;
+    result_start(result, request);
     if (request->section == NO_SECTION) {
         result->file_address = request->offset;
         result->is_approximate = false;
@@ -155,7 +163,7 @@ void request_answer(struct symbolizer *symbolizer, const struct request *request
         } while (module_must_retry(module));
         result->file_address = position_address(answer->position);
         if (symbolizer->options->demangles)
-            demangle_names(module, result);
+            result_demangle(result, module->demangled, MAIN_WORKER);
     }
 
     if (request->is_frame && module) {

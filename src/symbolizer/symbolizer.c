@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/image.h"
 #include "base/memory.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "format/object.h"
 #include "index/cache/writer.h"
@@ -21,8 +22,12 @@
 #include "symbolizer/request.h"
 #include "symbols/symbols.h"
 
+#include <pthread.h>
+
 enum {
     LONG_BATCH = 64, /* It takes long enough for the files to be checked again afterwards. */
+    HUGE_BATCH =
+        1 << 15, /* Making its requests takes long enough for another thread to be of use. */
     ROWS_PER_BATCH = 1 << 17,
 };
 
@@ -159,7 +164,7 @@ static bool answer_batch(struct symbolizer *symbolizer, size_t first, const stru
         requests_look_ahead(symbolizer, symbolizer->requests.items, count);
         if (client->may_ask_again)
             watched_files_take_checksums(&symbolizer->main->files);
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = drafts_run(symbolizer, first, client) ? count : 0; i < count; i++) {
             request_answer(symbolizer, &symbolizer->requests.items[i]);
             client->receive(client->context, first + i, &symbolizer->result);
         }
@@ -172,15 +177,34 @@ static bool answer_batch(struct symbolizer *symbolizer, size_t first, const stru
     return is_sound;
 }
 
+static void *warm_up(void *resolver)
+{
+    resolver_warm_up(resolver);
+    return NULL;
+}
+
+static bool start_warming_up(struct symbolizer *symbolizer, pthread_t *thread)
+{
+    if (symbolizer->requests.count < HUGE_BATCH || parallel_worker_count() == 1)
+        return false;
+    symbols_expect(module_symbols(symbolizer->main), symbolizer->requests.count);
+    return thread_start(thread, warm_up, module_resolver(symbolizer->main));
+}
+
 static bool run_for_fixed_module(struct symbolizer *symbolizer, const struct client *client,
                                  struct error *error)
 {
+    pthread_t helper;
+    bool has_helper = start_warming_up(symbolizer, &helper);
     for (size_t i = 0; i < symbolizer->requests.count; i++) {
         struct query query;
         client->ask(client->context, i, &query);
         request_make(symbolizer, &query, false, &symbolizer->requests.items[i]);
     }
-    return answer_batch(symbolizer, 0, client, error);
+    bool is_sound = answer_batch(symbolizer, 0, client, error);
+    if (has_helper)
+        pthread_join(helper, NULL);
+    return is_sound;
 }
 
 bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct client *client,

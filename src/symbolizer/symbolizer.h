@@ -130,6 +130,13 @@ struct client {
     void (*receive)(void *context, size_t index, const struct result *result);
     void *context;
     bool may_ask_again; /* More queries may follow these. */
+
+    /* With these two, a large batch is formatted on all processors. `draft` writes a result's text
+     * and returns its size, or 0 to have `receive` take the result. It runs on any thread, at any
+     * time during the run. `publish` gets the text of several results, when their turn comes. */
+    size_t (*draft)(void *context, size_t index, const struct result *result, char *text,
+                    size_t room);
+    void (*publish)(void *context, const char *text, size_t size);
 };
 
 /* Takes `count` queries and hands over their results, each in order. Many at once are answered far

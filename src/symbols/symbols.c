@@ -16,7 +16,7 @@
 
 /* An index costs ten to twenty scans. Building it after fewer wastes less on a client that goes on
  * to ask many questions. */
-enum { SCAN_LIMIT = 5, MANY_QUESTIONS = 100 };
+enum { SCAN_LIMIT = 5, DATA_SCAN_LIMIT = 2, MANY_QUESTIONS = 100 };
 
 enum { OWN_TABLE, DEBUG_TABLE, EMBEDDED_TABLE, TABLE_COUNT };
 
@@ -40,6 +40,7 @@ struct symbols {
     struct excerpt excerpts[SCAN_LIMIT];
     struct once indexed;
     struct symbol_addresses addresses;
+    unsigned data_scans;
     bool has_data_map;
     struct span_map data_map;
     struct arena arena;
@@ -171,7 +172,11 @@ void symbols_expect(struct symbols *symbols, size_t question_count)
     if (question_count < MANY_QUESTIONS)
         return;
     atomic_store(&symbols->address_scans, SCAN_LIMIT);
-    symbols->name_scans = symbols->size_scans = SCAN_LIMIT;
+    symbols->name_scans = symbols->size_scans = symbols->data_scans = SCAN_LIMIT;
+    open_tables(symbols);
+    for (size_t i = 0; i < TABLE_COUNT && !symbols->indexed_table; i++)
+        if (symbols->tables[i] && !symbols->tables[i]->is_in_place)
+            symbols_all(symbols);
 }
 
 static void make_excerpt(struct symbols *symbols, struct section_offset position,
@@ -181,6 +186,15 @@ static void make_excerpt(struct symbols *symbols, struct section_offset position
     scan_all(symbols, symbol_neighbours_start(&neighbours, position));
     excerpt->symbols = symbol_neighbours_finish(&neighbours);
     symbol_addresses_build(&excerpt->index, &excerpt->symbols, symbols->complete);
+}
+
+inline void symbols_index_addresses(struct symbols *symbols)
+{
+    if (once_begin(&symbols->indexed)) {
+        const symbol_vec *all = symbols_all(symbols);
+        symbol_addresses_build(&symbols->addresses, all, symbols->complete);
+        once_end(&symbols->indexed);
+    }
 }
 
 /* Returns an index that is right at least for this position. */
@@ -196,11 +210,7 @@ static const struct symbol_addresses *index_for(struct symbols *symbols,
             return &symbols->excerpts[turn].index;
         }
     }
-    if (once_begin(&symbols->indexed)) {
-        const symbol_vec *all = symbols_all(symbols);
-        symbol_addresses_build(&symbols->addresses, all, symbols->complete);
-        once_end(&symbols->indexed);
-    }
+    symbols_index_addresses(symbols);
     return &symbols->addresses;
 }
 
@@ -230,6 +240,40 @@ struct symbol_group symbols_starting_at(struct symbols *symbols, const struct se
     return (struct symbol_group){index->table, count ? &starts->items[first] : NULL, count};
 }
 
+/* Of the variables that hold an address, the lowest rank wins, and then the first. */
+static uint64_t data_rank(const struct symbol *symbol)
+{
+    return symbol->size ? symbol->size : UINT64_MAX;
+}
+
+static uint64_t data_extent(const struct symbol *symbol)
+{
+    return symbol->kind == SYMBOL_DATA ? symbol_extent(symbol) : 0;
+}
+
+struct data_scan {
+    struct section_offset position;
+    struct symbol best; /* It has no section until one is found. */
+};
+
+static void offer_data(void *context, const struct symbol *symbol)
+{
+    struct data_scan *scan = context;
+    if (symbol->section == scan->position.section &&
+        scan->position.offset - symbol->value < data_extent(symbol) &&
+        (!scan->best.section || data_rank(symbol) < data_rank(&scan->best)))
+        scan->best = *symbol;
+}
+
+static const struct symbol *scan_for_data(struct symbols *symbols, struct section_offset position)
+{
+    struct data_scan scan = {.position = position};
+    struct symbol_filter filter = {.low = position_address(position),
+                                   .high = position_address(position)};
+    scan_all(symbols, (struct symbol_scan){offer_data, &scan, &filter});
+    return scan.best.section ? arena_copy(&symbols->arena, &scan.best, 1, sizeof scan.best) : NULL;
+}
+
 static void map_data(struct symbols *symbols)
 {
     const symbol_vec *table = symbols_all(symbols);
@@ -237,12 +281,11 @@ static void map_data(struct symbols *symbols)
     /* Of equal spans the builder keeps the last, and we want the first symbol. */
     for (size_t i = table->count; i-- > 0;) {
         const struct symbol *symbol = &table->items[i];
-        uint64_t size = symbol->kind == SYMBOL_DATA ? symbol_extent(symbol) : 0;
+        uint64_t size = data_extent(symbol);
         if (size == 0)
             continue;
         uint64_t start = symbol_flat_address(symbol);
-        span_builder_add(&spans, start, start + size, symbol->size ? symbol->size : UINT64_MAX,
-                         (uint32_t)i);
+        span_builder_add(&spans, start, start + size, data_rank(symbol), (uint32_t)i);
     }
     symbols->data_map = span_builder_finish(&spans, &symbols->arena);
     span_builder_free(&spans);
@@ -255,6 +298,11 @@ const struct symbol *symbols_find_data(struct symbols *symbols, struct section_o
         const struct symbol *code = symbols_find(symbols, position.section, position.offset);
         if (code && position.offset - code->value < code->size)
             return NULL;
+    }
+    open_tables(symbols);
+    if (!symbols->indexed_table && symbols->data_scans < DATA_SCAN_LIMIT) {
+        symbols->data_scans++;
+        return scan_for_data(symbols, position);
     }
     if (!symbols->has_data_map)
         map_data(symbols);

@@ -21,8 +21,12 @@ struct symbols *symbols_open(struct object *object, struct object *debug_file,
                              struct demangler demangler);
 void symbols_close(struct symbols *symbols);
 
-/* Says how many questions are coming. For many, a scan would be wasted. */
+/* Says how many questions are coming. For many, a scan would be wasted. After many have been
+ * announced, other threads may ask by address whatever the main one does. */
 void symbols_expect(struct symbols *symbols, size_t question_count);
+
+/* Builds the index by address now. Any thread may call it. */
+void symbols_index_addresses(struct symbols *symbols);
 
 /* Returns the symbol that names the code at this position, or NULL. */
 const struct symbol *symbols_find(struct symbols *symbols, const struct section *section,

@@ -266,9 +266,9 @@ class Conversation:
 
 
 @contextmanager
-def conversation(arguments, timeout=PATIENCE):
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([ADDR2LINE, *shlex.split(arguments)], bufsize=0, **pipes) as process:
+def conversation(arguments, timeout=PATIENCE, **options):
+    options = {**dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE), **options}
+    with subprocess.Popen([ADDR2LINE, *shlex.split(arguments)], bufsize=0, **options) as process:
         try:
             yield Conversation(process, timeout)
         finally:

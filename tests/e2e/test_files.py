@@ -22,13 +22,24 @@ from harness import (
     run,
     sh,
     stack,
+    stacks,
     start_of,
     strip_to_debug_file,
     write,
 )
 
 from testkit.dwarf import Dwarf, Lines, function
-from testkit.elf import SHT_NOBITS, TEXT, Symbol, compressed, typed, write_elf
+from testkit.elf import (
+    SHF_DATA,
+    SHT_NOBITS,
+    STT_OBJECT,
+    TEXT,
+    Symbol,
+    allocated,
+    compressed,
+    typed,
+    write_elf,
+)
 
 SKIPPABLE = struct.pack("<II", 0x184D2A5E, 3) + b"abc"
 
@@ -174,3 +185,18 @@ def test_a_dwo_file_that_stays_open_is_watched_too():
         output, errors = client.process.communicate(b"main\n", PATIENCE)
     assert (client.process.returncode, output) == (1, b"")
     assert errors.endswith(b"a.dwo: the file was truncated or overwritten while in use\n")
+
+
+@pytest.mark.parametrize("overlap", [0, 8])
+def test_the_first_of_many_sections_that_has_an_answer_gives_it(overlap):
+    starts = [0x700000 - 32 * n for n in range(300)]
+    sections = {
+        f".d{n}": allocated(range(a, a + 32 + overlap), SHF_DATA) for n, a in enumerate(starts)
+    }
+    symbols = [
+        Symbol(f"v{n}", a + 8, 24 + overlap, STT_OBJECT, section=4 + n)
+        for n, a in enumerate(starts)
+    ]
+    write_elf(Path("prog"), sections, symbols)
+    names = [frames[0][0] for frames in stacks("prog", [starts[5] + 8, starts[5], starts[-1] - 1])]
+    assert names == ["v5", "v6" if overlap else "??", "??"]

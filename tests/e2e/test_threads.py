@@ -1,19 +1,32 @@
 """Each kind of work that threads share. CI runs these under ThreadSanitizer too."""
 
+import os
 import random
+import subprocess
 import zlib
 from pathlib import Path
 
 import pytest
-from harness import ADDR2LINE, IS_FOREIGN, as_lines, ask, build, run, stacks, with_preload, write
+from harness import (
+    ADDR2LINE,
+    IS_FOREIGN,
+    as_lines,
+    ask,
+    build,
+    conversation,
+    run,
+    stacks,
+    with_preload,
+    write,
+)
 
 from testkit import answers, split
-from testkit.dwarf import Die, Dwarf, Lines, function, inlined
+from testkit.dwarf import Die, Dwarf, Lines, function, inlined, uleb
 from testkit.elf import SHF_DATA, STT_OBJECT, TEXT, Symbol, allocated, compressed, write_elf
 
 UNITS = 1100
 DATA = range(0x600000, 0x600000 + 8 * UNITS)
-DW_OP_ADDR, DW_LNS_NEGATE_STMT = b"\3", b"\6"
+DW_OP_ADDR, DW_OP_PLUS_UCONST, DW_LNS_NEGATE_STMT = b"\3", b"\x23", b"\6"
 REFUSE_THREADS = "int pthread_create(void) { return 11; }"
 FORBID_THREADS = "void abort(void); int pthread_create(void) { abort(); }"
 # It shows two processors even on a machine with one.
@@ -25,8 +38,9 @@ int sched_getaffinity(int pid, size_t size, char *set) { memset(set, 0, size); *
 """
 
 
-def with_processors(count):
+def with_processors(count, more=""):
     return with_preload(f"""
+{more}
 #include <string.h>
 int sched_getaffinity(int pid, size_t size, unsigned *set)
 {{ memset(set, 0, size); *set = (1u << {count}) - 1; return 0; }}
@@ -200,3 +214,130 @@ def test_a_batch_of_frames_in_a_log():
     output = ask_threads("--annotate -s", log)
     added = [line.partition("-> ")[2] for line in output.splitlines() if "-> " in line]
     assert added == [line.strip() for n in order for line in expected(n).splitlines()]
+
+
+def awkward_names():
+    """Some names are too long for a worker's stack, and one for its buffer."""
+    names = [f"_ZN5space{len(str(n)) + 1}f{n}Ev" for n in range(300)]
+    names += [f"_D{'1a' * 3000}i", "x" * 600_000, "new\nline"]
+    dwarf = Dwarf()
+    for n, name in enumerate(names):
+        low = TEXT + 32 * n
+        dwarf.listed_unit(f"{n}.c", [function(name, low, 16)], [Lines([(low, n % 7)], low + 16)])
+    symbols = [Symbol(name, TEXT + 32 * n, 32) for n, name in enumerate(names)]
+    write_elf(Path("prog"), dwarf.sections(), symbols)
+    return [*range(TEXT, TEXT + 32 * len(names), 8), ",", f"{names[1]}+1/1", 1]
+
+
+@pytest.mark.parametrize("flags", ["-afiC", "-fCp --json", "-f --explain", "-fC -r"])
+def test_the_bytes_are_the_same_for_any_number_of_threads(flags):
+    queries = awkward_names()
+    queries = as_lines(queries * 2 + queries[:1000] * 32)
+    results = set()
+    for count in (1, 2, 16):
+        env = with_processors(count)
+        assert ask("--write-index=index -e prog", env=env) == ""
+        runs = [run(f"{flags} -e {file}", queries, env=env) for file in ("prog", "index")]
+        assert all(result.returncode == 0 for result in runs)
+        assert runs[0].stdout == runs[1].stdout
+        results.add((runs[0].stdout, runs[0].stderr, Path("index").read_bytes()))
+    assert len(results) == 1
+
+
+def ask_one_by_one(client, units):
+    for n in units:
+        client.send(f"{TEXT + 16 * n:x}\n")
+        assert f"{client.line()}\n{client.line()}\n" == expected(n)
+
+
+@pytest.mark.parametrize(("count", "more"), [(1, FORBID_THREADS), (2, ""), (16, "")])
+def test_units_are_read_ahead_only_with_a_spare_processor(count, more):
+    many_units(compress=False)
+    with conversation("-fips -e prog", env=with_processors(count, more)) as client:
+        ask_one_by_one(client, some_units(600))
+        client.send(f"{DATA[80]:x}\n")
+        assert f"{client.line()}\n" == expected_variable(10)
+
+
+def test_reading_ahead_stops_when_the_client_does():
+    """Reading the last unit would draw a warning."""
+    dwarf = Dwarf()
+    for n, low in enumerate(range(TEXT, TEXT + 16 * UNITS, 16)):
+        dwarf.listed_unit(f"{n}.c", [], [Lines([(low, 1)], low + 16)])
+    sections = dwarf.sections()
+    write_elf(Path("prog"), {**sections, ".debug_line": sections[".debug_line"][:-8]})
+    with conversation("-s -e prog", env=with_processors(2)) as client:
+        for n in range(200):
+            client.send(f"{TEXT + 16 * n:x}\n")
+            assert client.line() == f"{n}.c:1"
+        assert b"warning" in run(f"-e prog {TEXT + 16 * (UNITS - 1):x}").stderr
+        assert client.process.communicate() == (b"", b"")
+
+
+@pytest.mark.parametrize("count", [1, 16])
+def test_one_address_goes_to_the_first_root_that_claims_it(count):
+    dwarf = Dwarf()
+    padding = Die("variable", location=("block", bytes(120_000)))
+    for n, slot in enumerate([*range(149, -1, -1), *range(150)]):
+        low = TEXT + 16 * slot
+        dwarf.unit(dwarf.root(f"{n}.c", [padding], [Lines([(low, 1)], low + 16)]))
+    write_elf(Path("prog"), dwarf.sections())
+    env = with_processors(count)
+    for slot in (0, 1, 70, 149):
+        assert ask(f"-s -e prog {TEXT + 16 * slot:x}", env=env) == f"{149 - slot}.c:1\n"
+
+
+def test_one_variable_is_found_by_its_bytes_as_by_a_scan():
+    dwarf = Dwarf()
+    padding = Die("variable", location=("block", bytes(700_000)))
+    places = {
+        "plain": dwarf.address(DATA[4000]),
+        "merged": dwarf.address(DATA[0]) + DW_OP_PLUS_UCONST + uleb(4016),
+        "twice": dwarf.address(DATA[0]) + (DW_OP_PLUS_UCONST + uleb(2016)) * 2,
+        "far": dwarf.address(DATA[5000]),
+    }
+    for line, (name, place) in enumerate(places.items(), 1):
+        dwarf.unit(dwarf.root("a.c", [padding, variable(name, line, DW_OP_ADDR + place)], []))
+    starts = {"plain": 4000, "merged": 4016, "twice": 4032, "bare": 4100, "far": 5000}
+    symbols = [
+        Symbol(name, DATA[at], 3000 if name == "far" else 8, STT_OBJECT, section=4)
+        for name, at in starts.items()
+    ]
+    write_elf(Path("prog"), {".bss": allocated(DATA, SHF_DATA), **dwarf.sections()}, symbols)
+    queries = [f"{DATA[at]:x}" for at in (0, 4000, 4007, 4008, 4017, 4032, 4100, 7999, 8500)]
+    singly = "".join(ask(f"-fps -e prog {query}") for query in queries)
+    assert singly == ask(f"-fps -e prog {' '.join(queries)}")
+    assert "merged at a.c:2\ntwice at a.c:3\nbare at ??:?\nfar at a.c:4\n" in singly
+
+
+# The first look-up of a file without .debug_aranges gives this advice.
+SLOW_LOOK_UP = """
+#include <sys/mman.h>
+#include <unistd.h>
+int madvise(void *start, size_t size, int advice) { return advice == MADV_RANDOM && sleep(3); }
+"""
+
+
+def test_a_client_that_times_out_as_perf_does_waits_for_a_slow_answer():
+    many_units(compress=False)
+    expected_lines = ask(f"-aif -e prog {TEXT:x} ,").splitlines()
+    one_core = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"], **one_core) as load:
+        try:
+            with conversation("-aif -e prog", env=with_preload(SLOW_LOOK_UP), **one_core) as client:
+                client.send(",\n")
+                assert [client.line() for _ in range(3)] == expected_lines[-3:]
+                client.timeout = 1
+                for _ in range(2):
+                    client.send(f"{TEXT:016x}\n,\n")
+                    assert [client.line() for _ in expected_lines] == expected_lines
+        finally:
+            load.kill()
+
+
+def test_no_byte_leaves_early_if_a_warning_could_land_behind_it():
+    many_units(compress=False)
+    env = with_preload(FORBID_THREADS)
+    with conversation("-a -e prog", env=env, stderr=subprocess.STDOUT) as client:
+        client.send(f"{TEXT:x}\n")
+        assert client.line() == f"{TEXT:#018x}"

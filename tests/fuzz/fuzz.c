@@ -104,7 +104,7 @@ static void give_query(void *queries, size_t index, struct query *query)
 void fuzz_ask(struct symbolizer *symbolizer, const struct query *queries, size_t count)
 {
     struct error error;
-    fuzz_require(symbolizer_run(symbolizer, count,
-                                &(struct client){give_query, fuzz_touch_result, (void *)queries},
-                                &error));
+    fuzz_require(symbolizer_run(
+        symbolizer, count,
+        &(struct client){give_query, fuzz_touch_result, .context = (void *)queries}, &error));
 }

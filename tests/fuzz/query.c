@@ -26,11 +26,9 @@ static void check_line(struct line line)
     fuzz_require(query.word >= line.text &&
                  query.word + query.word_length <= line.text + line.length);
 
-    static struct output output;
-    enum { LONGEST_ESCAPE = 6 };
-    output.used = 0;
-    if (line.length < OUTPUT_BUFFER_SIZE / LONGEST_ESCAPE)
-        json_string(&output, line.text, line.length);
+    static char text[64 << 10];
+    struct output output = output_draft(&(struct output){0}, text, sizeof text);
+    json_string(&output, line.text, line.length);
     for (size_t i = 0; i < output.used; i++)
         fuzz_require((unsigned char)output.buffer[i] >= ' ');
 }

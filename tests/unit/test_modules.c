@@ -5,6 +5,8 @@
 #include "base/log.h"
 #include "base/problem.h"
 #include "base/settings.h"
+#include "base/threads.h"
+#include "demangle/cache.h"
 #include "dwarf/scratch.h"
 #include "locate/file_search.h"
 #include "source/debug_info.h"
@@ -115,8 +117,9 @@ static bool answers_rightly(struct module *module, enum variant variant)
     answer.position = (struct section_offset){choice.symbols->section, choice.symbols->value};
     resolver_find(module_resolver(module), &answer, NO_TICKET);
     const struct frame *frame = &answer.frames.items[0];
+    module_expect_names(module, 1);
     return answer.frames.count == 1 &&
-           strcmp(module_demangle(module, frame->function), name) == 0 &&
+           strcmp(demangle_cache_get(module->demangled, frame->function, MAIN_WORKER), name) == 0 &&
            frame->line == (variant == DAMAGED ? 0 : PROGRAM_LINE) &&
            answer.reason.kind == (variant == DAMAGED ? REASON_DAMAGED : REASON_NONE);
 }

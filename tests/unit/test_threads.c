@@ -33,7 +33,36 @@ START_TEST(runs_each_task_and_each_initialisation_once)
 }
 END_TEST
 
+enum { WINDOW = 3 };
+
+struct ordered_job {
+    size_t buffers[WINDOW];
+    size_t used;
+};
+
+static void make_square(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    ((struct ordered_job *)context)->buffers[index % WINDOW] = index * index;
+}
+
+static void use_square(void *context, size_t index, size_t worker)
+{
+    struct ordered_job *job = context;
+    ck_assert(worker == MAIN_WORKER && index == job->used++);
+    ck_assert_uint_eq(job->buffers[index % WINDOW], index * index);
+}
+
+START_TEST(uses_each_result_in_order_before_its_buffer_is_taken_again)
+{
+    struct ordered_job job = {0};
+    parallel_in_order(TASKS, WINDOW, make_square, use_square, &job);
+    ck_assert_uint_eq(job.used, TASKS);
+}
+END_TEST
+
 void add_thread_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, runs_each_task_and_each_initialisation_once, 0, 2);
+    tcase_add_test(tests, uses_each_result_in_order_before_its_buffer_is_taken_again);
 }

@@ -116,7 +116,8 @@ static void answer_frames(struct annotator *annotator, bool may_go_on)
 {
     struct error error;
     if (!symbolizer_run(annotator->symbolizer, annotator->frames.count,
-                        &(struct client){ask, receive, annotator, may_go_on}, &error))
+                        &(struct client){ask, receive, annotator, .may_ask_again = may_go_on},
+                        &error))
         diag_fatal_problem(&error.problem);
 }
 

@@ -11,6 +11,7 @@
 #include "cli/gnu/syntax.h"
 #include "cli/input.h"
 #include "cli/json.h"
+#include "cli/keep_alive.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/printer.h"
@@ -27,7 +28,8 @@ struct session {
     enum query_role role;
     uint64_t address_mask;
     bool explains_all;
-    bool may_hint; /* A person is watching, and has not had a hint yet. */
+    bool may_hint;         /* A person is watching, and has not had a hint yet. */
+    bool wants_keep_alive; /* and has not tried to open one */
     bool warned_of_binary;
 
     struct input input; /* It has no lines under --all. */
@@ -124,28 +126,82 @@ static void explain(struct session *session, struct line *line, const struct res
     arena_free(&arena);
 }
 
+static struct line *line_at(const struct session *session, size_t index)
+{
+    return session->input.lines.items ? &session->input.lines.items[index] : NULL;
+}
+
+static void print_result(struct printer *printer, const struct line *line,
+                         const struct result *result)
+{
+    if (printer->format.json)
+        print_json(printer, line, result);
+    else
+        print_text(printer, result);
+}
+
 static void receive(void *context, size_t index, const struct result *result)
 {
     struct session *session = context;
-    struct line *line = session->input.lines.items ? &session->input.lines.items[index] : NULL;
+    struct line *line = line_at(session, index);
     if (result->doubt && line)
         symbol_warnings_give(&session->symbol_warnings,
                              module_layout(symbolizer_main(session->symbolizer)), line, result);
-    if (session->printer.format.json)
-        print_json(&session->printer, line, result);
-    else
-        print_text(&session->printer, result);
+    print_result(&session->printer, line, result);
     if (session->explains_all || (session->may_hint && is_surprising(session, line, result)))
         explain(session, line, result);
+}
+
+/* A result that may draw a message is left to `receive`. */
+static size_t draft(void *context, size_t index, const struct result *result, char *text,
+                    size_t room)
+{
+    const struct session *session = context;
+    if (result->doubt || !frames_have_line(&result->answer.frames))
+        return 0;
+    struct printer printer;
+    printer_init_draft(&printer, &session->printer, text, room);
+    print_result(&printer, line_at(session, index), result);
+    return printer.output.has_overflowed ? 0 : printer.output.used;
+}
+
+static void publish(void *context, const char *text, size_t size)
+{
+    output_block(&((struct session *)context)->printer.output, text, size);
+}
+
+static struct client make_client(struct session *session, bool may_ask_again)
+{
+    return (struct client){
+        ask, receive, session, may_ask_again, session->explains_all ? NULL : draft, publish};
+}
+
+/* Only a client that waits for each answer can tire of it. */
+static void keep_client_waiting(struct session *session)
+{
+    enum { MOST_LINES = 2 }; /* an address and a marker */
+    struct output *output = &session->printer.output;
+    if (session->input.lines.count > MOST_LINES ||
+        (!session->wants_keep_alive && !output->keep_alive))
+        return;
+    struct gnu_query first = gnu_query_parse(session->input.lines.items);
+    if (first.kind != QUERY_ADDRESS)
+        return;
+    if (session->wants_keep_alive)
+        output->keep_alive = keep_alive_open(session->printer.address_digits);
+    session->wants_keep_alive = false;
+    if (output->keep_alive)
+        keep_alive_begin(output->keep_alive, first.number);
 }
 
 /* The lines are all the input that was waiting, so the next read may block: hence the flush. */
 static void answer_lines(struct session *session)
 {
     struct error error;
-    if (!symbolizer_run(session->symbolizer, session->input.lines.count,
-                        &(struct client){ask, receive, session, input_may_go_on(&session->input)},
-                        &error))
+    struct client client = make_client(session, input_may_go_on(&session->input));
+    if (client.may_ask_again)
+        keep_client_waiting(session);
+    if (!symbolizer_run(session->symbolizer, session->input.lines.count, &client, &error))
         diag_fatal_problem(&error.problem);
     output_flush(&session->printer.output);
 }
@@ -154,8 +210,8 @@ static void answer_all_rows(struct session *session)
 {
     struct error error;
     struct reason reason;
-    if (!symbolizer_list_rows(session->symbolizer, &(struct client){NULL, receive, session, true},
-                              &reason, &error))
+    struct client client = make_client(session, true);
+    if (!symbolizer_list_rows(session->symbolizer, &client, &reason, &error))
         diag_fatal_problem(&error.problem);
     output_flush(&session->printer.output);
     if (reason.kind != REASON_NONE && (session->explains_all || session->may_hint)) {
@@ -174,6 +230,7 @@ void gnu_run(const struct options *options, struct symbolizer *symbolizer)
     session->address_mask = module ? module_layout(module)->address_mask : UINT64_MAX;
     session->explains_all = session->symbol_warnings.is_unlimited = options->explain;
     session->may_hint = isatty(STDERR_FILENO);
+    session->wants_keep_alive = options->format.addresses && !options->format.json;
     printer_init(&session->printer, symbolizer, options->format, session->address_mask);
 
     if (options->list_all) {
@@ -187,8 +244,8 @@ void gnu_run(const struct options *options, struct symbolizer *symbolizer)
             answer_lines(session);
     }
 
+    keep_alive_close(session->printer.output.keep_alive);
     input_close(&session->input);
-
     symbol_warnings_free(&session->symbol_warnings);
     VEC_FREE(&session->symbol);
     pages_release(session, sizeof *session);

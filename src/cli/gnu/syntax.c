@@ -48,18 +48,24 @@ static bool is_address(char *word, char *end)
            word + digits + strspn(word + digits, ":,;") == end && *skip_whitespace(end) != '+';
 }
 
+/* Nearly every line is an address and nothing else. strtoull would take a twentieth of a batch. */
+static bool read_plain_address(struct line line, uint64_t *number)
+{
+    const char *digits = line.text + (line.text[0] == '0' && line.text[1] == 'x' ? 2 : 0);
+    const char *end = digits;
+    for (*number = 0; ISXDIGIT(*end); end++)
+        *number = *number << 4 | (uint64_t)((*end & 0xf) + 9 * (*end > '9'));
+    return end == line.text + line.length && end > digits && end - digits <= 16;
+}
+
 struct gnu_query gnu_query_parse(struct line *line)
 {
-    /* Nearly every line is an address and nothing else, and that needs only one pass. */
-    if (ISXDIGIT(*line->text)) {
-        char *rest;
-        uint64_t number = strtoull(line->text, &rest, 16);
-        if (rest == line->text + line->length)
-            return (struct gnu_query){.kind = QUERY_ADDRESS,
-                                      .word = line->text,
-                                      .word_length = line->length,
-                                      .number = number};
-    }
+    uint64_t number;
+    if (read_plain_address(*line, &number))
+        return (struct gnu_query){.kind = QUERY_ADDRESS,
+                                  .word = line->text,
+                                  .word_length = line->length,
+                                  .number = number};
     if (!is_ascii_text(*line)) {
         line->length = saved_text_drop_escapes(line->text, line->text, line->length);
         line->length = saved_text_plain_blanks(line->text, line->text, line->length);

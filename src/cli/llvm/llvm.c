@@ -107,7 +107,8 @@ static void answer_lines(struct llvm_session *session)
     VEC_RESERVE(&session->queries, count);
     struct error error;
     if (!symbolizer_run(session->symbolizer, count,
-                        &(struct client){ask, receive, session, input_may_go_on(&session->input)},
+                        &(struct client){ask, receive, session,
+                                         .may_ask_again = input_may_go_on(&session->input)},
                         &error))
         diag_fatal_problem(&error.problem);
 }

@@ -340,7 +340,8 @@ static struct elf_table *open_table(struct object *source, struct object *binary
 {
     static const struct symbol_table_methods methods = {.scan = scan_symbols, .close = close_table};
     struct elf_table *own = memory_zeroed(1, sizeof *own);
-    own->table = (struct symbol_table){&methods, .source = source, .binary = binary};
+    own->table = (struct symbol_table){&methods, .source = source, .binary = binary,
+                                       .is_in_place = !binary->machine->descriptor_section};
     if (kind != SYMBOLS_VERSIONED)
         find_entries(own, SHT_SYMTAB, ".symtab");
     own->table.is_full = own->table.count > 1;

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/sort.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "demangle/demangle.h"
 #include "format/index/file.h"
@@ -18,6 +19,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { SAVED_SYMBOLS_ARE_COMPLETE = 1 };
 
@@ -312,20 +314,65 @@ static void write_tables(struct symbol_saving *saving)
     }
 }
 
+enum { NAMES_PER_TASK = 1024 };
+
+struct hashing_job {
+    const struct symbol_saving *saving;
+    bool demangles;
+    struct keyed *entries; /* parallel to the symbols */
+};
+
+#define NOT_MANGLED UINT64_MAX
+
 /* Names are demangled in the default way, so that the index does not depend on the options. */
-static void write_names(struct symbol_saving *saving, bool demangled)
+static void hash_name(const struct hashing_job *job, size_t index, struct arena *arena)
 {
-    const struct object *object = saving->object;
+    const struct object *object = job->saving->object;
+    const struct listed_symbol *listed = &job->saving->symbols.items[index];
+    const char *name = listed->symbol->name;
+    if (job->demangles)
+        name = demangle_name(name, object->leading_char, (struct demangler){0}, arena);
+    job->entries[index] =
+        name ? (struct keyed){name_table_hash(name, symbol_name_length(&object->layout, name)),
+                              listed->number}
+             : (struct keyed){.value = NOT_MANGLED};
+    arena_reset(arena);
+}
+
+static bool needs_main_worker(const struct hashing_job *job, size_t index)
+{
+    return job->demangles &&
+           demangle_needs_large_stack(job->saving->symbols.items[index].symbol->name,
+                                      (struct demangler){0});
+}
+
+static void hash_names(void *context, size_t task, size_t worker)
+{
+    (void)worker;
+    const struct hashing_job *job = context;
+    struct arena arena = {0};
+    for (size_t i = task * NAMES_PER_TASK;
+         i < MIN((task + 1) * NAMES_PER_TASK, job->saving->symbols.count); i++)
+        if (!needs_main_worker(job, i))
+            hash_name(job, i, &arena);
+    arena_free(&arena);
+}
+
+static void write_names(struct symbol_saving *saving, bool demangles)
+{
+    size_t count = saving->symbols.count;
     keyed_vec entries = {0};
-    for (size_t i = 0; i < saving->symbols.count; i++) {
-        const struct listed_symbol *listed = &saving->symbols.items[i];
-        const char *name = listed->symbol->name;
-        if (demangled)
-            name = demangle_name(name, object->leading_char, (struct demangler){0}, &saving->arena);
-        if (name)
-            VEC_PUSH(&entries) = (struct keyed){
-                name_table_hash(name, symbol_name_length(&object->layout, name)), listed->number};
+    VEC_RESERVE(&entries, count);
+    struct hashing_job job = {saving, demangles, entries.items};
+    parallel_for(howmany(count, NAMES_PER_TASK), true, hash_names, &job);
+    struct arena arena = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (needs_main_worker(&job, i))
+            hash_name(&job, i, &arena);
+        if (entries.items[i].value != NOT_MANGLED)
+            entries.items[entries.count++] = entries.items[i];
     }
+    arena_free(&arena);
     name_table_write(&saving->writer->sections[INDEX_SYMBOL_NAMES], &entries);
     VEC_FREE(&entries);
 }

@@ -1,7 +1,5 @@
 #include "source/dwarf/naming.h"
 
-#include "base/arena.h"
-#include "base/threads.h"
 #include "dwarf/paths.h"
 #include "dwarf/scopes.h"
 #include "format/object.h"
@@ -114,7 +112,7 @@ static void add_details(const struct unit_cache *cache, const struct scope *scop
 }
 
 void naming_make_frames(const struct unit_cache *cache, const struct unit_answer *answer,
-                        struct section_offset position, struct frames *frames)
+                        struct section_offset position, struct frames *frames, struct arena *arena)
 {
     frames_start(frames, (struct frame){
                              .function = name_of(answer, answer->scope, cache->symbols, position),
@@ -127,7 +125,6 @@ void naming_make_frames(const struct unit_cache *cache, const struct unit_answer
     frames->comp_dir = answer->tables->comp_dir;
 
     const struct path_table *paths = &answer->tables->lines->table.paths;
-    struct arena *arena = arena_pool_get(&cache->files->arenas, MAIN_WORKER);
     for (const struct scope *call = answer->scope; call && scope_caller(call);
          call = scope_caller(call)) {
         /* Naming a caller can load the symbols, so it waits until the frame is wanted. */

@@ -4,12 +4,13 @@
 #define SOURCE_DWARF_NAMING_H
 
 #include "base/answer.h"
+#include "base/arena.h"
 #include "base/layout.h"
 #include "source/dwarf/unit_tables.h"
 
-/* Only the main worker may call it. */
+/* Any thread may call it. The arena is for paths, and must last as long as the tables. */
 void naming_make_frames(const struct unit_cache *cache, const struct unit_answer *answer,
-                        struct section_offset position, struct frames *frames);
+                        struct section_offset position, struct frames *frames, struct arena *arena);
 
 /* Brings frames that were made for the same scope and symbol up to date with the answer's row. */
 static inline void naming_set_row(const struct unit_answer *answer, struct frames *frames)

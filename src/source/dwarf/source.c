@@ -1,6 +1,7 @@
 #include "source/dwarf/source.h"
 
 #include "base/answer.h"
+#include "base/arena.h"
 #include "base/compiler.h"
 #include "base/hash.h"
 #include "base/image.h"
@@ -49,6 +50,8 @@ struct dwarf_source {
     struct overlays *overlays; /* NULL until one is asked about */
     struct variable_index variables;
     VEC(struct unit_lookup) ahead; /* by ticket */
+    /* Workers that recall answers cannot use the tables' arenas, as `find` may start others. */
+    struct arena_pool path_arenas;
 
     /* The range that a walk is in, and the last position that it asked about. */
     struct unit_cursor cursor;
@@ -70,6 +73,12 @@ static struct overlays *overlays_of(struct dwarf_source *dwarf)
     if (!dwarf->overlays)
         dwarf->overlays = overlays_open(&dwarf->cache, dwarf->index);
     return dwarf->overlays;
+}
+
+static void note_use(const struct dwarf_source *dwarf, const struct unit_answer *found)
+{
+    if (found->tables && found->tables->watch_number != 0)
+        watched_files_note_use(dwarf->cache.info->files, found->tables->watch_number);
 }
 
 /* Without .debug_aranges to lead to each unit, all units will be read. */
@@ -94,13 +103,19 @@ static void look_ahead(struct source *source, struct section_offset *positions, 
             positions[i].section ? make_lookup(dwarf, positions[i]) : (struct unit_lookup){0};
     dwarf->ahead.count = count;
 
+    dwarf->variables.may_search = !dwarf->batch.has_run && count == 1;
     if (!dwarf->batch.has_run)
         dwarf_files_inflate(dwarf->cache.files, needs_few_units(dwarf, may_ask_again));
     size_t known_units = table_size(&dwarf->cache.by_offset);
     unit_batch_run(&dwarf->batch, dwarf->ahead.items, count);
-    for (size_t i = 0; i < count; i++)
-        if (dwarf->ahead.items[i].answer.tables)
+    bool has_split_files = dwarf->cache.info->files->split.count > 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct unit_answer *found = &dwarf->ahead.items[i].answer;
+        if (found->tables)
             positions[i].section = NULL;
+        if (has_split_files)
+            note_use(dwarf, found);
+    }
     /* After such a batch, most of the mapped file has become tables and will not be read again. */
     const struct image *image = &dwarf->cache.info->dwarf_object->image;
     if (count >= MANY_UNITS && table_size(&dwarf->cache.by_offset) - known_units >= MANY_UNITS)
@@ -145,6 +160,14 @@ static void set_reason(const struct unit_answer *found, struct answer *answer)
         answer->reason.kind = REASON_LINE_ZERO;
 }
 
+static void make_answer(struct dwarf_source *dwarf, const struct unit_answer *found,
+                        struct answer *answer, size_t worker)
+{
+    naming_make_frames(&dwarf->cache, found, answer->position, &answer->frames,
+                       arena_pool_get(&dwarf->path_arenas, worker));
+    set_reason(found, answer);
+}
+
 static bool find(struct source *source, struct answer *answer, size_t ticket)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
@@ -156,11 +179,19 @@ static bool find(struct source *source, struct answer *answer, size_t ticket)
             position_address(position), &found, unit_cache_scratch(&dwarf->cache, MAIN_WORKER));
     if (!found.tables)
         return variable_index_find(&dwarf->variables, answer, &(uint64_t){1});
-    if (found.tables->watch_number != 0)
-        watched_files_note_use(dwarf->cache.info->files, found.tables->watch_number);
-    naming_make_frames(&dwarf->cache, &found, position, &answer->frames);
-    set_reason(&found, answer);
+    note_use(dwarf, &found);
+    make_answer(dwarf, &found, answer, MAIN_WORKER);
     return true;
+}
+
+static bool recall(struct source *source, struct answer *answer, size_t ticket, size_t worker)
+{
+    struct dwarf_source *dwarf = (struct dwarf_source *)source;
+    const struct unit_lookup *lookup = &dwarf->ahead.items[ticket];
+    prefetch_answers(lookup, dwarf->ahead.count - ticket);
+    if (lookup->answer.tables)
+        make_answer(dwarf, &lookup->answer, answer, worker);
+    return lookup->answer.tables != NULL;
 }
 
 static void find_scope_end(struct unit_cursor *cursor, uint64_t address)
@@ -256,11 +287,12 @@ static bool find_range(struct source *source, struct answer *answer, uint64_t *v
     const struct scope *last_scope = found->scope;
     advance_cursor(&dwarf->cursor, &dwarf->cache, make_lookup(dwarf, position).address,
                    valid_length, unit_cache_scratch(&dwarf->cache, MAIN_WORKER));
-    if (is_new || found->scope != last_scope)
-        naming_make_frames(&dwarf->cache, found, position, &answer->frames);
-    else
+    if (is_new || found->scope != last_scope) {
+        make_answer(dwarf, found, answer, MAIN_WORKER);
+    } else {
         naming_set_row(found, &answer->frames);
-    set_reason(found, answer);
+        set_reason(found, answer);
+    }
     return true;
 }
 
@@ -326,11 +358,12 @@ static void close_source(struct source *source)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
     VEC_FREE(&dwarf->ahead);
+    unit_batch_free(&dwarf->batch);
     variable_index_free(&dwarf->variables);
     overlays_close(dwarf->overlays);
-    unit_batch_free(&dwarf->batch);
     unit_index_close(dwarf->index);
     unit_cache_close(&dwarf->cache);
+    arena_pool_free(&dwarf->path_arenas);
     free(dwarf);
 }
 
@@ -349,9 +382,9 @@ static void visit_checksums(struct source *source, checksum_visitor *visit, void
 
 struct source *dwarf_source_create(struct debug_info *info)
 {
-    static const struct source_methods methods = {look_ahead,   find,          preload,
-                                                  find_range,   visit_rows,    verify,
-                                                  close_source, find_checksum, visit_checksums};
+    static const struct source_methods methods = {
+        look_ahead, find,         preload, find_range,    visit_rows,
+        verify,     close_source, recall,  find_checksum, visit_checksums};
     struct dwarf_source *dwarf = memory_zeroed(1, sizeof *dwarf);
     dwarf->source.methods = &methods;
     unit_cache_open(&dwarf->cache, info);

@@ -9,6 +9,9 @@
 /* Less work than this is done before a thread could start. */
 enum { THREADED_BATCH = 64, THREADED_UNIT_COUNT = 16, THREADED_INFO_SIZE = 1 << 18 };
 
+/* A client that has waited for this many units, a few at a time, will probably need most. */
+enum { PATIENCE = 64 };
+
 /* The members [first, end) of by_unit. */
 struct unit_group {
     struct unit_tables *tables;
@@ -27,6 +30,7 @@ void unit_batch_init(struct unit_batch *batch, struct unit_cache *cache, struct 
 
 void unit_batch_free(struct unit_batch *batch)
 {
+    read_ahead_close(batch->ahead);
     VEC_FREE(&batch->by_unit);
     VEC_FREE(&batch->groups);
 }
@@ -90,6 +94,7 @@ static void group_by_unit(struct unit_batch *batch)
 static void answer_group(void *context, size_t index, size_t worker)
 {
     const struct batch_job *job = context;
+
     struct unit_group group = job->batch->groups.items[index];
     const struct keyed *members = job->batch->by_unit.items;
     struct scratch *scratch = unit_cache_scratch(job->batch->cache, worker);
@@ -107,31 +112,48 @@ static void answer_without_trie(const struct unit_batch *batch, struct unit_look
                                 struct scratch *scratch)
 {
     uint64_t unit = unit_index_scan_aranges(batch->index, lookup->address);
+    if (unit == NO_UNIT && lookup->section->is_code)
+        unit = unit_index_scan_roots(batch->index, lookup->address);
     if (unit != NO_UNIT)
         unit_tables_find(unit_cache_get(batch->cache, unit), batch->cache, lookup->address,
                          &lookup->answer, scratch);
+}
+
+static void note_waits(struct unit_batch *batch)
+{
+    for (size_t i = 0; i < batch->groups.count; i++) {
+        if (unit_tables_are_prepared(batch->groups.items[i].tables))
+            continue;
+        if (++batch->wait_count == PATIENCE)
+            batch->ahead = read_ahead_open(batch->cache, batch->index);
+        if (batch->ahead)
+            read_ahead_note_wait(batch->ahead);
+    }
 }
 
 void unit_batch_run(struct unit_batch *batch, struct unit_lookup *lookups, size_t count)
 {
     if (!batch->has_run && count == 1 && lookups->section)
         answer_without_trie(batch, lookups, unit_cache_scratch(batch->cache, MAIN_WORKER));
-    batch->has_run = true;
 
     bool use_threads = count >= THREADED_BATCH;
     for (enum tier tier = 0; tier < TIER_COUNT && list_unanswered(batch, lookups, count, tier);
          tier++) {
         if (batch->by_unit.count == 0)
             continue;
-        /* A large batch nearly always needs the tier, so trying to avoid it would be a loss. */
-        if (tier == TIER_LINES && !use_threads && are_all_without_lines(batch))
+        /* Many addresses nearly always need the tier, so trying to avoid it would be a loss. */
+        if (tier == TIER_LINES && !use_threads && batch->wait_count < PATIENCE &&
+            are_all_without_lines(batch))
             continue;
         unit_index_build(batch->index, tier, use_threads);
         find_units(batch, tier);
         group_by_unit(batch);
+        if (!use_threads && batch->has_run)
+            note_waits(batch);
         parallel_for(batch->groups.count, use_threads, answer_group,
                      &(struct batch_job){batch, lookups});
     }
+    batch->has_run = true;
 }
 
 struct preload_job {

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/sort.h"
 #include "base/vec.h"
+#include "source/dwarf/read_ahead.h"
 #include "source/dwarf/unit_index.h"
 #include "source/dwarf/unit_tables.h"
 #include "source/row_set.h"
@@ -25,6 +26,8 @@ struct unit_batch {
     struct unit_cache *cache;
     struct unit_index *index;
     bool has_run;
+    size_t wait_count;        /* of the units that small batches have had to read */
+    struct read_ahead *ahead; /* or NULL */
 
     /* The work of the tier in hand, under its unit's offset, and where each unit's share starts. */
     keyed_vec by_unit;

@@ -1,6 +1,7 @@
 #include "source/dwarf/unit_index.h"
 
 #include "base/arena.h"
+#include "base/image.h"
 #include "base/memory.h"
 #include "base/span_map.h"
 #include "base/threads.h"
@@ -19,10 +20,12 @@
 #include "source/dwarf/discarded_code.h"
 #include "source/source.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
-/* From this size on, reading all the line tables repays starting threads. */
-enum { THREADED_LINES_SIZE = 1 << 20 };
+/* From these sizes on, reading all the line tables or all the roots repays starting threads. */
+enum { THREADED_LINES_SIZE = 1 << 20, THREADED_ROOTS_SIZE = 32 << 20 };
 
 /* A unit that a trie can lead to. The trie's values index an array of these. */
 struct unit_entry {
@@ -92,23 +95,32 @@ static void add_arange(void *context, uint64_t unit_offset, uint64_t low, uint64
     add_claim(index, index->entries.count - 1, low, high);
 }
 
+/* Returns false if the unit is damaged, or of a kind that has no code. */
+static bool read_root_ranges(struct unit *unit, struct range_list *ranges, struct scratch *scratch)
+{
+    struct die root;
+    if (!unit || !unit->has_code || !unit_read_root(unit, scratch, &root))
+        return false;
+    *ranges = ranges_read(unit, &root, scratch);
+    return true;
+}
+
 static void add_root(struct unit_index *index, uint64_t offset, struct scratch *scratch)
 {
     struct unit *unit = unit_at(&index->cache->files->main, offset, scratch);
-    struct die root;
+    struct range_list ranges;
     if (unit && !unit->has_code)
         VEC_PUSH(&index->partial_units) = offset;
-    if (!unit || !unit->has_code || !unit_read_root(unit, scratch, &root))
+    if (!read_root_ranges(unit, &ranges, scratch))
         return;
-    struct range_list ranges = ranges_read(unit, &root, scratch);
     VEC_PUSH(&index->entries) =
         (struct unit_entry){.offset = offset, .declares_no_ranges = ranges.count == 0};
     for (size_t i = 0; i < ranges.count; i++)
         add_claim(index, index->entries.count - 1, ranges.items[i].low, ranges.items[i].high);
 }
 
-/* Returns the offset of each unit that has an entry, in order, with the index of its first. */
-static keyed_vec entered_units(const struct unit_index *index)
+/* Each has the index of its first entry. */
+keyed_vec unit_index_list_units(const struct unit_index *index)
 {
     keyed_vec units = {0};
     VEC_RESERVE(&units, index->entries.count);
@@ -118,16 +130,20 @@ static keyed_vec entered_units(const struct unit_index *index)
     return units;
 }
 
+static bool is_listed(const keyed_vec *units, uint64_t offset)
+{
+    size_t at = search_keyed(units->items, units->count, offset);
+    return at < units->count && units->items[at].key == offset;
+}
+
 static void add_unlisted_roots(struct unit_index *index, struct scratch *scratch)
 {
-    keyed_vec listed = entered_units(index);
+    keyed_vec listed = unit_index_list_units(index);
     size_t count;
     const uint64_t *offsets = dwarf_unit_offsets(&index->cache->files->main, &count);
-    for (size_t i = 0; i < count; i++) {
-        size_t at = search_keyed(listed.items, listed.count, offsets[i]);
-        if (at == listed.count || listed.items[at].key != offsets[i])
+    for (size_t i = 0; i < count; i++)
+        if (!is_listed(&listed, offsets[i]))
             add_root(index, offsets[i], scratch);
-    }
     VEC_FREE(&listed);
 }
 
@@ -148,7 +164,7 @@ static bool has_many_lines(const struct unit_index *index)
 
 static void load_all_units(struct unit_index *index, bool use_threads)
 {
-    keyed_vec units = entered_units(index);
+    keyed_vec units = unit_index_list_units(index);
     for (size_t i = 0; i < units.count; i++)
         VEC_PUSH(&index->loaded) =
             (struct loaded_unit){.entry = (uint32_t)units.items[i].value,
@@ -332,15 +348,15 @@ void unit_index_list_claims(const struct unit_index *index, enum tier tier, keye
                 (struct keyed){index->entries.items[map->values[i]].offset, map->starts[i]};
 }
 
-struct aranges_scan {
+struct claim_scan {
     const struct object *object;
     uint64_t address;
     uint64_t best_rank, best_unit;
 };
 
-static void consider_arange(void *context, uint64_t unit_offset, uint64_t low, uint64_t high)
+static void consider_claim(void *context, uint64_t unit_offset, uint64_t low, uint64_t high)
 {
-    struct aranges_scan *scan = context;
+    struct claim_scan *scan = context;
     if (scan->address < low || scan->address >= high || !range_is_in_code(scan->object, low, high))
         return;
     uint64_t rank = claim_rank(unit_offset, low, high);
@@ -353,9 +369,63 @@ static void consider_arange(void *context, uint64_t unit_offset, uint64_t low, u
 uint64_t unit_index_scan_aranges(const struct unit_index *index, uint64_t address)
 {
     struct debug_info *info = index->cache->info;
-    struct aranges_scan scan = {info->object, address, UINT64_MAX, NO_UNIT};
-    aranges_visit(&index->cache->files->main, consider_arange, &scan);
+    struct claim_scan scan = {info->object, address, UINT64_MAX, NO_UNIT};
+    aranges_visit(&index->cache->files->main, consider_claim, &scan);
     return scan.best_unit;
+}
+
+struct root_scan {
+    const struct unit_cache *cache;
+    keyed_vec listed;
+    atomic_size_t next_unit;
+    atomic_bool has_winner; /* No later unit can beat it. */
+    struct claim_scan by_worker[PARALLEL_MAX_WORKERS];
+};
+
+static void scan_some_roots(void *context, size_t task, size_t worker)
+{
+    (void)task;
+    struct root_scan *job = context;
+    struct dwarf_file *file = &job->cache->files->main;
+    struct scratch *scratch = unit_cache_scratch(job->cache, worker);
+    struct claim_scan *scan = &job->by_worker[worker];
+    uint64_t offset;
+    while (!job->has_winner && dwarf_unit_offset(file, job->next_unit++, &offset)) {
+        struct range_list ranges;
+        if (is_listed(&job->listed, offset) ||
+            !read_root_ranges(unit_at(file, offset, scratch), &ranges, scratch))
+            continue;
+        for (size_t i = 0; i < ranges.count; i++)
+            consider_claim(scan, offset, ranges.items[i].low, ranges.items[i].high);
+        if (scan->best_rank == offset)
+            job->has_winner = true;
+    }
+}
+
+uint64_t unit_index_scan_roots(struct unit_index *index, uint64_t address)
+{
+    unit_index_build(index, TIER_ARANGES, false);
+    const struct unit_cache *cache = index->cache;
+    struct root_scan job = {cache, .listed = unit_index_list_units(index)};
+    struct claim_scan best = {cache->info->object, address, UINT64_MAX, NO_UNIT};
+    for (size_t i = 0; i < PARALLEL_MAX_WORKERS; i++)
+        job.by_worker[i] = best;
+
+    /* The kernel would otherwise read megabytes around the few bytes that we need of each unit. */
+    const struct image *image = &cache->info->dwarf_object->image;
+    pages_advise(image->data, image->size, MADV_RANDOM);
+    parallel_for(PARALLEL_MAX_WORKERS,
+                 cache->files->main.sections[DEBUG_INFO]->size >= THREADED_ROOTS_SIZE,
+                 scan_some_roots, &job);
+    pages_advise(image->data, image->size, MADV_NORMAL);
+
+    for (const struct claim_scan *own = job.by_worker; own < job.by_worker + PARALLEL_MAX_WORKERS;
+         own++)
+        if (own->best_rank < best.best_rank ||
+            (own->best_rank == best.best_rank && own->best_unit > best.best_unit))
+            best = *own;
+    VEC_FREE(&job.listed);
+    return best.best_unit;
 }
 
 void unit_index_visit(struct unit_index *index, unit_visitor *visit, void *context)

@@ -53,6 +53,12 @@ void unit_index_list_claims(const struct unit_index *index, enum tier tier, keye
 /* Returns what the first tier would, without building it. For one address this is far quicker. */
 uint64_t unit_index_scan_aranges(const struct unit_index *index, uint64_t address);
 
+/* The same for the second tier. It reads no further than the first unit that is sure to win. */
+uint64_t unit_index_scan_roots(struct unit_index *index, uint64_t address);
+
+/* Returns the offsets of the units that the tiers so far have met, as keys and in order. */
+keyed_vec unit_index_list_units(const struct unit_index *index);
+
 typedef void unit_visitor(void *context, struct unit_tables *tables, bool shares_earlier_lines);
 
 /* Loads the lines of every unit that can have code, and visits them in the order of the file. */

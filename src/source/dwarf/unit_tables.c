@@ -3,7 +3,6 @@
 #include "base/arena.h"
 #include "base/compiler.h"
 #include "base/memory.h"
-#include "base/threads.h"
 #include "base/vec.h"
 #include "dwarf/file.h"
 #include "dwarf/names.h"
@@ -53,7 +52,7 @@ struct unit_tables *unit_cache_get(struct unit_cache *cache, uint64_t offset)
 struct unit *unit_tables_body(struct unit_tables *tables, const struct unit_cache *cache,
                               struct scratch *scratch)
 {
-    if (!tables->body) {
+    if (once_begin(&tables->opened)) {
         struct unit *unit = unit_at(&cache->files->main, tables->offset, scratch);
         struct unit *split =
             unit && unit->dwo_name
@@ -61,6 +60,7 @@ struct unit *unit_tables_body(struct unit_tables *tables, const struct unit_cach
                 : NULL;
         tables->body = split ? split : unit;
         tables->missing_dwo = unit && !split ? unit->dwo_name : NULL;
+        once_end(&tables->opened);
     }
     return tables->body;
 }
@@ -134,13 +134,14 @@ static void keep_live(const struct table_reader *reader, struct function_list *l
     list->count = live;
 }
 
-/* Returns true if any function, live or not, starts at zero. */
+/* Tells the caller that does the work whether any function, live or not, starts at zero. */
 static bool index_functions(const struct table_reader *reader, struct function_index *index,
                             enum scan_depth depth)
 {
     struct scratch *scratch = reader->scratch;
+    if (!once_begin(&index->loaded))
+        return false;
     struct function_list list = scan_functions(reader, depth);
-    index->loaded = true;
     index->may_be_partial = list.may_be_partial;
 
     const struct function_range *ranges = list.items;
@@ -159,6 +160,7 @@ static bool index_functions(const struct table_reader *reader, struct function_i
         span_builder_add(&scratch->spans, range.low, range.high, range.high - range.low, count - 1);
     }
     index->by_address = span_builder_finish(&scratch->spans, arena_of(reader));
+    once_end(&index->loaded);
     return any_at_zero;
 }
 
@@ -246,12 +248,10 @@ static struct span_map confirm_doubtful_sequences(const struct table_reader *rea
     return span_builder_finish(&reader->scratch->spans, arena_of(reader));
 }
 
-void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache,
-                      struct scratch *scratch)
+static void load(struct unit_tables *tables, const struct unit_cache *cache,
+                 struct scratch *scratch)
 {
     static const struct live_lines no_lines;
-    if (tables->lines)
-        return;
     tables->lines = &no_lines;
     struct unit *unit = unit_at(&cache->files->main, tables->offset, scratch);
     if (!unit)
@@ -265,12 +265,28 @@ void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache
     tables->at_zero = choose_sequence_at_zero(&reader);
 }
 
+inline void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache,
+                             struct scratch *scratch)
+{
+    if (once_begin(&tables->loaded)) {
+        load(tables, cache, scratch);
+        once_end(&tables->loaded);
+    }
+}
+
 static const struct function_index *indexed(const struct table_reader *reader,
                                             struct function_index *index, enum scan_depth depth)
 {
-    if (reader->tables->unit && !index->loaded)
+    if (reader->tables->unit && !once_is_done(&index->loaded))
         index_functions(reader, index, depth);
     return index;
+}
+
+void unit_tables_prepare(struct unit_tables *tables, const struct unit_cache *cache,
+                         struct scratch *scratch)
+{
+    unit_tables_load(tables, cache, scratch);
+    indexed(&(struct table_reader){tables, cache, scratch}, &tables->outer, SCAN_OUTER);
 }
 
 const struct span_map *unit_tables_functions(struct unit_tables *tables,

@@ -1,11 +1,13 @@
-/* One unit's live lines and functions, for one thread at a time. They are read in three steps, each
- * on first need: the line table, the list of functions, and one function's inline tree. */
+/* One unit's live lines and functions. They are read in three steps, each on first need: the line
+ * table, the list of functions, and one function's inline tree. Threads may race for the first two,
+ * and the rest is for one at a time. */
 #ifndef SOURCE_DWARF_UNIT_TABLES_H
 #define SOURCE_DWARF_UNIT_TABLES_H
 
 #include "base/hash.h"
 #include "base/sort.h"
 #include "base/span_map.h"
+#include "base/threads.h"
 #include "dwarf/functions.h"
 #include "dwarf/line_machine.h"
 #include "dwarf/line_sharing.h"
@@ -41,7 +43,7 @@ struct function {
 };
 
 struct function_index {
-    bool loaded;
+    struct once loaded;
     bool may_be_partial;
     struct function *functions;
     struct span_map by_address;
@@ -49,8 +51,9 @@ struct function_index {
 
 struct unit_tables {
     uint64_t offset;
-    struct unit *unit; /* NULL if it is damaged */
-    struct unit *body; /* where the functions are: the split unit, if there is one */
+    struct once opened, loaded; /* the body, and the lines */
+    struct unit *unit;          /* NULL if it is damaged */
+    struct unit *body;          /* where the functions are: the split unit, if there is one */
 
     /* Every answer needs these three, and reading them from the unit would miss the cache. */
     const char *comp_dir;
@@ -100,6 +103,15 @@ struct unit *unit_tables_body(struct unit_tables *tables, const struct unit_cach
 /* Sets `lines`, `at_zero` and `confirmed`. */
 void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache,
                       struct scratch *scratch);
+
+/* Takes the first two steps. */
+void unit_tables_prepare(struct unit_tables *tables, const struct unit_cache *cache,
+                         struct scratch *scratch);
+
+static inline bool unit_tables_are_prepared(struct unit_tables *tables)
+{
+    return once_is_done(&tables->outer.loaded);
+}
 
 /* Returns the map of the addresses that the unit's functions cover, nested ones included. */
 const struct span_map *unit_tables_functions(struct unit_tables *tables,

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/sort.h"
 #include "base/threads.h"
+#include "dwarf/address_search.h"
 #include "dwarf/file.h"
 #include "dwarf/lines.h"
 #include "dwarf/names.h"
@@ -16,6 +17,7 @@
 #include "dwarf/variables.h"
 #include "format/object.h"
 #include "format/symbol.h"
+#include "source/debug_info.h"
 #include "source/dwarf/discarded_code.h"
 #include "source/source.h"
 #include "symbols/symbols.h"
@@ -26,6 +28,10 @@
 
 /* A smaller .debug_info is scanned before a thread could start. */
 enum { THREADED_SIZE = 1 << 20 };
+
+/* A search gains nothing that shows on a smaller one. It takes in some addresses before the one
+ * that is asked, so that it nearly always meets a variable. */
+enum { SEARCHED_SIZE = 2 << 20, SEARCH_MARGIN = 1024 };
 
 /* How many variables at one address are compared. Linkers merge equal constants. */
 enum { CANDIDATE_LIMIT = 256 };
@@ -83,13 +89,12 @@ static void sort_by_address(struct variable_index *index)
     free(order);
 }
 
-static void build_index(struct variable_index *index)
+/* Replaces the variables with those of these units. */
+static void index_units(struct variable_index *index, const uint64_t *offsets, size_t count)
 {
-    index->is_built = true;
     struct unit_cache *cache = index->cache;
     struct dwarf_file *dwarf = &cache->files->main;
-    size_t count;
-    const uint64_t *offsets = dwarf_unit_offsets(dwarf, &count);
+    index->variables.count = index->addresses.count = 0;
     struct unit_scan *units = memory_zeroed(count, sizeof *units);
     for (size_t i = 0; i < count; i++)
         units[i].tables = unit_cache_get(cache, offsets[i]);
@@ -121,6 +126,43 @@ static struct variable_group find_nearest(const struct variable_index *index, ui
     uint64_t start = addresses[end - 1];
     size_t first = start > 0 ? count_up_to(addresses, end, start - 1) : 0;
     return (struct variable_group){&index->variables.items[first], end - first};
+}
+
+/* Scans only the units that can matter for the addresses from `start` to `last`. What starts
+ * nearest below them matters too, so this returns false if that may be in another unit. */
+static bool index_some_units(struct variable_index *index, uint64_t section_address, uint64_t start,
+                             uint64_t last)
+{
+    const struct debug_info *info = index->cache->info;
+    struct dwarf_file *dwarf = &index->cache->files->main;
+    uint64_t first = start - MIN(start - section_address, SEARCH_MARGIN);
+    bool may_be_short = first <= UINT16_MAX && info->object->layout.address_mask != UINT64_MAX;
+    keyed_vec units = {0};
+    bool is_found = dwarf->sections[DEBUG_INFO]->size >= SEARCHED_SIZE && !may_be_short &&
+                    address_search(dwarf, &info->dwarf_object->image, first, last, &units);
+    if (is_found) {
+        uint64_t *offsets = memory_resize(NULL, units.count, sizeof *offsets);
+        for (size_t i = 0; i < units.count; i++)
+            offsets[i] = units.items[i].key;
+        index_units(index, offsets, units.count);
+        free(offsets);
+    }
+    VEC_FREE(&units);
+    struct variable_group nearest = find_nearest(index, start);
+    return is_found && (first == section_address ||
+                        (nearest.count > 0 && nearest.items->location.address >= first));
+}
+
+static void prepare(struct variable_index *index, uint64_t section_address, uint64_t start,
+                    uint64_t last)
+{
+    index->is_whole = !index->may_search || !index_some_units(index, section_address, start, last);
+    index->may_search = false;
+    if (!index->is_whole)
+        return;
+    size_t count;
+    const uint64_t *offsets = dwarf_unit_offsets(&index->cache->files->main, &count);
+    index_units(index, offsets, count);
 }
 
 struct variable_details {
@@ -269,12 +311,14 @@ bool variable_index_find(struct variable_index *index, struct answer *answer,
     const struct symbol *covering = symbols_find_data(index->cache->symbols, position);
     if (position.section->is_code && !covering)
         return false;
-    if (!index->is_built)
-        build_index(index);
 
     struct variable_search search = {
         index, position, object_dwarf_address(index->cache->info->object, position.section),
         valid_length, unit_cache_scratch(index->cache, MAIN_WORKER)};
+    if (!index->is_whole)
+        prepare(index, search.section_address,
+                search.section_address + (covering ? covering->value : position.offset),
+                search.section_address + position.offset);
     valid_length_stop_at_next(valid_length, search.section_address + position.offset,
                               index->addresses.items, index->addresses.count);
     struct variable *variable = choose_near(&search, position.offset, covering);

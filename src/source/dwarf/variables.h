@@ -1,6 +1,6 @@
 /* Answers for any byte of a variable that DWARF describes: its name and its declaration. DWARF has
- * no index of variables, so the first question takes a scan of every unit. That reads only their
- * addresses; the rest is read for those that are asked. */
+ * no index of variables, so it takes a scan of every unit, or for the first question of those that
+ * a search points to. A scan reads only addresses; the rest is read for those that are asked. */
 #ifndef SOURCE_DWARF_VARIABLES_H
 #define SOURCE_DWARF_VARIABLES_H
 
@@ -14,7 +14,8 @@
 /* Set the cache, and zero the rest. */
 struct variable_index {
     struct unit_cache *cache;
-    bool is_built;
+    bool is_whole;
+    bool may_search; /* Few questions are expected. */
     VEC(struct variable) variables;
     VEC(uint64_t) addresses; /* parallel to the variables, and ascending */
 };

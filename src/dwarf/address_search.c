@@ -1,0 +1,117 @@
+#include "dwarf/address_search.h"
+
+#include "base/blob.h"
+#include "base/cursor.h"
+#include "base/threads.h"
+#include "base/vec.h"
+
+#include <dwarf.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum { PART_SIZE = 4 << 20, STRIDE = 64, PREFETCH_DISTANCE = 4096, HIT_LIMIT = 4096 };
+
+typedef uint8_t lanes __attribute__((vector_size(16)));
+
+/* Only the low 32 bits of an address are compared, so its size need not be known. */
+struct search {
+    const uint8_t *info;
+    size_t size;
+    const struct image *image;
+    uint32_t first, last; /* They have the same top byte. */
+    keyed_vec hits[PARALLEL_MAX_WORKERS];
+};
+
+static bool is_in_range(const struct search *search, uint64_t address)
+{
+    return (uint32_t)address - search->first <= search->last - search->first;
+}
+
+/* A variable that was merged with others is at their address plus a constant. */
+static bool is_moved_into_range(const struct search *search, struct cursor rest, uint32_t address)
+{
+    return cursor_u8(&rest) == DW_OP_plus_uconst &&
+           (is_in_range(search, address + cursor_uleb(&rest)) ||
+            cursor_u8(&rest) == DW_OP_plus_uconst);
+}
+
+static bool is_hit(const struct search *search, size_t offset)
+{
+    struct cursor cursor = cursor_make(search->info, search->size, offset + 1, false);
+    uint32_t address = cursor_u32(&cursor);
+    if (is_in_range(search, address) || is_moved_into_range(search, cursor, address))
+        return true;
+    cursor_skip(&cursor, sizeof(uint32_t));
+    return is_moved_into_range(search, cursor, address);
+}
+
+static lanes load(const uint8_t *bytes)
+{
+    lanes loaded;
+    memcpy(&loaded, bytes, sizeof loaded);
+    return loaded;
+}
+
+/* A quick test of the next offsets, by the address's third and fourth bytes. */
+static bool may_have_hit(const uint8_t *start, uint32_t first, uint32_t last)
+{
+    uint8_t top = (uint8_t)(first >> 24), low = (uint8_t)(first >> 16),
+            span = (uint8_t)((last >> 16) - low);
+    lanes found = {0};
+#pragma GCC unroll 4
+    for (const uint8_t *at = start; at < start + STRIDE; at += sizeof(lanes))
+        found |= (lanes)((load(at) == DW_OP_addr) &
+                         (((load(at + 4) == top) & (load(at + 3) - low <= span)) |
+                          (load(at + 1 + sizeof(uint32_t)) == DW_OP_plus_uconst) |
+                          (load(at + 1 + sizeof(uint64_t)) == DW_OP_plus_uconst)));
+    uint64_t halves[2];
+    memcpy(halves, &found, sizeof halves);
+    return halves[0] | halves[1];
+}
+
+static void search_part(void *context, size_t part, size_t worker)
+{
+    struct search *search = context;
+    keyed_vec *hits = &search->hits[worker];
+    const uint8_t *info = search->info;
+    uint32_t first = search->first, last = search->last;
+    size_t start = part * PART_SIZE, end = MIN(start + PART_SIZE, search->size);
+    size_t tested_end = search->size - MIN(search->size, 2 * (size_t)STRIDE);
+    for (size_t offset = start; offset < end; offset += STRIDE) {
+        __builtin_prefetch(info + MIN(offset + PREFETCH_DISTANCE, end));
+        if (offset < tested_end && !may_have_hit(info + offset, first, last))
+            continue;
+        const uint8_t *stride_end = info + MIN(offset + STRIDE, end);
+        for (const uint8_t *at = info + offset;
+             (at = memchr(at, DW_OP_addr, (size_t)(stride_end - at))); at++)
+            if (hits->count < HIT_LIMIT && is_hit(search, (size_t)(at - info)))
+                VEC_PUSH(hits) = (struct keyed){.key = (uint64_t)(at - info)};
+    }
+    if ((uintptr_t)info - (uintptr_t)search->image->data < search->image->size)
+        image_evict(search->image, info + start, end - start);
+}
+
+bool address_search(struct dwarf_file *file, const struct image *image, uint64_t first,
+                    uint64_t last, keyed_vec *units)
+{
+    if (file->big_endian || file->sections[DEBUG_ADDR]->size > 0 || first >> 24 != last >> 24)
+        return false;
+    struct blob *info = file->sections[DEBUG_INFO];
+    struct search search = {info->data, blob_whole(info), image, .first = (uint32_t)first,
+                            .last = (uint32_t)last};
+    /* The walk touches pages all over the section, so it comes before they are let go. */
+    dwarf_unit_offsets(file, &(size_t){0});
+    parallel_for(howmany(search.size, PART_SIZE), true, search_part, &search);
+
+    bool is_complete = true;
+    for (keyed_vec *hits = search.hits; hits < search.hits + PARALLEL_MAX_WORKERS; hits++) {
+        is_complete &= hits->count < HIT_LIMIT;
+        uint64_t unit;
+        for (size_t i = 0; i < hits->count; i++)
+            if (dwarf_unit_offset_around(file, hits->items[i].key, &unit))
+                VEC_PUSH(units) = (struct keyed){.key = unit};
+        VEC_FREE(hits);
+    }
+    units->count = sort_keyed_unique(units->items, units->count);
+    return is_complete;
+}

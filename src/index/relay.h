@@ -1,0 +1,21 @@
+/* Passes a walk's answers to a visitor on a second thread, so that the two run side by side. The
+ * visitor sees the same calls in the same order. */
+#ifndef INDEX_RELAY_H
+#define INDEX_RELAY_H
+
+#include "base/answer.h"
+#include "source/resolver.h"
+
+#include <stdbool.h>
+
+struct relay;
+
+struct relay *relay_open(range_visitor *visit, void *context);
+
+/* The answer must have function details. */
+void relay_add(struct relay *relay, const struct answer *answer, bool is_row);
+
+/* Returns when the visitor has seen all. */
+void relay_close(struct relay *relay);
+
+#endif

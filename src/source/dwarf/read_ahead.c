@@ -1,0 +1,106 @@
+#include "source/dwarf/read_ahead.h"
+
+#include "base/memory.h"
+#include "base/sort.h"
+#include "base/threads.h"
+#include "base/vec.h"
+#include "dwarf/scratch.h"
+#include "dwarf/unit.h"
+#include "symbols/symbols.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum { UNITS_PER_WAIT = 4, CREDIT_LIMIT = 32 };
+
+struct read_ahead {
+    const struct unit_cache *cache;
+    VEC(struct unit_tables *) units;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t woken;
+    size_t credit; /* in units */
+    bool is_closing;
+};
+
+/* Returns false if it is time to end. */
+static bool take_credit(struct read_ahead *ahead)
+{
+    pthread_mutex_lock(&ahead->lock);
+    while (ahead->credit == 0 && !ahead->is_closing)
+        pthread_cond_wait(&ahead->woken, &ahead->lock);
+    bool goes_on = !ahead->is_closing;
+    ahead->credit -= goes_on;
+    pthread_mutex_unlock(&ahead->lock);
+    return goes_on;
+}
+
+static void *run(void *argument)
+{
+    struct read_ahead *ahead = argument;
+    struct scratch scratch = {.worker = BACKGROUND_WORKER};
+    symbols_index_addresses(ahead->cache->symbols);
+    for (size_t i = 0; i < ahead->units.count; i++) {
+        struct unit_tables *tables = ahead->units.items[i];
+        if (unit_tables_are_prepared(tables))
+            continue;
+        if (!take_credit(ahead))
+            break;
+        /* A split unit's file would be opened, and might be missed, for no query. */
+        const struct unit *unit = unit_at(&ahead->cache->files->main, tables->offset, &scratch);
+        if (unit && !unit->dwo_name)
+            unit_tables_prepare(tables, ahead->cache, &scratch);
+    }
+    scratch_free(&scratch);
+    return NULL;
+}
+
+static void destroy(struct read_ahead *ahead)
+{
+    pthread_cond_destroy(&ahead->woken);
+    pthread_mutex_destroy(&ahead->lock);
+    VEC_FREE(&ahead->units);
+    free(ahead);
+}
+
+struct read_ahead *read_ahead_open(struct unit_cache *cache, const struct unit_index *index)
+{
+    if (parallel_worker_count() == 1)
+        return NULL;
+    struct read_ahead *ahead = memory_zeroed(1, sizeof *ahead);
+    ahead->cache = cache;
+    pthread_mutex_init(&ahead->lock, NULL);
+    pthread_cond_init(&ahead->woken, NULL);
+    symbols_expect(cache->symbols, SIZE_MAX);
+    keyed_vec units = unit_index_list_units(index);
+    for (size_t i = 0; i < units.count; i++)
+        VEC_PUSH(&ahead->units) = unit_cache_get(cache, units.items[i].key);
+    VEC_FREE(&units);
+    if (thread_start(&ahead->thread, run, ahead))
+        return ahead;
+    destroy(ahead);
+    return NULL;
+}
+
+void read_ahead_close(struct read_ahead *ahead)
+{
+    if (!ahead)
+        return;
+    pthread_mutex_lock(&ahead->lock);
+    ahead->is_closing = true;
+    pthread_cond_signal(&ahead->woken);
+    pthread_mutex_unlock(&ahead->lock);
+    pthread_join(ahead->thread, NULL);
+    destroy(ahead);
+}
+
+void read_ahead_note_wait(struct read_ahead *ahead)
+{
+    pthread_mutex_lock(&ahead->lock);
+    ahead->credit = MIN(ahead->credit + UNITS_PER_WAIT, CREDIT_LIMIT);
+    pthread_cond_signal(&ahead->woken);
+    pthread_mutex_unlock(&ahead->lock);
+}
