@@ -109,3 +109,37 @@ def compiled_split(unit_count: int) -> Path:
             leftover.unlink()
 
     return cached(name, build) / "program"
+
+
+def large_clang_library(is_shuffled: bool) -> Path:
+    """2 GB of DWARF 5 without .debug_aranges: one heavy unit, 1,500 times under other names. The
+    shuffled one has its functions in no relation to the order of its units."""
+
+    def build(folder: Path) -> None:
+        flags = ["-std=c++17", "-O2", "-gdwarf-5", "-fstandalone-debug", "-ffunction-sections"]
+        source = SOURCES / "programs/heavy.cc"
+        output_of(["clang++", *flags, "-fno-exceptions", "-fPIC", "-c", source], folder)
+        unit = (folder / "heavy.o").read_bytes()
+        objects = [f"copy{number}.o" for number in range(1500)]
+        for number, name in enumerate(objects):
+            copy = unit.replace(b"__detail", b"__d%05d" % number)
+            copy = copy.replace(b"__cxx11", b"__c%04d" % number)
+            (folder / name).write_bytes(copy.replace(b"entry99999", b"entry%05d" % number))
+        order = [f"--shuffle-sections=.text*={sampling.SEED}"] if is_shuffled else []
+        output_of(
+            [
+                "ld.lld",
+                "-shared",
+                "-Bsymbolic",
+                "--build-id=fast",
+                *order,
+                "-o",
+                "library",
+                *objects,
+            ],
+            folder,
+        )
+        for leftover in folder.glob("*.o"):
+            leftover.unlink()
+
+    return cached("large-clang-shuffled" if is_shuffled else "large-clang", build) / "library"

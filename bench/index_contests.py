@@ -30,8 +30,8 @@ class Subject:
         (self.scratch / name).write_bytes(sampling.address_lines(addresses))
         return self.scratch / name
 
-    def is_as_from_binary(self, queries: bytes) -> Callable[[bytes], bool]:
-        expected = answer_all([OURS, "-afi", "-e", self.binary], queries)
+    def is_as_from_binary(self, queries: bytes, flags: str = "-afi") -> Callable[[bytes], bool]:
+        expected = answer_all([OURS, flags, "-e", self.binary], queries)
         return lambda output: output == expected
 
 
@@ -77,14 +77,14 @@ def through_cache(subject: Subject) -> Contest:
     )
 
 
-def batch(subject: Subject) -> Contest:
+def batch(subject: Subject, flags: str = "-afi") -> Contest:
     queries = subject.queries("batch", sampling.draw_addresses(subject.binary, 100_000))
     beside_gsym = gsym.gsym_of(subject.binary).with_suffix("")
     return Contest(
-        f"{subject.name}'s index, 100,000 addresses",
-        us("-afi", "-e", subject.index()),
-        Entrant("llvm-addr2line 22 on GSYM", [peers.llvm_22(), "-afi", "-e", beside_gsym]),
-        subject.is_as_from_binary(queries.read_bytes()),
+        f"{subject.name}'s index, 100,000 {'with -C' if 'C' in flags else 'addresses'}",
+        us(flags, "-e", subject.index()),
+        Entrant("llvm-addr2line 22 on GSYM", [peers.llvm_22(), flags, "-e", beside_gsym]),
+        subject.is_as_from_binary(queries.read_bytes(), flags),
         queries,
     )
 
@@ -142,3 +142,8 @@ CONTESTS: dict[str, Callable[[Path], Contest]] = {
     for name in BINARIES
     for kind, make in KINDS.items()
 }
+
+
+CONTESTS["ceph-index-demangled"] = functools.partial(
+    on_binary, functools.partial(batch, flags="-Cafi"), "ceph"
+)

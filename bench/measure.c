@@ -1,5 +1,6 @@
-/* Runs a command with its output drained through a pipe, and prints the seconds that it took and
- * its peak resident kilobytes. A child's peak starts at its parent's, so the parent must be small.
+/* Runs a command with its output drained through a pipe. It prints the seconds that it took, its
+ * peak resident kilobytes, its seconds of CPU time and then our own. A child's peak starts at its
+ * parent's, so the parent must be small.
  *
  *     measure batch|round-trips SECONDS INPUT TRANSCRIPT COMMAND...
  *
@@ -105,6 +106,12 @@ static double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
+static double cpu_seconds(const struct rusage *usage)
+{
+    return (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) +
+           (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) / 1e6;
+}
+
 int main(int argc, char **argv)
 {
     if (argc <= FIRST_COMMAND_ARGUMENT)
@@ -130,6 +137,10 @@ int main(int argc, char **argv)
     int status;
     struct rusage usage;
     wait4(child, &status, 0, &usage);
-    printf("%.6f %ld\n", now() - started, usage.ru_maxrss);
+    double seconds = now() - started;
+    struct rusage own;
+    getrusage(RUSAGE_SELF, &own);
+    printf("%.6f %ld %.6f %.6f\n", seconds, usage.ru_maxrss, cpu_seconds(&usage),
+           cpu_seconds(&own));
     return status == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,6 +1,7 @@
 """Measurements, as a table and as a chart."""
 
 import math
+import os
 import statistics
 from dataclasses import dataclass, field
 from html import escape
@@ -15,12 +16,24 @@ class Timing:
     peak_kilobytes: int = 0
     cut_off_at: float | None = None
     failed: bool = False
+    serial_shares: list[float] = field(default_factory=list)
 
     def median(self) -> float:
         return self.cut_off_at or statistics.median(self.seconds)
 
 
 Results = dict[str, dict[str, Timing]]  # by workload, then by tool
+
+
+def serial_share(seconds: float, cpu_seconds: float, client_seconds: float) -> float:
+    """The part of the CPU time that was spent while the other processors were idle."""
+    cores = len(os.sched_getaffinity(0))
+    idle = cores * seconds - cpu_seconds - client_seconds
+    return min(max(idle / (cores - 1) / cpu_seconds, 0), 1) if cores > 1 else 1
+
+
+def serial_cell(timing: Timing) -> str:
+    return f"{statistics.median(timing.serial_shares):.0%}" if timing.serial_shares else ""
 
 
 def duration(seconds: float) -> str:
@@ -48,9 +61,21 @@ def markdown(rows: list[list[str]]) -> str:
     )
 
 
+def against_best_peer(row: dict[str, Timing]) -> list[str]:
+    peers = [name for name, timing in row.items() if name != US and not timing.failed]
+    best = min(peers, key=lambda name: row[name].median(), default="none")
+    return [cell(row[US], row[US]), serial_cell(row[US]), best, cell(row.get(best), row[US])]
+
+
 def table(results: Results, tools: list[str]) -> str:
-    rows = [[title, *(cell(row.get(t), row[US]) for t in tools)] for title, row in results.items()]
-    return markdown([["Work", *tools], *rows])
+    best = [[title, *against_best_peer(row)] for title, row in results.items()]
+    every = [[title, *(cell(row.get(t), row[US]) for t in tools)] for title, row in results.items()]
+    return "\n".join(
+        [
+            markdown([["Work", US, "Serial", "Best peer", "Its time"], *best]),
+            markdown([["Work", *tools], *every]),
+        ]
+    )
 
 
 def chart(results: Results, tools: list[str]) -> str:

@@ -51,8 +51,9 @@ class Bench:
             return Timing(cut_off_at=self.limit)
         if result.returncode != 0:
             return Timing(failed=True)
-        seconds, kilobytes = result.stdout.split()
-        return Timing([float(seconds)], int(kilobytes))
+        seconds, kilobytes, cpu_seconds, client_seconds = map(float, result.stdout.split())
+        share = results.serial_share(seconds, cpu_seconds, client_seconds)
+        return Timing([seconds], int(kilobytes), serial_shares=[share])
 
     def run_once(self, workload: Workload, tool: Path, transcript: Path | None = None) -> Timing:
         command = [tool, *workload.arguments()]
@@ -63,7 +64,8 @@ class Bench:
             if not run.seconds:
                 return run
         mean = statistics.mean(run.seconds[0] for run in runs)
-        return Timing([mean], max(run.peak_kilobytes for run in runs))
+        shares = [run.serial_shares[0] for run in runs]
+        return Timing([mean], max(run.peak_kilobytes for run in runs), serial_shares=shares)
 
     def check(self, workload: Workload) -> None:
         """Checks our answers, which also warms the page cache."""
@@ -99,6 +101,7 @@ class Bench:
                 share_done[name] = 1
                 continue
             timing.seconds += run.seconds
+            timing.serial_shares += run.serial_shares
             timing.peak_kilobytes = max(timing.peak_kilobytes, run.peak_kilobytes)
             count = len(timing.seconds)
             share_done[name] = count / self.planned_runs(spent[name] / count)
@@ -110,7 +113,7 @@ class Bench:
 
     def time_workload(self, workload: Workload) -> dict[str, Timing]:
         (self.scratch / "queries").write_bytes(workload.queries)
-        workload.binary.read_bytes()
+        subprocess.run(["cat", workload.binary], stdout=subprocess.DEVNULL, check=True)
         self.check(workload)
         tools = self.pipe_tools() if workload.mode == "round-trips" else self.tools
         runners: dict[str, Callable[[], Timing]] = {
@@ -135,8 +138,7 @@ class Bench:
         if not contest.check(transcript.read_bytes()):
             sys.exit(f"{contest.title}: our answers are wrong")
         ours, rival = self.take_turns(contest.title, dict(runners)).values()
-        cells = [results.cell(ours, ours), contest.rival.name, results.cell(rival, ours)]
-        return [contest.title, *cells]
+        return [contest.title, *results.against_best_peer({US: ours, contest.rival.name: rival})]
 
     def time_perf(self) -> dict[str, Timing]:
         command = inputs.perf_script_command()
@@ -157,15 +159,19 @@ class Bench:
         return self.take_turns("perf script", runners)
 
 
-def find_tools(others: list[str], with_peers: bool) -> dict[str, Path]:
+def find_tools(others: list[str], left_out: list[str]) -> dict[str, Path]:
     tools = {US: OURS}
-    if with_peers:
+    if "GNU" not in left_out:
         if system := gnu.find():
             tools[f"GNU {gnu.version_of(system)} (system)"] = system
         else:
             progress("the system has no GNU addr2line, so that column is left out")
         tools["GNU 2.46"] = peers.gnu_246()
+    if "LLVM" not in left_out:
         tools["LLVM 22"] = peers.llvm_22()
+    if "gimli" not in left_out:
+        tools["gimli"] = peers.gimli()
+    if "elfutils" not in left_out:
         tools["elfutils 0.194"] = peers.peer_tool("eu-addr2line")
     for other in others:
         name, _, path = other.partition("=")
@@ -190,15 +196,21 @@ def parse_options() -> argparse.Namespace:
         action="append",
         default=[],
         metavar="NAME=PATH",
-        help="another tool, such as gimli's",
+        help="another tool, such as an earlier build",
     )
-    parser.add_argument("--no-peers", action="store_true", help="leave out the packaged tools")
+    parser.add_argument(
+        "--without",
+        nargs="+",
+        default=[],
+        metavar="PEER",
+        help="leave out peers: GNU, LLVM, gimli, elfutils",
+    )
     return parser.parse_args()
 
 
 def main() -> None:
     options = parse_options()
-    tools = find_tools(options.also, not options.no_peers)
+    tools = find_tools(options.also, options.without)
     timings: results.Results = {}
     notes = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -214,7 +226,7 @@ def main() -> None:
             )
         chosen = [make for name, make in CONTESTS.items() if name in options.only]
         if rows := [bench.time_contest(make(bench.scratch)) for make in chosen]:
-            notes.append(results.markdown([["Work", US, "Peer", "Its time"], *rows]))
+            notes.append(results.markdown([["Work", US, "Serial", "Peer", "Its time"], *rows]))
         if "index-size" in options.only:
             notes.append(index_contests.sizes(bench.scratch))
     if "trie" in options.only:

@@ -1,7 +1,9 @@
 """What is timed, and how our answers to it are checked."""
 
+import bisect
 import itertools
 import random
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,8 +25,9 @@ class Workload:
     # "each": a process for each query, timed as their mean. Otherwise a mode of measure.c.
     mode: str = "batch"
     flags: str = "-afi"
-    # Without either of these, the locations must be GNU 2.46's.
+    # Without any of these, the locations must be GNU 2.46's.
     expected_names: Sequence[str] | None = None
+    expected_outermost: Sequence[str] | None = None
     expected_answers: Sequence[answers.Answer] | None = None
     # A variable's name must be its symbol, or the source name within that.
     expected_symbols: Sequence[str] | None = None
@@ -39,6 +42,12 @@ class Workload:
         if self.expected_symbols:
             pairs = zip(found, self.expected_symbols, strict=True)
             return all(answer[0].function in symbol for answer, symbol in pairs)
+        if self.expected_outermost:
+            # A constructor or destructor has several names, which differ in one digit.
+            names = zip((a[-1].function for a in found), self.expected_outermost, strict=True)
+            return all(
+                re.sub(r"([CD])\d", r"\1", a) == re.sub(r"([CD])\d", r"\1", b) for a, b in names
+            )
         if self.expected_names:
             return [answer[0].function for answer in found] == self.expected_names
         command: Command = [peers.gnu_246(), "-afi", "-e", self.binary]
@@ -51,6 +60,21 @@ def sampled(
 ) -> Workload:
     queries = sampling.address_lines(sampling.draw_addresses(binary, count))
     return Workload(title, binary, queries, mode, flags)
+
+
+def large_clang(work: str, count: int, mode: str, is_shuffled: bool = False) -> Workload:
+    """GNU would take hours, so the outermost frames must be the functions that were drawn from."""
+    binary = generated.large_clang_library(is_shuffled)
+    functions = sampling.functions_of(binary)
+    starts = [function.start for function in functions]
+    addresses = sampling.draw_addresses(binary, count)
+    return Workload(
+        f"2 GB from clang, {work}",
+        binary,
+        sampling.address_lines(addresses),
+        mode,
+        expected_outermost=[functions[bisect.bisect_right(starts, a) - 1].name for a in addresses],
+    )
 
 
 def symbols(title: str, by_name: bool) -> Workload:
@@ -130,6 +154,9 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "ceph-demangled": lambda: sampled(
         "ceph-osd, 100,000 with -C", inputs.ceph(), QUERY_COUNT, flags="-Cafi"
     ),
+    "clang-one": lambda: large_clang("one address", 8, "each"),
+    "clang-shuffled": lambda: large_clang("shuffled, one address", 8, "each", is_shuffled=True),
+    "clang-pipe": lambda: large_clang("10,000 round trips", 10_000, "round-trips"),
     "vmlinux-variable": lambda: some_variables("vmlinux", inputs.vmlinux(), 1),
     "vmlinux-variables": lambda: some_variables("vmlinux", inputs.vmlinux(), 1000),
     "ceph-variable": lambda: some_variables("ceph-osd", inputs.ceph(), 1),

@@ -10,6 +10,27 @@ from corpus.cache import CACHE, cached
 from corpus.commands import Command, answer_all, output_of, progress
 
 PEER_PACKAGES = ["binutils_impl_linux-64=2.46", "llvm-tools=22", "elfutils=0.194"]
+CRATES = Path("/usr/share/cargo/registry")
+GIMLI_MANIFEST = """\
+[package]
+name = "peer"
+version = "0.0.0"
+
+[dependencies]
+addr2line = "*"
+clap = "3"
+fallible-iterator = "*"
+gimli = "*"
+memmap2 = "*"
+object = "*"
+typed-arena = "*"
+
+[profile.release]
+lto = true
+
+[[bin]]
+name = "peer"
+"""
 
 
 def peer_tool(name: str) -> Path:
@@ -33,6 +54,23 @@ def llvm_22() -> Path:
 
 def llvm_symbolizer() -> Path:
     return peer_tool("llvm-symbolizer")
+
+
+def gimli() -> Path:
+    """Builds the addr2line that Debian's package of the Rust crate has as an example."""
+
+    def build(folder: Path) -> None:
+        output_of([Path(__file__).absolute().parent.parent / "scripts/install-packages", "gimli"])
+        source = max(CRATES.glob("addr2line-*")) / "examples/addr2line.rs"
+        (folder / "Cargo.toml").write_text(f'{GIMLI_MANIFEST}path = "{source}"\n')
+        local = ['source.crates-io.replace-with="debian"', f'source.debian.directory="{CRATES}"']
+        output_of(
+            ["cargo", *(f"--config={c}" for c in local), "build", "--release", "--offline"], folder
+        )
+        (folder / "target/release/peer").rename(folder / "addr2line")
+        shutil.rmtree(folder / "target")
+
+    return cached("gimli", build) / "addr2line"
 
 
 def kernel_scripts() -> Path:
