@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "compress/unpack.h"
 
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -173,7 +172,7 @@ static void check_split_files(struct watched_files *files, enum file_change *wor
 static bool is_main_check_due(struct watched_files *files)
 {
     enum { MANY_CHECKS = 256, INTERVAL_NANOSECONDS = 1000000 };
-    if (++files->check_count < MANY_CHECKS)
+    if (!files->may_check_seldom || ++files->check_count < MANY_CHECKS)
         return true;
     uint64_t now = clock_nanoseconds();
     if (now < files->next_main_check)

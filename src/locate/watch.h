@@ -7,6 +7,7 @@
 #include "base/vec.h"
 #include "format/object.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,6 +19,8 @@ enum file_change {
 
 /* Zero is an empty list. */
 struct watched_files {
+    /* Of many checks within a millisecond, most then see only the heads of the main files. */
+    bool may_check_seldom;
     VEC(struct watched_file) main, split;
     VEC(uint32_t) in_use; /* the split files that have been noted since the last check */
     size_t summed_main, summed_split;
@@ -41,8 +44,7 @@ void watched_files_note_use(struct watched_files *files, uint32_t number);
 void watched_files_take_checksums(struct watched_files *files);
 
 /* Returns the worst change, and sets the path of the file that has it. Each file that it looks at
- * costs a system call, so of many checks within a millisecond, most see only the main files' heads.
- */
+ * costs a system call. */
 enum file_change watched_files_check(struct watched_files *files, const char **path);
 
 /* The same, whatever it costs. */

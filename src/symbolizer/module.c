@@ -15,6 +15,7 @@ static struct module *create_module(const char *path, struct resolver_context co
     struct module *module = memory_zeroed(1, sizeof *module);
     module->path = arena_copy_string(&module->arena, path);
     module->context = context;
+    module->files.may_check_seldom = kind == MODULE_FIXED;
     if (kind == MODULE_FOLLOWS_FILES) {
         dependencies_init(&module->dependencies, context.search.tree, FOR_THIS_PROCESS);
         module->context.search.observer = &module->dependencies.observer;

@@ -23,12 +23,15 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { EXCHANGE_LENGTH = 2 }; /* in lines: an address and a marker */
+
 struct session {
     struct symbolizer *symbolizer;
     enum query_role role;
     uint64_t address_mask;
     bool explains_all;
     bool may_hint;         /* A person is watching, and has not had a hint yet. */
+    bool is_waited_for;    /* The client seems to wait for these answers before it asks again. */
     bool wants_keep_alive; /* and has not tried to open one */
     bool warned_of_binary;
 
@@ -38,6 +41,16 @@ struct session {
     struct printer printer;
 };
 
+static void keep_client_waiting(struct session *session, uint64_t address)
+{
+    struct output *output = &session->printer.output;
+    if (session->wants_keep_alive)
+        output->keep_alive = keep_alive_open(session->printer.address_digits);
+    session->wants_keep_alive = false;
+    if (output->keep_alive)
+        keep_alive_begin(output->keep_alive, address);
+}
+
 static void ask(void *context, size_t index, struct query *query)
 {
     struct session *session = context;
@@ -45,6 +58,8 @@ static void ask(void *context, size_t index, struct query *query)
     *query = (struct query){.role = session->role, .value = parsed.number};
     if (parsed.kind == QUERY_ADDRESS) {
         query->form = FORM_RUN_TIME;
+        if (session->is_waited_for && index == 0)
+            keep_client_waiting(session, parsed.number);
     } else if (parsed.kind == QUERY_FILE_ADDRESS) {
         query->form = FORM_FILE_ADDRESS;
     } else if (parsed.kind == QUERY_SYMBOL) {
@@ -176,31 +191,13 @@ static struct client make_client(struct session *session, bool may_ask_again)
         ask, receive, session, may_ask_again, session->explains_all ? NULL : draft, publish};
 }
 
-/* Only a client that waits for each answer can tire of it. */
-static void keep_client_waiting(struct session *session)
-{
-    enum { MOST_LINES = 2 }; /* an address and a marker */
-    struct output *output = &session->printer.output;
-    if (session->input.lines.count > MOST_LINES ||
-        (!session->wants_keep_alive && !output->keep_alive))
-        return;
-    struct gnu_query first = gnu_query_parse(session->input.lines.items);
-    if (first.kind != QUERY_ADDRESS)
-        return;
-    if (session->wants_keep_alive)
-        output->keep_alive = keep_alive_open(session->printer.address_digits);
-    session->wants_keep_alive = false;
-    if (output->keep_alive)
-        keep_alive_begin(output->keep_alive, first.number);
-}
-
 /* The lines are all the input that was waiting, so the next read may block: hence the flush. */
 static void answer_lines(struct session *session)
 {
     struct error error;
     struct client client = make_client(session, input_may_go_on(&session->input));
-    if (client.may_ask_again)
-        keep_client_waiting(session);
+    session->is_waited_for = client.may_ask_again && session->input.lines.count <= EXCHANGE_LENGTH;
+
     if (!symbolizer_run(session->symbolizer, session->input.lines.count, &client, &error))
         diag_fatal_problem(&error.problem);
     output_flush(&session->printer.output);

@@ -2,6 +2,7 @@
 
 #include "base/saved_text.h"
 
+#include <limits.h>
 #include <safe-ctype.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -51,10 +52,19 @@ static bool is_address(char *word, char *end)
 /* Nearly every line is an address and nothing else. strtoull would take a twentieth of a batch. */
 static bool read_plain_address(struct line line, uint64_t *number)
 {
+    /* clang-format off */
+    static const uint8_t one_more[UCHAR_MAX + 1] = {
+        ['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10,
+        ['A'] = 11, 12, 13, 14, 15, 16,
+        ['a'] = 11, 12, 13, 14, 15, 16,
+    };
+    /* clang-format on */
     const char *digits = line.text + (line.text[0] == '0' && line.text[1] == 'x' ? 2 : 0);
     const char *end = digits;
-    for (*number = 0; ISXDIGIT(*end); end++)
-        *number = *number << 4 | (uint64_t)((*end & 0xf) + 9 * (*end > '9'));
+    uint64_t value = 0;
+    for (uint64_t digit; (digit = one_more[(unsigned char)*end]) != 0; end++)
+        value = (value << 4) + digit - 1;
+    *number = value;
     return end == line.text + line.length && end > digits && end - digits <= 16;
 }
 
