@@ -6,6 +6,7 @@
 
 #include <setjmp.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 struct demangling {
@@ -187,6 +188,20 @@ static bool demangle_in_style(struct demangling *job, enum demangling_styles sty
     default:
         return false;
     }
+}
+
+/* libiberty takes stack for each byte of a name, and for each pair of a template and a reference.
+ */
+bool demangle_needs_large_stack(const char *name, struct demangler demangler)
+{
+    enum { SHORT_NAME = 128, LONG_NAME = 2048, PAIR_LIMIT = 4096 };
+    size_t length = strnlen(name, LONG_NAME), templates = 0, references = 0;
+    for (size_t i = 0; length > SHORT_NAME && i < length; i++) {
+        templates += name[i] == 'I' || name[i] == 'J';
+        references += name[i] == 'R' || name[i] == 'O';
+    }
+    return demangler.lifts_recursion_limit || length == LONG_NAME ||
+           templates * references > PAIR_LIMIT;
 }
 
 /* As in GNU, leading dots and dollars and a suffix such as @plt stay, and the underscore that some

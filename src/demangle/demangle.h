@@ -8,7 +8,6 @@
 
 #include <demangle.h>
 #include <stdbool.h>
-#include <string.h>
 
 enum {
     MANGLED_SIZE_LIMIT = 16 << 10,
@@ -31,13 +30,8 @@ static inline bool demangle_may_change(const char *name, char leading_char,
            demangler.style == gnat_demangling;
 }
 
-/* True if only the main thread is sure to have the stack for it. libiberty takes over 50 bytes for
- * each byte of a name. */
-static inline bool demangle_needs_large_stack(const char *name, struct demangler demangler)
-{
-    enum { LONG_NAME = 2048 };
-    return demangler.lifts_recursion_limit || strnlen(name, LONG_NAME) == LONG_NAME;
-}
+/* True if only the main thread is sure to have the stack for it. */
+bool demangle_needs_large_stack(const char *name, struct demangler demangler);
 
 /* Returns the demangled form in `arena`, or NULL if the name is not mangled or is beyond the
  * limits. */

@@ -220,6 +220,8 @@ def awkward_names():
     """Some names are too long for a worker's stack, and one for its buffer."""
     names = [f"_ZN5space{len(str(n)) + 1}f{n}Ev" for n in range(300)]
     names += [f"_D{'1a' * 3000}i", "x" * 600_000, "new\nline"]
+    names += [f"_Z1fIiEvFvNSa{'IE' * 200}E{'RT_' * 140}ESDC_", f"_Z1f{'P' * 1000}i"]
+    names += [f"_D1a{'P' * 2000}i", f"_RINvC1a1b{'R' * 1000}uE", f"_Z1f{'1aI' * 240}i{'E' * 240}"]
     dwarf = Dwarf()
     for n, name in enumerate(names):
         low = TEXT + 32 * n
