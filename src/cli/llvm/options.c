@@ -145,6 +145,7 @@ static void set_file(struct llvm_options *options, const char *text, bool is_bui
 {
     if (options->file.text && options->file.is_build_id != is_build_id)
         diag_fatal("--build-id cannot be used with --obj");
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only flags come without an argument. */
     options->file = (struct llvm_file){*text ? text : NULL, strlen(text), is_build_id};
     if (is_build_id && !llvm_is_build_id(options->file))
         diag_fatal("--build-id: '%s' is not hexadecimal", text);
