@@ -62,8 +62,8 @@ static struct compressed_section make_zlib_section(int level)
 {
     random_seed(level);
     for (size_t i = 0; i < SIZE; i++) {
-        size_t distance = 1 + random_bits(12);
-        for (size_t end = MIN(i + random_bits(4), SIZE - 1); i < end && distance <= i; i++)
+        size_t distance = 1 + random_bits(12), length = random_bits(4);
+        for (size_t end = MIN(i + length, SIZE - 1); i < end && distance <= i; i++)
             original[i] = original[i - distance];
         original[i] = (uint8_t)random_bits(6);
     }
