@@ -31,7 +31,8 @@ struct zlib_stream {
     size_t size;               /* that the output must have */
     uint8_t *output;           /* or NULL to keep only checkpoints */
 
-    /* If it is not set, the data may still be sound, such as several streams in a row. */
+    /* If it is not set, the data may still be sound, as with several streams in a row, or a false
+     * block. */
     bool is_verified;
     checkpoint_vec checkpoints; /* of a verified stream, in order; the caller closes the readers */
 };

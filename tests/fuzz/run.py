@@ -86,13 +86,14 @@ def index_of(binary, folder):
 
 
 def deflated_runs(level):
-    """Returns many small blocks, whose output is long enough for a second worker to join in."""
+    """Returns many small blocks, whose output is long enough for a second worker to join in. Runs
+    would refer back for ever, so some blocks start afresh."""
     generator = random.Random(level)
     packer = zlib.compressobj(level, wbits=-zlib.MAX_WBITS)
     blocks = []
-    for _ in range(40):
+    for flush in [zlib.Z_BLOCK, zlib.Z_BLOCK, zlib.Z_FULL_FLUSH] * 14:
         runs = [bytes([generator.randrange(6)]) * generator.randrange(900) for _ in range(60)]
-        blocks += [packer.compress(b"".join(runs)), packer.flush(zlib.Z_BLOCK)]
+        blocks += [packer.compress(b"".join(runs)), packer.flush(flush)]
     return b"".join(blocks) + packer.flush()
 
 
