@@ -117,7 +117,9 @@ class Bench:
         self.check(workload)
         tools = self.pipe_tools() if workload.mode == "round-trips" else self.tools
         runners: dict[str, Callable[[], Timing]] = {
-            name: functools.partial(self.run_once, workload, tool) for name, tool in tools.items()
+            name: functools.partial(self.run_once, workload, tool)
+            for name, tool in tools.items()
+            if name not in workload.unable_peers
         }
         return self.take_turns(workload.title, runners)
 

@@ -31,6 +31,8 @@ class Workload:
     expected_answers: Sequence[answers.Answer] | None = None
     # A variable's name must be its symbol, or the source name within that.
     expected_symbols: Sequence[str] | None = None
+    # Peers that would be quick only because they leave the work undone.
+    unable_peers: Sequence[str] = ()
 
     def arguments(self) -> list[str | Path]:
         return [self.flags, "-e", self.binary]
@@ -138,6 +140,7 @@ def split_files(unit_count: int) -> Workload:
         sampling.address_lines([function.start for function in asked]),
         flags="-afis",
         expected_answers=[generated.compiled_split_answer(function.name) for function in asked],
+        unable_peers=["gimli"],
     )
 
 

@@ -103,8 +103,8 @@ bool drafts_run(struct symbolizer *symbolizer, size_t first, const struct client
     struct chunk *chunks = workers > 1 ? pages_try_reserve(window * sizeof *chunks) : NULL;
     if (!chunks)
         return false;
-    pages_advise(chunks, window * sizeof *chunks,
-                 MADV_NOHUGEPAGE); /* Most of each is never used. */
+    /* Most of each chunk is never used. */
+    pages_advise(chunks, window * sizeof *chunks, MADV_NOHUGEPAGE);
     parallel_in_order(howmany(count, CHUNK_LENGTH), window, draft_chunk, publish_chunk,
                       &(struct job){symbolizer, client, first, module->resolver,
                                     module_layout(module)->sections, chunks, window});

@@ -25,9 +25,8 @@
 #include <pthread.h>
 
 enum {
-    LONG_BATCH = 64, /* It takes long enough for the files to be checked again afterwards. */
-    HUGE_BATCH =
-        1 << 15, /* Making its requests takes long enough for another thread to be of use. */
+    LONG_BATCH = 64,      /* It takes long enough for the files to be checked again afterwards. */
+    HUGE_BATCH = 1 << 15, /* Another thread is of use while its requests are made. */
     ROWS_PER_BATCH = 1 << 17,
 };
 
@@ -153,6 +152,14 @@ static bool check_main_files(struct symbolizer *symbolizer, struct error *error)
            error_set(error, PROBLEM_OVERWRITTEN, .subject = path);
 }
 
+static void answer_in_turn(struct symbolizer *symbolizer, size_t first, const struct client *client)
+{
+    for (size_t i = 0; i < symbolizer->requests.count; i++) {
+        request_answer(symbolizer, &symbolizer->requests.items[i]);
+        client->receive(client->context, first + i, &symbolizer->result);
+    }
+}
+
 /* Answers the requests for a fixed main file, the first of which has this index for the client, and
  * forgets them. */
 static bool answer_batch(struct symbolizer *symbolizer, size_t first, const struct client *client,
@@ -164,16 +171,13 @@ static bool answer_batch(struct symbolizer *symbolizer, size_t first, const stru
         requests_look_ahead(symbolizer, symbolizer->requests.items, count);
         if (client->may_ask_again)
             watched_files_take_checksums(&symbolizer->main->files);
-        for (size_t i = drafts_run(symbolizer, first, client) ? count : 0; i < count; i++) {
-            request_answer(symbolizer, &symbolizer->requests.items[i]);
-            client->receive(client->context, first + i, &symbolizer->result);
-        }
+        if (!drafts_run(symbolizer, first, client))
+            answer_in_turn(symbolizer, first, client);
         bool needs_check = count >= LONG_BATCH || symbolizer->main->files.in_use.count > 0;
         is_sound = !needs_check || check_main_files(symbolizer, error);
     }
     symbolizer->requests.count = 0;
     arena_free(&symbolizer->arena);
-
     return is_sound;
 }
 

@@ -197,7 +197,6 @@ static void answer_lines(struct session *session)
     struct error error;
     struct client client = make_client(session, input_may_go_on(&session->input));
     session->is_waited_for = client.may_ask_again && session->input.lines.count <= EXCHANGE_LENGTH;
-
     if (!symbolizer_run(session->symbolizer, session->input.lines.count, &client, &error))
         diag_fatal_problem(&error.problem);
     output_flush(&session->printer.output);

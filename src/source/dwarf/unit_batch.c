@@ -94,7 +94,6 @@ static void group_by_unit(struct unit_batch *batch)
 static void answer_group(void *context, size_t index, size_t worker)
 {
     const struct batch_job *job = context;
-
     struct unit_group group = job->batch->groups.items[index];
     const struct keyed *members = job->batch->by_unit.items;
     struct scratch *scratch = unit_cache_scratch(job->batch->cache, worker);
