@@ -83,6 +83,7 @@ libaddr2line_a_SOURCES = \
 	src/format/bfd/file.c src/format/bfd/file.h \
 	src/format/bfd/libbfd.c src/format/bfd/libbfd.h \
 	src/format/bfd/segments.c \
+	src/format/calls.c \
 	src/format/elf/elf.c src/format/elf/elf.h \
 	src/format/elf/headers.c src/format/elf/headers.h \
 	src/format/elf/relocation.c \
@@ -141,7 +142,7 @@ libaddr2line_a_SOURCES = \
 	src/machine/machine.c src/machine/machine.h \
 	src/machine/mips.c \
 	src/machine/msp430.c \
-	src/machine/other_16_bit.c \
+	src/machine/others.c \
 	src/machine/powerpc.c \
 	src/machine/riscv.c \
 	src/machine/s390.c \

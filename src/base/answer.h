@@ -50,6 +50,9 @@ struct source_excerpt {
     const struct problem *problem; /* why a file that is there is held back, or NULL */
 };
 
+/* Whether a call returns to an address. */
+enum call_evidence { CALL_UNKNOWN, CALL_ABSENT, CALL_PRESENT };
+
 enum frame_selection { FRAMES_INNERMOST, FRAMES_ALL, FRAMES_OUTERMOST };
 
 /* The innermost frame comes first. */

@@ -33,10 +33,11 @@ struct segment {
 
 /* Where GNU's rules depend on the format. An index has those of the file that it was made from. */
 struct conventions {
-    bool wraps_addresses;      /* A 32-bit file ignores the high half of an address. */
-    bool has_symbol_versions;  /* An @ in a symbol's name starts its version. */
-    bool libbfd_names_code;    /* Its symbols name code by rules that only libbfd knows. */
-    bool omits_discriminators; /* GNU prints none. */
+    bool wraps_addresses;        /* A 32-bit file ignores the high half of an address. */
+    bool has_symbol_versions;    /* An @ in a symbol's name starts its version. */
+    bool libbfd_names_code;      /* Its symbols name code by rules that only libbfd knows. */
+    bool omits_discriminators;   /* GNU prints none. */
+    bool has_relative_addresses; /* Its own tools count addresses from the load base. */
 };
 
 struct layout {

@@ -34,8 +34,9 @@ struct settings {
     struct cache_settings cache;
     bool use_debuginfod;
     bool always_use_bfd;
-    bool gives_function_details; /* These two cost time and memory. */
+    bool gives_function_details; /* These three cost time and memory. */
     bool gives_source_checksums;
+    bool reads_call_sites; /* of DWARF, for a file that lacks its code */
     struct demangler demangler;
     struct log_sink log;
 };

@@ -14,6 +14,7 @@ struct keyed {
 };
 
 typedef VEC(struct keyed) keyed_vec;
+typedef VEC(uint64_t) address_vec;
 
 /* Sorts by ascending key; equal keys keep their order. */
 void sort_keyed(struct keyed *items, size_t count);

@@ -377,6 +377,7 @@ static void apply_option(struct options *options, int option, const char *argume
     case OPTION_WRITE_INDEX:
         options->writes_index = options->symbolizer.settings.gives_function_details = true;
         options->symbolizer.settings.gives_source_checksums = true;
+        options->symbolizer.settings.reads_call_sites = true;
         options->index_path = expand_home(argument, &options->arena);
         break;
     case 'H':
@@ -568,6 +569,7 @@ void options_parse(struct options *options, int argc, char **argv)
     options->symbolizer.demangles =
         options->format.demangle && (options->format.functions || options->format.json);
     options->symbolizer.reads_logs = options->annotate;
+    options->symbolizer.settings.reads_call_sites |= options->annotate;
 }
 
 void options_free(struct options *options)

@@ -15,7 +15,7 @@ struct shared_table {
     struct abbrev_table table;
 };
 
-enum detail { DETAIL_CODE, DETAIL_ALL };
+enum detail { DETAIL_CODE, DETAIL_CALL_SITES, DETAIL_ALL };
 
 static enum die_kind kind_of_tag(uint64_t tag)
 {
@@ -117,6 +117,12 @@ static enum field detailed_field_of_attribute(uint64_t attribute)
     }
 }
 
+static bool is_return_address(uint64_t tag, uint64_t attribute)
+{
+    return (tag == DW_TAG_call_site && attribute == DW_AT_call_return_pc) ||
+           (tag == DW_TAG_GNU_call_site && attribute == DW_AT_low_pc);
+}
+
 /* Compiles the declaration after a code. Neighbouring ignored attributes merge into one gap. */
 ALWAYS_INLINE bool compile_abbrev(struct cursor *cursor, struct encoding encoding,
                                   enum detail detail, struct scratch *scratch)
@@ -137,6 +143,8 @@ ALWAYS_INLINE bool compile_abbrev(struct cursor *cursor, struct encoding encodin
         uint32_t implicit = form == DW_FORM_implicit_const ? (uint32_t)cursor_sleb(cursor) : 0;
         enum field field = detail == DETAIL_ALL ? detailed_field_of_attribute(attribute)
                                                 : field_of_attribute(attribute, abbrev.kind);
+        if (detail == DETAIL_CALL_SITES && is_return_address(tag, attribute))
+            field = FIELD_LOW_PC;
         int size = form_size(form, encoding);
 
         if (field == FIELD_IGNORED && size != FORM_SIZE_VARIES) {
@@ -202,7 +210,7 @@ struct abbrev_table abbrev_table_peek(struct dwarf_file *file, uint64_t offset,
 /* Compiled sizes depend on the encoding, so only units that agree on it share a table. */
 static uint64_t sharing_key(uint64_t offset, struct encoding encoding, enum detail detail)
 {
-    return offset << 7 | detail << 6 | (unsigned)encoding.address_size << 2 |
+    return offset << 8 | detail << 6 | (unsigned)encoding.address_size << 2 |
            (encoding.offset_size == 8) << 1 | (encoding.version == 2);
 }
 
@@ -233,7 +241,8 @@ ALWAYS_INLINE const struct abbrev_table *get_table(struct dwarf_file *file, uint
 const struct abbrev_table *abbrev_table_get(struct dwarf_file *file, uint64_t offset,
                                             struct encoding encoding, struct scratch *scratch)
 {
-    return get_table(file, offset, encoding, DETAIL_CODE, scratch);
+    return file->reads_call_sites ? get_table(file, offset, encoding, DETAIL_CALL_SITES, scratch)
+                                  : get_table(file, offset, encoding, DETAIL_CODE, scratch);
 }
 
 const struct abbrev_table *abbrev_table_get_detailed(struct dwarf_file *file, uint64_t offset,

@@ -84,6 +84,12 @@ struct abbrev {
     bool has_location; /* a variable with a FIELD_LOCATION step */
 };
 
+/* Only in a file that reads call sites. FIELD_LOW_PC is then the return address. */
+static inline bool abbrev_is_call_site(const struct abbrev *abbrev)
+{
+    return abbrev->kind == DIE_OTHER && abbrev->has_code;
+}
+
 struct abbrev_table {
     const struct abbrev *abbrevs;
     const struct abbrev_step *steps;

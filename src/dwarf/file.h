@@ -41,6 +41,7 @@ struct dwarf_file {
     struct blob *sections[DEBUG_SECTION_COUNT];
     struct dwarf_file *supplement;    /* the dwz file, if there is one and it was found */
     struct path_checksums *checksums; /* NULL unless they are wanted */
+    bool reads_call_sites;
 
     pthread_mutex_t tables_lock;
     struct table units, abbrev_tables;

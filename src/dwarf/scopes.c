@@ -1,7 +1,9 @@
 #include "dwarf/scopes.h"
 
 #include "base/arena.h"
+#include "base/compiler.h"
 #include "base/cursor.h"
+#include "base/sort.h"
 #include "base/vec.h"
 #include "dwarf/abbrev.h"
 #include "dwarf/die.h"
@@ -36,12 +38,26 @@ static uint32_t add_scope(const struct unit *unit, const struct die *die, uint64
     return index;
 }
 
-void scopes_read(struct scope_tree *tree, struct unit *unit, uint64_t die_offset,
-                 struct scratch *scratch)
+static void add_call_site(const struct unit *unit, const struct die *die, struct scratch *scratch)
 {
-    *tree = (struct scope_tree){0};
-    if (!dwarf_charge(unit->file, DEBUG_INFO, die_offset, 0))
-        return;
+    uint64_t address;
+    if (die_has(die, FIELD_LOW_PC) && unit_address(unit, die->values[FIELD_LOW_PC], &address))
+        VEC_PUSH(&scratch->return_addresses) =
+            (struct keyed){.key = unit_convert_address(unit, address)};
+}
+
+static void keep_call_sites(struct scope_tree *tree, keyed_vec *found, struct arena *arena)
+{
+    tree->call_count = (uint32_t)sort_keyed_unique(found->items, found->count);
+    uint64_t *addresses = arena_alloc(arena, tree->call_count, sizeof *addresses);
+    for (size_t i = 0; i < tree->call_count; i++)
+        addresses[i] = found->items[i].key;
+    tree->return_addresses = addresses;
+}
+
+ALWAYS_INLINE void read_tree(struct scope_tree *tree, struct unit *unit, uint64_t die_offset,
+                             bool with_call_sites, struct scratch *scratch)
+{
 
     struct die_reader reader = unit_reader(unit, die_offset, scratch);
     scratch->scopes.count = scratch->enclosing_scopes.count = 0;
@@ -63,6 +79,10 @@ void scopes_read(struct scope_tree *tree, struct unit *unit, uint64_t die_offset
             struct die die;
             die_read(&reader, abbrev, &die);
             inner = add_scope(unit, &die, offset, enclosing, scratch);
+        } else if (with_call_sites && abbrev_is_call_site(abbrev)) {
+            struct die die;
+            die_read(&reader, abbrev, &die);
+            add_call_site(unit, &die, scratch);
         } else {
             tree->encloses_functions |= abbrev->kind == DIE_FUNCTION && abbrev->has_code;
             die_skip(&reader, abbrev);
@@ -78,6 +98,22 @@ void scopes_read(struct scope_tree *tree, struct unit *unit, uint64_t die_offset
     dwarf_charge(unit->file, DEBUG_INFO, die_offset, offset - die_offset);
     tree->scopes = VEC_COPY(&scratch->scopes, dwarf_arena(unit->file, scratch));
     tree->by_address = span_builder_finish(&scratch->spans, dwarf_arena(unit->file, scratch));
+}
+
+void scopes_read(struct scope_tree *tree, struct unit *unit, uint64_t die_offset,
+                 struct scratch *scratch)
+{
+    *tree = (struct scope_tree){0};
+    if (!dwarf_charge(unit->file, DEBUG_INFO, die_offset, 0))
+        return;
+    if (!unit->file->reads_call_sites) {
+        read_tree(tree, unit, die_offset, false, scratch);
+        return;
+    }
+    scratch->return_addresses.count = 0;
+    read_tree(tree, unit, die_offset, true, scratch);
+    if (scratch->return_addresses.count > 0)
+        keep_call_sites(tree, &scratch->return_addresses, dwarf_arena(unit->file, scratch));
 }
 
 static const struct scope_details *read_details(struct unit *unit, uint64_t die_offset,

@@ -40,6 +40,8 @@ struct scope {
 struct scope_tree {
     struct scope *scopes;
     struct span_map by_address;
+    const uint64_t *return_addresses; /* ascending; none unless the file reads call sites */
+    uint32_t call_count;
     bool encloses_functions; /* They have trees of their own. */
 };
 

@@ -20,6 +20,7 @@ void scratch_free(struct scratch *scratch)
     VEC_FREE(&scratch->variables);
     VEC_FREE(&scratch->scopes);
     VEC_FREE(&scratch->enclosing_scopes);
+    VEC_FREE(&scratch->return_addresses);
 }
 
 struct scratch *scratch_pool_get(struct scratch_pool *pool, size_t worker)

@@ -3,6 +3,7 @@
 #ifndef FORMAT_FORMAT_H
 #define FORMAT_FORMAT_H
 
+#include "base/answer.h"
 #include "base/arena.h"
 #include "base/blob.h"
 #include "base/cursor.h"
@@ -44,7 +45,11 @@ struct format {
     struct cursor (*code_at)(struct object *object, struct section_offset position);
     /* For a format that keeps these in place of the code. */
     bool (*is_trampoline)(struct object *object, struct section_offset position);
+    enum call_evidence (*find_call)(struct object *object, struct section_offset last_byte);
+    bool (*lists_all_calls)(struct object *object);
     struct code_summary (*summarise_code)(const struct object *object);
+
+    const char *(*library_name)(struct object *object);
 
     struct symbol_table *(*open_symbols)(struct object *source, struct object *binary,
                                          enum symbol_table_kind kind);

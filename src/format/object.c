@@ -241,6 +241,11 @@ struct code_summary object_summarise_code(struct object *object)
     return summary;
 }
 
+const char *object_library_name(struct object *object)
+{
+    return object->format->library_name ? object->format->library_name(object) : NULL;
+}
+
 struct symbol_table *object_open_symbols(struct object *source, struct object *binary,
                                          enum symbol_table_kind kind)
 {

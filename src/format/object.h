@@ -3,6 +3,7 @@
 #ifndef FORMAT_OBJECT_H
 #define FORMAT_OBJECT_H
 
+#include "base/answer.h"
 #include "base/arena.h"
 #include "base/blob.h"
 #include "base/cursor.h"
@@ -10,6 +11,7 @@
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/problem.h"
+#include "base/sort.h"
 #include "base/span_map.h"
 #include "base/vec.h"
 #include "format/symbol.h"
@@ -90,6 +92,15 @@ struct cursor object_code_at(struct object *object, struct section_offset positi
 bool object_lists_trampoline(struct object *object, struct section_offset position,
                              bool *is_trampoline);
 
+/* A call is known by its last byte, which is the one before its return address. */
+enum call_evidence object_find_call(struct object *object, struct section_offset last_byte);
+
+/* False if that can never say that a call is absent from code, as in a debug-only copy. */
+bool object_knows_calls(struct object *object);
+
+/* Appends the flat addresses of those bytes, in order. Returns false if some code is unknown. */
+bool object_list_calls(struct object *object, address_vec *calls);
+
 struct code_summary {
     bool has_code;     /* A debug-only copy has none. */
     uint32_t checksum; /* tells builds apart that have no build ID, and is 0 for the others */
@@ -101,6 +112,9 @@ struct code_summary object_summarise_code(struct object *object);
  * such table. The caller closes it. */
 struct symbol_table *object_open_symbols(struct object *source, struct object *binary,
                                          enum symbol_table_kind kind);
+
+/* Returns the name by which other files ask for this library, or NULL. */
+const char *object_library_name(struct object *object);
 
 /* What a file says about another that it needs. What it does not say is NULL or 0. */
 struct debug_link {

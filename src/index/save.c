@@ -107,6 +107,16 @@ static void describe_binary(const struct debug_info *info, struct index_writer *
     VEC_FREE(&trampolines);
 }
 
+static void describe_calls(struct resolver *resolver, struct index_writer *writer)
+{
+    const struct debug_info *info = resolver_info(resolver);
+    const address_vec *listed = info->reads_call_sites ? resolver_walked_calls(resolver) : NULL;
+    address_vec found = {0};
+    bool is_complete = !listed && object_list_calls(info->object, &found);
+    index_write_calls(writer, listed ? listed : &found, is_complete);
+    VEC_FREE(&found);
+}
+
 bool index_build(struct resolver *resolver, struct index_writer *writer, struct reason *shortfall,
                  struct error *error)
 {
@@ -128,6 +138,7 @@ bool index_build(struct resolver *resolver, struct index_writer *writer, struct 
 
     if (is_whole) {
         describe_binary(info, writer);
+        describe_calls(resolver, writer);
         struct checksum_list checksums = {0};
         resolver_visit_checksums(resolver, checksum_list_add, &checksums);
         index_write_checksums(writer, &checksums);

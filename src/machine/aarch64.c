@@ -32,10 +32,21 @@ static uint64_t strip_signature(const struct layout *layout, uint64_t address, u
     return address;
 }
 
+/* BL, BLR, or BLR with a signed target. Instructions are little-endian whatever the data is. */
+static bool follows_call(const struct call_end *end)
+{
+    uint32_t instruction = word_before(end, 4, false);
+    return (instruction & 0xfc000000) == 0x94000000 || (instruction & 0xfffffc1f) == 0xd63f0000 ||
+           (instruction & 0xfefff800) == 0xd63f0800;
+}
+
 const struct machine machine_aarch64 = {
     .elf_numbers = {EM_AARCH64},
     RELOCATIONS(aarch64_kinds),
     .is_marker = machine_is_mapping_symbol,
     .strip_return_address = strip_signature,
     TRAMPOLINES(trampolines),
+    .pe_number = 0xaa64,
+    CALLS(follows_call, 4, 4),
+    .warns_by_trap = true,
 };

@@ -1,6 +1,7 @@
 /* 32-bit Arm, in which an odd address means Thumb code. */
 #include "machine/machine.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 static const struct relocation_kind arm_kinds[] = {
@@ -21,6 +22,31 @@ static uint64_t distance_to_call(const struct return_site *site)
     return 1 + site->address % 2;
 }
 
+/* BLX with a register, or BL or BLX with an offset. */
+static bool follows_thumb_call(const struct call_end *end, bool big_endian)
+{
+    uint16_t last = half_before(end, 2, big_endian);
+    return (last & 0xff87) == 0x4780 ||
+           ((half_before(end, 4, big_endian) & 0xf800) == 0xf000 && (last & 0xc000) == 0xc000);
+}
+
+/* The same, or as before Armv5 a jump that follows "mov lr, pc". */
+static bool follows_arm_call(const struct call_end *end, bool big_endian)
+{
+    uint32_t last = word_before(end, 4, big_endian);
+    return end->address % 4 == 0 &&
+           ((last & 0x0f000000) == 0x0b000000 || (last & 0xfe000000) == 0xfa000000 ||
+            (last & 0x0ffffff0) == 0x012fff30 ||
+            (word_before(end, 8, big_endian) & 0x0fffffff) == 0x01a0e00f);
+}
+
+/* Many unwinders drop the Thumb bit, and most big-endian files have little-endian code. */
+static bool follows_call(const struct call_end *end)
+{
+    return follows_thumb_call(end, false) || follows_arm_call(end, false) ||
+           (end->big_endian && (follows_thumb_call(end, true) || follows_arm_call(end, true)));
+}
+
 const struct machine machine_arm = {
     .elf_numbers = {EM_ARM},
     RELOCATIONS(arm_kinds),
@@ -29,4 +55,5 @@ const struct machine machine_arm = {
     .is_marker = machine_is_mapping_symbol,
     .distance_to_call = distance_to_call,
     TRAMPOLINES(trampolines),
+    CALLS(follows_call, 2, 4),
 };

@@ -3,6 +3,7 @@
 #include "machine/machine.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 static const struct relocation_kind loongarch_kinds[] = {
     {1, RELOCATION_ABSOLUTE, 32},                   /* R_LARCH_32 */
@@ -32,8 +33,18 @@ static bool is_marker(const char *name)
     return starts_with(name, ".L");
 }
 
+/* BL, or JIRL with a link register. */
+static bool follows_call(const struct call_end *end)
+{
+    enum { JIRL = 0x13, BL = 0x15 };
+    uint32_t instruction = word_before(end, 4, false);
+    return instruction >> 26 == BL || (instruction >> 26 == JIRL && (instruction & 0x1f) != 0);
+}
+
 const struct machine machine_loongarch = {
     .elf_numbers = {258 /* EM_LOONGARCH */},
     RELOCATIONS(loongarch_kinds),
     .is_marker = is_marker,
+    CALLS(follows_call, 4, 4),
+    .warns_by_trap = true,
 };

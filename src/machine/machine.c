@@ -4,10 +4,11 @@
 
 const struct machine machine_unknown;
 
+#define LIST_MACHINE(name) &machine_##name,
+static const struct machine *const machines[] = {MACHINES(LIST_MACHINE)};
+
 const struct machine *machine_from_elf(uint16_t number, uint32_t flags, uint8_t os_abi)
 {
-#define LIST_MACHINE(name) &machine_##name,
-    static const struct machine *const machines[] = {MACHINES(LIST_MACHINE)};
     for (size_t i = 0; i < COUNT_OF(machines) && number != EM_NONE; i++) {
         const struct machine *machine = machines[i];
         for (size_t j = 0; j < COUNT_OF(machine->elf_numbers); j++)
@@ -15,6 +16,14 @@ const struct machine *machine_from_elf(uint16_t number, uint32_t flags, uint8_t 
                 (!machine->is_elf_variant || machine->is_elf_variant(flags, os_abi)))
                 return machine;
     }
+    return &machine_unknown;
+}
+
+const struct machine *machine_from_pe(uint16_t number)
+{
+    for (size_t i = 0; i < COUNT_OF(machines) && number != 0; i++)
+        if (machines[i]->pe_number == number)
+            return machines[i];
     return &machine_unknown;
 }
 

@@ -44,9 +44,19 @@ struct return_site {
     uint32_t (*instruction_before)(const struct return_site *site, uint64_t distance);
 };
 
+enum { LONGEST_CALL = 8 }; /* in bytes, with any delay slot, and without prefixes */
+
+/* An address, and the code before it. Bytes from before its section are zeros. */
+struct call_end {
+    const uint8_t *next; /* LONGEST_CALL bytes before this can be read. */
+    uint64_t address;
+    bool big_endian;
+    const struct layout *layout;
+};
+
 /* Every member may be zero, which gives the usual behaviour. */
 struct machine {
-    uint16_t elf_numbers[4];
+    uint16_t elf_numbers[4], pe_number;
     /* Tells this machine from a later one in the list that has the same number. */
     bool (*is_elf_variant)(uint32_t flags, uint8_t os_abi);
 
@@ -73,19 +83,29 @@ struct machine {
     uint64_t (*distance_to_call)(const struct return_site *site);
     bool reads_calls; /* That function needs instructions, so an index must keep them. */
 
+    /* True if a call would return to the address, which is aligned and has no mode bit. Bytes that
+     * only look like a call may pass, but no real one may fail. */
+    bool (*follows_call)(const struct call_end *end);
+    uint8_t instruction_alignment; /* It must be set with that function. */
+    uint8_t longest_step_back;     /* that unwinders take from a return address; the same */
+
+    bool warns_by_trap; /* Linux's WARN does so, and elsewhere it makes a call. */
+
     /* None if they are in the vDSO. */
     const struct trampoline *trampolines;
     size_t trampoline_count;
 };
 
 #define RELOCATIONS(table) .relocations = (table), .relocation_count = COUNT_OF(table)
+#define CALLS(test, alignment, step_back)                                                          \
+    .follows_call = (test), .instruction_alignment = (alignment), .longest_step_back = (step_back)
 #define TRAMPOLINES(table) .trampolines = (table), .trampoline_count = COUNT_OF(table)
 
 /* clang-format off */
 #define MACHINES(X) \
     X(x86_64) X(x86_32) X(aarch64) X(arm) X(arc) X(avr) X(bpf) X(csky) X(hexagon) X(loongarch) \
-    X(mips_release_6) X(mips) X(msp430x) X(msp430) X(ppc32) X(ppc64) X(riscv) X(s390) X(sparc) \
-    X(xtensa) X(other_16_bit)
+    X(mips_compressed) X(mips_release_6) X(mips) X(msp430x) X(msp430) X(ppc32) X(ppc64) X(riscv) \
+    X(s390) X(sparc) X(xtensa) X(other_16_bit) X(other_with_traps)
 /* clang-format on */
 
 #define DECLARE_MACHINE(name) extern const struct machine machine_##name;
@@ -96,10 +116,26 @@ extern const struct machine machine_unknown;
 
 const struct machine *machine_from_elf(uint16_t number, uint32_t flags, uint8_t os_abi);
 
+const struct machine *machine_from_pe(uint16_t number);
+
 /* Returns NULL for an unknown type. */
 const struct relocation_kind *machine_relocation(const struct machine *machine, uint32_t type);
 
 /* The rest is for the machines' own files. */
+
+/* Return the half-word or the word that starts so many bytes before the address. */
+static inline uint16_t half_before(const struct call_end *end, int distance, bool big_endian)
+{
+    const uint8_t *at = end->next - distance;
+    return (uint16_t)(at[big_endian] | at[!big_endian] << 8);
+}
+
+static inline uint32_t word_before(const struct call_end *end, int distance, bool big_endian)
+{
+    uint32_t first = half_before(end, distance, big_endian);
+    uint32_t second = half_before(end, distance - 2, big_endian);
+    return big_endian ? first << 16 | second : second << 16 | first;
+}
 
 /* True for the mapping symbols of Arm's ABI, such as "$d" and "$t.1". */
 bool machine_is_mapping_symbol(const char *name);

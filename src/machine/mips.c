@@ -20,6 +20,13 @@ static bool is_release_6(uint32_t flags, uint8_t os_abi)
     return flags >> ARCH_SHIFT == ARCH_32R6 || flags >> ARCH_SHIFT == ARCH_64R6;
 }
 
+static bool is_compressed(uint32_t flags, uint8_t os_abi)
+{
+    (void)os_abi;
+    enum { USES_MICROMIPS = 0x02000000, USES_MIPS16 = 0x04000000 };
+    return flags & (USES_MICROMIPS | USES_MIPS16);
+}
+
 /* True for the calls of MIPS release 6 that have no delay slot: BALC, JIALC, and the conditional
  * ones that link. In earlier releases the same opcodes load, store and add. */
 static bool is_compact_call(uint32_t instruction)
@@ -51,15 +58,44 @@ static uint64_t distance_in_release_6(const struct return_site *site)
     return is_compact_call(last) || (!has_code && last == 0) ? INSTRUCTION_SIZE : DELAYED_CALL_SIZE;
 }
 
+/* JAL, JALX, JALR with a link register, or one of the branches that link. */
+static bool follows_delayed_call(const struct call_end *end)
+{
+    enum { SPECIAL = 0x00, REGIMM = 0x01, JAL = 0x03, JALX = 0x1d, JALR = 0x09 };
+    uint32_t instruction = word_before(end, DELAYED_CALL_SIZE, end->big_endian);
+    uint32_t opcode = instruction >> 26;
+    return opcode == JAL || opcode == JALX ||
+           (opcode == SPECIAL && (instruction & 0x3f) == JALR && (instruction >> 11 & 0x1f) != 0) ||
+           (opcode == REGIMM && (instruction >> 16 & 0x1c) == 0x10);
+}
+
+static bool follows_call_in_release_6(const struct call_end *end)
+{
+    return follows_delayed_call(end) ||
+           is_compact_call(word_before(end, INSTRUCTION_SIZE, end->big_endian));
+}
+
 #define IN_ALL_RELEASES                                                                            \
     .elf_numbers = {EM_MIPS}, RELOCATIONS(mips_kinds), .stores_relocation_symbol_first = true,     \
     .sign_extends_addresses = true, .mode_bit = 1
 
-const struct machine machine_mips = {IN_ALL_RELEASES, .distance_to_call = distance_to_call};
+const struct machine machine_mips = {
+    IN_ALL_RELEASES,
+    .distance_to_call = distance_to_call,
+    CALLS(follows_delayed_call, INSTRUCTION_SIZE, DELAYED_CALL_SIZE),
+};
+
+/* We do not decode these instruction sets. */
+const struct machine machine_mips_compressed = {
+    IN_ALL_RELEASES,
+    .is_elf_variant = is_compressed,
+    .distance_to_call = distance_to_call,
+};
 
 const struct machine machine_mips_release_6 = {
     IN_ALL_RELEASES,
     .is_elf_variant = is_release_6,
     .distance_to_call = distance_in_release_6,
     .reads_calls = true,
+    CALLS(follows_call_in_release_6, INSTRUCTION_SIZE, DELAYED_CALL_SIZE),
 };

@@ -31,10 +31,23 @@ static bool uses_msp430x_types(uint32_t flags, uint8_t os_abi)
     return (flags & MODEL_MASK) == MODEL_MSP430X || os_abi == ELFOSABI_NONE;
 }
 
+/* CALL or CALLA. */
+static bool is_call(uint16_t instruction)
+{
+    return (instruction & 0xffc0) == 0x1280 || (instruction >= 0x1340 && instruction < 0x13c0);
+}
+
+/* Some of their operands take a second word. */
+static bool follows_call(const struct call_end *end)
+{
+    return is_call(half_before(end, 2, false)) || is_call(half_before(end, 4, false));
+}
+
 const struct machine machine_msp430 = {
     .elf_numbers = {EM_MSP430},
     RELOCATIONS(msp430_kinds),
     .has_short_addresses = true,
+    CALLS(follows_call, 2, 2),
 };
 
 const struct machine machine_msp430x = {
@@ -42,4 +55,5 @@ const struct machine machine_msp430x = {
     RELOCATIONS(msp430x_kinds),
     .is_elf_variant = uses_msp430x_types,
     .has_short_addresses = true,
+    CALLS(follows_call, 2, 2),
 };

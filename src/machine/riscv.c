@@ -3,6 +3,7 @@
 #include "machine/machine.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* The linker may shorten code, so each distance in it is a pair of relocations. */
 static const struct relocation_kind riscv_kinds[] = {
@@ -34,8 +35,21 @@ static bool is_marker(const char *name)
     return starts_with(name, "$x") || starts_with(name, "$d") || starts_with(name, ".L") || !*name;
 }
 
+/* JAL or JALR with a link register, C.JALR, or C.JAL, which only 32-bit code has. */
+static bool follows_call(const struct call_end *end)
+{
+    uint32_t word = word_before(end, 4, false);
+    uint16_t half = half_before(end, 2, false);
+    bool has_register = half >> 7 & 0x1f, has_link = word >> 7 & 0x1f;
+    return (has_link && ((word & 0x7f) == 0x6f || (word & 0x707f) == 0x67)) ||
+           (has_register && (half & 0xf07f) == 0x9002) ||
+           (end->layout->address_mask == UINT32_MAX && (half & 0xe003) == 0x2001);
+}
+
 const struct machine machine_riscv = {
     .elf_numbers = {EM_RISCV},
     RELOCATIONS(riscv_kinds),
     .is_marker = is_marker,
+    CALLS(follows_call, 2, 4),
+    .warns_by_trap = true,
 };

@@ -27,9 +27,15 @@ static uint64_t distance_to_call(const struct return_site *site)
     return is_the_call ? 0 : DELAYED_CALL_SIZE;
 }
 
+static bool follows_call(const struct call_end *end)
+{
+    return is_call(word_before(end, DELAYED_CALL_SIZE, true));
+}
+
 const struct machine machine_sparc = {
     .elf_numbers = {EM_SPARC, EM_SPARC32PLUS, EM_SPARCV9},
     RELOCATIONS(sparc_kinds),
     .distance_to_call = distance_to_call,
     .reads_calls = true,
+    CALLS(follows_call, 4, DELAYED_CALL_SIZE),
 };

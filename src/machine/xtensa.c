@@ -2,6 +2,7 @@
 #include "base/layout.h"
 #include "machine/machine.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { WINDOW_SHIFT = 30 };
@@ -32,8 +33,18 @@ static uint64_t strip_window_size(const struct layout *layout, uint64_t address,
     return address;
 }
 
+/* CALLn or CALLXn, for any size of window. Big-endian code has its fields in the other order. */
+static bool follows_call(const struct call_end *end)
+{
+    uint32_t word = word_before(end, 4, end->big_endian);
+    if (end->big_endian)
+        return (word & 0xf00000) == 0x500000 || (word & 0xfc0fff) == 0x0c0000;
+    return (word >> 8 & 0xf) == 0x5 || (word >> 8 & 0xfff0cf) == 0xc0;
+}
+
 const struct machine machine_xtensa = {
     .elf_numbers = {EM_XTENSA},
     RELOCATIONS(xtensa_kinds),
     .strip_return_address = strip_window_size,
+    CALLS(follows_call, 1, 3),
 };

@@ -55,6 +55,7 @@ void debug_info_open(struct debug_info *info, struct object *object,
     info->symbols = symbols_open(object, info->separate.object, info->settings->demangler);
     info->is_kernel_module =
         object->layout.is_relocatable && object_has_section(object, ".modinfo");
+    info->reads_call_sites = info->settings->reads_call_sites && !object_knows_calls(object);
     info->needs_libbfd =
         object->layout.conventions.libbfd_names_code || has_older_format(found ? found : object);
 }

@@ -32,7 +32,8 @@ struct debug_info {
     struct symbols *symbols;
 
     bool is_kernel_module;
-    bool needs_libbfd; /* The binary may have debug information that only libbfd reads. */
+    bool reads_call_sites; /* They are wanted, and only DWARF can give them. */
+    bool needs_libbfd;     /* The binary may have debug information that only libbfd reads. */
     /* Of the debug information that sources have loaded, inflated, and without .dwo files. */
     uint64_t size;
     uint64_t copied_size; /* how much of that is not read in place */

@@ -3,7 +3,6 @@
 #include "base/compiler.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/sort.h"
 #include "base/vec.h"
 #include "format/symbol.h"
 #include "locate/debug_files.h"
@@ -173,6 +172,22 @@ void resolver_visit_checksums(struct resolver *resolver, checksum_visitor *visit
     for (struct source **source = resolver->sources; *source; source++)
         if ((*source)->methods->visit_checksums)
             (*source)->methods->visit_checksums(*source, visit, context);
+}
+
+bool resolver_lists_call(struct resolver *resolver, struct section_offset last_byte)
+{
+    for (struct source **source = resolver->sources; *source; source++)
+        if ((*source)->methods->lists_call)
+            return (*source)->methods->lists_call(*source, last_byte);
+    return false;
+}
+
+const address_vec *resolver_walked_calls(struct resolver *resolver)
+{
+    for (struct source **source = resolver->sources; *source; source++)
+        if ((*source)->methods->walked_calls)
+            return (*source)->methods->walked_calls(*source);
+    return NULL;
 }
 
 struct reason resolver_visit_rows(struct resolver *resolver, position_visitor *visit, void *context)

@@ -5,6 +5,7 @@
 #include "base/answer.h"
 #include "base/layout.h"
 #include "base/problem.h"
+#include "base/sort.h"
 #include "format/object.h"
 #include "locate/watch.h"
 #include "source/debug_info.h"
@@ -50,6 +51,13 @@ struct source_checksum resolver_find_checksum(struct resolver *resolver, const c
 
 /* Visits those of the files in all its answers so far, in any order, and some more than once. */
 void resolver_visit_checksums(struct resolver *resolver, checksum_visitor *visit, void *context);
+
+/* True if the debug information has a call that ends with this byte. Compilers leave some out, and
+ * without optimisation all. The settings must ask for call sites. It ends a look-ahead. */
+bool resolver_lists_call(struct resolver *resolver, struct section_offset last_byte);
+
+/* After a walk, returns the flat addresses of all those bytes in order, or NULL. */
+const address_vec *resolver_walked_calls(struct resolver *resolver);
 
 /* Returns why the binary has no DWARF, or REASON_NONE. */
 struct reason resolver_reason_for_file(const struct resolver *resolver);

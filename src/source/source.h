@@ -61,6 +61,10 @@ struct source_methods {
     /* As resolver_find_checksum and resolver_visit_checksums. */
     struct source_checksum (*find_checksum)(struct source *source, const char *file);
     void (*visit_checksums)(struct source *source, checksum_visitor *visit, void *context);
+
+    /* As resolver_lists_call and resolver_walked_calls. */
+    bool (*lists_call)(struct source *source, struct section_offset last_byte);
+    const address_vec *(*walked_calls)(struct source *source);
 };
 
 /* In the order in which they are asked. */

@@ -95,6 +95,22 @@ static const char *peek_build_id(const struct image *image, struct arena *arena)
     return text;
 }
 
+static const char *library_name(struct object *object)
+{
+    unsigned word_size = object->layout.address_mask == UINT32_MAX ? 4 : 8;
+    struct cursor entries = object_read_section(object, ".dynamic");
+    while (cursor_left(&entries) >= 2 * (size_t)word_size) {
+        uint64_t tag = cursor_uint(&entries, word_size), value = cursor_uint(&entries, word_size);
+        if (tag != DT_SONAME)
+            continue;
+        struct cursor strings = object_read_section(object, ".dynstr");
+        cursor_skip(&strings, value);
+        const char *name = cursor_string(&strings);
+        return strings.failed ? NULL : name;
+    }
+    return NULL;
+}
+
 const struct section *elf_layout_section(const struct object *object, uint32_t index)
 {
     const struct bfd_file *file = bfd_file_of(object);
@@ -110,5 +126,6 @@ const struct format elf_format = {
     .may_start = may_start,
     .open = open_elf,
     .peek_build_id = peek_build_id,
+    .library_name = library_name,
     .open_symbols = elf_open_symbols,
 };

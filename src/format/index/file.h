@@ -49,6 +49,7 @@ enum index_section_id {
     INDEX_CODE,
     INDEX_PROVENANCE, /* From here on, a reader can do without them. */
     INDEX_SOURCE_CHECKSUMS,
+    INDEX_CALLS,
     INDEX_SECTION_COUNT,
 };
 

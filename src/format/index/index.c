@@ -1,5 +1,6 @@
 #include "format/index/index.h"
 
+#include "base/answer.h"
 #include "base/arena.h"
 #include "base/bytes.h"
 #include "base/cursor.h"
@@ -308,6 +309,47 @@ static struct cursor code_at(struct object *object, struct section_offset positi
     return code;
 }
 
+enum { CALLS_ARE_COMPLETE = 1 };
+
+void index_write_calls(struct index_writer *writer, const address_vec *calls, bool is_complete)
+{
+    byte_vec *output = &writer->sections[INDEX_CALLS];
+    packed_table_write(output, (uint64_t[]){is_complete ? CALLS_ARE_COMPLETE : 0}, 1, 1);
+    sorted_table_write(output, calls->items, calls->count, 1);
+}
+
+/* Returns false if the index lists no calls, as an older one does not, or if it is damaged. */
+static bool open_calls(const struct index_file *file, struct sorted_table *calls, bool *is_complete)
+{
+    struct index_extent rest = file->sections[INDEX_CALLS];
+    struct packed_table flags;
+    if (rest.start == rest.end || !packed_table_open(&flags, file, &rest, 1) ||
+        !packed_table_verify(&flags, file, 0))
+        return false;
+    *is_complete = packed_value(&flags, 0, 0) & CALLS_ARE_COMPLETE;
+    return sorted_table_open(calls, file, &rest, 1);
+}
+
+static bool lists_all_calls(struct object *object)
+{
+    struct sorted_table calls;
+    bool is_complete;
+    return open_calls(object->state, &calls, &is_complete) && is_complete;
+}
+
+static enum call_evidence find_call(struct object *object, struct section_offset last_byte)
+{
+    uint64_t key = position_flat_address(last_byte);
+    struct sorted_table calls;
+    bool is_complete, is_listed;
+    if (!open_calls(object->state, &calls, &is_complete) ||
+        !sorted_table_has_key(&calls, key, key, &is_listed))
+        return CALL_UNKNOWN;
+    if (is_listed)
+        return CALL_PRESENT;
+    return is_complete ? CALL_ABSENT : CALL_UNKNOWN;
+}
+
 static enum open_result open_index(struct object *object, const char *target, struct error *error)
 {
     (void)target;
@@ -330,6 +372,8 @@ const struct format index_format = {
     .close = close_index,
     .code_at = code_at,
     .is_trampoline = is_trampoline,
+    .find_call = find_call,
+    .lists_all_calls = lists_all_calls,
     .summarise_code = summarise_code,
     .open_symbols = index_open_symbols,
 };

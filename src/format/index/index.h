@@ -21,6 +21,9 @@ void index_write_layout(struct index_writer *writer, const struct object *object
 /* The keys are the flat addresses of the signal trampolines. It sorts them. */
 void index_write_code(struct index_writer *writer, struct object *object, keyed_vec *trampolines);
 
+/* The flat addresses are those of the calls' last bytes, and they ascend. */
+void index_write_calls(struct index_writer *writer, const address_vec *calls, bool is_complete);
+
 /* The symbols, in the order in which a search by name meets them. */
 struct symbol_list {
     VEC(const struct symbol *) all;

@@ -1,4 +1,4 @@
-/* PE images and COFF objects. libbfd reads them, but for two fields that its interface hides. */
+/* PE images and COFF objects. libbfd reads them, but for three fields that its interface hides. */
 #include "base/cursor.h"
 #include "base/image.h"
 #include "base/layout.h"
@@ -6,6 +6,7 @@
 #include "format/bfd/file.h"
 #include "format/format.h"
 #include "format/object.h"
+#include "machine/machine.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,7 +14,8 @@
 
 enum {
     SIGNATURE_POINTER = 0x3c,
-    OPTIONAL_HEADER_SIZE = 20, /* from the signature */
+    MACHINE = 4, /* from the signature */
+    OPTIONAL_HEADER_SIZE = 20,
     OPTIONAL_HEADER = 24,
     MAGIC_64 = 0x20b,
     IMAGE_BASE_32 = 28, /* from the optional header */
@@ -52,6 +54,13 @@ static uint32_t virtual_size(const struct image *image, unsigned section_number)
     return (uint32_t)cursor_peek(header, VIRTUAL_SIZE, 4);
 }
 
+static const struct machine *find_machine(const struct image *image)
+{
+    struct cursor header;
+    return machine_from_pe(
+        find_signature(image, &header) ? (uint16_t)cursor_peek(header, MACHINE, 2) : 0);
+}
+
 static bool may_start(const uint8_t *start, size_t size)
 {
     struct cursor header;
@@ -71,8 +80,9 @@ static enum open_result open_pe(struct object *object, const char *target, struc
 
     bfd_file_describe(file);
     struct layout *layout = &object->layout;
-    layout->conventions =
-        (struct conventions){.libbfd_names_code = true, .omits_discriminators = true};
+    layout->conventions = (struct conventions){
+        .libbfd_names_code = true, .omits_discriminators = true, .has_relative_addresses = true};
+    object->machine = find_machine(&object->image);
     object->dwarf_is_readable = !layout->is_relocatable;
     /* libbfd gives a section the size of its bytes in the file, and a debug file may keep none. */
     for (size_t i = 0; i < layout->section_count; i++)

@@ -44,6 +44,7 @@ static void load_sections(struct dwarf_files *files, struct dwarf_file *file, st
 {
     dwarf_file_init(file, &files->arenas, &object->damage, object->big_endian, is_split);
     file->checksums = files->info->settings->gives_source_checksums ? &files->checksums : NULL;
+    file->reads_call_sites = files->info->reads_call_sites;
     file->address_rule = address_rule_of(files->info->object);
     for (enum dwarf_section_id id = 0; id < DEBUG_SECTION_COUNT; id++) {
         const char *name = dwarf_section_name(file, id);

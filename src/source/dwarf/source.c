@@ -57,6 +57,7 @@ struct dwarf_source {
     struct unit_cursor cursor;
     struct section_offset walked;
     uint64_t range_end;
+    address_vec walked_calls;
 };
 
 static struct unit_lookup make_lookup(const struct dwarf_source *dwarf,
@@ -268,6 +269,43 @@ static void start_range(struct dwarf_source *dwarf, struct section_offset positi
     }
 }
 
+static const struct scope_tree *tree_of(struct unit_choice choice)
+{
+    static const struct scope_tree none;
+    return choice.function && choice.function->tree ? choice.function->tree : &none;
+}
+
+static bool lists_call(struct source *source, struct section_offset last_byte)
+{
+    struct dwarf_source *dwarf = (struct dwarf_source *)source;
+    look_ahead(source, (struct section_offset[]){last_byte}, 1, true);
+    const struct unit_lookup *lookup = &dwarf->ahead.items[0];
+    if (!lookup->answer.tables)
+        return false;
+    const struct scope_tree *tree =
+        tree_of(unit_tables_choose(lookup->answer.tables, &dwarf->cache, lookup->address,
+                                   &(uint64_t){1}, unit_cache_scratch(&dwarf->cache, MAIN_WORKER)));
+    size_t passed = count_up_to(tree->return_addresses, tree->call_count, lookup->address);
+    return passed < tree->call_count && tree->return_addresses[passed] == lookup->address + 1;
+}
+
+/* Notes the calls that end in the range that a walk has just entered. */
+static void note_calls(struct dwarf_source *dwarf, struct section_offset position, uint64_t length)
+{
+    const struct scope_tree *tree = tree_of(dwarf->cursor.choice);
+    uint64_t address = make_lookup(dwarf, position).address;
+    address_vec *calls = &dwarf->walked_calls;
+    for (size_t i = count_up_to(tree->return_addresses, tree->call_count, address);
+         i < tree->call_count && tree->return_addresses[i] - address <= length; i++)
+        VEC_PUSH(calls) =
+            position_flat_address(position) + (tree->return_addresses[i] - address) - 1;
+}
+
+static const address_vec *walked_calls(struct source *source)
+{
+    return &((struct dwarf_source *)source)->walked_calls;
+}
+
 static bool find_range(struct source *source, struct answer *answer, uint64_t *valid_length)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
@@ -284,6 +322,8 @@ static bool find_range(struct source *source, struct answer *answer, uint64_t *v
     if (!found->tables)
         return variable_index_find(&dwarf->variables, answer, valid_length);
 
+    if (is_new && !position.section->is_overlay)
+        note_calls(dwarf, position, *valid_length);
     const struct scope *last_scope = found->scope;
     advance_cursor(&dwarf->cursor, &dwarf->cache, make_lookup(dwarf, position).address,
                    valid_length, unit_cache_scratch(&dwarf->cache, MAIN_WORKER));
@@ -358,6 +398,7 @@ static void close_source(struct source *source)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
     VEC_FREE(&dwarf->ahead);
+    VEC_FREE(&dwarf->walked_calls);
     unit_batch_free(&dwarf->batch);
     variable_index_free(&dwarf->variables);
     overlays_close(dwarf->overlays);
@@ -383,8 +424,8 @@ static void visit_checksums(struct source *source, checksum_visitor *visit, void
 struct source *dwarf_source_create(struct debug_info *info)
 {
     static const struct source_methods methods = {
-        look_ahead, find,         preload, find_range,    visit_rows,
-        verify,     close_source, recall,  find_checksum, visit_checksums};
+        look_ahead,   find,   preload,       find_range,      visit_rows, verify,
+        close_source, recall, find_checksum, visit_checksums, lists_call, walked_calls};
     struct dwarf_source *dwarf = memory_zeroed(1, sizeof *dwarf);
     dwarf->source.methods = &methods;
     unit_cache_open(&dwarf->cache, info);
