@@ -20,7 +20,8 @@ include corpus/Makefile.inc
 # and their objects take the place of the archive's.
 EXTRA_PROGRAMS += addr2line-static
 addr2line_static_SOURCES = src/cli/main.c \
-	src/base/checksum.c src/locate/debuginfod.c src/compress/decoder.c src/format/bfd/libbfd.c
+	src/base/checksum.c src/compress/decoder.c src/compress/deflate.c src/format/bfd/libbfd.c \
+	src/locate/debuginfod.c
 addr2line_static_CPPFLAGS = $(AM_CPPFLAGS) -DSTATIC_PROGRAM
 addr2line_static_LDFLAGS = -static -s -Wl,--wrap=dlopen
 addr2line_static_LDADD = libaddr2line.a
