@@ -19,10 +19,12 @@ libaddr2line_a_SOURCES = \
 	src/base/isal.h \
 	src/base/layout.c src/base/layout.h \
 	src/base/log.c src/base/log.h \
+	src/base/mappings.c src/base/mappings.h \
 	src/base/memory.c src/base/memory.h \
 	src/base/memory_limits.c src/base/memory_limits.h \
 	src/base/problem.c src/base/problem.h \
 	src/base/query.h \
+	src/base/report.h \
 	src/base/saved_text.c src/base/saved_text.h \
 	src/base/settings.h \
 	src/base/sort.c src/base/sort.h \
@@ -32,6 +34,7 @@ libaddr2line_a_SOURCES = \
 	src/base/vec.h \
 	src/cli/annotate/annotate.c \
 	src/cli/annotate/printer.c src/cli/annotate/printer.h \
+	src/cli/annotate/reader.c src/cli/annotate/reader.h \
 	src/cli/characters.c src/cli/characters.h \
 	src/cli/diag.c src/cli/diag.h \
 	src/cli/front_ends.h \
@@ -42,6 +45,7 @@ libaddr2line_a_SOURCES = \
 	src/cli/json.c src/cli/json.h \
 	src/cli/keep_alive.c src/cli/keep_alive.h \
 	src/cli/llvm/llvm.c \
+	src/cli/llvm/markup.c src/cli/llvm/markup.h \
 	src/cli/llvm/options.c src/cli/llvm/options.h \
 	src/cli/llvm/printer.c src/cli/llvm/printer.h \
 	src/cli/llvm/syntax.c src/cli/llvm/syntax.h \
@@ -118,19 +122,26 @@ libaddr2line_a_SOURCES = \
 	src/locate/source_files.c src/locate/source_files.h \
 	src/locate/watch.c src/locate/watch.h \
 	src/logs/android.c \
+	src/logs/announcement.c \
+	src/logs/cues.c src/logs/cues.h \
 	src/logs/esp_idf.c \
-	src/logs/format.c src/logs/format.h \
 	src/logs/glibc.c \
-	src/logs/glog.c \
 	src/logs/kernel.c \
-	src/logs/kernel_release.c \
-	src/logs/rust.c \
+	src/logs/kernel_banner.c \
+	src/logs/map.c \
+	src/logs/markup.c src/logs/markup.h \
+	src/logs/names.c src/logs/names.h \
+	src/logs/perf.c \
+	src/logs/registers.c \
+	src/logs/reports.c src/logs/reports.h \
+	src/logs/rule.h \
 	src/logs/sanitizer.c \
 	src/logs/scanner.c src/logs/scanner.h \
-	src/logs/seastar.c \
 	src/logs/text.c src/logs/text.h \
+	src/logs/tidy.c src/logs/tidy.h \
+	src/logs/trace.c \
 	src/logs/user_fault.c \
-	src/logs/zephyr.c \
+	src/logs/valgrind.c \
 	src/machine/aarch64.c \
 	src/machine/arc.c \
 	src/machine/arm.c \
@@ -152,7 +163,6 @@ libaddr2line_a_SOURCES = \
 	src/process/core.c src/process/core.h \
 	src/process/live.c src/process/live.h \
 	src/process/load_bias.c src/process/load_bias.h \
-	src/process/mappings.c src/process/mappings.h \
 	src/process/memory.c src/process/memory.h \
 	src/process/packed_core.c src/process/packed_core.h \
 	src/process/process.c src/process/process.h \
@@ -176,7 +186,9 @@ libaddr2line_a_SOURCES = \
 	src/source/symbols.c \
 	src/symbolizer/address_space.c src/symbolizer/address_space.h \
 	src/symbolizer/drafts.c \
-	src/symbolizer/frames.c \
+	src/symbolizer/frame_loads.c \
+	src/symbolizer/frame_places.c \
+	src/symbolizer/frames.c src/symbolizer/frames.h \
 	src/symbolizer/held_result.c src/symbolizer/held_result.h \
 	src/symbolizer/module.c src/symbolizer/module.h \
 	src/symbolizer/module_pool.c src/symbolizer/module_pool.h \
@@ -186,6 +198,7 @@ libaddr2line_a_SOURCES = \
 	src/symbolizer/request.c src/symbolizer/request.h \
 	src/symbolizer/result.c \
 	src/symbolizer/symbolizer.c src/symbolizer/symbolizer.h \
+	src/symbolizer/verdicts.c \
 	src/symbols/by_address.c src/symbols/by_address.h \
 	src/symbols/by_name.c src/symbols/by_name.h \
 	src/symbols/by_size.c src/symbols/by_size.h \

@@ -3,7 +3,6 @@
 #ifndef BASE_QUERY_H
 #define BASE_QUERY_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum query_owner {
@@ -20,41 +19,28 @@ enum query_form {
     FORM_NOTHING,      /* The query only keeps its turn, and finds nothing. */
     FORM_RUN_TIME,     /* an address and nothing more, which the symbolizer's options interpret */
     FORM_FILE_ADDRESS, /* an address as the file was linked */
-    FORM_SYMBOL,       /* an offset from `symbol` */
-    FORM_MAPPED,       /* a run-time address, in the executable mapping that the query describes */
+    FORM_RELATIVE_ADDRESS, /* the same, but from the load base where that is the format's custom */
+    FORM_SYMBOL,           /* an offset from `symbol` */
 };
 
 enum query_role {
-    ROLE_EXACT,  /* also where the producer has already stepped back into the call */
+    ROLE_EXACT,
     ROLE_RETURN, /* The call is the instruction before. */
     ROLE_VARIABLE,
 };
 
-/* What is not known is NULL or 0. Only a frame may combine an owner with a form other than
- * FORM_FILE_ADDRESS. */
+/* What is not known is NULL or 0. With an owner, the form is an address in the file. */
 struct query {
     enum query_owner owner;
     enum query_form form;
     enum query_role role;
-    /* It is from the report of a crash, which may be another build's. So it is refused on any sign
-     * that the file does not fit, and it can change the meaning of the next frame. */
-    bool is_frame;
-    bool has_file_offset;
 
     const char *file;
     const char *build_id; /* in lower-case hexadecimal; a file with another is never used */
-    const char *kernel_release;
 
     uint64_t value;
     const char *symbol; /* as stored, or else demangled; with @VERSION if not the default one */
     uint64_t symbol_size;
-    uint64_t run_time_address; /* where a frame gives that beside the symbol */
-    uint64_t mapping_start, mapping_size, file_offset;
 };
-
-static inline bool query_is_in_kernel(const struct query *query)
-{
-    return query->owner == OWNER_KERNEL || query->owner == OWNER_KERNEL_MODULE;
-}
 
 #endif

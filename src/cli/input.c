@@ -22,10 +22,9 @@ enum {
 
 void input_open(struct input *input, int descriptor, enum input_kind kind)
 {
-    static const size_t capacities[] = {[INPUT_LOG] = 2 * LINE_LIMIT,
-                                        [INPUT_ADDRESSES] = 4 * LINE_LIMIT,
-                                        [INPUT_PATHS] = 128 * BATCH_LIMIT};
-    *input = (struct input){descriptor, kind, memory_resize(NULL, capacities[kind] + 1, 1),
+    static const size_t capacities[] = {
+        [INPUT_ADDRESSES] = 4 * LINE_LIMIT, [INPUT_PATHS] = 128 * BATCH_LIMIT};
+    *input = (struct input){descriptor, memory_resize(NULL, capacities[kind] + 1, 1),
                             .capacity = capacities[kind]};
 }
 
@@ -35,7 +34,7 @@ void input_close(struct input *input)
     VEC_FREE(&input->lines);
 }
 
-static bool wait_for_input(int descriptor, int timeout)
+bool wait_for_input(int descriptor, int timeout)
 {
     return poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, timeout) > 0;
 }
@@ -59,21 +58,16 @@ static void spin_for_input(struct input *input)
     input->spin_pause /= 2;
 }
 
-/* Always waits for input, and takes a closed descriptor for an empty file. */
-static size_t read_once(struct input *input)
+inline size_t read_blocking(int descriptor, void *buffer, size_t size, int *error)
 {
     for (;;) {
-        ssize_t size =
-            read(input->descriptor, input->buffer + input->end, input->capacity - input->end);
-        if (size > 0) {
-            input->end += (size_t)size;
-            return (size_t)size;
-        }
-        if (size < 0 && errno == EAGAIN) {
-            wait_for_input(input->descriptor, -1);
-        } else if (size == 0 || errno != EINTR) {
-            input->error = size < 0 && errno != EBADF ? errno : 0;
-            input->at_end = true;
+        ssize_t count = read(descriptor, buffer, size);
+        if (count >= 0)
+            return (size_t)count;
+        if (errno == EAGAIN) {
+            wait_for_input(descriptor, -1);
+        } else if (errno != EINTR) {
+            *error = errno == EBADF ? 0 : errno;
             return 0;
         }
     }
@@ -83,14 +77,15 @@ static size_t read_once(struct input *input)
  * arrived. */
 static void read_waiting(struct input *input)
 {
-    size_t worth_going_on = 1;
-    if (input->kind != INPUT_LOG) {
-        spin_for_input(input);
-        worth_going_on = BULK_READ;
-    }
-    while (read_once(input) >= worth_going_on && input->end < input->capacity &&
-           wait_for_input(input->descriptor, 0))
-        continue;
+    spin_for_input(input);
+    size_t size;
+    do {
+        size = read_blocking(input->descriptor, input->buffer + input->end,
+                             input->capacity - input->end, &input->error);
+        input->end += size;
+    } while (size >= BULK_READ && input->end < input->capacity &&
+             wait_for_input(input->descriptor, 0));
+    input->at_end = size == 0;
 }
 
 static struct input_piece hand_out(struct input *input, size_t length, bool is_in_long_line)

@@ -25,14 +25,12 @@ struct input_piece {
 };
 
 enum input_kind {
-    INPUT_LOG,
     INPUT_ADDRESSES, /* from a client that may wait for each answer */
     INPUT_PATHS,     /* the same, with room for a full batch of lines that each hold a path */
 };
 
 struct input {
     int descriptor;
-    enum input_kind kind;
     char *buffer;
     size_t capacity, handed_out, end;
     bool at_end, in_long_line;
@@ -63,5 +61,12 @@ bool input_may_go_on(struct input *input);
 void input_take_arguments(struct input *input, char **arguments, size_t count);
 
 char *skip_byte_order_mark(char *text);
+
+/* True if a read would not block, now or within so many milliseconds. -1 is no limit. */
+bool wait_for_input(int descriptor, int timeout);
+
+/* Waits for at least one byte. Returns 0 at the end, for a closed descriptor, and on failure, for
+ * which it sets an errno value. */
+size_t read_blocking(int descriptor, void *buffer, size_t size, int *error);
 
 #endif

@@ -167,8 +167,9 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(OUTSIDE_SYMBOLS_SECTION,
             "the offset leads outside the symbol's section; check that it is this build's");
 
-        SAY(FRAME_NEEDS_FILE, "the log names no file; give -e");
-        SAY(FRAME_NEEDS_FILE_OR_MAPS, "the log names no file; give -e, or --maps");
+        SAY(FRAME_NEEDS_FILE, "the log names no file; give -e, or --maps");
+        SAY(FRAME_NEEDS_LOAD_ADDRESS, "the log does not say where %s was loaded; give --maps",
+            subject);
         SAY(FRAME_IN_VDSO, "the return from a signal handler, in the vDSO");
         SAY(FRAME_UNKNOWN_SYMBOL, "no symbol %s in %s", other, subject);
         SAY(FRAME_WRONG_SIZE, "%s does not have size 0x%" PRIx64 " in %s" OTHER_BUILD, other,
@@ -177,7 +178,9 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(FRAME_AMBIGUOUS, "ambiguous: %" PRIu64 " symbols have this name", number);
         SAY(FRAME_AMBIGUOUS_SIZE, "ambiguous: %" PRIu64 " symbols have this name and size", number);
         SAY(FRAME_SYMBOL_MOVED, "%s is at another address in %s" OTHER_BUILD, other, subject);
-        SAY(FRAME_AFTER_MISFIT, "an earlier frame does not fit %s" OTHER_BUILD, subject);
+        SAY(FRAME_BESIDE_MISFIT, "another frame does not fit %s" OTHER_BUILD, subject);
+        SAY(FRAME_FOLLOWS_NO_CALL,
+            "a return address of this report follows no call in %s" OTHER_BUILD, subject);
         SAY(FRAME_MAPPING_MISFITS, "the mapping does not fit %s" OTHER_BUILD, subject);
         SAY(FRAME_OUTSIDE_MAIN,
             "outside the file; for a run-time address, give --maps or --load-address");

@@ -32,6 +32,8 @@ enum {
 struct decoder {
     struct compressed input;
     size_t consumed;
+    decoder_refill *refill; /* or NULL */
+    void *context;
     enum stream_status status;
     union {
         deflate_stream deflate;
@@ -172,22 +174,34 @@ static void start_stream(struct decoder *decoder)
     }
 }
 
+/* Returns how many bytes of input are at hand, which is 0 only at its end. */
+static size_t input_left(struct decoder *decoder)
+{
+    if (decoder->consumed == decoder->input.size && decoder->refill) {
+        decoder->refill(decoder->context, &decoder->input);
+        decoder->consumed = 0;
+    }
+    return decoder->input.size - decoder->consumed;
+}
+
 /* Zeros may pad a stream, and none starts with one. gzip also ignores whatever else follows. */
 static bool find_next_stream(struct decoder *decoder)
 {
-    struct compressed input = decoder->input;
-    while (decoder->consumed < input.size && input.data[decoder->consumed] == 0)
+    const struct compressed *input = &decoder->input;
+    while (input_left(decoder) > 0 && input->data[decoder->consumed] == 0)
         decoder->consumed++;
-    size_t left = input.size - decoder->consumed;
-    if (input.codec == CODEC_GZIP)
-        return left >= 2 && memcmp(input.data + decoder->consumed, "\x1f\x8b", 2) == 0;
+    size_t left = input->size - decoder->consumed;
+    if (input->codec == CODEC_GZIP)
+        return left >= (decoder->refill ? 1 : 2) &&
+               memcmp(input->data + decoder->consumed, "\x1f\x8b", MIN(left, 2)) == 0;
     return left > 0;
 }
 
 /* Returns how many bytes it wrote. */
 static size_t run_step(struct decoder *decoder, uint8_t *output, size_t room)
 {
-    size_t offered = MIN(decoder->input.size - decoder->consumed, STEP_LIMIT);
+    size_t offered = input_left(decoder);
+    offered = MIN(offered, STEP_LIMIT);
     room = MIN(room, STEP_LIMIT);
     struct step step = {decoder->input.data + decoder->consumed, output, offered, room};
     if (decoder->input.codec == CODEC_ZSTD)
@@ -208,6 +222,14 @@ struct decoder *decoder_open(struct compressed input)
     struct decoder *decoder = memory_zeroed(1, sizeof *decoder);
     decoder->input = input;
     start_stream(decoder);
+    return decoder;
+}
+
+struct decoder *decoder_open_stream(struct compressed input, decoder_refill *refill, void *context)
+{
+    struct decoder *decoder = decoder_open(input);
+    decoder->refill = refill;
+    decoder->context = context;
     return decoder;
 }
 

@@ -17,6 +17,13 @@ struct compressed {
 struct decoder;
 
 struct decoder *decoder_open(struct compressed input);
+
+/* Replaces the input's bytes with the next ones, or with none at its end. */
+typedef void decoder_refill(void *context, struct compressed *input);
+
+/* For input that comes in pieces, of which this is the first. */
+struct decoder *decoder_open_stream(struct compressed input, decoder_refill *refill, void *context);
+
 void decoder_close(struct decoder *decoder);
 
 /* Returns how many bytes it wrote: `room`, unless the input ended or is damaged. */

@@ -14,7 +14,6 @@
 #include <errno.h>
 #include <libiberty.h>
 #include <safe-ctype.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -90,9 +89,11 @@ static struct objection check_build(void *context, struct object *candidate)
     struct arena *arena = &search->files.arena;
     const char *id =
         build_id_text(candidate->layout.build_id, candidate->layout.build_id_size, arena);
-    if (!search->wanted.build_id || (id && strcmp(id, search->wanted.build_id) == 0))
-        return (struct objection){0};
-    return of_other_build("its build ID does not match");
+    if (search->wanted.build_id && (!id || strcmp(id, search->wanted.build_id) != 0))
+        return of_other_build("its build ID does not match");
+    if (search->wanted.needs_code && !object_knows_calls(candidate))
+        return (struct objection){.text = "it has no code"};
+    return (struct objection){0};
 }
 
 static bool is_over(const struct binary_search *search)
@@ -270,6 +271,29 @@ static void try_tree(struct binary_search *search, struct file_tree *tree)
     }
 }
 
+/* Tries the files that the wanted name may mean, provided that they are all one build. */
+static void try_loose_name(struct binary_search *search, struct file_tree *tree)
+{
+    if (!tree || is_over(search))
+        return;
+    const char *wanted = file_name_stem(search->wanted.path, &search->files.arena);
+    struct tree_files files = file_tree_named_like(tree, wanted);
+    struct tree_choice choice = {0};
+    for (size_t i = 0; i < files.count && !choice.tied; i++) {
+        struct tree_file *file = files.items[i];
+        if (!file_name_may_mean(wanted, file->stem) || !file_tree_identity(tree, file)->is_binary)
+            continue;
+        if (choice.file && !file_identity_same_build(choice.file->identity, file->identity))
+            choice.tied = file;
+        else
+            keep_better_copy(&choice, file);
+    }
+    if (choice.tied)
+        search->ambiguous = choice;
+    else if (choice.file)
+        try_path(search, choice.file->path);
+}
+
 /* Without a build ID to check, the user's directories are trusted over this machine's own files:
  * the same path here may well hold another build. */
 static void find_file(struct binary_search *search)
@@ -281,6 +305,8 @@ static void find_file(struct binary_search *search)
     try_tree(search, search->finder->options.tree);
     if (!wanted->local_path)
         try_path(search, wanted->path);
+    if (wanted->may_be_loose && !wanted->build_id && !search->files.unopenable)
+        try_loose_name(search, search->finder->options.tree);
 }
 
 static void try_kernel_below(struct binary_search *search, const char *root)
@@ -383,6 +409,8 @@ static void find_by_id(struct binary_search *search)
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
         try_id_below(search, system_roots[i]);
 
+    if (search->wanted.needs_code)
+        return;
     const char *text = search->wanted.build_id;
     uint8_t id[BUILD_ID_SIZE_LIMIT];
     size_t size = strlen(text) / 2;

@@ -6,6 +6,7 @@
 #include "format/object.h"
 #include "locate/file_search.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum binary_kind { BINARY_FILE, BINARY_ARCHIVE_MEMBER, BINARY_KERNEL, BINARY_KERNEL_MODULE };
@@ -19,6 +20,8 @@ struct wanted_binary {
     const char *release;
     const char *kernel_path; /* of the kernel in use, beside which its modules may lie */
     const char *other_build; /* a file that is already known to be one */
+    bool needs_code;         /* Only a copy that knows its calls will do. */
+    bool may_be_loose;       /* See file_name_may_mean. */
 };
 
 /* It keeps the indexes of the directories of kernel modules. */

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #define KERNEL_PREFIX KERNEL_NAME "-"
 
@@ -68,6 +69,29 @@ const char *file_name_stem(const char *path, struct arena *arena)
         for (char *at = stem; (at = strchr(at, '-'));)
             *at = '_';
     return stem;
+}
+
+static bool is_binary_suffix(const char *suffix)
+{
+    static const char *const suffixes[] = {".dll", ".exe", ".sys", ".pyd", ".so", ".elf", ".node"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (strcasecmp(suffix, suffixes[i]) == 0)
+            return true;
+    return starts_with(suffix, ".so.");
+}
+
+bool file_name_may_mean(const char *stem, const char *other)
+{
+    size_t length = strlen(stem), other_length = strlen(other), shared = MIN(length, other_length);
+    if (strncasecmp(stem, other, shared) != 0)
+        return false;
+    if (length == other_length)
+        return strrchr(stem, '.') && is_binary_suffix(strrchr(stem, '.'));
+    const char *more = (length > other_length ? stem : other) + shared;
+    const char *library = strstr(stem, ".so");
+    if (library && (size_t)(library - stem) < shared)
+        return more[0] == '.' && ISDIGIT(more[1]);
+    return length < other_length && is_binary_suffix(more);
 }
 
 bool file_name_is_packed_binary(const char *path)

@@ -15,6 +15,10 @@
  * underscores for hyphens. So it is "snd_pcm.ko" for "sound/snd-pcm.ko.debug.xz". */
 const char *file_name_stem(const char *path, struct arena *arena);
 
+/* True if a report that has the first stem may mean a file that has the second: Windows ignores
+ * case and may leave out a suffix, and a library has names with more or less of its version. */
+bool file_name_may_mean(const char *stem, const char *other);
+
 /* True for the likes of "ext4.ko.xz", "vmlinux.gz" and "ls.debug.zst", but not for any archive. */
 bool file_name_is_packed_binary(const char *path);
 

@@ -14,6 +14,8 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 typedef VEC(struct tree_file *) file_vec;
@@ -34,6 +36,7 @@ struct tree_contents {
     file_vec by_stem;
     bool has_ids, ids_are_sorted;
     file_vec by_id;
+    file_vec by_family; /* empty until it is needed */
     struct arena arena;
 };
 
@@ -57,6 +60,7 @@ static void free_contents(struct tree_contents *contents)
     VEC_FREE(&contents->directories);
     VEC_FREE(&contents->by_stem);
     VEC_FREE(&contents->by_id);
+    VEC_FREE(&contents->by_family);
     arena_free(&contents->arena);
 }
 
@@ -77,6 +81,22 @@ static const char *id_of(const struct tree_file *file)
     return file->build_id;
 }
 
+/* Compares names up to their first dot, in any case. */
+static int compare_families(const char *a, const char *b)
+{
+    size_t a_length = strcspn(a, "."), b_length = strcspn(b, ".");
+    int order = strncasecmp(a, b, MIN(a_length, b_length));
+    return order ? order : (a_length > b_length) - (a_length < b_length);
+}
+
+static int compare_by_family(const void *first, const void *second)
+{
+    const struct tree_file *a = *(struct tree_file *const *)first;
+    const struct tree_file *b = *(struct tree_file *const *)second;
+    int order = compare_families(a->stem, b->stem);
+    return order ? order : strcmp(a->path, b->path);
+}
+
 static int compare_files(const void *first, const void *second, void *context)
 {
     const struct tree_file *a = *(struct tree_file *const *)first;
@@ -92,18 +112,20 @@ static void sort_files(file_vec *files, file_key *key)
         qsort_r(files->items, files->count, sizeof(struct tree_file *), compare_files, &key);
 }
 
-static struct tree_files select_files(const file_vec *files, file_key *key, const char *wanted)
+static struct tree_files select_files(const file_vec *files, file_key *key,
+                                      int (*compare)(const char *, const char *),
+                                      const char *wanted)
 {
     size_t low = 0;
     for (size_t high = files->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (strcmp(key(files->items[middle]), wanted) < 0)
+        if (compare(key(files->items[middle]), wanted) < 0)
             low = middle + 1;
         else
             high = middle;
     }
     size_t end = low;
-    while (end < files->count && strcmp(key(files->items[end]), wanted) == 0)
+    while (end < files->count && compare(key(files->items[end]), wanted) == 0)
         end++;
     return (struct tree_files){end > low ? files->items + low : NULL, end - low};
 }
@@ -318,9 +340,21 @@ struct tree_files file_tree_named(struct file_tree *tree, const char *path)
 {
     struct arena arena = {0};
     struct tree_files files =
-        select_files(&contents_of(tree)->by_stem, stem_of, file_name_stem(path, &arena));
+        select_files(&contents_of(tree)->by_stem, stem_of, strcmp, file_name_stem(path, &arena));
     arena_free(&arena);
     return files;
+}
+
+struct tree_files file_tree_named_like(struct file_tree *tree, const char *stem)
+{
+    struct tree_contents *contents = contents_of(tree);
+    file_vec *files = &contents->by_family;
+    if (files->count < contents->by_stem.count) {
+        for (size_t i = 0; i < contents->by_stem.count; i++)
+            VEC_PUSH(files) = contents->by_stem.items[i];
+        qsort(files->items, files->count, sizeof(struct tree_file *), compare_by_family);
+    }
+    return select_files(files, stem_of, compare_families, stem);
 }
 
 struct tree_files file_tree_named_after_id(struct file_tree *tree, const char *build_id)
@@ -357,7 +391,7 @@ struct tree_files file_tree_with_id(struct file_tree *tree, const char *build_id
     if (!contents->ids_are_sorted)
         sort_files(&contents->by_id, id_of);
     contents->ids_are_sorted = true;
-    return select_files(&contents->by_id, id_of, build_id);
+    return select_files(&contents->by_id, id_of, strcmp, build_id);
 }
 
 void file_tree_unpack_all(struct file_tree *tree)

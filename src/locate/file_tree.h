@@ -48,6 +48,9 @@ void file_tree_free(struct file_tree *tree);
 /* Returns the files that have the same stem as `path`. */
 struct tree_files file_tree_named(struct file_tree *tree, const char *path);
 
+/* Returns those whose stem agrees with this one up to its first dot, in any case. */
+struct tree_files file_tree_named_like(struct file_tree *tree, const char *stem);
+
 /* Returns the files that are named after a build ID, as they are in a .build-id directory. */
 struct tree_files file_tree_named_after_id(struct file_tree *tree, const char *build_id);
 

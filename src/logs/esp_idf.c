@@ -1,7 +1,9 @@
-/* ESP-IDF's "Backtrace: PC:SP PC:SP" and "abort() was called at PC 0x400d1a2c". It has already
- * stepped back in both. */
-#include "base/query.h"
-#include "logs/format.h"
+/* ESP-IDF's "Backtrace: PC:SP PC:SP" and "abort() was called at PC 0x400d1a2c". As a rule it has
+ * stepped back in both, on Xtensa even from the crash site. */
+#include "base/report.h"
+#include "logs/cues.h"
+#include "logs/reports.h"
+#include "logs/rule.h"
 #include "logs/text.h"
 
 #include <stdbool.h>
@@ -30,12 +32,17 @@ static bool read_frames(struct log_line *line)
 {
     struct text rest = line->text;
     uint64_t pc;
-    if (take_through(&rest, "Backtrace:", NULL))
-        while (take_pair(&rest, &pc))
-            line_add_address(line, pc, ROLE_EXACT);
-    else if (take_through(&rest, "abort() was called at PC ", NULL) && take_address(&rest, &pc))
-        line_add_address(line, pc, ROLE_EXACT);
-    return line->frames.count > 0;
+    if (take_through(&rest, "abort() was called at PC ", NULL))
+        return take_address(&rest, &pc) &&
+               line_add_address(line, pc, FRAME_ADJUSTED, FRAME_CERTAIN);
+    if (!take_through(&rest, "Backtrace:", NULL) || !take_pair(&rest, &pc))
+        return false;
+    reports_note_break(line->reports);
+    do
+        line_add_address(line, pc, FRAME_ADJUSTED, FRAME_CERTAIN);
+    while (take_pair(&rest, &pc));
+    return true;
 }
 
-const struct log_format esp_idf_format = {{"ktr", "PC "}, read_frames};
+const struct log_rule esp_idf_rule = {{"|kl||t ||rt||ar|", "pc" CUE_NO_LETTER},
+                                      .read = read_frames};

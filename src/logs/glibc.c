@@ -1,24 +1,16 @@
 /* glibc's backtrace_symbols and backtrace_symbols_fd: "PATH(symbol+0x9) [0x7f054b97016e]". With no
  * symbol, the offset is from the load bias. With no bias either, there is no offset. */
-#include "base/query.h"
-#include "logs/format.h"
+#include "base/report.h"
+#include "logs/reports.h"
+#include "logs/rule.h"
 #include "logs/text.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { LOWEST_MAPPING = 0x10000 };
-
-static bool is_path_char(char c)
-{
-    return is_visible(c) && c != '"';
-}
-
-static bool is_space(char c)
-{
-    return c == ' ';
-}
 
 static bool starts_as_path(struct text text)
 {
@@ -30,7 +22,7 @@ static bool starts_as_path(struct text text)
 static struct text without_prefix(struct text word)
 {
     for (struct text rest = word; !text_is_empty(rest);)
-        if (strchr(":=]", *rest.start++) && starts_as_path(rest))
+        if (strchr(":=][", *rest.start++) && starts_as_path(rest))
             return rest;
     return word;
 }
@@ -38,87 +30,99 @@ static struct text without_prefix(struct text word)
 /* The path is the last word, or goes back to an earlier word of the message that starts as one. */
 static struct text drop_path(struct text *text)
 {
-    struct text word = drop_while(text, is_path_char);
+    struct text word = drop_while(text, is_visible);
     struct text rest = *text, path = word;
     while (!starts_as_path(path)) {
         if (text_is_empty(word) || text_may_be_prefix(rest) || !drop_literal(&rest, " "))
             return without_prefix(word);
-        drop_while(&rest, is_space);
-        path.start = drop_while(&rest, is_path_char).start;
+        drop_blanks(&rest);
+        path.start = drop_while(&rest, is_visible).start;
     }
     *text = rest;
     return path;
 }
 
-/* Drops "(symbol+0x9)", "(symbol-0x9)", "(symbol+0)", "(+0x9)" or "()". */
-static bool drop_place(struct text *text, struct query *frame, struct text *symbol)
+/* Drops "(symbol+0x9)", "(symbol-0x9)", "(symbol+0)", "(+0x9)", "()", or Ruby's "(ADDRESS)". */
+static bool drop_offset(struct text *text, struct log_frame *frame, struct text *symbol)
 {
+    uint64_t offset = 0;
     if (drop_literal(text, "()"))
         return true;
-    if (!drop_literal(text, ")"))
+    if (!drop_literal(text, ")") || (!drop_address(text, &offset) && !drop_literal(text, "0")))
         return false;
-    frame->value = 0;
-    if (!drop_address(text, &frame->value) && !drop_literal(text, "0"))
-        return false;
+    if (offset == frame->address && drop_literal(text, "("))
+        return true;
     if (drop_literal(text, "-"))
-        frame->value = -frame->value;
+        offset = -offset;
     else if (!drop_literal(text, "+"))
         return false;
     *symbol = drop_while(text, is_symbol_char);
-    if (!text_is_empty(*symbol))
-        frame->form = FORM_SYMBOL;
+    if (text_is_empty(*symbol)) {
+        frame->offset = offset;
+        frame->offset_kind = OFFSET_LINKED;
+    } else if (is_digit(*symbol->start)) { /* X's server has the load address here. */
+        symbol->end = symbol->start;
+    } else {
+        frame->symbol_offset = offset;
+        frame->has_symbol_offset = true;
+    }
     return drop_literal(text, "(");
 }
 
 /* "PATH[0x401136]" and "[0x401136]" look like much else, so they need more evidence. */
-static void read_bare_frame(struct log_line *line, struct text head, struct query frame)
+static bool read_bare_frame(struct log_line *line, struct text head, struct log_frame frame)
 {
-    if (text_is_empty(head) || (line->follows_own && text_may_be_prefix(head))) {
-        line_add_address(line, frame.value, ROLE_RETURN);
-        return;
-    }
+    bool follows_frame = reports_frame_above(line->reports) != NULL;
+    if (text_is_empty(head) || (follows_frame && text_may_be_prefix(head)))
+        return reports_add_frame(line->reports, frame, (struct frame_text){0});
     bool is_spaced = drop_literal(&head, " ");
     struct text path = drop_path(&head);
-    bool is_likely = is_spaced ? line->follows_own && starts_as_path(path)
-                               : line->follows_own || starts_as_path(path) || text_is_empty(head);
-    if (is_likely && !text_is_empty(path) && (starts_as_path(path) || text_may_be_prefix(head)))
-        line_add_frame(line, frame, (struct frame_names){.file = path});
+    bool is_likely = is_spaced
+                         ? follows_frame && starts_as_path(path) && !text_contains(path, "+0x")
+                         : follows_frame || starts_as_path(path) || text_is_empty(head);
+    return is_likely && !text_is_empty(path) &&
+           (starts_as_path(path) || text_may_be_prefix(head)) &&
+           reports_add_frame(line->reports, frame, (struct frame_text){.file = path});
 }
 
-static void read_frame(struct log_line *line, struct text head, uint64_t address, bool ends_line)
+static bool read_frame(struct log_line *line, struct text head, uint64_t address, bool ends_line)
 {
-    struct query frame = {.form = FORM_FILE_ADDRESS,
-                          .role = ROLE_RETURN,
-                          .value = address,
-                          .run_time_address = address};
-    if (!text_ends_with(head, ")") && !text_ends_with(head, ") ")) {
-        if (ends_line && address >= LOWEST_MAPPING)
-            read_bare_frame(line, head, frame);
-        return;
-    }
-    struct frame_names names = {0};
+    enum { LONGEST_TITLE = 128 };
+    struct log_frame frame = {.role = FRAME_RETURN, .address = address};
+    if (!text_ends_with(head, ")") && !text_ends_with(head, ") "))
+        return ends_line && address >= LOWEST_MAPPING && read_bare_frame(line, head, frame);
+    struct frame_text names = {0};
     drop_literal(&head, " ");
-    bool has_offset = !text_ends_with(head, "()");
-    if (!drop_place(&head, &frame, &names.symbol))
-        return;
+    if (!drop_offset(&head, &frame, &names.symbol))
+        return false;
+    bool is_spaced = drop_literal(&head, " ");
+    struct text title = {head.end - MIN(text_length(head), LONGEST_TITLE), head.end};
     names.file = drop_path(&head);
-    if (!text_is_empty(names.file) && (has_offset || (ends_line && address >= LOWEST_MAPPING)))
-        line_add_frame(line, frame, names);
+    bool is_path = starts_as_path(names.file);
+    if (frame.has_symbol_offset && (!is_path || text_contains(names.file, " ")))
+        names.title = title;
+    bool has_offset = frame.has_symbol_offset || frame.offset_kind != OFFSET_NONE;
+    /* A title can end in a blank, but then it has more than a logger's prefix or a number. */
+    return !text_is_empty(names.file) &&
+           (is_path || !is_spaced || !text_ends_with_one_of(names.file, ":]")) &&
+           (has_offset || ((ends_line || is_path) && address >= LOWEST_MAPPING)) &&
+           reports_add_frame(line->reports, frame, names);
 }
 
 static bool read_frames(struct log_line *line)
 {
     struct text rest = line->text, head;
     const char *last_end = rest.start;
+    bool has_any = false;
     for (uint64_t address; take_through(&rest, "[", &head);) {
         if (!take_address(&rest, &address) || !take_literal(&rest, "]"))
             continue;
-        bool is_alone = last_end == line->text.start || line->frames.count > 0;
-        read_frame(line, (struct text){last_end, head.end}, address,
-                   is_alone && text_is_empty(rest));
+        bool is_alone = last_end == line->text.start || has_any;
+        has_any |= read_frame(line, (struct text){last_end, head.end}, address,
+                              is_alone && text_is_empty(rest));
         last_end = rest.start;
     }
-    return line->frames.count > 0;
+    return has_any;
 }
 
-const struct log_format glibc_format = {{"[0x"}, read_frames};
+const struct log_rule glibc_rule = {{"[0x"}, .read = read_frames};

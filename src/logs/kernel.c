@@ -1,16 +1,25 @@
 /* The kernel's "symbol+0x10/0x20 [module]", wherever it stands in a line. */
 #include "base/compiler.h"
 #include "base/query.h"
-#include "base/vec.h"
-#include "logs/format.h"
+#include "base/report.h"
+#include "logs/cues.h"
+#include "logs/reports.h"
+#include "logs/rule.h"
 #include "logs/text.h"
 
-#include <hashtab.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum label { LABEL_NONE, LABEL_PC, LABEL_LINK, LABEL_VARIABLE, LABEL_USER };
+enum { HEADER_REACH = 8 }; /* in lines */
+
+struct kernel_state {
+    uint64_t header_line; /* where the latest report began */
+    uint64_t trap_line;   /* of its WARNING or BUG, until the PSW has been read */
+    uint64_t entry_line;  /* of a frame in the code that takes an exception */
+};
+
+enum label { LABEL_NONE, LABEL_PC, LABEL_PSW, LABEL_LINK, LABEL_VARIABLE, LABEL_USER };
 
 static const struct {
     const char *word;
@@ -18,16 +27,12 @@ static const struct {
 } labels[] = {
     {"RIP", LABEL_PC},    {"EIP", LABEL_PC},  {"IP", LABEL_PC},
     {"pc", LABEL_PC},     {"PC", LABEL_PC},   {"epc", LABEL_PC},
-    {"NIP", LABEL_PC},    {"PSW", LABEL_PC},  {"ERA", LABEL_PC},
+    {"NIP", LABEL_PC},    {"PSW", LABEL_PSW}, {"ERA", LABEL_PC},
     {"TPC", LABEL_PC},    {"BUG", LABEL_PC},  {"lr", LABEL_LINK},
     {"LR", LABEL_LINK},   {"ra", LABEL_LINK}, {"variable", LABEL_VARIABLE},
-    {"0033", LABEL_USER},
+    {"0033", LABEL_USER}, {"rIP", LABEL_PC},  {"LOCKUP", LABEL_PC},
+    {"ENDBR", LABEL_PC},
 };
-
-static bool is_punctuation(char c)
-{
-    return !is_word_char(c);
-}
 
 static bool is_module_char(char c)
 {
@@ -37,7 +42,7 @@ static bool is_module_char(char c)
 static bool is_number(struct text word)
 {
     uint64_t value;
-    return take_hex(&word, &value);
+    return take_hex(&word, &value) || take_address(&word, &value);
 }
 
 /* Finds the word that introduces a frame, as in "PC is at " or "RIP: 0010:[<ADDRESS>] ". */
@@ -59,27 +64,38 @@ static enum label label_before(struct text before)
     return LABEL_NONE;
 }
 
-/* Whether this is where a WARN or a PowerPC interrupt struck. Old kernels, which put "()" after
- * the frame, warned by a call and so gave a return address. */
-static bool is_trap(struct text before, struct text after)
+/* Old kernels, which put "()" after the frame, warned by a call on every machine. */
+static bool is_warning(struct text before, struct text after)
 {
-    if (text_starts_with(after, "()"))
-        return false;
-    return text_starts_with(after, ", CPU#") || text_contains(before, "WARNING: CPU: ") ||
-           text_contains(before, "WARNING: at ") || text_contains(before, "--- interrupt: ") ||
-           text_contains(before, "--- Exception: ");
+    return !text_starts_with(after, "()") &&
+           (text_starts_with(after, ", CPU#") || text_contains(before, "WARNING: CPU: ") ||
+            text_contains(before, "WARNING: at "));
 }
 
-static uint64_t address_before(struct text before)
+/* True if the frame is from saved registers: those of an interrupt on PowerPC, of a fault that
+ * KFENCE caught, of a kprobe's event, or those that arm64 marks. */
+static bool is_saved_pc(struct text before, struct text after)
 {
-    uint64_t address;
-    drop_literal(&before, "(");
-    drop_literal(&before, "? ");
-    drop_while(&before, is_blank);
-    return drop_literal(&before, ">]") && drop_hex(&before, &address) ? address : 0;
+    return text_contains(before, "--- interrupt: ") || text_contains(before, "--- Exception: ") ||
+           (text_contains(before, "BUG: KFENCE: ") &&
+            (text_ends_with(before, " read in ") || text_ends_with(before, " write in "))) ||
+           (text_ends_with(before, ": (") && text_starts_with(after, ")")) ||
+           text_starts_with(after, " (P)") || text_starts_with(after, " (PF") ||
+           text_starts_with(after, " (PK");
 }
 
-static void take_module(struct text *text, struct frame_names *names)
+/* On arm64 and RISC-V, this code makes up a frame for the instruction that was interrupted. */
+static bool takes_exceptions(struct text symbol)
+{
+    static const char *const names[] = {"el1h_64_sync",  "el1h_64_irq",      "el1h_64_fiq",
+                                        "el1h_64_error", "handle_exception", "ret_from_exception"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equals(symbol, names[i]))
+            return true;
+    return false;
+}
+
+static void take_module(struct text *text, struct frame_text *names)
 {
     struct text rest = *text;
     if (!take_literal(&rest, " ["))
@@ -94,77 +110,81 @@ static void take_module(struct text *text, struct frame_names *names)
     *text = rest;
 }
 
-static uint64_t key_of(const struct query *frame)
+/* One report can have several headers before the line that names its kernel. */
+static void begin_report(struct log_line *line)
 {
-    return (uint64_t)htab_hash_string(frame->symbol) << 32 ^ frame->symbol_size << 16 ^
-           frame->value;
+    struct kernel_state *state = line->state;
+    if (lines_since(line, state->header_line) > HEADER_REACH ||
+        line->reports->last_kernel_line > state->header_line)
+        reports_begin_trace(line->reports);
+    state->header_line = line->reports->line.number;
 }
 
 /* `before` goes back no further than the last frame. */
-static enum query_role role_of(struct log_line *line, enum label label, struct text before,
+static enum frame_role role_of(struct log_line *line, enum label label, struct text before,
                                struct text after)
 {
-    uint64_t key = key_of(&VEC_LAST(&line->frames));
-    if (line->announced_line == line->number)
-        return line->announced_role;
+    struct kernel_state *state = line->state;
     if (label == LABEL_VARIABLE)
-        return ROLE_VARIABLE;
+        return FRAME_VARIABLE;
     if (label == LABEL_LINK)
-        return ROLE_RETURN;
-    if (label == LABEL_PC || is_trap(before, after)) {
-        line_remember_fault(line, key);
-        return ROLE_EXACT;
+        return FRAME_LINK;
+    if (label == LABEL_PSW) {
+        bool is_after_trap = lines_since(line, state->trap_line) <= REPORT_GAP;
+        state->trap_line = 0;
+        return is_after_trap ? FRAME_AFTER_TRAP : FRAME_EXACT;
     }
-    if (line_repeats_fault(line, key)) {
-        /* Stale copies on the stack may come before the real entry. */
-        if (!text_ends_with(before, "? "))
-            line_forget_fault(line);
-        return ROLE_EXACT;
+    if (label != LABEL_PC && is_warning(before, after)) {
+        begin_report(line);
+        state->trap_line = line->reports->line.number;
+        return FRAME_WARNING;
     }
-    /* arm64 marks an entry that comes from saved registers. */
-    bool is_saved_pc = text_starts_with(after, " (P)") || text_starts_with(after, " (PF") ||
-                       text_starts_with(after, " (PK");
-    return is_saved_pc ? ROLE_EXACT : ROLE_RETURN;
+    bool is_interrupted = state->entry_line != 0 &&
+                          state->entry_line >= line->reports->last_text_line &&
+                          !text_ends_with(before, "? ");
+    return label == LABEL_PC || is_interrupted || is_saved_pc(before, after) ? FRAME_EXACT
+                                                                             : FRAME_RETURN;
 }
 
 static bool read_frames(struct log_line *line)
 {
+    struct kernel_state *state = line->state;
     struct text rest = line->text, head;
     const char *last_end = rest.start;
     while (take_through(&rest, "/", &head)) {
-        struct query frame = {.form = FORM_SYMBOL};
-        if (!take_address(&rest, &frame.symbol_size) || !drop_address(&head, &frame.value) ||
-            !drop_literal(&head, "+"))
+        struct log_frame frame = {.has_symbol_offset = true};
+        if (!take_address(&rest, &frame.symbol_size) ||
+            !drop_address(&head, &frame.symbol_offset) || !drop_literal(&head, "+"))
             continue;
-        struct frame_names names = {.symbol = drop_while(&head, is_symbol_char)};
+        struct frame_text names = {.symbol = drop_while(&head, is_symbol_char),
+                                   .shares_trace = true};
         if (text_is_empty(names.symbol) || is_digit(*names.symbol.start))
             continue;
         take_module(&rest, &names);
         frame.owner = text_is_empty(names.file) ? OWNER_KERNEL : OWNER_KERNEL_MODULE;
-        frame.run_time_address = address_before(head);
+        frame.may_be_stale = text_ends_with(head, "? ");
 
         enum label label = label_before(head);
-        if (label != LABEL_USER && line_add_frame(line, frame, names))
-            VEC_LAST(&line->frames).role =
-                role_of(line, label, (struct text){last_end, head.end}, rest);
+        frame.role = role_of(line, label, (struct text){last_end, head.end}, rest);
+        if (label != LABEL_USER)
+            reports_add_frame(line->reports, frame, names);
+        if (takes_exceptions(names.symbol) && !frame.may_be_stale)
+            state->entry_line = line->reports->line.number;
         last_end = rest.start;
     }
-    return line->frames.count > 0;
+    return last_end != line->text.start;
 }
 
-const struct log_format kernel_format = {{"/0x"}, read_frames};
-
-/* KASAN and s390 say on one line what the frame on the next is. */
-static bool read_heading(struct log_line *line)
+static bool read_line(struct log_line *line)
 {
-    if (text_ends_with(line->text, "belongs to the variable:"))
-        line->announced_role = ROLE_VARIABLE;
-    else if (text_ends_with(line->text, "Last Breaking-Event-Address:"))
-        line->announced_role = ROLE_EXACT;
-    else
-        return false;
-    line->announced_line = line->number + 1;
-    return true;
+    struct kernel_state *state = line->state;
+    bool is_bug = text_contains(line->text, "kernel BUG at ");
+    if (is_bug || text_contains(line->text, "BUG: ")) {
+        begin_report(line);
+        state->trap_line = is_bug ? line->reports->line.number : 0;
+    }
+    return read_frames(line);
 }
 
-const struct log_format kernel_heading_format = {{"le:", "ss:"}, read_heading};
+const struct log_rule kernel_rule = {
+    {"/0x", CUE_NO_LETTER "bug"}, read_line, .state_size = sizeof(struct kernel_state)};

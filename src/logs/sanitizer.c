@@ -1,11 +1,17 @@
 /* The sanitizers' "#1 0x7ffff7faf293 in f (PATH+0x1293) (BuildId: HEX)", and the same place in a
  * summary or as TSan's global. They have already stepped back. */
-#include "base/query.h"
-#include "logs/format.h"
+#include "base/report.h"
+#include "logs/reports.h"
+#include "logs/rule.h"
 #include "logs/text.h"
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+
+struct sanitizer_state {
+    uint64_t last_line; /* of a report whose heading was seen, or 0 */
+};
 
 /* Drops the path and the parenthesis that opens it. The path may hold balanced ones. */
 static bool drop_path(struct text *text, struct text *path)
@@ -22,12 +28,16 @@ static bool drop_path(struct text *text, struct text *path)
     return false;
 }
 
-static bool has_frame_number(struct text text)
+static struct text take_frame_number(struct text *text)
 {
-    while (take_through(&text, "#", NULL))
-        if (!text_is_empty(take_while(&text, is_digit)) && text_starts_with(text, " "))
-            return true;
-    return false;
+    for (struct text rest = *text; take_through(&rest, "#", NULL);) {
+        struct text digits = take_while(&rest, is_digit);
+        if (!text_is_empty(digits) && take_blanks(&rest)) {
+            *text = rest;
+            return digits;
+        }
+    }
+    return (struct text){0};
 }
 
 /* TSan names the file even after "a.c:12:3". Old versions write "<null>:0" for no line. */
@@ -38,26 +48,68 @@ static bool ends_in_source_line(struct text text)
     return !text_is_empty(number) && !text_equals(number, "0") && text_ends_with(text, ":");
 }
 
+static bool is_in_report(const struct log_line *line)
+{
+    const struct sanitizer_state *state = line->state;
+    return lines_since(line, state->last_line) <= REPORT_GAP;
+}
+
 static bool read_frame(struct log_line *line)
 {
     struct text rest = line->text, head;
-    struct query frame = {.form = FORM_FILE_ADDRESS, .role = ROLE_EXACT};
+    struct log_frame frame = {
+        .role = FRAME_ADJUSTED, .offset_kind = OFFSET_LINKED, .may_be_made_up = true};
     do {
         if (!take_through(&rest, "+", &head))
             return false;
-    } while (!take_address(&rest, &frame.value) || !take_literal(&rest, ")"));
+    } while (!take_address(&rest, &frame.offset) || !take_literal(&rest, ")"));
 
-    struct frame_names names = {.build_id = take_build_id(&rest)};
+    struct frame_text names = {.build_id = take_build_id(&rest),
+                               .shares_trace = is_in_report(line)};
     head.start = line->text.start;
     if (!drop_path(&head, &names.file) || !(text_is_empty(head) || is_blank(head.end[-1])) ||
-        ends_in_source_line(head))
+        text_ends_with(names.file, " "))
         return false;
-    if (text_contains(head, "Location is global "))
-        frame.role = ROLE_VARIABLE;
-    else if (!has_frame_number(head) && !text_contains(head, "Sanitizer: ") &&
-             !text_starts_with(rest, ": runtime error"))
+    if (ends_in_source_line(head))
+        return true;
+    struct number address;
+    names.number = take_frame_number(&head);
+    if (!text_is_empty(names.number)) {
+        bool has_address = take_number(&head, &address);
+        frame.address = has_address ? address.value : 0;
+        /* LLVM's own dump has the same shape, but pads its addresses and does not step back. */
+        if (has_address && address.digit_count == 16) {
+            frame.role = FRAME_RETURN;
+            frame.may_be_made_up = false;
+        }
+    } else if (text_contains(head, "Location is global ")) {
+        frame.role = FRAME_VARIABLE;
+    } else if (text_contains(head, "Sanitizer: ") || text_starts_with(rest, ": runtime error")) {
+        reports_note_break(line->reports);
+    } else {
         return false;
-    return line_add_frame(line, frame, names);
+    }
+    return reports_add_frame(line->reports, frame, names);
 }
 
-const struct log_format sanitizer_format = {{"+0x"}, read_frame};
+/* The heading repeats the first frame's address, and is left alone. */
+static bool read_line(struct log_line *line)
+{
+    struct sanitizer_state *state = line->state;
+    struct text rest = line->text, before;
+    bool has_frame = read_frame(line);
+    if (has_frame && is_in_report(line))
+        state->last_line = line->reports->line.number;
+    if (!take_through(&rest, "Sanitizer: ", &before))
+        return has_frame;
+    drop_while(&before, is_letter);
+    bool begins = text_ends_with(before, "ERROR: ") || text_ends_with(before, "WARNING: ");
+    if (!begins && !text_ends_with(before, "SUMMARY: "))
+        return has_frame;
+    state->last_line = begins ? line->reports->line.number : 0;
+    reports_end(line->reports);
+    return true;
+}
+
+const struct log_rule sanitizer_rule = {
+    {"+0x", "izer"}, read_line, .state_size = sizeof(struct sanitizer_state)};

@@ -51,11 +51,86 @@ bool drop_address(struct text *text, uint64_t *value)
     return drop_number(text, take_address, value);
 }
 
+bool take_number(struct text *text, struct number *number)
+{
+    enum { FEWEST_BARE_DIGITS = 6 };
+    struct text rest = *text;
+    bool has_prefix = take_literal(&rest, "0x") || take_literal(&rest, "0X");
+    const char *digits = rest.start;
+    uint64_t value;
+    if (!take_hex(&rest, &value) || (!has_prefix && rest.start - digits < FEWEST_BARE_DIGITS))
+        return false;
+    *number = (struct number){
+        {text->start, rest.start}, value, (uint8_t)(rest.start - digits), has_prefix};
+    *text = rest;
+    return true;
+}
+
+void text_list_numbers(struct text text, size_t limit, number_vec *numbers)
+{
+    numbers->count = 0;
+    while (numbers->count < limit && !text_is_empty(text)) {
+        take_while(&text, is_punctuation);
+        struct text word = take_while(&text, is_word_char);
+        struct number number;
+        if (text_length(word) > 2 && is_hex_digit(*word.start) && take_number(&word, &number))
+            VEC_PUSH(numbers) = number;
+    }
+}
+
+bool take_decimal(struct text *text, uint64_t *value)
+{
+    enum { MOST_DIGITS = 19 };
+    struct text rest = *text;
+    struct text digits = take_while(&rest, is_digit);
+    if (text_is_empty(digits) || text_length(digits) > MOST_DIGITS)
+        return false;
+    *value = 0;
+    for (const char *at = digits.start; at < digits.end; at++)
+        *value = 10 * *value + digit_value(*at);
+    *text = rest;
+    return true;
+}
+
+bool take_any_case(struct text *text, const char *word)
+{
+    const char *at = text->start;
+    for (; *word; word++, at++)
+        if (at == text->end || TOLOWER(*at) != *word)
+            return false;
+    text->start = at;
+    return true;
+}
+
+bool drop_any_case(struct text *text, const char *word)
+{
+    size_t length = strlen(word);
+    if (text_length(*text) < length ||
+        !take_any_case(&(struct text){text->end - length, text->end}, word))
+        return false;
+    text->end -= length;
+    return true;
+}
+
+bool take_through_any_case(struct text *text, const char *word, struct text *before)
+{
+    for (const char *at = text->start; at < text->end; at++) {
+        struct text rest = {at, text->end};
+        if (TOLOWER(*at) == *word && take_any_case(&rest, word)) {
+            if (before)
+                *before = (struct text){text->start, at};
+            *text = rest;
+            return true;
+        }
+    }
+    return false;
+}
+
 struct text take_build_id(struct text *text)
 {
     struct text rest = *text;
     take_while(&rest, is_blank);
-    if (take_literal(&rest, "(BuildId: ")) {
+    if (take_any_case(&rest, "(buildid: ")) {
         struct text digits = take_while(&rest, is_hex_digit);
         if (take_literal(&rest, ")")) {
             *text = rest;
@@ -63,6 +138,13 @@ struct text take_build_id(struct text *text)
         }
     }
     return (struct text){text->start, text->start};
+}
+
+char *path_from_any_system(char *path)
+{
+    for (char *at = path; (at = strchr(at, '\\'));)
+        *at = '/';
+    return is_letter(path[0]) && path[1] == ':' && path[2] == '/' ? path + 2 : path;
 }
 
 bool text_may_be_prefix(struct text text)
@@ -73,8 +155,10 @@ bool text_may_be_prefix(struct text text)
     char last = text.end[-1];
     if (last == '>' || (blanks > 0 && (last == ':' || last == ']' || last == '|')))
         return true;
-    /* A container's runtime adds a time in UTC, and may add the stream and a flag. */
-    if (drop_literal(&text, "Z"))
-        return blanks > 0 && !text_is_empty(drop_while(&text, is_digit));
+    /* A time may end in its zone, and a container's runtime may add the stream and a flag. */
+    struct text time = text;
+    drop_literal(&time, "Z");
+    if (!text_is_empty(drop_while(&time, is_digit)) && text_ends_with_one_of(time, ":.,"))
+        return blanks > 0 && text_length(time) > 1 && is_digit(time.end[-2]);
     return blanks > 0 && (text_ends_with(text, "stderr F") || text_ends_with(text, "stdout F"));
 }

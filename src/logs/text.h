@@ -4,6 +4,7 @@
 #define LOGS_TEXT_H
 
 #include "base/compiler.h"
+#include "base/vec.h"
 
 #include <safe-ctype.h>
 #include <stdbool.h>
@@ -37,14 +38,29 @@ static inline bool is_hex_digit(char c)
     return ISXDIGIT(c);
 }
 
+static inline bool is_letter(char c)
+{
+    return ISALPHA(c);
+}
+
 static inline bool is_word_char(char c)
 {
     return ISIDNUM(c);
 }
 
+static inline bool is_punctuation(char c)
+{
+    return !is_word_char(c);
+}
+
 static inline bool is_symbol_char(char c)
 {
     return is_word_char(c) || c == '.' || c == '$' || (unsigned char)c >= 0x80;
+}
+
+static inline struct text text_of(const char *string)
+{
+    return (struct text){string, string + strlen(string)};
 }
 
 static inline size_t text_length(struct text text)
@@ -71,6 +87,16 @@ static inline bool text_ends_with(struct text text, const char *word)
 static inline bool text_equals(struct text text, const char *word)
 {
     return text_length(text) == strlen(word) && text_starts_with(text, word);
+}
+
+static inline bool text_starts_with_one_of(struct text text, const char *characters)
+{
+    return !text_is_empty(text) && *text.start && strchr(characters, *text.start);
+}
+
+static inline bool text_ends_with_one_of(struct text text, const char *characters)
+{
+    return !text_is_empty(text) && text.end[-1] && strchr(characters, text.end[-1]);
 }
 
 static inline bool take_literal(struct text *text, const char *word)
@@ -106,13 +132,24 @@ static inline struct text drop_while(struct text *text, char_class *matches)
     return (struct text){text->end, end};
 }
 
+static inline bool take_blanks(struct text *text)
+{
+    return !text_is_empty(take_while(text, is_blank));
+}
+
+static inline bool drop_blanks(struct text *text)
+{
+    return !text_is_empty(drop_while(text, is_blank));
+}
+
 /* For short words in short lines, this is several times as fast as memmem. */
 ALWAYS_INLINE const char *text_find(struct text text, const char *word)
 {
-    for (; (text.start = memchr(text.start, *word, text_length(text))); text.start++)
+    for (; !text_is_empty(text) && (text.start = memchr(text.start, *word, text_length(text)));
+         text.start++)
         if (text_starts_with(text, word))
-            break;
-    return text.start;
+            return text.start;
+    return NULL;
 }
 
 /* Takes all up to the end of the first `word`. `before`, unless NULL, gets what preceded it. */
@@ -138,8 +175,44 @@ bool take_address(struct text *text, uint64_t *value);
 bool drop_hex(struct text *text, uint64_t *value);
 bool drop_address(struct text *text, uint64_t *value);
 
+/* A word that is an address, or a hex of at least six digits. */
+struct number {
+    struct text text;
+    uint64_t value;
+    uint8_t digit_count;
+    bool has_prefix;
+};
+
+typedef VEC(struct number) number_vec;
+
+bool take_number(struct text *text, struct number *number);
+
+/* Replaces the list with the first numbers of the text. */
+void text_list_numbers(struct text text, size_t limit, number_vec *numbers);
+
+static inline bool number_is_padded(const struct number *number)
+{
+    return number->digit_count == 8 || number->digit_count == 16;
+}
+
+/* Without 0x, only the width tells an address from other numbers. */
+static inline bool number_may_be_address(const struct number *number)
+{
+    return number->has_prefix || number_is_padded(number) || number->digit_count == 12;
+}
+
+bool take_decimal(struct text *text, uint64_t *value);
+
+/* These ignore the case of the text. The word is in lower case. */
+bool take_any_case(struct text *text, const char *word);
+bool drop_any_case(struct text *text, const char *word);
+bool take_through_any_case(struct text *text, const char *word, struct text *before);
+
 /* Takes " (BuildId: HEX)" and returns the digits, which are empty if it is not there. */
 struct text take_build_id(struct text *text);
+
+/* Makes a path from Windows one of ours, without its drive. It works in place. */
+char *path_from_any_system(char *path);
 
 /* Whether a message may start after this text: it is empty, or ends as a logger's prefix does. */
 bool text_may_be_prefix(struct text text);

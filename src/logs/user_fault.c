@@ -1,7 +1,9 @@
-/* The kernel's note of a fault in a process: "segfault at 0 ip IP sp SP error 4 in
- * FILE[OFFSET,START+SIZE]", or "traps: ... ip:IP sp:SP error:0 in ...". */
-#include "base/query.h"
-#include "logs/format.h"
+/* The kernel's note of a fault in a process, which ends "in FILE[OFFSET,START+SIZE]". On x86 and
+ * PowerPC the address comes first, as in "segfault at 0 ip IP sp SP" or "traps: ... ip:IP sp:SP".
+ */
+#include "base/report.h"
+#include "logs/reports.h"
+#include "logs/rule.h"
 #include "logs/text.h"
 
 #include <stdbool.h>
@@ -10,41 +12,63 @@
 
 static bool take_ip(struct text *text, struct text *before, uint64_t *ip)
 {
-    while (take_through(text, "ip", before))
-        if ((take_literal(text, " ") || take_literal(text, ":")) && take_hex(text, ip) &&
-            (text_starts_with(*text, " sp") || text_starts_with(*text, " lr ")))
+    for (struct text rest = *text; take_through(&rest, "ip", before);) {
+        if ((take_literal(&rest, " ") || take_literal(&rest, ":")) && take_hex(&rest, ip) &&
+            (text_starts_with(rest, " sp") || text_starts_with(rest, " lr "))) {
+            *text = rest;
             return true;
+        }
+    }
+    *ip = 0;
     return false;
 }
 
 /* Older kernels give no offset. */
-static bool take_mapping(struct text *text, struct query *frame)
+static bool take_mapping(struct text *text, struct log_frame *frame)
 {
     if (!take_hex(text, &frame->mapping_start))
         return false;
-    frame->has_file_offset = take_literal(text, ",");
-    frame->file_offset = frame->has_file_offset ? frame->mapping_start : 0;
-    return (!frame->has_file_offset || take_hex(text, &frame->mapping_start)) &&
-           take_literal(text, "+") && take_hex(text, &frame->mapping_size) &&
-           take_literal(text, "]");
+    bool has_offset = take_literal(text, ",");
+    frame->offset_kind = has_offset ? OFFSET_IN_FILE : OFFSET_NONE;
+    frame->offset = has_offset ? frame->mapping_start : 0;
+    return (!has_offset || take_hex(text, &frame->mapping_start)) && take_literal(text, "+") &&
+           take_hex(text, &frame->mapping_size) && take_literal(text, "]") &&
+           frame->mapping_size > 0;
+}
+
+/* On MIPS the line starts with the register. */
+static void read_register(struct text text, struct log_frame *frame)
+{
+    bool is_link = take_through(&text, "ra  = ", NULL);
+    if ((is_link || take_through(&text, "epc = ", NULL)) && take_hex(&text, &frame->address) &&
+        is_link)
+        frame->role = FRAME_LINK;
 }
 
 static bool read_fault(struct log_line *line)
 {
     struct text rest = line->text, before, head;
-    struct query frame = {.form = FORM_MAPPED};
-    if (!take_ip(&rest, &before, &frame.value) || !take_through(&rest, " in ", NULL))
+    struct log_frame frame = {.role = FRAME_EXACT};
+    if (!take_ip(&rest, &before, &frame.address))
+        read_register(rest, &frame);
+    else if (text_ends_with(before, "trap int3 ")) /* A breakpoint traps once it has run. */
+        frame.role = FRAME_AFTER_TRAP;
+    if (!take_through(&rest, " in ", NULL))
         return false;
-    /* A breakpoint traps once it has run. */
-    frame.role = text_ends_with(before, "trap int3 ") ? ROLE_RETURN : ROLE_EXACT;
     for (struct text file = rest; take_through(&rest, "[", &head);) {
         file.end = head.end;
+        if (!take_mapping(&rest, &frame))
+            continue;
+        while (frame.address == 0 && take_through(&file, " in ", NULL))
+            continue;
         drop_literal(&file, " (deleted)");
-        if (take_mapping(&rest, &frame))
-            return !text_is_empty(file) &&
-                   line_add_frame(line, frame, (struct frame_names){.file = file});
+        /* The registers that follow it can still be placed. */
+        if (frame.address == 0 && frame.offset_kind == OFFSET_NONE)
+            frame.certainty = FRAME_SILENT;
+        return !text_is_empty(file) &&
+               reports_add_frame(line->reports, frame, (struct frame_text){.file = file});
     }
     return false;
 }
 
-const struct log_format user_fault_format = {{"ip ", "ip:"}, read_fault};
+const struct log_rule user_fault_rule = {{"000]"}, .read = read_fault};

@@ -3,8 +3,8 @@
 #define PROCESS_CORE_H
 
 #include "base/log.h"
+#include "base/mappings.h"
 #include "base/problem.h"
-#include "process/mappings.h"
 #include "process/memory.h"
 
 #include <stdbool.h>

@@ -2,8 +2,8 @@
 #ifndef PROCESS_LIVE_H
 #define PROCESS_LIVE_H
 
+#include "base/mappings.h"
 #include "base/problem.h"
-#include "process/mappings.h"
 #include "process/memory.h"
 
 #include <limits.h>

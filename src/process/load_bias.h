@@ -3,7 +3,7 @@
 #define PROCESS_LOAD_BIAS_H
 
 #include "base/layout.h"
-#include "process/mappings.h"
+#include "base/mappings.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -4,8 +4,8 @@
 
 #include "base/arena.h"
 #include "base/layout.h"
+#include "base/mappings.h"
 #include "base/vec.h"
-#include "process/mappings.h"
 
 #include <stdbool.h>
 #include <stddef.h>

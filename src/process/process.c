@@ -31,6 +31,7 @@ struct load {
 
 struct process {
     struct mappings mappings;
+    bool borrows_mappings;
     struct load *loads; /* parallel to the mappings */
     struct mapping_names names;
     struct memory_file memory;
@@ -105,11 +106,21 @@ struct process *process_open(const struct process_origin *origin, const struct l
     return process;
 }
 
+struct process *process_open_listed(const struct mappings *mappings)
+{
+    struct process *process = memory_zeroed(1, sizeof *process);
+    *process =
+        (struct process){*mappings, .borrows_mappings = true, .memory.descriptor = -1, .run = 1};
+    forget_loads(process);
+    return process;
+}
+
 void process_close(struct process *process)
 {
     if (!process)
         return;
-    VEC_FREE(&process->mappings.all);
+    if (!process->borrows_mappings)
+        VEC_FREE(&process->mappings.all);
     free(process->loads);
     mapping_names_free(&process->names);
     memory_file_close(&process->memory);

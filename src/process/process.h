@@ -4,9 +4,9 @@
 
 #include "base/layout.h"
 #include "base/log.h"
+#include "base/mappings.h"
 #include "base/problem.h"
 #include "base/settings.h"
-#include "process/mappings.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -16,6 +16,9 @@ struct process;
 /* Returns NULL on failure. It opens none of the mapped files. */
 struct process *process_open(const struct process_origin *origin, const struct log_sink *log,
                              struct error *error);
+
+/* For the mappings that a log lists. They are finished, and must outlive the process. */
+struct process *process_open_listed(const struct mappings *mappings);
 
 /* Accepts NULL. */
 void process_close(struct process *process);

@@ -3,8 +3,8 @@
 #include "base/c_string.h"
 #include "base/image.h"
 #include "base/layout.h"
+#include "base/mappings.h"
 #include "base/query.h"
-#include "process/mappings.h"
 #include "symbolizer/query_address.h"
 #include "symbolizer/symbolizer.h"
 

@@ -1,200 +1,261 @@
-/* Locates the frames of a log. The log may be from another build, so a frame is refused on any sign
- * that its file does not fit. */
-#include "base/answer.h"
-#include "base/arena.h"
-#include "base/c_string.h"
-#include "base/hash.h"
+/* Answers the frames of a log's reports: finds their files, takes them through the rounds that
+ * place them, and turns the verdicts into requests. */
+#include "symbolizer/frames.h"
+
+#include "base/compiler.h"
 #include "base/layout.h"
-#include "base/problem.h"
+#include "base/memory.h"
 #include "base/query.h"
-#include "format/object.h"
-#include "format/symbol.h"
-#include "process/load_bias.h"
-#include "process/mappings.h"
-#include "symbolizer/module.h"
-#include "symbolizer/query_address.h"
-#include "symbolizer/request.h"
 #include "symbolizer/symbolizer.h"
-#include "symbols/symbols.h"
-#include "symbols/trampolines.h"
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <libiberty.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-static struct query_address locate_kernel_symbol(struct symbolizer *symbolizer,
-                                                 const struct query *frame, struct request *request)
+static void describe_file(struct frame_job *job, struct frame_file *file,
+                          const struct module *module)
 {
-    /* At offset 0 it is a pointer to the function, and no call came before it. */
-    struct symbol_query query = {frame->symbol, frame->value, frame->symbol_size,
-                                 frame->role == ROLE_RETURN && frame->value > 0};
-    struct module *module = request->module;
-    struct symbol_choice choice;
-    if (!symbols_choose(module_symbols(module), &query, &choice) || !choice.symbols[0].section)
-        return REFUSE(symbolizer, request, PROBLEM_FRAME_UNKNOWN_SYMBOL, .subject = module->path,
-                      .other = frame->symbol);
-    if (choice.size_is_wrong)
-        return REFUSE(symbolizer, request, PROBLEM_FRAME_WRONG_SIZE, .subject = module->path,
-                      .other = frame->symbol, .number = frame->symbol_size);
-    if (frame->symbol_size != 0 && frame->value > frame->symbol_size)
-        return REFUSE(symbolizer, request, PROBLEM_FRAME_BEYOND_SIZE);
-    if (choice.count > 1)
-        return REFUSE(symbolizer, request, PROBLEM_FRAME_AMBIGUOUS_SIZE, .number = choice.count);
-
-    const struct symbol *symbol = &choice.symbols[0];
-    request->is_variable = !symbol->section->is_code;
-    return locate_from_symbol(module, symbol, symbol_address(symbol) + frame->value,
-                              choice.is_return_address && !request->is_variable);
-}
-
-struct verdict_on_file {
-    uint64_t stamp;
-    bool is_other_build;
-};
-
-static bool is_other_build(const struct symbolizer *symbolizer, const struct module *module)
-{
-    const struct verdict_on_file *verdict = table_find(&symbolizer->verdicts, module->stamp);
-    return verdict && verdict->is_other_build;
-}
-
-/* A frame that is only an offset fits any build, so it goes by the last that could be checked. */
-static void note_build(struct symbolizer *symbolizer, const struct module *module, bool is_other)
-{
-    if (is_other == is_other_build(symbolizer, module))
-        return;
-    struct verdict_on_file *verdict = table_intern(&symbolizer->verdicts, module->stamp,
-                                                   &symbolizer->verdict_arena, sizeof *verdict);
-    verdict->is_other_build = is_other;
-}
-
-/* A backtrace names an exported symbol, which static ones can share a name with. The run-time
- * address tells which is meant, and whether this is the same build at all. */
-static struct query_address locate_exported_symbol(struct symbolizer *symbolizer,
-                                                   const struct query *frame,
-                                                   struct request *request)
-{
-    struct module *module = request->module;
-    struct symbol_choice choice;
-    if (!symbols_choose(module_symbols(module), &(struct symbol_query){.name = frame->symbol},
-                        &choice) ||
-        !choice.symbols[0].section)
-        return REFUSE(symbolizer, request, PROBLEM_FRAME_UNKNOWN_SYMBOL, .subject = module->path,
-                      .other = frame->symbol);
-
-    /* A loader moves a file by whole pages, so the right symbol leaves no slack within the page,
-     * but for the bit that selects an instruction set. */
-    struct query_address target = {0};
-    size_t match_count = 0;
-    for (size_t i = 0; i < choice.count; i++) {
-        uint64_t address = symbol_address(&choice.symbols[i]) + frame->value;
-        uint64_t slack =
-            frame->run_time_address ? (frame->run_time_address - address) % SMALLEST_PAGE_SIZE : 0;
-        if (slack <= module->object->machine->mode_bit) {
-            target = linked_address(address + slack);
-            match_count++;
+    const struct layout *layout = module_layout(module);
+    file->path = arena_copy_string(&job->arena, module->path);
+    file->build_id = build_id_text(layout->build_id, layout->build_id_size, &job->arena);
+    file->is_from_report = module->summary.is_from_report;
+    file->warns_by_trap = module->object->machine->warns_by_trap;
+    file->code_start = UINT64_MAX;
+    for (const struct section *section = layout->sections;
+         section < layout->sections + layout->section_count; section++) {
+        if (section->is_allocated && section->is_code && section->size > 0) {
+            file->code_start = MIN(file->code_start, section->address);
+            file->code_end = MAX(file->code_end, section->address + section->size);
         }
     }
-    note_build(symbolizer, module, match_count == 0);
-    if (match_count == 0)
-        return REFUSE(symbolizer, request, PROBLEM_FRAME_SYMBOL_MOVED, .subject = module->path,
-                      .other = frame->symbol);
-    return match_count == 1
-               ? target
-               : REFUSE(symbolizer, request, PROBLEM_FRAME_AMBIGUOUS, .number = match_count);
+    file->code_start = MIN(file->code_start, file->code_end);
 }
 
-/* The mapping must hold all of a segment of code, and be no larger than a loader makes it. Another
- * build whose code fills the same pages cannot be told from this one. Without offsets, neither can
- * two segments of one size, and then the frame is refused. */
-static struct query_address locate_in_mapping(struct symbolizer *symbolizer,
-                                              const struct query *frame, struct request *request)
+struct frame_file *frame_file_of(struct frame_job *job, struct module *module)
 {
-    struct mapping mapping = {
-        .start = frame->mapping_start,
-        .end = frame->mapping_start + frame->mapping_size,
-        .offset =
-            frame->has_file_offset ? frame->file_offset - (frame->value - frame->mapping_start) : 0,
-        .content = CONTENT_CODE,
-        .is_file = true,
-        .has_offset = frame->has_file_offset,
-    };
-    struct mappings alone = {.all = {&mapping, 1, 1}};
-    mappings_finish(&alone);
-    uint64_t bias;
-    if (mappings_find(&alone, frame->value) &&
-        load_bias_find(module_layout(request->module), &alone, &mapping, &bias))
-        return linked_address(frame->value - bias);
-    return REFUSE(symbolizer, request, PROBLEM_FRAME_MAPPING_MISFITS,
-                  .subject = request->module->path);
+    struct frame_file *file = job->latest_file;
+    if (!file || file->stamp != module->stamp)
+        file = job->latest_file =
+            table_intern(&job->files, module->stamp, &job->arena, sizeof *file);
+    if (!file->path)
+        describe_file(job, file, module);
+    file->is_main |= module == job->symbolizer->main;
+    if (!file->is_main || module == job->symbolizer->main) {
+        file->module = module;
+        file->pass = job->symbolizer->passes.number;
+    }
+    return file;
 }
 
-static struct query_address locate_in_module(struct symbolizer *symbolizer,
-                                             const struct query *frame, struct request *request)
+struct module *frame_file_module(struct frame_job *job, struct frame_file *file)
 {
-    if (frame->form == FORM_SYMBOL)
-        return locate_exported_symbol(symbolizer, frame, request);
-    if (!frame->build_id && is_other_build(symbolizer, request->module))
-        return REFUSE(symbolizer, request, PROBLEM_FRAME_AFTER_MISFIT,
-                      .subject = request->module->path);
-    return frame->form == FORM_MAPPED ? locate_in_mapping(symbolizer, frame, request)
-                                      : linked_address(frame->value);
+    struct symbolizer *symbolizer = job->symbolizer;
+    if (file->pass == symbolizer->passes.number)
+        return file->module;
+    struct module_name name = {OWNER_FILE, file->path, file->build_id, .local_path = file->path,
+                               .is_from_report = file->is_from_report};
+    struct module *module =
+        file->is_main ? symbolizer->main : module_set_find(symbolizer->modules, &name).module;
+    if (!module || module->stamp != file->stamp)
+        return NULL;
+    file->pass = symbolizer->passes.number;
+    return file->module = module;
 }
 
-/* No call comes before the code that returns from a signal handler, and the frame after it is the
- * instruction that the signal interrupted. */
-static struct query_address step_back(struct request *request, struct query_address target)
+void frame_note_problem(struct frame_job *job, size_t index, const struct problem *problem)
 {
-    if (target.kind == ADDRESS_NOWHERE)
-        return target;
-    struct module *module = request->module;
-    struct object *object = module->object;
-    struct query_address start = target;
-    start.value &= ~(uint64_t)object->machine->mode_bit;
-    request->is_trampoline =
-        trampoline_is_at(object, module_symbols(module), first_position_of(&object->layout, start));
-    return request->is_trampoline ? target : locate_call(module, target);
+    if (!job->placed[index].problem)
+        job->placed[index].problem = problem_copy(problem, &job->arena);
 }
 
-static struct query_address locate_bare_address(struct symbolizer *symbolizer,
-                                                const struct query *frame, bool steps_back,
-                                                struct request *request)
+void frame_refuse(struct frame_job *job, size_t index, const struct problem *problem)
 {
-    if (!symbolizer->process &&
-        !request_take_main(symbolizer, PROBLEM_FRAME_NEEDS_FILE_OR_MAPS, request))
-        return (struct query_address){0};
-    struct query_address target =
-        locate_run_time(symbolizer, frame->value, frame->role == ROLE_RETURN, request);
-    if (steps_back)
-        target = step_back(request, target);
-    if (symbolizer->process || first_position_of(module_layout(request->module), target).section)
-        return target;
-    return REFUSE(symbolizer, request,
-                  symbolizer->options->has_load_address ? PROBLEM_FRAME_OUTSIDE_LOADED
-                                                        : PROBLEM_FRAME_OUTSIDE_MAIN);
+    job->placed[index].state = PLACE_REFUSED;
+    frame_note_problem(job, index, problem);
 }
 
-struct query_address locate_frame(struct symbolizer *symbolizer, const struct query *frame,
-                                  struct request *request)
+struct frame_file *frame_find_file(struct frame_job *job, size_t index, struct module_name name)
 {
-    bool steps_back = frame->role == ROLE_RETURN && !request->follows_trampoline;
-    /* The vDSO has no file, so its trampolines are known by name. */
-    request->is_trampoline = !query_is_in_kernel(frame) && frame->symbol &&
-                             starts_with(frame->symbol, "__kernel_") &&
-                             strstr(frame->symbol, "sig");
-    if (request->is_trampoline)
-        return REFUSE(symbolizer, request, PROBLEM_FRAME_IN_VDSO);
-    if (frame->form == FORM_RUN_TIME)
-        return locate_bare_address(symbolizer, frame, steps_back, request);
+    name.is_from_report = true;
+    struct found_module found = module_set_find(job->symbolizer->modules, &name);
+    if (found.module) {
+        job->placed[index].build_id_fits = name.build_id != NULL;
+        return frame_file_of(job, found.module);
+    }
+    /* Where a file is merely missing, another may prove to be the one that is meant. */
+    enum problem_code code = found.problem->code;
+    if (name.build_id || (code != PROBLEM_NO_FILE_FOR_PATH && code != PROBLEM_NO_FILE_FOR_KERNEL &&
+                          code != PROBLEM_NOT_A_BINARY && code != PROBLEM_IS_DIRECTORY))
+        job->placed[index].state = PLACE_REFUSED;
+    frame_note_problem(job, index, found.problem);
+    return NULL;
+}
 
-    if (frame->owner == OWNER_UNNAMED
-            ? !request_take_main(symbolizer, PROBLEM_FRAME_NEEDS_FILE, request)
-            : !request_find_owner(symbolizer, frame, request))
-        return (struct query_address){0};
-    if (query_is_in_kernel(frame) && frame->form == FORM_SYMBOL)
-        return locate_kernel_symbol(symbolizer, frame, request);
-    struct query_address target = locate_in_module(symbolizer, frame, request);
-    return steps_back ? step_back(request, target) : target;
+/* Returns the ID that the report gives for a file like the main one, unless it also has its own. */
+static const char *listed_id_of_main(const struct report *report,
+                                     const struct frame_file *main_file)
+{
+    const char *wanted = NULL;
+    for (size_t i = 0; report->map && !report->map_is_old && i < report->map->modules.count; i++) {
+        const struct listed_module *listed = &report->map->modules.items[i];
+        if (!listed->build_id)
+            continue;
+        if (main_file && main_file->build_id && strcmp(listed->build_id, main_file->build_id) == 0)
+            return listed->build_id;
+        if (listed->name
+                ? main_file && strcmp(lbasename(listed->name), lbasename(main_file->path)) == 0
+                : !main_file || main_file->build_id)
+            wanted = listed->build_id;
+    }
+    return wanted;
+}
+
+struct frame_file *frame_find_main(struct frame_job *job, size_t index)
+{
+    struct symbolizer *symbolizer = job->symbolizer;
+    const struct log_frame *frame = &job->frames[index];
+    struct frame_file *file = symbolizer->main ? frame_file_of(job, symbolizer->main) : NULL;
+    const char *build_id =
+        frame->build_id ? frame->build_id : listed_id_of_main(job->current->report, file);
+    if (build_id && !job->placed[index].problem)
+        return frame_find_file(
+            job, index,
+            (struct module_name){OWNER_FILE, file ? file->path : NULL, .build_id = build_id});
+    if (!file)
+        frame_note_problem(job, index,
+                           symbolizer->main_problem ? symbolizer->main_problem
+                                                    : PROBLEM(PROBLEM_FRAME_NEEDS_FILE));
+    return file;
+}
+
+typedef void frame_step(struct frame_job *job, size_t index);
+
+/* Returns false if a module had no room, unless that must be borne. */
+static bool try_step(struct frame_job *job, size_t index, frame_step *step, bool must_end)
+{
+    struct module_set *modules = job->symbolizer->modules;
+    struct placed_frame *placed = &job->placed[index];
+    const struct placed_frame before = *placed;
+    size_t deferrals = module_set_deferral_count(modules);
+    for (;; *placed = before) {
+        step(job, index);
+        struct frame_file *file = placed->file;
+        if (!file || file->pass != job->symbolizer->passes.number ||
+            !module_must_retry(file->module))
+            break;
+    }
+    if (must_end || module_set_deferral_count(modules) == deferrals)
+        return true;
+    *placed = before;
+    return false;
+}
+
+/* Applies a step to each pending frame, in as many passes as their modules need. */
+static void run_round(struct frame_job *job, const struct report_batch *batch, frame_step *step)
+{
+    bool *is_done = memory_zeroed(batch->frame_count, sizeof *is_done);
+    for (bool is_fresh = false, has_waiting = true; has_waiting; is_fresh = true) {
+        if (is_fresh)
+            passes_begin(job->symbolizer);
+        has_waiting = false;
+        for (job->current = job->reports; job->current < job->reports + batch->report_count;
+             job->current++) {
+            const struct report *report = job->current->report;
+            for (size_t i = report->first_frame; i < report->first_frame + report->frame_count;
+                 i++) {
+                if (job->frames[i].starts_trace)
+                    job->trace_start = i;
+                if (is_done[i] || job->placed[i].state != PLACE_PENDING)
+                    continue;
+                is_done[i] = try_step(job, i, step, is_fresh);
+                has_waiting |= !is_done[i];
+                is_fresh = false;
+            }
+        }
+    }
+    free(is_done);
+}
+
+static void begin_reports(struct frame_job *job, const struct report_batch *batch)
+{
+    job->reports = arena_alloc(&job->arena, batch->report_count, sizeof *job->reports);
+    for (size_t i = 0; i < batch->report_count; i++) {
+        struct report_work *work = &job->reports[i];
+        work->report = &batch->reports[i];
+        const struct log_frame *frame = job->frames + work->report->first_frame;
+        for (const struct log_frame *end = frame + work->report->frame_count; frame < end;
+             frame++) {
+            work->needs_loads |= frame->address != 0 && (frame->offset_kind == OFFSET_NONE ||
+                                                         frame->role != FRAME_ADJUSTED);
+            work->has_kernel_symbols |= frame_is_in_kernel(frame) && frame->symbol_size != 0;
+            work->has_kernel_release |= frame->kernel_release != NULL;
+        }
+    }
+}
+
+static void make_request(void *context, size_t index, struct request *request)
+{
+    struct frame_job *job = context;
+    const struct placed_frame *placed = &job->placed[job->shown.items[index]];
+    struct frame_position position = placed->steps_back ? placed->call : placed->exact;
+    *request = (struct request){.section = NO_SECTION, .is_frame = true};
+    if (placed->problem) {
+        request_refuse(job->symbolizer, request, placed->problem);
+    } else if ((request->module = frame_file_module(job, placed->file))) {
+        request->section = position.section;
+        request->offset = position.offset;
+        request->is_by_address = placed->is_by_address;
+        request->is_variable = placed->is_variable;
+    } else {
+        REFUSE(job->symbolizer, request, PROBLEM_OVERWRITTEN, .subject = placed->file->path);
+    }
+}
+
+struct delivery {
+    const struct frame_job *job;
+    const struct client *client;
+};
+
+static void deliver(void *context, size_t index, const struct result *result)
+{
+    const struct delivery *delivery = context;
+    delivery->client->receive(delivery->client->context, delivery->job->shown.items[index], result);
+}
+
+bool frames_run(struct symbolizer *symbolizer, const struct report_batch *batch,
+                const struct client *client, struct error *error)
+{
+    static frame_step *const rounds[] = {frame_place_by_name, frame_place_by_facts,
+                                         frame_guess_load, frame_place_by_loads};
+    struct frame_job job = {symbolizer, batch->frames,
+                            .placed = memory_zeroed(batch->frame_count, sizeof *job.placed)};
+    begin_reports(&job, batch);
+    for (size_t i = 0; i < COUNT_OF(rounds); i++)
+        run_round(&job, batch, rounds[i]);
+    frames_judge(&job, batch->report_count);
+
+    for (size_t i = 0; i < batch->frame_count; i++) {
+        struct log_frame *frame = &job.frames[i];
+        if (frame->is_answered)
+            continue;
+        frame->is_answered = true;
+        frame->was_refused = job.placed[i].problem != NULL;
+        if (job.placed[i].is_shown)
+            VEC_PUSH(&job.shown) = (uint32_t)i;
+    }
+    struct client own = {.receive = deliver,
+                         .context = &(struct delivery){&job, client},
+                         .may_ask_again = client->may_ask_again};
+    bool is_sound = passes_run(symbolizer, job.shown.count,
+                               (struct request_maker){make_request, &job}, &own, error);
+
+    process_close(job.map_process);
+    table_free(&job.files);
+    arena_free(&job.arena);
+    VEC_FREE(&job.shown);
+    free(job.placed);
+    return is_sound;
 }
 
 const struct problem *check_frame_answer(const struct request *request, const struct answer *answer,

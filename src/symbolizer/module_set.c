@@ -50,6 +50,7 @@ struct main_file {
      */
     const char *path, *build_id, *release;
     const char *stem, *real_stem; /* of the path, and of the file that it links to */
+    const char *library_name;     /* or NULL */
     bool is_kernel, is_described;
     struct arena arena;
 };
@@ -264,6 +265,7 @@ static void describe_main(struct main_file *chosen)
     chosen->real_stem = file_name_stem(real_path, arena);
     chosen->release = file_name_kernel_release(real_path, arena);
     chosen->build_id = build_id_text(layout->build_id, layout->build_id_size, arena);
+    chosen->library_name = arena_copy_or_null(arena, object_library_name(module->object));
     chosen->is_kernel = is_kernel(layout, chosen->stem);
     chosen->is_described = true;
     free(resolved);
@@ -313,6 +315,8 @@ static struct wanted_binary wanted_for(const struct main_file *chosen,
         .build_id = unless_empty(name->build_id),
         .release = unless_empty(name->kernel_release) ? name->kernel_release : chosen->release,
         .kernel_path = chosen->is_kernel ? chosen->path : NULL,
+        .needs_code = name->needs_code,
+        .may_be_loose = name->is_from_report,
     };
     if (name->owner == OWNER_KERNEL) {
         wanted.kind = BINARY_KERNEL;
@@ -336,7 +340,23 @@ static bool names_main(const struct main_file *chosen, const struct wanted_binar
     if (!wanted->path)
         return !wanted->build_id;
     const char *stem = file_name_stem(wanted->path, arena);
-    return strcmp(stem, chosen->stem) == 0 || strcmp(stem, chosen->real_stem) == 0;
+    return strcmp(stem, chosen->stem) == 0 || strcmp(stem, chosen->real_stem) == 0 ||
+           (wanted->may_be_loose && chosen->library_name &&
+            strcmp(stem, chosen->library_name) == 0);
+}
+
+/* True if the main file is better than what a search for a report's name has found, if anything. */
+static bool stands_in(const struct main_file *chosen, const struct wanted_binary *wanted,
+                      const struct object *found, const struct error *error, struct arena *arena)
+{
+    if (!chosen->known.slot || !wanted->may_be_loose || wanted->needs_code || wanted->build_id ||
+        !wanted->path)
+        return false;
+    if (!found)
+        return error->problem.code == PROBLEM_NO_FILE_FOR_PATH &&
+               file_name_may_mean(file_name_stem(wanted->path, arena), chosen->stem);
+    const char *id = build_id_text(found->layout.build_id, found->layout.build_id_size, arena);
+    return id && chosen->build_id && strcmp(id, chosen->build_id) == 0;
 }
 
 /* The user chose this kernel, and a file can be misnamed, so it is still used. */
@@ -372,7 +392,7 @@ static struct module_slot *find_slot(struct module_set *set, struct wanted_binar
     bool is_named = names_main(chosen, &wanted, arena);
     bool fits = wanted.build_id ? chosen->build_id && strcmp(wanted.build_id, chosen->build_id) == 0
                                 : is_named;
-    if (fits && chosen->known.slot) {
+    if (fits && chosen->known.slot && !wanted.needs_code) {
         if (wanted.kind == BINARY_KERNEL && !wanted.build_id)
             check_release(set, wanted.release);
         return chosen->known.slot;
@@ -384,6 +404,10 @@ static struct module_slot *find_slot(struct module_set *set, struct wanted_binar
     if (is_named && chosen->known.slot)
         wanted.other_build = chosen->path;
     struct object *object = binary_finder_find(set->finder, &wanted, options, error);
+    if (stands_in(chosen, &wanted, object, error, arena)) {
+        object_close(object);
+        return chosen->known.slot;
+    }
     return object ? slot_for(set, object, options->guard) : NULL;
 }
 
@@ -431,7 +455,7 @@ static void put_key(byte_vec *key, const struct module_name *name)
 {
     const char *parts[] = {name->path, name->build_id, name->kernel_release, name->local_path};
     key->count = 0;
-    VEC_PUSH(key) = (uint8_t)(2 * name->owner + name->is_from_report);
+    VEC_PUSH(key) = (uint8_t)(4 * name->owner + 2 * name->needs_code + name->is_from_report);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         bytes_put_string(key, parts[i] ? parts[i] : "");
 }

@@ -23,7 +23,8 @@ struct module_name {
     const char *build_id; /* in lower-case hexadecimal; a file with another is never used */
     const char *kernel_release;
     const char *local_path; /* tried in place of `path` on this machine, as /proc/PID/root/... is */
-    bool is_from_report;    /* Then the guard applies. */
+    bool is_from_report;    /* Then the guard applies, and a name may be a loose one. */
+    bool needs_code;        /* Only a copy that knows its calls will do. */
 };
 
 /* It lasts until the next pass. */

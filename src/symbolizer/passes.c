@@ -8,10 +8,8 @@
  * so that a module is opened about once a run, whatever the order of the queries. */
 #include "base/arena.h"
 #include "base/problem.h"
-#include "base/query.h"
 #include "base/vec.h"
 #include "locate/watch.h"
-#include "process/process.h"
 #include "symbolizer/held_result.h"
 #include "symbolizer/module.h"
 #include "symbolizer/module_set.h"
@@ -28,11 +26,13 @@ enum {
 
 struct run {
     struct symbolizer *symbolizer;
+    struct request_maker maker;
     const struct client *client;
     struct request *requests;
     struct held_result **held;
     size_t count;
     size_t delivered, checked;
+    bool has_own_pass;
 };
 
 static bool may_run_ahead(const struct run *run)
@@ -40,28 +40,24 @@ static bool may_run_ahead(const struct run *run)
     return arena_size(&run->symbolizer->passes.early) < EARLY_RESULT_LIMIT;
 }
 
-/* Makes the requests that fit in this pass, and returns the index at which it stopped. The frame
- * after one that waits is made on the guess that this is no trampoline, and again if it was. */
+/* Makes the requests that fit in this pass, and returns the index at which it stopped. The first
+ * must do without a module that has no room in a pass of its own. */
 static size_t make_requests(struct run *run)
 {
-    struct symbolizer *symbolizer = run->symbolizer;
-    bool follows_trampoline = symbolizer->follows_trampoline;
+    struct module_set *modules = run->symbolizer->modules;
     for (size_t i = run->delivered; i < run->count; i++) {
         struct request *request = &run->requests[i];
-        if (run->held[i] && request->follows_trampoline == follows_trampoline) {
+        if (run->held[i]) {
             request->module = NULL;
-        } else {
-            run->held[i] = NULL;
-            struct query query;
-            run->client->ask(run->client->context, i, &query);
-            size_t deferrals = module_set_deferral_count(symbolizer->modules);
-            request_make(symbolizer, &query, follows_trampoline, request);
-            if (i > run->delivered && module_set_deferral_count(symbolizer->modules) > deferrals)
-                *request = (struct request){.must_wait = true};
-            if (request->must_wait && !may_run_ahead(run))
-                return i;
+            continue;
         }
-        follows_trampoline = request->is_trampoline;
+        size_t deferrals = module_set_deferral_count(modules);
+        run->maker.make(run->maker.context, i, request);
+        if ((i > run->delivered || !run->has_own_pass) &&
+            module_set_deferral_count(modules) > deferrals)
+            *request = (struct request){.must_wait = true};
+        if (request->must_wait && !may_run_ahead(run))
+            return i;
     }
     return run->count;
 }
@@ -90,14 +86,14 @@ static bool deliver(struct run *run, size_t end, struct error *error)
     for (; run->delivered < end && run->held[run->delivered]; run->delivered++) {
         result_restore(&symbolizer->result, run->held[run->delivered]);
         run->client->receive(run->client->context, run->delivered, &symbolizer->result);
-        symbolizer->follows_trampoline = run->requests[run->delivered].is_trampoline;
     }
     arena_reset(&passes->next_up);
     return true;
 }
 
-static void begin_pass(struct symbolizer *symbolizer)
+void passes_begin(struct symbolizer *symbolizer)
 {
+    symbolizer->passes.number++;
     struct found_module main = module_set_begin_pass(symbolizer->modules);
     struct error error;
     symbolizer->main_problem = main.problem;
@@ -111,7 +107,8 @@ static bool run_pass(struct run *run, struct error *error)
 {
     struct symbolizer *symbolizer = run->symbolizer;
     struct passes *passes = &symbolizer->passes;
-    begin_pass(symbolizer);
+    if (run->has_own_pass)
+        passes_begin(symbolizer);
     size_t end = make_requests(run);
     requests_look_ahead(symbolizer, run->requests + run->delivered, end - run->delivered);
 
@@ -133,24 +130,23 @@ static bool run_pass(struct run *run, struct error *error)
     return deliver(run, next, error);
 }
 
-bool passes_run(struct symbolizer *symbolizer, size_t count, const struct client *client,
-                struct error *error)
+bool passes_run(struct symbolizer *symbolizer, size_t count, struct request_maker maker,
+                const struct client *client, struct error *error)
 {
     struct passes *passes = &symbolizer->passes;
+    VEC_RESERVE(&symbolizer->requests, count);
     VEC_RESERVE(&passes->held, count);
     for (size_t i = 0; i < count; i++)
         passes->held.items[i] = NULL;
 
-    if (symbolizer->process)
-        process_begin_run(symbolizer->process);
-
-    struct run run = {symbolizer, client, symbolizer->requests.items, passes->held.items,
-                      .count = count};
+    struct run run = {symbolizer,         maker,         client, symbolizer->requests.items,
+                      passes->held.items, .count = count};
     bool is_sound = true;
-    while (is_sound && run.delivered < count) {
+    for (; is_sound && run.delivered < count; run.has_own_pass = true) {
         is_sound = run_pass(&run, error);
         arena_reset(&symbolizer->arena);
     }
+    arena_reset(&symbolizer->arena);
     arena_free(&passes->early);
 
     return is_sound;

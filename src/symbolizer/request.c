@@ -25,34 +25,28 @@ struct query_address request_refuse(struct symbolizer *symbolizer, struct reques
     return (struct query_address){0};
 }
 
-bool request_find_owner(struct symbolizer *symbolizer, const struct query *query,
-                        struct request *request)
+static struct query_address locate_in_named_file(struct symbolizer *symbolizer,
+                                                 const struct query *query, struct request *request)
 {
     struct module_name name = {
         .owner = query->owner,
         .path = query->file,
         .build_id = query->build_id,
-        .kernel_release = query_is_in_kernel(query) ? query->kernel_release : NULL,
+
         .local_path = query->owner == OWNER_LOCAL_FILE ? query->file : NULL,
-        .is_from_report = query->is_frame,
+
     };
     struct found_module found = module_set_find(symbolizer->modules, &name);
     request->module = found.module;
     if (!found.module)
         *request_notes(symbolizer, request) = (struct request_notes){
             .problem = found.problem, .is_new_problem = found.is_new_problem};
-    return found.module != NULL;
-}
-
-bool request_take_main(struct symbolizer *symbolizer, enum problem_code if_none_chosen,
-                       struct request *request)
-{
-    request->module = symbolizer->main;
-    if (!request->module)
-        request_refuse(symbolizer, request,
-                       symbolizer->main_problem ? symbolizer->main_problem
-                                                : PROBLEM(if_none_chosen));
-    return request->module != NULL;
+    if (!found.module || query->form == FORM_NOTHING)
+        return (struct query_address){0};
+    const struct layout *layout = module_layout(found.module);
+    bool is_relative =
+        query->form == FORM_RELATIVE_ADDRESS && layout->conventions.has_relative_addresses;
+    return linked_address(query->value + (is_relative ? layout->load_base : 0));
 }
 
 static struct query_address locate_in_process(struct symbolizer *symbolizer, uint64_t address,
@@ -72,9 +66,9 @@ static struct query_address locate_in_process(struct symbolizer *symbolizer, uin
     return (struct query_address){0};
 }
 
-/* It is inline for the plain addresses of a large batch. */
-inline struct query_address locate_run_time(struct symbolizer *symbolizer, uint64_t address,
-                                            bool is_return, struct request *request)
+/* Finds an address of the process, or else of the main file. It does not step back. */
+ALWAYS_INLINE struct query_address locate_run_time(struct symbolizer *symbolizer, uint64_t address,
+                                                   bool is_return, struct request *request)
 {
     if (symbolizer->process)
         return locate_in_process(symbolizer, address, is_return, request);
@@ -168,7 +162,7 @@ static struct query_address locate_symbol(struct symbolizer *symbolizer, const s
     if (!module)
         return REFUSE(symbolizer, request, PROBLEM_SYMBOL_NEEDS_FILE);
     struct symbol_query wanted = {query->symbol, query->value, query->symbol_size,
-                                  query->role == ROLE_RETURN};
+                                  .is_return_address = query->role == ROLE_RETURN};
     symbols_expect(module_symbols(module), symbolizer->query_count);
     struct symbol_choice choice;
     if (!symbols_choose(module_symbols(module), &wanted, &choice))
@@ -194,9 +188,7 @@ static struct query_address locate_query(struct symbolizer *symbolizer, const st
                                          struct request *request)
 {
     if (query->owner != OWNER_UNNAMED)
-        return request_find_owner(symbolizer, query, request) && query->form == FORM_FILE_ADDRESS
-                   ? linked_address(query->value)
-                   : (struct query_address){0};
+        return locate_in_named_file(symbolizer, query, request);
     if (query->form == FORM_RUN_TIME)
         return locate_address(symbolizer, query, request);
     if (query->form == FORM_FILE_ADDRESS)
@@ -205,21 +197,16 @@ static struct query_address locate_query(struct symbolizer *symbolizer, const st
                                       : (struct query_address){0};
 }
 
-void request_make(struct symbolizer *symbolizer, const struct query *query, bool follows_trampoline,
-                  struct request *request)
+void request_make(struct symbolizer *symbolizer, const struct query *query, struct request *request)
 {
     struct query_address target;
     do {
         *request = (struct request){.section = NO_SECTION,
-                                    .is_frame = query->is_frame,
-                                    .follows_trampoline = follows_trampoline,
+
                                     .is_variable = query->role == ROLE_VARIABLE};
-        target = query->is_frame ? locate_frame(symbolizer, query, request)
-                                 : locate_query(symbolizer, query, request);
+        target = locate_query(symbolizer, query, request);
     } while (module_must_retry(request->module));
 
-    if (request->is_frame && request->notes && request->notes->problem)
-        request->module = NULL;
     if (!request->module)
         return;
     const struct layout *layout = &request->module->object->layout;

@@ -5,10 +5,10 @@
 
 #include "base/answer.h"
 #include "base/arena.h"
-#include "base/hash.h"
 #include "base/layout.h"
 #include "base/problem.h"
 #include "base/query.h"
+#include "base/report.h"
 #include "base/vec.h"
 #include "demangle/cache.h"
 #include "format/object.h"
@@ -47,13 +47,12 @@ struct request {
     bool has_address;
     bool is_by_address; /* Later sections may hold it too. */
     bool is_frame, is_variable;
-    bool follows_trampoline; /* This is given, and the rest is found. */
-    bool is_trampoline;
     bool must_wait; /* Its module has no room in this pass. */
 };
 
-/* Only passes.c uses it. */
+/* Only passes.c changes it. */
 struct passes {
+    uint64_t number;                /* of the current one */
     VEC(struct held_result *) held; /* parallel to the requests; NULL until one is answered */
     struct arena next_up, early; /* for results that can be handed over in this pass, or not yet */
     uint64_t check_count;
@@ -70,11 +69,6 @@ struct symbolizer {
     struct source_finder *sources;      /* NULL unless the settings ask for checksums */
     uint32_t section;                   /* that the options name, or NO_SECTION */
     uint64_t load_base;                 /* of the main file if there is a load address, or else 0 */
-
-    /* What one frame says about later ones. */
-    bool follows_trampoline;
-    struct table verdicts; /* by the stamp of a file, of whether its latest named frame fitted */
-    struct arena verdict_arena;
 
     size_t query_count; /* of the run */
     bool may_ask_again;
@@ -98,15 +92,11 @@ static inline struct section_offset request_position(const struct request *reque
  * why and returns nowhere. */
 
 /* Makes the request for a query. */
-void request_make(struct symbolizer *symbolizer, const struct query *query, bool follows_trampoline,
+void request_make(struct symbolizer *symbolizer, const struct query *query,
                   struct request *request);
 
 /* Tells each module all that it is about to be asked, and gives the requests their tickets. */
 void requests_look_ahead(struct symbolizer *symbolizer, struct request *requests, size_t count);
-
-/* Sets the main module as the request's, or else notes why there is none and returns false. */
-bool request_take_main(struct symbolizer *symbolizer, enum problem_code if_none_chosen,
-                       struct request *request);
 
 /* The request for a row of the main file. */
 void request_for_row(struct symbolizer *symbolizer, uint32_t section, uint64_t offset,
@@ -118,20 +108,11 @@ struct query_address request_refuse(struct symbolizer *symbolizer, struct reques
 
 #define REFUSE(symbolizer, request, ...) request_refuse(symbolizer, request, PROBLEM(__VA_ARGS__))
 
-/* Finds the file that the query names. Returns false, having noted why, if there is none. */
-bool request_find_owner(struct symbolizer *symbolizer, const struct query *query,
-                        struct request *request);
-
-/* Finds an address of the process, or else of the main file, which there must then be. It does not
- * step back from a return address. */
-struct query_address locate_run_time(struct symbolizer *symbolizer, uint64_t address,
-                                     bool is_return, struct request *request);
-
 /* frames.c */
 
-/* Locates a frame of a log, or refuses it. */
-struct query_address locate_frame(struct symbolizer *symbolizer, const struct query *frame,
-                                  struct request *request);
+/* As symbolizer_run_reports, in a pass that has begun. */
+bool frames_run(struct symbolizer *symbolizer, const struct report_batch *batch,
+                const struct client *client, struct error *error);
 
 /* Returns why the answer to a frame must not be shown, in the arena, or NULL. */
 const struct problem *check_frame_answer(const struct request *request, const struct answer *answer,
@@ -156,9 +137,18 @@ bool drafts_run(struct symbolizer *symbolizer, size_t first, const struct client
 
 /* passes.c */
 
-/* As symbolizer_run, for queries that can be for any file. */
-bool passes_run(struct symbolizer *symbolizer, size_t count, const struct client *client,
-                struct error *error);
+/* Lets go of the modules that were found so far, and finds the main one again. */
+void passes_begin(struct symbolizer *symbolizer);
+
+/* It may be asked for one request several times. */
+struct request_maker {
+    void (*make)(void *context, size_t index, struct request *request);
+    void *context;
+};
+
+/* As symbolizer_run, for requests that can be for any file, in a pass that has begun. */
+bool passes_run(struct symbolizer *symbolizer, size_t count, struct request_maker maker,
+                const struct client *client, struct error *error);
 void passes_free(struct passes *passes);
 
 /* symbolizer.c */

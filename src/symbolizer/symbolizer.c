@@ -2,7 +2,6 @@
 
 #include "base/arena.h"
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/image.h"
 #include "base/memory.h"
 #include "base/threads.h"
@@ -114,7 +113,6 @@ struct symbolizer *symbolizer_open(const struct symbolizer_options *options, str
 
 void symbolizer_close(struct symbolizer *symbolizer)
 {
-    symbolizer_begin_log(symbolizer);
     passes_free(&symbolizer->passes);
     VEC_FREE(&symbolizer->requests);
     VEC_FREE(&symbolizer->positions);
@@ -135,13 +133,6 @@ struct module *symbolizer_main(const struct symbolizer *symbolizer)
 void symbolizer_add_log(struct symbolizer *symbolizer, const struct stat *log)
 {
     file_guard_add_report(symbolizer->guard, log);
-}
-
-void symbolizer_begin_log(struct symbolizer *symbolizer)
-{
-    symbolizer->follows_trampoline = false;
-    table_free(&symbolizer->verdicts);
-    arena_free(&symbolizer->verdict_arena);
 }
 
 /* It is not opened again, as a client would then have answers from two builds. */
@@ -203,12 +194,45 @@ static bool run_for_fixed_module(struct symbolizer *symbolizer, const struct cli
     for (size_t i = 0; i < symbolizer->requests.count; i++) {
         struct query query;
         client->ask(client->context, i, &query);
-        request_make(symbolizer, &query, false, &symbolizer->requests.items[i]);
+        request_make(symbolizer, &query, &symbolizer->requests.items[i]);
     }
     bool is_sound = answer_batch(symbolizer, 0, client, error);
     if (has_helper)
         pthread_join(helper, NULL);
     return is_sound;
+}
+
+/* Files may have changed since the last run. */
+static void note_pause(struct symbolizer *symbolizer)
+{
+    uint64_t pause = clock_nanoseconds() - symbolizer->last_run_end;
+    module_set_note_pause(symbolizer->modules, pause);
+    if (symbolizer->sources)
+        source_finder_note_pause(symbolizer->sources, pause);
+    if (symbolizer->process)
+        process_begin_run(symbolizer->process);
+}
+
+struct asking {
+    struct symbolizer *symbolizer;
+    const struct client *client;
+};
+
+static void ask_client(void *context, size_t index, struct request *request)
+{
+    const struct asking *asking = context;
+    struct query query;
+    asking->client->ask(asking->client->context, index, &query);
+    request_make(asking->symbolizer, &query, request);
+}
+
+static bool run_in_passes(struct symbolizer *symbolizer, size_t count, const struct client *client,
+                          struct error *error)
+{
+    passes_begin(symbolizer);
+    return passes_run(symbolizer, count,
+                      (struct request_maker){ask_client, &(struct asking){symbolizer, client}},
+                      client, error);
 }
 
 bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct client *client,
@@ -223,12 +247,22 @@ bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct cl
     if (is_fixed && !symbolizer->sources)
         return run_for_fixed_module(symbolizer, client, error);
 
-    uint64_t pause = clock_nanoseconds() - symbolizer->last_run_end;
-    module_set_note_pause(symbolizer->modules, pause);
-    if (symbolizer->sources)
-        source_finder_note_pause(symbolizer->sources, pause);
+    note_pause(symbolizer);
     bool is_sound = is_fixed ? run_for_fixed_module(symbolizer, client, error)
-                             : passes_run(symbolizer, count, client, error);
+                             : run_in_passes(symbolizer, count, client, error);
+    symbolizer->last_run_end = clock_nanoseconds();
+    return is_sound;
+}
+
+bool symbolizer_run_reports(struct symbolizer *symbolizer, const struct report_batch *batch,
+                            const struct client *client, struct error *error)
+{
+    if (batch->frame_count == 0)
+        return true;
+    symbolizer->may_ask_again = client->may_ask_again;
+    note_pause(symbolizer);
+    passes_begin(symbolizer);
+    bool is_sound = frames_run(symbolizer, batch, client, error);
     symbolizer->last_run_end = clock_nanoseconds();
     return is_sound;
 }

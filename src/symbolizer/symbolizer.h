@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/problem.h"
 #include "base/query.h"
+#include "base/report.h"
 #include "base/settings.h"
 
 #include <stdbool.h>
@@ -59,9 +60,6 @@ const struct layout *module_layout(const struct module *module);
 /* Says that this file is a log that will be read, so that no log can have it opened as anything
  * else. */
 void symbolizer_add_log(struct symbolizer *symbolizer, const struct stat *log);
-
-/* Forgets what the frames so far have shown of their files. */
-void symbolizer_begin_log(struct symbolizer *symbolizer);
 
 /* The binary that a result is from. */
 struct binary_summary {
@@ -144,6 +142,12 @@ struct client {
  * same has been overwritten, and then the latest results are worthless. */
 bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct client *client,
                     struct error *error);
+
+/* The same for the frames of a log, which may be another build's. The client is asked nothing, and
+ * its index is a frame's. What proves to be no frame gets no result, nor does one that has had it.
+ */
+bool symbolizer_run_reports(struct symbolizer *symbolizer, const struct report_batch *batch,
+                            const struct client *client, struct error *error);
 
 /* The same for each address of the main file at which a line table has a row. The client is asked
  * nothing. `reason` says why there is nothing to list, if that is so. */

@@ -1,5 +1,6 @@
 #include "symbols/by_name.h"
 
+#include "base/c_string.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/sort.h"
@@ -7,6 +8,7 @@
 #include "demangle/demangle.h"
 
 #include <hashtab.h>
+#include <safe-ctype.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -136,7 +138,7 @@ void name_search_finish(struct name_search *search)
     *found = distinct;
 
     best = best_rank(found);
-    keep_ranks(found, MAX(best, RANK_DEFINED));
+    keep_ranks(found, MAX(best, search->takes_any_version ? RANK_HIDDEN_VERSION : RANK_DEFINED));
 }
 
 static struct entry make_entry(const char *name, size_t length, const struct symbol *symbol)
@@ -156,11 +158,11 @@ static int same_name(const void *first, const void *second)
     return a->hash == b->hash && a->length == b->length && memcmp(a->name, b->name, a->length) == 0;
 }
 
-static void add_name(struct symbol_names *names, htab_t index, const char *name,
+static void add_name(struct symbol_names *names, htab_t index, const char *name, size_t length,
                      const struct symbol *symbol)
 {
     struct entry *entry = ARENA_NEW(&names->arena, struct entry);
-    *entry = make_entry(name, symbol_name_length(&names->object->layout, name), symbol);
+    *entry = make_entry(name, length, symbol);
     struct entry **last = (struct entry **)htab_find_slot(index, entry, INSERT);
     entry->next = *last ? (*last)->next : entry;
     if (*last)
@@ -187,7 +189,8 @@ void symbol_names_visit(const struct symbol_names *names, symbol_visitor *visit,
 static void add_stored(void *context, const struct symbol *symbol)
 {
     struct symbol_names *names = context;
-    add_name(names, names->stored, symbol->name, symbol);
+    add_name(names, names->stored, symbol->name,
+             symbol_name_length(&names->object->layout, symbol->name), symbol);
 }
 
 static void add_demangled(void *context, const struct symbol *symbol)
@@ -196,7 +199,8 @@ static void add_demangled(void *context, const struct symbol *symbol)
     const char *name =
         demangle_name(symbol->name, names->object->leading_char, names->demangler, &names->arena);
     if (name)
-        add_name(names, names->demangled, name, symbol);
+        add_name(names, names->demangled, name, symbol_name_length(&names->object->layout, name),
+                 symbol);
 }
 
 static htab_t create_index(const struct symbol_names *names)
@@ -231,6 +235,32 @@ void symbol_names_search(struct symbol_names *names, struct name_search *search,
     search_index(*index, search);
 }
 
+static void add_suffixed(void *context, const struct symbol *symbol)
+{
+    struct symbol_names *names = context;
+    size_t length = strcspn(symbol->name, ".");
+    if (length > 0 && symbol->name[length])
+        add_name(names, names->suffixed, symbol->name, length, symbol);
+}
+
+void symbol_names_search_suffixed(struct symbol_names *names, struct name_search *search,
+                                  bool only_from_lto)
+{
+    if (!names->suffixed) {
+        names->suffixed = create_index(names);
+        symbol_names_visit(names, add_suffixed, names);
+    }
+    struct entry key = make_entry(search->name, strcspn(search->name, "."), NULL);
+    const struct entry *last = htab_find(names->suffixed, &key), *entry = last;
+    for (size_t i = 0; last && i < NAMESAKE_LIMIT && (i == 0 || entry != last); i++) {
+        entry = entry->next;
+        const char *suffix = entry->name;
+        if (take_prefix(&suffix, search->name) && take_prefix(&suffix, ".") &&
+            (!only_from_lto || starts_with(suffix, "llvm.") || ISDIGIT(*suffix)))
+            offer_namesake(search, *entry->symbol, "");
+    }
+}
+
 void symbol_names_init(struct symbol_names *names, struct object *object, const symbol_vec *first,
                        const symbol_vec *second, uint64_t source_size, struct demangler demangler)
 {
@@ -246,5 +276,7 @@ void symbol_names_free(struct symbol_names *names)
         htab_delete(names->stored);
     if (names->demangled)
         htab_delete(names->demangled);
+    if (names->suffixed)
+        htab_delete(names->suffixed);
     arena_free(&names->arena);
 }

@@ -21,7 +21,7 @@ struct name_search {
     const char *name;
     size_t length;       /* without the version */
     const char *version; /* or NULL */
-    bool has_versions;
+    bool has_versions, takes_any_version;
     symbol_vec *found;
     size_t offer_count;
     struct symbol_filter filter;
@@ -48,7 +48,7 @@ struct symbol_names {
     const symbol_vec *tables[NAME_TABLE_COUNT];
     uint64_t source_size; /* of the files that the symbols are from */
     struct demangler demangler;
-    struct htab *stored, *demangled;
+    struct htab *stored, *demangled, *suffixed;
     struct arena arena;
 };
 
@@ -59,6 +59,12 @@ void symbol_names_init(struct symbol_names *names, struct object *object, const 
 void symbol_names_visit(const struct symbol_names *names, symbol_visitor *visit, void *context);
 
 void symbol_names_search(struct symbol_names *names, struct name_search *search, bool is_demangled);
+
+/* Offers the symbols whose names go on with a dot. If `only_from_lto`, those are left out that gcc
+ * names so, as a kernel prints them in full. */
+void symbol_names_search_suffixed(struct symbol_names *names, struct name_search *search,
+                                  bool only_from_lto);
+
 void symbol_names_free(struct symbol_names *names);
 
 #endif

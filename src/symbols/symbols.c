@@ -437,22 +437,38 @@ static void keep_by_offset(symbol_vec *candidates, uint64_t offset)
         candidates->count = kept;
 }
 
+/* Returns false if the name is known, and no symbol of it has the size. */
+static bool find_candidates(struct symbols *symbols, const struct symbol_query *query,
+                            bool by_suffix, bool only_from_lto)
+{
+    symbol_vec *candidates = &symbols->candidates;
+    struct name_search search;
+    name_search_start(&search, &symbols->object->layout, query->name, candidates);
+    search.takes_any_version = query->takes_any_version;
+    if (by_suffix) {
+        load_for_names(symbols);
+        symbol_names_search_suffixed(&symbols->names, &search, only_from_lto);
+    } else if (search_names(symbols, &search, false) && candidates->count == 0) {
+        search_names(symbols, &search, true);
+    }
+    name_search_finish(&search);
+    return candidates->count == 0 || query->size == 0 || !candidates->items[0].section ||
+           keep_by_size(symbols, candidates, query->size) != SIZE_WRONG;
+}
+
 bool symbols_choose(struct symbols *symbols, const struct symbol_query *query,
                     struct symbol_choice *choice)
 {
     open_tables(symbols);
     symbol_vec *candidates = &symbols->candidates;
-    struct name_search search;
-    name_search_start(&search, &symbols->object->layout, query->name, candidates);
-    if (search_names(symbols, &search, false) && candidates->count == 0)
-        search_names(symbols, &search, true);
-    name_search_finish(&search);
-    if (candidates->count == 0)
-        return false;
-
+    choice->size_is_wrong = !find_candidates(symbols, query, false, false);
+    if (query->may_lack_suffix && (candidates->count == 0 || choice->size_is_wrong)) {
+        bool is_known = choice->size_is_wrong;
+        choice->size_is_wrong = !find_candidates(symbols, query, true, is_known);
+        if (is_known && (candidates->count == 0 || choice->size_is_wrong))
+            choice->size_is_wrong = !find_candidates(symbols, query, false, false);
+    }
     bool has_size = query->size != 0;
-    choice->size_is_wrong = has_size && candidates->items[0].section &&
-                            keep_by_size(symbols, candidates, query->size) == SIZE_WRONG;
     choice->is_return_address =
         query->is_return_address || (has_size && query->offset == query->size);
     keep_by_offset(candidates, query->offset - (choice->is_return_address && query->offset > 0));

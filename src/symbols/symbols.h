@@ -67,6 +67,8 @@ struct symbol_query {
     uint64_t offset;
     uint64_t size; /* 0 if not given */
     bool is_return_address;
+    bool takes_any_version; /* A hidden one counts beside the default. */
+    bool may_lack_suffix;   /* such as ".llvm.123", which some kernels cut */
 };
 
 struct symbol_choice {

@@ -95,8 +95,10 @@ def test_a_symbol_that_has_moved_shows_another_build():
     misfit, fit = (
         f"./libstore.so(store_put+0x1)[{0x7F0000000000 + start + n:#x}]\n" for n in (9, 1)
     )
-    answered = ["??" not in added(log + offset)[-1] for log in ("", misfit, misfit + fit)]
-    assert answered == [True, False, True]
+    logs = [offset, misfit + offset, offset + misfit, f"{misfit}Later:\n{fit}{offset}"]
+    assert ["??" not in added(log)[log.splitlines(True).index(offset)] for log in logs] == [
+        True, False, False, True
+    ]  # fmt: skip
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

@@ -347,7 +347,7 @@ def test_damage_anywhere_in_an_entry_changes_nothing(large_original, mode):
     others = {
         "symbols": symbols,
         "both": addresses + symbols,
-        "--annotate": [f"./small({name}+0x5) [0x0]" for name in names],
+        "--annotate": [f"./small({name}+0x5) [0x0]\nNext:" for name in names],
     }
     queries = as_lines(others.get(mode, addresses))
     expected = ask(arguments, queries)

@@ -301,4 +301,4 @@ def test_a_group_of_letters_is_no_abbreviation(program, group):
     query = f"--obj=prog {poke_address(program):#x}"
     apart = " ".join(f"-{letter}" for letter in group[1:])
     assert ask(f"{group} {query}", tool=OURS) == ask(f"{apart} {query}", tool=OURS)
-    assert "not supported" in refusal(f"-filter-markup {query}", tool=OURS)
+    assert ask("-filter-markup", "text\n", tool=OURS) == "text\n"

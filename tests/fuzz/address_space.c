@@ -4,12 +4,12 @@
 #include "base/compiler.h"
 #include "base/layout.h"
 #include "base/log.h"
+#include "base/mappings.h"
 #include "base/problem.h"
 #include "base/vec.h"
 #include "fuzz.h"
 #include "process/core.h"
 #include "process/load_bias.h"
-#include "process/mappings.h"
 #include "process/memory.h"
 
 #include <fcntl.h>

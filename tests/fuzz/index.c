@@ -6,6 +6,7 @@
 #include "base/layout.h"
 #include "base/problem.h"
 #include "base/query.h"
+#include "base/report.h"
 #include "base/vec.h"
 #include "format/index/file.h"
 #include "fuzz.h"
@@ -33,6 +34,23 @@ static byte_vec complete_file(const uint8_t *data, size_t size)
     return file;
 }
 
+/* A frame's return address also leads to the saved code and calls. */
+static void ask_as_frames(struct symbolizer *symbolizer, const struct query *queries, size_t count)
+{
+    struct log_frame frames[SECTIONS_TO_ASK * REQUESTS_PER_SECTION];
+    for (size_t i = 0; i < count; i++)
+        frames[i] = (struct log_frame){.role = FRAME_RETURN,
+                                       .offset_kind = OFFSET_LINKED,
+                                       .offset = queries[i].value,
+                                       .starts_trace = i % 2 == 0,
+                                       .starts_stack = i % 2 == 0};
+    struct error error;
+    symbolizer_run_reports(
+        symbolizer,
+        &(struct report_batch){&(struct report){.frame_count = count}, 1, frames, count},
+        &(struct client){.receive = fuzz_touch_result}, &error);
+}
+
 static void ask_about(struct symbolizer *symbolizer)
 {
     struct query queries[2 + SECTIONS_TO_ASK * REQUESTS_PER_SECTION] = {
@@ -47,15 +65,16 @@ static void ask_about(struct symbolizer *symbolizer)
     const struct layout *layout = module_layout(symbolizer_main(symbolizer));
     for (size_t i = 0; i < MIN(layout->section_count, SECTIONS_TO_ASK); i++) {
         const struct section *section = &layout->sections[i];
-        /* A frame's return address also leads to the saved code. */
+
         for (size_t j = 0; j < REQUESTS_PER_SECTION; j++)
             queries[count++] = (struct query){.form = FORM_FILE_ADDRESS,
                                               .role = j % 4 ? ROLE_RETURN : ROLE_VARIABLE,
-                                              .is_frame = j % 2,
+
                                               .value = section->address +
                                                        section->size / REQUESTS_PER_SECTION * j};
     }
     fuzz_ask(symbolizer, queries, count);
+    ask_as_frames(symbolizer, queries + 2, count - 2);
 
     struct reason reason;
     struct error error;

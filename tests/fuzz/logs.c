@@ -1,44 +1,81 @@
-/* Fuzzes the recognisers of frames in logs. */
-#include "base/arena.h"
+/* Fuzzes the rules for logs, which must find the same however a log is cut, and the judging of
+ * what they find. */
+#include "base/problem.h"
 #include "base/query.h"
+#include "base/report.h"
 #include "fuzz.h"
 #include "logs/scanner.h"
+#include "symbolizer/request.h"
+#include "symbolizer/symbolizer.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static void check_frame(const struct query *frame)
+enum { LONGEST_LINE = 4096 };
+
+/* Adds up what a scan found, to compare two of them. */
+static uint64_t check_reports(struct log_scanner *scanner, bool with_open)
 {
-    fuzz_touch(frame->file);
-    fuzz_touch(frame->symbol);
-    fuzz_require((frame->form == FORM_SYMBOL) == (frame->symbol != NULL));
-    fuzz_require((frame->owner == OWNER_FILE || frame->owner == OWNER_ARCHIVE_MEMBER ||
-                  frame->owner == OWNER_KERNEL_MODULE) == (frame->file != NULL));
-    fuzz_require(!frame->build_id || !frame->build_id[strspn(frame->build_id, "0123456789abcdef")]);
+    struct report_batch batch = log_scanner_take(scanner, with_open);
+    uint64_t sum = batch.report_count;
+    for (const struct log_frame *frame = batch.frames; frame < batch.frames + batch.frame_count;
+         frame++) {
+        fuzz_touch(frame->file);
+        fuzz_touch(frame->symbol);
+        fuzz_touch(frame->title);
+        fuzz_require(!frame->has_symbol_offset || frame->symbol);
+        fuzz_require((frame->owner != OWNER_UNNAMED && frame->owner != OWNER_KERNEL) ==
+                     (frame->file != NULL));
+        fuzz_require(!frame->build_id ||
+                     !frame->build_id[strspn(frame->build_id, "0123456789abcdef")]);
+        fuzz_require(!frame->kernel_release || !strchr(frame->kernel_release, '/'));
+        sum += (frame->line.start + frame->line.number) *
+               (frame->address ^ frame->offset ^ frame->role ^ frame->starts_trace << 4);
+    }
+    log_scanner_release(scanner);
+    return sum;
 }
 
-static void check_line(struct log_scanner *scanner, const uint8_t *data, size_t size)
+static uint64_t scan(const uint8_t *data, size_t size, bool by_lines)
 {
-    /* A block of its own lets the sanitizer see a read beyond either end. */
-    char *text = memcpy(malloc(size ? size : 1), data, size);
-    struct arena arena = {0};
-    struct scanned_line line = log_scanner_scan(scanner, text, size, &arena);
-    free(text);
-    for (size_t i = 0; i < line.frame_count; i++)
-        check_frame(&line.frames[i]);
-    fuzz_require(!line.kernel_release || !strchr(line.kernel_release, '/'));
-    arena_free(&arena);
+    struct log_scanner *scanner = log_scanner_create(LONGEST_LINE);
+    uint64_t sum = 0;
+    for (size_t start = 0, end = 1; end <= size; end++) {
+        if (end < size && !(by_lines && data[end - 1] == '\n'))
+            continue;
+        /* A block of its own lets the sanitizer see a read beyond either end. */
+        char *text = memcpy(malloc(end - start), data + start, end - start);
+        log_scanner_scan(scanner, text, end - start);
+        free(text);
+        sum += check_reports(scanner, end == size);
+        start = end;
+    }
+    log_scanner_free(scanner);
+    return sum;
+}
+
+/* The fuzzer itself is the file that the frames are judged against. Its code is real enough, and
+ * costs nothing to make. */
+static void judge(const uint8_t *data, size_t size)
+{
+    static struct symbolizer *symbolizer;
+    static const struct symbolizer_options options = {
+        .reads_logs = true, .file = "/proc/self/exe", .settings.reads_call_sites = true};
+    struct error error;
+    if (!symbolizer)
+        symbolizer = symbolizer_open(&options, &error);
+    struct log_scanner *scanner = log_scanner_create(LONGEST_LINE);
+    log_scanner_scan(scanner, (const char *)data, size);
+    struct report_batch batch = log_scanner_take(scanner, true);
+    fuzz_require(symbolizer &&
+                 symbolizer_run_reports(symbolizer, &batch,
+                                        &(struct client){.receive = fuzz_touch_result}, &error));
+    log_scanner_free(scanner);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct log_scanner *scanner = log_scanner_create();
-    for (size_t start = 0, end = 0; end <= size; end++) {
-        if (end == size || data[end] == '\n') {
-            check_line(scanner, data + start, end - start);
-            start = end + 1;
-        }
-    }
-    log_scanner_free(scanner);
+    fuzz_require(scan(data, size, true) == scan(data, size, false));
+    judge(data, size);
     return 0;
 }

@@ -1,85 +1,296 @@
-#include "base/arena.h"
 #include "base/compiler.h"
-#include "base/query.h"
+#include "base/report.h"
 #include "logs/scanner.h"
 #include "suites.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-/* A frame is written as its role (= exact, < return, & variable), its file, and its place. */
+enum { LONGEST_LINE = 1 << 20 };
+
+/* A frame is written as its role (see `roles`), a dot for each step down in certainty, its file,
+ * and then what it has: an offset (+ as linked, ^ from the start, @ in the file), a symbol, an
+ * address
+ * (*) and a build ID (#). Before it, | begins a trace, a comma a stack, and _ marks a gap. A report
+ * starts with a brace, and ends with its counts of mappings and modules. */
 static const struct {
     const char *log, *frames;
 } cases[] = {
-    {" ? f.part.0+0x35/0xab [xfs]", "<[xfs] f.part.0+35/ab;"},
-    {"at a$b+0x1/0x2 [m 0AB1], from g+0x3/0x4", "<[m] a$b+1/2 #0ab1;<[] g+3/4;"},
-    {"RIP: 0010:f+0X1A/0X20", "=[] f+1a/20;"},
-    {"RIP: 0010:[<ffffffff81000001>]  [<ffffffff81000001>] f+0x1/0x2", "=[] f+1/2;"},
-    {"EIP is at f+0x1/0x2", "=[] f+1/2;"},
-    {"pc : f+0x4/0x8\nlr : f+0x4/0x8\n f+0x4/0x8\n f+0x4/0x8",
-     "=[] f+4/8;<[] f+4/8;=[] f+4/8;<[] f+4/8;"},
-    {" f+0x4/0x8 [m] (P)\n g+0x4/0x8 (L)", "=[m] f+4/8;<[] g+4/8;"},
+    /* The kernel */
+    {" ? f.part.0+0x35/0xab [xfs]", "{|<[xfs] f.part.0+35/ab"},
+    {"at a$b+0x1/0x2 [m 0AB1], from g+0x3/0x4", "{|<[m] a$b+1/2 #0ab1;<[] g+3/4"},
+    {"RIP: 0010:[<ffffffff81000001>]  [<ffffffff81000001>] f+0X1A/0X20", "{|=[] f+1a/20"},
+    {"EIP is at f+0x1/0x2", "{|=[] f+1/2"},
+    {"pc : f+0x4/0x8\nlr : f+0x4/0x8\n f+0x4/0x8 [m] (P)\n g+0x4/0x8 (L)",
+     "{|=[] f+4/8;l[] f+4/8;=[m] f+4/8;<[] g+4/8"},
     {"PC is at f+0x4/0x8\n[<c0100000>] (f) from [<c0100010>] (g+0x4/0x8 [m])",
-     "=[] f+4/8;<[m] g+4/8;"},
-    {"epc : f+0x4/0x8\n ra : g+0x4/0x8", "=[] f+4/8;<[] g+4/8;"},
-    {"NIP [c000000000001004] f+0x4/0x8\nLR [c000000000002004] g+0x4/0x8", "=[] f+4/8;<[] g+4/8;"},
-    {"--- interrupt: 300 at f+0x4/0x8", "=[] f+4/8;"},
-    {"Krnl PSW : 0704c00180000000 0000000000101004 (f+0x4/0x8)", "=[] f+4/8;"},
-    {"Last Breaking-Event-Address:\n [<0000000000101004>] f+0x4/0x8", "=[] f+4/8;"},
-    {"WARNING: CPU: 0 PID: 1 at mm/a.c:7 f+0x4/0x8", "=[] f+4/8;"},
-    {"WARNING: mm/a.c:7 at f+0x4/0x8 [m], CPU#1: sh/9", "=[m] f+4/8;"},
-    {"WARNING: at mm/a.c:7 f+0x4/0x8()", "<[] f+4/8;"},
-    {"The buggy address belongs to the variable:\n v+0x4/0x8\n f+0x4/0x8", "&[] v+4/8;<[] f+4/8;"},
-    {"CPU: 0 PID: 1 Comm: sh Not tainted 6.1.0-9+deb #1", "6.1.0-9+deb;"},
-    {"CPU: 0 Comm: sh Kdump: loaded Tainted: G  W  OE  -------  ---  5.14.0 #1", "5.14.0;"},
-    {"Linux version 6.12.1 (a@b) #1", "6.12.1;"},
+     "{|=[] f+4/8;<[m] g+4/8"},
+    {"NIP [c000000000001004] f+0x4/0x8\n--- interrupt: 300 at f+0x4/0x8", "{|=[] f+4/8;=[] f+4/8"},
+    {"Krnl PSW : 0704c00180000000 0000000000101004 (f+0x4/0x8)\n"
+     "Last Breaking-Event-Address:\n"
+     " [<0000000000101004>] f+0x4/0x8",
+     "{|=[] f+4/8,=[] f+4/8"},
+    {"kernel BUG at a.c:7!\nKrnl PSW : 0704c00180000000 0000000000101004 (f+0x4/0x8)",
+     "{|t[] f+4/8"},
+    {"WARNING: mm/a.c:7 at f+0x4/0x8 [m], CPU#1: sh/9", "{|![m] f+4/8"},
+    {"WARNING: at mm/a.c:7 f+0x4/0x8()", "{|<[] f+4/8"},
+    {"The buggy address belongs to the variable:\n v+0x4/0x8\n f+0x4/0x8", "{|&[] v+4/8;<[] f+4/8"},
+    {"BUG: KFENCE: invalid read in f+0x4/0x8\nBUG: KFENCE: invalid free in f+0x4/0x8",
+     "{|=[] f+4/8;<[] f+4/8"},
+    {" el1h_64_irq_handler+0x4/0x8\n el1h_64_irq+0x4/0x8\n f+0x4/0x8",
+     "{|<[] el1h_64_irq_handler+4/8;<[] el1h_64_irq+4/8;=[] f+4/8"},
+    {"sh-9 [001] 7.5: probe: (f+0xa/0xe)\nsh-9 [001] 7.5: back: (g+0xa/0xe <- f)",
+     "{|=[] f+a/e;<[] g+a/e"},
+    {"unchecked MSR access error: RDMSR from 0x3a at rIP: 0xffffffff81000001 (f+0x1/0x2)",
+     "{|=[] f+1/2"},
+    {"CPU: 0 Comm: sh Tainted: G  OE  --------- -t - 4.18.0-1 #1\n f+0x1/0x2",
+     "{|<[] f+1/2 4.18.0-1"},
+    {"Linux version 6.1.1 (a@b) #1\n"
+     "WARNING: CPU: 0 PID: 1 at a.c:7 f+0x4/0x8\n"
+     "CPU: 0 Not tainted 6.1.2+deb #1 0123456789abcdef0123456789abcdef01234567",
+     "{|![] f+4/8 6.1.2+deb #012345"},
+    {"Call Trace:\n"
+     " [<ffffffff81000010>] 0xffffffff81000010\n"
+     " ? 0xffffffff81000020\n"
+     "Kernel Offset: 0x1000000 from 0xffffffff81000000",
+     "{|<. *ffffffff81000010;< *ffffffff81000020}+1000000"},
     {"a[1]: segfault at 0 ip 00007772 sp 00008000 error 4 in l b.so[772,7000+1000] likely",
-     "=l b.so 7772 in 7000+1000 at 772;"},
-    {"traps: a[1] trap divide error ip:7772 sp:8000 error:0 in a[7000+1000]",
-     "=a 7772 in 7000+1000;"},
-    {"./l.so(+0x116e)[0x7f054b97016e]", "<./l.so 116e;"},
-    {"d/a.log:7:./l.so(+0x116e)[0x7f054b97016e]", "<./l.so 116e;"},
-    {"[10:00]/l.so(+0x116e)[0x7f054b97016e]", "</l.so 116e;"},
-    {"job @ host:     @     0x7fe2c4ab0000 (unknown)", "< *7fe2c4ab0000;"},
-    {"ip 00007772 sp 00008000 error 4 in l.so (deleted)[7000+1000]", "=l.so 7772 in 7000+1000;"},
-    {"/my dir/l.so(f+0x9) [0x7f054b97016e]", "</my dir/l.so f+9/0;"},
-    {"a(f-0x1)[0x401136]\na(f+0) [0x401136]", "<a f+ffffffffffffffff/0;<a f+0/0;"},
-    {"./a[0x401136]\na() [0x401137]\na[0x401138]\n[0x401139]",
-     "<./a 401136;<a 401137;<a 401138;< *401139;"},
-    {"    #1 0x7ffff7faf293  (/a (1)/libc++.so+0x1293) (BuildId: AB12)",
-     "=/a (1)/libc++.so 1293 #ab12;"},
-    {"    #1 0x7ffff7faf293 in f(int) (/l.so+0x1293)", "=/l.so 1293;"},
-    {"    #1 <null> <null> (l.so+0x12d3)\n    #2 f a.c:3:1 (l.so+0x12d3)", "=l.so 12d3;"},
-    {"  Location is global '<null>' at 0x000000000000 (a+0x5114)", "&a 5114;"},
-    {"SUMMARY: AddressSanitizer: SEGV (/a+0x14) in f", "=/a 14;"},
-    {"PC: @     0x7fe2c4ab9131 f\n    @     0x7fe2c4ab0000         64  (unknown)\n"
-     "    @     0x7fe2c4ab9131 f\n    @ 0x08048123 main",
-     "= *7fe2c4ab9131;< *7fe2c4ab0000;= *7fe2c4ab9131;< *8048123;"},
-    {"   3:     0x55b31acf5c1f - <unknown>\n   4:                0x0 - <unknown>",
-     "< *55b31acf5c1f;"},
-    {"Aborting on shard 0, with this backtrace:\n  0x4e0", "= 4e0;"},
-    {"traps: a[1] trap int3 ip:7772 sp:8000 error:0 in a[7000+1000]", "<a 7772 in 7000+1000;"},
-    {"stalled. Backtrace: 0x4e0 /l.so+0x1a", "= 4e0;=/l.so 1a;"},
-    {"Backtrace:\n  0x4e0\n  --------\n  /l.so+0x1a (BuildId: ab)\nthe mask is now 0x10\n  0x20",
-     "= 4e0;=/l.so 1a #ab;"},
-    {"  #01 pc 00011498  /d/b.apk!libx.so (offset 0x1000) (f()+252) (BuildId: ab)",
-     "=libx.so 11498 #ab;"},
-    {"backtrace:\n  #00 pc 00011498  /system/lib/libc.so", "=/system/lib/libc.so 11498;"},
-    {"Backtrace: 0x400e6bd9:0x3ffb1f400x400d1a2c:0x3ffb1f60 |<-CORRUPTED",
-     "= *400e6bd9;= *400d1a2c;"},
-    {"abort() was called at PC 0x400d1a2c on core 0", "= *400d1a2c;"},
-    {"r12/ip:  0x00000001 r14/lr:  0x0000171f\nr14/lr:  0xfffffffd\n"
-     "Faulting instruction address (r15/pc): 0x000038c0",
-     "< *171e;= *38c0;"},
+     "{|=l b.so @772 *7772 in 7000+1000"},
+    {"traps: a[1] trap int3 ip:7772 sp:8000 error:0 in l.so (deleted)[7000+1000]",
+     "{|tl.so *7772 in 7000+1000"},
+    {"a[4]: unhandled exception: DABT, translation fault in a[aaaab0010000+1000]\n"
+     "pc : 0000aaaab00102a8",
+     "{|=...a in aaaab0010000+1000;=. *aaaab00102a8"},
+    {"epc = 004007a0 in a[400000+1000]", "{|=a *4007a0 in 400000+1000"},
 
-    {"RIP: 0033:0x47b7a0\nRSP: 002b:00007ffd4e1d6c18 EFLAGS: 00000246\nCode: 48 89 <0f> 0b", ""},
-    {"7f8fc6a97000-7f8fc6a98000 r-xp 00001000 08:01 12 /lib/l.so", ""},
-    {"PC      : 0x400d1a2c  PS      : 0x00060030\nNIP:  c0001004 LR: c0002004", ""},
+    /* backtrace_symbols, and what is made of it */
+    {"d/a.log:7:./l.so(+0x116e)[0x7f054b97016e]", "{|<./l.so +116e *7f054b97016e"},
+    {"[10:00]/l.so(f+0x9) [0x7f054b97016e]\n/my dir/l.so(f+0x9) [0x7f054b97016e]",
+     "{|</l.so f+9 *7f054b97016e;</my dir/l.so f+9 *7f054b97016e"},
+    {"a(f-0x1)[0x401136]\na(f+0) [0x401136]", "{|<a f+ffffffffffffffff *401136;<a f+0 *401136"},
+    {"./a[0x401136]\na() [0x401137]\na[0x401138]\n[0x401139]",
+     "{|<./a *401136;<a *401137;<a *401138;< *401139"},
+    {"[Backtrace 0: /bin/a() [0x40111e]]", "{|</bin/a *40111e"},
+    {"/l.so(0x7fce968a0134) [0x7fce968a0134]", "{|</l.so *7fce968a0134"},
+    {"(EE) 1: /bin/X (f+0x4e) [0x58b129]\n(EE) 2: /bin/X (0x400000+0x18b129) [0x58b129]",
+     "{|</bin/X f+4e *58b129;</bin/X *58b129"},
+    {" 2: (a::f(int, b<c>) const+0x5) [0x55f1d3d14191]",
+     "{|<. a::f(int, b<c>) const+5 *55f1d3d14191"},
+    {"./a(a::f(int)+0x12) [0x55f1d3d14191]", "{|<../a a::f(int)+12 *55f1d3d14191"},
+    {"  ./a : f(int)+0x12", "{|<../a f(int)+12"},
+    {"frame #0: <unknown function> + 0x1124 (0x7f31c2a41124 in /l.so)\n"
+     "frame #1: f + 0x9 (0x7f31c2a4113f in /l.so)",
+     "{|<./l.so +1124 *7f31c2a41124;<./l.so f+9 *7f31c2a4113f"},
+    {"0x4011a6 <main+0x16> at /bin/a", "{|<./bin/a main+16 *4011a6"},
+
+    /* Sanitizers and debuggers */
+    {"    #1 0x7ffff7faf293  (/a (1)/libc++.so+0x1293) (BuildId: AB12)\n"
+     "    #2 0x7ffff7faf293 in f(int) (/a (1)/libc++.so+0x1293)",
+     "{|~/a (1)/libc++.so +1293 *7ffff7faf293 #ab12;~/a (1)/libc++.so +1293 *7ffff7faf293 #ab1"
+     "2"},
+    {"    #1 <null> <null> (l.so+0x12d3)\n"
+     "    #2 f a.c:3:1 (l.so+0x12d3)\n"
+     "    #3 <null> <null> (l.so+0x12d4)",
+     "{|~l.so +12d3_~l.so +12d4"},
+    {"  Location is global '<null>' at 0x000000000000 (a+0x5114)", "{|&a +5114"},
+    {"==1==ERROR: AddressSanitizer: SEGV (pc 0x000000401136 bp 0x7ffe00000000)\n"
+     "    #0 0x401136 (/a+0x14)\n"
+     "freed here:\n"
+     "    #0 0x401137 (/a+0x15)\n"
+     "SUMMARY: AddressSanitizer: SEGV (/a+0x14) in f\n"
+     "    #0 0x401138 (/a+0x16)",
+     "{|~/a +14 *401136,~/a +15 *401137,~/a +14{|~/a +16 *401138"},
+    {" #4 0x000056174fa70197 (/a+0x1197)", "{|</a +1197 *56174fa70197"},
+    {"#0  0x000000000040110c in ?\? ()\n"
+     "#1  <signal handler called>\n"
+     "#2  0x000000000040111e in f (p=0x401000) from /l.so\n"
+     "#3  0x000000000040112e in g () at a.c:3",
+     "{|= *40110c_=/l.so f *40111e"},
+    {"#0  0x000055d0c4a0110c     f\n"
+     "    [0123456789abcdef0123]@0x55d0c4a00000+0x110c\n"
+     "#1  0x000055d0c4a0111e - 1 g - /bin/a",
+     "{|= ^110c f *55d0c4a0110c #012345;</bin/a g *55d0c4a0111e"},
+    {"Module l.so.1 with build-id 0123456789ABCDEF0123\n"
+     "#0  0x00007f93978bb112 f (l.so.1 + 0x1112)\n"
+     "#1  0x000055d2e2b2f14e n/a (a + 0x114e)",
+     "{|=l.so.1 ^1112 *7f93978bb112;<a ^114e a+114e *55d2e2b2f14e}0,1"},
+    {"frame #1: 0x0000555555555131 a`main + 18", "{|<a main *555555555131"},
+    {"==41==    at 0x109139: ?\?? (in /my dir/a)\n"
+     "==41==    by 0x10914E: main (in /a)\n"
+     "==41==    by 0x4881249: (below main) (a.h:58)",
+     "{|=/my dir/a *109139;~/a main *10914e"},
+    {"a 41 7.5: 250000 cpu-clock:\n"
+     "        ffffffff81000010 f+0x10 ([kernel.kallsyms])\n"
+     "            1139 [unknown] (/a)\n"
+     "           2724a g+0x7a (/l.so)",
+     "{|=. f+10 *ffffffff81000010;=./a @1139;<./l.so @2724a g+7a"},
+    {"a 41 7.5: 250000 cpu-clock:      55d0c4a01139 [unknown] (/a)", "{|=./a *55d0c4a01139"},
+    {"{{{module:0:a:elf:AB12}}}\n"
+     "{{{mmap:0x7000:0x1000:load:0:rx:0x1000}}}\n"
+     "{{{bt:0:0x7010:pc}}}\n"
+     "{{{bt:1:0x8000}}}\n"
+     "{{{data:0x9000}}}",
+     "{|=a +1010 *7010 #ab12;<a +2000 *8000 #ab12;& *9000"},
+
+    /* Numbered and listed frames */
+    {"PC: @     0x7fe2c4ab9131 f\n"
+     "    @     0x7fe2c4ab0000         64  (unknown)\n"
+     "    @ 0x08048123 (/a+0x122)",
+     "{|=. *7fe2c4ab9131;< *7fe2c4ab0000;</a ^122 *8048123"},
+    {"   3:     0x55b31acf5c1f - <unknown>\n   4:                0x0 - <unknown>",
+     "{|< *55b31acf5c1f"},
+    {" 0# 0x000055D0C4A01139 in ./a", "{|<../a *55d0c4a01139"},
+    {"#3    Object \"./a\", at 0x55d0c4a01139, in main", "{|<../a *55d0c4a01139"},
+    {" 1: 0xb09980 node::Abort() [node]", "{|<.node node::Abort() *b09980"},
+    {"#01: ?\??[/l.so +0x123456]", "{|<./l.so ^123456"},
+    {"=>0 0x0000014000151f in a (+0x151f) (0x0061fe08)", "{|<.a ^151f *14000151f"},
+    {"Call stack:\n00 0019ff2c 77d5fa29 a!main+0x12\n01 0019ff30 77d5fa40 C:\\x\\b.DLL+1a2b",
+     "{|<.a main+12;<./x/b.DLL ^1a2b"},
+    {"Native frames: (J=compiled Java code)\nC  [a+0x1122]  f+0x9\nj  Pump.run()V+0",
+     "{|<.a ^1122 f+9"},
+    {"--- trap 0xc, rip = 0xffffffff8038000a, rsp = 0xfffffe0011a2b700 ---\n"
+     "f() at f+0xa/frame 0xfffffe0011a2b710",
+     "{|=.f ^a f+a"},
+    {"  #01 pc 00011498  /d/b.apk!libx.so (offset 0x1000) (f()+252) (BuildId: ab)",
+     "{|~libx.so +11498 f()+fc #ab"},
+    {"Backtrace: 0x400e6bd9:0x3ffb1f400x400d1a2c:0x3ffb1f60 |<-CORRUPTED",
+     "{|~ *400e6bd9;~ *400d1a2c"},
+    {"abort() was called at PC 0x400d1a2c on core 0", "{|~ *400d1a2c"},
+    {"Aborting on shard 0.\n"
+     "Backtrace:\n"
+     "  0x4e0\n"
+     "  /l.so+0x1a (BuildId: ab)\n"
+     "  --------\n"
+     "  0x4f0\n"
+     "the mask is now 0x10\n"
+     "  0x20",
+     "{|< *4e1;</l.so +1b #ab|< *4f1"},
+    {"stalled. Backtrace: 0x4e0 /l.so+0x1a (BuildId: ab)", "{|< *4e0 #ab;</l.so +1a"},
+    {"Show more call stack info by run: addr2line -e a.axf -f 08000a60 08000141",
+     "{|<. *8000a60;<. *8000141"},
+    {"bad state, at: 0x2bb 0x2c2", "{|<.. *2bb;<.. *2c2"},
+    {"     2:      320 [     2:      320] @ 0x55f1d3d14181 0x55f1d3d14191",
+     "{|<. *55f1d3d14181;<. *55f1d3d14191"},
+    {"0x55e1c7a0112f\n0x55e1c7a01141", "{|<.. *55e1c7a0112f;<.. *55e1c7a01141"},
+    {"Stack trace:\n0x401136 main+0x16\n0x55e1c7a0112f /a+0x112f\n0x401136 (/a+0x1136)",
+     "{|<.main ^16 main+16 *401136;<./a ^112f *55e1c7a0112f;<./a ^1136 *401136"},
+    {"Exception at 0x7FFC41A21006 (a.dll+0x1006), after b.so+0x10", "{|=.a.dll ^1006;e.b.so ^10"},
+
+    /* Registers and raw stacks */
+    {"r12/ip:  0x00000001 r14/lr:  0x0000171f\n"
+     "Faulting instruction address (r15/pc): 0x000038c0",
+     "{|l. *171f;=. *38c0"},
+    {"MEPC    : 0x42000028  RA      : 0x4200005a  SP      : 0x3fc9a1d0",
+     "{|=. *42000028;l. *4200005a"},
+    {"epc1=0x40201027 epc2=0x00000001 depc=0x00000002", "{|=. *40201027"},
+    {"pc : [<c0100000>]    lr : [<c0100010>]\nsp : c0200000  ip : c0100020  fp : c0200010",
+     "{|=. *c0100000;l. *c0100010"},
+    {"| **stacked_pc** | 0x55e1c7a0112f |", "{|=. *55e1c7a0112f"},
+    {"RIP: 0033:0x47b7a0\nRSP: 002b:00007ffd4e1d6c18 EFLAGS: 00000246", "{|=. *47b7a0"},
+    {"ip = 400958, sp = 7ffd4e1d6c18\nip = 400970, sp = 7ffd4e1d6c28", "{|e. *400958;e. *400970"},
+    {">>>stack>>>\n3ffffe40:  00000000 3ffee5a0 40201058", "{|w. *3ffee5a0;w. *40201058"},
+
+    /* Maps */
+    {"7f8fc6a97000-7f8fc6a98000 r-xp 00001000 08:01 12 /lib/l.so\n#1 0x7f8fc6a97010",
+     "{|< *7f8fc6a97010}1,0"},
+    {"#1 0x7f8fc6a97010\n"
+     " 0x7f8fc6a97000 0x7f8fc6a98000 0x1000 0x1000 r-xp /lib/l.so\n"
+     "0x00007ff600000000 - 0x00007ff600010000 C:\\x\\a.exe\n"
+     "0x00007ffff7dd7aa0 0x00007ffff7df55a0 Yes (*) /lib/ld.so",
+     "{|< *7f8fc6a97010}1,2"},
+
+    /* No frames */
     {"set table[0x401136]\nmapped /dev/mem [0x100000]\nbuffer @ 0x7f001000 freed", ""},
-    {"read (base+0x10) as 0x1+0x2/0x3\n 0: 0x10000000 - 0x20000000\nmov 0x10(%rax),%rbx", ""},
+    {"read as 0x1+0x2/0x3\n 0: 0x10000000 - 0x20000000\nmov 0x10(%rax),%rbx", ""},
     {"Linux version 6.1 is out\nTainted: [W]=WARN\nNot tainted 6./../x #1", ""},
+    {"mask: 0x00401136\npci 0000:00:01.0: reg 0x10: [mem 0x00401000-0x00401fff]", ""},
+    {"00401130: 00401136 00401140 00401150 00401160\n"
+     "00401130  7f 45 4c 46 02 01 01 00  |.ELF....|",
+     ""},
+    {"Dump of assembler code:\n   0x0000000000401126 <+4>: jmp 0x401136 <a::f()+0x10>", ""},
+    {"Setting up libstdc++6 (12.2.0-14+deb12u1) at 2024-01-01T10:00:00+0100", ""},
 };
+
+static const char roles[] = {
+    [FRAME_EXACT] = '=',      [FRAME_RETURN] = '<',  [FRAME_ADJUSTED] = '~',
+    [FRAME_EITHER] = 'e',     [FRAME_LINK] = 'l',    [FRAME_STACK_WORD] = 'w',
+    [FRAME_AFTER_TRAP] = 't', [FRAME_WARNING] = '!', [FRAME_VARIABLE] = '&',
+};
+
+static void describe_frame(FILE *out, const struct log_frame *frame)
+{
+    fputs(frame->starts_trace   ? "|"
+          : frame->starts_stack ? ","
+          : frame->follows_gap  ? "_"
+                                : ";",
+          out);
+    fprintf(out, "%c%.*s", roles[frame->role], frame->certainty, "...");
+    fprintf(out, frame_is_in_kernel(frame) ? "[%s]" : "%s", frame->file ? frame->file : "");
+    if (frame->offset_kind != OFFSET_NONE)
+        fprintf(out, " %c%" PRIx64, " +^@"[frame->offset_kind], frame -> offset);
+    if (frame->symbol)
+        fprintf(out, frame->has_symbol_offset ? " %s+%" PRIx64 : " %s", frame->symbol,
+                frame->symbol_offset);
+    if (frame->symbol_size)
+        fprintf(out, "/%" PRIx64, frame->symbol_size);
+    if (frame->address)
+        fprintf(out, " *%" PRIx64, frame->address);
+    if (frame->mapping_size)
+        fprintf(out, " in %" PRIx64 "+%" PRIx64, frame->mapping_start, frame->mapping_size);
+    if (frame->kernel_release)
+        fprintf(out, " %s", frame->kernel_release);
+    if (frame->build_id)
+        fprintf(out, " #%.6s", frame->build_id);
+}
+
+static void describe_reports(FILE *out, struct log_scanner *scanner, bool with_open)
+{
+    struct report_batch batch = log_scanner_take(scanner, with_open);
+    for (const struct report *report = batch.reports; report < batch.reports + batch.report_count;
+         report++) {
+        fputs("{", out);
+        for (size_t i = 0; i < report->frame_count; i++)
+            describe_frame(out, &batch.frames[report->first_frame + i]);
+        if (report->map)
+            fprintf(out, "}%zu,%zu", report->map->mappings.all.count, report->map->modules.count);
+        if (report->kernel_offset)
+            fprintf(out, "}+%" PRIx64, report->kernel_offset);
+    }
+    log_scanner_release(scanner);
+}
+
+/* Scans the log a line at a time, with `prefix` before each, `filler` after each byte, and the
+ * ending. The caller frees the result. */
+static char *describe_log(const char *log, const char *prefix, const char *filler,
+                          const char *ending)
+{
+    char *found;
+    FILE *out = open_memstream(&found, &(size_t){0});
+    struct log_scanner *scanner = log_scanner_create(LONGEST_LINE);
+    for (const char *at = log; *at; at += *at == '\n') {
+        char text[2048];
+        char *end = stpcpy(text, prefix);
+        for (; *at && *at != '\n'; end = stpcpy(end, filler))
+            *end++ = *at++;
+        end = stpcpy(end, ending);
+        log_scanner_scan(scanner, text, (size_t)(end - text));
+        describe_reports(out, scanner, false);
+    }
+    describe_reports(out, scanner, true);
+    fclose(out);
+    log_scanner_free(scanner);
+    return found;
+}
+
+static void check_log(size_t index, const char *prefix, const char *filler, const char *ending)
+{
+    char *found = describe_log(cases[index].log, prefix, filler, ending);
+    ck_assert_msg(strcmp(found, cases[index].frames) == 0, "\"%s%s\" gave \"%s\"", prefix,
+                  cases[index].log, found);
+    free(found);
+}
 
 static const char *const prefixes[] = {
     "",
@@ -88,83 +299,44 @@ static const char *const prefixes[] = {
     "Jan  5 10:00:01 pc app[12]: ",
     "01-05 10:00:01.123  1234  1234 F DEBUG   : ",
     "2025-01-05T10:00:01.123456789Z ",
+    "10:02:31.118 -> ",
     "web-1  | ",
     "> > ",
+    "\t",
 };
-
-static void describe(FILE *out, const struct query *frame)
-{
-    bool in_kernel = frame->owner == OWNER_KERNEL || frame->owner == OWNER_KERNEL_MODULE;
-    fputc("=<&"[frame->role], out);
-    fprintf(out, in_kernel ? "[%s] " : "%s ", frame->file ? frame->file : "");
-    if (frame->form == FORM_SYMBOL)
-        fprintf(out, "%s+%" PRIx64 "/%" PRIx64, frame->symbol, frame->value, frame->symbol_size);
-    else
-        fprintf(out, "%s%" PRIx64, frame->form == FORM_RUN_TIME ? "*" : "", frame->value);
-    if (frame->form == FORM_MAPPED)
-        fprintf(out, " in %" PRIx64 "+%" PRIx64, frame->mapping_start, frame->mapping_size);
-    if (frame->has_file_offset)
-        fprintf(out, " at %" PRIx64, frame->file_offset);
-    if (frame->build_id)
-        fprintf(out, " #%s", frame->build_id);
-    fputc(';', out);
-}
-
-/* Scans the log with `prefix` before each line, `filler` after each byte, and `suffix` last. */
-static void check_log(const char *log, const char *expected, const char *prefix, const char *filler,
-                      const char *suffix)
-{
-    char found[256] = "";
-    FILE *out = fmemopen(found, sizeof found, "w");
-    struct log_scanner *scanner = log_scanner_create();
-    struct arena arena = {0};
-    for (const char *at = log; *at; at += *at == '\n') {
-        char text[2048];
-        char *end = stpcpy(text, prefix);
-        for (; *at && *at != '\n'; end = stpcpy(end, filler))
-            *end++ = *at++;
-        end = stpcpy(end, suffix);
-        struct scanned_line line = log_scanner_scan(scanner, text, (size_t)(end - text), &arena);
-        for (size_t i = 0; i < line.frame_count; i++)
-            describe(out, &line.frames[i]);
-        if (line.kernel_release)
-            fprintf(out, "%s;", line.kernel_release);
-    }
-    fclose(out);
-    arena_free(&arena);
-    log_scanner_free(scanner);
-    ck_assert_msg(strcmp(found, expected) == 0, "\"%s%s\" gave \"%s\"", prefix, log, found);
-}
 
 START_TEST(frames_are_found_however_the_lines_are_dressed)
 {
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        check_log(cases[_i].log, cases[_i].frames, prefixes[i], "", "");
-        check_log(cases[_i].log, cases[_i].frames, prefixes[i], "\033[1;31m", " \r");
+        check_log(_i, prefixes[i], "", "\n");
+        check_log(_i, prefixes[i], "\033[1;31m", " \r\n");
     }
-    check_log(cases[_i].log, cases[_i].frames, "{\"log\":\"", "", "\\n\",\"stream\":\"stderr\"}");
+    check_log(_i, "", "", "\r");
+    check_log(_i, "`", "", "`\n");
+    check_log(_i, "", "", "\n\n");
+    if (!strpbrk(cases[_i].log, "\"\\"))
+        check_log(_i, "{\"log\":\"", "", "\\n\",\"stream\":\"stderr\"}\n");
 }
 END_TEST
 
 static const char *const repeats[] = {
-    "(",  "[",  "+0x", "+0x1)", "[0x1]", "a (+0x1)[0x1]", "f+0x1/0x2 ", "/0x1",
-    "a ", "@ ", " - ", "ip 1",  "#1",    "0x1 ",          "\033[",      " 1: 0x1 - ",
+    "(",      "[",    "+0x", "+0x1)", "[0x1]",   "a (+0x1)[0x1]", "f+0x1/0x2 ", "/0x1",
+    "a ",     "@ ",   " - ", "ip 1",  "#1",      "0x1 ",          "\033[",      " 1: 0x1 - ",
+    ")+0x1",  "<>",   "{{{", "}}}",   "pc 0x1 ", "stack ",        "\\n",        "\":",
+    "build ", " in ", "a:",  "#012",  "/a ",     "1-2 ",
 };
 
 /* Quadratic work on these would outlast the suite's time limit. */
 START_TEST(a_long_line_gives_a_bounded_number_of_frames)
 {
-    enum { SIZE = 1 << 20 };
-    static char text[SIZE + 64];
+    static char text[LONGEST_LINE];
     char *end = stpcpy(text, "Backtrace: ");
-    while (end < text + SIZE)
-        end = stpcpy(end, repeats[_i]);
-    end = stpcpy(end, "(+0x1)[0x1]");
-    struct log_scanner *scanner = log_scanner_create();
-    struct arena arena = {0};
-    ck_assert_uint_le(log_scanner_scan(scanner, text, (size_t)(end - text), &arena).frame_count,
-                      1024);
-    arena_free(&arena);
+    while (end < text + sizeof text - 64)
+        end = stpcpy(end, repeats[_i / 2]);
+    end = stpcpy(end, _i % 2 ? "(+0x1)[0x1]" : " [0x1000] (/a)");
+    struct log_scanner *scanner = log_scanner_create(LONGEST_LINE);
+    log_scanner_scan(scanner, text, (size_t)(end - text));
+    ck_assert_uint_le(log_scanner_take(scanner, true).frame_count, 1024);
     log_scanner_free(scanner);
 }
 END_TEST
@@ -172,5 +344,6 @@ END_TEST
 void add_logs_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, frames_are_found_however_the_lines_are_dressed, 0, COUNT_OF(cases));
-    tcase_add_loop_test(tests, a_long_line_gives_a_bounded_number_of_frames, 0, COUNT_OF(repeats));
+    tcase_add_loop_test(tests, a_long_line_gives_a_bounded_number_of_frames, 0,
+                        2 * COUNT_OF(repeats));
 }

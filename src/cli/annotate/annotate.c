@@ -1,12 +1,15 @@
 /* --annotate: copies logs through, and adds the source lines under their frames. */
 #include "base/answer.h"
 #include "base/arena.h"
+#include "base/bytes.h"
+#include "base/clock.h"
 #include "base/image.h"
 #include "base/memory.h"
 #include "base/problem.h"
-#include "base/query.h"
+#include "base/report.h"
 #include "base/vec.h"
 #include "cli/annotate/printer.h"
+#include "cli/annotate/reader.h"
 #include "cli/diag.h"
 #include "cli/front_ends.h"
 #include "cli/input.h"
@@ -22,81 +25,38 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A frame of the current piece of the log. */
-struct pending_frame {
-    struct query query;
-    struct annotated_line line;
+enum {
+    PATIENCE = 500,      /* in milliseconds of silence, after which held lines leave */
+    LONGEST_HOLD = 2000, /* in milliseconds of waiting for input that adds nothing to a report */
 };
 
 struct annotator {
     struct symbolizer *symbolizer;
     bool explains;
-    struct log_scanner *scanner;
-
-    /* The current log. */
-    uint64_t line_count;
-    const char *kernel_release;
-
-    /* The current piece. */
-    VEC(struct pending_frame) frames;
-
+    struct log_printer printer;
     struct arena arena;
 
-    struct log_printer printer;
+    /* The current log. */
+    struct log_reader reader;
+    struct log_scanner *scanner;
+    bool has_shown_frame;
+    uint64_t progress, waited_at_progress;
+
+    /* Its text from where it has not been printed on. That is in `held`, unless that is empty. */
+    const char *text;
+    uint64_t text_start;
+    byte_vec held;
+    struct report_batch batch;
 };
-
-/* A kernel warning has a frame a few lines before it names the release, so frames that have none
- * yet take it too, as long as they have not been answered. */
-static void set_kernel_release(struct annotator *annotator, const char *release)
-{
-    if (!annotator->kernel_release)
-        for (size_t i = 0; i < annotator->frames.count; i++)
-            annotator->frames.items[i].query.kernel_release = release;
-    annotator->kernel_release = release;
-}
-
-static void scan_line(struct annotator *annotator, struct annotated_line line)
-{
-    struct scanned_line scanned =
-        log_scanner_scan(annotator->scanner, line.text, line.length, &annotator->arena);
-    if (scanned.kernel_release)
-        set_kernel_release(annotator, scanned.kernel_release);
-    for (size_t i = 0; i < scanned.frame_count; i++) {
-        VEC_PUSH(&annotator->frames) = (struct pending_frame){scanned.frames[i], line};
-        VEC_LAST(&annotator->frames).query.kernel_release = annotator->kernel_release;
-    }
-}
-
-static void scan_piece(struct annotator *annotator, struct input_piece piece)
-{
-    const char *end = piece.text + piece.length;
-    size_t too_long = piece.is_in_long_line ? 0 : LINE_LIMIT + 1;
-    for (const char *text = piece.text, *newline; text < end; text = newline + 1) {
-        newline = memchr(text, '\n', (size_t)(end - text));
-        size_t length = (size_t)((newline ? newline : end) - text);
-        if (length < too_long)
-            scan_line(annotator, (struct annotated_line){text, length, newline != NULL,
-                                                         annotator->line_count + 1});
-        if (!newline)
-            break;
-        annotator->line_count++;
-    }
-}
-
-static void ask(void *context, size_t index, struct query *query)
-{
-    const struct annotator *annotator = context;
-    *query = annotator->frames.items[index].query;
-    query->is_frame = true;
-}
 
 static void receive(void *context, size_t index, const struct result *result)
 {
     struct annotator *annotator = context;
-    const struct annotated_line *line = &annotator->frames.items[index].line;
+    const struct log_position *line = &annotator->batch.frames[index].line;
     const struct answer *answer = &result->answer;
     bool has_frames = answer->frames.count > 0;
     const char *cause = NULL;
@@ -105,63 +65,108 @@ static void receive(void *context, size_t index, const struct result *result)
     else if (!has_frames || annotator->explains)
         cause = reason_text(&answer->reason, answer->position.section, &annotator->arena);
 
-    log_printer_add(&annotator->printer, line, result, has_frames ? NULL : cause);
+    log_printer_add(&annotator->printer, annotator->text + (line->start - annotator->text_start),
+                    line, result, has_frames ? NULL : cause);
+    annotator->has_shown_frame = true;
     if (cause && has_frames) {
         output_flush(&annotator->printer.printer.output);
         diag_print("line %" PRIu64 ": %s: %s", line->number, result->binary->path, cause);
     }
 }
 
-static void answer_frames(struct annotator *annotator, bool may_go_on)
+static void answer_reports(struct annotator *annotator, bool with_open, bool may_go_on)
 {
     struct error error;
-    if (!symbolizer_run(annotator->symbolizer, annotator->frames.count,
-                        &(struct client){ask, receive, annotator, .may_ask_again = may_go_on},
-                        &error))
+    annotator->batch = log_scanner_take(annotator->scanner, with_open);
+    if (!symbolizer_run_reports(
+            annotator->symbolizer, &annotator->batch,
+            &(struct client){NULL, receive, annotator, .may_ask_again = may_go_on}, &error))
         diag_fatal_problem(&error.problem);
+    log_scanner_release(annotator->scanner);
 }
 
-/* The release is all that outlasts a piece. */
-static void forget_piece(struct annotator *annotator)
+/* Lines that keep coming must not hold a report back for long. */
+static bool has_waited_too_long(struct annotator *annotator)
 {
-    struct arena fresh = {0};
-    if (annotator->kernel_release)
-        annotator->kernel_release = arena_copy_string(&fresh, annotator->kernel_release);
+    if (annotator->progress != log_scanner_progress(annotator->scanner)) {
+        annotator->progress = log_scanner_progress(annotator->scanner);
+        annotator->waited_at_progress = annotator->reader.waited;
+    }
+    return annotator->reader.waited - annotator->waited_at_progress > LONGEST_HOLD * MILLISECOND;
+}
+
+/* Prints all that comes before the open report's unanswered frames, and keeps the rest. */
+static void annotate_piece(struct annotator *annotator, struct log_piece piece)
+{
+    (piece.kind == PIECE_OF_LONG_LINE ? log_scanner_skip : log_scanner_scan)(
+        annotator->scanner, piece.text, piece.length);
+    byte_vec *held = &annotator->held;
+    if (held->count > 0) {
+        bytes_put(held, piece.text, piece.length);
+        piece.text = (const char *)held->items;
+        piece.length = held->count;
+    }
+    annotator->text = piece.text;
+    log_printer_begin_piece(&annotator->printer, piece.text);
+    answer_reports(annotator,
+                   has_waited_too_long(annotator) || piece.is_last || piece.kind == PIECE_PAUSE,
+                   !piece.is_last);
+
+    const struct log_position *first_held = log_scanner_held_line(annotator->scanner);
+    size_t done = first_held ? (size_t)(first_held->start - annotator->text_start) : piece.length;
+    log_printer_end_piece(&annotator->printer, piece.text + done);
     arena_free(&annotator->arena);
-    annotator->arena = fresh;
-    annotator->frames.count = 0;
+    annotator->text_start += done;
+    if (held->count == 0) {
+        bytes_put(held, piece.text + done, piece.length - done);
+    } else if (done > 0) {
+        held->count -= done;
+        memmove(held->items, held->items + done, held->count);
+    }
 }
 
-static bool starts_as_utf16(struct input_piece piece)
+/* It has a byte-order mark, or every other byte is zero. */
+static bool starts_as_utf16(struct log_piece piece)
 {
-    return piece.length >= 2 &&
-           (memcmp(piece.text, "\xff\xfe", 2) == 0 || memcmp(piece.text, "\xfe\xff", 2) == 0);
+    enum { SAMPLE = 6 };
+    const char *text = piece.text;
+    if (piece.length >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
+        return true;
+    for (size_t i = 1; i < MIN(piece.length, SAMPLE); i++)
+        if (!text[i] == !text[i - 1])
+            return false;
+    return piece.length >= SAMPLE;
 }
 
-/* Returns 0 or an errno value. */
-static int annotate_descriptor(struct annotator *annotator, int descriptor, const char *name)
+/* Returns why the log could not be read to its end, or NULL. */
+static const char *annotate_descriptor(struct annotator *annotator, int descriptor,
+                                       const char *name)
 {
-    struct input input;
-    input_open(&input, descriptor, INPUT_LOG);
-    annotator->scanner = log_scanner_create();
-    symbolizer_begin_log(annotator->symbolizer);
-    annotator->line_count = 0;
-    annotator->kernel_release = NULL;
+    struct log_reader *reader = &annotator->reader;
+    log_reader_open(reader, descriptor);
+    annotator->scanner = log_scanner_create(LINE_LIMIT);
+    annotator->text_start = annotator->progress = annotator->waited_at_progress = 0;
 
-    struct input_piece piece = input_next_piece(&input);
-    if (starts_as_utf16(piece))
+    struct log_piece piece = log_reader_next(reader, WAIT_FOR_EVER, false);
+    bool is_utf16 = starts_as_utf16(piece);
+    if (is_utf16)
         diag_print("warning: %s looks like UTF-16; convert it with: iconv -f UTF-16 -t UTF-8",
                    name);
-    for (; piece.length > 0; piece = input_next_piece(&input)) {
-        scan_piece(annotator, piece);
-        log_printer_begin_piece(&annotator->printer, piece.text);
-        answer_frames(annotator, input_may_go_on(&input));
-        log_printer_end_piece(&annotator->printer, piece.text + piece.length);
-        forget_piece(annotator);
-    }
+    annotator->has_shown_frame = false;
+    for (annotate_piece(annotator, piece); !piece.is_last; annotate_piece(annotator, piece))
+        piece = log_reader_next(reader, annotator->held.count > 0 ? PATIENCE : WAIT_FOR_EVER,
+                                annotator->held.count > 0 || annotator->batch.frame_count > 0);
     log_scanner_free(annotator->scanner);
-    input_close(&input);
-    return input.error;
+    log_reader_close(reader);
+
+    if (reader->error || reader->is_damaged)
+        return reader->error ? strerror(reader->error)
+                             : "it is compressed, and damaged or cut short";
+    if (!annotator->has_shown_frame && !is_utf16 && (annotator->explains || isatty(STDERR_FILENO)))
+        diag_print("no frame was recognised in %s; if it has addresses, give -e for their file, "
+                   "with --load-address if it is position-independent, or --search or --maps",
+                   name);
+    return NULL;
 }
 
 /* Such a log would grow as fast as we read it. */
@@ -177,17 +182,18 @@ static bool annotate_log(struct annotator *annotator, const char *path)
     bool is_stdin = strcmp(path, "-") == 0;
     const char *name = is_stdin ? "the input" : path;
     int descriptor = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    int error = descriptor < 0 ? errno : 0;
-    bool is_refused = descriptor >= 0 && is_our_output(descriptor);
-    if (is_refused)
-        diag_print("cannot read %s: it is also the output file", name);
-    else if (descriptor >= 0)
-        error = annotate_descriptor(annotator, descriptor, name);
+    const char *failure;
+    if (descriptor < 0)
+        failure = strerror(errno);
+    else if (is_our_output(descriptor))
+        failure = "it is also the output file";
+    else
+        failure = annotate_descriptor(annotator, descriptor, name);
     if (descriptor >= 0 && !is_stdin)
         close(descriptor);
-    if (error != 0)
-        diag_print("cannot read %s: %s", name, strerror(error));
-    return error == 0 && !is_refused;
+    if (failure)
+        diag_print("cannot read %s: %s", name, failure);
+    return !failure;
 }
 
 static void announce_logs(const struct options *options, struct symbolizer *symbolizer)
@@ -215,8 +221,7 @@ bool annotate_run(const struct options *options, struct symbolizer *symbolizer)
 
     log_printer_free(&annotator->printer);
 
-    VEC_FREE(&annotator->frames);
-    arena_free(&annotator->arena);
+    VEC_FREE(&annotator->held);
     free(annotator);
     return read_all;
 }

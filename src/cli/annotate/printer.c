@@ -3,6 +3,7 @@
 #include "cli/json.h"
 #include "cli/output.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 
 #define INDENT "    "
@@ -62,13 +63,14 @@ static void end_json_object(struct log_printer *printer)
     arena_free(&printer->arena);
 }
 
-static void begin_json_object(struct log_printer *printer, const struct annotated_line *line)
+static void begin_json_object(struct log_printer *printer, const char *text,
+                              const struct log_position *line)
 {
     struct json *json = &printer->printer.json;
     end_json_object(printer);
     json_open(json, NULL, '{');
-    json_string(json_next(json, "input"), line->text,
-                line->length - (line->length > 0 && line->text[line->length - 1] == '\r'));
+    json_string(json_next(json, "input"), text,
+                line->length - (line->length > 0 && text[line->length - 1] == '\r'));
     output_decimal(json_next(json, "input_line"), line->number);
     json_open(json, "frames", '[');
 }
@@ -99,23 +101,27 @@ static void add_text(struct log_printer *printer, const struct result *result, c
     output_string(output, printer->margins->after);
 }
 
-static void begin_line(struct log_printer *printer, const struct annotated_line *line)
+/* After a CR alone, a terminal would write over the line. */
+static void begin_line(struct log_printer *printer, const char *text,
+                       const struct log_position *line)
 {
-    const char *end = line->text + line->length;
+    struct output *output = &printer->printer.output;
+    const char *end = text + line->length + line->ending_length;
     if (printer->printer.format.json) {
-        begin_json_object(printer, line);
+        begin_json_object(printer, text, line);
     } else {
-        output_bytes(&printer->printer.output, printer->copied, (size_t)(end - printer->copied));
-        output_string(&printer->printer.output, "\n");
+        output_block(output, printer->copied, (size_t)(end - printer->copied));
+        if (line->ending_length == 0 || (output->is_terminal && end[-1] == '\r'))
+            output_string(output, "\n");
     }
-    printer->copied = end + line->has_newline;
+    printer->copied = end;
 }
 
-void log_printer_add(struct log_printer *printer, const struct annotated_line *line,
+void log_printer_add(struct log_printer *printer, const char *text, const struct log_position *line,
                      const struct result *result, const char *problem)
 {
-    if (printer->copied <= line->text)
-        begin_line(printer, line);
+    if (printer->copied <= text)
+        begin_line(printer, text, line);
     if (printer->printer.format.json)
         add_json(printer, result, problem);
     else
@@ -127,6 +133,6 @@ void log_printer_end_piece(struct log_printer *printer, const char *end)
     if (printer->printer.format.json)
         end_json_object(printer);
     else
-        output_bytes(&printer->printer.output, printer->copied, (size_t)(end - printer->copied));
+        output_block(&printer->printer.output, printer->copied, (size_t)(end - printer->copied));
     output_flush(&printer->printer.output);
 }

@@ -4,21 +4,11 @@
 #define CLI_ANNOTATE_PRINTER_H
 
 #include "base/arena.h"
+#include "base/report.h"
 #include "base/vec.h"
 #include "cli/options.h"
 #include "cli/printer.h"
 #include "symbolizer/symbolizer.h"
-
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-struct annotated_line {
-    const char *text;
-    size_t length; /* without the newline */
-    bool has_newline;
-    uint64_t number;
-};
 
 struct log_printer {
     const struct frame_margins *margins;
@@ -38,9 +28,9 @@ void log_printer_free(struct log_printer *printer);
 
 void log_printer_begin_piece(struct log_printer *printer, const char *start);
 
-/* Adds the answer for the next frame of the piece: the problem if there is one, or else
- * its frames. */
-void log_printer_add(struct log_printer *printer, const struct annotated_line *line,
+/* Adds the answer for the next frame of the piece, whose line starts at `text`: the problem if
+ * there is one, or else its frames. */
+void log_printer_add(struct log_printer *printer, const char *text, const struct log_position *line,
                      const struct result *result, const char *problem);
 
 /* Prints the rest of the piece, and flushes the output. */

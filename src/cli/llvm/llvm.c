@@ -8,6 +8,7 @@
 #include "cli/front_ends.h"
 #include "cli/input.h"
 #include "cli/json.h"
+#include "cli/llvm/markup.h"
 #include "cli/llvm/options.h"
 #include "cli/llvm/printer.h"
 #include "cli/llvm/syntax.h"
@@ -58,7 +59,9 @@ static void ask(void *context, size_t index, struct query *query)
 
     query->owner = OWNER_LOCAL_FILE;
     *(parsed->file.is_build_id ? &query->build_id : &query->file) = name_of(session, parsed, false);
-    query->form = parsed->command == LLVM_FRAME ? FORM_NOTHING : FORM_FILE_ADDRESS;
+    if (parsed->command != LLVM_FRAME)
+        query->form =
+            session->options.has_relative_addresses ? FORM_RELATIVE_ADDRESS : FORM_FILE_ADDRESS;
     query->role = parsed->command == LLVM_DATA ? ROLE_VARIABLE : ROLE_EXACT;
     query->value = parsed->address - session->options.adjustment;
 }
@@ -149,7 +152,9 @@ void llvm_run(int argc, char **argv)
     printer->json = (struct json){&printer->output, .is_indented = options->format.pretty};
     output_init(&printer->output);
 
-    if (options->operand_count > 0)
+    if (session->options.filters_markup)
+        llvm_filter_markup(&session->options, session->symbolizer, &printer->output);
+    else if (options->operand_count > 0)
         answer_arguments(session, options->operands, options->operand_count);
     else
         answer_standard_input(session);

@@ -20,11 +20,13 @@ enum {
     OPTION_BUILD_ID,
     OPTION_DEBUG_FILE_DIRECTORY,
     OPTION_DEBUGINFOD,
+    OPTION_FILTER_MARKUP,
     OPTION_FOR_MACH_O,
     OPTION_NO_DEBUGINFOD,
     OPTION_NO_DEMANGLE,
     OPTION_NO_INLINES,
     OPTION_OUTPUT_STYLE,
+    OPTION_RELATIVE_ADDRESS,
     OPTION_RELATIVENAMES,
     OPTION_SKIP_LINE_ZERO,
     OPTION_UNSUPPORTED,
@@ -49,6 +51,7 @@ static const struct option long_options[] = {
     {"e", required_argument, NULL, 'e'},
     {"exe", required_argument, NULL, 'e'},
     {"f", optional_argument, NULL, 'f'},
+    {"filter-markup", no_argument, NULL, OPTION_FILTER_MARKUP},
     {"functions", optional_argument, NULL, 'f'},
     {"help", no_argument, NULL, 'h'},
     {"inlines", optional_argument, NULL, 'i'},
@@ -60,6 +63,7 @@ static const struct option long_options[] = {
     {"output-style", required_argument, NULL, OPTION_OUTPUT_STYLE},
     {"pretty-print", optional_argument, NULL, 'p'},
     {"print-address", optional_argument, NULL, 'a'},
+    {"relative-address", no_argument, NULL, OPTION_RELATIVE_ADDRESS},
     {"relativenames", no_argument, NULL, OPTION_RELATIVENAMES},
     {"skip-line-zero", no_argument, NULL, OPTION_SKIP_LINE_ZERO},
     {"use-symbol-table", optional_argument, NULL, OPTION_USE_SYMBOL_TABLE},
@@ -67,7 +71,7 @@ static const struct option long_options[] = {
 
     /* With one dash, these would otherwise pass for groups of short options. */
     {"fallback-debug-path", optional_argument, NULL, OPTION_UNSUPPORTED},
-    {"filter-markup", no_argument, NULL, OPTION_UNSUPPORTED},
+
     {"print-source-context-lines", optional_argument, NULL, OPTION_UNSUPPORTED},
     {"verbose", no_argument, NULL, OPTION_UNSUPPORTED},
     {0},
@@ -82,6 +86,8 @@ static const char description[] =
     "  -e, --obj=FILE, --exe=FILE   the binary, which the queries then leave out\n"
     "      --build-id=HEX           the same, by its build ID\n"
     "      --adjust-vma=OFFSET      subtract OFFSET from each address\n"
+    "      --relative-address       count addresses in a PE file from its image base\n"
+    "      --filter-markup          copy the input, with words in place of its markup\n"
     "      --output-style=STYLE     LLVM (default), GNU or JSON\n"
     "  -a, --addresses              print the address before each answer\n"
     "  -p, --pretty-print           print each frame on one line, or indent JSON\n"
@@ -194,6 +200,12 @@ static void apply_option(struct llvm_options *options, int option, const char *n
     case OPTION_NO_DEBUGINFOD:
         common->symbolizer.settings.use_debuginfod = option == OPTION_DEBUGINFOD;
         break;
+    case OPTION_FILTER_MARKUP:
+        options->filters_markup = true;
+        break;
+    case OPTION_RELATIVE_ADDRESS:
+        options->has_relative_addresses = true;
+        break;
     case OPTION_FOR_MACH_O: /* Clients pass these whatever the format. */
         break;
     case OPTION_OUTPUT_STYLE:
@@ -230,7 +242,8 @@ static int apply_options(struct llvm_options *options, int argc, char **argv)
             return optind;
         /* getopt takes -fi for the start of -filter-markup. */
         const char *word = argv[optind - 1];
-        if (option == OPTION_UNSUPPORTED && !word[1 + strspn(word + 1, FLAG_LETTERS)])
+        if ((option == OPTION_UNSUPPORTED || option == OPTION_FILTER_MARKUP) &&
+            !word[1 + strspn(word + 1, FLAG_LETTERS)])
             for (const char *letter = word + 1; *letter; letter++)
                 apply_option(options, *letter, "", NULL);
         else

@@ -14,6 +14,7 @@ struct llvm_options {
     struct llvm_file file; /* Without a text, each line names its own. */
     enum llvm_style { STYLE_LLVM, STYLE_GNU, STYLE_JSON } style;
     bool short_names;
+    bool filters_markup, has_relative_addresses;
 
     uint64_t adjustment; /* what has been added to the input's addresses */
 

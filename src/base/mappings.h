@@ -1,7 +1,7 @@
 /* What a process had mapped, and the text of /proc/PID/maps or smaps that lists it, also as that
  * looks once it has been through a log. */
-#ifndef PROCESS_MAPPINGS_H
-#define PROCESS_MAPPINGS_H
+#ifndef BASE_MAPPINGS_H
+#define BASE_MAPPINGS_H
 
 #include "base/arena.h"
 #include "base/hash.h"
@@ -65,6 +65,9 @@ struct mapping_names {
 };
 
 void mapping_names_free(struct mapping_names *names);
+
+/* Reads all of a line but the name, which it returns. Returns NULL if the line has no mapping. */
+char *maps_parse_fields(char *line, struct mapping *mapping);
 
 /* Gives the mapping a name as the kernel writes it, and with that says whether it is of a file. The
  * text is changed. */

@@ -1,4 +1,4 @@
-#include "process/mappings.h"
+#include "base/mappings.h"
 
 #include "base/c_string.h"
 #include "base/compiler.h"
@@ -166,7 +166,7 @@ void maps_name_mapping(struct mapping *mapping, char *text, struct mapping_names
     mapping->is_file = mapping->has_offset = *text != '[';
 }
 
-static bool take_number(char **at, int base, uint64_t *value)
+static bool take_field(char **at, int base, uint64_t *value)
 {
     if (!ISXDIGIT(**at))
         return false;
@@ -180,7 +180,7 @@ static bool take_byte(char **at, char byte)
     return **at == byte && ++*at;
 }
 
-static bool take_blanks(char **at)
+static bool skip_blanks(char **at)
 {
     size_t count = strspn(*at, " \t");
     *at += count;
@@ -201,30 +201,28 @@ static bool take_rights(char **at, struct mapping *mapping)
 static bool take_fields(char **at, struct mapping *mapping)
 {
     uint64_t major, minor;
-    if (!(take_number(at, 16, &mapping->start) && take_byte(at, '-') &&
-          take_number(at, 16, &mapping->end) && take_blanks(at) && take_rights(at, mapping) &&
-          take_blanks(at) && take_number(at, 16, &mapping->offset) && take_blanks(at) &&
-          take_number(at, 16, &major) && take_byte(at, ':') && take_number(at, 16, &minor) &&
-          take_blanks(at) && take_number(at, 10, &mapping->inode)))
+    if (!(take_field(at, 16, &mapping->start) && take_byte(at, '-') &&
+          take_field(at, 16, &mapping->end) && skip_blanks(at) && take_rights(at, mapping) &&
+          skip_blanks(at) && take_field(at, 16, &mapping->offset) && skip_blanks(at) &&
+          take_field(at, 16, &major) && take_byte(at, ':') && take_field(at, 16, &minor) &&
+          skip_blanks(at) && take_field(at, 10, &mapping->inode)))
         return false;
     mapping->device = makedev((unsigned)major, (unsigned)minor);
-    return (take_blanks(at) || **at == '\0') && mapping->start < mapping->end;
+    return (skip_blanks(at) || **at == '\0') && mapping->start < mapping->end;
 }
 
 /* The fields may follow any prefix, so each dash is tried as the one between the addresses. */
-static bool parse_line(char *line, struct mapping *mapping, struct mapping_names *names)
+char *maps_parse_fields(char *line, struct mapping *mapping)
 {
     for (char *dash = strchr(line, '-'); dash; dash = strchr(dash + 1, '-')) {
         char *at = dash;
         while (at > line && ISXDIGIT(at[-1]))
             at--;
         *mapping = (struct mapping){0};
-        if (take_fields(&at, mapping)) {
-            maps_name_mapping(mapping, at, names);
-            return true;
-        }
+        if (take_fields(&at, mapping))
+            return at;
     }
-    return false;
+    return NULL;
 }
 
 static void trim_end(char *line, size_t length)
@@ -267,8 +265,11 @@ static int read_lines(FILE *file, struct mappings *mappings, struct mapping_name
             return EFBIG;
         clean_line(line, length);
         struct mapping mapping;
-        if (parse_line(line, &mapping, names))
-            VEC_PUSH(&mappings->all) = mapping;
+        char *name = maps_parse_fields(line, &mapping);
+        if (!name)
+            continue;
+        maps_name_mapping(&mapping, name, names);
+        VEC_PUSH(&mappings->all) = mapping;
     }
     return ferror(file) ? errno : 0;
 }

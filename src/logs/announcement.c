@@ -1,0 +1,34 @@
+/* Lines that say what the next frame is. */
+#include "base/compiler.h"
+#include "base/report.h"
+#include "logs/reports.h"
+#include "logs/rule.h"
+#include "logs/text.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+static const struct {
+    const char *words;
+    enum frame_role role;
+} announcements[] = {
+    {"<signal handler called>", FRAME_EXACT},      /* gdb */
+    {"--- trap ", FRAME_EXACT},                    /* FreeBSD */
+    {"Problematic frame:", FRAME_EXACT},           /* the JVM */
+    {"Last Breaking-Event-Address:", FRAME_EXACT}, /* Linux on s390 */
+    {"belongs to the variable:", FRAME_VARIABLE},  /* KASAN */
+};
+
+static bool read_announcement(struct log_line *line)
+{
+    for (size_t i = 0; i < COUNT_OF(announcements); i++) {
+        if (text_contains(line->text, announcements[i].words)) {
+            reports_announce(line->reports, announcements[i].role);
+            return line->wants_next = true;
+        }
+    }
+    return false;
+}
+
+const struct log_rule announcement_rule = {
+    {"<sig", "- tr", "|xc| |vf||er|", "ble:"}, read_announcement, .watches = true};

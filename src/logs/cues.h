@@ -1,0 +1,45 @@
+/* Finds the few lines of a log that are worth reading, by looking for short patterns all at once.
+ */
+#ifndef LOGS_CUES_H
+#define LOGS_CUES_H
+
+#include "logs/text.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* A cue is up to four characters long, and ignores case. A blank also stands for the start or the
+ * end of a line. Besides these classes, "|ab|" is either of the characters between the bars. */
+#define CUE_HEX "\1"
+#define CUE_LETTER "\2"
+#define CUE_NO_LETTER "\3"
+#define CUE_DIGIT "\4"
+
+enum { CUE_LENGTH = 4, CUE_LIMIT = 32 };
+
+/* A bit for each cue. */
+typedef uint32_t cue_set;
+
+/* The state of the shift-or method. Each half has 16 cues, and a lane for each of their bytes. */
+typedef uint64_t cue_lanes __attribute__((vector_size(16)));
+
+/* Zero has no cues. */
+struct cue_table {
+    cue_lanes matches[UINT8_MAX + 1]; /* A bit is set where a cue has this byte. */
+    const char *cues[CUE_LIMIT];
+    size_t count;
+};
+
+/* Returns the cue's bit, or 0 if there is no room. One that the table has already takes none. */
+cue_set cue_table_add(struct cue_table *table, const char *cue);
+
+/* Call it after the last cue is added. */
+void cue_table_finish(struct cue_table *table);
+
+cue_set cues_in_line(const struct cue_table *table, struct text line);
+
+/* Returns a position before which none of these cues ends. It is close before the first of them, or
+ * else before the end of the text. */
+const char *cues_skip(const struct cue_table *table, cue_set cues, struct text text);
+
+#endif

@@ -1,0 +1,198 @@
+/* The general rules for what a process had loaded: its memory map, a list of its files with their
+ * addresses, and their build IDs. */
+#include "base/c_string.h"
+#include "base/hash.h"
+#include "base/layout.h"
+#include "base/mappings.h"
+#include "base/report.h"
+#include "base/vec.h"
+#include "logs/cues.h"
+#include "logs/names.h"
+#include "logs/reports.h"
+#include "logs/rule.h"
+#include "logs/text.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum { LISTED_MAPPING_LIMIT = 1 << 16, LISTED_MODULE_LIMIT = 1024, FEWEST_ID_DIGITS = 16 };
+
+struct map_state {
+    char copy[2 * PATH_MAX];
+};
+
+static char *copy_of(struct log_line *line, struct text text)
+{
+    struct map_state *state = line->state;
+    size_t length = MIN(text_length(text), sizeof state->copy - 1);
+    state->copy[length] = '\0';
+    return length > 0 ? memcpy(state->copy, text.start, length) : state->copy;
+}
+
+static void add_mapping(struct log_line *line, struct mapping mapping, char *name)
+{
+    struct log_map *map = reports_extend_map(line->reports);
+    if (map->mappings.all.count == LISTED_MAPPING_LIMIT)
+        return;
+    maps_name_mapping(&mapping, name, &map->names);
+    VEC_PUSH(&map->mappings.all) = mapping;
+}
+
+static bool read_mapping(struct log_line *line)
+{
+    struct mapping mapping;
+    char *name = text_contains(line->text, "p ")
+                     ? maps_parse_fields(copy_of(line, line->text), &mapping)
+                     : NULL;
+    if (name)
+        add_mapping(line, mapping, name);
+    return name != NULL;
+}
+
+/* gdb's "info proc mappings" has the start, the end, the size, the offset and perhaps the rights.
+ */
+static bool read_gdb_mapping(struct log_line *line, const struct number *fields)
+{
+    struct mapping mapping = {fields[0].value, fields[1].value, .offset = fields[3].value};
+    struct text rest = {fields[3].text.end, line->text.end};
+    if (fields[2].value != mapping.end - mapping.start || !fields[3].has_prefix)
+        return false;
+    take_blanks(&rest);
+    if (text_length(rest) >= strlen("r-xp") && text_starts_with_one_of(rest, "r-")) {
+        mapping.is_writable = rest.start[1] == 'w';
+        mapping.content = rest.start[2] == 'x' ? CONTENT_CODE : CONTENT_DATA;
+        take_while(&rest, is_visible);
+        take_blanks(&rest);
+    }
+    add_mapping(line, mapping, copy_of(line, rest));
+    return true;
+}
+
+static void add_module(struct log_line *line, struct listed_module module, struct text name,
+                       struct text build_id)
+{
+    struct log_map *map = reports_extend_map(line->reports);
+    if (map->modules.count == LISTED_MODULE_LIMIT ||
+        text_length(build_id) > 2 * (size_t)BUILD_ID_SIZE_LIMIT)
+        return;
+    struct mapping_names *names = &map->names;
+    if (!text_is_empty(name))
+        module.name = string_set_intern(&names->set, path_from_any_system(copy_of(line, name)),
+                                        &names->arena);
+    if (!text_is_empty(build_id))
+        module.build_id =
+            string_set_intern(&names->set, to_lower_case(copy_of(line, build_id)), &names->arena);
+
+    /* Some lists have a line for each of a file's mappings. */
+    struct listed_module *last = map->modules.count > 0 ? &VEC_LAST(&map->modules) : NULL;
+    if (last && last->name == module.name && last->end != 0 && last->end <= module.start &&
+        !module.starts_at_text)
+        last->end = module.end;
+    else
+        VEC_PUSH(&map->modules) = module;
+}
+
+/* Finds "build-id 12ab", "BuildID[sha1]=12ab" and the like, and sets the text before it. */
+static struct text find_build_id(struct text text, struct text *before)
+{
+    for (struct text rest = text; take_through_any_case(&rest, "build", before);) {
+        before->start = text.start;
+        rest.start += text_starts_with_one_of(rest, "-_ ");
+        if (!take_any_case(&rest, "id"))
+            continue;
+        if (take_literal(&rest, "[") && !take_through(&rest, "]", NULL))
+            break;
+        take_while(&rest, is_punctuation);
+        take_literal(&rest, "0x");
+        struct text digits = take_while(&rest, is_word_char), word = digits;
+        take_while(&word, is_hex_digit);
+        if (text_is_empty(word) && text_length(digits) >= FEWEST_ID_DIGITS &&
+            text_length(digits) % 2 == 0)
+            return digits;
+    }
+    return (struct text){0};
+}
+
+/* "START - END FILE", or a row of gdb's "info sharedlibrary". */
+static bool read_module(struct log_line *line, const struct number *range)
+{
+    struct text between = {range[0].text.end, range[1].text.start},
+                rest = {range[1].text.end, line->text.end};
+    take_blanks(&between);
+    take_blanks(&rest);
+    struct listed_module module = {.start = range[0].value,
+                                   .end = range[1].value,
+                                   .starts_at_text = text_starts_with(rest, "Yes ") ||
+                                                     text_starts_with(rest, "No ")};
+    if (!module.starts_at_text &&
+        (!take_literal(&between, "-") || module.start % SMALLEST_PAGE_SIZE != 0))
+        return false;
+    take_blanks(&between);
+    struct text name = text_is_empty(between) ? last_file_name(rest) : between, before;
+    if (!text_is_empty(between) || text_is_empty(name))
+        return false;
+    add_module(line, module, name, find_build_id(rest, &before));
+    return true;
+}
+
+static bool read_map(struct log_line *line)
+{
+    enum { NUMBERS_TRIED = 4, GDB_FIELD_COUNT = 4 };
+    const number_vec *numbers = line_numbers(line);
+    for (size_t i = 0; i < NUMBERS_TRIED && i + 1 < numbers->count; i++) {
+        const struct number *pair = &numbers->items[i];
+        if (pair[0].value < pair[1].value &&
+            (read_mapping(line) ||
+             (i + GDB_FIELD_COUNT <= numbers->count && read_gdb_mapping(line, pair)) ||
+             read_module(line, pair)))
+            return line->wants_next = true;
+    }
+    return false;
+}
+
+const struct log_rule map_rule = {{CUE_ADDRESS, "|-x|p " CUE_HEX},
+                                  read_map,
+                                  .watches = true,
+                                  .state_size = sizeof(struct map_state)};
+
+/* eu-stack -b puts "[BUILDID]@0xSTART+0xOFFSET" under a frame. */
+static bool read_id_of_frame(struct log_line *line)
+{
+    struct text rest = line->text, before;
+    uint64_t start;
+    if (!take_through(&rest, "]@", &before) || !take_address(&rest, &start) ||
+        !take_literal(&rest, "+"))
+        return false;
+    struct text digits = drop_while(&before, is_hex_digit);
+    struct log_frame *frame = reports_frame_above(line->reports);
+    if (frame && frame->address >= start && text_ends_with(before, "[") &&
+        text_length(digits) >= FEWEST_ID_DIGITS &&
+        text_length(digits) <= 2 * (size_t)BUILD_ID_SIZE_LIMIT) {
+        frame->build_id = reports_copy_build_id(line->reports, digits);
+        frame->offset = frame->address - start;
+        frame->offset_kind = OFFSET_FROM_START;
+    }
+    return true;
+}
+
+static bool read_build_id(struct log_line *line)
+{
+    if (read_id_of_frame(line))
+        return true;
+    struct text before, digits = find_build_id(line->text, &before);
+    if (text_is_empty(digits))
+        return false;
+    struct text name = before;
+    if (take_through(&name, "Module ", NULL))
+        name = take_while(&name, is_visible);
+    else
+        name = last_file_name(before);
+    add_module(line, (struct listed_module){0}, name, digits);
+    return true;
+}
+
+const struct log_rule build_id_rule = {
+    {"ld|-_ i||id|"}, read_build_id, .watches = true, .state_size = sizeof(struct map_state)};

@@ -1,0 +1,39 @@
+/* Reads the files, symbols and offsets in the text of a frame, whoever printed it. */
+#ifndef LOGS_NAMES_H
+#define LOGS_NAMES_H
+
+#include "base/report.h"
+#include "logs/reports.h"
+#include "logs/text.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* "NAME+0x1c", also with blanks round the plus, without 0x, or as "FILE!SYMBOL+0x1c". */
+struct named_offset {
+    struct text whole;
+    struct text name; /* empty for the likes of "<unknown> + 0x1c" */
+    struct text file; /* before a symbol */
+    enum { NAMES_FILE, NAMES_SYMBOL, NAMES_EITHER } kind;
+    uint64_t offset;
+    bool has_prefix;
+};
+
+/* Takes all up to the end of the first one. */
+bool take_named_offset(struct text *text, struct named_offset *found);
+
+/* True for a word that starts as a path does, or has the suffix of a library or a program. */
+bool is_file_name(struct text word);
+
+/* Returns the first such word, or the last. It is empty if there is none. */
+struct text first_file_name(struct text text);
+struct text last_file_name(struct text text);
+
+/* True if the text has the likes of "main.c:12", so that its frame needs no help. */
+bool has_source_line(struct text text);
+
+/* Fills in what the text says of a frame. It starts after the frame's address, if that came first,
+ * or else with its name. A file that is set already stands unless the text has one. */
+void read_frame_names(struct text text, struct log_frame *frame, struct frame_text *names);
+
+#endif

@@ -1,0 +1,89 @@
+/* perf script's "1139 main+0x10 (PATH)". In a call chain, the number is an offset in the file, the
+ * first entry is exact, and a chain through code without frame pointers has stale entries. */
+#include "base/report.h"
+#include "logs/reports.h"
+#include "logs/rule.h"
+#include "logs/text.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/param.h>
+
+struct perf_state {
+    uint64_t last_line; /* of a chain */
+    uint64_t spacing;   /* of its lines, as that after its sample shows */
+    bool was_in_kernel;
+};
+
+/* Takes all up to the number, which is the first word of the message or follows the event. */
+static bool take_number_of_entry(struct text *text, struct text *before, uint64_t *value)
+{
+    enum { LONGEST_PREFIX = 256 };
+    for (struct text rest = *text;
+         !text_is_empty(rest) && rest.start - text->start < LONGEST_PREFIX;
+         take_while(&rest, is_visible)) {
+        take_blanks(&rest);
+        *before = (struct text){text->start, rest.start};
+        struct text after = rest;
+        if (text_may_be_prefix(*before) && take_hex(&after, value) && take_literal(&after, " ") &&
+            !text_starts_with_one_of(after, " 0123456789") && !text_contains(after, ": ")) {
+            *text = after;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Without a chain, the sample's own line has a run-time address, after the likes of "cycles:u:". */
+static bool ends_in_event(struct text text)
+{
+    drop_blanks(&text);
+    return drop_literal(&text, ":") && !text_is_empty(drop_while(&text, is_letter));
+}
+
+static bool read_entry(struct log_line *line)
+{
+    struct perf_state *state = line->state;
+    struct text rest = line->text, before;
+    uint64_t value;
+    if (!drop_literal(&rest, ")") || !take_number_of_entry(&rest, &before, &value))
+        return false;
+    struct text symbol = rest, file = rest;
+    bool is_file = take_through(&file, " (/", &symbol);
+    if (!is_file && !take_through(&file, " ([", &symbol) && !text_ends_with(file, " (inlined"))
+        return false;
+    file.start -= is_file;
+    drop_literal(&file, " (deleted)");
+
+    bool follows_sample = line->reports->last_text_line > state->last_line;
+    bool is_first = follows_sample || lines_since(line, state->last_line) > MAX(state->spacing, 1);
+    bool is_sample = is_first && ends_in_event(before), is_in_kernel = value > INT64_MAX;
+    struct log_frame frame = {
+        .role = is_first || state->was_in_kernel > is_in_kernel ? FRAME_EXACT : FRAME_RETURN,
+        .certainty = FRAME_LIKELY,
+        .may_be_stale = true};
+    if (follows_sample)
+        state->spacing = MIN(lines_since(line, line->reports->last_text_line), 2);
+    state->last_line = is_sample ? 0 : line->reports->line.number;
+    state->was_in_kernel = is_in_kernel;
+    if (is_first)
+        reports_note_break(line->reports);
+
+    struct frame_text names = {.file = is_file ? file : (struct text){0}};
+    if (is_sample || is_in_kernel) {
+        frame.address = value;
+    } else {
+        frame.offset = value;
+        frame.offset_kind = OFFSET_IN_FILE;
+    }
+    frame.has_symbol_offset =
+        drop_address(&symbol, &frame.symbol_offset) && drop_literal(&symbol, "+");
+    if (frame.has_symbol_offset)
+        names.symbol = symbol;
+    if (is_file || is_in_kernel)
+        reports_add_frame(line->reports, frame, names);
+    return line->wants_next = true;
+}
+
+const struct log_rule perf_rule = {
+    {" (|/[|"}, read_entry, .watches = true, .state_size = sizeof(struct perf_state)};

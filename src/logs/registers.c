@@ -1,0 +1,159 @@
+/* The general rule for register dumps: a number that is labelled as the program counter or the link
+ * register, as in "PC  = 0x10000204", "epc1=0x40201027" or "lr : [<c0100010>]". */
+#include "base/compiler.h"
+#include "base/report.h"
+#include "logs/cues.h"
+#include "logs/names.h"
+#include "logs/reports.h"
+#include "logs/rule.h"
+#include "logs/text.h"
+
+#include <safe-ctype.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum label { LABEL_NONE, LABEL_PC, LABEL_IP, LABEL_LINK };
+
+static const struct {
+    const char *words;
+    enum label label;
+} labels[] = {
+    {"pc", LABEL_PC},
+    {"epc", LABEL_PC},
+    {"epc1", LABEL_PC},
+    {"mepc", LABEL_PC},
+    {"sepc", LABEL_PC},
+    {"rip", LABEL_PC},
+    {"eip", LABEL_PC},
+    {"nip", LABEL_PC},
+    {"srr0", LABEL_PC},
+    {"era", LABEL_PC},
+    {"elr", LABEL_PC},
+    {"elr_el1", LABEL_PC},
+    {"elr_el2", LABEL_PC},
+    {"elr_el3", LABEL_PC},
+    {"tpc", LABEL_PC},
+    {"program counter", LABEL_PC},
+    {"instruction address", LABEL_PC},
+    {"instruction pointer", LABEL_PC},
+    {"exception address", LABEL_PC},
+    {"ip", LABEL_IP},
+    {"lr", LABEL_LINK},
+    {"ra", LABEL_LINK},
+    {"x30", LABEL_LINK},
+    {"link register", LABEL_LINK},
+    {"return address", LABEL_LINK},
+};
+
+struct registers_state {
+    uint64_t last_counter_line;
+};
+
+/* The label may end a longer name, as in "stacked_pc". */
+static enum label label_at_end(struct text text)
+{
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        struct text rest = text;
+        if (drop_any_case(&rest, labels[i].words) &&
+            (text_is_empty(rest) || !ISALNUM(rest.end[-1])))
+            return labels[i].label;
+    }
+    return LABEL_NONE;
+}
+
+static bool is_between_label_and_value(char c)
+{
+    return is_punctuation(c) && c != ',' && c != ';' && c != '.' && c != '+' && c != '/';
+}
+
+/* These may come after a label: "is", "at", x86's segment, and the register's number. */
+static bool is_filler(struct text word)
+{
+    bool is_segment = text_length(word) == 4 && take_hex(&word, &(uint64_t){0});
+    bool is_register = (take_any_case(&word, "r") || take_any_case(&word, "x")) &&
+                       take_decimal(&word, &(uint64_t){0});
+    return is_segment || is_register || text_equals(word, "is") || text_equals(word, "at");
+}
+
+static enum label label_before(struct text text)
+{
+    enum { MOST_FILLERS = 2 };
+    for (int i = 0; i <= MOST_FILLERS; i++) {
+        struct text gap = drop_while(&text, is_between_label_and_value);
+        /* A logger's prefix can end as "[pc]: " does. */
+        if (text_is_empty(text) || !is_word_char(text.end[-1]) || text_starts_with(gap, "]:"))
+            break;
+        enum label label = label_at_end(text);
+        if (label != LABEL_NONE || !is_filler(drop_while(&text, is_word_char)))
+            return label;
+    }
+    return LABEL_NONE;
+}
+
+static bool has_word(struct text text, const char *lower_case)
+{
+    while (!text_is_empty(text)) {
+        take_while(&text, is_punctuation);
+        struct text word = take_while(&text, is_word_char);
+        if (take_any_case(&word, lower_case) && text_is_empty(word))
+            return true;
+    }
+    return false;
+}
+
+/* Some unwinders label each frame's address in this way. */
+static bool lists_frames(struct log_line *line)
+{
+    struct registers_state *state = line->state;
+    struct reports *reports = line->reports;
+    struct log_frame *above = reports_frame_above(reports);
+    bool follows_counter = above && state->last_counter_line == above->line.number &&
+                           above->line.number != reports->line.number;
+    if (follows_counter && above->role == FRAME_EXACT)
+        above->role = FRAME_EITHER;
+    state->last_counter_line = reports->line.number;
+    return follows_counter || text_contains(line->text, " fp=0x") ||
+           (lines_since(line, reports->last_entry_line) <= LINES_WATCHED &&
+            reports->last_blank_line < reports->last_entry_line);
+}
+
+static void add_register(struct log_line *line, const struct number *number, enum label label,
+                         bool may_have_names)
+{
+    struct log_frame frame = {
+        .role = FRAME_LINK, .certainty = FRAME_LIKELY, .address = number->value};
+    if (label != LABEL_LINK)
+        frame.role = lists_frames(line) ? FRAME_EITHER : FRAME_EXACT;
+    struct frame_text names = {0};
+    struct text after = {number->text.end, line->text.end};
+    if (may_have_names && text_contains(after, "+"))
+        read_frame_names(after, &frame, &names);
+    if (frame.address != 0)
+        reports_add_frame(line->reports, frame, names);
+}
+
+static bool read_registers(struct log_line *line)
+{
+    enum { MOST_LABELS = 32 };
+    const number_vec *numbers = line_numbers(line);
+    size_t count = 0;
+    for (size_t i = 0; i < numbers->count && count < MOST_LABELS; i++) {
+        const struct number *number = &numbers->items[i];
+        enum label label = label_before(
+            (struct text){i > 0 ? number[-1].text.end : line->text.start, number->text.start});
+        count += label != LABEL_NONE;
+        /* On Arm, "ip" is an ordinary register, which is printed beside these. */
+        if (label != LABEL_NONE &&
+            !(label == LABEL_IP && (has_word(line->text, "fp") || has_word(line->text, "lr"))))
+            add_register(line, number, label, i + 2 >= numbers->count);
+    }
+    return count > 0;
+}
+
+const struct log_rule registers_rule = {
+    {CUE_ADDRESS, "pc" CUE_NO_LETTER, CUE_NO_LETTER "|lri||rap|" CUE_NO_LETTER, "|ren|ip|:= |"},
+    read_registers,
+    .watches = true,
+    .state_size = sizeof(struct registers_state),
+};

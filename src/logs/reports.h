@@ -1,0 +1,115 @@
+/* Gathers what the rules find into stacks, traces and reports. Where one ends depends on the text
+ * alone, and never on the pieces in which it was read. */
+#ifndef LOGS_REPORTS_H
+#define LOGS_REPORTS_H
+
+#include "base/arena.h"
+#include "base/report.h"
+#include "base/vec.h"
+#include "logs/text.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    REPORT_GAP = 32,           /* A report ends after so many lines that add nothing to it, */
+    REPORT_GAP_FOR_MAP = 4096, /* or so many if it has addresses that a later map could explain. */
+    REPORT_SIZE_LIMIT = 8 << 20,
+    REPORT_FRAME_LIMIT = 1 << 17,
+    LINE_FRAME_LIMIT = 1024,
+};
+
+/* Zero is the start of a log. The rules may read the first group of members. */
+struct reports {
+    struct log_position line;
+    /* These are the numbers of the latest such lines before this one, or 0. */
+    uint64_t last_text_line, last_blank_line;
+    uint64_t last_frame_line, last_entry_line; /* They may be this line. */
+
+    VEC(struct log_frame) frames;
+    VEC(struct report) ended;
+    struct report open;  /* It has no frames if there is none. */
+    uint64_t open_start; /* in bytes */
+    size_t answered_count, line_frame_count;
+    bool must_end, awaits_map, may_replace_map;
+    struct arena arena;
+
+    /* The current trace, and what the next frame will do to it. */
+    size_t trace_start;
+    uint64_t spacing; /* the lines from one of its frames to the next, or 0 */
+    int64_t last_number;
+    bool begins_stack, follows_break, begins_trace, shares_trace;
+    bool has_build_id;
+    enum frame_role announced_role;
+    uint64_t announcing_line;
+
+    struct log_map *map; /* the latest, or NULL */
+    uint64_t last_map_line;
+    bool map_is_sorted, map_follows_frames, map_has_served;
+    VEC(struct log_map *) old_maps;
+
+    const char *kernel_release, *kernel_build_id;
+    uint64_t last_kernel_line;
+    bool trace_has_kernel;
+};
+
+void reports_free(struct reports *reports);
+
+/* The text of a frame, still in the line. What is empty is absent. */
+struct frame_text {
+    struct text file, symbol, build_id, title;
+    struct text number;
+    /* Its producer marks where its reports begin, so only that ends the trace. */
+    bool shares_trace;
+};
+
+/* Returns false if the line has too many frames, or a name is overlong or holds a control byte. */
+bool reports_add_frame(struct reports *reports, struct log_frame frame, struct frame_text text);
+
+/* Returns the latest frame if it is on this line or the last one that had text, or else NULL. */
+struct log_frame *reports_frame_above(struct reports *reports);
+
+const char *reports_copy_build_id(struct reports *reports, struct text digits);
+
+/* The next frame begins a stack, and as a rule also a trace. */
+static inline void reports_note_break(struct reports *reports)
+{
+    reports->follows_break = true;
+}
+
+static inline void reports_begin_trace(struct reports *reports)
+{
+    reports->begins_trace = true;
+    reports->trace_has_kernel = false;
+}
+
+/* Gives the role of a frame on the next line that has text. */
+static inline void reports_announce(struct reports *reports, enum frame_role role)
+{
+    reports->announced_role = role;
+    reports->announcing_line = reports->line.number;
+}
+
+/* Ends the open report, after any frames that this line has. */
+void reports_end(struct reports *reports);
+
+/* Returns the map that this line is a part of. */
+struct log_map *reports_extend_map(struct reports *reports);
+
+/* Names the kernel of the current trace, and of later ones. */
+void reports_set_kernel(struct reports *reports, struct text release, struct text build_id);
+
+void reports_set_kernel_offset(struct reports *reports, uint64_t offset);
+
+/* The rest is for the scanner. */
+
+/* Ends the open report if this line, which need not have been read yet, is too far from it. */
+void reports_begin_line(struct reports *reports);
+
+/* As log_scanner_take, log_scanner_release and log_scanner_held_line. */
+struct report_batch reports_take(struct reports *reports, bool with_open);
+void reports_release(struct reports *reports);
+const struct log_position *reports_held_line(const struct reports *reports);
+
+#endif

@@ -1,0 +1,77 @@
+/* What a rule is given. A general rule reads a shape that any producer may print. A recogniser is a
+ * rule for one producer, and is needed only where that takes knowledge which the others lack. To
+ * add one, define a log_rule in a file of its own, and add its name to LOG_RULES. */
+#ifndef LOGS_RULE_H
+#define LOGS_RULE_H
+
+#include "base/report.h"
+#include "logs/cues.h"
+#include "logs/reports.h"
+#include "logs/text.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { MOST_CUES = 10, LINES_WATCHED = 10 };
+
+#define CUE_ADDRESS "0x" CUE_HEX
+
+struct log_line {
+    /* It is as on a terminal, with no colours, quoting marks or trailing blanks. It may be one of
+     * several that a logger has packed into a line of the log. */
+    struct text text;
+    struct reports *reports;
+    void *state; /* the rule's own, which is zero at first */
+
+    bool has_numbers;
+    number_vec numbers; /* Ask line_numbers. */
+    bool wants_next;    /* The rule can set it, to be shown the next lines as after a frame. */
+};
+
+struct log_rule {
+    /* The rule is tried on a line that holds one of these. The rarer they are in other text, the
+     * faster a log passes. */
+    const char *cues[MOST_CUES];
+    /* Returns true to claim the line, which later rules then do not see. It must take time linear
+     * in the line. */
+    bool (*read)(struct log_line *line);
+    bool watches; /* It is also tried on the LINES_WATCHED lines after a frame. */
+    size_t state_size;
+    void (*free_state)(void *state); /* or NULL */
+};
+
+/* Where two could read a line, the stricter comes first. */
+/* clang-format off */
+#define LOG_RULES(X) \
+    X(markup) X(kernel_banner) X(kernel) X(user_fault) X(sanitizer) X(android) X(glibc) \
+    X(valgrind) X(esp_idf) X(perf) X(announcement) X(map) X(registers) X(trace) X(build_id)
+/* clang-format on */
+
+#define DECLARE_LOG_RULE(name) extern const struct log_rule name##_rule;
+LOG_RULES(DECLARE_LOG_RULE)
+
+/* Returns the line's hexadecimal numbers, as far as it can have frames. */
+static inline const number_vec *line_numbers(struct log_line *line)
+{
+    if (!line->has_numbers)
+        text_list_numbers(line->text, LINE_FRAME_LIMIT, &line->numbers);
+    line->has_numbers = true;
+    return &line->numbers;
+}
+
+/* Adds a frame that is only an address. Zero ends many stacks, and is no frame. */
+static inline bool line_add_address(struct log_line *line, uint64_t address, enum frame_role role,
+                                    enum frame_certainty certainty)
+{
+    struct log_frame frame = {.role = role, .certainty = certainty, .address = address};
+    return address != 0 && reports_add_frame(line->reports, frame, (struct frame_text){0});
+}
+
+/* Returns how many lines ago a line was, from its number. For 0 that is long ago. */
+static inline uint64_t lines_since(const struct log_line *line, uint64_t number)
+{
+    return number == 0 ? UINT64_MAX : line->reports->line.number - number;
+}
+
+#endif

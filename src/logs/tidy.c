@@ -1,0 +1,147 @@
+#include "logs/tidy.h"
+
+#include "base/compiler.h"
+#include "base/saved_text.h"
+
+#include <safe-ctype.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum { ESCAPE = 0x1b };
+
+/* Takes what follows a backslash in JSON or in C, and gives the byte that it stands for. */
+static bool take_backslash_escape(struct text *text, char *byte)
+{
+    static const char letters[] = "nrt/\\\"'", bytes[] = "\n\r\t/\\\"'";
+    static const struct {
+        const char *code;
+        char byte;
+    } codes[] = {{"u001b", ESCAPE}, {"x1b", ESCAPE}, {"033", ESCAPE}, {"u000a", '\n'},
+                 {"u000d", '\r'},   {"u0009", '\t'}, {"u00a0", ' '},  {"u002b", '+'},
+                 {"u003c", '<'},    {"u003e", '>'},  {"u0026", '&'},  {"u0027", '\''},
+                 {"u002f", '/'},    {"u003d", '='}};
+    const char *letter =
+        text_is_empty(*text) ? NULL : memchr(letters, *text->start, strlen(letters));
+    if (letter) {
+        text->start++;
+        *byte = bytes[letter - letters];
+        return true;
+    }
+    for (size_t i = 0; i < COUNT_OF(codes); i++) {
+        if (take_any_case(text, codes[i].code)) {
+            *byte = codes[i].byte;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A path from Windows can look escaped, as "bin\native.dll" does. */
+static bool has_backslash_escapes(struct text line, bool is_json)
+{
+    size_t weight = is_json || text_contains(line, "=\"") ? 1 : 0;
+    struct text before;
+    for (char byte; take_through(&line, "\\", &before);) {
+        if (text_ends_with(before, ":") && text_length(before) >= 2 && ISUPPER(before.end[-2]) &&
+            (text_length(before) == 2 || !is_word_char(before.end[-3])) &&
+            !text_starts_with(line, "\\"))
+            return false;
+        if (take_backslash_escape(&line, &byte))
+            weight += byte == '/' || byte == ESCAPE ? 2 : 1;
+        else if (!is_json)
+            return false;
+    }
+    return weight >= 2;
+}
+
+/* rsyslog writes a control byte as "#012", which standing alone is the number of a frame. */
+static bool take_syslog_escape(struct text *text, bool follows_blank, char *byte)
+{
+    static const char codes[][4] = {"011", "012", "015", "033"}, bytes[] = "\t\n\r\033";
+    struct text rest = *text;
+    for (size_t i = 0; i < COUNT_OF(codes); i++) {
+        if (!take_literal(&rest, codes[i]))
+            continue;
+        if (follows_blank && (take_literal(&rest, " ") || take_literal(&rest, ":")) &&
+            !text_starts_with(rest, " "))
+            return false;
+        text->start += strlen(codes[i]);
+        *byte = bytes[i];
+        return true;
+    }
+    return false;
+}
+
+/* Each string of JSON becomes a line, but a key stays with the number that it labels. */
+static char replace_json_quote(struct text *after)
+{
+    if (!take_literal(after, ":"))
+        return '\n';
+    struct text value = *after;
+    take_while(&value, is_blank);
+    struct text rest = value;
+    if (take_literal(&rest, "\"") && take_address(&rest, &(uint64_t){0}) &&
+        text_starts_with(rest, "\""))
+        after->start = value.start + 1;
+    return ':';
+}
+
+static size_t decode_escapes(char *to, struct text line)
+{
+    bool is_json = text_contains(line, "\":");
+    bool has_backslashes = has_backslash_escapes(line, is_json);
+    size_t length = 0;
+    while (!text_is_empty(line)) {
+        char byte = *line.start++;
+        if (byte == '\\' && has_backslashes)
+            take_backslash_escape(&line, &byte);
+        else if (byte == '#')
+            take_syslog_escape(&line, length == 0 || is_blank(to[length - 1]), &byte);
+        else if (byte == '"' && is_json)
+            byte = replace_json_quote(&line);
+        to[length++] = byte;
+    }
+    return length;
+}
+
+/* Returns its size, or 0. Between two letters, as in lldb's "a.out`main", a mark quotes nothing. */
+static size_t quoting_mark_at(struct text rest, bool follows_word)
+{
+    static const char *const curly[] = {"\u2018", "\u2019", "\u201c", "\u201d"};
+    if (*rest.start == '"' || *rest.start == '\'' || *rest.start == '`')
+        return !(follows_word && text_length(rest) > 1 && is_word_char(rest.start[1]));
+    for (size_t i = 0; *rest.start == *curly[0] && i < COUNT_OF(curly); i++)
+        if (text_starts_with(rest, curly[i]))
+            return strlen(curly[i]);
+    return 0;
+}
+
+/* A mark that closes an item of a list ends a line, as a CR does. */
+static size_t replace_marks(char *text, size_t length)
+{
+    size_t kept = 0;
+    for (struct text rest = {text, text + length}; !text_is_empty(rest);) {
+        size_t size = quoting_mark_at(rest, kept > 0 && is_word_char(text[kept - 1]));
+        char byte = *rest.start;
+        rest.start += MAX(size, 1);
+        if (size > 0 && take_literal(&rest, ","))
+            byte = text_is_empty(rest) || text_starts_with(rest, " ") ? ' ' : '\n';
+        else if (size > 0 || byte == '\t')
+            byte = ' ';
+        if (size > 0 && text_length(rest) > 1 && *rest.start == ' ' &&
+            quoting_mark_at((struct text){rest.start + 1, rest.end}, false))
+            byte = '\n';
+        text[kept++] = (char)(byte == '\r' ? '\n' : byte);
+    }
+    return kept;
+}
+
+size_t log_line_tidy(char *to, struct text line)
+{
+    size_t length = saved_text_drop_escapes(to, line.start, text_length(line));
+    length = saved_text_plain_blanks(to, to, length);
+    length = decode_escapes(to, (struct text){to, to + length});
+    return replace_marks(to, saved_text_drop_escapes(to, to, length));
+}
