@@ -114,12 +114,18 @@ def write_elf(
     machine: Machine = X86_64,
     text: range = range(TEXT, TEXT + 0x10000),
     relocatable: bool = False,
+    code: bytes | None = None,
 ) -> Path:
     is_64 = machine.address_size == 8
     header_size, segment_size, entry_size = (64, 56, 64) if is_64 else (52, 32, 40)
     table, names = symbol_table(symbols, machine)
-    code = allocated(text, SHF_CODE)
-    stored = {".text": code, ".symtab": table, ".strtab": names, **sections, ".shstrtab": b""}
+    stored = {
+        ".text": allocated(text, SHF_CODE),
+        ".symtab": table,
+        ".strtab": names,
+        **sections,
+        ".shstrtab": b"",
+    }
     stored[".shstrtab"] = b"\0" + b"".join(name.encode() + b"\0" for name in stored)
 
     body = bytearray()
@@ -130,6 +136,8 @@ def write_elf(
         flags = SHF_COMPRESSED if isinstance(data, Compressed) else 0
         if isinstance(data, Allocated):
             kind, flags, address, size = SHT_NOBITS, data.flags, data.extent.start, len(data.extent)
+            if code and name == ".text":
+                kind, data = SHT_PROGBITS, code
         elif name == ".symtab":
             kind, link, info, item_size = SHT_SYMTAB, 3, 1, 24 if is_64 else 16
         elif name.endswith("strtab"):

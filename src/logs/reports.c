@@ -222,7 +222,8 @@ static bool breaks_stack(struct reports *reports, int64_t number)
     uint64_t spacing = reports->line.number - reports->last_frame_line;
     if (reports->spacing == 0)
         reports->spacing = spacing;
-    return reports->follows_break || !follows_frame(reports) || spacing > reports->spacing;
+    return reports->follows_break || number == 0 || !follows_frame(reports) ||
+           spacing > reports->spacing;
 }
 
 static void set_place_in_report(struct reports *reports, struct log_frame *frame,

@@ -391,19 +391,20 @@ static bool read_address_entry(struct log_line *line, const struct number *addre
     read_frame_names(after, &frame, &names);
     /* Beside a frame pointer, the code is the lower as a rule, and a name is safer than either. */
     struct number other;
+    bool has_offset = frame.has_symbol_offset || frame.offset_kind != OFFSET_NONE;
     bool has_other = take_blanks(&after) && take_number(&after, &other) &&
                      number_may_be_address(&other) && other.value != address->value;
     after.start = address->text.end;
     if (has_other)
-        frame.address = frame.has_symbol_offset || frame.offset_kind != OFFSET_NONE
-                            ? 0
-                            : MIN(frame.address, other.value);
+        frame.address = has_offset ? 0 : MIN(frame.address, other.value);
     bool has_names = !text_is_empty(names.file) || frame.has_symbol_offset;
-    if (lead.kind == LEAD_TAG && !has_names)
+    if ((lead.kind == LEAD_TAG && !has_names) ||
+        (has_other && lead.kind <= LEAD_MARGIN && heading_above(line) == HEADING_NONE))
         return false;
     if (is_surely_entry(lead, address, after))
         frame.certainty = FRAME_CERTAIN;
-    else if (lead.kind >= LEAD_HEADING || heading_above(line) != HEADING_NONE || has_names)
+    else if (lead.kind >= LEAD_HEADING || heading_above(line) != HEADING_NONE || has_offset ||
+             (has_names && lead.kind == LEAD_NUMBER))
         frame.certainty = FRAME_LIKELY;
     else if (!address->has_prefix ? !text_is_empty(after) && !text_starts_with(after, ">]")
                                   : address->digit_count < FEWEST_DIGITS)

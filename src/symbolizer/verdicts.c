@@ -380,7 +380,9 @@ static size_t end_of(const struct judge *judge, size_t first, size_t limit, bool
 static void weigh_trace(struct judge *judge, size_t first, size_t end)
 {
     struct stack stack = {.end = first};
+    bool has_entries = false;
     for (size_t i = first; i < end; i++) {
+        has_entries |= frame_is_stack_entry(&judge->frames[i]);
         if (has_group(&judge->placed[i]))
             join_group(judge, &judge->placed[i], first);
         if (judge->frames[i].may_be_made_up &&
@@ -391,6 +393,8 @@ static void weigh_trace(struct judge *judge, size_t first, size_t end)
         stack.end = end_of(judge, stack.first, end, false);
         weigh_stack(judge, stack);
     }
+    if (has_entries)
+        judge->fault = NULL;
 }
 
 static void judge_report(struct judge *judge, const struct report *report)

@@ -29,7 +29,8 @@ from harness import (
     write,
 )
 
-ADDED = re.compile(r" +-> (.*)\n")
+from logs import ADDED, added, at, in_source
+
 POKE = [
     f"poke at {line_of('inlines.c', 'poke')}",
     f"(inlined by) pulse at {line_of('inlines.c', 'pulse')}",
@@ -37,23 +38,8 @@ POKE = [
 ]
 
 
-def added(log, flags=""):
-    """Returns the added lines, having checked that the rest is the log."""
-    output = ask(f"--annotate -s {flags}", log)
-    assert ADDED.sub("", output) == log
-    return [re.sub(r" \(discr.*", "", line) for line in ADDED.findall(output)]
-
-
-def at(function, mark, source="crash.c"):
-    return f"{function} at {line_of(source, mark)}"
-
-
 FAULT = [at("write_slot", "fault"), "(inlined by) " + at("store_put", "put")]
 CALLERS = [at("dispatch", "dispatch"), at("rpc_entry", "entry"), at("main", "main")]
-
-
-def in_source(lines, source="crash.c"):
-    return [line for line in lines if f" at {source}:" in line]
 
 
 def build_crash(compiler="gcc", flags=""):

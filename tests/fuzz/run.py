@@ -48,7 +48,7 @@ LOGS = [
     '{"log":"#01 pc 0012  /a!b (f+2) (BuildId: ab)\\n","stream":"stderr"}',
     "Backtrace: 0x400e6bd9:0x3ffb1f40\nabort() was called at PC 0x1\nr14/lr: 0x3\n(r15/pc): 0x2",
     "#0  0x0000555555555131 in ?? ()\n#1 0x55d0c4a01234 main+0x1 (a + 0x1234)\n[ab]@0x1+0x2",
-    "Stack:\n3ffffe40: 00401136 00000007\n| PC | 0x401136 |\n\"pc\":\"0x1\"#012lr : [<c0100010>]",
+    'Stack:\n3ffffe40: 00401136 00000007\n| PC | 0x401136 |\n"pc":"0x1"#012lr : [<c0100010>]',
     "1: 2 @ 0x7010 0x7020\n7000-8000 r-xp 00001000 08:01 12 /a\n0x7000 - 0x8000 C:\\a.dll",
     "Module a with build-id 0123456789abcdef\nKernel Offset: 0x1000\nt: a b(main+0x1) [0x7010]",
     "==1==  at 0x109139: f (in /a)\na 1 1.0: cycles:\n\t1139 f+0x1 (/a)\n<signal handler called>",
