@@ -6,10 +6,12 @@
 #ifndef BASE_REPORT_H
 #define BASE_REPORT_H
 
+#include "base/c_string.h"
 #include "base/mappings.h"
 #include "base/query.h"
 #include "base/vec.h"
 
+#include <libiberty.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -72,8 +74,10 @@ struct log_frame {
     bool starts_trace, starts_stack;
     bool follows_gap; /* Frames before it in its stack are left out. */
     bool is_numbered;
-    bool may_be_stale;   /* Its unwinder also lists what only looks like a return address. */
-    bool may_be_made_up; /* Its shape is also used to ask about any address. */
+    bool may_be_stale; /* Its unwinder also lists what only looks like a return address. */
+    /* People also write this shape to ask about any address, and nothing shows that its trace is
+     * real. */
+    bool may_be_made_up;
 
     /* The symbolizer sets these. An answered frame that it sees again is only evidence. */
     bool is_answered, was_refused;
@@ -123,6 +127,13 @@ static inline bool frame_needs_load_address(const struct log_frame *frame)
 {
     return frame->address != 0 && frame->offset_kind == OFFSET_NONE && frame->mapping_size == 0 &&
            !(frame->file && frame->has_symbol_offset);
+}
+
+static inline bool names_c_library(const char *path)
+{
+    const char *name = lbasename(path);
+    return starts_with(name, "libc.so") || starts_with(name, "libc-") ||
+           starts_with(name, "libpthread");
 }
 
 /* True for the upper half of a 64-bit or a 32-bit address space. */

@@ -9,13 +9,13 @@
 #include "cli/diag.h"
 #include "cli/input.h"
 
-#include <ctype.h>
 #include <demangle.h>
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <libiberty.h>
 #include <limits.h>
+#include <safe-ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -199,7 +199,7 @@ static uint64_t parse_load_address(const char *text)
     char *end;
     errno = 0;
     uint64_t address = strtoull(text, &end, 16);
-    if (!isxdigit((unsigned char)text[strspn(text, WHITESPACE)]) || errno != 0 ||
+    if (!ISXDIGIT(text[strspn(text, WHITESPACE)]) || errno != 0 ||
         end[strspn(end, WHITESPACE)] != '\0')
         diag_fatal("--load-address: '%s' is not a hexadecimal address", text);
     return address;
@@ -210,8 +210,8 @@ static unsigned parse_decimal(const char *option, const char *text, unsigned low
 {
     char *end;
     unsigned long long number = strtoull(text, &end, 10);
-    if (!isdigit((unsigned char)text[strspn(text, WHITESPACE)]) ||
-        end[strspn(end, WHITESPACE)] != '\0' || number < lowest || number > highest)
+    if (!ISDIGIT(text[strspn(text, WHITESPACE)]) || end[strspn(end, WHITESPACE)] != '\0' ||
+        number < lowest || number > highest)
         diag_fatal("%s: '%s' is not a number from %u to %u", option, text, lowest, highest);
     return (unsigned)number;
 }
@@ -222,10 +222,9 @@ static uint64_t parse_cache_size(const char *text)
     char *end;
     errno = 0;
     uint64_t number = strtoull(text, &end, 10);
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    const char *unit = *end ? strchr(units, TOUPPER(*end)) : NULL;
     unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
-    if (!isdigit((unsigned char)*text) || errno != 0 || end[unit != NULL] != '\0' ||
-        number > UINT64_MAX >> shift)
+    if (!ISDIGIT(*text) || errno != 0 || end[unit != NULL] != '\0' || number > UINT64_MAX >> shift)
         diag_fatal("--cache-size: '%s' is not a size, such as 500M or 2G", text);
     return number << shift;
 }

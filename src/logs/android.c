@@ -2,7 +2,6 @@
  * already stepped back, and the address is the library's own even inside an APK. */
 #include "base/query.h"
 #include "base/report.h"
-#include "logs/cues.h"
 #include "logs/reports.h"
 #include "logs/rule.h"
 #include "logs/text.h"
@@ -60,4 +59,4 @@ static bool read_frame(struct log_line *line)
     return !text_is_empty(names.file) && reports_add_frame(line->reports, frame, names);
 }
 
-const struct log_rule android_rule = {{"pc" CUE_NO_LETTER}, .read = read_frame};
+const struct log_rule android_rule = {{CUE_COUNTER}, .read = read_frame};

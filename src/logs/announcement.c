@@ -21,7 +21,8 @@ static const struct {
 
 static bool read_announcement(struct log_line *line)
 {
-    for (size_t i = 0; i < COUNT_OF(announcements); i++) {
+    for (size_t i = 0; i < COUNT_OF(announcements) && text_ends_with_one_of(line->text, ">-:");
+         i++) {
         if (text_contains(line->text, announcements[i].words)) {
             reports_announce(line->reports, announcements[i].role);
             return line->wants_next = true;
@@ -31,4 +32,4 @@ static bool read_announcement(struct log_line *line)
 }
 
 const struct log_rule announcement_rule = {
-    {"<sig", "- tr", "|xc| |vf||er|", "ble:"}, read_announcement, .watches = true};
+    {"<sig", "|ren|ip|:= |", "|xc| |vf||er|", "ble:"}, read_announcement, .watches = true};

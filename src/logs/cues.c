@@ -6,12 +6,13 @@
 #include <stdbool.h>
 #include <string.h>
 
-enum { LANE_BITS = 16, LAST_LANE = (CUE_LENGTH - 1) * LANE_BITS, BLOCK_SIZE = 16 };
+enum { LANE_BITS = 16, LAST_LANE = (CUE_LENGTH - 1) * LANE_BITS };
 
 static bool class_has(char class, unsigned char byte)
 {
     if (class == *CUE_HEX)
         return ISXDIGIT(byte);
+
     if (class == *CUE_DIGIT)
         return ISDIGIT(byte);
     if (class == *CUE_LETTER || class == *CUE_NO_LETTER)
@@ -79,29 +80,49 @@ static cue_set cues_seen(cue_lanes unseen)
     return ~(cue_set)(unseen[0] >> LAST_LANE | unseen[1] >> LAST_LANE << LANE_BITS);
 }
 
+/* Each step waits for the last, so the halves of the text are read side by side. A half has at
+ * least three bytes. It moves the state to the end, and returns the AND of all states. */
+ALWAYS_INLINE cue_lanes read_halves(const struct cue_table *table, cue_lanes *state,
+                                    const char *text, size_t half)
+{
+    const char *middle = text + half;
+    cue_lanes first = *state, unseen = {UINT64_MAX, UINT64_MAX};
+    cue_lanes second =
+        step(table, step(table, table->matches[(uint8_t)middle[-3]], middle[-2]), middle[-1]);
+#pragma GCC unroll 2
+    for (size_t i = 0; i < half; i++) {
+        first = step(table, first, text[i]);
+        second = step(table, second, middle[i]);
+        unseen &= first;
+        unseen &= second;
+    }
+    *state = second;
+    return unseen;
+}
+
 cue_set cues_in_line(const struct cue_table *table, struct text line)
 {
     cue_lanes state = start_line(table), unseen = {UINT64_MAX, UINT64_MAX};
-#pragma GCC unroll 4
-    for (const char *at = line.start; at < line.end; at++) {
-        state = step(table, state, *at);
+    size_t half = text_length(line) / 2;
+    if (half >= CUE_LENGTH - 1) {
+        unseen = read_halves(table, &state, line.start, half);
+        line.start += 2 * half;
+    }
+    for (; !text_is_empty(line); line.start++) {
+        state = step(table, state, *line.start);
         unseen &= state;
     }
     return cues_seen(unseen & step(table, state, ' '));
 }
 
-const char *cues_skip(const struct cue_table *table, cue_set cues, struct text text)
+cue_set cues_find_block(const struct cue_table *table, cue_set cues, struct text *text)
 {
     cue_lanes state = start_line(table);
-    for (; text_length(text) > BLOCK_SIZE; text.start += BLOCK_SIZE) {
-        cue_lanes unseen = {UINT64_MAX, UINT64_MAX};
-#pragma GCC unroll 16
-        for (size_t i = 0; i < BLOCK_SIZE; i++) {
-            state = step(table, state, text.start[i]);
-            unseen &= state;
-        }
-        if (cues_seen(unseen) & cues)
-            break;
+    for (; text_length(*text) > CUE_BLOCK_SIZE; text->start += CUE_BLOCK_SIZE) {
+        cue_set found =
+            cues_seen(read_halves(table, &state, text->start, CUE_BLOCK_SIZE / 2)) & cues;
+        if (found)
+            return found;
     }
-    return text.start;
+    return cues;
 }

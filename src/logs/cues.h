@@ -15,7 +15,7 @@
 #define CUE_NO_LETTER "\3"
 #define CUE_DIGIT "\4"
 
-enum { CUE_LENGTH = 4, CUE_LIMIT = 32 };
+enum { CUE_LENGTH = 4, CUE_LIMIT = 32, CUE_BLOCK_SIZE = 64 };
 
 /* A bit for each cue. */
 typedef uint32_t cue_set;
@@ -38,8 +38,8 @@ void cue_table_finish(struct cue_table *table);
 
 cue_set cues_in_line(const struct cue_table *table, struct text line);
 
-/* Returns a position before which none of these cues ends. It is close before the first of them, or
- * else before the end of the text. */
-const char *cues_skip(const struct cue_table *table, cue_set cues, struct text text);
+/* Takes all before the first block in which one of these cues ends, and returns those that do. The
+ * last block of the text counts as having them all. */
+cue_set cues_find_block(const struct cue_table *table, cue_set cues, struct text *text);
 
 #endif

@@ -1,7 +1,6 @@
 /* ESP-IDF's "Backtrace: PC:SP PC:SP" and "abort() was called at PC 0x400d1a2c". As a rule it has
  * stepped back in both, on Xtensa even from the crash site. */
 #include "base/report.h"
-#include "logs/cues.h"
 #include "logs/reports.h"
 #include "logs/rule.h"
 #include "logs/text.h"
@@ -44,5 +43,4 @@ static bool read_frames(struct log_line *line)
     return true;
 }
 
-const struct log_rule esp_idf_rule = {{"|kl||t ||rt||ar|", "pc" CUE_NO_LETTER},
-                                      .read = read_frames};
+const struct log_rule esp_idf_rule = {{"ktra", CUE_COUNTER}, .read = read_frames};

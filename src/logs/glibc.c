@@ -125,4 +125,4 @@ static bool read_frames(struct log_line *line)
     return has_any;
 }
 
-const struct log_rule glibc_rule = {{"[0x"}, .read = read_frames};
+const struct log_rule glibc_rule = {{CUE_ENCLOSED_ADDRESS}, .read = read_frames};

@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { TAINT_CUE, VERSION_CUE };
 enum { LONGEST_RELEASE = 64, BUILD_ID_DIGITS = 40 };
 
 static bool is_taint_flag(char c)
@@ -49,11 +50,13 @@ static bool read_banner(struct log_line *line)
 {
     struct text rest = line->text, release;
     uint64_t offset;
-    if (take_through(&rest, "Not tainted ", NULL) || take_through(&rest, "Tainted: ", NULL)) {
+    if (line_has_cue(line, TAINT_CUE) &&
+        (take_through(&rest, "Not tainted ", NULL) || take_through(&rest, "Tainted: ", NULL))) {
         take_while(&rest, is_taint_flag);
         if (take_release(&rest, " ", &release))
             reports_set_kernel(line->reports, release, final_build_id(rest));
-    } else if (take_through(&rest, "Linux version ", NULL) && take_release(&rest, " (", &release)) {
+    } else if (line_has_cue(line, VERSION_CUE) && take_through(&rest, "Linux version ", NULL) &&
+               take_release(&rest, " (", &release)) {
         reports_end(line->reports);
         reports_set_kernel(line->reports, release, (struct text){0});
         reports_begin_trace(line->reports);
@@ -64,4 +67,5 @@ static bool read_banner(struct log_line *line)
     return false;
 }
 
-const struct log_rule kernel_banner_rule = {{"aint", "|xc| |vf||er|", "t: 0"}, .read = read_banner};
+const struct log_rule kernel_banner_rule = {
+    {[TAINT_CUE] = "aint", [VERSION_CUE] = "|xc| |vf||er|", "t: 0"}, .read = read_banner};

@@ -195,4 +195,4 @@ static bool read_build_id(struct log_line *line)
 }
 
 const struct log_rule build_id_rule = {
-    {"ld|-_ i||id|"}, read_build_id, .watches = true, .state_size = sizeof(struct map_state)};
+    {"ld|-_ i||id|", "+0x"}, read_build_id, .state_size = sizeof(struct map_state)};

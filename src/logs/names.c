@@ -2,13 +2,13 @@
 
 #include "base/compiler.h"
 
-#include <string.h>
+#include <stddef.h>
 
 enum { FEWEST_BARE_DIGITS = 3, LONGEST_SUFFIX = 5 };
 
 static bool is_name_char(char c)
 {
-    return is_visible(c) && !strchr("()[]<>{}=,;|@*!`", c);
+    return is_visible(c) && !is_one_of(c, "()[]<>{}=,;|@*!`");
 }
 
 static bool starts_as_path(struct text text)

@@ -7,11 +7,10 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/param.h>
 
 struct perf_state {
-    uint64_t last_line; /* of a chain */
-    uint64_t spacing;   /* of its lines, as that after its sample shows */
+    uint64_t last_line;    /* of a chain */
+    bool is_single_spaced; /* Then a blank line ends a chain. */
     bool was_in_kernel;
 };
 
@@ -56,14 +55,14 @@ static bool read_entry(struct log_line *line)
     drop_literal(&file, " (deleted)");
 
     bool follows_sample = line->reports->last_text_line > state->last_line;
-    bool is_first = follows_sample || lines_since(line, state->last_line) > MAX(state->spacing, 1);
+    bool is_first =
+        follows_sample || lines_since(line, state->last_line) > (state->is_single_spaced ? 1 : 2);
     bool is_sample = is_first && ends_in_event(before), is_in_kernel = value > INT64_MAX;
     struct log_frame frame = {
         .role = is_first || state->was_in_kernel > is_in_kernel ? FRAME_EXACT : FRAME_RETURN,
         .certainty = FRAME_LIKELY,
         .may_be_stale = true};
-    if (follows_sample)
-        state->spacing = MIN(lines_since(line, line->reports->last_text_line), 2);
+    state->is_single_spaced |= lines_since(line, state->last_line) == 1;
     state->last_line = is_sample ? 0 : line->reports->line.number;
     state->was_in_kernel = is_in_kernel;
     if (is_first)

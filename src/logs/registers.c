@@ -15,35 +15,41 @@
 
 enum label { LABEL_NONE, LABEL_PC, LABEL_IP, LABEL_LINK };
 
+#define LABEL(words, label)                                                                        \
+    {                                                                                              \
+        words, (words)[sizeof(words) - 2], label                                                   \
+    }
+
 static const struct {
     const char *words;
+    char last;
     enum label label;
 } labels[] = {
-    {"pc", LABEL_PC},
-    {"epc", LABEL_PC},
-    {"epc1", LABEL_PC},
-    {"mepc", LABEL_PC},
-    {"sepc", LABEL_PC},
-    {"rip", LABEL_PC},
-    {"eip", LABEL_PC},
-    {"nip", LABEL_PC},
-    {"srr0", LABEL_PC},
-    {"era", LABEL_PC},
-    {"elr", LABEL_PC},
-    {"elr_el1", LABEL_PC},
-    {"elr_el2", LABEL_PC},
-    {"elr_el3", LABEL_PC},
-    {"tpc", LABEL_PC},
-    {"program counter", LABEL_PC},
-    {"instruction address", LABEL_PC},
-    {"instruction pointer", LABEL_PC},
-    {"exception address", LABEL_PC},
-    {"ip", LABEL_IP},
-    {"lr", LABEL_LINK},
-    {"ra", LABEL_LINK},
-    {"x30", LABEL_LINK},
-    {"link register", LABEL_LINK},
-    {"return address", LABEL_LINK},
+    LABEL("pc", LABEL_PC),
+    LABEL("epc", LABEL_PC),
+    LABEL("epc1", LABEL_PC),
+    LABEL("mepc", LABEL_PC),
+    LABEL("sepc", LABEL_PC),
+    LABEL("rip", LABEL_PC),
+    LABEL("eip", LABEL_PC),
+    LABEL("nip", LABEL_PC),
+    LABEL("srr0", LABEL_PC),
+    LABEL("era", LABEL_PC),
+    LABEL("elr", LABEL_PC),
+    LABEL("elr_el1", LABEL_PC),
+    LABEL("elr_el2", LABEL_PC),
+    LABEL("elr_el3", LABEL_PC),
+    LABEL("tpc", LABEL_PC),
+    LABEL("program counter", LABEL_PC),
+    LABEL("instruction address", LABEL_PC),
+    LABEL("instruction pointer", LABEL_PC),
+    LABEL("exception address", LABEL_PC),
+    LABEL("ip", LABEL_IP),
+    LABEL("lr", LABEL_LINK),
+    LABEL("ra", LABEL_LINK),
+    LABEL("x30", LABEL_LINK),
+    LABEL("link register", LABEL_LINK),
+    LABEL("return address", LABEL_LINK),
 };
 
 struct registers_state {
@@ -55,7 +61,7 @@ static enum label label_at_end(struct text text)
 {
     for (size_t i = 0; i < COUNT_OF(labels); i++) {
         struct text rest = text;
-        if (drop_any_case(&rest, labels[i].words) &&
+        if (TOLOWER(text.end[-1]) == labels[i].last && drop_any_case(&rest, labels[i].words) &&
             (text_is_empty(rest) || !ISALNUM(rest.end[-1])))
             return labels[i].label;
     }
@@ -152,7 +158,8 @@ static bool read_registers(struct log_line *line)
 }
 
 const struct log_rule registers_rule = {
-    {CUE_ADDRESS, "pc" CUE_NO_LETTER, CUE_NO_LETTER "|lri||rap|" CUE_NO_LETTER, "|ren|ip|:= |"},
+    {CUE_ADDRESS, CUE_ENCLOSED_ADDRESS, CUE_COUNTER, CUE_NO_LETTER "|lri||rap|" CUE_NO_LETTER,
+     "|ren|ip|:= |"},
     read_registers,
     .watches = true,
     .state_size = sizeof(struct registers_state),

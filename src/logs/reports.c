@@ -14,6 +14,7 @@
 enum {
     LONGEST_NAME = 4095,
     WIDEST_SPACING = 3,
+    LONG_REPORT = 1024,     /* in frames */
     KEPT_AS_EVIDENCE = 256, /* frames that have been answered */
     BUILD_ID_DONOR_LIMIT = 64,
     NO_NUMBER = -1,
@@ -70,11 +71,24 @@ static void share_build_ids(struct log_frame *frames, size_t count)
     }
 }
 
+/* A real trace reaches the C library. */
+static void vouch_for_trace(struct log_frame *frames, size_t count)
+{
+    bool is_real = false;
+    for (size_t i = 0; i < count && !is_real; i++)
+        is_real = frames[i].may_be_made_up && (i == 0 || frames[i].file != frames[i - 1].file) &&
+                  names_c_library(frames[i].file);
+    for (size_t i = 0; i < count && is_real; i++)
+        frames[i].may_be_made_up = false;
+}
+
 static void end_trace(struct reports *reports)
 {
+    size_t count = reports->frames.count - reports->trace_start;
+    if (count > 0)
+        vouch_for_trace(reports->frames.items + reports->trace_start, count);
     if (reports->has_build_id)
-        share_build_ids(reports->frames.items + reports->trace_start,
-                        reports->frames.count - reports->trace_start);
+        share_build_ids(reports->frames.items + reports->trace_start, count);
     reports->trace_start = reports->frames.count;
     reports->spacing = 0;
     reports->has_build_id = false;
@@ -266,14 +280,18 @@ static bool copy_names(struct reports *reports, struct log_frame *frame,
     const char *last_file = is_open(reports) ? VEC_LAST(&reports->frames).file : NULL;
     if (!is_name(text->symbol) || text_length(text->build_id) > 2 * (size_t)BUILD_ID_SIZE_LIMIT)
         return false;
-    if (last_file && text_equals(text->file, last_file))
+    if (last_file && !text_is_empty(text->file) && text_equals(text->file, last_file))
         frame->file = last_file;
     else if (!is_name(text->file))
         return false;
     else if (!text_is_empty(text->file))
         frame->file = path_from_any_system(copy_text(reports, text->file));
     frame->symbol = copy_text(reports, text->symbol);
-    frame->build_id = reports_copy_build_id(reports, text->build_id);
+    const char *last_id = is_open(reports) ? VEC_LAST(&reports->frames).build_id : NULL;
+    frame->build_id =
+        last_id && !text_is_empty(text->build_id) && text_equals(text->build_id, last_id)
+            ? last_id
+            : reports_copy_build_id(reports, text->build_id);
     frame->title = is_name(text->title) ? copy_text(reports, text->title) : NULL;
     return true;
 }
@@ -289,11 +307,20 @@ static void set_owner(const struct reports *reports, struct log_frame *frame)
     give_kernel(reports, frame);
 }
 
+/* A log that is all traces is cut between two of them, well before it reaches the limits. */
+static bool may_end_before(const struct reports *reports, const struct frame_text *text)
+{
+    return reports->open.frame_count >= LONG_REPORT && !reports->awaits_map &&
+           !text->shares_trace && reports->line_frame_count == 0 &&
+           (text_equals(text->number, "0") || reports->follows_break);
+}
+
 bool reports_add_frame(struct reports *reports, struct log_frame frame, struct frame_text text)
 {
     if (reports->line_frame_count == LINE_FRAME_LIMIT || !copy_names(reports, &frame, &text))
         return false;
-    if (is_open(reports) && reports->map && !reports->map_has_served)
+    if (is_open(reports) &&
+        ((reports->map && !reports->map_has_served) || may_end_before(reports, &text)))
         reports_end(reports);
     if (!is_open(reports))
         begin_report(reports);

@@ -13,9 +13,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { MOST_CUES = 10, LINES_WATCHED = 10 };
+enum { MOST_CUES = 13, LINES_WATCHED = 10, LINES_WANTED = 4 };
 
-#define CUE_ADDRESS "0x" CUE_HEX
+/* An address after a mark, after "at" or "by", or after the Z that ends a time. */
+#define CUE_ADDRESS "|" CUE_NO_LETTER "tyz| 0x"
+#define CUE_COUNTER "|" CUE_NO_LETTER "et|pc" CUE_NO_LETTER
+#define CUE_ENCLOSED_ADDRESS "|[<\"'`|0x"
 
 struct log_line {
     /* It is as on a terminal, with no colours, quoting marks or trailing blanks. It may be one of
@@ -24,9 +27,11 @@ struct log_line {
     struct reports *reports;
     void *state; /* the rule's own, which is zero at first */
 
+    cue_set cues;
+    const cue_set *rule_cues; /* parallel to the rule's own */
     bool has_numbers;
     number_vec numbers; /* Ask line_numbers. */
-    bool wants_next;    /* The rule can set it, to be shown the next lines as after a frame. */
+    bool wants_next;    /* If a rule sets it, the next LINES_WANTED lines are watched. */
 };
 
 struct log_rule {
@@ -36,7 +41,7 @@ struct log_rule {
     /* Returns true to claim the line, which later rules then do not see. It must take time linear
      * in the line. */
     bool (*read)(struct log_line *line);
-    bool watches; /* It is also tried on the LINES_WATCHED lines after a frame. */
+    bool watches; /* It is also tried on a few lines after a frame, and after an entry on more. */
     size_t state_size;
     void (*free_state)(void *state); /* or NULL */
 };
@@ -51,7 +56,13 @@ struct log_rule {
 #define DECLARE_LOG_RULE(name) extern const struct log_rule name##_rule;
 LOG_RULES(DECLARE_LOG_RULE)
 
-/* Returns the line's hexadecimal numbers, as far as it can have frames. */
+/* The index is that of one of the rule's cues. */
+static inline bool line_has_cue(const struct log_line *line, size_t index)
+{
+    return line->cues & line->rule_cues[index];
+}
+
+/* Returns the line's hexadecimal numbers, as far as it can have frames.  */
 static inline const number_vec *line_numbers(struct log_line *line)
 {
     if (!line->has_numbers)

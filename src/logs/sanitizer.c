@@ -6,8 +6,10 @@
 #include "logs/text.h"
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
+#include <string.h>
+
+enum { NAME_CUE };
 
 struct sanitizer_state {
     uint64_t last_line; /* of a report whose heading was seen, or 0 */
@@ -16,16 +18,18 @@ struct sanitizer_state {
 /* Drops the path and the parenthesis that opens it. The path may hold balanced ones. */
 static bool drop_path(struct text *text, struct text *path)
 {
-    size_t depth = 1;
-    for (const char *at = text->end; at > text->start; at--) {
-        depth += at[-1] == ')';
-        if (at[-1] == '(' && --depth == 0) {
-            *path = (struct text){at, text->end};
-            text->end = at - 1;
-            return !text_is_empty(*path) && *at != '<';
-        }
+    struct text rest = *text;
+    for (size_t depth = 1; depth > 0; depth--) {
+        const char *open = memrchr(rest.start, '(', text_length(rest));
+        if (!open)
+            return false;
+        for (struct text inside = {open, rest.end}; take_through(&inside, ")", NULL);)
+            depth++;
+        rest.end = open;
     }
-    return false;
+    *path = (struct text){rest.end + 1, text->end};
+    *text = rest;
+    return !text_is_empty(*path) && *path->start != '<';
 }
 
 static struct text take_frame_number(struct text *text)
@@ -100,7 +104,7 @@ static bool read_line(struct log_line *line)
     bool has_frame = read_frame(line);
     if (has_frame && is_in_report(line))
         state->last_line = line->reports->line.number;
-    if (!take_through(&rest, "Sanitizer: ", &before))
+    if (!line_has_cue(line, NAME_CUE) || !take_through(&rest, "Sanitizer: ", &before))
         return has_frame;
     drop_while(&before, is_letter);
     bool begins = text_ends_with(before, "ERROR: ") || text_ends_with(before, "WARNING: ");
@@ -112,4 +116,4 @@ static bool read_line(struct log_line *line)
 }
 
 const struct log_rule sanitizer_rule = {
-    {"+0x", "izer"}, read_line, .state_size = sizeof(struct sanitizer_state)};
+    {[NAME_CUE] = "izer", "+0x"}, read_line, .state_size = sizeof(struct sanitizer_state)};

@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "base/memory.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "logs/cues.h"
 #include "logs/reports.h"
@@ -9,6 +10,7 @@
 #include "logs/text.h"
 #include "logs/tidy.h"
 
+#include <safe-ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -16,7 +18,15 @@
 #define LIST_RULE(name) &name##_rule,
 static const struct log_rule *const rules[] = {LOG_RULES(LIST_RULE)};
 
-enum { RULE_COUNT = COUNT_OF(rules) };
+enum { RULE_COUNT = COUNT_OF(rules), PART_SIZE = 64 << 10, PARTS_AHEAD = 32 };
+
+/* A line without its LF. */
+struct cued_line {
+    struct text text;
+    cue_set cues;
+};
+
+typedef VEC(struct cued_line) cued_line_vec;
 
 /* These can hide any other cue, so a line that has one is read. */
 static const char *const hiding_cues[] = {"|\033\xa0\xaf|", "\\|nux|", "#0|13|" CUE_DIGIT};
@@ -26,7 +36,8 @@ static const char *const hiding_cues[] = {"|\033\xa0\xaf|", "\\|nux|", "#0|13|" 
 
 struct log_scanner {
     struct cue_table cues;
-    cue_set rule_cues[RULE_COUNT], wanted, untidy;
+    cue_set each_cue[RULE_COUNT][MOST_CUES], wanted, untidy, address;
+    uint32_t rules_of_cue[CUE_LIMIT], watchers; /* Each has a bit for each rule. */
     void *states[RULE_COUNT];
     size_t line_limit;
     bool has_seen_newline;
@@ -34,21 +45,28 @@ struct log_scanner {
     struct reports reports;
     struct log_line line;
     VEC(char) tidied;
+    cued_line_vec found[PARTS_AHEAD];
 };
 
 struct log_scanner *log_scanner_create(size_t line_limit)
 {
     struct log_scanner *scanner = pages_reserve(sizeof *scanner);
     for (size_t i = 0; i < RULE_COUNT; i++) {
-        for (size_t j = 0; j < MOST_CUES && rules[i]->cues[j]; j++)
-            scanner->rule_cues[i] |= cue_table_add(&scanner->cues, rules[i]->cues[j]);
-        scanner->wanted |= scanner->rule_cues[i];
+        for (size_t j = 0; j < MOST_CUES && rules[i]->cues[j]; j++) {
+            cue_set cue = scanner->each_cue[i][j] =
+                cue_table_add(&scanner->cues, rules[i]->cues[j]);
+            scanner->rules_of_cue[__builtin_ctz(cue)] |= 1U << i;
+            scanner->wanted |= cue;
+        }
+        scanner->watchers |= (uint32_t)rules[i]->watches << i;
         scanner->states[i] = memory_zeroed(1, rules[i]->state_size + 1);
     }
     for (size_t i = 0; i < COUNT_OF(hiding_cues); i++)
         scanner->untidy |= cue_table_add(&scanner->cues, hiding_cues[i]);
     scanner->wanted |= scanner->untidy;
     scanner->untidy |= cue_table_add(&scanner->cues, CUE_UNTIDY);
+
+    scanner->address = cue_table_add(&scanner->cues, CUE_ADDRESS);
     cue_table_finish(&scanner->cues);
 
     scanner->line_limit = line_limit;
@@ -67,51 +85,102 @@ void log_scanner_free(struct log_scanner *scanner)
     reports_free(&scanner->reports);
     VEC_FREE(&scanner->line.numbers);
     VEC_FREE(&scanner->tidied);
+    for (size_t i = 0; i < PARTS_AHEAD; i++)
+        VEC_FREE(&scanner->found[i]);
     pages_release(scanner, sizeof *scanner);
 }
 
-static void apply_rules(struct log_scanner *scanner, struct text text, cue_set cues)
+static struct cued_line find_cues(const struct log_scanner *scanner, struct text text)
 {
+    struct text trimmed = text;
+    drop_literal(&trimmed, "\r");
+    return (struct cued_line){
+        text, text_length(text) <= scanner->line_limit ? cues_in_line(&scanner->cues, trimmed) : 0};
+}
+
+static bool is_watched(const struct log_scanner *scanner)
+{
+    return scanner->reports.line.number <= scanner->watched_until;
+}
+
+static void apply_rules(struct log_scanner *scanner, struct cued_line cued)
+{
+    struct text text = cued.text;
+    cue_set cues = cued.cues;
     struct log_line *line = &scanner->line;
     const struct reports *reports = &scanner->reports;
-    bool is_watched = reports->line.number <= scanner->watched_until;
+
     drop_while(&text, is_blank);
     line->text = text;
+    line->cues = cues;
+
     line->has_numbers = line->wants_next = false;
-    for (size_t i = 0; i < RULE_COUNT && !text_is_empty(text); i++) {
+    uint32_t tried = is_watched(scanner) ? scanner->watchers : 0;
+    for (; cues; cues &= cues - 1)
+        tried |= scanner->rules_of_cue[__builtin_ctz(cues)];
+    for (; tried && !text_is_empty(text); tried &= tried - 1) {
+        int i = __builtin_ctz(tried);
         line->state = scanner->states[i];
-        if ((cues & scanner->rule_cues[i] || (is_watched && rules[i]->watches)) &&
-            rules[i]->read(line))
+        line->rule_cues = scanner->each_cue[i];
+        if (rules[i]->read(line))
             break;
     }
     if (line->wants_next || reports->line_frame_count > 0)
-        scanner->watched_until = reports->line.number + LINES_WATCHED;
+        scanner->watched_until = MAX(
+            scanner->watched_until,
+            reports->line.number +
+                (reports->last_entry_line == reports->line.number ? LINES_WATCHED : LINES_WANTED));
 }
 
-static void tidy_and_apply_rules(struct log_scanner *scanner, struct text text)
+static void tidy_and_apply_rules(struct log_scanner *scanner, struct cued_line line)
 {
+    struct text text = line.text;
     VEC_RESERVE(&scanner->tidied, text_length(text) + 1);
     char *start = scanner->tidied.items;
     size_t length = log_line_tidy(start, text);
     start[length] = '\n';
     for (struct text rest = {start, start + length + 1}, part; take_through(&rest, "\n", &part);)
-        apply_rules(scanner, part, cues_in_line(&scanner->cues, part));
+        apply_rules(scanner, find_cues(scanner, part));
 }
 
-static void scan_line(struct log_scanner *scanner, struct text text, size_t ending_length)
+/* Most addresses in a log are the value of some word, as in "mask: 0x1f". A line whose only cue is
+ * such an address is passed over. `start` is where to look, and `text` may begin earlier. */
+static bool may_have_frame_address(struct text text, const char *start)
+{
+    static const char words[][sizeof "register"] = {"at",      "by",      "elr",     "era",
+                                                    "address", "counter", "pointer", "register"};
+    for (struct text rest = {start, text.end}, before; take_through(&rest, "x", &before);) {
+        before.start = text.start;
+        if (!drop_literal(&before, "0") ||
+            !(drop_blanks(&before) || text_is_empty(before) || ISSPACE(before.end[-1])))
+            continue;
+        drop_literal(&before, ":");
+        struct text word = drop_while(&before, is_letter);
+        if (text_is_empty(word) || (!text_is_empty(before) && is_digit(before.end[-1])))
+            return true;
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            if (TOLOWER(*word.start) == *words[i] && text_length(word) == strlen(words[i]) &&
+                take_any_case(&word, words[i]))
+                return true;
+    }
+    return false;
+}
+
+static bool is_worth_reading(const struct log_scanner *scanner, cue_set cues, struct text text,
+                             const char *start)
+{
+    cues &= scanner->wanted;
+    return cues == scanner->address ? may_have_frame_address(text, start) : cues != 0;
+}
+
+static void scan_line(struct log_scanner *scanner, struct cued_line line, size_t ending_length)
 {
     struct reports *reports = &scanner->reports;
+    struct text text = line.text;
     reports->line.length = (uint32_t)text_length(text);
     reports->line.ending_length = (uint32_t)ending_length;
-    if (text_length(text) <= scanner->line_limit) {
-        drop_while(&text, is_blank);
-        cue_set cues = cues_in_line(&scanner->cues, text);
-        bool is_read = cues & scanner->wanted || reports->line.number <= scanner->watched_until;
-        if (is_read && cues & scanner->untidy)
-            tidy_and_apply_rules(scanner, text);
-        else if (is_read)
-            apply_rules(scanner, text, cues);
-    }
+    if (text_length(text) <= scanner->line_limit)
+        (line.cues & scanner->untidy ? tidy_and_apply_rules : apply_rules)(scanner, line);
     drop_while(&text, is_punctuation);
     *(text_is_empty(text) ? &reports->last_blank_line : &reports->last_text_line) =
         reports->line.number;
@@ -127,9 +196,20 @@ static void advance(struct log_scanner *scanner, size_t length, uint64_t line_co
 
 static uint64_t count_newlines(struct text text)
 {
+    typedef uint8_t block __attribute__((vector_size(16)));
     uint64_t count = 0;
-    while (take_through(&text, "\n", NULL))
-        count++;
+    while (text_length(text) >= sizeof(block)) {
+        block counts = {0}, bytes;
+        for (size_t i = MIN(text_length(text) / sizeof bytes, UINT8_MAX); i > 0; i--) {
+            memcpy(&bytes, text.start, sizeof bytes);
+            counts -= (block)(bytes == '\n');
+            text.start += sizeof bytes;
+        }
+        for (size_t i = 0; i < sizeof counts; i++)
+            count += counts[i];
+    }
+    for (; !text_is_empty(text); text.start++)
+        count += *text.start == '\n';
     return count;
 }
 
@@ -161,21 +241,96 @@ static void scan_lines_before_newline(struct log_scanner *scanner, struct text *
         scanner->has_seen_newline = text_starts_with(after, "\n");
         if (scanner->has_seen_newline)
             return;
-        scan_line(scanner, line, text_length(returns));
+        struct cued_line cued = find_cues(scanner, line);
+        if (is_watched(scanner) || is_worth_reading(scanner, cued.cues, line, line.start))
+            scan_line(scanner, cued, text_length(returns));
+        else
+            scanner->reports.last_text_line = scanner->reports.line.number;
         advance(scanner, (size_t)(after.start - rest->start), text_length(returns));
         *rest = after;
     }
 }
 
-/* Passes over whole lines that have no cue. */
-static void skip_quiet_lines(struct log_scanner *scanner, struct text *rest)
+/* Takes a line, and its LF if it has one. */
+static struct text take_line(struct text *text)
 {
-    const char *stop = cues_skip(&scanner->cues, scanner->wanted, *rest);
-    const char *newline = memrchr(rest->start, '\n', (size_t)(stop - rest->start));
-    if (!newline)
-        return;
-    pass_over(scanner, (struct text){rest->start, newline + 1});
-    rest->start = newline + 1;
+    struct text line = *text;
+    if (!take_through(text, "\n", &line))
+        text->start = text->end;
+    return line;
+}
+
+static void scan_next_line(struct log_scanner *scanner, struct text *rest, struct cued_line line)
+{
+    bool has_newline = line.text.end < rest->end;
+    scan_line(scanner, line, has_newline);
+    advance(scanner, text_length(line.text) + has_newline, has_newline);
+    rest->start = line.text.end + has_newline;
+}
+
+/* Reads the lines before `stop` that are watched, and passes over the others. */
+static void scan_up_to(struct log_scanner *scanner, struct text *rest, const char *stop)
+{
+    while (rest->start < stop && is_watched(scanner))
+        scan_next_line(scanner, rest,
+                       find_cues(scanner, take_line(&(struct text){rest->start, stop})));
+    if (rest->start < stop)
+        pass_over(scanner, (struct text){rest->start, stop});
+    rest->start = stop;
+}
+
+/* All workers look for cues in the parts of a piece, while the main one reads what they find. */
+struct scan_job {
+    struct log_scanner *scanner;
+    struct text text, rest;
+};
+
+/* A part has the lines that start in it. */
+static const char *start_of_part(struct text text, size_t part)
+{
+    text.start += MIN(part * PART_SIZE, text_length(text));
+    return part == 0 || take_through(&text, "\n", NULL) ? text.start : text.end;
+}
+
+static void find_lines(void *context, size_t part, size_t worker)
+{
+    (void)worker;
+    const struct scan_job *job = context;
+    const struct log_scanner *scanner = job->scanner;
+    struct text lines = {start_of_part(job->text, part), start_of_part(job->text, part + 1)},
+                rest = lines;
+    cued_line_vec found = scanner->found[part % PARTS_AHEAD];
+    for (found.count = 0; !text_is_empty(rest);) {
+        cue_set cues = cues_find_block(&scanner->cues, scanner->wanted, &rest);
+        const char *block_end = rest.start + MIN(text_length(rest), CUE_BLOCK_SIZE);
+        if (!is_worth_reading(scanner, cues, (struct text){lines.start, block_end}, rest.start)) {
+            rest.start = block_end - (CUE_LENGTH - 1); /* A cue may begin in this block. */
+            continue;
+        }
+        const char *newline = memrchr(lines.start, '\n', (size_t)(rest.start - lines.start));
+        lines.start = newline ? newline + 1 : lines.start;
+        /* Frames come in runs, in which a search for the next would be wasted. */
+        for (size_t run = 0; lines.start < block_end || (run > 0 && !text_is_empty(lines));) {
+            struct cued_line line = find_cues(scanner, take_line(&lines));
+            run = is_worth_reading(scanner, line.cues, line.text, line.text.start) ? run + 1 : 0;
+            if (run > 0)
+                VEC_PUSH(&found) = line;
+        }
+        rest = lines;
+    }
+    job->scanner->found[part % PARTS_AHEAD] = found;
+}
+
+static void scan_lines(void *context, size_t part, size_t worker)
+{
+    (void)worker;
+    struct scan_job *job = context;
+    const cued_line_vec *found = &job->scanner->found[part % PARTS_AHEAD];
+    for (size_t i = 0; i < found->count; i++) {
+        scan_up_to(job->scanner, &job->rest, found->items[i].text.start);
+        scan_next_line(job->scanner, &job->rest, found->items[i]);
+    }
+    scan_up_to(job->scanner, &job->rest, start_of_part(job->text, part + 1));
 }
 
 void log_scanner_scan(struct log_scanner *scanner, const char *text, size_t length)
@@ -183,16 +338,8 @@ void log_scanner_scan(struct log_scanner *scanner, const char *text, size_t leng
     struct text rest = {text, text + length};
     if (!scanner->has_seen_newline)
         scan_lines_before_newline(scanner, &rest);
-    while (!text_is_empty(rest)) {
-        if (scanner->reports.line.number > scanner->watched_until)
-            skip_quiet_lines(scanner, &rest);
-        struct text line = rest;
-        bool has_newline = take_through(&rest, "\n", &line);
-        if (!has_newline)
-            rest.start = rest.end;
-        scan_line(scanner, line, has_newline);
-        advance(scanner, text_length(line) + has_newline, has_newline);
-    }
+    parallel_in_order(howmany(text_length(rest), PART_SIZE), PARTS_AHEAD, find_lines, scan_lines,
+                      &(struct scan_job){scanner, rest, rest});
 }
 
 void log_scanner_skip(struct log_scanner *scanner, const char *text, size_t length)

@@ -1,6 +1,8 @@
 #include "logs/text.h"
 
-enum { MOST_HEX_DIGITS = 16 };
+#include <sys/param.h>
+
+enum { MOST_HEX_DIGITS = 16, FEWEST_BARE_DIGITS = 6 };
 
 /* Letters have bit 6 set. A branch on that would be mispredicted at every other digit. */
 static unsigned digit_value(unsigned char digit)
@@ -10,15 +12,15 @@ static unsigned digit_value(unsigned char digit)
 
 bool take_hex(struct text *text, uint64_t *value)
 {
-    struct text rest = *text;
-    struct text digits = take_while(&rest, is_hex_digit);
-    if (text_is_empty(digits) || text_length(digits) > MOST_HEX_DIGITS ||
-        (!text_is_empty(rest) && is_word_char(*rest.start)))
+    const char *at = text->start;
+    uint64_t sum = 0;
+    for (; at < text->end && is_hex_digit(*at); at++)
+        sum = sum << 4 | digit_value(*at);
+    if (at == text->start || at - text->start > MOST_HEX_DIGITS ||
+        (at < text->end && is_word_char(*at)))
         return false;
-    *value = 0;
-    for (const char *at = digits.start; at < digits.end; at++)
-        *value = *value << 4 | digit_value(*at);
-    *text = rest;
+    *value = sum;
+    text->start = at;
     return true;
 }
 
@@ -53,7 +55,7 @@ bool drop_address(struct text *text, uint64_t *value)
 
 bool take_number(struct text *text, struct number *number)
 {
-    enum { FEWEST_BARE_DIGITS = 6 };
+
     struct text rest = *text;
     bool has_prefix = take_literal(&rest, "0x") || take_literal(&rest, "0X");
     const char *digits = rest.start;
@@ -66,15 +68,28 @@ bool take_number(struct text *text, struct number *number)
     return true;
 }
 
+/* It branches only at a long run of digits or at an x, as a branch for each word would cost more
+ * than all else that is done with most lines. */
 void text_list_numbers(struct text text, size_t limit, number_vec *numbers)
 {
     numbers->count = 0;
-    while (numbers->count < limit && !text_is_empty(text)) {
-        take_while(&text, is_punctuation);
-        struct text word = take_while(&text, is_word_char);
+    size_t run = 0;
+    for (const char *at = text.start; at < text.end; at++) {
+        size_t previous = run;
+        run = (run + 1) * is_hex_digit(*at);
+        if (run != FEWEST_BARE_DIGITS && ((*at | 0x20) != 'x' || previous != 1))
+            continue;
+        struct text before = {text.start, at + 1 - MAX(run, 2)}, rest = {before.end, text.end};
         struct number number;
-        if (text_length(word) > 2 && is_hex_digit(*word.start) && take_number(&word, &number))
-            VEC_PUSH(numbers) = number;
+        if ((!text_is_empty(before) && is_word_char(before.end[-1])) ||
+            (drop_literal(&before, ".") && !text_is_empty(before) && is_digit(before.end[-1])) ||
+            !take_number(&rest, &number))
+            continue;
+        VEC_PUSH(numbers) = number;
+        if (numbers->count == limit)
+            return;
+        at = rest.start - 1;
+        run = 0;
     }
 }
 
@@ -99,16 +114,6 @@ bool take_any_case(struct text *text, const char *word)
         if (at == text->end || TOLOWER(*at) != *word)
             return false;
     text->start = at;
-    return true;
-}
-
-bool drop_any_case(struct text *text, const char *word)
-{
-    size_t length = strlen(word);
-    if (text_length(*text) < length ||
-        !take_any_case(&(struct text){text->end - length, text->end}, word))
-        return false;
-    text->end -= length;
     return true;
 }
 

@@ -89,14 +89,23 @@ static inline bool text_equals(struct text text, const char *word)
     return text_length(text) == strlen(word) && text_starts_with(text, word);
 }
 
-static inline bool text_starts_with_one_of(struct text text, const char *characters)
+ALWAYS_INLINE bool is_one_of(char c, const char *characters)
 {
-    return !text_is_empty(text) && *text.start && strchr(characters, *text.start);
+    bool is_one = false;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < strlen(characters); i++)
+        is_one |= c == characters[i];
+    return is_one;
 }
 
-static inline bool text_ends_with_one_of(struct text text, const char *characters)
+ALWAYS_INLINE bool text_starts_with_one_of(struct text text, const char *characters)
 {
-    return !text_is_empty(text) && text.end[-1] && strchr(characters, text.end[-1]);
+    return !text_is_empty(text) && is_one_of(*text.start, characters);
+}
+
+ALWAYS_INLINE bool text_ends_with_one_of(struct text text, const char *characters)
+{
+    return !text_is_empty(text) && is_one_of(text.end[-1], characters);
 }
 
 static inline bool take_literal(struct text *text, const char *word)
@@ -175,7 +184,7 @@ bool take_address(struct text *text, uint64_t *value);
 bool drop_hex(struct text *text, uint64_t *value);
 bool drop_address(struct text *text, uint64_t *value);
 
-/* A word that is an address, or a hex of at least six digits. */
+/* A word that is an address, or a hex of at least six digits that is no decimal fraction. */
 struct number {
     struct text text;
     uint64_t value;
@@ -205,8 +214,18 @@ bool take_decimal(struct text *text, uint64_t *value);
 
 /* These ignore the case of the text. The word is in lower case. */
 bool take_any_case(struct text *text, const char *word);
-bool drop_any_case(struct text *text, const char *word);
+
 bool take_through_any_case(struct text *text, const char *word, struct text *before);
+
+ALWAYS_INLINE bool drop_any_case(struct text *text, const char *word)
+{
+    size_t length = strlen(word);
+    if (text_length(*text) < length || TOLOWER(text->end[-1]) != word[length - 1] ||
+        !take_any_case(&(struct text){text->end - length, text->end}, word))
+        return false;
+    text->end -= length;
+    return true;
+}
 
 /* Takes " (BuildId: HEX)" and returns the digits, which are empty if it is not there. */
 struct text take_build_id(struct text *text);

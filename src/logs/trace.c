@@ -16,10 +16,12 @@
 #include <sys/param.h>
 
 enum {
-    HEADING_REACH = 4, /* in lines */
+    HEADING_REACH = LINES_WANTED,
     NUMBERS_TRIED = 8,
     FEWEST_DIGITS = 6, /* of an address that little else speaks for */
 };
+
+enum { STACK_CUE, BACKTRACE_CUE, TRACE_CUE, FRAMES_CUE, SHARD_CUE };
 
 enum heading { HEADING_NONE, HEADING_STACK, HEADING_TRACE };
 
@@ -32,14 +34,20 @@ struct trace_state {
     size_t prefix_length;
 };
 
-static const char *const trace_words[] = {"backtrace",   "back trace", "stacktrace", "stack trace",
-                                          "stack_trace", "call trace", "call stack", "callstack",
-                                          "traceback",   "frames"};
+static const char *const trace_words[] = {"backtrace",   "back trace",  "stacktrace",
+                                          "stack trace", "stack_trace", "call trace",
+                                          "call stack",  "callstack",   "frames"};
 
-static enum heading heading_in(struct text text)
+static bool may_have_heading(const struct log_line *line)
+{
+    return line_has_cue(line, STACK_CUE) || line_has_cue(line, BACKTRACE_CUE) ||
+           line_has_cue(line, TRACE_CUE) || line_has_cue(line, FRAMES_CUE);
+}
+
+static enum heading heading_in(const struct log_line *line, struct text text)
 {
     enum heading found = HEADING_NONE;
-    for (; !text_is_empty(text); text.start++) {
+    for (; may_have_heading(line) && !text_is_empty(text); text.start++) {
         char initial = (char)TOLOWER(*text.start);
         struct text rest = text;
         for (size_t i = 0; i < COUNT_OF(trace_words); i++)
@@ -51,8 +59,10 @@ static enum heading heading_in(struct text text)
     return found;
 }
 
-static enum heading heading_at_end(struct text text)
+static enum heading heading_at_end(const struct log_line *line, struct text text)
 {
+    if (!may_have_heading(line))
+        return HEADING_NONE;
     drop_while(&text, is_punctuation);
     for (size_t i = 0; i < COUNT_OF(trace_words); i++)
         if (drop_any_case(&text, trace_words[i]))
@@ -158,7 +168,7 @@ static struct lead_in drop_frame_number(const struct log_line *line, struct text
         return (struct lead_in){0};
     marked = text;
     drop_blanks(&marked);
-    if (drop_any_case(&marked, "frame") || heading_at_end(text) == HEADING_TRACE ||
+    if (drop_any_case(&marked, "frame") || heading_at_end(line, text) == HEADING_TRACE ||
         (has_hash && text_may_be_prefix(text)))
         lead.kind = LEAD_HASH;
     else if (has_hash || text_may_be_prefix(text) || heading_above(line) != HEADING_NONE)
@@ -179,7 +189,7 @@ static struct lead_in read_lead_in(const struct log_line *line, const char *star
         return (struct lead_in){.kind = text_may_be_prefix(word) || text_ends_with(word, "  ")
                                             ? LEAD_AT_SIGN
                                             : LEAD_NONE};
-    if (heading_at_end(text) != HEADING_NONE)
+    if (heading_at_end(line, text) != HEADING_NONE)
         return (struct lead_in){.kind = LEAD_HEADING};
     bool has_at = drop_literal(&word, " at");
     struct lead_in lead = drop_frame_number(line, has_at ? word : text);
@@ -299,13 +309,15 @@ static bool read_raw_stack(struct log_line *line, const struct number *first, st
 {
     struct text rest = {first->text.end, line->text.end};
     bool has_label = first->digit_count >= 8 && take_literal(&rest, ":");
-    enum heading heading = lead.kind == LEAD_HEADING
-                               ? heading_at_end((struct text){line->text.start, first->text.start})
-                               : heading_above(line);
-    struct list list = measure_list(has_label ? rest : (struct text){first->text.start, rest.end});
+    enum heading heading =
+        lead.kind == LEAD_HEADING
+            ? heading_at_end(line, (struct text){line->text.start, first->text.start})
+            : heading_above(line);
     bool follows_report = lines_since(line, line->reports->last_frame_line) <= LINES_WATCHED;
-    if (!list.is_padded || list.count < (has_label ? 1 : 2) ||
-        !(heading == HEADING_STACK || (has_label && (heading == HEADING_TRACE || follows_report))))
+    if (heading != HEADING_STACK && !(has_label && (heading == HEADING_TRACE || follows_report)))
+        return false;
+    struct list list = measure_list(has_label ? rest : (struct text){first->text.start, rest.end});
+    if (!list.is_padded || list.count < (has_label ? 1 : 2))
         return false;
     if (lead.kind == LEAD_HEADING)
         set_heading(line, heading);
@@ -322,31 +334,28 @@ static bool read_list(struct log_line *line, const struct number *first, struct 
         drop_while(&before, is_item_char);
         lead = read_lead_in(line, before.end);
     }
+    bool goes_on = lead.kind == LEAD_MARGIN && heading_above(line) != HEADING_NONE;
+    bool is_headed =
+        !goes_on && (lead.kind == LEAD_HEADING || heading_in(line, before) == HEADING_TRACE);
+    bool follows_at = text_ends_with(before, " at ") || text_ends_with(before, " at: ");
+    if (!goes_on && !is_headed &&
+        !(first->has_prefix && (follows_at || text_ends_with(before, "@ "))))
+        return false;
     struct list list = measure_list((struct text){before.end, line->text.end});
-    struct log_frame frame = {.role = FRAME_RETURN, .certainty = FRAME_LIKELY};
-    if (lead.kind == LEAD_MARGIN && heading_above(line) != HEADING_NONE && list.ends_line &&
-        list.count > 0) {
-        frame.certainty = list.count == 1 && first->has_prefix ? FRAME_CERTAIN : FRAME_LIKELY;
-        frame.may_be_stale = lead.is_stale;
-        add_list(line, list, frame, state->step_back);
-        return true;
-    }
-    if (list.count < (lead.kind == LEAD_HEADING && list.ends_line ? 1 : 2) ||
+    bool is_announced = goes_on || lead.kind == LEAD_HEADING;
+    if (list.count < (is_announced && list.ends_line ? 1 : 2) ||
         (lead.kind != LEAD_HEADING && !list.ends_line))
         return false;
 
-    struct text word = before;
-    drop_while(&word, is_punctuation);
-    if (lead.kind == LEAD_HEADING || heading_in(before) == HEADING_TRACE) {
-        frame.certainty =
-            lead.kind == LEAD_HEADING && first->has_prefix ? FRAME_CERTAIN : FRAME_LIKELY;
-        set_heading(line, HEADING_TRACE);
-    } else if (first->has_prefix && text_equals(drop_while(&word, is_word_char), "at")) {
+    struct log_frame frame = {
+        .role = FRAME_RETURN, .certainty = FRAME_LIKELY, .may_be_stale = lead.is_stale};
+    if (first->has_prefix && (goes_on ? list.count == 1 : is_announced))
+        frame.certainty = FRAME_CERTAIN;
+    else if (follows_at && !is_headed)
         frame.certainty = FRAME_POSSIBLE;
-    } else if (!first->has_prefix || !text_ends_with(before, "@ ")) {
-        return false;
-    }
-    if (list.count > 1)
+    if (is_headed)
+        set_heading(line, HEADING_TRACE);
+    if (!goes_on && list.count > 1)
         reports_note_break(line->reports);
     add_list(line, list, frame, heading_above(line) != HEADING_NONE ? state->step_back : 0);
     return true;
@@ -380,7 +389,8 @@ static bool read_address_entry(struct log_line *line, const struct number *addre
     bool is_code_or_range =
         text_starts_with(after, ":") || text_contains(after, ">:") ||
         (take_literal(&rest, "-") && (take_blanks(&rest), take_number(&rest, &(struct number){0})));
-    if (lead.kind == LEAD_NONE || is_code_or_range)
+    if (lead.kind == LEAD_NONE || is_code_or_range ||
+        (lead.kind == LEAD_TAG && !text_contains(after, "+") && !text_contains(after, "/")))
         return false;
     struct log_frame frame = {.role = is_debuggers_first(lead, address, after) ? FRAME_EXACT
                                                                                : FRAME_RETURN,
@@ -535,11 +545,11 @@ static bool read_trace(struct log_line *line)
     struct trace_state *state = line->state;
     if (read_entries(line))
         return true;
-    enum heading heading = heading_in(line->text);
+    enum heading heading = heading_in(line, line->text);
     if (heading != HEADING_NONE) {
         set_heading(line, heading);
         reports_note_break(line->reports);
-    } else if (text_contains(line->text, " on shard ")) {
+    } else if (line_has_cue(line, SHARD_CUE) && text_contains(line->text, " on shard ")) {
         set_heading(line, HEADING_NONE);
     } else if (state->has_entries && lines_since(line, state->last_line) > 0 &&
                is_word_char(line->text.end[-1]) && text_contains(line->text, " ")) {
@@ -549,8 +559,19 @@ static bool read_trace(struct log_line *line)
 }
 
 const struct log_rule trace_rule = {
-    {CUE_ADDRESS, CUE_LETTER "+" CUE_HEX CUE_HEX, " + " CUE_HEX, "." CUE_DIGIT "+" CUE_HEX,
-     "[<" CUE_HEX CUE_HEX, "tack", "|kl||t ||rt||ar|", "mes:", "rd " CUE_DIGIT},
+    {[STACK_CUE] = "tack",
+     [BACKTRACE_CUE] = "ktra",
+     [TRACE_CUE] = "|kl| tr",
+     [FRAMES_CUE] = "mes:",
+     [SHARD_CUE] = "rd " CUE_DIGIT,
+     CUE_ADDRESS,
+
+     CUE_ENCLOSED_ADDRESS,
+     "+0x",
+     CUE_LETTER "+" CUE_HEX CUE_HEX,
+     " + " CUE_HEX,
+     "." CUE_DIGIT "+" CUE_HEX,
+     "[<" CUE_HEX},
     read_trace,
     .watches = true,
     .state_size = sizeof(struct trace_state),

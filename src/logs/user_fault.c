@@ -71,4 +71,4 @@ static bool read_fault(struct log_line *line)
     return false;
 }
 
-const struct log_rule user_fault_rule = {{"000]"}, .read = read_fault};
+const struct log_rule user_fault_rule = {{"000+"}, .read = read_fault};

@@ -123,6 +123,11 @@ static void read_evidence(struct frame_job *job, size_t index, struct module *mo
     if (frame->role == FRAME_EXACT || frame->role == FRAME_AFTER_TRAP ||
         frame->role == FRAME_VARIABLE)
         return;
+    /* In such a stack, calls can only show that no entry was stepped back, and one miss ends that.
+     */
+    if (frame->may_be_made_up && (frame->starts_stack || (!frame[-1].starts_stack &&
+                                                          placed[-1].follows_call != CALL_PRESENT)))
+        return;
     struct object *code =
         frame_file_code(job, placed->file, frame->file ? frame->file : placed->mapped_path);
     placed->follows_call = code_follows_call(code, address);
@@ -135,7 +140,8 @@ static void read_evidence(struct frame_job *job, size_t index, struct module *mo
     }
     if (frame_is_stack_entry(frame) && placed->file->with_code)
         placed->is_in_call = code_is_in_call(code, address);
-    if (placed->follows_call == CALL_PRESENT || frame->role == FRAME_STACK_WORD)
+    if (placed->follows_call == CALL_PRESENT || frame->role == FRAME_STACK_WORD ||
+        frame->may_be_made_up)
         return;
     /* Some producers step back from a trampoline as from any other entry. */
     placed->is_trampoline = frame_is_stack_entry(frame) &&
@@ -240,7 +246,12 @@ static void place(struct frame_job *job, size_t index, struct module *module, ui
     placed->is_by_address = true;
     placed->is_variable = job->frames[index].role == FRAME_VARIABLE;
     placed->exact = keep_position(layout, linked_address(address));
-    placed->call = keep_position(layout, locate_call(module, linked_address(address)));
+    struct query_address call = locate_call(module, linked_address(address));
+    bool is_near = call.kind == ADDRESS_LINKED && placed->exact.section != NO_SECTION &&
+                   address - call.value <= placed->exact.offset;
+    placed->call = is_near ? (struct frame_position){placed->exact.offset - (address - call.value),
+                                                     placed->exact.section}
+                           : keep_position(layout, call);
     placed->is_in_code =
         (placed->exact.section != NO_SECTION && layout->sections[placed->exact.section].is_code) ||
         (placed->call.section != NO_SECTION && layout->sections[placed->call.section].is_code);
@@ -440,10 +451,24 @@ static const char *listed_build_id(const struct report *report, const char *path
     return NULL;
 }
 
+/* Equal strings in a row are as a rule the same copy. */
+static bool has_same_name(const struct log_frame *a, const struct log_frame *b)
+{
+    return a->owner == b->owner && a->file == b->file && a->build_id == b->build_id &&
+           a->kernel_release == b->kernel_release;
+}
+
 /* A log that names no release is most likely the running kernel's, and its sizes will tell. */
 static struct frame_file *find_named_file(struct frame_job *job, size_t index)
 {
     const struct log_frame *frame = &job->frames[index];
+    struct placed_frame *placed = &job->placed[index];
+    if (!frame->starts_trace && has_same_name(frame, frame - 1) && placed[-1].file &&
+        !placed[-1].problem && !frame[-1].has_one_name &&
+        placed[-1].file->pass == job->symbolizer->passes.number) {
+        placed->build_id_fits = placed[-1].build_id_fits;
+        return placed[-1].file;
+    }
     struct module_name name = {frame->owner, frame->file, frame->build_id, frame->kernel_release,
                                .is_from_report = true};
     if (!name.build_id)

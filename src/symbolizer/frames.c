@@ -20,6 +20,7 @@ static void describe_file(struct frame_job *job, struct frame_file *file,
     file->path = arena_copy_string(&job->arena, module->path);
     file->build_id = build_id_text(layout->build_id, layout->build_id_size, &job->arena);
     file->is_from_report = module->summary.is_from_report;
+
     file->warns_by_trap = module->object->machine->warns_by_trap;
     file->code_start = UINT64_MAX;
     for (const struct section *section = layout->sections;
@@ -151,9 +152,11 @@ static bool try_step(struct frame_job *job, size_t index, frame_step *step, bool
     return false;
 }
 
-/* Applies a step to each pending frame, in as many passes as their modules need. */
-static void run_round(struct frame_job *job, const struct report_batch *batch, frame_step *step)
+/* Applies a step to each pending frame, in as many passes as their modules need. Returns true if
+ * any is still pending. */
+static bool run_round(struct frame_job *job, const struct report_batch *batch, frame_step *step)
 {
+    bool has_pending = false;
     bool *is_done = memory_zeroed(batch->frame_count, sizeof *is_done);
     for (bool is_fresh = false, has_waiting = true; has_waiting; is_fresh = true) {
         if (is_fresh)
@@ -170,11 +173,13 @@ static void run_round(struct frame_job *job, const struct report_batch *batch, f
                     continue;
                 is_done[i] = try_step(job, i, step, is_fresh);
                 has_waiting |= !is_done[i];
+                has_pending |= job->placed[i].state == PLACE_PENDING;
                 is_fresh = false;
             }
         }
     }
     free(is_done);
+    return has_pending;
 }
 
 static void begin_reports(struct frame_job *job, const struct report_batch *batch)
@@ -228,11 +233,13 @@ bool frames_run(struct symbolizer *symbolizer, const struct report_batch *batch,
 {
     static frame_step *const rounds[] = {frame_place_by_name, frame_place_by_facts,
                                          frame_guess_load, frame_place_by_loads};
-    struct frame_job job = {symbolizer, batch->frames,
-                            .placed = memory_zeroed(batch->frame_count, sizeof *job.placed)};
+    VEC_RESERVE(&symbolizer->placed, batch->frame_count);
+    struct frame_job job = {
+        symbolizer, batch->frames,
+        .placed = memset(symbolizer->placed.items, 0, batch->frame_count * sizeof *job.placed)};
     begin_reports(&job, batch);
-    for (size_t i = 0; i < COUNT_OF(rounds); i++)
-        run_round(&job, batch, rounds[i]);
+    for (size_t i = 0; i < COUNT_OF(rounds) && run_round(&job, batch, rounds[i]); i++)
+        continue;
     frames_judge(&job, batch->report_count);
 
     for (size_t i = 0; i < batch->frame_count; i++) {
@@ -254,7 +261,7 @@ bool frames_run(struct symbolizer *symbolizer, const struct report_batch *batch,
     table_free(&job.files);
     arena_free(&job.arena);
     VEC_FREE(&job.shown);
-    free(job.placed);
+
     return is_sound;
 }
 

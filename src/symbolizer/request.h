@@ -75,6 +75,7 @@ struct symbolizer {
     uint64_t last_run_end; /* by clock_nanoseconds */
     struct passes passes;
     VEC(struct request) requests;
+    VEC(struct placed_frame) placed;      /* Only frames.c uses it. */
     VEC(struct section_offset) positions; /* of one module's requests */
     struct arena arena;                   /* for notes, until the batch is answered */
     struct result result;

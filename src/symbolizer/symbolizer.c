@@ -115,6 +115,7 @@ void symbolizer_close(struct symbolizer *symbolizer)
 {
     passes_free(&symbolizer->passes);
     VEC_FREE(&symbolizer->requests);
+    VEC_FREE(&symbolizer->placed);
     VEC_FREE(&symbolizer->positions);
     arena_free(&symbolizer->arena);
     process_close(symbolizer->process);

@@ -7,7 +7,6 @@
 #include "base/vec.h"
 #include "symbolizer/frames.h"
 
-#include <libiberty.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -45,7 +44,6 @@ struct judge {
 
 struct stack {
     size_t first, end;
-    bool reaches_c_library; /* Its trace does. */
 };
 
 static bool is_same_load(const struct group *group, const struct placed_frame *placed)
@@ -106,13 +104,6 @@ static const char *path_of(const struct judge *judge, size_t index)
     return placed->mapped_path ? placed->mapped_path : placed->file ? placed->file->path : NULL;
 }
 
-static bool is_c_library(const char *path)
-{
-    const char *name = path ? lbasename(path) : "";
-    return starts_with(name, "libc.so") || starts_with(name, "libc-") ||
-           starts_with(name, "libpthread");
-}
-
 static bool share_file(const struct judge *judge, size_t first, size_t second)
 {
     const char *a = path_of(judge, first), *b = path_of(judge, second);
@@ -148,7 +139,7 @@ static bool seems_trampoline(const struct judge *judge, struct stack stack, size
         (index > stack.first && placed[-1].seems_trampoline))
         return false;
     const char *path = path_of(judge, index);
-    return (path ? is_c_library(path) : index - stack.first < HANDLER_DEPTH) &&
+    return (path ? names_c_library(path) : index - stack.first < HANDLER_DEPTH) &&
            stands_alone(judge, stack, index);
 }
 
@@ -166,6 +157,8 @@ static bool is_adjusted(const struct judge *judge, struct stack stack)
         after_calls += placed->is_in_call != CALL_UNKNOWN && placed->follows_call == CALL_PRESENT;
         in_calls += placed->is_in_call == CALL_PRESENT;
     }
+    if (by_rule && judge->frames[stack.first].may_be_made_up)
+        return after_calls <= in_calls || after_calls < known;
     if (by_rule)
         return after_calls <= in_calls || 2 * after_calls <= known;
     return in_calls > after_calls && 2 * in_calls >= known;
@@ -219,8 +212,7 @@ static void weigh_missing_call(const struct judge *judge, struct stack stack, si
     const struct log_frame *frame = &judge->frames[index];
     const struct placed_frame *placed = &judge->placed[index];
     /* A coroutine's stack ends in the start of a function. */
-    if ((placed->starts_function && index + 1 == stack.end) ||
-        (frame->may_be_made_up && !stack.reaches_c_library))
+    if ((placed->starts_function && index + 1 == stack.end) || frame->may_be_made_up)
         return;
     if (frame->may_be_stale || frame->address > INT64_MAX || frame_is_in_kernel(frame)) {
         struct group *group = group_of(judge, index);
@@ -385,9 +377,6 @@ static void weigh_trace(struct judge *judge, size_t first, size_t end)
         has_entries |= frame_is_stack_entry(&judge->frames[i]);
         if (has_group(&judge->placed[i]))
             join_group(judge, &judge->placed[i], first);
-        if (judge->frames[i].may_be_made_up &&
-            (i == first || judge->frames[i].file != judge->frames[i - 1].file))
-            stack.reaches_c_library |= is_c_library(judge->frames[i].file);
     }
     while ((stack.first = stack.end) < end) {
         stack.end = end_of(judge, stack.first, end, false);

@@ -79,9 +79,9 @@ def test_calls_are_found_as_a_disassembler_finds_them(target):
     assert words_that_follow_calls("index", code) == words_that_follow_calls("prog", code)
 
 
-# No compiler here has these. The first two instructions of each are calls, and binutils agrees.
+# No compiler here has these. The first two instructions of each are calls.
 ENCODINGS = {
-    "Loongarch64": (Machine(258), ["00040054", "8101004c", "2000004c", "00000050", "00004003"]),
+    "loongarch": (Machine(258), ["00040054", "8101004c", "2000004c", "00000050", "00004003"]),
     "xtensa": (Machine(94, address_size=4), ["250100", "e00800", "a00800", "060100", "f02000"]),
     "sparc": (Machine(2, address_size=4, big_endian=True), ["4000001001000000", "9fc0400001000000",
                                                        "81c3e00801000000", "0100000001000000"]),

@@ -147,15 +147,14 @@ static const char *annotate_descriptor(struct annotator *annotator, int descript
     annotator->scanner = log_scanner_create(LINE_LIMIT);
     annotator->text_start = annotator->progress = annotator->waited_at_progress = 0;
 
-    struct log_piece piece = log_reader_next(reader, WAIT_FOR_EVER, false);
+    struct log_piece piece = log_reader_next(reader, WAIT_FOR_EVER);
     bool is_utf16 = starts_as_utf16(piece);
     if (is_utf16)
         diag_print("warning: %s looks like UTF-16; convert it with: iconv -f UTF-16 -t UTF-8",
                    name);
     annotator->has_shown_frame = false;
     for (annotate_piece(annotator, piece); !piece.is_last; annotate_piece(annotator, piece))
-        piece = log_reader_next(reader, annotator->held.count > 0 ? PATIENCE : WAIT_FOR_EVER,
-                                annotator->held.count > 0 || annotator->batch.frame_count > 0);
+        piece = log_reader_next(reader, annotator->held.count > 0 ? PATIENCE : WAIT_FOR_EVER);
     log_scanner_free(annotator->scanner);
     log_reader_close(reader);
 

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { CAPACITY = 2 * LINE_LIMIT, SMALL_PIECE = 256 << 10 };
+enum { CAPACITY = 2 * LINE_LIMIT };
 
 void log_reader_open(struct log_reader *reader, int descriptor)
 {
@@ -26,7 +26,7 @@ void log_reader_close(struct log_reader *reader)
 static void read_packed(void *context, struct compressed *input)
 {
     struct log_reader *reader = context;
-    input->size = read_blocking(reader->descriptor, reader->packed, SMALL_PIECE, &reader->error);
+    input->size = read_blocking(reader->descriptor, reader->packed, CAPACITY, &reader->error);
 }
 
 static void start_unpacking(struct log_reader *reader)
@@ -42,22 +42,21 @@ static void start_unpacking(struct log_reader *reader)
 }
 
 /* A pipe gives little at a time, so this takes all that has arrived. */
-static void fill(struct log_reader *reader, size_t wanted)
+static void fill(struct log_reader *reader)
 {
-    size_t limit = MIN(reader->end + wanted, CAPACITY);
     if (reader->decoder) {
         reader->end += decoder_read(reader->decoder, (uint8_t *)reader->buffer + reader->end,
-                                    limit - reader->end);
-        reader->at_end = reader->end < limit;
+                                    CAPACITY - reader->end);
+        reader->at_end = reader->end < CAPACITY;
         reader->is_damaged = reader->at_end && !decoder_finish(reader->decoder);
         return;
     }
     do {
         size_t size = read_blocking(reader->descriptor, reader->buffer + reader->end,
-                                    limit - reader->end, &reader->error);
+                                    CAPACITY - reader->end, &reader->error);
         reader->end += size;
         reader->at_end = size == 0;
-    } while (!reader->at_end && reader->end < limit && wait_for_input(reader->descriptor, 0));
+    } while (!reader->at_end && reader->end < CAPACITY && wait_for_input(reader->descriptor, 0));
     if (!reader->has_handed_out)
         start_unpacking(reader);
 }
@@ -97,13 +96,13 @@ static bool falls_silent(struct log_reader *reader, int patience)
     return !has_input;
 }
 
-struct log_piece log_reader_next(struct log_reader *reader, int patience, bool wants_much)
+struct log_piece log_reader_next(struct log_reader *reader, int patience)
 {
     enum { WAIT_FOR_LF = 100 }; /* in milliseconds */
     reader->end -= reader->handed_out;
     memmove(reader->buffer, reader->buffer + reader->handed_out, reader->end);
     reader->handed_out = 0;
-    for (size_t searched = 0;; fill(reader, wants_much ? CAPACITY : SMALL_PIECE)) {
+    for (size_t searched = 0;; fill(reader)) {
         bool was_in_long_line = reader->in_long_line;
         size_t length = find_line_end(reader, MIN(searched, reader->end), was_in_long_line);
         reader->in_long_line = length == 0 && (was_in_long_line || reader->end > LINE_LIMIT);

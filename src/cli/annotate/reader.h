@@ -38,8 +38,7 @@ void log_reader_close(struct log_reader *reader);
 enum { WAIT_FOR_EVER = -1 };
 
 /* Returns the lines that have arrived, which last until the next call. If there are none, it waits
- * for at most `patience` milliseconds of silence. A small piece stays in the processor's cache, and
- * a large one makes a better batch. */
-struct log_piece log_reader_next(struct log_reader *reader, int patience, bool wants_much);
+ * for at most `patience` milliseconds of silence.  */
+struct log_piece log_reader_next(struct log_reader *reader, int patience);
 
 #endif

@@ -99,6 +99,13 @@ static void close_module_line(struct filter *filter)
     filter->open_mappings.count = 0;
 }
 
+static const char *as_unanswered(struct text whole, struct arena *arena)
+{
+    size_t braces = strlen("{{{");
+    return arena_printf(arena, "[[[%.*s]]]", (int)(text_length(whole) - 2 * braces),
+                        whole.start + braces);
+}
+
 static void put_element(struct filter *filter, const struct markup_element *element)
 {
     struct markup_address found;
@@ -111,7 +118,7 @@ static void put_element(struct filter *filter, const struct markup_element *elem
         put(filter, element->whole);
     } else if (!found.mapping) {
         diag_print("error: no mmap covers address 0x%" PRIx64, found.address);
-        put(filter, element->whole);
+        put(filter, text_of(as_unanswered(element->whole, &filter->arena)));
     } else {
         struct markup_module module = {
             .name = arena_copy_string(&filter->arena, found.mapping->module->name),
@@ -214,13 +221,13 @@ static void print_text_up_to(struct filter *filter, size_t position)
     filter->printed = position;
 }
 
-static void print_location(const struct filter *filter, const struct frames *frames, size_t index,
-                           const char *after_name)
+static void print_location(const struct filter *filter, const struct frames *frames, size_t named,
+                           size_t index, const char *after_name)
 {
     const struct frame *frame = &frames->items[index];
-    output_name(filter->output, frame->function && filter->options->common.format.functions
-                                    ? frame->function
-                                    : "<invalid>");
+    const char *name =
+        filter->options->common.format.functions ? frames->items[named].function : NULL;
+    output_name(filter->output, name ? name : "<invalid>");
     output_string(filter->output, after_name);
     output_name(filter->output,
                 frame->file ? format_file(&filter->options->common.format, frames, frame->file)
@@ -242,7 +249,7 @@ static void print_backtrace(struct filter *filter, const struct question *questi
                          is_last ? "" : arena_printf(&filter->arena, ".%zu", i + 1),
                          question->found.address));
         if (i < frames->count) {
-            print_location(filter, frames, i, " ");
+            print_location(filter, frames, i, i, " ");
             output_string(output, ":");
             output_decimal(output, frames->items[i].column);
             output_string(output, " ");
@@ -266,13 +273,13 @@ static void receive(void *context, size_t index, const struct result *result)
         diag_print("error: '%s': %s", question->module.name,
                    problem_text(result->problem, &filter->arena));
     if (result->problem || (question->found.kind == MARKUP_CODE && frames->count == 0)) {
-        output_bytes(filter->output, question->whole.start, text_length(question->whole));
+        output_string(filter->output, as_unanswered(question->whole, &filter->arena));
     } else if (question->found.kind == MARKUP_BACKTRACE) {
         print_backtrace(filter, question, frames);
     } else if (question->found.kind == MARKUP_DATA) {
         output_name(filter->output, result->variable.name ? result->variable.name : "<invalid>");
     } else {
-        print_location(filter, frames, 0, "[");
+        print_location(filter, frames, frames->count - 1, 0, "[");
         output_string(filter->output, "]");
     }
 }
