@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from corpus import inputs, peers, sampling
 from corpus.cache import cached
 from corpus.commands import Command, answer_all, path_with_addr2line
 from corpus.program import OURS
-from testkit import answers, split
+from testkit import answers, crashes, split
 
 ADDRESS_COUNT = 100_000
 WINDOWS_ROOT = re.compile(r"[A-Za-z]:[/\\]|\\\\")
@@ -229,6 +230,17 @@ def check_indexes() -> bool:
     return all(results)
 
 
+def check_crashes() -> bool:
+    """Prints the counts that docs/performance.md publishes."""
+    counts: Counter[str] = Counter()
+    for seed in range(400):
+        with tempfile.TemporaryDirectory() as folder:
+            counts.update(crashes.count_errors(OURS, seed, Path(folder)))
+    passed = (+counts).keys() <= crashes.ALLOWED_COUNTS
+    print(f"{'ok  ' if passed else 'FAIL'} generated crashes: {dict(counts)}", flush=True)
+    return passed
+
+
 CHECKS: dict[str, Callable[[], bool]] = {
     "vmlinux": lambda: check_bytes("vmlinux", inputs.vmlinux()),
     "xfs": lambda: check_bytes("xfs.ko", inputs.xfs_module(), ".text"),
@@ -246,6 +258,7 @@ CHECKS: dict[str, Callable[[], bool]] = {
         "a real trace, frames against faddr2line", *kernel_trace.trace_against_faddr2line(OURS)
     ),
     "kernel-scripts": check_kernel_scripts,
+    "crashes": check_crashes,
     "llvm-vmlinux": lambda: llvm.check_styles(OURS, "vmlinux", inputs.vmlinux(), 20_000),
     "llvm-ceph": lambda: llvm.check_styles(OURS, "ceph-osd", inputs.ceph(), 1_000),
     "many-dwo": check_many_dwo,

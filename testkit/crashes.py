@@ -25,6 +25,9 @@ static void report(int number) { void *frames[64];
     backtrace_symbols_fd(frames, count, 1); _exit(0); }"""
 HANDLER_LINE = 10
 
+# A change that moves no frame's code leaves no trace in a log without a build ID.
+ALLOWED_COUNTS = {"frames", "libc frames", "statement added: wrong", "comment added: wrong"}
+
 # The line that is on the stack is marked with a $.
 FAULTS = [
     "$*slot = 1;",

@@ -175,6 +175,16 @@ static bool read_frames(struct log_line *line)
     return last_end != line->text.start;
 }
 
+/* Some programs print their own frames in the kernel's style, but after an address with 0x. */
+static bool starts_with_user_address(struct text text)
+{
+    struct text before;
+    uint64_t address;
+    return take_through(&text, "0x", &before) && text_may_be_prefix(before) &&
+           take_hex(&text, &address) && text_starts_with(text, " ") &&
+           !address_may_be_kernels(address);
+}
+
 static bool read_line(struct log_line *line)
 {
     struct kernel_state *state = line->state;
@@ -183,7 +193,7 @@ static bool read_line(struct log_line *line)
         begin_report(line);
         state->trap_line = is_bug ? line->reports->line.number : 0;
     }
-    return read_frames(line);
+    return !starts_with_user_address(line->text) && read_frames(line);
 }
 
 const struct log_rule kernel_rule = {

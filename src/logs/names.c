@@ -203,8 +203,7 @@ static bool is_lead_to_name(char c)
     return is_blank(c) || is_digit(c) || c == '-' || c == ':' || c == ']' || c == '>';
 }
 
-/* Takes the function that follows an address, as in " in main ()" or " - a::b(int)". */
-static struct text take_function(struct text *text)
+struct text take_function(struct text *text)
 {
     static const char *const not_names[] = {"in", "at", "from", "n", "Unknown", "unknown"};
     if (text_ends_with(take_while(text, is_lead_to_name), "0"))

@@ -29,6 +29,9 @@ bool is_file_name(struct text word);
 struct text first_file_name(struct text text);
 struct text last_file_name(struct text text);
 
+/* Takes the function that follows an address or a number, as in " in main ()" or " - a::b(int)". */
+struct text take_function(struct text *text);
+
 /* True if the text has the likes of "main.c:12", so that its frame needs no help. */
 bool has_source_line(struct text text);
 

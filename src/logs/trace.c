@@ -203,14 +203,20 @@ static struct lead_in read_lead_in(const struct log_line *line, const char *star
     return lead;
 }
 
-/* Finds a "#3" that other words part from its frame. */
+/* Finds a "#3", or a "3. " at the margin, that other words part from its frame. */
 static struct text distant_number(struct text text)
 {
-    for (struct text before; take_through(&text, "#", &before);) {
-        take_literal(&text, " ");
-        struct text digits = take_while(&text, is_digit);
-        if (!text_is_empty(digits) && text_starts_with_one_of(text, " :") &&
+    for (struct text rest = text, before; take_through(&rest, "#", &before);) {
+        take_literal(&rest, " ");
+        struct text digits = take_while(&rest, is_digit);
+        if (!text_is_empty(digits) && text_starts_with_one_of(rest, " :") &&
             (text_is_empty(before) || is_blank(before.end[-1])))
+            return digits;
+    }
+    struct text before;
+    if (take_through(&text, ". ", &before)) {
+        struct text digits = drop_while(&before, is_digit);
+        if (text_may_be_prefix(before))
             return digits;
     }
     return (struct text){0};
@@ -501,7 +507,7 @@ static void read_named_entry(struct log_line *line, const struct named_offset *f
     stay_under_heading(line);
 }
 
-/* An address that other words part from its number is an entry if the line names a file. */
+/* An address that other words part from its number is likely an entry if the line names a file. */
 static bool read_wordy_entry(struct log_line *line, const struct number *address)
 {
     struct text before = {line->text.start, address->text.start},
@@ -514,7 +520,13 @@ static bool read_wordy_entry(struct log_line *line, const struct number *address
         names.file = first_file_name(after);
     struct log_frame frame = {
         .role = FRAME_RETURN, .certainty = FRAME_LIKELY, .address = address->value};
-    return !text_is_empty(names.file) && reports_add_frame(line->reports, frame, names);
+    if (text_is_empty(names.file)) {
+        if (address->digit_count < FEWEST_DIGITS)
+            return false;
+        frame.certainty = FRAME_POSSIBLE;
+        names.symbol = take_function(&(struct text){names.number.end + 1, before.end});
+    }
+    return reports_add_frame(line->reports, frame, names);
 }
 
 static bool read_entries(struct log_line *line)

@@ -123,10 +123,10 @@ static void read_evidence(struct frame_job *job, size_t index, struct module *mo
     if (frame->role == FRAME_EXACT || frame->role == FRAME_AFTER_TRAP ||
         frame->role == FRAME_VARIABLE)
         return;
-    /* In such a stack, calls can only show that no entry was stepped back, and one miss ends that.
-     */
-    if (frame->may_be_made_up && (frame->starts_stack || (!frame[-1].starts_stack &&
-                                                          placed[-1].follows_call != CALL_PRESENT)))
+    /* Calls can only show that such a stack was not stepped back. One miss settles that, unless it
+     * is the crash site's. */
+    if (frame->may_be_made_up && !frame->starts_stack && !frame[-1].starts_stack &&
+        placed[-1].follows_call != CALL_PRESENT)
         return;
     struct object *code =
         frame_file_code(job, placed->file, frame->file ? frame->file : placed->mapped_path);

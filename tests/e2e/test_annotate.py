@@ -81,10 +81,10 @@ def test_a_symbol_that_has_moved_shows_another_build():
     misfit, fit = (
         f"./libstore.so(store_put+0x1)[{0x7F0000000000 + start + n:#x}]\n" for n in (9, 1)
     )
-    logs = [offset, misfit + offset, offset + misfit, f"{misfit}Later:\n{fit}{offset}"]
-    assert ["??" not in added(log)[log.splitlines(True).index(offset)] for log in logs] == [
-        True, False, False, True
-    ]  # fmt: skip
+    for log in (offset, f"{misfit}Later:\n{fit}{offset}"):
+        assert "??" not in added(log)[-1]
+    for log in (misfit + offset, offset + misfit):
+        assert all("??" in line for line in added(log))
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

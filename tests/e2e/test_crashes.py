@@ -12,6 +12,4 @@ from testkit import crashes
 def test_no_frame_is_wrong_that_the_log_could_expose(seed):
     need("clang")
     counts = +crashes.count_errors(Path(ADDR2LINE), seed, Path.cwd())
-    # A change that moves no frame's code leaves no trace in a log without a build ID.
-    hidden = {"frames", "libc frames", "statement added: wrong", "comment added: wrong"}
-    assert counts.keys() <= hidden, counts
+    assert counts.keys() <= crashes.ALLOWED_COUNTS, counts

@@ -185,7 +185,8 @@ def test_a_debug_only_file(compiler):
 def maps_of(path, bias):
     rows = re.findall(r"LOAD +(\w+) (\w+) \w+ \w+ (\w+) (...)", sh("readelf -lW prog"))
     return "".join(
-        f"{bias + int(start, 16) & -4096:x}-{bias + int(start, 16) + int(size, 16) + 4095 & -4096:x}"
+        f"{bias + int(start, 16) & -4096:x}"
+        f"-{bias + int(start, 16) + int(size, 16) + 4095 & -4096:x}"
         f" r{'w' if 'W' in rights else '-'}{'x' if 'E' in rights else '-'}p"
         f" {int(offset, 16) & -4096:08x} 08:01 12 {path}\n"
         for offset, start, size, rights in rows
@@ -209,9 +210,8 @@ def test_a_load_address_follows_from_other_frames():
     chain = build_chain()
     first, second, third = chain.callers
     assert added(backtrace([first]) + f"[{BIAS + second:#x}]\n") == CALLERS[:2]
-    assert added(f"#1 {BIAS + first:#x} in ?? ()\n#2 {BIAS + third:#x} in main ()\n", "-e prog") == [
-        CALLERS[0], CALLERS[2]
-    ]  # fmt: skip
+    log = f"#1 {BIAS + first:#x} in ?? ()\n#2 {BIAS + third:#x} in main ()\n"
+    assert added(log, "-e prog") == [CALLERS[0], CALLERS[2]]
     assert added(numbered(chain.stack(BIAS)), "-e prog") == CHAIN
     [alone] = added(f"#1 {BIAS + first:#x} in ?? ()\n", "-e prog")
     assert "--load-address" in alone

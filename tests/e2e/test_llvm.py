@@ -31,6 +31,8 @@ from harness import (
     write,
 )
 
+from logs import build_chain, element, markup_of
+
 LLVM = "llvm-symbolizer"
 OURS = "ours/llvm-symbolizer"
 UNKNOWN = "??\n??:0:0\n\n"
@@ -179,6 +181,38 @@ def test_other_flags_are_refused():
     result = run("--dwp=x", tool=OURS)
     assert (result.returncode, result.stdout) == (1, b"")
     assert b"--dwp" in result.stderr
+
+
+@pytest.mark.parametrize("compiler", ["gcc -no-pie", "x86_64-w64-mingw32-gcc"])
+def test_only_pe_has_relative_addresses(compiler):
+    build(f"{compiler} -O1 -g", "chain.c", "prog.exe")
+    start = start_of("prog.exe", "outer")
+    arguments = f"--relative-address -e prog.exe {start:#x} {start % 0x100000:#x}"
+    assert ours(arguments) == llvms(arguments) and ours(arguments).count("outer") == 1
+
+
+def test_filter_markup():
+    chain, bias = build_chain("-Wl,--build-id"), 0x70000
+    text = "See " + element("symbol", "_ZN1a1fEi") + element("unknown", 1)
+    output = ours(
+        "--filter-markup", text + markup_of(chain, bias), env=with_options("--search=.")
+    ).splitlines()
+    assert output[:3] == [
+        "See a::f(int)",
+        "{{{unknown:1}}}",
+        f'[[[ELF module #0x0 "app"; BuildID={build_id("prog")} [0x70000-0x74fff](rx)]]]',
+    ]
+    marks = {"crash": "fault", "middle": "middle", "outer": "outer", "main": "main"}
+    for n, (function, mark) in enumerate(marks.items()):
+        address, line = chain.stack()[n] - (n > 0), line_of("chain.c", mark)
+        shape = rf" +#{n} +{address + bias:#018x} {function} \S*{line}:\d+ \(app\+{address:#x}\)"
+        assert re.fullmatch(shape, output[3 + n])
+    assert output[7:] == ["steps"]
+
+
+def test_markup_that_cannot_be_answered_is_kept():
+    result = run("--filter-markup", element("pc", "0x10") + element("bt", 1), tool=OURS)
+    assert result.stdout == b"[[[pc:0x10]]]\n{{{bt:1}}}\n" and b"no mmap covers" in result.stderr
 
 
 def test_only_the_name_chooses_the_protocol():

@@ -313,6 +313,15 @@ def test_one_variable_is_found_by_its_bytes_as_by_a_scan():
 
 
 # The first look-up of a file without .debug_aranges gives this advice.
+def test_a_large_log_is_searched_in_parts():
+    many_units(compress=False)
+    filler, order = "Nothing is wrong here.\n" * 500, some_units(300)
+    log = write("log", "".join(f"{filler}PC = {TEXT + 16 * n:#x}\n" for n in order))
+    output = ask_threads(f"--annotate -s -e prog {log}")
+    added = [line.removeprefix("    -> ") for line in output.splitlines() if "->" in line]
+    assert added == [line.strip() for line in "".join(map(expected, order)).splitlines()]
+
+
 SLOW_LOOK_UP = """
 #include <sys/mman.h>
 #include <unistd.h>
