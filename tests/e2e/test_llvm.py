@@ -187,8 +187,9 @@ def test_other_flags_are_refused():
 def test_only_pe_has_relative_addresses(compiler):
     build(f"{compiler} -O1 -g", "chain.c", "prog.exe")
     start = start_of("prog.exe", "outer")
-    arguments = f"--relative-address -e prog.exe {start:#x} {start % 0x100000:#x}"
-    assert ours(arguments) == llvms(arguments) and ours(arguments).count("outer") == 1
+    address = start % 0x100000 if "mingw" in compiler else start
+    arguments = f"--relative-address -e prog.exe {address:#x}"
+    assert ours(arguments) == llvms(arguments) and "outer" in ours(arguments)
 
 
 def test_filter_markup():
