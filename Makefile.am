@@ -66,7 +66,7 @@ uninstall-local:
 	rm -f '$(DESTDIR)$(completiondir)'/$(installed_name)
 
 distclean-local:
-	rm -rf bfd-include coverage-build
+	rm -rf bfd-include coverage-build llvm-demangler.object
 
 EXTRA_DIST = README.md quickstart completion docs scripts pyproject.toml \
 	$(addprefix debian/, changelog control copyright docs links rules source) \

@@ -19,8 +19,11 @@ A2L_REQUIRE_LIBRARY([lzma.h], [lzma], [lzma_stream_decoder], [liblzma-dev])
 AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_SEARCH_LIBS([dlopen], [dl])
 A2L_ATOMICS
+A2L_JSON
+A2L_PACKED_RELOCATIONS
 A2L_LIBIBERTY
 A2L_LIBBFD
+A2L_LLVM_DEMANGLER
 dnl The cache of indexes tells one build of the program from another by this.
 LIBS="-Wl,--build-id $LIBS"
 dnl See src/base/memory.c.

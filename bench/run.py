@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import contests, index_contests, probes, results
+from bench import contests, format_contests, index_contests, probes, results
 from bench.contests import Contest
 from bench.results import US, Timing
 from bench.workloads import WORKLOADS, Workload
@@ -27,7 +27,7 @@ EXIT_TIMED_OUT = 124
 FEWEST_RUNS, MOST_RUNS = 5, 101
 # A tool takes its turns until it has used this many seconds.
 TIME_FOR_EACH_TOOL = 6
-CONTESTS = {**contests.CONTESTS, **index_contests.CONTESTS}
+CONTESTS = {**contests.CONTESTS, **format_contests.CONTESTS, **index_contests.CONTESTS}
 EXTRAS = ["perf", "index-size", "trie", "long-pipe"]
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from conformance import coverage, kernel_sizes, kernel_trace, llvm, saved_index, variables
+from conformance import coverage, formats, kernel_sizes, kernel_trace, llvm, saved_index, variables
 from corpus import inputs, peers, sampling
 from corpus.cache import cached
 from corpus.commands import Command, answer_all, path_with_addr2line
@@ -250,6 +250,9 @@ CHECKS: dict[str, Callable[[], bool]] = {
     "dwz": check_dwz,
     "rust": lambda: check_parts("Rust", inputs.rust_program()),
     "go": lambda: check_parts("Go", inputs.go_program()),
+    "go-table": formats.check_go,
+    "mach-o": formats.check_mach_o,
+    "webassembly": formats.check_webassembly,
     "perf": lambda: check_client("perf script", inputs.perf_script_command(), "(inlined)"),
     "variables": check_variables,
     "index": check_indexes,

@@ -126,3 +126,47 @@ dnl See src/format/bfd/libbfd.c. Nothing can be linked without our code after th
 AS_CASE([$a2l_bfd], [*/libbfd.a*],
   [LIBS="-Wl,--wrap=objalloc_free $LIBS"
   AC_DEFINE([WRAP_OBJALLOC_FREE], [1], [Define if libbfd may be newer than libiberty.])])])
+
+
+dnl ./quickstart leaves the library in build/ if its package cannot be installed.
+AC_DEFUN([A2L_LLVM_DEMANGLER],
+[AC_ARG_WITH([llvm-demangler],
+  [AS_HELP_STRING([--with-llvm-demangler=FILE], [the libc++abi.a of LLVM 18 or later])])
+AC_CHECK_TOOL([NM], [nm])
+AC_CHECK_TOOL([OBJCOPY], [objcopy])
+AC_MSG_CHECKING([for LLVM's demangler])
+AS_CASE([$with_llvm_demangler],
+  [no], [a2l_archives=],
+  [''|yes], [a2l_archives=`$CC -print-file-name=libc++abi.a
+    ls -r /usr/lib/llvm-*/lib/libc++abi.a "$srcdir/build/libc++abi.a" 2>/dev/null`],
+  [a2l_archives=$with_llvm_demangler])
+a2l_demangler=no
+for a2l_archive in $a2l_archives; do
+  AS_IF([CC=$CC AR=$AR NM=$NM OBJCOPY=$OBJCOPY "$srcdir/scripts/extract-demangler" \
+           "$a2l_archive" llvm-demangler.object >&AS_MESSAGE_LOG_FD 2>&1],
+        [a2l_demangler=$a2l_archive; break])
+done
+AC_MSG_RESULT([$a2l_demangler])
+AS_IF([test "$a2l_demangler" != no],
+  [LIBS="llvm-demangler.object $LIBS"
+  AC_DEFINE([HAVE_LLVM_DEMANGLER], [1], [Define if LLVM's demangler is linked in.])],
+  [test "$with_llvm_demangler" != no],
+  [AC_MSG_WARN([some names from clang 18 on will stay mangled, without libc++abi-19-dev])])])
+
+dnl It is linked statically if it can be, as loading a library would slow every run.
+AC_DEFUN([A2L_JSON],
+[AC_CHECK_HEADER([yajl/yajl_parse.h], [AC_SEARCH_LIBS([yajl_parse], [yajl_s yajl])], [], [/**/])
+AS_CASE([$ac_cv_search_yajl_parse], [''|no],
+  [AC_MSG_WARN([building without Apple's .ips reports, which need the Debian package libyajl-dev])],
+  [AC_DEFINE([HAVE_YAJL], [1], [Define if the JSON parser is linked in.])])])
+
+dnl Packed relocations make start-up read a thirtieth of the bytes. The C library must know them.
+AC_DEFUN([A2L_PACKED_RELOCATIONS],
+[AC_MSG_CHECKING([whether relocations can be packed])
+a2l_libs=$LIBS
+LIBS="-Wl,--fatal-warnings,-z,pack-relative-relocs $LIBS"
+AC_RUN_IFELSE([AC_LANG_PROGRAM([[int target; int *volatile pointer = &target;]], [[return pointer != &target;]])],
+              [a2l_packs=yes], [a2l_packs=no], [a2l_packs=no])
+LIBS=$a2l_libs
+AS_IF([test $a2l_packs = yes], [LIBS="-Wl,-z,pack-relative-relocs $LIBS"])
+AC_MSG_RESULT([$a2l_packs])])

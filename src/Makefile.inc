@@ -60,6 +60,7 @@ libaddr2line_a_SOURCES = \
 	src/compress/zlib_pieces.c src/compress/zlib_pieces.h \
 	src/demangle/cache.c src/demangle/cache.h \
 	src/demangle/demangle.c src/demangle/demangle.h \
+	src/demangle/llvm.c src/demangle/llvm.h \
 	src/dwarf/abbrev.c src/dwarf/abbrev.h \
 	src/dwarf/address.h \
 	src/dwarf/address_search.c src/dwarf/address_search.h \
@@ -92,7 +93,9 @@ libaddr2line_a_SOURCES = \
 	src/format/elf/headers.c src/format/elf/headers.h \
 	src/format/elf/relocation.c \
 	src/format/elf/symbols.c \
+	src/format/foreign.c \
 	src/format/format.h \
+	src/format/go.c \
 	src/format/index/answer_reader.c \
 	src/format/index/answer_writer.c \
 	src/format/index/answers.h \
@@ -101,15 +104,23 @@ libaddr2line_a_SOURCES = \
 	src/format/index/index.c src/format/index/index.h \
 	src/format/index/symbols.c \
 	src/format/index/tables.c src/format/index/tables.h \
+	src/format/macho/macho.c src/format/macho/macho.h \
+	src/format/macho/slices.c \
+	src/format/macho/symbols.c \
 	src/format/object.c src/format/object.h \
 	src/format/pe/pe.c \
 	src/format/sections.c \
+	src/format/stored.c src/format/stored.h \
 	src/format/symbol.h \
+	src/format/wasm/symbols.c \
+	src/format/wasm/wasm.c src/format/wasm/wasm.h \
+	src/go/table.c src/go/table.h \
 	src/index/cache/entry.c src/index/cache/entry.h \
 	src/index/cache/folder.c src/index/cache/folder.h \
 	src/index/cache/writer.c src/index/cache/writer.h \
 	src/index/relay.c src/index/relay.h \
 	src/index/save.c src/index/save.h \
+	src/locate/apple.c src/locate/apple.h \
 	src/locate/binaries.c src/locate/binaries.h \
 	src/locate/debug_files.c src/locate/debug_files.h \
 	src/locate/debuginfod.c src/locate/debuginfod.h \
@@ -123,9 +134,11 @@ libaddr2line_a_SOURCES = \
 	src/locate/watch.c src/locate/watch.h \
 	src/logs/android.c \
 	src/logs/announcement.c \
+	src/logs/apple.c \
 	src/logs/cues.c src/logs/cues.h \
 	src/logs/esp_idf.c \
 	src/logs/glibc.c \
+	src/logs/ips.c \
 	src/logs/kernel.c \
 	src/logs/kernel_banner.c \
 	src/logs/map.c \
@@ -142,7 +155,9 @@ libaddr2line_a_SOURCES = \
 	src/logs/trace.c \
 	src/logs/user_fault.c \
 	src/logs/valgrind.c \
+	src/logs/wasm.c \
 	src/machine/aarch64.c \
+	src/machine/amdgpu.c \
 	src/machine/arc.c \
 	src/machine/arm.c \
 	src/machine/avr.c \
@@ -166,7 +181,9 @@ libaddr2line_a_SOURCES = \
 	src/process/memory.c src/process/memory.h \
 	src/process/packed_core.c src/process/packed_core.h \
 	src/process/process.c src/process/process.h \
+	src/source/ahead.c src/source/ahead.h \
 	src/source/debug_info.c src/source/debug_info.h \
+	src/source/debug_map.c \
 	src/source/dwarf/discarded_code.c src/source/dwarf/discarded_code.h \
 	src/source/dwarf/files.c src/source/dwarf/files.h \
 	src/source/dwarf/live_lines.c src/source/dwarf/live_lines.h \
@@ -178,6 +195,7 @@ libaddr2line_a_SOURCES = \
 	src/source/dwarf/unit_index.c src/source/dwarf/unit_index.h \
 	src/source/dwarf/unit_tables.c src/source/dwarf/unit_tables.h \
 	src/source/dwarf/variables.c src/source/dwarf/variables.h \
+	src/source/go.c \
 	src/source/index.c \
 	src/source/libbfd.c src/source/libbfd.h \
 	src/source/resolver.c src/source/resolver.h \

@@ -80,9 +80,13 @@ enum reason_kind {
     REASON_NO_DECLARATION, /* A symbol names the variable, and the DWARF does not describe it. */
     REASON_LINE_ZERO,      /* A line table covers the address, and gives it no line. */
     REASON_NO_LINE_TABLE,  /* The file has DWARF, but none for this address. */
+    REASON_NOT_IN_GO_TABLE,
+    REASON_GO_TABLE_UNKNOWN,
+    REASON_DSYM_ABSENT,
+    REASON_OBJECT_FILE_ABSENT, /* A debug map leads to it. */
+    REASON_NO_DWARF_IN_WASM,
+    REASON_KIND_COUNT,
 };
-
-enum { REASON_KIND_COUNT = REASON_NO_LINE_TABLE + 1 };
 
 struct reason {
     enum reason_kind kind;

@@ -6,7 +6,6 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Under AddressSanitizer, memory that is not handed out yet is off limits. */
 #if __has_include(<sanitizer/asan_interface.h>)

@@ -6,6 +6,7 @@
 #include "base/threads.h"
 
 #include <stddef.h>
+#include <string.h>
 
 struct arena {
     struct arena_chunk *chunks;
@@ -17,6 +18,12 @@ struct arena {
 void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 void *arena_copy(struct arena *arena, const void *items, size_t count, size_t size);
 char *arena_copy_string(struct arena *arena, const char *text);
+/* Adds the terminator that the text lacks. */
+static inline char *arena_copy_text(struct arena *arena, const void *text, size_t length)
+{
+    return memcpy(arena_alloc(arena, length + 1, 1), text, length);
+}
+
 static inline char *arena_copy_or_null(struct arena *arena, const char *text)
 {
     return text ? arena_copy_string(arena, text) : NULL;

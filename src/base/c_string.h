@@ -7,6 +7,12 @@
 #include <stddef.h>
 #include <string.h>
 
+/* Either may be NULL. */
+static inline bool strings_are_equal(const char *first, const char *second)
+{
+    return first && second ? strcmp(first, second) == 0 : first == second;
+}
+
 static inline bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -142,6 +142,32 @@ ALWAYS_INLINE const char *cursor_string(struct cursor *cursor)
     return cursor_skip(cursor, strnlen(text, cursor_left(cursor)) + 1) ? text : NULL;
 }
 
+/* Takes a string literal's bytes, which may include zeros, if they come next. */
+#define CURSOR_MATCH(cursor, literal) cursor_match((cursor), (literal), sizeof(literal) - 1)
+
+ALWAYS_INLINE bool cursor_match(struct cursor *cursor, const char *bytes, size_t size)
+{
+    return cursor_left(cursor) >= size && memcmp(cursor->at, bytes, size) == 0 &&
+           cursor_skip(cursor, size);
+}
+
+/* Returns a part of what is left, whose offsets count from its own start. It has failed if it does
+ * not all lie there. */
+ALWAYS_INLINE struct cursor cursor_part(struct cursor cursor, uint64_t offset, uint64_t size)
+{
+    cursor_skip(&cursor, offset);
+    struct cursor part = cursor_take(&cursor, size);
+    part.start = part.at;
+    return part;
+}
+
+/* Returns the string that starts so many bytes ahead, or NULL. */
+ALWAYS_INLINE const char *cursor_string_at(struct cursor cursor, uint64_t distance)
+{
+    cursor_skip(&cursor, distance);
+    return cursor_string(&cursor);
+}
+
 /* Takes a ULEB128 size, and then that many bytes. */
 ALWAYS_INLINE struct cursor cursor_block(struct cursor *cursor)
 {

@@ -2,6 +2,8 @@
 #ifndef BASE_IMAGE_H
 #define BASE_IMAGE_H
 
+#include "base/cursor.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -38,6 +40,11 @@ bool image_head_has_changed(const struct image *image);
 void image_evict(const struct image *image, const uint8_t *from, size_t size);
 
 void image_close(struct image *image);
+
+static inline struct cursor image_cursor(const struct image *image)
+{
+    return cursor_make(image->data, image->size, 0, false);
+}
 
 static inline bool is_same_file(const struct stat *a, const struct stat *b)
 {

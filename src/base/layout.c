@@ -65,13 +65,19 @@ const struct segment *layout_find_segment(const struct layout *layout, uint64_t 
     return NULL;
 }
 
+uint64_t layout_variable_base(const struct layout *layout)
+{
+    const struct section *last = layout->sections + layout->section_count;
+    return layout->section_count > 0 && last[-1].is_own_memory ? last[-1].address : 0;
+}
+
 bool layout_extent(const struct layout *layout, uint64_t *low, uint64_t *high)
 {
     bool found = false;
     *low = *high = 0;
     for (size_t i = 0; i < layout->section_count; i++) {
         const struct section *section = &layout->sections[i];
-        if (!section->is_allocated)
+        if (!section->is_allocated || section->is_own_memory)
             continue;
         *low = found ? MIN(*low, section->address) : section->address;
         *high = MAX(*high, section->address + section->size);

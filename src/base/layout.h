@@ -15,9 +15,13 @@ struct section {
     /* Its start if all allocated sections lay end to end. Unlike `address`, this never overlaps
      * another section's, even in a relocatable file or an overlay. */
     uint64_t flat_address;
+    uint64_t dwarf_address; /* where DWARF has it; in a relocatable file, once that is relocated */
     bool is_allocated, is_code, is_writable;
     bool is_thread_local;
     bool is_overlay; /* DWARF has another section at the same addresses. */
+    /* It is a memory of its own, whose addresses the program counts from 0, as it does those of its
+     * code. `address` keeps the two apart. Only the last section can be one. */
+    bool is_own_memory;
 };
 
 enum { SMALLEST_PAGE_SIZE = 4096 };
@@ -38,6 +42,7 @@ struct conventions {
     bool libbfd_names_code;      /* Its symbols name code by rules that only libbfd knows. */
     bool omits_discriminators;   /* GNU prints none. */
     bool has_relative_addresses; /* Its own tools count addresses from the load base. */
+    bool drops_underscores;      /* Its symbols are given without the one that starts each. */
 };
 
 struct layout {
@@ -94,6 +99,9 @@ struct section_offset layout_next_position(const struct layout *layout, uint64_t
 
 /* Returns the first segment that holds the address, or NULL. */
 const struct segment *layout_find_segment(const struct layout *layout, uint64_t address);
+
+/* Returns what turns the program's own address of a variable into one of the layout. */
+uint64_t layout_variable_base(const struct layout *layout);
 
 /* Finds the extent of the allocated sections. Returns false if there is none. */
 bool layout_extent(const struct layout *layout, uint64_t *low, uint64_t *high);

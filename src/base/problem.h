@@ -22,6 +22,10 @@ enum problem_code {
     PROBLEM_ARCHIVE,
     PROBLEM_NOT_RECOGNISED, /* The detail is libbfd's, and `other` lists any formats that match. */
     PROBLEM_NOT_IN_STATIC_BUILD, /* The detail is libbfd's. */
+    PROBLEM_FOREIGN_FORMAT,      /* The detail says what it is. */
+    PROBLEM_BAD_HEADERS,         /* The detail is its format. */
+    PROBLEM_NO_SUCH_SLICE,  /* The detail lists them, and `other` is the one that was asked for. */
+    PROBLEM_NO_SUCH_MEMBER, /* `other` is its name. */
     PROBLEM_INDEX_DAMAGED,
     PROBLEM_INDEX_TRUNCATED,
     PROBLEM_INDEX_SECTION_TOO_NEW,
@@ -106,6 +110,7 @@ enum problem_code {
     /* A frame of a log. The subject is its file, and `other` its symbol. */
     PROBLEM_FRAME_NEEDS_FILE,
     PROBLEM_FRAME_NEEDS_LOAD_ADDRESS,
+    PROBLEM_FRAME_NOT_LISTED,
     PROBLEM_FRAME_IN_VDSO,
     PROBLEM_FRAME_UNKNOWN_SYMBOL,
     PROBLEM_FRAME_WRONG_SIZE,

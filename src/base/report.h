@@ -68,8 +68,10 @@ struct log_frame {
     uint64_t offset;
     uint64_t symbol_offset, symbol_size;
     uint64_t mapping_start, mapping_size; /* of the code that it is in */
+    uint32_t listed_number;               /* of its file among its map's modules, from 1 */
     bool has_symbol_offset;
-    bool has_one_name; /* Its text had one name and one offset, for a file or else a symbol. */
+    bool is_inside_symbol; /* It lies somewhere in its symbol, if the file has that. */
+    bool has_one_name;     /* Its text had one name and one offset, for a file or else a symbol. */
 
     bool starts_trace, starts_stack;
     bool follows_gap; /* Frames before it in its stack are left out. */

@@ -28,7 +28,8 @@ struct cache_settings {
 
 /* Zero gives the defaults. */
 struct settings {
-    const char *target; /* a BFD target name, if the format is not to be recognised */
+    const char *target;               /* a BFD target name, if the format is not to be recognised */
+    const char *default_architecture; /* for a universal file, or NULL */
     VEC(const char *) debug_directories;
     VEC(const char *) search_directories; /* Files are also sought anywhere below these. */
     struct cache_settings cache;

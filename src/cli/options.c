@@ -233,6 +233,11 @@ static const char *parse_build_id(const char *text, struct arena *arena)
 {
     char *id = arena_copy_string(arena, text + strspn(text, WHITESPACE));
     id += strncasecmp(id, "0x", 2) == 0 ? 2 : 0;
+    char *end = id;
+    for (const char *at = id; *at; at++)
+        if (!strchr("-{}<>", *at)) /* as a UUID is written */
+            *end++ = *at;
+    *end = '\0';
     size_t length = strspn(id, "0123456789abcdefABCDEF");
     if (length == 0 || length % 2 != 0 || id[length + strspn(id + length, WHITESPACE)] != '\0')
         diag_fatal("--build-id: '%s' is not an even number of hexadecimal digits", text);
@@ -551,6 +556,7 @@ void options_parse(struct options *options, int argc, char **argv)
     check_combination(options);
 
     bool input_names_files = options->annotate || options->symbolizer.process.kind != PROCESS_NONE;
+    options->symbolizer.settings.gives_function_details |= options->format.json;
     if (!options->symbolizer.file && !options->symbolizer.build_id &&
         (!input_names_files || options->symbolizer.has_load_address))
         options->symbolizer.file = "a.out";

@@ -155,6 +155,11 @@ void printer_json_frames(struct printer *printer, const struct result *result)
         json_number_or_null(json_next(json, "column"), frame->column);
         json_number_or_null(json_next(json, "discriminator"), frame->discriminator);
         output_string(json_next(json, "inlined"), frame->inlined ? "true" : "false");
+        const struct function_details *details = &frames->details[frame - frames->items];
+        uint64_t start = result->answer.position.section->address + details->start;
+        printer_json_address(printer, "function_address",
+                             details->has_start && !frame->inlined ? &start : NULL);
+        json_number_or_null(json_next(json, "function_line"), details->line);
         if (printer->format.shows_context)
             print_json_context(printer, result, (size_t)(frame - frames->items));
         json_close(json, '}');

@@ -39,6 +39,11 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(NOT_IN_STATIC_BUILD,
             "%s: %s; this static build reads any machine's ELF, but has only the targets in --help",
             subject, detail);
+        SAY(FOREIGN_FORMAT, "%s: file format not recognized: it is %s", subject, detail);
+        SAY(BAD_HEADERS, "%s: the %s file is truncated or damaged", subject, detail);
+        SAY(NO_SUCH_SLICE, "%s: it has code for %s%s%s; choose one as FILE:ARCH", subject, detail,
+            *other ? ", and none for " : "", other);
+        SAY(NO_SUCH_MEMBER, "%s: it has no member %s", subject, other);
         SAY(INDEX_DAMAGED, "%s: the index is damaged" REWRITE_ADVICE, subject);
         SAY(INDEX_TRUNCATED, "%s: the index is truncated or damaged" REWRITE_ADVICE, subject);
         SAY(INDEX_SECTION_TOO_NEW, "%s: the index needs a newer release of this program", subject);
@@ -170,6 +175,7 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(FRAME_NEEDS_FILE, "the log names no file; give -e, or --maps");
         SAY(FRAME_NEEDS_LOAD_ADDRESS, "the log does not say where %s was loaded; give --maps",
             subject);
+        SAY(FRAME_NOT_LISTED, "the report does not list the image of this frame");
         SAY(FRAME_IN_VDSO, "the return from a signal handler, in the vDSO");
         SAY(FRAME_UNKNOWN_SYMBOL, "no symbol %s in %s", other, subject);
         SAY(FRAME_WRONG_SIZE, "%s does not have size 0x%" PRIx64 " in %s" OTHER_BUILD, other,
@@ -274,6 +280,7 @@ const char *reason_text(const struct reason *reason, const struct section *secti
     const char *section_name = section ? section->name : "the file";
     switch (reason->kind) {
     case REASON_NONE:
+    case REASON_KIND_COUNT:
         break;
     case REASON_NO_SECTION:
         return "outside the file's sections";
@@ -317,6 +324,54 @@ const char *reason_text(const struct reason *reason, const struct section *secti
                             "no line table covers this part of %s: it was built without -g, or "
                             "made by the linker; rebuild that code with -g",
                             section_name);
+    case REASON_NOT_IN_GO_TABLE:
+        return "Go's own table has no line here: this is padding, data or C code; for the last "
+               "two, "
+               "build without -ldflags='-s -w'";
+    case REASON_GO_TABLE_UNKNOWN:
+        return "the Go program has no DWARF, and its own table is from before Go 1.18, of an "
+               "unknown "
+               "release, or obfuscated; build it without -ldflags='-s -w'";
+    case REASON_DSYM_ABSENT:
+        return arena_printf(arena,
+                            "%s; put the one with UUID %s beside the file, or give --search; "
+                            "dsymutil makes it from a build with -g",
+                            reason->found_other_build
+                                ? "the dSYM that was found is from another build"
+                                : "the file has no dSYM and no debug map",
+                            reason->build_id ? reason->build_id : "(none)");
+    case REASON_OBJECT_FILE_ABSENT:
+        return arena_printf(
+            arena, "the DWARF was left in '%s', which %s; give --search, or use the build's dSYM",
+            reason->file_name,
+            reason->found_other_build ? "has changed since it was linked" : "is missing");
+    case REASON_NO_DWARF_IN_WASM:
+        return "the module has no DWARF; build it with -g, and pass -g to wasm-opt too";
     }
     return NULL;
+}
+
+const char *reason_code(const struct reason *reason)
+{
+    switch (reason->kind) {
+    case REASON_NO_SECTION:
+        return "outside-file";
+    case REASON_DEBUG_FILE_ABSENT:
+    case REASON_DWZ_FILE_ABSENT:
+    case REASON_DWO_FILE_ABSENT:
+    case REASON_DSYM_ABSENT:
+    case REASON_OBJECT_FILE_ABSENT:
+        return reason->found_other_build ? "debug-file-mismatched" : "debug-file-missing";
+    case REASON_STRIPPED:
+    case REASON_NO_DEBUG_INFO:
+    case REASON_STRIPPED_MODULE:
+    case REASON_NO_DWARF:
+    case REASON_NO_DWARF_IN_WASM:
+    case REASON_GO_TABLE_UNKNOWN:
+        return "no-debug-info";
+    case REASON_DAMAGED:
+        return "damaged";
+    default:
+        return "no-line";
+    }
 }

@@ -15,4 +15,7 @@ const char *problem_text(const struct problem *problem, struct arena *arena);
 const char *reason_text(const struct reason *reason, const struct section *section,
                         struct arena *arena);
 
+/* Returns the kind of a reason, in a word that programs can rely on. */
+const char *reason_code(const struct reason *reason);
+
 #endif

@@ -3,6 +3,7 @@
 #define COMPRESS_INFLATER_H
 
 #include "base/blob.h"
+#include "base/cursor.h"
 #include "base/image.h"
 #include "base/log.h"
 #include "compress/decoder.h"
@@ -12,6 +13,15 @@
 #include <stdint.h>
 
 #define INFLATED_SECTION_LIMIT (UINT64_C(16) << 30)
+
+enum { GNU_HEADER_SIZE = 12 };
+
+/* GNU's old header is "ZLIB" and a big-endian size. A table of strings can start with that word
+ * too, but none goes on with a run of zeros. */
+static inline bool inflater_has_gnu_header(struct cursor bytes)
+{
+    return cursor_left(&bytes) > GNU_HEADER_SIZE && CURSOR_MATCH(&bytes, "ZLIB\0\0\0");
+}
 
 struct compressed_section {
     const char *name;

@@ -3,6 +3,7 @@
 #include "base/c_string.h"
 #include "base/memory.h"
 #include "base/vec.h"
+#include "demangle/llvm.h"
 
 #include <setjmp.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@ struct demangling {
     int flags;
     size_t limit; /* on the output, and on the work that makes none */
     size_t allocated;
+    bool has_overflowed;
     VEC(char) text;
     jmp_buf on_overflow;
 };
@@ -26,7 +28,8 @@ typedef int demangle_function(const char *name, int flags, demangle_callbackref 
 static void append(const char *text, size_t length, void *context)
 {
     struct demangling *job = context;
-    if (length > job->limit - job->text.count)
+    job->has_overflowed = length > job->limit - job->text.count;
+    if (job->has_overflowed)
         longjmp(job->on_overflow, 1);
     VEC_RESERVE(&job->text, job->text.count + length);
     memcpy(job->text.items + job->text.count, text, length);
@@ -148,6 +151,13 @@ static bool demangle_itanium(struct demangling *job, demangle_function *demangle
     return !expands_too_large_a_pack(job) && run(job, demangle, job->name);
 }
 
+/* Each demangler fails on some names that the other reads. */
+static bool demangle_cxx(struct demangling *job)
+{
+    return demangle_itanium(job, cplus_demangle_v3_callback) ||
+           (!job->has_overflowed && adopt(job, demangle_by_llvm(job->name, job->limit)));
+}
+
 /* The D demangler has no callback to stop it by, but it allocates for all that it does. Once that
  * passes the limit we blank the name, and the demangler gives up and frees what it has. */
 static void meter(void *context, size_t size)
@@ -173,10 +183,9 @@ static bool demangle_in_style(struct demangling *job, enum demangling_styles sty
     case unknown_demangling:
     case auto_demangling:
         /* Rust's older names are valid C++ names too, so Rust goes first. */
-        return demangle_rust(job) || demangle_itanium(job, cplus_demangle_v3_callback) ||
-               demangle_d(job);
+        return demangle_rust(job) || demangle_cxx(job) || demangle_d(job);
     case gnu_v3_demangling:
-        return demangle_itanium(job, cplus_demangle_v3_callback);
+        return demangle_cxx(job);
     case java_demangling:
         return demangle_itanium(job, java_callback);
     case rust_demangling:

@@ -1,5 +1,5 @@
-/* Demangling, by libiberty, within limits. A name of a few hundred bytes can refer to its own parts
- * so often that it demangles to terabytes, and libiberty would try. */
+/* Demangling, by libiberty or else LLVM, within limits. A name of a few hundred bytes can refer to
+ * its own parts so often that it demangles to terabytes, and libiberty would try. */
 #ifndef DEMANGLE_DEMANGLE_H
 #define DEMANGLE_DEMANGLE_H
 

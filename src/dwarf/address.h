@@ -1,4 +1,4 @@
-/* Addresses whose width in DWARF is not their width in the file's sections and symbols. */
+/* Addresses that DWARF does not spell as the file's sections and symbols do. */
 #ifndef DWARF_ADDRESS_H
 #define DWARF_ADDRESS_H
 
@@ -9,11 +9,18 @@ enum address_rule {
     ADDRESSES_AS_STORED,
     ADDRESSES_NARROWED, /* a 32-bit file, which objcopy may have made from a 64-bit one */
     ADDRESSES_WIDENED,  /* a 64-bit MIPS file, whose DWARF has 4-byte addresses under -msym32 */
+    /* WebAssembly, where a function's code is never at 0 or 1, and tools put what they drop there.
+     */
+    ADDRESSES_ABOVE_ONE,
 };
 
 /* Returns an address that was stored in `size` bytes as the file's sections spell it. */
 static inline uint64_t address_convert(enum address_rule rule, uint64_t address, unsigned size)
 {
+    if (rule == ADDRESSES_AS_STORED)
+        return address;
+    if (rule == ADDRESSES_ABOVE_ONE)
+        return address > 1 ? address : UINT32_MAX;
     uint64_t extended = (uint64_t)(int32_t)address;
     if (rule == ADDRESSES_NARROWED && address == extended)
         return (uint32_t)address;

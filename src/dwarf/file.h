@@ -38,6 +38,7 @@ struct dwarf_file {
     bool big_endian;
     bool is_split; /* a .dwo or .dwp */
     enum address_rule address_rule;
+    uint64_t variable_base; /* It is added to the address of each variable. */
     struct blob *sections[DEBUG_SECTION_COUNT];
     struct dwarf_file *supplement;    /* the dwz file, if there is one and it was found */
     struct path_checksums *checksums; /* NULL unless they are wanted */

@@ -9,10 +9,11 @@
 #include <dwarf.h>
 #include <stdbool.h>
 
-static void add_location(struct scratch *scratch, uint64_t address, uint64_t piece_size,
-                         uint64_t die_offset)
+static void add_location(const struct unit *unit, struct scratch *scratch, uint64_t address,
+                         uint64_t piece_size, uint64_t die_offset)
 {
-    VEC_PUSH(&scratch->variables) = (struct variable_location){address, piece_size, die_offset};
+    VEC_PUSH(&scratch->variables) =
+        (struct variable_location){unit->file->variable_base + address, piece_size, die_offset};
 }
 
 /* Understands an address, plus any constants, whole or in pieces. Any other operation means that
@@ -40,7 +41,7 @@ static void evaluate(const struct unit *unit, struct cursor expression, uint64_t
         case DW_OP_piece: {
             uint64_t size = cursor_uleb(&expression);
             if (has_address && size > 0)
-                add_location(scratch, address, size, die_offset);
+                add_location(unit, scratch, address, size, die_offset);
             has_address = false;
             break;
         }
@@ -49,7 +50,7 @@ static void evaluate(const struct unit *unit, struct cursor expression, uint64_t
         }
     }
     if (has_address && !expression.failed)
-        add_location(scratch, address, 0, die_offset);
+        add_location(unit, scratch, address, 0, die_offset);
 }
 
 /* Returns an empty cursor for a location list, which only a variable that moves about has. */

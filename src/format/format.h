@@ -23,26 +23,34 @@ enum open_result {
     OPEN_OTHER_FORMAT,
 };
 
-/* The functions of object.h have the contracts. All but `open` and `close` may be NULL. */
+/* The functions of object.h have the contracts. All but `has_magic`, `open` and `close` may be
+ * NULL. */
 struct format {
-    /* If it is set, only files that start with it are offered. */
-    const char *magic;
+    /* True for a file that starts as this format's do. Only those are offered to it. */
+    bool (*has_magic)(struct cursor start);
     /* True if a file that starts so may be one to answer from. Without it, the magic decides. */
     bool (*may_start)(const uint8_t *start, size_t size);
 
     /* Sets the object's state, and describes the file in the object's other members. */
-    enum open_result (*open)(struct object *object, const char *target, struct error *error);
+    enum open_result (*open)(struct object *object, const struct object_choice *choice,
+                             struct error *error);
     /* It is also called if `open` did not succeed. */
     void (*close)(struct object *object);
     /* Without it, a file with the format's magic is opened to read its ID. */
     const char *(*peek_build_id)(const struct image *image, struct arena *arena);
+
+    /* The names of sections that only Go's linker makes: since 1.13, and before. Without them, the
+     * data is searched. */
+    const char *go_sections[2];
 
     /* For a format that can do better than a search of the layout. */
     const struct section *(*find_section)(const struct object *object, const char *name);
     bool (*has_section)(const struct object *object, const char *name);
     struct blob *(*load_section)(struct object *object, const char *name);
 
-    struct cursor (*code_at)(struct object *object, struct section_offset position);
+    struct cursor (*bytes_at)(struct object *object, struct section_offset position);
+    /* Returns the address that a pointer stands for, given what the file stores in its place. */
+    uint64_t (*resolve_pointer)(struct object *object, uint64_t address, uint64_t stored);
     /* For a format that keeps these in place of the code. */
     bool (*is_trampoline)(struct object *object, struct section_offset position);
     enum call_evidence (*find_call)(struct object *object, struct section_offset last_byte);
@@ -50,14 +58,17 @@ struct format {
     struct code_summary (*summarise_code)(const struct object *object);
 
     const char *(*library_name)(struct object *object);
+    /* Changes a link that has the object's build ID, and any .gnu_debuglink. */
+    void (*describe_debug_link)(struct object *object, struct debug_link *link);
+    void (*read_debug_map)(struct object *object, struct debug_map *map);
 
     struct symbol_table *(*open_symbols)(struct object *source, struct object *binary,
                                          enum symbol_table_kind kind);
 };
 
-/* In the order in which a file is offered to them. The last has libbfd recognise all that remains,
- * so a new format goes before it. */
-#define FORMATS(X) X(index) X(elf) X(pe)
+/* In the order in which a file is offered to them. The last also gets all that remains, for libbfd
+ * to recognise, so a new format goes before it. */
+#define FORMATS(X) X(index) X(elf) X(macho) X(wasm) X(pe)
 
 #define DECLARE_FORMAT(name) extern const struct format name##_format;
 FORMATS(DECLARE_FORMAT)
@@ -65,6 +76,9 @@ FORMATS(DECLARE_FORMAT)
 /* For `open` to call once the sections and the machine are known. It gives the sections their
  * flat addresses, and finds the overlays. */
 void object_map_sections(struct object *object);
+
+/* Says what a file is that no format has taken, as in "a minidump", or returns NULL. */
+const char *describe_foreign_file(struct cursor start);
 
 /* Returns the allocated section of the table's binary that one of its source stands for,
  * or NULL. */

@@ -19,6 +19,8 @@ enum { MAGIC_SIZE_LIMIT = 32 };
 #define LIST_FORMAT(name) &name##_format,
 static const struct format *const formats[] = {FORMATS(LIST_FORMAT)};
 
+static const struct object_choice no_choice;
+
 /* libbfd's state is global, so the lock is too. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -46,29 +48,24 @@ static bool check_ordinary_file(const char *path, struct error *error)
     return status.st_size > 0 || error_set(error, PROBLEM_EMPTY_FILE, .subject = path);
 }
 
-static bool has_magic(const struct format *format, const uint8_t *bytes, size_t size)
-{
-    return format->magic && size >= strlen(format->magic) &&
-           memcmp(bytes, format->magic, strlen(format->magic)) == 0;
-}
-
 static bool may_start_object(const uint8_t *start, size_t size)
 {
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (formats[i]->may_start ? formats[i]->may_start(start, size)
-                                  : has_magic(formats[i], start, size))
+                                  : formats[i]->has_magic(cursor_make(start, size, 0, false)))
             return true;
     return false;
 }
 
-static bool load_image(struct object *object, const char *target, struct error *error)
+static bool load_image(struct object *object, const struct object_choice *choice,
+                       struct error *error)
 {
     int failure = image_map(&object->image, object->path);
     struct image unpacked = object->image;
     enum unpack_result result =
         failure ? UNPACK_NOT_PACKED
                 : image_unpack(&unpacked, object->image.data, object->image.size,
-                               target ? NULL : may_start_object);
+                               choice->target ? NULL : may_start_object);
     if (failure || result == UNPACK_NO_MEMORY)
         return error_set(error, PROBLEM_CANNOT_READ, .subject = object->path,
                          .error_number = failure ? failure : ENOMEM);
@@ -81,13 +78,15 @@ static bool load_image(struct object *object, const char *target, struct error *
     return true; /* No format will take what was not unpacked. */
 }
 
-static bool open_format(struct object *object, const char *target, struct error *error)
+static bool open_format(struct object *object, const struct object_choice *choice,
+                        struct error *error)
 {
+    object->modified = object->image.status.st_mtime;
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (formats[i]->magic && !has_magic(formats[i], object->image.data, object->image.size))
+        if (i + 1 < COUNT_OF(formats) && !formats[i]->has_magic(image_cursor(&object->image)))
             continue;
         object->format = formats[i];
-        enum open_result result = object->format->open(object, target, error);
+        enum open_result result = object->format->open(object, choice, error);
         if (result == OPEN_DONE)
             layout_map_sections(&object->layout, &object->arena);
         if (result != OPEN_OTHER_FORMAT)
@@ -107,22 +106,23 @@ static struct object *create_object(const char *path, const struct log_sink *log
     return object;
 }
 
-struct object *object_open_if_room(const char *path, const char *target, const struct log_sink *log,
-                                   struct error *error)
+struct object *object_open_if_room(const char *path, const struct object_choice *choice,
+                                   const struct log_sink *log, struct error *error)
 {
+    choice = choice ? choice : &no_choice;
     if (!check_ordinary_file(path, error))
         return NULL;
     struct object *object = create_object(path, log);
-    if (load_image(object, target, error) && open_format(object, target, error))
+    if (load_image(object, choice, error) && open_format(object, choice, error))
         return object;
     object_close(object);
     return NULL;
 }
 
-struct object *object_open(const char *path, const char *target, const struct log_sink *log,
-                           struct error *error)
+struct object *object_open(const char *path, const struct object_choice *choice,
+                           const struct log_sink *log, struct error *error)
 {
-    struct object *object = object_open_if_room(path, target, log, error);
+    struct object *object = object_open_if_room(path, choice, log, error);
     if (!object && error->problem.error_number == ENOMEM)
         memory_exhausted();
     return object;
@@ -135,7 +135,7 @@ struct object *object_open_packed(const struct object *outer, const uint8_t *dat
     enum unpack_result result = image_unpack(&object->image, data, size, may_start_object);
     if (result == UNPACK_NO_MEMORY)
         memory_exhausted();
-    if (result == UNPACK_DONE && open_format(object, NULL, &ignored))
+    if (result == UNPACK_DONE && open_format(object, &no_choice, &ignored))
         return object;
     object_close(object);
     return NULL;
@@ -166,7 +166,7 @@ static const struct format *format_by_magic(const char *path)
     ssize_t size = read(descriptor, magic, sizeof magic);
     close(descriptor);
     for (size_t i = 0; i < COUNT_OF(formats) && size > 0; i++)
-        if (has_magic(formats[i], magic, (size_t)size))
+        if (formats[i]->has_magic(cursor_make(magic, (size_t)size, 0, false)))
             return formats[i];
     return NULL;
 }
@@ -209,9 +209,24 @@ struct cursor object_read_section(struct object *object, const char *name)
 
 struct cursor object_code_at(struct object *object, struct section_offset position)
 {
-    if (!position.section || !position.section->is_code || !object->format->code_at)
+    if (!position.section || !position.section->is_code || !object->format->bytes_at)
         return cursor_make(NULL, 0, 0, false);
-    return object->format->code_at(object, position);
+    return object->format->bytes_at(object, position);
+}
+
+struct cursor object_bytes_at(struct object *object, struct section_offset position)
+{
+    if (!position.section || object->has_answers || !object->format->bytes_at)
+        return cursor_make(NULL, 0, 0, false);
+    return object->format->bytes_at(object, position);
+}
+
+uint64_t object_read_pointer(struct object *object, struct section_offset position, unsigned size)
+{
+    uint64_t stored = cursor_peek(object_bytes_at(object, position), 0, size);
+    return object->format->resolve_pointer
+               ? object->format->resolve_pointer(object, position_address(position), stored)
+               : stored;
 }
 
 bool object_lists_trampoline(struct object *object, struct section_offset position,
@@ -252,6 +267,14 @@ struct symbol_table *object_open_symbols(struct object *source, struct object *b
     return source->format->open_symbols ? source->format->open_symbols(source, binary, kind) : NULL;
 }
 
+bool object_has_full_symbols(struct object *object)
+{
+    struct symbol_table *table = object_open_symbols(object, object, SYMBOLS_MAIN);
+    bool is_full = table && table->is_full;
+    symbol_table_close(table);
+    return is_full;
+}
+
 static void set_id(struct debug_link *link, const uint8_t *id, size_t size, struct arena *arena)
 {
     link->id_text = build_id_text(id, size, arena);
@@ -270,7 +293,17 @@ struct debug_link object_debug_link(struct object *object)
     if (cursor.failed)
         link.name = NULL;
     set_id(&link, object->layout.build_id, object->layout.build_id_size, &object->arena);
+    if (object->format->describe_debug_link)
+        object->format->describe_debug_link(object, &link);
     return link;
+}
+
+struct debug_map object_read_debug_map(struct object *object)
+{
+    struct debug_map map = {0};
+    if (object->format->read_debug_map)
+        object->format->read_debug_map(object, &map);
+    return map;
 }
 
 static struct debug_link read_debug_sup(struct object *object, bool *is_supplement)

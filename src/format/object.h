@@ -15,6 +15,7 @@
 #include "base/span_map.h"
 #include "base/vec.h"
 #include "format/symbol.h"
+#include "go/table.h"
 #include "machine/machine.h"
 
 #include <stdbool.h>
@@ -35,6 +36,7 @@ struct object {
     bool big_endian;
     char leading_char; /* that the format puts before every symbol, or 0 */
     bool linked_by_gold;
+    bool has_only_live_code; /* No tool leaves it the DWARF of code that was discarded. */
     bool is_position_independent;
 
     /* It holds finished answers in place of debug information, so no other file is sought
@@ -44,19 +46,41 @@ struct object {
     bool dwarf_is_readable;  /* by our own reader; otherwise it is left to libbfd */
     bool dwarf_is_relocated; /* to the sections' flat addresses */
     bool code_is_damaged;    /* A question about instructions has met damage. */
+    bool is_open_in_libbfd;
+    uint64_t code_origin; /* the address from which DWARF counts those of code */
+
+    const char *architecture; /* as a slice would name it, or NULL */
+    bool is_slice;            /* of a universal file */
+    int64_t modified;         /* in seconds; for a member, as its archive has it */
 
     struct span_map code_map; /* from a DWARF address to the section likeliest to hold code */
     VEC(const struct section *) overlays; /* by address, then in the order of the headers */
 };
 
-/* Reads only headers, and keeps no descriptor. `target` is a BFD target name, or NULL. Returns NULL
- * on failure. */
-struct object *object_open(const char *path, const char *target, const struct log_sink *log,
-                           struct error *error);
+/* Which object of a file is meant. Zero suits a file that holds just one. */
+struct object_choice {
+    const char *target; /* a BFD target name */
+
+    /* The first of these that is set picks a slice. Only the first can refuse a plain file. */
+    const char *architecture;
+    const char *build_id; /* in lower-case hexadecimal */
+    const char *default_architecture;
+    bool takes_any_slice;
+
+    const char *member;     /* of an archive */
+    unsigned namesake_rank; /* Members can share a name. */
+};
+
+/* True for a name that a slice can have, such as "arm64". */
+bool object_is_architecture(const char *name);
+
+/* Reads only headers, and keeps no descriptor. The choice may be NULL. Returns NULL on failure. */
+struct object *object_open(const char *path, const struct object_choice *choice,
+                           const struct log_sink *log, struct error *error);
 
 /* The same, but a file that is too large for our memory is a failure like any other. */
-struct object *object_open_if_room(const char *path, const char *target, const struct log_sink *log,
-                                   struct error *error);
+struct object *object_open_if_room(const char *path, const struct object_choice *choice,
+                                   const struct log_sink *log, struct error *error);
 
 /* Opens a compressed file that is stored inside `outer`, or returns NULL. */
 struct object *object_open_packed(const struct object *outer, const uint8_t *data, size_t size);
@@ -65,7 +89,8 @@ struct object *object_open_packed(const struct object *outer, const uint8_t *dat
 void object_close(struct object *object);
 
 /* Returns a file's build ID in hexadecimal, if its format gives that cheaply enough to ask a whole
- * tree of files. Returns NULL for any other file, and for a compressed one. */
+ * tree of files. Returns NULL for any other file, and for a compressed one. A universal file has
+ * several, with a space between each two. */
 const char *object_peek_build_id(const char *path, struct arena *arena);
 
 /* Neither objects nor libbfd are thread-safe, so a worker holds this lock to open an object, load a
@@ -87,6 +112,12 @@ struct cursor object_read_section(struct object *object, const char *name);
 /* A cursor over the bytes from a position on, as they are stored. It is empty if the position is
  * not in code, or if the file does not keep those bytes, as a debug file does not. */
 struct cursor object_code_at(struct object *object, struct section_offset position);
+
+/* The same for a position in any section. */
+struct cursor object_bytes_at(struct object *object, struct section_offset position);
+
+/* Returns the address that a pointer holds once the file is loaded where it was linked. */
+uint64_t object_read_pointer(struct object *object, struct section_offset position, unsigned size);
 
 /* Sets `*is_trampoline` and returns true if the file has a list of its signal trampolines. */
 bool object_lists_trampoline(struct object *object, struct section_offset position,
@@ -113,11 +144,34 @@ struct code_summary object_summarise_code(struct object *object);
 struct symbol_table *object_open_symbols(struct object *source, struct object *binary,
                                          enum symbol_table_kind kind);
 
+/* True if it has more than the symbols that a dynamic linker needs. */
+bool object_has_full_symbols(struct object *object);
+
+/* True if Go's linker has had a part in the file. Without `is_thorough`, it may miss a release
+ * before 1.13. */
+bool object_has_go_code(struct object *object, bool is_thorough);
+
+/* Finds the table by which Go's runtime names its own code. Returns false if it is of a release
+ * that we do not read. What it needs beyond the file's bytes goes into the arena. */
+bool object_find_go_table(struct object *object, struct go_table *table, struct arena *arena);
+
+/* Returns that table's functions as symbols, or NULL. The caller closes it. */
+struct symbol_table *object_open_go_symbols(struct object *object);
+
+/* Returns the architecture if the object is a slice, and else NULL. */
+static inline const char *object_slice_name(const struct object *object)
+{
+    return object->is_slice ? object->architecture : NULL;
+}
+
 /* Returns the name by which other files ask for this library, or NULL. */
 const char *object_library_name(struct object *object);
 
+enum debug_link_kind { LINK_BY_CRC, LINK_TO_DSYM, LINK_BY_URL };
+
 /* What a file says about another that it needs. What it does not say is NULL or 0. */
 struct debug_link {
+    enum debug_link_kind kind;
     const char *name;
     const uint8_t *id;
     size_t id_size;
@@ -132,6 +186,27 @@ struct debug_link object_debug_link(struct object *object);
 /* To the file that dwz moved its shared entries to. */
 struct debug_link object_supplement_link(struct object *object);
 
+struct debug_map_file {
+    const char *path, *member; /* The latter is NULL outside an archive. */
+    int64_t modified;          /* in seconds, or 0 if unknown */
+};
+
+/* A function or a variable, as it was linked. A variable's size is 0. */
+struct debug_map_entry {
+    const char *name;
+    uint64_t address, size;
+    uint32_t file;
+};
+
+/* A Mach-O linker leaves the DWARF in the object files, and lists what it took from each. */
+struct debug_map {
+    VEC(struct debug_map_file) files;
+    VEC(struct debug_map_entry) entries;
+};
+
+/* The caller frees both arrays, which are empty if the object has no such list. */
+struct debug_map object_read_debug_map(struct object *object);
+
 /* True if the object has the ID that the link asks for. */
 bool object_fits_link(struct object *object, const struct debug_link *link);
 
@@ -143,13 +218,6 @@ const struct section *object_match_section(const struct object *object, const st
 /* Lays out a debug file's sections as in `object`, so that both have the same DWARF addresses. */
 void object_share_layout(const struct object *object, struct object *debug_file);
 
-/* Where DWARF has the section. In a relocatable file, that is where we relocate it to. */
-static inline uint64_t object_dwarf_address(const struct object *object,
-                                            const struct section *section)
-{
-    return object->dwarf_is_relocated ? section->flat_address : section->address;
-}
-
 /* Returns the section at a DWARF address, or NULL. Of several, it prefers an executable one. */
 static inline const struct section *object_code_section(const struct object *object,
                                                         uint64_t dwarf_address)
@@ -158,7 +226,7 @@ static inline const struct section *object_code_section(const struct object *obj
     return index == SPAN_NONE ? NULL : &object->layout.sections[index];
 }
 
-/* Returns the names that `target` can have, ending in NULL. The caller frees the array. */
+/* Returns the names that a target can have, ending in NULL. The caller frees the array. */
 const char **object_target_names(const struct log_sink *log);
 
 #endif

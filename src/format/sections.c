@@ -17,13 +17,17 @@ enum { LAYOUT_START = 1 << 24, SMALL_LAYOUT_START = 16 };
 /* Each range in an overlay is compared with all of them. Any more count as ordinary sections. */
 enum { OVERLAY_LIMIT = 1024 };
 
-static void assign_flat_addresses(struct object *object)
+static void assign_addresses(struct object *object)
 {
     uint64_t flat_address =
         object->machine->has_short_addresses ? SMALL_LAYOUT_START : LAYOUT_START;
     for (size_t i = 0; i < object->layout.section_count; i++) {
         struct section *section = &object->layout.sections[i];
         section->flat_address = flat_address;
+        section->dwarf_address =
+            object->dwarf_is_relocated
+                ? flat_address
+                : section->address - (section->is_code ? object->code_origin : 0);
         /* The gap keeps a symbol at a section's end out of the next one. */
         if (section->is_allocated)
             flat_address += section->size + 1;
@@ -47,7 +51,7 @@ static void find_overlays(struct object *object, const keyed_vec *starts)
 
 void object_map_sections(struct object *object)
 {
-    assign_flat_addresses(object);
+    assign_addresses(object);
     struct span_builder spans = {0};
     keyed_vec starts = {0};
     for (uint32_t index = 0; index < object->layout.section_count; index++) {
@@ -55,9 +59,9 @@ void object_map_sections(struct object *object)
         /* .tbss takes no room, so it seems to overlap what follows it. */
         if (!section->is_allocated || section->size == 0 || section->is_thread_local)
             continue;
-        uint64_t start = object_dwarf_address(object, section);
+        uint64_t start = section->dwarf_address;
         span_builder_add(&spans, start, start + section->size, !section->is_code, index);
-        VEC_PUSH(&starts) = (struct keyed){start, index};
+        VEC_PUSH(&starts) = (struct keyed){section->address, index};
     }
     object->code_map = span_builder_finish(&spans, &object->arena);
     if (!object->dwarf_is_relocated) {
@@ -86,6 +90,8 @@ void object_share_layout(const struct object *object, struct object *debug_file)
         struct section *section = &debug_file->layout.sections[i];
         const struct section *original = object_match_section(object, debug_file, section);
         section->flat_address = original ? original->flat_address : 0;
+        if (debug_file->dwarf_is_relocated)
+            section->dwarf_address = section->flat_address;
     }
 }
 

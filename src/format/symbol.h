@@ -29,9 +29,9 @@ struct symbol {
     uint64_t value;                /* an offset in the section, if there is one */
     uint64_t size;                 /* 0 if unknown */
     enum symbol_kind kind;
-    bool is_superseded; /* It does not name code, as a debug file has a table for that. */
-    bool is_hidden_version;
-    const char *version; /* from .gnu.version, or NULL. Other tables put it in the name. */
+    bool is_superseded;     /* It does not name code, as a debug file has a table for that. */
+    bool is_hidden_version; /* Its bare name means another symbol, if there is one. */
+    const char *version;    /* from .gnu.version, or NULL. Other tables put it in the name. */
 };
 
 typedef VEC(struct symbol) symbol_vec;

@@ -31,7 +31,7 @@ struct saving {
 static bool is_for_absent_file(const struct reason *reason)
 {
     return reason->kind == REASON_DEBUG_FILE_ABSENT || reason->kind == REASON_DWZ_FILE_ABSENT ||
-           reason->kind == REASON_DWO_FILE_ABSENT;
+           reason->kind == REASON_DWO_FILE_ABSENT || reason->kind == REASON_OBJECT_FILE_ABSENT;
 }
 
 static void write_range(void *answers, const struct answer *answer, bool is_row)
@@ -94,7 +94,7 @@ static void list_symbol(void *context, const struct symbol *symbol)
 /* Writes all but the answers. */
 static void describe_binary(const struct debug_info *info, struct index_writer *writer)
 {
-    index_write_layout(writer, info->object, info->dwarf_object != NULL);
+    index_write_layout(writer, info->object, info->has_lines);
 
     struct symbol_list list = {.is_complete = symbols_are_complete(info->symbols)};
     list.versioned_count = symbols_visit_by_name(info->symbols, list_symbol, &list);

@@ -249,10 +249,10 @@ static struct tree_choice choose_in(const struct binary_search *search, struct f
  * better, as it has the code. */
 static void try_binary_of(struct binary_search *search, const struct file_identity *identity)
 {
-    if (file_identity_stands_alone(identity) || !identity->build_id ||
+    if (file_identity_stands_alone(identity) || !identity->build_id || identity->is_slice ||
         search->wanted.kind != BINARY_FILE)
         return;
-    search->wanted.build_id = identity->build_id;
+    search->wanted.build_id = search->files.choice.build_id = identity->build_id;
     try_path(search, search->wanted.path);
 }
 
@@ -438,6 +438,12 @@ static struct problem describe_absent(struct binary_search *search)
     return problem;
 }
 
+static bool says_more_than_no_binary(const struct problem *problem)
+{
+    return problem->error_number || problem->code == PROBLEM_OFF_LIMITS ||
+           problem->code == PROBLEM_NO_SUCH_SLICE || problem->code == PROBLEM_FOREIGN_FORMAT;
+}
+
 static void explain_failure(struct binary_search *search, struct error *error)
 {
     const struct tree_choice *ambiguous = &search->ambiguous;
@@ -450,7 +456,7 @@ static void explain_failure(struct binary_search *search, struct error *error)
         problem = (struct problem){search->wanted.build_id ? PROBLEM_WRONG_BUILD_ID
                                                            : PROBLEM_WRONG_RELEASE,
                                    .subject = search->files.other_build};
-    else if (unopenable && (unopenable->error_number || unopenable->code == PROBLEM_OFF_LIMITS))
+    else if (unopenable && says_more_than_no_binary(unopenable))
         problem = *unopenable;
     else if (unopenable)
         problem = (struct problem){PROBLEM_NOT_A_BINARY, .subject = unopenable->subject};
@@ -490,6 +496,10 @@ struct object *binary_finder_find(struct binary_finder *finder, const struct wan
         search.wanted.release = NULL;
     search.files = file_search_begin(options, "binary", check_build, &search);
     search.files.other_build = wanted->other_build;
+    search.files.choice =
+        (struct object_choice){.architecture = wanted->architecture,
+                               .build_id = wanted->build_id,
+                               .default_architecture = options->settings->default_architecture};
 
     if (wanted->kind == BINARY_FILE)
         find_file(&search);

@@ -16,7 +16,8 @@ struct wanted_binary {
     enum binary_kind kind;
     const char *path; /* For a kernel module, NAME.ko; for a kernel, vmlinux. */
     const char *local_path;
-    const char *build_id; /* in lower-case hexadecimal */
+    const char *build_id;     /* in lower-case hexadecimal */
+    const char *architecture; /* of a slice */
     const char *release;
     const char *kernel_path; /* of the kernel in use, beside which its modules may lie */
     const char *other_build; /* a file that is already known to be one */

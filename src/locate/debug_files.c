@@ -3,17 +3,18 @@
 #include "base/arena.h"
 #include "base/checksum.h"
 #include "base/compiler.h"
+#include "base/cursor.h"
 #include "base/image.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/problem.h"
+#include "locate/apple.h"
 #include "locate/debuginfod.h"
 #include "locate/file_identity.h"
 #include "locate/file_names.h"
 #include "locate/file_tree.h"
 
 #include <libiberty.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/param.h>
@@ -21,27 +22,58 @@
 static const char *const system_roots[] = {SYSTEM_DEBUG_ROOTS};
 
 struct link_search {
+    struct object *binary;
     struct debug_link link;
-    bool check_crc; /* The file was found by the link's name. */
+    bool is_by_name;          /* The file was found by the link's name. */
+    bool takes_symbols;       /* in place of DWARF */
+    const char *symbols_path; /* of the first file of this build that has only those, or NULL */
+    bool symbols_are_by_name;
+    struct arena *arena;
 };
 
-static struct objection check_separate(void *context, struct object *candidate)
+static struct cursor first_code(struct object *object)
 {
-    const struct link_search *wanted = context;
+    return object_code_at(object, layout_next_position(&object->layout, object->code_origin, NULL));
+}
+
+/* A link by URL has no checksum, but the file that it leads to is a whole copy as a rule. */
+static bool has_other_code(struct object *binary, struct object *candidate)
+{
+    struct cursor own = first_code(binary), other = first_code(candidate);
+    return candidate->format != binary->format ||
+           (cursor_left(&other) > 0 && (cursor_left(&other) != cursor_left(&own) ||
+                                        memcmp(own.at, other.at, cursor_left(&own)) != 0));
+}
+
+static struct objection check_build(const struct link_search *wanted, struct object *candidate)
+{
     const struct debug_link *link = &wanted->link;
-    if (!object_has_section(candidate, ".debug_info"))
-        return (struct objection){.text = "it has no debug information"};
-    bool compare_ids = !wanted->check_crc || (link->id && candidate->layout.build_id);
-    if (compare_ids && !object_fits_link(candidate, link))
+    bool compares_ids = !wanted->is_by_name || (link->id && candidate->layout.build_id);
+    if (compares_ids && !object_fits_link(candidate, link))
         return of_other_build("its build ID does not match");
-    if (wanted->check_crc) {
+    if (wanted->is_by_name && link->kind == LINK_BY_CRC) {
         const struct image *image = &candidate->image;
         uint32_t crc = checksum_crc32(0, image->data, image->size);
         image_evict(image, image->data, image->size);
         if (crc != link->crc)
             return of_other_build("its CRC does not match the debug link");
+    } else if (!compares_ids && has_other_code(wanted->binary, candidate)) {
+        return of_other_build("its code does not match");
     }
     return (struct objection){0};
+}
+
+static struct objection check_separate(void *context, struct object *candidate)
+{
+    struct link_search *wanted = context;
+    if (wanted->takes_symbols || object_has_section(candidate, ".debug_info"))
+        return check_build(wanted, candidate);
+    if (!wanted->symbols_path && !candidate->has_answers && object_has_full_symbols(candidate) &&
+        !check_build(wanted, candidate).text) {
+        wanted->symbols_path = arena_copy_string(wanted->arena, candidate->path);
+        wanted->symbols_are_by_name = wanted->is_by_name;
+    }
+    return (struct objection){.text = "it has no debug information"};
 }
 
 static struct section allocated_section(const struct layout *layout, size_t index)
@@ -102,10 +134,12 @@ static void try_by_id_in_system(struct file_search *search, const struct debug_l
 static void try_debuglink(struct file_search *search, struct link_search *wanted, const char *root,
                           const char *directory)
 {
-    wanted->check_crc = true;
+    wanted->is_by_name = true;
     if (wanted->link.name)
         file_search_try(search, root, directory, wanted->link.name);
-    wanted->check_crc = false;
+    if (wanted->link.name && wanted->link.kind == LINK_BY_URL)
+        file_search_try(search, root, directory, lbasename(wanted->link.name));
+    wanted->is_by_name = false;
 }
 
 /* Drops the leading slashes of a path, so that it can be joined to another directory. */
@@ -126,7 +160,8 @@ static void try_debug_copies(struct file_search *search, struct tree_files files
     for (size_t i = 0; i < files.count && !search->found; i++) {
         const struct file_identity *identity =
             file_tree_identity(search->options->tree, files.items[i]);
-        if (identity->has_dwarf && identity->has_answers == (search->check == check_index))
+        bool is_useful = identity->has_dwarf || (identity->has_symbols && !identity->has_code);
+        if (is_useful && identity->has_answers == (search->check == check_index))
             file_search_try(search, files.items[i]->path, NULL, NULL);
     }
 }
@@ -143,10 +178,10 @@ static void try_separate_in_tree(struct file_search *search, struct link_search 
         try_debug_copies(search, file_search_tree_named(search, link->id_text + 2));
         try_debug_copies(search, file_search_tree_named(search, binary));
     }
-    wanted->check_crc = !link->id;
+    wanted->is_by_name = !link->id;
     if (link->name)
         try_debug_copies(search, file_search_tree_named(search, link->name));
-    wanted->check_crc = false;
+    wanted->is_by_name = false;
     if (link->id && !search->found)
         try_debug_copies(search, file_search_tree_with_id(search, link->id_text));
 }
@@ -179,10 +214,11 @@ static bool warn_of_other_build(const struct file_search *search, const char *bi
 static struct debug_file conclude(struct file_search *search, const struct debug_link *link,
                                   const char *binary)
 {
-    debuginfod_try(search, link->id, link->id_size);
     warn_of_other_build(search, binary);
-    struct debug_file file = {
-        .name = link->name, .id = link->id_text, .object = file_search_end(search)};
+    struct debug_file file = {.name = link->name,
+                              .id = link->id_text,
+                              .object = file_search_end(search),
+                              .kind = link->kind};
     if (file.object)
         file.status = DEBUG_FILE_FOUND;
     else if (search->rejected_any)
@@ -192,12 +228,25 @@ static struct debug_file conclude(struct file_search *search, const struct debug
     return file;
 }
 
+static void settle_for_symbols(struct file_search *search, struct link_search *wanted)
+{
+    wanted->takes_symbols = true;
+    wanted->is_by_name = wanted->symbols_are_by_name;
+    search->tried.count = 0;
+    file_search_try(search, wanted->symbols_path, NULL, NULL);
+}
+
 struct debug_file debug_files_find_separate(struct object *object,
                                             const struct search_options *options)
 {
     const struct debug_link link = object_debug_link(object);
-    struct link_search wanted = {.link = link};
+    struct link_search wanted = {object, .link = link};
     struct file_search search = file_search_begin(options, "debug file", check_separate, &wanted);
+    search.choice = (struct object_choice){.build_id = link.id_text,
+                                           .default_architecture = object->architecture};
+    wanted.arena = &search.arena;
+    if (link.kind == LINK_TO_DSYM)
+        dsym_try_bundles(&search, object->path);
     const char *directory = file_search_directory(&search, object->path);
     const char *real_directory = file_search_real_directory(&search, object->path);
 
@@ -215,6 +264,9 @@ struct debug_file debug_files_find_separate(struct object *object,
     try_separate_in_tree(&search, &wanted, object->path);
     if (!search.found && link.id)
         search.found = find_index(object, link.id_text, options);
+    debuginfod_try(&search, link.id, link.id_size);
+    if (!search.found && wanted.symbols_path && !object_has_full_symbols(object))
+        settle_for_symbols(&search, &wanted);
     return conclude(&search, &link, object->path);
 }
 
@@ -258,6 +310,7 @@ struct debug_file debug_files_find_supplement(struct object *object,
     file_search_try_tree(&search, link.name);
     if (options->tree && link.id && !search.found)
         try_files(&search, file_search_tree_with_id(&search, link.id_text));
+    debuginfod_try(&search, link.id, link.id_size);
     return conclude(&search, &link, object->path);
 }
 
@@ -328,6 +381,48 @@ struct object *split_files_find_dwo(struct split_origin *origin, const char *nam
                         NULL);
     file_search_try_tree(&search,
                          arena_join_path(&search.arena, is_relative ? comp_dir : NULL, name, NULL));
+    if (origin->warning_count < STALE_DWO_WARNING_LIMIT)
+        origin->warning_count += warn_of_other_build(&search, origin->binary_path);
+    return file_search_end(&search);
+}
+
+struct object_search {
+    const struct debug_map_file *file;
+    candidate_check *check;
+    void *context;
+};
+
+/* Only its time tells an object file from a later one. */
+static struct objection check_object(void *context, struct object *candidate)
+{
+    const struct object_search *wanted = context;
+    if (wanted->file->modified != 0 && wanted->file->modified != candidate->modified)
+        return of_other_build("it has changed since it was linked");
+    return wanted->check(wanted->context, candidate);
+}
+
+struct object *split_files_find_object(struct split_origin *origin,
+                                       const struct debug_map_file *file, const char *architecture,
+                                       candidate_check *check, void *context, bool *is_stale)
+{
+    enum { NAMESAKE_MEMBER_LIMIT = 64 };
+    struct object_search wanted = {file, check, context};
+    struct file_search search =
+        file_search_begin(origin->options, "object file", check_object, &wanted);
+    search.choice =
+        (struct object_choice){.default_architecture = architecture, .member = file->member};
+    const char *beside = file_search_directory(&search, origin->binary_path);
+    do {
+        search.tried.count = 0;
+        search.rejected_any = false;
+        if (file->path[0] != '/')
+            file_search_try(&search, beside, file->path, NULL);
+        file_search_try(&search, file->path, NULL, NULL);
+        file_search_try(&search, beside, lbasename(file->path), NULL);
+        file_search_try_tree(&search, file->path);
+    } while (!search.found && search.rejected_any && file->member &&
+             ++search.choice.namesake_rank < NAMESAKE_MEMBER_LIMIT);
+    *is_stale = search.other_build != NULL;
     if (origin->warning_count < STALE_DWO_WARNING_LIMIT)
         origin->warning_count += warn_of_other_build(&search, origin->binary_path);
     return file_search_end(&search);

@@ -6,6 +6,8 @@
 #include "format/object.h"
 #include "locate/file_search.h"
 
+#include <stdbool.h>
+
 enum debug_file_status {
     DEBUG_FILE_NOT_NAMED, /* No link asks for one. */
     DEBUG_FILE_MISSING,
@@ -18,10 +20,11 @@ struct debug_file {
     const char *name;      /* as the link gives it, or NULL */
     const char *id;        /* the build ID that it must have, in hexadecimal, or NULL */
     struct object *object; /* for the caller to close */
+    enum debug_link_kind kind;
 };
 
-/* Looks by build ID, then by .gnu_debuglink. For want of a debug file, it may find a saved index of
- * the same build, whose allocated sections are the same as the object's. */
+/* Looks by build ID, then by the format's link. For want of DWARF, it may find a saved index of the
+ * same build, whose allocated sections are the same as the object's, or else a file of symbols. */
 struct debug_file debug_files_find_separate(struct object *object,
                                             const struct search_options *options);
 
@@ -39,6 +42,12 @@ struct split_origin {
     const char *skeletons_path; /* the binary, or its debug file if that has the skeletons */
     unsigned warning_count;
 };
+
+/* Returns the object file of a debug map that passes the check, for the caller to close, or NULL.
+ * `is_stale` says whether one was there that is not the one that was linked. */
+struct object *split_files_find_object(struct split_origin *origin,
+                                       const struct debug_map_file *file, const char *architecture,
+                                       candidate_check *check, void *context, bool *is_stale);
 
 /* Returns the .dwp package, for the caller to close, or NULL. */
 struct object *split_files_find_package(const struct split_origin *origin);

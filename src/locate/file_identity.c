@@ -5,7 +5,6 @@
 #include "base/layout.h"
 #include "base/problem.h"
 #include "format/object.h"
-#include "format/symbol.h"
 
 #include <limits.h>
 #include <string.h>
@@ -23,19 +22,13 @@ static void describe_code(struct object *object, struct file_identity *identity)
     }
 }
 
-static bool has_full_symbols(struct object *object)
-{
-    struct symbol_table *table = object_open_symbols(object, object, SYMBOLS_MAIN);
-    bool is_full = table && table->is_full;
-    symbol_table_close(table);
-    return is_full;
-}
-
-struct file_identity file_identity_read(const char *path, const struct file_guard *guard,
-                                        const struct log_sink *log, struct arena *arena)
+struct file_identity file_identity_read(const char *path, const char *build_id,
+                                        const struct file_guard *guard, const struct log_sink *log,
+                                        struct arena *arena)
 {
     struct error error;
-    struct object *object = file_guard_open(guard, path, log, &error);
+    struct object_choice choice = {.build_id = build_id, .takes_any_slice = true};
+    struct object *object = file_guard_open(guard, path, &choice, log, &error);
     if (!object) {
         log_failed_step(log, &error.problem, "search: tried ");
         return (struct file_identity){0};
@@ -45,8 +38,9 @@ struct file_identity file_identity_read(const char *path, const struct file_guar
         .is_binary = true,
         .has_answers = object->has_answers,
         .has_dwarf = object->answers_have_lines || object_has_section(object, ".debug_info"),
-        .has_symbols = !object->has_answers && has_full_symbols(object),
+        .has_symbols = !object->has_answers && object_has_full_symbols(object),
         .has_debuglink = object_has_section(object, ".gnu_debuglink"),
+        .is_slice = object->is_slice,
 
         .build_id = build_id_text(layout->build_id, layout->build_id_size, arena),
     };

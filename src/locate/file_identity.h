@@ -13,14 +13,16 @@ struct file_identity {
     bool is_binary;   /* If not, the rest is zero. */
     bool has_answers; /* as an index does; then the next two describe what it was made from */
     bool has_code, has_dwarf, has_symbols, has_debuglink;
+    bool is_slice; /* of a universal file */
 
     const char *build_id;          /* in hexadecimal, or NULL */
     uint32_t layout_crc, code_crc; /* of the code sections, for want of a build ID */
 };
 
-/* The guard, which may be NULL, must allow the path. */
-struct file_identity file_identity_read(const char *path, const struct file_guard *guard,
-                                        const struct log_sink *log, struct arena *arena);
+/* The guard must allow the path. The build ID picks a slice. Either may be NULL. */
+struct file_identity file_identity_read(const char *path, const char *build_id,
+                                        const struct file_guard *guard, const struct log_sink *log,
+                                        struct arena *arena);
 
 bool file_identity_same_build(const struct file_identity *a, const struct file_identity *b);
 

@@ -32,7 +32,8 @@ static bool drop_packing(const char *name, size_t *length)
 
 static bool drop_debug(const char *name, size_t *length)
 {
-    return drop_suffix(name, length, ".debug") || drop_suffix(name, length, ".dbg");
+    return drop_suffix(name, length, ".debug") || drop_suffix(name, length, ".dbg") ||
+           drop_suffix(name, length, ".sym");
 }
 
 static size_t bare_length(const char *name)
@@ -73,7 +74,8 @@ const char *file_name_stem(const char *path, struct arena *arena)
 
 static bool is_binary_suffix(const char *suffix)
 {
-    static const char *const suffixes[] = {".dll", ".exe", ".sys", ".pyd", ".so", ".elf", ".node"};
+    static const char *const suffixes[] = {".dll", ".exe",  ".sys",  ".pyd",  ".so",
+                                           ".elf", ".node", ".wasm", ".dylib"};
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
         if (strcasecmp(suffix, suffixes[i]) == 0)
             return true;

@@ -45,7 +45,7 @@ static struct object *open_candidate(struct file_search *search, const char *pat
             options->observer->met_guard = true;
     } else {
         file_search_observe(search, DEPENDS_ON_FILE, path);
-        candidate = file_guard_open(options->guard, path, log, &error);
+        candidate = file_guard_open(options->guard, path, &search->choice, log, &error);
     }
     if (candidate)
         return candidate;

@@ -59,6 +59,7 @@ struct file_search {
     const char *kind; /* for messages: "debug file" */
     candidate_check *check;
     void *context;
+    struct object_choice choice; /* The caller may set it. */
 
     struct object *found;
     bool rejected_any;

@@ -238,12 +238,21 @@ static void walk(struct file_tree *tree, const struct log_sink *log)
     sort_files(&tree->contents.by_stem, stem_of);
 }
 
-static void record_id(struct tree_contents *contents, struct tree_file *file, const char *build_id)
+/* Each further slice of a universal file gets a record of its own, which only its ID leads to. */
+static void record_ids(struct tree_contents *contents, struct tree_file *file, const char *ids)
 {
-    if (!build_id || file->build_id)
+    if (!ids || file->all_ids)
         return;
-    file->build_id = build_id;
+    char *rest = arena_copy_string(&contents->arena, ids);
+    file->all_ids = arena_copy_string(&contents->arena, ids);
+    file->build_id = strsep(&rest, " ");
     VEC_PUSH(&contents->by_id) = file;
+    while (rest) {
+        struct tree_file slice = *file;
+        slice.build_id = strsep(&rest, " ");
+        slice.identity = NULL;
+        VEC_PUSH(&contents->by_id) = arena_copy(&contents->arena, &slice, 1, sizeof slice);
+    }
     contents->ids_are_sorted = false;
 }
 
@@ -281,7 +290,7 @@ static void carry_over(struct tree_contents *contents, struct tree_file *file,
 {
     file->stamp = old->stamp;
     file->is_forbidden = old->is_forbidden;
-    record_id(contents, file, arena_copy_or_null(&contents->arena, old->build_id));
+    record_ids(contents, file, old->all_ids);
     if (old->identity) {
         struct file_identity *identity =
             arena_copy(&contents->arena, old->identity, 1, sizeof *identity);
@@ -384,7 +393,7 @@ struct tree_files file_tree_with_id(struct file_tree *tree, const char *build_id
         for (size_t i = 0; i < contents->by_stem.count; i++) {
             struct tree_file *file = contents->by_stem.items[i];
             if (file->stamp == 0 && prepare_to_read(tree, file))
-                record_id(contents, file, object_peek_build_id(file->path, &contents->arena));
+                record_ids(contents, file, object_peek_build_id(file->path, &contents->arena));
         }
         contents->has_ids = true;
     }
@@ -408,10 +417,11 @@ const struct file_identity *file_tree_identity(struct file_tree *tree, struct tr
         struct arena *arena = &tree->contents.arena;
         struct file_identity identity = {0};
         if (prepare_to_read(tree, file))
-            identity =
-                file_identity_read(file->path, tree->options.guard, tree->options.log, arena);
+            identity = file_identity_read(file->path, file->build_id, tree->options.guard,
+                                          tree->options.log, arena);
         file->identity = arena_copy(arena, &identity, 1, sizeof identity);
-        record_id(&tree->contents, file, identity.build_id);
+        const char *slices = identity.is_slice ? object_peek_build_id(file->path, arena) : NULL;
+        record_ids(&tree->contents, file, slices ? slices : identity.build_id);
     }
     return file->identity;
 }

@@ -17,7 +17,7 @@ enum { TREE_DEPTH_LIMIT = 64, TREE_ENTRY_LIMIT = 2000000 };
 struct tree_file {
     const char *path;
     const char *stem;                     /* See file_name_stem. */
-    const char *build_id;                 /* NULL until it has been read */
+    const char *build_id, *all_ids;       /* NULL until they are read; see object_peek_build_id */
     const struct file_identity *identity; /* Ask file_tree_identity. */
     uint64_t stamp; /* of the file when either was read, or 0 if neither was */
     bool is_link, is_forbidden;

@@ -150,8 +150,9 @@ bool file_guard_forbids_path(const struct file_guard *guard, const char *path)
 }
 
 struct object *file_guard_open(const struct file_guard *guard, const char *path,
-                               const struct log_sink *log, struct error *error)
+                               const struct object_choice *choice, const struct log_sink *log,
+                               struct error *error)
 {
-    return guard ? object_open_if_room(path, NULL, log, error)
-                 : object_open(path, NULL, log, error);
+    return guard ? object_open_if_room(path, choice, log, error)
+                 : object_open(path, choice, log, error);
 }

@@ -34,6 +34,7 @@ bool file_guard_forbids_entry(const struct file_guard *guard, const struct stat 
 /* As object_open, for a path that is allowed. A report must not end the run by naming a huge file.
  */
 struct object *file_guard_open(const struct file_guard *guard, const char *path,
-                               const struct log_sink *log, struct error *error);
+                               const struct object_choice *choice, const struct log_sink *log,
+                               struct error *error);
 
 #endif

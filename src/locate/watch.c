@@ -85,14 +85,14 @@ static enum file_change judge_new_times(const struct watched_file *file, const s
 
     struct arena arena = {0};
     const char *old = build_id_text(file->layout->build_id, file->layout->build_id_size, &arena);
-    const char *new = old ? object_peek_build_id(file->path, &arena) : NULL;
-    bool is_same = new &&strcmp(old, new) == 0;
+    const char *now = old ? object_peek_build_id(file->path, &arena) : NULL;
+    bool is_same = now && strstr(now, old);
     arena_free(&arena);
     if (is_same)
         return FILE_UNCHANGED;
     /* With the old time it has probably just got a new mode or link, but opening it again is safe.
      */
-    return !new &&is_same_time(status->st_mtim, file->modified) ? FILE_REPLACED : FILE_OVERWRITTEN;
+    return !now && is_same_time(status->st_mtim, file->modified) ? FILE_REPLACED : FILE_OVERWRITTEN;
 }
 
 static void take_checksum(struct watched_file *file)

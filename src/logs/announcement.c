@@ -32,4 +32,4 @@ static bool read_announcement(struct log_line *line)
 }
 
 const struct log_rule announcement_rule = {
-    {"<sig", "|ren|ip|:= |", "|xc| |vf||er|", "ble:"}, read_announcement, .watches = true};
+    {"|<b||sl||ie||g:|", "|ren|ip|:= |", "|xc| |vf||er|"}, read_announcement, .watches = true};

@@ -1,7 +1,5 @@
 /* The general rules for what a process had loaded: its memory map, a list of its files with their
  * addresses, and their build IDs. */
-#include "base/c_string.h"
-#include "base/hash.h"
 #include "base/layout.h"
 #include "base/mappings.h"
 #include "base/report.h"
@@ -18,7 +16,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { LISTED_MAPPING_LIMIT = 1 << 16, LISTED_MODULE_LIMIT = 1024, FEWEST_ID_DIGITS = 16 };
+enum { LISTED_MAPPING_LIMIT = 1 << 16, FEWEST_ID_DIGITS = 16 };
 
 struct map_state {
     char copy[2 * PATH_MAX];
@@ -74,25 +72,18 @@ static bool read_gdb_mapping(struct log_line *line, const struct number *fields)
 static void add_module(struct log_line *line, struct listed_module module, struct text name,
                        struct text build_id)
 {
-    struct log_map *map = reports_extend_map(line->reports);
-    if (map->modules.count == LISTED_MODULE_LIMIT ||
-        text_length(build_id) > 2 * (size_t)BUILD_ID_SIZE_LIMIT)
+    if (text_length(build_id) > 2 * (size_t)BUILD_ID_SIZE_LIMIT)
         return;
-    struct mapping_names *names = &map->names;
-    if (!text_is_empty(name))
-        module.name = string_set_intern(&names->set, path_from_any_system(copy_of(line, name)),
-                                        &names->arena);
-    if (!text_is_empty(build_id))
-        module.build_id =
-            string_set_intern(&names->set, to_lower_case(copy_of(line, build_id)), &names->arena);
+    reports_list_module(line->reports, module, name, build_id);
 
     /* Some lists have a line for each of a file's mappings. */
-    struct listed_module *last = map->modules.count > 0 ? &VEC_LAST(&map->modules) : NULL;
-    if (last && last->name == module.name && last->end != 0 && last->end <= module.start &&
-        !module.starts_at_text)
-        last->end = module.end;
-    else
-        VEC_PUSH(&map->modules) = module;
+    struct log_map *map = line->reports->map;
+    struct listed_module *last = &VEC_LAST(&map->modules);
+    if (map->modules.count > 1 && last[-1].name == last->name && last[-1].end != 0 &&
+        last[-1].end <= last->start && !last->starts_at_text) {
+        last[-1].end = last->end;
+        map->modules.count--;
+    }
 }
 
 /* Finds "build-id 12ab", "BuildID[sha1]=12ab" and the like, and sets the text before it. */

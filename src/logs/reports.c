@@ -2,11 +2,13 @@
 
 #include "base/c_string.h"
 #include "base/compiler.h"
+#include "base/hash.h"
 #include "base/layout.h"
 #include "base/mappings.h"
 #include "base/memory.h"
 #include "base/query.h"
 
+#include <safe-ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -168,6 +170,28 @@ struct log_map *reports_extend_map(struct reports *reports)
     return reports->map;
 }
 
+void reports_list_module(struct reports *reports, struct listed_module module, struct text name,
+                         struct text build_id)
+{
+    struct log_map *map = reports_extend_map(reports);
+    if (map->modules.count == LISTED_MODULE_LIMIT)
+        return;
+    char copy[LONGEST_NAME + 1], *end = copy;
+    for (; !text_is_empty(build_id) && end < copy + 2 * (size_t)BUILD_ID_SIZE_LIMIT;
+         build_id.start++)
+        if (*build_id.start != '-')
+            *end++ = (char)TOLOWER(*build_id.start);
+    *end = '\0';
+    if (*copy)
+        module.build_id = string_set_intern(&map->names.set, copy, &map->names.arena);
+    if (!text_is_empty(name)) {
+        *(char *)mempcpy(copy, name.start, MIN(text_length(name), LONGEST_NAME)) = '\0';
+        module.name =
+            string_set_intern(&map->names.set, path_from_any_system(copy), &map->names.arena);
+    }
+    VEC_PUSH(&map->modules) = module;
+}
+
 static char *copy_text(struct reports *reports, struct text text)
 {
     if (text_is_empty(text))
@@ -317,7 +341,8 @@ static bool may_end_before(const struct reports *reports, const struct frame_tex
 
 bool reports_add_frame(struct reports *reports, struct log_frame frame, struct frame_text text)
 {
-    if (reports->line_frame_count == LINE_FRAME_LIMIT || !copy_names(reports, &frame, &text))
+    if (reports->line_frame_count >= (text.is_record ? REPORT_FRAME_LIMIT : LINE_FRAME_LIMIT) ||
+        !copy_names(reports, &frame, &text))
         return false;
     if (is_open(reports) &&
         ((reports->map && !reports->map_has_served) || may_end_before(reports, &text)))
@@ -336,7 +361,8 @@ bool reports_add_frame(struct reports *reports, struct log_frame frame, struct f
     reports->line_frame_count++;
     reports->has_build_id |= frame.build_id != NULL;
     reports->awaits_map |= reports->may_replace_map && frame.certainty <= FRAME_LIKELY &&
-                           frame.role != FRAME_STACK_WORD && frame_needs_load_address(&frame);
+                           frame.role != FRAME_STACK_WORD &&
+                           (text.awaits_list || frame_needs_load_address(&frame));
     reports->last_frame_line = reports->line.number;
     if (frame_is_stack_entry(&frame))
         reports->last_entry_line = reports->line.number;

@@ -18,6 +18,7 @@ enum {
     REPORT_SIZE_LIMIT = 8 << 20,
     REPORT_FRAME_LIMIT = 1 << 17,
     LINE_FRAME_LIMIT = 1024,
+    LISTED_MODULE_LIMIT = 2048,
 };
 
 /* Zero is the start of a log. The rules may read the first group of members. */
@@ -62,6 +63,8 @@ struct frame_text {
     struct text number;
     /* Its producer marks where its reports begin, so only that ends the trace. */
     bool shares_trace;
+    bool awaits_list; /* Its producer goes on to list the files, with their build IDs. */
+    bool is_record;   /* It is from JSON, where one line can hold a whole report. */
 };
 
 /* Returns false if the line has too many frames, or a name is overlong or holds a control byte. */
@@ -96,6 +99,10 @@ void reports_end(struct reports *reports);
 
 /* Returns the map that this line is a part of. */
 struct log_map *reports_extend_map(struct reports *reports);
+
+/* Adds to the map's modules, as far as there is room. The texts may be empty. */
+void reports_list_module(struct reports *reports, struct listed_module module, struct text name,
+                         struct text build_id);
 
 /* Names the kernel of the current trace, and of later ones. */
 void reports_set_kernel(struct reports *reports, struct text release, struct text build_id);

@@ -18,6 +18,10 @@ enum { MOST_CUES = 13, LINES_WATCHED = 10, LINES_WANTED = 4 };
 /* An address after a mark, after "at" or "by", or after the Z that ends a time. */
 #define CUE_ADDRESS "|" CUE_NO_LETTER "tyz| 0x"
 #define CUE_COUNTER "|" CUE_NO_LETTER "et|pc" CUE_NO_LETTER
+/* There is room for only so many cues, so each of these stands for several words: "shard 1" or
+ * "Thread 1", and "wasm" or the end of a key of JSON. */
+#define CUE_NUMBERED_WORD "|ra|d " CUE_DIGIT
+#define CUE_WASM_OR_KEY "|wmg||ae|s|m\"|"
 #define CUE_ENCLOSED_ADDRESS "|[<\"'`|0x"
 
 struct log_line {
@@ -42,6 +46,7 @@ struct log_rule {
      * in the line. */
     bool (*read)(struct log_line *line);
     bool watches; /* It is also tried on a few lines after a frame, and after an entry on more. */
+    bool reads_json; /* It sees whole lines as they were saved, before any other rule. */
     size_t state_size;
     void (*free_state)(void *state); /* or NULL */
 };
@@ -49,8 +54,9 @@ struct log_rule {
 /* Where two could read a line, the stricter comes first. */
 /* clang-format off */
 #define LOG_RULES(X) \
-    X(markup) X(kernel_banner) X(kernel) X(user_fault) X(sanitizer) X(android) X(glibc) \
-    X(valgrind) X(esp_idf) X(perf) X(announcement) X(map) X(registers) X(trace) X(build_id)
+    X(ips) X(markup) X(kernel_banner) X(kernel) X(user_fault) X(sanitizer) X(android) X(wasm) \
+    X(apple) X(glibc) X(valgrind) X(esp_idf) X(perf) X(announcement) X(map) X(registers) X(trace) \
+    X(build_id)
 /* clang-format on */
 
 #define DECLARE_LOG_RULE(name) extern const struct log_rule name##_rule;

@@ -37,7 +37,9 @@ static const char *const hiding_cues[] = {"|\033\xa0\xaf|", "\\|nux|", "#0|13|" 
 struct log_scanner {
     struct cue_table cues;
     cue_set each_cue[RULE_COUNT][MOST_CUES], wanted, untidy, address;
-    uint32_t rules_of_cue[CUE_LIMIT], watchers; /* Each has a bit for each rule. */
+    uint32_t rules_of_cue[CUE_LIMIT], watchers, json_readers; /* Each has a bit for each rule. */
+    cue_set json_cues;
+    bool is_in_json;
     void *states[RULE_COUNT];
     size_t line_limit;
     bool has_seen_newline;
@@ -57,7 +59,9 @@ struct log_scanner *log_scanner_create(size_t line_limit)
                 cue_table_add(&scanner->cues, rules[i]->cues[j]);
             scanner->rules_of_cue[__builtin_ctz(cue)] |= 1U << i;
             scanner->wanted |= cue;
+            scanner->json_cues |= rules[i]->reads_json ? cue : 0;
         }
+        scanner->json_readers |= (uint32_t)rules[i]->reads_json << i;
         scanner->watchers |= (uint32_t)rules[i]->watches << i;
         scanner->states[i] = memory_zeroed(1, rules[i]->state_size + 1);
     }
@@ -103,7 +107,9 @@ static bool is_watched(const struct log_scanner *scanner)
     return scanner->reports.line.number <= scanner->watched_until;
 }
 
-static void apply_rules(struct log_scanner *scanner, struct cued_line cued)
+/* Returns true if one of the rules that are allowed has claimed the line. */
+ALWAYS_INLINE bool apply_some_rules(struct log_scanner *scanner, struct cued_line cued,
+                                    uint32_t allowed)
 {
     struct text text = cued.text;
     cue_set cues = cued.cues;
@@ -118,7 +124,7 @@ static void apply_rules(struct log_scanner *scanner, struct cued_line cued)
     uint32_t tried = is_watched(scanner) ? scanner->watchers : 0;
     for (; cues; cues &= cues - 1)
         tried |= scanner->rules_of_cue[__builtin_ctz(cues)];
-    for (; tried && !text_is_empty(text); tried &= tried - 1) {
+    for (tried &= allowed; tried && !text_is_empty(text); tried &= tried - 1) {
         int i = __builtin_ctz(tried);
         line->state = scanner->states[i];
         line->rule_cues = scanner->each_cue[i];
@@ -130,6 +136,21 @@ static void apply_rules(struct log_scanner *scanner, struct cued_line cued)
             scanner->watched_until,
             reports->line.number +
                 (reports->last_entry_line == reports->line.number ? LINES_WATCHED : LINES_WANTED));
+    return tried && !text_is_empty(text);
+}
+
+static void apply_rules(struct log_scanner *scanner, struct cued_line line)
+{
+    apply_some_rules(scanner, line, ~scanner->json_readers);
+}
+
+static bool apply_json_readers(struct log_scanner *scanner, struct cued_line line)
+{
+    if (!(line.cues & scanner->json_cues) && !(scanner->is_in_json && is_watched(scanner)))
+        return false;
+    bool is_claimed = apply_some_rules(scanner, line, scanner->json_readers);
+    scanner->is_in_json = scanner->line.wants_next || text_is_empty(scanner->line.text);
+    return is_claimed;
 }
 
 static void tidy_and_apply_rules(struct log_scanner *scanner, struct cued_line line)
@@ -179,7 +200,7 @@ static void scan_line(struct log_scanner *scanner, struct cued_line line, size_t
     struct text text = line.text;
     reports->line.length = (uint32_t)text_length(text);
     reports->line.ending_length = (uint32_t)ending_length;
-    if (text_length(text) <= scanner->line_limit)
+    if (text_length(text) <= scanner->line_limit && !apply_json_readers(scanner, line))
         (line.cues & scanner->untidy ? tidy_and_apply_rules : apply_rules)(scanner, line);
     drop_while(&text, is_punctuation);
     *(text_is_empty(text) ? &reports->last_blank_line : &reports->last_text_line) =

@@ -23,7 +23,7 @@ static bool take_backslash_escape(struct text *text, char *byte)
                  {"u003c", '<'},    {"u003e", '>'},  {"u0026", '&'},  {"u0027", '\''},
                  {"u002f", '/'},    {"u003d", '='}};
     const char *letter =
-        text_is_empty(*text) ? NULL : memchr(letters, *text->start, strlen(letters));
+        text_is_empty(*text) || !*text->start ? NULL : strchr(letters, *text->start);
     if (letter) {
         text->start++;
         *byte = bytes[letter - letters];

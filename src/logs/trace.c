@@ -575,7 +575,7 @@ const struct log_rule trace_rule = {
      [BACKTRACE_CUE] = "ktra",
      [TRACE_CUE] = "|kl| tr",
      [FRAMES_CUE] = "mes:",
-     [SHARD_CUE] = "rd " CUE_DIGIT,
+     [SHARD_CUE] = CUE_NUMBERED_WORD,
      CUE_ADDRESS,
 
      CUE_ENCLOSED_ADDRESS,

@@ -47,6 +47,7 @@ const struct machine machine_aarch64 = {
     .strip_return_address = strip_signature,
     TRAMPOLINES(trampolines),
     .pe_number = 0xaa64,
+    .macho_number = 0x100000c,
     CALLS(follows_call, 4, 4),
     .warns_by_trap = true,
 };

@@ -49,6 +49,7 @@ static bool follows_call(const struct call_end *end)
 
 const struct machine machine_arm = {
     .elf_numbers = {EM_ARM},
+    .macho_number = 12,
     RELOCATIONS(arm_kinds),
     .mode_bit = 1,
     .function_symbol_type = STT_ARM_TFUNC,

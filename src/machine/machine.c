@@ -27,6 +27,14 @@ const struct machine *machine_from_pe(uint16_t number)
     return &machine_unknown;
 }
 
+const struct machine *machine_from_macho(uint32_t number)
+{
+    for (size_t i = 0; i < COUNT_OF(machines) && number != 0; i++)
+        if (machines[i]->macho_number == number)
+            return machines[i];
+    return &machine_unknown;
+}
+
 const struct relocation_kind *machine_relocation(const struct machine *machine, uint32_t type)
 {
     static const struct relocation_kind none = {0, RELOCATION_KEEP, 0}; /* on every machine */

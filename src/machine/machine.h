@@ -57,6 +57,7 @@ struct call_end {
 /* Every member may be zero, which gives the usual behaviour. */
 struct machine {
     uint16_t elf_numbers[4], pe_number;
+    uint32_t macho_number;
     /* Tells this machine from a later one in the list that has the same number. */
     bool (*is_elf_variant)(uint32_t flags, uint8_t os_abi);
 
@@ -103,9 +104,9 @@ struct machine {
 
 /* clang-format off */
 #define MACHINES(X) \
-    X(x86_64) X(x86_32) X(aarch64) X(arm) X(arc) X(avr) X(bpf) X(csky) X(hexagon) X(loongarch) \
-    X(mips_compressed) X(mips_release_6) X(mips) X(msp430x) X(msp430) X(ppc32) X(ppc64) X(riscv) \
-    X(s390) X(sparc) X(xtensa) X(other_16_bit) X(other_with_traps)
+    X(x86_64) X(x86_32) X(aarch64) X(arm) X(amdgpu) X(arc) X(avr) X(bpf) X(csky) X(hexagon) \
+    X(loongarch) X(mips_compressed) X(mips_release_6) X(mips) X(msp430x) X(msp430) X(ppc32) \
+    X(ppc64) X(riscv) X(s390) X(sparc) X(xtensa) X(other_16_bit) X(other_with_traps)
 /* clang-format on */
 
 #define DECLARE_MACHINE(name) extern const struct machine machine_##name;
@@ -117,6 +118,7 @@ extern const struct machine machine_unknown;
 const struct machine *machine_from_elf(uint16_t number, uint32_t flags, uint8_t os_abi);
 
 const struct machine *machine_from_pe(uint16_t number);
+const struct machine *machine_from_macho(uint32_t number);
 
 /* Returns NULL for an unknown type. */
 const struct relocation_kind *machine_relocation(const struct machine *machine, uint32_t type);

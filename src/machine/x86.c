@@ -65,6 +65,7 @@ const struct machine machine_x86_64 = {
     RELOCATIONS(x86_64_kinds),
     TRAMPOLINES(x86_64_trampolines),
     .pe_number = 0x8664,
+    .macho_number = 0x1000007,
     CALLS(follows_call, 1, 1),
     .warns_by_trap = true,
 };
@@ -74,6 +75,7 @@ const struct machine machine_x86_32 = {
     RELOCATIONS(x86_32_kinds),
     TRAMPOLINES(x86_32_trampolines),
     .pe_number = 0x14c,
+    .macho_number = 7,
     CALLS(follows_call, 1, 1),
     .warns_by_trap = true,
 };

@@ -12,6 +12,7 @@ struct bias_search {
     const struct layout *layout;
     const struct mappings *mappings;
     const struct mapping *mapping;
+    uint64_t shift; /* by which the file that was loaded has all its offsets higher */
     uint64_t best_bias;
     unsigned best_score;
     bool is_tied;
@@ -55,7 +56,7 @@ static enum evidence check_byte(const struct bias_search *search, const struct s
     if (!mappings_share_file(found, search->mapping) || !rights_fit)
         return CONTRADICTED;
     if (found->has_offset && segment->has_offset &&
-        found->offset + (address - found->start) != segment->offset + distance)
+        found->offset + (address - found->start) != segment->offset + search->shift + distance)
         return CONTRADICTED;
     return found->content == CONTENT_UNKNOWN ? POSSIBLE : CONFIRMED;
 }
@@ -152,6 +153,19 @@ static void try_by_size(struct bias_search *search, const struct mapping *mappin
     }
 }
 
+/* For a program with fixed addresses, patchelf makes room by putting whole pages before the rest of
+ * the file, and maps them below it. A copy from before that is still right about every address. */
+static void try_as_before_patching(struct bias_search *search)
+{
+    const struct mapping *first =
+        mappings_find(search->mappings, search->layout->segments[0].address);
+    const struct mapping *added = first ? mappings_find(search->mappings, first->start - 1) : NULL;
+    if (added && first->has_offset && added->is_file && mappings_share_file(added, first)) {
+        search->shift = first->offset;
+        try_bias(search, 0);
+    }
+}
+
 bool load_bias_find(const struct layout *layout, const struct mappings *mappings,
                     const struct mapping *mapping, uint64_t *bias)
 {
@@ -167,6 +181,8 @@ bool load_bias_find(const struct layout *layout, const struct mappings *mappings
             else if (segment->is_code && part->content != CONTENT_DATA)
                 try_by_size(&search, part, segment);
         }
+    if (search.best_score == 0 && layout->has_fixed_address)
+        try_as_before_patching(&search);
     *bias = search.best_bias;
     return search.best_score > 0 && !search.is_tied;
 }

@@ -45,7 +45,8 @@ void debug_info_open(struct debug_info *info, struct object *object,
     struct object *found = find_main_file(info);
     if (found && found->has_answers) {
         info->answers_object = found;
-    } else if (found) {
+    } else if (found == object || (found && object_has_section(found, ".debug_info"))) {
+        info->has_lines = true;
         info->dwarf_object = found;
         if (found != object)
             object_share_layout(object, found);

@@ -2,6 +2,7 @@
 #ifndef SOURCE_DEBUG_INFO_H
 #define SOURCE_DEBUG_INFO_H
 
+#include "base/answer.h"
 #include "base/settings.h"
 #include "format/object.h"
 #include "locate/debug_files.h"
@@ -30,6 +31,11 @@ struct debug_info {
     struct object *answers_object; /* the file that has finished answers, or NULL */
     struct object *dwarf_object;   /* the file that has .debug_info, or NULL */
     struct symbols *symbols;
+
+    /* A source other than DWARF's sets one of these: why an answer of its own has no line, or why
+     * it cannot be used at all. */
+    enum reason_kind gap, obstacle;
+    bool has_lines; /* in DWARF, or in what another source reads */
 
     bool is_kernel_module;
     bool reads_call_sites; /* They are wanted, and only DWARF can give them. */

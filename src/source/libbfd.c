@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/layout.h"
 #include "base/memory.h"
+#include "base/sort.h"
 #include "base/vec.h"
 #include "format/bfd/file.h"
 #include "format/object.h"
@@ -16,6 +17,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Finding the outermost frame keeps no others, so it can afford to walk further. */
 enum { OUTERMOST_STEP_LIMIT = 1 << 20 };
@@ -37,6 +39,14 @@ struct bfd_resolver {
     bfd *bfd;
     asymbol **symbols;
     VEC(asection *) sections;
+    size_t symbol_count;
+
+    /* For a walk: the answer that holds for some range of a section. */
+    const struct section *walked;
+    address_vec file_starts;
+    size_t starts_passed;
+    bool has_file;
+    const char *file;
 
     /* libbfd reuses the memory of some strings at its next look-up, so answers hold copies. */
     struct string_set strings;
@@ -73,6 +83,7 @@ static void open_file(struct bfd_resolver *resolver)
         hide_dwarf(resolver->libbfd, resolver->bfd);
     long count;
     resolver->symbols = libbfd_read_symbols(resolver->libbfd, resolver->bfd, &count);
+    resolver->symbol_count = (size_t)MAX(count, 0);
     for (asection *section = resolver->bfd->sections; section; section = section->next)
         VEC_PUSH(&resolver->sections) = section;
 }
@@ -147,6 +158,64 @@ static bool find(struct source *source, struct answer *answer, size_t ticket)
     return true;
 }
 
+/* A COFF source file starts, in each section, at the first symbol that follows its name. */
+static void list_file_starts(struct bfd_resolver *resolver, const struct section *section)
+{
+    const struct section *own = object_match_section(resolver->object, resolver->binary, section);
+    size_t index = own ? layout_section_index(&resolver->object->layout, own) : SIZE_MAX;
+    keyed_vec starts = {0};
+    bool is_first = false;
+    for (size_t i = 0; i < resolver->symbol_count && index < resolver->sections.count; i++) {
+        const asymbol *symbol = resolver->symbols[i];
+        is_first |= symbol->flags & BSF_FILE;
+        if (is_first && symbol->section == resolver->sections.items[index]) {
+            VEC_PUSH(&starts) = (struct keyed){.key = symbol->value};
+            is_first = false;
+        }
+    }
+    sort_keyed(starts.items, starts.count);
+    resolver->file_starts.count = 0;
+    for (size_t i = 0; i < starts.count; i++)
+        VEC_PUSH(&resolver->file_starts) = starts.items[i].key;
+    VEC_FREE(&starts);
+}
+
+/* Without COFF's own line numbers, libbfd knows only the file. It reads all the symbols to find
+ * that, so it is asked once for each. */
+static bool find_file_range(struct source *source, struct answer *answer, uint64_t *valid_length)
+{
+    struct bfd_resolver *resolver = (struct bfd_resolver *)source;
+    struct section_offset position = answer->position;
+    if (!resolver->opened)
+        open_file(resolver);
+    if (position.section != resolver->walked)
+        list_file_starts(resolver, position.section);
+    const address_vec *starts = &resolver->file_starts;
+    size_t passed = count_up_to(starts->items, starts->count, position.offset);
+    valid_length_stop_at_next(valid_length, position.offset, starts->items, starts->count);
+    if (position.section != resolver->walked || passed != resolver->starts_passed) {
+        resolver->has_file = find(source, answer, NO_TICKET);
+        resolver->file = resolver->has_file ? answer->frames.items[0].file : NULL;
+    }
+    resolver->walked = position.section;
+    resolver->starts_passed = passed;
+    if (resolver->has_file) {
+        frames_start(&answer->frames, (struct frame){.file = resolver->file});
+        answer->frames.details[0] = (struct function_details){0};
+    }
+    return resolver->has_file;
+}
+
+static bool knows_only_files(const struct object *object)
+{
+    const bfd *file = bfd_file_of(object)->bfd;
+    for (const asection *section = file->sections; section; section = section->next)
+        if (section->lineno_count > 0)
+            return false;
+    return bfd_get_flavour(file) == bfd_target_coff_flavour && object->dwarf_is_readable &&
+           !object_has_section(object, ".stab");
+}
+
 static void close_source(struct source *source)
 {
     struct bfd_resolver *resolver = (struct bfd_resolver *)source;
@@ -156,6 +225,7 @@ static void close_source(struct source *source)
         resolver->dwarf->methods->close(resolver->dwarf);
     free(resolver->symbols);
     VEC_FREE(&resolver->sections);
+    VEC_FREE(&resolver->file_starts);
     string_set_free(&resolver->strings);
     arena_free(&resolver->arena);
     free(resolver);
@@ -170,6 +240,8 @@ static struct reason visit_rows(struct source *source, position_visitor *visit, 
 struct source *libbfd_source_open(struct debug_info *info)
 {
     static const struct source_methods methods = {.find = find, .close = close_source};
+    static const struct source_methods with_ranges = {
+        .find = find, .find_range = find_file_range, .close = close_source};
     static const struct source_methods with_rows = {
         .find = find, .visit_rows = visit_rows, .close = close_source};
     bool answers_all = info->settings->always_use_bfd;
@@ -190,5 +262,7 @@ struct source *libbfd_source_open(struct debug_info *info)
         resolver->trusts_trie = !info->needs_libbfd;
     }
     resolver->source.methods = resolver->dwarf ? &with_rows : &methods;
+    if (!answers_all && knows_only_files(object))
+        resolver->source.methods = &with_ranges;
     return &resolver->source;
 }

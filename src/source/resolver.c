@@ -71,8 +71,14 @@ static struct reason concerning(const struct debug_file *file, enum reason_kind 
 static struct reason reason_for_file(const struct debug_info *info)
 {
     const struct debug_file *separate = &info->separate;
-    if (info->dwarf_object)
+    if (info->has_lines)
         return (struct reason){0};
+    if (info->obstacle != REASON_NONE)
+        return (struct reason){.kind = info->obstacle};
+    if (separate->kind == LINK_TO_DSYM)
+        return concerning(separate, REASON_DSYM_ABSENT);
+    if (separate->kind == LINK_BY_URL && !separate->name)
+        return concerning(separate, REASON_NO_DWARF_IN_WASM);
     if (is_absent(separate))
         return concerning(separate, REASON_DEBUG_FILE_ABSENT);
     if (!symbols_are_complete(info->symbols))
@@ -84,12 +90,14 @@ static struct reason reason_for_file(const struct debug_info *info)
 
 static struct reason reason_for_no_line(const struct debug_info *info, const struct answer *answer)
 {
-    if (!info->dwarf_object)
+    if (!info->has_lines)
         return reason_for_file(info);
     if (debug_info_is_damaged(info))
         return (struct reason){.kind = REASON_DAMAGED};
     if (answer->reason.kind != REASON_NONE)
         return answer->reason;
+    if (info->gap != REASON_NONE && !info->dwarf_object)
+        return (struct reason){.kind = info->gap};
     if (answer->variable.is_variable)
         return (struct reason){.kind = REASON_NO_DECLARATION};
     return (struct reason){.kind = answer->position.section->is_code ? REASON_NO_LINE_TABLE
@@ -117,7 +125,7 @@ struct reason resolver_reason_for_file(const struct resolver *resolver)
 
 void resolver_warm_up(struct resolver *resolver)
 {
-    if (!resolver->sources[0]->is_exhaustive)
+    if (!resolver->sources[0]->has_own_names)
         symbols_index_addresses(resolver->info.symbols);
 }
 
@@ -192,10 +200,21 @@ const address_vec *resolver_walked_calls(struct resolver *resolver)
 
 struct reason resolver_visit_rows(struct resolver *resolver, position_visitor *visit, void *context)
 {
+    struct source *listers[COUNT_OF(openers)];
+    size_t count = 0;
     for (struct source **source = resolver->sources; *source; source++)
         if ((*source)->methods->visit_rows)
-            return (*source)->methods->visit_rows(*source, visit, context);
-    return resolver_reason_for_file(resolver);
+            listers[count++] = *source;
+    if (count == 0)
+        return resolver_reason_for_file(resolver);
+    if (count == 1)
+        return listers[0]->methods->visit_rows(listers[0], visit, context);
+    struct row_set rows = {0};
+    for (size_t i = 0; i < count; i++)
+        listers[i]->methods->visit_rows(listers[i], row_set_add_position, &rows);
+    row_set_visit(&rows, &resolver->info.object->layout, visit, context);
+    row_set_free(&rows);
+    return (struct reason){0};
 }
 
 struct walker {

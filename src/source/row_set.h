@@ -2,6 +2,7 @@
 #ifndef SOURCE_ROW_SET_H
 #define SOURCE_ROW_SET_H
 
+#include "base/layout.h"
 #include "base/sort.h"
 #include "base/vec.h"
 
@@ -62,6 +63,32 @@ static inline uint64_t row_set_next(struct row_set *set, uint64_t address)
             return block.key + passed + (uint64_t)__builtin_ctzll(block.value >> passed);
     }
     return UINT64_MAX;
+}
+
+/* A position_visitor, whose context is the set. */
+static inline void row_set_add_position(void *set, struct section_offset position)
+{
+    row_set_add(set, position_flat_address(position));
+}
+
+static inline void row_set_visit_section(struct row_set *set, const struct section *section,
+                                         position_visitor *visit, void *context)
+{
+    row_set_seek(set, section->flat_address);
+    for (uint64_t row = row_set_next(set, section->flat_address);
+         row != UINT64_MAX && row - section->flat_address < section->size;
+         row = row_set_next(set, row + 1))
+        visit(context, (struct section_offset){section, row - section->flat_address});
+}
+
+/* Finishes the set, and visits its rows in the order of the sections. */
+static inline void row_set_visit(struct row_set *set, const struct layout *layout,
+                                 position_visitor *visit, void *context)
+{
+    row_set_finish(set);
+    for (size_t i = 0; i < layout->section_count; i++)
+        if (layout->sections[i].is_allocated)
+            row_set_visit_section(set, &layout->sections[i], visit, context);
 }
 
 #endif

@@ -22,6 +22,7 @@ struct source {
     const struct source_methods *methods;
     /* It has an answer and a reason for every position, so no later source is opened. */
     bool is_exhaustive;
+    bool has_own_names; /* It answers nearly everything without the symbols. */
 };
 
 /* All but `find` and `close` may be NULL. */
@@ -41,11 +42,11 @@ struct source_methods {
 
     /* As find, for a walk, which passes the same answer each time and changes none of its frames.
      * It shortens the valid length to that of its result, true or false. The valid length that it
-     * gets ends with the section, or where any symbol starts or ends. Only libbfd's source lacks
-     * this, and then no index can be written. */
+     * gets ends with the section, or where any symbol starts or ends. Without this, no index can
+     * be written. */
     bool (*find_range)(struct source *source, struct answer *answer, uint64_t *valid_length);
 
-    /* As resolver_visit_rows. Only the first source that has this is asked. */
+    /* As resolver_visit_rows. */
     struct reason (*visit_rows)(struct source *source, position_visitor *visit, void *context);
 
     /* Reads whatever has a checksum to its end. Returns false if it has met damage in a file of its
@@ -68,7 +69,7 @@ struct source_methods {
 };
 
 /* In the order in which they are asked. */
-#define SOURCES(X) X(index) X(dwarf) X(libbfd) X(symbol)
+#define SOURCES(X) X(index) X(dwarf) X(go) X(debug_map) X(libbfd) X(symbol)
 
 /* Each returns NULL if it has nothing to answer from. The information must outlive the source. */
 #define DECLARE_SOURCE(name) struct source *name##_source_open(struct debug_info *info);

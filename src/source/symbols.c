@@ -1,6 +1,7 @@
 /* Answers from the symbol table: a name, perhaps a file, and no line. */
 #include "symbols/symbols.h"
 #include "base/answer.h"
+#include "base/c_string.h"
 #include "base/layout.h"
 #include "base/memory.h"
 #include "format/symbol.h"
@@ -37,7 +38,9 @@ static bool find(struct source *base, struct answer *answer, size_t ticket)
         symbol = symbols_find(source->symbols, answer->position.section, answer->position.offset);
     if (!symbol)
         return false;
-    frames_start(&answer->frames, (struct frame){.function = symbol->name, .file = symbol->file});
+    /* objtool adds the symbols of a kernel's padding after those of the last file. */
+    const char *file = symbol->file && starts_with(symbol->name, "__pfx_") ? NULL : symbol->file;
+    frames_start(&answer->frames, (struct frame){.function = symbol->name, .file = file});
     answer->frames.details[0] =
         (struct function_details){.has_start = true, .start = symbol->value};
     return true;

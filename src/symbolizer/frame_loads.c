@@ -135,11 +135,23 @@ static bool place_in_listed_module(struct frame_job *job, size_t index,
     uint64_t bias = listed->start - (text ? text->address : layout->load_base);
     if (bias % SMALLEST_PAGE_SIZE == 0) {
         job->placed[index].problem = NULL;
-        frame_place_at(job, index, file, job->frames[index].address - bias);
+        const struct log_frame *frame = &job->frames[index];
+        frame_place_at(job, index, file,
+                       frame->listed_number ? layout->load_base + frame->offset
+                                            : frame->address - bias);
     } else {
         frame_refuse(job, index, PROBLEM(PROBLEM_FRAME_MAPPING_MISFITS, .subject = file->path));
     }
     return true;
+}
+
+static const struct listed_module *module_at(const struct log_map *map, uint64_t address)
+{
+    for (const struct listed_module *listed = map->modules.items;
+         listed < map->modules.items + map->modules.count; listed++)
+        if (address != 0 && address - listed->start < listed->end - listed->start)
+            return listed;
+    return NULL;
 }
 
 static bool place_in_map(struct frame_job *job, size_t index, const struct log_map *map)
@@ -153,12 +165,25 @@ static bool place_in_map(struct frame_job *job, size_t index, const struct log_m
         if (place_in_process(job, index, job->map_process))
             return true;
     }
-    uint64_t address = job->frames[index].address;
-    for (const struct listed_module *listed = map->modules.items;
-         listed < map->modules.items + map->modules.count; listed++)
-        if (address - listed->start < listed->end - listed->start)
-            return place_in_listed_module(job, index, listed);
-    return false;
+    const struct listed_module *listed = module_at(map, job->frames[index].address);
+    return listed && place_in_listed_module(job, index, listed);
+}
+
+bool frame_place_by_listing(struct frame_job *job, size_t index)
+{
+    const struct log_frame *frame = &job->frames[index];
+    const struct report *report = job->current->report;
+    const struct log_map *map = report->map_is_old ? NULL : report->map;
+    if (frame->listed_number != 0) {
+        if (map && frame->listed_number <= map->modules.count)
+            place_in_listed_module(job, index, &map->modules.items[frame->listed_number - 1]);
+        if (job->placed[index].state == PLACE_PENDING)
+            frame_refuse(job, index, PROBLEM(PROBLEM_FRAME_NOT_LISTED));
+        return true;
+    }
+    const struct listed_module *listed =
+        map && frame->file && !frame->build_id ? module_at(map, frame->address) : NULL;
+    return listed && listed->build_id && place_in_listed_module(job, index, listed);
 }
 
 /* Beside a kernel's symbols, its bare addresses are only their copies, and moved by KASLR. */

@@ -226,13 +226,17 @@ static void check_symbol(struct frame_job *job, size_t index, struct module *mod
     const struct log_frame *frame = &job->frames[index];
     struct placed_frame *placed = &job->placed[index];
     struct symbol_choice choice;
-    if (!frame->has_symbol_offset || !choose_symbols(job, module, frame->symbol, &choice))
+    if (!(frame->has_symbol_offset || frame->is_inside_symbol) ||
+        !choose_symbols(job, module, frame->symbol, &choice))
         return;
-    for (size_t i = 0; i < choice.count; i++)
+    for (const struct symbol *symbol = choice.symbols; symbol < choice.symbols + choice.count;
+         symbol++) {
+        uint64_t into = address - symbol_address(symbol);
         placed->symbol_fits |=
-            address - (symbol_address(&choice.symbols[i]) + frame->symbol_offset) + 1 <= 2;
+            frame->is_inside_symbol ? into < symbol->size : into - frame->symbol_offset + 1 <= 2;
+    }
     if (!placed->symbol_fits && !placed->build_id_fits &&
-        symbols_are_complete(module_symbols(module)))
+        (frame->is_inside_symbol || symbols_are_complete(module_symbols(module))))
         disprove(
             job, index,
             PROBLEM(PROBLEM_FRAME_SYMBOL_MOVED, .subject = module->path, .other = frame->symbol));
@@ -511,6 +515,8 @@ void frame_place_by_name(struct frame_job *job, size_t index)
 {
     const struct log_frame *frame = &job->frames[index];
     struct placed_frame *placed = &job->placed[index];
+    if (frame_place_by_listing(job, index))
+        return;
     placed->is_trampoline = is_in_vdso(frame);
     if (placed->is_trampoline)
         frame_refuse(job, index, PROBLEM(PROBLEM_FRAME_IN_VDSO));

@@ -142,6 +142,10 @@ struct object *frame_file_code(struct frame_job *job, struct frame_file *file,
 /* frame_loads.c. These are the later rounds, for frames that are still pending. */
 
 void frame_note_load(struct frame_job *job, struct frame_file *file, uint64_t bias);
+/* Returns false unless the frame's report lists its file with a build ID. That is better than a
+ * name. */
+bool frame_place_by_listing(struct frame_job *job, size_t index);
+
 void frame_place_by_facts(struct frame_job *job, size_t index);
 void frame_guess_load(struct frame_job *job, size_t index);
 void frame_place_by_loads(struct frame_job *job, size_t index);

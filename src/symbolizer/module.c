@@ -1,5 +1,6 @@
 #include "symbolizer/module.h"
 
+#include "base/checksum.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -7,13 +8,15 @@
 #include "index/cache/writer.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
-static struct module *create_module(const char *path, struct resolver_context context,
+static struct module *create_module(struct object_name name, struct resolver_context context,
                                     enum module_kind kind)
 {
     struct module *module = memory_zeroed(1, sizeof *module);
-    module->path = arena_copy_string(&module->arena, path);
+    module->path = arena_copy_string(&module->arena, name.path);
+    module->architecture = arena_copy_or_null(&module->arena, name.architecture);
     module->context = context;
     module->files.may_check_seldom = kind == MODULE_FIXED;
     if (kind == MODULE_FOLLOWS_FILES) {
@@ -31,7 +34,8 @@ static bool try_cache(struct module *module, const struct image *opened)
         return false;
     struct cache_entry *entry = ARENA_NEW(&module->arena, struct cache_entry);
     struct error error;
-    if (cache_entry_locate(entry, module->path, &module->context.search, &module->arena, &error)) {
+    if (cache_entry_locate(entry, (struct object_name){module->path, module->architecture},
+                           &module->context.search, &module->arena, &error)) {
         module->entry = entry;
         module->object = cache_entry_use(entry, opened, &module->unread_binary, &error);
     }
@@ -46,6 +50,8 @@ static struct module *finish_opening(struct module *module)
     module->image = module->is_from_cache ? &module->unread_binary : &module->object->image;
     watched_files_add(&module->files, module->path, module->image, &module->object->layout);
     module->stamp = file_stamp(&module->image->status);
+    if (module->architecture)
+        module->stamp ^= checksum_crc64(module->architecture, strlen(module->architecture));
     module->summary = (struct binary_summary){
         .path = module->path,
         .conventions = module->object->layout.conventions,
@@ -58,7 +64,8 @@ static struct module *finish_opening(struct module *module)
 struct module *module_adopt(struct object *object, struct resolver_context context,
                             enum module_kind kind)
 {
-    struct module *module = create_module(object->path, context, kind);
+    struct module *module =
+        create_module((struct object_name){object->path, object_slice_name(object)}, context, kind);
     if (!object->has_answers && try_cache(module, &object->image))
         object_close(object);
     else
@@ -66,17 +73,23 @@ struct module *module_adopt(struct object *object, struct resolver_context conte
     return finish_opening(module);
 }
 
-struct module *module_open(const char *path, struct resolver_context context, enum module_kind kind,
-                           struct error *error)
+struct module *module_open(struct object_name name, struct resolver_context context,
+                           enum module_kind kind, struct error *error)
 {
-    struct module *module = create_module(path, context, kind);
-    if (!try_cache(module, NULL))
-        module->object = object_open(path, context.search.settings->target,
-                                     &context.search.settings->log, error);
-    if (module->object)
+    struct module *module = create_module(name, context, kind);
+    if (try_cache(module, NULL))
         return finish_opening(module);
+    const struct settings *settings = context.search.settings;
+    struct object_choice choice = {settings->target, name.architecture,
+                                   .default_architecture = settings->default_architecture};
+    struct object *object = object_open(name.path, &choice, &settings->log, error);
+    if (object && object->is_slice == (name.architecture != NULL)) {
+        module->object = object;
+        return finish_opening(module);
+    }
+    /* The cache knows a slice by its architecture, and any other file by its path alone. */
     module_close(module);
-    return NULL;
+    return object ? module_adopt(object, context, kind) : NULL;
 }
 
 void module_close(struct module *module)

@@ -9,6 +9,7 @@
 #include "demangle/cache.h"
 #include "format/object.h"
 #include "index/cache/entry.h"
+#include "locate/apple.h"
 #include "locate/dependencies.h"
 #include "locate/watch.h"
 #include "source/debug_info.h"
@@ -23,12 +24,13 @@
 struct module {
     struct binary_summary summary;
     const char *path;
+    const char *architecture; /* of a slice, or NULL */
     struct resolver_context context;
     struct dependencies dependencies; /* of the searches for its debug files, if it follows those */
     struct object *object;            /* the binary, or its entry in the cache */
     struct resolver *resolver;        /* NULL until the first question */
     const struct image *image;        /* the binary's, in either case */
-    uint64_t stamp;                   /* of that file */
+    uint64_t stamp;                   /* of that file and slice */
     struct watched_files files;       /* all that it reads in place */
     bool is_overwritten;
     uint64_t last_check; /* for whoever calls module_check, to do so once */
@@ -49,8 +51,8 @@ enum module_kind { MODULE_FIXED, MODULE_FOLLOWS_FILES };
 
 /* Reads only the headers: debug files are sought at the first question. Returns NULL on failure.
  * What the context points to must outlive the module. */
-struct module *module_open(const char *path, struct resolver_context context, enum module_kind kind,
-                           struct error *error);
+struct module *module_open(struct object_name name, struct resolver_context context,
+                           enum module_kind kind, struct error *error);
 
 /* Makes a module that owns the object. */
 struct module *module_adopt(struct object *object, struct resolver_context context,

@@ -1,6 +1,8 @@
 #include "symbolizer/module_pool.h"
 
+#include "base/c_string.h"
 #include "base/checksum.h"
+#include "base/image.h"
 #include "base/memory_limits.h"
 
 #include <sys/param.h>
@@ -16,12 +18,14 @@ void module_pool_free(struct module_pool *pool)
     arena_free(&pool->arena);
 }
 
-struct module_slot *module_pool_find(const struct module_pool *pool, const struct image *image,
+struct module_slot *module_pool_find(const struct module_pool *pool, const struct object *object,
                                      const struct file_guard *guard)
 {
     for (size_t i = 0; i < pool->slots.count; i++) {
         struct module_slot *slot = pool->slots.items[i];
-        if (slot->module && images_are_same_file(slot->module->image, image) &&
+        if (slot->module && images_are_same_file(slot->module->image, &object->image) &&
+            (!object->is_slice ||
+             strings_are_equal(slot->module->architecture, object->architecture)) &&
             (slot->is_pinned || slot->module->context.search.guard == guard))
             return slot;
     }

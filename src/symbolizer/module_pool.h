@@ -4,8 +4,8 @@
 #define SYMBOLIZER_MODULE_POOL_H
 
 #include "base/arena.h"
-#include "base/image.h"
 #include "base/vec.h"
+#include "format/object.h"
 #include "locate/guard.h"
 #include "symbolizer/module.h"
 
@@ -36,9 +36,9 @@ struct module_pool {
 
 void module_pool_free(struct module_pool *pool);
 
-/* Returns the slot of a module that has this file open, and has such a guard, or NULL. A pinned one
- * does for any guard. */
-struct module_slot *module_pool_find(const struct module_pool *pool, const struct image *image,
+/* Returns the slot of a module that has this object open, and has such a guard, or NULL. A pinned
+ * one does for any guard. */
+struct module_slot *module_pool_find(const struct module_pool *pool, const struct object *object,
                                      const struct file_guard *guard);
 
 /* Closes idle modules until there is room for another. Returns false if those of this pass alone

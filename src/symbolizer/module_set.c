@@ -12,6 +12,7 @@
 #include "base/vec.h"
 #include "dwarf/scratch.h"
 #include "format/object.h"
+#include "locate/apple.h"
 #include "locate/binaries.h"
 #include "locate/dependencies.h"
 #include "locate/file_names.h"
@@ -212,13 +213,14 @@ static struct module *find_main(struct module_set *set, struct error *error)
     struct main_file *chosen = &set->main;
     struct search_options options = begin_search(set, &chosen->known, false);
     struct resolver_context context = context_for(set, NULL);
-    struct wanted_binary wanted = {.path = chosen->given_path};
+    struct object_name name = object_name_resolve(chosen->given_path, &chosen->arena);
+    struct wanted_binary wanted = {.path = name.path, .architecture = name.architecture};
     if (chosen->given_id) {
         wanted.build_id = to_lower_case(arena_copy_string(&chosen->arena, chosen->given_id));
     } else {
         if (chosen->kind == MODULE_FOLLOWS_FILES)
             options.observer->note(options.observer, DEPENDS_ON_FILE, wanted.path);
-        struct module *module = module_open(wanted.path, context, chosen->kind, error);
+        struct module *module = module_open(name, context, chosen->kind, error);
         if (module || !options.tree ||
             (error->problem.code != PROBLEM_NO_SUCH_FILE &&
              error->problem.code != PROBLEM_CANNOT_STAT))
@@ -318,7 +320,11 @@ static struct wanted_binary wanted_for(const struct main_file *chosen,
         .needs_code = name->needs_code,
         .may_be_loose = name->is_from_report,
     };
-    if (name->owner == OWNER_KERNEL) {
+    if (name->owner == OWNER_LOCAL_FILE) {
+        struct object_name resolved = object_name_resolve(wanted.path, arena);
+        wanted.path = wanted.local_path = resolved.path;
+        wanted.architecture = resolved.architecture;
+    } else if (name->owner == OWNER_KERNEL) {
         wanted.kind = BINARY_KERNEL;
         wanted.path = KERNEL_NAME;
     } else if (name->owner == OWNER_ARCHIVE_MEMBER) {
@@ -372,7 +378,7 @@ static void check_release(const struct module_set *set, const char *release)
 static struct module_slot *slot_for(struct module_set *set, struct object *object,
                                     const struct file_guard *guard)
 {
-    struct module_slot *slot = module_pool_find(&set->pool, &object->image, guard);
+    struct module_slot *slot = module_pool_find(&set->pool, object, guard);
     if (!slot || !use_slot(set, slot)) {
         if (module_pool_make_room(&set->pool))
             return add_slot(

@@ -44,6 +44,8 @@ static struct query_address locate_in_named_file(struct symbolizer *symbolizer,
     if (!found.module || query->form == FORM_NOTHING)
         return (struct query_address){0};
     const struct layout *layout = module_layout(found.module);
+    if (query->role == ROLE_VARIABLE && layout_variable_base(layout) != 0)
+        return linked_address(layout_variable_base(layout) + query->value);
     bool is_relative =
         query->form == FORM_RELATIVE_ADDRESS && layout->conventions.has_relative_addresses;
     return linked_address(query->value + (is_relative ? layout->load_base : 0));

@@ -106,6 +106,7 @@ static struct variable_description describe_variable(struct module *module,
     /* Only its symbol says which function a static variable is in. */
     if (symbol && symbol_address(symbol) == variable.start && strstr(symbol->name, variable.name))
         variable.name = symbol->name;
+    variable.start -= layout_variable_base(module_layout(module));
     return variable;
 }
 

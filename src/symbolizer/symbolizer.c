@@ -9,6 +9,7 @@
 #include "format/object.h"
 #include "index/cache/writer.h"
 #include "index/save.h"
+#include "locate/apple.h"
 #include "locate/file_search.h"
 #include "locate/file_tree.h"
 #include "locate/guard.h"
@@ -343,8 +344,9 @@ bool symbolizer_write_index(struct symbolizer *symbolizer, const char *path,
 bool symbolizer_fill_cache(struct symbolizer *symbolizer, bool is_in_background,
                            struct error *error)
 {
-    return cache_fill(symbolizer->main->path, &symbolizer->main->context.search, is_in_background,
-                      error);
+    const struct module *module = symbolizer->main;
+    return cache_fill((struct object_name){module->path, module->architecture},
+                      &module->context.search, is_in_background, error);
 }
 
 const char **symbolizer_target_names(const struct log_sink *log)

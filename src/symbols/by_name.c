@@ -81,7 +81,7 @@ static enum rank rank_of(const struct symbol *symbol)
 {
     if (symbol->kind >= SYMBOL_MARKER)
         return symbol->kind == SYMBOL_MARKER ? RANK_MARKER : RANK_UNDEFINED;
-    if (!symbol->version)
+    if (!symbol->version && !symbol->is_hidden_version)
         return RANK_DEFINED;
     return symbol->is_hidden_version ? RANK_HIDDEN_VERSION : RANK_DEFAULT_VERSION;
 }

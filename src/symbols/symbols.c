@@ -18,7 +18,7 @@
  * to ask many questions. */
 enum { SCAN_LIMIT = 5, DATA_SCAN_LIMIT = 2, MANY_QUESTIONS = 100 };
 
-enum { OWN_TABLE, DEBUG_TABLE, EMBEDDED_TABLE, TABLE_COUNT };
+enum { OWN_TABLE, DEBUG_TABLE, EMBEDDED_TABLE, GO_TABLE, TABLE_COUNT };
 
 /* The symbols that one scan found near a position. They are kept, as callers point to them. */
 struct excerpt {
@@ -114,8 +114,10 @@ static void open_tables(struct symbols *symbols)
         if (own)
             own->is_superseded = is_full;
     }
-    if (!symbols->complete)
+    if (!symbols->complete) {
         symbols->tables[EMBEDDED_TABLE] = object_open_symbols(first, binary, SYMBOLS_EMBEDDED);
+        symbols->tables[GO_TABLE] = first->has_answers ? NULL : object_open_go_symbols(binary);
+    }
     objects_unlock();
     once_end(&symbols->opened);
 }
@@ -462,6 +464,12 @@ bool symbols_choose(struct symbols *symbols, const struct symbol_query *query,
     open_tables(symbols);
     symbol_vec *candidates = &symbols->candidates;
     choice->size_is_wrong = !find_candidates(symbols, query, false, false);
+    if (candidates->count == 0 && *query->name == '_' &&
+        symbols->object->layout.conventions.drops_underscores) {
+        struct symbol_query shorter = *query;
+        shorter.name++;
+        choice->size_is_wrong = !find_candidates(symbols, &shorter, false, false);
+    }
     if (query->may_lack_suffix && (candidates->count == 0 || choice->size_is_wrong)) {
         bool is_known = choice->size_is_wrong;
         choice->size_is_wrong = !find_candidates(symbols, query, true, is_known);

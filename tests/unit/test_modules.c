@@ -8,6 +8,7 @@
 #include "base/threads.h"
 #include "demangle/cache.h"
 #include "dwarf/scratch.h"
+#include "locate/apple.h"
 #include "locate/file_search.h"
 #include "source/debug_info.h"
 #include "source/resolver.h"
@@ -95,7 +96,8 @@ static void open_variant(struct round *round, enum variant variant,
 {
     char path[] = {(char)('0' + variant), '\0'};
     struct error error;
-    struct module *module = module_open(path, *context, MODULE_FIXED, &error);
+    struct module *module =
+        module_open((struct object_name){path, NULL}, *context, MODULE_FIXED, &error);
     if (!module) {
         enum problem_code code = variant == MISSING ? PROBLEM_NO_SUCH_FILE : PROBLEM_NOT_RECOGNISED;
         round->refusals += variant > DAMAGED && error.problem.code == code;

@@ -8,6 +8,7 @@
 #include "base/sort.h"
 #include "base/vec.h"
 #include "dwarf/scratch.h"
+#include "locate/apple.h"
 #include "source/debug_info.h"
 #include "source/resolver.h"
 #include "source/source.h"
@@ -181,9 +182,11 @@ START_TEST(the_walk_agrees_with_look_ups)
 {
     ck_assert_int_eq(system(commands[_i]), 0);
     struct error error;
-    struct module *module = module_open("prog", shared, MODULE_FIXED, &error);
+    struct module *module =
+        module_open((struct object_name){"prog", NULL}, shared, MODULE_FIXED, &error);
     struct comparison *comparison = memory_zeroed(1, sizeof *comparison);
-    comparison->reference = module_open("prog", shared, MODULE_FIXED, &error);
+    comparison->reference =
+        module_open((struct object_name){"prog", NULL}, shared, MODULE_FIXED, &error);
     comparison->walked = module_layout(module);
     comparison->expected.frames.selection = FRAMES_ALL;
 

@@ -95,8 +95,23 @@ static void print_text(struct printer *printer, const struct result *result)
     output_string(output, "??:0\n");
 }
 
-static void print_json(struct printer *printer, const struct line *line,
-                       const struct result *result)
+static void print_json_failure(struct printer *printer, struct line *line,
+                               const struct result *result)
+{
+    struct json *json = &printer->json;
+    struct arena arena = {0};
+    const struct reason *reason = &result->answer.reason;
+    bool is_complete = !result->problem && reason->kind == REASON_NONE;
+    const char *code =
+        result->problem || !result->has_address ? "not-looked-up" : reason_code(reason);
+    json_string_or_null(json_next(json, "reason"), is_complete ? NULL : code);
+    json_string_or_null(json_next(json, "problem"),
+                        is_complete ? NULL
+                                    : explain_result(printer->symbolizer, line, result, &arena));
+    arena_free(&arena);
+}
+
+static void print_json(struct printer *printer, struct line *line, const struct result *result)
 {
     struct json *json = &printer->json;
     json_open(json, NULL, '{');
@@ -114,6 +129,7 @@ static void print_json(struct printer *printer, const struct line *line,
     json_open(json, "frames", '[');
     printer_json_frames(printer, result);
     json_close(json, ']');
+    print_json_failure(printer, line, result);
     json_close(json, '}');
 }
 
@@ -146,8 +162,7 @@ static struct line *line_at(const struct session *session, size_t index)
     return session->input.lines.items ? &session->input.lines.items[index] : NULL;
 }
 
-static void print_result(struct printer *printer, const struct line *line,
-                         const struct result *result)
+static void print_result(struct printer *printer, struct line *line, const struct result *result)
 {
     if (printer->format.json)
         print_json(printer, line, result);
@@ -172,7 +187,8 @@ static size_t draft(void *context, size_t index, const struct result *result, ch
                     size_t room)
 {
     const struct session *session = context;
-    if (result->doubt || !frames_have_line(&result->answer.frames))
+    if (result->doubt || result->answer.reason.kind != REASON_NONE ||
+        !frames_have_line(&result->answer.frames))
         return 0;
     struct printer printer;
     printer_init_draft(&printer, &session->printer, text, room);

@@ -21,7 +21,7 @@ enum {
     OPTION_DEBUG_FILE_DIRECTORY,
     OPTION_DEBUGINFOD,
     OPTION_FILTER_MARKUP,
-    OPTION_FOR_MACH_O,
+    OPTION_DEFAULT_ARCH,
     OPTION_NO_DEBUGINFOD,
     OPTION_NO_DEMANGLE,
     OPTION_NO_INLINES,
@@ -45,9 +45,9 @@ static const struct option long_options[] = {
     {"build-id", required_argument, NULL, OPTION_BUILD_ID},
     {"debug-file-directory", required_argument, NULL, OPTION_DEBUG_FILE_DIRECTORY},
     {"debuginfod", no_argument, NULL, OPTION_DEBUGINFOD},
-    {"default-arch", required_argument, NULL, OPTION_FOR_MACH_O},
+    {"default-arch", required_argument, NULL, OPTION_DEFAULT_ARCH},
     {"demangle", optional_argument, NULL, 'C'},
-    {"dsym-hint", required_argument, NULL, OPTION_FOR_MACH_O},
+    {"dsym-hint", required_argument, NULL, OPTION_DEBUG_FILE_DIRECTORY},
     {"e", required_argument, NULL, 'e'},
     {"exe", required_argument, NULL, 'e'},
     {"f", optional_argument, NULL, 'f'},
@@ -206,7 +206,8 @@ static void apply_option(struct llvm_options *options, int option, const char *n
     case OPTION_RELATIVE_ADDRESS:
         options->has_relative_addresses = true;
         break;
-    case OPTION_FOR_MACH_O: /* Clients pass these whatever the format. */
+    case OPTION_DEFAULT_ARCH:
+        common->symbolizer.settings.default_architecture = *argument ? argument : NULL;
         break;
     case OPTION_OUTPUT_STYLE:
         options->style = parse_style(argument);

@@ -19,7 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { GNU_HEADER_SIZE = 12, SECTION_NAME_LIMIT = 64 };
+enum { SECTION_NAME_LIMIT = 64 };
 
 /* A section, as one of those that share a name and are laid end to end. */
 struct section_part {
@@ -82,14 +82,6 @@ static struct blob *unusable(struct bfd_file *file, const asection *section, con
     return NULL;
 }
 
-/* GNU's old header is "ZLIB" and a big-endian size. libbfd looks only at the word, with which a
- * table of strings can start too. No string table goes on with a run of zeros. */
-static bool has_gnu_header(struct cursor bytes)
-{
-    static const char start[] = {'Z', 'L', 'I', 'B', 0, 0, 0};
-    return cursor_left(&bytes) > GNU_HEADER_SIZE && memcmp(bytes.at, start, sizeof start) == 0;
-}
-
 static struct blob *load_stored(struct bfd_file *file, asection *section)
 {
     struct cursor rest = cursor_make(file->object->image.data, file->object->image.size,
@@ -105,7 +97,7 @@ static struct blob *load_stored(struct bfd_file *file, asection *section)
     if (!debug_suffix(section->name) ||
         !file->libbfd->bfd_is_section_compressed_info(file->bfd, section, &header_size, &size,
                                                       &alignment, &type) ||
-        (header_size == 0 && !has_gnu_header(bytes)))
+        (header_size == 0 && !inflater_has_gnu_header(bytes)))
         return wrap_bytes(file, bytes.at, cursor_left(&bytes));
     if (header_size < 0 || !cursor_skip(&bytes, header_size ? header_size : GNU_HEADER_SIZE))
         return unusable(file, section, "bad compression header");
@@ -267,7 +259,7 @@ struct blob *bfd_file_load_section(struct object *object, const char *name)
     return blob;
 }
 
-struct cursor bfd_file_code_at(struct object *object, struct section_offset position)
+struct cursor bfd_file_bytes_at(struct object *object, struct section_offset position)
 {
     const asection *section =
         bfd_file_of(object)->sections[layout_section_index(&object->layout, position.section)];

@@ -52,13 +52,14 @@ static bfd *open_bfd(struct bfd_file *file)
 
 struct bfd_file *bfd_file_of(const struct object *object)
 {
-    return object->format->close == bfd_file_close ? object->state : NULL;
+    return object->is_open_in_libbfd ? object->state : NULL;
 }
 
 struct bfd_file *bfd_file_create(struct object *object, const char *target, size_t size)
 {
     struct bfd_file *file = object->state = arena_alloc(&object->arena, 1, size);
     file->object = object;
+    object->is_open_in_libbfd = true;
     file->target = target;
     return file;
 }
@@ -81,8 +82,12 @@ static bool report_failure(const struct bfd_file *file, bfd_error_type failure, 
         libbfd_may_lack_format(failure) ? PROBLEM_NOT_IN_STATIC_BUILD : PROBLEM_NOT_RECOGNISED;
     if (file->bfd && file->libbfd->bfd_check_format(file->bfd, bfd_archive))
         code = PROBLEM_ARCHIVE;
-    error_set(error, code, .subject = file->object->path, .other = (const char *)names.items,
-              .detail = file->libbfd->bfd_errmsg(failure));
+    const char *kind = describe_foreign_file(image_cursor(&file->object->image));
+    if (kind && failure == bfd_error_file_not_recognized)
+        error_set(error, PROBLEM_FOREIGN_FORMAT, .subject = file->object->path, .detail = kind);
+    else
+        error_set(error, code, .subject = file->object->path, .other = (const char *)names.items,
+                  .detail = file->libbfd->bfd_errmsg(failure));
     VEC_FREE(&names);
     return false;
 }
@@ -208,6 +213,7 @@ void bfd_file_close(struct object *object)
         file->libbfd->bfd_close(file->bfd);
     free(file->symbols);
     free(file->parts);
+    object->is_open_in_libbfd = false;
 }
 
 const struct section *bfd_file_find_section(const struct object *object, const char *name)

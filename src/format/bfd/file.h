@@ -85,13 +85,13 @@ void bfd_file_close(struct object *object);
 const struct section *bfd_file_find_section(const struct object *object, const char *name);
 bool bfd_file_has_section(const struct object *object, const char *name);
 struct blob *bfd_file_load_section(struct object *object, const char *name);
-struct cursor bfd_file_code_at(struct object *object, struct section_offset position);
+struct cursor bfd_file_bytes_at(struct object *object, struct section_offset position);
 struct symbol_table *bfd_file_open_symbols(struct object *source, struct object *binary,
                                            enum symbol_table_kind kind);
 
 #define BFD_FILE_METHODS                                                                           \
     .close = bfd_file_close, .find_section = bfd_file_find_section,                                \
     .has_section = bfd_file_has_section, .load_section = bfd_file_load_section,                    \
-    .code_at = bfd_file_code_at
+    .bytes_at = bfd_file_bytes_at
 
 #endif

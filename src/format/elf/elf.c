@@ -48,9 +48,10 @@ static void read_segments(struct bfd_file *file, const struct elf_file *elf)
         layout->load_base = layout->segments[0].address & -(uint64_t)SMALLEST_PAGE_SIZE;
 }
 
-static enum open_result open_elf(struct object *object, const char *target, struct error *error)
+static enum open_result open_elf(struct object *object, const struct object_choice *choice,
+                                 struct error *error)
 {
-    struct bfd_file *file = bfd_file_create(object, target, sizeof(struct elf_object));
+    struct bfd_file *file = bfd_file_create(object, choice->target, sizeof(struct elf_object));
     struct elf_file *elf = &((struct elf_object *)file)->elf;
     if (!elf_parse(elf, object->image.data, object->image.size))
         return OPEN_OTHER_FORMAT;
@@ -69,9 +70,16 @@ static enum open_result open_elf(struct object *object, const char *target, stru
     object->layout.conventions = elf_conventions;
     object->layout.has_fixed_address = !object->is_position_independent;
     object_map_sections(object);
-    if (!object->layout.is_relocatable)
+    if (object->layout.is_relocatable)
+        elf_note_compact_relocations(object);
+    else
         read_segments(file, elf);
     return OPEN_DONE;
+}
+
+static bool has_magic(struct cursor start)
+{
+    return CURSOR_MATCH(&start, ELFMAG);
 }
 
 static bool may_start(const uint8_t *start, size_t size)
@@ -122,10 +130,12 @@ const struct conventions elf_conventions = {.wraps_addresses = true, .has_symbol
 
 const struct format elf_format = {
     BFD_FILE_METHODS,
-    .magic = ELFMAG,
+    .has_magic = has_magic,
     .may_start = may_start,
     .open = open_elf,
     .peek_build_id = peek_build_id,
+    .resolve_pointer = elf_resolve_pointer,
     .library_name = library_name,
+    .go_sections = {".go.buildinfo", ".gopclntab"},
     .open_symbols = elf_open_symbols,
 };

@@ -55,6 +55,12 @@ struct elf_symbol elf_symbol_at(const struct elf_file *elf, const struct elf_sym
 struct symbol_table *elf_open_symbols(struct object *source, struct object *binary,
                                       enum symbol_table_kind kind);
 
+/* Another. Some linkers leave the address only in the pointer's dynamic relocation. */
+uint64_t elf_resolve_pointer(struct object *object, uint64_t address, uint64_t stored);
+
+/* Marks the sections that have CREL relocations, which libbfd does not know of. */
+void elf_note_compact_relocations(struct object *object);
+
 /* The `relocate` of a `struct bfd_file`. libbfd is asked only if a type is unknown to us. */
 bool elf_relocate(struct bfd_file *file, asection *section, struct cursor stored, uint8_t *output);
 

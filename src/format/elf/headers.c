@@ -82,7 +82,7 @@ void elf_hide_machine_sections(const struct elf_file *elf, uint8_t *copy, uint64
         if (at + sizeof plain > size)
             break;
         uint32_t type = elf_section_at(elf, index).type;
-        if (type >= SHT_LOPROC && type <= SHT_HIPROC)
+        if ((type >= SHT_LOPROC && type <= SHT_HIPROC) || type == SECTION_TYPE_CREL)
             memcpy(copy + at, &plain, sizeof plain);
     }
 }

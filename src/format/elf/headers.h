@@ -42,6 +42,8 @@ static inline struct cursor elf_cursor(const struct elf_file *elf, uint64_t offs
 uint32_t elf_take_segment(const struct elf_file *elf, struct cursor *table,
                           struct segment *segment);
 
+enum { SECTION_TYPE_CREL = 0x40000014 }; /* LLVM's compact relocations */
+
 struct elf_section {
     uint32_t type, link, info;
     struct cursor contents; /* failed if they lie outside the file */
@@ -51,7 +53,7 @@ size_t elf_section_count(const struct elf_file *elf);
 struct elf_section elf_section_at(const struct elf_file *elf, size_t index);
 
 /* `copy` holds `size` bytes of the file from `offset`. In any section headers among them, this
- * turns the processor-specific types into SHT_PROGBITS. */
+ * turns the processor-specific types and CREL into SHT_PROGBITS. */
 void elf_hide_machine_sections(const struct elf_file *elf, uint8_t *copy, uint64_t offset,
                                size_t size);
 

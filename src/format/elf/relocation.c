@@ -73,6 +73,22 @@ static bool next_relocation(const struct object *object, struct elf_section *tab
     return !entry.failed;
 }
 
+uint64_t elf_resolve_pointer(struct object *object, uint64_t address, uint64_t stored)
+{
+    size_t count = stored == 0 ? elf_section_count(elf_of(object)) : 0;
+    size_t room_in_file = object->image.size;
+    for (size_t number = 1; number < count; number++) {
+        struct elf_section table = elf_section_at(elf_of(object), number);
+        if (table.type != SHT_RELA || cursor_left(&table.contents) > room_in_file)
+            continue;
+        room_in_file -= cursor_left(&table.contents);
+        for (struct elf_relocation entry; next_relocation(object, &table, &entry);)
+            if (entry.offset == address && entry.symbol == STN_UNDEF)
+                return entry.addend & object->layout.address_mask;
+    }
+    return stored;
+}
+
 static void find_tables(const struct object *object, keyed_vec *tables)
 {
     /* Tables that overlap are damage, and would make the work quadratic. */
@@ -80,7 +96,7 @@ static void find_tables(const struct object *object, keyed_vec *tables)
     size_t count = elf_section_count(elf_of(object));
     for (size_t number = 1; number < count; number++) {
         struct elf_section table = elf_section_at(elf_of(object), number);
-        if (table.type != SHT_REL && table.type != SHT_RELA)
+        if (table.type != SHT_REL && table.type != SHT_RELA && table.type != SECTION_TYPE_CREL)
             continue;
         const struct section *target = elf_layout_section(object, table.info);
         if (!target || cursor_left(&table.contents) > room_in_file)
@@ -225,10 +241,52 @@ static void note_problem(struct relocator *relocator, uint64_t offset, const cha
     }
 }
 
+/* Each entry gives its distance from the last, with flags that say which other fields change. */
+static void apply_compact_table(struct relocator *relocator, struct cursor table)
+{
+    enum { SHIFT_MASK = 3, HAS_ADDENDS = 4, COUNT_SHIFT = 3 };
+    enum { NEW_SYMBOL = 1, NEW_TYPE = 2, NEW_ADDEND = 4 };
+    uint64_t header = cursor_uleb(&table), mask = relocator->object->layout.address_mask;
+    struct elf_relocation entry = {.has_addend = header & HAS_ADDENDS};
+    for (uint64_t left = header >> COUNT_SHIFT; left > 0; left--) {
+        /* With its flags, a distance can have more than 64 bits, so the first byte is apart. */
+        unsigned flag_count = entry.has_addend ? 3 : 2, first = cursor_u8(&table);
+        uint64_t distance = (first & 0x7f) >> flag_count;
+        if (first & 0x80)
+            distance += cursor_uleb(&table) << (7 - flag_count);
+        entry.offset = (entry.offset + (distance << (header & SHIFT_MASK))) & mask;
+        entry.symbol += first & NEW_SYMBOL ? (uint32_t)cursor_sleb(&table) : 0;
+        entry.type += first & NEW_TYPE ? (uint32_t)cursor_sleb(&table) : 0;
+        entry.addend += entry.has_addend && first & NEW_ADDEND ? (uint64_t)cursor_sleb(&table) : 0;
+        if (table.failed) {
+            note_problem(relocator, entry.offset, "the relocations are cut short");
+            return;
+        }
+        note_problem(relocator, entry.offset, apply_one(relocator, &entry));
+    }
+}
+
+void elf_note_compact_relocations(struct object *object)
+{
+    size_t count = elf_section_count(elf_of(object));
+    for (size_t number = 1; number < count; number++) {
+        struct elf_section table = elf_section_at(elf_of(object), number);
+        const struct section *target =
+            table.type == SECTION_TYPE_CREL ? elf_layout_section(object, table.info) : NULL;
+        if (target)
+            bfd_file_of(object)->sections[layout_section_index(&object->layout, target)]->flags |=
+                SEC_RELOC;
+    }
+}
+
 static void apply_table(struct relocator *relocator, struct elf_section table)
 {
     if (table.contents.failed)
         note_problem(relocator, 0, "the relocations lie beyond the end of the file");
+    if (table.type == SECTION_TYPE_CREL) {
+        apply_compact_table(relocator, table.contents);
+        return;
+    }
     struct elf_relocation relocation;
     while (next_relocation(relocator->object, &table, &relocation))
         note_problem(relocator, relocation.offset, apply_one(relocator, &relocation));

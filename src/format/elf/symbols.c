@@ -238,7 +238,7 @@ static void follow_descriptor(const struct object *object, struct cursor descrip
     if (descriptors.failed || !code)
         return;
     symbol->section = code;
-    symbol->value = entry - object_dwarf_address(object, code);
+    symbol->value = entry - code->dwarf_address;
     if (symbol->size == DESCRIPTOR_SIZE) /* Old compilers give the descriptor's size. */
         symbol->size = 0;
 }

@@ -26,6 +26,11 @@ static const enum reason_kind reasons[] = {
     REASON_NO_DECLARATION,
     REASON_LINE_ZERO,
     REASON_NO_LINE_TABLE,
+    REASON_NOT_IN_GO_TABLE,
+    REASON_GO_TABLE_UNKNOWN,
+    REASON_DSYM_ABSENT,
+    REASON_OBJECT_FILE_ABSENT,
+    REASON_NO_DWARF_IN_WASM,
 };
 _Static_assert(COUNT_OF(reasons) == REASON_KIND_COUNT, "every reason needs a code");
 

@@ -26,6 +26,8 @@ enum {
     FILE_HAS_FIXED_ADDRESS = 32,
     FILE_HAS_LOAD_BASE = 64,
     FILE_HAS_DWARF = 128,
+    FILE_NAMES_CODE = 256,
+    FILE_DROPS_UNDERSCORES = 512,
 };
 
 enum {
@@ -33,6 +35,7 @@ enum {
     SECTION_IS_CODE = 2,
     SECTION_IS_WRITABLE = 4,
     SECTION_IS_OVERLAY = 8,
+    SECTION_IS_OWN_MEMORY = 16,
 };
 
 enum { SEGMENT_HAS_OFFSET = 1, SEGMENT_IS_CODE = 2, SEGMENT_IS_WRITABLE = 4 };
@@ -44,20 +47,38 @@ static void end_record(byte_vec *output, byte_vec *record)
     record->count = 0;
 }
 
-/* The flags for the format stand for its conventions, and the machine is named as ELF names it. */
+static uint64_t flags_of_conventions(struct conventions conventions)
+{
+    return (conventions.has_symbol_versions ? FILE_IS_ELF : 0) |
+           (conventions.has_relative_addresses ? FILE_IS_COFF : 0) |
+           (conventions.has_symbol_versions || conventions.libbfd_names_code ? 0
+                                                                             : FILE_NAMES_CODE) |
+           (conventions.drops_underscores ? FILE_DROPS_UNDERSCORES : 0);
+}
+
+static struct conventions conventions_of_flags(uint64_t flags)
+{
+    if (flags & FILE_IS_ELF)
+        return elf_conventions;
+    return (struct conventions){.libbfd_names_code = !(flags & FILE_NAMES_CODE),
+                                .omits_discriminators = flags & FILE_IS_COFF,
+                                .has_relative_addresses = flags & FILE_IS_COFF,
+                                .drops_underscores = flags & FILE_DROPS_UNDERSCORES};
+}
+
+/* In any format, the machine is named as ELF names it. */
 static void put_file(byte_vec *record, const struct object *object, bool has_lines)
 {
     const struct layout *layout = &object->layout;
     const struct elf_file *elf = object->format == &elf_format ? elf_of(object) : NULL;
-    bytes_put_uleb(record, (elf ? FILE_IS_ELF : 0) |
-                               (object->format == &pe_format ? FILE_IS_COFF : 0) |
+    bytes_put_uleb(record, flags_of_conventions(layout->conventions) |
                                (layout->is_relocatable ? FILE_IS_RELOCATABLE : 0) |
                                (layout->address_mask == UINT32_MAX ? FILE_IS_32_BIT : 0) |
                                (object->big_endian ? FILE_IS_BIG_ENDIAN : 0) |
                                (layout->has_fixed_address ? FILE_HAS_FIXED_ADDRESS : 0) |
                                (layout->has_load_base ? FILE_HAS_LOAD_BASE : 0) |
                                (has_lines ? FILE_HAS_DWARF : 0));
-    bytes_put_uleb(record, elf ? elf->machine : 0);
+    bytes_put_uleb(record, elf ? elf->machine : object->machine->elf_numbers[0]);
     bytes_put_uleb(record, elf ? elf->flags : 0);
     bytes_put_uleb(record, layout->has_load_base ? layout->load_base : 0);
     bytes_put_uleb(record, (uint8_t)object->leading_char);
@@ -72,10 +93,7 @@ static bool take_file(struct cursor record, struct object *object)
     uint64_t flags = cursor_uleb(&record);
     struct layout *layout = &object->layout;
     *layout = (struct layout){
-        .conventions = flags & FILE_IS_ELF
-                           ? elf_conventions
-                           : (struct conventions){.libbfd_names_code = true,
-                                                  .omits_discriminators = flags & FILE_IS_COFF},
+        .conventions = conventions_of_flags(flags),
         .is_relocatable = flags & FILE_IS_RELOCATABLE,
         .address_mask = flags & FILE_IS_32_BIT ? UINT32_MAX : UINT64_MAX,
         .has_fixed_address = flags & FILE_HAS_FIXED_ADDRESS,
@@ -100,7 +118,8 @@ static void put_section(byte_vec *record, const struct section *section)
     bytes_put_uleb(record, (section->is_allocated ? SECTION_IS_ALLOCATED : 0) |
                                (section->is_code ? SECTION_IS_CODE : 0) |
                                (section->is_writable ? SECTION_IS_WRITABLE : 0) |
-                               (section->is_overlay ? SECTION_IS_OVERLAY : 0));
+                               (section->is_overlay ? SECTION_IS_OVERLAY : 0) |
+                               (section->is_own_memory ? SECTION_IS_OWN_MEMORY : 0));
     bytes_put_uleb(record, section->address);
     bytes_put_uleb(record, section->size);
     bytes_put_uleb(record, section->flat_address);
@@ -115,6 +134,7 @@ static bool take_section(struct cursor record, struct section *section)
         .is_code = flags & SECTION_IS_CODE,
         .is_writable = flags & SECTION_IS_WRITABLE,
         .is_overlay = flags & SECTION_IS_OVERLAY,
+        .is_own_memory = flags & SECTION_IS_OWN_MEMORY,
     };
     section->address = cursor_uleb(&record);
     section->size = cursor_uleb(&record);
@@ -350,9 +370,15 @@ static enum call_evidence find_call(struct object *object, struct section_offset
     return is_complete ? CALL_ABSENT : CALL_UNKNOWN;
 }
 
-static enum open_result open_index(struct object *object, const char *target, struct error *error)
+static bool has_magic(struct cursor start)
 {
-    (void)target;
+    return CURSOR_MATCH(&start, INDEX_MAGIC);
+}
+
+static enum open_result open_index(struct object *object, const struct object_choice *choice,
+                                   struct error *error)
+{
+    (void)choice;
     struct index_file *file = object->state = ARENA_NEW(&object->arena, struct index_file);
     object->has_answers = true;
     bool is_open =
@@ -367,10 +393,10 @@ static void close_index(struct object *object)
 }
 
 const struct format index_format = {
-    .magic = INDEX_MAGIC,
+    .has_magic = has_magic,
     .open = open_index,
     .close = close_index,
-    .code_at = code_at,
+    .bytes_at = code_at,
     .is_trampoline = is_trampoline,
     .find_call = find_call,
     .lists_all_calls = lists_all_calls,

@@ -61,15 +61,21 @@ static const struct machine *find_machine(const struct image *image)
         find_signature(image, &header) ? (uint16_t)cursor_peek(header, MACHINE, 2) : 0);
 }
 
+static bool has_magic(struct cursor start)
+{
+    return CURSOR_MATCH(&start, "MZ");
+}
+
 static bool may_start(const uint8_t *start, size_t size)
 {
     struct cursor header;
     return find_signature(&(struct image){.data = start, .size = size}, &header);
 }
 
-static enum open_result open_pe(struct object *object, const char *target, struct error *error)
+static enum open_result open_pe(struct object *object, const struct object_choice *choice,
+                                struct error *error)
 {
-    struct bfd_file *file = bfd_file_create(object, target, sizeof *file);
+    struct bfd_file *file = bfd_file_create(object, choice->target, sizeof *file);
     if (!bfd_file_recognise(file, false, NULL, error))
         return OPEN_FAILED;
     /* Recognising a file can mean reading all of it, so it is not offered again. */
@@ -96,5 +102,5 @@ static enum open_result open_pe(struct object *object, const char *target, struc
     return OPEN_DONE;
 }
 
-const struct format pe_format = {BFD_FILE_METHODS, .may_start = may_start, .open = open_pe,
-                                 .open_symbols = bfd_file_open_symbols};
+const struct format pe_format = {BFD_FILE_METHODS, .has_magic = has_magic, .may_start = may_start,
+                                 .open = open_pe, .open_symbols = bfd_file_open_symbols};

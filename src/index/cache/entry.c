@@ -68,6 +68,7 @@ static struct cursor describe_request(const struct cache_entry *entry, const cha
     bytes_put_string(&text, lasting);
     bytes_put_string(&text, entry->search->tree ? entry->binary : "");
     bytes_put_string(&text, servers ? servers : "");
+    bytes_put_string(&text, entry->architecture ? entry->architecture : "");
     for (size_t i = 0; i < settings->debug_directories.count; i++)
         bytes_put_string(&text, settings->debug_directories.items[i]);
     struct cursor request = cursor_make(VEC_COPY(&text, arena), text.count, 0, false);
@@ -75,7 +76,7 @@ static struct cursor describe_request(const struct cache_entry *entry, const cha
     return request;
 }
 
-bool cache_entry_locate(struct cache_entry *entry, const char *name,
+bool cache_entry_locate(struct cache_entry *entry, struct object_name name,
                         const struct search_options *search, struct arena *arena,
                         struct error *error)
 {
@@ -93,15 +94,16 @@ bool cache_entry_locate(struct cache_entry *entry, const char *name,
         return false;
     if (!cache_folder_check(folder, error) && error->problem.error_number != ENOENT)
         return false;
-    const char *lasting = lasting_path(name, arena);
+    const char *lasting = lasting_path(name.path, arena);
     if (!lasting)
         return error_set(error, PROBLEM_CACHE_NO_LASTING_PATH);
 
     /* A search tree ranks its files by how much of the path they share, as it was spelt. */
     *entry = (struct cache_entry){
         .search = search,
-        .name = name,
-        .binary = search->tree ? name : lasting,
+        .name = name.path,
+        .architecture = name.architecture,
+        .binary = search->tree ? name.path : lasting,
         .folder = folder,
     };
     entry->request = describe_request(entry, lasting, arena);
@@ -239,7 +241,8 @@ struct object *cache_entry_abandon(const struct cache_entry *entry, const struct
         unlink(entry->path); /* unless a writer has replaced it */
 
     struct error error;
-    struct object *object = object_open(entry->name, NULL, log, &error);
+    struct object *object = object_open(
+        entry->name, &(struct object_choice){.architecture = entry->architecture}, log, &error);
     if (object && images_are_same_file(&object->image, binary) &&
         object->layout.section_count == index->layout.section_count)
         return object;

@@ -9,6 +9,7 @@
 #include "base/problem.h"
 #include "format/object.h"
 #include "index/cache/folder.h"
+#include "locate/apple.h"
 #include "locate/dependencies.h"
 #include "locate/file_search.h"
 
@@ -16,8 +17,9 @@
 
 struct cache_entry {
     const struct search_options *search;
-    const char *name;   /* of the binary, as it was given */
-    const char *binary; /* the path by which the writer opens it */
+    const char *name;         /* of the binary, as it was given */
+    const char *architecture; /* of its slice, or NULL */
+    const char *binary;       /* the path by which the writer opens it */
     const char *folder, *path, *refusal_path;
     struct cursor request; /* all that decides which files are sought */
     struct cache_key key;
@@ -25,7 +27,7 @@ struct cache_entry {
 
 /* Fails if the cache cannot serve this binary with these settings. The strings go into the arena,
  * which the name and the options must outlive. */
-bool cache_entry_locate(struct cache_entry *entry, const char *name,
+bool cache_entry_locate(struct cache_entry *entry, struct object_name name,
                         const struct search_options *search, struct arena *arena,
                         struct error *error);
 

@@ -89,7 +89,8 @@ static bool start_writer(const struct cache_entry *entry, struct error *error)
     const char *const *word = entry->search->settings->cache.writer_command;
     for (; word[1]; word++)
         VEC_PUSH(&arguments) = (char *)*word;
-    char *with_binary = concat(*word, entry->binary, NULL);
+    char *with_binary =
+        concat(*word, entry->binary, entry->architecture ? ":" : NULL, entry->architecture, NULL);
     VEC_PUSH(&arguments) = with_binary;
     VEC_PUSH(&arguments) = NULL;
     int failure = spawn_detached(arguments.items);
@@ -208,7 +209,8 @@ static bool make_index(struct filling *filling, struct index_writer *writer, str
     if (search.tree)
         file_tree_note_pause(search.tree, UINT64_MAX);
     search.observer->note(search.observer, DEPENDS_ON_FILE, entry->binary);
-    struct object *object = object_open(entry->binary, NULL, &settings.log, error);
+    struct object_choice choice = {.architecture = entry->architecture};
+    struct object *object = object_open(entry->binary, &choice, &settings.log, error);
     bool is_made = object && index_object(filling, object, search, writer, error);
     object_close(object);
     file_guard_free(guard);
@@ -318,7 +320,7 @@ static bool fill(const struct cache_entry *entry, bool is_in_background, struct 
     return is_filled;
 }
 
-bool cache_fill(const char *path, const struct search_options *search, bool is_in_background,
+bool cache_fill(struct object_name name, const struct search_options *search, bool is_in_background,
                 struct error *error)
 {
     if (is_in_background)
@@ -326,7 +328,7 @@ bool cache_fill(const char *path, const struct search_options *search, bool is_i
     umask(S_IRWXG | S_IRWXO);
     struct arena arena = {0};
     struct cache_entry entry;
-    bool is_filled = cache_entry_locate(&entry, path, search, &arena, error) &&
+    bool is_filled = cache_entry_locate(&entry, name, search, &arena, error) &&
                      fill(&entry, is_in_background, error);
     arena_free(&arena);
     return is_filled;

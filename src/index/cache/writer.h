@@ -5,6 +5,7 @@
 
 #include "base/problem.h"
 #include "index/cache/entry.h"
+#include "locate/apple.h"
 #include "locate/file_search.h"
 
 #include <stdbool.h>
@@ -17,7 +18,7 @@ void cache_request_writer(const struct cache_entry *entry, uint64_t debug_size);
 /* Succeeds at once if the cache has a good entry. In the background it leaves the processors and
  * the disk to any other work, and fails rather than wait for other writers. The settings must
  * be those for an index. Call it before any thread starts. */
-bool cache_fill(const char *path, const struct search_options *search, bool is_in_background,
+bool cache_fill(struct object_name name, const struct search_options *search, bool is_in_background,
                 struct error *error);
 
 #endif

@@ -33,20 +33,19 @@ static const struct section *section_just_after(const struct object *object, uin
 
 /* Firmware can run a function from any section, but a live one never runs past the end of a data
  * section. Variables at 0 are a kernel's per-processor data. */
-static bool can_hold(const struct object *object, const struct section *section, uint64_t low,
-                     uint64_t high)
+static bool can_hold(const struct section *section, uint64_t low, uint64_t high)
 {
     if (section->is_code)
         return true;
     return !(section->is_writable && range_starts_at_zero(low)) &&
-           (section->is_overlay || high - object_dwarf_address(object, section) <= section->size);
+           (section->is_overlay || high - section->dwarf_address <= section->size);
 }
 
 static const struct section *section_of(const struct object *object, uint64_t low, uint64_t high)
 {
     const struct section *section = object_code_section(object, low);
-    return section && can_hold(object, section, low, high) ? section
-                                                           : section_just_after(object, low, high);
+    return section && can_hold(section, low, high) ? section
+                                                   : section_just_after(object, low, high);
 }
 
 bool range_is_in_code(const struct object *object, uint64_t low, uint64_t high)
@@ -66,7 +65,7 @@ bool range_may_be_live(const struct object *object, struct symbols *symbols, uin
     if (!expects_discarded && low >= LIKELY_ADDEND_LIMIT)
         return true;
 
-    uint64_t offset = low - object_dwarf_address(object, section);
+    uint64_t offset = low - section->dwarf_address;
     const struct symbol *symbol = symbols_find(symbols, section, offset);
     if (!symbol)
         return !expects_discarded && !range_starts_at_zero(low) && !symbols_are_complete(symbols);
@@ -151,9 +150,10 @@ static enum verdict judge_in(const struct section *section, uint64_t start, stru
 enum verdict discarded_code_judge(const struct object *object, struct symbols *symbols,
                                   uint64_t low, uint64_t high, const struct function_name *name)
 {
+    if (object->has_only_live_code)
+        return VERDICT_LIVE;
     const struct section *section = section_of(object, low, high);
-    enum verdict verdict =
-        judge_in(section, object_dwarf_address(object, section), symbols, low, high, name);
+    enum verdict verdict = judge_in(section, section->dwarf_address, symbols, low, high, name);
     /* The range is live if it is live in any overlay. */
     for (size_t i = 0; section->is_overlay && i < object->overlays.count; i++) {
         const struct section *other = object->overlays.items[i];

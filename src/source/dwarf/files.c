@@ -2,6 +2,7 @@
 
 #include "base/blob.h"
 #include "base/image.h"
+#include "base/layout.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/problem.h"
@@ -34,6 +35,8 @@ struct unit_search {
 
 static enum address_rule address_rule_of(const struct object *object)
 {
+    if (object->code_origin != 0)
+        return ADDRESSES_ABOVE_ONE;
     if (object->layout.address_mask == UINT32_MAX)
         return ADDRESSES_NARROWED;
     return object->machine->sign_extends_addresses ? ADDRESSES_WIDENED : ADDRESSES_AS_STORED;
@@ -46,6 +49,7 @@ static void load_sections(struct dwarf_files *files, struct dwarf_file *file, st
     file->checksums = files->info->settings->gives_source_checksums ? &files->checksums : NULL;
     file->reads_call_sites = files->info->reads_call_sites;
     file->address_rule = address_rule_of(files->info->object);
+    file->variable_base = layout_variable_base(&files->info->object->layout);
     for (enum dwarf_section_id id = 0; id < DEBUG_SECTION_COUNT; id++) {
         const char *name = dwarf_section_name(file, id);
         struct blob *blob = name ? object_load_section(object, name) : NULL;

@@ -57,7 +57,7 @@ static uint64_t limit_row(void *context, uint64_t address, uint64_t next)
         return address;
     if (next - address <= 1)
         return next;
-    uint64_t start = object_dwarf_address(cache->object, section);
+    uint64_t start = section->dwarf_address;
     uint64_t offset = address - start;
     uint64_t limit = MIN(next - start, section->size);
 

@@ -2,7 +2,6 @@
 
 #include "dwarf/paths.h"
 #include "dwarf/scopes.h"
-#include "format/object.h"
 #include "format/symbol.h"
 #include "source/dwarf/discarded_code.h"
 #include "symbols/symbols.h"
@@ -87,8 +86,7 @@ static struct function_details details_of(const struct unit_cache *cache, const 
                                             .line = known->line,
                                             .has_start = known->has_low_pc};
         if (details.has_start)
-            details.start =
-                known->low_pc - object_dwarf_address(cache->info->object, position.section);
+            details.start = known->low_pc - position.section->dwarf_address;
         if (scope_caller(scope))
             return details;
     }

@@ -60,13 +60,11 @@ struct dwarf_source {
     address_vec walked_calls;
 };
 
-static struct unit_lookup make_lookup(const struct dwarf_source *dwarf,
-                                      struct section_offset position)
+static struct unit_lookup make_lookup(struct section_offset position)
 {
     const struct section *section = position.section;
-    return (struct unit_lookup){
-        .address = object_dwarf_address(dwarf->cache.info->object, section) + position.offset,
-        .section = section->is_overlay ? NULL : section};
+    return (struct unit_lookup){.address = section->dwarf_address + position.offset,
+                                .section = section->is_overlay ? NULL : section};
 }
 
 static struct overlays *overlays_of(struct dwarf_source *dwarf)
@@ -101,7 +99,7 @@ static void look_ahead(struct source *source, struct section_offset *positions, 
     VEC_RESERVE(&dwarf->ahead, count);
     for (size_t i = 0; i < count; i++)
         dwarf->ahead.items[i] =
-            positions[i].section ? make_lookup(dwarf, positions[i]) : (struct unit_lookup){0};
+            positions[i].section ? make_lookup(positions[i]) : (struct unit_lookup){0};
     dwarf->ahead.count = count;
 
     dwarf->variables.may_search = !dwarf->batch.has_run && count == 1;
@@ -147,7 +145,7 @@ static struct unit_answer look_up(struct dwarf_source *dwarf, struct section_off
         prefetch_answers(&dwarf->ahead.items[ticket], dwarf->ahead.count - ticket);
         return dwarf->ahead.items[ticket].answer;
     }
-    struct unit_lookup lookup = make_lookup(dwarf, position);
+    struct unit_lookup lookup = make_lookup(position);
     unit_batch_run(&dwarf->batch, &lookup, 1);
     return lookup.answer;
 }
@@ -247,7 +245,7 @@ static void start_range(struct dwarf_source *dwarf, struct section_offset positi
 {
     struct unit_cache *cache = &dwarf->cache;
     struct scratch *own = unit_cache_scratch(&dwarf->cache, MAIN_WORKER);
-    uint64_t address = make_lookup(dwarf, position).address;
+    uint64_t address = make_lookup(position).address;
     if (position.section->is_overlay) {
         struct unit_choice choice = overlays_choose(overlays_of(dwarf), position, valid_length);
         start_cursor(&dwarf->cursor, cache, choice, address, valid_length, own);
@@ -293,7 +291,7 @@ static bool lists_call(struct source *source, struct section_offset last_byte)
 static void note_calls(struct dwarf_source *dwarf, struct section_offset position, uint64_t length)
 {
     const struct scope_tree *tree = tree_of(dwarf->cursor.choice);
-    uint64_t address = make_lookup(dwarf, position).address;
+    uint64_t address = make_lookup(position).address;
     address_vec *calls = &dwarf->walked_calls;
     for (size_t i = count_up_to(tree->return_addresses, tree->call_count, address);
          i < tree->call_count && tree->return_addresses[i] - address <= length; i++)
@@ -325,8 +323,8 @@ static bool find_range(struct source *source, struct answer *answer, uint64_t *v
     if (is_new && !position.section->is_overlay)
         note_calls(dwarf, position, *valid_length);
     const struct scope *last_scope = found->scope;
-    advance_cursor(&dwarf->cursor, &dwarf->cache, make_lookup(dwarf, position).address,
-                   valid_length, unit_cache_scratch(&dwarf->cache, MAIN_WORKER));
+    advance_cursor(&dwarf->cursor, &dwarf->cache, make_lookup(position).address, valid_length,
+                   unit_cache_scratch(&dwarf->cache, MAIN_WORKER));
     if (is_new || found->scope != last_scope) {
         make_answer(dwarf, found, answer, MAIN_WORKER);
     } else {
@@ -355,21 +353,14 @@ static void visit_sections(const struct object *object, struct row_set *rows, bo
             continue;
         row_set_seek(rows, section->flat_address);
         uint64_t offset = row_set_next(rows, section->flat_address) - section->flat_address;
-        uint64_t start =
-            of_overlays ? section->flat_address : object_dwarf_address(object, section);
+        uint64_t start = of_overlays ? section->flat_address : section->dwarf_address;
         if (offset < section->size)
             VEC_PUSH(&order) = (struct keyed){start + offset, i};
     }
     sort_keyed(order.items, order.count);
 
-    for (size_t i = 0; i < order.count; i++) {
-        const struct section *section = &object->layout.sections[order.items[i].value];
-        row_set_seek(rows, section->flat_address);
-        for (uint64_t row = row_set_next(rows, section->flat_address);
-             row != UINT64_MAX && row - section->flat_address < section->size;
-             row = row_set_next(rows, row + 1))
-            visit(context, (struct section_offset){section, row - section->flat_address});
-    }
+    for (size_t i = 0; i < order.count; i++)
+        row_set_visit_section(rows, &object->layout.sections[order.items[i].value], visit, context);
     VEC_FREE(&order);
 }
 
@@ -437,13 +428,16 @@ struct source *dwarf_source_create(struct debug_info *info)
 
 struct source *dwarf_source_open(struct debug_info *info)
 {
-    return info->dwarf_object && !info->settings->always_use_bfd ? dwarf_source_create(info) : NULL;
+    const struct object *object = info->dwarf_object;
+    return object && !(info->settings->always_use_bfd && object->is_open_in_libbfd)
+               ? dwarf_source_create(info)
+               : NULL;
 }
 
 bool dwarf_source_claims(struct source *source, struct section_offset position)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
-    uint64_t address = make_lookup(dwarf, position).address;
+    uint64_t address = make_lookup(position).address;
     for (enum tier tier = 0; tier <= TIER_LINES; tier++) {
         unit_index_build(dwarf->index, tier, false);
         if (unit_index_find(dwarf->index, tier, address) != NO_UNIT)

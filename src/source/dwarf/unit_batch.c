@@ -258,8 +258,7 @@ static void list_unit(void *context, size_t index, size_t worker)
         uint64_t address = addresses.items[i].key;
         const struct section *section = object_code_section(job->object, address);
         if (section && !section->is_overlay)
-            row_set_add(&rows, section->flat_address +
-                                   (address - object_dwarf_address(job->object, section)));
+            row_set_add(&rows, section->flat_address + (address - section->dwarf_address));
     }
     unit->rows = rows;
     VEC_FREE(&addresses);

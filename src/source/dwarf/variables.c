@@ -15,7 +15,6 @@
 #include "dwarf/types.h"
 #include "dwarf/unit.h"
 #include "dwarf/variables.h"
-#include "format/object.h"
 #include "format/symbol.h"
 #include "source/debug_info.h"
 #include "source/dwarf/discarded_code.h"
@@ -139,6 +138,7 @@ static bool index_some_units(struct variable_index *index, uint64_t section_addr
     bool may_be_short = first <= UINT16_MAX && info->object->layout.address_mask != UINT64_MAX;
     keyed_vec units = {0};
     bool is_found = dwarf->sections[DEBUG_INFO]->size >= SEARCHED_SIZE && !may_be_short &&
+                    !dwarf->variable_base &&
                     address_search(dwarf, &info->dwarf_object->image, first, last, &units);
     if (is_found) {
         uint64_t *offsets = memory_resize(NULL, units.count, sizeof *offsets);
@@ -312,9 +312,8 @@ bool variable_index_find(struct variable_index *index, struct answer *answer,
     if (position.section->is_code && !covering)
         return false;
 
-    struct variable_search search = {
-        index, position, object_dwarf_address(index->cache->info->object, position.section),
-        valid_length, unit_cache_scratch(index->cache, MAIN_WORKER)};
+    struct variable_search search = {index, position, position.section->dwarf_address, valid_length,
+                                     unit_cache_scratch(index->cache, MAIN_WORKER)};
     if (!index->is_whole)
         prepare(index, search.section_address,
                 search.section_address + (covering ? covering->value : position.offset),

@@ -1,0 +1,87 @@
+/* The table by which the runtime of Go 1.18 and later names its own code: pclntab. It knows code by
+ * its offset from the start of Go's text. */
+#ifndef GO_TABLE_H
+#define GO_TABLE_H
+
+#include "base/cursor.h"
+#include "base/sort.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Linkers for some machines split a large text, and may put stubs of their own between the parts.
+ */
+struct go_text_part {
+    uint64_t offset, end, address;
+};
+
+struct go_table {
+    bool has_start_lines; /* from Go 1.20 on, which also made the inlined calls smaller */
+    uint8_t instruction_size, word_size;
+    uint32_t function_count;
+    struct cursor names, files; /* Each ends with a terminator. */
+    struct cursor unit_files, steps, functions;
+
+    /* These are the runtime's to know, and not in the header. */
+    struct cursor function_data;
+    const struct go_text_part *parts;
+    size_t part_count;
+};
+
+/* Returns false unless the bytes start with a header that we know. */
+bool go_table_read_header(struct go_table *table, struct cursor bytes);
+
+/* True if the inlined calls of the first functions make sense with the table's `function_data`. */
+bool go_table_has_sound_calls(const struct go_table *table);
+
+/* Returns where a function starts. For the function count, that is where the last one ends. */
+static inline uint32_t go_function_offset(const struct go_table *table, uint32_t index)
+{
+    return (uint32_t)cursor_peek(table->functions, 8 * (uint64_t)index, 4);
+}
+
+/* Returns the last function that starts at or before an offset, or else 0. */
+uint32_t go_table_find_function(const struct go_table *table, uint64_t offset);
+
+/* Returns 0 if no part has the offset. */
+uint64_t go_table_address(const struct go_table *table, uint64_t offset);
+
+/* Returns NULL if it lies outside the table. */
+const char *go_function_name(const struct go_table *table, uint32_t index);
+
+/* A function, with its tables decoded. Zero is none. In each table a value holds up to its key,
+ * which is an offset in the function. */
+struct go_function {
+    uint32_t offset, size;
+    const char *name;
+    uint32_t first_line, first_file;
+    struct cursor inlined_calls;
+    keyed_vec files, lines, calls;
+};
+
+/* It reuses the memory of the one before. */
+void go_function_read(struct go_function *function, const struct go_table *table, uint32_t index);
+void go_function_free(struct go_function *function);
+
+/* What a function's tables say of one instruction. What is unknown is NULL or 0. */
+struct go_place {
+    const char *file;
+    uint32_t line;
+    int32_t call; /* the innermost inlined one, or -1 */
+    uint32_t end; /* the offset up to which all this holds */
+};
+
+struct go_place go_function_place(const struct go_function *function, const struct go_table *table,
+                                  uint32_t offset);
+
+struct go_call {
+    const char *name;       /* of the function that was inlined; NULL if the call is damaged */
+    uint32_t first_line;    /* of that function, or 0 */
+    uint32_t caller_offset; /* of an instruction that has the call's own place */
+};
+
+struct go_call go_function_call(const struct go_function *function, const struct go_table *table,
+                                int32_t index);
+
+#endif

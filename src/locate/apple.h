@@ -1,0 +1,20 @@
+/* Apple's ways to name a file: a dSYM bundle for the file inside it, and FILE:ARCH for a slice. */
+#ifndef LOCATE_APPLE_H
+#define LOCATE_APPLE_H
+
+#include "base/arena.h"
+#include "locate/file_search.h"
+
+struct object_name {
+    const char *path;
+    const char *architecture; /* or NULL */
+};
+
+/* A name that leads to a file as it stands means that file. It may be NULL. */
+struct object_name object_name_resolve(const char *name, struct arena *arena);
+
+/* Tries the dSYM bundles that lie beside a binary, beside the bundles that hold it, and in the
+ * debug directories. */
+void dsym_try_bundles(struct file_search *search, const char *binary);
+
+#endif

@@ -1,0 +1,33 @@
+/* A batch's answers, found ahead on all processors. It suits a source whose look-ups change nothing
+ * that workers share, and gain from coming in order of address. */
+#ifndef SOURCE_AHEAD_H
+#define SOURCE_AHEAD_H
+
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/layout.h"
+#include "base/vec.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Zero has none. */
+struct answers_ahead {
+    VEC(struct kept_answer) kept; /* by ticket */
+    struct arena_pool arenas;
+};
+
+/* As a source's `find`, for a worker. */
+typedef bool answer_finder(void *context, struct answer *answer, size_t worker);
+
+/* Does a source's `look_ahead`. It keeps only the usual kind of answer: frames of code, with no
+ * reason. */
+void answers_ahead_find(struct answers_ahead *ahead, struct section_offset *positions, size_t count,
+                        bool keeps_details, answer_finder *find, void *context);
+
+/* Does a source's `recall`. */
+bool answers_ahead_recall(const struct answers_ahead *ahead, struct answer *answer, size_t ticket);
+
+void answers_ahead_free(struct answers_ahead *ahead);
+
+#endif

@@ -1,0 +1,342 @@
+/* Answers for a Mach-O file without a dSYM, from the DWARF that is still in its object files. The
+ * linker has moved each function and variable by itself, so a position is taken to the same symbol
+ * in its object file. */
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/layout.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/span_map.h"
+#include "base/vec.h"
+#include "format/object.h"
+#include "format/symbol.h"
+#include "locate/debug_files.h"
+#include "locate/file_search.h"
+#include "locate/watch.h"
+#include "source/debug_info.h"
+#include "source/dwarf/source.h"
+#include "source/row_set.h"
+#include "source/source.h"
+#include "symbols/symbols.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* Each takes one of the 65,530 mappings that Linux allows a process by default. */
+enum { OPEN_OBJECT_LIMIT = 16384 };
+
+struct linked_file {
+    bool is_sought, is_stale;
+    const char *name;      /* for messages */
+    struct object *object; /* NULL if it is missing; the rest is set only with it */
+    uint32_t watch_number;
+    struct debug_info info;
+    struct source *dwarf;
+};
+
+/* Where an entry of the map came from. */
+struct origin {
+    bool is_sought;
+    struct section_offset start; /* nowhere if that is unknown */
+    uint64_t size;
+};
+
+struct debug_map_source {
+    struct source source;
+    struct debug_info *info;
+    struct debug_map map;
+    struct span_map entries; /* by address */
+    struct linked_file *files;
+    struct origin *origins; /* These two are parallel to the map's arrays. */
+    struct split_origin search;
+    size_t open_count;
+    struct answer inner;
+    struct arena arena;
+};
+
+struct name_check {
+    const char *name;
+    bool is_found;
+};
+
+static void compare_name(void *context, const struct symbol *symbol)
+{
+    struct name_check *check = context;
+    check->is_found |= symbol->section && strcmp(symbol->name, check->name) == 0;
+}
+
+struct file_check {
+    const struct object *binary;
+    const char *name; /* of a symbol that was taken from it */
+};
+
+static struct objection check_file(void *context, struct object *candidate)
+{
+    const struct file_check *wanted = context;
+    if (candidate->format != wanted->binary->format ||
+        candidate->machine != wanted->binary->machine || !candidate->layout.is_relocatable ||
+        !object_has_section(candidate, ".debug_info"))
+        return (struct objection){.text = "it is no object file with DWARF for this machine"};
+    struct name_check check = {wanted->name, false};
+    struct symbol_table *table = object_open_symbols(candidate, candidate, SYMBOLS_MAIN);
+    table->methods->scan(table, (struct symbol_scan){compare_name, &check, NULL});
+    symbol_table_close(table);
+    return check.is_found ? (struct objection){0}
+                          : of_other_build("it lacks a symbol that was linked");
+}
+
+/* A file is checked by its first entry, so that no answer depends on which was asked first. */
+static struct linked_file *file_of(struct debug_map_source *source,
+                                   const struct debug_map_entry *entry)
+{
+    struct linked_file *file = &source->files[entry->file];
+    if (file->is_sought)
+        return file;
+    file->is_sought = true;
+    while (entry > source->map.entries.items && entry[-1].file == entry->file)
+        entry--;
+    const struct debug_map_file *listed = &source->map.files.items[entry->file];
+    struct debug_info *info = source->info;
+    file->name = listed->member
+                     ? arena_printf(&source->arena, "%s(%s)", listed->path, listed->member)
+                     : listed->path;
+    if (source->open_count < OPEN_OBJECT_LIMIT)
+        file->object = split_files_find_object(
+            &source->search, listed, info->object->architecture, check_file,
+            &(struct file_check){info->object, entry->name}, &file->is_stale);
+    if (file->object) {
+        source->open_count++;
+        file->watch_number = watched_files_add_split(info->files, file->object);
+        debug_info_open(&file->info, file->object, info->context, info->files);
+        file->dwarf = dwarf_source_create(&file->info);
+    }
+    return file;
+}
+
+static const struct origin *origin_of(struct debug_map_source *source, uint32_t index)
+{
+    struct origin *origin = &source->origins[index];
+    const struct debug_map_entry *entry = &source->map.entries.items[index];
+    struct linked_file *file = file_of(source, entry);
+    struct symbol_choice choice;
+    if (!origin->is_sought && file->object &&
+        symbols_choose(file->info.symbols, &(struct symbol_query){.name = entry->name}, &choice) &&
+        choice.count == 1)
+        *origin = (struct origin){
+            true, {choice.symbols->section, choice.symbols->value}, choice.symbols->size};
+    origin->is_sought = true;
+    return origin;
+}
+
+static void copy_answer(const struct answer *inner, struct answer *answer)
+{
+    uint64_t shift = answer->position.offset - inner->position.offset;
+    struct frames *frames = &answer->frames;
+    frames->comp_dir = inner->frames.comp_dir;
+    frames->count = inner->frames.count;
+    for (size_t i = 0; i < frames->count; i++) {
+        frames->items[i] = inner->frames.items[i];
+        frames->details[i] = inner->frames.details[i];
+        frames->details[i].start += frames->details[i].has_start ? shift : 0;
+    }
+    answer->reason = inner->reason;
+    answer->variable = inner->variable;
+    answer->variable.offset += inner->variable.is_variable ? shift : 0;
+}
+
+static void name_only(const struct debug_map_entry *entry, const struct linked_file *file,
+                      struct answer *answer)
+{
+    frames_start(&answer->frames, (struct frame){.function = entry->name});
+    answer->frames.details[0] = (struct function_details){
+        .has_start = true, .start = entry->address - answer->position.section->address};
+    answer->reason =
+        (struct reason){REASON_OBJECT_FILE_ABSENT, file->name, .found_other_build = file->is_stale};
+}
+
+/* `valid_length` is NULL outside a walk. */
+static bool find_in_object(struct debug_map_source *source, struct answer *answer,
+                           uint64_t *valid_length)
+{
+    uint64_t address = position_address(answer->position);
+    uint32_t index = span_map_find(&source->entries, address);
+    if (index == SPAN_NONE)
+        return false;
+    const struct debug_map_entry *entry = &source->map.entries.items[index];
+    const struct origin *origin = origin_of(source, index);
+    struct linked_file *file = &source->files[entry->file];
+    uint64_t into = address - entry->address;
+    if (!file->object && entry->size != 0) {
+        name_only(entry, file, answer);
+        return true;
+    }
+    if (!origin->start.section || into >= origin->size)
+        return false;
+
+    watched_files_note_use(source->info->files, file->watch_number);
+    struct answer *inner = &source->inner;
+    inner->position = (struct section_offset){origin->start.section, origin->start.offset + into};
+    inner->reason = (struct reason){0};
+    inner->variable = (struct variable_extent){0};
+    inner->frames.selection = answer->frames.selection;
+    if (valid_length)
+        valid_length_stop_at(valid_length, into, origin->size);
+    const struct source_methods *methods = file->dwarf->methods;
+    bool is_found = valid_length ? methods->find_range(file->dwarf, inner, valid_length)
+                                 : methods->find(file->dwarf, inner, NO_TICKET);
+    if (is_found)
+        copy_answer(inner, answer);
+    return is_found;
+}
+
+static bool find(struct source *source, struct answer *answer, size_t ticket)
+{
+    (void)ticket;
+    return find_in_object((struct debug_map_source *)source, answer, NULL);
+}
+
+static bool find_range(struct source *base, struct answer *answer, uint64_t *valid_length)
+{
+    struct debug_map_source *source = (struct debug_map_source *)base;
+    valid_length_stop_in_map(valid_length, position_address(answer->position), &source->entries);
+    return find_in_object(source, answer, valid_length);
+}
+
+/* Moves the rows that lie in one function to where it was linked. */
+static void move_rows(struct debug_map_source *source, uint32_t index, struct row_set *own,
+                      struct row_set *rows)
+{
+    const struct debug_map_entry *entry = &source->map.entries.items[index];
+    const struct origin *origin = origin_of(source, index);
+    struct section_offset linked =
+        layout_next_position(&source->info->object->layout, entry->address, NULL);
+    if (!origin->start.section || !linked.section ||
+        span_map_find(&source->entries, entry->address) != index)
+        return;
+    uint64_t start = position_flat_address(origin->start);
+    row_set_seek(own, start);
+    for (uint64_t row = row_set_next(own, start);
+         row != UINT64_MAX && row - start < MIN(entry->size, origin->size);
+         row = row_set_next(own, row + 1))
+        row_set_add(rows, position_flat_address(linked) + (row - start));
+}
+
+static struct reason visit_rows(struct source *base, position_visitor *visit, void *context)
+{
+    struct debug_map_source *source = (struct debug_map_source *)base;
+    struct row_set rows = {0}, own = {0};
+    const struct linked_file *listed = NULL;
+    for (uint32_t i = 0; i < source->map.entries.count; i++) {
+        const struct linked_file *file = file_of(source, &source->map.entries.items[i]);
+        if (file->object && file != listed) {
+            own.blocks.count = 0;
+            file->dwarf->methods->visit_rows(file->dwarf, row_set_add_position, &own);
+            row_set_finish(&own);
+            listed = file;
+        }
+        move_rows(source, i, &own, &rows);
+    }
+    row_set_visit(&rows, &source->info->object->layout, visit, context);
+    row_set_free(&own);
+    row_set_free(&rows);
+    return (struct reason){0};
+}
+
+static bool verify(struct source *base)
+{
+    const struct debug_map_source *source = (struct debug_map_source *)base;
+    for (size_t i = 0; i < source->map.files.count; i++)
+        if (source->files[i].object && source->files[i].object->damage.found)
+            return false;
+    return true;
+}
+
+static struct source_checksum find_checksum(struct source *base, const char *name)
+{
+    const struct debug_map_source *source = (struct debug_map_source *)base;
+    struct source_checksum checksum = {0};
+    for (size_t i = 0; i < source->map.files.count && !source_checksum_is_known(checksum); i++) {
+        struct source *dwarf = source->files[i].dwarf;
+        if (dwarf)
+            checksum = dwarf->methods->find_checksum(dwarf, name);
+    }
+    return checksum;
+}
+
+static void visit_checksums(struct source *base, checksum_visitor *visit, void *context)
+{
+    const struct debug_map_source *source = (struct debug_map_source *)base;
+    for (size_t i = 0; i < source->map.files.count; i++) {
+        struct source *dwarf = source->files[i].dwarf;
+        if (dwarf)
+            dwarf->methods->visit_checksums(dwarf, visit, context);
+    }
+}
+
+static void close_source(struct source *base)
+{
+    struct debug_map_source *source = (struct debug_map_source *)base;
+    for (struct linked_file *file = source->files; file < source->files + source->map.files.count;
+         file++) {
+        if (!file->object)
+            continue;
+        file->dwarf->methods->close(file->dwarf);
+        debug_info_close(&file->info);
+        object_close(file->object);
+    }
+    VEC_FREE(&source->map.files);
+    VEC_FREE(&source->map.entries);
+    arena_free(&source->arena);
+    free(source);
+}
+
+/* A variable may reach up to the next entry. Of functions that were folded, the first wins. */
+static void map_entries(struct debug_map_source *source)
+{
+    struct span_builder spans = {0};
+    for (size_t i = source->map.entries.count; i-- > 0;) {
+        const struct debug_map_entry *entry = &source->map.entries.items[i];
+        const struct section *section = object_code_section(source->info->object, entry->address);
+        uint64_t room = section ? section->address + section->size - entry->address : 0;
+        span_builder_add(&spans, entry->address,
+                         entry->address + (entry->size ? MIN(entry->size, room) : room),
+                         ~entry->address, (uint32_t)i);
+    }
+    source->entries = span_builder_finish(&spans, &source->arena);
+    span_builder_free(&spans);
+}
+
+struct source *debug_map_source_open(struct debug_info *info)
+{
+    static const struct source_methods methods = {.find = find,
+                                                  .find_range = find_range,
+                                                  .visit_rows = visit_rows,
+                                                  .verify = verify,
+                                                  .close = close_source,
+                                                  .find_checksum = find_checksum,
+                                                  .visit_checksums = visit_checksums};
+    if (info->dwarf_object || info->separate.kind != LINK_TO_DSYM)
+        return NULL;
+    struct debug_map_source *source = memory_zeroed(1, sizeof *source);
+    source->source.methods = &methods;
+    source->info = info;
+    source->map = object_read_debug_map(info->object);
+    source->files = arena_alloc(&source->arena, source->map.files.count, sizeof *source->files);
+    if (source->map.entries.count == 0) {
+        close_source(&source->source);
+        return NULL;
+    }
+    log_detail(&info->settings->log, "debug information: following the debug map of '%s'",
+               info->object->path);
+    source->origins =
+        arena_alloc(&source->arena, source->map.entries.count, sizeof *source->origins);
+    source->search =
+        (struct split_origin){&info->context->search, .binary_path = info->object->path};
+    map_entries(source);
+    info->has_lines = true;
+    info->size += info->object->image.size; /* Its DWARF is larger still. */
+    return &source->source;
+}
