@@ -6,7 +6,7 @@ import shutil
 import struct
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from corpus import formats, peers, sampling
@@ -25,7 +25,9 @@ def ask(tool: Path, binary: Path, addresses: Sequence[int]) -> list[answers.Answ
 
 
 def spelt_alike(answer: answers.Answer) -> list[tuple[str, str]]:
-    return [(name, re.sub(r":\?$| \(discr.*", "", place).removesuffix(":0")) for name, place in answer]
+    return [
+        (name, re.sub(r":\?$| \(discr.*", "", place).removesuffix(":0")) for name, place in answer
+    ]
 
 
 def renamed(answer: answers.Answer, outermost: str) -> answers.Answer:
@@ -37,7 +39,7 @@ def compare(
     addresses: Sequence[int],
     ours: Sequence[answers.Answer],
     theirs: Sequence[answers.Answer],
-    rules: dict[str, Rule],
+    rules: Mapping[str, Rule],
 ) -> bool:
     """Each rule is a row of "Differences from LLVM" in docs/compatibility.md."""
     tally: Counter[str] = Counter()
@@ -58,7 +60,8 @@ def check_index(what: str, binary: Path, addresses: Sequence[int]) -> bool:
         index = index_of(OURS, binary, Path(scratch))
         questions = [("--json", sampling.address_lines(addresses)), ("--all", b"")]
         passed = all(
-            answer_all([OURS, flag, "-e", index], text) == answer_all([OURS, flag, "-e", binary], text)
+            answer_all([OURS, flag, "-e", index], text)
+            == answer_all([OURS, flag, "-e", binary], text)
             for flag, text in questions
         )
     print(f"{'ok  ' if passed else 'FAIL'} {what}, index against file", flush=True)
@@ -66,12 +69,18 @@ def check_index(what: str, binary: Path, addresses: Sequence[int]) -> bool:
 
 
 def lacks_only_a_row(_address: int, ours: answers.Answer, theirs: answers.Answer) -> bool:
-    return theirs[0].location == "??:0" and spelt_alike(ours)[1:] == spelt_alike(theirs)[1:] and ours[0].function == theirs[0].function
+    return (
+        theirs[0].location == "??:0"
+        and spelt_alike(ours)[1:] == spelt_alike(theirs)[1:]
+        and ours[0].function == theirs[0].function
+    )
 
 
 def check_dsym(name: str, binary: Path, architecture: str) -> bool:
     listing = output_of([peers.peer_tool("llvm-nm"), f"--arch={architecture}", binary])
-    starts = {n.removeprefix("_"): a for a, n in re.findall(r"^(\w+) [tT] (.*)", listing, re.MULTILINE)}
+    starts = {
+        n.removeprefix("_"): a for a, n in re.findall(r"^(\w+) [tT] (.*)", listing, re.MULTILINE)
+    }
 
     def is_alias(_address: int, ours: answers.Answer, theirs: answers.Answer) -> bool:
         same_start = starts.get(ours[-1].function, "ours") == starts.get(theirs[-1].function)
@@ -117,7 +126,9 @@ def scopes_of(binary: Path) -> dict[str, list[range]]:
     scopes: dict[str, list[range]] = {}
     for entry in output_of([peers.peer_tool("llvm-dwarfdump"), binary]).split("\n\n"):
         if re.match(r"\w+: +DW_TAG_(subprogram|inlined)", entry):
-            bounds = re.findall(r"(?:\[|low_pc\s+\()(0x\w+)(?:, |\)\s+\w+high_pc\s+\()(0x\w+)", entry)
+            bounds = re.findall(
+                r"(?:\[|low_pc\s+\()(0x\w+)(?:, |\)\s+\w+high_pc\s+\()(0x\w+)", entry
+            )
             for name in re.findall(r'(?:origin|name)\s.*"(.*)"', entry):
                 scopes.setdefault(name, []).extend(range(int(a, 16), int(b, 16)) for a, b in bounds)
     return scopes
@@ -131,7 +142,7 @@ def has_dwarfs_name(_address: int, ours: answers.Answer, theirs: answers.Answer)
 
 
 def check_webassembly() -> bool:
-    """LLVM counts from the code section, but takes the outermost name from an offset in the file."""
+    """LLVM counts from the code section, but names the outermost frame by a file offset."""
     binary, llvm = formats.webassembly(), peers.llvm_22()
     addresses = formats.draw_addresses(binary, COUNT)
     start = formats.code_of(binary).start
@@ -142,7 +153,7 @@ def check_webassembly() -> bool:
     scopes = scopes_of(without_lost_ranges())
 
     def is_in_tangled_ranges(address: int, a: answers.Answer, b: answers.Answer) -> bool:
-        """Our innermost frame has LLVM's line, and is a function or call that covers the address."""
+        """Our innermost frame has LLVM's line, and is of a scope that covers the address."""
         covers = any(address - start in extent for extent in scopes.get(a[0].function, []))
         return covers and len(a + b) > 2 and spelt_alike(a)[0][1] == spelt_alike(b)[0][1]
 
@@ -162,7 +173,10 @@ def check_go_tool() -> bool:
     output = answer_all([formats.go_addr2line(), binary], sampling.address_lines(addresses))
     lines = re.sub(r"\[.*\]", "[...]", output.decode()).replace(":-1\n", ":?\n").splitlines()
     theirs = [(answers.Frame(*pair),) for pair in zip(lines[::2], lines[1::2], strict=True)]
-    ours = [(answers.Frame(a[-1].function, a[0].location.replace("??", "")),) for a in ask(OURS, binary, addresses)]
+    ours = [
+        (answers.Frame(a[-1].function, a[0].location.replace("??", "")),)
+        for a in ask(OURS, binary, addresses)
+    ]
     passed = compare("traefik against go tool addr2line", addresses, ours, theirs, {})
     return check_index("traefik", binary, addresses) and passed
 

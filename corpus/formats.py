@@ -2,6 +2,7 @@
 
 import random
 import re
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -60,6 +61,39 @@ def stripped_go() -> Path:
     return cached("traefik", strip) / "traefik"
 
 
+def python_for_windows() -> Path:
+    """Returns a DLL from Microsoft's compiler, beside its PDB. An installed copy is altered."""
+
+    def fetch(folder: Path) -> None:
+        options = [
+            "--root-prefix",
+            folder / "root",
+            "--platform=win-64",
+            "--no-deps",
+            "-c",
+            "conda-forge",
+        ]
+        output_of(
+            [
+                "env",
+                f"CONDA_PKGS_DIRS={folder}/packages",
+                "micromamba",
+                "create",
+                "-y",
+                "-p",
+                folder / "unused",
+                *options,
+                "python=3.13",
+            ]
+        )
+        for name in ("python313.dll", "python313.pdb"):
+            next((folder / "packages").rglob(name)).rename(folder / name)
+        for name in ("packages", "unused", "root"):
+            shutil.rmtree(folder / name, ignore_errors=True)
+
+    return cached("python-windows", fetch) / "python313.dll"
+
+
 def go_addr2line() -> Path:
     def build(folder: Path) -> None:
         output_of([new_go(), "build", "-o", folder / "addr2line", "cmd/addr2line"])
@@ -68,7 +102,7 @@ def go_addr2line() -> Path:
 
 
 def section_of(binary: Path, pattern: str, architecture: str | None = None) -> range:
-    """Returns the addresses of the first section whose row matches. In a module, those are offsets."""
+    """Returns the addresses, or a module's offsets, of the first section whose row matches."""
     slices = [f"--arch={architecture}", "--macho"] if architecture else []
     headers = output_of([peers.peer_tool("llvm-objdump"), *slices, "--section-headers", binary])
     row = next(row for row in headers.splitlines() if re.search(pattern, row))

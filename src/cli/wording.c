@@ -326,12 +326,10 @@ const char *reason_text(const struct reason *reason, const struct section *secti
                             section_name);
     case REASON_NOT_IN_GO_TABLE:
         return "Go's own table has no line here: this is padding, data or C code; for the last "
-               "two, "
-               "build without -ldflags='-s -w'";
+               "two, build without -ldflags='-s -w'";
     case REASON_GO_TABLE_UNKNOWN:
         return "the Go program has no DWARF, and its own table is from before Go 1.18, of an "
-               "unknown "
-               "release, or obfuscated; build it without -ldflags='-s -w'";
+               "unknown release, or obfuscated; build it without -ldflags='-s -w'";
     case REASON_DSYM_ABSENT:
         return arena_printf(arena,
                             "%s; put the one with UUID %s beside the file, or give --search; "

@@ -100,8 +100,12 @@ bool lines_find_program(const struct dwarf_file *file, uint64_t offset,
     struct encoding encoding = {0};
     struct cursor header;
     *program = dwarf_record(file, DEBUG_LINE, offset, &encoding.offset_size);
-    return read_opcodes(opcodes, file, &encoding, program, &header) && !program->failed &&
-           (cursor_left(program) == 0 || opens_with_address(*program, opcodes));
+    if (!read_opcodes(opcodes, file, &encoding, program, &header) || program->failed)
+        return false;
+    /* dsymutil gives a unit without code just the end of a sequence. */
+    struct cursor rest = *program;
+    CURSOR_MATCH(&rest, "\0\1\1");
+    return cursor_left(&rest) == 0 || opens_with_address(*program, opcodes);
 }
 
 static struct run mark_some_rows(const struct line_parser *parser, struct cursor start)

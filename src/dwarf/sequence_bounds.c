@@ -194,9 +194,9 @@ static void measure_program(struct worker_bounds *bounds, struct cursor program)
         enum line_event event;
         do {
             event = line_machine_run(&machine, &bounds->steps.opcodes, NULL);
-            low = MIN(low, machine.address);
             high = MAX(high, machine.address);
             if (event == LINE_ROW) {
+                low = MIN(low, machine.address);
                 skip_addresses(&bounds->steps, &machine);
                 low = MIN(low, machine.address);
                 high = MAX(high, machine.address);

@@ -41,15 +41,19 @@ static bool read_image(struct log_line *line, struct text rest, uint64_t start)
 /* Parts "3   My App" from a logger's prefix. */
 static bool take_number_and_image(struct text head, struct frame_text *names)
 {
+    enum { MOST_WORDS = 8 };
     drop_blanks(&head);
-    for (struct text rest = head; !text_is_empty(rest);) {
-        take_blanks(&rest);
-        struct text word = take_while(&rest, is_visible);
+    struct text rest = head;
+    for (int i = 0; i < MOST_WORDS; i++) {
+        struct text word = drop_while(&rest, is_visible);
         names->number = take_while(&word, is_digit);
-        if (text_is_empty(word) && take_blanks(&rest)) {
-            names->file = rest;
-            return text_may_be_prefix((struct text){head.start, names->number.start});
-        }
+        if (i > 0 && text_is_empty(word) && !text_is_empty(names->number) &&
+            text_may_be_prefix(rest))
+            return true;
+        if (text_contains(word, ":") || text_contains(word, "#"))
+            return false;
+        names->file = (struct text){rest.end, head.end};
+        drop_blanks(&rest);
     }
     return false;
 }

@@ -29,7 +29,7 @@ struct cued_line {
 typedef VEC(struct cued_line) cued_line_vec;
 
 /* These can hide any other cue, so a line that has one is read. */
-static const char *const hiding_cues[] = {"|\033\xa0\xaf|", "\\|nux|", "#0|13|" CUE_DIGIT};
+static const char *const hiding_cues[] = {"|\033\xa0\xaf|", "\\|nux|", ("#0|13|" CUE_DIGIT)};
 
 /* These matter only in a line that is read anyway. */
 #define CUE_UNTIDY "|\t\r\\\"'`\xe2\xe3\xef|"

@@ -156,12 +156,13 @@ bool resolver_can_recall(const struct resolver *resolver)
 
 bool resolver_recall(struct resolver *resolver, struct answer *answer, size_t ticket, size_t worker)
 {
-    struct source *source = resolver->sources[0];
+    struct source **source = resolver->sources;
     answer->reason = (struct reason){0};
     answer->variable = (struct variable_extent){0};
-    if (!source->methods->recall(source, answer, ticket, worker) ||
-        !frames_have_line(&answer->frames))
-        return false;
+    while (!(*source)->methods->recall(*source, answer, ticket, worker))
+        if (!(*source)->methods->declines || !(*source)->methods->declines(*source, ticket) ||
+            !(*++source)->methods->recall)
+            return false;
     if (resolver->gives_reasons)
         answer->reason = reason_for_answer(&resolver->info, answer);
     return true;

@@ -39,7 +39,7 @@ void resolver_look_ahead(struct resolver *resolver, struct section_offset *posit
 void resolver_find(struct resolver *resolver, struct answer *answer, size_t ticket);
 
 /* As resolver_find, for any worker, even while the main one is finding another answer. Returns
- * false unless the look-ahead has found a line there. */
+ * false unless that takes no more than the look-ahead has found. */
 bool resolver_recall(struct resolver *resolver, struct answer *answer, size_t ticket,
                      size_t worker);
 

@@ -56,8 +56,12 @@ struct source_methods {
     void (*close)(struct source *source);
 
     /* As find, if look_ahead has left only work that changes nothing. Any worker may call it, even
-     * while the main one is in another method. Only the first source is asked. */
+     * while the main one is in another method. */
     bool (*recall)(struct source *source, struct answer *answer, size_t ticket, size_t worker);
+
+    /* True if `find` is sure to fail at the ticket, provided that a function's symbol covers it. It
+     * is called as `recall` is, and only then is the next source asked to recall. */
+    bool (*declines)(struct source *source, size_t ticket);
 
     /* As resolver_find_checksum and resolver_visit_checksums. */
     struct source_checksum (*find_checksum)(struct source *source, const char *file);

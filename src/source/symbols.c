@@ -27,6 +27,30 @@ static void look_ahead(struct source *base, struct section_offset *positions, si
     symbols_expect(((struct symbol_source *)base)->symbols, left);
 }
 
+static void give_symbol(const struct symbol *symbol, struct frames *frames)
+{
+    /* objtool adds the symbols of a kernel's padding after those of the last file. */
+    const char *file = symbol->file && starts_with(symbol->name, "__pfx_") ? NULL : symbol->file;
+    frames_start(frames, (struct frame){.function = symbol->name, .file = file});
+    frames->details[0] = (struct function_details){.has_start = true, .start = symbol->value};
+}
+
+/* Only a function that covers the position can be found beside other work. */
+static bool recall(struct source *base, struct answer *answer, size_t ticket, size_t worker)
+{
+    (void)ticket;
+    (void)worker;
+    struct section_offset position = answer->position;
+    const struct symbol *symbol = position.section->is_code
+                                      ? symbols_find(((struct symbol_source *)base)->symbols,
+                                                     position.section, position.offset)
+                                      : NULL;
+    if (!symbol || position.offset - symbol->value >= symbol->size)
+        return false;
+    give_symbol(symbol, &answer->frames);
+    return true;
+}
+
 static bool find(struct source *base, struct answer *answer, size_t ticket)
 {
     (void)ticket;
@@ -36,14 +60,9 @@ static bool find(struct source *base, struct answer *answer, size_t ticket)
         answer->variable = (struct variable_extent){true, symbol->value, symbol->size};
     else
         symbol = symbols_find(source->symbols, answer->position.section, answer->position.offset);
-    if (!symbol)
-        return false;
-    /* objtool adds the symbols of a kernel's padding after those of the last file. */
-    const char *file = symbol->file && starts_with(symbol->name, "__pfx_") ? NULL : symbol->file;
-    frames_start(&answer->frames, (struct frame){.function = symbol->name, .file = file});
-    answer->frames.details[0] =
-        (struct function_details){.has_start = true, .start = symbol->value};
-    return true;
+    if (symbol)
+        give_symbol(symbol, &answer->frames);
+    return symbol != NULL;
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): the length already ends with the symbol. */
@@ -60,8 +79,11 @@ static void close_source(struct source *source)
 
 struct source *symbol_source_open(struct debug_info *info)
 {
-    static const struct source_methods methods = {
-        .look_ahead = look_ahead, .find = find, .find_range = find_range, .close = close_source};
+    static const struct source_methods methods = {.look_ahead = look_ahead,
+                                                  .find = find,
+                                                  .find_range = find_range,
+                                                  .close = close_source,
+                                                  .recall = recall};
     struct symbol_source *source = memory_zeroed(1, sizeof *source);
     *source = (struct symbol_source){{.methods = &methods}, info->symbols};
     return &source->source;

@@ -1,6 +1,7 @@
 """Builds programs, runs addr2line on them, and reads what it says."""
 
 import functools
+import json
 import os
 import re
 import resource
@@ -143,14 +144,58 @@ def allocated_bytes(binary):
     return sorted({a for start, size in extents for a in range(start, start + size + 1)})
 
 
-def check_index(binary):
-    """Writes the file `index`, and compares its answers with the binary's at every byte."""
+def check_index(binary, addresses=None):
+    """Writes the file `index`, and compares it with the binary, by default at every byte."""
     assert run(f"--write-index=index -e {binary}").returncode == 0
-    queries = as_lines(allocated_bytes(binary))
+    queries = as_lines(addresses or allocated_bytes(binary))
+    assert run("--all -e index").stdout == run(f"--all -e {binary}").stdout
     expected = run(f"--json -e {binary}", queries).stdout.splitlines()
     found = run("--json -e index", queries).stdout.splitlines()
     assert len(found) == len(expected) > 0
     assert [pair for pair in zip(found, expected, strict=True) if pair[0] != pair[1]][:1] == []
+
+
+def all_section_bytes(binary):
+    """As allocated_bytes(), for any format but ELF."""
+    rows = re.findall(
+        r" (\w+) (\w+) (?:TEXT|DATA|BSS)$", sh(f"llvm-objdump -h {binary}"), re.MULTILINE
+    )
+    extents = [(int(start, 16), int(size, 16)) for size, start in rows]
+    return sorted({a for start, size in extents for a in range(start, start + size + 1)})
+
+
+def llvm_stacks(binary, addresses):
+    """As stacks(), with None where LLVM has no line."""
+    output = ask(f"-afi -e {binary}", as_lines(addresses), tool="llvm-addr2line").encode()
+    found = [
+        [(name, re.sub(r".*[/\\]| \(discr.*", "", place)) for name, place in stack]
+        for stack in answers.parse(output)
+    ]
+    return [None if stack[0][1].endswith(":0") else stack for stack in found]
+
+
+def check_against_llvm(binary, addresses, reference=None):
+    pairs = zip(stacks(binary, addresses), llvm_stacks(reference or binary, addresses), strict=True)
+    compared = [(ours, theirs) for ours, theirs in pairs if theirs]
+    assert [pair for pair in compared if pair[0] != pair[1]][:1] == []
+    assert len(compared) > len(addresses) / 2
+
+
+def answer_as_json(arguments):
+    return json.loads(run(f"--json {arguments}").stdout)
+
+
+def as_llvm_symbolizer(arguments, stdin=""):
+    if not os.path.exists("llvm-symbolizer"):
+        os.symlink(ADDR2LINE, "llvm-symbolizer")
+    return ask(arguments, stdin, tool="./llvm-symbolizer")
+
+
+def check_cache(binary, address):
+    expected = ask(f"-fi -e {binary} {address:x}")
+    ask(f"--cache=cache --write-index -e {binary}")
+    result = run(f"--cache=cache --explain -fi -e {binary} {address:x}")
+    assert result.stdout.decode() == expected and b"cache: using" in result.stderr
 
 
 def line_of(source, mark):

@@ -136,7 +136,7 @@ TEXTS = {
     "-Dsteps=*missing chain.c 2>&1; gcc -shared -x c /dev/null -Wl,--verbose -o c",
     "packages": "cat /var/log/dpkg.log /var/log/apt/*.log; dpkg -l",
     "the kernel": "cat /proc/iomem /proc/interrupts /proc/self/smaps /proc/cpuinfo; "
-    "dmesg | grep -v '+0x.*/0x'; true",
+    "dmesg | grep -vE '[+]0x.*/0x|segfault at|traps:'; true",
 }
 
 

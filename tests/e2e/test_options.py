@@ -144,9 +144,16 @@ def test_json(program):
         (5, True),
         (5, False),
     ]
-    assert nothing == {"input": "0", "address": "0x" + "0" * 16, "frames": []}
-    assert marker == {"input": ",", "address": None, "frames": []}
-    unknown = dict.fromkeys(["file", "line", "column", "discriminator"])
+    assert nothing.pop("problem").startswith("outside the file's sections")
+    assert nothing == {
+        "input": "0",
+        "address": "0x" + "0" * 16,
+        "frames": [],
+        "reason": "outside-file",
+    }
+    assert marker.items() >= {"input": ",", "address": None, "frames": []}.items()
+    unknown = dict.fromkeys(["file", "line", "column", "discriminator", "function_line"])
+    unknown["function_address"] = f"0x{start_of(program, '_start'):016x}"
     assert objects("-e prog _start")[0]["frames"] == [
         {"function": "_start", **unknown, "inlined": False}
     ]

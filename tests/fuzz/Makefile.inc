@@ -2,7 +2,7 @@
 FUZZ_CC = clang
 FUZZ_CFLAGS = -std=c11 -g -O1 -Wall -Wextra -Werror -fno-sanitize-recover=all
 FUZZ_COMPILE = $(FUZZ_CC) $(DEFS) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $(FUZZ_CFLAGS)
-FUZZ_TARGETS = units lines ranges package query object logs address_space index inflate
+FUZZ_TARGETS = units lines ranges package query object formats logs address_space index inflate
 FUZZERS = $(FUZZ_TARGETS:%=fuzz-build/%)
 FUZZ_SHARED = $(libaddr2line_a_SOURCES:%.h=) tests/fuzz/fuzz.c
 FUZZ_OBJECTS = $(FUZZ_SHARED:%.c=fuzz-build/%.o)

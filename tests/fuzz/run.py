@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -52,8 +53,35 @@ LOGS = [
     "1: 2 @ 0x7010 0x7020\n7000-8000 r-xp 00001000 08:01 12 /a\n0x7000 - 0x8000 C:\\a.dll",
     "Module a with build-id 0123456789abcdef\nKernel Offset: 0x1000\nt: a b(main+0x1) [0x7010]",
     "==1==  at 0x109139: f (in /a)\na 1 1.0: cycles:\n\t1139 f+0x1 (/a)\n<signal handler called>",
+    "Thread 0 Crashed:\n0 a 0x7010 0x7000 + 16\n1 a 0x7020 f + 4\n0x7000 - 0x7fff a <"
+    + "ab" * 16
+    + "> /a",
+    '{"frames":[{"imageOffset":1,"imageIndex":0}],\n"usedImages":[{"base":1,"size":9,"path":"a"}]}',
+    "at f (wasm://wasm/a-12:wasm-function[1]:0x8b)\n"
+    "wasm backtrace:\n 0: 0x8b - a!<wasm function 1>",
     "{{{module:0:a:elf:ab}}}{{{mmap:0x7000:16:load:0:rx:0}}}{{{bt:0:0x7001:ra}}}{{{reset}}}",
 ]
+LLVM_TOOLS = Path(shutil.which("llvm-objdump") or ".").resolve().parent
+LINK_MACH_O = f"{LLVM_TOOLS}/ld64.lld -platform_version macos 11.0 11.0 -e _main -arch"
+GO_TABLE = """
+.globl _main
+.text
+_main: .fill 32, 1, 0x90
+.section __DATA,__go_buildinfo
+header: .long 0xfffffff1; .byte 0, 0, 1, 8
+    .quad 1, 1, 0, names - header, units - header, files - header, steps - header, list - header
+names: .asciz "drive"; .asciz "poke[int]"
+units: .long 0
+files: .asciz "a.go"
+steps: .byte 0, 2, 32, 0, 20, 8, 4, 24, 0, 0, 8, 2, 24, 0
+list: .long 0, 16, 32, 0
+    .long 0, 0, 0, 0, 0, 1, 4, 3, 0, 7; .byte 0, 0, 0, 4; .long 0, 0, 9, -1, -1, -1, 0
+calls: .long 0, 6, 4, 3
+.section __DATA,__noptrdata
+.p2align 3
+    .quad header, 0, 9, 9, 0, 1, 1, 0, 5, 5, 0, 9, 9, 0, 9, 9, 0, 2, 2, 0, 0, 0, _main, _main + 32
+    .fill 16, 8; .quad calls; .fill 16, 8
+"""
 
 
 def shell(command, folder):
@@ -103,10 +131,36 @@ def deflated_runs(level):
     return b"".join(blocks) + packer.flush()
 
 
+def go_table(folder):
+    """Returns a tiny Mach-O program with Go's table: one function, with an inlined call."""
+    (folder / "go.s").write_text(GO_TABLE)
+    shell(
+        f"clang --target=x86_64-apple-macos11 -c go.s && {LINK_MACH_O} x86_64 go.o -o seed", folder
+    )
+    return (folder / "seed").read_bytes()
+
+
+def other_formats(folder):
+    files = []
+    source = PROGRAMS / "inlines.c"
+    for command, outputs in (
+        (f"clang --target=wasm32 -g -O2 -c {source}", ["inlines.o"]),
+        ("wasm-ld --no-entry --export=main inlines.o -o seed", ["seed"]),
+        (f"clang --target=arm64-apple-macos11 -g -O2 -c {source}", ["inlines.o"]),
+        (f"{LINK_MACH_O} arm64 inlines.o -o seed", ["seed"]),
+        ("dsymutil --flat seed && lipo -create seed.dwarf -output fat", ["seed.dwarf", "fat"]),
+        ("llvm-ar --format=darwin q archive inlines.o", ["archive"]),
+    ):
+        shell(f"PATH={LLVM_TOOLS}:$PATH; {command.replace('lipo', 'llvm-lipo')}", folder)
+        files += [(folder / name).read_bytes() for name in outputs]
+    return [*files, go_table(folder)]
+
+
 def make_seeds(folder):
     seeds = {"dwarf": [], "object": [], "package": []}
     seeds["query"] = [QUERIES.encode(), LLVM_QUERIES.encode()]
     seeds["inflate"] = [deflated_runs(level) for level in (1, 6, 9)]
+    seeds["formats"] = other_formats(folder)
     seeds["logs"] = [log.encode() for log in LOGS]
     link = f"-O2 -nostdlib -static -Wl,-N,-e,main {PROGRAMS / 'inlines.c'} -o seed"
     for build in BUILDS:
@@ -138,7 +192,13 @@ def fuzz(fuzzer, seeds, limit):
     for index, seed in enumerate(seeds.get(name, seeds["dwarf"])):
         (corpus / f"seed-{index}").write_bytes(seed)
     regressions = list((HERE / "regressions").glob(name))
-    flags = ["-seed=1", "-timeout=20", "-max_len=16384", f"-artifact_prefix=fuzz-{name}-", limit]
+    flags = [
+        "-seed=1",
+        "-timeout=20",
+        f"-max_len={65536 if name == 'formats' else 16384}",
+        f"-artifact_prefix=fuzz-{name}-",
+        limit,
+    ]
     result = subprocess.run(
         [fuzzer, *flags, corpus, *regressions], capture_output=True, text=True, errors="replace"
     )

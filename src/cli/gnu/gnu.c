@@ -31,6 +31,7 @@ struct session {
     uint64_t address_mask;
     bool explains_all;
     bool may_hint;         /* A person is watching, and has not had a hint yet. */
+    bool may_explain;      /* in a hint or in JSON; unlike `may_hint`, it never changes */
     bool is_waited_for;    /* The client seems to wait for these answers before it asks again. */
     bool wants_keep_alive; /* and has not tried to open one */
     bool warned_of_binary;
@@ -187,8 +188,7 @@ static size_t draft(void *context, size_t index, const struct result *result, ch
                     size_t room)
 {
     const struct session *session = context;
-    if (result->doubt || result->answer.reason.kind != REASON_NONE ||
-        !frames_have_line(&result->answer.frames))
+    if (result->doubt || (result->answer.reason.kind != REASON_NONE && session->may_explain))
         return 0;
     struct printer printer;
     printer_init_draft(&printer, &session->printer, text, room);
@@ -242,6 +242,7 @@ void gnu_run(const struct options *options, struct symbolizer *symbolizer)
     session->address_mask = module ? module_layout(module)->address_mask : UINT64_MAX;
     session->explains_all = session->symbol_warnings.is_unlimited = options->explain;
     session->may_hint = isatty(STDERR_FILENO);
+    session->may_explain = session->may_hint || options->format.json;
     session->wants_keep_alive = options->format.addresses && !options->format.json;
     printer_init(&session->printer, symbolizer, options->format, session->address_mask);
 

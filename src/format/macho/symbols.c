@@ -1,6 +1,7 @@
 /* A Mach-O file's symbols, and the stabs among them that form its debug map. */
 #include "base/arena.h"
 #include "base/c_string.h"
+#include "base/compiler.h"
 #include "base/cursor.h"
 #include "base/hash.h"
 #include "base/layout.h"
@@ -25,6 +26,8 @@
 enum { N_STAB = 0xe0, N_TYPE = 0x0e, N_EXT = 0x01, N_UNDF = 0x0, N_SECT = 0xe };
 enum { N_GSYM = 0x20, N_FUN = 0x24, N_STSYM = 0x26, N_LCSYM = 0x28, N_OSO = 0x66 };
 
+#define NO_SYMBOL UINT64_MAX
+
 struct macho_symbol {
     uint32_t name_offset;
     uint8_t type, section_number;
@@ -32,8 +35,8 @@ struct macho_symbol {
 };
 
 /* Returns false at the table's end. */
-static bool take_symbol(const struct macho_file *file, struct cursor *table,
-                        struct macho_symbol *symbol)
+ALWAYS_INLINE bool take_symbol(const struct macho_file *file, struct cursor *table,
+                               struct macho_symbol *symbol)
 {
     symbol->name_offset = cursor_u32(table);
     symbol->type = cursor_u8(table);
@@ -73,9 +76,9 @@ static bool is_defined(const struct macho_symbol *symbol)
 struct macho_symbols {
     struct symbol_table table;
     struct cursor names;
-    /* A symbol has no size, and lasts until the next one or the next function. These are the
-     * addresses of both, and a value is 1 if there is a symbol. */
-    keyed_vec starts;
+    /* A symbol has no size, and lasts until the next one or the next function. This has that
+     * distance for each, or 0 for the last. */
+    VEC(uint32_t) distances;
     bool knows_functions;
 };
 
@@ -86,45 +89,56 @@ static bool is_label(const struct macho_symbols *symbols, const struct macho_sym
            TOLOWER(*stored_name(symbols->names, symbol)) == 'l';
 }
 
-static void list_starts(struct macho_symbols *symbols)
+/* The values are the symbols' indexes. A function's own start has none, and follows them. */
+static keyed_vec list_starts(struct macho_symbols *symbols, bool *has_locals)
 {
     const struct object *source = symbols->table.source;
     const struct macho_file *file = source->state;
-    keyed_vec *starts = &symbols->starts;
-    bool has_locals = false;
+    keyed_vec starts = {0};
     struct macho_symbol symbol;
     for (struct cursor table = file->symbols; take_symbol(file, &table, &symbol);) {
         if (is_defined(&symbol) && !is_label(symbols, &symbol))
-            VEC_PUSH(starts) = (struct keyed){symbol.value, 1};
-        has_locals |= is_defined(&symbol) && !(symbol.type & N_EXT);
+            VEC_PUSH(&starts) = (struct keyed){symbol.value, symbols->distances.count};
+        VEC_PUSH(&symbols->distances) = 0;
+        *has_locals |= is_defined(&symbol) && !(symbol.type & N_EXT);
         symbols->table.count += !(symbol.type & N_STAB);
     }
     struct cursor steps = file->function_starts;
     for (uint64_t address = source->layout.load_base, step; (step = cursor_uleb(&steps));) {
         address += step;
-        VEC_PUSH(starts) = (struct keyed){address & ~(uint64_t)source->machine->mode_bit, 0};
+        VEC_PUSH(&starts) =
+            (struct keyed){address & ~(uint64_t)source->machine->mode_bit, NO_SYMBOL};
         symbols->knows_functions = true;
     }
-    starts->count = sort_keyed_unique(starts->items, starts->count);
-
-    bool names_all = true;
-    for (size_t i = 0; i < starts->count; i++)
-        names_all &= starts->items[i].value;
-    symbols->table.is_full =
-        symbols->knows_functions
-            ? names_all
-            : has_locals || source->layout.is_relocatable || file->header.file_type == MACHO_DSYM;
+    sort_keyed(starts.items, starts.count);
+    return starts;
 }
 
-static uint64_t size_at(const struct macho_symbols *symbols, const struct section *section,
-                        uint64_t address)
+static void measure_symbols(struct macho_symbols *symbols)
+{
+    const struct macho_file *file = symbols->table.source->state;
+    bool has_locals = false, names_all = true;
+    keyed_vec starts = list_starts(symbols, &has_locals);
+    for (size_t first = 0, next = 0; first < starts.count; first = next) {
+        while (next < starts.count && starts.items[next].key == starts.items[first].key)
+            next++;
+        uint64_t distance =
+            next < starts.count ? starts.items[next].key - starts.items[first].key : 0;
+        names_all &= starts.items[first].value != NO_SYMBOL;
+        for (size_t i = first; i < next && starts.items[i].value != NO_SYMBOL; i++)
+            symbols->distances.items[starts.items[i].value] = (uint32_t)MIN(distance, UINT32_MAX);
+    }
+    VEC_FREE(&starts);
+    bool is_linked = file->header.file_type != MACHO_OBJECT && file->header.file_type != MACHO_DSYM;
+    symbols->table.is_full = symbols->knows_functions ? names_all : has_locals || !is_linked;
+}
+
+static uint64_t size_in(const struct macho_symbols *symbols, const struct section *section,
+                        uint64_t offset, uint32_t distance)
 {
     if (!symbols->table.is_full && !(section->is_code && symbols->knows_functions))
         return 0;
-    size_t next = search_keyed(symbols->starts.items, symbols->starts.count, address + 1);
-    uint64_t room = section->address + section->size - address;
-    return next < symbols->starts.count ? MIN(symbols->starts.items[next].key - address, room)
-                                        : room;
+    return distance != 0 ? MIN(distance, section->size - offset) : section->size - offset;
 }
 
 static void scan_symbols(const struct symbol_table *table, struct symbol_scan scan)
@@ -137,9 +151,12 @@ static void scan_symbols(const struct symbol_table *table, struct symbol_scan sc
         sections[i + 1] = symbol_table_section(table, &layout->sections[i]);
 
     struct macho_symbol stored;
-    for (struct cursor entries = file->symbols; take_symbol(file, &entries, &stored);) {
-
-        if (stored.type & N_STAB || (scan.filter && stored.value > scan.filter->high))
+    const uint32_t *distance = symbols->distances.items;
+    for (struct cursor entries = file->symbols; take_symbol(file, &entries, &stored); distance++) {
+        const struct symbol_filter *filter = scan.filter;
+        if (stored.type & N_STAB ||
+            (filter && (stored.value > filter->high ||
+                        (*distance != 0 && stored.value + *distance < filter->low))))
             continue;
         struct symbol symbol = {without_underscore(stored_name(symbols->names, &stored)),
                                 .kind = SYMBOL_UNDEFINED, .is_superseded = table->is_superseded};
@@ -148,7 +165,7 @@ static void scan_symbols(const struct symbol_table *table, struct symbol_scan sc
         if (section && stored.value - section->address < section->size) {
             symbol.section = section;
             symbol.value = stored.value - section->address;
-            symbol.size = size_at(symbols, section, stored.value);
+            symbol.size = size_in(symbols, section, symbol.value, *distance);
             symbol.kind = section->is_code ? SYMBOL_FUNCTION : SYMBOL_DATA;
         } else if ((stored.type & N_TYPE) != N_UNDF) {
             symbol.value = stored.value;
@@ -161,7 +178,7 @@ static void scan_symbols(const struct symbol_table *table, struct symbol_scan sc
 
 static void close_symbols(struct symbol_table *table)
 {
-    VEC_FREE(&((struct macho_symbols *)table)->starts);
+    VEC_FREE(&((struct macho_symbols *)table)->distances);
     free(table);
 }
 
@@ -178,7 +195,7 @@ struct symbol_table *macho_open_symbols(struct object *source, struct object *bi
     struct macho_symbols *symbols = memory_zeroed(1, sizeof *symbols);
     symbols->table = (struct symbol_table){&methods, source, binary, .is_in_place = true};
     symbols->names = terminated_names(file);
-    list_starts(symbols);
+    measure_symbols(symbols);
     return &symbols->table;
 }
 

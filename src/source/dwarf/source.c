@@ -193,6 +193,12 @@ static bool recall(struct source *source, struct answer *answer, size_t ticket, 
     return lookup->answer.tables != NULL;
 }
 
+static bool declines(struct source *source, size_t ticket)
+{
+    const struct unit_lookup *lookup = &((struct dwarf_source *)source)->ahead.items[ticket];
+    return lookup->section && !lookup->answer.tables;
+}
+
 static void find_scope_end(struct unit_cursor *cursor, uint64_t address)
 {
     uint64_t valid_length = UINT64_MAX - address;
@@ -415,8 +421,8 @@ static void visit_checksums(struct source *source, checksum_visitor *visit, void
 struct source *dwarf_source_create(struct debug_info *info)
 {
     static const struct source_methods methods = {
-        look_ahead,   find,   preload,       find_range,      visit_rows, verify,
-        close_source, recall, find_checksum, visit_checksums, lists_call, walked_calls};
+        look_ahead, find,     preload,       find_range,      visit_rows, verify,      close_source,
+        recall,     declines, find_checksum, visit_checksums, lists_call, walked_calls};
     struct dwarf_source *dwarf = memory_zeroed(1, sizeof *dwarf);
     dwarf->source.methods = &methods;
     unit_cache_open(&dwarf->cache, info);
