@@ -31,6 +31,7 @@ libaddr2line_a_SOURCES = \
 	src/base/span_map.c src/base/span_map.h \
 	src/base/threads.c src/base/threads.h \
 	src/base/trie.c src/base/trie.h \
+	src/base/valid_length.h \
 	src/base/vec.h \
 	src/cli/annotate/annotate.c \
 	src/cli/annotate/printer.c src/cli/annotate/printer.h \
@@ -108,6 +109,8 @@ libaddr2line_a_SOURCES = \
 	src/format/macho/slices.c \
 	src/format/macho/symbols.c \
 	src/format/object.c src/format/object.h \
+	src/format/pe/headers.c src/format/pe/headers.h \
+	src/format/pe/pdb.c \
 	src/format/pe/pe.c \
 	src/format/sections.c \
 	src/format/stored.c src/format/stored.h \
@@ -132,6 +135,7 @@ libaddr2line_a_SOURCES = \
 	src/locate/guard.c src/locate/guard.h \
 	src/locate/source_files.c src/locate/source_files.h \
 	src/locate/watch.c src/locate/watch.h \
+	src/locate/windows.c src/locate/windows.h \
 	src/logs/android.c \
 	src/logs/announcement.c \
 	src/logs/apple.c \
@@ -175,6 +179,14 @@ libaddr2line_a_SOURCES = \
 	src/machine/sparc.c \
 	src/machine/x86.c \
 	src/machine/xtensa.c \
+	src/pdb/file.c src/pdb/file.h \
+	src/pdb/frames.c \
+	src/pdb/inlines.c \
+	src/pdb/module.c src/pdb/module.h \
+	src/pdb/msf.c src/pdb/msf.h \
+	src/pdb/pdb.h \
+	src/pdb/symbols.c \
+	src/pdb/types.c src/pdb/types.h \
 	src/process/core.c src/process/core.h \
 	src/process/live.c src/process/live.h \
 	src/process/load_bias.c src/process/load_bias.h \
@@ -198,6 +210,7 @@ libaddr2line_a_SOURCES = \
 	src/source/go.c \
 	src/source/index.c \
 	src/source/libbfd.c src/source/libbfd.h \
+	src/source/pdb.c \
 	src/source/resolver.c src/source/resolver.h \
 	src/source/row_set.h \
 	src/source/source.h \

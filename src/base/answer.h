@@ -85,6 +85,9 @@ enum reason_kind {
     REASON_DSYM_ABSENT,
     REASON_OBJECT_FILE_ABSENT, /* A debug map leads to it. */
     REASON_NO_DWARF_IN_WASM,
+    REASON_PDB_ABSENT,
+    REASON_PDB_UNREADABLE,
+    REASON_NOT_IN_PDB,
     REASON_KIND_COUNT,
 };
 

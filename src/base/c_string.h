@@ -33,6 +33,15 @@ static inline bool take_prefix(const char **text, const char *prefix)
     return true;
 }
 
+/* Returns the last part of a path in which either kind of slash ends a directory. */
+static inline const char *windows_base_name(const char *path)
+{
+    const char *name = path + strlen(path);
+    while (name > path && name[-1] != '/' && name[-1] != '\\')
+        name--;
+    return name;
+}
+
 /* Changes the text in place, and returns it. */
 static inline char *to_lower_case(char *text)
 {

@@ -43,6 +43,7 @@ struct conventions {
     bool omits_discriminators;   /* GNU prints none. */
     bool has_relative_addresses; /* Its own tools count addresses from the load base. */
     bool drops_underscores;      /* Its symbols are given without the one that starts each. */
+    bool has_windows_paths;      /* A backslash in a source's path ends a directory. */
 };
 
 struct layout {

@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -81,4 +80,30 @@ void sort_rearrange(void *items, size_t item_size, const struct keyed *order, si
     for (size_t i = 0; i < count; i++)
         memcpy((char *)items + i * item_size, original + order[i].value * item_size, item_size);
     free(original);
+}
+
+static uint64_t key_at(const void *records, size_t index, size_t size)
+{
+    return *(const uint64_t *)((const char *)records + index * size);
+}
+
+size_t sort_records(void *records, size_t count, size_t size, bool is_unique)
+{
+    size_t in_order = 1;
+    while (in_order < count &&
+           key_at(records, in_order - 1, size) < key_at(records, in_order, size))
+        in_order++;
+    if (in_order >= count)
+        return count;
+    struct keyed *order = memory_resize(NULL, count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct keyed){key_at(records, i, size), i};
+    sort_keyed(order, count);
+    sort_rearrange(records, size, order, count);
+    size_t kept = 1;
+    for (size_t i = 1; i < count; i++)
+        if (!is_unique || order[i].key != order[i - 1].key)
+            memmove((char *)records + kept++ * size, (char *)records + i * size, size);
+    free(order);
+    return kept;
 }

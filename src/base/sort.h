@@ -5,6 +5,7 @@
 #include "base/compiler.h"
 #include "base/vec.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -24,6 +25,13 @@ size_t sort_keyed_unique(struct keyed *items, size_t count);
 
 /* Rearranges an array so that item i is the one that was at index order[i].value. */
 void sort_rearrange(void *items, size_t item_size, const struct keyed *order, size_t count);
+
+/* Sorts records that each start with a uint64_t key. Equals keep their order, or with `is_unique`
+ * only the first stays. Returns how many that leaves. */
+size_t sort_records(void *records, size_t count, size_t size, bool is_unique);
+
+#define VEC_SORT(vec, is_unique)                                                                   \
+    ((vec)->count = sort_records((vec)->items, (vec)->count, sizeof *(vec)->items, (is_unique)))
 
 /* Returns how many records have a key at or below `key`. They are `stride` bytes apart, and each
  * starts with its key, which ascends. */

@@ -229,6 +229,19 @@ static uint64_t parse_cache_size(const char *text)
     return number << shift;
 }
 
+/* A symbol store follows a GUID with an age of any length. Our IDs have that in whole bytes, and
+ * not if it is 1. */
+static const char *with_whole_age(const char *id, struct arena *arena)
+{
+    enum { GUID_DIGITS = 32, AGE_DIGITS = 8 };
+    size_t length = strlen(id);
+    if (length % 2 == 0 || length < GUID_DIGITS || length > GUID_DIGITS + AGE_DIGITS)
+        return id;
+    const char *age = id + GUID_DIGITS;
+    return strcmp(age, "1") == 0 ? arena_copy_text(arena, id, GUID_DIGITS)
+                                 : arena_printf(arena, "%.32s0%s", id, age);
+}
+
 static const char *parse_build_id(const char *text, struct arena *arena)
 {
     char *id = arena_copy_string(arena, text + strspn(text, WHITESPACE));
@@ -239,10 +252,11 @@ static const char *parse_build_id(const char *text, struct arena *arena)
             *end++ = *at;
     *end = '\0';
     size_t length = strspn(id, "0123456789abcdefABCDEF");
-    if (length == 0 || length % 2 != 0 || id[length + strspn(id + length, WHITESPACE)] != '\0')
+    const char *digits = with_whole_age(arena_copy_text(arena, id, length), arena);
+    if (length == 0 || strlen(digits) % 2 != 0 ||
+        id[length + strspn(id + length, WHITESPACE)] != '\0')
         diag_fatal("--build-id: '%s' is not an even number of hexadecimal digits", text);
-    id[length] = '\0';
-    return id;
+    return digits;
 }
 
 static bool parse_is_bfd_resolver(const char *name)

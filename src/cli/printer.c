@@ -1,6 +1,8 @@
 #include "cli/printer.h"
 
+#include "base/answer.h"
 #include "base/arena.h"
+#include "base/c_string.h"
 #include "base/compiler.h"
 #include "cli/wording.h"
 
@@ -27,11 +29,13 @@ void printer_init_draft(struct printer *printer, const struct printer *model, ch
                          .output = output_draft(&model->output, buffer, capacity)};
 }
 
-const char *format_file(const struct format_options *format, const struct frames *frames,
+const char *format_file(const struct format_options *format, const struct result *result,
                         const char *file)
 {
+    const struct frames *frames = &result->answer.frames;
     if (file && format->basenames)
-        return lbasename(file);
+        return result->binary->conventions.has_windows_paths ? windows_base_name(file)
+                                                             : lbasename(file);
     if (!file || !format->relative_names || !frames->comp_dir)
         return file;
     size_t length = strlen(frames->comp_dir);
@@ -102,7 +106,7 @@ ALWAYS_INLINE void print_text_frames(struct printer *printer, const struct resul
             else
                 output_string(output, "\n");
         }
-        output_name_or_unknown(output, format_file(format, frames, frame->file));
+        output_name_or_unknown(output, format_file(format, result, frame->file));
         print_line_number(output, frame->line, discriminator);
         output_string(output, margins->after);
         if (format->shows_context)
@@ -150,7 +154,7 @@ void printer_json_frames(struct printer *printer, const struct result *result)
         json_open(json, NULL, '{');
         json_string_or_null(json_next(json, "function"), name_or_null(frame->function));
         json_string_or_null(json_next(json, "file"),
-                            format_file(&printer->format, frames, frame->file));
+                            format_file(&printer->format, result, frame->file));
         json_number_or_null(json_next(json, "line"), frame->line);
         json_number_or_null(json_next(json, "column"), frame->column);
         json_number_or_null(json_next(json, "discriminator"), frame->discriminator);

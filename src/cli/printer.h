@@ -2,7 +2,6 @@
 #ifndef CLI_PRINTER_H
 #define CLI_PRINTER_H
 
-#include "base/answer.h"
 #include "cli/json.h"
 #include "cli/options.h"
 #include "cli/output.h"
@@ -46,7 +45,7 @@ void printer_json_frames(struct printer *printer, const struct result *result);
 void printer_json_address(struct printer *printer, const char *key, const uint64_t *address);
 
 /* Returns a frame's file as the format has it, or NULL. */
-const char *format_file(const struct format_options *format, const struct frames *frames,
+const char *format_file(const struct format_options *format, const struct result *result,
                         const char *file);
 
 static inline const char *name_or_null(const char *name)

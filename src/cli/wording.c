@@ -345,6 +345,18 @@ const char *reason_text(const struct reason *reason, const struct section *secti
             reason->found_other_build ? "has changed since it was linked" : "is missing");
     case REASON_NO_DWARF_IN_WASM:
         return "the module has no DWARF; build it with -g, and pass -g to wasm-opt too";
+    case REASON_PDB_ABSENT:
+        return arena_printf(
+            arena, "%s; put '%s' with build ID %s beside the file, or give --search",
+            reason->found_other_build ? "the PDB that was found is from another build"
+                                      : "the PDB is missing",
+            reason->file_name, reason->build_id ? reason->build_id : "(none)");
+    case REASON_PDB_UNREADABLE:
+        return arena_printf(arena, "the PDB '%s' cannot be used; give it with -e to learn why",
+                            reason->file_name);
+    case REASON_NOT_IN_PDB:
+        return "the PDB has no line here: this is padding, data, or code that was built without "
+               "/Zi, /Z7 or -g";
     }
     return NULL;
 }
@@ -359,6 +371,7 @@ const char *reason_code(const struct reason *reason)
     case REASON_DWO_FILE_ABSENT:
     case REASON_DSYM_ABSENT:
     case REASON_OBJECT_FILE_ABSENT:
+    case REASON_PDB_ABSENT:
         return reason->found_other_build ? "debug-file-mismatched" : "debug-file-missing";
     case REASON_STRIPPED:
     case REASON_NO_DEBUG_INFO:
@@ -366,6 +379,7 @@ const char *reason_code(const struct reason *reason)
     case REASON_NO_DWARF:
     case REASON_NO_DWARF_IN_WASM:
     case REASON_GO_TABLE_UNKNOWN:
+    case REASON_PDB_UNREADABLE:
         return "no-debug-info";
     case REASON_DAMAGED:
         return "damaged";

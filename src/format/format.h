@@ -68,7 +68,7 @@ struct format {
 
 /* In the order in which a file is offered to them. The last also gets all that remains, for libbfd
  * to recognise, so a new format goes before it. */
-#define FORMATS(X) X(index) X(elf) X(macho) X(wasm) X(pe)
+#define FORMATS(X) X(index) X(elf) X(macho) X(wasm) X(pdb) X(pe)
 
 #define DECLARE_FORMAT(name) extern const struct format name##_format;
 FORMATS(DECLARE_FORMAT)
@@ -76,6 +76,8 @@ FORMATS(DECLARE_FORMAT)
 /* For `open` to call once the sections and the machine are known. It gives the sections their
  * flat addresses, and finds the overlays. */
 void object_map_sections(struct object *object);
+
+#define OLD_PDB "a PDB in the format of before 2002"
 
 /* Says what a file is that no format has taken, as in "a minidump", or returns NULL. */
 const char *describe_foreign_file(struct cursor start);

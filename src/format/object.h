@@ -17,6 +17,7 @@
 #include "format/symbol.h"
 #include "go/table.h"
 #include "machine/machine.h"
+#include "pdb/file.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -158,6 +159,9 @@ bool object_find_go_table(struct object *object, struct go_table *table, struct 
 /* Returns that table's functions as symbols, or NULL. The caller closes it. */
 struct symbol_table *object_open_go_symbols(struct object *object);
 
+/* Returns the reader of an object that is a PDB, and else NULL. */
+struct pdb *object_pdb(const struct object *object);
+
 /* Returns the architecture if the object is a slice, and else NULL. */
 static inline const char *object_slice_name(const struct object *object)
 {
@@ -167,7 +171,7 @@ static inline const char *object_slice_name(const struct object *object)
 /* Returns the name by which other files ask for this library, or NULL. */
 const char *object_library_name(struct object *object);
 
-enum debug_link_kind { LINK_BY_CRC, LINK_TO_DSYM, LINK_BY_URL };
+enum debug_link_kind { LINK_BY_CRC, LINK_TO_DSYM, LINK_BY_URL, LINK_TO_PDB };
 
 /* What a file says about another that it needs. What it does not say is NULL or 0. */
 struct debug_link {

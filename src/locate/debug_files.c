@@ -1,6 +1,7 @@
 #include "locate/debug_files.h"
 
 #include "base/arena.h"
+#include "base/c_string.h"
 #include "base/checksum.h"
 #include "base/compiler.h"
 #include "base/cursor.h"
@@ -13,6 +14,7 @@
 #include "locate/file_identity.h"
 #include "locate/file_names.h"
 #include "locate/file_tree.h"
+#include "locate/windows.h"
 
 #include <libiberty.h>
 #include <stdint.h>
@@ -236,10 +238,41 @@ static void settle_for_symbols(struct file_search *search, struct link_search *w
     file_search_try(search, wanted->symbols_path, NULL, NULL);
 }
 
+static struct objection check_pdb(void *context, struct object *candidate)
+{
+    const struct debug_link *link = context;
+    if (!object_pdb(candidate))
+        return (struct objection){.text = "it is not a PDB"};
+    return object_fits_link(candidate, link) ? (struct objection){0}
+                                             : of_other_build("its GUID or its age does not match");
+}
+
+static struct debug_file find_pdb(struct object *object, struct debug_link link,
+                                  const struct search_options *options)
+{
+    struct file_search search = file_search_begin(options, "PDB", check_pdb, &link);
+    pdb_try_usual_places(&search, &link, object->path);
+    link.name = windows_base_name(link.name);
+    file_search_try_tree(&search, link.name);
+    if (options->tree && link.id && !search.found)
+        try_debug_copies(&search, file_search_tree_with_id(&search, link.id_text));
+    if (link.id && !search.found)
+        search.found = find_index(object, link.id_text, options);
+
+    bool is_unreadable = !search.found && search.unopenable && !search.other_build;
+    if (is_unreadable)
+        log_message(&options->settings->log, MESSAGE_WARNING, search.unopenable, "%s", "");
+    struct debug_file file = conclude(&search, &link, object->path);
+    file.status = is_unreadable ? DEBUG_FILE_UNREADABLE : file.status;
+    return file;
+}
+
 struct debug_file debug_files_find_separate(struct object *object,
                                             const struct search_options *options)
 {
     const struct debug_link link = object_debug_link(object);
+    if (link.kind == LINK_TO_PDB)
+        return find_pdb(object, link, options);
     struct link_search wanted = {object, .link = link};
     struct file_search search = file_search_begin(options, "debug file", check_separate, &wanted);
     search.choice = (struct object_choice){.build_id = link.id_text,

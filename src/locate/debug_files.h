@@ -11,6 +11,7 @@
 enum debug_file_status {
     DEBUG_FILE_NOT_NAMED, /* No link asks for one. */
     DEBUG_FILE_MISSING,
+    DEBUG_FILE_UNREADABLE, /* A PDB is there, and is of a kind that we do not read. */
     DEBUG_FILE_MISMATCHED,
     DEBUG_FILE_FOUND,
 };

@@ -1,6 +1,5 @@
 #include "locate/dependencies.h"
 
-#include "base/arena.h"
 #include "base/c_string.h"
 #include "base/checksum.h"
 #include "base/clock.h"
@@ -9,12 +8,14 @@
 #include "format/object.h"
 #include "locate/file_names.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <libiberty.h>
 #include <safe-ctype.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <time.h>
@@ -106,6 +107,31 @@ static void observe_tree(struct state_reader *reader, enum dependency_kind kind,
     }
 }
 
+const char *const *list_spellings(const char *path, struct arena *arena)
+{
+    const char *name = lbasename(path);
+    DIR *listing =
+        opendir(name == path ? "." : arena_copy_text(arena, path, (size_t)(name - path)));
+    VEC(const char *) names = {0};
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (strcasecmp(entry->d_name, name) == 0)
+            VEC_PUSH(&names) = arena_copy_string(arena, entry->d_name);
+    if (listing)
+        closedir(listing);
+    VEC_PUSH(&names) = NULL;
+    const char *const *list = VEC_COPY(&names, arena);
+    VEC_FREE(&names);
+    return list;
+}
+
+static void observe_spellings(struct state_reader *reader, const char *path)
+{
+    struct arena arena = {0};
+    for (const char *const *name = list_spellings(path, &arena); *name; name++)
+        bytes_put_string(&reader->state, *name);
+    arena_free(&arena);
+}
+
 static void observe(struct state_reader *reader, enum dependency_kind kind, const char *subject)
 {
     reader->state.count = 0;
@@ -113,6 +139,8 @@ static void observe(struct state_reader *reader, enum dependency_kind kind, cons
         observe_file(reader, subject);
     else if (kind == DEPENDS_ON_REAL_PATH)
         observe_real_path(reader, subject);
+    else if (kind == DEPENDS_ON_SPELLINGS)
+        observe_spellings(reader, subject);
     else if (reader->tree)
         observe_tree(reader, kind, subject);
 }

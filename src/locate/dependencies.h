@@ -3,6 +3,7 @@
 #ifndef LOCATE_DEPENDENCIES_H
 #define LOCATE_DEPENDENCIES_H
 
+#include "base/arena.h"
 #include "base/bytes.h"
 #include "base/cursor.h"
 #include "base/hash.h"
@@ -30,6 +31,10 @@ struct dependencies {
     struct hash_index known;
     pthread_mutex_t lock;
 };
+
+/* Returns the names in a path's directory that differ from its last part at most in case. The list
+ * ends in NULL. */
+const char *const *list_spellings(const char *path, struct arena *arena);
 
 void dependencies_init(struct dependencies *dependencies, struct file_tree *tree,
                        enum dependency_use use);

@@ -37,7 +37,8 @@ struct file_identity file_identity_read(const char *path, const char *build_id,
     struct file_identity identity = {
         .is_binary = true,
         .has_answers = object->has_answers,
-        .has_dwarf = object->answers_have_lines || object_has_section(object, ".debug_info"),
+        .has_dwarf = object->answers_have_lines || object_has_section(object, ".debug_info") ||
+                     object_pdb(object),
         .has_symbols = !object->has_answers && object_has_full_symbols(object),
         .has_debuglink = object_has_section(object, ".gnu_debuglink"),
         .is_slice = object->is_slice,

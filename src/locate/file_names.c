@@ -82,8 +82,19 @@ static bool is_binary_suffix(const char *suffix)
     return starts_with(suffix, ".so.");
 }
 
+/* A symbol store may have a program's PDB and not the program. */
+static bool is_pdb_of(const char *stem, const char *other)
+{
+    const char *dot = strrchr(other, '.');
+    size_t length = dot ? (size_t)(dot - other) : 0;
+    return dot && strcasecmp(dot, ".pdb") == 0 && strncasecmp(stem, other, length) == 0 &&
+           (!stem[length] || is_binary_suffix(stem + length));
+}
+
 bool file_name_may_mean(const char *stem, const char *other)
 {
+    if (is_pdb_of(stem, other))
+        return true;
     size_t length = strlen(stem), other_length = strlen(other), shared = MIN(length, other_length);
     if (strncasecmp(stem, other, shared) != 0)
         return false;

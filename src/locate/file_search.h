@@ -22,6 +22,7 @@ enum dependency_kind {
     DEPENDS_ON_REAL_PATH, /* where a path's symbolic links lead */
     DEPENDS_ON_TREE_NAME, /* the files of the search tree that share a stem with a path */
     DEPENDS_ON_TREE_ID,   /* those that have a build ID */
+    DEPENDS_ON_SPELLINGS, /* the names in a path's directory that are its last part in any case */
     DEPENDENCY_KIND_COUNT,
 };
 

@@ -180,15 +180,33 @@ static bool may_show(const struct source_finder *finder, struct known_source *kn
 }
 
 /* GNU's assembler stores the digest as a number, in the target's byte order. */
+static bool has_digest(const void *bytes, size_t size, struct source_checksum wanted)
+{
+    _Alignas(uint32_t) uint8_t digest[sizeof wanted], reversed[sizeof wanted];
+    md5_buffer(bytes, size, digest);
+    for (size_t i = 0; i < sizeof digest; i++)
+        reversed[sizeof digest - 1 - i] = digest[i];
+    return memcmp(&wanted, digest, sizeof wanted) == 0 ||
+           memcmp(&wanted, reversed, sizeof wanted) == 0;
+}
+
+/* A checkout on another system has the same lines, with the other ending. */
 static bool has_checksum(const struct source_text *text, struct source_checksum wanted)
 {
-    struct source_checksum found, reversed;
-    _Alignas(uint32_t) uint8_t digest[sizeof found.bytes];
-    md5_buffer(text->bytes, text->size, digest);
-    for (size_t i = 0; i < sizeof digest; i++)
-        found.bytes[i] = reversed.bytes[sizeof digest - 1 - i] = digest[i];
-    return memcmp(&wanted, &found, sizeof found) == 0 ||
-           memcmp(&wanted, &reversed, sizeof found) == 0;
+    if (has_digest(text->bytes, text->size, wanted))
+        return true;
+    bool adds_returns = !memmem(text->bytes, text->size, "\r\n", 2);
+    VEC(char) other = {0};
+    VEC_RESERVE(&other, text->size);
+    for (const char *at = text->bytes; at < text->bytes + text->size; at++) {
+        if (adds_returns && *at == '\n')
+            VEC_PUSH(&other) = '\r';
+        if (adds_returns || *at != '\r')
+            VEC_PUSH(&other) = *at;
+    }
+    bool is_same = has_digest(other.items, other.count, wanted);
+    VEC_FREE(&other);
+    return is_same;
 }
 
 /* Opening a device or a FIFO can block or have effects. The caller frees the bytes. */

@@ -29,13 +29,21 @@ static struct object *find_main_file(struct debug_info *info)
     }
     if (!object->dwarf_is_readable)
         return NULL;
-    if (object_has_section(object, ".debug_info")) {
+    if (object_pdb(object)) {
+        log_detail(&info->settings->log, "debug information: using the PDB '%s'", object->path);
+        return info->pdb_object = object;
+    }
+    bool has_dwarf = object_has_section(object, ".debug_info");
+    if (has_dwarf)
         log_detail(&info->settings->log, "debug information: using the DWARF in '%s'",
                    object->path);
-        return object;
-    }
-    info->separate = debug_files_find_separate(object, &info->context->search);
-    return watch(info, info->separate.object);
+    /* MinGW's start-up code brings DWARF even to a program whose own lines are in a PDB. */
+    if (!has_dwarf || object->layout.conventions.has_windows_paths)
+        info->separate = debug_files_find_separate(object, &info->context->search);
+    struct object *separate = watch(info, info->separate.object);
+    if (separate && object_pdb(separate))
+        info->pdb_object = separate;
+    return has_dwarf && !(separate && separate->has_answers) ? object : separate;
 }
 
 void debug_info_open(struct debug_info *info, struct object *object,
@@ -45,7 +53,7 @@ void debug_info_open(struct debug_info *info, struct object *object,
     struct object *found = find_main_file(info);
     if (found && found->has_answers) {
         info->answers_object = found;
-    } else if (found == object || (found && object_has_section(found, ".debug_info"))) {
+    } else if (found && object_has_section(found, ".debug_info")) {
         info->has_lines = true;
         info->dwarf_object = found;
         if (found != object)
@@ -71,5 +79,6 @@ void debug_info_close(struct debug_info *info)
 bool debug_info_is_damaged(const struct debug_info *info)
 {
     return info->object->damage.found || (info->dwarf_object && info->dwarf_object->damage.found) ||
+           (info->pdb_object && info->pdb_object->damage.found) ||
            (info->supplement.object && info->supplement.object->damage.found);
 }

@@ -30,6 +30,7 @@ struct debug_info {
     struct debug_file separate, supplement;
     struct object *answers_object; /* the file that has finished answers, or NULL */
     struct object *dwarf_object;   /* the file that has .debug_info, or NULL */
+    struct object *pdb_object;     /* or NULL */
     struct symbols *symbols;
 
     /* A source other than DWARF's sets one of these: why an answer of its own has no line, or why

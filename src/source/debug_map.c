@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/span_map.h"
+#include "base/valid_length.h"
 #include "base/vec.h"
 #include "format/object.h"
 #include "format/symbol.h"

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/threads.h"
+#include "base/valid_length.h"
 #include "format/object.h"
 #include "go/table.h"
 #include "source/ahead.h"
@@ -210,7 +211,7 @@ static void close_source(struct source *source)
 /* Go's linker writes .debug_gdb_scripts with its DWARF. Other DWARF describes only C code. */
 static bool needs_table(const struct debug_info *info)
 {
-    return object_has_go_code(info->object, !info->dwarf_object) &&
+    return !info->pdb_object && object_has_go_code(info->object, !info->dwarf_object) &&
            !(info->dwarf_object && object_has_section(info->dwarf_object, ".debug_gdb_scripts"));
 }
 

@@ -6,6 +6,7 @@
 #include "base/layout.h"
 #include "base/memory.h"
 #include "base/sort.h"
+#include "base/valid_length.h"
 #include "base/vec.h"
 #include "format/bfd/file.h"
 #include "format/object.h"

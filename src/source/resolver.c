@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/valid_length.h"
 #include "base/vec.h"
 #include "format/symbol.h"
 #include "locate/debug_files.h"
@@ -77,6 +78,10 @@ static struct reason reason_for_file(const struct debug_info *info)
         return (struct reason){.kind = info->obstacle};
     if (separate->kind == LINK_TO_DSYM)
         return concerning(separate, REASON_DSYM_ABSENT);
+    if (separate->kind == LINK_TO_PDB)
+        return concerning(separate, separate->status == DEBUG_FILE_UNREADABLE
+                                        ? REASON_PDB_UNREADABLE
+                                        : REASON_PDB_ABSENT);
     if (separate->kind == LINK_BY_URL && !separate->name)
         return concerning(separate, REASON_NO_DWARF_IN_WASM);
     if (is_absent(separate))
@@ -96,7 +101,7 @@ static struct reason reason_for_no_line(const struct debug_info *info, const str
         return (struct reason){.kind = REASON_DAMAGED};
     if (answer->reason.kind != REASON_NONE)
         return answer->reason;
-    if (info->gap != REASON_NONE && !info->dwarf_object)
+    if (info->gap != REASON_NONE && (!info->dwarf_object || info->pdb_object))
         return (struct reason){.kind = info->gap};
     if (answer->variable.is_variable)
         return (struct reason){.kind = REASON_NO_DECLARATION};

@@ -8,7 +8,6 @@
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/sort.h"
-#include "base/span_map.h"
 #include "source/debug_info.h"
 
 #include <stdbool.h>
@@ -73,35 +72,10 @@ struct source_methods {
 };
 
 /* In the order in which they are asked. */
-#define SOURCES(X) X(index) X(dwarf) X(go) X(debug_map) X(libbfd) X(symbol)
+#define SOURCES(X) X(index) X(dwarf) X(go) X(debug_map) X(pdb) X(libbfd) X(symbol)
 
 /* Each returns NULL if it has nothing to answer from. The information must outlive the source. */
 #define DECLARE_SOURCE(name) struct source *name##_source_open(struct debug_info *info);
 SOURCES(DECLARE_SOURCE)
-
-/* A valid length is how many bytes an answer is sure to hold for, from its address on. It starts
- * long, and each table that the answer depends on shortens it. It is never 0. */
-
-/* A boundary that is not above the address has no effect. */
-static inline void valid_length_stop_at(uint64_t *valid_length, uint64_t address, uint64_t boundary)
-{
-    if (boundary > address && boundary - address < *valid_length)
-        *valid_length = boundary - address;
-}
-
-/* The boundaries ascend. */
-static inline void valid_length_stop_at_next(uint64_t *valid_length, uint64_t address,
-                                             const uint64_t *boundaries, size_t count)
-{
-    size_t passed = count_up_to(boundaries, count, address);
-    if (passed < count)
-        valid_length_stop_at(valid_length, address, boundaries[passed]);
-}
-
-static inline void valid_length_stop_in_map(uint64_t *valid_length, uint64_t address,
-                                            const struct span_map *map)
-{
-    valid_length_stop_at_next(valid_length, address, map->starts, map->count);
-}
 
 #endif

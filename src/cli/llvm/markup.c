@@ -221,24 +221,26 @@ static void print_text_up_to(struct filter *filter, size_t position)
     filter->printed = position;
 }
 
-static void print_location(const struct filter *filter, const struct frames *frames, size_t named,
+static void print_location(const struct filter *filter, const struct result *result, size_t named,
                            size_t index, const char *after_name)
 {
+    const struct frames *frames = &result->answer.frames;
     const struct frame *frame = &frames->items[index];
     const char *name =
         filter->options->common.format.functions ? frames->items[named].function : NULL;
     output_name(filter->output, name ? name : "<invalid>");
     output_string(filter->output, after_name);
     output_name(filter->output,
-                frame->file ? format_file(&filter->options->common.format, frames, frame->file)
+                frame->file ? format_file(&filter->options->common.format, result, frame->file)
                             : "<invalid>");
     output_string(filter->output, ":");
     output_decimal(filter->output, frame->line);
 }
 
 static void print_backtrace(struct filter *filter, const struct question *question,
-                            const struct frames *frames)
+                            const struct result *result)
 {
+    const struct frames *frames = &result->answer.frames;
     struct output *output = filter->output;
     for (size_t i = 0; i < MAX(frames->count, 1); i++) {
         bool is_last = i + 1 >= frames->count;
@@ -249,7 +251,7 @@ static void print_backtrace(struct filter *filter, const struct question *questi
                          is_last ? "" : arena_printf(&filter->arena, ".%zu", i + 1),
                          question->found.address));
         if (i < frames->count) {
-            print_location(filter, frames, i, i, " ");
+            print_location(filter, result, i, i, " ");
             output_string(output, ":");
             output_decimal(output, frames->items[i].column);
             output_string(output, " ");
@@ -275,11 +277,11 @@ static void receive(void *context, size_t index, const struct result *result)
     if (result->problem || (question->found.kind == MARKUP_CODE && frames->count == 0)) {
         output_string(filter->output, as_unanswered(question->whole, &filter->arena));
     } else if (question->found.kind == MARKUP_BACKTRACE) {
-        print_backtrace(filter, question, frames);
+        print_backtrace(filter, question, result);
     } else if (question->found.kind == MARKUP_DATA) {
         output_name(filter->output, result->variable.name ? result->variable.name : "<invalid>");
     } else {
-        print_location(filter, frames, frames->count - 1, 0, "[");
+        print_location(filter, result, frames->count - 1, 0, "[");
         output_string(filter->output, "]");
     }
 }

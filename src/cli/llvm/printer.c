@@ -25,8 +25,7 @@ struct llvm_frame {
 static const char *shown_file(const struct llvm_options *options, const struct result *result,
                               const char *file)
 {
-    return file && *file ? format_file(&options->common.format, &result->answer.frames, file)
-                         : NULL;
+    return file && *file ? format_file(&options->common.format, result, file) : NULL;
 }
 
 /* There is always one, if only of unknowns. */

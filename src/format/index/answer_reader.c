@@ -31,6 +31,9 @@ static const enum reason_kind reasons[] = {
     REASON_DSYM_ABSENT,
     REASON_OBJECT_FILE_ABSENT,
     REASON_NO_DWARF_IN_WASM,
+    REASON_PDB_ABSENT,
+    REASON_PDB_UNREADABLE,
+    REASON_NOT_IN_PDB,
 };
 _Static_assert(COUNT_OF(reasons) == REASON_KIND_COUNT, "every reason needs a code");
 

@@ -28,6 +28,7 @@ enum {
     FILE_HAS_DWARF = 128,
     FILE_NAMES_CODE = 256,
     FILE_DROPS_UNDERSCORES = 512,
+    FILE_HAS_WINDOWS_PATHS = 1024,
 };
 
 enum {
@@ -53,7 +54,8 @@ static uint64_t flags_of_conventions(struct conventions conventions)
            (conventions.has_relative_addresses ? FILE_IS_COFF : 0) |
            (conventions.has_symbol_versions || conventions.libbfd_names_code ? 0
                                                                              : FILE_NAMES_CODE) |
-           (conventions.drops_underscores ? FILE_DROPS_UNDERSCORES : 0);
+           (conventions.drops_underscores ? FILE_DROPS_UNDERSCORES : 0) |
+           (conventions.has_windows_paths ? FILE_HAS_WINDOWS_PATHS : 0);
 }
 
 static struct conventions conventions_of_flags(uint64_t flags)
@@ -63,7 +65,8 @@ static struct conventions conventions_of_flags(uint64_t flags)
     return (struct conventions){.libbfd_names_code = !(flags & FILE_NAMES_CODE),
                                 .omits_discriminators = flags & FILE_IS_COFF,
                                 .has_relative_addresses = flags & FILE_IS_COFF,
-                                .drops_underscores = flags & FILE_DROPS_UNDERSCORES};
+                                .drops_underscores = flags & FILE_DROPS_UNDERSCORES,
+                                .has_windows_paths = flags & FILE_HAS_WINDOWS_PATHS};
 }
 
 /* In any format, the machine is named as ELF names it. */

@@ -1,4 +1,6 @@
-/* PE images and COFF objects. libbfd reads them, but for three fields that its interface hides. */
+/* PE images and COFF objects. libbfd reads those that have symbols or DWARF. An image that leaves
+ * all that to a PDB has only headers to read, and so opens for any machine and in any build. */
+#include "base/arena.h"
 #include "base/cursor.h"
 #include "base/image.h"
 #include "base/layout.h"
@@ -6,60 +8,14 @@
 #include "format/bfd/file.h"
 #include "format/format.h"
 #include "format/object.h"
+#include "format/pe/headers.h"
+#include "format/stored.h"
 #include "machine/machine.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
-#include <string.h>
-
-enum {
-    SIGNATURE_POINTER = 0x3c,
-    MACHINE = 4, /* from the signature */
-    OPTIONAL_HEADER_SIZE = 20,
-    OPTIONAL_HEADER = 24,
-    MAGIC_64 = 0x20b,
-    IMAGE_BASE_32 = 28, /* from the optional header */
-    IMAGE_BASE_64 = 24,
-    SECTION_HEADER_SIZE = 40,
-    VIRTUAL_SIZE = 8, /* from a section's header */
-};
-
-static bool find_signature(const struct image *image, struct cursor *header)
-{
-    *header = cursor_make(image->data, image->size, 0, false);
-    cursor_skip(header, cursor_peek(*header, SIGNATURE_POINTER, 4));
-    return cursor_left(header) >= OPTIONAL_HEADER && memcmp(header->at, "PE\0", 4) == 0;
-}
-
-/* Returns false for a COFF file that is no PE image. */
-static bool find_image_base(const struct image *image, uint64_t *base)
-{
-    struct cursor header;
-    if (!find_signature(image, &header))
-        return false;
-    cursor_skip(&header, OPTIONAL_HEADER);
-    *base = cursor_peek(header, 0, 2) == MAGIC_64 ? cursor_peek(header, IMAGE_BASE_64, 8)
-                                                  : cursor_peek(header, IMAGE_BASE_32, 4);
-    return true;
-}
-
-/* Returns the size in memory of a PE image's section, counted from 1, or else 0. */
-static uint32_t virtual_size(const struct image *image, unsigned section_number)
-{
-    struct cursor header;
-    if (section_number == 0 || !find_signature(image, &header))
-        return 0;
-    cursor_skip(&header, OPTIONAL_HEADER + cursor_peek(header, OPTIONAL_HEADER_SIZE, 2));
-    cursor_skip(&header, (uint64_t)(section_number - 1) * SECTION_HEADER_SIZE);
-    return (uint32_t)cursor_peek(header, VIRTUAL_SIZE, 4);
-}
-
-static const struct machine *find_machine(const struct image *image)
-{
-    struct cursor header;
-    return machine_from_pe(
-        find_signature(image, &header) ? (uint16_t)cursor_peek(header, MACHINE, 2) : 0);
-}
+#include <sys/param.h>
 
 static bool has_magic(struct cursor start)
 {
@@ -68,13 +24,64 @@ static bool has_magic(struct cursor start)
 
 static bool may_start(const uint8_t *start, size_t size)
 {
-    struct cursor header;
-    return find_signature(&(struct image){.data = start, .size = size}, &header);
+    struct pe_headers headers;
+    return pe_read_headers(cursor_make(start, size, 0, false), &headers);
+}
+
+static const char *peek_build_id(const struct image *image, struct arena *arena)
+{
+    struct pe_headers headers;
+    struct layout layout = {0};
+    pe_read_headers(image_cursor(image), &headers);
+    pe_set_build_id(&headers, &layout, arena);
+    return build_id_text(layout.build_id, layout.build_id_size, arena);
+}
+
+static void describe_debug_link(struct object *object, struct debug_link *link)
+{
+    struct pe_headers headers;
+    pe_read_headers(image_cursor(&object->image), &headers);
+    if (headers.pdb_name && !link->name) {
+        link->kind = LINK_TO_PDB;
+        link->name = headers.pdb_name;
+    }
+}
+
+static void open_by_headers(struct object *object, const struct pe_headers *headers)
+{
+    static const struct format format = {STORED_FILE_METHODS,
+                                         .describe_debug_link = describe_debug_link};
+    struct cursor file = image_cursor(&object->image);
+    object->format = &format;
+    stored_file_create(object, sizeof(struct stored_file));
+    pe_describe(object, headers, &file);
+}
+
+/* libbfd gives a section the size of its bytes in the file. A debug file may keep none, and
+ * Microsoft's linker puts the variables that start as zero after them. */
+static void correct_sizes(struct bfd_file *file, const struct pe_headers *headers)
+{
+    struct layout *layout = &file->object->layout;
+    for (size_t i = 0; i < layout->section_count; i++) {
+        struct section *section = &layout->sections[i];
+        if (section->is_allocated && (section->size == 0 || headers->pdb_name))
+            section->size = MAX(
+                section->size, pe_virtual_size(headers, (unsigned)file->sections[i]->target_index));
+    }
 }
 
 static enum open_result open_pe(struct object *object, const struct object_choice *choice,
                                 struct error *error)
 {
+    struct pe_headers headers;
+    struct cursor bytes = image_cursor(&object->image);
+    bool is_image = pe_read_headers(has_magic(bytes) ? bytes : cursor_take(&bytes, 0), &headers);
+    if (headers.pdb_name && !headers.has_symbols && !pe_has_long_section_names(&headers) &&
+        !choice->target) {
+        open_by_headers(object, &headers);
+        return OPEN_DONE;
+    }
+
     struct bfd_file *file = bfd_file_create(object, choice->target, sizeof *file);
     if (!bfd_file_recognise(file, false, NULL, error))
         return OPEN_FAILED;
@@ -86,21 +93,25 @@ static enum open_result open_pe(struct object *object, const struct object_choic
 
     bfd_file_describe(file);
     struct layout *layout = &object->layout;
-    layout->conventions = (struct conventions){
-        .libbfd_names_code = true, .omits_discriminators = true, .has_relative_addresses = true};
-    object->machine = find_machine(&object->image);
+    layout->conventions = pe_conventions;
+    layout->conventions.has_windows_paths = headers.pdb_name != NULL;
+    object->machine = machine_from_pe(headers.machine);
     object->dwarf_is_readable = !layout->is_relocatable;
-    /* libbfd gives a section the size of its bytes in the file, and a debug file may keep none. */
-    for (size_t i = 0; i < layout->section_count; i++)
-        if (layout->sections[i].size == 0 && layout->sections[i].is_allocated)
-            layout->sections[i].size =
-                virtual_size(&object->image, (unsigned)file->sections[i]->target_index);
+    pe_set_build_id(&headers, layout, &object->arena);
+    correct_sizes(file, &headers);
     object_map_sections(object);
     bfd_file_load_by_section(file);
-    if (!layout->is_relocatable && find_image_base(&object->image, &layout->load_base))
+    if (is_image && !layout->is_relocatable) {
+        layout->load_base = headers.image_base;
         layout->has_load_base = true;
+    }
     return OPEN_DONE;
 }
 
-const struct format pe_format = {BFD_FILE_METHODS, .has_magic = has_magic, .may_start = may_start,
-                                 .open = open_pe, .open_symbols = bfd_file_open_symbols};
+const struct format pe_format = {BFD_FILE_METHODS,
+                                 .has_magic = has_magic,
+                                 .may_start = may_start,
+                                 .open = open_pe,
+                                 .peek_build_id = peek_build_id,
+                                 .describe_debug_link = describe_debug_link,
+                                 .open_symbols = bfd_file_open_symbols};

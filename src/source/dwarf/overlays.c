@@ -6,6 +6,7 @@
 #include "base/sort.h"
 #include "base/span_map.h"
 #include "base/threads.h"
+#include "base/valid_length.h"
 #include "base/vec.h"
 #include "dwarf/abbrev.h"
 #include "dwarf/die.h"
@@ -18,7 +19,6 @@
 #include "format/symbol.h"
 #include "source/dwarf/discarded_code.h"
 #include "source/dwarf/live_lines.h"
-#include "source/source.h"
 #include "symbols/symbols.h"
 
 #include <libiberty.h>

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/sort.h"
 #include "base/threads.h"
+#include "base/valid_length.h"
 #include "base/vec.h"
 #include "dwarf/checksums.h"
 #include "dwarf/file.h"

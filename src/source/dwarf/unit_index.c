@@ -6,6 +6,7 @@
 #include "base/span_map.h"
 #include "base/threads.h"
 #include "base/trie.h"
+#include "base/valid_length.h"
 #include "base/vec.h"
 #include "dwarf/aranges.h"
 #include "dwarf/die.h"
@@ -18,7 +19,6 @@
 #include "format/object.h"
 #include "source/debug_info.h"
 #include "source/dwarf/discarded_code.h"
-#include "source/source.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

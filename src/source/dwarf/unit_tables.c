@@ -3,13 +3,13 @@
 #include "base/arena.h"
 #include "base/compiler.h"
 #include "base/memory.h"
+#include "base/valid_length.h"
 #include "base/vec.h"
 #include "dwarf/file.h"
 #include "dwarf/names.h"
 #include "dwarf/paths.h"
 #include "format/object.h"
 #include "source/dwarf/discarded_code.h"
-#include "source/source.h"
 
 #include <dwarf.h>
 #include <stdlib.h>

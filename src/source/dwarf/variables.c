@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/sort.h"
 #include "base/threads.h"
+#include "base/valid_length.h"
 #include "dwarf/address_search.h"
 #include "dwarf/file.h"
 #include "dwarf/lines.h"
@@ -18,7 +19,6 @@
 #include "format/symbol.h"
 #include "source/debug_info.h"
 #include "source/dwarf/discarded_code.h"
-#include "source/source.h"
 #include "symbols/symbols.h"
 
 #include <stdlib.h>

@@ -1,0 +1,46 @@
+/* The headers of a PE image, and what a PDB has a copy of. */
+#ifndef FORMAT_PE_HEADERS_H
+#define FORMAT_PE_HEADERS_H
+
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "base/layout.h"
+#include "format/object.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct pe_headers {
+    uint16_t machine;
+    bool has_symbols, is_64_bit;
+    uint64_t image_base;
+    struct cursor section_headers;
+
+    /* From the CodeView record. MinGW writes one without a name, to serve as a build ID. */
+    const char *pdb_name; /* or NULL */
+    const uint8_t *guid;  /* or NULL */
+    uint32_t age;
+};
+
+/* Returns false if it is no PE image. It needs only the file's start, but for the CodeView record.
+ */
+bool pe_read_headers(struct cursor file, struct pe_headers *headers);
+
+/* Returns the size in memory of a section, counted from 1, or else 0. */
+uint32_t pe_virtual_size(const struct pe_headers *headers, unsigned section_number);
+
+/* True if a section has a name of over eight letters, as those of DWARF do. */
+bool pe_has_long_section_names(const struct pe_headers *headers);
+
+/* Sets the layout's build ID: the GUID in the order in which it is written, and then the age unless
+ * that is 1. */
+void pe_set_build_id(const struct pe_headers *headers, struct layout *layout, struct arena *arena);
+
+/* Describes an object whose state is a `struct stored_file`. The sections' bytes are in `file`, if
+ * that is not NULL. */
+void pe_describe(struct object *object, const struct pe_headers *headers,
+                 const struct cursor *file);
+
+extern const struct conventions pe_conventions;
+
+#endif

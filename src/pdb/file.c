@@ -1,0 +1,318 @@
+/* A PDB's headers, its addresses, and the way from an address to a module. */
+#include "pdb/file.h"
+
+#include "base/memory.h"
+#include "base/valid_length.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum { INFO_STREAM = 1, TYPE_STREAM, DBI_STREAM, ID_STREAM };
+enum { FIRST_VERSION_WITH_GUID = 20000404, FEATURE_FASTLINK = 0x494e494d, MACHINE_CLR = 0xc0ee };
+enum { DBI_HEADER_SIZE = 64 };
+enum { VIRTUAL_SIZE = 8, VIRTUAL_ADDRESS = 12 }; /* in a section's header */
+
+/* Places in the list of optional streams. */
+enum { OMAP_TO_LINKED = 3, OMAP_FROM_LINKED, SECTION_HEADERS, LINKED_SECTION_HEADERS = 10 };
+
+bool pdb_has_magic(struct cursor start)
+{
+    return CURSOR_MATCH(&start, MSF_MAGIC);
+}
+
+/* A hash table gives the numbers of the streams that have names. */
+static void take_named_streams(struct pdb *pdb, struct cursor *info)
+{
+    static const char wanted[] = "/names";
+    struct cursor names = cursor_take(info, cursor_u32(info));
+    uint32_t count = cursor_u32(info);
+    cursor_u32(info);                                  /* the capacity */
+    cursor_skip(info, 4 * (uint64_t)cursor_u32(info)); /* the slots that are in use */
+    cursor_skip(info, 4 * (uint64_t)cursor_u32(info)); /* and those that were */
+    for (; count > 0 && !info->failed; count--) {
+        struct cursor name = cursor_part(names, cursor_u32(info), sizeof wanted);
+        struct msf_stream *stream = msf_stream(&pdb->msf, cursor_u32(info));
+        if (cursor_match(&name, wanted, sizeof wanted))
+            pdb->names = stream;
+    }
+}
+
+static enum pdb_kind read_info(struct pdb *pdb, struct pdb_header *header)
+{
+    struct cursor info = msf_read_all(msf_stream(&pdb->msf, INFO_STREAM));
+    uint32_t version = cursor_u32(&info);
+    if (!info.failed && version < FIRST_VERSION_WITH_GUID)
+        return PDB_TOO_OLD;
+    cursor_u32(&info); /* the time */
+    header->age = cursor_u32(&info);
+    header->guid = cursor_take(&info, PDB_GUID_SIZE).at;
+    if (info.failed)
+        return PDB_DAMAGED;
+    pdb->names = &pdb->msf.absent;
+    take_named_streams(pdb, &info);
+    while (cursor_left(&info) > 0)
+        if (cursor_u32(&info) == FEATURE_FASTLINK)
+            return PDB_FASTLINK;
+    return PDB_READABLE;
+}
+
+static struct cursor read_optional_stream(struct pdb *pdb, struct cursor list, unsigned place)
+{
+    cursor_skip(&list, 2 * (uint64_t)place);
+    uint16_t number = cursor_u16(&list);
+    return msf_read_all(msf_stream(&pdb->msf, list.failed ? UINT16_MAX : number));
+}
+
+static bool read_sections(struct pdb *pdb, struct cursor list, struct pdb_header *header)
+{
+    pdb->omap_to_linked = read_optional_stream(pdb, list, OMAP_TO_LINKED);
+    pdb->omap_from_linked = read_optional_stream(pdb, list, OMAP_FROM_LINKED);
+    header->section_headers = read_optional_stream(pdb, list, SECTION_HEADERS);
+    pdb->section_headers = read_optional_stream(pdb, list, LINKED_SECTION_HEADERS);
+    if (pdb->omap_to_linked.failed || pdb->omap_from_linked.failed || pdb->section_headers.failed)
+        return false;
+    if (cursor_left(&pdb->section_headers) == 0 || cursor_left(&pdb->omap_to_linked) == 0)
+        pdb->section_headers = header->section_headers;
+
+    keyed_vec *sections = &pdb->sections_by_rva;
+    size_t count = MIN(cursor_left(&pdb->section_headers) / PE_SECTION_HEADER_SIZE, UINT16_MAX);
+    for (uint64_t i = 0; i < count; i++) {
+        struct cursor section =
+            cursor_part(pdb->section_headers, i * PE_SECTION_HEADER_SIZE, PE_SECTION_HEADER_SIZE);
+        if (cursor_peek(section, VIRTUAL_SIZE, 4) > 0)
+            VEC_PUSH(sections) = (struct keyed){cursor_peek(section, VIRTUAL_ADDRESS, 4), i + 1};
+    }
+    sort_keyed(sections->items, sections->count);
+    return sections->count > 0;
+}
+
+/* Tools that add streams to a PDB raise the age in its other header, so this is the one that the
+ * program has. */
+static enum pdb_kind read_dbi(struct pdb *pdb, struct pdb_header *header)
+{
+    struct msf_stream *stream = msf_stream(&pdb->msf, DBI_STREAM);
+    if (stream->size == 0)
+        return PDB_ONLY_TYPES;
+    struct cursor dbi = msf_read(stream, 0, DBI_HEADER_SIZE);
+    if (cursor_u32(&dbi) != UINT32_MAX)
+        return dbi.failed ? PDB_DAMAGED : PDB_TOO_OLD;
+    cursor_u32(&dbi); /* the version */
+    uint32_t age = cursor_u32(&dbi);
+    header->age = age ? age : header->age;
+    /* A version number follows each of these. */
+    pdb->globals = msf_stream(&pdb->msf, (uint16_t)cursor_u32(&dbi));
+    pdb->publics = msf_stream(&pdb->msf, (uint16_t)cursor_u32(&dbi));
+    pdb->records = msf_stream(&pdb->msf, (uint16_t)cursor_u32(&dbi));
+
+    uint64_t list_offset = DBI_HEADER_SIZE;
+    list_offset += pdb->module_list_size = cursor_u32(&dbi);
+    list_offset += pdb->contributions_size = cursor_u32(&dbi);
+    for (int i = 0; i < 3; i++) /* the segments, the source files and the type servers */
+        list_offset += cursor_u32(&dbi);
+    cursor_u32(&dbi);
+    uint32_t list_size = cursor_u32(&dbi);
+    list_offset += cursor_u32(&dbi); /* the names for Edit and Continue */
+    cursor_u16(&dbi);                /* flags */
+    header->machine = cursor_u16(&dbi);
+    if (header->machine == MACHINE_CLR)
+        return PDB_MANAGED;
+    return read_sections(pdb, msf_read(stream, list_offset, list_size), header) ? PDB_READABLE
+                                                                                : PDB_DAMAGED;
+}
+
+struct pdb *pdb_open(struct cursor file, struct damage *damage, struct pdb_header *header)
+{
+    struct pdb *pdb = memory_zeroed(1, sizeof *pdb);
+    pdb->damage = damage;
+    pthread_mutex_init(&pdb->arena_lock, NULL);
+    header->kind = msf_open(&pdb->msf, file) ? read_info(pdb, header) : PDB_DAMAGED;
+    if (header->kind == PDB_READABLE)
+        header->kind = read_dbi(pdb, header);
+    if (header->kind != PDB_READABLE) {
+        pdb_close(pdb);
+        return NULL;
+    }
+    pdb->types.stream = msf_stream(&pdb->msf, TYPE_STREAM);
+    pdb->ids.stream = msf_stream(&pdb->msf, ID_STREAM);
+    return pdb;
+}
+
+void pdb_close(struct pdb *pdb)
+{
+    if (!pdb)
+        return;
+    arena_free(&pdb->arena);
+    pthread_mutex_destroy(&pdb->arena_lock);
+    VEC_FREE(&pdb->symbols);
+    VEC_FREE(&pdb->contributions);
+    VEC_FREE(&pdb->modules);
+    VEC_FREE(&pdb->sections_by_rva);
+    msf_close(&pdb->msf);
+    free(pdb);
+}
+
+void *pdb_keep(struct pdb *pdb, const void *items, size_t count, size_t size)
+{
+    pthread_mutex_lock(&pdb->arena_lock);
+    void *copy = arena_copy(&pdb->arena, items, count, size);
+    pthread_mutex_unlock(&pdb->arena_lock);
+    return copy;
+}
+
+const char *pdb_name_at(struct pdb *pdb, uint32_t offset)
+{
+    enum { HEADER_SIZE = 12, USUAL_LENGTH = 256 };
+    uint64_t start = HEADER_SIZE + (uint64_t)offset, left = pdb->names->size - start;
+    const char *name = cursor_string_at(msf_read(pdb->names, start, MIN(left, USUAL_LENGTH)), 0);
+    return name ? name : cursor_string_at(msf_read(pdb->names, start, MIN(left, PATH_MAX)), 0);
+}
+
+/* An OMAP table has pairs of RVAs, sorted by the first. Each moves all up to the next pair, or
+ * drops it by moving it to 0. */
+static uint32_t follow_omap(struct cursor omap, uint32_t rva, uint64_t *valid_length)
+{
+    enum { PAIR_SIZE = 8 };
+    size_t low = 0, high = cursor_left(&omap) / PAIR_SIZE;
+    if (high == 0)
+        return rva;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        uint64_t from = cursor_peek(omap, middle * PAIR_SIZE, 4);
+        valid_length_stop_at(valid_length, rva, from);
+        if (from <= rva)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct cursor pair = cursor_part(omap, (uint64_t)(low - 1) * PAIR_SIZE, PAIR_SIZE);
+    uint32_t from = cursor_u32(&pair), to = cursor_u32(&pair);
+    return to ? to + (rva - from) : 0;
+}
+
+static uint64_t section_field(const struct pdb *pdb, uint64_t number, unsigned field)
+{
+    return number
+               ? cursor_peek(pdb->section_headers, (number - 1) * PE_SECTION_HEADER_SIZE + field, 4)
+               : 0;
+}
+
+uint64_t pdb_address_of(const struct pdb *pdb, uint32_t rva, uint64_t *valid_length)
+{
+    const keyed_vec *sections = &pdb->sections_by_rva;
+    uint32_t linked = follow_omap(pdb->omap_to_linked, rva, valid_length);
+    if (linked == 0)
+        return 0;
+    size_t passed = search_keyed(sections->items, sections->count, (uint64_t)linked + 1);
+    if (passed < sections->count)
+        valid_length_stop_at(valid_length, linked, sections->items[passed].key);
+    if (passed == 0)
+        return 0;
+    struct keyed section = sections->items[passed - 1];
+    uint64_t offset = linked - section.key, size = section_field(pdb, section.value, VIRTUAL_SIZE);
+    valid_length_stop_at(valid_length, offset, size);
+    return offset < size ? section.value << 32 | offset : 0;
+}
+
+uint32_t pdb_rva_of(const struct pdb *pdb, uint64_t address)
+{
+    uint32_t offset = (uint32_t)address;
+    if (offset >= section_field(pdb, address >> 32, VIRTUAL_SIZE))
+        return 0;
+    uint32_t linked = (uint32_t)section_field(pdb, address >> 32, VIRTUAL_ADDRESS) + offset;
+    return follow_omap(pdb->omap_from_linked, linked, &(uint64_t){1});
+}
+
+static bool list_modules(struct pdb *pdb, struct cursor list)
+{
+    enum { BEFORE_STREAM = 34, AFTER_SIZES = 16 };
+    while (cursor_left(&list) > 0 && pdb->modules.count < UINT16_MAX) {
+        cursor_skip(&list, BEFORE_STREAM);
+        struct pdb_module module = {.stream = msf_stream(&pdb->msf, cursor_u16(&list))};
+        module.symbols_size = cursor_u32(&list);
+        module.old_lines_size = cursor_u32(&list);
+        module.lines_size = cursor_u32(&list);
+        cursor_skip(&list, AFTER_SIZES);
+        cursor_string(&list); /* its name */
+        cursor_string(&list); /* and its library's */
+        if (!list.failed)
+            VEC_PUSH(&pdb->modules) = module;
+        cursor_skip(&list, MIN(-cursor_offset(&list) % 4, cursor_left(&list)));
+    }
+    return !list.failed;
+}
+
+static bool list_contributions(struct pdb *pdb, struct cursor list)
+{
+    const uint32_t long_version = 0xeffe0000 + 20140516;
+    size_t entry_size = cursor_u32(&list) == long_version ? 32 : 28;
+    keyed_vec *all = &pdb->contributions;
+    VEC_RESERVE(all, cursor_left(&list) / entry_size);
+    bool is_sorted = true;
+    while (cursor_left(&list) >= entry_size) {
+        struct cursor entry = cursor_take(&list, entry_size);
+        uint64_t start = cursor_peek(entry, 0, 2) << 32 | cursor_peek(entry, 4, 4);
+        uint64_t size = cursor_peek(entry, 8, 4), module = cursor_peek(entry, 16, 2);
+        if (size == 0 || size > INT32_MAX)
+            continue;
+        is_sorted &= all->count == 0 || VEC_LAST(all).key <= start;
+        VEC_PUSH(all) = (struct keyed){start, size << 16 | module};
+    }
+    if (!is_sorted)
+        sort_keyed(all->items, all->count);
+    return !list.failed || pdb->contributions_size == 0;
+}
+
+/* Modules could all name one stream, and have it parsed again for each. */
+static void drop_shared_streams(struct pdb *pdb)
+{
+    bool *is_taken = memory_zeroed(pdb->msf.stream_count + 1, sizeof *is_taken);
+    for (size_t i = 0; i < pdb->modules.count; i++) {
+        struct msf_stream **stream = &pdb->modules.items[i].stream;
+        if (*stream == &pdb->msf.absent)
+            continue;
+        size_t number = (size_t)(*stream - pdb->msf.streams);
+        if (is_taken[number])
+            *stream = &pdb->msf.absent;
+        is_taken[number] = true;
+    }
+    free(is_taken);
+}
+
+size_t pdb_module_count(struct pdb *pdb)
+{
+    if (once_begin(&pdb->listed)) {
+        struct msf_stream *dbi = msf_stream(&pdb->msf, DBI_STREAM);
+        uint64_t middle = DBI_HEADER_SIZE + (uint64_t)pdb->module_list_size;
+        if (!list_modules(pdb, msf_read(dbi, DBI_HEADER_SIZE, pdb->module_list_size)))
+            damage_report(pdb->damage, "the DBI stream", DBI_HEADER_SIZE, "bad list of modules");
+        if (!list_contributions(pdb, msf_read(dbi, middle, pdb->contributions_size)))
+            damage_report(pdb->damage, "the DBI stream", middle, "bad section contributions");
+        drop_shared_streams(pdb);
+        once_end(&pdb->listed);
+    }
+    return pdb->modules.count;
+}
+
+struct contribution pdb_find_contribution(struct pdb *pdb, uint64_t address, uint64_t *valid_length)
+{
+    size_t module_count = pdb_module_count(pdb);
+    const keyed_vec *all = &pdb->contributions;
+    /* Tools that make a PDB of public symbols list none, and then a section counts as one. */
+    if (all->count == 0)
+        return (struct contribution){
+            address >> 32 << 32,
+            (address >> 32 << 32) + section_field(pdb, address >> 32, VIRTUAL_SIZE), NULL};
+    size_t passed = search_keyed(all->items, all->count, address + 1);
+    if (passed < all->count)
+        valid_length_stop_at(valid_length, address, all->items[passed].key);
+    struct keyed found = passed ? all->items[passed - 1] : (struct keyed){0};
+    uint64_t end = found.key + (found.value >> 16);
+    uint16_t module = (uint16_t)found.value;
+    valid_length_stop_at(valid_length, address, end);
+    if (address >= end)
+        return (struct contribution){0};
+    return (struct contribution){found.key, end,
+                                 module < module_count ? &pdb->modules.items[module] : NULL};
+}

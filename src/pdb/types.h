@@ -1,0 +1,29 @@
+/* A PDB's two streams of type records, of which little is needed: the names of inlined functions,
+ * and the sizes of variables. */
+#ifndef PDB_TYPES_H
+#define PDB_TYPES_H
+
+#include "base/threads.h"
+#include "pdb/msf.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct pdb;
+
+/* Set the stream, and leave the rest zero. */
+struct pdb_types {
+    struct msf_stream *stream;
+    struct once listed;
+    struct type_group *groups;
+    size_t group_count;
+    _Atomic uint64_t joined_size; /* of the names that have been put together */
+};
+
+/* Returns the qualified name of the function with this ID, or NULL. */
+const char *pdb_function_name(struct pdb *pdb, uint32_t id);
+
+/* Returns 0 if it is unknown. */
+uint64_t pdb_type_size(struct pdb *pdb, uint32_t type);
+
+#endif
