@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.contests import Contest, Entrant, us
@@ -18,12 +18,15 @@ class Subject:
     rival_name: str
     rival: Command
     rival_origin: int = 0  # the address from which the rival counts
+    compared_frame: int = 0
+
+    def location(self, answer: answers.Answer) -> str:
+        return answers.short_locations(answer)[self.compared_frame]
 
     def rival_lines(self, queries: bytes) -> list[str]:
-        """Returns the innermost locations."""
         output = answer_all(self.rival, queries)
         if "-afi" in self.rival:
-            return [answers.short_locations(answer)[0] for answer in answers.parse(output)]
+            return [self.location(answer) for answer in answers.parse(output)]
         places = output.decode().replace(":-1\n", ":0\n").splitlines()[1::2]
         return [*map(answers.short_location, places)]
 
@@ -40,6 +43,11 @@ def webassembly() -> Subject:
     return llvm_on("ruby.wasm", formats.webassembly(), formats.code_of(formats.webassembly()).start)
 
 
+def pdb() -> Subject:
+    """LLVM loses a third of the inlined calls, so the outermost frames are compared."""
+    return replace(llvm_on("python313.pdb", formats.python_for_windows()), compared_frame=-1)
+
+
 def stripped_go() -> Subject:
     binary = formats.stripped_go()
     return Subject("Stripped Go", binary, "go tool addr2line", [formats.go_addr2line(), binary])
@@ -54,7 +62,7 @@ def contest(make_subject: Callable[[], Subject], count: int, scratch: Path) -> C
     theirs.write_bytes(sampling.address_lines([a - subject.rival_origin for a in addresses]))
 
     def check(output: bytes) -> bool:
-        found = [answers.short_locations(answer)[0] for answer in answers.parse(output)]
+        found = [subject.location(answer) for answer in answers.parse(output)]
         pairs = zip(found, subject.rival_lines(theirs.read_bytes()), strict=True)
         return sum(a != b for a, b in pairs) <= count // 20
 
@@ -67,7 +75,7 @@ def contest(make_subject: Callable[[], Subject], count: int, scratch: Path) -> C
     )
 
 
-SUBJECTS = {"dsym": dsym, "wasm": webassembly, "go": stripped_go}
+SUBJECTS = {"dsym": dsym, "wasm": webassembly, "pdb": pdb, "go": stripped_go}
 CONTESTS: dict[str, Callable[[Path], Contest]] = {
     f"{name}-{work}": functools.partial(contest, subject, count)
     for name, subject in SUBJECTS.items()

@@ -1,5 +1,6 @@
-"""Compares this program with the tools that read Mach-O, WebAssembly and Go's own table."""
+"""Compares this program with the tools that read Mach-O, WebAssembly, PDB and Go's own table."""
 
+import itertools
 import os
 import re
 import shutil
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from corpus import formats, peers, sampling
 from corpus.cache import cached
-from corpus.commands import answer_all, output_of
+from corpus.commands import Command, answer_all, output_of
 from corpus.program import OURS, index_of
 from testkit import answers, golang
 
@@ -164,6 +165,74 @@ def check_webassembly() -> bool:
     }
     passed = compare("ruby.wasm against LLVM 22", addresses, ours, theirs, rules)
     return check_index("ruby.wasm", binary, addresses) and passed
+
+
+def source_frames_by_llvm(binary: Path, addresses: Sequence[int]) -> list[answers.Answer]:
+    llvm: Command = [peers.llvm_22(), "-ai", "--functions=short", "-e", binary]
+    return answers.parse(answer_all(llvm, sampling.address_lines(addresses)))
+
+
+def names(answer: answers.Answer) -> list[str]:
+    return [frame.function for frame in answer]
+
+
+NAMELESS: dict[str, Rule] = {
+    "the address is in no function": lambda _, a, b: names(a) == ["??"] and names(b) == [""],
+    "LLVM has no name for a thunk": lambda _, a, b: names(b) == [""] and a[0].location == "??:?",
+}
+
+
+def check_clangs_pdb(machine: str, level: str) -> bool:
+    with tempfile.TemporaryDirectory() as scratch:
+        binary, objects = Path(scratch, "prog.exe"), []
+        for source in ("inlines.c", "members.cc"):
+            objects.append(Path(scratch, f"{source}.obj"))
+            flags = [f"--target={machine}-windows", level, "-g", "-gcodeview", "-gcolumn-info"]
+            flags += ["-Dmain=main_of_c", "-Dport=port_of_c"] if source.endswith(".c") else []
+            output_of(["clang", *flags, "-c", golang.SOURCE.with_name(source), "-o", objects[-1]])
+        output_of(
+            ["lld-link", "/debug", "/nodefaultlib", "/entry:main", f"/out:{binary}", *objects]
+        )
+        addresses = formats.code_of(binary)
+        ours, theirs = ask(OURS, binary, addresses), source_frames_by_llvm(binary, addresses)
+
+    def lacks_first_row(_address: int, a: answers.Answer, b: answers.Answer) -> bool:
+        return len(a) > 1 and a[:-1] == b[:-1] and a[-1].location.endswith(".c:?")
+
+    rules = {**NAMELESS, "clang wrote no row, and LLVM takes the next": lacks_first_row}
+    return compare(f"clang {level} for {machine} against LLVM 22", addresses, ours, theirs, rules)
+
+
+def check_pythons_pdb() -> bool:
+    """LLVM misreads much of what Microsoft's compiler writes, so symbolic settles that."""
+    binary = formats.python_for_windows()
+    addresses = formats.draw_addresses(binary, COUNT)
+    queries = sampling.address_lines(addresses)
+    theirs = source_frames_by_llvm(binary, addresses)
+    second = answers.parse(answer_all(formats.symbolic_on(binary.with_suffix(".pdb")), queries))
+    settled = dict(zip(addresses, map(spelt_alike, second), strict=True))
+
+    def is_settled(address: int, a: answers.Answer, b: answers.Answer) -> bool:
+        """Of several rows at one address, symbolic takes the last, and LLVM and we the first."""
+        ours = spelt_alike(a)
+        outermost = (settled[address][-1], spelt_alike(b)[-1])
+        return ours[:-1] == settled[address][:-1] and ours[-1] in outermost
+
+    rules: dict[str, Rule] = {
+        "LLVM loses inlined calls": lambda at, a, b: len(a) > len(b) and is_settled(at, a, b),
+        "it takes another row": lambda at, a, b: names(a) == names(b) and is_settled(at, a, b),
+        **NAMELESS,
+    }
+    passed = compare(
+        "python313 against LLVM 22", addresses, ask(OURS, binary, addresses), theirs, rules
+    )
+    return check_index("python313", binary, addresses) and passed
+
+
+def check_pdb() -> bool:
+    builds = itertools.product(("i686", "x86_64", "aarch64"), ("-O0", "-O2"))
+    results = [check_pythons_pdb(), *itertools.starmap(check_clangs_pdb, builds)]
+    return all(results)
 
 
 def check_go_tool() -> bool:

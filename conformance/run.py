@@ -253,6 +253,7 @@ CHECKS: dict[str, Callable[[], bool]] = {
     "go-table": formats.check_go,
     "mach-o": formats.check_mach_o,
     "webassembly": formats.check_webassembly,
+    "pdb": formats.check_pdb,
     "perf": lambda: check_client("perf script", inputs.perf_script_command(), "(inlined)"),
     "variables": check_variables,
     "index": check_indexes,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from corpus import peers, sampling
 from corpus.cache import CACHE, cached
-from corpus.commands import output_of
+from corpus.commands import Command, output_of
 
 
 def npm_file(package: str, member: str, folder: Path) -> Path:
@@ -92,6 +92,22 @@ def python_for_windows() -> Path:
             shutil.rmtree(folder / name, ignore_errors=True)
 
     return cached("python-windows", fetch) / "python313.dll"
+
+
+ASK_SYMBOLIC = """
+import sys
+from symbolic import debuginfo, symcache
+cache = symcache.SymCache.from_object(next(debuginfo.Archive.open(sys.argv[1]).iter_objects()))
+for line in sys.stdin:
+    frames = cache.lookup(int(line, 16) - 0x180000000)
+    places = [f"{f.symbol.split('(')[0]}\\n{f.full_path or '??'}:{f.line}" for f in frames]
+    print(hex(int(line, 16)), *(places or ["??", "??:0"]), sep="\\n")
+"""
+
+
+def symbolic_on(pdb: Path) -> Command:
+    """Returns a command by which Sentry's library answers as `-afi` does, for a 64-bit DLL."""
+    return [conda_package("symbolic", "symbolic=12") / "bin/python", "-c", ASK_SYMBOLIC, pdb]
 
 
 def go_addr2line() -> Path:

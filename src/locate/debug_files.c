@@ -259,7 +259,8 @@ static struct debug_file find_pdb(struct object *object, struct debug_link link,
     if (link.id && !search.found)
         search.found = find_index(object, link.id_text, options);
 
-    bool is_unreadable = !search.found && search.unopenable && !search.other_build;
+    bool is_unreadable = !search.found && search.unopenable && !search.other_build &&
+                         search.unopenable->code != PROBLEM_IS_DIRECTORY;
     if (is_unreadable)
         log_message(&options->settings->log, MESSAGE_WARNING, search.unopenable, "%s", "");
     struct debug_file file = conclude(&search, &link, object->path);

@@ -146,7 +146,7 @@ void pdb_close(struct pdb *pdb)
     arena_free(&pdb->arena);
     pthread_mutex_destroy(&pdb->arena_lock);
     VEC_FREE(&pdb->symbols);
-    VEC_FREE(&pdb->contributions);
+    VEC_FREE(&pdb->sorted_contributions);
     VEC_FREE(&pdb->modules);
     VEC_FREE(&pdb->sections_by_rva);
     msf_close(&pdb->msf);
@@ -243,27 +243,6 @@ static bool list_modules(struct pdb *pdb, struct cursor list)
     return !list.failed;
 }
 
-static bool list_contributions(struct pdb *pdb, struct cursor list)
-{
-    const uint32_t long_version = 0xeffe0000 + 20140516;
-    size_t entry_size = cursor_u32(&list) == long_version ? 32 : 28;
-    keyed_vec *all = &pdb->contributions;
-    VEC_RESERVE(all, cursor_left(&list) / entry_size);
-    bool is_sorted = true;
-    while (cursor_left(&list) >= entry_size) {
-        struct cursor entry = cursor_take(&list, entry_size);
-        uint64_t start = cursor_peek(entry, 0, 2) << 32 | cursor_peek(entry, 4, 4);
-        uint64_t size = cursor_peek(entry, 8, 4), module = cursor_peek(entry, 16, 2);
-        if (size == 0 || size > INT32_MAX)
-            continue;
-        is_sorted &= all->count == 0 || VEC_LAST(all).key <= start;
-        VEC_PUSH(all) = (struct keyed){start, size << 16 | module};
-    }
-    if (!is_sorted)
-        sort_keyed(all->items, all->count);
-    return !list.failed || pdb->contributions_size == 0;
-}
-
 /* Modules could all name one stream, and have it parsed again for each. */
 static void drop_shared_streams(struct pdb *pdb)
 {
@@ -280,6 +259,15 @@ static void drop_shared_streams(struct pdb *pdb)
     free(is_taken);
 }
 
+static struct contribution_list find_contributions(struct msf_stream *dbi, uint64_t start,
+                                                   uint32_t size)
+{
+    const uint32_t long_version = 0xeffe0000 + 20140516;
+    size_t entry_size = cursor_peek(msf_read(dbi, start, 4), 0, 4) == long_version ? 32 : 28;
+    return (struct contribution_list){dbi, start + 4, entry_size,
+                                      size < 4 ? 0 : (size - 4) / entry_size};
+}
+
 size_t pdb_module_count(struct pdb *pdb)
 {
     if (once_begin(&pdb->listed)) {
@@ -287,32 +275,74 @@ size_t pdb_module_count(struct pdb *pdb)
         uint64_t middle = DBI_HEADER_SIZE + (uint64_t)pdb->module_list_size;
         if (!list_modules(pdb, msf_read(dbi, DBI_HEADER_SIZE, pdb->module_list_size)))
             damage_report(pdb->damage, "the DBI stream", DBI_HEADER_SIZE, "bad list of modules");
-        if (!list_contributions(pdb, msf_read(dbi, middle, pdb->contributions_size)))
-            damage_report(pdb->damage, "the DBI stream", middle, "bad section contributions");
+        pdb->contributions = find_contributions(dbi, middle, pdb->contributions_size);
+
         drop_shared_streams(pdb);
         once_end(&pdb->listed);
     }
     return pdb->modules.count;
 }
 
+static struct contribution contribution_at(struct pdb *pdb, size_t index)
+{
+    const struct contribution_list *list = &pdb->contributions;
+    struct cursor entry =
+        msf_read(list->stream, list->start + (uint64_t)index * list->entry_size, list->entry_size);
+    uint64_t start = cursor_peek(entry, 0, 2) << 32 | cursor_peek(entry, 4, 4);
+    uint64_t size = cursor_peek(entry, 8, 4), module = cursor_peek(entry, 16, 2);
+    return (struct contribution){start, start + (size <= INT32_MAX ? size : 0),
+                                 module < pdb->modules.count ? &pdb->modules.items[module] : NULL};
+}
+
+static struct contribution search_in_place(struct pdb *pdb, uint64_t address,
+                                           uint64_t *valid_length)
+{
+    struct contribution found = {0};
+    for (size_t low = 0, high = pdb->contributions.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        struct contribution probe = contribution_at(pdb, middle);
+        valid_length_stop_at(valid_length, address, probe.start);
+        if (probe.start <= address) {
+            found = probe;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return found;
+}
+
+static struct contribution search_sorted(struct pdb *pdb, uint64_t address, uint64_t *valid_length)
+{
+    keyed_vec *sorted = &pdb->sorted_contributions;
+    if (once_begin(&pdb->sorted)) {
+        for (size_t i = 0; i < pdb->contributions.count; i++) {
+            struct contribution contribution = contribution_at(pdb, i);
+            if (contribution.start < contribution.end)
+                VEC_PUSH(sorted) = (struct keyed){contribution.start, i};
+        }
+        sort_keyed(sorted->items, sorted->count);
+        once_end(&pdb->sorted);
+    }
+    size_t passed = search_keyed(sorted->items, sorted->count, address + 1);
+    if (passed < sorted->count)
+        valid_length_stop_at(valid_length, address, sorted->items[passed].key);
+    return passed ? contribution_at(pdb, (size_t)sorted->items[passed - 1].value)
+                  : (struct contribution){0};
+}
+
+/* Most linkers sort the list, so it is read whole only for an address that a search misses. */
 struct contribution pdb_find_contribution(struct pdb *pdb, uint64_t address, uint64_t *valid_length)
 {
-    size_t module_count = pdb_module_count(pdb);
-    const keyed_vec *all = &pdb->contributions;
+    pdb_module_count(pdb);
     /* Tools that make a PDB of public symbols list none, and then a section counts as one. */
-    if (all->count == 0)
+    uint64_t section = address >> 32;
+    if (pdb->contributions.count == 0)
         return (struct contribution){
-            address >> 32 << 32,
-            (address >> 32 << 32) + section_field(pdb, address >> 32, VIRTUAL_SIZE), NULL};
-    size_t passed = search_keyed(all->items, all->count, address + 1);
-    if (passed < all->count)
-        valid_length_stop_at(valid_length, address, all->items[passed].key);
-    struct keyed found = passed ? all->items[passed - 1] : (struct keyed){0};
-    uint64_t end = found.key + (found.value >> 16);
-    uint16_t module = (uint16_t)found.value;
-    valid_length_stop_at(valid_length, address, end);
-    if (address >= end)
-        return (struct contribution){0};
-    return (struct contribution){found.key, end,
-                                 module < module_count ? &pdb->modules.items[module] : NULL};
+            section << 32, (section << 32) + section_field(pdb, section, VIRTUAL_SIZE), NULL};
+    struct contribution found = search_in_place(pdb, address, valid_length);
+    if (address >= found.end)
+        found = search_sorted(pdb, address, valid_length);
+    valid_length_stop_at(valid_length, address, found.end);
+    return address < found.end ? found : (struct contribution){0};
 }

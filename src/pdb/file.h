@@ -73,6 +73,12 @@ struct contribution {
     struct pdb_module *module; /* NULL if none did */
 };
 
+struct contribution_list {
+    struct msf_stream *stream;
+    uint64_t start;
+    size_t entry_size, count;
+};
+
 struct pdb {
     struct msf msf;
     struct damage *damage;
@@ -87,7 +93,9 @@ struct pdb {
     uint32_t module_list_size, contributions_size;
     struct once listed;
     VEC(struct pdb_module) modules;
-    keyed_vec contributions; /* by start; the value is the size above the module's 16 bits */
+    struct contribution_list contributions;
+    struct once sorted;
+    keyed_vec sorted_contributions; /* from a start to an index in the list */
 
     struct once symbols_listed;
     VEC(struct pdb_symbol) symbols;

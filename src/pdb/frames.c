@@ -35,15 +35,14 @@ static const struct pdb_row *find_row(struct pdb_rows rows, uint64_t address,
     return found != SIZE_MAX && address < rows.items[found].end ? &rows.items[found] : NULL;
 }
 
-static const struct pdb_row *find_line(struct pdb *pdb, const struct module_tables *tables,
-                                       uint64_t address, uint64_t *valid_length)
+static struct pdb_rows find_lines(struct pdb *pdb, const struct module_tables *tables,
+                                  uint64_t address, uint64_t *valid_length)
 {
     size_t found = find_last_before(tables->line_tables, tables->line_table_count,
                                     sizeof *tables->line_tables, address, valid_length);
-    return found == SIZE_MAX
-               ? NULL
-               : find_row(pdb_module_read_lines(pdb, tables, &tables->line_tables[found]), address,
-                          valid_length);
+    if (found == SIZE_MAX || address >= tables->line_tables[found].end)
+        return (struct pdb_rows){0};
+    return pdb_module_read_lines(pdb, tables, &tables->line_tables[found]);
 }
 
 /* Returns false to end the walk. */
@@ -105,7 +104,8 @@ bool pdb_find_code(struct pdb *pdb, uint64_t address, struct frames *frames, boo
     size_t found = find_last_before(tables->sorted_parts, tables->sorted_part_count,
                                     sizeof *tables->parts, address, valid_length);
     const struct function_part *part = found == SIZE_MAX ? NULL : &tables->sorted_parts[found];
-    const struct pdb_row *row = find_line(pdb, tables, address, valid_length);
+    const struct pdb_row *row =
+        find_row(find_lines(pdb, tables, address, valid_length), address, valid_length);
     *is_hidden = row && row->line == 0;
 
     if (!part || address >= part->end) {
@@ -118,10 +118,11 @@ bool pdb_find_code(struct pdb *pdb, uint64_t address, struct frames *frames, boo
     if (!add_inlined_frames(function, address, frames, valid_length))
         return true;
     struct function_details details = describe_entry(pdb, function->name, function->entry);
-    const struct pdb_row *first = find_line(pdb, tables, function->entry, &(uint64_t){1});
-    if (first) {
-        details.file = first->file;
-        details.line = first->line;
+    /* clang 14 leaves out the first row of a function that starts with an inlined call. */
+    struct pdb_rows own = find_lines(pdb, tables, function->entry, &(uint64_t){1});
+    if (own.count > 0) {
+        details.file = own.items[0].file;
+        details.line = own.items[0].start == function->entry ? own.items[0].line : 0;
     }
     add_frame(frames, row, details);
     return true;

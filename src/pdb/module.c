@@ -246,8 +246,8 @@ static bool take_block(struct pdb *pdb, const struct module_tables *tables,
     return !block.failed;
 }
 
-/* Of the rows at one address, LLVM and Microsoft's tools give the first for that byte, as it has
- * the line of a function's start. The last holds for the others. */
+/* Of the rows at one address, the first holds for that byte, as in LLVM: at a function's entry it
+ * has the line of its start. The last holds for the other bytes. */
 static void settle_ties(row_vec *rows)
 {
     size_t kept = 0;

@@ -9,6 +9,7 @@
 #include "base/settings.h"
 #include "format/format.h"
 #include "format/object.h"
+#include "format/pe/headers.h"
 #include "fuzz.h"
 #include "symbolizer/request.h"
 #include "symbolizer/symbolizer.h"
@@ -46,6 +47,14 @@ static void ask_about(const char *path)
     symbolizer_close(symbolizer);
 }
 
+/* libbfd would open any other PE file. */
+static bool names_pdb(struct cursor file)
+{
+    struct pe_headers headers;
+    return pe_format.has_magic(file) && pe_read_headers(file, &headers) &&
+           pe_leaves_all_to_pdb(&headers);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     int descriptor = memfd_create("file", 0);
@@ -53,7 +62,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
     struct cursor start = cursor_make(data, size, 0, false);
-    if (macho_format.may_start(data, size) || wasm_format.has_magic(start)) {
+    if (macho_format.may_start(data, size) || wasm_format.has_magic(start) ||
+        pdb_format.has_magic(start) || names_pdb(start)) {
         ask_about(path);
     } else if (macho_format.has_magic(start)) {
         struct error error;

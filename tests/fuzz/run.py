@@ -10,7 +10,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from testkit import core
+from testkit import core, pdb
 from testkit.index import without_checksums
 
 HERE = Path(__file__).absolute().parent
@@ -150,10 +150,13 @@ def other_formats(folder):
         (f"{LINK_MACH_O} arm64 inlines.o -o seed", ["seed"]),
         ("dsymutil --flat seed && lipo -create seed.dwarf -output fat", ["seed.dwarf", "fat"]),
         ("llvm-ar --format=darwin q archive inlines.o", ["archive"]),
+        (f"clang --target=x86_64-windows -g -gcodeview -O2 -c {PROGRAMS / 'members.cc'}", []),
+        ("lld-link /debug /nodefaultlib /entry:main members.o", ["members.exe"]),
     ):
         shell(f"PATH={LLVM_TOOLS}:$PATH; {command.replace('lipo', 'llvm-lipo')}", folder)
         files += [(folder / name).read_bytes() for name in outputs]
-    return [*files, go_table(folder)]
+    small_pdb = pdb.write(pdb.read((folder / "members.pdb").read_bytes()))
+    return [*files, small_pdb, go_table(folder)]
 
 
 def make_seeds(folder):

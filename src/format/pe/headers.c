@@ -104,12 +104,13 @@ uint32_t pe_virtual_size(const struct pe_headers *headers, unsigned section_numb
     return take_section_header(&rest).size;
 }
 
-bool pe_has_long_section_names(const struct pe_headers *headers)
+/* A slash stands for a name of over eight letters, as those of DWARF's sections are. */
+bool pe_leaves_all_to_pdb(const struct pe_headers *headers)
 {
     for (struct cursor rest = headers->section_headers; cursor_left(&rest) > 0;)
         if (cursor_peek(take_section_header(&rest).name, 0, 1) == '/')
-            return true;
-    return false;
+            return false;
+    return headers->pdb_name && !headers->has_symbols;
 }
 
 void pe_set_build_id(const struct pe_headers *headers, struct layout *layout, struct arena *arena)

@@ -29,8 +29,8 @@ bool pe_read_headers(struct cursor file, struct pe_headers *headers);
 /* Returns the size in memory of a section, counted from 1, or else 0. */
 uint32_t pe_virtual_size(const struct pe_headers *headers, unsigned section_number);
 
-/* True if a section has a name of over eight letters, as those of DWARF do. */
-bool pe_has_long_section_names(const struct pe_headers *headers);
+/* True if it names a PDB, and has no symbols or DWARF of its own. */
+bool pe_leaves_all_to_pdb(const struct pe_headers *headers);
 
 /* Sets the layout's build ID: the GUID in the order in which it is written, and then the age unless
  * that is 1. */

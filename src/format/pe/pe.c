@@ -76,8 +76,7 @@ static enum open_result open_pe(struct object *object, const struct object_choic
     struct pe_headers headers;
     struct cursor bytes = image_cursor(&object->image);
     bool is_image = pe_read_headers(has_magic(bytes) ? bytes : cursor_take(&bytes, 0), &headers);
-    if (headers.pdb_name && !headers.has_symbols && !pe_has_long_section_names(&headers) &&
-        !choice->target) {
+    if (pe_leaves_all_to_pdb(&headers) && !choice->target) {
         open_by_headers(object, &headers);
         return OPEN_DONE;
     }
