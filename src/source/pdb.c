@@ -10,7 +10,6 @@
 #include "format/object.h"
 #include "format/symbol.h"
 #include "pdb/file.h"
-#include "source/ahead.h"
 #include "source/debug_info.h"
 #include "source/row_set.h"
 #include "source/source.h"
@@ -25,7 +24,6 @@ struct pdb_source {
     struct source source;
     struct debug_info *info;
     struct pdb *pdb;
-    struct answers_ahead ahead;
 
     bool has_checksums;
     struct table checksums; /* by the address of the path */
@@ -76,37 +74,29 @@ static bool find_range(struct source *base, struct answer *answer, uint64_t *val
     return is_found || !source->info->settings->always_use_bfd;
 }
 
-static bool find_ahead(void *context, struct answer *answer, size_t worker)
-{
-    (void)worker;
-    return answer->position.section->is_code && find_code(context, answer, &(uint64_t){1});
-}
-
+/* Nothing is found ahead, as any worker can look up code. */
 static void look_ahead(struct source *base, struct section_offset *positions, size_t count,
                        bool may_ask_again)
 {
+    (void)base;
     (void)may_ask_again;
-    struct pdb_source *source = (struct pdb_source *)base;
-    answers_ahead_find(&source->ahead, positions, count,
-                       source->info->settings->gives_function_details, find_ahead, source);
     for (size_t i = 0; i < count; i++)
         if (positions[i].section && positions[i].section->is_code)
             positions[i].section = NULL;
 }
 
-/* A look-up of code changes nothing that workers share, so any may make one. */
-static bool recall(struct source *base, struct answer *answer, size_t ticket, size_t worker)
-{
-    (void)worker;
-    const struct pdb_source *source = (struct pdb_source *)base;
-    return answers_ahead_recall(&source->ahead, answer, ticket) ||
-           (answer->position.section->is_code && find_range(base, answer, &(uint64_t){1}));
-}
-
 static bool find(struct source *base, struct answer *answer, size_t ticket)
 {
-    return answers_ahead_recall(&((struct pdb_source *)base)->ahead, answer, ticket) ||
-           find_range(base, answer, &(uint64_t){1});
+    (void)ticket;
+    return find_range(base, answer, &(uint64_t){1});
+}
+
+static bool recall(struct source *base, struct answer *answer, size_t ticket, size_t worker)
+{
+    (void)ticket;
+    (void)worker;
+    return answer->position.section->is_code &&
+           find_code((struct pdb_source *)base, answer, &(uint64_t){1});
 }
 
 static void preload_module(void *pdb, size_t module, size_t worker)
@@ -185,7 +175,7 @@ static struct source_checksum find_checksum(struct source *base, const char *fil
 static void close_source(struct source *base)
 {
     struct pdb_source *source = (struct pdb_source *)base;
-    answers_ahead_free(&source->ahead);
+
     table_free(&source->checksums);
     arena_free(&source->arena);
     free(source);
