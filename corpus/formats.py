@@ -65,27 +65,17 @@ def python_for_windows() -> Path:
     """Returns a DLL from Microsoft's compiler, beside its PDB. An installed copy is altered."""
 
     def fetch(folder: Path) -> None:
-        options = [
-            "--root-prefix",
+        create: Command = [
+            "micromamba",
+            "create",
+            "-y",
+            "-r",
             folder / "root",
-            "--platform=win-64",
-            "--no-deps",
-            "-c",
-            "conda-forge",
+            "-p",
+            folder / "unused",
         ]
-        output_of(
-            [
-                "env",
-                f"CONDA_PKGS_DIRS={folder}/packages",
-                "micromamba",
-                "create",
-                "-y",
-                "-p",
-                folder / "unused",
-                *options,
-                "python=3.13",
-            ]
-        )
+        package = ["--platform=win-64", "--no-deps", "-c", "conda-forge", "python=3.13"]
+        output_of(["env", f"CONDA_PKGS_DIRS={folder}/packages", *create, *package])
         for name in ("python313.dll", "python313.pdb"):
             next((folder / "packages").rglob(name)).rename(folder / name)
         for name in ("packages", "unused", "root"):

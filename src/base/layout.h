@@ -113,6 +113,13 @@ static inline size_t layout_section_index(const struct layout *layout,
     return (size_t)(section - layout->sections);
 }
 
+/* Returns what turns an address of one copy of a build into the other's. A PDB has no image base.
+ */
+static inline uint64_t layout_shift(const struct layout *from, const struct layout *to)
+{
+    return to->conventions.has_relative_addresses ? to->load_base - from->load_base : 0;
+}
+
 enum { BUILD_ID_SIZE_LIMIT = 128 };
 
 /* Returns the ID in hexadecimal, or NULL if it is empty or too long. */

@@ -355,7 +355,7 @@ const char *reason_text(const struct reason *reason, const struct section *secti
         return arena_printf(arena, "the PDB '%s' cannot be used; give it with -e to learn why",
                             reason->file_name);
     case REASON_NOT_IN_PDB:
-        return "the PDB has no line here: this is padding, data, or code that was built without "
+        return "the PDB has no line here: it keeps none for variables or padding, and code needs "
                "/Zi, /Z7 or -g";
     }
     return NULL;

@@ -84,13 +84,15 @@ static struct section allocated_section(const struct layout *layout, size_t inde
     return is_allocated ? layout->sections[index] : (struct section){0};
 }
 
-/* An index knows sections by their numbers and flat addresses. */
+/* An index knows sections by their numbers and flat addresses.  */
 static bool has_same_sections(const struct layout *first, const struct layout *second)
 {
     for (size_t i = 0; i < MAX(first->section_count, second->section_count); i++) {
         struct section a = allocated_section(first, i);
         struct section b = allocated_section(second, i);
-        if (a.flat_address != b.flat_address || a.address != b.address || a.size != b.size)
+        if (a.flat_address != b.flat_address ||
+            (a.is_allocated && a.address + layout_shift(first, second) != b.address) ||
+            a.size != b.size)
             return false;
     }
     return true;

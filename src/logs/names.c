@@ -145,6 +145,37 @@ static bool drop_plain_name(struct text *text, struct named_offset *found)
     return has_letter(name) && (found->kind == NAMES_FILE || !is_digit(*name.start));
 }
 
+/* After "module!" all is the symbol, which may be mangled, a template or an operator. */
+static bool drop_name_after_module(struct text *text, struct named_offset *found)
+{
+    struct text name = *text, before;
+    if (!take_through(&name, "!", &before) || text_is_empty(name) || !is_visible(*name.start))
+        return false;
+    struct text rest = name, first_word = take_while(&rest, is_visible);
+    if (!text_is_empty(rest) && !text_contains(first_word, "<") &&
+        !text_contains(first_word, "`") && !text_ends_with(first_word, "operator"))
+        return false;
+    found->name = name;
+    found->file = drop_while(&before, is_name_char);
+    if (!text_is_empty(found->file))
+        *text = before;
+    return !text_is_empty(found->file);
+}
+
+/* Unreal has "module BASE + offset", and Windows loads a module at a multiple of 64 KiB. */
+static bool drop_module_with_base(struct text *text, struct named_offset *found)
+{
+    enum { PADDED_LENGTH = 18, ALIGNMENT = 0x10000 };
+    struct text rest = *text;
+    uint64_t base;
+    if (!drop_address(&rest, &base) || text->end - rest.end != PADDED_LENGTH ||
+        base % ALIGNMENT != 0 || !drop_blanks(&rest) || !drop_plain_name(&rest, found))
+        return false;
+    found->kind = NAMES_FILE;
+    *text = rest;
+    return true;
+}
+
 static bool drop_name(struct text *text, struct named_offset *found)
 {
     drop_blanks(text);
@@ -162,6 +193,8 @@ static bool drop_name(struct text *text, struct named_offset *found)
         found->name = drop_signature(text);
         if (text_is_empty(found->name))
             return is_nameless;
+    } else if (drop_name_after_module(text, found) || drop_module_with_base(text, found)) {
+        return true;
     } else if (!drop_plain_name(text, found)) {
         return false;
     }

@@ -106,6 +106,8 @@ static size_t decode_escapes(char *to, struct text line)
     return length;
 }
 
+#define ANONYMOUS_NAMESPACE "`anonymous namespace'" /* as Microsoft's tools write it */
+
 /* Returns its size, or 0. Between two letters, as in lldb's "a.out`main", a mark quotes nothing. */
 static size_t quoting_mark_at(struct text rest, bool follows_word)
 {
@@ -118,11 +120,28 @@ static size_t quoting_mark_at(struct text rest, bool follows_word)
     return 0;
 }
 
+/* WinDbg parts the halves of an address with a backtick. */
+static bool is_inside_address(struct text before, struct text rest)
+{
+    enum { HALF = 8 };
+    before.start = before.end - MIN(text_length(before), HALF);
+    return take_literal(&rest, "`") && text_length(drop_while(&before, is_hex_digit)) == HALF &&
+           text_length(take_while(&rest, is_hex_digit)) == HALF;
+}
+
 /* A mark that closes an item of a list ends a line, as a CR does. */
 static size_t replace_marks(char *text, size_t length)
 {
     size_t kept = 0;
     for (struct text rest = {text, text + length}; !text_is_empty(rest);) {
+        if (is_inside_address((struct text){text, text + kept}, rest))
+            rest.start++;
+        if (take_literal(&rest, ANONYMOUS_NAMESPACE)) {
+            kept = (size_t)((char *)mempcpy(text + kept, ANONYMOUS_NAMESPACE,
+                                            strlen(ANONYMOUS_NAMESPACE)) -
+                            text);
+            continue;
+        }
         size_t size = quoting_mark_at(rest, kept > 0 && is_word_char(text[kept - 1]));
         char byte = *rest.start;
         rest.start += MAX(size, 1);

@@ -91,11 +91,12 @@ static struct function_details describe_public(struct pdb *pdb, uint64_t address
     return describe_entry(pdb, public.address >= earliest ? public.name : NULL, public.address);
 }
 
-bool pdb_find_code(struct pdb *pdb, uint64_t address, struct frames *frames, bool *is_hidden,
-                   uint64_t *valid_length)
+bool pdb_find_code(struct pdb *pdb, uint64_t address, struct frames *frames,
+                   enum reason_kind *reason, uint64_t *valid_length)
 {
     static const struct module_tables no_tables;
     frames->count = 0;
+    *reason = REASON_NOT_IN_PDB;
     struct contribution contribution = pdb_find_contribution(pdb, address, valid_length);
     if (address >= contribution.end)
         return false;
@@ -106,7 +107,7 @@ bool pdb_find_code(struct pdb *pdb, uint64_t address, struct frames *frames, boo
     const struct function_part *part = found == SIZE_MAX ? NULL : &tables->sorted_parts[found];
     const struct pdb_row *row =
         find_row(find_lines(pdb, tables, address, valid_length), address, valid_length);
-    *is_hidden = row && row->line == 0;
+    *reason = row ? REASON_LINE_ZERO : tables->is_damaged ? REASON_DAMAGED : REASON_NOT_IN_PDB;
 
     if (!part || address >= part->end) {
         struct function_details public = describe_public(

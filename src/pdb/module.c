@@ -176,8 +176,9 @@ static struct module_tables *read_tables(struct pdb *pdb, const struct pdb_modul
         tables.records.at = tables.records.end;
 
     struct module_reader reader = {0};
-    bool is_intact = list_functions(&reader, tables.records);
-    if (!list_subsections(&reader, subsections, &tables.files) || !is_intact)
+    tables.is_damaged = !list_functions(&reader, tables.records);
+    tables.is_damaged |= !list_subsections(&reader, subsections, &tables.files);
+    if (tables.is_damaged)
         damage_report(pdb->damage, "the list of modules", (uint64_t)(module - pdb->modules.items),
                       "bad records in this module");
     keep_tables(pdb, &reader, &tables);

@@ -76,6 +76,7 @@ struct module_tables {
     size_t line_table_count;
     const struct inlinee *inlinees;
     size_t inlinee_count;
+    bool is_damaged;
 };
 
 /* A module that is damaged has what came before the damage. */

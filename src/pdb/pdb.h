@@ -50,9 +50,9 @@ uint64_t pdb_address_of(const struct pdb *pdb, uint32_t rva, uint64_t *valid_len
 uint32_t pdb_rva_of(const struct pdb *pdb, uint64_t address);
 
 /* Sets the frames of the code at an address, and returns true if there are any. A function's
- * `start` is left as an RVA. `*is_hidden` says whether the compiler withheld the line. */
-bool pdb_find_code(struct pdb *pdb, uint64_t address, struct frames *frames, bool *is_hidden,
-                   uint64_t *valid_length);
+ * `start` is left as an RVA. `*reason` says why a line may be missing. */
+bool pdb_find_code(struct pdb *pdb, uint64_t address, struct frames *frames,
+                   enum reason_kind *reason, uint64_t *valid_length);
 
 size_t pdb_module_count(struct pdb *pdb);
 

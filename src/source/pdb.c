@@ -38,15 +38,17 @@ static bool find_code(const struct pdb_source *source, struct answer *answer,
     uint64_t address = pdb_address_of(
         source->pdb, (uint32_t)(section_rva + answer->position.offset), valid_length);
     struct frames *frames = &answer->frames;
-    bool is_hidden;
-    if (address == 0 || !pdb_find_code(source->pdb, address, frames, &is_hidden, valid_length))
+    enum reason_kind reason = REASON_NOT_IN_PDB;
+    bool is_found =
+        address != 0 && pdb_find_code(source->pdb, address, frames, &reason, valid_length);
+    answer->reason.kind = is_found && frames_have_line(frames) ? REASON_NONE : reason;
+    if (!is_found)
         return false;
     struct function_details *outermost = &frames->details[frames->count - 1];
     outermost->start -= section_rva;
     outermost->has_start &= outermost->start < section->size;
     outermost->start = outermost->has_start ? outermost->start : 0;
-    if (is_hidden && !frames_have_line(frames))
-        answer->reason.kind = REASON_LINE_ZERO;
+
     return true;
 }
 

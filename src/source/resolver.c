@@ -97,7 +97,7 @@ static struct reason reason_for_no_line(const struct debug_info *info, const str
 {
     if (!info->has_lines)
         return reason_for_file(info);
-    if (debug_info_is_damaged(info))
+    if (debug_info_is_damaged(info) && !info->pdb_object) /* That knows which module is. */
         return (struct reason){.kind = REASON_DAMAGED};
     if (answer->reason.kind != REASON_NONE)
         return answer->reason;

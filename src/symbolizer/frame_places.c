@@ -2,6 +2,7 @@
 #include "base/answer.h"
 #include "base/arena.h"
 #include "base/c_string.h"
+#include "base/compiler.h"
 #include "base/layout.h"
 #include "base/mappings.h"
 #include "base/problem.h"
@@ -289,6 +290,17 @@ static struct query_address locate_offset_in_file(struct frame_job *job, size_t 
                                     frame->offset);
 }
 
+/* A PDB lacks the image base, which a sanitizer includes in its offsets. Linkers have four usual
+ * ones. */
+static uint64_t without_image_base(const struct layout *layout, uint64_t address)
+{
+    static const uint64_t bases[] = {0, 0x180000000, 0x140000000, 0x10000000, 0x400000};
+    for (size_t i = 0; i < COUNT_OF(bases); i++)
+        if (layout_next_position(layout, address - bases[i], NULL).section)
+            return address - bases[i];
+    return address;
+}
+
 static uint64_t address_of_offset(struct frame_job *job, size_t index, struct frame_file *file)
 {
     const struct log_frame *frame = &job->frames[index];
@@ -303,6 +315,8 @@ static uint64_t address_of_offset(struct frame_job *job, size_t index, struct fr
         (!is_as_linked || frame->address == from_start ||
          !layout_next_position(layout, address, NULL).section))
         address = from_start;
+    if (layout->conventions.has_relative_addresses && layout->load_base == 0)
+        address = without_image_base(layout, address);
     /* glog steps back in the offset, and not in the address. */
     return address + (frame->role != FRAME_ADJUSTED && frame->address != 0 &&
                       (frame->address - address) % SMALLEST_PAGE_SIZE == 1);

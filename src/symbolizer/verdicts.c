@@ -357,7 +357,8 @@ static bool judge_frame(const struct judge *judge, size_t index)
         return judge_found(judge, index);
     return placed->problem && frame->role != FRAME_STACK_WORD &&
            (frame->certainty == FRAME_CERTAIN ||
-            (frame->certainty == FRAME_LIKELY && shows_other_build(placed)));
+            (frame->certainty == FRAME_LIKELY &&
+             (shows_other_build(placed) || placed->problem->code == PROBLEM_FRAME_AMBIGUOUS)));
 }
 
 static size_t end_of(const struct judge *judge, size_t first, size_t limit, bool of_trace)

@@ -104,6 +104,16 @@ def test_names_are_qualified():
     assert answer_as_json(f"-e {program} main+3")["frames"][-1]["function_address"] == start
 
 
+def test_printed_names_can_be_asked():
+    program = build_program("members.cc")
+    names = {frames[-1][0] for frames in stacks(program, code_of(program))} - {"??"}
+    assert {"bank::mix<int,unsigned char>", "`anonymous namespace'::Sum::operator+"} < names
+    for name in names:
+        assert stack(program, f"{name}+2")[-1][0] == name
+        log = f"00 000000a1`2b3ff6c0 00007ff6`1234107a     prog!{name}+0x2\n"
+        assert added(log, f"-e {program}")[-1].startswith(f"{name} at members.cc:")
+
+
 def test_paths_split_at_backslashes():
     shutil.copy(PROGRAMS / "inlines.c", ".")
     sh("clang --target=x86_64-pc-windows-msvc -g -gcodeview -fdebug-compilation-dir=. -c *.c")
@@ -209,10 +219,26 @@ def test_guid_and_age_must_match():
 
 def test_annotates_with_the_program_or_only_its_pdb():
     program = build_program()
-    log = f"#0 0x7ff6a0001000 (C:\\app\\PROG.EXE+{poke_in(program) - BASE:#x})\n"
+    rva = poke_in(program) + 2 - BASE
+    logs = [
+        f"#0 {0x7FF6A0000000 + rva:#x} (C:\\app\\PROG.EXE+{rva:#x})\n",
+        f"#0 {0x7FF6A0000000 + rva:#x} (C:\\app\\prog.exe+{BASE + rva:#x})\n",
+        f"prog 0x00007ff6a0000000 + {rva:x}\n",
+    ]
     for _ in range(2):
-        assert added(log, "--search=.")[0] == at("poke", "poke", "inlines.c")
+        for log in logs:
+            assert added(log, "--search=.")[0] == at("poke", "poke", "inlines.c")
         Path(program).unlink(missing_ok=True)
+
+
+def test_an_index_of_the_pdb_serves_its_program():
+    program = build_program()
+    queries = [*all_section_bytes(program), "drive+9", "limit+1"]
+    expected = ask(f"--json -e {program}", as_lines(queries))
+    os.mkdir("indexes")
+    ask("--write-index=indexes/any -e prog.pdb")
+    os.remove("prog.pdb")
+    assert ask(f"--json --search=indexes -e {program}", as_lines(queries)) == expected
 
 
 def test_a_program_with_dwarf_and_a_pdb():

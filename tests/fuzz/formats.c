@@ -34,12 +34,13 @@ static void ask_about(const char *path)
         {.form = FORM_SYMBOL, .symbol = "drive"}};
     const struct layout *layout = module_layout(symbolizer_main(symbolizer));
     size_t count = 1;
-    for (const struct section *section = layout->sections;
-         section < layout->sections + layout->section_count && count < COUNT_OF(queries); section++)
+    for (size_t n = 0; n < layout->section_count && count < COUNT_OF(queries); n++) {
+        const struct section *section = &layout->sections[n];
         for (size_t i = 0; section->is_allocated && i < REQUESTS_PER_SECTION; i++)
             queries[count++] = (struct query){
                 .form = FORM_RUN_TIME,
                 .value = section->address + section->size / REQUESTS_PER_SECTION * i + i % 3};
+    }
     fuzz_ask(symbolizer, queries, count);
     struct reason reason;
     symbolizer_list_rows(symbolizer, &(struct client){.receive = fuzz_touch_result}, &reason,

@@ -27,10 +27,25 @@ void Account::deposit(int amount)
 }
 
 Account savings;
+
+template <class First, class Second> int mix(First first, Second second)
+{
+    return first + second; // @mix
+}
 } // namespace bank
+
+namespace
+{
+struct Sum {
+    int operator+(int more) const
+    {
+        return bank::mix(port, (unsigned char)more); // @plus
+    }
+};
+} // namespace
 
 int main()
 {
     bank::savings.deposit(port); // @main
-    return port;
+    return Sum() + 1;
 }

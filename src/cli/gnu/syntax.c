@@ -49,6 +49,23 @@ static bool is_address(char *word, char *end)
            word + digits + strspn(word + digits, ":,;") == end && *skip_whitespace(end) != '+';
 }
 
+/* A C++ name goes on through blanks that are in its brackets or quotes, and an operator's through
+ * its sign. */
+static char *end_of_symbol(char *word, char *end)
+{
+    int depth = 0;
+    for (char *at = word; *at; at++) {
+        bool is_sign = at - word >= 8 && (memcmp(at - 8, "operator", 8) == 0);
+        if (is_sign && *at == '+' && !ISDIGIT(at[1]))
+            at += at[1] == '+' && !ISDIGIT(at[2]);
+        else if (depth <= 0 && (*at == '+' || ISSPACE(*at)))
+            return at;
+        else
+            depth += (strchr("<(`", *at) != NULL) - (strchr(">)'", *at) != NULL);
+    }
+    return depth > 0 ? end : word + strlen(word);
+}
+
 /* Nearly every line is an address and nothing else. strtoull would take a twentieth of a batch. */
 static bool read_plain_address(struct line line, uint64_t *number)
 {
@@ -97,6 +114,8 @@ struct gnu_query gnu_query_parse(struct line *line)
         query.number = strtoull(word, NULL, 16);
     } else {
         query.kind = *word == '+' ? QUERY_FILE_ADDRESS : QUERY_SYMBOL;
+        end = end_of_symbol(word, end);
+        query.word_length = (size_t)(end - word);
         parse_offset(&query, skip_whitespace(end));
     }
     return query;

@@ -49,7 +49,8 @@ static const enum symbol_kind saved_kinds[] = {
 struct saved_symbols {
     struct symbol_table table;
     enum symbol_table_kind kind;
-    const struct layout *layout; /* the binary's, which is the index's own or equal to it */
+    const struct layout *layout; /* the binary's, which has the same sections as the index */
+    uint64_t shift;              /* from the index's addresses to the binary's */
     const struct index_file *file;
 
     bool is_open;
@@ -125,7 +126,8 @@ static bool decode_symbol(const struct saved_symbols *saved, const uint64_t *row
         return false;
     const struct layout *layout = saved->layout;
     uint64_t section_start = symbol_start(layout, symbol); /* as its value is still 0 */
-    symbol->value = (row[SAVED_POSITION] - section_start) & layout->address_mask;
+    uint64_t shift = symbol->section ? saved->shift : 0;
+    symbol->value = (row[SAVED_POSITION] + shift - section_start) & layout->address_mask;
     return index_string(saved->file, row[SAVED_NAME], &symbol->name) &&
            read_text(saved, row[SAVED_FILE_TEXT], &symbol->file) &&
            read_text(saved, row[SAVED_VERSION_TEXT], &symbol->version);
@@ -163,8 +165,8 @@ static bool find_bound(const struct symbol_table *table, enum bound_kind kind, u
 {
     const struct saved_symbols *saved = (const struct saved_symbols *)table;
     return sorted_table_has_key(
-        &saved->tables[kind == BOUND_FUNCTION ? SAVED_FUNCTIONS : SAVED_OTHER_BOUNDS], low, high,
-        is_found);
+        &saved->tables[kind == BOUND_FUNCTION ? SAVED_FUNCTIONS : SAVED_OTHER_BOUNDS],
+        low - saved->shift, high - saved->shift, is_found);
 }
 
 /* Visits the symbols in their original order, or none of them. */
@@ -210,6 +212,7 @@ struct symbol_table *index_open_symbols(struct object *source, struct object *bi
     saved->table = (struct symbol_table){&methods, .source = source, .binary = binary};
     saved->kind = kind;
     saved->layout = &binary->layout;
+    saved->shift = layout_shift(&source->layout, &binary->layout);
     saved->file = index_file_of(source);
     saved->is_open = open_tables(saved);
     return &saved->table;
