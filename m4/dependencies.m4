@@ -143,12 +143,13 @@ AS_CASE([$with_llvm_demangler],
 a2l_demangler=no
 for a2l_archive in $a2l_archives; do
   AS_IF([CC=$CC AR=$AR NM=$NM OBJCOPY=$OBJCOPY "$srcdir/scripts/extract-demangler" \
-           "$a2l_archive" llvm-demangler.object >&AS_MESSAGE_LOG_FD 2>&1],
+           "$a2l_archive" llvm-demangler.a >&AS_MESSAGE_LOG_FD 2>&1],
         [a2l_demangler=$a2l_archive; break])
 done
 AC_MSG_RESULT([$a2l_demangler])
+AC_SUBST([LLVM_DEMANGLER], [`realpath -qe "$a2l_demangler" || echo no`])
 AS_IF([test "$a2l_demangler" != no],
-  [LIBS="llvm-demangler.object $LIBS"
+  [LIBS="llvm-demangler.a $LIBS"
   AC_DEFINE([HAVE_LLVM_DEMANGLER], [1], [Define if LLVM's demangler is linked in.])],
   [test "$with_llvm_demangler" != no],
   [AC_MSG_WARN([some names from clang 18 on will stay mangled, without libc++abi-19-dev])])])

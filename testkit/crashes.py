@@ -102,9 +102,9 @@ def with_other_libc(log: str, chance: random.Random) -> str:
     def move(frame: re.Match[str]) -> str:
         shift = 16 * chance.randint(1, 4000)
         offset = int(frame[2], 16) + (0 if frame[1] else shift)
-        return f"libc.so.6({frame[1]}+{offset:#x})[{int(frame[3], 16) + shift:#x}]"
+        return f"libc.so.6({frame[1]}+{offset:#x}) [{int(frame[3], 16) + shift:#x}]"
 
-    return re.sub(r"libc\.so\.6\((\w*)\+(\w+)\)\[(\w+)\]", move, log)
+    return re.sub(r"libc\.so\.6\((\w*)\+(\w+)\) ?\[(\w+)\]", move, log)
 
 
 def other_builds(

@@ -31,6 +31,8 @@ PATIENCE = 60
 BARE = "-nostdlib -static -Wl,-e,main"
 # Only x86's gcc has -m32.
 CC_32_BIT = f"clang --target=i386-linux -fuse-ld=lld -fno-pic {BARE}"
+# The shell's words, which also show where the line goes on after a ";", then gcc's and clang's.
+MISSING_TOOL = re.compile(r"(?m)^/bin/sh: .*not found$|cannot find .ld.$|invalid linker name")
 
 
 def cannot_run(reason):
@@ -51,7 +53,7 @@ def sh(script, env=None):
         result = subprocess.run(
             line, shell=True, capture_output=True, errors="replace", timeout=PATIENCE, env=env
         )
-        if result.returncode == 127:
+        if MISSING_TOOL.search(result.stderr):
             cannot_run(result.stderr)
         assert result.returncode == 0, f"{line}\n{result.stderr}"
     return result.stdout

@@ -115,8 +115,11 @@ def test_thread_sanitizer(compiler):
     sh(f"{compiler} -O1 -g -fsanitize=thread {write('a.c', RACE)} -o bin-svc")
     log = sh("TSAN_OPTIONS=symbolize=0 setarch -R ./bin-svc 2>&1; test $? = 66")
     sh("mkdir out; mv bin-svc out")
+    expected = {"first at a.c:5", "main at a.c:9"}
+    if "Location is global" in log:  # Newer releases say that only if they can name it.
+        expected.add("shared at a.c:3")
     for flags in ("-e out/bin-svc", "--search=out"):
-        assert {"first at a.c:5", "main at a.c:9", "shared at a.c:3"} <= set(added(log, flags))
+        assert expected <= set(added(log, flags))
 
 
 GLOG = """#include <glog/logging.h>

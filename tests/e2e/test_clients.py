@@ -25,9 +25,10 @@ from harness import (
 
 def record(command):
     need("perf")
-    if run("record -N -e cpu-clock:u -o probe.data true", tool="perf").returncode != 0:
+    arguments = "record -N -e cpu-clock:u -F 500 -o perf.data --call-graph dwarf"
+    if run(f"{arguments} true", tool="perf").returncode != 0:
         cannot_run("perf cannot record here; lower kernel.perf_event_paranoid")
-    sh(f"perf record -N -e cpu-clock:u -F 500 -o perf.data --call-graph dwarf {command}")
+    sh(f"perf {arguments} {command}")
 
 
 def test_perf_on_cxx():

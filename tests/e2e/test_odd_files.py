@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    ADDR2LINE,
     POKE,
     all_section_bytes,
     answer_as_json,
@@ -13,6 +14,7 @@ from harness import (
     build,
     build_id,
     bytes_of,
+    cannot_run,
     check_cache,
     check_index,
     check_inlines,
@@ -142,6 +144,8 @@ def test_json_has_the_function_and_the_reason():
 
 
 def demangled(name):
+    if b"invocation function for block" not in Path(ADDR2LINE).read_bytes():
+        cannot_run("this build lacks LLVM's demangler; ./quickstart installs it")
     sh(f"gcc -c {write('a.s', f'.text{chr(10)}{name}: .byte 0{chr(10)}')}")
     return run("-Cf -e a.o 0").stdout.decode().splitlines()[0]
 

@@ -133,7 +133,8 @@ def test_paths_split_at_backslashes():
 def test_variables():
     program = build_program("variables.c")
     ask(f"--write-index=index -e {program}")
-    for name, size in {"limit": 4, "table": 96, "hits": 4, "banner": 5, "main::calls": 4}.items():
+    local = re.search(r"`(.*calls)`", sh("llvm-pdbutil dump -symbols -globals prog.pdb"))[1]
+    for name, size in {"limit": 4, "table": 96, "hits": 4, "banner": 5, local: 4}.items():
         start = int(answer_as_json(f"-e {program} {name}+0")["address"], 16)
         for file in (program, "index"):
             answer = as_llvm_symbolizer("", f"DATA {file} {start + size - 1}\n")

@@ -19,8 +19,8 @@ static uint64_t check_reports(struct log_scanner *scanner, bool with_open)
 {
     struct report_batch batch = log_scanner_take(scanner, with_open);
     uint64_t sum = batch.report_count;
-    for (const struct log_frame *frame = batch.frames; frame < batch.frames + batch.frame_count;
-         frame++) {
+    for (size_t i = 0; i < batch.frame_count; i++) {
+        const struct log_frame *frame = &batch.frames[i];
         fuzz_touch(frame->file);
         fuzz_touch(frame->symbol);
         fuzz_touch(frame->title);

@@ -51,7 +51,7 @@ int main(int argc, char **argv)
 {
     const char *mistake = argc > 1 ? argv[1] : "";
     if (std::strcmp(mistake, "heap") == 0) {
-        int *account = new int[2]();
+        int *volatile account = new int[2](); // Otherwise the compiler may drop it all.
         bank::deposit(account + argc, 1);
         delete[] account;
     } else if (std::strcmp(mistake, "overflow") == 0) {
