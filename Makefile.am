@@ -7,6 +7,7 @@ AM_CFLAGS = -std=c11 -Wall -Wextra
 
 PYTHON_COMMAND = PYTHONPATH='$(abs_srcdir)' $(PYTHON) -B
 CLEANFILES =
+AM_DISTCHECK_CONFIGURE_FLAGS = --with-llvm-demangler='$(LLVM_DEMANGLER)'
 
 include src/Makefile.inc
 include tests/Makefile.inc
@@ -42,6 +43,12 @@ check-deb: distdir
 
 dist_man_MANS = man/addr2line.1
 
+# The manual page refers to these.
+pagesdir = $(docdir)/docs
+dist_doc_DATA = README.md NEWS
+dist_pages_DATA = $(addprefix docs/, architecture.md compatibility.md development.md files.md \
+	index-format.md limits.md llvm-symbolizer.md performance.md performance.svg recipes.md)
+
 # Bash finds a completion by the command's name, so it follows --program-prefix.
 completiondir = $(datadir)/bash-completion/completions
 installed_name = $$(echo addr2line | sed '$(transform)')
@@ -66,12 +73,11 @@ uninstall-local:
 	rm -f '$(DESTDIR)$(completiondir)'/$(installed_name)
 
 distclean-local:
-	rm -rf bfd-include coverage-build llvm-demangler.object
+	rm -rf bfd-include coverage-build llvm-demangler.a
 
-EXTRA_DIST = README.md quickstart completion docs scripts pyproject.toml \
-	$(addprefix debian/, changelog control copyright docs links rules source) \
+EXTRA_DIST = quickstart completion scripts pyproject.toml \
+	$(addprefix debian/, changelog control copyright links rules source) \
 	$(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/, \
-		README.md \
 		bench/*.py bench/programs budgets/*.py budgets/*.txt \
 		conformance/*.py corpus/*.py corpus/programs testkit/*.py \
 		tests/e2e/*.py tests/e2e/*.supp \
