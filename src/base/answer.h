@@ -47,7 +47,7 @@ struct source_excerpt {
     const char *const *lines;
     size_t count;
     uint32_t first_number;
-    const struct problem *problem; /* why a file that is there is held back, or NULL */
+    const struct problem *problem; /* why the file was found but is not shown, or NULL */
 };
 
 /* Whether a call returns to an address. */
@@ -58,10 +58,10 @@ enum frame_selection { FRAMES_INNERMOST, FRAMES_ALL, FRAMES_OUTERMOST };
 /* The innermost frame comes first. */
 struct frames {
     enum frame_selection selection;
-    const char *comp_dir; /* what the files were compiled in, or NULL */
+    const char *comp_dir; /* the compilation directory, or NULL */
     size_t count;         /* 0 if nothing was found */
     struct frame items[1 + CALLER_LIMIT];
-    /* Parallel to the items, but set only by a module that was opened to give them. */
+    /* Parallel to `items`, but set only if the settings have `gives_function_details`. */
     struct function_details details[1 + CALLER_LIMIT];
 };
 
@@ -83,7 +83,7 @@ enum reason_kind {
     REASON_NOT_IN_GO_TABLE,
     REASON_GO_TABLE_UNKNOWN,
     REASON_DSYM_ABSENT,
-    REASON_OBJECT_FILE_ABSENT, /* A debug map leads to it. */
+    REASON_OBJECT_FILE_ABSENT, /* A Mach-O debug map names a file that is gone or changed. */
     REASON_NO_DWARF_IN_WASM,
     REASON_PDB_ABSENT,
     REASON_PDB_UNREADABLE,
@@ -98,7 +98,7 @@ struct reason {
     bool found_other_build; /* A file was in its place, and did not match. */
 };
 
-/* Where the frame names a variable: its start in the answer's section, and its size if known. */
+/* For an address in a variable: its offset in the answer's section, and its size or 0. */
 struct variable_extent {
     bool is_variable;
     uint64_t offset, size;

@@ -18,7 +18,7 @@ struct arena {
 void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 void *arena_copy(struct arena *arena, const void *items, size_t count, size_t size);
 char *arena_copy_string(struct arena *arena, const char *text);
-/* Adds the terminator that the text lacks. */
+/* Copies `length` bytes, and adds a NUL. */
 static inline char *arena_copy_text(struct arena *arena, const void *text, size_t length)
 {
     return memcpy(arena_alloc(arena, length + 1, 1), text, length);

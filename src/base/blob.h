@@ -1,4 +1,4 @@
-/* Bytes that may have to be made first, such as those of a compressed section. Zero is empty. */
+/* Bytes that may be produced on demand, such as those of a compressed section. Zero is empty. */
 #ifndef BASE_BLOB_H
 #define BASE_BLOB_H
 
@@ -11,7 +11,7 @@ struct blob {
     const uint8_t *data;
     size_t size;
     atomic_size_t ready; /* All the bytes before this can be read. */
-    /* Makes those from `start` to `end` readable. Returns false if the blob is damaged. */
+    /* Makes the bytes from `start` to `end` readable. Returns false if the blob is damaged. */
     bool (*fill)(struct blob *blob, size_t start, size_t end);
 };
 
@@ -26,8 +26,8 @@ static inline bool blob_is_whole(struct blob *blob)
     return atomic_load_explicit(&blob->ready, memory_order_acquire) == blob->size;
 }
 
-/* Makes the bytes from `start` to `end` readable. Returns where they end, which is earlier if the
- * blob does, and 0 if it is damaged. */
+/* Makes the bytes from `start` to `end` readable. Returns `end`, or the blob's size if that is
+ * less, or 0 if the blob is damaged. */
 static inline size_t blob_range(struct blob *blob, uint64_t start, uint64_t end)
 {
     size_t limit = end < blob->size ? (size_t)end : blob->size;

@@ -18,7 +18,7 @@ static inline void bytes_put(byte_vec *bytes, const void *data, size_t size)
     bytes->count += size;
 }
 
-/* With its terminator. */
+/* Appends the terminating NUL too. */
 static inline void bytes_put_string(byte_vec *bytes, const char *text)
 {
     bytes_put(bytes, text, strlen(text) + 1);
@@ -37,7 +37,7 @@ static inline void bytes_put_uleb(byte_vec *bytes, uint64_t value)
     VEC_PUSH(bytes) = (uint8_t)value;
 }
 
-/* Its size as a ULEB128, and then the data: what cursor_block reads. */
+/* Appends the size as a ULEB128, and then the data, as cursor_block reads them. */
 static inline void bytes_put_block(byte_vec *bytes, const void *data, size_t size)
 {
     bytes_put_uleb(bytes, size);

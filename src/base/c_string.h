@@ -33,6 +33,13 @@ static inline bool take_prefix(const char **text, const char *prefix)
     return true;
 }
 
+/* Copies `length` bytes and adds a NUL, for which `to` must have room too. */
+static inline void copy_and_terminate(char *to, const char *from, size_t length)
+{
+    memcpy(to, from, length);
+    to[length] = '\0';
+}
+
 /* Returns the last part of a path in which either kind of slash ends a directory. */
 static inline const char *windows_base_name(const char *path)
 {

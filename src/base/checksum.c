@@ -32,7 +32,8 @@ uint32_t checksum_adler32(uint32_t adler, const void *bytes, size_t size)
 }
 #endif
 
-/* The low half is one more than the sum of the bytes, and the high half sums the low after each. */
+/* An Adler-32's low half is 1 plus the sum of the bytes. Its high half is the sum of the values
+ * that the low half had after each byte. */
 uint32_t checksum_adler32_join(uint32_t first, uint32_t second, uint64_t second_size)
 {
     const uint64_t modulus = 65521;

@@ -1,4 +1,4 @@
-/* A clock for intervals, which no change of the date moves, and the pacing of checks by it. */
+/* A monotonic clock, and a way to pace repeated checks by it. */
 #ifndef BASE_CLOCK_H
 #define BASE_CLOCK_H
 
@@ -14,7 +14,7 @@ static inline uint64_t clock_nanoseconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
 /* Decides when to look again at something that may have changed: after any pause in the input that
@@ -23,6 +23,7 @@ struct pacer {
     uint64_t last_look, cost;
 };
 
+/* `pause` is how long the input has just been idle. */
 static inline bool pacer_is_due(const struct pacer *pacer, uint64_t pause)
 {
     return pause >= MIN(MAX(10 * pacer->cost, MILLISECOND), SECOND / 2) ||

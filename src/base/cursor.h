@@ -151,8 +151,8 @@ ALWAYS_INLINE bool cursor_match(struct cursor *cursor, const char *bytes, size_t
            cursor_skip(cursor, size);
 }
 
-/* Returns a part of what is left, whose offsets count from its own start. It has failed if it does
- * not all lie there. */
+/* Returns a cursor for `size` bytes that start `offset` bytes ahead, with offsets that count from
+ * there. It is marked as failed unless all those bytes exist. */
 ALWAYS_INLINE struct cursor cursor_part(struct cursor cursor, uint64_t offset, uint64_t size)
 {
     cursor_skip(&cursor, offset);
@@ -161,7 +161,7 @@ ALWAYS_INLINE struct cursor cursor_part(struct cursor cursor, uint64_t offset, u
     return part;
 }
 
-/* Returns the string that starts so many bytes ahead, or NULL. */
+/* Returns the string that starts `distance` bytes ahead, or NULL. */
 ALWAYS_INLINE const char *cursor_string_at(struct cursor cursor, uint64_t distance)
 {
     cursor_skip(&cursor, distance);

@@ -75,11 +75,12 @@ static void grow(struct hash_index *index)
     grown.slots = memory_zeroed(grown.capacity, sizeof *grown.slots);
     for (size_t i = 0; i < index->capacity; i++) {
         struct hash_slot slot = index->slots[i];
+        if (slot.number == 0)
+            continue;
         size_t at = slot.hash & (grown.capacity - 1);
-        while (slot.number != 0 && grown.slots[at].number != 0)
+        while (grown.slots[at].number != 0)
             at = (at + 1) & (grown.capacity - 1);
-        if (slot.number != 0)
-            grown.slots[at] = slot;
+        grown.slots[at] = slot;
     }
     free(index->slots);
     *index = grown;

@@ -22,7 +22,7 @@ void *table_find(const struct table *table, uint64_t key);
 size_t table_size(const struct table *table);
 void table_free(struct table *table);
 
-/* Strings, of which equal ones have one address. */
+/* Interned strings: equal ones have the same address. */
 struct string_set {
     struct htab *strings;
 };
@@ -34,7 +34,7 @@ void string_set_free(struct string_set *set);
 
 struct hash_slot {
     uint32_t hash;
-    uint32_t number; /* The caller's, from 1 up. */
+    uint32_t number; /* the caller's number for the record, from 1 up; 0 in an empty slot */
 };
 
 /* Finds records that are kept elsewhere, by a hash of their contents. It stores only their numbers,

@@ -18,10 +18,10 @@ struct mapped_range {
     size_t size;
 };
 
-/* A signal handler has no other way to these. It can take the lock, as no thread that holds it
- * reads a file. */
+/* The mapped files, which are global so that the handler of SIGBUS can find them. The handler can
+ * safely take the lock, as no thread reads a mapped file while it holds the lock. */
 static struct {
-    bool is_kept;
+    bool is_tracking;
     atomic_flag lock;
     VEC(struct mapped_range) all;
 } ranges = {.lock = ATOMIC_FLAG_INIT};
@@ -43,7 +43,7 @@ static struct mapped_range *find_range(const void *address)
 
 void images_expect_truncation(void)
 {
-    ranges.is_kept = true;
+    ranges.is_tracking = true;
 }
 
 bool image_absorb_fault(const void *address)
@@ -67,7 +67,7 @@ static int map_descriptor(struct image *image, int descriptor)
     if (data == MAP_FAILED)
         return errno;
     *image = (struct image){data, (size_t)status.st_size, .status = status};
-    if (ranges.is_kept) {
+    if (ranges.is_tracking) {
         lock_ranges();
         VEC_PUSH(&ranges.all) = (struct mapped_range){image->data, image->size};
         atomic_flag_clear(&ranges.lock);

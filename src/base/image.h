@@ -16,7 +16,7 @@ enum { IMAGE_HEAD_SIZE = 1024 };
 struct image {
     const uint8_t *data;
     size_t size;
-    size_t reserved; /* of anonymous memory; 0 if the bytes are a file's */
+    size_t reserved; /* the size of its anonymous memory; 0 if it is a mapped file */
 
     /* These two are as they were when the file was mapped. */
     struct stat status;
@@ -26,17 +26,17 @@ struct image {
 /* Returns 0 or an errno value. If the file is truncated later, reading the image raises SIGBUS. */
 int image_map(struct image *image, const char *path);
 
-/* From now on, image_absorb_fault knows the files that are mapped. */
+/* Starts tracking mapped files, so that image_absorb_fault works for those mapped from now on. */
 void images_expect_truncation(void);
 
-/* For a handler of SIGBUS. If the address is in such a file, all of that becomes zeros, which any
- * reader takes as damage, and it returns true. */
+/* For a handler of SIGBUS. If the address is in a tracked file, replaces the whole mapping with
+ * zeros, which any reader takes as damage, and returns true. */
 bool image_absorb_fault(const void *address);
 
 /* True if the file starts with other bytes than it did, as it does after such a fault. */
 bool image_head_has_changed(const struct image *image);
 
-/* Lets go of pages that will not be read soon. They stay readable. */
+/* Releases the memory of pages that will not be read soon. They stay readable. */
 void image_evict(const struct image *image, const uint8_t *from, size_t size);
 
 void image_close(struct image *image);
@@ -56,15 +56,14 @@ static inline bool images_are_same_file(const struct image *a, const struct imag
     return is_same_file(&a->status, &b->status);
 }
 
-/* False if either leads nowhere. */
+/* False if either file does not exist. */
 static inline bool paths_are_same_file(const char *first, const char *second)
 {
     struct stat a, b;
     return stat(first, &a) == 0 && stat(second, &b) == 0 && is_same_file(&a, &b);
 }
 
-/* Returns a number, never 0, that changes when the file is written to or another takes its place.
- */
+/* Returns a nonzero number that changes when the file is written to or replaced. */
 uint64_t file_stamp(const struct stat *status);
 
 static inline bool time_is_later(struct timespec a, struct timespec b)
@@ -72,7 +71,8 @@ static inline bool time_is_later(struct timespec a, struct timespec b)
     return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
 }
 
-/* Returns for how many nanoseconds more a change to the file could leave its times as they are. */
+/* File times are coarse, so a second write soon after the first may not change them. Returns how
+ * many nanoseconds remain until any write would. */
 uint64_t file_time_to_settle(const struct stat *status);
 
 #endif

@@ -18,7 +18,8 @@ void layout_map_sections(struct layout *layout, struct arena *arena)
     if (layout->section_count < MANY_SECTIONS || layout->is_relocatable)
         return;
     struct span_builder spans = {0};
-    uint64_t unmapped = 0;
+    /* The sections' total size, less what the map covers: 0 unless some overlap. */
+    uint64_t overlap = 0;
     bool wraps = false;
     for (size_t i = 0; i < layout->section_count; i++) {
         const struct section *section = &layout->sections[i];
@@ -27,17 +28,17 @@ void layout_map_sections(struct layout *layout, struct arena *arena)
         span_builder_add(&spans, section->address, section->address + section->size, i,
                          (uint32_t)i);
         wraps |= section->address + section->size < section->address ||
-                 unmapped + section->size < unmapped;
-        unmapped += section->size;
+                 overlap + section->size < overlap;
+        overlap += section->size;
     }
     struct span_map map = span_builder_finish(&spans, arena);
     span_builder_free(&spans);
     if (wraps)
         return;
     for (size_t i = 0; i + 1 < map.count; i++)
-        unmapped -= map.values[i] == SPAN_NONE ? 0 : map.starts[i + 1] - map.starts[i];
+        overlap -= map.values[i] == SPAN_NONE ? 0 : map.starts[i + 1] - map.starts[i];
     layout->section_map = map;
-    layout->has_disjoint_sections = unmapped == 0;
+    layout->has_disjoint_sections = overlap == 0;
 }
 
 struct section_offset layout_next_position(const struct layout *layout, uint64_t address,

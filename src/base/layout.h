@@ -15,12 +15,13 @@ struct section {
     /* Its start if all allocated sections lay end to end. Unlike `address`, this never overlaps
      * another section's, even in a relocatable file or an overlay. */
     uint64_t flat_address;
-    uint64_t dwarf_address; /* where DWARF has it; in a relocatable file, once that is relocated */
+    uint64_t dwarf_address; /* its address in the DWARF, after any relocation */
     bool is_allocated, is_code, is_writable;
     bool is_thread_local;
     bool is_overlay; /* DWARF has another section at the same addresses. */
-    /* It is a memory of its own, whose addresses the program counts from 0, as it does those of its
-     * code. `address` keeps the two apart. Only the last section can be one. */
+    /* It is a separate address space, as WebAssembly's memory is: the program counts both it and
+     * the code from 0. `address` is made up to keep the two apart. Only the last section can be
+     * one. */
     bool is_own_memory;
 };
 
@@ -41,8 +42,8 @@ struct conventions {
     bool has_symbol_versions;    /* An @ in a symbol's name starts its version. */
     bool libbfd_names_code;      /* Its symbols name code by rules that only libbfd knows. */
     bool omits_discriminators;   /* GNU prints none. */
-    bool has_relative_addresses; /* Its own tools count addresses from the load base. */
-    bool drops_underscores;      /* Its symbols are given without the one that starts each. */
+    bool has_relative_addresses; /* The format's usual tools count from the load base. */
+    bool drops_underscores;      /* A symbol's leading underscore is not printed. */
     bool has_windows_paths;      /* A backslash in a source's path ends a directory. */
 };
 
@@ -62,7 +63,7 @@ struct layout {
     size_t section_count;
     /* For a file with many sections: the first that holds each address. */
     struct span_map section_map;
-    bool has_disjoint_sections; /* It is known only with the map. */
+    bool has_disjoint_sections; /* always false without `section_map` */
 
     const struct segment *segments; /* none in a relocatable file */
     size_t segment_count;
@@ -74,7 +75,7 @@ struct section_offset {
     uint64_t offset;
 };
 
-/* As the file was linked. */
+/* Returns the link-time address. */
 static inline uint64_t position_address(struct section_offset position)
 {
     return position.section->address + position.offset;
@@ -87,7 +88,7 @@ static inline uint64_t position_flat_address(struct section_offset position)
 
 typedef void position_visitor(void *context, struct section_offset position);
 
-/* Makes the map of the sections, if there are enough to need one. */
+/* Builds `section_map`, if there are enough sections to need it. */
 void layout_map_sections(struct layout *layout, struct arena *arena);
 
 /* Returns the first section of that name, or NULL. */
@@ -101,7 +102,8 @@ struct section_offset layout_next_position(const struct layout *layout, uint64_t
 /* Returns the first segment that holds the address, or NULL. */
 const struct segment *layout_find_segment(const struct layout *layout, uint64_t address);
 
-/* Returns what turns the program's own address of a variable into one of the layout. */
+/* Returns what to add to a variable's address in the program to get its address in the layout. That
+ * is 0 unless a section `is_own_memory`. */
 uint64_t layout_variable_base(const struct layout *layout);
 
 /* Finds the extent of the allocated sections. Returns false if there is none. */
@@ -113,8 +115,8 @@ static inline size_t layout_section_index(const struct layout *layout,
     return (size_t)(section - layout->sections);
 }
 
-/* Returns what turns an address of one copy of a build into the other's. A PDB has no image base.
- */
+/* Returns what to add to an address in `from` to get the same one in `to`, another file of the same
+ * build. They can differ because a PDB has no image base. */
 static inline uint64_t layout_shift(const struct layout *from, const struct layout *to)
 {
     return to->conventions.has_relative_addresses ? to->load_base - from->load_base : 0;

@@ -19,9 +19,9 @@ enum message_kind {
 
 /* Zero is a sink that drops everything. */
 struct log_sink {
-    /* Any thread may call it. A warning is a problem alone, with an empty message. A detail may end
-     * in one, and otherwise the problem is NULL. Names come from files, so they can hold
-     * any bytes. */
+    /* Any thread may call it. A warning has a problem and an empty message. A detail has a message,
+     * and may have a problem to print after that. Names come from files, so they can hold any
+     * bytes. */
     void (*write)(void *context, enum message_kind kind, const char *message,
                   const struct problem *problem);
     void *context;
@@ -52,8 +52,8 @@ void damage_init(struct damage *damage, const char *path, const struct log_sink 
 void damage_report(struct damage *damage, const char *section, uint64_t offset,
                    const char *problem);
 
-/* Records can refer to the same bytes any number of times. Reading no more than this of `size`
- * bytes keeps the work linear. */
+/* Returns how many bytes in all may be read from a table of `size` bytes. Records can refer to the
+ * same bytes any number of times, and this limit keeps the work linear. */
 static inline uint64_t reread_limit(uint64_t size)
 {
     return 32 * size + (8 << 20);
@@ -64,7 +64,7 @@ static inline uint64_t reread_limit(uint64_t size)
 /* Reports how far a long job has come, as a percentage that only rises. For one thread. */
 struct progress {
     const struct log_sink *log;
-    const char *action, *path; /* "indexing", and what */
+    const char *action, *path; /* a verb such as "indexing", and the file that it applies to */
     unsigned stage_start, stage_end;
     unsigned next_percent; /* the lowest that has not been reported */
 };

@@ -16,19 +16,15 @@
 #include <sys/param.h>
 #include <sys/sysmacros.h>
 
-enum { LARGEST_PAGE_SIZE = 256 << 10 };
+enum {
+    LARGEST_PAGE_SIZE = 256 << 10,
+    MAPPINGS_PER_LOAD = 16, /* how far apart in the list two mappings of one loaded file can be */
+    LINE_SIZE = 4 * PATH_MAX,
+    TEXT_LIMIT = 1 << 30, /* smaps takes about a kilobyte for each mapping */
+};
 
-static void sort_by_start(struct mapping *items, size_t count)
-{
-    struct keyed *order = memory_resize(NULL, count, sizeof *order);
-    for (size_t i = 0; i < count; i++)
-        order[i] = (struct keyed){items[i].start, i};
-    sort_keyed(order, count);
-    sort_rearrange(items, sizeof *items, order, count);
-    free(order);
-}
-
-/* A log may hold the same list twice, or the lists of two processes. */
+/* True if two overlapping mappings can be the same one. A log may hold one list twice, or the lists
+ * of two processes. */
 static bool agree(const struct mapping *a, const struct mapping *b)
 {
     if (!a->is_file && !b->is_file)
@@ -68,10 +64,10 @@ static bool everything_is_executable(const struct mapping *items, size_t count)
 
 void mappings_finish(struct mappings *mappings)
 {
-    struct mapping *items = mappings->all.items;
     if (mappings->all.count == 0)
         return;
-    sort_by_start(items, mappings->all.count);
+    VEC_SORT(&mappings->all, false);
+    struct mapping *items = mappings->all.items;
     size_t count = mappings->all.count = join_overlaps(items, mappings->all.count);
 
     bool rights_say_nothing = everything_is_executable(items, count);
@@ -81,7 +77,7 @@ void mappings_finish(struct mappings *mappings)
         if (rights_say_nothing)
             items[i].content = CONTENT_UNKNOWN;
     }
-    mappings->page_size = boundaries & -boundaries;
+    mappings->page_size = boundaries & -boundaries; /* the lowest bit that is set */
 }
 
 const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address)
@@ -113,11 +109,6 @@ const struct mapping *mappings_previous_of_load(const struct mappings *mappings,
     return NULL;
 }
 
-enum {
-    LINE_SIZE = 4 * PATH_MAX,
-    TEXT_LIMIT = 1 << 30, /* smaps takes about a kilobyte for each mapping */
-};
-
 void mapping_names_free(struct mapping_names *names)
 {
     string_set_free(&names->set);
@@ -126,10 +117,9 @@ void mapping_names_free(struct mapping_names *names)
 
 static bool remove_suffix(char *text, const char *suffix)
 {
-    size_t length = strlen(text), suffix_length = strlen(suffix);
-    if (length < suffix_length || strcmp(text + length - suffix_length, suffix) != 0)
+    if (!ends_with(text, suffix))
         return false;
-    text[length - suffix_length] = '\0';
+    text[strlen(text) - strlen(suffix)] = '\0';
     return true;
 }
 
@@ -146,7 +136,7 @@ static void restore_newlines(char *text)
     *to = '\0';
 }
 
-/* Shared and huge anonymous pages are listed under the names of files that never were. */
+/* The kernel lists shared and huge anonymous pages under the names of files that do not exist. */
 static bool is_anonymous(const char *name)
 {
     static const char *const prefixes[] = {"/dev/zero", "/anon_hugepage", "/SYSV", "//anon"};
@@ -177,7 +167,10 @@ static bool take_field(char **at, int base, uint64_t *value)
 
 static bool take_byte(char **at, char byte)
 {
-    return **at == byte && ++*at;
+    if (**at != byte)
+        return false;
+    ++*at;
+    return true;
 }
 
 static bool skip_blanks(char **at)
@@ -232,7 +225,8 @@ static void trim_end(char *line, size_t length)
     line[length] = '\0';
 }
 
-/* A no-break space may be part of a path, unless the line has one before the path or at its end. */
+/* Removes escape sequences and trailing white space. A no-break space may be part of a path, so odd
+ * spaces are replaced only if the line also has one before the path or at its end. */
 static void clean_line(char *line, size_t length)
 {
     trim_end(line, saved_text_drop_escapes(line, line, length));
@@ -244,7 +238,8 @@ static void clean_line(char *line, size_t length)
         trim_end(memcpy(line, plain, length), length);
 }
 
-/* Returns its length, which is 0 at the end of the file. What is too long comes in pieces. */
+/* Returns the line's length, or 0 at the end of the file. A line that is too long comes in
+ * pieces. */
 static size_t read_line(FILE *file, char line[LINE_SIZE])
 {
     size_t length = 0;

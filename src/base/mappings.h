@@ -1,5 +1,5 @@
-/* What a process had mapped, and the text of /proc/PID/maps or smaps that lists it, also as that
- * looks once it has been through a log. */
+/* What a process had mapped, and a parser for the text of /proc/PID/maps or smaps, which may have
+ * been copied from a log. */
 #ifndef BASE_MAPPINGS_H
 #define BASE_MAPPINGS_H
 
@@ -14,12 +14,9 @@
 /* As many as the most generous setting of vm.max_map_count in common use allows. */
 enum { MAPPING_LIMIT = 1 << 20 };
 
-/* How far apart in the list two mappings of one loaded file can be. */
-enum { MAPPINGS_PER_LOAD = 16 };
-
 struct mapping {
-    uint64_t start, end;
-    uint64_t offset;  /* in the file, if `has_offset` */
+    uint64_t start, end; /* `start` comes first, as the key for sorting. */
+    uint64_t offset;     /* in the file, if `has_offset` */
     const char *name; /* a path, a label such as "[heap]", or NULL; equal names have one address */
     dev_t device;     /* These two are 0 if unknown. */
     uint64_t inode;
@@ -31,7 +28,7 @@ struct mapping {
 /* Zero is an empty list. */
 struct mappings {
     VEC(struct mapping) all;
-    uint64_t page_size; /* at most: the largest that all the boundaries allow */
+    uint64_t page_size; /* an upper bound: the largest power of two that divides every boundary */
 };
 
 /* Sorts the list and resolves overlaps. Call it once, after the last mapping is added. */
@@ -40,9 +37,8 @@ void mappings_finish(struct mappings *mappings);
 /* Returns the mapping that holds the address, or NULL. */
 const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address);
 
-/* Returns the mapping itself if it is a file's. Anonymous memory that closely follows a file may be
- * its .bss, or code moved to huge pages, so for that it returns the file's. Otherwise it returns
- * NULL. */
+/* Returns the mapping of the file that this mapping belongs to, or NULL. Anonymous memory belongs
+ * to a file that it closely follows, as it may be that file's .bss, or code moved to huge pages. */
 const struct mapping *mappings_file_for(const struct mappings *mappings,
                                         const struct mapping *mapping);
 
@@ -52,13 +48,13 @@ static inline bool mappings_share_file(const struct mapping *a, const struct map
            a->is_deleted == b->is_deleted;
 }
 
-/* Steps back through the mappings that may be of the same load as `last`. Start with `last`.
- * Returns NULL at the end. */
+/* Returns the mapping before `current` that may come from the same loading of a file as `last`, or
+ * NULL. Start with `last` as `current`. */
 const struct mapping *mappings_previous_of_load(const struct mappings *mappings,
                                                 const struct mapping *last,
                                                 const struct mapping *current);
 
-/* Holds the names of mappings, which can so outlast one list. Zero is empty. */
+/* Owns the names of mappings, so that they can outlast a list. Zero is empty. */
 struct mapping_names {
     struct string_set set;
     struct arena arena;
@@ -69,8 +65,8 @@ void mapping_names_free(struct mapping_names *names);
 /* Reads all of a line but the name, which it returns. Returns NULL if the line has no mapping. */
 char *maps_parse_fields(char *line, struct mapping *mapping);
 
-/* Gives the mapping a name as the kernel writes it, and with that says whether it is of a file. The
- * text is changed. */
+/* Sets the mapping's name, and whether it is a file's, from the name as the kernel writes it. It
+ * modifies `text`. */
 void maps_name_mapping(struct mapping *mapping, char *text, struct mapping_names *names);
 
 /* Fills an empty list from a file or a pipe, passing over lines that hold no mapping. The path is

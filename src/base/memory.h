@@ -13,13 +13,13 @@ _Noreturn void memory_exhausted(void);
 void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 
-/* Has `watch` told of each allocation that libiberty makes on this thread. NULL ends that. */
+/* Calls `watch` before each allocation that libiberty makes on this thread. NULL turns that off. */
 typedef void allocation_watcher(void *context, size_t size);
 void memory_watch_libiberty(allocation_watcher *watch, void *context);
 
 /* Address space that costs memory only as it is written, in huge pages where it is large. */
 void *pages_reserve(size_t size);
-void *pages_try_reserve(size_t size); /* returns NULL where the other ends the program */
+void *pages_try_reserve(size_t size); /* returns NULL instead of ending the program */
 void pages_release(void *pages, size_t size);
 
 /* madvise, for every page that these bytes touch. */

@@ -22,7 +22,7 @@ static uint64_t resource_limit(int resource)
 
 uint64_t memory_limit_of_address_space(void)
 {
-    /* The kernel can have up to half of a 32-bit one. */
+    /* The kernel can take up to half of a 32-bit address space. */
     return MIN(resource_limit(RLIMIT_AS), sizeof(void *) == 4 ? UINT32_MAX / 2 : UINT64_MAX);
 }
 
@@ -38,8 +38,9 @@ static uint64_t read_limit(const char *path)
     return is_number ? strtoull(text, NULL, 10) : UINT64_MAX;
 }
 
-/* A group is bound by its ancestors too. In a container, only the last of them may be visible. */
-static uint64_t least_up_from(const char *mount, const char *group, const char *name)
+/* Returns the least limit in the file `name` of a control group and its ancestors, which all bind
+ * it. In a container, only the topmost may be visible. */
+static uint64_t least_inherited_limit(const char *mount, const char *group, const char *name)
 {
     uint64_t least = UINT64_MAX;
     for (const char *end = strchrnul(group, '\n'); end;
@@ -57,11 +58,11 @@ static uint64_t limit_of_group(const char *line)
 {
     const char *group = strchrnul(line, ':');
     if (take_prefix(&group, ":memory:"))
-        return least_up_from("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes");
+        return least_inherited_limit("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes");
     if (!take_prefix(&group, "::"))
         return UINT64_MAX;
-    uint64_t hard = least_up_from("/sys/fs/cgroup", group, "memory.max");
-    uint64_t soft = least_up_from("/sys/fs/cgroup", group, "memory.high");
+    uint64_t hard = least_inherited_limit("/sys/fs/cgroup", group, "memory.max");
+    uint64_t soft = least_inherited_limit("/sys/fs/cgroup", group, "memory.high");
     return MIN(hard, soft);
 }
 

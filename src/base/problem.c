@@ -1,5 +1,6 @@
 #include "base/problem.h"
 
+#include "base/c_string.h"
 #include "base/compiler.h"
 
 #include <string.h>
@@ -30,7 +31,7 @@ bool error_keep(struct error *error, const struct problem *problem)
     for (size_t i = 0; i < COUNT_OF(strings); i++) {
         if (!*strings[i])
             continue;
-        *(char *)mempcpy(error->strings[i], *strings[i], strnlen(*strings[i], PATH_MAX - 1)) = '\0';
+        copy_and_terminate(error->strings[i], *strings[i], strnlen(*strings[i], PATH_MAX - 1));
         *strings[i] = error->strings[i];
     }
     return false;

@@ -24,22 +24,23 @@ enum problem_code {
     PROBLEM_NOT_IN_STATIC_BUILD, /* The detail is libbfd's. */
     PROBLEM_FOREIGN_FORMAT,      /* The detail says what it is. */
     PROBLEM_BAD_HEADERS,         /* The detail is its format. */
-    PROBLEM_NO_SUCH_SLICE,  /* The detail lists them, and `other` is the one that was asked for. */
+    /* The detail lists the architectures of a universal file, and `other` is the one asked for. */
+    PROBLEM_NO_SUCH_SLICE,
     PROBLEM_NO_SUCH_MEMBER, /* `other` is its name. */
     PROBLEM_INDEX_DAMAGED,
     PROBLEM_INDEX_TRUNCATED,
     PROBLEM_INDEX_SECTION_TOO_NEW,
     PROBLEM_INDEX_TOO_NEW, /* The number is its version, and the limit ours. */
 
-    /* Reading one. */
+    /* Reading a file. */
     PROBLEM_DAMAGED, /* The detail says what is wrong, at offset `number` of the section `other`. */
     PROBLEM_OVERWRITTEN,
-    /* It was sought for the binary `other`. For a package, the detail is the unit that it lacks. */
+    /* The subject was sought for the binary `other`. The detail is the unit that a .dwp lacks. */
     PROBLEM_DEBUG_FILE_OF_OTHER_BUILD,
     PROBLEM_LIBBFD_CANNOT_RELOCATE, /* The number is the ELF machine. */
-    PROBLEM_NO_MULTIARCH_LIBBFD,    /* The detail is the loader's, or NULL if it has changed. */
+    PROBLEM_NO_MULTIARCH_LIBBFD,    /* The detail is dlerror's, or NULL if libbfd has changed. */
 
-    /* Finding one. For the first four, the number is 1 if trees were searched. */
+    /* Finding a file. For the first four, the number is 1 if there were directories to search. */
     PROBLEM_NO_FILE_FOR_PATH,
     PROBLEM_NO_FILE_FOR_BUILD_ID,
     PROBLEM_NO_FILE_FOR_KERNEL, /* The subject is the release, if that is known. */
@@ -59,7 +60,7 @@ enum problem_code {
     PROBLEM_DEBUGINFOD_STATIC,
     PROBLEM_DEBUGINFOD_NOT_BUILT,
     PROBLEM_DEBUGINFOD_NO_SERVER,
-    PROBLEM_DEBUGINFOD_NO_LIBRARY, /* The detail is the loader's. */
+    PROBLEM_DEBUGINFOD_NO_LIBRARY, /* The detail is dlerror's. */
 
     /* Opening a process, whose ID is the number, or its maps or core, which are the subject. */
     PROBLEM_NO_SUCH_PROCESS,
@@ -130,7 +131,7 @@ enum problem_code {
     PROBLEM_SOURCE_NOT_A_LANGUAGE,
     PROBLEM_SOURCE_OUTSIDE,
     PROBLEM_SOURCE_DIFFERS,
-    PROBLEM_SOURCE_AMBIGUOUS, /* The detail fits as well. */
+    PROBLEM_SOURCE_AMBIGUOUS, /* The detail is another file that fits as well. */
     PROBLEM_SOURCE_UNRELATED,
     PROBLEM_SOURCE_NEWER,
 
@@ -158,7 +159,7 @@ enum problem_code {
     PROBLEM_CACHE_NO_ENTRY,
     PROBLEM_CACHE_ENTRY_FOREIGN,
     PROBLEM_CACHE_ENTRY_DAMAGED,
-    PROBLEM_CACHE_ENTRY_STALE, /* The subject has changed. */
+    PROBLEM_CACHE_ENTRY_STALE, /* The subject is the file that has changed. */
     PROBLEM_CACHE_BINARY_REPLACED,
     PROBLEM_CACHE_BINARY_GONE,
     PROBLEM_CACHE_NOT_WORTHWHILE,
@@ -189,7 +190,7 @@ struct problem {
 /* The copy has its strings in the arena too. */
 const struct problem *problem_copy(const struct problem *problem, struct arena *arena);
 
-/* Of a copy, with its strings. */
+/* Returns how many bytes problem_copy takes, with the strings. */
 size_t problem_size(const struct problem *problem);
 
 /* Room for a failing function to leave a problem in. It points into itself, so it cannot move. */
@@ -198,7 +199,8 @@ struct error {
     char strings[3][PATH_MAX];
 };
 
-/* Returns false, for the failing function to pass on. Strings that are too long are cut. */
+/* Copies the problem into the error, cutting strings that are too long. Returns false, for the
+ * failing function to pass on. */
 bool error_keep(struct error *error, const struct problem *problem);
 
 #define error_set(error, ...) error_keep((error), PROBLEM(__VA_ARGS__))

@@ -16,20 +16,21 @@ enum query_owner {
 
 /* What `value` is. */
 enum query_form {
-    FORM_NOTHING,      /* The query only keeps its turn, and finds nothing. */
+    FORM_NOTHING,      /* unused: the query finds nothing, but gets a result in its turn */
     FORM_RUN_TIME,     /* an address and nothing more, which the symbolizer's options interpret */
     FORM_FILE_ADDRESS, /* an address as the file was linked */
-    FORM_RELATIVE_ADDRESS, /* the same, but from the load base where that is the format's custom */
+    FORM_RELATIVE_ADDRESS, /* the same, or from the load base if `has_relative_addresses` */
     FORM_SYMBOL,           /* an offset from `symbol` */
 };
 
 enum query_role {
     ROLE_EXACT,
-    ROLE_RETURN, /* The call is the instruction before. */
+    ROLE_RETURN, /* a return address, so the call before it is wanted */
     ROLE_VARIABLE,
 };
 
-/* What is not known is NULL or 0. With an owner, the form is an address in the file. */
+/* What is not known is NULL or 0. If the query names its owner, `value` is an address in that
+ * file. */
 struct query {
     enum query_owner owner;
     enum query_form form;

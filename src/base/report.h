@@ -33,10 +33,11 @@ enum frame_role {
 enum frame_certainty {
     FRAME_CERTAIN,  /* It gets an answer, or the reason why it has none. */
     FRAME_LIKELY,   /* It is a frame if it leads to code. */
-    FRAME_POSSIBLE, /* It is one if calls also confirm its stack. */
+    FRAME_POSSIBLE, /* It is a frame if the addresses of its stack also follow calls. */
     FRAME_SILENT,   /* It only says where its file was loaded. */
 };
 
+/* What a frame's `offset` is. */
 enum frame_offset {
     OFFSET_NONE,
     OFFSET_LINKED,     /* an address as the file was linked */
@@ -44,7 +45,7 @@ enum frame_offset {
     OFFSET_IN_FILE,
 };
 
-/* A line of a log. Its text starts so many bytes into the log, and its ending follows that. */
+/* A line of a log. Its text is `start` bytes into the log, and its line ending follows the text. */
 struct log_position {
     uint64_t start, number;
     uint32_t length, ending_length;
@@ -67,21 +68,22 @@ struct log_frame {
     uint64_t address; /* at run time, or as linked if nothing else explains it */
     uint64_t offset;
     uint64_t symbol_offset, symbol_size;
-    uint64_t mapping_start, mapping_size; /* of the code that it is in */
+    uint64_t mapping_start, mapping_size; /* of the mapping that holds the frame */
     uint32_t listed_number;               /* of its file among its map's modules, from 1 */
     bool has_symbol_offset;
     bool is_inside_symbol; /* It lies somewhere in its symbol, if the file has that. */
-    bool has_one_name;     /* Its text had one name and one offset, for a file or else a symbol. */
+    bool has_one_name;     /* Its one name may be a file or a symbol, and is stored as both. */
 
     bool starts_trace, starts_stack;
     bool follows_gap; /* Frames before it in its stack are left out. */
     bool is_numbered;
     bool may_be_stale; /* Its unwinder also lists what only looks like a return address. */
-    /* People also write this shape to ask about any address, and nothing shows that its trace is
-     * real. */
+    /* People also type lines of this form to ask about any address, and nothing shows that this one
+     * comes from a real trace. */
     bool may_be_made_up;
 
-    /* The symbolizer sets these. An answered frame that it sees again is only evidence. */
+    /* The symbolizer sets these. If it is given an answered frame again, it makes no second result,
+     * and only uses the frame to judge the others. */
     bool is_answered, was_refused;
 };
 
@@ -89,7 +91,7 @@ struct log_frame {
 struct listed_module {
     const char *name, *build_id;
     uint64_t start, end;
-    bool starts_at_text; /* and not at its first page */
+    bool starts_at_text; /* `start` is where its text begins, not its first page. */
 };
 
 /* A process's own account of what it had loaded. */
@@ -103,7 +105,7 @@ struct report {
     size_t first_frame, frame_count;
     const struct log_map *map; /* or NULL */
     bool map_is_old;           /* An earlier report had it, so it may be another process's. */
-    uint64_t kernel_offset;    /* by which the kernel was moved */
+    uint64_t kernel_offset;    /* how far KASLR moved the kernel */
 };
 
 /* Reports in their order, and all their frames. */

@@ -40,7 +40,7 @@ size_t saved_text_drop_escapes(char *to, const char *from, size_t length)
     return kept;
 }
 
-/* A run of characters of UTF-8 that differ only in their last byte. */
+/* A range of unusual spaces in UTF-8: the bytes of `start`, and then one from `first` to `last`. */
 struct odd_blanks {
     const char *start;
     uint8_t first, last;

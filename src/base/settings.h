@@ -20,9 +20,9 @@ struct cache_settings {
     bool is_enabled;
     const char *folder; /* NULL for the user's own */
     uint64_t size_limit;
-    /* Arguments that make this program fill the cache with the same settings, starting with its
-     * name and ending in NULL. The binary's path is joined to the last, as alone it could pass for
-     * @FILE. */
+    /* The argv that makes this program fill the cache with the same settings, ending in NULL. The
+     * binary's path is appended to the last argument, because as a word of its own it could be
+     * taken for @FILE. */
     const char *const *writer_command;
 };
 
@@ -37,7 +37,7 @@ struct settings {
     bool always_use_bfd;
     bool gives_function_details; /* These three cost time and memory. */
     bool gives_source_checksums;
-    bool reads_call_sites; /* of DWARF, for a file that lacks its code */
+    bool reads_call_sites; /* DWARF's call sites stand in for code that a debug file lacks. */
     struct demangler demangler;
     struct log_sink log;
 };

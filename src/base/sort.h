@@ -33,8 +33,8 @@ size_t sort_records(void *records, size_t count, size_t size, bool is_unique);
 #define VEC_SORT(vec, is_unique)                                                                   \
     ((vec)->count = sort_records((vec)->items, (vec)->count, sizeof *(vec)->items, (is_unique)))
 
-/* Returns how many records have a key at or below `key`. They are `stride` bytes apart, and each
- * starts with its key, which ascends. */
+/* Returns how many records have a key at or below `key`. The records are `stride` bytes apart and
+ * sorted, and each starts with its uint64_t key. */
 ALWAYS_INLINE size_t count_records_up_to(const void *records, size_t count, size_t stride,
                                          uint64_t key)
 {

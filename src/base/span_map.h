@@ -41,8 +41,8 @@ static inline void span_builder_add(struct span_builder *builder, uint64_t low, 
         VEC_PUSH(&builder->spans) = (struct span){low, high, rank, value, order};
 }
 
-/* Promises that no span added later starts before the end of any so far. That lets the builder
- * flatten a long, ordered list piece by piece, in the cache. */
+/* Flattens the spans added so far. No later span may start before the end of any of them. A long,
+ * ordered list is quicker to flatten piece by piece, in the processor's cache. */
 void span_builder_settle(struct span_builder *builder);
 
 /* Builds the map in `arena` and empties the builder. */

@@ -18,7 +18,7 @@ size_t parallel_worker_count(void)
 }
 
 /* The kernel often queues a new thread behind its creator for milliseconds while another processor
- * is idle. Barring ours for a moment moves it at once. */
+ * is idle. Barring the thread from the creator's processor for a moment moves it at once. */
 static void move_to_another_processor(pthread_t thread)
 {
     cpu_set_t allowed;

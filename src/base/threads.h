@@ -23,8 +23,8 @@ typedef void parallel_task(void *context, size_t index, size_t worker);
  * and is joined by one thread for each further processor if `use_threads` is set. */
 void parallel_for(size_t count, bool use_threads, parallel_task *task, void *context);
 
-/* Runs `make` for each index on any worker, and then `use` on the caller, in order. No more than
- * `window` indexes are between the two at once, so they can take turns at that many buffers. */
+/* Runs `make` for each index on any worker, and then `use` on the caller, in order. At most
+ * `window` indexes are between the two steps at once, so `index % window` can choose a buffer. */
 void parallel_in_order(size_t count, size_t window, parallel_task *make, parallel_task *use,
                        void *context);
 
@@ -44,6 +44,7 @@ struct once {
     _Atomic enum once_state state;
 };
 
+/* The slow path of once_begin. */
 bool once_claim_or_wait(struct once *once);
 
 static inline bool once_is_done(struct once *once)

@@ -1,5 +1,6 @@
-/* A level-compressed radix trie over 64-bit addresses. Each node spans just the addresses that it
- * has boundaries in, and is about as wide as it has boundaries, so most look-ups take one step. */
+/* A level-compressed radix trie over the boundaries of a span map. Each node covers only the
+ * addresses from its first boundary to its last, and has about as many slots as boundaries, so most
+ * look-ups take one step. */
 #ifndef BASE_TRIE_H
 #define BASE_TRIE_H
 

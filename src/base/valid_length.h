@@ -16,7 +16,7 @@ static inline void valid_length_stop_at(uint64_t *valid_length, uint64_t address
         *valid_length = boundary - address;
 }
 
-/* The boundaries ascend. */
+/* Stops at the first boundary above the address. The boundaries must be sorted. */
 static inline void valid_length_stop_at_next(uint64_t *valid_length, uint64_t address,
                                              const uint64_t *boundaries, size_t count)
 {

@@ -17,6 +17,7 @@ static const struct trampoline trampolines[] = {
     {6, {0x4f, 0xf0, 0x77, 0x07, 0, 0xdf}},
 };
 
+/* A return address into Thumb code is one higher than its instruction. */
 static uint64_t distance_to_call(const struct return_site *site)
 {
     return 1 + site->address % 2;
@@ -30,7 +31,7 @@ static bool follows_thumb_call(const struct call_end *end, bool big_endian)
            ((half_before(end, 4, big_endian) & 0xf800) == 0xf000 && (last & 0xc000) == 0xc000);
 }
 
-/* The same, or as before Armv5 a jump that follows "mov lr, pc". */
+/* BL or BLX in Arm code, or a jump after "mov lr, pc", which is how code before Armv5 calls. */
 static bool follows_arm_call(const struct call_end *end, bool big_endian)
 {
     uint32_t last = word_before(end, 4, big_endian);
@@ -40,7 +41,8 @@ static bool follows_arm_call(const struct call_end *end, bool big_endian)
             (word_before(end, 8, big_endian) & 0x0fffffff) == 0x01a0e00f);
 }
 
-/* Many unwinders drop the Thumb bit, and most big-endian files have little-endian code. */
+/* Both instruction sets are tried, as many unwinders drop the Thumb bit. So are both byte orders in
+ * a big-endian file, as most of those have little-endian code. */
 static bool follows_call(const struct call_end *end)
 {
     return follows_thumb_call(end, false) || follows_arm_call(end, false) ||

@@ -22,13 +22,13 @@ enum relocation_action {
     RELOCATION_ADD_SECTION, /* field += the address of the symbol's section */
 };
 
-/* As a number of bits: a ULEB128 field, which keeps the length that it has. */
+/* A value of `bits` that means a ULEB128 field, whose length does not change. */
 enum { RELOCATION_ULEB128 = 0 };
 
 struct relocation_kind {
     uint32_t type;
     enum relocation_action action;
-    uint8_t bits; /* the low ones of as few bytes as can hold them */
+    uint8_t bits; /* The field is the low bits of the fewest bytes that can hold this many. */
 };
 
 /* Code that returns from a signal handler, by the system call rt_sigreturn or sigreturn. */
@@ -40,15 +40,16 @@ struct trampoline {
 /* A return address, and a way to the code before it. */
 struct return_site {
     uint64_t address;
-    /* Returns the instruction that starts so many bytes earlier, or 0 if the file lacks it. */
+    /* Returns the instruction `distance` bytes before the address, or 0 if the file lacks it. */
     uint32_t (*instruction_before)(const struct return_site *site, uint64_t distance);
 };
 
 enum { LONGEST_CALL = 8 }; /* in bytes, with any delay slot, and without prefixes */
 
-/* An address, and the code before it. Bytes from before its section are zeros. */
+/* An address at which a call may end, and the code before it. Bytes from before its section are
+ * zeros. */
 struct call_end {
-    const uint8_t *next; /* LONGEST_CALL bytes before this can be read. */
+    const uint8_t *next; /* the code at `address`; the LONGEST_CALL bytes before it can be read */
     uint64_t address;
     bool big_endian;
     const struct layout *layout;
@@ -58,16 +59,18 @@ struct call_end {
 struct machine {
     uint16_t elf_numbers[4], pe_number;
     uint32_t macho_number;
-    /* Tells this machine from a later one in the list that has the same number. */
+    /* Tells this machine from a later one in MACHINES that has the same ELF number. */
     bool (*is_elf_variant)(uint32_t flags, uint8_t os_abi);
 
-    /* What the ELF relocations in debug sections do. A type is a number where <elf.h> may not name
-     * it. The offset of a thread-local variable becomes an address, like any other variable's. */
+    /* What the ELF relocations in debug sections do. The tables give a type by number if some
+     * <elf.h> lacks its name. A thread-local variable's offset is relocated to an address, like any
+     * other variable's. */
     const struct relocation_kind *relocations;
     size_t relocation_count;
-    bool stores_relocation_symbol_first; /* in a 64-bit file, whatever the byte order */
+    /* In a 64-bit r_info the symbol comes first, whatever the byte order. */
+    bool stores_relocation_symbol_first;
 
-    bool has_short_addresses;    /* Its DWARF may have only two bytes for one. */
+    bool has_short_addresses;    /* Its DWARF may have addresses of two bytes. */
     bool sign_extends_addresses; /* A 64-bit file's DWARF may have only their low four bytes. */
     uint8_t mode_bit;            /* In a function's address, it selects the instruction set. */
 
@@ -77,22 +80,23 @@ struct machine {
     /* A function's symbol in this section points to a descriptor, which starts with its address. */
     const char *descriptor_section;
 
-    /* Removes what the top bits of a return address hold beside the address, by trying which
+    /* Removes what a return address holds in its top bits, such as a signature, by trying which
      * result follows code. `bias` is what the loader added to the file's addresses. */
     uint64_t (*strip_return_address)(const struct layout *layout, uint64_t address, uint64_t bias);
-    /* Returns how far back the last byte with the call's line is. The usual distance is 1. */
+    /* Returns how many bytes to step back from a return address to reach the line of its call. The
+     * usual distance is 1. */
     uint64_t (*distance_to_call)(const struct return_site *site);
-    bool reads_calls; /* That function needs instructions, so an index must keep them. */
+    bool reads_calls; /* `distance_to_call` reads code, so an index must keep that. */
 
     /* True if a call would return to the address, which is aligned and has no mode bit. Bytes that
      * only look like a call may pass, but no real one may fail. */
     bool (*follows_call)(const struct call_end *end);
-    uint8_t instruction_alignment; /* It must be set with that function. */
-    uint8_t longest_step_back;     /* that unwinders take from a return address; the same */
+    uint8_t instruction_alignment; /* These two must be set with `follows_call`, as CALLS does. */
+    uint8_t longest_step_back;     /* the most that an unwinder subtracts from a return address */
 
-    bool warns_by_trap; /* Linux's WARN does so, and elsewhere it makes a call. */
+    bool warns_by_trap; /* Linux's WARN is a trap here, and a call on other machines. */
 
-    /* None if they are in the vDSO. */
+    /* A machine whose trampolines are all in the vDSO lists none. */
     const struct trampoline *trampolines;
     size_t trampoline_count;
 };
@@ -125,7 +129,7 @@ const struct relocation_kind *machine_relocation(const struct machine *machine, 
 
 /* The rest is for the machines' own files. */
 
-/* Return the half-word or the word that starts so many bytes before the address. */
+/* These return the half-word or the word that starts `distance` bytes before the address. */
 static inline uint16_t half_before(const struct call_end *end, int distance, bool big_endian)
 {
     const uint8_t *at = end->next - distance;

@@ -1,4 +1,4 @@
-/* MIPS, whose calls have a delay slot, but for the compact ones of release 6. */
+/* MIPS, whose calls have a delay slot, except for the compact calls of release 6. */
 #include "machine/machine.h"
 
 #include <stdbool.h>
@@ -85,7 +85,7 @@ const struct machine machine_mips = {
     CALLS(follows_delayed_call, INSTRUCTION_SIZE, DELAYED_CALL_SIZE),
 };
 
-/* We do not decode these instruction sets. */
+/* microMIPS and MIPS16, whose calls we do not decode. */
 const struct machine machine_mips_compressed = {
     IN_ALL_RELEASES,
     .is_elf_variant = is_compressed,

@@ -37,7 +37,7 @@ static bool is_call(uint16_t instruction)
     return (instruction & 0xffc0) == 0x1280 || (instruction >= 0x1340 && instruction < 0x13c0);
 }
 
-/* Some of their operands take a second word. */
+/* A call is one word, or two if its operand needs one. */
 static bool follows_call(const struct call_end *end)
 {
     return is_call(half_before(end, 2, false)) || is_call(half_before(end, 4, false));

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The linker may shorten code, so each distance in it is a pair of relocations. */
+/* The linker may shorten code, so each difference of two addresses is a pair of relocations. */
 static const struct relocation_kind riscv_kinds[] = {
     {R_RISCV_32, RELOCATION_ABSOLUTE, 32},
     {R_RISCV_64, RELOCATION_ABSOLUTE, 64},

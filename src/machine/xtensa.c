@@ -22,7 +22,8 @@ static const struct relocation_kind xtensa_kinds[] = {
     {62, RELOCATION_KEEP, 32}, /* R_XTENSA_NDIFF32 */
 };
 
-/* A windowed call replaces the top two bits, and so cannot leave its gigabyte. */
+/* A windowed call overwrites the top two bits of its return address, so all four values are
+ * tried. */
 static uint64_t strip_window_size(const struct layout *layout, uint64_t address, uint64_t bias)
 {
     for (uint64_t top = 0; top < 4; top++) {
