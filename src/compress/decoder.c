@@ -137,7 +137,8 @@ static enum stream_status step_xz(lzma_stream *stream, struct step *step)
     return result == LZMA_STREAM_END ? STREAM_ENDED : STREAM_DAMAGED;
 }
 
-/* A stream declares how much history it needs. Only a large one may ask for more than is usual. */
+/* A stream declares how large a window it needs, and the library allocates that much. Only a large
+ * input may ask for an unusually large window. */
 static uint64_t window_limit(struct compressed input)
 {
     return MAX(compressed_plausible_size(input), WINDOW_ALLOWANCE) * 2;
@@ -184,7 +185,9 @@ static size_t input_left(struct decoder *decoder)
     return decoder->input.size - decoder->consumed;
 }
 
-/* Zeros may pad a stream, and none starts with one. gzip also ignores whatever else follows. */
+/* Skips the zeros that may pad a stream, and returns true if another stream follows. No stream
+ * starts with a zero. As in gzip itself, anything but a gzip header after a gzip stream is
+ * ignored. */
 static bool find_next_stream(struct decoder *decoder)
 {
     const struct compressed *input = &decoder->input;
@@ -264,11 +267,6 @@ bool decoder_finish(struct decoder *decoder)
         if (run_step(decoder, &surplus, 1) > 0)
             return false;
     return decoder->status == STREAM_ENDED;
-}
-
-size_t decoder_consumed(const struct decoder *decoder)
-{
-    return decoder->consumed;
 }
 
 static bool starts_with_skippable_frame(struct compressed input)

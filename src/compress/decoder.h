@@ -21,7 +21,7 @@ struct decoder *decoder_open(struct compressed input);
 /* Replaces the input's bytes with the next ones, or with none at its end. */
 typedef void decoder_refill(void *context, struct compressed *input);
 
-/* For input that comes in pieces, of which this is the first. */
+/* For input that comes in pieces. `input` is the first, and `refill` supplies the rest. */
 struct decoder *decoder_open_stream(struct compressed input, decoder_refill *refill, void *context);
 
 void decoder_close(struct decoder *decoder);
@@ -31,8 +31,6 @@ size_t decoder_read(struct decoder *decoder, uint8_t *output, size_t room);
 
 /* True if the input ends with the bytes read so far, and its checksum is right. */
 bool decoder_finish(struct decoder *decoder);
-
-size_t decoder_consumed(const struct decoder *decoder);
 
 /* Sets the codec of a file from its first bytes. Returns false unless it is xz, zstd or gzip. */
 bool compressed_recognise(struct compressed *input);

@@ -28,6 +28,7 @@ struct deflate_reader {
 };
 
 #ifdef USE_ISAL
+/* `bits` are the `bit_count` bits of the block that come before its first whole byte. */
 static void start(library_state *state, unsigned bit_count, unsigned bits, const uint8_t *window)
 {
     isal_inflate_init(state);
@@ -110,9 +111,10 @@ struct deflate_reader *deflate_open(const uint8_t *input, uint64_t bit, const ui
 
 struct deflate_reader *deflate_copy(struct deflate_reader *reader)
 {
-    struct deflate_reader *twin = create_reader(reader->input, reader->consumed, reader->status);
-    copy(&twin->state, &reader->state);
-    return twin;
+    struct deflate_reader *duplicate =
+        create_reader(reader->input, reader->consumed, reader->status);
+    copy(&duplicate->state, &reader->state);
+    return duplicate;
 }
 
 void deflate_close(struct deflate_reader *reader)
@@ -152,11 +154,11 @@ size_t deflate_consumed(const struct deflate_reader *reader)
     return reader->consumed;
 }
 
-/* RFC 1951, section 3.2.7. */
+/* The header of a block with dynamic Huffman codes: RFC 1951, section 3.2.7. */
 enum {
-    NOT_LAST_WITH_OWN_CODES = 4, /* the first three bits */
-    MOST_EXTRA_CODES = 29,       /* in the next two counts of five bits */
-    LENGTH_COUNT_AT = 13,
+    DYNAMIC_AND_NOT_FINAL = 4, /* BFINAL and BTYPE, the first three bits */
+    MOST_EXTRA_CODES = 29,     /* HLIT and HDIST, of five bits each */
+    LENGTH_COUNT_AT = 13,      /* HCLEN */
     LEAST_LENGTH_COUNT = 4,
     LENGTHS_AT = 17,
     LONGEST_LENGTH = 7,
@@ -171,7 +173,8 @@ static uint64_t bits_at(const uint8_t *input, uint64_t bit)
     return le64toh(word) >> bit % CHAR_BIT;
 }
 
-/* The header's first code must use every pattern of bits exactly once. */
+/* True if the code for the code lengths is complete: any string of bits starts with exactly one of
+ * its codes. `lengths` has three bits for each. */
 static bool has_complete_code(uint64_t lengths, unsigned count)
 {
     unsigned used = 0;
@@ -184,7 +187,7 @@ uint64_t deflate_guess_block(const uint8_t *input, uint64_t first_bit, size_t en
 {
     for (uint64_t bit = first_bit; bit / CHAR_BIT + HEADER_START_SIZE <= end; bit++) {
         uint64_t header = bits_at(input, bit);
-        if ((header & 7) == NOT_LAST_WITH_OWN_CODES && (header >> 3 & 31) <= MOST_EXTRA_CODES &&
+        if ((header & 7) == DYNAMIC_AND_NOT_FINAL && (header >> 3 & 31) <= MOST_EXTRA_CODES &&
             (header >> 8 & 31) <= MOST_EXTRA_CODES &&
             has_complete_code(bits_at(input, bit + LENGTHS_AT),
                               LEAST_LENGTH_COUNT + (header >> LENGTH_COUNT_AT & 15)))

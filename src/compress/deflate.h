@@ -12,8 +12,8 @@ enum stream_status { STREAM_GOES_ON, STREAM_ENDED, STREAM_DAMAGED };
 
 struct deflate_reader;
 
-/* Starts at a block's first bit. The window has the output before that, and is NULL at the start.
- */
+/* Starts at the first bit of a block. `window` holds the DEFLATE_WINDOW_SIZE bytes of output before
+ * that block, and is NULL for the first block. */
 struct deflate_reader *deflate_open(const uint8_t *input, uint64_t bit, const uint8_t *window);
 
 /* The copy goes on from the same point. */
@@ -28,11 +28,12 @@ size_t deflate_read(struct deflate_reader *reader, uint8_t *output, size_t room,
 
 enum stream_status deflate_status(const struct deflate_reader *reader);
 
-/* Returns how far the input has been taken. Once the data has ended, that is exact. */
+/* Returns the offset up to which the input has been read. The library reads ahead, so that is exact
+ * only once the data has ended. */
 size_t deflate_consumed(const struct deflate_reader *reader);
 
-/* Returns the first bit, from `first_bit` on, at which a block with its own codes could begin. It
- * returns 8 * `end` if there is none. About one bit in two thousand looks like one by chance. */
+/* Returns the first bit, from `first_bit` on, at which a block with dynamic Huffman codes could
+ * begin, or 8 * `end` if there is none. About one bit in two thousand passes by chance. */
 uint64_t deflate_guess_block(const uint8_t *input, uint64_t first_bit, size_t end);
 
 #endif

@@ -14,13 +14,15 @@
 enum {
     /* A smaller section is not worth a mapping of its own. */
     MAPPING_THRESHOLD = 128 << 10,
+    /* Less output than this is not worth starting threads to decode. */
+    LEAST_SIZE_FOR_THREADS = 1 << 20,
     /* Splitting a stream wastes about as much time as this much input takes. */
     LEAST_PIECE_SIZE = 2 << 20,
     /* A checkpoint takes 85 KiB, and going from one to the next about 4 ms. */
     CHECKPOINT_INTERVAL = 2 << 20,
     LEAST_SPARSE_SIZE = 4 * CHECKPOINT_INTERVAL,
-    /* A reader that has needed this many spans one by one will probably need them all. */
-    SPAN_PATIENCE = 48,
+    /* A caller that has needed this many spans one by one will probably need them all. */
+    LAZY_SPAN_LIMIT = 48,
 };
 
 struct inflater {
@@ -29,7 +31,7 @@ struct inflater {
     struct once prepared;
     bool is_damaged;
 
-    /* Of a sparse one. A span runs from one checkpoint to the next. */
+    /* Only a sparse blob has these. A span runs from one checkpoint to the next. */
     checkpoint_vec checkpoints;
     struct once *spans;
     atomic_size_t spans_made;
@@ -40,7 +42,8 @@ static uint8_t *output_of(struct inflater *inflater)
     return (uint8_t *)inflater->blob.data;
 }
 
-/* The general way, which has the last word on damage. */
+/* Inflates the whole section on one thread, in any codec. This decides whether a section is
+ * damaged, as zlib_streams_inflate can fail on sound data. */
 static bool decode(struct inflater *inflater)
 {
     struct compressed input = inflater->section.input;
@@ -56,7 +59,7 @@ static bool decode(struct inflater *inflater)
 
 struct preparation {
     VEC(struct inflater *) inflaters;
-    VEC(struct zlib_stream) streams; /* parallel; one that is not zlib's has no input */
+    VEC(struct zlib_stream) streams; /* one for each inflater; empty for a codec other than zlib */
 };
 
 static void finish_preparing(void *context, size_t index, size_t worker)
@@ -95,10 +98,11 @@ void inflaters_prepare(const struct wanted_blob *blobs, size_t count)
     zlib_streams_inflate(
         job.streams.items, job.streams.count,
         (struct zlib_tuning){parallel_worker_count(), LEAST_PIECE_SIZE, CHECKPOINT_INTERVAL});
-    uint64_t left = 0;
+    uint64_t left_to_decode = 0;
     for (size_t i = 0; i < job.streams.count; i++)
-        left += job.streams.items[i].is_verified ? 0 : job.streams.items[i].size;
-    parallel_for(job.streams.count, left >= MAPPING_THRESHOLD * 8, finish_preparing, &job);
+        left_to_decode += job.streams.items[i].is_verified ? 0 : job.streams.items[i].size;
+    parallel_for(job.streams.count, left_to_decode >= LEAST_SIZE_FOR_THREADS, finish_preparing,
+                 &job);
     VEC_FREE(&job.inflaters);
     VEC_FREE(&job.streams);
 }
@@ -148,7 +152,7 @@ static bool fill(struct blob *blob, size_t start, size_t end)
     }
     if (!inflater->spans || start == end)
         return true;
-    if (atomic_load(&inflater->spans_made) >= SPAN_PATIENCE) {
+    if (atomic_load(&inflater->spans_made) >= LAZY_SPAN_LIMIT) {
         start = 0;
         end = blob->size;
     }

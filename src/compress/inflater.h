@@ -16,8 +16,8 @@
 
 enum { GNU_HEADER_SIZE = 12 };
 
-/* GNU's old header is "ZLIB" and a big-endian size. A table of strings can start with that word
- * too, but none goes on with a run of zeros. */
+/* GNU's old header is "ZLIB" and a 64-bit big-endian size. A string table can start with that word
+ * too, but not with the zeros of the size's top bytes after it. */
 static inline bool inflater_has_gnu_header(struct cursor bytes)
 {
     return cursor_left(&bytes) > GNU_HEADER_SIZE && CURSOR_MATCH(&bytes, "ZLIB\0\0\0");
@@ -31,14 +31,14 @@ struct compressed_section {
     struct damage *damage;
 };
 
-/* Returns NULL, having reported why, if the declared size cannot be true. It inflates nothing yet.
- */
+/* Inflates nothing yet. Returns NULL, having reported why, if the declared size is impossible. */
 struct blob *inflater_open(const struct compressed_section *section);
 void inflater_close(struct blob *blob);
 
 struct wanted_blob {
     struct blob *blob;
-    /* Little of it will be read, so it is enough to verify it, and to inflate those parts again. */
+    /* Little of it will be read. So it is verified without keeping the output, and the parts that
+     * are read get inflated again. */
     bool is_sparse;
 };
 

@@ -15,13 +15,14 @@ bool image_is_packed(const struct image *image)
         &(struct compressed){.data = image->head, .size = MIN(image->size, sizeof image->head)});
 }
 
-/* Moves the pages if need be, and copies nothing. Returns false for lack of memory. */
+/* Resizes the image's memory by remapping, so nothing is copied. Returns false for lack of
+ * memory. */
 static bool set_room(struct image *image, uint64_t room)
 {
-    /* A control group would kill us rather than refuse. */
-    bool is_beyond_means = room > image->reserved && room > ROOM_THAT_ANY_PROCESS_HAS &&
-                           room > memory_limit_of_allocations() / 4 * 3;
-    void *data = room > PTRDIFF_MAX || is_beyond_means
+    /* Past a control group's limit, the kernel kills the process instead of refusing the memory. */
+    bool is_over_limit = room > image->reserved && room > ROOM_THAT_ANY_PROCESS_HAS &&
+                         room > memory_limit_of_allocations() / 4 * 3;
+    void *data = room > PTRDIFF_MAX || is_over_limit
                      ? MAP_FAILED
                      : mremap((void *)image->data, image->reserved, (size_t)room, MREMAP_MAYMOVE);
     if (data == MAP_FAILED)
@@ -39,9 +40,10 @@ static enum unpack_result unpack_up_to(struct image *image, struct decoder *deco
     for (;;) {
         image->size += decoder_read(decoder, (uint8_t *)image->data + image->size,
                                     image->reserved - image->size);
-        if (image->size < image->reserved)
-            return set_room(image, image->size + 1) && decoder_finish(decoder) ? UNPACK_DONE
-                                                                               : UNPACK_DAMAGED;
+        if (image->size < image->reserved) {
+            bool is_sound = set_room(image, image->size + 1) && decoder_finish(decoder);
+            return is_sound ? UNPACK_DONE : UNPACK_DAMAGED;
+        }
         if (image->size > limit)
             return UNPACK_TOO_LARGE;
         uint64_t room = (uint64_t)image->size + image->size / 4 + 1;
@@ -60,7 +62,7 @@ static enum unpack_result unpack(struct image *image, struct compressed input,
         return UNPACK_UNWANTED;
     result =
         unpack_up_to(image, decoder, MIN(compressed_plausible_size(input), UNPACKED_SIZE_LIMIT));
-    /* A bomb is measured before it gets any more memory. */
+    /* The input may be a decompression bomb, so it is measured before it gets more memory. */
     if (result == UNPACK_TOO_LARGE &&
         compressed_measure(input, UNPACKED_SIZE_LIMIT) <= UNPACKED_SIZE_LIMIT)
         result = unpack_up_to(image, decoder, UNPACKED_SIZE_LIMIT);

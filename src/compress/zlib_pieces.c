@@ -16,13 +16,14 @@
 enum {
     HEADER_SIZE = 2,
 
-    STEP_SIZE = 512 << 10,    /* The checksum reads it while it is in the processor's cache. */
+    STEP_SIZE = 512 << 10,    /* of output, so that its checksum is taken while it is cached */
     PROBE_SIZE = 64 << 10,    /* A wrong guess at a block fails long before this much output. */
-    SEARCH_LIMIT = 1 << 20,   /* of input, for a block */
-    OVERLAP_LIMIT = 64 << 20, /* of output, for the two windows to be forgotten */
+    SEARCH_LIMIT = 1 << 20,   /* how much input is searched for a block */
+    OVERLAP_LIMIT = 64 << 20, /* how much output may still depend on the made-up window */
     MOVE_SIZE = 2 * HUGE_PAGE_SIZE,
 };
 
+/* A piece joins its stream once it has found a block from which its output becomes exact. */
 enum piece_state { PIECE_SEEKING, PIECE_JOINED, PIECE_GIVEN_UP };
 
 /* One worker's share of a stream. The job's lock guards the first members. */
@@ -31,13 +32,13 @@ struct piece {
     struct piece *next;
     enum piece_state state;
     bool is_running;
-    size_t start; /* in the input; once it has joined, the byte after its first block's first bit */
-    size_t reserved; /* how far its worker may have read */
-    size_t overlap;  /* how much output from that block on is still the piece before's */
+    size_t start;    /* in the input; once joined, its first block's start, rounded up to a byte */
+    size_t reserved; /* how far in the input its worker may have read */
+    size_t overlap;  /* how much output from that block on the previous piece must supply */
 
     struct deflate_reader *reader;
     bool has_failed;
-    uint8_t *output; /* the stream's for the first piece, and else its own; or NULL */
+    uint8_t *output; /* the stream's output for its first piece, else a private one; or NULL */
     size_t room, size, offset;
     uint32_t adler;
     checkpoint_vec checkpoints;
@@ -47,12 +48,12 @@ struct job {
     struct zlib_tuning tuning;
     pthread_mutex_t lock;
     pthread_cond_t state_changed;
-    VEC(struct piece *) pieces; /* The first one of each stream comes first, by descending size. */
+    VEC(struct piece *) pieces; /* It starts with each stream's first piece, the largest first. */
     size_t stream_count, started_count;
     size_t given_up_count;
 };
 
-/* The rest of the piece's input, as far as is known. */
+/* Returns where the piece's input ends, as far as is known yet. */
 static size_t end_of(const struct piece *piece)
 {
     const struct piece *next = piece->next;
@@ -63,13 +64,16 @@ static size_t end_of(const struct piece *piece)
 
 static struct piece *add_piece(struct job *job, struct zlib_stream *stream, size_t start)
 {
-    struct piece *piece = VEC_PUSH(&job->pieces) = memory_zeroed(1, sizeof *piece);
+    struct piece *piece = memory_zeroed(1, sizeof *piece);
+    VEC_PUSH(&job->pieces) = piece;
     *piece =
         (struct piece){stream, .is_running = true, .start = start, .reserved = start, .adler = 1};
     return piece;
 }
 
-/* Returns NULL if no work is left that is worth sharing. Some data can never be split. */
+/* Takes a stream that nobody has started, or else the second half of what the busiest piece has
+ * left. Returns NULL if that is too little, or if too many splits have failed, as some data can
+ * never be split. */
 static struct piece *take_piece(struct job *job)
 {
     if (job->started_count < job->stream_count)
@@ -87,7 +91,8 @@ static struct piece *take_piece(struct job *job)
         return NULL;
     struct piece *piece = add_piece(job, busiest->stream, busiest->reserved + most_left / 2);
     piece->next = busiest->next;
-    return busiest->next = piece;
+    busiest->next = piece;
+    return piece;
 }
 
 /* A fault can map a whole huge page around it, which brings back pages that were just released, so
@@ -109,8 +114,10 @@ static size_t count_agreeing(const uint8_t *first, const uint8_t *second, size_t
     return size - left;
 }
 
-/* Leaves the reader where its output has become exact. It must not take the byte `end`. */
-static bool forget_window(struct piece *piece, uint64_t bit, size_t end, uint8_t *buffer)
+/* Inflates the block at `bit` again with a window of ones, in step with the piece's reader and its
+ * window of zeros, until the two outputs agree. The reader's first PROBE_SIZE bytes must be at
+ * `buffer + PROBE_SIZE`. Neither reads the input from the byte `end` on. */
+static bool inflate_until_exact(struct piece *piece, uint64_t bit, size_t end, uint8_t *buffer)
 {
     struct deflate_reader *twin =
         deflate_open(piece->stream->input, bit, memset(buffer, UINT8_MAX, DEFLATE_WINDOW_SIZE));
@@ -128,8 +135,7 @@ static bool forget_window(struct piece *piece, uint64_t bit, size_t end, uint8_t
     return is_exact;
 }
 
-/* Returns the bit of the block that the piece starts from, or 0 if it finds no start before `end`.
- */
+/* Returns the first bit of the block that the piece starts from, or 0 if none is found. */
 static uint64_t find_start(struct piece *piece, size_t start, size_t end, uint8_t *buffer)
 {
     static const uint8_t zeros[DEFLATE_WINDOW_SIZE];
@@ -140,13 +146,13 @@ static uint64_t find_start(struct piece *piece, size_t start, size_t end, uint8_
         deflate_close(piece->reader);
         piece->reader = deflate_open(input, bit, zeros);
         if (deflate_read(piece->reader, buffer + PROBE_SIZE, PROBE_SIZE, end) == PROBE_SIZE)
-            return forget_window(piece, bit, end, buffer) ? bit : 0;
+            return inflate_until_exact(piece, bit, end, buffer) ? bit : 0;
     }
     return 0;
 }
 
-/* Its size is not known beforehand. Failure is no disaster, as one worker alone needs no such room.
- */
+/* Grows a piece's private output, whose size is not known beforehand. If that fails, the stream is
+ * left unverified, and the caller can still inflate it on one thread. */
 static bool make_room(struct piece *piece)
 {
     if (piece->room - piece->size >= STEP_SIZE || piece->output == piece->stream->output)
@@ -162,6 +168,7 @@ static bool make_room(struct piece *piece)
     return true;
 }
 
+/* Estimates the size of the piece's output from its share of the input, and adds an eighth. */
 static bool reserve_output(struct piece *piece, size_t input_size)
 {
     const struct zlib_stream *stream = piece->stream;
@@ -172,7 +179,8 @@ static bool reserve_output(struct piece *piece, size_t input_size)
     return piece->output != NULL;
 }
 
-/* The lock is held before and after. */
+/* Finds where a piece that was split off can start. Returns false if it must be given up. The lock
+ * is held before and after. */
 static bool join_stream(struct job *job, struct piece *piece, uint8_t *buffer)
 {
     size_t start = piece->start, end = end_of(piece);
@@ -201,7 +209,7 @@ static bool run_step(const struct job *job, struct piece *piece, size_t wanted, 
                                                           job->tuning.checkpoint_interval))
         VEC_PUSH(checkpoints) = (struct checkpoint){piece->size, deflate_copy(piece->reader)};
 
-    /* The stream's own output has no room for a surplus, which we must still notice. */
+    /* Output beyond the declared size goes to the buffer, so that it is still noticed. */
     bool is_kept = piece->output && piece->size < piece->room;
     uint8_t *output = is_kept ? piece->output + piece->size : buffer;
     wanted = MIN(MIN(wanted, STEP_SIZE), is_kept ? piece->room - piece->size : STEP_SIZE);
@@ -238,6 +246,7 @@ static struct piece *run_up_to_next(struct job *job, struct piece *piece, uint8_
     }
 }
 
+/* Inflates the piece, and then the overlap of the next. The lock is held before and after. */
 static void run_piece(struct job *job, struct piece *piece, uint8_t *buffer)
 {
     const struct piece *next = run_up_to_next(job, piece, buffer);
@@ -253,7 +262,7 @@ static void run_piece(struct job *job, struct piece *piece, uint8_t *buffer)
         piece->next = NULL;
 }
 
-static void work(void *context, size_t index, size_t worker)
+static void run_worker(void *context, size_t index, size_t worker)
 {
     (void)index;
     (void)worker;
@@ -267,7 +276,7 @@ static void work(void *context, size_t index, size_t worker)
     free(buffer);
 }
 
-/* Gives each piece of the stream its offset. */
+/* Checks the stream's size and checksum, and gives each piece its offset in the output. */
 static bool verify(struct piece *first)
 {
     const struct zlib_stream *stream = first->stream;
@@ -302,6 +311,7 @@ static void run_move(void *context, size_t index, size_t worker)
     pages_advise(move.from, move.size, MADV_DONTNEED);
 }
 
+/* Lists the moves that put the stream's output together, and hands it the pieces' checkpoints. */
 static void collect(struct piece *first, move_vec *moves)
 {
     struct zlib_stream *stream = first->stream;
@@ -339,7 +349,8 @@ static bool has_usual_header(const struct zlib_stream *stream)
     return (header & METHOD_MASK) == DEFLATE && header % DIVISOR == 0;
 }
 
-/* Returns the size of all their input. */
+/* Adds the first piece of each stream with a usual header. Returns the total size of their
+ * input. */
 static uint64_t add_streams(struct job *job, struct zlib_stream *streams, size_t count)
 {
     keyed_vec order = {0};
@@ -368,7 +379,7 @@ void zlib_streams_inflate(struct zlib_stream *streams, size_t count, struct zlib
     uint64_t total = add_streams(&job, streams, count);
     /* Sharing whole streams pays at a far smaller size than splitting one does. */
     parallel_for((size_t)MIN(tuning.worker_count, 1 + 16 * total / tuning.least_piece_size), true,
-                 work, &job);
+                 run_worker, &job);
 
     move_vec moves = {0};
     for (size_t i = 0; i < job.stream_count; i++) {

@@ -27,12 +27,12 @@ typedef VEC(struct checkpoint) checkpoint_vec;
 struct zlib_stream {
     const uint8_t *input;
     size_t input_size;
-    const struct image *image; /* holds the input, whose pages are let go */
-    size_t size;               /* that the output must have */
+    const struct image *image; /* holds the input, whose pages are evicted once read */
+    size_t size;               /* what the size of the output must be */
     uint8_t *output;           /* or NULL to keep only checkpoints */
 
-    /* If it is not set, the data may still be sound, as with several streams in a row, or a false
-     * block. */
+    /* The rest is the result. An unverified stream may still be sound: it may be several streams in
+     * a row, or a worker may have guessed a block wrongly. */
     bool is_verified;
     checkpoint_vec checkpoints; /* of a verified stream, in order; the caller closes the readers */
 };

@@ -15,8 +15,8 @@ struct demangle_cache *demangle_cache_create(char leading_char, struct demangler
 /* Accepts NULL. */
 void demangle_cache_free(struct demangle_cache *cache);
 
-/* Makes room for about this many more names. It is the only way in which the table grows, so nobody
- * may be asking. */
+/* Makes room for about this many more names. The table grows only here, and no other thread may be
+ * using the cache meanwhile. */
 void demangle_cache_expect(struct demangle_cache *cache, size_t count);
 
 /* Returns the demangled form, or else the name. A worker other than the main one gets NULL if its

@@ -14,7 +14,7 @@ struct demangling {
     char *name; /* our own copy, without the prefix and the suffix that tools add */
     size_t length;
     int flags;
-    size_t limit; /* on the output, and on the work that makes none */
+    size_t limit; /* on the size of the output, and on work that produces no output */
     size_t allocated;
     bool has_overflowed;
     VEC(char) text;
@@ -56,8 +56,9 @@ static bool adopt(struct demangling *job, char *text)
 }
 
 /* In Rust, "FG" or "DG" and a base-62 number bind that many lifetimes, and libiberty counts through
- * them even where it prints nothing. Those letters can be in an identifier too. Spoiling each G
- * that has a long number tells which it is, as only an identifier survives that. */
+ * them even where it prints nothing. Those letters can be in an identifier too. To tell which, we
+ * demangle a copy in which each G before a long number is another letter: that fails unless all of
+ * them are in identifiers. */
 static bool binds_too_many_lifetimes(struct demangling *job)
 {
     enum { HARMLESS_DIGITS = 2 };
@@ -74,7 +75,8 @@ static bool binds_too_many_lifetimes(struct demangling *job)
     return is_broken;
 }
 
-/* A name in the older scheme ends in a hash. Looking for that spares each C++ name a slow pass. */
+/* A name in Rust's legacy scheme ends in "17h" and a hash. Testing for that first spares each C++
+ * name a slow pass. */
 static bool demangle_rust(struct demangling *job)
 {
     bool is_worth_trying = starts_with(job->name, "_R") ? !binds_too_many_lifetimes(job)
@@ -127,7 +129,8 @@ static size_t count_parts(const struct demangle_component *root, size_t limit)
     return count;
 }
 
-/* Before libiberty prints a C++ pack expansion, it searches the whole pattern in silence. */
+/* Before libiberty prints a C++ pack expansion, it searches the whole pattern. That produces no
+ * output, so the callback cannot stop it. */
 static bool expands_too_large_a_pack(const struct demangling *job)
 {
     const char *name = job->name;
@@ -160,7 +163,7 @@ static bool demangle_cxx(struct demangling *job)
 
 /* The D demangler has no callback to stop it by, but it allocates for all that it does. Once that
  * passes the limit we blank the name, and the demangler gives up and frees what it has. */
-static void meter(void *context, size_t size)
+static void count_allocation(void *context, size_t size)
 {
     enum { ALLOCATED_PER_BYTE = 16 }; /* It builds each part several times over. */
     struct demangling *job = context;
@@ -171,7 +174,7 @@ static void meter(void *context, size_t size)
 
 static bool demangle_d(struct demangling *job)
 {
-    memory_watch_libiberty(meter, job);
+    memory_watch_libiberty(count_allocation, job);
     char *text = dlang_demangle(job->name, job->flags);
     memory_watch_libiberty(NULL, NULL);
     return adopt(job, text) && *job->name;
@@ -199,8 +202,8 @@ static bool demangle_in_style(struct demangling *job, enum demangling_styles sty
     }
 }
 
-/* libiberty takes stack for each byte of a name, and for each pair of a template and a reference.
- */
+/* libiberty takes stack for each byte of a name, and for each pair of a template (I or J) and a
+ * reference (R or O). */
 bool demangle_needs_large_stack(const char *name, struct demangler demangler)
 {
     enum { SHORT_NAME = 128, LONG_NAME = 2048, PAIR_LIMIT = 4096 };
@@ -231,14 +234,16 @@ const char *demangle_name(const char *name, char leading_char, struct demangler 
         DMGL_PARAMS | DMGL_ANSI | (demangler.lifts_recursion_limit ? DMGL_NO_RECURSE_LIMIT : 0);
     struct demangling job = {.name = copy, .length = (size_t)(suffix - mangled), .flags = flags};
     job.limit = MIN(DEMANGLED_RATIO_LIMIT * (job.length + 1), DEMANGLED_SIZE_LIMIT);
-    *(char *)mempcpy(copy, mangled, job.length) = '\0';
+    copy_and_terminate(copy, mangled, job.length);
 
     char *result = NULL;
     if (demangle_in_style(&job, demangler.style)) {
         size_t prefix_length = (size_t)(mangled - prefix);
         result = arena_alloc(arena, prefix_length + job.text.count + strlen(suffix) + 1, 1);
         char *end = mempcpy(result, prefix, prefix_length);
-        stpcpy(job.text.count ? mempcpy(end, job.text.items, job.text.count) : end, suffix);
+        if (job.text.count > 0)
+            end = mempcpy(end, job.text.items, job.text.count);
+        stpcpy(end, suffix);
     }
     VEC_FREE(&job.text);
     return result ? result : undemangled;

@@ -30,7 +30,7 @@ static inline bool demangle_may_change(const char *name, char leading_char,
            demangler.style == gnat_demangling;
 }
 
-/* True if only the main thread is sure to have the stack for it. */
+/* True if only the main thread is sure to have enough stack to demangle the name. */
 bool demangle_needs_large_stack(const char *name, struct demangler demangler);
 
 /* Returns the demangled form in `arena`, or NULL if the name is not mangled or is beyond the

@@ -14,15 +14,15 @@
 
 #ifdef HAVE_LLVM_DEMANGLER
 
-/* scripts/extract-demangler gives __cxa_demangle this name, and has it allocate by the next three.
- */
+/* scripts/extract-demangler renames __cxa_demangle to llvm_demangle, and redirects its allocations
+ * to the three functions after it. */
 char *llvm_demangle(const char *name, char *buffer, size_t *size, int *status);
 void *llvm_demangler_malloc(size_t size);
 void *llvm_demangler_realloc(void *block, size_t size);
 void llvm_demangler_free(void *block);
 
-/* It has no callback to stop it by, but its output grows by realloc. Its memory is all in an arena,
- * so jumping out of it loses none. */
+/* The demangler has no callback to stop it by, but its output grows by realloc, so we jump out of
+ * that. Its memory is all in an arena, so none leaks. */
 static _Thread_local struct llvm_job {
     struct arena arena;
     size_t room;
@@ -66,9 +66,9 @@ static const char *run(const char *name, size_t limit)
     return llvm_demangle(name, NULL, NULL, NULL);
 }
 
-/* It prints an empty pack's expansion and then takes that back, which is work without output. With
- * an int in each such pack, all the work shows. */
-static bool works_in_silence(const char *name, size_t limit)
+/* The demangler prints the expansion of an empty pack ("JE") and then takes it back, which is work
+ * that no limit on memory sees. So we first try a copy with an int in each such pack. */
+static bool hides_too_much_work(const char *name, size_t limit)
 {
     if (!strstr(name, "JE"))
         return false;
@@ -83,12 +83,12 @@ static bool works_in_silence(const char *name, size_t limit)
 
 char *demangle_by_llvm(const char *name, size_t limit)
 {
-    /* The second is one of Apple's blocks. It would take any other word for a type. */
+    /* "___Z" starts one of Apple's blocks. The demangler would take any other word for a type. */
     if (!starts_with(name, "_Z") && !starts_with(name, "___Z"))
         return NULL;
     struct llvm_job own = {0};
     job = &own;
-    const char *text = works_in_silence(name, limit) ? NULL : run(name, limit);
+    const char *text = hides_too_much_work(name, limit) ? NULL : run(name, limit);
     char *copy = text ? xstrdup(text) : NULL;
     arena_free(&own.arena);
     job = NULL;

@@ -4,8 +4,8 @@
 
 #include <stddef.h>
 
-/* Returns the text for the caller to free, or NULL: also if it would be longer than about the
- * limit, or if the program was built without that demangler. */
+/* Returns the text for the caller to free. Returns NULL if the name is not mangled, if the text
+ * would be longer than about `limit`, or if the program was built without this demangler. */
 char *demangle_by_llvm(const char *name, size_t limit);
 
 #endif

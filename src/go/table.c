@@ -10,7 +10,8 @@
 #define MAGIC_1_20 0xfffffff1U
 #define NO_DATA UINT32_MAX
 
-/* Offsets in a function's record. The lists of its tables and its data follow the last. */
+/* Offsets in a function's record, which is the runtime's _func. The record ends with its count of
+ * funcdata. After it come the offsets of its pcdata tables, and then those of its funcdata. */
 enum {
     NAME = 4,
     FILE_TABLE = 20,
@@ -20,8 +21,9 @@ enum {
     FIRST_LINE = 36
 };
 enum { RECORD_SIZE_1_18 = 40, RECORD_SIZE_1_20 = 44 };
-enum { CALL_TABLE = 2, CALL_DATA = 3 }; /* in those lists */
+enum { CALL_TABLE = 2, CALL_DATA = 3 }; /* PCDATA_InlTreeIndex and FUNCDATA_InlTree */
 
+/* Cuts the range after its last NUL, so that every string in it ends. */
 static struct cursor strings_between(struct cursor bytes, uint64_t start, uint64_t end)
 {
     struct cursor strings = cursor_part(bytes, start, end - start);
@@ -48,7 +50,7 @@ bool go_table_read_header(struct go_table *table, struct cursor bytes)
         return false;
 
     uint64_t count = cursor_uint(&header, word_size);
-    cursor_skip(&header, 2 * (uint64_t)word_size); /* the count of files, and until 1.25 the text */
+    cursor_skip(&header, 2 * (uint64_t)word_size); /* the count of files, and textStart */
     uint64_t starts[5];
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         starts[i] = cursor_uint(&header, word_size);
@@ -107,8 +109,8 @@ static uint64_t calls_offset(const struct go_table *table, struct cursor record)
     return has_entry ? cursor_peek(record, list + 4 * (uint64_t)CALL_DATA, 4) : NO_DATA;
 }
 
-/* A step is a signed change of the value, which starts at -1, and for how many instructions the
- * result holds. */
+/* Decodes a pc-value table, or none if `start` is 0. The value starts at -1. Each step is a
+ * zigzag-encoded change to it, and the number of instructions for which the result holds. */
 static void decode_steps(keyed_vec *decoded, const struct go_table *table, uint64_t start,
                          uint32_t size)
 {
@@ -120,7 +122,7 @@ static void decode_steps(keyed_vec *decoded, const struct go_table *table, uint6
         uint32_t change = (uint32_t)cursor_uleb(&steps);
         if (change == 0 && (end > 0 || steps.failed))
             return;
-        value += change >> 1 ^ -(change & 1);
+        value += (change >> 1) ^ -(change & 1);
         end += (uint64_t)(uint32_t)cursor_uleb(&steps) * table->instruction_size;
         VEC_PUSH(decoded) = (struct keyed){MIN(end, size), value};
     }
@@ -152,7 +154,7 @@ void go_function_free(struct go_function *function)
     VEC_FREE(&function->calls);
 }
 
-/* Returns -1 past the table's end. */
+/* Returns the value at an offset, or -1 past the table's end. Lowers `end` to where it changes. */
 static int32_t value_at(const keyed_vec *steps, uint32_t offset, uint32_t *end)
 {
     size_t index = search_keyed(steps->items, steps->count, (uint64_t)offset + 1);

@@ -10,8 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Linkers for some machines split a large text, and may put stubs of their own between the parts.
- */
+/* Linkers for some machines split a large text, and may put stubs of their own between the parts. A
+ * part holds the text's offsets from `offset` to `end`, and starts at `address`. */
 struct go_text_part {
     uint64_t offset, end, address;
 };
@@ -20,10 +20,10 @@ struct go_table {
     bool has_start_lines; /* from Go 1.20 on, which also made the inlined calls smaller */
     uint8_t instruction_size, word_size;
     uint32_t function_count;
-    struct cursor names, files; /* Each ends with a terminator. */
-    struct cursor unit_files, steps, functions;
+    struct cursor names, files;                 /* funcnametab and filetab; each ends in a NUL */
+    struct cursor unit_files, steps, functions; /* cutab, pctab and functab */
 
-    /* These are the runtime's to know, and not in the header. */
+    /* The header lacks these, so the caller fills them in from the runtime's moduledata. */
     struct cursor function_data;
     const struct go_text_part *parts;
     size_t part_count;
@@ -35,7 +35,7 @@ bool go_table_read_header(struct go_table *table, struct cursor bytes);
 /* True if the inlined calls of the first functions make sense with the table's `function_data`. */
 bool go_table_has_sound_calls(const struct go_table *table);
 
-/* Returns where a function starts. For the function count, that is where the last one ends. */
+/* Returns where a function starts. The index `function_count` gives where the last one ends. */
 static inline uint32_t go_function_offset(const struct go_table *table, uint32_t index)
 {
     return (uint32_t)cursor_peek(table->functions, 8 * (uint64_t)index, 4);
@@ -44,14 +44,14 @@ static inline uint32_t go_function_offset(const struct go_table *table, uint32_t
 /* Returns the last function that starts at or before an offset, or else 0. */
 uint32_t go_table_find_function(const struct go_table *table, uint64_t offset);
 
-/* Returns 0 if no part has the offset. */
+/* Returns the address of an offset in the text, or 0 if no part holds it. */
 uint64_t go_table_address(const struct go_table *table, uint64_t offset);
 
-/* Returns NULL if it lies outside the table. */
+/* Returns NULL if the name lies outside the table. */
 const char *go_function_name(const struct go_table *table, uint32_t index);
 
-/* A function, with its tables decoded. Zero is none. In each table a value holds up to its key,
- * which is an offset in the function. */
+/* A function, with its pc-value tables decoded. Zero is no function. In each table, an entry's
+ * value holds up to its key, which is an offset in the function. */
 struct go_function {
     uint32_t offset, size;
     const char *name;
@@ -60,7 +60,7 @@ struct go_function {
     keyed_vec files, lines, calls;
 };
 
-/* It reuses the memory of the one before. */
+/* Decodes a function into `function`, reusing the memory that it already has. */
 void go_function_read(struct go_function *function, const struct go_table *table, uint32_t index);
 void go_function_free(struct go_function *function);
 
@@ -68,7 +68,7 @@ void go_function_free(struct go_function *function);
 struct go_place {
     const char *file;
     uint32_t line;
-    int32_t call; /* the innermost inlined one, or -1 */
+    int32_t call; /* the index of the innermost inlined call, or -1 */
     uint32_t end; /* the offset up to which all this holds */
 };
 
@@ -78,7 +78,7 @@ struct go_place go_function_place(const struct go_function *function, const stru
 struct go_call {
     const char *name;       /* of the function that was inlined; NULL if the call is damaged */
     uint32_t first_line;    /* of that function, or 0 */
-    uint32_t caller_offset; /* of an instruction that has the call's own place */
+    uint32_t caller_offset; /* of an instruction whose file and line are those of the call */
 };
 
 struct go_call go_function_call(const struct go_function *function, const struct go_table *table,
