@@ -1,5 +1,4 @@
-/* Tells the characters of untrusted text apart, to keep those that could drive a terminal from it.
- */
+/* Splits untrusted text into characters, so that those which control a terminal can be escaped. */
 #ifndef CLI_CHARACTERS_H
 #define CLI_CHARACTERS_H
 

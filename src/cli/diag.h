@@ -20,7 +20,7 @@ _Noreturn void diag_fatal(const char *format, ...) PRINTF_LIKE(1);
 /* Prints the prefix, and then the problem. */
 void diag_problem(const char *prefix, const struct problem *problem);
 
-/* As diag_fatal. */
+/* Prints the problem, and exits as diag_fatal does. */
 _Noreturn void diag_fatal_problem(const struct problem *problem);
 
 /* Returns a sink that prints here. Progress is shown only on a terminal. */

@@ -40,7 +40,8 @@ bool wait_for_input(int descriptor, int timeout)
 }
 
 /* A client in a loop asks again in less time than it takes to sleep and be woken. Spinning is
- * wasted on a slower one, or one that needs our processor, so each miss doubles a pause. */
+ * wasted on a slower client, or one that needs our processor, so each spin that finds nothing
+ * doubles the number of reads before the next. */
 static void spin_for_input(struct input *input)
 {
     if (input->reads_until_spin > 0) {
@@ -65,7 +66,7 @@ inline size_t read_blocking(int descriptor, void *buffer, size_t size, int *erro
         if (count >= 0)
             return (size_t)count;
         if (errno == EAGAIN) {
-            wait_for_input(descriptor, -1);
+            wait_for_input(descriptor, WAIT_FOR_EVER);
         } else if (errno != EINTR) {
             *error = errno == EBADF ? 0 : errno;
             return 0;
@@ -173,8 +174,9 @@ bool input_next_batch(struct input *input)
 
 bool input_may_go_on(struct input *input)
 {
-    if (input->has_gone_on || input->rest.length > 0 || input->end > input->handed_out)
-        return input->has_gone_on = true;
+    input->has_gone_on |= input->rest.length > 0 || input->end > input->handed_out;
+    if (input->has_gone_on)
+        return true;
     /* At the end, the descriptor is ready and has no bytes. */
     int waiting;
     input->has_gone_on =

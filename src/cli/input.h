@@ -1,5 +1,5 @@
-/* Reads whatever a caller made our input, in constant memory: a file, a pipe that may not block, or
- * nothing. It hands out pieces that end with a line, or splits those into batches of lines. */
+/* Reads our input in constant memory, whether it is a file, a pipe that may be non-blocking, or
+ * closed. It hands out pieces that hold whole lines, or splits those into batches of lines. */
 #ifndef CLI_INPUT_H
 #define CLI_INPUT_H
 
@@ -9,6 +9,7 @@
 #include <stddef.h>
 
 #define WHITESPACE " \t\n\v\f\r"
+#define HEX_DIGITS "0123456789abcdefABCDEF"
 
 enum { LINE_LIMIT = 1 << 20, BATCH_LIMIT = 1 << 17 };
 
@@ -34,11 +35,11 @@ struct input {
     char *buffer;
     size_t capacity, handed_out, end;
     bool at_end, in_long_line;
-    bool has_gone_on; /* It has once been seen to. */
+    bool has_gone_on; /* input_may_go_on has returned true, and now always will. */
     int error;        /* an errno value, if a read failed */
     unsigned spin_pause, reads_until_spin;
 
-    struct input_piece rest; /* of the last piece, which no batch has taken yet */
+    struct input_piece rest; /* the part of the last piece that no batch has taken yet */
     VEC(struct line) lines;
     bool warned_of_length, warned_of_returns;
 };
@@ -47,7 +48,7 @@ void input_open(struct input *input, int descriptor, enum input_kind kind);
 void input_close(struct input *input);
 
 /* Returns all the whole lines that are waiting, unchanged, and blocks only if there is none. They
- * last until the next call. The last line needs no newline. After that, the piece is empty. */
+ * last until the next call. The last line needs no newline. At the end, the piece is empty. */
 struct input_piece input_next_piece(struct input *input);
 
 /* Replaces `lines` with the next ones in the same way. Returns false at the end, and ends the
@@ -62,11 +63,13 @@ void input_take_arguments(struct input *input, char **arguments, size_t count);
 
 char *skip_byte_order_mark(char *text);
 
-/* True if a read would not block, now or within so many milliseconds. -1 is no limit. */
+enum { WAIT_FOR_EVER = -1 };
+
+/* True if a read would not block, now or within `timeout` milliseconds. */
 bool wait_for_input(int descriptor, int timeout);
 
-/* Waits for at least one byte. Returns 0 at the end, for a closed descriptor, and on failure, for
- * which it sets an errno value. */
+/* Waits for at least one byte, and returns how many it read. Returns 0 at the end, for a closed
+ * descriptor, and on a failure, whose errno value goes into `error`. */
 size_t read_blocking(int descriptor, void *buffer, size_t size, int *error);
 
 #endif

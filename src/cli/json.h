@@ -38,7 +38,7 @@ ALWAYS_INLINE struct output *json_next(struct json *json, const char *key)
     return output;
 }
 
-/* The bracket starts an array or an object, as the next value. */
+/* Opens an array or an object as the next value. `bracket` is '[' or '{'. */
 ALWAYS_INLINE void json_open(struct json *json, const char *key, char bracket)
 {
     output_bytes(json_next(json, key), &bracket, 1);
@@ -46,7 +46,7 @@ ALWAYS_INLINE void json_open(struct json *json, const char *key, char bracket)
     json->is_empty = true;
 }
 
-/* Closing the outermost ends its line. */
+/* Closing the outermost array or object also ends the line. */
 void json_close(struct json *json, char bracket);
 
 /* What is not valid UTF-8 becomes U+FFFD. */

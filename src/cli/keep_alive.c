@@ -1,5 +1,6 @@
 #include "cli/keep_alive.h"
 
+#include "base/clock.h"
 #include "base/image.h"
 #include "base/memory.h"
 #include "base/threads.h"
@@ -12,8 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
-/* A byte leaves every half second, which leaves a busy machine as long again to run the thread. */
-enum { TICK_NANOSECONDS = 250000000, TICKS_PER_BYTE = 2, NANOSECONDS_PER_SECOND = 1000000000 };
+/* A byte leaves every half second. That is half of perf's timeout, to allow for a busy machine. */
+enum { TICK = 250 * MILLISECOND, TICKS_PER_BYTE = 2 };
 
 struct keep_alive {
     unsigned address_digits;
@@ -21,7 +22,9 @@ struct keep_alive {
     pthread_mutex_t lock;
     pthread_cond_t woken;
     bool is_closing;
-    bool is_parked; /* Waking the thread for each query would cost more than the query. */
+    /* The thread stops ticking only after an idle tick, as waking it for each query would cost more
+     * than the query. */
+    bool is_parked;
     bool is_waited_for;
     uint64_t address;
     size_t ticks, sent; /* since the latest query began */
@@ -39,10 +42,9 @@ static void send_byte(struct keep_alive *keep_alive)
 
 static void wait_one_tick(struct keep_alive *keep_alive)
 {
-    struct timespec end;
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    end.tv_sec += (end.tv_nsec + TICK_NANOSECONDS) / NANOSECONDS_PER_SECOND;
-    end.tv_nsec = (end.tv_nsec + TICK_NANOSECONDS) % NANOSECONDS_PER_SECOND;
+    uint64_t deadline = clock_nanoseconds() + TICK;
+    struct timespec end = {.tv_sec = (time_t)(deadline / SECOND),
+                           .tv_nsec = (long)(deadline % SECOND)};
     while (!keep_alive->is_closing &&
            pthread_cond_timedwait(&keep_alive->woken, &keep_alive->lock, &end) == 0)
         continue;
@@ -64,7 +66,8 @@ static void *run(void *argument)
     return NULL;
 }
 
-static bool has_a_reader_of_its_own(void)
+/* True if stdout is a pipe or a socket that stderr does not share. */
+static bool stdout_is_private_pipe(void)
 {
     struct stat output, errors;
     return fstat(STDOUT_FILENO, &output) == 0 &&
@@ -81,7 +84,7 @@ static void destroy(struct keep_alive *keep_alive)
 
 struct keep_alive *keep_alive_open(unsigned address_digits)
 {
-    if (!has_a_reader_of_its_own())
+    if (!stdout_is_private_pipe())
         return NULL;
     struct keep_alive *keep_alive = memory_zeroed(1, sizeof *keep_alive);
     keep_alive->address_digits = address_digits;

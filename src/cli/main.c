@@ -19,8 +19,8 @@
 static bool fill_cache(struct symbolizer *symbolizer)
 {
     struct error error;
-    bool is_filled =
-        symbolizer_fill_cache(symbolizer, strcmp(diag_program(), CACHE_WRITER_NAME) == 0, &error);
+    bool is_in_background = strcmp(diag_program(), CACHE_WRITER_NAME) == 0;
+    bool is_filled = symbolizer_fill_cache(symbolizer, is_in_background, &error);
     if (!is_filled)
         diag_problem("cannot fill the cache: ", &error.problem);
     return is_filled;
@@ -48,7 +48,7 @@ static bool run(const struct options *options)
     struct error error;
     struct symbolizer *symbolizer = symbolizer_open(&options->symbolizer, &error);
     if (!symbolizer) {
-        if (error.problem.code != PROBLEM_EMPTY_FILE) /* GNU says nothing of that. */
+        if (error.problem.code != PROBLEM_EMPTY_FILE) /* GNU fails silently on an empty file. */
             diag_problem("", &error.problem);
         return false;
     }

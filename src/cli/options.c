@@ -22,6 +22,8 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#define OPTIONS_VARIABLE "ADDR2LINE_OPTIONS"
+
 enum { DEFAULT_CACHE_SIZE = 1 << 30, CONTEXT_LINE_LIMIT = 1000 };
 
 enum {
@@ -229,9 +231,9 @@ static uint64_t parse_cache_size(const char *text)
     return number << shift;
 }
 
-/* A symbol store follows a GUID with an age of any length. Our IDs have that in whole bytes, and
- * not if it is 1. */
-static const char *with_whole_age(const char *id, struct arena *arena)
+/* A Windows symbol store names a PDB by its GUID and then its age, in any number of digits. Our
+ * build IDs have the age in whole bytes, and omit an age of 1. */
+static const char *normalise_pdb_age(const char *id, struct arena *arena)
 {
     enum { GUID_DIGITS = 32, AGE_DIGITS = 8 };
     size_t length = strlen(id);
@@ -251,8 +253,8 @@ static const char *parse_build_id(const char *text, struct arena *arena)
         if (!strchr("-{}<>", *at)) /* as a UUID is written */
             *end++ = *at;
     *end = '\0';
-    size_t length = strspn(id, "0123456789abcdefABCDEF");
-    const char *digits = with_whole_age(arena_copy_text(arena, id, length), arena);
+    size_t length = strspn(id, HEX_DIGITS);
+    const char *digits = normalise_pdb_age(arena_copy_text(arena, id, length), arena);
     if (length == 0 || strlen(digits) % 2 != 0 ||
         id[length + strspn(id + length, WHITESPACE)] != '\0')
         diag_fatal("--build-id: '%s' is not an even number of hexadecimal digits", text);
@@ -275,7 +277,7 @@ static const char *expand_home(const char *path, struct arena *arena)
     return arena_printf(arena, "%s%s", home, path + 1);
 }
 
-/* One that does not exist is allowed, so that a setting can be shared between machines. */
+/* A directory that does not exist is allowed, so that a setting can be shared between machines. */
 static const char *check_directory(const char *option, const char *path)
 {
     struct stat status;
@@ -286,17 +288,18 @@ static const char *check_directory(const char *option, const char *path)
 
 static void apply_option(struct options *options, int option, const char *argument)
 {
+    struct settings *settings = &options->symbolizer.settings;
     switch (option) {
     case 'a':
         options->format.addresses = true;
         break;
     case 'b':
-        options->symbolizer.settings.target = argument;
+        settings->target = argument;
         break;
     case 'C':
         options->format.demangle = true;
         if (argument)
-            options->symbolizer.settings.demangler.style = parse_demangling_style(argument);
+            settings->demangler.style = parse_demangling_style(argument);
         break;
     case 'e':
         options->symbolizer.file = argument;
@@ -314,10 +317,10 @@ static void apply_option(struct options *options, int option, const char *argume
         options->format.pretty = true;
         break;
     case 'R':
-        options->symbolizer.settings.demangler.lifts_recursion_limit = false;
+        settings->demangler.lifts_recursion_limit = false;
         break;
     case 'r':
-        options->symbolizer.settings.demangler.lifts_recursion_limit = true;
+        settings->demangler.lifts_recursion_limit = true;
         break;
     case 's':
         options->format.basenames = true;
@@ -334,14 +337,14 @@ static void apply_option(struct options *options, int option, const char *argume
     case OPTION_CACHE:
         if (argument && !*argument)
             diag_fatal("--cache: '' is not a directory");
-        options->symbolizer.settings.cache.is_enabled = true;
-        options->symbolizer.settings.cache.folder = expand_home(argument, &options->arena);
+        settings->cache.is_enabled = true;
+        settings->cache.folder = expand_home(argument, &options->arena);
         break;
     case OPTION_CACHE_SIZE:
-        options->symbolizer.settings.cache.size_limit = parse_cache_size(argument);
+        settings->cache.size_limit = parse_cache_size(argument);
         break;
     case OPTION_CONTEXT:
-        options->format.shows_context = options->symbolizer.settings.gives_source_checksums = true;
+        options->format.shows_context = settings->gives_source_checksums = true;
         options->format.context_lines = parse_decimal("--context", argument, 0, CONTEXT_LINE_LIMIT);
         break;
     case OPTION_CORE:
@@ -349,11 +352,11 @@ static void apply_option(struct options *options, int option, const char *argume
             (struct process_origin){PROCESS_CORE, .path = expand_home(argument, &options->arena)};
         break;
     case OPTION_DEBUG_FILE_DIRECTORY:
-        VEC_PUSH(&options->symbolizer.settings.debug_directories) =
+        VEC_PUSH(&settings->debug_directories) =
             check_directory("--debug-file-directory", expand_home(argument, &options->arena));
         break;
     case OPTION_DEBUGINFOD:
-        options->symbolizer.settings.use_debuginfod = true;
+        settings->use_debuginfod = true;
         break;
     case OPTION_EXPLAIN:
         options->explain = true;
@@ -383,19 +386,19 @@ static void apply_option(struct options *options, int option, const char *argume
         options->format.relative_names = true;
         break;
     case OPTION_RESOLVER:
-        options->symbolizer.settings.always_use_bfd = parse_is_bfd_resolver(argument);
+        settings->always_use_bfd = parse_is_bfd_resolver(argument);
         break;
     case OPTION_RETURN_ADDRESS:
         options->return_addresses = true;
         break;
     case OPTION_SEARCH:
-        VEC_PUSH(&options->symbolizer.settings.search_directories) =
+        VEC_PUSH(&settings->search_directories) =
             check_directory("--search", expand_home(argument, &options->arena));
         break;
     case OPTION_WRITE_INDEX:
-        options->writes_index = options->symbolizer.settings.gives_function_details = true;
-        options->symbolizer.settings.gives_source_checksums = true;
-        options->symbolizer.settings.reads_call_sites = true;
+        options->writes_index = settings->gives_function_details = true;
+        settings->gives_source_checksums = true;
+        settings->reads_call_sites = true;
         options->index_path = expand_home(argument, &options->arena);
         break;
     case 'H':
@@ -505,25 +508,25 @@ static void refuse_together(bool first, const char *first_name, bool second,
         diag_fatal("%s cannot be used with %s", first_name, second_name);
 }
 
-/* Each of these says in its own way what the addresses are. */
+/* Refuses options that would give the addresses two meanings at once. */
 static void check_meaning_of_addresses(const struct options *options)
 {
+    const struct symbolizer_options *symbolizer = &options->symbolizer;
     static const char process[] = "--maps, --pid or --core";
-    bool has_process = options->symbolizer.process.kind != PROCESS_NONE;
-    refuse_together(options->symbolizer.section, "-j", has_process, process);
+    bool has_process = symbolizer->process.kind != PROCESS_NONE;
+    refuse_together(symbolizer->section, "-j", has_process, process);
     refuse_together(options->list_all, "--all", has_process, process);
-    refuse_together(options->symbolizer.has_load_address, "--load-address", has_process, process);
-    refuse_together(options->symbolizer.file_offsets, "--file-offset", has_process, process);
-    refuse_together(options->symbolizer.section, "-j", options->symbolizer.file_offsets,
+    refuse_together(symbolizer->has_load_address, "--load-address", has_process, process);
+    refuse_together(symbolizer->file_offsets, "--file-offset", has_process, process);
+    refuse_together(symbolizer->section, "-j", symbolizer->file_offsets, "--file-offset");
+    refuse_together(options->list_all, "--all", symbolizer->file_offsets, "--file-offset");
+    refuse_together(symbolizer->has_load_address, "--load-address", symbolizer->file_offsets,
                     "--file-offset");
-    refuse_together(options->list_all, "--all", options->symbolizer.file_offsets, "--file-offset");
-    refuse_together(options->symbolizer.has_load_address, "--load-address",
-                    options->symbolizer.file_offsets, "--file-offset");
 
     static const char annotate[] = "--annotate, which takes each frame as its log means it";
-    refuse_together(options->symbolizer.section, "-j", options->annotate, annotate);
+    refuse_together(symbolizer->section, "-j", options->annotate, annotate);
     refuse_together(options->list_all, "--all", options->annotate, annotate);
-    refuse_together(options->symbolizer.file_offsets, "--file-offset", options->annotate, annotate);
+    refuse_together(symbolizer->file_offsets, "--file-offset", options->annotate, annotate);
     refuse_together(options->return_addresses, "--return-address", options->annotate, annotate);
 }
 
@@ -580,7 +583,7 @@ void options_parse(struct options *options, int argc, char **argv)
     }
     if (options->index_path) /* An index is made from the binary itself. */
         options->symbolizer.settings.cache.is_enabled = false;
-    if (options->writes_index) { /* It holds every address, so what one means does not matter. */
+    if (options->writes_index) { /* An index holds every address, however they are given. */
         options->symbolizer.section = NULL;
         options->symbolizer.has_load_address = false;
     }

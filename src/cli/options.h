@@ -8,8 +8,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define OPTIONS_VARIABLE "ADDR2LINE_OPTIONS"
-
 /* The name under which this program starts itself to fill the cache in the background. */
 #define CACHE_WRITER_NAME "addr2line-cache"
 
@@ -52,7 +50,7 @@ void options_finish(struct options *options, char **operands, size_t operand_cou
  * result with freeargv. */
 char **options_split_variable(const char *name);
 
-/* Exits if any of those words is left, from `first` on. */
+/* Exits with an error if a variable has words from `first` on, which are then not options. */
 void options_refuse_operands(char **words, int first);
 
 void options_print_version(const char *tool);

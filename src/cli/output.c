@@ -48,9 +48,9 @@ void output_block(struct output *output, const char *bytes, size_t size)
         return;
     }
     /* In a pipe of the usual size, each block would wait for the reader. */
-    if (!output->has_had_block)
+    if (!output->has_grown_pipe)
         fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_SIZE);
-    output->has_had_block = true;
+    output->has_grown_pipe = true;
     output_flush(output);
     write_all(output, bytes, size);
 }
@@ -76,9 +76,11 @@ static void show_on_terminal(struct output *output, const char *name)
         for (const char *next = name + character.size; name < next; name++) {
             if (!character.is_control || *name == '\t') {
                 output_bytes(output, name, 1);
+            } else if (*name == '\n') {
+                output_string(output, "\\n");
             } else {
-                output_string(output, *name == '\n' ? "\\n" : "\\x");
-                output_hex(output, (unsigned char)*name, *name == '\n' ? 0 : 2);
+                output_string(output, "\\x");
+                output_hex(output, (unsigned char)*name, 2);
             }
         }
     }

@@ -12,9 +12,9 @@
 struct output {
     char *buffer;
     size_t used, capacity;
-    bool is_terminal, has_had_block;
-    bool is_draft,
-        has_overflowed; /* A draft is never written, and is worthless once it overflows. */
+    bool is_terminal, has_grown_pipe;
+    /* A draft only fills its buffer and never writes it out. If it overflows, it is useless. */
+    bool is_draft, has_overflowed;
     struct keep_alive *keep_alive; /* which may have written the first bytes already; or NULL */
 };
 
@@ -29,6 +29,8 @@ static inline struct output output_draft(const struct output *output, char *buff
 }
 
 void output_flush(struct output *output);
+
+/* The slow path of output_bytes. */
 void output_overflow(struct output *output, const char *bytes, size_t size);
 
 static inline void output_bytes(struct output *output, const char *bytes, size_t size)
@@ -41,7 +43,7 @@ static inline void output_bytes(struct output *output, const char *bytes, size_t
     output->used += size;
 }
 
-/* The same, but many bytes are not copied. */
+/* As output_bytes, but a large block is written directly, without a copy. */
 void output_block(struct output *output, const char *bytes, size_t size);
 
 static inline void output_string(struct output *output, const char *text)

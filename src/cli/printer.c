@@ -149,8 +149,8 @@ void printer_json_frames(struct printer *printer, const struct result *result)
 {
     struct json *json = &printer->json;
     const struct frames *frames = &result->answer.frames;
-    for (const struct frame *frame = frames->items; frame < frames->items + frames->count;
-         frame++) {
+    for (size_t i = 0; i < frames->count; i++) {
+        const struct frame *frame = &frames->items[i];
         json_open(json, NULL, '{');
         json_string_or_null(json_next(json, "function"), name_or_null(frame->function));
         json_string_or_null(json_next(json, "file"),
@@ -159,13 +159,13 @@ void printer_json_frames(struct printer *printer, const struct result *result)
         json_number_or_null(json_next(json, "column"), frame->column);
         json_number_or_null(json_next(json, "discriminator"), frame->discriminator);
         output_string(json_next(json, "inlined"), frame->inlined ? "true" : "false");
-        const struct function_details *details = &frames->details[frame - frames->items];
+        const struct function_details *details = &frames->details[i];
         uint64_t start = result->answer.position.section->address + details->start;
         printer_json_address(printer, "function_address",
                              details->has_start && !frame->inlined ? &start : NULL);
         json_number_or_null(json_next(json, "function_line"), details->line);
         if (printer->format.shows_context)
-            print_json_context(printer, result, (size_t)(frame - frames->items));
+            print_json_context(printer, result, i);
         json_close(json, '}');
     }
 }

@@ -34,7 +34,7 @@ struct frame_margins {
     const char *before_context;
 };
 
-/* Without margins, the text is GNU's. */
+/* If `margins` is NULL, the text is GNU's. */
 void printer_text_frames(struct printer *printer, const struct result *result,
                          const struct frame_margins *margins);
 
@@ -44,7 +44,7 @@ void printer_json_frames(struct printer *printer, const struct result *result);
 /* Adds a member to the open JSON object, which is null if there is no address. */
 void printer_json_address(struct printer *printer, const char *key, const uint64_t *address);
 
-/* Returns a frame's file as the format has it, or NULL. */
+/* Returns a frame's file, shortened as -s or --relativenames asks. NULL stays NULL. */
 const char *format_file(const struct format_options *format, const struct result *result,
                         const char *file);
 

@@ -1,5 +1,5 @@
-/* Puts what the symbolizer reports into words, with what to do about it. A result is in the arena,
- * or is a constant. */
+/* Puts what the symbolizer reports into words, with what to do about it. The text that is returned
+ * is in the arena, or is a constant. */
 #ifndef CLI_WORDING_H
 #define CLI_WORDING_H
 

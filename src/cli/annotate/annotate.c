@@ -30,8 +30,10 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE = 500,      /* in milliseconds of silence, after which held lines leave */
-    LONGEST_HOLD = 2000, /* in milliseconds of waiting for input that adds nothing to a report */
+    /* A report's lines are held back while it may still grow. They are printed after this many
+     * milliseconds of silence, or of waiting for input that adds nothing to the report. */
+    SILENCE_TIMEOUT = 500,
+    LONGEST_HOLD = 2000,
 };
 
 struct annotator {
@@ -44,9 +46,11 @@ struct annotator {
     struct log_reader reader;
     struct log_scanner *scanner;
     bool has_shown_frame;
+    /* The scanner's progress when it last changed, and how long the reader had waited by then. */
     uint64_t progress, waited_at_progress;
 
-    /* Its text from where it has not been printed on. That is in `held`, unless that is empty. */
+    /* The part of the log that is not printed yet, and its offset in the log. It is in `held` if an
+     * earlier piece left some over, and otherwise in the reader's buffer. */
     const char *text;
     uint64_t text_start;
     byte_vec held;
@@ -74,10 +78,10 @@ static void receive(void *context, size_t index, const struct result *result)
     }
 }
 
-static void answer_reports(struct annotator *annotator, bool with_open, bool may_go_on)
+static void answer_reports(struct annotator *annotator, bool includes_open_report, bool may_go_on)
 {
     struct error error;
-    annotator->batch = log_scanner_take(annotator->scanner, with_open);
+    annotator->batch = log_scanner_take(annotator->scanner, includes_open_report);
     if (!symbolizer_run_reports(
             annotator->symbolizer, &annotator->batch,
             &(struct client){NULL, receive, annotator, .may_ask_again = may_go_on}, &error))
@@ -98,8 +102,10 @@ static bool has_waited_too_long(struct annotator *annotator)
 /* Prints all that comes before the open report's unanswered frames, and keeps the rest. */
 static void annotate_piece(struct annotator *annotator, struct log_piece piece)
 {
-    (piece.kind == PIECE_OF_LONG_LINE ? log_scanner_skip : log_scanner_scan)(
-        annotator->scanner, piece.text, piece.length);
+    if (piece.kind == PIECE_OF_LONG_LINE)
+        log_scanner_skip(annotator->scanner, piece.text, piece.length);
+    else
+        log_scanner_scan(annotator->scanner, piece.text, piece.length);
     byte_vec *held = &annotator->held;
     if (held->count > 0) {
         bytes_put(held, piece.text, piece.length);
@@ -125,7 +131,7 @@ static void annotate_piece(struct annotator *annotator, struct log_piece piece)
     }
 }
 
-/* It has a byte-order mark, or every other byte is zero. */
+/* True if the text has a byte-order mark, or every other byte is zero. */
 static bool starts_as_utf16(struct log_piece piece)
 {
     enum { SAMPLE = 6 };
@@ -153,14 +159,19 @@ static const char *annotate_descriptor(struct annotator *annotator, int descript
         diag_print("warning: %s looks like UTF-16; convert it with: iconv -f UTF-16 -t UTF-8",
                    name);
     annotator->has_shown_frame = false;
-    for (annotate_piece(annotator, piece); !piece.is_last; annotate_piece(annotator, piece))
-        piece = log_reader_next(reader, annotator->held.count > 0 ? PATIENCE : WAIT_FOR_EVER);
+    annotate_piece(annotator, piece);
+    while (!piece.is_last) {
+        piece =
+            log_reader_next(reader, annotator->held.count > 0 ? SILENCE_TIMEOUT : WAIT_FOR_EVER);
+        annotate_piece(annotator, piece);
+    }
     log_scanner_free(annotator->scanner);
     log_reader_close(reader);
 
-    if (reader->error || reader->is_damaged)
-        return reader->error ? strerror(reader->error)
-                             : "it is compressed, and damaged or cut short";
+    if (reader->error)
+        return strerror(reader->error);
+    if (reader->is_damaged)
+        return "it is compressed, and damaged or cut short";
     if (!annotator->has_shown_frame && !is_utf16 && (annotator->explains || isatty(STDERR_FILENO)))
         diag_print("no frame was recognised in %s; if it has addresses, give -e for their file, "
                    "with --load-address if it is position-independent, or --search or --maps",
@@ -168,7 +179,7 @@ static const char *annotate_descriptor(struct annotator *annotator, int descript
     return NULL;
 }
 
-/* Such a log would grow as fast as we read it. */
+/* A log that is also our output would grow as fast as we read it. */
 static bool is_our_output(int descriptor)
 {
     struct stat log, output;
@@ -195,6 +206,7 @@ static bool annotate_log(struct annotator *annotator, const char *path)
     return !failure;
 }
 
+/* Tells the symbolizer which files are the logs, so that it does not open one that a log names. */
 static void announce_logs(const struct options *options, struct symbolizer *symbolizer)
 {
     struct stat log;
@@ -210,7 +222,6 @@ bool annotate_run(const struct options *options, struct symbolizer *symbolizer)
     struct annotator *annotator = memory_zeroed(1, sizeof *annotator);
     annotator->symbolizer = symbolizer;
     annotator->explains = options->explain;
-
     log_printer_init(&annotator->printer, symbolizer, options->format);
 
     announce_logs(options, symbolizer);
@@ -219,7 +230,6 @@ bool annotate_run(const struct options *options, struct symbolizer *symbolizer)
         read_all &= annotate_log(annotator, options->operands[i]);
 
     log_printer_free(&annotator->printer);
-
     VEC_FREE(&annotator->held);
     free(annotator);
     return read_all;

@@ -69,8 +69,8 @@ static void begin_json_object(struct log_printer *printer, const char *text,
     struct json *json = &printer->printer.json;
     end_json_object(printer);
     json_open(json, NULL, '{');
-    json_string(json_next(json, "input"), text,
-                line->length - (line->length > 0 && text[line->length - 1] == '\r'));
+    bool ends_in_return = line->length > 0 && text[line->length - 1] == '\r';
+    json_string(json_next(json, "input"), text, line->length - ends_in_return);
     output_decimal(json_next(json, "input_line"), line->number);
     json_open(json, "frames", '[');
 }
@@ -101,7 +101,8 @@ static void add_text(struct log_printer *printer, const struct result *result, c
     output_string(output, printer->margins->after);
 }
 
-/* After a CR alone, a terminal would write over the line. */
+/* Copies the log up to the end of this line, or opens its JSON object. On a terminal, a line that
+ * ends in CR alone gets a newline, or the answer would be written over it. */
 static void begin_line(struct log_printer *printer, const char *text,
                        const struct log_position *line)
 {

@@ -14,10 +14,9 @@ struct log_printer {
     const struct frame_margins *margins;
     const char *copied; /* how far the piece has been printed */
 
-    /* The JSON object that is open, if `addresses` has any. They are printed after its frames. */
+    /* The addresses of the open JSON object, to print after its frames. Empty if none is open. */
     VEC(struct printed_address) addresses;
-
-    struct arena arena;
+    struct arena arena; /* for their strings */
 
     struct printer printer;
 };

@@ -61,19 +61,31 @@ static void fill(struct log_reader *reader)
         start_unpacking(reader);
 }
 
-/* Returns how many bytes there are up to the end of the first whole line, or of the last. */
+/* True if a CR with no LF ends a line just before `at`. Only the byte after a CR shows that. */
+static bool follows_lone_return(const char *at)
+{
+    return at[-1] == '\r' && *at != '\r' && *at != '\n';
+}
+
+/* Returns how many bytes there are up to the end of the first whole line, or of the last, or 0 if
+ * there is none. The first `searched` bytes are known to end no line. Until the log's first LF, a
+ * CR alone ends a line too. */
 static size_t find_line_end(struct log_reader *reader, size_t searched, bool of_first)
 {
     const char *start = reader->buffer, *fresh = start + searched;
     size_t length = reader->end - searched;
     const char *found = of_first ? memchr(fresh, '\n', length) : memrchr(fresh, '\n', length);
     size_t end = found ? (size_t)(found - start) + 1 : 0;
-    /* Whether a CR stands alone shows only in the byte after it. */
-    for (size_t i = MAX(searched, 1); !reader->has_seen_newline && (of_first || !found) &&
-                                      i < (of_first && end ? end : reader->end);
-         i++)
-        if (start[i - 1] == '\r' && start[i] != '\r' && start[i] != '\n')
+    if (!reader->has_seen_newline && (of_first || !found)) {
+        size_t limit = found ? end : reader->end;
+        for (size_t i = MAX(searched, 1); i < limit; i++) {
+            if (!follows_lone_return(start + i))
+                continue;
             end = i;
+            if (of_first)
+                break;
+        }
+    }
     reader->has_seen_newline |= end > 0 && start[end - 1] == '\n';
     return end;
 }
@@ -86,17 +98,17 @@ static struct log_piece hand_out(struct log_reader *reader, size_t length, bool 
                               length, reader->at_end && length == reader->end};
 }
 
-static bool falls_silent(struct log_reader *reader, int patience)
+static bool falls_silent(struct log_reader *reader, int timeout)
 {
-    if (patience == WAIT_FOR_EVER || reader->decoder)
+    if (timeout == WAIT_FOR_EVER || reader->decoder)
         return false;
     uint64_t start = clock_nanoseconds();
-    bool has_input = wait_for_input(reader->descriptor, patience);
+    bool has_input = wait_for_input(reader->descriptor, timeout);
     reader->waited += clock_nanoseconds() - start;
     return !has_input;
 }
 
-struct log_piece log_reader_next(struct log_reader *reader, int patience)
+struct log_piece log_reader_next(struct log_reader *reader, int timeout)
 {
     enum { WAIT_FOR_LF = 100 }; /* in milliseconds */
     reader->end -= reader->handed_out;
@@ -115,7 +127,7 @@ struct log_piece log_reader_next(struct log_reader *reader, int patience)
         if (!reader->has_seen_newline && searched > 0 && reader->buffer[searched - 1] == '\r' &&
             falls_silent(reader, WAIT_FOR_LF))
             return hand_out(reader, searched, false);
-        if (falls_silent(reader, patience))
+        if (falls_silent(reader, timeout))
             return (struct log_piece){PIECE_PAUSE, .text = reader->buffer};
     }
 }

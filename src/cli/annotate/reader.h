@@ -10,9 +10,9 @@
 
 struct log_piece {
     enum {
-        PIECE_LINES,        /* whole ones, which end as log_scanner_scan has it */
-        PIECE_OF_LONG_LINE, /* of one that is over LINE_LIMIT */
-        PIECE_PAUSE,        /* no text */
+        PIECE_LINES,        /* whole lines, with the endings that log_scanner_scan accepts */
+        PIECE_OF_LONG_LINE, /* part of a line that is over LINE_LIMIT */
+        PIECE_PAUSE,        /* no text: the timeout has passed */
     } kind;
     const char *text;
     size_t length;
@@ -27,7 +27,7 @@ struct log_reader {
     struct decoder *decoder; /* or NULL */
     uint8_t *packed;
 
-    uint64_t waited; /* for input, in nanoseconds, while the caller had a patience */
+    uint64_t waited; /* nanoseconds spent waiting for input with a timeout */
     int error;       /* an errno value, if a read failed */
     bool is_damaged; /* It is compressed, and cut short or wrong. */
 };
@@ -35,10 +35,8 @@ struct log_reader {
 void log_reader_open(struct log_reader *reader, int descriptor);
 void log_reader_close(struct log_reader *reader);
 
-enum { WAIT_FOR_EVER = -1 };
-
-/* Returns the lines that have arrived, which last until the next call. If there are none, it waits
- * for at most `patience` milliseconds of silence.  */
-struct log_piece log_reader_next(struct log_reader *reader, int patience);
+/* Returns the lines that have arrived, which last until the next call. If there are none, it waits,
+ * and returns a pause after `timeout` milliseconds of silence. That may be WAIT_FOR_EVER. */
+struct log_piece log_reader_next(struct log_reader *reader, int timeout);
 
 #endif

@@ -36,12 +36,11 @@ static const char *explain_text(struct symbolizer *symbolizer, struct gnu_query 
     if (query.kind != QUERY_ADDRESS)
         return not_an_address;
 
-    if (symbolizer_has_symbol(symbolizer,
-                              arena_printf(arena, "%.*s", (int)query.word_length, query.word)))
+    if (symbolizer_has_symbol(symbolizer, arena_copy_text(arena, query.word, query.word_length)))
         return arena_printf(
             arena, "read as the hexadecimal number 0x%" PRIx64 "; for the symbol, write %.*s+0",
             query.number, gnu_query_quoted_length(query), query.word);
-    bool is_number = strspn(query.word, "0123456789abcdefABCDEF") == query.word_length;
+    bool is_number = strspn(query.word, HEX_DIGITS) == query.word_length;
     return is_number || frames_have_line(&result->answer.frames) ? NULL : not_an_address;
 }
 
@@ -65,9 +64,10 @@ struct warned_symbol {
     uint64_t flat_address;
 };
 
-/* Returns whether to warn of this symbol, and records it. */
-static bool is_due(struct symbol_warnings *warnings, struct table *warned,
-                   const struct namesake *symbol, const char *subject)
+/* Returns whether to warn of this symbol, and records it in `warned`. The first symbol past the
+ * limit gets a message that there are more `subject` instead. */
+static bool should_warn(struct symbol_warnings *warnings, struct table *warned,
+                        const struct namesake *symbol, const char *subject)
 {
     size_t count = table_size(warned);
     if (count > WARNING_LIMIT && !warnings->is_unlimited)
@@ -85,8 +85,8 @@ static bool is_due(struct symbol_warnings *warnings, struct table *warned,
 }
 
 /* Gives the symbol's address in a form that can be asked for. */
-static const char *describe(const struct layout *layout, const struct namesake *symbol,
-                            struct arena *arena)
+static const char *describe_symbol(const struct layout *layout, const struct namesake *symbol,
+                                   struct arena *arena)
 {
     const struct section *section = symbol->section;
     const char *address = layout->is_relocatable && section
@@ -100,15 +100,16 @@ static void warn_of_others(const struct layout *layout, struct gnu_query query,
                            const struct symbol_doubt *doubt)
 {
     struct arena arena = {0};
-    const char *others = describe(layout, &doubt->first[1], &arena);
+    const char *others = describe_symbol(layout, &doubt->first[1], &arena);
     for (size_t i = 2; i < MIN(doubt->count, LISTED_NAMESAKE_LIMIT); i++)
-        others = arena_printf(&arena, "%s, %s", others, describe(layout, &doubt->first[i], &arena));
+        others = arena_printf(&arena, "%s, %s", others,
+                              describe_symbol(layout, &doubt->first[i], &arena));
     if (doubt->count > LISTED_NAMESAKE_LIMIT)
         others =
             arena_printf(&arena, "%s and %zu more", others, doubt->count - LISTED_NAMESAKE_LIMIT);
     diag_print("warning: '%.*s' is ambiguous: using the symbol at %s, not %s",
-               gnu_query_quoted_length(query), query.word, describe(layout, doubt->first, &arena),
-               others);
+               gnu_query_quoted_length(query), query.word,
+               describe_symbol(layout, doubt->first, &arena), others);
     arena_free(&arena);
 }
 
@@ -118,11 +119,11 @@ void symbol_warnings_give(struct symbol_warnings *warnings, const struct layout 
     const struct symbol_doubt *doubt = result->doubt;
     struct gnu_query query = gnu_query_parse(line);
     if (doubt->size_is_wrong &&
-        is_due(warnings, &warnings->wrong_size, doubt->first, "sizes that do not fit"))
+        should_warn(warnings, &warnings->wrong_size, doubt->first, "sizes that do not fit"))
         diag_print("warning: no symbol '%.*s' has size 0x%" PRIx64 "; %s is probably another build",
                    gnu_query_quoted_length(query), query.word, query.size, result->binary->path);
     if (doubt->count > 1 &&
-        is_due(warnings, &warnings->ambiguous, doubt->first, "ambiguous symbols"))
+        should_warn(warnings, &warnings->ambiguous, doubt->first, "ambiguous symbols"))
         warn_of_others(layout, query, doubt);
 }
 

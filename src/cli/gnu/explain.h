@@ -19,11 +19,11 @@ const char *explain_result(struct symbolizer *symbolizer, struct line *line,
 /* Each kind of warning is given once for a symbol, and for only so many symbols. */
 struct symbol_warnings {
     bool is_unlimited;
-    struct table ambiguous, wrong_size; /* the symbols that have had one */
+    struct table ambiguous, wrong_size; /* the symbols that have been warned of */
     struct arena arena;
 };
 
-/* The result must have a doubt. */
+/* Warns that the symbol is ambiguous or has the wrong size. `result->doubt` must be set. */
 void symbol_warnings_give(struct symbol_warnings *warnings, const struct layout *layout,
                           struct line *line, const struct result *result);
 

@@ -1,6 +1,7 @@
 /* GNU's protocol: one answer for each address on the command line or on standard input. */
 #include "base/answer.h"
 #include "base/arena.h"
+#include "base/c_string.h"
 #include "base/memory.h"
 #include "base/problem.h"
 #include "base/query.h"
@@ -20,20 +21,21 @@
 
 #include <inttypes.h>
 #include <stdbool.h>
-#include <string.h>
 #include <unistd.h>
 
-enum { EXCHANGE_LENGTH = 2 }; /* in lines: an address and a marker */
+/* A client that waits for each answer sends at most two lines: an address and an end marker. */
+enum { EXCHANGE_LENGTH = 2 };
 
 struct session {
     struct symbolizer *symbolizer;
     enum query_role role;
     uint64_t address_mask;
     bool explains_all;
-    bool may_hint;         /* A person is watching, and has not had a hint yet. */
-    bool may_explain;      /* in a hint or in JSON; unlike `may_hint`, it never changes */
+    bool may_hint; /* A person is watching, and has not had a hint yet. */
+    /* A hint or JSON may give a reason. Unlike `may_hint`, it never changes. */
+    bool may_explain;
     bool is_waited_for;    /* The client seems to wait for these answers before it asks again. */
-    bool wants_keep_alive; /* and has not tried to open one */
+    bool wants_keep_alive; /* Cleared by the first attempt to open one. */
     bool warned_of_binary;
 
     struct input input; /* It has no lines under --all. */
@@ -65,7 +67,7 @@ static void ask(void *context, size_t index, struct query *query)
         query->form = FORM_FILE_ADDRESS;
     } else if (parsed.kind == QUERY_SYMBOL) {
         VEC_RESERVE(&session->symbol, parsed.word_length + 1);
-        *(char *)mempcpy(session->symbol.items, parsed.word, parsed.word_length) = '\0';
+        copy_and_terminate(session->symbol.items, parsed.word, parsed.word_length);
         query->form = FORM_SYMBOL;
         query->symbol = session->symbol.items;
         query->symbol_size = parsed.size;
@@ -116,11 +118,10 @@ static void print_json(struct printer *printer, struct line *line, const struct 
 {
     struct json *json = &printer->json;
     json_open(json, NULL, '{');
-    if (line) {
+    if (line)
         json_string(json_next(json, "input"), line->text, line->length);
-    } else {
+    else
         printer_json_address(printer, "input", &result->address);
-    }
     printer_json_address(printer, "address", result->has_address ? &result->address : NULL);
     if (result->mapped) {
         json_string_or_null(json_next(json, "module"), result->mapped->path);
@@ -183,7 +184,7 @@ static void receive(void *context, size_t index, const struct result *result)
         explain(session, line, result);
 }
 
-/* A result that may draw a message is left to `receive`. */
+/* Formats a result on any thread. One that may need a message on stderr is left to `receive`. */
 static size_t draft(void *context, size_t index, const struct result *result, char *text,
                     size_t room)
 {

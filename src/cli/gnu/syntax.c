@@ -37,27 +37,28 @@ static void parse_offset(struct gnu_query *query, char *text)
         query->size = strtoull(text + 1, NULL, 0);
 }
 
-/* GNU's rule is that "add" is a number and "add+0" a symbol, wherever the plus is. But a word that
- * no programmer would choose as a name is an address, if the plus belongs to the text after it. */
+/* GNU's rule is that "add" is a number and "add+0" a symbol, wherever on the line the plus is. We
+ * still take the word as an address if it is hexadecimal, too long or too mixed with digits to be a
+ * name, and not directly followed by the plus. */
 static bool is_address(char *word, char *end)
 {
     enum { LONGEST_NAME_OF_HEX_LETTERS = 7 };
     if (ISDIGIT(*word) || !strchr(end, '+'))
         return ISXDIGIT(*word);
-    size_t digits = strspn(word, "0123456789abcdefABCDEF");
+    size_t digits = strspn(word, HEX_DIGITS);
     return (digits > LONGEST_NAME_OF_HEX_LETTERS || strcspn(word, "0123456789") < digits) &&
            word + digits + strspn(word + digits, ":,;") == end && *skip_whitespace(end) != '+';
 }
 
-/* A C++ name goes on through blanks that are in its brackets or quotes, and an operator's through
- * its sign. */
+/* Returns where a symbol's name ends. A C++ name may have blanks inside brackets or quotes, and a
+ * plus after "operator". If a bracket is never closed, the name ends at `end`. */
 static char *end_of_symbol(char *word, char *end)
 {
     int depth = 0;
     for (char *at = word; *at; at++) {
-        bool is_sign = at - word >= 8 && (memcmp(at - 8, "operator", 8) == 0);
-        if (is_sign && *at == '+' && !ISDIGIT(at[1]))
-            at += at[1] == '+' && !ISDIGIT(at[2]);
+        bool follows_operator = at - word >= 8 && memcmp(at - 8, "operator", 8) == 0;
+        if (follows_operator && *at == '+' && !ISDIGIT(at[1]))
+            at += at[1] == '+' && !ISDIGIT(at[2]); /* operator++ */
         else if (depth <= 0 && (*at == '+' || ISSPACE(*at)))
             return at;
         else
@@ -70,7 +71,7 @@ static char *end_of_symbol(char *word, char *end)
 static bool read_plain_address(struct line line, uint64_t *number)
 {
     /* clang-format off */
-    static const uint8_t one_more[UCHAR_MAX + 1] = {
+    static const uint8_t digit_plus_one[UCHAR_MAX + 1] = {
         ['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10,
         ['A'] = 11, 12, 13, 14, 15, 16,
         ['a'] = 11, 12, 13, 14, 15, 16,
@@ -79,7 +80,7 @@ static bool read_plain_address(struct line line, uint64_t *number)
     const char *digits = line.text + (line.text[0] == '0' && line.text[1] == 'x' ? 2 : 0);
     const char *end = digits;
     uint64_t value = 0;
-    for (uint64_t digit; (digit = one_more[(unsigned char)*end]) != 0; end++)
+    for (uint64_t digit; (digit = digit_plus_one[(unsigned char)*end]) != 0; end++)
         value = (value << 4) + digit - 1;
     *number = value;
     return end == line.text + line.length && end > digits && end - digits <= 16;

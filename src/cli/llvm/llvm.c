@@ -1,5 +1,6 @@
 /* The front end that stands in for llvm-symbolizer. */
 #include "base/arena.h"
+#include "base/c_string.h"
 #include "base/memory.h"
 #include "base/problem.h"
 #include "base/query.h"
@@ -42,7 +43,7 @@ static const char *name_of(struct llvm_session *session, const struct llvm_query
     char *end = session->name.items;
     if (is_build_id && file.length % 2 != 0)
         *end++ = '0';
-    *(char *)mempcpy(end, file.text ? file.text : "", file.length) = '\0';
+    copy_and_terminate(end, file.text ? file.text : "", file.length);
     for (; is_build_id && *end; end++)
         *end = (char)(in_upper_case ? TOUPPER(*end) : TOLOWER(*end));
     return session->name.items;
@@ -58,7 +59,11 @@ static void ask(void *context, size_t index, struct query *query)
         return;
 
     query->owner = OWNER_LOCAL_FILE;
-    *(parsed->file.is_build_id ? &query->build_id : &query->file) = name_of(session, parsed, false);
+    const char *name = name_of(session, parsed, false);
+    if (parsed->file.is_build_id)
+        query->build_id = name;
+    else
+        query->file = name;
     if (parsed->command != LLVM_FRAME)
         query->form =
             session->options.has_relative_addresses ? FORM_RELATIVE_ADDRESS : FORM_FILE_ADDRESS;
@@ -66,7 +71,7 @@ static void ask(void *context, size_t index, struct query *query)
     query->value = parsed->address - session->options.adjustment;
 }
 
-/* Where LLVM has words for a problem, clients may know them. */
+/* Uses LLVM's words for a problem where it has any, as clients may match them. */
 static const char *describe_problem(const struct llvm_query *query, const struct problem *problem,
                                     struct arena *arena)
 {

@@ -25,10 +25,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* An element that waits for its answer, which goes so many bytes into the text. */
+/* An element that waits for its answer, which goes `position` bytes into the filter's text. */
 struct question {
     size_t position;
-    struct markup_address found; /* without its mapping */
+    struct markup_address found; /* Its `mapping` may be gone by the time of the answer. */
     struct markup_module module;
     uint64_t file_address;
     struct text whole;
@@ -60,7 +60,7 @@ static void put(struct filter *filter, struct text text)
 
 #define PUT_FORMATTED(filter, ...) put(filter, text_of(arena_printf(&(filter)->arena, __VA_ARGS__)))
 
-/* Without a terminal's colours, LLVM drops the input's. */
+/* Adds text without its colour codes, as LLVM does when its output has no colours. */
 static void put_plain(struct filter *filter, struct text text)
 {
     for (struct text before; take_through(&text, "\033[", &before);) {
@@ -110,8 +110,8 @@ static void put_element(struct filter *filter, const struct markup_element *elem
 {
     struct markup_address found;
     if (text_equals(element->tag, "symbol") && element->field_count > 0) {
-        const char *name = arena_printf(
-            &filter->arena, "%.*s", (int)text_length(element->fields[0]), element->fields[0].start);
+        const char *name = arena_copy_text(&filter->arena, element->fields[0].start,
+                                           text_length(element->fields[0]));
         const char *plain = demangle_name(name, 0, (struct demangler){0}, &filter->arena);
         put(filter, text_of(plain ? plain : name));
     } else if (!markup_read_address(&filter->context, element, &found)) {
@@ -183,25 +183,39 @@ static void reset(struct filter *filter, struct text before)
     markup_context_reset(&filter->context);
 }
 
-/* An element that describes the process takes the rest of its line with it. */
+/* A reset, module or mmap element ends its line: as in LLVM, the text after it is dropped. */
 static void filter_line(struct filter *filter, struct text line)
 {
     filter->line_ending = text_ends_with(line, "\r") ? "\r\n" : "\n";
     struct text rest = line;
     for (struct markup_element element; markup_take_element(&rest, &element);) {
         struct text before = {line.start, element.whole.start};
-        bool is_mapping = text_equals(element.tag, "mmap");
+        bool is_sound = true;
         if (text_equals(element.tag, "reset"))
             reset(filter, before);
-        else if (!is_mapping && !text_equals(element.tag, "module"))
+        else if (text_equals(element.tag, "module"))
+            is_sound = add_module(filter, before, &element);
+        else if (text_equals(element.tag, "mmap"))
+            is_sound = add_mapping(filter, before, &element);
+        else
             continue;
-        else if (!(is_mapping ? add_mapping : add_module)(filter, before, &element))
+        if (!is_sound)
             diag_print("error: malformed or conflicting markup: %.*s",
                        (int)MIN(text_length(element.whole), PATH_MAX), element.whole.start);
         return;
     }
     put_line(filter, line);
     put(filter, text_of("\n"));
+}
+
+static void filter_lines(struct filter *filter, struct text rest)
+{
+    while (!text_is_empty(rest)) {
+        struct text line = rest;
+        if (!take_through(&rest, "\n", &line))
+            rest.start = rest.end;
+        filter_line(filter, line);
+    }
 }
 
 static void ask(void *context, size_t index, struct query *query)
@@ -221,6 +235,7 @@ static void print_text_up_to(struct filter *filter, size_t position)
     filter->printed = position;
 }
 
+/* Prints the function of the frame `named`, and the file and line of the frame `index`. */
 static void print_location(const struct filter *filter, const struct result *result, size_t named,
                            size_t index, const char *after_name)
 {
@@ -305,16 +320,12 @@ void llvm_filter_markup(const struct llvm_options *options, struct symbolizer *s
     struct input input;
     input_open(&input, STDIN_FILENO, INPUT_ADDRESSES);
     for (struct input_piece piece; (piece = input_next_piece(&input)).length > 0;) {
-        struct text rest = {piece.text, piece.text + piece.length};
+        struct text text = {piece.text, piece.text + piece.length};
         if (piece.is_in_long_line) {
             close_module_line(&filter);
-            put(&filter, rest);
-        }
-        for (struct text line; !piece.is_in_long_line && !text_is_empty(rest);) {
-            line = rest;
-            if (!take_through(&rest, "\n", &line))
-                rest.start = rest.end;
-            filter_line(&filter, line);
+            put(&filter, text);
+        } else {
+            filter_lines(&filter, text);
         }
         print_piece(&filter, symbolizer, input_may_go_on(&input));
     }

@@ -71,7 +71,6 @@ static const struct option long_options[] = {
 
     /* With one dash, these would otherwise pass for groups of short options. */
     {"fallback-debug-path", optional_argument, NULL, OPTION_UNSUPPORTED},
-
     {"print-source-context-lines", optional_argument, NULL, OPTION_UNSUPPORTED},
     {"verbose", no_argument, NULL, OPTION_UNSUPPORTED},
     {0},
@@ -157,7 +156,7 @@ static void set_file(struct llvm_options *options, const char *text, bool is_bui
         diag_fatal("--build-id: '%s' is not hexadecimal", text);
 }
 
-/* `name` is set if the option had its long form, as it must to have an optional argument. */
+/* `name` is empty unless the option had its long form, the only one that takes a truth value. */
 static void apply_option(struct llvm_options *options, int option, const char *name,
                          const char *argument)
 {

@@ -11,11 +11,11 @@
 struct llvm_options {
     /* The operands, the format, `inlines`, and the symbolizer's options. The rest is unused. */
     struct options common;
-    struct llvm_file file; /* Without a text, each line names its own. */
+    /* It comes from --obj or --build-id. If its text is NULL, each line names a file. */
+    struct llvm_file file;
     enum llvm_style { STYLE_LLVM, STYLE_GNU, STYLE_JSON } style;
     bool short_names;
     bool filters_markup, has_relative_addresses;
-
     uint64_t adjustment; /* what has been added to the input's addresses */
 
     char **environment_words;

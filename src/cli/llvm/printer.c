@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A frame as the options have it shown. What is unknown is NULL or 0. */
+/* A frame as it is to be shown under the options. What is unknown is NULL or 0. */
 struct llvm_frame {
     const char *function, *file;
     uint32_t line, column, discriminator;
@@ -28,7 +28,7 @@ static const char *shown_file(const struct llvm_options *options, const struct r
     return file && *file ? format_file(&options->common.format, result, file) : NULL;
 }
 
-/* There is always one, if only of unknowns. */
+/* At least one frame is shown, even if nothing is known about it. */
 static size_t shown_frame_count(const struct llvm_options *options, const struct result *result)
 {
     return options->common.inlines ? MAX(result->answer.frames.count, 1) : 1;

@@ -14,7 +14,7 @@
 
 enum llvm_command { LLVM_CODE, LLVM_DATA, LLVM_FRAME };
 
-/* A path or a build ID. No NUL need follow it. */
+/* A path or a build ID, which need not end in a NUL. */
 struct llvm_file {
     const char *text;
     size_t length;
@@ -28,7 +28,8 @@ struct llvm_query {
     uint64_t address;
 };
 
-/* If the command line has chosen a file, so that `chosen` has a text, the line must name none. */
+/* `chosen` is the file from the command line. If its text is not NULL, the line must name no
+ * file. */
 struct llvm_query llvm_query_parse(struct line line, struct llvm_file chosen);
 
 /* Reads a word as LLVM does: in decimal, unless it starts with 0x, 0b, 0o or, for octal, 0. A space
