@@ -9,6 +9,8 @@
 #include <dwarf.h>
 #include <pthread.h>
 
+enum { ABBREV_ATTRIBUTE_LIMIT = 256 };
+
 struct shared_table {
     uint64_t key;
     struct once compiled;

@@ -50,9 +50,9 @@ enum field {
 /* What a DIE is to us. */
 enum die_kind {
     DIE_OTHER,
-    DIE_CODE_UNIT, /* a compile or skeleton unit */
-    DIE_SHARED_UNIT,
-    DIE_NAMESPACE, /* anything whose children are commonly definitions */
+    DIE_CODE_UNIT,   /* a compile or skeleton unit */
+    DIE_SHARED_UNIT, /* a partial or type unit */
+    DIE_NAMESPACE,   /* anything whose children are commonly definitions */
     DIE_FUNCTION,
     DIE_INLINED,
     /* Only a detailed table tells these from DIE_OTHER. */
@@ -70,7 +70,7 @@ struct abbrev_step {
     int8_t size; /* as from form_size */
 };
 
-enum { ABBREV_ATTRIBUTE_LIMIT = 256, ABBREV_VARIES = UINT16_MAX };
+enum { ABBREV_VARIES = UINT16_MAX };
 
 struct abbrev {
     uint32_t first_step;
@@ -80,7 +80,7 @@ struct abbrev {
     uint16_t sibling_at; /* where a four-byte DW_AT_sibling lies, or ABBREV_VARIES */
     uint8_t kind;
     bool has_children;
-    bool has_code;
+    bool has_code;     /* It has a FIELD_LOW_PC or FIELD_RANGES step. */
     bool has_location; /* a variable with a FIELD_LOCATION step */
 };
 

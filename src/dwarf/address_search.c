@@ -11,7 +11,7 @@
 
 enum { PART_SIZE = 4 << 20, STRIDE = 64, PREFETCH_DISTANCE = 4096, HIT_LIMIT = 4096 };
 
-typedef uint8_t lanes __attribute__((vector_size(16)));
+typedef uint8_t byte_vector __attribute__((vector_size(16)));
 
 /* Only the low 32 bits of an address are compared, so its size need not be known. */
 struct search {
@@ -19,7 +19,7 @@ struct search {
     size_t size;
     const struct image *image;
     uint32_t first, last; /* They have the same top byte. */
-    keyed_vec hits[PARALLEL_MAX_WORKERS];
+    address_vec hits[PARALLEL_MAX_WORKERS];
 };
 
 static bool is_in_range(const struct search *search, uint64_t address)
@@ -45,9 +45,9 @@ static bool is_hit(const struct search *search, size_t offset)
     return is_moved_into_range(search, cursor, address);
 }
 
-static lanes load(const uint8_t *bytes)
+static byte_vector load_vector(const uint8_t *bytes)
 {
-    lanes loaded;
+    byte_vector loaded;
     memcpy(&loaded, bytes, sizeof loaded);
     return loaded;
 }
@@ -57,13 +57,14 @@ static bool may_have_hit(const uint8_t *start, uint32_t first, uint32_t last)
 {
     uint8_t top = (uint8_t)(first >> 24), low = (uint8_t)(first >> 16),
             span = (uint8_t)((last >> 16) - low);
-    lanes found = {0};
+    byte_vector found = {0};
 #pragma GCC unroll 4
-    for (const uint8_t *at = start; at < start + STRIDE; at += sizeof(lanes))
-        found |= (lanes)((load(at) == DW_OP_addr) &
-                         (((load(at + 4) == top) & (load(at + 3) - low <= span)) |
-                          (load(at + 1 + sizeof(uint32_t)) == DW_OP_plus_uconst) |
-                          (load(at + 1 + sizeof(uint64_t)) == DW_OP_plus_uconst)));
+    for (const uint8_t *at = start; at < start + STRIDE; at += sizeof(byte_vector))
+        found |=
+            (byte_vector)((load_vector(at) == DW_OP_addr) &
+                          (((load_vector(at + 4) == top) & (load_vector(at + 3) - low <= span)) |
+                           (load_vector(at + 1 + sizeof(uint32_t)) == DW_OP_plus_uconst) |
+                           (load_vector(at + 1 + sizeof(uint64_t)) == DW_OP_plus_uconst)));
     uint64_t halves[2];
     memcpy(halves, &found, sizeof halves);
     return halves[0] | halves[1];
@@ -72,7 +73,7 @@ static bool may_have_hit(const uint8_t *start, uint32_t first, uint32_t last)
 static void search_part(void *context, size_t part, size_t worker)
 {
     struct search *search = context;
-    keyed_vec *hits = &search->hits[worker];
+    address_vec *hits = &search->hits[worker];
     const uint8_t *info = search->info;
     uint32_t first = search->first, last = search->last;
     size_t start = part * PART_SIZE, end = MIN(start + PART_SIZE, search->size);
@@ -85,14 +86,14 @@ static void search_part(void *context, size_t part, size_t worker)
         for (const uint8_t *at = info + offset;
              (at = memchr(at, DW_OP_addr, (size_t)(stride_end - at))); at++)
             if (hits->count < HIT_LIMIT && is_hit(search, (size_t)(at - info)))
-                VEC_PUSH(hits) = (struct keyed){.key = (uint64_t)(at - info)};
+                VEC_PUSH(hits) = (uint64_t)(at - info);
     }
     if ((uintptr_t)info - (uintptr_t)search->image->data < search->image->size)
         image_evict(search->image, info + start, end - start);
 }
 
 bool address_search(struct dwarf_file *file, const struct image *image, uint64_t first,
-                    uint64_t last, keyed_vec *units)
+                    uint64_t last, address_vec *units)
 {
     if (file->big_endian || file->sections[DEBUG_ADDR]->size > 0 || first >> 24 != last >> 24)
         return false;
@@ -104,14 +105,14 @@ bool address_search(struct dwarf_file *file, const struct image *image, uint64_t
     parallel_for(howmany(search.size, PART_SIZE), true, search_part, &search);
 
     bool is_complete = true;
-    for (keyed_vec *hits = search.hits; hits < search.hits + PARALLEL_MAX_WORKERS; hits++) {
+    for (address_vec *hits = search.hits; hits < search.hits + PARALLEL_MAX_WORKERS; hits++) {
         is_complete &= hits->count < HIT_LIMIT;
         uint64_t unit;
         for (size_t i = 0; i < hits->count; i++)
-            if (dwarf_unit_offset_around(file, hits->items[i].key, &unit))
-                VEC_PUSH(units) = (struct keyed){.key = unit};
+            if (dwarf_unit_offset_around(file, hits->items[i], &unit))
+                VEC_PUSH(units) = unit;
         VEC_FREE(hits);
     }
-    units->count = sort_keyed_unique(units->items, units->count);
+    VEC_SORT(units, true);
     return is_complete;
 }

@@ -13,6 +13,6 @@
 /* Lists their offsets as keys, in order. The range includes `last`. Returns false if the file or
  * the range is of a kind for which a search could miss one. Pages of the image are let go. */
 bool address_search(struct dwarf_file *file, const struct image *image, uint64_t first,
-                    uint64_t last, keyed_vec *units);
+                    uint64_t last, address_vec *units);
 
 #endif

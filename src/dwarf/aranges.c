@@ -51,6 +51,6 @@ void aranges_visit(struct dwarf_file *file, aranges_visitor *visit, void *contex
             dwarf_damaged(file, DEBUG_ARANGES, offset, "bad address range set");
         if (set.failed)
             return;
-        offset = cursor_offset(&set) + cursor_left(&set);
+        offset = dwarf_record_end(&set);
     }
 }

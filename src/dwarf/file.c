@@ -137,7 +137,7 @@ static uint64_t end_of_likely_unit(const struct dwarf_file *file, uint64_t offse
     uint64_t abbrev_offset = cursor_peek(body, version == 5 ? 2 : 0, offset_size);
     bool is_likely = (address_size == 2 || address_size == 4 || address_size == 8) &&
                      abbrev_offset < file->sections[DEBUG_ABBREV]->size;
-    return is_likely ? cursor_offset(&body) + cursor_left(&body) : 0;
+    return is_likely ? dwarf_record_end(&body) : 0;
 }
 
 /* Returns the first offset after `damaged` where a likely unit leads to another or to the end of
@@ -168,7 +168,7 @@ static void walk_units(struct dwarf_file *file, uint64_t offset)
         }
         if (cursor_left(&body) > 0) /* Zeros are a linker's padding. */
             VEC_PUSH(&file->unit_offsets) = file->walked;
-        file->walked = cursor_offset(&body) + cursor_left(&body);
+        file->walked = dwarf_record_end(&body);
     }
 }
 

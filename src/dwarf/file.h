@@ -42,16 +42,16 @@ struct dwarf_file {
     struct blob *sections[DEBUG_SECTION_COUNT];
     struct dwarf_file *supplement;    /* the dwz file, if there is one and it was found */
     struct path_checksums *checksums; /* NULL unless they are wanted */
-    bool reads_call_sites;
+    bool reads_call_sites;            /* Scope trees also list the return addresses of calls. */
 
     pthread_mutex_t tables_lock;
     struct table units, abbrev_tables;
 
     pthread_mutex_t walk_lock;
     VEC(uint64_t) unit_offsets; /* of the units before `walked` */
-    uint64_t walked;
+    uint64_t walked;            /* how far .debug_info has been divided into units */
 
-    _Atomic uint64_t bytes_read[DEBUG_SECTION_COUNT];
+    _Atomic uint64_t bytes_read[DEBUG_SECTION_COUNT]; /* as counted by dwarf_charge */
 };
 
 /* Starts with every section empty; the caller then sets those that exist. */
@@ -88,6 +88,12 @@ static inline struct cursor dwarf_cursor(const struct dwarf_file *file, enum dwa
  * Sets `offset_size` to 4 or 8, by the form of the length. */
 struct cursor dwarf_record(const struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
                            uint8_t *offset_size);
+
+/* Returns the offset at which the next record starts, however much of this one has been read. */
+static inline uint64_t dwarf_record_end(const struct cursor *body)
+{
+    return cursor_offset(body) + cursor_left(body);
+}
 
 /* True if all that is left is zeros, with which linkers and assemblers fill gaps. */
 bool dwarf_is_padding(struct cursor rest);

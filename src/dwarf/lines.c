@@ -10,8 +10,8 @@
 #include <sys/param.h>
 
 enum {
-    MARK_SPACING = SKIP_SIZE,    /* A row gets a mark if it lies more bytes after the last one. */
-    SKIPPED_PROGRAM_SIZE = 1024, /* A smaller one may not repay the skip table. */
+    MARK_SPACING = SKIP_SIZE,  /* A row gets a mark if it lies more bytes after the last one. */
+    LARGE_PROGRAM_SIZE = 1024, /* A smaller one may not repay the skip table. */
 };
 
 struct line_parser {
@@ -293,13 +293,14 @@ static bool begin_table(struct line_table *table, const struct unit *unit, struc
     struct cursor record = dwarf_record(unit->file, DEBUG_LINE, unit->line_offset, &offset_size);
     if (!dwarf_charge(unit->file, DEBUG_LINE, unit->line_offset, 0))
         return false;
-    bool is_sound = cursor_left(&record) <= UINT32_MAX &&
-                    read_header(table, unit, record, offset_size, scratch);
+    bool has_header = cursor_left(&record) <= UINT32_MAX &&
+                      read_header(table, unit, record, offset_size, scratch);
     /* Whoever goes on to the program pays for that. */
-    return dwarf_charge(unit->file, DEBUG_LINE, unit->line_offset,
-                        cursor_left(&record) - cursor_left(&table->program)) &&
-           (is_sound ||
-            dwarf_damaged(unit->file, DEBUG_LINE, unit->line_offset, "bad line table header"));
+    uint64_t header_size = cursor_left(&record) - cursor_left(&table->program);
+    if (!dwarf_charge(unit->file, DEBUG_LINE, unit->line_offset, header_size))
+        return false;
+    return has_header ||
+           dwarf_damaged(unit->file, DEBUG_LINE, unit->line_offset, "bad line table header");
 }
 
 void lines_read(struct line_table *table, const struct unit *unit, sequence_filter *keep,
@@ -310,7 +311,7 @@ void lines_read(struct line_table *table, const struct unit *unit, sequence_filt
         return;
 
     struct line_parser parser = {table, scratch, NULL, keep, limit, context};
-    if (cursor_left(&table->program) >= SKIPPED_PROGRAM_SIZE)
+    if (cursor_left(&table->program) >= LARGE_PROGRAM_SIZE)
         parser.skip_table = line_skip_table_get(&table->opcodes, scratch);
     scratch->line_marks.count = scratch->sequences.count = 0;
     for (struct cursor cursor = table->program; cursor_left(&cursor) > 0;) {
@@ -332,8 +333,7 @@ struct shared_paths {
 const struct path_table *lines_get_paths(struct line_sharing *known, const struct unit *unit,
                                          struct scratch *scratch)
 {
-    if (unit->skeleton)
-        unit = unit->skeleton;
+    unit = unit_linked(unit);
     struct shared_paths *shared = line_sharing_get(known, unit, sizeof *shared, scratch);
     if (once_begin(&shared->key.loaded)) {
         struct line_table table;

@@ -18,6 +18,8 @@ enum {
     LANGUAGE_FORTRAN23 = 0x3f,
 };
 
+enum { ORIGIN_CHAIN_LIMIT = 100 };
+
 /* Valid DWARF has us read an origin again for each call that inlines it, so only a DIE of abnormal
  * size counts against the limit on rereading. */
 enum { LARGEST_ORDINARY_DIE = 4096 };

@@ -8,8 +8,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { ORIGIN_CHAIN_LIMIT = 100 };
-
 struct function_name {
     const char *text; /* NULL if there is none */
     /* It is a linkage name, or its language does not mangle, so GNU prefers it to any symbol. */

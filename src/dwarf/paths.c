@@ -10,20 +10,19 @@
 #include <string.h>
 
 /* The mark is the low bit, as any high one may belong to a pointer: ARM keeps tags there. */
-enum { STILL_STORED = 1 };
+enum { RAW_TAG = 1 };
 
 static const char unknown_path[] = "<unknown>";
 
-static uint64_t mark_as_stored(uint64_t value)
+static uint64_t tag_as_raw(uint64_t value)
 {
-    return value << 1 | STILL_STORED;
+    return value << 1 | RAW_TAG;
 }
 
 /* Before DWARF 5, an entry starts with its name, and an empty name ends the list. */
 static bool read_old_entry(struct cursor *cursor, bool is_file, struct scratch *scratch)
 {
-    struct path_entry entry = {.name = mark_as_stored(cursor_offset(cursor)),
-                               .form = DW_FORM_string};
+    struct path_entry entry = {.name = tag_as_raw(cursor_offset(cursor)), .form = DW_FORM_string};
     const char *name = cursor_string(cursor);
     if (!name || !*name)
         return false;
@@ -54,13 +53,13 @@ static void read_described_list(struct cursor *cursor, struct encoding encoding,
         cursor_fail(cursor);
     /* Every column that was kept takes at least a byte, so the table's size bounds this loop. */
     for (; count > 0 && !cursor->failed; count--) {
-        struct path_entry entry = {.name = STILL_STORED};
+        struct path_entry entry = {.name = tag_as_raw(0)};
         for (unsigned i = 0; i < column_count; i++) {
             struct value value = form_read(cursor, columns[i].form, encoding);
             if (columns[i].content == DW_LNCT_directory_index) {
                 entry.directory = (uint32_t)value.number;
             } else if (columns[i].content == DW_LNCT_path) {
-                atomic_init(&entry.name, mark_as_stored(value.number));
+                atomic_init(&entry.name, tag_as_raw(value.number));
                 entry.form = value.form;
             } else if (keeps_checksums && columns[i].content == DW_LNCT_MD5 &&
                        value.form == DW_FORM_data16 && !cursor->failed) {
@@ -108,7 +107,7 @@ void paths_finish(struct path_table *table, struct scratch *scratch)
 }
 
 /* Returns NULL for an empty name too: a prefix map can leave one, and it names nothing. */
-static const char *stored_name(const struct path_table *table, uint64_t name, uint16_t form)
+static const char *raw_name_text(const struct path_table *table, uint64_t name, uint16_t form)
 {
     const char *text = unit_string(table->unit, (struct value){name >> 1, form}, DEBUG_LINE);
     return text && *text ? text : NULL;
@@ -125,12 +124,14 @@ static bool is_absolute(const char *path)
 static const char *join(const struct path_table *table, uint32_t directory_number, const char *name,
                         struct arena *arena)
 {
-    if (!name || is_absolute(name))
-        return name ? name : unknown_path;
+    if (!name)
+        return unknown_path;
+    if (is_absolute(name))
+        return name;
     uint32_t index = directory_number - table->first_number;
     const char *directory = NULL;
     if (index < table->directory_count)
-        directory = stored_name(table, table->entries[index].name, table->entries[index].form);
+        directory = raw_name_text(table, table->entries[index].name, table->entries[index].form);
 
     const char *root = table->unit->comp_dir;
     /* DWARF 5's directory 0 repeats the compilation directory. Some assemblers put a source's
@@ -148,15 +149,15 @@ const char *paths_get(const struct path_table *table, uint32_t file_number, stru
     uint32_t index = file_number - table->first_number;
     struct path_entry *file = &table->entries[table->directory_count + index];
     uint64_t name = atomic_load_explicit(&file->name, memory_order_acquire);
-    if (name & STILL_STORED) {
+    if (name & RAW_TAG) {
         /* If two threads get here, both results are right. */
         const char *path =
-            join(table, file->directory, stored_name(table, name, file->form), arena);
+            join(table, file->directory, raw_name_text(table, name, file->form), arena);
         if (table->checksums && source_checksum_is_known(table->checksums[index]))
             path = path_checksums_add(table->unit->file->checksums, path, table->checksums[index],
                                       arena);
         /* A path that needed no joining may lie at an odd address. A copy does not. */
-        name = (uintptr_t)((uintptr_t)path & STILL_STORED ? arena_copy_string(arena, path) : path);
+        name = (uintptr_t)((uintptr_t)path & RAW_TAG ? arena_copy_string(arena, path) : path);
         atomic_store_explicit(&file->name, name, memory_order_release);
     }
     return (const char *)(uintptr_t)name; /* NOLINT(performance-no-int-to-ptr) */

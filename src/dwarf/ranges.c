@@ -27,10 +27,9 @@ static void add_range(const struct unit *unit, struct scratch *scratch, uint64_t
         VEC_PUSH(&scratch->ranges) = (struct range){start, end};
 }
 
-/* Linkers mark discarded code with -1 or -2. Offsets from those would wrap into live code. */
 static void add_offsets(struct list_reader *list, uint64_t low, uint64_t high)
 {
-    if (list->base < unit_max_address(list->unit) - 1)
+    if (!unit_is_high_tombstone(list->unit, list->base))
         add_range(list->unit, list->scratch, list->base + low, list->base + high);
 }
 
@@ -130,7 +129,7 @@ static void read_list(const struct unit *unit, struct value where, struct scratc
         return;
 
     struct list_reader list = {unit, scratch, dwarf_cursor(file, id, offset),
-                               (unit->skeleton ? unit->skeleton : unit)->base_address};
+                               unit_linked(unit)->base_address};
     uint64_t start = cursor_offset(&list.cursor);
     while (is_old ? read_old_entry(&list) : read_entry(&list))
         continue;

@@ -42,23 +42,12 @@ static void add_call_site(const struct unit *unit, const struct die *die, struct
 {
     uint64_t address;
     if (die_has(die, FIELD_LOW_PC) && unit_address(unit, die->values[FIELD_LOW_PC], &address))
-        VEC_PUSH(&scratch->return_addresses) =
-            (struct keyed){.key = unit_convert_address(unit, address)};
-}
-
-static void keep_call_sites(struct scope_tree *tree, keyed_vec *found, struct arena *arena)
-{
-    tree->call_count = (uint32_t)sort_keyed_unique(found->items, found->count);
-    uint64_t *addresses = arena_alloc(arena, tree->call_count, sizeof *addresses);
-    for (size_t i = 0; i < tree->call_count; i++)
-        addresses[i] = found->items[i].key;
-    tree->return_addresses = addresses;
+        VEC_PUSH(&scratch->return_addresses) = unit_convert_address(unit, address);
 }
 
 ALWAYS_INLINE void read_tree(struct scope_tree *tree, struct unit *unit, uint64_t die_offset,
                              bool with_call_sites, struct scratch *scratch)
 {
-
     struct die_reader reader = unit_reader(unit, die_offset, scratch);
     scratch->scopes.count = scratch->enclosing_scopes.count = 0;
     uint32_t enclosing = 0;
@@ -112,8 +101,11 @@ void scopes_read(struct scope_tree *tree, struct unit *unit, uint64_t die_offset
     }
     scratch->return_addresses.count = 0;
     read_tree(tree, unit, die_offset, true, scratch);
-    if (scratch->return_addresses.count > 0)
-        keep_call_sites(tree, &scratch->return_addresses, dwarf_arena(unit->file, scratch));
+    if (scratch->return_addresses.count > 0) {
+        tree->call_count = (uint32_t)VEC_SORT(&scratch->return_addresses, true);
+        tree->return_addresses =
+            VEC_COPY(&scratch->return_addresses, dwarf_arena(unit->file, scratch));
+    }
 }
 
 static const struct scope_details *read_details(struct unit *unit, uint64_t die_offset,

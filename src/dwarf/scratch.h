@@ -30,7 +30,7 @@ struct scratch {
     VEC(struct variable_location) variables;
     VEC(struct scope) scopes;
     VEC(uint32_t) enclosing_scopes;
-    keyed_vec return_addresses;
+    address_vec return_addresses;
 };
 
 void scratch_free(struct scratch *scratch);

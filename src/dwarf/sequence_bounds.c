@@ -131,27 +131,27 @@ static uint8_t operations_of_opcode(const struct line_opcodes *opcodes, uint8_t 
 }
 
 /* This is quick if the last opcodes were alike. */
-static void prepare_table(struct address_table *steps, const struct line_opcodes *opcodes)
+static void prepare_table(struct address_table *address_table, const struct line_opcodes *opcodes)
 {
-    struct line_opcodes last = steps->opcodes;
-    steps->opcodes = *opcodes;
+    struct line_opcodes last = address_table->opcodes;
+    address_table->opcodes = *opcodes;
     if (last.first_special == opcodes->first_special && last.line_range == opcodes->line_range &&
         memcmp(last.operand_counts, opcodes->operand_counts, last.first_special - 1U) == 0)
         return;
     for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
-        steps->next_states[byte] = 0;
+        address_table->next_states[byte] = 0;
         for (enum state state = OPCODE; state < STOP_ONE_BACK; state++) {
             uint64_t next = state_after(opcodes, state, (uint8_t)byte);
-            steps->next_states[byte] |= next * CHAR_BIT << state * CHAR_BIT;
+            address_table->next_states[byte] |= next * CHAR_BIT << state * CHAR_BIT;
         }
-        steps->operations[byte][OPCODE] = operations_of_opcode(opcodes, (uint8_t)byte);
-        steps->operations[byte][OPERATION_COUNT] = byte & LEB128_MORE ? 0 : (uint8_t)byte;
+        address_table->operations[byte][OPCODE] = operations_of_opcode(opcodes, (uint8_t)byte);
+        address_table->operations[byte][OPERATION_COUNT] = byte & LEB128_MORE ? 0 : (uint8_t)byte;
     }
 }
 
 /* Moves the machine up to the next opcode that is rare, sets the address or ends the sequence.
  * After that, its rows have only their addresses right. */
-static void skip_addresses(const struct address_table *steps, struct line_machine *machine)
+static void skip_addresses(const struct address_table *address_table, struct line_machine *machine)
 {
     const uint8_t *at = machine->cursor.at;
     const uint8_t *end = machine->cursor.end;
@@ -161,19 +161,19 @@ static void skip_addresses(const struct address_table *steps, struct line_machin
 #pragma GCC unroll 8
     for (size_t left = (size_t)(end - at); left > 0; left--) {
         uint8_t byte = *at++;
-        operations += steps->operations[byte][shift / CHAR_BIT];
-        shift = (uint8_t)(steps->next_states[byte] >> shift);
+        operations += address_table->operations[byte][shift / CHAR_BIT];
+        shift = (uint8_t)(address_table->next_states[byte] >> shift);
         if (shift >= STOP_ONE_BACK * CHAR_BIT) {
             at -= 1 + shift / CHAR_BIT - STOP_ONE_BACK;
             break;
         }
     }
     machine->cursor.at = at;
-    line_machine_advance(machine, &steps->opcodes, operations);
+    line_machine_advance(machine, &address_table->opcodes, operations);
 }
 
 struct worker_bounds {
-    struct address_table steps;
+    struct address_table address_table;
     keyed_vec extents; /* each from its key up to its value */
 };
 
@@ -193,11 +193,11 @@ static void measure_program(struct worker_bounds *bounds, struct cursor program)
         uint64_t high = 0;
         enum line_event event;
         do {
-            event = line_machine_run(&machine, &bounds->steps.opcodes, NULL);
+            event = line_machine_run(&machine, &bounds->address_table.opcodes, NULL);
             high = MAX(high, machine.address);
             if (event == LINE_ROW) {
                 low = MIN(low, machine.address);
-                skip_addresses(&bounds->steps, &machine);
+                skip_addresses(&bounds->address_table, &machine);
                 low = MIN(low, machine.address);
                 high = MAX(high, machine.address);
             }
@@ -219,7 +219,7 @@ static void measure_table(void *context, size_t index, size_t worker)
         VEC_PUSH(&bounds->extents) = everything;
         return;
     }
-    prepare_table(&bounds->steps, &opcodes);
+    prepare_table(&bounds->address_table, &opcodes);
     measure_program(bounds, program);
 }
 
@@ -234,7 +234,7 @@ static void list_tables(struct bounds_job *job)
         }
         if (cursor_left(&table) > 0) /* Zeros are a linker's padding. */
             VEC_PUSH(&job->tables) = offset;
-        offset = cursor_offset(&table) + cursor_left(&table);
+        offset = dwarf_record_end(&table);
     }
 }
 

@@ -29,7 +29,7 @@ static bool read_header(struct unit *unit)
         encoding->address_size = cursor_u8(&cursor);
     }
     unit->root_offset = cursor_offset(&cursor);
-    unit->end = unit->root_offset + cursor_left(&cursor);
+    unit->end = dwarf_record_end(&cursor);
     return !cursor.failed && encoding->version >= 2 && encoding->version <= 5 &&
            encoding->address_size >= 1 && encoding->address_size <= 8;
 }
@@ -94,8 +94,8 @@ static const char *read_comp_dir(const struct unit *unit, const struct die *root
         return NULL;
     /* IRIX's compiler puts its host first: "host.:/directory". */
     const char *colon = memchr(directory, ':', strnlen(directory, PATH_MAX));
-    return colon && colon > directory && colon[-1] == '.' && colon[1] == '/' ? colon + 1
-                                                                             : directory;
+    bool has_host = colon && colon > directory && colon[-1] == '.' && colon[1] == '/';
+    return has_host ? colon + 1 : directory;
 }
 
 static bool read_root(struct unit *unit, struct scratch *scratch)
@@ -215,7 +215,7 @@ const char *unit_string_field(const struct unit *unit, const struct die *die, en
 
 bool unit_indexed_address(const struct unit *unit, uint64_t index, uint64_t *address)
 {
-    const struct unit *linked = unit->skeleton ? unit->skeleton : unit;
+    const struct unit *linked = unit_linked(unit);
     return dwarf_table_entry(linked->file, DEBUG_ADDR, linked->addr_base, index,
                              linked->encoding.address_size, address);
 }
@@ -233,8 +233,7 @@ bool unit_address(const struct unit *unit, struct value value, uint64_t *address
     case FORM_LLVM_ADDRX_OFFSET:
         if (!unit_indexed_address(unit, value.number >> 32, address))
             return false;
-        /* An offset from the -1 or -2 that marks discarded code would wrap into live code. */
-        if (*address < unit_max_address(unit) - 1)
+        if (!unit_is_high_tombstone(unit, *address))
             *address += (uint32_t)value.number;
         return true;
     default:

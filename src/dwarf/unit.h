@@ -36,6 +36,13 @@ struct unit {
     const struct unit *skeleton; /* set in a split unit */
 };
 
+/* Returns the unit in the linked file, which has the addresses and the line table: a split unit's
+ * skeleton, or else the unit itself. */
+static inline const struct unit *unit_linked(const struct unit *unit)
+{
+    return unit->skeleton ? unit->skeleton : unit;
+}
+
 /* Returns the unit whose header is at `offset`, or NULL if it is damaged or only fills a gap. Any
  * thread may ask. */
 struct unit *unit_at(struct dwarf_file *file, uint64_t offset, struct scratch *scratch);
@@ -60,7 +67,7 @@ bool unit_address(const struct unit *unit, struct value value, uint64_t *address
 /* Returns a stored address as the file's sections and symbols spell it. */
 static inline uint64_t unit_convert_address(const struct unit *unit, uint64_t address)
 {
-    const struct unit *linked = unit->skeleton ? unit->skeleton : unit;
+    const struct unit *linked = unit_linked(unit);
     return address_convert(linked->file->address_rule, address, linked->encoding.address_size);
 }
 
@@ -71,6 +78,13 @@ struct unit *unit_follow(struct unit *unit, struct value reference, uint64_t *of
 static inline uint64_t unit_max_address(const struct unit *unit)
 {
     return UINT64_MAX >> (64 - 8 * unit->encoding.address_size);
+}
+
+/* True for -1 and -2, with which linkers mark discarded code. An offset added to either would wrap
+ * round into live code. */
+static inline bool unit_is_high_tombstone(const struct unit *unit, uint64_t address)
+{
+    return address >= unit_max_address(unit) - 1;
 }
 
 #endif

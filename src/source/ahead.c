@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 enum {
-    WORTH_LOOKING_AHEAD = 2048, /* positions; fewer do not repay a thread */
+    THREADED_BATCH = 2048, /* positions; fewer do not repay a thread */
     POSITIONS_PER_TASK = 1024,
 };
 
@@ -27,6 +27,14 @@ struct finding_job {
     void *context;
 };
 
+/* True if a kept_answer can hold all of the answer, its outermost frame included. */
+static bool is_plain_and_whole(const struct answer *answer)
+{
+    const struct frames *frames = &answer->frames;
+    return answer->reason.kind == REASON_NONE && !answer->variable.is_variable &&
+           frames->count > 0 && !frames->items[frames->count - 1].inlined;
+}
+
 static void find_some(void *context, size_t task, size_t worker)
 {
     const struct finding_job *job = context;
@@ -41,9 +49,7 @@ static void find_some(void *context, size_t task, size_t worker)
         answer.reason.kind = REASON_NONE;
         answer.variable.is_variable = false;
         frames->count = 0;
-        if (!job->find(job->context, &answer, worker) || answer.reason.kind != REASON_NONE ||
-            answer.variable.is_variable || frames->count == 0 ||
-            frames->items[frames->count - 1].inlined)
+        if (!job->find(job->context, &answer, worker) || !is_plain_and_whole(&answer))
             continue;
         job->ahead->kept.items[ticket] = (struct kept_answer){
             frames->comp_dir, VEC_COPY(frames, arena),
@@ -61,7 +67,7 @@ void answers_ahead_find(struct answers_ahead *ahead, struct section_offset *posi
     if (ahead->kept.count > 0)
         arena_pool_free(&ahead->arenas);
     ahead->kept.count = 0;
-    if (count < WORTH_LOOKING_AHEAD)
+    if (count < THREADED_BATCH)
         return;
 
     struct finding_job job = {ahead, positions, {0}, keeps_details, find, context};

@@ -33,10 +33,10 @@ struct debug_info {
     struct object *pdb_object;     /* or NULL */
     struct symbols *symbols;
 
-    /* A source other than DWARF's sets one of these: why an answer of its own has no line, or why
-     * it cannot be used at all. */
-    enum reason_kind gap, obstacle;
-    bool has_lines; /* in DWARF, or in what another source reads */
+    /* Sources other than the DWARF one set these as they are opened. */
+    enum reason_kind no_line_reason; /* what to say of a position that the source has no line for */
+    enum reason_kind unusable_reason; /* why the source could not be opened */
+    bool has_lines;                   /* in DWARF, or in what another source reads */
 
     bool is_kernel_module;
     bool reads_call_sites; /* They are wanted, and only DWARF can give them. */

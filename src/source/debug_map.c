@@ -90,8 +90,8 @@ static struct objection check_file(void *context, struct object *candidate)
 }
 
 /* A file is checked by its first entry, so that no answer depends on which was asked first. */
-static struct linked_file *file_of(struct debug_map_source *source,
-                                   const struct debug_map_entry *entry)
+static struct linked_file *open_file_of(struct debug_map_source *source,
+                                        const struct debug_map_entry *entry)
 {
     struct linked_file *file = &source->files[entry->file];
     if (file->is_sought)
@@ -121,7 +121,7 @@ static const struct origin *origin_of(struct debug_map_source *source, uint32_t 
 {
     struct origin *origin = &source->origins[index];
     const struct debug_map_entry *entry = &source->map.entries.items[index];
-    struct linked_file *file = file_of(source, entry);
+    struct linked_file *file = open_file_of(source, entry);
     struct symbol_choice choice;
     if (!origin->is_sought && file->object &&
         symbols_choose(file->info.symbols, &(struct symbol_query){.name = entry->name}, &choice) &&
@@ -207,7 +207,7 @@ static bool find_range(struct source *base, struct answer *answer, uint64_t *val
 }
 
 /* Moves the rows that lie in one function to where it was linked. */
-static void move_rows(struct debug_map_source *source, uint32_t index, struct row_set *own,
+static void move_rows(struct debug_map_source *source, uint32_t index, struct row_set *object_rows,
                       struct row_set *rows)
 {
     const struct debug_map_entry *entry = &source->map.entries.items[index];
@@ -218,30 +218,30 @@ static void move_rows(struct debug_map_source *source, uint32_t index, struct ro
         span_map_find(&source->entries, entry->address) != index)
         return;
     uint64_t start = position_flat_address(origin->start);
-    row_set_seek(own, start);
-    for (uint64_t row = row_set_next(own, start);
+    row_set_seek(object_rows, start);
+    for (uint64_t row = row_set_next(object_rows, start);
          row != UINT64_MAX && row - start < MIN(entry->size, origin->size);
-         row = row_set_next(own, row + 1))
+         row = row_set_next(object_rows, row + 1))
         row_set_add(rows, position_flat_address(linked) + (row - start));
 }
 
 static struct reason visit_rows(struct source *base, position_visitor *visit, void *context)
 {
     struct debug_map_source *source = (struct debug_map_source *)base;
-    struct row_set rows = {0}, own = {0};
+    struct row_set rows = {0}, object_rows = {0};
     const struct linked_file *listed = NULL;
     for (uint32_t i = 0; i < source->map.entries.count; i++) {
-        const struct linked_file *file = file_of(source, &source->map.entries.items[i]);
+        const struct linked_file *file = open_file_of(source, &source->map.entries.items[i]);
         if (file->object && file != listed) {
-            own.blocks.count = 0;
-            file->dwarf->methods->visit_rows(file->dwarf, row_set_add_position, &own);
-            row_set_finish(&own);
+            object_rows.blocks.count = 0;
+            file->dwarf->methods->visit_rows(file->dwarf, row_set_add_position, &object_rows);
+            row_set_finish(&object_rows);
             listed = file;
         }
-        move_rows(source, i, &own, &rows);
+        move_rows(source, i, &object_rows, &rows);
     }
     row_set_visit(&rows, &source->info->object->layout, visit, context);
-    row_set_free(&own);
+    row_set_free(&object_rows);
     row_set_free(&rows);
     return (struct reason){0};
 }

@@ -35,14 +35,14 @@ struct go_source {
     struct go_table table;
     struct go_worker workers[PARALLEL_MAX_WORKERS];
     struct answers_ahead ahead;
-
     struct arena arena;
 };
 
 /* The runtime prints a generic function without the shapes of its type arguments. */
 static const char *printed_name(struct go_worker *worker, const char *name)
 {
-    const char *open = name ? strchr(name, '[') : NULL, *close = open ? strrchr(open, ']') : NULL;
+    const char *open = name ? strchr(name, '[') : NULL;
+    const char *close = open ? strrchr(open, ']') : NULL;
     if (!close)
         return name;
     struct short_name {
@@ -96,7 +96,8 @@ static void make_frames(struct go_source *go, struct go_worker *worker, struct g
     const struct go_function *function = &worker->function;
     for (bool is_innermost = true;; is_innermost = false) {
         struct go_call call = {function->name, .first_line = function->first_line};
-        if (place.call >= 0)
+        bool is_outermost = place.call < 0;
+        if (!is_outermost)
             call = go_function_call(function, &go->table, place.call);
         struct frame frame = {printed_name(worker, call.name), place.file, .line = place.line};
         if (is_innermost)
@@ -104,9 +105,12 @@ static void make_frames(struct go_source *go, struct go_worker *worker, struct g
         else if (!frames_add_caller(frames, frame))
             return;
         frames->details[frames->count - 1] =
-            (struct function_details){frame.function, call.first_line ? place.file : NULL,
-                                      call.first_line, place.call < 0, place.call < 0 ? start : 0};
-        if (place.call < 0)
+            (struct function_details){.source_name = frame.function,
+                                      .file = call.first_line ? place.file : NULL,
+                                      .line = call.first_line,
+                                      .has_start = is_outermost,
+                                      .start = is_outermost ? start : 0};
+        if (is_outermost)
             return;
         if (!call.name)
             damage_report(&go->info->object->damage, "Go's table", function->offset,
@@ -227,7 +231,7 @@ struct source *go_source_open(struct debug_info *info)
         return NULL;
     struct go_source *go = memory_zeroed(1, sizeof *go);
     if (!object_find_go_table(info->object, &go->table, &go->arena)) {
-        info->obstacle = REASON_GO_TABLE_UNKNOWN;
+        info->unusable_reason = REASON_GO_TABLE_UNKNOWN;
         close_source(&go->source);
         return NULL;
     }
@@ -236,7 +240,7 @@ struct source *go_source_open(struct debug_info *info)
     go->source = (struct source){&methods, .has_own_names = true};
     go->info = info;
     info->has_lines = true;
-    info->gap = REASON_NOT_IN_GO_TABLE;
+    info->no_line_reason = REASON_NOT_IN_GO_TABLE;
     info->size += (uint64_t)(go->table.functions.end - go->table.names.at);
     return &go->source;
 }

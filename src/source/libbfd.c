@@ -39,8 +39,8 @@ struct bfd_resolver {
     bool opened;
     bfd *bfd;
     asymbol **symbols;
-    VEC(asection *) sections;
     size_t symbol_count;
+    VEC(asection *) sections;
 
     /* For a walk: the answer that holds for some range of a section. */
     const struct section *walked;
@@ -164,21 +164,18 @@ static void list_file_starts(struct bfd_resolver *resolver, const struct section
 {
     const struct section *own = object_match_section(resolver->object, resolver->binary, section);
     size_t index = own ? layout_section_index(&resolver->object->layout, own) : SIZE_MAX;
-    keyed_vec starts = {0};
+    address_vec *starts = &resolver->file_starts;
+    starts->count = 0;
     bool is_first = false;
     for (size_t i = 0; i < resolver->symbol_count && index < resolver->sections.count; i++) {
         const asymbol *symbol = resolver->symbols[i];
         is_first |= symbol->flags & BSF_FILE;
         if (is_first && symbol->section == resolver->sections.items[index]) {
-            VEC_PUSH(&starts) = (struct keyed){.key = symbol->value};
+            VEC_PUSH(starts) = symbol->value;
             is_first = false;
         }
     }
-    sort_keyed(starts.items, starts.count);
-    resolver->file_starts.count = 0;
-    for (size_t i = 0; i < starts.count; i++)
-        VEC_PUSH(&resolver->file_starts) = starts.items[i].key;
-    VEC_FREE(&starts);
+    VEC_SORT(starts, false);
 }
 
 /* Without COFF's own line numbers, libbfd knows only the file. It reads all the symbols to find

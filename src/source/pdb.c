@@ -25,7 +25,7 @@ struct pdb_source {
     struct debug_info *info;
     struct pdb *pdb;
 
-    bool has_checksums;
+    bool has_read_checksums;
     struct table checksums; /* by the address of the path */
     struct arena arena;
 };
@@ -48,7 +48,6 @@ static bool find_code(const struct pdb_source *source, struct answer *answer,
     outermost->start -= section_rva;
     outermost->has_start &= outermost->start < section->size;
     outermost->start = outermost->has_start ? outermost->start : 0;
-
     return true;
 }
 
@@ -167,9 +166,9 @@ static void add_checksum(void *context, const char *file, struct source_checksum
 static struct source_checksum find_checksum(struct source *base, const char *file)
 {
     struct pdb_source *source = (struct pdb_source *)base;
-    if (!source->has_checksums)
+    if (!source->has_read_checksums)
         visit_checksums(base, add_checksum, source);
-    source->has_checksums = true;
+    source->has_read_checksums = true;
     const struct known_checksum *known = table_find(&source->checksums, (uintptr_t)file);
     return known ? known->checksum : (struct source_checksum){0};
 }
@@ -177,7 +176,6 @@ static struct source_checksum find_checksum(struct source *base, const char *fil
 static void close_source(struct source *base)
 {
     struct pdb_source *source = (struct pdb_source *)base;
-
     table_free(&source->checksums);
     arena_free(&source->arena);
     free(source);
@@ -200,7 +198,7 @@ struct source *pdb_source_open(struct debug_info *info)
     *source = (struct pdb_source){
         {&methods, .has_own_names = true}, info, .pdb = object_pdb(info->pdb_object)};
     info->has_lines = true;
-    info->gap = REASON_NOT_IN_PDB;
+    info->no_line_reason = REASON_NOT_IN_PDB;
     info->size += info->pdb_object->image.size;
     return &source->source;
 }

@@ -64,7 +64,7 @@ static bool is_absent(const struct debug_file *file)
     return file->status == DEBUG_FILE_MISSING || file->status == DEBUG_FILE_MISMATCHED;
 }
 
-static struct reason concerning(const struct debug_file *file, enum reason_kind kind)
+static struct reason reason_about(const struct debug_file *file, enum reason_kind kind)
 {
     return (struct reason){kind, file->name, file->id, file->status == DEBUG_FILE_MISMATCHED};
 }
@@ -74,23 +74,23 @@ static struct reason reason_for_file(const struct debug_info *info)
     const struct debug_file *separate = &info->separate;
     if (info->has_lines)
         return (struct reason){0};
-    if (info->obstacle != REASON_NONE)
-        return (struct reason){.kind = info->obstacle};
+    if (info->unusable_reason != REASON_NONE)
+        return (struct reason){.kind = info->unusable_reason};
     if (separate->kind == LINK_TO_DSYM)
-        return concerning(separate, REASON_DSYM_ABSENT);
+        return reason_about(separate, REASON_DSYM_ABSENT);
     if (separate->kind == LINK_TO_PDB)
-        return concerning(separate, separate->status == DEBUG_FILE_UNREADABLE
-                                        ? REASON_PDB_UNREADABLE
-                                        : REASON_PDB_ABSENT);
+        return reason_about(separate, separate->status == DEBUG_FILE_UNREADABLE
+                                          ? REASON_PDB_UNREADABLE
+                                          : REASON_PDB_ABSENT);
     if (separate->kind == LINK_BY_URL && !separate->name)
-        return concerning(separate, REASON_NO_DWARF_IN_WASM);
+        return reason_about(separate, REASON_NO_DWARF_IN_WASM);
     if (is_absent(separate))
-        return concerning(separate, REASON_DEBUG_FILE_ABSENT);
+        return reason_about(separate, REASON_DEBUG_FILE_ABSENT);
     if (!symbols_are_complete(info->symbols))
-        return concerning(separate, separate->id ? REASON_DEBUG_FILE_ABSENT : REASON_STRIPPED);
+        return reason_about(separate, separate->id ? REASON_DEBUG_FILE_ABSENT : REASON_STRIPPED);
     if (info->is_kernel_module)
-        return concerning(separate, REASON_STRIPPED_MODULE);
-    return concerning(separate, info->needs_libbfd ? REASON_NO_DWARF : REASON_NO_DEBUG_INFO);
+        return reason_about(separate, REASON_STRIPPED_MODULE);
+    return reason_about(separate, info->needs_libbfd ? REASON_NO_DWARF : REASON_NO_DEBUG_INFO);
 }
 
 static struct reason reason_for_no_line(const struct debug_info *info, const struct answer *answer)
@@ -101,8 +101,8 @@ static struct reason reason_for_no_line(const struct debug_info *info, const str
         return (struct reason){.kind = REASON_DAMAGED};
     if (answer->reason.kind != REASON_NONE)
         return answer->reason;
-    if (info->gap != REASON_NONE && (!info->dwarf_object || info->pdb_object))
-        return (struct reason){.kind = info->gap};
+    if (info->no_line_reason != REASON_NONE && (!info->dwarf_object || info->pdb_object))
+        return (struct reason){.kind = info->no_line_reason};
     if (answer->variable.is_variable)
         return (struct reason){.kind = REASON_NO_DECLARATION};
     return (struct reason){.kind = answer->position.section->is_code ? REASON_NO_LINE_TABLE
@@ -119,7 +119,7 @@ static struct reason reason_for_answer(const struct debug_info *info, const stru
     if (is_absent(&info->supplement))
         for (size_t i = 0; i < answer->frames.count; i++)
             if (!answer->frames.items[i].function)
-                return concerning(&info->supplement, REASON_DWZ_FILE_ABSENT);
+                return reason_about(&info->supplement, REASON_DWZ_FILE_ABSENT);
     return answer->reason;
 }
 
@@ -164,10 +164,13 @@ bool resolver_recall(struct resolver *resolver, struct answer *answer, size_t ti
     struct source **source = resolver->sources;
     answer->reason = (struct reason){0};
     answer->variable = (struct variable_extent){0};
-    while (!(*source)->methods->recall(*source, answer, ticket, worker))
-        if (!(*source)->methods->declines || !(*source)->methods->declines(*source, ticket) ||
-            !(*++source)->methods->recall)
+    while (!(*source)->methods->recall(*source, answer, ticket, worker)) {
+        if (!(*source)->methods->declines || !(*source)->methods->declines(*source, ticket))
             return false;
+        source++; /* The last source never declines. */
+        if (!(*source)->methods->recall)
+            return false;
+    }
     if (resolver->gives_reasons)
         answer->reason = reason_for_answer(&resolver->info, answer);
     return true;
@@ -357,6 +360,7 @@ bool resolver_walk(struct resolver *resolver, const struct walk_visitor *visitor
     bool is_intact = true;
     for (struct source **source = resolver->sources; *source; source++)
         is_intact &= !(*source)->methods->verify || (*source)->methods->verify(*source);
-    return (is_intact && !debug_info_is_damaged(&resolver->info)) ||
-           error_set(error, PROBLEM_INPUT_DAMAGED, .subject = path);
+    if (!is_intact || debug_info_is_damaged(&resolver->info))
+        return error_set(error, PROBLEM_INPUT_DAMAGED, .subject = path);
+    return true;
 }

@@ -103,19 +103,24 @@ static bool confirms_function(const struct symbol *symbol, uint64_t low, uint64_
     return is_distinctive || !name->overrides_symbol || symbol_is_of_function(symbol, name);
 }
 
+/* As symbols_find, for an offset that may lie outside the section. */
+static const struct symbol *nearest_symbol(struct symbols *symbols, const struct section *section,
+                                           uint64_t offset)
+{
+    return offset < section->size ? symbols_find(symbols, section, offset) : NULL;
+}
+
 static bool splits_a_function(struct symbols *symbols, const struct section *section,
                               uint64_t offset)
 {
-    const struct symbol *symbol =
-        offset < section->size ? symbols_find(symbols, section, offset) : NULL;
+    const struct symbol *symbol = nearest_symbol(symbols, section, offset);
     return symbol && offset > symbol->value && offset - symbol->value < symbol->size;
 }
 
 static bool is_under_own_symbol(struct symbols *symbols, const struct section *section,
                                 uint64_t offset, const struct function_name *name)
 {
-    const struct symbol *symbol =
-        offset < section->size ? symbols_find(symbols, section, offset) : NULL;
+    const struct symbol *symbol = nearest_symbol(symbols, section, offset);
     return symbol && symbol_is_of_function(symbol, name);
 }
 

@@ -136,7 +136,6 @@ const struct live_lines *live_lines_get(struct line_cache *cache, const struct u
                                         struct scratch *scratch)
 {
     struct shared_lines *shared = line_sharing_get(&cache->tables, unit, sizeof *shared, scratch);
-
     struct live_lines *lines = &shared->lines;
     if (once_begin(&shared->key.loaded)) {
         lines_read(&lines->table, unit, keep_sequence, limit_row,

@@ -42,9 +42,6 @@ void line_cache_close(struct line_cache *cache);
 const struct live_lines *live_lines_get(struct line_cache *cache, const struct unit *unit,
                                         struct scratch *scratch);
 
-/* How many folded sequences are compared with a function. */
-enum { FOLDED_SEQUENCE_LIMIT = 4096 };
-
 /* Sequences that claim the same address. */
 struct candidates {
     const struct sequence *first;

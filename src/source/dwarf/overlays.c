@@ -109,8 +109,8 @@ static void collect_unit(void *context, struct unit_tables *tables, bool shares_
     struct scratch *scratch = collector->scratch;
     if (!tables->unit)
         return;
-    struct unit *body = unit_tables_body(tables, overlays->cache, scratch);
-    const char *unit_name = name_of_unit(body, scratch);
+    struct unit *full_unit = unit_tables_full_unit(tables, overlays->cache, scratch);
+    const char *unit_name = name_of_unit(full_unit, scratch);
 
     struct function_list list = unit_tables_list_functions(tables, overlays->cache, scratch);
     for (size_t i = 0; i < list.count; i++) {
@@ -122,9 +122,9 @@ static void collect_unit(void *context, struct unit_tables *tables, bool shares_
                 .tables = tables,
                 .unit_name = unit_name,
                 .function.die_offset = range.die_offset,
-                .name = names_read(body, range.die_offset, scratch),
+                .name = names_read(full_unit, range.die_offset, scratch),
                 .declaration =
-                    names_read_declaration(body, range.die_offset, DECLARED_FUNCTION, scratch),
+                    names_read_declaration(full_unit, range.die_offset, DECLARED_FUNCTION, scratch),
             };
     }
     const struct line_table *table = &tables->lines->table;
@@ -285,10 +285,10 @@ struct overlays *overlays_open(struct unit_cache *cache, struct unit_index *inde
     struct overlays *overlays = memory_zeroed(1, sizeof *overlays);
     overlays->cache = cache;
     overlays->object = cache->info->object;
-    struct scratch *own = unit_cache_scratch(cache, MAIN_WORKER);
-    unit_index_visit(index, collect_unit, &(struct collector){overlays, own});
-    assign(overlays, &overlays->functions, &own->spans);
-    assign(overlays, &overlays->sequences, &own->spans);
+    struct scratch *scratch = unit_cache_scratch(cache, MAIN_WORKER);
+    unit_index_visit(index, collect_unit, &(struct collector){overlays, scratch});
+    assign(overlays, &overlays->functions, &scratch->spans);
+    assign(overlays, &overlays->sequences, &scratch->spans);
     return overlays;
 }
 
@@ -324,19 +324,19 @@ struct unit_choice overlays_choose(struct overlays *overlays, struct section_off
 
 void overlays_list_rows(const struct overlays *overlays, struct row_set *rows)
 {
-    keyed_vec own = {0};
+    keyed_vec addresses = {0};
     for (size_t i = 0; i < overlays->sequences.all.count; i++) {
         const struct piece *piece = &overlays->sequences.all.items[i];
         const struct section *section = piece->section;
-        own.count = 0;
+        addresses.count = 0;
         if (section)
-            lines_list_addresses(&piece->tables->lines->table, piece->sequence, &own);
-        for (size_t j = 0; j < own.count; j++) {
-            uint64_t address = own.items[j].key;
+            lines_list_addresses(&piece->tables->lines->table, piece->sequence, &addresses);
+        for (size_t j = 0; j < addresses.count; j++) {
+            uint64_t address = addresses.items[j].key;
             if (address - section->address < section->size &&
                 piece_at(&overlays->sequences, section, address) == piece)
                 row_set_add(rows, flat_address_of(section, address));
         }
     }
-    VEC_FREE(&own);
+    VEC_FREE(&addresses);
 }

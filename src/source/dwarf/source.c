@@ -75,7 +75,7 @@ static struct overlays *overlays_of(struct dwarf_source *dwarf)
     return dwarf->overlays;
 }
 
-static void note_use(const struct dwarf_source *dwarf, const struct unit_answer *found)
+static void note_dwo_use(const struct dwarf_source *dwarf, const struct unit_answer *found)
 {
     if (found->tables && found->tables->watch_number != 0)
         watched_files_note_use(dwarf->cache.info->files, found->tables->watch_number);
@@ -114,7 +114,7 @@ static void look_ahead(struct source *source, struct section_offset *positions, 
         if (found->tables)
             positions[i].section = NULL;
         if (has_split_files)
-            note_use(dwarf, found);
+            note_dwo_use(dwarf, found);
     }
     /* After such a batch, most of the mapped file has become tables and will not be read again. */
     const struct image *image = &dwarf->cache.info->dwarf_object->image;
@@ -179,7 +179,7 @@ static bool find(struct source *source, struct answer *answer, size_t ticket)
             position_address(position), &found, unit_cache_scratch(&dwarf->cache, MAIN_WORKER));
     if (!found.tables)
         return variable_index_find(&dwarf->variables, answer, &(uint64_t){1});
-    note_use(dwarf, &found);
+    note_dwo_use(dwarf, &found);
     make_answer(dwarf, &found, answer, MAIN_WORKER);
     return true;
 }
@@ -251,11 +251,11 @@ static void start_range(struct dwarf_source *dwarf, struct section_offset positi
                         uint64_t *valid_length)
 {
     struct unit_cache *cache = &dwarf->cache;
-    struct scratch *own = unit_cache_scratch(&dwarf->cache, MAIN_WORKER);
+    struct scratch *scratch = unit_cache_scratch(&dwarf->cache, MAIN_WORKER);
     uint64_t address = make_lookup(position).address;
     if (position.section->is_overlay) {
         struct unit_choice choice = overlays_choose(overlays_of(dwarf), position, valid_length);
-        start_cursor(&dwarf->cursor, cache, choice, address, valid_length, own);
+        start_cursor(&dwarf->cursor, cache, choice, address, valid_length, scratch);
         return;
     }
     dwarf->cursor.answer.tables = NULL;
@@ -269,8 +269,8 @@ static void start_range(struct dwarf_source *dwarf, struct section_offset positi
             continue;
         struct unit_tables *tables = unit_cache_get(cache, unit);
         start_cursor(&dwarf->cursor, cache,
-                     unit_tables_choose(tables, cache, address, valid_length, own), address,
-                     valid_length, own);
+                     unit_tables_choose(tables, cache, address, valid_length, scratch), address,
+                     valid_length, scratch);
     }
 }
 
@@ -421,9 +421,19 @@ static void visit_checksums(struct source *source, checksum_visitor *visit, void
 
 struct source *dwarf_source_create(struct debug_info *info)
 {
-    static const struct source_methods methods = {
-        look_ahead, find,     preload,       find_range,      visit_rows, verify,      close_source,
-        recall,     declines, find_checksum, visit_checksums, lists_call, walked_calls};
+    static const struct source_methods methods = {.look_ahead = look_ahead,
+                                                  .find = find,
+                                                  .preload = preload,
+                                                  .find_range = find_range,
+                                                  .visit_rows = visit_rows,
+                                                  .verify = verify,
+                                                  .close = close_source,
+                                                  .recall = recall,
+                                                  .declines = declines,
+                                                  .find_checksum = find_checksum,
+                                                  .visit_checksums = visit_checksums,
+                                                  .lists_call = lists_call,
+                                                  .walked_calls = walked_calls};
     struct dwarf_source *dwarf = memory_zeroed(1, sizeof *dwarf);
     dwarf->source.methods = &methods;
     unit_cache_open(&dwarf->cache, info);

@@ -10,7 +10,7 @@
 enum { THREADED_BATCH = 64, THREADED_UNIT_COUNT = 16, THREADED_INFO_SIZE = 1 << 18 };
 
 /* A client that has waited for this many units, a few at a time, will probably need most. */
-enum { PATIENCE = 64 };
+enum { MANY_WAITS = 64 };
 
 /* The members [first, end) of by_unit. */
 struct unit_group {
@@ -123,7 +123,7 @@ static void note_waits(struct unit_batch *batch)
     for (size_t i = 0; i < batch->groups.count; i++) {
         if (unit_tables_are_prepared(batch->groups.items[i].tables))
             continue;
-        if (++batch->wait_count == PATIENCE)
+        if (++batch->wait_count == MANY_WAITS)
             batch->ahead = read_ahead_open(batch->cache, batch->index);
         if (batch->ahead)
             read_ahead_note_wait(batch->ahead);
@@ -141,7 +141,7 @@ void unit_batch_run(struct unit_batch *batch, struct unit_lookup *lookups, size_
         if (batch->by_unit.count == 0)
             continue;
         /* Many addresses nearly always need the tier, so trying to avoid it would be a loss. */
-        if (tier == TIER_LINES && !use_threads && batch->wait_count < PATIENCE &&
+        if (tier == TIER_LINES && !use_threads && batch->wait_count < MANY_WAITS &&
             are_all_without_lines(batch))
             continue;
         unit_index_build(batch->index, tier, use_threads);

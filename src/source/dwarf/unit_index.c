@@ -317,10 +317,10 @@ bool unit_index_rules_out_lines(struct unit_index *index, uint64_t address)
         return false;
     if (!index->has_line_extents) {
         unit_index_build(index, TIER_ROOTS, false);
-        struct scratch *own = unit_cache_scratch(index->cache, MAIN_WORKER);
+        struct scratch *scratch = unit_cache_scratch(index->cache, MAIN_WORKER);
         index->line_extents =
-            sequence_bounds_map(&index->cache->files->main, has_many_lines(index), own);
-        index->rangeless_functions = map_rangeless_functions(index, own);
+            sequence_bounds_map(&index->cache->files->main, has_many_lines(index), scratch);
+        index->rangeless_functions = map_rangeless_functions(index, scratch);
         index->has_line_extents = true;
     }
     return span_map_find(&index->line_extents, address) == SPAN_NONE &&

@@ -15,6 +15,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* How many folded sequences are compared with a function. */
+enum { FOLDED_SEQUENCE_LIMIT = 4096 };
+
 struct table_reader {
     struct unit_tables *tables;
     const struct unit_cache *cache;
@@ -49,8 +52,8 @@ struct unit_tables *unit_cache_get(struct unit_cache *cache, uint64_t offset)
                         sizeof(struct unit_tables));
 }
 
-struct unit *unit_tables_body(struct unit_tables *tables, const struct unit_cache *cache,
-                              struct scratch *scratch)
+struct unit *unit_tables_full_unit(struct unit_tables *tables, const struct unit_cache *cache,
+                                   struct scratch *scratch)
 {
     if (once_begin(&tables->opened)) {
         struct unit *unit = unit_at(&cache->files->main, tables->offset, scratch);
@@ -58,11 +61,11 @@ struct unit *unit_tables_body(struct unit_tables *tables, const struct unit_cach
             unit && unit->dwo_name
                 ? dwarf_files_find_split(cache->files, unit, &tables->watch_number, scratch)
                 : NULL;
-        tables->body = split ? split : unit;
+        tables->full_unit = split ? split : unit;
         tables->missing_dwo = unit && !split ? unit->dwo_name : NULL;
         once_end(&tables->opened);
     }
-    return tables->body;
+    return tables->full_unit;
 }
 
 static struct arena *arena_of(const struct table_reader *reader)
@@ -72,12 +75,12 @@ static struct arena *arena_of(const struct table_reader *reader)
 
 static enum verdict judge_function(const struct table_reader *reader, struct function_range range)
 {
-    struct unit *body = reader->tables->body;
-    struct function_name name = names_read(body, range.die_offset, reader->scratch);
+    struct unit *full_unit = reader->tables->full_unit;
+    struct function_name name = names_read(full_unit, range.die_offset, reader->scratch);
     enum verdict verdict = discarded_code_judge(reader->cache->info->object, reader->cache->symbols,
                                                 range.low, range.high, &name);
     /* GHC gives only some procedures a symbol, and its size takes in what follows. */
-    bool has_own_symbol = body->language != DW_LANG_Haskell || range_starts_at_zero(range.low);
+    bool has_own_symbol = full_unit->language != DW_LANG_Haskell || range_starts_at_zero(range.low);
     return verdict == VERDICT_DEAD && !has_own_symbol ? VERDICT_UNKNOWN : verdict;
 }
 
@@ -119,8 +122,8 @@ static bool is_live_outside_functions(const struct table_reader *reader,
 
 static struct function_list scan_functions(const struct table_reader *reader, enum scan_depth depth)
 {
-    return functions_scan(unit_tables_body(reader->tables, reader->cache, reader->scratch), depth,
-                          reader->scratch);
+    return functions_scan(unit_tables_full_unit(reader->tables, reader->cache, reader->scratch),
+                          depth, reader->scratch);
 }
 
 static void keep_live(const struct table_reader *reader, struct function_list *list,
@@ -134,13 +137,12 @@ static void keep_live(const struct table_reader *reader, struct function_list *l
     list->count = live;
 }
 
-/* Tells the caller that does the work whether any function, live or not, starts at zero. */
-static bool index_functions(const struct table_reader *reader, struct function_index *index,
+static void index_functions(const struct table_reader *reader, struct function_index *index,
                             enum scan_depth depth)
 {
     struct scratch *scratch = reader->scratch;
     if (!once_begin(&index->loaded))
-        return false;
+        return;
     struct function_list list = scan_functions(reader, depth);
     index->may_be_partial = list.may_be_partial;
 
@@ -148,6 +150,7 @@ static bool index_functions(const struct table_reader *reader, struct function_i
     bool any_at_zero = false;
     for (size_t i = 0; i < list.count; i++)
         any_at_zero |= range_starts_at_zero(ranges[i].low);
+    index->has_any_at_zero = any_at_zero;
     keep_live(reader, &list, depth);
     size_t live = list.count;
 
@@ -161,7 +164,6 @@ static bool index_functions(const struct table_reader *reader, struct function_i
     }
     index->by_address = span_builder_finish(&scratch->spans, arena_of(reader));
     once_end(&index->loaded);
-    return any_at_zero;
 }
 
 static struct function *function_at(const struct function_index *index, uint64_t address)
@@ -175,7 +177,7 @@ static const struct sequence *sequence_of(const struct table_reader *reader,
                                           struct candidates candidates)
 {
     struct declaration declaration = names_read_declaration(
-        reader->tables->body, function->die_offset, DECLARED_FUNCTION, reader->scratch);
+        reader->tables->full_unit, function->die_offset, DECLARED_FUNCTION, reader->scratch);
     return candidates_choose(candidates, &declaration);
 }
 
@@ -187,7 +189,8 @@ static const struct sequence *choose_sequence_at_zero(const struct table_reader 
     if (candidates.count == 0)
         return NULL;
 
-    if (index_functions(reader, &tables->outer, SCAN_OUTER)) {
+    index_functions(reader, &tables->outer, SCAN_OUTER);
+    if (tables->outer.has_any_at_zero) {
         const struct function *function = function_at(&tables->outer, candidates.first->low);
         return function ? sequence_of(reader, function, candidates) : NULL;
     }
@@ -274,8 +277,9 @@ inline void unit_tables_load(struct unit_tables *tables, const struct unit_cache
     }
 }
 
-static const struct function_index *indexed(const struct table_reader *reader,
-                                            struct function_index *index, enum scan_depth depth)
+static const struct function_index *ensure_indexed(const struct table_reader *reader,
+                                                   struct function_index *index,
+                                                   enum scan_depth depth)
 {
     if (reader->tables->unit && !once_is_done(&index->loaded))
         index_functions(reader, index, depth);
@@ -286,7 +290,7 @@ void unit_tables_prepare(struct unit_tables *tables, const struct unit_cache *ca
                          struct scratch *scratch)
 {
     unit_tables_load(tables, cache, scratch);
-    indexed(&(struct table_reader){tables, cache, scratch}, &tables->outer, SCAN_OUTER);
+    ensure_indexed(&(struct table_reader){tables, cache, scratch}, &tables->outer, SCAN_OUTER);
 }
 
 const struct span_map *unit_tables_functions(struct unit_tables *tables,
@@ -294,7 +298,7 @@ const struct span_map *unit_tables_functions(struct unit_tables *tables,
                                              struct scratch *scratch)
 {
     unit_tables_load(tables, cache, scratch);
-    return &indexed(&(struct table_reader){tables, cache, scratch}, &tables->all, SCAN_ALL)
+    return &ensure_indexed(&(struct table_reader){tables, cache, scratch}, &tables->all, SCAN_ALL)
                 ->by_address;
 }
 
@@ -315,7 +319,8 @@ static struct scope_tree *tree_of(const struct table_reader *reader, struct func
 {
     if (!function->tree) {
         function->tree = ARENA_NEW(arena_of(reader), struct scope_tree);
-        scopes_read(function->tree, reader->tables->body, function->die_offset, reader->scratch);
+        scopes_read(function->tree, reader->tables->full_unit, function->die_offset,
+                    reader->scratch);
     }
     return function->tree;
 }
@@ -323,10 +328,11 @@ static struct scope_tree *tree_of(const struct table_reader *reader, struct func
 static struct function *find_function(const struct table_reader *reader, uint64_t address)
 {
     struct unit_tables *tables = reader->tables;
-    struct function *outer = function_at(indexed(reader, &tables->outer, SCAN_OUTER), address);
+    struct function *outer =
+        function_at(ensure_indexed(reader, &tables->outer, SCAN_OUTER), address);
     if (!tables->outer.may_be_partial || (outer && !tree_of(reader, outer)->encloses_functions))
         return outer;
-    struct function *inner = function_at(indexed(reader, &tables->all, SCAN_ALL), address);
+    struct function *inner = function_at(ensure_indexed(reader, &tables->all, SCAN_ALL), address);
     return !inner || (outer && outer->die_offset == inner->die_offset) ? outer : inner;
 }
 
@@ -360,11 +366,11 @@ const struct scope *unit_tables_scope(const struct unit_cache *cache, struct uni
         return NULL;
     struct table_reader reader = {choice.tables, cache, scratch};
     struct scope_files files = {&choice.tables->lines->table.paths, cache->declaration_paths};
-    return scopes_find(tree_of(&reader, choice.function), choice.tables->body, address,
+    return scopes_find(tree_of(&reader, choice.function), choice.tables->full_unit, address,
                        cache->gives_function_details ? &files : NULL, scratch);
 }
 
-bool unit_tables_answer(const struct unit_cache *cache, struct unit_choice choice, uint64_t address,
+void unit_tables_answer(const struct unit_cache *cache, struct unit_choice choice, uint64_t address,
                         struct unit_answer *answer, struct scratch *scratch)
 {
     struct unit_answer found = {.tables = choice.tables,
@@ -376,10 +382,8 @@ bool unit_tables_answer(const struct unit_cache *cache, struct unit_choice choic
         found.file =
             paths_get(&table->paths, found.row.file, dwarf_arena(&cache->files->main, scratch));
     }
-    if (!found.file && !found.scope)
-        return false;
-    *answer = found;
-    return true;
+    if (found.file || found.scope)
+        *answer = found;
 }
 
 /* The padding after a function continues its last row, whereas code has rows of its own. */
@@ -403,7 +407,7 @@ ALWAYS_INLINE struct unit_choice choose(struct unit_tables *tables, const struct
     const struct sequence *sequence = sequence_at(tables, address);
     struct function *function = find_function(&reader, address);
     if (!function && !is_padding(tables, sequence, address))
-        function = function_at(indexed(&reader, &tables->inlined, SCAN_INLINED), address);
+        function = function_at(ensure_indexed(&reader, &tables->inlined, SCAN_INLINED), address);
 
     bool is_folded = function && sequence && sequence != tables->at_zero &&
                      live_lines_folded(tables->lines, sequence, 2).count > 1;
@@ -412,11 +416,10 @@ ALWAYS_INLINE struct unit_choice choose(struct unit_tables *tables, const struct
     return (struct unit_choice){tables, function, sequence, is_folded};
 }
 
-bool unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache, uint64_t address,
+void unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache, uint64_t address,
                       struct unit_answer *answer, struct scratch *scratch)
 {
-    return unit_tables_answer(cache, choose(tables, cache, address, scratch), address, answer,
-                              scratch);
+    unit_tables_answer(cache, choose(tables, cache, address, scratch), address, answer, scratch);
 }
 
 /* Outside all functions, each row decides anew whether an address is padding. */
@@ -462,13 +465,16 @@ static void list_rows(const struct unit_tables *tables, const struct sequence *s
     addresses->count = kept;
 }
 
-void unit_tables_list_rows(const struct unit_tables *tables, bool is_listed, keyed_vec *addresses)
+void unit_tables_list_rows(const struct unit_tables *tables, bool shares_earlier_lines,
+                           keyed_vec *addresses)
 {
     const struct live_lines *lines = tables->lines;
     if (tables->at_zero)
         list_rows(tables, tables->at_zero, addresses);
-    for (size_t i = lines->count_at_zero; !is_listed && i < lines->table.sequence_count; i++)
+    for (size_t i = lines->count_at_zero; !shares_earlier_lines && i < lines->table.sequence_count;
+         i++)
         list_rows(tables, &lines->table.sequences[i], addresses);
-    for (size_t i = 0; is_listed && tables->confirmed.count > 0 && i < lines->doubtful_count; i++)
+    for (size_t i = 0;
+         shares_earlier_lines && tables->confirmed.count > 0 && i < lines->doubtful_count; i++)
         list_rows(tables, &lines->table.sequences[lines->doubtful[i]], addresses);
 }

@@ -45,6 +45,7 @@ struct function {
 struct function_index {
     struct once loaded;
     bool may_be_partial;
+    bool has_any_at_zero; /* Some function starts at zero, be it live or discarded. */
     struct function *functions;
     struct span_map by_address;
 };
@@ -53,7 +54,7 @@ struct unit_tables {
     uint64_t offset;
     struct once opened, loaded; /* the body, and the lines */
     struct unit *unit;          /* NULL if it is damaged */
-    struct unit *body;          /* where the functions are: the split unit, if there is one */
+    struct unit *full_unit;     /* where the functions are: the split unit, if there is one */
 
     /* Every answer needs these three, and reading them from the unit would miss the cache. */
     const char *comp_dir;
@@ -97,8 +98,8 @@ struct unit_tables *unit_cache_get(struct unit_cache *cache, uint64_t offset);
 
 /* Returns the unit that has the DIEs: the split unit if there is one, and NULL if it is damaged. It
  * reads no table. */
-struct unit *unit_tables_body(struct unit_tables *tables, const struct unit_cache *cache,
-                              struct scratch *scratch);
+struct unit *unit_tables_full_unit(struct unit_tables *tables, const struct unit_cache *cache,
+                                   struct scratch *scratch);
 
 /* Sets `lines`, `at_zero` and `confirmed`. */
 void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache,
@@ -118,7 +119,7 @@ const struct span_map *unit_tables_functions(struct unit_tables *tables,
                                              const struct unit_cache *cache,
                                              struct scratch *scratch);
 
-bool unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache, uint64_t address,
+void unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache, uint64_t address,
                       struct unit_answer *answer, struct scratch *scratch);
 
 /* Returns the ranges of all the unit's live functions, as a view of the scratch. */
@@ -132,7 +133,7 @@ struct unit_choice unit_tables_choose(struct unit_tables *tables, const struct u
                                       struct scratch *scratch);
 
 /* The second half, which also takes a choice of the caller's own. */
-bool unit_tables_answer(const struct unit_cache *cache, struct unit_choice choice, uint64_t address,
+void unit_tables_answer(const struct unit_cache *cache, struct unit_choice choice, uint64_t address,
                         struct unit_answer *answer, struct scratch *scratch);
 
 /* Returns only the scope of that answer. */
@@ -141,6 +142,7 @@ const struct scope *unit_tables_scope(const struct unit_cache *cache, struct uni
 
 /* Appends the address of each live row, as a key. If another unit has listed the same line table,
  * only the sequences that this unit's functions decide on are needed. */
-void unit_tables_list_rows(const struct unit_tables *tables, bool is_listed, keyed_vec *addresses);
+void unit_tables_list_rows(const struct unit_tables *tables, bool shares_earlier_lines,
+                           keyed_vec *addresses);
 
 #endif

@@ -26,11 +26,11 @@
 #include <sys/param.h>
 
 /* A smaller .debug_info is scanned before a thread could start. */
-enum { THREADED_SIZE = 1 << 20 };
+enum { THREADED_INFO_SIZE = 1 << 20 };
 
 /* A search gains nothing that shows on a smaller one. It takes in some addresses before the one
  * that is asked, so that it nearly always meets a variable. */
-enum { SEARCHED_SIZE = 2 << 20, SEARCH_MARGIN = 1024 };
+enum { SEARCHED_INFO_SIZE = 2 << 20, SEARCH_MARGIN = 1024 };
 
 /* How many variables at one address are compared. Linkers merge equal constants. */
 enum { CANDIDATE_LIMIT = 256 };
@@ -62,17 +62,17 @@ static void scan_unit(void *context, size_t index, size_t worker)
     const struct scan_job *job = context;
     struct unit_scan *scan = &job->units[index];
     struct scratch *scratch = unit_cache_scratch(job->cache, worker);
-    struct unit *body = unit_tables_body(scan->tables, job->cache, scratch);
-    if (!body)
+    struct unit *full_unit = unit_tables_full_unit(scan->tables, job->cache, scratch);
+    if (!full_unit)
         return;
-    scan->found = variables_scan(body, scratch);
-    scan->found.items = VEC_COPY(&scan->found, dwarf_arena(body->file, scratch));
+    scan->found = variables_scan(full_unit, scratch);
+    scan->found.items = VEC_COPY(&scan->found, dwarf_arena(full_unit->file, scratch));
 
     /* The scan touches the whole section once, so it need not stay in memory. */
     const struct image *image = &job->cache->info->dwarf_object->image;
-    const uint8_t *start = body->file->sections[DEBUG_INFO]->data + body->offset;
+    const uint8_t *start = full_unit->file->sections[DEBUG_INFO]->data + full_unit->offset;
     if ((uintptr_t)start - (uintptr_t)image->data < image->size)
-        image_evict(image, start, (size_t)(body->end - body->offset));
+        image_evict(image, start, (size_t)(full_unit->end - full_unit->offset));
 }
 
 static void sort_by_address(struct variable_index *index)
@@ -97,13 +97,13 @@ static void index_units(struct variable_index *index, const uint64_t *offsets, s
     struct unit_scan *units = memory_zeroed(count, sizeof *units);
     for (size_t i = 0; i < count; i++)
         units[i].tables = unit_cache_get(cache, offsets[i]);
-    parallel_for(count, dwarf->sections[DEBUG_INFO]->size >= THREADED_SIZE, scan_unit,
+    parallel_for(count, dwarf->sections[DEBUG_INFO]->size >= THREADED_INFO_SIZE, scan_unit,
                  &(struct scan_job){cache, units});
 
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < units[i].found.count; j++)
             VEC_PUSH(&index->variables) =
-                (struct variable){units[i].tables->body, units[i].found.items[j], NULL};
+                (struct variable){units[i].tables->full_unit, units[i].found.items[j], NULL};
     free(units);
     if (index->variables.count > 0)
         sort_by_address(index);
@@ -136,17 +136,12 @@ static bool index_some_units(struct variable_index *index, uint64_t section_addr
     struct dwarf_file *dwarf = &index->cache->files->main;
     uint64_t first = start - MIN(start - section_address, SEARCH_MARGIN);
     bool may_be_short = first <= UINT16_MAX && info->object->layout.address_mask != UINT64_MAX;
-    keyed_vec units = {0};
-    bool is_found = dwarf->sections[DEBUG_INFO]->size >= SEARCHED_SIZE && !may_be_short &&
+    address_vec units = {0};
+    bool is_found = dwarf->sections[DEBUG_INFO]->size >= SEARCHED_INFO_SIZE && !may_be_short &&
                     !dwarf->variable_base &&
                     address_search(dwarf, &info->dwarf_object->image, first, last, &units);
-    if (is_found) {
-        uint64_t *offsets = memory_resize(NULL, units.count, sizeof *offsets);
-        for (size_t i = 0; i < units.count; i++)
-            offsets[i] = units.items[i].key;
-        index_units(index, offsets, units.count);
-        free(offsets);
-    }
+    if (is_found)
+        index_units(index, units.items, units.count);
     VEC_FREE(&units);
     struct variable_group nearest = find_nearest(index, start);
     return is_found && (first == section_address ||
@@ -187,10 +182,15 @@ static struct arena *arena_of(const struct variable_search *search)
     return dwarf_arena(&search->index->cache->files->main, search->scratch);
 }
 
+static const char *name_of(const struct declaration *declaration)
+{
+    return declaration->linkage_name ? declaration->linkage_name : declaration->name;
+}
+
 /* Compilers decorate a variable's symbol in many ways, but keep its name within it. */
 static bool is_symbol_of(const struct symbol *symbol, const struct declaration *declaration)
 {
-    const char *name = declaration->linkage_name ? declaration->linkage_name : declaration->name;
+    const char *name = name_of(declaration);
     return name && strstr(symbol->name, name);
 }
 
@@ -251,8 +251,7 @@ static enum fit fit_of(const struct variable_search *search, struct variable *va
                        const struct symbol *covering)
 {
     const struct variable_details *details = details_of(search, variable);
-    const struct declaration *declaration = &details->declaration;
-    if (is_discarded(search, variable) || (!declaration->name && !declaration->linkage_name))
+    if (is_discarded(search, variable) || !name_of(&details->declaration))
         return FIT_NONE;
     uint64_t start = variable->location.address - search->section_address;
     uint64_t into = search->position.offset - start;
@@ -286,17 +285,10 @@ static struct variable *choose_near(const struct variable_search *search, uint64
     return best;
 }
 
-/* A split unit's files are in its skeleton's line table. */
-static const struct unit *unit_with_files(const struct declaration *declaration)
-{
-    const struct unit *unit = declaration->file_unit;
-    return unit && unit->skeleton ? unit->skeleton : unit;
-}
-
 static const char *declaring_file(const struct variable_search *search,
                                   const struct declaration *declaration)
 {
-    const struct unit *unit = unit_with_files(declaration);
+    const struct unit *unit = declaration->file_unit;
     if (!unit)
         return NULL;
     return paths_get(
@@ -328,13 +320,11 @@ bool variable_index_find(struct variable_index *index, struct answer *answer,
         return false;
 
     const struct declaration *declaration = &variable->details->declaration;
-    frames_start(&answer->frames,
-                 (struct frame){.function = declaration->linkage_name ? declaration->linkage_name
-                                                                      : declaration->name,
-                                .file = declaring_file(&search, declaration),
-                                .line = declaration->line});
+    frames_start(&answer->frames, (struct frame){.function = name_of(declaration),
+                                                 .file = declaring_file(&search, declaration),
+                                                 .line = declaration->line});
     if (declaration->file_unit)
-        answer->frames.comp_dir = unit_with_files(declaration)->comp_dir;
+        answer->frames.comp_dir = unit_linked(declaration->file_unit)->comp_dir;
     answer->variable = (struct variable_extent){
         true, variable->location.address - search.section_address, variable->details->size};
     answer->frames.details[0] = (struct function_details){.source_name = declaration->name,
