@@ -17,6 +17,8 @@ struct shared_table {
     struct abbrev_table table;
 };
 
+/* Which attributes a table reads: those that describe code, also the return addresses of call
+ * sites, or all that we use of any DIE. */
 enum detail { DETAIL_CODE, DETAIL_CALL_SITES, DETAIL_ALL };
 
 static enum die_kind kind_of_tag(uint64_t tag)
@@ -152,7 +154,8 @@ ALWAYS_INLINE bool compile_abbrev(struct cursor *cursor, struct encoding encodin
         if (field == FIELD_IGNORED && size != FORM_SIZE_VARIES) {
             abbrev.last_gap += size;
         } else {
-            /* An expression takes a step in any case, so marking it costs other readers nothing. */
+            /* An expression varies in size and so has a step anyway. Giving that step a field does
+             * not slow the scans that ignore variables. */
             if (attribute == DW_AT_location && (tag == DW_TAG_variable || tag == DW_TAG_constant)) {
                 field = FIELD_LOCATION;
                 abbrev.has_location = true;

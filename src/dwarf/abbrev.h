@@ -84,7 +84,7 @@ struct abbrev {
     bool has_location; /* a variable with a FIELD_LOCATION step */
 };
 
-/* Only in a file that reads call sites. FIELD_LOW_PC is then the return address. */
+/* Never true unless the file reads call sites. A call site's FIELD_LOW_PC is its return address. */
 static inline bool abbrev_is_call_site(const struct abbrev *abbrev)
 {
     return abbrev->kind == DIE_OTHER && abbrev->has_code;
@@ -101,8 +101,8 @@ struct abbrev_table {
 const struct abbrev_table *abbrev_table_get(struct dwarf_file *file, uint64_t offset,
                                             struct encoding encoding, struct scratch *scratch);
 
-/* Returns a table that reads the fields of every kind of DIE, variables and types included. It is
- * too slow to scan with. */
+/* Returns a detailed table, which reads the fields of every kind of DIE, variables and types
+ * included. It is too slow to scan a unit with. */
 const struct abbrev_table *abbrev_table_get_detailed(struct dwarf_file *file, uint64_t offset,
                                                      struct encoding encoding,
                                                      struct scratch *scratch);

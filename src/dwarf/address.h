@@ -4,13 +4,12 @@
 
 #include <stdint.h>
 
-/* MIPS sign-extends 32-bit addresses, so a kernel has two spellings for each of its own. */
+/* MIPS sign-extends 32-bit addresses, so a kernel's 0x80000000 may also be 0xffffffff80000000. */
 enum address_rule {
     ADDRESSES_AS_STORED,
     ADDRESSES_NARROWED, /* a 32-bit file, which objcopy may have made from a 64-bit one */
     ADDRESSES_WIDENED,  /* a 64-bit MIPS file, whose DWARF has 4-byte addresses under -msym32 */
-    /* WebAssembly, where a function's code is never at 0 or 1, and tools put what they drop there.
-     */
+    /* WebAssembly, where 0 and 1 always mean discarded code. They become -1. */
     ADDRESSES_ABOVE_ONE,
 };
 

@@ -27,7 +27,8 @@ static bool is_in_range(const struct search *search, uint64_t address)
     return (uint32_t)address - search->first <= search->last - search->first;
 }
 
-/* A variable that was merged with others is at their address plus a constant. */
+/* A compiler that merges globals into one block locates each as the block's address plus a
+ * constant. With a second constant, we assume a hit. */
 static bool is_moved_into_range(const struct search *search, struct cursor rest, uint32_t address)
 {
     return cursor_u8(&rest) == DW_OP_plus_uconst &&
@@ -35,6 +36,7 @@ static bool is_moved_into_range(const struct search *search, struct cursor rest,
             cursor_u8(&rest) == DW_OP_plus_uconst);
 }
 
+/* Tests the operand of the DW_OP_addr at `offset`, both as a 4-byte and as an 8-byte address. */
 static bool is_hit(const struct search *search, size_t offset)
 {
     struct cursor cursor = cursor_make(search->info, search->size, offset + 1, false);
@@ -52,7 +54,8 @@ static byte_vector load_vector(const uint8_t *bytes)
     return loaded;
 }
 
-/* A quick test of the next offsets, by the address's third and fourth bytes. */
+/* False if none of the next STRIDE offsets can be a hit. It looks for DW_OP_addr, followed by an
+ * address whose third and fourth bytes are in range, or by any address and DW_OP_plus_uconst. */
 static bool may_have_hit(const uint8_t *start, uint32_t first, uint32_t last)
 {
     uint8_t top = (uint8_t)(first >> 24), low = (uint8_t)(first >> 16),
@@ -100,7 +103,8 @@ bool address_search(struct dwarf_file *file, const struct image *image, uint64_t
     struct blob *info = file->sections[DEBUG_INFO];
     struct search search = {info->data, blob_whole(info), image, .first = (uint32_t)first,
                             .last = (uint32_t)last};
-    /* The walk touches pages all over the section, so it comes before they are let go. */
+    /* Listing the units touches pages all over the section, so do it before the search evicts
+     * them. */
     dwarf_unit_offsets(file, &(size_t){0});
     parallel_for(howmany(search.size, PART_SIZE), true, search_part, &search);
 

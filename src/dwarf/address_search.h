@@ -10,8 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Lists their offsets as keys, in order. The range includes `last`. Returns false if the file or
- * the range is of a kind for which a search could miss one. Pages of the image are let go. */
+/* Lists the offsets of those units, in order. The range includes `last`. Returns false if the list
+ * may lack a unit, as when the file has .debug_addr. The pages that were searched are evicted. */
 bool address_search(struct dwarf_file *file, const struct image *image, uint64_t first,
                     uint64_t last, address_vec *units);
 

@@ -17,8 +17,8 @@ static bool visit_set(const struct dwarf_file *file, struct cursor set, uint64_t
     unsigned segment_size = cursor_u8(&set);
     if (set.failed)
         return false;
-    /* Only version 2 exists, but some compilers write their unit's. A set that we pass over loses
-     * nothing, as its unit says the same. */
+    /* Only version 2 exists, but some compilers write their unit's version. Skipping a set loses
+     * nothing, as the unit's root DIE has the same ranges. */
     if (version < 2 || version > 5 || dwarf_is_padding(set))
         return true;
     if (address_size < 1 || address_size > 8)

@@ -1,5 +1,5 @@
-/* The checksums that DWARF 5 gives source files, by the address of each path that has been handed
- * out. Two units can mean different files by one path. Any thread may add one. */
+/* The checksums that DWARF 5 gives source files. They are keyed by the pointer to the path, not by
+ * its text, as two units can mean different files by one path. Any thread may add a checksum. */
 #ifndef DWARF_CHECKSUMS_H
 #define DWARF_CHECKSUMS_H
 
@@ -26,7 +26,7 @@ struct path_checksums {
 void path_checksums_init(struct path_checksums *checksums);
 void path_checksums_free(struct path_checksums *checksums);
 
-/* Returns a copy of the path, which stands for the checksum. */
+/* Returns a copy of the path. Only that pointer finds the checksum again. */
 const char *path_checksums_add(struct path_checksums *checksums, const char *path,
                                struct source_checksum checksum, struct arena *arena);
 

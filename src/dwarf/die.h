@@ -36,7 +36,7 @@ ALWAYS_INLINE uint64_t die_number(const struct die *die, enum field field)
 }
 
 /* Each jump depends on the bytes that the last one landed on, so a scan is as slow as memory unless
- * it reads ahead. `fetched` is how far it has. */
+ * it prefetches. `fetched` is the offset that prefetching has reached, and starts at 0. */
 ALWAYS_INLINE void die_prefetch(const struct die_reader *reader, uint64_t *fetched)
 {
     enum { CACHE_LINE = 64, DISTANCE = 2048 };
@@ -118,7 +118,8 @@ ALWAYS_INLINE bool die_jump_over_children(struct die_reader *reader, const struc
            die_jump(reader, die->values[FIELD_SIBLING].number);
 }
 
-/* Skips the DIE just begun, and its children too if it says where they end. True if it did. */
+/* Skips the DIE just begun, and its children too if it says where they end. Returns true if the
+ * children were skipped. */
 ALWAYS_INLINE bool die_skip_with_children(struct die_reader *reader, const struct abbrev *abbrev)
 {
     if (abbrev->sibling_at != ABBREV_VARIES) {

@@ -33,7 +33,7 @@ enum dwarf_section_id {
 };
 
 struct dwarf_file {
-    struct arena_pool *arenas; /* its owner's, where its units and their tables go */
+    struct arena_pool *arenas; /* borrowed; the file's units and their tables go here */
     struct damage *damage;
     bool big_endian;
     bool is_split; /* a .dwo or .dwp */
@@ -106,8 +106,9 @@ bool dwarf_table_entry(struct dwarf_file *file, enum dwarf_section_id id, uint64
 bool dwarf_damaged(struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
                    const char *problem);
 
-/* Accounts for reading `size` bytes at `offset`, and returns false once the section is past its
- * reread_limit. Small sizes are not counted: charge a whole walk, and 0 to ask before it. */
+/* Counts `size` bytes read at `offset`. Once the section's total passes its reread_limit, reports
+ * damage and returns false. Small sizes are not counted, so charge a whole walk at once. A size of
+ * 0 only asks whether reading may go on. */
 bool dwarf_charge(struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
                   uint64_t size);
 
@@ -117,8 +118,8 @@ bool dwarf_unit_offset_around(struct dwarf_file *file, uint64_t offset, uint64_t
 /* Finds the unit with this index, reading no further than that. */
 bool dwarf_unit_offset(struct dwarf_file *file, size_t index, uint64_t *unit_offset);
 
-/* Returns the offsets of all units, in order. After a length that does not fit, they go on from
- * the next bytes that look like units. */
+/* Returns the offsets of all units, in order. After a unit whose length is damaged, the list
+ * resumes at the next bytes that look like a unit's header. */
 const uint64_t *dwarf_unit_offsets(struct dwarf_file *file, size_t *count);
 
 #endif

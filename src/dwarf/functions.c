@@ -21,7 +21,7 @@ static void scan_inlined_calls(struct unit *unit, struct scratch *scratch)
 {
     struct die_reader reader = unit_reader(unit, unit->root_offset, scratch);
     VEC(uint64_t) outer_functions = {0};
-    uint64_t function = 0; /* the offset of the one that we are in, or 0 */
+    uint64_t function = 0; /* the offset of the enclosing function, or 0 */
     while (cursor_left(&reader.cursor) > 0) {
         uint64_t offset = cursor_offset(&reader.cursor);
         const struct abbrev *abbrev = die_begin(&reader);

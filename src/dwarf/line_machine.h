@@ -41,7 +41,7 @@ enum line_event { LINE_ROW, LINE_SEQUENCE_END, LINE_PROGRAM_END };
 
 enum { RECIPROCAL_BITS = 16 };
 
-/* Multiplying by this spares a division for each row, and is exact for a byte. */
+/* Multiplying by this reciprocal spares a division for each row, and is exact for any opcode. */
 static inline uint32_t line_range_reciprocal(uint8_t line_range)
 {
     return (1U << RECIPROCAL_BITS) / line_range + 1;
@@ -122,7 +122,8 @@ ALWAYS_INLINE uint32_t line_read_column(struct cursor *cursor)
     return column <= UINT32_MAX ? (uint32_t)column : 0;
 }
 
-/* Runs up to the next event. Files that the program defines go to `files`, unless that is NULL. */
+/* Runs up to the next event. DW_LNE_define_file adds to the list of files in `files`, unless that
+ * scratch is NULL. */
 ALWAYS_INLINE enum line_event line_machine_run(struct line_machine *machine,
                                                const struct line_opcodes *opcodes,
                                                struct scratch *files)

@@ -17,8 +17,8 @@ struct line_sharing {
     struct htab *records;
 };
 
-/* The first member of a record. Paths depend on the compilation directory, so only units that agree
- * on that share one. */
+/* The first member of a record. Paths depend on the compilation directory, so units share a record
+ * only if they agree on that too. */
 struct shared_line_table {
     const struct dwarf_file *file;
     uint64_t offset;

@@ -23,7 +23,7 @@ enum state {
     EXTENDED_OPCODE,
     DISCRIMINATOR,
     STATE_COUNT,
-    UNUSUAL = STATE_COUNT, /* for the machine to run */
+    UNUSUAL = STATE_COUNT, /* an opcode that only the full line machine can run */
 };
 
 enum { STATE_BITS = 4, STATE_MASK = (1 << STATE_BITS) - 1 };
@@ -177,7 +177,7 @@ void line_skip_rows(const struct line_skip_table *skip_table, struct line_machin
     }
 
     /* The last file and column may have been set after the last row. That does no harm: the machine
-     * resumes at that row, and runs the same opcodes again before it makes another. */
+     * resumes at that row, and runs the same opcodes again before it makes the next row. */
     struct cursor file = cursor_after(machine->cursor, on_last_entry[FILE_NUMBER]);
     struct cursor column = cursor_after(machine->cursor, on_last_entry[COLUMN_NUMBER]);
     if (on_last_entry[FILE_NUMBER])

@@ -10,8 +10,9 @@
 #include <sys/param.h>
 
 enum {
-    MARK_SPACING = SKIP_SIZE,  /* A row gets a mark if it lies more bytes after the last one. */
-    LARGE_PROGRAM_SIZE = 1024, /* A smaller one may not repay the skip table. */
+    /* A row gets a mark if it lies more than this many bytes of program after the last mark. */
+    MARK_SPACING = SKIP_SIZE,
+    LARGE_PROGRAM_SIZE = 1024, /* A smaller program may not repay building the skip table. */
 };
 
 struct line_parser {
@@ -43,8 +44,8 @@ static bool opens_with_address(struct cursor program, const struct line_opcodes 
     return line_machine_run(&machine, opcodes, NULL) == LINE_ROW && machine.addresses_set > 0;
 }
 
-/* The header's length leaves room for a vendor's fields, but some producers get it wrong. GNU never
- * looks at it, and starts after the list of files. */
+/* Chooses where the program starts. The header's declared length leaves room for a vendor's fields,
+ * but some producers get it wrong. GNU ignores that length, and starts after the files. */
 static struct cursor find_program(struct cursor declared, struct cursor after_files,
                                   const struct line_opcodes *opcodes)
 {
@@ -108,6 +109,7 @@ bool lines_find_program(const struct dwarf_file *file, uint64_t offset,
     return cursor_left(&rest) == 0 || opens_with_address(*program, opcodes);
 }
 
+/* Runs one sequence, and adds a mark about every MARK_SPACING bytes. */
 static struct run mark_some_rows(const struct line_parser *parser, struct cursor start)
 {
     struct scratch *scratch = parser->scratch;
@@ -168,8 +170,9 @@ static bool is_tombstone(uint64_t address)
     return (uint32_t)address <= 1 || (uint32_t)address >= UINT32_MAX - 1;
 }
 
-/* Runs a sequence a second time, and adds a mark for every row. Returns their addresses, each with
- * its position among them. Rows that count from the address of discarded code are left out. */
+/* Runs a sequence a second time, and adds a mark for every row. Returns the rows' addresses as
+ * keys, with their indexes as values. Rows whose DW_LNE_set_address names no live code are left
+ * out. */
 static keyed_vec mark_all_rows(const struct line_parser *parser, struct cursor start)
 {
     struct scratch *scratch = parser->scratch;
@@ -199,8 +202,8 @@ static keyed_vec mark_all_rows(const struct line_parser *parser, struct cursor s
     return rows;
 }
 
-/* Stores a sequence for each run of sorted rows whose code is contiguous. Their marks start at
- * `first`, and `end` is where the program said that they end. */
+/* Stores a sequence for each run of sorted rows whose code is contiguous. `first` is the index of
+ * the first row's mark, and `end` is the address of DW_LNE_end_sequence, or 0 if there was none. */
 static bool store_parts(const struct line_parser *parser, keyed_vec rows, size_t first,
                         uint64_t end)
 {
@@ -250,7 +253,7 @@ static bool is_scattered(const struct line_parser *parser, const struct run *run
 {
     if (run->ended && run->in_order && run->low <= run->high)
         return run->jumps && !is_code(parser, run->low);
-    /* Discarded code at -1 wraps round, and is too common to run twice. */
+    /* A sequence that only wraps round from a tombstone of -1 is too common to run twice. */
     return run->jumps || is_code(parser, run->low);
 }
 
@@ -295,7 +298,7 @@ static bool begin_table(struct line_table *table, const struct unit *unit, struc
         return false;
     bool has_header = cursor_left(&record) <= UINT32_MAX &&
                       read_header(table, unit, record, offset_size, scratch);
-    /* Whoever goes on to the program pays for that. */
+    /* Only the header is charged here. A caller that runs the program charges for that. */
     uint64_t header_size = cursor_left(&record) - cursor_left(&table->program);
     if (!dwarf_charge(unit->file, DEBUG_LINE, unit->line_offset, header_size))
         return false;

@@ -17,9 +17,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A row, and with it the state of the machine. */
+/* A row, with all that the line machine needs to resume after it. */
 struct line_mark {
-    uint32_t address;   /* the low half */
+    uint32_t address;   /* the low 32 bits; the sequence gives the rest */
     uint32_t resume_at; /* an offset in the program */
     struct row row;
 };
@@ -31,7 +31,8 @@ struct line_mark {
 struct sequence {
     uint64_t low, high;
     uint32_t first_mark, mark_count;
-    /* The program's very first row, which normally opens a function. */
+    /* The sequence's first row, even if a later row has the same address. It normally opens a
+     * function. */
     uint32_t opening_file, opening_line;
 };
 
@@ -47,23 +48,23 @@ struct line_table {
 /* Says whether to store the sequence for [low, high). */
 typedef bool sequence_filter(void *context, uint64_t low, uint64_t high);
 
-/* Returns how far a row at `address` reaches, where its sequence does not say: to `next` unless
- * other code comes first, and only to `address` if no code is there. `next` is UINT64_MAX after the
- * highest row. */
+/* Returns where the code of a row at `address` ends, for a sequence that does not say. That is
+ * `next`, the following row's address, unless other code comes first. It is `address` if no live
+ * code is there. `next` is UINT64_MAX for the highest row. */
 typedef uint64_t row_limit(void *context, uint64_t address, uint64_t next);
 
-/* Reads the unit's table. A sequence whose code lies in several places becomes several. Damage
- * leaves the rows before it. */
+/* Reads the unit's table. A sequence whose code lies in several places is split into several. The
+ * rows before any damage are kept. */
 void lines_read(struct line_table *table, const struct unit *unit, sequence_filter *keep,
                 row_limit *limit, void *context, struct scratch *scratch);
 
-/* Returns only the table's files, which is enough for a declaration, and keeps them in `known`. A
- * split unit gets its skeleton's. Damage leaves none. */
+/* Returns only the table's files, which is enough for a declaration, and caches them in `known`. A
+ * split unit gets its skeleton's. A damaged header gives an empty list. */
 const struct path_table *lines_get_paths(struct line_sharing *known, const struct unit *unit,
                                          struct scratch *scratch);
 
-/* Finds the program of the table at `offset`, without its unit. It fails, in silence, unless
- * the header is sound and its length leads to what looks like a program. */
+/* Finds the program of the table at `offset`, without its unit. Returns false, and reports no
+ * damage, unless the header is sound and its length leads to what looks like a program. */
 bool lines_find_program(const struct dwarf_file *file, uint64_t offset,
                         struct line_opcodes *opcodes, struct cursor *program);
 

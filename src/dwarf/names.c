@@ -31,7 +31,8 @@ struct chain {
     struct die die;
     unsigned length;
     bool is_variable;
-    bool beyond_gnu; /* GNU follows an abstract origin only as the first link. */
+    /* GNU would have stopped by now: it follows an abstract origin only as the first link. */
+    bool beyond_gnu;
 };
 
 static bool names_are_unmangled(uint16_t language)

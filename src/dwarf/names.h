@@ -21,7 +21,7 @@ struct declaration {
     const char *name;       /* never the linkage name */
     struct unit *file_unit; /* whose line table numbers the file */
     uint32_t file, line;
-    bool file_is_local; /* `file_unit` is the unit that was asked. */
+    bool file_is_local; /* `file_unit` is the unit in which the chain started. */
 
     bool has_low_pc; /* Variables, and code in several ranges, have none. */
     uint64_t low_pc;

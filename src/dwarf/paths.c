@@ -9,7 +9,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
-/* The mark is the low bit, as any high one may belong to a pointer: ARM keeps tags there. */
+/* Tags a path_entry's name that is not yet a pointer. The tag is the low bit, as any high bit may
+ * belong to a pointer: ARM keeps its own tags there. */
 enum { RAW_TAG = 1 };
 
 static const char unknown_path[] = "<unknown>";
@@ -35,6 +36,7 @@ static bool read_old_entry(struct cursor *cursor, bool is_file, struct scratch *
     return true;
 }
 
+/* In DWARF 5, a list starts with the content type and the form of each column. */
 static void read_described_list(struct cursor *cursor, struct encoding encoding,
                                 bool keeps_checksums, struct scratch *scratch)
 {
@@ -156,7 +158,8 @@ const char *paths_get(const struct path_table *table, uint32_t file_number, stru
         if (table->checksums && source_checksum_is_known(table->checksums[index]))
             path = path_checksums_add(table->unit->file->checksums, path, table->checksums[index],
                                       arena);
-        /* A path that needed no joining may lie at an odd address. A copy does not. */
+        /* A path that needed no joining may lie at an odd address, which would look tagged. A copy
+         * is aligned. */
         name = (uintptr_t)((uintptr_t)path & RAW_TAG ? arena_copy_string(arena, path) : path);
         atomic_store_explicit(&file->name, name, memory_order_release);
     }

@@ -14,7 +14,8 @@
 #include <stdint.h>
 
 struct path_entry {
-    /* The name's value in `form`, shifted and marked, until a pointer to the path replaces it. */
+    /* At first the name's raw value in `form`, shifted left and tagged. On first use, a pointer to
+     * the joined path replaces it. */
     _Atomic uint64_t name;
     uint32_t directory;
     uint16_t form;

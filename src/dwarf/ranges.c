@@ -9,7 +9,7 @@
 #include <dwarf.h>
 #include <stdbool.h>
 
-/* How far back a range looks for one that it touches. Bounded, to keep long lists linear. */
+/* How many earlier ranges are tried for a merge. The bound keeps long lists linear. */
 enum { MERGE_WINDOW = 64 };
 
 struct list_reader {

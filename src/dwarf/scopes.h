@@ -26,7 +26,7 @@ struct scope {
     union {
         uint64_t die_offset; /* until it is named */
         const char *name;
-        const struct scope_details *details; /* in place of the name, if it has them */
+        const struct scope_details *details; /* in place of the name, if has_details is set */
     };
     uint32_t caller_distance; /* how many scopes back the caller is; 0 if not inlined */
     uint32_t call_file, call_line;
@@ -42,7 +42,7 @@ struct scope_tree {
     struct span_map by_address;
     const uint64_t *return_addresses; /* ascending; none unless the file reads call sites */
     uint32_t call_count;
-    bool encloses_functions; /* They have trees of their own. */
+    bool encloses_functions; /* Nested functions have trees of their own. */
 };
 
 /* Reads the tree of the function at `die_offset`. */
@@ -55,9 +55,9 @@ struct scope_files {
     struct line_sharing *others;  /* for lines_get_paths */
 };
 
-/* Returns the scope with the smallest range around the address, or NULL. That scope and its
- * callers are named. They also get details if `files` is given, which it must be in every call on
- * the tree or in none. */
+/* Returns the scope with the smallest range around the address, or NULL. That scope and its callers
+ * are named, and get details too if `files` is not NULL. For one tree, pass `files` always or
+ * never. */
 const struct scope *scopes_find(struct scope_tree *tree, struct unit *unit, uint64_t address,
                                 const struct scope_files *files, struct scratch *scratch);
 

@@ -12,7 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Zero is the main worker's, empty. */
+/* A zeroed scratch is empty, and belongs to the main worker. */
 struct scratch {
     size_t worker; /* which arena of a pool this worker may use */
     struct span_builder spans;

@@ -14,7 +14,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* The opcode is the last of three bytes: a zero, the length, and DW_LNE_set_address. */
+/* An address is preceded by three bytes: a zero, the length, and DW_LNE_set_address. */
 enum { PREFIX_SIZE = 3 };
 
 typedef uint8_t byte_vector __attribute__((vector_size(16)));
@@ -59,15 +59,16 @@ void sequence_bounds_visit_starts(struct dwarf_file *file, uint8_t size, address
 enum { TABLE_STATE_COUNT = 8 }; /* as many as a word has bytes */
 
 /* Fast-forwards a line machine's address alone. With no line, file or column to track, it needs
- * fewer states than line_skip.c and runs about twice as fast. Zero is prepared for no opcodes. */
+ * fewer states than line_skip.c and runs about twice as fast. Zero it before the first
+ * prepare_table. */
 struct address_table {
     struct line_opcodes opcodes;
     uint64_t next_states[UINT8_MAX + 1]; /* for each byte, a byte for each state */
     uint8_t operations[UINT8_MAX + 1][TABLE_STATE_COUNT];
 };
 
-/* What the next byte is. In the last three states the machine must take over, from so many bytes
- * back. */
+/* What the next byte is. In the last three states, the full line machine must take over at the
+ * start of the opcode, which is one, two or three bytes back. */
 enum state {
     OPCODE,
     IGNORED_NUMBER,
@@ -130,7 +131,7 @@ static uint8_t operations_of_opcode(const struct line_opcodes *opcodes, uint8_t 
     return opcode == DW_LNS_const_add_pc ? (uint8_t)line_special_operations(opcodes, UINT8_MAX) : 0;
 }
 
-/* This is quick if the last opcodes were alike. */
+/* Fills in the table, unless it was last prepared for equivalent opcodes. */
 static void prepare_table(struct address_table *address_table, const struct line_opcodes *opcodes)
 {
     struct line_opcodes last = address_table->opcodes;
@@ -156,7 +157,8 @@ static void skip_addresses(const struct address_table *address_table, struct lin
     const uint8_t *at = machine->cursor.at;
     const uint8_t *end = machine->cursor.end;
     uint64_t operations = 0;
-    /* The state is kept as the position of its byte, so that each step waits for only one shift. */
+    /* The state is kept as the bit position of its byte in next_states, so that each step waits for
+     * only one shift. */
     uint8_t shift = OPCODE;
 #pragma GCC unroll 8
     for (size_t left = (size_t)(end - at); left > 0; left--) {

@@ -60,7 +60,8 @@ struct die_reader unit_detailed_reader(struct unit *unit, uint64_t offset, struc
 const char *unit_string(const struct unit *unit, struct value value, enum dwarf_section_id home);
 const char *unit_string_field(const struct unit *unit, const struct die *die, enum field field);
 
-/* These return an address as it is stored; see unit_convert_address. */
+/* These two give an address as it is stored. Pass it to unit_convert_address before comparing
+ * it. */
 bool unit_indexed_address(const struct unit *unit, uint64_t index, uint64_t *address);
 bool unit_address(const struct unit *unit, struct value value, uint64_t *address);
 

@@ -11,21 +11,21 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Zero has none. */
+/* A zeroed struct holds no answers. */
 struct answers_ahead {
     VEC(struct kept_answer) kept; /* by ticket */
     struct arena_pool arenas;
 };
 
-/* As a source's `find`, for a worker. */
+/* As a source's `find`, but several workers call it at once. */
 typedef bool answer_finder(void *context, struct answer *answer, size_t worker);
 
-/* Does a source's `look_ahead`. It keeps only the usual kind of answer: frames of code, with no
- * reason. */
+/* Implements a source's `look_ahead`. It keeps only the usual kind of answer: frames of code, with
+ * no reason. The source's `find` must look the others up again. */
 void answers_ahead_find(struct answers_ahead *ahead, struct section_offset *positions, size_t count,
                         bool keeps_details, answer_finder *find, void *context);
 
-/* Does a source's `recall`. */
+/* Implements a source's `recall`. */
 bool answers_ahead_recall(const struct answers_ahead *ahead, struct answer *answer, size_t ticket);
 
 void answers_ahead_free(struct answers_ahead *ahead);

@@ -39,14 +39,14 @@ struct debug_info {
     bool has_lines;                   /* in DWARF, or in what another source reads */
 
     bool is_kernel_module;
-    bool reads_call_sites; /* They are wanted, and only DWARF can give them. */
+    bool reads_call_sites; /* Call sites are wanted, and only DWARF can give them. */
     bool needs_libbfd;     /* The binary may have debug information that only libbfd reads. */
-    /* Of the debug information that sources have loaded, inflated, and without .dwo files. */
+    /* The inflated size of the debug information that sources have loaded, without .dwo files. */
     uint64_t size;
     uint64_t copied_size; /* how much of that is not read in place */
 };
 
-/* Searches for the files. The arguments must outlive it. */
+/* Searches for the debug files. The arguments must outlive `info`. */
 void debug_info_open(struct debug_info *info, struct object *object,
                      const struct resolver_context *context, struct watched_files *files);
 void debug_info_close(struct debug_info *info);

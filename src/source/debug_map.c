@@ -26,7 +26,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Each takes one of the 65,530 mappings that Linux allows a process by default. */
+/* Each open object file takes one of the 65,530 mappings that Linux allows a process by default. */
 enum { OPEN_OBJECT_LIMIT = 16384 };
 
 struct linked_file {
@@ -38,7 +38,7 @@ struct linked_file {
     struct source *dwarf;
 };
 
-/* Where an entry of the map came from. */
+/* Where an entry of the map lies in its object file. */
 struct origin {
     bool is_sought;
     struct section_offset start; /* nowhere if that is unknown */
@@ -71,7 +71,7 @@ static void compare_name(void *context, const struct symbol *symbol)
 
 struct file_check {
     const struct object *binary;
-    const char *name; /* of a symbol that was taken from it */
+    const char *name; /* of a symbol that the linker took from the object file */
 };
 
 static struct objection check_file(void *context, struct object *candidate)
@@ -89,7 +89,8 @@ static struct objection check_file(void *context, struct object *candidate)
                           : of_other_build("it lacks a symbol that was linked");
 }
 
-/* A file is checked by its first entry, so that no answer depends on which was asked first. */
+/* Opens the entry's object file on first use. The file is checked against the first of its entries,
+ * so that no answer depends on which entry was asked first. */
 static struct linked_file *open_file_of(struct debug_map_source *source,
                                         const struct debug_map_entry *entry)
 {
@@ -338,6 +339,6 @@ struct source *debug_map_source_open(struct debug_info *info)
         (struct split_origin){&info->context->search, .binary_path = info->object->path};
     map_entries(source);
     info->has_lines = true;
-    info->size += info->object->image.size; /* Its DWARF is larger still. */
+    info->size += info->object->image.size; /* a low estimate of the object files' DWARF */
     return &source->source;
 }

@@ -1,5 +1,5 @@
-/* Answers from the table that Go's runtime names its own code by, which no stripping removes. The
- * frames are those of runtime.CallersFrames. */
+/* Answers from the pclntab, the table by which Go's runtime names its own code, and which no
+ * stripping removes. The frames are those of runtime.CallersFrames. */
 #include "base/answer.h"
 #include "base/arena.h"
 #include "base/hash.h"
@@ -24,7 +24,7 @@
 /* What one worker keeps between look-ups. */
 struct go_worker {
     struct go_function function;
-    struct table short_names; /* by the address of the long one */
+    struct table short_names; /* keyed by the pointer to the full name */
     struct arena arena;
     char padding[64]; /* keeps two workers out of one cache line */
 };
@@ -76,9 +76,9 @@ static bool function_holds(const struct go_function *function, uint64_t offset)
     return offset - function->offset < function->size;
 }
 
-/* The compiler leaves the offset 0 where it has lost a call's place, as it does in initialisers.
- * Then only the outermost function is known. A caller's index is below its callee's, so a walk
- * ends. */
+/* Returns the place from which an inlined call was made. The compiler leaves the offset 0 where it
+ * has lost that place, as in initialisers, and then only the outermost function is known. A
+ * caller's index must be below its callee's, so that a walk up the callers ends. */
 static struct go_place place_of_call(const struct go_function *function,
                                      const struct go_table *table, int32_t index,
                                      struct go_call call)

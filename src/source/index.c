@@ -19,7 +19,7 @@ struct index_source {
     const struct layout *layout;
     const struct index_file *file;
     struct answer_reader reader;
-    struct answer_block blocks[PARALLEL_MAX_WORKERS]; /* the latest of each */
+    struct answer_block blocks[PARALLEL_MAX_WORKERS]; /* the block that each worker read last */
     bool gives_function_details;
     struct answers_ahead ahead;
 };

@@ -30,8 +30,8 @@ struct bfd_resolver {
     const struct object *supplement; /* the dwz file, or NULL */
     bool hides_dwarf;
     const struct libbfd *libbfd;
-    /* Our own DWARF source, if this one stands in for it. It lists the rows, and its trie spares
-     * libbfd from reading every unit for an address that is in none. */
+    /* Our own DWARF source, if libbfd answers in its place. It still lists the rows, and its trie
+     * spares libbfd from reading every unit for an address that is in none. */
     struct source *dwarf;
     bool trusts_trie;
     bool answers_for_symbols; /* Otherwise an answer without a line is left to our symbol table. */
@@ -42,7 +42,7 @@ struct bfd_resolver {
     size_t symbol_count;
     VEC(asection *) sections;
 
-    /* For a walk: the answer that holds for some range of a section. */
+    /* For find_file_range: the section being walked, and the source file of the current range. */
     const struct section *walked;
     address_vec file_starts;
     size_t starts_passed;
@@ -122,7 +122,9 @@ static const char *keep_string(struct bfd_resolver *resolver, const char *text)
     return text ? string_set_intern(&resolver->strings, text, &resolver->arena) : NULL;
 }
 
-/* Stabs can name a function's file and give no line. Mixed with DWARF, they may be another's. */
+/* True if libbfd's answer says no more than our symbol table would. Stabs can name a function's
+ * file and give no line, but in a binary that also has DWARF, that file may be another
+ * function's. */
 static bool is_only_symbol(const struct bfd_resolver *resolver, const struct section *section,
                            const struct frame *frame)
 {
@@ -178,8 +180,8 @@ static void list_file_starts(struct bfd_resolver *resolver, const struct section
     VEC_SORT(starts, false);
 }
 
-/* Without COFF's own line numbers, libbfd knows only the file. It reads all the symbols to find
- * that, so it is asked once for each. */
+/* Without COFF's own line numbers, libbfd knows only the source file. It reads all the symbols to
+ * find that, so we ask it only once for each source file's range. */
 static bool find_file_range(struct source *source, struct answer *answer, uint64_t *valid_length)
 {
     struct bfd_resolver *resolver = (struct bfd_resolver *)source;

@@ -26,7 +26,7 @@ struct pdb_source {
     struct pdb *pdb;
 
     bool has_read_checksums;
-    struct table checksums; /* by the address of the path */
+    struct table checksums; /* keyed by the pointer to the path */
     struct arena arena;
 };
 
@@ -64,8 +64,8 @@ static bool find_variable(const struct pdb_source *source, struct answer *answer
     return true;
 }
 
-/* Later sources would read all the symbols, and know no more. So this one gives even an empty
- * answer, unless libbfd is to be asked about DWARF. */
+/* The later sources would read all the symbols and know no more, so even an empty answer counts as
+ * found. The exception is when libbfd is still to be asked about DWARF. */
 static bool find_range(struct source *base, struct answer *answer, uint64_t *valid_length)
 {
     const struct pdb_source *source = (struct pdb_source *)base;
@@ -75,7 +75,7 @@ static bool find_range(struct source *base, struct answer *answer, uint64_t *val
     return is_found || !source->info->settings->always_use_bfd;
 }
 
-/* Nothing is found ahead, as any worker can look up code. */
+/* Any worker can look up code in `recall`, so this only claims the positions that are in code. */
 static void look_ahead(struct source *base, struct section_offset *positions, size_t count,
                        bool may_ask_again)
 {
@@ -151,7 +151,7 @@ struct known_checksum {
     struct source_checksum checksum;
 };
 
-/* As in an index, a path with two checksums gets one that no file has. */
+/* As in an index, a path with two different checksums gets all ones, which matches no file. */
 static void add_checksum(void *context, const char *file, struct source_checksum checksum)
 {
     struct pdb_source *source = context;

@@ -25,7 +25,8 @@ static struct source *(*const openers[])(struct debug_info *) = {SOURCES(LIST_SO
 struct resolver {
     struct debug_info info;
     struct source *sources[COUNT_OF(openers) + 1]; /* ending in NULL */
-    bool gives_reasons;                            /* Otherwise a source does. */
+    /* False if an exhaustive source gives its own. */
+    bool gives_reasons;
 };
 
 struct resolver *resolver_open(struct object *object, const struct resolver_context *context,
@@ -97,7 +98,8 @@ static struct reason reason_for_no_line(const struct debug_info *info, const str
 {
     if (!info->has_lines)
         return reason_for_file(info);
-    if (debug_info_is_damaged(info) && !info->pdb_object) /* That knows which module is. */
+    /* The PDB source reports damage itself, for just the modules that have it. */
+    if (debug_info_is_damaged(info) && !info->pdb_object)
         return (struct reason){.kind = REASON_DAMAGED};
     if (answer->reason.kind != REASON_NONE)
         return answer->reason;

@@ -38,32 +38,36 @@ void resolver_look_ahead(struct resolver *resolver, struct section_offset *posit
  * latest look-ahead, if there was one, or else NO_TICKET. */
 void resolver_find(struct resolver *resolver, struct answer *answer, size_t ticket);
 
-/* As resolver_find, for any worker, even while the main one is finding another answer. Returns
- * false unless that takes no more than the look-ahead has found. */
+/* As resolver_find, but any worker may call it, even while the main one is finding another answer.
+ * Returns false if the answer needs work that the look-ahead has not done. */
 bool resolver_recall(struct resolver *resolver, struct answer *answer, size_t ticket,
                      size_t worker);
 
-/* False if that would always fail. */
+/* False if resolver_recall would always fail. */
 bool resolver_can_recall(const struct resolver *resolver);
 
-/* `file` must be the very string of one of its frames, and the settings must ask for checksums. */
+/* `file` must be the pointer that one of this resolver's frames holds, not a copy. The settings
+ * must ask for checksums. */
 struct source_checksum resolver_find_checksum(struct resolver *resolver, const char *file);
 
-/* Visits those of the files in all its answers so far, in any order, and some more than once. */
+/* Visits the checksums of the files in all answers so far, in any order, and some more than
+ * once. */
 void resolver_visit_checksums(struct resolver *resolver, checksum_visitor *visit, void *context);
 
-/* True if the debug information has a call that ends with this byte. Compilers leave some out, and
- * without optimisation all. The settings must ask for call sites. It ends a look-ahead. */
+/* True if the debug information lists a call that ends with this byte. Compilers leave out some
+ * calls, and all of them without optimisation. The settings must ask for call sites. The tickets of
+ * the latest look-ahead are no longer valid afterwards. */
 bool resolver_lists_call(struct resolver *resolver, struct section_offset last_byte);
 
-/* After a walk, returns the flat addresses of all those bytes in order, or NULL. */
+/* After a walk, returns the flat address of the last byte of each listed call, in order. Returns
+ * NULL if no source lists calls. */
 const address_vec *resolver_walked_calls(struct resolver *resolver);
 
-/* Returns why the binary has no DWARF, or REASON_NONE. */
+/* Returns why the binary has no line information, or REASON_NONE. */
 struct reason resolver_reason_for_file(const struct resolver *resolver);
 
 /* Visits each position at which a line table has a row, in order. Returns why the binary has no
- * DWARF to list, or REASON_NONE. */
+ * rows to list, or REASON_NONE. */
 struct reason resolver_visit_rows(struct resolver *resolver, position_visitor *visit,
                                   void *context);
 
@@ -79,10 +83,10 @@ struct walk_visitor {
     void *context;
 };
 
-/* Visits the allocated sections that are not empty in the layout's order, each from its first byte
- * on. Answers have all their frames, and neighbouring ranges may have the same answer. The visitors
- * run on one thread at a time. Fails if only libbfd can answer for some of the file, if it is
- * damaged, or if inlining is deeper than CALLER_LIMIT, as the outermost frame would be lost. */
+/* Visits the answers for all allocated sections, range by range, in the layout's order. Answers
+ * have all their frames, and neighbouring ranges may have the same answer. The visitors run on one
+ * thread at a time. Fails if only libbfd can answer for some of the file, if the file is damaged,
+ * or if inlining is deeper than CALLER_LIMIT, as the outermost frame would be lost. */
 bool resolver_walk(struct resolver *resolver, const struct walk_visitor *visitor,
                    struct error *error);
 

@@ -13,7 +13,9 @@ enum { ROW_BLOCK_SIZE = 64 };
 
 /* Zero is an empty set. */
 struct row_set {
-    keyed_vec blocks;  /* The key is a block's first address, and the value has a bit for each. */
+    /* Each key is a block's first address, and the value has a bit for each address in the
+     * block. */
+    keyed_vec blocks;
     size_t next_block; /* where the last search ended */
 };
 
@@ -31,7 +33,7 @@ static inline void row_set_add(struct row_set *set, uint64_t address)
     row_set_add_block(set, (struct keyed){address - bit, UINT64_C(1) << bit});
 }
 
-/* Call it after the last addition. */
+/* Sorts and merges the blocks. Call it after the last addition, and before any search. */
 static inline void row_set_finish(struct row_set *set)
 {
     size_t count = set->blocks.count;

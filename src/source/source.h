@@ -1,6 +1,6 @@
 /* A source of answers. A resolver asks each in turn, and the first that knows a position answers.
- * One thread at a time may use a source, which can start others. To add one, write its `open`
- * function and give it a line in SOURCES. */
+ * One thread at a time may use a source, though the source may start threads itself. To add a
+ * source, write its `open` function and name it in SOURCES. */
 #ifndef SOURCE_SOURCE_H
 #define SOURCE_SOURCE_H
 
@@ -26,8 +26,8 @@ struct source {
 
 /* All but `find` and `close` may be NULL. */
 struct source_methods {
-    /* Does the work for many positions at once, and clears the section of each that it is sure to
-     * answer. Those without a section are an earlier source's. */
+    /* Does the work for many positions at once, and clears the section of each position that it is
+     * sure to answer. A position that has no section has been claimed so by an earlier source. */
     void (*look_ahead)(struct source *source, struct section_offset *positions, size_t count,
                        bool may_ask_again);
 
@@ -40,26 +40,27 @@ struct source_methods {
     void (*preload)(struct source *source, struct progress *progress);
 
     /* As find, for a walk, which passes the same answer each time and changes none of its frames.
-     * It shortens the valid length to that of its result, true or false. The valid length that it
-     * gets ends with the section, or where any symbol starts or ends. Without this, no index can
-     * be written. */
+     * Whether or not it finds anything, it shortens the valid length to the bytes for which that
+     * result holds. On entry, the length already ends with the section and wherever a symbol starts
+     * or ends. Without this method, no index can be written. */
     bool (*find_range)(struct source *source, struct answer *answer, uint64_t *valid_length);
 
     /* As resolver_visit_rows. */
     struct reason (*visit_rows)(struct source *source, position_visitor *visit, void *context);
 
-    /* Reads whatever has a checksum to its end. Returns false if it has met damage in a file of its
-     * own. */
+    /* Reads all compressed data to its end, so that any damage there is found. Returns false if a
+     * file that the source itself opened is damaged. */
     bool (*verify)(struct source *source);
 
     void (*close)(struct source *source);
 
-    /* As find, if look_ahead has left only work that changes nothing. Any worker may call it, even
-     * while the main one is in another method. */
+    /* As find, but fails unless the work that look_ahead has left changes no shared state. Any
+     * worker may call it, even while the main one is in another method. */
     bool (*recall)(struct source *source, struct answer *answer, size_t ticket, size_t worker);
 
-    /* True if `find` is sure to fail at the ticket, provided that a function's symbol covers it. It
-     * is called as `recall` is, and only then is the next source asked to recall. */
+    /* Asked when `recall` has failed, on the same worker. True if `find` would fail too, provided
+     * that a function's symbol covers the position. Only then is the next source asked to
+     * recall. */
     bool (*declines)(struct source *source, size_t ticket);
 
     /* As resolver_find_checksum and resolver_visit_checksums. */

@@ -35,7 +35,8 @@ static void give_symbol(const struct symbol *symbol, struct frames *frames)
     frames->details[0] = (struct function_details){.has_start = true, .start = symbol->value};
 }
 
-/* Only a function that covers the position can be found beside other work. */
+/* Answers only inside a function's symbol. Anywhere else an earlier source may know a variable,
+ * which only `find` can look for. */
 static bool recall(struct source *base, struct answer *answer, size_t ticket, size_t worker)
 {
     (void)ticket;

@@ -6,11 +6,12 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Addends are offsets in one input section, so they are small. */
+/* gold resolves an address in discarded code to its addend. That is an offset in one input section,
+ * so it is small. */
 enum { LIKELY_ADDEND_LIMIT = 1 << 20 };
 
-/* Below that limit, where a range could be discarded code, it may start only EARLY_START bytes
- * before its section. Below LEAST_EARLY_START it may not start early at all. */
+/* Below LIKELY_ADDEND_LIMIT, where a range could be discarded code, it may start only EARLY_START
+ * bytes before its section. Below LEAST_EARLY_START it may not start early at all. */
 enum { EARLY_START = 16, LEAST_EARLY_START = 256 };
 
 uint64_t discarded_code_zone(const struct object *object)

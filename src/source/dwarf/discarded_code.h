@@ -17,7 +17,8 @@
 
 enum verdict { VERDICT_DEAD, VERDICT_UNKNOWN, VERDICT_LIVE };
 
-/* True if, by the section headers alone, the range could be code. Any section can hold some. */
+/* True if, by the section headers alone, the range could be code. Even a data section can hold
+ * code. */
 bool range_is_in_code(const struct object *object, uint64_t low, uint64_t high);
 
 /* As range_is_in_code, but where discarded code can land among constants, the symbols must show

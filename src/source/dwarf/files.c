@@ -124,7 +124,8 @@ void dwarf_files_close(struct dwarf_files *files)
     free(files);
 }
 
-/* Looks for the unit in the file's DWARF, and destroys that if it is not there. */
+/* Looks for the skeleton's split unit in search->file, whose DWARF is destroyed if the unit is not
+ * there. */
 static bool adopt_unit(struct unit_search *search)
 {
     search->found = split_find_unit(&search->file->dwarf, search->skeleton, search->scratch);
@@ -195,7 +196,7 @@ static bool find_dwo(struct dwarf_files *files, struct unit_search *search)
     return true;
 }
 
-/* A package has all of its build's units. */
+/* A package has all of its build's units, so one that lacks a unit is from another build. */
 static void warn_of_package(struct dwarf_files *files, const struct unit *skeleton)
 {
     if (files->package && !files->package->damage.found && files->origin.warning_count == 0) {

@@ -23,7 +23,7 @@ struct dwarf_files {
     struct arena_pool arenas;
     struct path_checksums checksums;
 
-    /* The lock on objects guards the rest. */
+    /* objects_lock guards the rest. */
     struct split_origin origin;
     bool sought_package;
     struct object *package;
@@ -42,7 +42,8 @@ void dwarf_files_close(struct dwarf_files *files);
 void dwarf_files_inflate(struct dwarf_files *files, bool for_few_units);
 
 /* Returns the skeleton's split unit, or NULL if it is missing. Any thread may ask, but only once
- * for each skeleton. The number is the file's among the watched split files, or else 0. */
+ * for each skeleton. Sets `watch_number` for watched_files_note_use if a .dwo file stays open, and
+ * otherwise to 0. */
 struct unit *dwarf_files_find_split(struct dwarf_files *files, const struct unit *skeleton,
                                     uint32_t *watch_number, struct scratch *scratch);
 

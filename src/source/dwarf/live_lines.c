@@ -42,7 +42,7 @@ static bool keep_sequence(void *context, uint64_t low, uint64_t high)
     return keep;
 }
 
-/* The first few look-ups each return a copy, so pointers cannot be compared. */
+/* The first few calls of symbols_find each return a copy, so pointers cannot be compared. */
 static bool is_same_symbol(const struct symbol *a, const struct symbol *b)
 {
     return a && b && a->value == b->value && a->size == b->size && a->name == b->name;
@@ -70,7 +70,7 @@ static uint64_t limit_row(void *context, uint64_t address, uint64_t next)
     return start + symbol->value + MIN(limit - symbol->value, symbol->size);
 }
 
-/* The order is GNU's order of precedence. */
+/* Sorts in GNU's order of precedence: by start, then the longest first, then the latest first. */
 static void sort_sequences(struct sequence *sequences, size_t count)
 {
     if (count < 2)

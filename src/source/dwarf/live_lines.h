@@ -20,7 +20,9 @@ struct live_lines {
     /* The sequences that start at zero come first. Which of them is live depends on a unit's
      * functions, so they are not in the map. */
     size_t count_at_zero;
-    uint64_t room_at_zero; /* Code at zero cannot be live if it runs into the next sequence. */
+    /* The start of the lowest sequence in the map. Code at zero that runs past it cannot be
+     * live. */
+    uint64_t room_at_zero;
     struct span_map by_address;
 
     /* The indexes of the sequences that are at odds with the symbols. Here too a unit's functions
@@ -48,7 +50,7 @@ struct candidates {
     size_t count;
 };
 
-/* Returns those at zero that fit the room there. */
+/* Returns the sequences that start at zero and end by room_at_zero. */
 struct candidates live_lines_at_zero(const struct live_lines *lines);
 
 /* Returns up to `limit` sequences that cover exactly what `first` does, starting with it. Identical

@@ -64,7 +64,8 @@ static const char *name_of(const struct unit_answer *answer, const struct scope 
                                         : outermost_name(answer, scope, symbols, position);
 }
 
-/* Without a row, GNU takes the file from the symbol, if it looks for one. */
+/* Without a row, GNU takes the file from the symbol, unless the DWARF's name overrides the
+ * symbol. */
 static const char *innermost_file(const struct unit_answer *answer, struct symbols *symbols,
                                   struct section_offset position)
 {

@@ -34,7 +34,8 @@ struct piece {
     const char *unit_name;         /* without its directory, or NULL */
     const struct section *section; /* NULL until it is assigned */
 
-    const struct sequence *sequence; /* NULL for a function, which has the rest */
+    /* NULL for a function; the members below are for functions only */
+    const struct sequence *sequence;
     struct function function;
     struct function_name name;
     struct declaration declaration;
@@ -42,7 +43,7 @@ struct piece {
 
 struct pieces {
     VEC(struct piece) all;
-    struct span_map by_flat_address; /* by the sections' flat addresses */
+    struct span_map by_flat_address;
 };
 
 struct overlays {
@@ -206,7 +207,7 @@ static unsigned weigh(const struct overlays *overlays, const struct piece *piece
     return weight | (piece->sequence ? weigh_functions(&overlays->functions, piece, section) : 0);
 }
 
-/* Where a piece starts, by its flat address. */
+/* A flat address, and whether a piece that starts there has been assigned. */
 struct start {
     uint64_t address;
     bool is_taken;

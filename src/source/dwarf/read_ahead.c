@@ -49,7 +49,8 @@ static void *run(void *argument)
             continue;
         if (!take_credit(ahead))
             break;
-        /* A split unit's file would be opened, and might be missed, for no query. */
+        /* Skip skeletons: their .dwo file would be opened, or reported missing, though no query
+         * needs it. */
         const struct unit *unit = unit_at(&ahead->cache->files->main, tables->offset, &scratch);
         if (unit && !unit->dwo_name)
             unit_tables_prepare(tables, ahead->cache, &scratch);

@@ -48,10 +48,11 @@ struct dwarf_source {
     struct unit_cache cache;
     struct unit_index *index;
     struct unit_batch batch;
-    struct overlays *overlays; /* NULL until one is asked about */
+    struct overlays *overlays; /* NULL until a position in an overlay is asked about */
     struct variable_index variables;
     VEC(struct unit_lookup) ahead; /* by ticket */
-    /* Workers that recall answers cannot use the tables' arenas, as `find` may start others. */
+    /* For the paths that `recall` joins. It cannot use the tables' arenas, as the workers that
+     * `find` starts may be using those at the same time. */
     struct arena_pool path_arenas;
 
     /* The range that a walk is in, and the last position that it asked about. */
@@ -96,7 +97,7 @@ static void look_ahead(struct source *source, struct section_offset *positions, 
                        bool may_ask_again)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
-    symbols_expect(dwarf->cache.symbols, count); /* They name some functions. */
+    symbols_expect(dwarf->cache.symbols, count); /* Symbols name some functions. */
     VEC_RESERVE(&dwarf->ahead, count);
     for (size_t i = 0; i < count; i++)
         dwarf->ahead.items[i] =
@@ -116,7 +117,8 @@ static void look_ahead(struct source *source, struct section_offset *positions, 
         if (has_split_files)
             note_dwo_use(dwarf, found);
     }
-    /* After such a batch, most of the mapped file has become tables and will not be read again. */
+    /* After a batch that read many units, most of the mapped file has become tables and will not be
+     * read again. */
     const struct image *image = &dwarf->cache.info->dwarf_object->image;
     if (count >= MANY_UNITS && table_size(&dwarf->cache.by_offset) - known_units >= MANY_UNITS)
         image_evict(image, image->data, image->size);

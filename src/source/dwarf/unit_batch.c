@@ -35,8 +35,9 @@ void unit_batch_free(struct unit_batch *batch)
     VEC_FREE(&batch->groups);
 }
 
-/* Lists the look-ups that the tier could answer, and returns false if all have their answer. In
- * order of address, neighbours read the same tables while those are in the processor's cache. */
+/* Lists the look-ups that the tier could answer, and returns false if all have their answer. They
+ * are sorted by address, so that neighbours read the same tables while those are in the processor's
+ * cache. */
 static bool list_unanswered(struct unit_batch *batch, const struct unit_lookup *lookups,
                             size_t count, enum tier tier)
 {
@@ -118,6 +119,7 @@ static void answer_without_trie(const struct unit_batch *batch, struct unit_look
                          &lookup->answer, scratch);
 }
 
+/* Counts the units that a small batch must wait for, and reads ahead once there have been many. */
 static void note_waits(struct unit_batch *batch)
 {
     for (size_t i = 0; i < batch->groups.count; i++) {
@@ -215,7 +217,7 @@ static void preload_unit(void *context, size_t index, size_t worker)
         progress_report(job->progress, group.tables->offset, info_size(batch->cache));
 }
 
-/* The last tier is costly and seldom asked, so it is left until it is. */
+/* TIER_HIDDEN is costly and seldom asked, so it is still built only on demand. */
 void unit_batch_preload(struct unit_batch *batch, struct progress *progress)
 {
     for (enum tier tier = 0; tier < TIER_HIDDEN; tier++) {

@@ -26,10 +26,10 @@ struct unit_batch {
     struct unit_cache *cache;
     struct unit_index *index;
     bool has_run;
-    size_t wait_count;        /* of the units that small batches have had to read */
+    size_t wait_count;        /* how many units small batches have had to wait for */
     struct read_ahead *ahead; /* or NULL */
 
-    /* The work of the tier in hand, under its unit's offset, and where each unit's share starts. */
+    /* The current tier's work, keyed by its unit's offset, and each unit's share of that list. */
     keyed_vec by_unit;
     VEC(struct unit_group) groups;
 };

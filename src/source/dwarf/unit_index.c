@@ -119,7 +119,7 @@ static void add_root(struct unit_index *index, uint64_t offset, struct scratch *
         add_claim(index, index->entries.count - 1, ranges.items[i].low, ranges.items[i].high);
 }
 
-/* Each has the index of its first entry. */
+/* The value for each unit is the index of its first entry. */
 keyed_vec unit_index_list_units(const struct unit_index *index)
 {
     keyed_vec units = {0};
@@ -275,7 +275,8 @@ static void note_sequence(void *context, uint64_t address)
         index->has_sequence[layout_section_index(&object->layout, section)] = true;
 }
 
-/* Most other sections hold only data, and a variable is not worth reading every line table for. */
+/* A section that is not executable seldom holds code, and a variable is not worth reading every
+ * line table for. So first check that some sequence starts in the section. */
 static bool may_have_rows(struct unit_index *index, const struct section *section)
 {
     struct debug_info *info = index->cache->info;
@@ -378,7 +379,7 @@ struct root_scan {
     const struct unit_cache *cache;
     keyed_vec listed;
     atomic_size_t next_unit;
-    atomic_bool has_winner; /* No later unit can beat it. */
+    atomic_bool has_winner; /* A claim has been found that no later unit can beat. */
     struct claim_scan by_worker[PARALLEL_MAX_WORKERS];
 };
 

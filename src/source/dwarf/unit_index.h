@@ -50,10 +50,10 @@ void unit_index_limit(const struct unit_index *index, enum tier tier, uint64_t a
 /* Appends each of the tier's claims: its unit's offset as the key, and its start as the value. */
 void unit_index_list_claims(const struct unit_index *index, enum tier tier, keyed_vec *claims);
 
-/* Returns what the first tier would, without building it. For one address this is far quicker. */
+/* Returns what TIER_ARANGES would, without building it. For one address this is far quicker. */
 uint64_t unit_index_scan_aranges(const struct unit_index *index, uint64_t address);
 
-/* The same for the second tier. It reads no further than the first unit that is sure to win. */
+/* The same for TIER_ROOTS. It reads no further than the first unit that is sure to win. */
 uint64_t unit_index_scan_roots(struct unit_index *index, uint64_t address);
 
 /* Returns the offsets of the units that the tiers so far have met, as keys and in order. */

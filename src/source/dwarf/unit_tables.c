@@ -108,7 +108,8 @@ static bool function_is_live(const struct table_reader *reader, struct function_
            (lines->count_at_zero > 0 && range.high <= lines->room_at_zero);
 }
 
-/* True for an inlined call that has an end outside all functions. No symbol can vouch for it. */
+/* True for an inlined call that starts or ends outside all functions. No symbol can confirm such a
+ * call, so it must lie where no discarded code can. */
 static bool is_live_outside_functions(const struct table_reader *reader,
                                       struct function_range range)
 {

@@ -1,6 +1,6 @@
 /* One unit's live lines and functions. They are read in three steps, each on first need: the line
- * table, the list of functions, and one function's inline tree. Threads may race for the first two,
- * and the rest is for one at a time. */
+ * table, the list of functions, and one function's inline tree. Threads may race for the first two
+ * steps. All else is for one thread at a time. */
 #ifndef SOURCE_DWARF_UNIT_TABLES_H
 #define SOURCE_DWARF_UNIT_TABLES_H
 
@@ -38,8 +38,9 @@ struct unit_cache {
 
 struct function {
     uint64_t die_offset;
-    struct scope_tree *tree;                /* NULL until it is read */
-    const struct sequence *folded_sequence; /* if it was folded */
+    struct scope_tree *tree; /* NULL until it is read */
+    /* which of several folded sequences is its own, once chosen */
+    const struct sequence *folded_sequence;
 };
 
 struct function_index {
@@ -52,11 +53,12 @@ struct function_index {
 
 struct unit_tables {
     uint64_t offset;
-    struct once opened, loaded; /* the body, and the lines */
+    struct once opened, loaded; /* for full_unit, and for the lines */
     struct unit *unit;          /* NULL if it is damaged */
     struct unit *full_unit;     /* where the functions are: the split unit, if there is one */
 
-    /* Every answer needs these three, and reading them from the unit would miss the cache. */
+    /* Every answer needs these three, and reading them from the unit would miss the processor's
+     * cache. */
     const char *comp_dir;
     const char *missing_dwo; /* the name of a split unit's file, once that was sought in vain */
     uint32_t watch_number;   /* of that file if it stays open, or 0 */
@@ -65,6 +67,7 @@ struct unit_tables {
     const struct sequence *at_zero; /* the live one of those that start at zero, or NULL */
     struct span_map confirmed;      /* the doubtful sequences that its functions show to be live */
 
+    /* One for each scan_depth. */
     struct function_index outer, all, inlined;
 };
 
@@ -105,7 +108,7 @@ struct unit *unit_tables_full_unit(struct unit_tables *tables, const struct unit
 void unit_tables_load(struct unit_tables *tables, const struct unit_cache *cache,
                       struct scratch *scratch);
 
-/* Takes the first two steps. */
+/* Reads the line table and the list of outer functions. */
 void unit_tables_prepare(struct unit_tables *tables, const struct unit_cache *cache,
                          struct scratch *scratch);
 
@@ -119,6 +122,8 @@ const struct span_map *unit_tables_functions(struct unit_tables *tables,
                                              const struct unit_cache *cache,
                                              struct scratch *scratch);
 
+/* Sets the answer if the unit has a row or a scope at the address, and otherwise leaves it
+ * alone. */
 void unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache, uint64_t address,
                       struct unit_answer *answer, struct scratch *scratch);
 
@@ -132,7 +137,7 @@ struct unit_choice unit_tables_choose(struct unit_tables *tables, const struct u
                                       uint64_t address, uint64_t *valid_length,
                                       struct scratch *scratch);
 
-/* The second half, which also takes a choice of the caller's own. */
+/* The second half of unit_tables_find. The choice may also be the caller's own. */
 void unit_tables_answer(const struct unit_cache *cache, struct unit_choice choice, uint64_t address,
                         struct unit_answer *answer, struct scratch *scratch);
 
@@ -140,8 +145,8 @@ void unit_tables_answer(const struct unit_cache *cache, struct unit_choice choic
 const struct scope *unit_tables_scope(const struct unit_cache *cache, struct unit_choice choice,
                                       uint64_t address, struct scratch *scratch);
 
-/* Appends the address of each live row, as a key. If another unit has listed the same line table,
- * only the sequences that this unit's functions decide on are needed. */
+/* Appends the address of each live row, as a key. If an earlier unit shares the line table, this
+ * lists only the sequences whose liveness depends on this unit's functions. */
 void unit_tables_list_rows(const struct unit_tables *tables, bool shares_earlier_lines,
                            keyed_vec *addresses);
 

@@ -28,8 +28,8 @@
 /* A smaller .debug_info is scanned before a thread could start. */
 enum { THREADED_INFO_SIZE = 1 << 20 };
 
-/* A search gains nothing that shows on a smaller one. It takes in some addresses before the one
- * that is asked, so that it nearly always meets a variable. */
+/* On a smaller .debug_info, address_search gains nothing measurable. A search starts SEARCH_MARGIN
+ * bytes below the address that is asked, so that it nearly always meets a variable. */
 enum { SEARCHED_INFO_SIZE = 2 << 20, SEARCH_MARGIN = 1024 };
 
 /* How many variables at one address are compared. Linkers merge equal constants. */
@@ -115,7 +115,7 @@ void variable_index_free(struct variable_index *index)
     VEC_FREE(&index->addresses);
 }
 
-/* Returns those that start nearest to a DWARF address, at or below it. */
+/* Returns the variables that start nearest to a DWARF address, at or below it. */
 static struct variable_group find_nearest(const struct variable_index *index, uint64_t address)
 {
     const uint64_t *addresses = index->addresses.items;
@@ -127,14 +127,17 @@ static struct variable_group find_nearest(const struct variable_index *index, ui
     return (struct variable_group){&index->variables.items[first], end - first};
 }
 
-/* Scans only the units that can matter for the addresses from `start` to `last`. What starts
- * nearest below them matters too, so this returns false if that may be in another unit. */
+/* Indexes only the units that can matter for the addresses from `start` to `last`. Returns false if
+ * that is not enough: the search may be unusable, or the nearest variable below `start` may be in
+ * another unit. */
 static bool index_some_units(struct variable_index *index, uint64_t section_address, uint64_t start,
                              uint64_t last)
 {
     const struct debug_info *info = index->cache->info;
     struct dwarf_file *dwarf = &index->cache->files->main;
     uint64_t first = start - MIN(start - section_address, SEARCH_MARGIN);
+    /* The search compares four bytes, so it would miss the two-byte addresses of a small
+     * machine. */
     bool may_be_short = first <= UINT16_MAX && info->object->layout.address_mask != UINT64_MAX;
     address_vec units = {0};
     bool is_found = dwarf->sections[DEBUG_INFO]->size >= SEARCHED_INFO_SIZE && !may_be_short &&
@@ -162,7 +165,7 @@ static void prepare(struct variable_index *index, uint64_t section_address, uint
 
 struct variable_details {
     struct declaration declaration;
-    const struct section *section; /* whose symbols gave the rest */
+    const struct section *section; /* the section whose symbols gave the members below */
     uint64_t size;
     bool has_size;
     bool has_own_symbol;

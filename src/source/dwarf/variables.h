@@ -1,6 +1,7 @@
 /* Answers for any byte of a variable that DWARF describes: its name and its declaration. DWARF has
- * no index of variables, so it takes a scan of every unit, or for the first question of those that
- * a search points to. A scan reads only addresses; the rest is read for those that are asked. */
+ * no index of variables, so every unit is scanned. For a lone first question, only the units that
+ * address_search finds are. A scan reads only addresses, and the rest of a variable is read when it
+ * is asked about. */
 #ifndef SOURCE_DWARF_VARIABLES_H
 #define SOURCE_DWARF_VARIABLES_H
 
@@ -14,8 +15,9 @@
 /* Set the cache, and zero the rest. */
 struct variable_index {
     struct unit_cache *cache;
+    /* All units have been scanned. */
     bool is_whole;
-    bool may_search; /* Few questions are expected. */
+    bool may_search; /* Only one question is expected, so try address_search first. */
     VEC(struct variable) variables;
     VEC(uint64_t) addresses; /* parallel to the variables, and ascending */
 };
