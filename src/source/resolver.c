@@ -180,10 +180,12 @@ bool resolver_recall(struct resolver *resolver, struct answer *answer, size_t ti
 
 struct source_checksum resolver_find_checksum(struct resolver *resolver, const char *file)
 {
-    for (struct source **source = resolver->sources; *source; source++)
+    struct source_checksum checksum = {0};
+    for (struct source **source = resolver->sources; *source && !source_checksum_is_known(checksum);
+         source++)
         if ((*source)->methods->find_checksum)
-            return (*source)->methods->find_checksum(*source, file);
-    return (struct source_checksum){0};
+            checksum = (*source)->methods->find_checksum(*source, file);
+    return checksum;
 }
 
 void resolver_visit_checksums(struct resolver *resolver, checksum_visitor *visit, void *context)
