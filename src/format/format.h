@@ -87,4 +87,10 @@ const char *describe_foreign_file(struct cursor start);
 const struct section *symbol_table_section(const struct symbol_table *table,
                                            const struct section *section);
 
+/* The `close` of a table that is one allocation, and owns nothing else. */
+void symbol_table_free(struct symbol_table *table);
+
+/* Ends a string table at its last terminator, so that every offset in it starts a whole string. */
+struct cursor whole_strings(struct cursor table);
+
 #endif

@@ -81,6 +81,12 @@ static uint64_t pointer_at(const struct go_module *module, unsigned index)
     return object_read_pointer(module->object, position_of_word(module, index), module->word_size);
 }
 
+/* True if the pointer at `index` is followed by a length and an equal capacity. */
+static bool is_slice_at(const struct go_module *module, unsigned index)
+{
+    return number_at(module, index + 1) == number_at(module, index + 2);
+}
+
 static struct section_offset target_of(const struct go_module *module, unsigned index)
 {
     return layout_next_position(&module->object->layout, pointer_at(module, index), NULL);
@@ -91,9 +97,10 @@ static bool read_text_parts(const struct go_module *module, unsigned index, stru
                             struct arena *arena)
 {
     enum { OFFSET, END, ADDRESS, PART_WORDS };
-    index += number_at(module, index + 1) != number_at(module, index + 2);
+    if (!is_slice_at(module, index))
+        index++;
     uint64_t count = number_at(module, index + 1), text = pointer_at(module, TEXT);
-    bool is_split = count > 1 && count == number_at(module, index + 2);
+    bool is_split = count > 1 && is_slice_at(module, index);
     table->part_count = is_split ? (size_t)MIN(count, TEXT_PART_LIMIT) : 1;
     struct go_text_part *parts = arena_alloc(arena, table->part_count, sizeof *parts);
     table->parts = parts;

@@ -61,14 +61,15 @@ static bool load_image(struct object *object, const struct object_choice *choice
                        struct error *error)
 {
     int failure = image_map(&object->image, object->path);
-    struct image unpacked = object->image;
-    enum unpack_result result =
-        failure ? UNPACK_NOT_PACKED
-                : image_unpack(&unpacked, object->image.data, object->image.size,
-                               choice->target ? NULL : may_start_object);
-    if (failure || result == UNPACK_NO_MEMORY)
+    if (failure)
         return error_set(error, PROBLEM_CANNOT_READ, .subject = object->path,
-                         .error_number = failure ? failure : ENOMEM);
+                         .error_number = failure);
+    struct image unpacked = object->image;
+    enum unpack_result result = image_unpack(&unpacked, object->image.data, object->image.size,
+                                             choice->target ? NULL : may_start_object);
+    if (result == UNPACK_NO_MEMORY)
+        return error_set(error, PROBLEM_CANNOT_READ, .subject = object->path,
+                         .error_number = ENOMEM);
     if (result == UNPACK_TOO_LARGE)
         return error_set(error, PROBLEM_UNPACKS_TOO_LARGE, .subject = object->path);
     if (result == UNPACK_DONE) {
@@ -267,6 +268,17 @@ struct symbol_table *object_open_symbols(struct object *source, struct object *b
     return source->format->open_symbols ? source->format->open_symbols(source, binary, kind) : NULL;
 }
 
+void symbol_table_free(struct symbol_table *table)
+{
+    free(table);
+}
+
+struct cursor whole_strings(struct cursor table)
+{
+    const uint8_t *last = memrchr(table.at, '\0', cursor_left(&table));
+    return cursor_take(&table, last ? (size_t)(last - table.at) + 1 : 0);
+}
+
 bool object_has_full_symbols(struct object *object)
 {
     struct symbol_table *table = object_open_symbols(object, object, SYMBOLS_MAIN);
@@ -333,9 +345,12 @@ bool object_fits_link(struct object *object, const struct debug_link *link)
 {
     struct debug_link own = {.id = object->layout.build_id,
                              .id_size = object->layout.build_id_size};
-    bool can_fit = true;
-    if (link->is_debug_sup)
-        own = read_debug_sup(object, &can_fit);
-    return can_fit && own.id_size == link->id_size &&
+    if (link->is_debug_sup) {
+        bool is_supplement;
+        own = read_debug_sup(object, &is_supplement);
+        if (!is_supplement)
+            return false;
+    }
+    return own.id_size == link->id_size &&
            (own.id_size == 0 || memcmp(own.id, link->id, own.id_size) == 0);
 }

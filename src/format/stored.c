@@ -46,9 +46,11 @@ static const struct cursor *find_contents(const struct object *object, const cha
 {
     const struct stored_file *file = object->state;
     const struct section *section = layout_find_section(&object->layout, name);
+    if (!section)
+        return NULL;
     const struct cursor *contents =
-        section ? &file->contents.items[layout_section_index(&object->layout, section)] : NULL;
-    return contents && (contents->failed || cursor_left(contents) > 0) ? contents : NULL;
+        &file->contents.items[layout_section_index(&object->layout, section)];
+    return contents->failed || cursor_left(contents) > 0 ? contents : NULL;
 }
 
 bool stored_file_has_section(const struct object *object, const char *name)
@@ -62,12 +64,13 @@ static struct blob *open_compressed(struct object *object, const char *name, str
     bytes.big_endian = true;
     uint64_t size = cursor_peek(bytes, GNU_HEADER_SIZE - sizeof size, sizeof size);
     cursor_skip(&bytes, GNU_HEADER_SIZE);
-    struct blob *blob =
-        inflater_open(&(struct compressed_section){arena_copy_string(&object->arena, name),
-                                                   {CODEC_ZLIB, bytes.at, cursor_left(&bytes)},
-                                                   size,
-                                                   &object->image,
-                                                   &object->damage});
+    struct blob *blob = inflater_open(&(struct compressed_section){
+        .name = arena_copy_string(&object->arena, name),
+        .input = {CODEC_ZLIB, bytes.at, cursor_left(&bytes)},
+        .declared_size = size,
+        .image = &object->image,
+        .damage = &object->damage,
+    });
     if (blob)
         VEC_PUSH(&file->inflaters) = blob;
     return blob;
@@ -76,10 +79,12 @@ static struct blob *open_compressed(struct object *object, const char *name, str
 struct blob *stored_file_load_section(struct object *object, const char *name)
 {
     const struct cursor *contents = find_contents(object, name);
-    if (contents && contents->failed)
-        damage_report(&object->damage, name, 0, "the section lies beyond the end of the file");
-    if (!contents || contents->failed)
+    if (!contents)
         return NULL;
+    if (contents->failed) {
+        damage_report(&object->damage, name, 0, "the section lies beyond the end of the file");
+        return NULL;
+    }
     if (inflater_has_gnu_header(*contents))
         return open_compressed(object, name, *contents);
     struct blob *blob = ARENA_NEW(&object->arena, struct blob);

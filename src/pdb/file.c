@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 enum { INFO_STREAM = 1, TYPE_STREAM, DBI_STREAM, ID_STREAM };
 enum { FIRST_VERSION_WITH_GUID = 20000404, FEATURE_FASTLINK = 0x494e494d, MACHINE_CLR = 0xc0ee };
@@ -58,11 +57,19 @@ static enum pdb_kind read_info(struct pdb *pdb, struct pdb_header *header)
     return PDB_READABLE;
 }
 
-static struct cursor read_optional_stream(struct pdb *pdb, struct cursor list, unsigned place)
+static struct cursor read_optional_stream(struct pdb *pdb, struct cursor list, unsigned slot)
 {
-    cursor_skip(&list, 2 * (uint64_t)place);
+    cursor_skip(&list, 2 * (uint64_t)slot);
     uint16_t number = cursor_u16(&list);
     return msf_read_all(msf_stream(&pdb->msf, list.failed ? UINT16_MAX : number));
+}
+
+/* Sections are numbered from 1. Returns 0 for a section that does not exist. */
+static uint64_t section_field(const struct pdb *pdb, uint64_t number, unsigned field)
+{
+    if (number == 0)
+        return 0;
+    return cursor_peek(pdb->section_headers, (number - 1) * PE_SECTION_HEADER_SIZE + field, 4);
 }
 
 static bool read_sections(struct pdb *pdb, struct cursor list, struct pdb_header *header)
@@ -78,12 +85,10 @@ static bool read_sections(struct pdb *pdb, struct cursor list, struct pdb_header
 
     keyed_vec *sections = &pdb->sections_by_rva;
     size_t count = MIN(cursor_left(&pdb->section_headers) / PE_SECTION_HEADER_SIZE, UINT16_MAX);
-    for (uint64_t i = 0; i < count; i++) {
-        struct cursor section =
-            cursor_part(pdb->section_headers, i * PE_SECTION_HEADER_SIZE, PE_SECTION_HEADER_SIZE);
-        if (cursor_peek(section, VIRTUAL_SIZE, 4) > 0)
-            VEC_PUSH(sections) = (struct keyed){cursor_peek(section, VIRTUAL_ADDRESS, 4), i + 1};
-    }
+    for (uint64_t number = 1; number <= count; number++)
+        if (section_field(pdb, number, VIRTUAL_SIZE) > 0)
+            VEC_PUSH(sections) =
+                (struct keyed){section_field(pdb, number, VIRTUAL_ADDRESS), number};
     sort_keyed(sections->items, sections->count);
     return sections->count > 0;
 }
@@ -106,12 +111,14 @@ static enum pdb_kind read_dbi(struct pdb *pdb, struct pdb_header *header)
     pdb->publics = msf_stream(&pdb->msf, (uint16_t)cursor_u32(&dbi));
     pdb->records = msf_stream(&pdb->msf, (uint16_t)cursor_u32(&dbi));
 
-    uint64_t list_offset = DBI_HEADER_SIZE;
-    list_offset += pdb->module_list_size = cursor_u32(&dbi);
-    list_offset += pdb->contributions_size = cursor_u32(&dbi);
+    /* The rest gives the sizes of the stream's parts, of which the optional streams come last. */
+    pdb->module_list_size = cursor_u32(&dbi);
+    pdb->contributions_size = cursor_u32(&dbi);
+    uint64_t list_offset =
+        DBI_HEADER_SIZE + (uint64_t)pdb->module_list_size + pdb->contributions_size;
     for (int i = 0; i < 3; i++) /* the segments, the source files and the type servers */
         list_offset += cursor_u32(&dbi);
-    cursor_u32(&dbi);
+    cursor_u32(&dbi); /* the index of MFC's type server */
     uint32_t list_size = cursor_u32(&dbi);
     list_offset += cursor_u32(&dbi); /* the names for Edit and Continue */
     cursor_u16(&dbi);                /* flags */
@@ -191,13 +198,6 @@ static uint32_t follow_omap(struct cursor omap, uint32_t rva, uint64_t *valid_le
     return to ? to + (rva - from) : 0;
 }
 
-static uint64_t section_field(const struct pdb *pdb, uint64_t number, unsigned field)
-{
-    return number
-               ? cursor_peek(pdb->section_headers, (number - 1) * PE_SECTION_HEADER_SIZE + field, 4)
-               : 0;
-}
-
 uint64_t pdb_address_of(const struct pdb *pdb, uint32_t rva, uint64_t *valid_length)
 {
     const keyed_vec *sections = &pdb->sections_by_rva;
@@ -212,7 +212,7 @@ uint64_t pdb_address_of(const struct pdb *pdb, uint32_t rva, uint64_t *valid_len
     struct keyed section = sections->items[passed - 1];
     uint64_t offset = linked - section.key, size = section_field(pdb, section.value, VIRTUAL_SIZE);
     valid_length_stop_at(valid_length, offset, size);
-    return offset < size ? section.value << 32 | offset : 0;
+    return offset < size ? make_address(section.value, offset) : 0;
 }
 
 uint32_t pdb_rva_of(const struct pdb *pdb, uint64_t address)
@@ -238,7 +238,7 @@ static bool list_modules(struct pdb *pdb, struct cursor list)
         cursor_string(&list); /* and its library's */
         if (!list.failed)
             VEC_PUSH(&pdb->modules) = module;
-        cursor_skip(&list, MIN(-cursor_offset(&list) % 4, cursor_left(&list)));
+        skip_padding(&list);
     }
     return !list.failed;
 }
@@ -272,11 +272,10 @@ size_t pdb_module_count(struct pdb *pdb)
 {
     if (once_begin(&pdb->listed)) {
         struct msf_stream *dbi = msf_stream(&pdb->msf, DBI_STREAM);
-        uint64_t middle = DBI_HEADER_SIZE + (uint64_t)pdb->module_list_size;
+        uint64_t list_end = DBI_HEADER_SIZE + (uint64_t)pdb->module_list_size;
         if (!list_modules(pdb, msf_read(dbi, DBI_HEADER_SIZE, pdb->module_list_size)))
             damage_report(pdb->damage, "the DBI stream", DBI_HEADER_SIZE, "bad list of modules");
-        pdb->contributions = find_contributions(dbi, middle, pdb->contributions_size);
-
+        pdb->contributions = find_contributions(dbi, list_end, pdb->contributions_size);
         drop_shared_streams(pdb);
         once_end(&pdb->listed);
     }
@@ -288,7 +287,7 @@ static struct contribution contribution_at(struct pdb *pdb, size_t index)
     const struct contribution_list *list = &pdb->contributions;
     struct cursor entry =
         msf_read(list->stream, list->start + (uint64_t)index * list->entry_size, list->entry_size);
-    uint64_t start = cursor_peek(entry, 0, 2) << 32 | cursor_peek(entry, 4, 4);
+    uint64_t start = make_address(cursor_peek(entry, 0, 2), cursor_peek(entry, 4, 4));
     uint64_t size = cursor_peek(entry, 8, 4), module = cursor_peek(entry, 16, 2);
     return (struct contribution){start, start + (size <= INT32_MAX ? size : 0),
                                  module < pdb->modules.count ? &pdb->modules.items[module] : NULL};
@@ -339,7 +338,8 @@ struct contribution pdb_find_contribution(struct pdb *pdb, uint64_t address, uin
     uint64_t section = address >> 32;
     if (pdb->contributions.count == 0)
         return (struct contribution){
-            section << 32, (section << 32) + section_field(pdb, section, VIRTUAL_SIZE), NULL};
+            make_address(section, 0),
+            make_address(section, section_field(pdb, section, VIRTUAL_SIZE)), NULL};
     struct contribution found = search_in_place(pdb, address, valid_length);
     if (address >= found.end)
         found = search_sorted(pdb, address, valid_length);

@@ -16,6 +16,7 @@
 #include <pthread.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/param.h>
 
 enum record_kind {
     S_END = 0x0006,
@@ -51,10 +52,21 @@ static inline struct record take_record(struct cursor *records)
     return (struct record){kind, body};
 }
 
+static inline uint64_t make_address(uint64_t section, uint64_t offset)
+{
+    return section << 32 | offset;
+}
+
 static inline uint64_t take_address(struct cursor *cursor)
 {
     uint32_t offset = cursor_u32(cursor);
-    return (uint64_t)cursor_u16(cursor) << 32 | offset;
+    return make_address(cursor_u16(cursor), offset);
+}
+
+/* Moves on to a multiple of four bytes. The last entry of a list may lack its padding. */
+static inline void skip_padding(struct cursor *cursor)
+{
+    cursor_skip(cursor, MIN(-cursor_offset(cursor) % 4, cursor_left(cursor)));
 }
 
 struct module_tables;

@@ -19,7 +19,7 @@ static size_t find_last_before(const void *records, size_t count, size_t size, u
                                uint64_t *valid_length)
 {
     size_t passed = count_records_up_to(records, count, size, address);
-    for (size_t i = passed - (passed > 0); i < MIN(passed + 1, count); i++) {
+    for (size_t i = passed > 0 ? passed - 1 : 0; i < MIN(passed + 1, count); i++) {
         const uint64_t *extent = (const void *)((const char *)records + i * size);
         valid_length_stop_at(valid_length, address, extent[0]);
         valid_length_stop_at(valid_length, address, extent[1]);
@@ -107,7 +107,10 @@ bool pdb_find_code(struct pdb *pdb, uint64_t address, struct frames *frames,
     const struct function_part *part = found == SIZE_MAX ? NULL : &tables->sorted_parts[found];
     const struct pdb_row *row =
         find_row(find_lines(pdb, tables, address, valid_length), address, valid_length);
-    *reason = row ? REASON_LINE_ZERO : tables->is_damaged ? REASON_DAMAGED : REASON_NOT_IN_PDB;
+    if (row)
+        *reason = REASON_LINE_ZERO;
+    else if (tables->is_damaged)
+        *reason = REASON_DAMAGED;
 
     if (!part || address >= part->end) {
         struct function_details public = describe_public(

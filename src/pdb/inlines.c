@@ -83,7 +83,8 @@ static void end_row(struct site_reader *reader, struct line_state *state, uint64
     if (state->is_open) {
         struct pdb_row *row = &VEC_LAST(&reader->rows);
         row->end = address_in(state->part, offset);
-        reader->rows.count -= row->end <= row->start;
+        if (row->end <= row->start)
+            reader->rows.count--;
     }
     state->is_open = false;
 }

@@ -8,7 +8,6 @@
 #include "pdb/pdb.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 enum { CODEVIEW_C13 = 4 };
 enum { DEBUG_S_LINES = 0xf2, DEBUG_S_FILECHKSMS = 0xf4, DEBUG_S_INLINEELINES = 0xf6 };
@@ -46,13 +45,15 @@ static bool part_holds(const struct function_part *part, uint64_t address)
 static void add_separated_code(struct module_reader *reader, struct cursor records,
                                struct cursor body)
 {
-    uint64_t start = cursor_peek(body, 24, 2) << 32 | cursor_peek(body, 16, 4);
-    uint64_t parent = cursor_peek(body, 26, 2) << 32 | cursor_peek(body, 20, 4);
+    enum { SIZE = 8, OFFSET = 16, PARENT_OFFSET = 20, SECTION = 24, PARENT_SECTION = 26 };
+    uint64_t start = make_address(cursor_peek(body, SECTION, 2), cursor_peek(body, OFFSET, 4));
+    uint64_t parent =
+        make_address(cursor_peek(body, PARENT_SECTION, 2), cursor_peek(body, PARENT_OFFSET, 4));
     if (reader->functions.count == 0 ||
         (!part_holds(&reader->parts.items[VEC_LAST(&reader->functions).first_part], parent) &&
          !part_holds(&VEC_LAST(&reader->parts), parent)))
         add_function(reader, records, NULL, parent);
-    add_part(reader, start, cursor_peek(body, 8, 4));
+    add_part(reader, start, cursor_peek(body, SIZE, 4));
 }
 
 static bool list_functions(struct module_reader *reader, struct cursor records)
@@ -119,7 +120,7 @@ static bool list_subsections(struct module_reader *reader, struct cursor subsect
     while (cursor_left(&subsections) > 0) {
         uint32_t kind = cursor_u32(&subsections);
         struct cursor body = cursor_take(&subsections, cursor_u32(&subsections));
-        cursor_skip(&subsections, MIN(-cursor_offset(&subsections) % 4, cursor_left(&subsections)));
+        skip_padding(&subsections);
         if (kind == DEBUG_S_LINES)
             add_line_table(reader, body);
         else if (kind == DEBUG_S_INLINEELINES)
@@ -134,10 +135,10 @@ static void name_stray_parts(struct module_tables *tables)
 {
     for (size_t i = 0; i < tables->function_count; i++) {
         struct pdb_function *stray = &tables->functions[i];
-        size_t passed = stray->name
-                            ? 0
-                            : count_records_up_to(tables->sorted_parts, tables->sorted_part_count,
-                                                  sizeof *tables->parts, stray->entry);
+        if (stray->name)
+            continue;
+        size_t passed = count_records_up_to(tables->sorted_parts, tables->sorted_part_count,
+                                            sizeof *tables->parts, stray->entry);
         if (passed == 0 || !part_holds(&tables->sorted_parts[passed - 1], stray->entry))
             continue;
         const struct pdb_function *parent =
@@ -213,7 +214,7 @@ void pdb_visit_checksums(struct pdb *pdb, checksum_visitor *visit, void *context
             uint32_t name = cursor_u32(&files);
             uint8_t size = cursor_u8(&files), kind = cursor_u8(&files);
             struct cursor digest = cursor_take(&files, size);
-            cursor_skip(&files, -cursor_offset(&files) % 4);
+            skip_padding(&files);
             struct source_checksum checksum;
             bool is_md5 = kind == CHECKSUM_MD5 && cursor_left(&digest) == sizeof checksum;
             const char *path = is_md5 ? pdb_name_at(pdb, name) : NULL;

@@ -90,8 +90,8 @@ static const uint8_t *find_block(const struct msf_stream *stream, uint64_t index
 static const uint8_t *copy_blocks(struct msf_stream *stream, size_t first, size_t last)
 {
     struct msf *msf = stream->msf;
-    size_t count = (size_t)block_count(msf, stream->size),
-           block_size = (size_t)1 << msf->block_bits;
+    size_t count = (size_t)block_count(msf, stream->size);
+    size_t block_size = (size_t)1 << msf->block_bits;
     pthread_mutex_lock(&msf->copy_lock);
     if (!stream->copy)
         stream->copy = memory_zeroed(count, block_size + 1);

@@ -46,13 +46,17 @@ struct type_group {
 
 static void list_groups(struct pdb *pdb, struct pdb_types *types)
 {
-    enum { HEADER_SIZE = 56 };
+    /* Offsets in the stream's header. A mark is a type's index and the offset of its record. */
+    enum { RECORDS_OFFSET = 4, FIRST_INDEX = 8, RECORDS_SIZE = 16, HASH_STREAM = 20 };
+    enum { MARKS_OFFSET = 40, MARKS_SIZE = 44, HEADER_SIZE = 56 };
     struct cursor header = msf_read(types->stream, 0, HEADER_SIZE);
-    uint64_t start = cursor_peek(header, 4, 4), end = start + cursor_peek(header, 16, 4);
-    struct cursor marks = msf_read(msf_stream(&pdb->msf, cursor_peek(header, 20, 2)),
-                                   cursor_peek(header, 40, 4), cursor_peek(header, 44, 4));
+    uint64_t start = cursor_peek(header, RECORDS_OFFSET, 4);
+    uint64_t end = start + cursor_peek(header, RECORDS_SIZE, 4);
+    struct cursor marks =
+        msf_read(msf_stream(&pdb->msf, cursor_peek(header, HASH_STREAM, 2)),
+                 cursor_peek(header, MARKS_OFFSET, 4), cursor_peek(header, MARKS_SIZE, 4));
     VEC(struct type_group) groups = {0};
-    VEC_PUSH(&groups) = (struct type_group){cursor_peek(header, 8, 4), start, .end = end};
+    VEC_PUSH(&groups) = (struct type_group){cursor_peek(header, FIRST_INDEX, 4), start, .end = end};
     while (cursor_left(&marks) > 0) {
         uint64_t index = cursor_u32(&marks), offset = start + cursor_u32(&marks);
         struct type_group *last = &VEC_LAST(&groups);
@@ -168,7 +172,7 @@ static size_t put_namespace(struct pdb *pdb, byte_vec *name, struct record id)
 }
 
 /* Many functions can be members of one class with a huge name, so the total is bounded. */
-static const char *qualify(struct pdb *pdb, struct record function)
+static const char *qualified_name(struct pdb *pdb, struct record function)
 {
     uint32_t scope = cursor_u32(&function.body);
     const char *own = cursor_string_at(function.body, 4);
@@ -203,7 +207,7 @@ const char *pdb_function_name(struct pdb *pdb, uint32_t id)
     if (!entry || (function.kind != LF_FUNC_ID && function.kind != LF_MFUNC_ID))
         return NULL;
     if (!entry->name)
-        entry->name = qualify(pdb, function);
+        entry->name = qualified_name(pdb, function);
     return entry->name;
 }
 
@@ -221,8 +225,11 @@ static uint64_t primitive_size(uint32_t type)
         [0x70] = 1,  2,  2,  2,  4,  4, 8, 8, /* char, wchar_t, and integers by width */
         [0x78] = 16, 16, 2,  4,  1, /* the last three are char16_t, char32_t and char8_t */
     };
-    if (type >> 8)
-        return type >> 8 == POINTER_32 ? 4 : type >> 8 == POINTER_64 ? 8 : 0;
+    uint32_t pointer_kind = type >> 8;
+    if (pointer_kind == POINTER_32)
+        return 4;
+    if (pointer_kind == POINTER_64)
+        return 8;
     return type < sizeof sizes ? sizes[type] : 0;
 }
 

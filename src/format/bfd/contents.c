@@ -3,6 +3,7 @@
 #include "base/blob.h"
 #include "base/c_string.h"
 #include "base/cursor.h"
+#include "base/image.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -84,9 +85,8 @@ static struct blob *unusable(struct bfd_file *file, const asection *section, con
 
 static struct blob *load_stored(struct bfd_file *file, asection *section)
 {
-    struct cursor rest = cursor_make(file->object->image.data, file->object->image.size,
-                                     (uint64_t)section->filepos, false);
-    struct cursor bytes = cursor_take(&rest, section->size);
+    struct cursor bytes =
+        cursor_part(image_cursor(&file->object->image), (uint64_t)section->filepos, section->size);
     if (bytes.failed)
         return unusable(file, section, "the section lies beyond the end of the file");
 

@@ -31,8 +31,8 @@ static file_ptr read_image(bfd *handle, void *stream, void *buffer, file_ptr siz
         return 0;
     size_t length = (size_t)MIN((uint64_t)size, image->size - (uint64_t)offset);
     memcpy(buffer, image->data + offset, length);
-    if (file->disguise)
-        file->disguise(file, buffer, (uint64_t)offset, length);
+    if (file->patch)
+        file->patch(file, buffer, (uint64_t)offset, length);
     return (file_ptr)length;
 }
 
@@ -92,8 +92,7 @@ static bool report_failure(const struct bfd_file *file, bfd_error_type failure, 
     return false;
 }
 
-bool bfd_file_recognise(struct bfd_file *file, bool is_native,
-                        void (*disguise)(const struct bfd_file *, uint8_t *, uint64_t, size_t),
+bool bfd_file_recognise(struct bfd_file *file, bool is_native, bfd_patcher *patch,
                         struct error *error)
 {
     const struct object *object = file->object;
@@ -109,12 +108,11 @@ bool bfd_file_recognise(struct bfd_file *file, bool is_native,
         return true;
     libbfd_check_memory(libbfd);
     bfd_error_type failure = libbfd->bfd_get_error();
-    if (failure == bfd_error_file_not_recognized && file->bfd && disguise) {
-        file->disguise = disguise;
+    if (failure == bfd_error_file_not_recognized && file->bfd && patch) {
+        file->patch = patch;
         if (libbfd->bfd_check_format(file->bfd, bfd_object))
             return true;
     }
-
     return report_failure(file, failure, candidates, error);
 }
 
@@ -265,16 +263,11 @@ static void scan_symbols(const struct symbol_table *table, struct symbol_scan sc
     }
 }
 
-static void close_symbols(struct symbol_table *table)
-{
-    free(table);
-}
-
 struct symbol_table *bfd_file_open_symbols(struct object *source, struct object *binary,
                                            enum symbol_table_kind kind)
 {
     static const struct symbol_table_methods methods = {.scan = scan_symbols,
-                                                        .close = close_symbols};
+                                                        .close = symbol_table_free};
     if (kind != SYMBOLS_MAIN)
         return NULL;
     struct bfd_file *file = bfd_file_of(source);
@@ -294,7 +287,7 @@ void bfd_file_open_as_other(struct bfd_file *file)
     bfd_file_describe(file);
     object->layout.conventions.libbfd_names_code = true;
     object_map_sections(object);
-    bfd_file_load_by_section(file);
+    bfd_file_segments_from_sections(file);
 }
 
 const char **object_target_names(const struct log_sink *log)

@@ -15,6 +15,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct bfd_file;
+
+/* Changes `copy`, which holds `size` bytes of the file from `offset`, before libbfd sees them. */
+typedef void bfd_patcher(const struct bfd_file *file, uint8_t *copy, uint64_t offset, size_t size);
+
 /* The state of such an object starts with this. */
 struct bfd_file {
     struct object *object;
@@ -29,8 +34,7 @@ struct bfd_file {
     /* Parallel to the layout's sections, once one has to be relocated or joined to others. */
     struct section_part *parts;
 
-    /* Optional. Changes a copy of the file's bytes from `offset` on, before libbfd sees it. */
-    void (*disguise)(const struct bfd_file *file, uint8_t *copy, uint64_t offset, size_t size);
+    bfd_patcher *patch; /* NULL unless libbfd refused the file as it is */
     /* Optional. Relocates `output`, which is a copy of `stored`. Returns false if it
      * is unusable. */
     bool (*relocate)(struct bfd_file *file, asection *section, struct cursor stored,
@@ -45,10 +49,9 @@ struct bfd_file *bfd_file_of(const struct object *object);
 struct bfd_file *bfd_file_create(struct object *object, const char *target, size_t size);
 
 /* Has libbfd recognise the file. A native file, which is for this program's own machine, does not
- * need the multiarch libbfd. If libbfd refuses it and `disguise` is not NULL, it tries again with
+ * need the multiarch libbfd. If libbfd refuses it and `patch` is not NULL, it tries again with
  * that. */
-bool bfd_file_recognise(struct bfd_file *file, bool is_native,
-                        void (*disguise)(const struct bfd_file *, uint8_t *, uint64_t, size_t),
+bool bfd_file_recognise(struct bfd_file *file, bool is_native, bfd_patcher *patch,
                         struct error *error);
 
 /* Describes the file and its sections in the object. */
@@ -65,7 +68,7 @@ void bfd_file_set_segments(struct bfd_file *file, segment_vec *segments);
 
 /* Makes a segment of each section, as PE and most other formats load them, and sets the
  * load base. */
-void bfd_file_load_by_section(struct bfd_file *file);
+void bfd_file_segments_from_sections(struct bfd_file *file);
 
 /* Opens the same bytes again, for libbfd to read the debug information by itself. Returns NULL,
  * with a warning if that is because it could not relocate them. */

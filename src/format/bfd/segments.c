@@ -70,7 +70,7 @@ void bfd_file_set_segments(struct bfd_file *file, segment_vec *segments)
     VEC_FREE(segments);
 }
 
-void bfd_file_load_by_section(struct bfd_file *file)
+void bfd_file_segments_from_sections(struct bfd_file *file)
 {
     struct layout *layout = &file->object->layout;
     if (layout->is_relocatable)

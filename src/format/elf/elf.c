@@ -109,12 +109,8 @@ static const char *library_name(struct object *object)
     struct cursor entries = object_read_section(object, ".dynamic");
     while (cursor_left(&entries) >= 2 * (size_t)word_size) {
         uint64_t tag = cursor_uint(&entries, word_size), value = cursor_uint(&entries, word_size);
-        if (tag != DT_SONAME)
-            continue;
-        struct cursor strings = object_read_section(object, ".dynstr");
-        cursor_skip(&strings, value);
-        const char *name = cursor_string(&strings);
-        return strings.failed ? NULL : name;
+        if (tag == DT_SONAME)
+            return cursor_string_at(object_read_section(object, ".dynstr"), value);
     }
     return NULL;
 }

@@ -118,7 +118,7 @@ static const struct relocation_index *load_index(struct object *object)
     elf_find_symbol_table(elf_of(object), SHT_SYMTAB, &index->symbols);
     keyed_vec tables = {0};
     find_tables(object, &tables);
-    index->tables = arena_copy(&object->arena, tables.items, tables.count, sizeof *tables.items);
+    index->tables = VEC_COPY(&tables, &object->arena);
     index->table_count = tables.count;
     VEC_FREE(&tables);
     own->relocations = index;
@@ -183,12 +183,11 @@ static bool find_symbol(const struct relocator *relocator, uint32_t number,
     if (number >= relocator->index->symbols.count)
         return false;
     struct elf_symbol symbol = elf_symbol_at(elf_of(object), &relocator->index->symbols, number);
-    const struct section *home = elf_layout_section(object, symbol.section_number);
-    if (home)
-        address->section = bfd_file_place_section(bfd_file_of(object), home);
-    if (home || symbol.is_absolute) /* A common symbol's value is its alignment. */
+    const struct section *section = elf_layout_section(object, symbol.section_number);
+    if (section)
+        address->section = bfd_file_place_section(bfd_file_of(object), section);
+    if (section || symbol.is_absolute) /* A common symbol's value is its alignment. */
         address->offset = symbol.value;
-
     if (symbol.type == STT_FUNC)
         address->offset &= ~(uint64_t)object->machine->mode_bit;
     return true;
@@ -296,12 +295,9 @@ struct relocation_result elf_apply_relocations(struct object *object, const stru
                                                uint8_t *bytes, size_t size)
 {
     const struct relocation_index *index = load_index(object);
-    struct relocator relocator = {
-        .object = object,
-        .index = index,
-
-        .section = cursor_make(bytes, size, 0, object->big_endian),
-    };
+    struct relocator relocator = {.object = object,
+                                  .index = index,
+                                  .section = cursor_make(bytes, size, 0, object->big_endian)};
     uint64_t key = layout_section_index(&object->layout, section);
     for (size_t i = search_keyed(index->tables, index->table_count, key);
          i < index->table_count && index->tables[i].key == key; i++)

@@ -15,7 +15,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 enum { DESCRIPTOR_SIZE = 24, SECTION_CACHE_SIZE = 64, VERSION_HIDDEN = 0x8000 };
@@ -46,24 +45,17 @@ struct descriptors {
 struct file_tracker {
     const char *current;
     bool seen_symbol;
-    bool several; /* Globals follow all the locals, so then their file is unknown. */
+    bool has_several; /* Globals follow all the locals, so then their file is unknown. */
 };
 
 /* Asking libbfd for each symbol's section would take longer than reading the symbol. */
 struct section_cache {
     struct known_section {
         uint32_t number;
-        const struct section *home;      /* in the file that has the table */
-        const struct section *allocated; /* in the file that the table describes */
+        const struct section *in_source;
+        const struct section *in_binary; /* NULL unless it is allocated */
     } by_number[SECTION_CACHE_SIZE];
 };
-
-/* Ends the table at its last terminator, so that every offset within it starts a whole string. */
-static struct cursor whole_strings(struct cursor table)
-{
-    const uint8_t *last = memrchr(table.at, '\0', cursor_left(&table));
-    return cursor_take(&table, last ? (size_t)(last - table.at) + 1 : 0);
-}
 
 bool elf_find_symbol_table(const struct elf_file *elf, uint32_t type,
                            struct elf_symbol_table *table)
@@ -211,11 +203,11 @@ static const char *track_file(struct file_tracker *tracker, const struct elf_sym
 {
     if (symbol->type == STT_FILE) {
         tracker->current = symbol->name;
-        tracker->several |= tracker->seen_symbol;
+        tracker->has_several |= tracker->seen_symbol;
         return NULL;
     }
     tracker->seen_symbol = true;
-    return symbol->binding == STB_LOCAL || !tracker->several ? tracker->current : NULL;
+    return symbol->binding == STB_LOCAL || !tracker->has_several ? tracker->current : NULL;
 }
 
 static struct known_section look_up_section(struct section_cache *cache,
@@ -223,8 +215,8 @@ static struct known_section look_up_section(struct section_cache *cache,
 {
     struct known_section *known = &cache->by_number[number % SECTION_CACHE_SIZE];
     if (known->number != number) {
-        const struct section *home = elf_layout_section(table->source, number);
-        *known = (struct known_section){number, home, symbol_table_section(table, home)};
+        const struct section *in_source = elf_layout_section(table->source, number);
+        *known = (struct known_section){number, in_source, symbol_table_section(table, in_source)};
     }
     return *known;
 }
@@ -249,9 +241,9 @@ static bool values_are_addresses(const struct symbol_table *table)
     const struct layout *layout = &table->source->layout;
     uint64_t mask = table->binary->layout.address_mask;
     for (size_t i = 0; i < layout->section_count; i++) {
-        const struct section *home = &layout->sections[i];
-        const struct section *section = symbol_table_section(table, home);
-        uint64_t base = layout->is_relocatable ? 0 : home->address;
+        const struct section *in_source = &layout->sections[i];
+        const struct section *section = symbol_table_section(table, in_source);
+        uint64_t base = layout->is_relocatable ? 0 : in_source->address;
         bool wraps = section && (base > mask || section->size > mask - base);
         if (wraps || (section && section->address != base))
             return false;
@@ -299,12 +291,13 @@ static void scan_symbols(const struct symbol_table *table, struct symbol_scan sc
             continue;
         }
         struct known_section known = look_up_section(&sections, table, stored.section_number);
-        const struct section *home = known.home;
-        uint64_t base = home && !source->layout.is_relocatable ? home->address : 0;
+        const struct section *in_source = known.in_source;
+        uint64_t base = in_source && !source->layout.is_relocatable ? in_source->address : 0;
         struct symbol symbol = {
-            .name = home && stored.type == STT_SECTION && !*stored.name ? home->name : stored.name,
+            .name = in_source && stored.type == STT_SECTION && !*stored.name ? in_source->name
+                                                                             : stored.name,
             .file = track_file(&files, &stored),
-            .section = known.allocated,
+            .section = known.in_binary,
             .value = (stored.value - base) & object->layout.address_mask,
             .size = stored.size,
             .kind = classify(machine, &stored),

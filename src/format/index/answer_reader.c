@@ -45,7 +45,8 @@ uint64_t reason_encode(enum reason_kind kind)
     return code;
 }
 
-enum reason_kind reason_decode(uint64_t code)
+/* A reason from a later release comes back as the vaguest that we have. */
+static enum reason_kind reason_decode(uint64_t code)
 {
     return code < COUNT_OF(reasons) ? reasons[code] : REASON_NO_LINE_TABLE;
 }
@@ -225,7 +226,7 @@ struct row_listing {
     uint64_t bits_left;
 };
 
-static bool spend(struct row_listing *listing, uint64_t bits)
+static bool charge(struct row_listing *listing, uint64_t bits)
 {
     if (bits > listing->bits_left)
         return bad_block(listing->reader);
@@ -237,7 +238,7 @@ static bool visit_section(struct row_listing *listing, const struct section *sec
 {
     const struct answer_reader *reader = listing->reader;
     uint64_t passed;
-    if (!spend(listing, 1) ||
+    if (!charge(listing, 1) ||
         !packed_table_count_up_to(&reader->directory, reader->file, DIRECTORY_KEY,
                                   section->flat_address, &passed))
         return false;
@@ -246,17 +247,17 @@ static bool visit_section(struct row_listing *listing, const struct section *sec
         struct answer_block block;
         if (!open_block(reader, number, &block))
             return false;
-        if (block.key - section->flat_address >= section->size)
+        uint64_t block_offset = block.key - section->flat_address;
+        if (block_offset >= section->size)
             break;
-        if (!spend(listing, block.ranges.row_count))
+        if (!charge(listing, block.ranges.row_count))
             return false;
-        for (uint64_t range = 0; range < block.ranges.row_count; range++)
-            if (packed_value(&block.ranges, range, RANGE_IS_ROW))
-                listing->visit(listing->context,
-                               (struct section_offset){
-                                   section, block.key +
-                                                packed_value(&block.ranges, range, RANGE_START) -
-                                                section->flat_address});
+        for (uint64_t range = 0; range < block.ranges.row_count; range++) {
+            if (!packed_value(&block.ranges, range, RANGE_IS_ROW))
+                continue;
+            uint64_t offset = block_offset + packed_value(&block.ranges, range, RANGE_START);
+            listing->visit(listing->context, (struct section_offset){section, offset});
+        }
     }
     return true;
 }
@@ -267,12 +268,11 @@ bool answer_reader_visit_rows(const struct answer_reader *reader, const struct l
     const struct index_file *file = reader->file;
     struct index_extent extent = file->sections[INDEX_ROW_ORDER];
     struct packed_table order;
-    struct packed_table cause;
+    uint64_t context_row;
     const char *comp_dir;
-    if (!reader->is_intact || !packed_table_open(&order, file, &extent, ROW_ORDER_COLUMN_COUNT) ||
-        !packed_table_open(&cause, file, &extent, ROW_ORDER_COLUMN_COUNT) ||
-        !packed_table_verify(&cause, file, 0) ||
-        !read_context(reader, packed_value(&cause, 0, 0), &comp_dir, reason))
+    if (!reader->is_intact || !packed_table_open(&order, file, &extent, 1) ||
+        !single_value_read(file, &extent, &context_row) ||
+        !read_context(reader, context_row, &comp_dir, reason))
         return false;
 
     struct index_extent blocks = file->sections[INDEX_BLOCKS];

@@ -273,10 +273,9 @@ void answer_writer_finish(struct answer_writer *writer, const struct reason *rea
 {
     byte_vec *sections = writer->index->sections;
     end_block(writer);
-    uint64_t context = context_row(writer, NULL, reason_for_no_rows);
     packed_table_write(&sections[INDEX_ROW_ORDER], writer->row_sections.items,
-                       writer->row_sections.count, ROW_ORDER_COLUMN_COUNT);
-    packed_table_write(&sections[INDEX_ROW_ORDER], &context, 1, ROW_ORDER_COLUMN_COUNT);
+                       writer->row_sections.count, 1);
+    single_value_write(&sections[INDEX_ROW_ORDER], context_row(writer, NULL, reason_for_no_rows));
     packed_table_write(&sections[INDEX_BLOCK_DIRECTORY], writer->directory.items,
                        writer->directory.count / DIRECTORY_COLUMN_COUNT, DIRECTORY_COLUMN_COUNT);
     table_builder_finish(&writer->functions, &sections[INDEX_FUNCTIONS]);

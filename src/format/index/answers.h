@@ -62,7 +62,6 @@ enum scope_column {
 
 /* INDEX_ROW_ORDER has two tables of one column: the sections that have rows, and then the context
  * whose reason says why there is nothing to list. */
-enum { ROW_ORDER_COLUMN_COUNT = 1 };
 
 /* A start lies near its block, on either side. 0 is left for a scope that has none. */
 static inline uint64_t start_encode(uint64_t start, uint64_t block_key)
@@ -76,9 +75,6 @@ static inline uint64_t start_decode(uint64_t code, uint64_t block_key)
 }
 
 uint64_t reason_encode(enum reason_kind kind);
-
-/* A reason from a later release comes back as the vaguest that we have. */
-enum reason_kind reason_decode(uint64_t code);
 
 struct answer_reader {
     const struct index_file *file;

@@ -245,7 +245,9 @@ static int write_temporary(const struct index_writer *writer, int descriptor)
     bool is_written = fchmod(descriptor, 0666 & ~mask) == 0 && write_contents(writer, file) &&
                       fdatasync(descriptor) == 0;
     int failure = is_written ? 0 : errno;
-    return fclose(file) == 0 || failure ? failure : errno;
+    if (fclose(file) != 0 && !failure)
+        failure = errno;
+    return failure;
 }
 
 bool index_writer_save(const struct index_writer *writer, const char *path, struct error *error)

@@ -25,8 +25,8 @@ enum {
     FILE_IS_BIG_ENDIAN = 16,
     FILE_HAS_FIXED_ADDRESS = 32,
     FILE_HAS_LOAD_BASE = 64,
-    FILE_HAS_DWARF = 128,
-    FILE_NAMES_CODE = 256,
+    FILE_HAS_LINES = 128,
+    FILE_SYMBOLS_NAME_CODE = 256,
     FILE_DROPS_UNDERSCORES = 512,
     FILE_HAS_WINDOWS_PATHS = 1024,
 };
@@ -50,10 +50,9 @@ static void end_record(byte_vec *output, byte_vec *record)
 
 static uint64_t flags_of_conventions(struct conventions conventions)
 {
-    return (conventions.has_symbol_versions ? FILE_IS_ELF : 0) |
-           (conventions.has_relative_addresses ? FILE_IS_COFF : 0) |
-           (conventions.has_symbol_versions || conventions.libbfd_names_code ? 0
-                                                                             : FILE_NAMES_CODE) |
+    bool is_elf = conventions.has_symbol_versions;
+    return (is_elf ? FILE_IS_ELF : 0) | (conventions.has_relative_addresses ? FILE_IS_COFF : 0) |
+           (!is_elf && !conventions.libbfd_names_code ? FILE_SYMBOLS_NAME_CODE : 0) |
            (conventions.drops_underscores ? FILE_DROPS_UNDERSCORES : 0) |
            (conventions.has_windows_paths ? FILE_HAS_WINDOWS_PATHS : 0);
 }
@@ -62,7 +61,7 @@ static struct conventions conventions_of_flags(uint64_t flags)
 {
     if (flags & FILE_IS_ELF)
         return elf_conventions;
-    return (struct conventions){.libbfd_names_code = !(flags & FILE_NAMES_CODE),
+    return (struct conventions){.libbfd_names_code = !(flags & FILE_SYMBOLS_NAME_CODE),
                                 .omits_discriminators = flags & FILE_IS_COFF,
                                 .has_relative_addresses = flags & FILE_IS_COFF,
                                 .drops_underscores = flags & FILE_DROPS_UNDERSCORES,
@@ -80,7 +79,7 @@ static void put_file(byte_vec *record, const struct object *object, bool has_lin
                                (object->big_endian ? FILE_IS_BIG_ENDIAN : 0) |
                                (layout->has_fixed_address ? FILE_HAS_FIXED_ADDRESS : 0) |
                                (layout->has_load_base ? FILE_HAS_LOAD_BASE : 0) |
-                               (has_lines ? FILE_HAS_DWARF : 0));
+                               (has_lines ? FILE_HAS_LINES : 0));
     bytes_put_uleb(record, elf ? elf->machine : object->machine->elf_numbers[0]);
     bytes_put_uleb(record, elf ? elf->flags : 0);
     bytes_put_uleb(record, layout->has_load_base ? layout->load_base : 0);
@@ -103,7 +102,7 @@ static bool take_file(struct cursor record, struct object *object)
         .has_load_base = flags & FILE_HAS_LOAD_BASE,
     };
     object->big_endian = flags & FILE_IS_BIG_ENDIAN;
-    object->answers_have_lines = flags & FILE_HAS_DWARF;
+    object->answers_have_lines = flags & FILE_HAS_LINES;
     uint16_t machine = (uint16_t)cursor_uleb(&record);
     object->machine = machine_from_elf(machine, (uint32_t)cursor_uleb(&record), ELFOSABI_NONE);
     layout->load_base = cursor_uleb(&record);
@@ -194,8 +193,8 @@ void index_write_layout(struct index_writer *writer, const struct object *object
 
 static bool read_layout(struct object *object, const struct index_file *file)
 {
-    struct arena *arena = &object->arena;
     enum { LEAST_RECORD_SIZE = 6 };
+    struct arena *arena = &object->arena;
     struct index_extent extent = file->sections[INDEX_LAYOUT];
     struct layout *layout = &object->layout;
     if (!index_is_intact(file, extent))
@@ -337,7 +336,7 @@ enum { CALLS_ARE_COMPLETE = 1 };
 void index_write_calls(struct index_writer *writer, const address_vec *calls, bool is_complete)
 {
     byte_vec *output = &writer->sections[INDEX_CALLS];
-    packed_table_write(output, (uint64_t[]){is_complete ? CALLS_ARE_COMPLETE : 0}, 1, 1);
+    single_value_write(output, is_complete ? CALLS_ARE_COMPLETE : 0);
     sorted_table_write(output, calls->items, calls->count, 1);
 }
 
@@ -345,11 +344,10 @@ void index_write_calls(struct index_writer *writer, const address_vec *calls, bo
 static bool open_calls(const struct index_file *file, struct sorted_table *calls, bool *is_complete)
 {
     struct index_extent rest = file->sections[INDEX_CALLS];
-    struct packed_table flags;
-    if (rest.start == rest.end || !packed_table_open(&flags, file, &rest, 1) ||
-        !packed_table_verify(&flags, file, 0))
+    uint64_t flags;
+    if (rest.start == rest.end || !single_value_read(file, &rest, &flags))
         return false;
-    *is_complete = packed_value(&flags, 0, 0) & CALLS_ARE_COMPLETE;
+    *is_complete = flags & CALLS_ARE_COMPLETE;
     return sorted_table_open(calls, file, &rest, 1);
 }
 

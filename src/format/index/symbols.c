@@ -10,6 +10,7 @@
 #include "base/threads.h"
 #include "base/vec.h"
 #include "demangle/demangle.h"
+#include "format/format.h"
 #include "format/index/file.h"
 #include "format/index/index.h"
 #include "format/index/tables.h"
@@ -59,14 +60,21 @@ struct saved_symbols {
     struct name_table stored_names, demangled_names;
 };
 
+static size_t table_for(enum bound_kind kind)
+{
+    if (kind == BOUND_NONE)
+        return SAVED_REST;
+    return kind == BOUND_FUNCTION ? SAVED_FUNCTIONS : SAVED_OTHER_BOUNDS;
+}
+
 static bool open_tables(struct saved_symbols *saved)
 {
     const struct index_file *file = saved->file;
     struct index_extent extent = file->sections[INDEX_SYMBOLS];
-    struct packed_table flags;
-    if (!packed_table_open(&flags, file, &extent, 1) || !packed_table_verify(&flags, file, 0))
+    uint64_t flags;
+    if (!single_value_read(file, &extent, &flags))
         return false;
-    saved->table.is_full = packed_value(&flags, 0, 0) & SAVED_SYMBOLS_ARE_COMPLETE;
+    saved->table.is_full = flags & SAVED_SYMBOLS_ARE_COMPLETE;
     if (!packed_table_open(&saved->texts, file, &extent, 1))
         return false;
     for (size_t i = 0; i < SAVED_TABLE_COUNT; i++)
@@ -133,7 +141,7 @@ static bool decode_symbol(const struct saved_symbols *saved, const uint64_t *row
            read_text(saved, row[SAVED_VERSION_TEXT], &symbol->version);
 }
 
-struct name_job {
+struct name_search {
     const struct saved_symbols *saved;
     namesake_visitor *visit;
     void *context;
@@ -142,31 +150,31 @@ struct name_job {
 
 static bool visit_match(void *context, uint64_t number)
 {
-    struct name_job *job = context;
+    struct name_search *search = context;
     uint64_t row[SAVED_COLUMN_COUNT] = {0};
     struct symbol symbol = {0};
-    job->is_intact = read_row(job->saved, number, row) && decode_symbol(job->saved, row, &symbol);
-    return job->is_intact && job->visit(job->context, &symbol);
+    search->is_intact =
+        read_row(search->saved, number, row) && decode_symbol(search->saved, row, &symbol);
+    return search->is_intact && search->visit(search->context, &symbol);
 }
 
 static bool visit_named(const struct symbol_table *table, const char *name, size_t length,
                         bool is_demangled, namesake_visitor *visit, void *context)
 {
     const struct saved_symbols *saved = (const struct saved_symbols *)table;
-    struct name_job job = {saved, visit, context, true};
+    struct name_search search = {saved, visit, context, true};
     return saved->is_open &&
            name_table_find(is_demangled ? &saved->demangled_names : &saved->stored_names,
-                           name_table_hash(name, length), visit_match, &job) &&
-           job.is_intact;
+                           name_table_hash(name, length), visit_match, &search) &&
+           search.is_intact;
 }
 
 static bool find_bound(const struct symbol_table *table, enum bound_kind kind, uint64_t low,
                        uint64_t high, bool *is_found)
 {
     const struct saved_symbols *saved = (const struct saved_symbols *)table;
-    return sorted_table_has_key(
-        &saved->tables[kind == BOUND_FUNCTION ? SAVED_FUNCTIONS : SAVED_OTHER_BOUNDS],
-        low - saved->shift, high - saved->shift, is_found);
+    return sorted_table_has_key(&saved->tables[table_for(kind)], low - saved->shift,
+                                high - saved->shift, is_found);
 }
 
 /* Visits the symbols in their original order, or none of them. */
@@ -196,16 +204,11 @@ static void scan_symbols(const struct symbol_table *table, struct symbol_scan sc
     VEC_FREE(&symbols);
 }
 
-static void close_table(struct symbol_table *table)
-{
-    free(table);
-}
-
 struct symbol_table *index_open_symbols(struct object *source, struct object *binary,
                                         enum symbol_table_kind kind)
 {
     static const struct symbol_table_methods methods = {scan_symbols, visit_named, find_bound,
-                                                        close_table};
+                                                        symbol_table_free};
     if (kind == SYMBOLS_EMBEDDED) /* Those were saved with the main table. */
         return NULL;
     struct saved_symbols *saved = memory_zeroed(1, sizeof *saved);
@@ -233,7 +236,7 @@ struct symbol_saving {
     const struct object *object;
     struct index_writer *writer;
     VEC(struct listed_symbol) symbols;   /* in the order in which a search meets them */
-    size_t only_for_names;               /* how many of them come from the table of versions */
+    size_t versioned_count;              /* how many of them come from the table of versions */
     keyed_vec tables[SAVED_TABLE_COUNT]; /* positions, and indexes in `symbols` */
 
     /* Many symbols share a file or a version, and a number is shorter than a string's reference. */
@@ -242,7 +245,7 @@ struct symbol_saving {
     struct arena arena;
 };
 
-static uint64_t number_text(struct symbol_saving *saving, const char *text)
+static uint64_t intern_text(struct symbol_saving *saving, const char *text)
 {
     if (!text)
         return 0;
@@ -255,22 +258,14 @@ static uint64_t number_text(struct symbol_saving *saving, const char *text)
     return known->number;
 }
 
-static size_t table_for(const struct symbol *symbol)
-{
-    enum bound_kind kind = symbol_bound_kind(symbol);
-    if (kind == BOUND_NONE)
-        return SAVED_REST;
-    return kind == BOUND_FUNCTION ? SAVED_FUNCTIONS : SAVED_OTHER_BOUNDS;
-}
-
 static void list_symbol(struct symbol_saving *saving, const struct symbol *symbol)
 {
-    keyed_vec *table = &saving->tables[table_for(symbol)];
+    keyed_vec *table = &saving->tables[table_for(symbol_bound_kind(symbol))];
     VEC_PUSH(table) =
         (struct keyed){symbol_start(&saving->object->layout, symbol), saving->symbols.count};
     struct listed_symbol listed = {.symbol = symbol};
-    listed.file_text = number_text(saving, symbol->file);
-    listed.version_text = number_text(saving, symbol->version);
+    listed.file_text = intern_text(saving, symbol->file);
+    listed.version_text = intern_text(saving, symbol->version);
     VEC_PUSH(&saving->symbols) = listed;
 }
 
@@ -296,7 +291,7 @@ static void fill_row(struct symbol_saving *saving, struct keyed entry, uint64_t 
     row[SAVED_VERSION_TEXT] = listed->version_text;
     row[SAVED_FLAGS] = (symbol->is_hidden_version ? SAVED_VERSION_IS_HIDDEN : 0) |
                        (symbol->is_superseded ? SAVED_IS_SUPERSEDED : 0) |
-                       (entry.value < saving->only_for_names ? SAVED_ONLY_FOR_NAMES : 0);
+                       (entry.value < saving->versioned_count ? SAVED_ONLY_FOR_NAMES : 0);
     row[SAVED_ORDER] = entry.value;
 }
 
@@ -384,13 +379,12 @@ void index_write_symbols(struct index_writer *writer, const struct object *objec
                          const struct symbol_list *symbols)
 {
     struct symbol_saving saving = {
-        .object = object, .writer = writer, .only_for_names = symbols->versioned_count};
+        .object = object, .writer = writer, .versioned_count = symbols->versioned_count};
     for (size_t i = 0; i < symbols->all.count; i++)
         list_symbol(&saving, symbols->all.items[i]);
 
     byte_vec *output = &writer->sections[INDEX_SYMBOLS];
-    packed_table_write(output, &(uint64_t){symbols->is_complete ? SAVED_SYMBOLS_ARE_COMPLETE : 0},
-                       1, 1);
+    single_value_write(output, symbols->is_complete ? SAVED_SYMBOLS_ARE_COMPLETE : 0);
     packed_table_write(output, saving.texts.items, saving.texts.count, 1);
     write_tables(&saving);
     write_names(&saving, false);

@@ -105,6 +105,20 @@ bool packed_table_count_up_to(const struct packed_table *table, const struct ind
     return true;
 }
 
+void single_value_write(byte_vec *output, uint64_t value)
+{
+    packed_table_write(output, &value, 1, 1);
+}
+
+bool single_value_read(const struct index_file *file, struct index_extent *extent, uint64_t *value)
+{
+    struct packed_table table;
+    if (!packed_table_open(&table, file, extent, 1) || !packed_table_verify(&table, file, 0))
+        return false;
+    *value = packed_value(&table, 0, 0);
+    return true;
+}
+
 struct row_search {
     const struct table_builder *builder;
     const uint64_t *values;

@@ -103,6 +103,10 @@ ALWAYS_INLINE bool packed_table_verify(const struct packed_table *table,
 bool packed_table_count_up_to(const struct packed_table *table, const struct index_file *file,
                               unsigned column, uint64_t value, uint64_t *count);
 
+/* A table of one row and one column. Reading moves the extent's start past it. */
+void single_value_write(byte_vec *output, uint64_t value);
+bool single_value_read(const struct index_file *file, struct index_extent *extent, uint64_t *value);
+
 /* Collects the rows of a packed table, each once. Set the column count, and zero the rest. */
 struct table_builder {
     unsigned column_count;

@@ -42,7 +42,8 @@ bool macho_read_header(struct cursor bytes, struct macho_header *header)
     return header->is_64_bit || magic == 0xfeedface;
 }
 
-uint32_t macho_take_command(struct cursor *commands, struct cursor *body)
+/* Returns a load command's type, or 0 at the end. `body` gets what follows its type and size. */
+static uint32_t take_command(struct cursor *commands, struct cursor *body)
 {
     if (cursor_left(commands) == 0)
         return 0;
@@ -54,7 +55,7 @@ uint32_t macho_take_command(struct cursor *commands, struct cursor *body)
 struct cursor macho_find_uuid(const struct macho_header *header)
 {
     struct cursor commands = header->commands, body;
-    for (uint32_t type; (type = macho_take_command(&commands, &body));)
+    for (uint32_t type; (type = take_command(&commands, &body));)
         if (type == LC_UUID)
             return cursor_take(&body, UUID_SIZE);
     return cursor_take(&commands, 0);
@@ -115,11 +116,11 @@ static bool read_segment(struct object *object, struct cursor body, struct curso
     segment.size = cursor_uint(&body, word_size);
     segment.offset = cursor_uint(&body, word_size);
     segment.file_size = cursor_uint(&body, word_size);
-    cursor_u32(&body); /* the most rights that it may be given */
-    uint32_t rights = cursor_u32(&body), section_count = cursor_u32(&body);
+    cursor_u32(&body); /* the maximum protection */
+    uint32_t protection = cursor_u32(&body), section_count = cursor_u32(&body);
     cursor_u32(&body); /* flags */
-    segment.is_code = rights & VM_PROT_EXECUTE;
-    segment.is_writable = rights & VM_PROT_WRITE;
+    segment.is_code = protection & VM_PROT_EXECUTE;
+    segment.is_writable = protection & VM_PROT_WRITE;
     for (uint32_t i = 0; i < section_count && !body.failed; i++)
         take_section(object, &body, bytes, segment.is_writable);
 
@@ -160,7 +161,7 @@ static bool read_commands(struct object *object, struct cursor bytes)
     struct cursor commands = file->header.commands, body;
     bool is_encrypted = false;
     file->symbols = file->names = file->function_starts = cursor_take(&bytes, 0);
-    for (uint32_t type; (type = macho_take_command(&commands, &body));) {
+    for (uint32_t type; (type = take_command(&commands, &body));) {
         if (type == (file->header.is_64_bit ? LC_SEGMENT_64 : LC_SEGMENT)) {
             if (!read_segment(object, body, bytes))
                 return false;
@@ -195,14 +196,18 @@ static void describe_file(struct object *object, const struct macho_header *head
     object->dwarf_is_readable = object->has_only_live_code = true;
 }
 
+static bool is_archive(struct cursor start)
+{
+    return CURSOR_MATCH(&start, ARMAG);
+}
+
 static enum open_result open_macho(struct object *object, const struct object_choice *choice,
                                    struct error *error)
 {
     struct macho_file *file = stored_file_create(object, sizeof *file);
     struct cursor bytes = image_cursor(&object->image);
-    bool is_archive = CURSOR_MATCH((struct cursor[]){bytes}, ARMAG);
     if ((choice->target && !starts_with(choice->target, "mach-o")) ||
-        (is_archive && !choice->member))
+        (is_archive(bytes) && !choice->member))
         return OPEN_OTHER_FORMAT;
     if (!macho_choose(object, choice, &bytes, error))
         return OPEN_FAILED;
@@ -243,7 +248,7 @@ static void describe_debug_link(struct object *object, struct debug_link *link)
 static bool may_start(const uint8_t *start, size_t size)
 {
     struct cursor bytes = cursor_make(start, size, 0, false);
-    return macho_has_magic(bytes) && !CURSOR_MATCH(&bytes, ARMAG);
+    return macho_has_magic(bytes) && !is_archive(bytes);
 }
 
 const struct format macho_format = {

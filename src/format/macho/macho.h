@@ -24,9 +24,6 @@ struct macho_header {
 /* Returns false if the bytes do not start as a Mach-O file does. */
 bool macho_read_header(struct cursor bytes, struct macho_header *header);
 
-/* Takes a load command, and gives what follows its type and size. Returns 0 at the end. */
-uint32_t macho_take_command(struct cursor *commands, struct cursor *body);
-
 /* Returns the bytes of the UUID. There are none if it is absent. */
 struct cursor macho_find_uuid(const struct macho_header *header);
 

@@ -16,6 +16,9 @@
 #include <string.h>
 #include <strings.h>
 
+#define FAT_MAGIC 0xcafebabe
+#define FAT_MAGIC_64 0xcafebabf
+
 /* A Java class has the same magic as a universal file, and then its version, which is 45 or more.
  */
 enum { SLICE_LIMIT = 32 };
@@ -77,15 +80,14 @@ static struct slices list_slices(struct cursor bytes)
     struct cursor table = bytes;
     table.big_endian = true;
     uint32_t magic = cursor_u32(&table), count = cursor_u32(&table);
-    if (magic >> 1 != 0xcafebabe >> 1 || count == 0 || count > SLICE_LIMIT) {
+    if ((magic != FAT_MAGIC && magic != FAT_MAGIC_64) || count == 0 || count > SLICE_LIMIT) {
         struct macho_header header;
-        bool is_macho = macho_read_header(bytes, &header);
-        return (struct slices){
-            .count = 1,
-            .items = {
-                {is_macho ? architecture_name(header.cpu_type, header.cpu_subtype) : NULL, bytes}}};
+        const char *architecture = macho_read_header(bytes, &header)
+                                       ? architecture_name(header.cpu_type, header.cpu_subtype)
+                                       : NULL;
+        return (struct slices){.count = 1, .items = {{architecture, bytes}}};
     }
-    unsigned word_size = magic & 1 ? 8 : 4;
+    unsigned word_size = magic == FAT_MAGIC_64 ? 8 : 4;
     struct slices slices = {.is_universal = true, .count = count};
     for (size_t i = 0; i < count; i++) {
         uint32_t cpu_type = cursor_u32(&table), subtype = cursor_u32(&table);

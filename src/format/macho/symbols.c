@@ -46,15 +46,6 @@ ALWAYS_INLINE bool take_symbol(const struct macho_file *file, struct cursor *tab
     return !table->failed;
 }
 
-/* Returns the names up to the last terminator, so that none has to be measured. */
-static struct cursor terminated_names(const struct macho_file *file)
-{
-    struct cursor names = file->names;
-    const uint8_t *last = memrchr(names.at, '\0', cursor_left(&names));
-    names.end = last ? last + 1 : names.at;
-    return names;
-}
-
 static const char *stored_name(struct cursor names, const struct macho_symbol *symbol)
 {
     return symbol->name_offset != 0 && symbol->name_offset < cursor_left(&names)
@@ -79,7 +70,7 @@ struct macho_symbols {
     /* A symbol has no size, and lasts until the next one or the next function. This has that
      * distance for each, or 0 for the last. */
     VEC(uint32_t) distances;
-    bool knows_functions;
+    bool has_function_starts;
 };
 
 /* An assembler's labels start with an L in either case, as no name from a compiler does. */
@@ -108,7 +99,7 @@ static keyed_vec list_starts(struct macho_symbols *symbols, bool *has_locals)
         address += step;
         VEC_PUSH(&starts) =
             (struct keyed){address & ~(uint64_t)source->machine->mode_bit, NO_SYMBOL};
-        symbols->knows_functions = true;
+        symbols->has_function_starts = true;
     }
     sort_keyed(starts.items, starts.count);
     return starts;
@@ -117,26 +108,27 @@ static keyed_vec list_starts(struct macho_symbols *symbols, bool *has_locals)
 static void measure_symbols(struct macho_symbols *symbols)
 {
     const struct macho_file *file = symbols->table.source->state;
-    bool has_locals = false, names_all = true;
+    bool has_locals = false, names_all_functions = true;
     keyed_vec starts = list_starts(symbols, &has_locals);
     for (size_t first = 0, next = 0; first < starts.count; first = next) {
         while (next < starts.count && starts.items[next].key == starts.items[first].key)
             next++;
         uint64_t distance =
             next < starts.count ? starts.items[next].key - starts.items[first].key : 0;
-        names_all &= starts.items[first].value != NO_SYMBOL;
+        names_all_functions &= starts.items[first].value != NO_SYMBOL;
         for (size_t i = first; i < next && starts.items[i].value != NO_SYMBOL; i++)
             symbols->distances.items[starts.items[i].value] = (uint32_t)MIN(distance, UINT32_MAX);
     }
     VEC_FREE(&starts);
     bool is_linked = file->header.file_type != MACHO_OBJECT && file->header.file_type != MACHO_DSYM;
-    symbols->table.is_full = symbols->knows_functions ? names_all : has_locals || !is_linked;
+    symbols->table.is_full =
+        symbols->has_function_starts ? names_all_functions : has_locals || !is_linked;
 }
 
-static uint64_t size_in(const struct macho_symbols *symbols, const struct section *section,
-                        uint64_t offset, uint32_t distance)
+static uint64_t symbol_size(const struct macho_symbols *symbols, const struct section *section,
+                            uint64_t offset, uint32_t distance)
 {
-    if (!symbols->table.is_full && !(section->is_code && symbols->knows_functions))
+    if (!symbols->table.is_full && !(section->is_code && symbols->has_function_starts))
         return 0;
     return distance != 0 ? MIN(distance, section->size - offset) : section->size - offset;
 }
@@ -165,7 +157,7 @@ static void scan_symbols(const struct symbol_table *table, struct symbol_scan sc
         if (section && stored.value - section->address < section->size) {
             symbol.section = section;
             symbol.value = stored.value - section->address;
-            symbol.size = size_in(symbols, section, symbol.value, *distance);
+            symbol.size = symbol_size(symbols, section, symbol.value, *distance);
             symbol.kind = section->is_code ? SYMBOL_FUNCTION : SYMBOL_DATA;
         } else if ((stored.type & N_TYPE) != N_UNDF) {
             symbol.value = stored.value;
@@ -194,7 +186,7 @@ struct symbol_table *macho_open_symbols(struct object *source, struct object *bi
         damage_report(&source->damage, "the symbol table", 0, "it lies beyond the end of the file");
     struct macho_symbols *symbols = memory_zeroed(1, sizeof *symbols);
     symbols->table = (struct symbol_table){&methods, source, binary, .is_in_place = true};
-    symbols->names = terminated_names(file);
+    symbols->names = whole_strings(file->names);
     measure_symbols(symbols);
     return &symbols->table;
 }
@@ -212,6 +204,9 @@ static struct debug_map_file describe_map_file(const char *name, uint64_t modifi
     return (struct debug_map_file){path, member, (int64_t)modified};
 }
 
+/* A hash index cannot be searched without adding to it, so a name that it lacks gets this. */
+#define NO_ENTRY UINT32_MAX
+
 struct global_search {
     const struct debug_map *map;
     const char *name;
@@ -220,7 +215,7 @@ struct global_search {
 static bool is_sought_global(const void *context, uint32_t number)
 {
     const struct global_search *search = context;
-    return number != UINT32_MAX &&
+    return number != NO_ENTRY &&
            strcmp(search->map->entries.items[number - 1].name, search->name) == 0;
 }
 
@@ -228,7 +223,7 @@ static bool is_sought_global(const void *context, uint32_t number)
 static void find_globals(struct object *object, struct debug_map *map)
 {
     const struct macho_file *file = object->state;
-    struct cursor names = terminated_names(file);
+    struct cursor names = whole_strings(file->names);
     struct hash_index globals = {0};
     struct global_search search = {map, NULL};
     for (uint32_t i = 0; i < map->entries.count; i++) {
@@ -246,8 +241,8 @@ static void find_globals(struct object *object, struct debug_map *map)
             continue;
         search.name = without_underscore(stored_name(names, &symbol));
         uint32_t number = hash_index_intern(&globals, search.name, strnlen(search.name, PATH_MAX),
-                                            is_sought_global, &search, UINT32_MAX);
-        if (number != UINT32_MAX)
+                                            is_sought_global, &search, NO_ENTRY);
+        if (number != NO_ENTRY)
             map->entries.items[number - 1].address = symbol.value;
     }
     hash_index_free(&globals);
@@ -256,7 +251,7 @@ static void find_globals(struct object *object, struct debug_map *map)
 void macho_read_debug_map(struct object *object, struct debug_map *map)
 {
     const struct macho_file *file = object->state;
-    struct cursor names = terminated_names(file);
+    struct cursor names = whole_strings(file->names);
     uint64_t room = reread_limit(object->image.size);
     struct macho_symbol symbol;
     for (struct cursor table = file->symbols; take_symbol(file, &table, &symbol);) {

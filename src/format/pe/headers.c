@@ -12,6 +12,11 @@ enum { SIGNATURE_POINTER = 0x3c, FILE_HEADER_SIZE = 20, MAGIC_64 = 0x20b };
 enum { SECTION_NAME_SIZE = 8, IS_CODE = 0x20, IS_EXECUTABLE = 0x20000000 };
 #define IS_WRITABLE 0x80000000
 
+/* Offsets in the file header, the optional header, and an entry of the debug directory. */
+enum { FILE_MACHINE = 0, FILE_SECTION_COUNT = 2, FILE_SYMBOL_COUNT = 12, FILE_OPTIONAL_SIZE = 16 };
+enum { IMAGE_BASE_32 = 28, IMAGE_BASE_64 = 24, DIRECTORY_COUNT_32 = 92, DIRECTORY_COUNT_64 = 108 };
+enum { DEBUG_TYPE = 12, DEBUG_DATA_SIZE = 16, DEBUG_DATA_OFFSET = 24 };
+
 const struct conventions pe_conventions = {
     .libbfd_names_code = true, .omits_discriminators = true, .has_relative_addresses = true};
 
@@ -28,7 +33,8 @@ static struct section_header take_section_header(struct cursor *headers)
     header.rva = cursor_u32(&bytes);
     header.stored_size = cursor_u32(&bytes);
     header.offset = cursor_u32(&bytes);
-    header.flags = (uint32_t)cursor_peek(bytes, 12, 4);
+    cursor_skip(&bytes, 12); /* the relocations and the line numbers */
+    header.flags = cursor_u32(&bytes);
     return header;
 }
 
@@ -61,7 +67,7 @@ static void read_debug_directory(struct cursor file, struct cursor optional,
                                  struct pe_headers *headers)
 {
     enum { DEBUG_DIRECTORY = 6, ENTRY_SIZE = 28, CODEVIEW = 2 };
-    cursor_skip(&optional, headers->is_64_bit ? 108 : 92);
+    cursor_skip(&optional, headers->is_64_bit ? DIRECTORY_COUNT_64 : DIRECTORY_COUNT_32);
     if (cursor_u32(&optional) <= DEBUG_DIRECTORY)
         return;
     cursor_skip(&optional, (uint64_t)8 * DEBUG_DIRECTORY);
@@ -69,9 +75,10 @@ static void read_debug_directory(struct cursor file, struct cursor optional,
     struct cursor entries = bytes_at_rva(file, headers->section_headers, rva, size);
     while (cursor_left(&entries) > 0) {
         struct cursor entry = cursor_take(&entries, ENTRY_SIZE);
-        if (cursor_peek(entry, 12, 4) == CODEVIEW) {
-            read_codeview_record(
-                cursor_part(file, cursor_peek(entry, 24, 4), cursor_peek(entry, 16, 4)), headers);
+        if (cursor_peek(entry, DEBUG_TYPE, 4) == CODEVIEW) {
+            read_codeview_record(cursor_part(file, cursor_peek(entry, DEBUG_DATA_OFFSET, 4),
+                                             cursor_peek(entry, DEBUG_DATA_SIZE, 4)),
+                                 headers);
             return;
         }
     }
@@ -85,14 +92,14 @@ bool pe_read_headers(struct cursor file, struct pe_headers *headers)
     if (!CURSOR_MATCH(&rest, "PE\0\0") || cursor_left(&rest) < FILE_HEADER_SIZE)
         return false;
     struct cursor header = cursor_take(&rest, FILE_HEADER_SIZE);
-    struct cursor optional = cursor_take(&rest, cursor_peek(header, 16, 2));
-    headers->machine = (uint16_t)cursor_peek(header, 0, 2);
-    headers->has_symbols = cursor_peek(header, 12, 4) > 0;
+    struct cursor optional = cursor_take(&rest, cursor_peek(header, FILE_OPTIONAL_SIZE, 2));
+    headers->machine = (uint16_t)cursor_peek(header, FILE_MACHINE, 2);
+    headers->has_symbols = cursor_peek(header, FILE_SYMBOL_COUNT, 4) > 0;
     headers->is_64_bit = cursor_peek(optional, 0, 2) == MAGIC_64;
-    headers->image_base =
-        headers->is_64_bit ? cursor_peek(optional, 24, 8) : cursor_peek(optional, 28, 4);
+    headers->image_base = headers->is_64_bit ? cursor_peek(optional, IMAGE_BASE_64, 8)
+                                             : cursor_peek(optional, IMAGE_BASE_32, 4);
     headers->section_headers =
-        cursor_take(&rest, cursor_peek(header, 2, 2) * PE_SECTION_HEADER_SIZE);
+        cursor_take(&rest, cursor_peek(header, FILE_SECTION_COUNT, 2) * PE_SECTION_HEADER_SIZE);
     read_debug_directory(file, optional, headers);
     return true;
 }

@@ -14,7 +14,6 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <stdlib.h>
 
 struct pdb_file {
     struct stored_file stored;
@@ -97,16 +96,11 @@ static void scan_symbols(const struct symbol_table *table, struct symbol_scan sc
     }
 }
 
-static void close_symbols(struct symbol_table *table)
-{
-    free(table);
-}
-
 static struct symbol_table *open_symbols(struct object *source, struct object *binary,
                                          enum symbol_table_kind kind)
 {
     static const struct symbol_table_methods methods = {.scan = scan_symbols,
-                                                        .close = close_symbols};
+                                                        .close = symbol_table_free};
     if (kind != SYMBOLS_MAIN)
         return NULL;
     struct symbol_table *table = memory_zeroed(1, sizeof *table);

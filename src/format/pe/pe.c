@@ -75,7 +75,8 @@ static enum open_result open_pe(struct object *object, const struct object_choic
 {
     struct pe_headers headers;
     struct cursor bytes = image_cursor(&object->image);
-    bool is_image = pe_read_headers(has_magic(bytes) ? bytes : cursor_take(&bytes, 0), &headers);
+    bool is_image =
+        pe_read_headers(has_magic(bytes) ? bytes : cursor_make(NULL, 0, 0, false), &headers);
     if (pe_leaves_all_to_pdb(&headers) && !choice->target) {
         open_by_headers(object, &headers);
         return OPEN_DONE;
@@ -99,7 +100,7 @@ static enum open_result open_pe(struct object *object, const struct object_choic
     pe_set_build_id(&headers, layout, &object->arena);
     correct_sizes(file, &headers);
     object_map_sections(object);
-    bfd_file_load_by_section(file);
+    bfd_file_segments_from_sections(file);
     if (is_image && !layout->is_relocatable) {
         layout->load_base = headers.image_base;
         layout->has_load_base = true;

@@ -47,17 +47,17 @@ static bool has_magic(struct cursor start)
     return CURSOR_MATCH(&start, "\0asm\1\0\0\0");
 }
 
-/* Returns the least size, in pages or entries. */
+/* Returns the minimum size, in pages or entries. */
 static uint64_t take_limits(struct cursor *cursor)
 {
-    enum { HAS_MOST = 1, HAS_PAGE_SIZE = 8 };
+    enum { HAS_MAXIMUM = 1, HAS_PAGE_SIZE = 8 };
     uint8_t flags = cursor_u8(cursor);
-    uint64_t least = cursor_uleb(cursor);
-    if (flags & HAS_MOST)
+    uint64_t minimum = cursor_uleb(cursor);
+    if (flags & HAS_MAXIMUM)
         cursor_uleb(cursor);
     if (flags & HAS_PAGE_SIZE)
         cursor_uleb(cursor);
-    return least;
+    return minimum;
 }
 
 static void skip_value_type(struct cursor *cursor)
@@ -113,8 +113,8 @@ static void add_custom_section(struct object *object, struct cursor contents)
 static void add_code(struct object *object)
 {
     struct wasm_file *file = object->state;
-    uint64_t start = object->code_origin = cursor_offset(&file->code),
-             size = cursor_left(&file->code);
+    uint64_t start = cursor_offset(&file->code), size = cursor_left(&file->code);
+    object->code_origin = start;
     stored_file_add_section(
         &file->stored, (struct section){"CODE", start, size, .is_allocated = true, .is_code = true},
         file->code);
@@ -304,13 +304,13 @@ static struct symbol_table *open_symbols(struct object *source, struct object *b
                                                         .close = close_symbols};
     if (kind != SYMBOLS_MAIN || binary->format != source->format || binary->code_origin == 0)
         return NULL;
-    const struct wasm_file *own = source->state, *file = binary->state;
+    const struct wasm_file *source_file = source->state, *file = binary->state;
     struct wasm_symbols *symbols = memory_zeroed(1, sizeof *symbols);
     symbols->table = (struct symbol_table){&methods, source, binary, .is_in_place = true};
     symbols->code = layout_next_position(&binary->layout, binary->code_origin, NULL).section;
     list_functions(symbols, file->code);
-    read_names(symbols, own->names);
-    read_exports(symbols, own->exports);
+    read_names(symbols, source_file->names);
+    read_exports(symbols, source_file->exports);
     for (size_t i = 0; i < symbols->functions.count && source == binary; i++)
         symbols->functions.items[i].marker =
             arena_printf(&symbols->arena, "wasm-function[%zu]", file->imported_function_count + i);
