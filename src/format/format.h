@@ -26,9 +26,10 @@ enum open_result {
 /* The functions of object.h have the contracts. All but `has_magic`, `open` and `close` may be
  * NULL. */
 struct format {
-    /* True for a file that starts as this format's do. Only those are offered to it. */
+    /* True for a file that starts as this format's do. Only such files are passed to `open`. */
     bool (*has_magic)(struct cursor start);
-    /* True if a file that starts so may be one to answer from. Without it, the magic decides. */
+    /* True if a compressed file that unpacks to these first bytes is worth unpacking whole. If it
+     * is NULL, `has_magic` decides. */
     bool (*may_start)(const uint8_t *start, size_t size);
 
     /* Sets the object's state, and describes the file in the object's other members. */
@@ -36,11 +37,11 @@ struct format {
                              struct error *error);
     /* It is also called if `open` did not succeed. */
     void (*close)(struct object *object);
-    /* Without it, a file with the format's magic is opened to read its ID. */
+    /* If it is NULL, the file is opened to read its ID. */
     const char *(*peek_build_id)(const struct image *image, struct arena *arena);
 
-    /* The names of sections that only Go's linker makes: since 1.13, and before. Without them, the
-     * data is searched. */
+    /* Names of sections that only Go's linker makes: one since Go 1.13, and one for older releases.
+     * If they are NULL, the data sections are searched for Go's build information. */
     const char *go_sections[2];
 
     /* For a format that can do better than a search of the layout. */
@@ -51,14 +52,14 @@ struct format {
     struct cursor (*bytes_at)(struct object *object, struct section_offset position);
     /* Returns the address that a pointer stands for, given what the file stores in its place. */
     uint64_t (*resolve_pointer)(struct object *object, uint64_t address, uint64_t stored);
-    /* For a format that keeps these in place of the code. */
+    /* For a format that stores these answers in place of the code, as an index does. */
     bool (*is_trampoline)(struct object *object, struct section_offset position);
     enum call_evidence (*find_call)(struct object *object, struct section_offset last_byte);
     bool (*lists_all_calls)(struct object *object);
     struct code_summary (*summarise_code)(const struct object *object);
 
     const char *(*library_name)(struct object *object);
-    /* Changes a link that has the object's build ID, and any .gnu_debuglink. */
+    /* Amends `link`, which comes filled in from the build ID and any .gnu_debuglink. */
     void (*describe_debug_link)(struct object *object, struct debug_link *link);
     void (*read_debug_map)(struct object *object, struct debug_map *map);
 
@@ -82,8 +83,8 @@ void object_map_sections(struct object *object);
 /* Says what a file is that no format has taken, as in "a minidump", or returns NULL. */
 const char *describe_foreign_file(struct cursor start);
 
-/* Returns the allocated section of the table's binary that one of its source stands for,
- * or NULL. */
+/* Maps a section of the table's source to the same section of its binary. Returns NULL unless that
+ * exists and is allocated. */
 const struct section *symbol_table_section(const struct symbol_table *table,
                                            const struct section *section);
 

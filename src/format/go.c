@@ -20,11 +20,12 @@
 
 #define BUILD_INFO_MAGIC "\xff Go buildinf:"
 
-/* Words of a moduledata. It starts with a pointer to the header, and a slice for each of the
- * table's six parts: a pointer, a length and an equal capacity. */
+/* Indexes of words in a moduledata. It starts with a pointer to the table's header, and then a
+ * slice for each of the table's six parts: a pointer, a length and an equal capacity. */
 enum { SLICE_COUNT = 6, FUNCTION_LIST_LENGTH = 17, TEXT = 22, TEXT_END = 23 };
 
-/* Releases keep adding words before the pointer to the functions' data, so it is sought. */
+/* Releases keep adding words before the pointer to the functions' data (`gofunc`), so each word in
+ * this range is tried. */
 enum { FIRST_FUNCTION_DATA = 38, MODULE_WORDS = 56 };
 
 enum { MODULES_TRIED = 16, TEXT_PART_LIMIT = 64 };
@@ -92,7 +93,8 @@ static struct section_offset target_of(const struct go_module *module, unsigned 
     return layout_next_position(&module->object->layout, pointer_at(module, index), NULL);
 }
 
-/* Their slice comes next after the functions' data, or since 1.26 next but one. */
+/* A large program's text is in several parts. The slice that lists them (`textsectmap`) is at
+ * `index`, just after the pointer to the functions' data, or since Go 1.26 a word later. */
 static bool read_text_parts(const struct go_module *module, unsigned index, struct go_table *table,
                             struct arena *arena)
 {
@@ -138,7 +140,7 @@ ALWAYS_INLINE bool starts_with_slices(struct cursor words, uint64_t word_size)
             length != cursor_peek(words, (3 * i + 3) * word_size, (unsigned)word_size))
             return false;
     }
-    /* A run of equal words is no such thing. */
+    /* A run of equal words passes the test above, but the first two slices differ in length. */
     return cursor_peek(words, 2 * word_size, (unsigned)word_size) !=
            cursor_peek(words, 5 * word_size, (unsigned)word_size);
 }

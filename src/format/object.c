@@ -76,7 +76,7 @@ static bool load_image(struct object *object, const struct object_choice *choice
         image_close(&object->image);
         object->image = unpacked;
     }
-    return true; /* No format will take what was not unpacked. */
+    return true; /* If unpacking failed, the formats refuse the packed bytes. */
 }
 
 static bool open_format(struct object *object, const struct object_choice *choice,

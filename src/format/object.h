@@ -37,7 +37,7 @@ struct object {
     bool big_endian;
     char leading_char; /* that the format puts before every symbol, or 0 */
     bool linked_by_gold;
-    bool has_only_live_code; /* No tool leaves it the DWARF of code that was discarded. */
+    bool has_only_live_code; /* Its DWARF never describes discarded code. */
     bool is_position_independent;
 
     /* It holds finished answers in place of debug information, so no other file is sought
@@ -46,7 +46,7 @@ struct object {
     bool answers_have_lines; /* They were made from debug information, not just from symbols. */
     bool dwarf_is_readable;  /* by our own reader; otherwise it is left to libbfd */
     bool dwarf_is_relocated; /* to the sections' flat addresses */
-    bool code_is_damaged;    /* A question about instructions has met damage. */
+    bool code_is_damaged;    /* An index has met damage in its saved code. */
     bool is_open_in_libbfd;
     uint64_t code_origin; /* the address from which DWARF counts those of code */
 
@@ -62,14 +62,15 @@ struct object {
 struct object_choice {
     const char *target; /* a BFD target name */
 
-    /* The first of these that is set picks a slice. Only the first can refuse a plain file. */
+    /* The first of these that is set picks a slice of a universal file. Only `architecture` can
+     * also refuse a file that is not universal. */
     const char *architecture;
     const char *build_id; /* in lower-case hexadecimal */
     const char *default_architecture;
     bool takes_any_slice;
 
     const char *member;     /* of an archive */
-    unsigned namesake_rank; /* Members can share a name. */
+    unsigned namesake_rank; /* which of the members of that name, from 0 */
 };
 
 /* True for a name that a slice can have, such as "arm64". */
@@ -95,8 +96,8 @@ void object_close(struct object *object);
 const char *object_peek_build_id(const char *path, struct arena *arena);
 
 /* Neither objects nor libbfd are thread-safe, so a worker holds this lock to open an object, load a
- * section or read symbols. The main thread needs none between batches, as threads that run beside
- * it then do none of these, except to scan symbols that are in place. */
+ * section or read symbols. Between batches the main thread needs no lock: background threads then
+ * at most scan symbol tables that have `is_in_place`. */
 void objects_lock(void);
 void objects_unlock(void);
 
@@ -127,15 +128,16 @@ bool object_lists_trampoline(struct object *object, struct section_offset positi
 /* A call is known by its last byte, which is the one before its return address. */
 enum call_evidence object_find_call(struct object *object, struct section_offset last_byte);
 
-/* False if that can never say that a call is absent from code, as in a debug-only copy. */
+/* False if object_find_call can never rule out a call in code, as in a debug-only copy. */
 bool object_knows_calls(struct object *object);
 
-/* Appends the flat addresses of those bytes, in order. Returns false if some code is unknown. */
+/* Appends the flat address of each call's last byte, in order. Returns false if some code could not
+ * be examined. */
 bool object_list_calls(struct object *object, address_vec *calls);
 
 struct code_summary {
     bool has_code;     /* A debug-only copy has none. */
-    uint32_t checksum; /* tells builds apart that have no build ID, and is 0 for the others */
+    uint32_t checksum; /* of the code if there is no build ID, and else 0 */
 };
 
 struct code_summary object_summarise_code(struct object *object);
@@ -152,8 +154,8 @@ bool object_has_full_symbols(struct object *object);
  * before 1.13. */
 bool object_has_go_code(struct object *object, bool is_thorough);
 
-/* Finds the table by which Go's runtime names its own code. Returns false if it is of a release
- * that we do not read. What it needs beyond the file's bytes goes into the arena. */
+/* Finds the pclntab, by which Go's runtime names its own code. Returns false if it is of a release
+ * that we do not read. The table points into the file and into the arena. */
 bool object_find_go_table(struct object *object, struct go_table *table, struct arena *arena);
 
 /* Returns that table's functions as symbols, or NULL. The caller closes it. */

@@ -41,7 +41,8 @@ void stored_file_close(struct object *object)
     VEC_FREE(&file->sections);
 }
 
-/* Returns NULL unless the section has bytes, or ought to. */
+/* Returns NULL if the section is absent or empty. The cursor has failed if its bytes lie outside
+ * the file. */
 static const struct cursor *find_contents(const struct object *object, const char *name)
 {
     const struct stored_file *file = object->state;

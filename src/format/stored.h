@@ -1,6 +1,6 @@
-/* For a format that we read by ourselves, and whose sections lie whole in the file. Its state
- * starts with a `struct stored_file`. DWARF's sections must have the names that they have in ELF.
- */
+/* Helpers for a format that we read without libbfd, and whose sections each lie in one piece in the
+ * file. The object's state starts with a `struct stored_file`. DWARF's sections must be added under
+ * their ELF names. */
 #ifndef FORMAT_STORED_H
 #define FORMAT_STORED_H
 
@@ -15,7 +15,7 @@
 
 struct stored_file {
     VEC(struct section) sections;
-    VEC(struct cursor) contents; /* parallel to them; failed if they lie outside the file */
+    VEC(struct cursor) contents; /* of each section; failed if outside the file */
     VEC(struct segment) segments;
     VEC(struct blob *) inflaters;
 };

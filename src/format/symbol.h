@@ -29,8 +29,8 @@ struct symbol {
     uint64_t value;                /* an offset in the section, if there is one */
     uint64_t size;                 /* 0 if unknown */
     enum symbol_kind kind;
-    bool is_superseded;     /* It does not name code, as a debug file has a table for that. */
-    bool is_hidden_version; /* Its bare name means another symbol, if there is one. */
+    bool is_superseded;     /* A debug file's table names code in its place. */
+    bool is_hidden_version; /* It is name@VERSION, so any name@@VERSION comes first. */
     const char *version;    /* from .gnu.version, or NULL. Other tables put it in the name. */
 };
 
@@ -47,7 +47,7 @@ static inline uint64_t symbol_flat_address(const struct symbol *symbol)
     return symbol->section->flat_address + symbol->value;
 }
 
-/* True if it has a size, and that does not reach this offset in its section. */
+/* True if the symbol has a size, and ends at or before this offset in its section. */
 static inline bool symbol_ends_before(const struct symbol *symbol, uint64_t offset)
 {
     return symbol->size != 0 && offset - symbol->value >= symbol->size;
@@ -80,9 +80,10 @@ static inline uint64_t symbol_start(const struct layout *layout, const struct sy
     return (section->address + symbol->value) & layout->address_mask;
 }
 
-/* What a symbol's start means for the size of a symbol before it. */
+/* Whether a symbol's start limits the size of the symbol before it, as the kernel measures
+ * sizes. */
 enum bound_kind {
-    BOUND_FUNCTION, /* kallsyms lists it, so no size leads past it. */
+    BOUND_FUNCTION, /* kallsyms lists it, so no size extends past it. */
     BOUND_OTHER,
     BOUND_NONE,
 };
@@ -110,11 +111,10 @@ typedef void symbol_visitor(void *context, const struct symbol *symbol);
 /* A quick test, for a scan that wants few symbols. */
 struct symbol_filter {
     char initial;       /* of the name, or 0 for any */
-    uint64_t low, high; /* The address is at most `high`, and with the size it reaches `low`. */
+    uint64_t low, high; /* It starts at or below `high`, and ends at or above `low`. */
 };
 
-/* A visit of symbols. It may get some that the filter rules out, and the visitor may narrow the
- * filter as it goes. */
+/* The visitor may get symbols that the filter rules out, and may narrow the filter as it goes. */
 struct symbol_scan {
     symbol_visitor *visit;
     void *context;
@@ -147,9 +147,9 @@ struct symbol_table_methods {
     /* Visits the symbols in order. Hold the lock on objects. */
     void (*scan)(const struct symbol_table *table, struct symbol_scan scan);
 
-    /* A main table that is stored with indexes has these two, which return false on damage. The
-     * first visits the symbols, versioned ones too, whose stored or demangled name may be this one.
-     * The second finds whether a bound starts from `low` to `high`, inclusive. */
+    /* Only a saved index has these two, which return false on damage. `visit_named` visits the
+     * symbols, versioned ones too, whose stored or demangled name may be `name`. `find_bound` finds
+     * whether a symbol of that kind starts from `low` to `high`, inclusive. */
     bool (*visit_named)(const struct symbol_table *table, const char *name, size_t length,
                         bool is_demangled, namesake_visitor *visit, void *context);
     bool (*find_bound)(const struct symbol_table *table, enum bound_kind kind, uint64_t low,

@@ -13,7 +13,7 @@ enum { FIRST_VERSION_WITH_GUID = 20000404, FEATURE_FASTLINK = 0x494e494d, MACHIN
 enum { DBI_HEADER_SIZE = 64 };
 enum { VIRTUAL_SIZE = 8, VIRTUAL_ADDRESS = 12 }; /* in a section's header */
 
-/* Places in the list of optional streams. */
+/* Slots in the list of optional streams. */
 enum { OMAP_TO_LINKED = 3, OMAP_FROM_LINKED, SECTION_HEADERS, LINKED_SECTION_HEADERS = 10 };
 
 bool pdb_has_magic(struct cursor start)
@@ -93,8 +93,8 @@ static bool read_sections(struct pdb *pdb, struct cursor list, struct pdb_header
     return sections->count > 0;
 }
 
-/* Tools that add streams to a PDB raise the age in its other header, so this is the one that the
- * program has. */
+/* The age comes from here if it can. Tools that add streams to a PDB raise the age in the info
+ * stream, which then no longer matches the program's. */
 static enum pdb_kind read_dbi(struct pdb *pdb, struct pdb_header *header)
 {
     struct msf_stream *stream = msf_stream(&pdb->msf, DBI_STREAM);
@@ -176,8 +176,8 @@ const char *pdb_name_at(struct pdb *pdb, uint32_t offset)
     return name ? name : cursor_string_at(msf_read(pdb->names, start, MIN(left, PATH_MAX)), 0);
 }
 
-/* An OMAP table has pairs of RVAs, sorted by the first. Each moves all up to the next pair, or
- * drops it by moving it to 0. */
+/* An OMAP table has pairs of RVAs, `from` and `to`, sorted by `from`. Each pair moves the bytes up
+ * to the next pair's `from`, or drops them if `to` is 0. */
 static uint32_t follow_omap(struct cursor omap, uint32_t rva, uint64_t *valid_length)
 {
     enum { PAIR_SIZE = 8 };
@@ -330,11 +330,11 @@ static struct contribution search_sorted(struct pdb *pdb, uint64_t address, uint
                   : (struct contribution){0};
 }
 
-/* Most linkers sort the list, so it is read whole only for an address that a search misses. */
+/* Most linkers sort the list, so it is searched in place. Only a miss makes us sort a copy. */
 struct contribution pdb_find_contribution(struct pdb *pdb, uint64_t address, uint64_t *valid_length)
 {
     pdb_module_count(pdb);
-    /* Tools that make a PDB of public symbols list none, and then a section counts as one. */
+    /* A PDB of only public symbols may list no contributions. Then each section counts as one. */
     uint64_t section = address >> 32;
     if (pdb->contributions.count == 0)
         return (struct contribution){

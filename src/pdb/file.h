@@ -37,7 +37,7 @@ enum record_kind {
     S_INLINESITE2 = 0x115d,
 };
 
-/* Of a symbol or a type. */
+/* A CodeView record, of a symbol or a type. */
 struct record {
     uint16_t kind;
     struct cursor body;
@@ -97,7 +97,7 @@ struct pdb {
     struct msf_stream *names, *globals, *publics, *records;
     struct pdb_types types, ids;
 
-    /* As they were linked: by number from 1, and by RVA. */
+    /* The sections as they were linked, before any OMAP moved their contents. */
     struct cursor section_headers;
     keyed_vec sections_by_rva;
     struct cursor omap_to_linked, omap_from_linked;
@@ -123,11 +123,12 @@ void *pdb_keep(struct pdb *pdb, const void *items, size_t count, size_t size);
 /* Returns a string of the table of file names, or NULL. */
 const char *pdb_name_at(struct pdb *pdb, uint32_t offset);
 
+/* Returns the contribution that holds the address, or an empty one. */
 struct contribution pdb_find_contribution(struct pdb *pdb, uint64_t address,
                                           uint64_t *valid_length);
 
-/* Returns the last public symbol at or before the address, and of several there the first. It has
- * no name if there is none. */
+/* Returns the nearest public symbol at or before the address; of several there, the first. Its name
+ * is NULL if there is none. */
 struct pdb_symbol pdb_find_public(struct pdb *pdb, uint64_t address, uint64_t *valid_length);
 
 #endif

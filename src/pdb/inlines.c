@@ -53,7 +53,7 @@ struct line_state {
     bool is_open; /* The latest row lasts until the next. */
 };
 
-/* The first bits say whether it has one, two or four bytes, of which the first is the highest. */
+/* Takes a big-endian number, whose first bits say whether it has one, two or four bytes. */
 static uint32_t take_compressed(struct cursor *cursor)
 {
     uint32_t value = cursor_u8(cursor);
@@ -156,7 +156,8 @@ static const struct inlinee *find_inlinee(const struct module_tables *tables, ui
     return passed && tables->inlinees[passed - 1].id == id ? &tables->inlinees[passed - 1] : NULL;
 }
 
-/* Lines count from the start of the function that is called, and are unknown without that. */
+/* A site's lines are relative to the first line of the inlined function, so they are unknown if the
+ * module does not list that function. */
 static void add_site(struct site_reader *reader, struct scope scope, struct record record)
 {
     cursor_skip(&record.body, 8); /* the links to the parent and the end */

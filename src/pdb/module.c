@@ -40,8 +40,8 @@ static bool part_holds(const struct function_part *part, uint64_t address)
     return address >= part->start && address < part->end;
 }
 
-/* Such a record follows its function's as a rule. One that does not becomes a function of its own,
- * whose entry leads to the one that names it. */
+/* An S_SEPCODE record usually follows its function's. A stray one becomes a nameless function whose
+ * entry is an address in its parent, and name_stray_parts names it later. */
 static void add_separated_code(struct module_reader *reader, struct cursor records,
                                struct cursor body)
 {
@@ -148,8 +148,8 @@ static void name_stray_parts(struct module_tables *tables)
     }
 }
 
-/* Functions that the linker has folded into one keep their records and their lines. The first of
- * each is kept, and those belong together. */
+/* Functions that the linker has folded into one all keep their records and their line tables. We
+ * keep the first of each at an address, which come from the same function. */
 static void keep_tables(struct pdb *pdb, struct module_reader *reader, struct module_tables *tables)
 {
     tables->functions = PDB_KEEP(pdb, &reader->functions);
@@ -248,8 +248,8 @@ static bool take_block(struct pdb *pdb, const struct module_tables *tables,
     return !block.failed;
 }
 
-/* Of the rows at one address, the first holds for that byte, as in LLVM: at a function's entry it
- * has the line of its start. The last holds for the other bytes. */
+/* Of several rows at one address, the first holds for that byte, as in LLVM, so that a function's
+ * entry has its opening line. The last row holds from the next byte on. */
 static void settle_ties(row_vec *rows)
 {
     size_t kept = 0;

@@ -18,7 +18,7 @@ struct pdb_row {
     const char *file;
     uint32_t line; /* 0 if the compiler hid it */
     uint16_t column;
-    bool is_continuation; /* It starts a byte after the row that the table has. */
+    bool is_continuation; /* It was moved on by a byte: see settle_ties. */
 };
 
 struct pdb_rows {
@@ -26,7 +26,7 @@ struct pdb_rows {
     size_t count;
 };
 
-/* The lines of the function that was not inlined. Inlined code has the line of its call there. */
+/* A function's own line table, in which inlined code has the line of its outermost call. */
 struct pdb_lines {
     uint64_t start, end;
     bool has_columns;
@@ -42,7 +42,8 @@ struct inline_site {
     size_t first_row, row_count;
 };
 
-/* A compiler can move a function's cold code to other parts, which follow the first. */
+/* A range of a function's code. It has several if the compiler has moved its cold code away, and in
+ * `parts` those follow the main one. */
 struct function_part {
     uint64_t start, end;
     size_t function;
@@ -57,7 +58,7 @@ struct pdb_function {
     struct once read;
     const struct inline_site *sites;
     struct pdb_rows site_rows; /* sorted within each site */
-    struct span_map innermost; /* site */
+    struct span_map innermost; /* from an address to its innermost site */
 };
 
 /* Where a function that is inlined starts in the source. */

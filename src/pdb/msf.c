@@ -19,8 +19,9 @@ static struct msf_stream take_stream(struct msf *msf, struct cursor *list, uint3
     return (struct msf_stream){msf, size, .blocks = cursor_take(list, 4 * block_count(msf, size))};
 }
 
-/* Streams could share blocks, so those beyond what the file has room for get none. A file that is
- * cut short keeps its first streams. */
+/* Streams that shared blocks could make huge copies, so their total size is bounded, and a stream
+ * past the bound gets no blocks. The bound is generous, so that a file that is cut short keeps its
+ * first streams. */
 static bool read_directory(struct msf *msf, struct cursor directory)
 {
     uint32_t count = cursor_u32(&directory);

@@ -15,8 +15,8 @@ struct msf_stream {
     struct msf *msf;
     uint32_t size;
     struct cursor blocks; /* their numbers */
-    /* NULL until a read needs blocks that are not adjacent in the file. Then it has room for all
-     * of them, and after that a flag for each that has been copied. */
+    /* NULL until a read needs blocks that are not adjacent in the file. Then it has room for the
+     * whole stream, followed by a flag for each block that says whether it has been copied. */
     uint8_t *copy;
 };
 

@@ -37,15 +37,15 @@ struct pdb;
 
 bool pdb_has_magic(struct cursor start);
 
-/* Returns NULL unless the header says that it is readable. The bytes and `damage` must outlive it.
- */
+/* Fills in the header, and returns NULL unless its kind is PDB_READABLE. The bytes and `damage`
+ * must outlive the PDB. */
 struct pdb *pdb_open(struct cursor file, struct damage *damage, struct pdb_header *header);
 
 /* Accepts NULL. */
 void pdb_close(struct pdb *pdb);
 
-/* These two convert from and to an offset from the image base, and return 0 if there is no such
- * place. They follow the OMAP tables of a program that was rearranged after it was linked. */
+/* These two convert from and to an RVA, and return 0 if the address has no counterpart. They follow
+ * the OMAP tables of a program that was rearranged after it was linked. */
 uint64_t pdb_address_of(const struct pdb *pdb, uint32_t rva, uint64_t *valid_length);
 uint32_t pdb_rva_of(const struct pdb *pdb, uint64_t address);
 
@@ -56,8 +56,8 @@ bool pdb_find_code(struct pdb *pdb, uint64_t address, struct frames *frames,
 
 size_t pdb_module_count(struct pdb *pdb);
 
-/* Visits the address of each row of a module's line tables and inlined calls. Without a visitor, it
- * only reads them.  */
+/* Visits the address of each row of a module's line tables and inlined calls. If `visit` is NULL,
+ * it only decodes them, ready for later look-ups. */
 void pdb_visit_rows(struct pdb *pdb, size_t module, void (*visit)(void *context, uint64_t address),
                     void *context);
 
@@ -65,7 +65,7 @@ void pdb_visit_rows(struct pdb *pdb, size_t module, void (*visit)(void *context,
 void pdb_visit_checksums(struct pdb *pdb, checksum_visitor *visit, void *context);
 
 struct pdb_symbol {
-    uint64_t address, size; /* The size is 0 for a public symbol that is only another name. */
+    uint64_t address, size; /* The size is 0 for a public symbol that is an alias. */
     const char *name;
     enum { PDB_FUNCTION, PDB_VARIABLE, PDB_PUBLIC } kind;
 };

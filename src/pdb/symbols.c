@@ -17,7 +17,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* The stream of records can keep dead ones, so they are only reached by their offsets. */
+/* The stream can hold dead records, so it is never walked, only read at the offsets that tables
+ * give. */
 static struct record record_at(struct pdb *pdb, uint64_t offset)
 {
     uint64_t size = cursor_peek(msf_read(pdb->records, offset, 2), 0, 2);
@@ -101,7 +102,7 @@ static void add_if_variable(struct symbol_lister *lister, struct record record)
                (struct pdb_symbol){address, size, cursor_string(&record.body), PDB_VARIABLE});
 }
 
-/* A function is listed by its first part, as a name and an offset count from there. */
+/* Only a function's first part is listed, as the offset in NAME+OFFSET counts from there. */
 static void add_module(struct symbol_lister *lister, const struct module_tables *tables)
 {
     for (size_t i = 0; i < tables->function_count; i++) {

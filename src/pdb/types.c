@@ -109,7 +109,8 @@ static struct record find_record(struct pdb *pdb, struct pdb_types *types, uint3
     return take_record(&records);
 }
 
-/* A small number stands for itself, and a large one is a tag that says how long the value is. */
+/* Takes a numeric leaf: a small number stands for itself, and a large one is a tag that gives the
+ * size of the value that follows. */
 static uint64_t take_number(struct cursor *cursor)
 {
     enum { FIRST_TAG = 0x8000 };
@@ -125,7 +126,8 @@ static uint64_t take_number(struct cursor *cursor)
     return cursor_uint(cursor, sizes[number]);
 }
 
-/* Returns the size of an aggregate, and leaves its record at the name. Any other has none left. */
+/* Returns the size of an aggregate, and leaves the record's cursor at its name. For any other type
+ * it returns 0, and the cursor fails. */
 static uint64_t take_aggregate_size(struct record *type)
 {
     switch (type->kind) {
@@ -160,7 +162,8 @@ static const char *string_of(struct record id)
     return id.kind == LF_STRING_ID ? cursor_string_at(id.body, 4) : NULL;
 }
 
-/* A long string starts with a list of others. Returns how many bytes of that list were read. */
+/* Appends the text of an LF_STRING_ID, whose start is in a list of substrings if it is long.
+ * Returns the size of that list, for the caller to count as work. */
 static size_t put_namespace(struct pdb *pdb, byte_vec *name, struct record id)
 {
     struct record list = find_record(pdb, &pdb->ids, (uint32_t)cursor_peek(id.body, 0, 4), NULL);
@@ -211,7 +214,8 @@ const char *pdb_function_name(struct pdb *pdb, uint32_t id)
     return entry->name;
 }
 
-/* Such an index has the kind of pointer, if any, above the byte that says what it points to. */
+/* The index of a primitive type has the kind of pointer, if any, above the byte that names the
+ * type. */
 static uint64_t primitive_size(uint32_t type)
 {
     enum { POINTER_32 = 4, POINTER_64 = 6 };

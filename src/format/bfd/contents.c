@@ -25,7 +25,7 @@ enum { SECTION_NAME_LIMIT = 64 };
 /* A section, as one of those that share a name and are laid end to end. */
 struct section_part {
     bool is_placed;
-    struct blob *stored; /* NULL if it is unusable, or the only one of its name */
+    struct blob *stored; /* NULL if it is unusable, or if no other has its name */
     uint64_t offset;
 };
 

@@ -64,7 +64,8 @@ struct bfd_file *bfd_file_create(struct object *object, const char *target, size
     return file;
 }
 
-/* Frees the list of the formats that match, which libbfd gives if there are several. */
+/* Sets the error and returns false. It frees `candidates`, which libbfd gives if several formats
+ * match. */
 static bool report_failure(const struct bfd_file *file, bfd_error_type failure, char **candidates,
                            struct error *error)
 {

@@ -35,8 +35,8 @@ struct bfd_file {
     struct section_part *parts;
 
     bfd_patcher *patch; /* NULL unless libbfd refused the file as it is */
-    /* Optional. Relocates `output`, which is a copy of `stored`. Returns false if it
-     * is unusable. */
+    /* Optional. Relocates `output`, which is a copy of `stored`. Returns false if the result is
+     * unusable. */
     bool (*relocate)(struct bfd_file *file, asection *section, struct cursor stored,
                      uint8_t *output);
     unsigned machine_number; /* for messages about relocation */
@@ -49,8 +49,8 @@ struct bfd_file *bfd_file_of(const struct object *object);
 struct bfd_file *bfd_file_create(struct object *object, const char *target, size_t size);
 
 /* Has libbfd recognise the file. A native file, which is for this program's own machine, does not
- * need the multiarch libbfd. If libbfd refuses it and `patch` is not NULL, it tries again with
- * that. */
+ * need the multiarch libbfd. If libbfd refuses the file and `patch` is not NULL, it tries again on
+ * patched bytes. */
 bool bfd_file_recognise(struct bfd_file *file, bool is_native, bfd_patcher *patch,
                         struct error *error);
 
@@ -66,17 +66,17 @@ typedef VEC(struct segment) segment_vec;
 /* Moves the segments into the layout. */
 void bfd_file_set_segments(struct bfd_file *file, segment_vec *segments);
 
-/* Makes a segment of each section, as PE and most other formats load them, and sets the
- * load base. */
+/* Makes a segment of each section, as PE and most other formats load them, and sets the load
+ * base. */
 void bfd_file_segments_from_sections(struct bfd_file *file);
 
-/* Opens the same bytes again, for libbfd to read the debug information by itself. Returns NULL,
- * with a warning if that is because it could not relocate them. */
+/* Opens the same bytes again, for libbfd to read the debug information by itself. Returns NULL on
+ * failure, and warns if the cause is that libbfd cannot relocate for this machine. */
 bfd *bfd_file_reopen(struct bfd_file *file);
 
 void bfd_file_load_symbols(struct bfd_file *file);
 
-/* Says where a section that a relocation refers to has been put, and tells libbfd the same. */
+/* Returns the address that relocations are to use for a section, and sets it as libbfd's VMA. */
 uint64_t bfd_file_place_section(struct bfd_file *file, const struct section *section);
 
 /* As `relocate`, by libbfd's own means. */

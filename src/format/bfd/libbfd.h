@@ -44,11 +44,10 @@ struct libbfd {
  * a shared library that no longer matches our header. */
 const struct libbfd *libbfd_native(void);
 
-/* Returns the copy that knows the most formats, or as above. */
+/* Returns the multiarch copy if it can be loaded, and else what libbfd_native returns. */
 const struct libbfd *libbfd_widest(const struct log_sink *log);
 
-/* True if a build with the multiarch libbfd might have opened the file, and this is the
- * static one. */
+/* True if this is the static program, and the multiarch libbfd might have opened the file. */
 bool libbfd_may_lack_format(bfd_error_type failure);
 
 /* Drops libbfd's messages. While libbfd 2.40 recognises a file, it swaps our handler for one that

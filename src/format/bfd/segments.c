@@ -31,9 +31,10 @@ static bool are_intact(const struct segment *segments, size_t count)
     return true;
 }
 
-/* An offset equals its address modulo the alignment, and linkers take the first such offset that is
- * free. We rely on that in two cases. Either no later one is possible, as the gap would be wider in
- * the file than in memory. Or the segment starts in mid-page, which is done to avoid padding. */
+/* A segment's offset equals its address modulo the alignment, and linkers take the first such
+ * offset that is free. Sets that offset, and returns true if it is certain: either a later one
+ * would leave a wider gap in the file than in memory, or the segment starts in mid-page, which
+ * linkers do only to avoid padding. */
 static bool deduce_offset(struct segment *segment, const struct segment *previous)
 {
     uint64_t alignment = segment->alignment;

@@ -57,7 +57,7 @@ static enum open_result open_elf(struct object *object, const struct object_choi
         return OPEN_OTHER_FORMAT;
     if (!bfd_file_recognise(file, is_native(elf), hide_machine_sections, error))
         return OPEN_FAILED;
-    if (bfd_get_flavour(file->bfd) != bfd_target_elf_flavour) /* The target said otherwise. */
+    if (bfd_get_flavour(file->bfd) != bfd_target_elf_flavour) /* The user chose another target. */
         return OPEN_OTHER_FORMAT;
 
     file->relocate = elf_relocate;

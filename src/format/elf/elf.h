@@ -1,5 +1,6 @@
 /* What the files of the ELF format share. libbfd recognises the file and supplies its sections. We
- * read the symbols and relocations in place, as it would copy whole tables and lose the sizes. */
+ * read the symbols and relocations in place, as libbfd would copy whole tables and lose the
+ * symbols' sizes. */
 #ifndef FORMAT_ELF_ELF_H
 #define FORMAT_ELF_ELF_H
 
@@ -55,7 +56,8 @@ struct elf_symbol elf_symbol_at(const struct elf_file *elf, const struct elf_sym
 struct symbol_table *elf_open_symbols(struct object *source, struct object *binary,
                                       enum symbol_table_kind kind);
 
-/* Another. Some linkers leave the address only in the pointer's dynamic relocation. */
+/* A method of `struct format`. Some linkers store 0 in a pointer, and leave the address only in its
+ * dynamic relocation. */
 uint64_t elf_resolve_pointer(struct object *object, uint64_t address, uint64_t stored);
 
 /* Marks the sections that have CREL relocations, which libbfd does not know of. */
@@ -66,7 +68,7 @@ bool elf_relocate(struct bfd_file *file, asection *section, struct cursor stored
 
 /* A relocation that cannot be applied leaves its field as it is, and the others go on. */
 struct relocation_result {
-    const char *problem; /* with the first such relocation, or NULL */
+    const char *problem; /* with the first that failed, or NULL */
     uint64_t offset;     /* of its field */
     bool has_unknown_type;
 };

@@ -60,10 +60,11 @@ void elf_hide_machine_sections(const struct elf_file *elf, uint8_t *copy, uint64
 /* Returns the number of the first section of that type, or 0. */
 size_t elf_find_section(const struct elf_file *elf, uint32_t type);
 
-/* A note's header. The offset counts from its start, and `size` leads to the next note. */
+/* A note's header. `contents_offset` counts from the note's start, and `size` leads to the next
+ * note. */
 struct elf_note {
     uint32_t type;
-    bool has_owner; /* the one that was asked for */
+    bool has_owner; /* Its owner is the one that was asked for. */
     uint64_t contents_offset, contents_size, size;
 };
 

@@ -240,7 +240,8 @@ static void note_problem(struct relocator *relocator, uint64_t offset, const cha
     }
 }
 
-/* Each entry gives its distance from the last, with flags that say which other fields change. */
+/* A CREL entry gives its distance from the last entry, with flags that say which other fields
+ * change. */
 static void apply_compact_table(struct relocator *relocator, struct cursor table)
 {
     enum { SHIFT_MASK = 3, HAS_ADDENDS = 4, COUNT_SHIFT = 3 };

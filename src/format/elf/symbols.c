@@ -45,7 +45,7 @@ struct descriptors {
 struct file_tracker {
     const char *current;
     bool seen_symbol;
-    bool has_several; /* Globals follow all the locals, so then their file is unknown. */
+    bool has_several; /* If so, a global's file is unknown, as globals come last. */
 };
 
 /* Asking libbfd for each symbol's section would take longer than reading the symbol. */
@@ -78,8 +78,8 @@ bool elf_find_symbol_table(const struct elf_file *elf, uint32_t type,
     return true;
 }
 
-/* Returns the first entry from `index` on that passes, or the count. Those for files and sections
- * always pass, and so do those with a bad name. */
+/* Returns the index of the first entry from `index` on that passes the filter, or else the count.
+ * Entries for files and sections always pass, and so do those with a bad name. */
 static size_t next_symbol(const struct elf_file *elf, const struct elf_symbol_table *table,
                           size_t index, struct symbol_filter filter)
 {
@@ -93,7 +93,7 @@ static size_t next_symbol(const struct elf_file *elf, const struct elf_symbol_ta
         if (filter.initial && (char)table->names.at[name] != filter.initial)
             continue;
         uint64_t value = ELF_MEMBER(elf, entry, Sym, st_value);
-        /* Either half alone would be a branch that the processor cannot predict. */
+        /* One & in place of &&, as either test alone is a branch that cannot be predicted. */
         uint64_t shortfall = filter.low - MIN(value, filter.low);
         if ((value <= filter.high) & (shortfall <= ELF_MEMBER(elf, entry, Sym, st_size)))
             break;
@@ -158,7 +158,7 @@ static void read_versions(const struct elf_file *elf, struct symbol_versions *ve
     read_definitions(versions, elf_section_at(elf, definitions).contents, dynamic.names);
 }
 
-/* A symbol has no version here if another file defines that. */
+/* A version that another file defines is left out. */
 static void set_version(const struct symbol_versions *versions, size_t index, struct symbol *symbol)
 {
     uint64_t stored =
@@ -235,7 +235,8 @@ static void follow_descriptor(const struct object *object, struct cursor descrip
         symbol->size = 0;
 }
 
-/* True if each stored value is the symbol's address in the object, but for its low bit. */
+/* True if each st_value is the symbol's address in the binary, apart from a mode bit, so that a
+ * filter on addresses can be applied to it directly. */
 static bool values_are_addresses(const struct symbol_table *table)
 {
     const struct layout *layout = &table->source->layout;

@@ -217,8 +217,8 @@ bool answer_reader_find(const struct answer_reader *reader, struct answer_block 
                         &answer->frames.comp_dir, &answer->reason);
 }
 
-/* A listing of rows. A table can claim billions of rows in no bytes, so this counts what it reads
- * against the size of the blocks: a real range takes a bit at least, and is read once. */
+/* A damaged table can claim billions of rows in no bytes. A real range takes at least a bit and is
+ * listed once, so a listing may visit no more ranges than the blocks have bits. */
 struct row_listing {
     const struct answer_reader *reader;
     position_visitor *visit;

@@ -43,7 +43,8 @@ struct open_scope {
     uint32_t row;
 };
 
-/* The rows of a block's scopes form a tree, so that a caller's calls can be searched. */
+/* A block's scopes form a tree. These lead to a scope's latest callee and to its previous sibling,
+ * so that the calls of one caller can be searched. */
 struct scope_links {
     uint32_t last_call, previous_call; /* rows counted from 1 */
 };
@@ -177,7 +178,7 @@ static bool is_same_scope(const uint64_t *a, const uint64_t *b)
            a[SCOPE_VARIABLE_SIZE] == b[SCOPE_VARIABLE_SIZE];
 }
 
-/* Returns the block's row for a scope, counted from 1, as `caller` is. */
+/* Finds or adds the block's row for a scope. That row and `caller` both count from 1. */
 static uint32_t scope_row(struct answer_writer *writer, uint32_t caller, const uint64_t *values)
 {
     uint32_t last_call = writer->links.items[caller].last_call;

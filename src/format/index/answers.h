@@ -12,7 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* INDEX_FUNCTIONS: a function, with a run of the lines of one file that its code comes from. */
+/* INDEX_FUNCTIONS: a row for each function, source file and run of lines in that file. */
 enum function_column {
     FUNCTION_NAME,
     FUNCTION_FILE,
@@ -47,7 +47,7 @@ enum range_column {
     RANGE_COLUMN_COUNT,
 };
 
-/* Its second: the functions and inlined calls that those are in. */
+/* A block's second table: the functions and inlined calls that its ranges are in. */
 enum scope_column {
     SCOPE_FUNCTION, /* a row counted from 1; 0 for an answer with no frames */
     SCOPE_CALLER,   /* how many rows back; 0 for none */
@@ -63,7 +63,8 @@ enum scope_column {
 /* INDEX_ROW_ORDER has two tables of one column: the sections that have rows, and then the context
  * whose reason says why there is nothing to list. */
 
-/* A start lies near its block, on either side. 0 is left for a scope that has none. */
+/* Encodes the start of a function or variable as a zigzag distance from its block's key, as it may
+ * lie on either side. The code 0 is left to mean no start. */
 static inline uint64_t start_encode(uint64_t start, uint64_t block_key)
 {
     return start >= block_key ? 2 * (start - block_key) + 1 : 2 * (block_key - start);
@@ -84,15 +85,16 @@ struct answer_reader {
 
 void answer_reader_open(struct answer_reader *reader, const struct index_file *file);
 
-/* An open block, which answers for the keys from `key` to `end_key`. Zero is none. */
+/* An open block, which answers for the keys from `key` to `end_key`. A key is a flat address. Zero
+ * is no block. */
 struct answer_block {
     uint64_t key, end_key;
     struct packed_table ranges, scopes;
 };
 
 /* Sets all that the index has for answer->position, with the details of functions if they are
- * wanted. Returns false on damage, and then the answer is worthless. `block` is the caller's memory
- * of the last look-up, which spares a search for a neighbouring one. */
+ * wanted. Returns false on damage, and then the answer is worthless. The caller keeps `block`
+ * between look-ups, so that a neighbouring position needs no search for its block. */
 bool answer_reader_find(const struct answer_reader *reader, struct answer_block *block,
                         struct answer *answer, bool wants_details);
 

@@ -11,7 +11,7 @@ struct checksum_list {
     VEC(struct listed_checksum) all;
 };
 
-/* A checksum_visitor, for such a list. The string must outlast it. */
+/* A checksum_visitor whose context is a `struct checksum_list`. `file` must outlast the list. */
 void checksum_list_add(void *list, const char *file, struct source_checksum checksum);
 
 /* Writes the section, and frees the list. */

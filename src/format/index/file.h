@@ -96,6 +96,7 @@ bool index_refuse(const struct index_file *file, struct error *error);
 /* Verifies bytes that lie in a section, and reports nothing. */
 bool index_is_intact(const struct index_file *file, struct index_extent extent);
 
+/* The slow paths of index_verify and index_string. */
 bool index_verify_chunks(const struct index_file *file, uint64_t start, uint64_t end);
 bool index_verify_strings(const struct index_file *file, uint64_t offset);
 
@@ -146,11 +147,11 @@ struct index_writer {
 /* Returns the reference for a string, which may be NULL. Equal strings are stored once. */
 uint64_t index_writer_string(struct index_writer *writer, const char *text);
 
-/* Of the file that it would save. */
+/* Returns the size of the file that index_writer_save would write. */
 uint64_t index_writer_size(const struct index_writer *writer);
 
-/* Replaces the file at `path` in one step, or leaves it as it was. A file on its way there has the
- * same name, followed by INDEX_TEMPORARY_SUFFIX with other letters for its X's. */
+/* Replaces the file at `path` in one step, or leaves it as it was. The temporary file is named
+ * `path` and INDEX_TEMPORARY_SUFFIX, with other letters for the X's. */
 bool index_writer_save(const struct index_writer *writer, const char *path, struct error *error);
 
 #define INDEX_TEMPORARY_SUFFIX ".new-XXXXXX"

@@ -89,7 +89,7 @@ static void put_file(byte_vec *record, const struct object *object, bool has_lin
     bytes_put_block(record, layout->build_id, layout->build_id_size);
 }
 
-/* The counts that it gives are only claims. */
+/* The caller must check the counts of sections and segments. */
 static bool take_file(struct cursor record, struct object *object)
 {
     uint64_t flags = cursor_uleb(&record);
@@ -217,6 +217,8 @@ static bool read_layout(struct object *object, const struct index_file *file)
     return true;
 }
 
+/* INDEX_CODE has three tables: a summary, the signal trampolines, and excerpts of the code for a
+ * machine that has `reads_calls`. The excerpts' bytes follow. */
 enum { SUMMARY_FLAGS, SUMMARY_CHECKSUM, SUMMARY_COLUMN_COUNT };
 enum { SUMMARY_HAS_CODE = 1 };
 enum { EXCERPT_FLAT_ADDRESS, EXCERPT_SIZE, EXCERPT_OFFSET, EXCERPT_COLUMN_COUNT };
@@ -319,7 +321,7 @@ static bool find_excerpt(const struct index_file *file, uint64_t flat_address,
     return true;
 }
 
-/* Gives one instruction, as all that it gives must be verified. */
+/* Returns only one instruction, as every byte that is returned must first be verified. */
 static struct cursor code_at(struct object *object, struct section_offset position)
 {
     struct index_extent rest = {0};
@@ -331,6 +333,7 @@ static struct cursor code_at(struct object *object, struct section_offset positi
     return code;
 }
 
+/* INDEX_CALLS has these flags, and then a sorted table of the calls. */
 enum { CALLS_ARE_COMPLETE = 1 };
 
 void index_write_calls(struct index_writer *writer, const address_vec *calls, bool is_complete)

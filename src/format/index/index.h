@@ -18,7 +18,7 @@ const struct index_file *index_file_of(const struct object *object);
 /* Each of these writes its section of an index. The object is the binary. */
 void index_write_layout(struct index_writer *writer, const struct object *object, bool has_lines);
 
-/* The keys are the flat addresses of the signal trampolines. It sorts them. */
+/* The keys of `trampolines` are the flat addresses of the signal trampolines, in any order. */
 void index_write_code(struct index_writer *writer, struct object *object, keyed_vec *trampolines);
 
 /* The flat addresses are those of the calls' last bytes, and they ascend. */

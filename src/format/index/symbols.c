@@ -24,7 +24,7 @@
 
 enum { SAVED_SYMBOLS_ARE_COMPLETE = 1 };
 
-/* The symbols are in three tables, by what they mean for the size of the symbol before them. */
+/* The symbols are in three tables, one for each `enum bound_kind`. */
 enum { SAVED_FUNCTIONS = 0, SAVED_OTHER_BOUNDS = 1, SAVED_REST = 2, SAVED_TABLE_COUNT };
 
 enum {

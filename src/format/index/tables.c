@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* The row count, the column count, and a width and a base for as many columns as there can be. */
+/* The largest header has a row count, a column count, and a width and a base for 255 columns. */
 enum {
     LEB_SIZE_LIMIT = 10,
     HEADER_SIZE_LIMIT = LEB_SIZE_LIMIT + 1 + UINT8_MAX * (1 + LEB_SIZE_LIMIT)

@@ -28,8 +28,8 @@ struct packed_column {
     uint32_t first_bit, width;
 };
 
-/* Unsigned integers in as few bits as their values need, with any row in reach at once. Each column
- * stores the distance from its least value, so one that never changes takes no room. */
+/* Unsigned integers in as few bits as their values need, with random access to rows. Each column
+ * stores the distance from its least value, so a column that never changes takes no room. */
 struct packed_table {
     const uint8_t *rows;
     uint64_t rows_offset; /* in the file */
@@ -117,7 +117,7 @@ struct table_builder {
 /* Returns the number of the row with these values, counted from 0. */
 uint32_t table_builder_intern(struct table_builder *builder, const uint64_t *values);
 
-/* Appends the rows as a packed table, and frees it. */
+/* Appends the rows as a packed table, and frees the builder. */
 void table_builder_finish(struct table_builder *builder, byte_vec *output);
 
 /* Appends a table whose values are given row after row. No two rows may be equal. */

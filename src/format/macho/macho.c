@@ -67,7 +67,8 @@ static const char *take_name(struct cursor *cursor, struct arena *arena)
     return arena_copy_text(arena, name.at, cursor_left(&name));
 }
 
-/* Gives a section of DWARF the name that it has in ELF, whose end may have been cut off. */
+/* Returns the ELF name of a DWARF section, and any other name as it is. Mach-O cuts names off at 16
+ * bytes, so this restores the ends of the long ones. */
 static const char *dwarf_name(const char *name, struct arena *arena)
 {
     static const char *const long_kinds[] = {"str_offsets", "line_str", "rnglists", "gdb_scripts"};
@@ -140,7 +141,7 @@ static bool read_segment(struct object *object, struct cursor body, struct curso
     return !body.failed;
 }
 
-/* Takes an offset in the file and a count. */
+/* Takes a file offset and a count of entries from a command, and returns that table's bytes. */
 static struct cursor take_table(struct cursor *body, struct cursor bytes, uint64_t entry_size)
 {
     uint32_t offset = cursor_u32(body);
@@ -227,7 +228,7 @@ static enum open_result open_macho(struct object *object, const struct object_ch
     return OPEN_DONE;
 }
 
-/* A chained pointer has its target in its low bits, as an address or from the load base. */
+/* A chained fixup has its target in its low bits, as an address or an offset from the load base. */
 static uint64_t resolve_pointer(struct object *object, uint64_t address, uint64_t stored)
 {
     (void)address;

@@ -38,15 +38,15 @@ struct macho_file {
 
 bool macho_has_magic(struct cursor start);
 
-/* Narrows a file's bytes to the slice and the member that are meant, and notes those in the object.
- */
+/* Narrows `bytes` to the chosen slice and archive member, and records the slice's architecture and
+ * the member's time in the object. */
 bool macho_choose(struct object *object, const struct object_choice *choice, struct cursor *bytes,
                   struct error *error);
 
-/* The rest are methods of `struct format`. */
+/* A method of `struct format`. */
 const char *macho_peek_build_id(const struct image *image, struct arena *arena);
 
-/* symbols.c */
+/* symbols.c: methods of `struct format` */
 
 struct symbol_table *macho_open_symbols(struct object *source, struct object *binary,
                                         enum symbol_table_kind kind);

@@ -19,8 +19,8 @@
 #define FAT_MAGIC 0xcafebabe
 #define FAT_MAGIC_64 0xcafebabf
 
-/* A Java class has the same magic as a universal file, and then its version, which is 45 or more.
- */
+/* A Java class has the same magic as a universal file. In place of the count of slices it has its
+ * version, which is 45 or more, so this limit tells the two apart. */
 enum { SLICE_LIMIT = 32 };
 
 enum { CPU_X86 = 7, CPU_ARM = 12, CPU_PPC = 18, ABI_64 = 1 << 24, ABI_64_32 = 2 << 24 };
@@ -74,7 +74,8 @@ struct slices {
     } items[SLICE_LIMIT];
 };
 
-/* Any other file counts as its own only slice. An archive's has no architecture. */
+/* A file that is not universal is listed as one slice, which has an architecture only if it is
+ * Mach-O. */
 static struct slices list_slices(struct cursor bytes)
 {
     struct cursor table = bytes;
@@ -126,7 +127,8 @@ const char *macho_peek_build_id(const struct image *image, struct arena *arena)
     return all;
 }
 
-/* Returns NULL if none is meant. For a build ID that none has, any will do to show that. */
+/* Returns NULL if the choice fits no slice, or leaves several. If no slice has the build ID, it
+ * returns the first, so that the caller can report the mismatch. */
 static const struct slice *choose_slice(const struct slices *slices,
                                         const struct object_choice *choice, struct arena *arena)
 {
@@ -164,7 +166,8 @@ static uint64_t decimal_at(const char *field, size_t size)
     return value;
 }
 
-/* BSD puts a long name before the member's bytes, and GNU in the member "//". */
+/* True if the member has the wanted name. BSD puts a long name at the start of the contents, from
+ * which this takes it, and GNU puts it in the member "//". */
 static bool take_member_name(const struct ar_hdr *header, struct cursor *contents,
                              struct cursor long_names, const char *wanted)
 {

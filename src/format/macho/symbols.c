@@ -67,20 +67,22 @@ static bool is_defined(const struct macho_symbol *symbol)
 struct macho_symbols {
     struct symbol_table table;
     struct cursor names;
-    /* A symbol has no size, and lasts until the next one or the next function. This has that
-     * distance for each, or 0 for the last. */
+    /* Mach-O stores no sizes, so a symbol lasts until the next symbol or function. This has that
+     * distance for each symbol, or 0 for the last. */
     VEC(uint32_t) distances;
     bool has_function_starts;
 };
 
-/* An assembler's labels start with an L in either case, as no name from a compiler does. */
+/* An assembler's local labels start with L or l, while a compiler's names start with an
+ * underscore. */
 static bool is_label(const struct macho_symbols *symbols, const struct macho_symbol *symbol)
 {
     return symbols->table.source->layout.is_relocatable && !(symbol->type & N_EXT) &&
            TOLOWER(*stored_name(symbols->names, symbol)) == 'l';
 }
 
-/* The values are the symbols' indexes. A function's own start has none, and follows them. */
+/* Returns the addresses of symbols and functions, sorted. The value is a symbol's index, or
+ * NO_SYMBOL for an entry of LC_FUNCTION_STARTS, which follows any symbols at its address. */
 static keyed_vec list_starts(struct macho_symbols *symbols, bool *has_locals)
 {
     const struct object *source = symbols->table.source;
@@ -219,7 +221,7 @@ static bool is_sought_global(const void *context, uint32_t number)
            strcmp(search->map->entries.items[number - 1].name, search->name) == 0;
 }
 
-/* A global variable's entry has no address, which is left to its symbol. */
+/* An N_GSYM stab has no address, so this takes it from the symbol of the same name. */
 static void find_globals(struct object *object, struct debug_map *map)
 {
     const struct macho_file *file = object->state;

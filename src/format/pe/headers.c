@@ -49,7 +49,7 @@ static struct cursor bytes_at_rva(struct cursor file, struct cursor headers, uin
     return cursor_make(NULL, 0, 0, false);
 }
 
-/* The record of before 2002 has a time in place of the GUID. */
+/* The old NB10 record has a time in place of RSDS's GUID. */
 static void read_codeview_record(struct cursor record, struct pe_headers *headers)
 {
     if (CURSOR_MATCH(&record, "RSDS")) {
@@ -111,7 +111,8 @@ uint32_t pe_virtual_size(const struct pe_headers *headers, unsigned section_numb
     return take_section_header(&rest).size;
 }
 
-/* A slash stands for a name of over eight letters, as those of DWARF's sections are. */
+/* A section name that starts with a slash refers to a name of over eight letters, as DWARF's
+ * are. */
 bool pe_leaves_all_to_pdb(const struct pe_headers *headers)
 {
     for (struct cursor rest = headers->section_headers; cursor_left(&rest) > 0;)

@@ -1,4 +1,4 @@
-/* The headers of a PE image, and what a PDB has a copy of. */
+/* The headers of a PE image. A PDB has a copy of some of them. */
 #ifndef FORMAT_PE_HEADERS_H
 #define FORMAT_PE_HEADERS_H
 
@@ -22,8 +22,8 @@ struct pe_headers {
     uint32_t age;
 };
 
-/* Returns false if it is no PE image. It needs only the file's start, but for the CodeView record.
- */
+/* Returns false if the file is no PE image. All but the CodeView record can be read from the file's
+ * first bytes alone. */
 bool pe_read_headers(struct cursor file, struct pe_headers *headers);
 
 /* Returns the size in memory of a section, counted from 1, or else 0. */
@@ -32,8 +32,8 @@ uint32_t pe_virtual_size(const struct pe_headers *headers, unsigned section_numb
 /* True if it names a PDB, and has no symbols or DWARF of its own. */
 bool pe_leaves_all_to_pdb(const struct pe_headers *headers);
 
-/* Sets the layout's build ID: the GUID in the order in which it is written, and then the age unless
- * that is 1. */
+/* Sets the layout's build ID: the GUID's bytes in the order of its text form, and then the age
+ * unless that is 1. */
 void pe_set_build_id(const struct pe_headers *headers, struct layout *layout, struct arena *arena);
 
 /* Describes an object whose state is a `struct stored_file`. The sections' bytes are in `file`, if

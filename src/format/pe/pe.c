@@ -57,8 +57,9 @@ static void open_by_headers(struct object *object, const struct pe_headers *head
     pe_describe(object, headers, &file);
 }
 
-/* libbfd gives a section the size of its bytes in the file. A debug file may keep none, and
- * Microsoft's linker puts the variables that start as zero after them. */
+/* libbfd gives a section the size of its bytes in the file, which can be less than its size in
+ * memory: a debug file may keep no bytes, and Microsoft's linker ends .data with zeroed variables
+ * that it does not store. */
 static void correct_sizes(struct bfd_file *file, const struct pe_headers *headers)
 {
     struct layout *layout = &file->object->layout;
@@ -85,7 +86,7 @@ static enum open_result open_pe(struct object *object, const struct object_choic
     struct bfd_file *file = bfd_file_create(object, choice->target, sizeof *file);
     if (!bfd_file_recognise(file, false, NULL, error))
         return OPEN_FAILED;
-    /* Recognising a file can mean reading all of it, so it is not offered again. */
+    /* Recognising a file can mean reading all of it, so other formats are finished from here. */
     if (bfd_get_flavour(file->bfd) != bfd_target_coff_flavour) {
         bfd_file_open_as_other(file);
         return OPEN_DONE;

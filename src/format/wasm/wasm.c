@@ -199,7 +199,7 @@ static void describe_debug_link(struct object *object, struct debug_link *link)
  * "wasm-function[N]", as traces call it. */
 struct wasm_function {
     uint32_t offset, size; /* of its body in the code section, which is where its DWARF starts */
-    uint32_t prefix_size;  /* of the number before that, which gives its size */
+    uint32_t prefix_size;  /* of the LEB128 size that precedes the body */
     const char *name, *marker; /* Either may be NULL. */
 };
 
@@ -272,6 +272,8 @@ static void scan_symbols(const struct symbol_table *table, struct symbol_scan sc
         const struct wasm_function *function = &symbols->functions.items[i];
         struct symbol symbol = {function->name, .section = symbols->code, .value = function->offset,
                                 .size = function->size, .kind = SYMBOL_FUNCTION};
+        /* The size before the body belongs to the function too. It gets a symbol of its own, which
+         * is hidden so that a search by name finds the body. */
         struct symbol prefix = symbol;
         prefix.size = function->prefix_size;
         prefix.value -= prefix.size;
@@ -295,8 +297,8 @@ static void close_symbols(struct symbol_table *table)
     free(symbols);
 }
 
-/* A debug file's names are for the binary's functions, as it need not have any code itself. The
- * table does not count as full, so that no function is credited with its nameless neighbour. */
+/* A debug file need not have any code, so its names are given to the binary's functions. The table
+ * does not count as full, so that a nameless function does not get its neighbour's name. */
 static struct symbol_table *open_symbols(struct object *source, struct object *binary,
                                          enum symbol_table_kind kind)
 {
