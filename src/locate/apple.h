@@ -10,7 +10,8 @@ struct object_name {
     const char *architecture; /* or NULL */
 };
 
-/* A name that leads to a file as it stands means that file. It may be NULL. */
+/* Splits FILE:ARCH, unless a file has that whole name, and replaces a dSYM bundle by the file
+ * inside it. `name` may be NULL. */
 struct object_name object_name_resolve(const char *name, struct arena *arena);
 
 /* Tries the dSYM bundles that lie beside a binary, beside the bundles that hold it, and in the

@@ -1,6 +1,7 @@
 #include "locate/binaries.h"
 
 #include "base/arena.h"
+#include "base/c_string.h"
 #include "base/compiler.h"
 #include "base/image.h"
 #include "base/layout.h"
@@ -47,7 +48,6 @@ struct binary_search {
     struct binary_finder *finder;
     struct wanted_binary wanted;
     struct file_search files;
-
     struct tree_choice ambiguous;
 };
 
@@ -89,7 +89,7 @@ static struct objection check_build(void *context, struct object *candidate)
     struct arena *arena = &search->files.arena;
     const char *id =
         build_id_text(candidate->layout.build_id, candidate->layout.build_id_size, arena);
-    if (search->wanted.build_id && (!id || strcmp(id, search->wanted.build_id) != 0))
+    if (search->wanted.build_id && !strings_are_equal(id, search->wanted.build_id))
         return of_other_build("its build ID does not match");
     if (search->wanted.needs_code && !object_knows_calls(candidate))
         return (struct objection){.text = "it has no code"};
@@ -119,7 +119,7 @@ static void consider_by_id(struct file_tree *tree, struct tree_files files, cons
 {
     for (size_t i = 0; i < files.count; i++) {
         const struct file_identity *identity = file_tree_identity(tree, files.items[i]);
-        if (identity->build_id && strcmp(identity->build_id, build_id) == 0)
+        if (strings_are_equal(identity->build_id, build_id))
             keep_better_copy(choice, files.items[i]);
         else if (identity->is_binary && !choice->rejected)
             choice->rejected = files.items[i];
@@ -176,9 +176,10 @@ static struct tree_choice choose_build(struct file_tree *tree, struct tree_files
     return choice;
 }
 
-/* The path tells the build, and then any copy of that build will do. */
-static struct tree_choice choose(struct file_tree *tree, const char *name, path_score *score_of,
-                                 const void *wanted)
+/* Picks a build by the paths of the files that have this name, and then the best copy of that
+ * build. */
+static struct tree_choice choose_by_name(struct file_tree *tree, const char *name,
+                                         path_score *score_of, const void *wanted)
 {
     struct tree_files files = file_tree_named(tree, name);
     struct tree_choice choice = choose_build(tree, files, score_of, wanted);
@@ -187,6 +188,7 @@ static struct tree_choice choose(struct file_tree *tree, const char *name, path_
     const struct file_identity *build = choice.file->identity;
     for (size_t i = 0; i < files.count; i++) {
         struct tree_file *file = files.items[i];
+        /* Only an index can be better than a binary with DWARF, so no other file is opened. */
         if (has_binary(&choice) && choice.file->identity->has_dwarf &&
             !file_name_is_index(file->path))
             continue;
@@ -194,7 +196,7 @@ static struct tree_choice choose(struct file_tree *tree, const char *name, path_
             file_identity_same_build(build, file->identity))
             keep_better_copy(&choice, file);
     }
-    /* Unlike a stripped binary, such an index will not look for its debug file. */
+    /* An index made without DWARF never looks for a debug file, so seek a better copy by its ID. */
     const struct file_identity *best = choice.file->identity;
     if (best->has_answers && !best->has_dwarf && best->build_id)
         consider_by_id(tree, file_tree_with_id(tree, best->build_id), best->build_id, &choice);
@@ -229,8 +231,8 @@ static struct tree_choice choose_by_path(struct file_tree *tree, const char *pat
     const char *release = file_name_kernel_release(path, &arena);
     struct wanted_path wanted = {.path = path};
     wanted.exists = may_be_here && stat(path, &wanted.status) == 0;
-    struct tree_choice choice = release ? choose(tree, path, score_by_release, release)
-                                        : choose(tree, path, score_by_path, &wanted);
+    struct tree_choice choice = release ? choose_by_name(tree, path, score_by_release, release)
+                                        : choose_by_name(tree, path, score_by_path, &wanted);
     arena_free(&arena);
     return choice;
 }
@@ -242,11 +244,11 @@ static struct tree_choice choose_in(const struct binary_search *search, struct f
         return choose_by_id(tree, wanted->build_id, wanted->path);
     if (wanted->kind == BINARY_FILE || wanted->kind == BINARY_ARCHIVE_MEMBER)
         return choose_by_path(tree, wanted->path, wanted->kind == BINARY_FILE);
-    return choose(tree, wanted->path, score_by_release, wanted->release);
+    return choose_by_name(tree, wanted->path, score_by_release, wanted->release);
 }
 
-/* The tree had only a debug file. Its build ID can confirm a binary at the wanted path, which is
- * better, as it has the code. */
+/* If the tree has only a debug file, its build ID can confirm a binary at the wanted path. That
+ * binary is better, as it has the code. */
 static void try_binary_of(struct binary_search *search, const struct file_identity *identity)
 {
     if (file_identity_stands_alone(identity) || !identity->build_id || identity->is_slice ||
@@ -325,7 +327,7 @@ static void try_kernel_below(struct binary_search *search, const char *root)
                                       search->wanted.release, places[i].after));
 }
 
-/* Only a directory that exists gets a tree, so no log can make many of them. */
+/* Only a directory that exists gets a tree, so a log cannot make us create trees without end. */
 static struct file_tree *tree_of_modules(struct binary_finder *finder, const char *path)
 {
     struct stat status;
@@ -384,7 +386,7 @@ static void try_kernel_roots(struct binary_search *search,
         try_below(search, kernel_roots[i]);
 }
 
-static void find_part_of_kernel(struct binary_search *search)
+static void find_kernel_or_module(struct binary_search *search)
 {
     bool is_module = search->wanted.kind == BINARY_KERNEL_MODULE;
     try_tree(search, search->finder->options.tree);
@@ -401,6 +403,18 @@ static void try_id_below(struct binary_search *search, const char *root)
     file_search_try_id(&search->files, root, search->wanted.build_id, ".debug");
 }
 
+/* The text has passed is_build_id. */
+static void try_debuginfod(struct file_search *search, const char *text)
+{
+    uint8_t id[BUILD_ID_SIZE_LIMIT];
+    size_t size = strlen(text) / 2;
+    for (size_t i = 0; i < size; i++) {
+        const char digits[] = {text[2 * i], text[2 * i + 1], '\0'};
+        id[i] = (uint8_t)strtoul(digits, NULL, 16);
+    }
+    debuginfod_try(search, id, size);
+}
+
 static void find_by_id(struct binary_search *search)
 {
     const struct search_options *options = &search->finder->options;
@@ -408,15 +422,8 @@ static void find_by_id(struct binary_search *search)
         try_id_below(search, options->settings->debug_directories.items[i]);
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
         try_id_below(search, system_roots[i]);
-
-    if (search->wanted.needs_code)
-        return;
-    const char *text = search->wanted.build_id;
-    uint8_t id[BUILD_ID_SIZE_LIMIT];
-    size_t size = strlen(text) / 2;
-    for (size_t i = 0; i < size; i++)
-        id[i] = (uint8_t)strtoul((char[]){text[2 * i], text[2 * i + 1], '\0'}, NULL, 16);
-    debuginfod_try(&search->files, id, size);
+    if (!search->wanted.needs_code) /* We download only debug files, which lack the code. */
+        try_debuginfod(&search->files, search->wanted.build_id);
 }
 
 static struct problem describe_absent(struct binary_search *search)
@@ -438,7 +445,8 @@ static struct problem describe_absent(struct binary_search *search)
     return problem;
 }
 
-static bool says_more_than_no_binary(const struct problem *problem)
+/* True if the reason why a file would not open tells the user more than "not a binary" does. */
+static bool is_informative(const struct problem *problem)
 {
     return problem->error_number || problem->code == PROBLEM_OFF_LIMITS ||
            problem->code == PROBLEM_NO_SUCH_SLICE || problem->code == PROBLEM_FOREIGN_FORMAT;
@@ -456,7 +464,7 @@ static void explain_failure(struct binary_search *search, struct error *error)
         problem = (struct problem){search->wanted.build_id ? PROBLEM_WRONG_BUILD_ID
                                                            : PROBLEM_WRONG_RELEASE,
                                    .subject = search->files.other_build};
-    else if (unopenable && says_more_than_no_binary(unopenable))
+    else if (unopenable && is_informative(unopenable))
         problem = *unopenable;
     else if (unopenable)
         problem = (struct problem){PROBLEM_NOT_A_BINARY, .subject = unopenable->subject};
@@ -474,7 +482,7 @@ static bool is_build_id(const char *text)
     return !text[length] && length > 0 && length % 2 == 0 && length / 2 <= BUILD_ID_SIZE_LIMIT;
 }
 
-/* It becomes part of a path, and must not lead out of its directory. */
+/* A release becomes part of a path, and must not lead out of its directory. */
 static bool is_release(const char *text)
 {
     return ISALNUM(text[0]) && !strchr(text, '/');
@@ -506,7 +514,7 @@ struct object *binary_finder_find(struct binary_finder *finder, const struct wan
     else if (wanted->kind == BINARY_ARCHIVE_MEMBER)
         try_tree(&search, options->tree);
     else
-        find_part_of_kernel(&search);
+        find_kernel_or_module(&search);
     if (wanted->build_id && !is_over(&search))
         find_by_id(&search);
     if (!search.files.found)

@@ -1,4 +1,4 @@
-/* Finds the binaries that a log or a process names. One of another build is never used. */
+/* Finds the binaries that a log or a process names. A file of another build is never used. */
 #ifndef LOCATE_BINARIES_H
 #define LOCATE_BINARIES_H
 
@@ -14,18 +14,18 @@ enum binary_kind { BINARY_FILE, BINARY_ARCHIVE_MEMBER, BINARY_KERNEL, BINARY_KER
 /* Any string may be NULL, and all are untrusted. */
 struct wanted_binary {
     enum binary_kind kind;
-    const char *path; /* For a kernel module, NAME.ko; for a kernel, vmlinux. */
-    const char *local_path;
+    const char *path;         /* For a kernel module, NAME.ko; for a kernel, vmlinux. */
+    const char *local_path;   /* tried in place of `path`, as /proc/PID/root/... is */
     const char *build_id;     /* in lower-case hexadecimal */
     const char *architecture; /* of a slice */
-    const char *release;
-    const char *kernel_path; /* of the kernel in use, beside which its modules may lie */
-    const char *other_build; /* a file that is already known to be one */
-    bool needs_code;         /* Only a copy that knows its calls will do. */
-    bool may_be_loose;       /* See file_name_may_mean. */
+    const char *release;      /* of the kernel */
+    const char *kernel_path;  /* of the kernel in use, beside which its modules may lie */
+    const char *other_build;  /* a file that the caller has found to be another build */
+    bool needs_code;          /* A copy must pass object_knows_calls. */
+    bool may_be_loose;        /* The name may be inexact; see file_name_may_mean. */
 };
 
-/* It keeps the indexes of the directories of kernel modules. */
+/* Keeps a file_tree for each directory of kernel modules that has been searched. */
 struct binary_finder;
 
 /* The settings must outlive the finder. */
@@ -33,7 +33,8 @@ struct binary_finder *binary_finder_create(struct search_options options);
 void binary_finder_free(struct binary_finder *finder);
 
 /* Returns the file, for the caller to close, or NULL. The options may differ from the finder's in
- * their guard and their observer, who does not hear of trees. */
+ * their guard and their observer. Look-ups in trees are not reported to the observer:
+ * binary_finder_version shows when those may have changed. */
 struct object *binary_finder_find(struct binary_finder *finder, const struct wanted_binary *wanted,
                                   const struct search_options *options, struct error *error);
 

@@ -26,9 +26,9 @@ static const char *const system_roots[] = {SYSTEM_DEBUG_ROOTS};
 struct link_search {
     struct object *binary;
     struct debug_link link;
-    bool is_by_name;          /* The file was found by the link's name. */
-    bool takes_symbols;       /* in place of DWARF */
-    const char *symbols_path; /* of the first file of this build that has only those, or NULL */
+    bool is_by_name;          /* The candidate is being tried for the link's name, not its ID. */
+    bool takes_symbols;       /* A file with only symbols will do. */
+    const char *symbols_path; /* the first file of this build that has only symbols, or NULL */
     bool symbols_are_by_name;
     struct arena *arena;
 };
@@ -38,7 +38,8 @@ static struct cursor first_code(struct object *object)
     return object_code_at(object, layout_next_position(&object->layout, object->code_origin, NULL));
 }
 
-/* A link by URL has no checksum, but the file that it leads to is a whole copy as a rule. */
+/* A link by URL has no checksum. The file that it leads to is usually a whole copy of the binary,
+ * so their code is compared instead. */
 static bool has_other_code(struct object *binary, struct object *candidate)
 {
     struct cursor own = first_code(binary), other = first_code(candidate);
@@ -84,7 +85,7 @@ static struct section allocated_section(const struct layout *layout, size_t inde
     return is_allocated ? layout->sections[index] : (struct section){0};
 }
 
-/* An index knows sections by their numbers and flat addresses.  */
+/* An index refers to sections by their numbers and flat addresses, so both must agree. */
 static bool has_same_sections(const struct layout *first, const struct layout *second)
 {
     for (size_t i = 0; i < MAX(first->section_count, second->section_count); i++) {
@@ -158,19 +159,26 @@ static void try_files(struct file_search *search, struct tree_files files)
         file_search_try(search, files.items[i]->path, NULL, NULL);
 }
 
-/* A stripped copy of the right build is no sign of a mismatch, so it is not even tried. */
+/* Passes over stripped copies: refusing one would make a missing debug file count as mismatched. */
 static void try_debug_copies(struct file_search *search, struct tree_files files)
 {
+    bool wants_index = search->check == check_index;
     for (size_t i = 0; i < files.count && !search->found; i++) {
         const struct file_identity *identity =
             file_tree_identity(search->options->tree, files.items[i]);
         bool is_useful = identity->has_dwarf || (identity->has_symbols && !identity->has_code);
-        if (is_useful && identity->has_answers == (search->check == check_index))
+        if (is_useful && identity->has_answers == wants_index)
             file_search_try(search, files.items[i]->path, NULL, NULL);
     }
 }
 
-/* Looking into every file comes last. */
+/* This reads the header of every file in the tree, so it should come last. `id` may be NULL. */
+static void try_debug_copies_with_id(struct file_search *search, const char *id)
+{
+    if (search->options->tree && id && !search->found)
+        try_debug_copies(search, file_search_tree_with_id(search, id));
+}
+
 static void try_separate_in_tree(struct file_search *search, struct link_search *wanted,
                                  const char *binary)
 {
@@ -186,8 +194,7 @@ static void try_separate_in_tree(struct file_search *search, struct link_search 
     if (link->name)
         try_debug_copies(search, file_search_tree_named(search, link->name));
     wanted->is_by_name = false;
-    if (link->id && !search->found)
-        try_debug_copies(search, file_search_tree_with_id(search, link->id_text));
+    try_debug_copies_with_id(search, link->id_text);
 }
 
 static struct object *find_index(struct object *object, const char *id,
@@ -199,13 +206,12 @@ static struct object *find_index(struct object *object, const char *id,
                            INDEX_SUFFIX);
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
         file_search_try_id(&search, system_roots[i], id, INDEX_SUFFIX);
-    if (options->tree && !search.found)
-        try_debug_copies(&search, file_search_tree_with_id(&search, id));
+    try_debug_copies_with_id(&search, id);
     return file_search_end(&search);
 }
 
-/* The user has this file, and expects it to be used. It matters only if the right one is missing.
- */
+/* The user probably expects the refused file to be used, so a search that found no other says why
+ * it was not. Returns true if it warned. */
 static bool warn_of_other_build(const struct file_search *search, const char *binary)
 {
     bool is_due = search->other_build && !search->found;
@@ -256,8 +262,7 @@ static struct debug_file find_pdb(struct object *object, struct debug_link link,
     pdb_try_usual_places(&search, &link, object->path);
     link.name = windows_base_name(link.name);
     file_search_try_tree(&search, link.name);
-    if (options->tree && link.id && !search.found)
-        try_debug_copies(&search, file_search_tree_with_id(&search, link.id_text));
+    try_debug_copies_with_id(&search, link.id_text);
     if (link.id && !search.found)
         search.found = find_index(object, link.id_text, options);
 
@@ -266,7 +271,8 @@ static struct debug_file find_pdb(struct object *object, struct debug_link link,
     if (is_unreadable)
         log_message(&options->settings->log, MESSAGE_WARNING, search.unopenable, "%s", "");
     struct debug_file file = conclude(&search, &link, object->path);
-    file.status = is_unreadable ? DEBUG_FILE_UNREADABLE : file.status;
+    if (is_unreadable)
+        file.status = DEBUG_FILE_UNREADABLE;
     return file;
 }
 
@@ -287,10 +293,10 @@ struct debug_file debug_files_find_separate(struct object *object,
     const char *real_directory = file_search_real_directory(&search, object->path);
 
     for (size_t i = 0; i < options->settings->debug_directories.count; i++) {
-        try_by_id(&search, &link, options->settings->debug_directories.items[i]);
-        try_debuglink(&search, &wanted, options->settings->debug_directories.items[i], NULL);
-        try_debuglink(&search, &wanted, options->settings->debug_directories.items[i],
-                      below_root(real_directory));
+        const char *root = options->settings->debug_directories.items[i];
+        try_by_id(&search, &link, root);
+        try_debuglink(&search, &wanted, root, NULL);
+        try_debuglink(&search, &wanted, root, below_root(real_directory));
     }
     try_by_id_in_system(&search, &link);
     try_debuglink(&search, &wanted, directory, NULL);
@@ -384,6 +390,13 @@ struct object *split_files_find_package(const struct split_origin *origin)
     return file_search_end(&search);
 }
 
+static struct object *end_split_search(struct file_search *search, struct split_origin *origin)
+{
+    if (origin->warning_count < STALE_FILE_WARNING_LIMIT)
+        origin->warning_count += warn_of_other_build(search, origin->binary_path);
+    return file_search_end(search);
+}
+
 /* A build on Windows may have written the name with backslashes. */
 static const char *with_slashes(struct file_search *search, const char *name)
 {
@@ -400,12 +413,13 @@ struct object *split_files_find_dwo(struct split_origin *origin, const char *nam
     struct file_search search = file_search_begin(options, "dwo file", check, context);
     const char *beside = file_search_directory(&search, origin->binary_path);
     bool is_relative = name[0] != '/';
+    const char *base = is_relative ? comp_dir : NULL;
 
-    file_search_try(&search, is_relative ? comp_dir : NULL, name, NULL);
+    file_search_try(&search, base, name, NULL);
     name = with_slashes(&search, name);
-    file_search_try(&search, is_relative ? comp_dir : NULL, name, NULL);
-    if (is_relative && comp_dir && comp_dir[0] != '/')
-        file_search_try(&search, beside, comp_dir, name);
+    file_search_try(&search, base, name, NULL);
+    if (base && base[0] != '/')
+        file_search_try(&search, beside, base, name);
     if (is_relative && strchr(name, '/'))
         file_search_try(&search, beside, name, NULL);
     file_search_try(&search, beside, lbasename(name), NULL);
@@ -415,11 +429,8 @@ struct object *split_files_find_dwo(struct split_origin *origin, const char *nam
     for (size_t i = 0; i < options->settings->debug_directories.count; i++)
         file_search_try(&search, options->settings->debug_directories.items[i], lbasename(name),
                         NULL);
-    file_search_try_tree(&search,
-                         arena_join_path(&search.arena, is_relative ? comp_dir : NULL, name, NULL));
-    if (origin->warning_count < STALE_DWO_WARNING_LIMIT)
-        origin->warning_count += warn_of_other_build(&search, origin->binary_path);
-    return file_search_end(&search);
+    file_search_try_tree(&search, arena_join_path(&search.arena, base, name, NULL));
+    return end_split_search(&search, origin);
 }
 
 struct object_search {
@@ -428,7 +439,7 @@ struct object_search {
     void *context;
 };
 
-/* Only its time tells an object file from a later one. */
+/* An object file has no build ID, so only its modification time shows that it was rebuilt. */
 static struct objection check_object(void *context, struct object *candidate)
 {
     const struct object_search *wanted = context;
@@ -448,6 +459,7 @@ struct object *split_files_find_object(struct split_origin *origin,
     search.choice =
         (struct object_choice){.default_architecture = architecture, .member = file->member};
     const char *beside = file_search_directory(&search, origin->binary_path);
+    /* An archive can have several members of one name. Each round tries the next of them. */
     do {
         search.tried.count = 0;
         search.rejected_any = false;
@@ -459,7 +471,5 @@ struct object *split_files_find_object(struct split_origin *origin,
     } while (!search.found && search.rejected_any && file->member &&
              ++search.choice.namesake_rank < NAMESAKE_MEMBER_LIMIT);
     *is_stale = search.other_build != NULL;
-    if (origin->warning_count < STALE_DWO_WARNING_LIMIT)
-        origin->warning_count += warn_of_other_build(&search, origin->binary_path);
-    return file_search_end(&search);
+    return end_split_search(&search, origin);
 }

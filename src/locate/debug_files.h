@@ -33,8 +33,8 @@ struct debug_file debug_files_find_separate(struct object *object,
 struct debug_file debug_files_find_supplement(struct object *object,
                                               const struct search_options *options);
 
-/* A rebuild can leave thousands of .dwo files that are another build's. */
-enum { STALE_DWO_WARNING_LIMIT = 20 };
+/* A rebuild can leave thousands of stale .dwo or object files. Only so many draw a warning. */
+enum { STALE_FILE_WARNING_LIMIT = 20 };
 
 /* What a search for split DWARF starts from. */
 struct split_origin {
@@ -45,7 +45,7 @@ struct split_origin {
 };
 
 /* Returns the object file of a debug map that passes the check, for the caller to close, or NULL.
- * `is_stale` says whether one was there that is not the one that was linked. */
+ * Sets `is_stale` if the search met a file that differs from the one that was linked. */
 struct object *split_files_find_object(struct split_origin *origin,
                                        const struct debug_map_file *file, const char *architecture,
                                        candidate_check *check, void *context, bool *is_stale);

@@ -39,7 +39,7 @@ static void try_servers(struct file_search *search, const uint8_t *build_id, siz
     X(debuginfod_set_progressfn)                                                                   \
     X(debuginfod_set_user_data)
 
-/* A library is loaded once for the whole process, and its callback gets no other way to it. */
+/* Global, because the progress callback has no other way to reach these functions. */
 static struct {
 #define CLIENT_MEMBER(function) __typeof__(function) *(function);
     CLIENT_FUNCTIONS(CLIENT_MEMBER)
@@ -47,7 +47,7 @@ static struct {
 
 static bool load_library(void)
 {
-    /* It is never unloaded, as its dependencies register exit handlers. */
+    /* The library is never unloaded, as its dependencies register exit handlers. */
     void *handle = dlopen(LIBRARY_NAME, RTLD_NOW);
     bool complete = handle != NULL;
 #define LOAD(function) complete = complete && (library.function = dlsym(handle, #function));

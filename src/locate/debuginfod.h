@@ -1,4 +1,5 @@
-/* Downloads through elfutils' client. It is loaded only here, as it brings in curl and TLS. */
+/* Downloads through elfutils' client library, which is loaded only on demand, as it brings in curl
+ * and TLS. */
 #ifndef LOCATE_DEBUGINFOD_H
 #define LOCATE_DEBUGINFOD_H
 
@@ -7,8 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Fetches the debug file with this build ID from $DEBUGINFOD_URLS, and tries it. A build that
- * cannot do so warns instead. */
+/* Fetches the debug file with this build ID from $DEBUGINFOD_URLS and tries it, if the settings
+ * allow that. If this program was built without debuginfod, it warns instead. */
 void debuginfod_try(struct file_search *search, const uint8_t *build_id, size_t size);
 
 #endif

@@ -21,7 +21,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* libdebuginfod itself remembers a miss for as long. */
+/* libdebuginfod remembers a miss for this long, so asking sooner is useless. */
 #define SERVER_RETRY_INTERVAL (600 * SECOND)
 
 struct state_reader {
@@ -52,15 +52,17 @@ static bool observe_status(struct state_reader *reader, const char *path)
     if (is_download(path))
         status.st_mtim = status.st_ctim = (struct timespec){0};
     bytes_put_uint(&reader->state, file_stamp(&status), sizeof(uint64_t));
-    /* A new group or a new rule of access leaves no trace on the file. */
+    /* Our right to read the file can change without a change to its stamp, as when we join a
+     * group. */
     bytes_put_uint(&reader->state, faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) == 0, 1);
     if (reader->waits_for_new_files)
         usleep((useconds_t)(file_time_to_settle(&status) / 1000));
     return true;
 }
 
-/* A reproducible image gives different builds the same inode and times. The ID in a split file's
- * skeleton stands for its contents. */
+/* A reproducible file system image gives different builds the same inode and times. So this records
+ * the build ID, or on a read-only disk a CRC. A split file needs neither, as its skeleton has its
+ * ID. */
 static void observe_contents(struct state_reader *reader, const char *path)
 {
     if (ends_with(path, ".dwo") || ends_with(path, ".dwp"))

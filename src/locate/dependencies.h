@@ -1,5 +1,5 @@
-/* What some searches saw of the world, kept to tell later whether they would still end the same
- * way. docs/index-format.md specifies the records. */
+/* A record of the files and directories that searches looked at, kept to tell later whether they
+ * would still end the same way. docs/index-format.md specifies the records. */
 #ifndef LOCATE_DEPENDENCIES_H
 #define LOCATE_DEPENDENCIES_H
 
@@ -20,7 +20,7 @@ enum dependency_use {
     FOR_LATER_PROCESSES,
 };
 
-/* Searches record into it through its observer. */
+/* To have a search recorded, put `observer` in its options. */
 struct dependencies {
     struct search_observer observer;
     struct file_tree *tree; /* or NULL */
@@ -28,7 +28,7 @@ struct dependencies {
     byte_vec records;
     uint64_t since; /* by clock_nanoseconds */
 
-    struct hash_index known;
+    struct hash_index known; /* of the records, so that none is added twice */
     pthread_mutex_t lock;
 };
 
@@ -40,8 +40,8 @@ void dependencies_init(struct dependencies *dependencies, struct file_tree *tree
                        enum dependency_use use);
 void dependencies_free(struct dependencies *dependencies);
 
-/* Returns the subject of the first record that no longer holds, or NULL if all do. A record that
- * cannot be read has the subject "", and so has a failure that may have passed by itself. */
+/* Returns the subject of the first record that no longer holds, or NULL if all do. Returns "" if a
+ * record cannot be read, or if a search failed for a passing reason and is worth repeating. */
 const char *dependencies_find_change(const struct dependencies *dependencies);
 
 /* The same for the records of an earlier process. */

@@ -42,7 +42,6 @@ struct file_identity file_identity_read(const char *path, const char *build_id,
         .has_symbols = !object->has_answers && object_has_full_symbols(object),
         .has_debuglink = object_has_section(object, ".gnu_debuglink"),
         .is_slice = object->is_slice,
-
         .build_id = build_id_text(layout->build_id, layout->build_id_size, arena),
     };
     describe_code(object, &identity);
@@ -63,13 +62,18 @@ bool file_identity_stands_alone(const struct file_identity *identity)
     return identity->has_answers ? identity->has_dwarf : identity->has_code;
 }
 
-/* Only a binary has code, so it beats its debug file, provided that it can find that file. An index
- * is the quickest of all, but one that was made without DWARF can never find any. */
+/* An index of DWARF is the quickest, and ranks first. An index made without DWARF can never find
+ * any, and ranks last. In between, a binary beats its debug file, as it has the code, provided that
+ * it can find that file. */
 unsigned file_identity_rank(const struct file_identity *identity)
 {
-    if (identity->has_answers)
-        return identity->has_dwarf ? UINT_MAX - !identity->has_code : 0;
+    if (identity->has_answers) {
+        if (!identity->has_dwarf)
+            return 0;
+        return identity->has_code ? UINT_MAX : UINT_MAX - 1;
+    }
     bool leads_to_dwarf = identity->has_dwarf || identity->build_id || identity->has_debuglink;
+    /* Each outweighs all those after it. */
     const bool merits[] = {leads_to_dwarf, identity->has_code, identity->has_dwarf,
                            identity->has_symbols};
     unsigned rank = 1;

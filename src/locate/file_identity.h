@@ -10,8 +10,9 @@
 #include <stdint.h>
 
 struct file_identity {
-    bool is_binary;   /* If not, the rest is zero. */
-    bool has_answers; /* as an index does; then the next two describe what it was made from */
+    bool is_binary; /* If not, the rest is zero. */
+    /* It is an index, and the next two describe the binary that it was made from. */
+    bool has_answers;
     bool has_code, has_dwarf, has_symbols, has_debuglink;
     bool is_slice; /* of a universal file */
 
@@ -19,7 +20,8 @@ struct file_identity {
     uint32_t layout_crc, code_crc; /* of the code sections, for want of a build ID */
 };
 
-/* The guard must allow the path. The build ID picks a slice. Either may be NULL. */
+/* The caller has checked the path with the guard. `build_id` picks a slice of a universal file. It
+ * may be NULL, and so may `guard`. */
 struct file_identity file_identity_read(const char *path, const char *build_id,
                                         const struct file_guard *guard, const struct log_sink *log,
                                         struct arena *arena);

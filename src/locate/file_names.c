@@ -24,32 +24,32 @@ static bool drop_suffix(const char *name, size_t *length, const char *suffix)
     return true;
 }
 
-static bool drop_packing(const char *name, size_t *length)
+static bool drop_compression_suffix(const char *name, size_t *length)
 {
     return drop_suffix(name, length, ".xz") || drop_suffix(name, length, ".zst") ||
            drop_suffix(name, length, ".gz");
 }
 
-static bool drop_debug(const char *name, size_t *length)
+static bool drop_debug_suffix(const char *name, size_t *length)
 {
     return drop_suffix(name, length, ".debug") || drop_suffix(name, length, ".dbg") ||
            drop_suffix(name, length, ".sym");
 }
 
+/* Returns the length without the suffixes for compression, an index and a debug file. */
 static size_t bare_length(const char *name)
 {
     size_t length = strlen(name);
-    drop_packing(name, &length);
+    drop_compression_suffix(name, &length);
     if (drop_suffix(name, &length, INDEX_SUFFIX))
-        drop_packing(name, &length);
-    drop_debug(name, &length);
+        drop_compression_suffix(name, &length);
+    drop_debug_suffix(name, &length);
     return length;
 }
 
 static char *copy_bare(const char *name, struct arena *arena)
 {
-    size_t length = bare_length(name);
-    return memcpy(arena_alloc(arena, length + 1, 1), name, length);
+    return arena_copy_text(arena, name, bare_length(name));
 }
 
 /* Returns what follows "vmlinux-" if it can be a release, or NULL. */
@@ -98,8 +98,10 @@ bool file_name_may_mean(const char *stem, const char *other)
     size_t length = strlen(stem), other_length = strlen(other), shared = MIN(length, other_length);
     if (strncasecmp(stem, other, shared) != 0)
         return false;
-    if (length == other_length)
-        return strrchr(stem, '.') && is_binary_suffix(strrchr(stem, '.'));
+    if (length == other_length) {
+        const char *suffix = strrchr(stem, '.');
+        return suffix && is_binary_suffix(suffix);
+    }
     const char *more = (length > other_length ? stem : other) + shared;
     const char *library = strstr(stem, ".so");
     if (library && (size_t)(library - stem) < shared)
@@ -111,15 +113,15 @@ bool file_name_is_packed_binary(const char *path)
 {
     const char *name = lbasename(path);
     size_t length = strlen(name);
-    return drop_packing(name, &length) &&
-           (drop_debug(name, &length) || drop_suffix(name, &length, INDEX_SUFFIX) ||
+    return drop_compression_suffix(name, &length) &&
+           (drop_debug_suffix(name, &length) || drop_suffix(name, &length, INDEX_SUFFIX) ||
             drop_suffix(name, &length, ".ko") || starts_with(name, KERNEL_NAME));
 }
 
 bool file_name_is_index(const char *path)
 {
     size_t length = strlen(path);
-    drop_packing(path, &length);
+    drop_compression_suffix(path, &length);
     return drop_suffix(path, &length, INDEX_SUFFIX);
 }
 

@@ -15,16 +15,17 @@
  * underscores for hyphens. So it is "snd_pcm.ko" for "sound/snd-pcm.ko.debug.xz". */
 const char *file_name_stem(const char *path, struct arena *arena);
 
-/* True if a report that has the first stem may mean a file that has the second: Windows ignores
- * case and may leave out a suffix, and a library has names with more or less of its version. */
+/* True if `stem`, from a report, may mean a file whose stem is `other`. Windows ignores case and
+ * may leave out a suffix, and libz.so.1 may be stored as libz.so.1.3. */
 bool file_name_may_mean(const char *stem, const char *other);
 
-/* True for the likes of "ext4.ko.xz", "vmlinux.gz" and "ls.debug.zst", but not for any archive. */
+/* True for a compressed binary such as "ext4.ko.xz", "vmlinux.gz" or "ls.debug.zst", but not for
+ * other compressed files. */
 bool file_name_is_packed_binary(const char *path);
 
 bool file_name_is_index(const char *path);
 
-/* True if it ends as the sources of a compiled language do. */
+/* True if the path has the suffix of a compiled language's sources. */
 bool file_name_is_source(const char *path);
 
 /* Counts the directories that agree, going back from the two base names. */
@@ -35,6 +36,7 @@ const char *file_name_kernel_release(const char *path, struct arena *arena);
 
 enum release_match { RELEASE_OTHER, RELEASE_NOT_NAMED, RELEASE_SAME };
 
+/* Says whether the file's name or its directories name this kernel release, another, or none. */
 enum release_match file_name_match_release(const char *path, const char *release);
 
 #endif

@@ -26,7 +26,7 @@ void file_search_observe(const struct file_search *search, enum dependency_kind 
         observer->note(observer, kind, subject);
 }
 
-/* These are no fault of the file's, so the user must not be left to think that it is missing. */
+/* Running out of descriptors draws a warning, or the user would think that the file is missing. */
 static bool is_lack_of_descriptors(const struct problem *problem)
 {
     return problem->error_number == EMFILE || problem->error_number == ENFILE;

@@ -21,15 +21,15 @@ enum dependency_kind {
     DEPENDS_ON_FILE,      /* the file at a path, or that there is none */
     DEPENDS_ON_REAL_PATH, /* where a path's symbolic links lead */
     DEPENDS_ON_TREE_NAME, /* the files of the search tree that share a stem with a path */
-    DEPENDS_ON_TREE_ID,   /* those that have a build ID */
-    DEPENDS_ON_SPELLINGS, /* the names in a path's directory that are its last part in any case */
+    DEPENDS_ON_TREE_ID,   /* the files of the search tree that have a given build ID */
+    DEPENDS_ON_SPELLINGS, /* the names in a directory that equal a given one but for case */
     DEPENDENCY_KIND_COUNT,
 };
 
-/* Hears of all that searches look at, before they do. Any thread may call it. */
+/* Is told of each thing that a search is about to look at. Any thread may call it. */
 struct search_observer {
     void (*note)(struct search_observer *observer, enum dependency_kind kind, const char *subject);
-    bool awaits_server; /* A file was missing that debuginfod can supply later, with no sign. */
+    bool awaits_server; /* debuginfod lacked a file, and may get it later without our knowing. */
     bool met_shortage;  /* A file could not be opened for lack of descriptors or memory. */
     bool met_guard;     /* A file was there, and the guard forbade it. */
 };
@@ -42,7 +42,7 @@ struct search_options {
     const struct file_guard *guard;   /* or NULL */
 };
 
-/* Why a file is not the one. Zero accepts it. */
+/* Why a candidate is refused. Zero accepts it. */
 struct objection {
     const char *text;
     bool is_other_build;
@@ -64,9 +64,9 @@ struct file_search {
 
     struct object *found;
     bool rejected_any;
-    const char *other_build;          /* the first file that was refused for being one, or NULL */
+    const char *other_build;          /* the first file refused as another build, or NULL */
     const struct problem *unopenable; /* why the first file that is there would not open, or NULL */
-    struct stat last_damaged; /* only to know it again under another path, and not warn twice */
+    struct stat last_damaged; /* so as not to warn twice of a damaged file that has two paths */
     VEC(const char *) tried;
     struct arena arena; /* for paths, until the search ends */
 };
@@ -74,7 +74,8 @@ struct file_search {
 struct file_search file_search_begin(const struct search_options *options, const char *kind,
                                      candidate_check *check, void *context);
 
-/* Tells the observer of something that the outcome depends on. The functions below do that. */
+/* Tells the observer of something that the outcome depends on. The functions below call it
+ * themselves. */
 void file_search_observe(const struct file_search *search, enum dependency_kind kind,
                          const char *subject);
 

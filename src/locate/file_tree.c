@@ -25,10 +25,10 @@ typedef const char *file_key(const struct tree_file *file);
 /* A directory that has been listed. */
 struct listed_directory {
     const char *path;
-    uint64_t stamp; /* 0 if there was none, and UNSETTLED if a change might not show in it */
+    uint64_t stamp; /* 0 if it did not exist; UNSETTLED if it is too new for a change to show */
 };
 
-enum { UNSETTLED = 2 }; /* Stamps are odd. */
+enum { UNSETTLED = 2 }; /* Real stamps are odd, so this equals none. */
 
 /* All that one walk has found. */
 struct tree_contents {
@@ -36,7 +36,7 @@ struct tree_contents {
     file_vec by_stem;
     bool has_ids, ids_are_sorted;
     file_vec by_id;
-    file_vec by_family; /* empty until it is needed */
+    file_vec by_prefix; /* in the order of compare_prefixes; empty until it is needed */
     struct arena arena;
 };
 
@@ -60,7 +60,7 @@ static void free_contents(struct tree_contents *contents)
     VEC_FREE(&contents->directories);
     VEC_FREE(&contents->by_stem);
     VEC_FREE(&contents->by_id);
-    VEC_FREE(&contents->by_family);
+    VEC_FREE(&contents->by_prefix);
     arena_free(&contents->arena);
 }
 
@@ -81,19 +81,19 @@ static const char *id_of(const struct tree_file *file)
     return file->build_id;
 }
 
-/* Compares names up to their first dot, in any case. */
-static int compare_families(const char *a, const char *b)
+/* Compares names up to their first dot, ignoring case. */
+static int compare_prefixes(const char *a, const char *b)
 {
     size_t a_length = strcspn(a, "."), b_length = strcspn(b, ".");
     int order = strncasecmp(a, b, MIN(a_length, b_length));
     return order ? order : (a_length > b_length) - (a_length < b_length);
 }
 
-static int compare_by_family(const void *first, const void *second)
+static int compare_by_prefix(const void *first, const void *second)
 {
     const struct tree_file *a = *(struct tree_file *const *)first;
     const struct tree_file *b = *(struct tree_file *const *)second;
-    int order = compare_families(a->stem, b->stem);
+    int order = compare_prefixes(a->stem, b->stem);
     return order ? order : strcmp(a->path, b->path);
 }
 
@@ -112,6 +112,7 @@ static void sort_files(file_vec *files, file_key *key)
         qsort_r(files->items, files->count, sizeof(struct tree_file *), compare_files, &key);
 }
 
+/* Returns the run of sorted files whose key equals `wanted`. */
 static struct tree_files select_files(const file_vec *files, file_key *key,
                                       int (*compare)(const char *, const char *),
                                       const char *wanted)
@@ -161,7 +162,8 @@ static void add_entry(struct tree_listing *listing, const char *directory, const
     }
 }
 
-/* A directory that passes the limit is left out whole, so the order of its entries never counts. */
+/* A directory that exceeds the entry limit is left out whole, so that the result does not depend on
+ * readdir's order. */
 static void read_directory(struct tree_listing *listing, const char *path, bool is_top)
 {
     struct listed_directory *listed = &VEC_PUSH(&listing->tree->contents.directories);
@@ -207,7 +209,7 @@ static const char *without_final_slashes(const char *path, struct arena *arena)
     return copy;
 }
 
-/* It goes level by level, so that a limit costs only the deepest files. */
+/* The walk is breadth-first, so that a limit costs only the deepest files. */
 static void walk_directory(struct file_tree *tree, const char *top, const struct log_sink *log)
 {
     struct tree_listing listing = {.tree = tree, .log = log};
@@ -256,7 +258,8 @@ static void record_ids(struct tree_contents *contents, struct tree_file *file, c
     contents->ids_are_sorted = false;
 }
 
-/* A link that leads nowhere has a stamp too, which no file has. */
+/* A broken link gets a stamp that no file has, so a target that appears later counts as a
+ * change. */
 static uint64_t stamp_of(const struct tree_file *file, struct stat *status)
 {
     if (stat(file->path, status) == 0)
@@ -299,8 +302,8 @@ static void carry_over(struct tree_contents *contents, struct tree_file *file,
     }
 }
 
-/* Keeps what was read from the files that are as they were. The first walk has given the warnings.
- */
+/* Keeps what was read from the files that have not changed. It is silent, as the first walk has
+ * given the warnings. */
 static void walk_again(struct file_tree *tree)
 {
     struct tree_contents old = tree->contents;
@@ -322,7 +325,7 @@ void file_tree_note_pause(struct file_tree *tree, uint64_t pause)
     tree->may_be_stale |= tree->is_walked && pacer_is_due(&tree->pacer, pause);
 }
 
-uint64_t file_tree_version(struct file_tree *tree)
+static void refresh_if_due(struct file_tree *tree)
 {
     if (tree->may_be_stale) {
         uint64_t start = clock_nanoseconds();
@@ -331,12 +334,17 @@ uint64_t file_tree_version(struct file_tree *tree)
         tree->pacer = (struct pacer){start, clock_nanoseconds() - start};
         tree->may_be_stale = false;
     }
+}
+
+uint64_t file_tree_version(struct file_tree *tree)
+{
+    refresh_if_due(tree);
     return tree->version;
 }
 
 static struct tree_contents *contents_of(struct file_tree *tree)
 {
-    file_tree_version(tree);
+    refresh_if_due(tree);
     if (!tree->is_walked) {
         tree->pacer.last_look = clock_nanoseconds();
         walk(tree, tree->options.log);
@@ -357,13 +365,13 @@ struct tree_files file_tree_named(struct file_tree *tree, const char *path)
 struct tree_files file_tree_named_like(struct file_tree *tree, const char *stem)
 {
     struct tree_contents *contents = contents_of(tree);
-    file_vec *files = &contents->by_family;
+    file_vec *files = &contents->by_prefix;
     if (files->count < contents->by_stem.count) {
         for (size_t i = 0; i < contents->by_stem.count; i++)
             VEC_PUSH(files) = contents->by_stem.items[i];
-        qsort(files->items, files->count, sizeof(struct tree_file *), compare_by_family);
+        qsort(files->items, files->count, sizeof(struct tree_file *), compare_by_prefix);
     }
-    return select_files(files, stem_of, compare_families, stem);
+    return select_files(files, stem_of, compare_prefixes, stem);
 }
 
 struct tree_files file_tree_named_after_id(struct file_tree *tree, const char *build_id)
@@ -371,7 +379,8 @@ struct tree_files file_tree_named_after_id(struct file_tree *tree, const char *b
     return file_tree_named(tree, build_id + 2); /* The first byte names the directory. */
 }
 
-/* Comes before any reading of the file. Returns false if that is forbidden. */
+/* Stamps the file and asks the guard, before the first reading. Returns false if the guard forbids
+ * the file. */
 static bool prepare_to_read(const struct file_tree *tree, struct tree_file *file)
 {
     if (file->stamp == 0) {

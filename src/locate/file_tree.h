@@ -11,7 +11,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* For each of the directories. Links to files are followed, and links to directories are not. */
+/* The limits apply to each top directory. Links to files are followed; links to directories are
+ * not. */
 enum { TREE_DEPTH_LIMIT = 64, TREE_ENTRY_LIMIT = 2000000 };
 
 struct tree_file {
@@ -19,7 +20,7 @@ struct tree_file {
     const char *stem;                     /* See file_name_stem. */
     const char *build_id, *all_ids;       /* NULL until they are read; see object_peek_build_id */
     const struct file_identity *identity; /* Ask file_tree_identity. */
-    uint64_t stamp; /* of the file when either was read, or 0 if neither was */
+    uint64_t stamp;                       /* file_stamp at the first reading, or 0 before that */
     bool is_link, is_forbidden;
 };
 
@@ -31,7 +32,7 @@ struct tree_files {
 
 struct file_tree;
 
-/* What it points to must outlive the tree. */
+/* All that the options point to must outlive the tree. */
 struct tree_options {
     const char *const *directories;
     size_t directory_count;
@@ -48,7 +49,7 @@ void file_tree_free(struct file_tree *tree);
 /* Returns the files that have the same stem as `path`. */
 struct tree_files file_tree_named(struct file_tree *tree, const char *path);
 
-/* Returns those whose stem agrees with this one up to its first dot, in any case. */
+/* Returns the files whose stem agrees with this one up to its first dot, ignoring case. */
 struct tree_files file_tree_named_like(struct file_tree *tree, const char *stem);
 
 /* Returns the files that are named after a build ID, as they are in a .build-id directory. */
@@ -64,11 +65,13 @@ void file_tree_unpack_all(struct file_tree *tree);
 
 const struct file_identity *file_tree_identity(struct file_tree *tree, struct tree_file *file);
 
-/* Says that the input has paused for this many nanoseconds. If that makes it worth the cost, the
- * next question first looks for changes, which ends the life of all that the tree has returned. */
+/* Says that the input has paused for this many nanoseconds. After a long enough pause, the next
+ * question first looks for changes on the disk. A change invalidates all that the tree has
+ * returned. */
 void file_tree_note_pause(struct file_tree *tree, uint64_t pause);
 
-/* Returns how often the tree has been found changed. It is a question, but starts no walk. */
+/* Returns how often the tree has been found changed. Like any question it may look for changes, but
+ * it never starts the first walk. */
 uint64_t file_tree_version(struct file_tree *tree);
 
 #endif

@@ -27,9 +27,14 @@ struct file_guard {
     VEC(struct file_id) forbidden;
 };
 
+static void forbid(struct file_guard *guard, const struct stat *status)
+{
+    VEC_PUSH(&guard->forbidden) = (struct file_id){status->st_dev, status->st_ino};
+}
+
 void file_guard_add_report(struct file_guard *guard, const struct stat *report)
 {
-    VEC_PUSH(&guard->forbidden) = (struct file_id){report->st_dev, report->st_ino};
+    forbid(guard, report);
 }
 
 struct file_guard *file_guard_create(const struct settings *settings)
@@ -40,7 +45,7 @@ struct file_guard *file_guard_create(const struct settings *settings)
     for (size_t i = 0; i < COUNT_OF(directories); i++) {
         struct stat status;
         if (stat(directories[i], &status) == 0)
-            file_guard_add_report(guard, &status);
+            forbid(guard, &status);
     }
     return guard;
 }
@@ -61,7 +66,7 @@ bool file_guard_forbids_entry(const struct file_guard *guard, const struct stat 
     return false;
 }
 
-/* Returns the length of one of the directories that the path starts with, or 0. */
+/* If the path is below one of the directories, returns the length of that directory, and else 0. */
 static size_t directory_length(const char *path, const char *const *directories, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -76,7 +81,8 @@ static size_t directory_length(const char *path, const char *const *directories,
 
 /* Follows a path one name at a time. realpath would not say where it had been on the way. */
 struct path_walk {
-    char done[PATH_MAX]; /* It has no link but those that the user chose. */
+    /* Its links are resolved, but for those in a directory that the user named. */
+    char done[PATH_MAX];
     char rest[PATH_MAX];
     dev_t device;
 };
@@ -96,7 +102,7 @@ static bool start_walk(struct path_walk *walk, const struct settings *settings, 
            snprintf(walk->rest, PATH_MAX, "%s/%s", here, path + chosen) < PATH_MAX;
 }
 
-/* Puts the target of the link at the end of `done` before the names from `next` on. */
+/* `done` ends in a link. Takes that off, and makes `rest` the link's target followed by `next`. */
 static bool follow_link(struct path_walk *walk, const char *next)
 {
     char target[PATH_MAX];
@@ -105,12 +111,13 @@ static bool follow_link(struct path_walk *walk, const char *next)
         return false;
     memcpy(target + length, next, strlen(next) + 1);
     memcpy(walk->rest, target, strlen(target) + 1);
-    *(*target == '/' ? walk->done : strrchr(walk->done, '/')) = '\0';
+    char *end = *target == '/' ? walk->done : strrchr(walk->done, '/');
+    *end = '\0';
     return true;
 }
 
-/* These can be mounted anywhere, as they are in a container's root. */
-static bool enters_kernels_files(struct path_walk *walk, const struct stat *status)
+/* procfs and sysfs can be mounted anywhere, as they are in a container's root. */
+static bool enters_procfs_or_sysfs(struct path_walk *walk, const struct stat *status)
 {
     struct statfs system;
     bool is_new_mount = status->st_dev != walk->device;
@@ -142,7 +149,7 @@ bool file_guard_forbids_path(const struct file_guard *guard, const char *path)
                 return true;
             name = walk.rest;
         } else if (file_guard_forbids_entry(guard, &status) ||
-                   enters_kernels_files(&walk, &status)) {
+                   enters_procfs_or_sysfs(&walk, &status)) {
             return true;
         }
     }

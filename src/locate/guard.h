@@ -1,6 +1,6 @@
 /* Keeps a report that came from elsewhere, such as a log, from making us open the report itself, or
- * anything under /proc, /dev or /sys. Through those it could pass for a binary, and that for a list
- * of files to print. */
+ * anything under /proc, /dev or /sys. Otherwise a report could pose as a binary, whose DWARF could
+ * name any file as a source to print. */
 #ifndef LOCATE_GUARD_H
 #define LOCATE_GUARD_H
 
@@ -21,18 +21,19 @@ struct file_guard *file_guard_create(const struct settings *settings);
 /* Accepts NULL. */
 void file_guard_free(struct file_guard *guard);
 
+/* Forbids the file that a report is read from. */
 void file_guard_add_report(struct file_guard *guard, const struct stat *report);
 
 /* The rest take NULL for a guard that allows everything. Any thread may call them. */
 
-/* True if the path leads to such a file, or through such a directory, by any link. */
+/* True if the path leads to a forbidden file, or through a forbidden directory, by any link. */
 bool file_guard_forbids_path(const struct file_guard *guard, const char *path);
 
-/* The same for an entry of a directory that is allowed. It must not be a link. */
+/* The same for an entry of an allowed directory. The entry must not be a link. */
 bool file_guard_forbids_entry(const struct file_guard *guard, const struct stat *entry);
 
-/* As object_open, for a path that is allowed. A report must not end the run by naming a huge file.
- */
+/* As object_open, for a path that is allowed. With a guard, a file too large for memory merely
+ * fails to open, so that a report cannot end the run by naming one. */
 struct object *file_guard_open(const struct file_guard *guard, const char *path,
                                const struct object_choice *choice, const struct log_sink *log,
                                struct error *error);

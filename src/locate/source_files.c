@@ -31,7 +31,8 @@
 enum {
     CACHE_SLOTS = 256,
     CANDIDATE_LIMIT = 64,
-    /* Nobody asked for this tree, which may be a whole disk. It is enough for a built kernel. */
+    /* The user did not ask to search the current directory, which may be a whole disk. This many
+     * entries are enough for a built kernel. */
     CURRENT_TREE_ENTRY_LIMIT = 250000,
     REMEMBERED_WARNING_LIMIT = 1 << 20, /* in bytes */
 };
@@ -41,7 +42,7 @@ void *md5_buffer(const char *bytes, size_t size, void *digest);
 
 struct source_text {
     const char *path;
-    char *bytes; /* with room for one more, or NULL if there is no file */
+    char *bytes; /* with room for a terminator, or NULL if there is no file */
     size_t size;
     struct timespec modified;
 };
@@ -51,8 +52,9 @@ struct known_source {
     struct wanted_source wanted;
     struct source_text text;
     VEC(const char *) lines;
-    const struct problem *problem; /* about the first file that was held back */
-    bool needs_evidence; /* Only its name fits, so each frame must find its function in it. */
+    const struct problem *problem; /* why the first refused file was refused */
+    /* Only the base name matches, so the text must mention a frame's function. */
+    bool is_doubtful;
     struct arena arena;
 };
 
@@ -77,8 +79,8 @@ static void add_root(struct source_finder *finder, const char *directory)
     free(real);
 }
 
-/* It is put off until a source is wanted, and done again after a pause, as a tree can come later.
- */
+/* The roots are resolved on first need, and again after a pause, as a directory can appear
+ * later. */
 static void find_roots(struct source_finder *finder)
 {
     const struct settings *settings = finder->options.settings;
@@ -155,8 +157,8 @@ static bool is_below_a_root(const struct source_finder *finder, const char *real
     return false;
 }
 
-static void hold_back(struct known_source *known, enum problem_code code, const char *path,
-                      const char *detail)
+static void note_refusal(struct known_source *known, enum problem_code code, const char *path,
+                         const char *detail)
 {
     if (!known->problem)
         known->problem = problem_copy(
@@ -164,16 +166,16 @@ static void hold_back(struct known_source *known, enum problem_code code, const 
             &known->arena);
 }
 
-/* Sets the path with its links resolved, which is the one to open. */
+/* Decides for a path that came from a report. Sets `real_path`, which is the one to open. */
 static bool may_show(const struct source_finder *finder, struct known_source *known,
                      const char *path, char real_path[PATH_MAX])
 {
     if (file_guard_forbids_path(finder->options.guard, path))
-        hold_back(known, PROBLEM_OFF_LIMITS, path, NULL);
+        note_refusal(known, PROBLEM_OFF_LIMITS, path, NULL);
     else if (!realpath(path, real_path) || !is_below_a_root(finder, real_path))
-        hold_back(known, PROBLEM_SOURCE_OUTSIDE, path, NULL);
+        note_refusal(known, PROBLEM_SOURCE_OUTSIDE, path, NULL);
     else if (!file_name_is_source(real_path))
-        hold_back(known, PROBLEM_SOURCE_NOT_A_LANGUAGE, path, NULL);
+        note_refusal(known, PROBLEM_SOURCE_NOT_A_LANGUAGE, path, NULL);
     else
         return true;
     return false;
@@ -190,7 +192,7 @@ static bool has_digest(const void *bytes, size_t size, struct source_checksum wa
            memcmp(&wanted, reversed, sizeof wanted) == 0;
 }
 
-/* A checkout on another system has the same lines, with the other ending. */
+/* Also accepts the text with CRLF for LF or the reverse, as a checkout on another system has it. */
 static bool has_checksum(const struct source_text *text, struct source_checksum wanted)
 {
     if (has_digest(text->bytes, text->size, wanted))
@@ -209,7 +211,8 @@ static bool has_checksum(const struct source_text *text, struct source_checksum 
     return is_same;
 }
 
-/* Opening a device or a FIFO can block or have effects. The caller frees the bytes. */
+/* Reads only a regular file, as opening a device or a FIFO can block or have effects. The caller
+ * frees the bytes. */
 static struct source_text read_candidate(const struct source_finder *finder,
                                          struct known_source *known, const char *path)
 {
@@ -233,7 +236,7 @@ static struct source_text read_candidate(const struct source_finder *finder,
     if (!source_checksum_is_known(known->wanted.checksum) ||
         has_checksum(&text, known->wanted.checksum))
         return text;
-    hold_back(known, PROBLEM_SOURCE_DIFFERS, path, NULL);
+    note_refusal(known, PROBLEM_SOURCE_DIFFERS, path, NULL);
     free(text.bytes);
     return (struct source_text){0};
 }
@@ -243,15 +246,16 @@ static struct source_text read_candidate(const struct source_finder *finder,
 static const char *plain_relative_path(const char *path, struct arena *arena)
 {
     char *plain = arena_alloc(arena, strlen(path) + 2, 1), *end = plain;
-    for (size_t length; (length = strcspn(path += strspn(path, "/\\"), "/\\")) > 0;
-         path += length) {
+    while (*(path += strspn(path, "/\\"))) {
+        size_t length = strcspn(path, "/\\");
         if (length == 2 && starts_with(path, ".."))
             end = end > plain ? memrchr(plain, '/', (size_t)(end - plain)) : end;
         else if (length > 1 || *path != '.')
             end = mempcpy(stpcpy(end, "/"), path, length);
+        path += length;
     }
     *end = '\0';
-    return plain + (end > plain);
+    return end > plain ? plain + 1 : plain; /* without the first slash */
 }
 
 /* The keys put the best first. */
@@ -260,12 +264,12 @@ struct candidates {
     VEC(const char *) paths;
 };
 
-/* Of two with as many directories in common, one that has nothing else below its root is better:
- * include/list.h over tools/include/list.h. */
+/* More directories in common with `wanted` rank higher. Among equals, a file wins whose whole path
+ * below its root is a suffix of `wanted`: include/list.h over tools/include/list.h. */
 static void add_candidate(struct candidates *candidates, const char *path, const char *wanted,
-                          bool is_whole)
+                          bool is_suffix)
 {
-    uint64_t score = 2 * file_name_shared_directories(path, wanted) + is_whole;
+    uint64_t score = 2 * file_name_shared_directories(path, wanted) + is_suffix;
     VEC_PUSH(&candidates->order) = (struct keyed){UINT64_MAX - score, candidates->paths.count};
     VEC_PUSH(&candidates->paths) = path;
 }
@@ -278,15 +282,19 @@ static void add_namesakes(struct candidates *candidates, struct file_tree *tree,
             add_candidate(candidates, files.items[i]->path, wanted, false);
 }
 
-static void add_ends_below(struct candidates *candidates, const char *root, const char *wanted,
-                           struct arena *arena)
+/* Adds the longest suffix of `wanted` that exists below the root. */
+static void add_longest_suffix(struct candidates *candidates, const char *root, const char *wanted,
+                               struct arena *arena)
 {
-    for (const char *end = wanted; end; end = strchr(end, '/') ? strchr(end, '/') + 1 : NULL) {
+    for (const char *suffix = wanted; suffix;) {
         char path[PATH_MAX];
-        if (snprintf(path, sizeof path, "%s/%s", root, end) < PATH_MAX && access(path, F_OK) == 0) {
+        if (snprintf(path, sizeof path, "%s/%s", root, suffix) < PATH_MAX &&
+            access(path, F_OK) == 0) {
             add_candidate(candidates, arena_copy_string(arena, path), wanted, true);
             return;
         }
+        const char *slash = strchr(suffix, '/');
+        suffix = slash ? slash + 1 : NULL;
     }
 }
 
@@ -295,14 +303,15 @@ static void find_moved(struct source_finder *finder, struct known_source *known)
     const struct settings *settings = finder->options.settings;
     const char *wanted = plain_relative_path(known->wanted.path, &known->arena);
     struct candidates candidates = {0};
-    add_ends_below(&candidates, ".", wanted, &known->arena);
+    add_longest_suffix(&candidates, ".", wanted, &known->arena);
     for (size_t i = 0; i < settings->search_directories.count; i++)
-        add_ends_below(&candidates, settings->search_directories.items[i], wanted, &known->arena);
+        add_longest_suffix(&candidates, settings->search_directories.items[i], wanted,
+                           &known->arena);
     add_namesakes(&candidates, finder->current_tree, wanted);
     add_namesakes(&candidates, finder->options.tree, wanted);
     sort_keyed(candidates.order.items, candidates.order.count);
 
-    /* Without a checksum only the best can be trusted, and only if they agree. */
+    /* Without a checksum, only the top-ranked candidates count, and their texts must agree. */
     bool is_checked = source_checksum_is_known(known->wanted.checksum);
     const struct keyed *order = candidates.order.items;
     for (size_t i = 0; i < MIN(candidates.order.count, CANDIDATE_LIMIT); i++) {
@@ -318,16 +327,16 @@ static void find_moved(struct source_finder *finder, struct known_source *known)
                                       memcmp(text.bytes, known->text.bytes, text.size) != 0);
         free(text.bytes);
         if (differs) {
-            hold_back(known, PROBLEM_SOURCE_AMBIGUOUS, known->text.path, text.path);
+            note_refusal(known, PROBLEM_SOURCE_AMBIGUOUS, known->text.path, text.path);
             free(known->text.bytes);
             known->text = (struct source_text){0};
             break;
         }
     }
-    known->needs_evidence = known->text.bytes && !is_checked &&
-                            file_name_shared_directories(known->text.path, wanted) == 0;
-    if (known->needs_evidence)
-        hold_back(known, PROBLEM_SOURCE_UNRELATED, known->text.path, NULL);
+    known->is_doubtful = known->text.bytes && !is_checked &&
+                         file_name_shared_directories(known->text.path, wanted) == 0;
+    if (known->is_doubtful)
+        note_refusal(known, PROBLEM_SOURCE_UNRELATED, known->text.path, NULL);
     VEC_FREE(&candidates.order);
     VEC_FREE(&candidates.paths);
 }
@@ -341,7 +350,8 @@ static void split_lines(struct known_source *known)
     while (line < end) {
         char *newline = memchr(line, '\n', (size_t)(end - line));
         size_t length = (size_t)((newline ? newline : end) - line);
-        line[length - (length > 0 && line[length - 1] == '\r')] = '\0';
+        bool has_return = length > 0 && line[length - 1] == '\r';
+        line[has_return ? length - 1 : length] = '\0';
         VEC_PUSH(&known->lines) = line;
         line += length + 1;
     }
@@ -376,7 +386,7 @@ static struct known_source *search(struct source_finder *finder, const struct wa
     return known;
 }
 
-static bool is_same_wish(const struct wanted_source *a, const struct wanted_source *b)
+static bool is_same_request(const struct wanted_source *a, const struct wanted_source *b)
 {
     return strcmp(a->path, b->path) == 0 && strcmp(a->binary, b->binary) == 0 &&
            memcmp(&a->checksum, &b->checksum, sizeof a->checksum) == 0 &&
@@ -387,7 +397,7 @@ static const struct known_source *get_source(struct source_finder *finder,
                                              const struct wanted_source *wanted)
 {
     size_t slot = (htab_hash_string(wanted->path) + htab_hash_string(wanted->binary)) % CACHE_SLOTS;
-    if (finder->known[slot] && is_same_wish(&finder->known[slot]->wanted, wanted))
+    if (finder->known[slot] && is_same_request(&finder->known[slot]->wanted, wanted))
         return finder->known[slot];
     forget(finder, slot);
     for (size_t other = 0; finder->known_size > SOURCE_SIZE_LIMIT; other++)
@@ -397,7 +407,8 @@ static const struct known_source *get_source(struct source_finder *finder,
     return finder->known[slot];
 }
 
-/* A mangled name has a number before each part, and letters of its own after it. */
+/* True if the word is a whole part of the name. In a mangled name, a part follows a number, and the
+ * mangling's own letters may follow it. */
 static bool is_part_of(const char *name, const char *word, size_t length)
 {
     for (const char *at = name; *at; at++)
@@ -407,7 +418,7 @@ static bool is_part_of(const char *name, const char *word, size_t length)
     return false;
 }
 
-/* Looks for a word of the function's name, in its line and those before. */
+/* Looks for a word of the function's name in the frame's line and those before it. */
 static bool mentions_function(const struct known_source *known, const struct frame *frame)
 {
     enum { LONGEST_FUNCTION = 2000, LONGEST_NAME = 1024 };
@@ -415,13 +426,13 @@ static bool mentions_function(const struct known_source *known, const struct fra
         return true;
 
     for (uint32_t line = frame->line; line > 0 && frame->line - line < LONGEST_FUNCTION; line--) {
-        for (const char *word = known->lines.items[line - 1], *end; *word;
-             word = end + (end == word)) {
-            for (end = word; ISIDNUM(*end);)
-                end++;
-            size_t length = (size_t)(end - word);
+        for (const char *word = known->lines.items[line - 1]; *word;) {
+            size_t length = 0;
+            while (ISIDNUM(word[length]))
+                length++;
             if (length > 0 && is_part_of(frame->function, word, length))
                 return true;
+            word += MAX(length, 1);
         }
     }
     return false;
@@ -434,9 +445,9 @@ struct source_excerpt source_finder_excerpt(struct source_finder *finder,
     const struct known_source *known = get_source(finder, wanted);
     uint32_t line = frame->line;
     bool has_line = line <= known->lines.count;
-    if (!has_line || (known->needs_evidence && !mentions_function(known, frame))) {
+    if (!has_line || (known->is_doubtful && !mentions_function(known, frame))) {
         const struct problem *problem =
-            known->text.bytes && !known->needs_evidence ? NULL : known->problem;
+            known->text.bytes && !known->is_doubtful ? NULL : known->problem;
         if (problem)
             warn_once(finder, problem);
         return (struct source_excerpt){.problem = problem};

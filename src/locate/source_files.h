@@ -16,16 +16,17 @@ struct wanted_source {
     const char *path;
     struct source_checksum checksum;
     const char *binary;
-    struct timespec built;
-    /* Whoever wrote the report may have made the binary too, with any path in its DWARF. So only a
-     * file of a source language that really lies in one of those places is shown. */
+    struct timespec built; /* A source that is newer than this draws a warning. */
+    /* Whoever wrote the report may have made the binary too, with any path in its DWARF. So a file
+     * is then shown only if it has a source's suffix, and really lies below the current directory
+     * or a search tree. */
     bool is_from_report;
 };
 
-/* It keeps some of the files that it has read. */
+/* Caches the files that it has read last. */
 struct source_finder;
 
-/* What the options point to must outlive it. */
+/* All that the options point to must outlive the finder. */
 struct source_finder *source_finder_create(struct search_options options);
 
 /* Accepts NULL. */

@@ -10,7 +10,7 @@
 #include <time.h>
 
 enum {
-    SMALL_FILE_SIZE = 256 << 10, /* Its CRC costs next to nothing. */
+    SMALL_FILE_SIZE = 256 << 10, /* Up to this size, a CRC is cheap enough to take at once. */
     CHECKSUM_SIZE_LIMIT = 256 << 20,
 };
 
@@ -77,7 +77,8 @@ static bool is_same_time(struct timespec a, struct timespec b)
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
-/* The file has the size and the head that it had. This takes the best evidence of the rest. */
+/* The file has new times, but its old size and first bytes. Judges the rest by the CRC, or else by
+ * the build ID. */
 static enum file_change judge_new_times(const struct watched_file *file, const struct stat *status)
 {
     if (file->has_crc)
@@ -90,8 +91,7 @@ static enum file_change judge_new_times(const struct watched_file *file, const s
     arena_free(&arena);
     if (is_same)
         return FILE_UNCHANGED;
-    /* With the old time it has probably just got a new mode or link, but opening it again is safe.
-     */
+    /* With the old mtime, the file probably just got a new mode or link. Reopening it is safe. */
     return !now && is_same_time(status->st_mtim, file->modified) ? FILE_REPLACED : FILE_OVERWRITTEN;
 }
 
@@ -152,9 +152,9 @@ static void keep_worst(struct watched_file *file, enum file_change *worst, const
 static void check_split_files(struct watched_files *files, enum file_change *worst,
                               const char **path)
 {
-    enum { TIME_PARTS = 50 };
+    enum { REST_FACTOR = 50 }; /* Checking all of them may take one part in so many of the time. */
     uint64_t start = clock_nanoseconds();
-    bool checks_all = start >= files->next_full_check;
+    bool checks_all = start >= files->next_split_check;
     for (size_t i = 0; i < files->in_use.count; i++) {
         struct watched_file *file = &files->split.items[files->in_use.items[i] - 1];
         file->is_in_use = false;
@@ -166,18 +166,18 @@ static void check_split_files(struct watched_files *files, enum file_change *wor
         return;
     for (size_t i = 0; i < files->split.count; i++)
         keep_worst(&files->split.items[i], worst, path);
-    files->next_full_check = start + TIME_PARTS * (clock_nanoseconds() - start);
+    files->next_split_check = start + REST_FACTOR * (clock_nanoseconds() - start);
 }
 
 static bool is_main_check_due(struct watched_files *files)
 {
-    enum { MANY_CHECKS = 256, INTERVAL_NANOSECONDS = 1000000 };
+    enum { MANY_CHECKS = 256 };
     if (!files->may_check_seldom || ++files->check_count < MANY_CHECKS)
         return true;
     uint64_t now = clock_nanoseconds();
     if (now < files->next_main_check)
         return false;
-    files->next_main_check = now + INTERVAL_NANOSECONDS;
+    files->next_main_check = now + MILLISECOND;
     return true;
 }
 
@@ -196,6 +196,6 @@ enum file_change watched_files_check(struct watched_files *files, const char **p
 
 enum file_change watched_files_check_all(struct watched_files *files, const char **path)
 {
-    files->next_main_check = files->next_full_check = 0;
+    files->next_main_check = files->next_split_check = 0;
     return watched_files_check(files, path);
 }

@@ -13,19 +13,20 @@
 
 enum file_change {
     FILE_UNCHANGED,   /* Only its times or its mode may be new. */
-    FILE_REPLACED,    /* Its path may lead to other bytes, but ours are as they were. */
+    FILE_REPLACED,    /* The path may lead to other bytes, but those that we mapped are intact. */
     FILE_OVERWRITTEN, /* Nothing that was read from it lately can be trusted. */
 };
 
 /* Zero is an empty list. */
 struct watched_files {
-    /* Of many checks within a millisecond, most then see only the heads of the main files. */
+    /* If checks come fast, the main files get a full one only once a millisecond. The others just
+     * compare their first bytes. */
     bool may_check_seldom;
     VEC(struct watched_file) main, split;
     VEC(uint32_t) in_use; /* the split files that have been noted since the last check */
-    size_t summed_main, summed_split;
+    size_t summed_main, summed_split; /* how many watched_files_take_checksums has seen */
     uint64_t check_count;
-    uint64_t next_main_check, next_full_check; /* by clock_nanoseconds */
+    uint64_t next_main_check, next_split_check; /* by clock_nanoseconds */
 };
 
 void watched_files_free(struct watched_files *files);
@@ -39,15 +40,16 @@ void watched_files_add(struct watched_files *files, const char *path, const stru
 uint32_t watched_files_add_split(struct watched_files *files, const struct object *object);
 void watched_files_note_use(struct watched_files *files, uint32_t number);
 
-/* Only its contents can show that a file without a build ID has just been touched. This reads any
- * new such file of up to 256 MiB, which is worth it if the run goes on for long. */
+/* For a file without a build ID, only a checksum can show that new times came without new contents.
+ * This takes one of each such file of up to 256 MiB that was added since the last call, which pays
+ * off in a long run. */
 void watched_files_take_checksums(struct watched_files *files);
 
 /* Returns the worst change, and sets the path of the file that has it. Each file that it looks at
  * costs a system call. */
 enum file_change watched_files_check(struct watched_files *files, const char **path);
 
-/* The same, whatever it costs. */
+/* The same, but it skips no file to save time. */
 enum file_change watched_files_check_all(struct watched_files *files, const char **path);
 
 #endif

@@ -8,7 +8,6 @@
 #include "base/vec.h"
 #include "compress/decoder.h"
 #include "format/elf/headers.h"
-#include "process/packed_core.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -17,6 +16,8 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -41,10 +42,10 @@ struct core {
     size_t notes_seen;
     struct part files, auxiliary_vector;
     bool is_truncated, has_too_many_files;
-    uint64_t full_size; /* that its segments need */
+    uint64_t full_size; /* that the core would have if it were not truncated */
 };
 
-/* Returns as much as the core has. */
+/* Reads as much of the range as the core has. The caller frees the data. */
 static struct part read_part(struct core *core, uint64_t offset, uint64_t size)
 {
     size_t room = (size_t)MIN(MIN(size, CONTENTS_LIMIT), core->size - MIN(offset, core->size));
@@ -82,8 +83,8 @@ static void read_notes(struct core *core, const struct segment *notes)
     }
 }
 
-/* A count that is too large for the file's header is in the first section's. That comes last, so a
- * truncated core has lost it, but has at least this many. */
+/* With PN_XNUM, the real count is in the first section header. That comes last in the file, so a
+ * truncated core has lost it, but has at least PN_XNUM segments. */
 static uint64_t count_segments(struct core *core)
 {
     if (core->header.segment_count != PN_XNUM)
@@ -120,7 +121,7 @@ static void read_segments(struct core *core)
     free(table.data);
 }
 
-static void take_rights(struct mapping *mapping, const struct segment *segment)
+static void copy_permissions(struct mapping *mapping, const struct segment *segment)
 {
     mapping->content = segment->is_code ? CONTENT_CODE : CONTENT_DATA;
     mapping->is_writable = segment->is_writable;
@@ -141,10 +142,10 @@ static void add_files(struct core *core, struct mappings *mappings, struct mappi
         struct mapping mapping = {.start = cursor_uint(&entries, word)};
         mapping.end = cursor_uint(&entries, word);
         mapping.offset = cursor_uint(&entries, word) * unit;
-        /* gdb writes no segment for what it leaves out, so the rights may stay unknown. */
+        /* gdb writes no segment for what it leaves out, so the permissions may stay unknown. */
         const struct segment *segment = memory_file_segment(core->memory, mapping.start);
         if (segment)
-            take_rights(&mapping, segment);
+            copy_permissions(&mapping, segment);
         char name[PATH_MAX];
         snprintf(name, sizeof name, "%s", path);
         maps_name_mapping(&mapping, name, names);
@@ -164,25 +165,121 @@ static uint64_t find_vdso(const struct core *core)
     return 0;
 }
 
-/* Adds the segments that are no file's. The list is sorted before and after. */
+/* Adds the segments that map no file. The list is sorted before and after. */
 static void add_other_memory(const struct core *core, struct mappings *mappings)
 {
     uint64_t vdso = find_vdso(core);
     VEC_RESERVE(&mappings->all, mappings->all.count + core->memory->segments.count);
+    /* The sorted part, to search while the list grows. The reservation keeps it from moving. */
     const struct mappings files = *mappings;
     for (size_t i = 0; i < core->memory->segments.count; i++) {
         const struct segment *segment = &core->memory->segments.items[i];
         struct mapping mapping = {.start = segment->address,
                                   .end = segment->address + segment->size,
                                   .name = vdso && segment->address == vdso ? "[vdso]" : NULL};
-        take_rights(&mapping, segment);
+        copy_permissions(&mapping, segment);
         if (!mappings_find(&files, mapping.start))
             VEC_PUSH(&mappings->all) = mapping;
     }
     mappings_finish(mappings);
 }
 
-/* systemd compresses the cores that it keeps. Returns true for such a one. */
+enum {
+    BUFFER_SIZE = 256 << 10,
+    /* The notes of 20,000 threads fit. A core that needs more is as good as truncated there. */
+    KEPT_SIZE_LIMIT = 256 << 20,
+};
+
+/* One pass over a compressed core, which copies the parts that we read into a sparse file. */
+struct unpacking {
+    struct decoder *decoder;
+    int output;
+    uint8_t *buffer;
+    uint64_t position, kept_size;
+    bool has_stopped;
+};
+
+enum keeping { KEEP_NOTHING, KEEP_ALL, KEEP_IF_ELF };
+
+static void unpack_up_to(struct unpacking *unpacking, uint64_t end, enum keeping keeping)
+{
+    while (unpacking->position < end && !unpacking->has_stopped) {
+        size_t wanted = (size_t)MIN(end - unpacking->position, BUFFER_SIZE);
+        size_t size = decoder_read(unpacking->decoder, unpacking->buffer, wanted);
+        unpacking->has_stopped = size < wanted;
+        if (keeping == KEEP_ALL || (keeping == KEEP_IF_ELF && size >= SELFMAG &&
+                                    memcmp(unpacking->buffer, ELFMAG, SELFMAG) == 0)) {
+            unpacking->kept_size += roundup(size, SMALLEST_PAGE_SIZE);
+            if (unpacking->kept_size > KEPT_SIZE_LIMIT ||
+                pwrite(unpacking->output, unpacking->buffer, size, (off_t)unpacking->position) !=
+                    (ssize_t)size) {
+                unpacking->has_stopped = true;
+                return;
+            }
+        }
+        unpacking->position += size;
+    }
+}
+
+static void unpack_segments(struct unpacking *unpacking, const struct elf_file *header)
+{
+    uint64_t table_size = header->segment_count * ELF_SIZE(header, Phdr);
+    unpack_up_to(unpacking, header->segments_offset, KEEP_NOTHING);
+    unpack_up_to(unpacking, header->segments_offset + table_size, KEEP_ALL);
+    uint8_t *bytes = memory_zeroed((size_t)table_size, 1);
+    ssize_t size =
+        pread(unpacking->output, bytes, (size_t)table_size, (off_t)header->segments_offset);
+
+    /* The stream cannot go back, so take the segments by offset. gdb writes the notes last. */
+    keyed_vec order = {0};
+    struct cursor table = cursor_make(bytes, (size_t)MAX(size, 0), 0, header->big_endian);
+    struct segment segment;
+    for (struct cursor rest = table; cursor_left(&rest) > 0;) {
+        uint64_t entry = cursor_offset(&rest);
+        if (elf_take_segment(header, &rest, &segment) != PT_NULL)
+            VEC_PUSH(&order) = (struct keyed){segment.offset, entry};
+    }
+    sort_keyed(order.items, order.count);
+    for (size_t i = 0; i < order.count; i++) {
+        struct cursor entry = table;
+        cursor_skip(&entry, order.items[i].value);
+        bool is_note = elf_take_segment(header, &entry, &segment) == PT_NOTE;
+        unpack_up_to(unpacking, segment.offset, KEEP_NOTHING);
+        unpack_up_to(unpacking, segment.offset + MIN(segment.file_size, SMALLEST_PAGE_SIZE),
+                     is_note ? KEEP_ALL : KEEP_IF_ELF);
+        unpack_up_to(unpacking, segment.offset + segment.file_size,
+                     is_note ? KEEP_ALL : KEEP_NOTHING);
+    }
+    VEC_FREE(&order);
+    free(bytes);
+}
+
+/* A whole core can be far larger than memory. Returns a file in memory that has the core's size,
+ * its headers and notes, and the first page of each binary, with holes between. Returns -1 and sets
+ * errno on failure. */
+static int unpack_needed_parts(struct compressed input)
+{
+    struct unpacking unpacking = {.output = memfd_create("core", MFD_CLOEXEC)};
+    if (unpacking.output < 0)
+        return -1;
+    unpacking.decoder = decoder_open(input);
+    unpacking.buffer = memory_zeroed(BUFFER_SIZE, 1);
+    uint8_t start[sizeof(Elf64_Ehdr)];
+    unpack_up_to(&unpacking, sizeof start, KEEP_ALL);
+    struct elf_file header;
+    if (elf_parse(&header, memcpy(start, unpacking.buffer, sizeof start), sizeof start) &&
+        header.type == ET_CORE)
+        unpack_segments(&unpacking, &header);
+    free(unpacking.buffer);
+    decoder_close(unpacking.decoder);
+    if (ftruncate(unpacking.output, (off_t)unpacking.position) == 0)
+        return unpacking.output;
+    close(unpacking.output);
+    return -1;
+}
+
+/* systemd compresses the cores that it keeps. If this core is compressed, replaces the descriptor
+ * by that of an unpacked copy, or by -1, and returns true. */
 static bool unpack_if_packed(struct memory_file *memory, const char *path)
 {
     uint8_t magic[sizeof(uint64_t)];
@@ -194,7 +291,7 @@ static bool unpack_if_packed(struct memory_file *memory, const char *path)
     close(memory->descriptor);
     errno = image_map(&image, path);
     memory->descriptor =
-        errno ? -1 : packed_core_unpack((struct compressed){input.codec, image.data, image.size});
+        errno ? -1 : unpack_needed_parts((struct compressed){input.codec, image.data, image.size});
     image_close(&image);
     return true;
 }

@@ -18,10 +18,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Beyond a first ALLOWANCE, reading the maps on the off chance may take 1/TIME_PARTS of the time.
- */
+/* Rereading the maps in case they have changed may take ALLOWANCE, and beyond that one part in
+ * REST_FACTOR of the time. */
 #define ALLOWANCE (100 * MILLISECOND)
-enum { TIME_PARTS = 50 };
+enum { REST_FACTOR = 50 };
 
 #define MAP_FILE "map_files/%" PRIx64 "-%" PRIx64
 
@@ -50,7 +50,8 @@ static uint64_t count_pages(const struct live_process *process)
     return size > 0 ? strtoull(text, NULL, 10) : 0;
 }
 
-/* Returns 0 or an errno value. The thread is ours only if we have it as a task afterwards. */
+/* Returns 0 or an errno value. A thread's ID can be reused, so after opening its directory this
+ * checks that the process still lists it as a task. */
 static int open_thread(struct live_process *process, pid_t thread)
 {
     char path[PATH_MAX];
@@ -99,7 +100,8 @@ static int read_maps_of_any_thread(struct live_process *process, struct mappings
          !failure && mappings->all.count == 0 && (task = readdir(tasks));) {
         if (ISDIGIT(task->d_name[0]))
             failure = read_maps_of(process, (pid_t)strtol(task->d_name, NULL, 10), mappings, names);
-        failure = is_gone(failure) ? 0 : failure;
+        if (is_gone(failure))
+            failure = 0;
     }
     closedir(tasks);
     return failure;
@@ -158,7 +160,8 @@ static bool has_inode(int directory, const char *path, const struct mapping *map
     return fstatat(directory, path, status, 0) == 0 && status->st_ino == mapping->inode;
 }
 
-/* Anyone who may read the maps may read these links, but only a privileged user may follow them. */
+/* Anyone who may read the maps may read the links in map_files, but only a privileged user may
+ * follow them. So the inode is also sought by the file's name, below the process's root. */
 bool live_process_still_maps(const struct live_process *process, const struct mapping *mapping)
 {
     char link[PATH_MAX], target[sizeof "root" + PATH_MAX] = "root";
@@ -174,12 +177,12 @@ bool live_process_still_maps(const struct live_process *process, const struct ma
             has_inode(process->thread_directory, target, mapping, &status));
 }
 
-/* A change in size is a good sign of a new library, so it gets a larger share of the time. */
+/* A change in the process's size suggests a new library, so it triples the share of the time. */
 bool live_process_is_worth_reading(const struct live_process *process)
 {
     uint64_t time = clock_nanoseconds();
-    uint64_t share = ALLOWANCE + (time - process->first_reading) / TIME_PARTS;
-    return time - process->last_reading > TIME_PARTS * process->last_cost ||
+    uint64_t share = ALLOWANCE + (time - process->first_reading) / REST_FACTOR;
+    return time - process->last_reading > REST_FACTOR * process->last_cost ||
            process->total_cost < share ||
            (process->total_cost < 3 * share && count_pages(process) != process->page_count);
 }
@@ -194,7 +197,7 @@ bool live_process_refresh(struct live_process *process, struct memory_file *memo
         VEC_FREE(&fresh.all);
         return false;
     }
-    /* If it can no longer be read, as after a change of user, nothing is known to be mapped. */
+    /* If the maps can no longer be read, as after a change of user, nothing counts as mapped. */
     if (failure)
         fresh.all.count = 0;
     VEC_FREE(&mappings->all);
@@ -207,7 +210,7 @@ bool live_process_find_file(const struct live_process *process, const struct map
 {
     struct stat ours, theirs;
     bool is_ours = has_inode(AT_FDCWD, mapping->name, mapping, &ours);
-    /* Once it has ended, a new file can have the inode, and a new process the ID. */
+    /* Once the process has ended, a new file can have the inode, and a new process the ID. */
     if (process->has_ended) {
         snprintf(path, PATH_MAX, "%s", mapping->name);
         return is_ours && !mapping->is_deleted &&

@@ -14,9 +14,9 @@
 
 struct live_process {
     pid_t pid;
-    /* A descriptor of its directory stays with it, even if another process gets its ID. */
+    /* /proc/PID. The descriptor stays with this process, even if another gets its ID. */
     int directory;
-    /* The same for the thread that it is seen through, as the main one may have ended. */
+    /* The thread whose maps we read, and its directory. The main thread may have ended. */
     pid_t thread;
     int thread_directory;
     bool has_ended;
@@ -41,8 +41,8 @@ bool live_process_still_maps(const struct live_process *process, const struct ma
 /* Says whether to read the maps again for an address that is in no file. A client may send many. */
 bool live_process_is_worth_reading(const struct live_process *process);
 
-/* Reads the list again, and opens the memory again, as the process may run another program now.
- * Returns false, and leaves the last list, if the process has ended. */
+/* Reads the maps again, and reopens the memory, as the process may run another program now. Returns
+ * false, and leaves the last list, if the process has ended. */
 bool live_process_refresh(struct live_process *process, struct memory_file *memory,
                           struct mappings *mappings, struct mapping_names *names);
 

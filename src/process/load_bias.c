@@ -1,5 +1,5 @@
 /* One mapping does not settle the bias: lld and mold put several segments in one page of the file,
- * a debug-only copy has lost offsets, and a core may lack the rights. So each bias that a mapping
+ * a debug-only copy has lost offsets, and a core may lack permissions. So each bias that a mapping
  * suggests is tried on all the segments, and the one that explains the most wins. */
 #include "process/load_bias.h"
 
@@ -12,13 +12,13 @@ struct bias_search {
     const struct layout *layout;
     const struct mappings *mappings;
     const struct mapping *mapping;
-    uint64_t shift; /* by which the file that was loaded has all its offsets higher */
+    uint64_t shift; /* what patchelf has added to the offsets of the loaded file, or 0 */
     uint64_t best_bias;
     unsigned best_score;
     bool is_tied;
 };
 
-/* What the list says of a segment's being at some address, from worst to best. */
+/* What the mappings say of a segment's being at some address, from worst to best. */
 enum evidence { CONTRADICTED, UNLISTED, POSSIBLE, CONFIRMED };
 
 static uint64_t round_down(uint64_t address, uint64_t page_size)
@@ -49,11 +49,11 @@ static enum evidence check_byte(const struct bias_search *search, const struct s
     const struct mapping *found = mappings_find(search->mappings, address);
     if (!found)
         return UNLISTED;
-    bool rights_fit = found->content != (segment->is_code ? CONTENT_DATA : CONTENT_CODE);
+    bool permissions_fit = found->content != (segment->is_code ? CONTENT_DATA : CONTENT_CODE);
     /* Some programs move themselves to anonymous huge pages. */
     if (!found->is_file)
-        return rights_fit && (segment->is_code || segment->is_writable) ? POSSIBLE : UNLISTED;
-    if (!mappings_share_file(found, search->mapping) || !rights_fit)
+        return permissions_fit && (segment->is_code || segment->is_writable) ? POSSIBLE : UNLISTED;
+    if (!mappings_share_file(found, search->mapping) || !permissions_fit)
         return CONTRADICTED;
     if (found->has_offset && segment->has_offset &&
         found->offset + (address - found->start) != segment->offset + search->shift + distance)
@@ -62,8 +62,8 @@ static enum evidence check_byte(const struct bias_search *search, const struct s
 }
 
 /* A mapping ends with its segment's last page, or under musl where the next segment begins. */
-static bool code_ends_in_time(const struct bias_search *search, const struct segment *segment,
-                              uint64_t bias)
+static bool code_mapping_ends_near(const struct bias_search *search, const struct segment *segment,
+                                   uint64_t bias)
 {
     const struct mapping *last = mappings_find(search->mappings, bias + segment_end(segment) - 1);
     if (!last || !last->is_file)
@@ -78,15 +78,16 @@ static enum evidence check_segment(const struct bias_search *search, const struc
 {
     uint64_t size = segment->is_writable ? segment->file_size : segment->size;
     enum evidence first = check_byte(search, segment, 0, bias);
-    if (size == 0) /* It may be all .bss, which a loader can put anywhere but in another file. */
+    if (size == 0) /* It may be all .bss, which need not be mapped from the file. */
         return segment->has_offset ? POSSIBLE : first;
     enum evidence last = check_byte(search, segment, size - 1, bias);
-    if (segment->is_code &&
-        ((first == UNLISTED) != (last == UNLISTED) || !code_ends_in_time(search, segment, bias)))
+    if (segment->is_code && ((first == UNLISTED) != (last == UNLISTED) ||
+                             !code_mapping_ends_near(search, segment, bias)))
         return CONTRADICTED;
     return MIN(first, last);
 }
 
+/* True if, with this bias, the mapping lies within the pages that the segments span. */
 static bool covers_mapping(const struct bias_search *search, uint64_t bias)
 {
     const struct layout *layout = search->layout;
@@ -137,6 +138,7 @@ static void try_by_offset(struct bias_search *search, const struct mapping *mapp
         try_bias(search, mapping->start - mapping->offset + segment->offset - segment->address);
 }
 
+/* Without offsets, a mapping suggests a bias if it has the segment's length for some page size. */
 static void try_by_size(struct bias_search *search, const struct mapping *mapping,
                         const struct segment *segment)
 {
@@ -155,7 +157,7 @@ static void try_by_size(struct bias_search *search, const struct mapping *mappin
 
 /* For a program with fixed addresses, patchelf makes room by putting whole pages before the rest of
  * the file, and maps them below it. A copy from before that is still right about every address. */
-static void try_as_before_patching(struct bias_search *search)
+static void try_as_before_patchelf(struct bias_search *search)
 {
     const struct mapping *first =
         mappings_find(search->mappings, search->layout->segments[0].address);
@@ -182,7 +184,7 @@ bool load_bias_find(const struct layout *layout, const struct mappings *mappings
                 try_by_size(&search, part, segment);
         }
     if (search.best_score == 0 && layout->has_fixed_address)
-        try_as_before_patching(&search);
+        try_as_before_patchelf(&search);
     *bias = search.best_bias;
     return search.best_score > 0 && !search.is_tied;
 }

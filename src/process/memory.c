@@ -76,6 +76,7 @@ static const char *find_from_head(const struct memory_file *file, const struct m
     return NULL;
 }
 
+/* Looks in each mapping of this load that starts at the file's first byte. */
 const char *memory_file_build_id(const struct memory_file *file, const struct mappings *mappings,
                                  const struct mapping *mapping, struct arena *arena)
 {

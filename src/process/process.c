@@ -24,7 +24,7 @@ enum { LOCAL_FILES_TO_TRY = 256 };
 /* What has been found out about a mapping of a file, on first need in a run. */
 struct load {
     uint64_t run; /* in which it was found out, or 0 */
-    bool is_measured, fits;
+    bool has_sought_bias, has_bias;
     struct mapped_file file;
     uint64_t bias;
 };
@@ -35,10 +35,12 @@ struct process {
     struct load *loads; /* parallel to the mappings */
     struct mapping_names names;
     struct memory_file memory;
-    struct live_process live; /* with no ID unless it is running */
+    struct live_process live; /* Its PID is 0 unless the process is a running one. */
     bool is_local;            /* Saved maps were made on this machine, so their inodes count. */
     struct timespec saved_at; /* 0 if unknown */
-    uint64_t run, run_of_reading, run_of_miss;
+    uint64_t run;             /* counts the calls of process_begin_run */
+    /* The last runs in which the maps were reread, and in which an address was in no file. */
+    uint64_t run_of_reading, run_of_miss;
 };
 
 static void forget_loads(struct process *process)
@@ -163,7 +165,7 @@ const struct mappings *process_mappings(const struct process *process)
     return &process->mappings;
 }
 
-static const char *keep(struct process *process, const char *text)
+static const char *intern(struct process *process, const char *text)
 {
     return string_set_intern(&process->names.set, text, &process->names.arena);
 }
@@ -189,7 +191,7 @@ static struct mapped_file identify_file(struct process *process, const struct ma
 {
     struct arena arena = {0};
     const char *id = memory_file_build_id(&process->memory, &process->mappings, mapping, &arena);
-    struct mapped_file file = {.build_id = id ? keep(process, id) : NULL,
+    struct mapped_file file = {.build_id = id ? intern(process, id) : NULL,
                                .is_from_report = !process->live.pid};
     arena_free(&arena);
 
@@ -197,19 +199,19 @@ static struct mapped_file identify_file(struct process *process, const struct ma
     const struct live_process *live = &process->live;
     if (live->pid && ((file.build_id && live_process_find_debug_file(live, file.build_id, path)) ||
                       live_process_find_file(live, mapping, path)))
-        file.local_path = strcmp(path, mapping->name) == 0 ? NULL : keep(process, path);
-    else if (file.build_id) /* A search knows a wrong file by that. */
+        file.local_path = strcmp(path, mapping->name) == 0 ? NULL : intern(process, path);
+    else if (file.build_id) /* A search will refuse a wrong file by its build ID. */
         return file;
     else if (process->memory.is_core && !mapping->is_deleted)
         file.path_is_stale = file.is_newer = is_newer(mapping, process->saved_at);
     else
         file.path_is_stale = live->pid || mapping->is_deleted || was_replaced(process, mapping);
 
-    /* With the kernel's name for a deleted file as its local path, a search does not open what has
-     * the path now, but can still find a copy in a tree. */
+    /* No file has the local path "NAME (deleted)". So a search does not open what is at NAME now,
+     * but can still find a copy in a tree. */
     if (file.path_is_stale) {
         snprintf(path, sizeof path, "%s (deleted)", mapping->name);
-        file.local_path = keep(process, path);
+        file.local_path = intern(process, path);
     }
     return file;
 }
@@ -227,9 +229,9 @@ bool process_load_bias(struct process *process, const struct mapping *mapping,
                        const struct layout *layout, uint64_t *bias)
 {
     struct load *load = &process->loads[mapping - process->mappings.all.items];
-    if (!load->is_measured)
-        load->fits = load_bias_find(layout, &process->mappings, mapping, &load->bias);
-    load->is_measured = true;
+    if (!load->has_sought_bias)
+        load->has_bias = load_bias_find(layout, &process->mappings, mapping, &load->bias);
+    load->has_sought_bias = true;
     *bias = load->bias;
-    return load->fits;
+    return load->has_bias;
 }

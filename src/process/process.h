@@ -17,17 +17,18 @@ struct process;
 struct process *process_open(const struct process_origin *origin, const struct log_sink *log,
                              struct error *error);
 
-/* For the mappings that a log lists. They are finished, and must outlive the process. */
+/* For the mappings that a log lists. They have been through mappings_finish, and must outlive the
+ * process. */
 struct process *process_open_listed(const struct mappings *mappings);
 
 /* Accepts NULL. */
 void process_close(struct process *process);
 
-/* Says that new addresses have arrived, so the process or its files may have changed. */
+/* Begins a batch of addresses. The process or its files may have changed since the last. */
 void process_begin_run(struct process *process);
 
-/* Brings a running process up to date for an address that is about to be
- * asked, and ends the life of its mappings, but not of their strings. */
+/* Rereads a running process's maps, if an address that is about to be asked calls for that. This
+ * invalidates pointers to mappings, but not their strings. */
 void process_follow(struct process *process, uint64_t address);
 
 const struct mappings *process_mappings(const struct process *process);
@@ -37,14 +38,15 @@ struct mapped_file {
     const char *build_id;   /* or NULL */
     const char *local_path; /* to open it by in place of its name, or NULL */
     bool path_is_stale;     /* Whatever has the name now is not what was mapped. */
-    bool is_newer;          /* That is only because it is newer than the core. */
+    bool is_newer;          /* The path is stale only in that its file is newer than the core. */
     bool is_from_report;    /* Its name is from saved maps or a core. */
 };
 
 const struct mapped_file *process_mapped_file(struct process *process,
                                               const struct mapping *mapping);
 
-/* As load_bias_find. The layout is that of the mapping's file, and the result is remembered. */
+/* As load_bias_find, after process_mapped_file. The layout is that of the mapping's file, and the
+ * result is remembered. */
 bool process_load_bias(struct process *process, const struct mapping *mapping,
                        const struct layout *layout, uint64_t *bias);
 
