@@ -10,7 +10,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { LOAD_SIZE = 2 << 20 }; /* It takes far longer to fill than a thread does to start. */
+/* Each buffer gets a new thread, which takes far less time to start than the buffer does to
+ * fill. */
+enum { BUFFER_SIZE = 2 << 20 };
 
 struct whole_frame {
     struct frame frame;
@@ -28,25 +30,25 @@ struct change {
     struct whole_frame new_frames[]; /* innermost first */
 };
 
-struct load {
+struct buffer {
     size_t size;
-    _Alignas(struct change) char changes[LOAD_SIZE];
+    _Alignas(struct change) char changes[BUFFER_SIZE];
 };
 
 struct relay {
     bool has_second_processor;
-    struct load *filling;
+    struct buffer *filling;
     pthread_t thread;
     bool is_running;
     size_t depth;
     struct whole_frame stack[1 + CALLER_LIMIT]; /* of the last answer added, outermost first */
 
-    struct load loads[2];
+    struct buffer buffers[2];
 
-    /* The thread's. */
+    /* These belong to the second thread while it runs. */
     range_visitor *visit;
     void *context;
-    const struct load *unloading;
+    const struct buffer *draining;
     struct answer answer;
 };
 
@@ -76,12 +78,12 @@ static void apply(const struct change *change, struct answer *answer)
     answer->variable = change->variable;
 }
 
-static void *unload(void *argument)
+static void *drain(void *argument)
 {
     struct relay *relay = argument;
-    const struct load *load = relay->unloading;
-    for (size_t offset = 0; offset < load->size;) {
-        const struct change *change = (const struct change *)&load->changes[offset];
+    const struct buffer *buffer = relay->draining;
+    for (size_t offset = 0; offset < buffer->size;) {
+        const struct change *change = (const struct change *)&buffer->changes[offset];
         apply(change, &relay->answer);
         relay->visit(relay->context, &relay->answer, change->is_row);
         offset += change_size(change->new_count);
@@ -93,11 +95,11 @@ static void hand_over(struct relay *relay, bool is_last)
 {
     if (relay->is_running)
         pthread_join(relay->thread, NULL);
-    relay->unloading = relay->filling;
-    relay->is_running = !is_last && thread_start(&relay->thread, unload, relay);
+    relay->draining = relay->filling;
+    relay->is_running = !is_last && thread_start(&relay->thread, drain, relay);
     if (!relay->is_running)
-        unload(relay);
-    relay->filling = &relay->loads[relay->filling == relay->loads];
+        drain(relay);
+    relay->filling = relay->filling == &relay->buffers[0] ? &relay->buffers[1] : &relay->buffers[0];
     relay->filling->size = 0;
 }
 
@@ -105,7 +107,7 @@ struct relay *relay_open(range_visitor *visit, void *context)
 {
     struct relay *relay = memory_zeroed(1, sizeof *relay);
     relay->has_second_processor = parallel_worker_count() > 1;
-    relay->filling = relay->loads;
+    relay->filling = relay->buffers;
     relay->visit = visit;
     relay->context = context;
     relay->answer.frames.selection = FRAMES_ALL;
@@ -136,7 +138,7 @@ void relay_add(struct relay *relay, const struct answer *answer, bool is_row)
            is_same_frame(&relay->stack[kept], &frames->items[count - 1 - kept],
                          &frames->details[count - 1 - kept]))
         kept++;
-    if (relay->filling->size + change_size(count - kept) > LOAD_SIZE)
+    if (relay->filling->size + change_size(count - kept) > BUFFER_SIZE)
         hand_over(relay, false);
 
     struct change *change = (struct change *)&relay->filling->changes[relay->filling->size];

@@ -15,7 +15,7 @@ struct relay *relay_open(range_visitor *visit, void *context);
 /* The answer must have function details. */
 void relay_add(struct relay *relay, const struct answer *answer, bool is_row);
 
-/* Returns when the visitor has seen all. */
+/* Returns when the visitor has seen every answer. */
 void relay_close(struct relay *relay);
 
 #endif

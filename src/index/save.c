@@ -53,7 +53,7 @@ static void save_row_section(void *context, const struct section *section)
     answer_writer_add_row_section(saving->answers, layout_section_index(saving->layout, section));
 }
 
-/* One that is damaged, or from a later release, counts too. */
+/* An index that is damaged, or from a later release, counts too. */
 static bool is_index(const char *path)
 {
     struct error error;
@@ -154,7 +154,7 @@ bool index_save(struct resolver *resolver, const char *path, struct reason *shor
 {
     struct index_writer writer = {0};
     char target[PATH_MAX];
-    /* The first look saves the work of a hopeless run, and the second is up to date. */
+    /* The destination is checked first to save a hopeless run, and again as it may have changed. */
     bool is_saved =
         find_destination(path, target, error) && index_build(resolver, &writer, shortfall, error) &&
         (path = find_destination(path, target, error)) && index_writer_save(&writer, path, error);

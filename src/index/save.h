@@ -10,14 +10,13 @@
 
 struct index_writer;
 
-/* It replaces only an index or an empty file, and follows a link to one.
- * The resolver's settings must ask for function details and checksums, and progress goes to their
- * log. `shortfall` says why the index lacks lines or frames that more debug information would give.
- */
+/* Replaces only an index or an empty file, and follows a link to one. The resolver's settings must
+ * ask for function details and checksums, and progress goes to their log. `shortfall` says why the
+ * index lacks lines or frames that more debug information would give. */
 bool index_save(struct resolver *resolver, const char *path, struct reason *shortfall,
                 struct error *error);
 
-/* The same, up to saving the file. */
+/* The same, but it leaves the index in the writer and saves no file. */
 bool index_build(struct resolver *resolver, struct index_writer *writer, struct reason *shortfall,
                  struct error *error);
 

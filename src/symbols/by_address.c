@@ -6,8 +6,9 @@
 #include <stddef.h>
 #include <sys/param.h>
 
-/* Several symbols can claim an address. Those that cover it rank first, by their symbol_kind, and
- * these weaker claims follow. Within a kind of claim, the size decides. */
+/* Several symbols can claim an address, and the lowest rank wins. First come those that cover it
+ * with no other start in between, by their symbol_kind; then the nearest one that ends before it;
+ * then one that encloses it. Within a kind of claim, the size decides. */
 enum { CLAIM_NEAREST = SYMBOL_LABEL + 1, CLAIM_ENCLOSING, CLAIM_SHIFT = 60 };
 #define SIZE_MASK ((UINT64_C(1) << CLAIM_SHIFT) - 1)
 
@@ -111,7 +112,6 @@ static void offer_neighbour(void *context, const struct symbol *symbol)
     if (can_name_code(symbol) && symbol->value > neighbours->nearest_start) {
         neighbours->nearest_start = symbol->value;
         neighbours->nearest.count = 0;
-
         neighbours->filter.low = position.section->address + symbol->value;
     }
     if (position.offset - symbol->value < MAX(symbol->size, 1))

@@ -19,7 +19,7 @@ struct symbol_addresses {
     struct arena arena;
 };
 
-/* The table must outlive the index. It is complete unless it is of exported symbols only. */
+/* The table must outlive the index. `is_complete` is false if it has only the exported symbols. */
 void symbol_addresses_build(struct symbol_addresses *index, const symbol_vec *table,
                             bool is_complete);
 void symbol_addresses_free(struct symbol_addresses *index);
@@ -29,7 +29,8 @@ void symbol_addresses_free(struct symbol_addresses *index);
 struct symbol_neighbours {
     struct section_offset position;
     symbol_vec covering;
-    symbol_vec nearest; /* the last to name code before the position, if they end before it */
+    /* the code symbols that start last before the position, if they end before it */
+    symbol_vec nearest;
     uint64_t nearest_start;
     struct symbol_filter filter;
 };

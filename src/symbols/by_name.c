@@ -86,8 +86,9 @@ static enum rank rank_of(const struct symbol *symbol)
     return symbol->is_hidden_version ? RANK_HIDDEN_VERSION : RANK_DEFAULT_VERSION;
 }
 
-/* Lists the first symbol at each position, by index, keyed by rank and then by order. Tables repeat
- * each other, and the one that knows the versions is offered first. */
+/* Lists the index of the first symbol at each position, sorted by rank and then by order. Tables
+ * repeat each other's symbols, and the first is best, as the table with versions is offered
+ * first. */
 static void list_distinct(const symbol_vec *found, keyed_vec *list)
 {
     for (size_t i = 0; i < found->count; i++) {

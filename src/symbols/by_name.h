@@ -60,8 +60,8 @@ void symbol_names_visit(const struct symbol_names *names, symbol_visitor *visit,
 
 void symbol_names_search(struct symbol_names *names, struct name_search *search, bool is_demangled);
 
-/* Offers the symbols whose names go on with a dot. If `only_from_lto`, those are left out that gcc
- * names so, as a kernel prints them in full. */
+/* Offers the symbols named NAME.SUFFIX. With `only_from_lto`, the suffix must be "llvm.N" or a
+ * number: a kernel may cut those, but prints the likes of gcc's ".isra.0" in full. */
 void symbol_names_search_suffixed(struct symbol_names *names, struct name_search *search,
                                   bool only_from_lto);
 

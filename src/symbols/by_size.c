@@ -86,8 +86,9 @@ static enum size_fit fit_as_distance(const struct size_judge *judge, const struc
     /* The loader places a module's sections, and ends its code at a page boundary. */
     bool leaves_section = judge->layout->is_relocatable && size > room;
     uint64_t known = leaves_section ? room : size;
-    if (known > UINT64_MAX - start || (known > 1 && judge->has_bound(judge->context, BOUND_FUNCTION,
-                                                                     start + 1, start + known - 1)))
+    if (known > UINT64_MAX - start)
+        return SIZE_WRONG;
+    if (known > 1 && judge->has_bound(judge->context, BOUND_FUNCTION, start + 1, start + known - 1))
         return SIZE_WRONG;
     if (leaves_section)
         return SIZE_POSSIBLE;

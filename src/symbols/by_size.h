@@ -21,7 +21,8 @@ enum size_fit {
     SIZE_TO_NEXT,
 };
 
-/* True if a bound of this kind starts from `low` to `high`, inclusive. */
+/* A bound is where a symbol starts. True if there is one of this kind from `low` to `high`,
+ * inclusive. */
 typedef bool bound_search(void *context, enum bound_kind kind, uint64_t low, uint64_t high);
 
 struct size_judge {
@@ -41,7 +42,8 @@ struct symbol_bounds {
     bool is_complete;
     keyed_vec functions, others;
 
-    /* Unless `distance` is 0, only bounds within it after an origin are kept. */
+    /* The origins are the candidates' starts. Unless `distance` is 0, only bounds at most that far
+     * after an origin are kept. */
     keyed_vec origins;
     uint64_t distance;
     struct symbol_filter filter;
@@ -57,7 +59,7 @@ struct symbol_scan symbol_bounds_scan(struct symbol_bounds *bounds);
 void symbol_bounds_finish(struct symbol_bounds *bounds);
 void symbol_bounds_free(struct symbol_bounds *bounds);
 
-/* Judges by these bounds. */
+/* As size_judge_keep_best, with these bounds. */
 enum size_fit symbol_bounds_keep_best(struct symbol_bounds *bounds, symbol_vec *candidates,
                                       uint64_t size);
 

@@ -20,8 +20,9 @@ enum { SCAN_LIMIT = 5, DATA_SCAN_LIMIT = 2, MANY_QUESTIONS = 100 };
 
 enum { OWN_TABLE, DEBUG_TABLE, EMBEDDED_TABLE, GO_TABLE, TABLE_COUNT };
 
-/* The symbols that one scan found near a position. They are kept, as callers point to them. */
-struct excerpt {
+/* An index of just the symbols that one scan found near a position. It is kept, as callers point
+ * into it. */
+struct local_index {
     symbol_vec symbols;
     struct symbol_addresses index;
 };
@@ -31,13 +32,14 @@ struct symbols {
 
     struct once opened;
     struct symbol_table *tables[TABLE_COUNT], *versioned_table; /* Any may be NULL. */
-    const struct symbol_table *indexed_table; /* one of them, if it has indexes of its own */
+    /* one of those tables, if it is stored with indexes */
+    const struct symbol_table *indexed_table;
     bool complete;
     struct once loaded;
     symbol_vec all;
 
     atomic_uint address_scans;
-    struct excerpt excerpts[SCAN_LIMIT];
+    struct local_index local_indexes[SCAN_LIMIT];
     struct once indexed;
     struct symbol_addresses addresses;
     unsigned data_scans;
@@ -80,8 +82,8 @@ void symbols_close(struct symbols *symbols)
     VEC_FREE(&symbols->versioned);
     symbol_addresses_free(&symbols->addresses);
     for (size_t i = 0; i < SCAN_LIMIT; i++) {
-        symbol_addresses_free(&symbols->excerpts[i].index);
-        VEC_FREE(&symbols->excerpts[i].symbols);
+        symbol_addresses_free(&symbols->local_indexes[i].index);
+        VEC_FREE(&symbols->local_indexes[i].symbols);
     }
     VEC_FREE(&symbols->all);
     symbol_table_close(symbols->versioned_table);
@@ -90,7 +92,7 @@ void symbols_close(struct symbols *symbols)
     free(symbols);
 }
 
-/* A debug file that has finished answers has the binary's own symbols too. */
+/* A saved index that serves as the debug file has the binary's own symbols too. */
 static void open_tables(struct symbols *symbols)
 {
     if (!once_begin(&symbols->opened))
@@ -151,7 +153,6 @@ static struct symbol_scan append_to(symbol_vec *symbols)
 const symbol_vec *symbols_all(struct symbols *symbols)
 {
     open_tables(symbols);
-
     if (once_begin(&symbols->loaded)) {
         size_t count = 0;
         for (size_t i = 0; i < TABLE_COUNT; i++)
@@ -176,18 +177,19 @@ void symbols_expect(struct symbols *symbols, size_t question_count)
     atomic_store(&symbols->address_scans, SCAN_LIMIT);
     symbols->name_scans = symbols->size_scans = symbols->data_scans = SCAN_LIMIT;
     open_tables(symbols);
+    /* Only a table that is in place may be scanned beside other work, so load any other now. */
     for (size_t i = 0; i < TABLE_COUNT && !symbols->indexed_table; i++)
         if (symbols->tables[i] && !symbols->tables[i]->is_in_place)
             symbols_all(symbols);
 }
 
-static void make_excerpt(struct symbols *symbols, struct section_offset position,
-                         struct excerpt *excerpt)
+static void build_local_index(struct symbols *symbols, struct section_offset position,
+                              struct local_index *local)
 {
     struct symbol_neighbours neighbours;
     scan_all(symbols, symbol_neighbours_start(&neighbours, position));
-    excerpt->symbols = symbol_neighbours_finish(&neighbours);
-    symbol_addresses_build(&excerpt->index, &excerpt->symbols, symbols->complete);
+    local->symbols = symbol_neighbours_finish(&neighbours);
+    symbol_addresses_build(&local->index, &local->symbols, symbols->complete);
 }
 
 inline void symbols_index_addresses(struct symbols *symbols)
@@ -208,8 +210,8 @@ static const struct symbol_addresses *index_for(struct symbols *symbols,
         atomic_load_explicit(&symbols->address_scans, memory_order_relaxed) < SCAN_LIMIT) {
         unsigned turn = atomic_fetch_add(&symbols->address_scans, 1);
         if (turn < SCAN_LIMIT) {
-            make_excerpt(symbols, position, &symbols->excerpts[turn]);
-            return &symbols->excerpts[turn].index;
+            build_local_index(symbols, position, &symbols->local_indexes[turn]);
+            return &symbols->local_indexes[turn].index;
         }
     }
     symbols_index_addresses(symbols);
@@ -439,17 +441,19 @@ static void keep_by_offset(symbol_vec *candidates, uint64_t offset)
         candidates->count = kept;
 }
 
+enum name_match { MATCH_EXACT, MATCH_ANY_SUFFIX, MATCH_LTO_SUFFIX };
+
 /* Returns false if the name is known, and no symbol of it has the size. */
 static bool find_candidates(struct symbols *symbols, const struct symbol_query *query,
-                            bool by_suffix, bool only_from_lto)
+                            enum name_match match)
 {
     symbol_vec *candidates = &symbols->candidates;
     struct name_search search;
     name_search_start(&search, &symbols->object->layout, query->name, candidates);
     search.takes_any_version = query->takes_any_version;
-    if (by_suffix) {
+    if (match != MATCH_EXACT) {
         load_for_names(symbols);
-        symbol_names_search_suffixed(&symbols->names, &search, only_from_lto);
+        symbol_names_search_suffixed(&symbols->names, &search, match == MATCH_LTO_SUFFIX);
     } else if (search_names(symbols, &search, false) && candidates->count == 0) {
         search_names(symbols, &search, true);
     }
@@ -463,18 +467,20 @@ bool symbols_choose(struct symbols *symbols, const struct symbol_query *query,
 {
     open_tables(symbols);
     symbol_vec *candidates = &symbols->candidates;
-    choice->size_is_wrong = !find_candidates(symbols, query, false, false);
+    choice->size_is_wrong = !find_candidates(symbols, query, MATCH_EXACT);
     if (candidates->count == 0 && *query->name == '_' &&
         symbols->object->layout.conventions.drops_underscores) {
         struct symbol_query shorter = *query;
         shorter.name++;
-        choice->size_is_wrong = !find_candidates(symbols, &shorter, false, false);
+        choice->size_is_wrong = !find_candidates(symbols, &shorter, MATCH_EXACT);
     }
     if (query->may_lack_suffix && (candidates->count == 0 || choice->size_is_wrong)) {
-        bool is_known = choice->size_is_wrong;
-        choice->size_is_wrong = !find_candidates(symbols, query, true, is_known);
-        if (is_known && (candidates->count == 0 || choice->size_is_wrong))
-            choice->size_is_wrong = !find_candidates(symbols, query, false, false);
+        bool has_exact_name = choice->size_is_wrong;
+        choice->size_is_wrong =
+            !find_candidates(symbols, query, has_exact_name ? MATCH_LTO_SUFFIX : MATCH_ANY_SUFFIX);
+        /* If no suffixed name fits either, go back to the exact one. */
+        if (has_exact_name && (candidates->count == 0 || choice->size_is_wrong))
+            choice->size_is_wrong = !find_candidates(symbols, query, MATCH_EXACT);
     }
     bool has_size = query->size != 0;
     choice->is_return_address =

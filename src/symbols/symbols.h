@@ -21,8 +21,8 @@ struct symbols *symbols_open(struct object *object, struct object *debug_file,
                              struct demangler demangler);
 void symbols_close(struct symbols *symbols);
 
-/* Says how many questions are coming. For many, a scan would be wasted. After many have been
- * announced, other threads may ask by address whatever the main one does. */
+/* Says how many questions are coming. If they are many, the scans are skipped, and from then on
+ * other threads may ask by address whatever the main thread is doing. */
 void symbols_expect(struct symbols *symbols, size_t question_count);
 
 /* Builds the index by address now. Any thread may call it. */
@@ -46,7 +46,7 @@ struct symbol_group {
 
 enum { SYMBOL_GROUP_LIMIT = 256 };
 
-/* Gives the first SYMBOL_GROUP_LIMIT of them. */
+/* Returns at most the first SYMBOL_GROUP_LIMIT symbols that start at this position. */
 struct symbol_group symbols_starting_at(struct symbols *symbols, const struct section *section,
                                         uint64_t offset);
 
@@ -67,7 +67,7 @@ struct symbol_query {
     uint64_t offset;
     uint64_t size; /* 0 if not given */
     bool is_return_address;
-    bool takes_any_version; /* A hidden one counts beside the default. */
+    bool takes_any_version; /* Hidden versions count beside the default one. */
     bool may_lack_suffix;   /* such as ".llvm.123", which some kernels cut */
 };
 
@@ -75,7 +75,7 @@ struct symbol_choice {
     /* The chosen one, and then those that fit as well. They last until the next choice. */
     const struct symbol *symbols;
     size_t count;
-    bool size_is_wrong; /* No symbol of the name has it, so this is probably another build. */
+    bool size_is_wrong; /* No symbol of the name has the size, so this is probably another build. */
     /* As in the query, or because the offset equals the size, as it does after a final call. */
     bool is_return_address;
 };

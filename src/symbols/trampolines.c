@@ -25,23 +25,23 @@ static bool names_trampoline(const struct layout *layout, const char *name)
 bool trampoline_is_at(struct object *object, struct symbols *symbols,
                       struct section_offset position)
 {
-    bool is_one = false;
+    bool is_trampoline = false;
     if (!position.section || !position.section->is_code ||
-        object_lists_trampoline(object, position, &is_one))
-        return is_one;
+        object_lists_trampoline(object, position, &is_trampoline))
+        return is_trampoline;
 
     struct cursor code = object_code_at(object, position);
     if (cursor_left(&code) == 0) {
         struct symbol_group here = symbols_starting_at(symbols, position.section, position.offset);
-        for (size_t i = 0; i < here.count && !is_one; i++)
-            is_one = names_trampoline(&object->layout, symbol_group_member(here, i)->name);
+        for (size_t i = 0; i < here.count && !is_trampoline; i++)
+            is_trampoline = names_trampoline(&object->layout, symbol_group_member(here, i)->name);
     }
-    for (size_t i = 0; i < object->machine->trampoline_count && !is_one; i++) {
+    for (size_t i = 0; i < object->machine->trampoline_count && !is_trampoline; i++) {
         const struct trampoline *known = &object->machine->trampolines[i];
-        is_one =
+        is_trampoline =
             cursor_left(&code) >= known->size && memcmp(code.at, known->code, known->size) == 0;
     }
-    return is_one;
+    return is_trampoline;
 }
 
 static void search_code(const struct trampoline *known, struct cursor code, uint64_t flat_address,

@@ -13,7 +13,7 @@
 bool trampoline_is_at(struct object *object, struct symbols *symbols,
                       struct section_offset position);
 
-/* Appends the flat address of each one, as a key. Some may come twice. */
+/* Appends the flat address of each trampoline, as a key. Some may come twice. */
 void trampolines_list(struct object *object, struct symbols *symbols, keyed_vec *found);
 
 #endif

@@ -19,7 +19,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { REFUSAL_SECONDS = 60 * 60 };
+enum { REFUSAL_SECONDS = 60 * 60 }; /* how long a refusal keeps new writers from starting */
 
 static int find_program_id(struct dl_phdr_info *program, size_t size, void *context)
 {
@@ -45,27 +45,27 @@ static struct cursor program_id(void)
     return id;
 }
 
-/* Returns one path for all the ways to spell a name in a directory, or NULL if it is reached only
- * through a process. A link at the end stays, as debug files are sought beside the link too. */
-static const char *lasting_path(const char *path, struct arena *arena)
+/* Returns the path with its directory resolved, or NULL if it works only through /proc. A link at
+ * the end stays, as debug files are sought beside the link too. */
+static const char *canonical_path(const char *path, struct arena *arena)
 {
     const char *directory = dirname(arena_copy_string(arena, path));
     char *real = realpath(directory, NULL);
-    const char *lasting = NULL;
+    const char *canonical = NULL;
     if (real && paths_are_same_file(directory, real))
-        lasting = arena_join_path(arena, strcmp(real, "/") ? real : "",
-                                  basename(arena_copy_string(arena, path)), NULL);
+        canonical = arena_join_path(arena, strcmp(real, "/") ? real : "",
+                                    basename(arena_copy_string(arena, path)), NULL);
     free(real);
-    return lasting && !starts_with(lasting, "/proc/") ? lasting : NULL;
+    return canonical && !starts_with(canonical, "/proc/") ? canonical : NULL;
 }
 
-static struct cursor describe_request(const struct cache_entry *entry, const char *lasting,
+static struct cursor describe_request(const struct cache_entry *entry, const char *canonical,
                                       struct arena *arena)
 {
     const struct settings *settings = entry->search->settings;
     const char *servers = settings->use_debuginfod ? getenv("DEBUGINFOD_URLS") : NULL;
     byte_vec text = {0};
-    bytes_put_string(&text, lasting);
+    bytes_put_string(&text, canonical);
     bytes_put_string(&text, entry->search->tree ? entry->binary : "");
     bytes_put_string(&text, servers ? servers : "");
     bytes_put_string(&text, entry->architecture ? entry->architecture : "");
@@ -94,8 +94,8 @@ bool cache_entry_locate(struct cache_entry *entry, struct object_name name,
         return false;
     if (!cache_folder_check(folder, error) && error->problem.error_number != ENOENT)
         return false;
-    const char *lasting = lasting_path(name.path, arena);
-    if (!lasting)
+    const char *canonical = canonical_path(name.path, arena);
+    if (!canonical)
         return error_set(error, PROBLEM_CACHE_NO_LASTING_PATH);
 
     /* A search tree ranks its files by how much of the path they share, as it was spelt. */
@@ -103,10 +103,10 @@ bool cache_entry_locate(struct cache_entry *entry, struct object_name name,
         .search = search,
         .name = name.path,
         .architecture = name.architecture,
-        .binary = search->tree ? name.path : lasting,
+        .binary = search->tree ? name.path : canonical,
         .folder = folder,
     };
-    entry->request = describe_request(entry, lasting, arena);
+    entry->request = describe_request(entry, canonical, arena);
     entry->key = cache_key_of(entry->request.at, cursor_left(&entry->request));
     entry->path = arena_printf(arena, "%s/%s" CACHE_ENTRY_SUFFIX, folder, entry->key.digits);
     entry->refusal_path =
@@ -272,14 +272,13 @@ bool cache_entry_was_refused(const struct cache_entry *entry, struct error *reas
     struct damage damage;
     damage_init(&damage, entry->refusal_path, &log_silence);
     struct provenance provenance = {0};
-    bool stands = image_map(&image, entry->refusal_path) == 0 &&
-
-                  index_file_open(&file, image.data, image.size, &damage, reason) &&
-                  check_provenance(entry, &file, &provenance, reason) &&
-                  provenance.size_limit == entry->search->settings->cache.size_limit;
-    if (stands)
+    bool still_holds = image_map(&image, entry->refusal_path) == 0 &&
+                       index_file_open(&file, image.data, image.size, &damage, reason) &&
+                       check_provenance(entry, &file, &provenance, reason) &&
+                       provenance.size_limit == entry->search->settings->cache.size_limit;
+    if (still_holds)
         error_keep(reason, &provenance.remark);
     index_file_close(&file);
     image_close(&image);
-    return stands;
+    return still_holds;
 }

@@ -32,15 +32,15 @@ bool cache_entry_locate(struct cache_entry *entry, struct object_name name,
                         struct error *error);
 
 /* Returns the index, if it answers as the binary would now, or NULL. Damage that is met later is
- * noted in the object, in silence. */
+ * noted in the object, and draws no warning. */
 struct object *cache_entry_open(const struct cache_entry *entry, struct error *error);
 
-/* True if an index that was opened still does. */
+/* True if an open index still answers as the binary would. */
 bool cache_entry_is_current(const struct cache_entry *entry, const struct object *index);
 
-/* As cache_entry_open, for an index that is to stand in for the binary. It maps that too, so that
- * the caller can notice if it is overwritten. If the binary is open already, `opened` is
- * its image. */
+/* As cache_entry_open, for an index that is to stand in for the binary. It also maps the binary
+ * into `binary`, so that the caller can notice if that is overwritten. `opened` is the binary's
+ * image if the caller has it open already, or NULL. */
 struct object *cache_entry_use(const struct cache_entry *entry, const struct image *opened,
                                struct image *binary, struct error *error);
 
@@ -49,15 +49,15 @@ struct object *cache_entry_use(const struct cache_entry *entry, const struct ima
 struct object *cache_entry_abandon(const struct cache_entry *entry, const struct object *index,
                                    const struct image *binary);
 
-/* Reads all of an index that was opened. */
+/* Verifies the checksums of a whole index. */
 bool cache_entry_is_intact(const struct object *index);
 
 /* True, with the reason, if a writer gave up or died a short while ago and nothing has changed
  * since. */
 bool cache_entry_was_refused(const struct cache_entry *entry, struct error *reason);
 
-/* Makes the section INDEX_PROVENANCE. `remark` says why there is no index, or is a warning for
- * those who use it, or NULL. */
+/* Makes the section INDEX_PROVENANCE. In a refusal, `remark` says why there is no index. In an
+ * index, it is a warning to repeat to each user, or NULL. */
 void cache_entry_put_provenance(const struct cache_entry *entry,
                                 const struct dependencies *dependencies,
                                 const struct problem *remark, byte_vec *section);

@@ -22,9 +22,9 @@
 #define LOCK_FILE_NAME "writers.lock"
 #define TAG_FILE_NAME "CACHEDIR.TAG"
 
-/* Files whose sizes lie between two powers of two form a class, which has its own places for
+/* Files whose sizes lie between two powers of two form a class, which has its own slots for
  * writers. */
-enum { SMALLEST_CLASS_BITS = 20, PLACE_COUNT = 64 * CACHE_WRITER_LIMIT };
+enum { SMALLEST_CLASS_BITS = 20, SLOT_COUNT = 64 * CACHE_WRITER_LIMIT };
 
 struct cache_key cache_key_of(const void *bytes, size_t size)
 {
@@ -36,7 +36,7 @@ struct cache_key cache_key_of(const void *bytes, size_t size)
 const char *cache_folder_default(struct arena *arena)
 {
     const char *base = getenv("XDG_CACHE_HOME");
-    if (base && base[0] == '/') /* The specification has a relative path ignored. */
+    if (base && base[0] == '/') /* The XDG specification says to ignore a relative path. */
         return arena_join_path(arena, base, FOLDER_NAME, NULL);
     const char *home = getenv("HOME");
     return home && home[0] == '/' ? arena_join_path(arena, home, ".cache", FOLDER_NAME) : NULL;
@@ -62,7 +62,7 @@ bool cache_folder_check(const char *folder, struct error *error)
     return true;
 }
 
-/* Folders of root's, such as /tmp, are everyone's. */
+/* Root's folders, such as /tmp, count as everyone's. */
 static bool is_another_users(const struct stat *status)
 {
     return status->st_uid != geteuid() && status->st_uid != 0;
@@ -77,13 +77,14 @@ bool cache_folder_is_in_our_home(const char *folder, bool is_default, struct err
         stat(home, &status) == 0 && is_another_users(&status))
         return error_set(error, PROBLEM_CACHE_FOLDER_FOREIGN, .subject = home);
 
-    /* The other variables can be kept while HOME is not. But root in a container may choose a
-     * folder in a volume that has any owner. */
-    bool is_borrowed = is_default || getenv("SUDO_UID") ||
-                       (home && stat(home, &status) == 0 && is_another_users(&status));
+    /* XDG_CACHE_HOME or the chosen folder may be inherited from another user even if HOME is not,
+     * so check who owns the nearest folder that exists. Skip that for a folder chosen with no sign
+     * of a change of user: root in a container may pick a volume that has any owner. */
+    bool may_be_inherited = is_default || getenv("SUDO_UID") ||
+                            (home && stat(home, &status) == 0 && is_another_users(&status));
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s%s", *folder == '/' ? "" : "./", folder);
-    for (char *end = strchr(path, '\0'); is_borrowed && end && end > path;
+    for (char *end = strchr(path, '\0'); may_be_inherited && end && end > path;
          end = strrchr(path, '/')) {
         *end = '\0';
         if (stat(path, &status) == 0)
@@ -126,13 +127,13 @@ int cache_folder_open_locks(const char *folder, struct error *error)
     return locks;
 }
 
-/* Each lock is a byte of one empty file, so none can be left behind. The places for writers come
- * first, and then a byte for each start of a key. */
+/* Each lock is on a byte of one empty file, so none can be left behind. The writers' slots come
+ * first, and then a byte for each value of a key's first seven digits. */
 static off_t byte_of_key(const char *digits)
 {
     char start[8] = {0};
     memcpy(start, digits, sizeof start - 1);
-    return PLACE_COUNT + strtol(start, NULL, 16);
+    return SLOT_COUNT + strtol(start, NULL, 16);
 }
 
 static struct flock lock_on(off_t byte)
@@ -152,19 +153,19 @@ static bool is_locked_by_another(int locks, off_t byte)
     return fcntl(locks, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
 }
 
-static off_t first_place_for(uint64_t dwarf_size)
+static off_t first_slot_for(uint64_t dwarf_size)
 {
-    off_t place = 0;
+    off_t slot = 0;
     for (uint64_t size = dwarf_size >> SMALLEST_CLASS_BITS; size > 1; size /= 2)
-        place += CACHE_WRITER_LIMIT;
-    return place;
+        slot += CACHE_WRITER_LIMIT;
+    return slot;
 }
 
-static bool has_place(int locks, uint64_t dwarf_size, struct error *error)
+static bool has_free_slot(int locks, uint64_t dwarf_size, struct error *error)
 {
     unsigned taken = 0;
-    for (off_t place = first_place_for(dwarf_size); place < PLACE_COUNT; place++)
-        taken += is_locked_by_another(locks, place);
+    for (off_t slot = first_slot_for(dwarf_size); slot < SLOT_COUNT; slot++)
+        taken += is_locked_by_another(locks, slot);
     return taken < CACHE_WRITER_LIMIT ||
            error_set(error, PROBLEM_CACHE_BUSY, .limit = CACHE_WRITER_LIMIT);
 }
@@ -174,7 +175,7 @@ bool cache_folder_is_free(int locks, const struct cache_key *key, uint64_t dwarf
 {
     return is_locked_by_another(locks, byte_of_key(key->digits))
                ? error_set(error, PROBLEM_CACHE_BEING_WRITTEN)
-               : has_place(locks, dwarf_size, error);
+               : has_free_slot(locks, dwarf_size, error);
 }
 
 bool cache_folder_lock(int locks, const struct cache_key *key, bool waits, struct error *error)
@@ -183,12 +184,12 @@ bool cache_folder_lock(int locks, const struct cache_key *key, bool waits, struc
            error_set(error, PROBLEM_CACHE_CANNOT_LOCK, .error_number = errno);
 }
 
-bool cache_folder_take_place(int locks, uint64_t dwarf_size, struct error *error)
+bool cache_folder_take_slot(int locks, uint64_t dwarf_size, struct error *error)
 {
-    if (!has_place(locks, dwarf_size, error))
+    if (!has_free_slot(locks, dwarf_size, error))
         return false;
     for (off_t i = 0; i < CACHE_WRITER_LIMIT; i++)
-        if (take_lock(locks, first_place_for(dwarf_size) + i, false))
+        if (take_lock(locks, first_slot_for(dwarf_size) + i, false))
             return true;
     return error_set(error, PROBLEM_CACHE_BUSY, .limit = CACHE_WRITER_LIMIT);
 }
@@ -251,12 +252,12 @@ void cache_folder_tidy(const char *folder, int locks, uint64_t size_limit)
     if (!directory)
         return;
     struct listing listing = {0};
-    bool has_strangers = false;
+    bool has_foreign_files = false;
     for (const struct dirent *entry; (entry = readdir(directory));) {
         const char *name = entry->d_name;
         enum file_role role = role_of(name);
-        has_strangers |= role == FILE_FOREIGN && strcmp(name, ".") != 0 &&
-                         strcmp(name, "..") != 0 && strcmp(name, LOCK_FILE_NAME) != 0;
+        has_foreign_files |= role == FILE_FOREIGN && strcmp(name, ".") != 0 &&
+                             strcmp(name, "..") != 0 && strcmp(name, LOCK_FILE_NAME) != 0;
         struct stat status;
         if (role == FILE_TEMPORARY && !is_locked_by_another(locks, byte_of_key(name)))
             unlinkat(dirfd(directory), name, 0);
@@ -264,7 +265,7 @@ void cache_folder_tidy(const char *folder, int locks, uint64_t size_limit)
                  fstatat(dirfd(directory), name, &status, AT_SYMLINK_NOFOLLOW) == 0)
             add_to_listing(&listing, name, &status);
     }
-    if (!has_strangers) /* An earlier tag is one. */
+    if (!has_foreign_files) /* An existing tag counts as foreign, so it is not written again. */
         write_tag(dirfd(directory));
     sort_keyed(listing.by_last_use.items, listing.by_last_use.count);
     for (size_t i = 0; i < listing.files.count && listing.total_size > size_limit; i++) {
@@ -278,7 +279,7 @@ void cache_folder_tidy(const char *folder, int locks, uint64_t size_limit)
     closedir(directory);
 }
 
-/* The time of access would not do: a backup sets it too, and many systems do not keep it. */
+/* Sets the mtime. The atime would not do: a backup sets it too, and many systems do not keep it. */
 void cache_folder_mark_used(const char *path)
 {
     utimensat(AT_FDCWD, path, NULL, 0);

@@ -11,8 +11,8 @@
 #include <stdint.h>
 
 #define CACHE_ENTRY_SUFFIX ".index"
-#define CACHE_REFUSAL_SUFFIX                                                                       \
-    ".refused" /* It says why there is no entry, or is empty if a writer died. */
+/* A refusal says why there is no entry, or is empty if a writer died. */
+#define CACHE_REFUSAL_SUFFIX ".refused"
 
 enum { CACHE_KEY_DIGITS = 16, CACHE_WRITER_LIMIT = 2 };
 
@@ -38,21 +38,20 @@ bool cache_folder_is_in_our_home(const char *folder, bool is_default, struct err
  * the descriptor gives up its locks, and so does the death of the process. */
 int cache_folder_open_locks(const char *folder, struct error *error);
 
-/* Takes the sole right to write the key's files. Unless it is to wait, it fails if that is taken.
- */
+/* Takes the sole right to write the key's files. If another writer has it, waits or fails. */
 bool cache_folder_lock(int locks, const struct cache_key *key, bool waits, struct error *error);
 
-/* Takes a place for a writer of this much DWARF. Writers of files in a lower class of size do not
- * count against the limit, as the largest file gains most from an index. */
-bool cache_folder_take_place(int locks, uint64_t dwarf_size, struct error *error);
+/* Takes one of the slots that limit how many writers run at once. Writers of much smaller files do
+ * not count against the limit, as the largest file gains most from an index. */
+bool cache_folder_take_slot(int locks, uint64_t dwarf_size, struct error *error);
 
-/* True if the lock and a place could be taken now. */
+/* True if the key's lock and a slot could be taken now. */
 bool cache_folder_is_free(int locks, const struct cache_key *key, uint64_t dwarf_size,
                           struct error *error);
 
 /* Deletes what dead writers left, and the least recently used files until the rest take at most
- * `size_limit` bytes. It tags the folder as a cache for backup programs, unless it holds
- * files that are not ours. The caller must not be saving a file. */
+ * `size_limit` bytes. Tags the folder as a cache for backup programs, unless it holds files that
+ * are not ours. The caller must not be saving a file. */
 void cache_folder_tidy(const char *folder, int locks, uint64_t size_limit);
 
 void cache_folder_mark_used(const char *path);

@@ -45,7 +45,7 @@ enum { WORTHWHILE_DWARF_SIZE = 1 << 20 };
 /* An index is seldom smaller than this fraction of its DWARF. */
 enum { DWARF_BYTES_PER_INDEX_BYTE = 32 };
 
-/* Only glibc 2.34 and later have one call for this. Returns 0 or an errno value. */
+/* posix_spawn_file_actions_addclosefrom_np would need glibc 2.34. Returns 0 or an errno value. */
 static int close_other_descriptors(posix_spawn_file_actions_t *files)
 {
     DIR *folder = opendir("/proc/self/fd");
@@ -61,8 +61,9 @@ static int close_other_descriptors(posix_spawn_file_actions_t *files)
     return failure;
 }
 
-/* A client may wait for our pipes to close, or kill our process group. The writer keeps the current
- * directory, as debug files can have relative paths. Returns 0 or an errno value. */
+/* The writer gets its own session and none of our descriptors, as a client may kill our process
+ * group or wait for our pipes to close. It keeps the current directory, as debug files can have
+ * relative paths. Returns 0 or an errno value. */
 static int spawn_detached(char **arguments)
 {
     posix_spawn_file_actions_t files;
@@ -147,37 +148,36 @@ static void lower_priority(const char *name)
     setpriority(PRIO_PROCESS, 0, PRIO_MAX);
     lower_session_priority();
     syscall(SYS_ioprio_set, IO_PRIORITY_OF_PROCESS, 0, IO_PRIORITY_IDLE);
-    prctl(PR_SET_NAME, name); /* It would be "exe". */
+    prctl(PR_SET_NAME, name); /* Otherwise ps would show it as "exe". */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 }
 
-struct filling {
+struct fill_job {
     const struct cache_entry *entry;
     int locks;
     bool is_in_background;
     struct dependencies dependencies;
     bool has_warning;
-    struct error warning; /* The entry repeats it, as the binary would. */
+    struct error warning; /* Kept in the entry, so that its users get the warning too. */
 };
 
-/* Warnings of this kind come from one thread at a time. */
+/* This needs no lock, as the warning that it keeps comes from one thread at a time. */
 static void keep_warning(void *context, enum message_kind kind, const char *message,
                          const struct problem *problem)
 {
-    struct filling *filling = context;
+    struct fill_job *job = context;
     if (kind == MESSAGE_WARNING && problem->code == PROBLEM_DEBUG_FILE_OF_OTHER_BUILD &&
-        !filling->has_warning) {
-        error_keep(&filling->warning, problem);
-        filling->has_warning = true;
+        !job->has_warning) {
+        error_keep(&job->warning, problem);
+        job->has_warning = true;
     }
-    const struct log_sink *log = &filling->entry->search->settings->log;
+    const struct log_sink *log = &job->entry->search->settings->log;
     if (log->write)
         log->write(log->context, kind, message, problem);
 }
 
-static bool index_object(struct filling *filling, struct object *object,
-                         struct search_options search, struct index_writer *writer,
-                         struct error *error)
+static bool index_object(struct fill_job *job, struct object *object, struct search_options search,
+                         struct index_writer *writer, struct error *error)
 {
     struct watched_files files = {0};
     watched_files_add(&files, object->path, &object->image, &object->layout);
@@ -185,25 +185,25 @@ static bool index_object(struct filling *filling, struct object *object,
     struct resolver_context context = {search, &scratch};
     struct resolver *resolver = resolver_open(object, &context, &files);
     struct reason shortfall;
-    bool is_made = (cache_folder_take_place(filling->locks, resolver_info(resolver)->size, error) ||
-                    !filling->is_in_background) &&
-                   index_build(resolver, writer, &shortfall, error);
+    bool has_slot = cache_folder_take_slot(job->locks, resolver_info(resolver)->size, error);
+    bool is_made =
+        (has_slot || !job->is_in_background) && index_build(resolver, writer, &shortfall, error);
     resolver_close(resolver);
     scratch_pool_free(&scratch);
     watched_files_free(&files);
     return is_made;
 }
 
-/* The binary is opened afresh, so that nothing is read before it has been recorded. A log may have
- * named it, or come to use the entry, so the searches have a guard. */
-static bool make_index(struct filling *filling, struct index_writer *writer, struct error *error)
+/* The binary is opened afresh, so that each file is recorded as a dependency before it is read. The
+ * searches have a guard, because a log may have named the binary, or may use the entry later. */
+static bool make_index(struct fill_job *job, struct index_writer *writer, struct error *error)
 {
-    const struct cache_entry *entry = filling->entry;
+    const struct cache_entry *entry = job->entry;
     struct settings settings = *entry->search->settings;
     settings.log.write = keep_warning;
-    settings.log.context = filling;
+    settings.log.context = job;
     struct file_guard *guard = file_guard_create(&settings);
-    struct search_options search = {&settings, entry->search->tree, &filling->dependencies.observer,
+    struct search_options search = {&settings, entry->search->tree, &job->dependencies.observer,
                                     guard};
 
     if (search.tree)
@@ -211,7 +211,7 @@ static bool make_index(struct filling *filling, struct index_writer *writer, str
     search.observer->note(search.observer, DEPENDS_ON_FILE, entry->binary);
     struct object_choice choice = {.architecture = entry->architecture};
     struct object *object = object_open(entry->binary, &choice, &settings.log, error);
-    bool is_made = object && index_object(filling, object, search, writer, error);
+    bool is_made = object && index_object(job, object, search, writer, error);
     object_close(object);
     file_guard_free(guard);
 
@@ -231,33 +231,34 @@ static bool fits_cache(const struct cache_entry *entry, const struct index_write
                      .number = size);
 }
 
-static bool nothing_changed(const struct filling *filling, struct error *error)
+static bool nothing_changed(const struct fill_job *job, struct error *error)
 {
-    const char *change = dependencies_find_change(&filling->dependencies);
+    const char *change = dependencies_find_change(&job->dependencies);
     return !change || error_set(error, PROBLEM_CACHE_INPUT_CHANGED, .subject = change);
 }
 
 /* Room is made first, so that the cache keeps within its size meanwhile. */
-static bool save(const struct filling *filling, const struct index_writer *writer, const char *path,
+static bool save(const struct fill_job *job, const struct index_writer *writer, const char *path,
                  struct error *error)
 {
-    const struct cache_entry *entry = filling->entry;
+    const struct cache_entry *entry = job->entry;
     uint64_t limit = entry->search->settings->cache.size_limit;
-    cache_folder_tidy(entry->folder, filling->locks, limit - MIN(limit, index_writer_size(writer)));
+    cache_folder_tidy(entry->folder, job->locks, limit - MIN(limit, index_writer_size(writer)));
     return index_writer_save(writer, path, error);
 }
 
-static void save_refusal(const struct filling *filling, const struct problem *reason)
+static void save_refusal(const struct fill_job *job, const struct problem *reason)
 {
     struct index_writer note = {0};
-    cache_entry_put_provenance(filling->entry, &filling->dependencies, reason,
+    cache_entry_put_provenance(job->entry, &job->dependencies, reason,
                                &note.sections[INDEX_PROVENANCE]);
     struct error ignored;
-    save(filling, &note, filling->entry->refusal_path, &ignored);
+    save(job, &note, job->entry->refusal_path, &ignored);
     index_writer_free(&note);
 }
 
-/* It stays if the writer dies, for whatever reason. Being empty, it needs no room on the disk. */
+/* An empty refusal stays behind if the writer dies, and keeps others from trying again at once. It
+ * needs no room on the disk. */
 static bool leave_empty_refusal(const struct cache_entry *entry, struct error *error)
 {
     int note =
@@ -274,22 +275,22 @@ static bool write_entry(const struct cache_entry *entry, int locks, bool is_in_b
     unlink(entry->refusal_path);
     if (is_in_background && !leave_empty_refusal(entry, error))
         return false;
-    struct filling filling = {entry, locks, .is_in_background = is_in_background};
-    dependencies_init(&filling.dependencies, entry->search->tree, FOR_LATER_PROCESSES);
+    struct fill_job job = {entry, locks, .is_in_background = is_in_background};
+    dependencies_init(&job.dependencies, entry->search->tree, FOR_LATER_PROCESSES);
     struct index_writer writer = {0};
-    bool is_made = make_index(&filling, &writer, error);
-    cache_entry_put_provenance(entry, &filling.dependencies,
-                               filling.has_warning ? &filling.warning.problem : NULL,
+    bool is_made = make_index(&job, &writer, error);
+    cache_entry_put_provenance(entry, &job.dependencies,
+                               job.has_warning ? &job.warning.problem : NULL,
                                &writer.sections[INDEX_PROVENANCE]);
     is_made = is_made && fits_cache(entry, &writer, error);
     bool is_saved =
-        is_made && nothing_changed(&filling, error) && save(&filling, &writer, entry->path, error);
+        is_made && nothing_changed(&job, error) && save(&job, &writer, entry->path, error);
     if (is_saved || error->problem.code == PROBLEM_CACHE_BUSY)
         unlink(entry->refusal_path);
     else if (!is_made || is_in_background)
-        save_refusal(&filling, &error->problem);
+        save_refusal(&job, &error->problem);
     index_writer_free(&writer);
-    dependencies_free(&filling.dependencies);
+    dependencies_free(&job.dependencies);
     return is_saved;
 }
 

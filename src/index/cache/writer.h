@@ -11,13 +11,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Starts such a process, if that is worth it for this much debug information and could succeed. It
- * does not wait for it. */
+/* Starts a writer process, if that is worth it for this much debug information and could succeed.
+ * Does not wait for the writer. */
 void cache_request_writer(const struct cache_entry *entry, uint64_t debug_size);
 
-/* Succeeds at once if the cache has a good entry. In the background it leaves the processors and
- * the disk to any other work, and fails rather than wait for other writers. The settings must
- * be those for an index. Call it before any thread starts. */
+/* Writes the binary's entry, unless the cache has a good one. In the background it leaves the
+ * processors and the disk to any other work, and fails rather than wait for other writers. The
+ * settings must be as for index_save. Call it before any thread starts. */
 bool cache_fill(struct object_name name, const struct search_options *search, bool is_in_background,
                 struct error *error);
 
