@@ -59,4 +59,4 @@ static bool read_frame(struct log_line *line)
     return !text_is_empty(names.file) && reports_add_frame(line->reports, frame, names);
 }
 
-const struct log_rule android_rule = {{CUE_COUNTER}, .read = read_frame};
+const struct log_rule android_rule = {{CUE_PC}, .read = read_frame};

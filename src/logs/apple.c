@@ -11,7 +11,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { HEADER_REACH = 2, UUID_DIGITS = 32 };
+enum { HEADER_GAP = 2, UUID_DIGITS = 32 };
 
 struct apple_state {
     uint64_t thread_line; /* of the latest header, or of a frame under it */
@@ -38,7 +38,7 @@ static bool read_image(struct log_line *line, struct text rest, uint64_t start)
     return line->wants_next = true;
 }
 
-/* Parts "3   My App" from a logger's prefix. */
+/* Separates "3   My App" from a logger's prefix. */
 static bool take_number_and_image(struct text head, struct frame_text *names)
 {
     enum { MOST_WORDS = 8 };
@@ -58,7 +58,7 @@ static bool take_number_and_image(struct text head, struct frame_text *names)
     return false;
 }
 
-/* Swift's names are printed demangled, and we could not find those. */
+/* Swift's names are printed demangled, and cannot be found in the symbol table in that form. */
 static bool may_be_stored_name(struct text symbol)
 {
     return text_starts_with_one_of(symbol, "+-") || text_contains(symbol, "::") ||
@@ -78,7 +78,7 @@ static bool read_frame(struct log_line *line, struct text head, struct text rest
         return false;
 
     bool has_load_address = take_address(&(struct text){base.start, base.end}, &load_address);
-    bool is_in_thread = has_load_address || lines_since(line, state->thread_line) <= HEADER_REACH;
+    bool is_in_thread = has_load_address || lines_since(line, state->thread_line) <= HEADER_GAP;
     if (has_load_address || text_equals(base, "_mh_execute_header") ||
         (text_length(base) == text_length(names.file) &&
          memcmp(base.start, names.file.start, text_length(base)) == 0)) {

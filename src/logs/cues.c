@@ -8,24 +8,23 @@
 
 enum { LANE_BITS = 16, LAST_LANE = (CUE_LENGTH - 1) * LANE_BITS };
 
-static bool class_has(char class, unsigned char byte)
+static bool symbol_matches(char symbol, unsigned char byte)
 {
-    if (class == *CUE_HEX)
+    if (symbol == *CUE_HEX)
         return ISXDIGIT(byte);
-
-    if (class == *CUE_DIGIT)
+    if (symbol == *CUE_DIGIT)
         return ISDIGIT(byte);
-    if (class == *CUE_LETTER || class == *CUE_NO_LETTER)
-        return (class == *CUE_LETTER) == (ISALPHA(byte) != 0);
-    return class == ' ' ? ISSPACE(byte) : TOLOWER(byte) == TOLOWER(class);
+    if (symbol == *CUE_LETTER || symbol == *CUE_NO_LETTER)
+        return (symbol == *CUE_LETTER) == (ISALPHA(byte) != 0);
+    return symbol == ' ' ? ISSPACE(byte) : TOLOWER(byte) == TOLOWER(symbol);
 }
 
-static void allow(struct cue_table *table, size_t cue, size_t lane, struct text classes)
+static void allow(struct cue_table *table, size_t cue, size_t lane, struct text symbols)
 {
     for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
-        bool matches = text_is_empty(classes);
-        for (const char *class = classes.start; class < classes.end; class ++)
-            matches |= class_has(*class, (unsigned char)byte);
+        bool matches = text_is_empty(symbols);
+        for (const char *symbol = symbols.start; symbol < symbols.end; symbol++)
+            matches |= symbol_matches(*symbol, (unsigned char)byte);
         table->matches[byte][cue / LANE_BITS] |= (uint64_t)matches
                                                  << (lane * LANE_BITS + cue % LANE_BITS);
     }
@@ -42,17 +41,18 @@ cue_set cue_table_add(struct cue_table *table, const char *cue)
         return 0;
     table->cues[table->count++] = cue;
 
-    /* It is read backwards, so a short one starts with lanes that take any byte. */
+    /* The cue fills the lanes from the last, so a short cue starts with lanes that take any
+     * byte. */
     struct text rest = {cue, cue + strlen(cue)};
     for (size_t lane = CUE_LENGTH; lane-- > 0;) {
-        struct text classes = {rest.end - !text_is_empty(rest), rest.end};
-        rest.end = classes.start;
-        if (text_equals(classes, "|")) {
+        struct text symbols = {rest.end - !text_is_empty(rest), rest.end};
+        rest.end = symbols.start;
+        if (text_equals(symbols, "|")) {
             const char *bar = memrchr(rest.start, '|', text_length(rest));
-            classes = (struct text){bar + 1, rest.end};
+            symbols = (struct text){bar + 1, rest.end};
             rest.end = bar;
         }
-        allow(table, index, lane, classes);
+        allow(table, index, lane, symbols);
     }
     return UINT32_C(1) << index;
 }
@@ -74,14 +74,15 @@ static cue_lanes start_line(const struct cue_table *table)
     return step(table, step(table, table->matches[' '], ' '), ' ');
 }
 
-/* Takes the AND of several states. */
+/* `unseen` is the AND of several states. */
 static cue_set cues_seen(cue_lanes unseen)
 {
     return ~(cue_set)(unseen[0] >> LAST_LANE | unseen[1] >> LAST_LANE << LANE_BITS);
 }
 
-/* Each step waits for the last, so the halves of the text are read side by side. A half has at
- * least three bytes. It moves the state to the end, and returns the AND of all states. */
+/* Each step depends on the one before, so the two halves of the text are read side by side. A half
+ * must have at least three bytes. Leaves `state` as at the end, and returns the AND of all
+ * states. */
 ALWAYS_INLINE cue_lanes read_halves(const struct cue_table *table, cue_lanes *state,
                                     const char *text, size_t half)
 {

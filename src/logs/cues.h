@@ -1,5 +1,5 @@
-/* Finds the few lines of a log that are worth reading, by looking for short patterns all at once.
- */
+/* Finds the few lines of a log that are worth reading, by searching for many short patterns, called
+ * cues, at once. */
 #ifndef LOGS_CUES_H
 #define LOGS_CUES_H
 
@@ -23,14 +23,14 @@ typedef uint32_t cue_set;
 /* The state of the shift-or method. Each half has 16 cues, and a lane for each of their bytes. */
 typedef uint64_t cue_lanes __attribute__((vector_size(16)));
 
-/* Zero has no cues. */
+/* A zeroed table has no cues. */
 struct cue_table {
-    cue_lanes matches[UINT8_MAX + 1]; /* A bit is set where a cue has this byte. */
+    cue_lanes matches[UINT8_MAX + 1]; /* Until finished, set where a cue has this byte. */
     const char *cues[CUE_LIMIT];
     size_t count;
 };
 
-/* Returns the cue's bit, or 0 if there is no room. One that the table has already takes none. */
+/* Returns the cue's bit, or 0 if the table is full. Equal cues share a bit. */
 cue_set cue_table_add(struct cue_table *table, const char *cue);
 
 /* Call it after the last cue is added. */
@@ -38,8 +38,8 @@ void cue_table_finish(struct cue_table *table);
 
 cue_set cues_in_line(const struct cue_table *table, struct text line);
 
-/* Takes all before the first block in which one of these cues ends, and returns those that do. The
- * last block of the text counts as having them all. */
+/* Advances the text to the first block of CUE_BLOCK_SIZE bytes in which any of `cues` ends, and
+ * returns those that do. The last block of the text counts as having them all. */
 cue_set cues_find_block(const struct cue_table *table, cue_set cues, struct text *text);
 
 #endif

@@ -1,4 +1,4 @@
-/* ESP-IDF's "Backtrace: PC:SP PC:SP" and "abort() was called at PC 0x400d1a2c". As a rule it has
+/* ESP-IDF's "Backtrace: PC:SP PC:SP" and "abort() was called at PC 0x400d1a2c". It has usually
  * stepped back in both, on Xtensa even from the crash site. */
 #include "base/report.h"
 #include "logs/reports.h"
@@ -43,4 +43,4 @@ static bool read_frames(struct log_line *line)
     return true;
 }
 
-const struct log_rule esp_idf_rule = {{"ktra", CUE_COUNTER}, .read = read_frames};
+const struct log_rule esp_idf_rule = {{"ktra", CUE_PC}, .read = read_frames};

@@ -27,7 +27,8 @@ static struct text without_prefix(struct text word)
     return word;
 }
 
-/* The path is the last word, or goes back to an earlier word of the message that starts as one. */
+/* Drops the path. That is the last word, unless an earlier word of the message starts like a path,
+ * as a path may hold blanks. */
 static struct text drop_path(struct text *text)
 {
     struct text word = drop_while(text, is_visible);
@@ -60,7 +61,7 @@ static bool drop_offset(struct text *text, struct log_frame *frame, struct text 
     if (text_is_empty(*symbol)) {
         frame->offset = offset;
         frame->offset_kind = OFFSET_LINKED;
-    } else if (is_digit(*symbol->start)) { /* X's server has the load address here. */
+    } else if (is_digit(*symbol->start)) { /* The X server has the load address here. */
         symbol->end = symbol->start;
     } else {
         frame->symbol_offset = offset;

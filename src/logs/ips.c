@@ -28,7 +28,7 @@ enum member { OFFSET, INDEX, BASE, SIZE, IS_INLINE, PATH, UUID, MEMBER_COUNT };
 enum { DEPTH_OF_MEMBERS = 2, DEPTH_LIMIT = 16 };
 
 struct ips_state {
-    yajl_handle parser; /* NULL outside such an array */
+    yajl_handle parser; /* NULL outside the arrays that matter */
     enum array_kind kind;
     uint64_t first_byte;
     unsigned depth;
@@ -86,7 +86,8 @@ static struct text text_member(const struct ips_state *state, enum member member
     return text_of(state->has[member] ? state->texts[member - PATH] : "");
 }
 
-/* An inlined call has a record of its own, at the address of the next. */
+/* An inlined call has a record of its own, which is skipped: the next record has the same
+ * address. */
 static void add_frame(struct ips_state *state)
 {
     if (!state->has[OFFSET] || !state->has[INDEX] || state->has[IS_INLINE])
@@ -143,7 +144,7 @@ static void end_array(void *context)
     state->parser = NULL;
 }
 
-/* Takes all up to the next such array. */
+/* Takes the text before the next array that matters, and starts a parser for the array. */
 static bool begin_array(struct ips_state *state, struct text *text)
 {
     static const char *const keys[] = {[ARRAY_OF_THREAD] = "\"frames\"",

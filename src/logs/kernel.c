@@ -1,4 +1,5 @@
-/* The kernel's "symbol+0x10/0x20 [module]", wherever it stands in a line. */
+/* Two rules for Linux: its frames, "symbol+0x10/0x20 [module]", wherever they stand in a line, and
+ * the lines that say which kernel ran. */
 #include "base/compiler.h"
 #include "base/query.h"
 #include "base/report.h"
@@ -11,7 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { HEADER_REACH = 8 }; /* in lines */
+enum { HEADER_GAP = 8 }; /* in lines */
 
 struct kernel_state {
     uint64_t header_line; /* where the latest report began */
@@ -84,7 +85,7 @@ static bool is_saved_pc(struct text before, struct text after)
            text_starts_with(after, " (PK");
 }
 
-/* On arm64 and RISC-V, this code makes up a frame for the instruction that was interrupted. */
+/* On arm64 and RISC-V, the entry after one of these functions is the interrupted instruction. */
 static bool takes_exceptions(struct text symbol)
 {
     static const char *const names[] = {"el1h_64_sync",  "el1h_64_irq",      "el1h_64_fiq",
@@ -114,7 +115,7 @@ static void take_module(struct text *text, struct frame_text *names)
 static void begin_report(struct log_line *line)
 {
     struct kernel_state *state = line->state;
-    if (lines_since(line, state->header_line) > HEADER_REACH ||
+    if (lines_since(line, state->header_line) > HEADER_GAP ||
         line->reports->last_kernel_line > state->header_line)
         reports_begin_trace(line->reports);
     state->header_line = line->reports->line.number;
@@ -198,3 +199,68 @@ static bool read_line(struct log_line *line)
 
 const struct log_rule kernel_rule = {
     {"/0x", CUE_NO_LETTER "bug"}, read_line, .state_size = sizeof(struct kernel_state)};
+
+/* The release is in the banner, and in a report's "CPU: ... Not tainted 6.1.0 #1", which may end in
+ * the build ID. "Kernel Offset:" gives the KASLR slide. */
+
+enum { TAINT_CUE, VERSION_CUE };
+enum { LONGEST_RELEASE = 64, BUILD_ID_DIGITS = 40 };
+
+static bool is_taint_flag(char c)
+{
+    return is_letter(c) || c == ' ' || c == '-';
+}
+
+/* A release becomes part of a path, so it has no slash. */
+static bool is_release_char(char c)
+{
+    return is_word_char(c) || c == '.' || c == '-' || c == '+' || c == '~';
+}
+
+static bool take_release(struct text *text, const char *sequel, struct text *release)
+{
+    *release = take_while(text, is_release_char);
+    struct text version = *release;
+    return !text_is_empty(take_while(&version, is_digit)) && take_literal(&version, ".") &&
+           text_length(*release) <= LONGEST_RELEASE &&
+           (text_is_empty(*text) || text_starts_with(*text, sequel));
+}
+
+static bool is_zero(char c)
+{
+    return c == '0';
+}
+
+/* A kernel that could not find its own ID prints zeros. */
+static struct text final_build_id(struct text text)
+{
+    struct text digits = drop_while(&text, is_hex_digit), rest = digits;
+    take_while(&rest, is_zero);
+    bool is_id =
+        text_length(digits) == BUILD_ID_DIGITS && text_ends_with(text, " ") && !text_is_empty(rest);
+    return is_id ? digits : (struct text){0};
+}
+
+static bool read_banner(struct log_line *line)
+{
+    struct text rest = line->text, release;
+    uint64_t offset;
+    if (line_has_cue(line, TAINT_CUE) &&
+        (take_through(&rest, "Not tainted ", NULL) || take_through(&rest, "Tainted: ", NULL))) {
+        take_while(&rest, is_taint_flag);
+        if (take_release(&rest, " ", &release))
+            reports_set_kernel(line->reports, release, final_build_id(rest));
+    } else if (line_has_cue(line, VERSION_CUE) && take_through(&rest, "Linux version ", NULL) &&
+               take_release(&rest, " (", &release)) {
+        reports_end(line->reports);
+        reports_set_kernel(line->reports, release, (struct text){0});
+        reports_begin_trace(line->reports);
+    } else if (take_through(&rest, "Kernel Offset: ", NULL) && take_address(&rest, &offset)) {
+        reports_set_kernel_offset(line->reports, offset);
+        return true;
+    }
+    return false;
+}
+
+const struct log_rule kernel_banner_rule = {
+    {[TAINT_CUE] = "aint", [VERSION_CUE] = "|xc| |vf||er|", "t: 0"}, .read = read_banner};

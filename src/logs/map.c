@@ -50,8 +50,7 @@ static bool read_mapping(struct log_line *line)
     return name != NULL;
 }
 
-/* gdb's "info proc mappings" has the start, the end, the size, the offset and perhaps the rights.
- */
+/* gdb's "info proc mappings" has the start, end, size, offset and perhaps the permissions. */
 static bool read_gdb_mapping(struct log_line *line, const struct number *fields)
 {
     struct mapping mapping = {fields[0].value, fields[1].value, .offset = fields[3].value};
@@ -72,7 +71,7 @@ static bool read_gdb_mapping(struct log_line *line, const struct number *fields)
 static void add_module(struct log_line *line, struct listed_module module, struct text name,
                        struct text build_id)
 {
-    if (text_length(build_id) > 2 * (size_t)BUILD_ID_SIZE_LIMIT)
+    if (text_length(build_id) > BUILD_ID_DIGIT_LIMIT)
         return;
     reports_list_module(line->reports, module, name, build_id);
 
@@ -122,8 +121,10 @@ static bool read_module(struct log_line *line, const struct number *range)
         (!take_literal(&between, "-") || module.start % SMALLEST_PAGE_SIZE != 0))
         return false;
     take_blanks(&between);
-    struct text name = text_is_empty(between) ? last_file_name(rest) : between, before;
-    if (!text_is_empty(between) || text_is_empty(name))
+    if (!text_is_empty(between))
+        return false;
+    struct text name = last_file_name(rest), before;
+    if (text_is_empty(name))
         return false;
     add_module(line, module, name, find_build_id(rest, &before));
     return true;
@@ -160,8 +161,7 @@ static bool read_id_of_frame(struct log_line *line)
     struct text digits = drop_while(&before, is_hex_digit);
     struct log_frame *frame = reports_frame_above(line->reports);
     if (frame && frame->address >= start && text_ends_with(before, "[") &&
-        text_length(digits) >= FEWEST_ID_DIGITS &&
-        text_length(digits) <= 2 * (size_t)BUILD_ID_SIZE_LIMIT) {
+        text_length(digits) >= FEWEST_ID_DIGITS && text_length(digits) <= BUILD_ID_DIGIT_LIMIT) {
         frame->build_id = reports_copy_build_id(line->reports, digits);
         frame->offset = frame->address - start;
         frame->offset_kind = OFFSET_FROM_START;

@@ -58,7 +58,7 @@ static bool parse_address(struct text text, uint64_t *value)
 
 static char *copy_field(struct markup_context *context, struct text text)
 {
-    return arena_printf(&context->arena, "%.*s", (int)text_length(text), text.start);
+    return arena_copy_text(&context->arena, text.start, text_length(text));
 }
 
 const struct markup_module *markup_add_module(struct markup_context *context,

@@ -24,7 +24,7 @@ struct markup_element {
     size_t field_count; /* Any beyond the limit are a part of the last. */
 };
 
-/* Takes all up to the end of the first element. */
+/* Takes the text through its first element. */
 bool markup_take_element(struct text *text, struct markup_element *element);
 
 struct markup_module {

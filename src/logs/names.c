@@ -86,7 +86,7 @@ bool has_source_line(struct text text)
     return false;
 }
 
-/* Drops a part in brackets, with any that it holds. */
+/* Drops a part in brackets, which may be nested. */
 static bool drop_brackets(struct text *text, char open, char close)
 {
     size_t depth = 0;
@@ -207,8 +207,8 @@ static bool drop_name(struct text *text, struct named_offset *found)
 
 bool take_named_offset(struct text *text, struct named_offset *found)
 {
-    const char *last_number =
-        text->start; /* No name reaches back past it, which bounds the work. */
+    /* No name reaches back past the previous offset, which keeps the time linear. */
+    const char *last_number = text->start;
     for (struct text rest = *text, before; take_through(&rest, "+", &before);) {
         struct text digits = rest;
         take_blanks(&digits);
@@ -231,7 +231,7 @@ bool take_named_offset(struct text *text, struct named_offset *found)
     return false;
 }
 
-static bool is_lead_to_name(char c)
+static bool may_precede_name(char c)
 {
     return is_blank(c) || is_digit(c) || c == '-' || c == ':' || c == ']' || c == '>';
 }
@@ -239,7 +239,7 @@ static bool is_lead_to_name(char c)
 struct text take_function(struct text *text)
 {
     static const char *const not_names[] = {"in", "at", "from", "n", "Unknown", "unknown"};
-    if (text_ends_with(take_while(text, is_lead_to_name), "0"))
+    if (text_ends_with(take_while(text, may_precede_name), "0"))
         return (struct text){0};
     take_literal(text, "in ");
     struct text name = take_while(text, is_scoped_name_char), parameters;
@@ -282,7 +282,7 @@ static void set_file(const struct named_offset *found, struct log_frame *frame,
     frame->offset_kind = OFFSET_FROM_START;
 }
 
-/* Without 0x, one cannot tell in which base the offset is. */
+/* Without 0x the offset may be decimal, so it is not used. */
 static void set_symbol(const struct named_offset *found, struct log_frame *frame,
                        struct frame_text *names)
 {
@@ -293,8 +293,8 @@ static void set_symbol(const struct named_offset *found, struct log_frame *frame
         names->file = found->file;
 }
 
-static void set_one(const struct named_offset *found, struct text other_file,
-                    struct log_frame *frame, struct frame_text *names)
+static void set_only_offset(const struct named_offset *found, struct text other_file,
+                            struct log_frame *frame, struct frame_text *names)
 {
     bool may_be_file =
         found->kind == NAMES_FILE || (found->kind == NAMES_EITHER && text_is_empty(other_file));
@@ -343,6 +343,6 @@ void read_frame_names(struct text text, struct log_frame *frame, struct frame_te
         struct text file = first_file_name(after_first);
         if (text_is_empty(file))
             file = last_file_name((struct text){text.start, first.whole.start});
-        set_one(&first, text_is_empty(file) ? names->file : file, frame, names);
+        set_only_offset(&first, text_is_empty(file) ? names->file : file, frame, names);
     }
 }

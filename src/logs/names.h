@@ -19,7 +19,7 @@ struct named_offset {
     bool has_prefix;
 };
 
-/* Takes all up to the end of the first one. */
+/* Takes the text through its first named offset. */
 bool take_named_offset(struct text *text, struct named_offset *found);
 
 /* True for a word that starts as a path does, or has the suffix of a library or a program. */
@@ -35,8 +35,8 @@ struct text take_function(struct text *text);
 /* True if the text has the likes of "main.c:12", so that its frame needs no help. */
 bool has_source_line(struct text text);
 
-/* Fills in what the text says of a frame. It starts after the frame's address, if that came first,
- * or else with its name. A file that is set already stands unless the text has one. */
+/* Fills in what the text says of a frame. The text starts after the frame's address, if that came
+ * first, or else with its name. A file that is already set is kept unless the text names one. */
 void read_frame_names(struct text text, struct log_frame *frame, struct frame_text *names);
 
 #endif

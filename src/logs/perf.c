@@ -14,7 +14,8 @@ struct perf_state {
     bool was_in_kernel;
 };
 
-/* Takes all up to the number, which is the first word of the message or follows the event. */
+/* Takes the text through the entry's number, which is the message's first word or follows the
+ * event. */
 static bool take_number_of_entry(struct text *text, struct text *before, uint64_t *value)
 {
     enum { LONGEST_PREFIX = 256 };
@@ -58,10 +59,10 @@ static bool read_entry(struct log_line *line)
     bool is_first =
         follows_sample || lines_since(line, state->last_line) > (state->is_single_spaced ? 1 : 2);
     bool is_sample = is_first && ends_in_event(before), is_in_kernel = value > INT64_MAX;
-    struct log_frame frame = {
-        .role = is_first || state->was_in_kernel > is_in_kernel ? FRAME_EXACT : FRAME_RETURN,
-        .certainty = FRAME_LIKELY,
-        .may_be_stale = true};
+    bool leaves_kernel = state->was_in_kernel && !is_in_kernel;
+    struct log_frame frame = {.role = is_first || leaves_kernel ? FRAME_EXACT : FRAME_RETURN,
+                              .certainty = FRAME_LIKELY,
+                              .may_be_stale = true};
     state->is_single_spaced |= lines_since(line, state->last_line) == 1;
     state->last_line = is_sample ? 0 : line->reports->line.number;
     state->was_in_kernel = is_in_kernel;

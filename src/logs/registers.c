@@ -53,7 +53,7 @@ static const struct {
 };
 
 struct registers_state {
-    uint64_t last_counter_line;
+    uint64_t last_pc_line;
 };
 
 /* The label may end a longer name, as in "stacked_pc". */
@@ -108,18 +108,19 @@ static bool has_word(struct text text, const char *lower_case)
     return false;
 }
 
-/* Some unwinders label each frame's address in this way. */
+/* True if the line seems to be an entry of a stack, as some unwinders label every entry "pc". The
+ * frame above then loses its exact role too. */
 static bool lists_frames(struct log_line *line)
 {
     struct registers_state *state = line->state;
     struct reports *reports = line->reports;
     struct log_frame *above = reports_frame_above(reports);
-    bool follows_counter = above && state->last_counter_line == above->line.number &&
-                           above->line.number != reports->line.number;
-    if (follows_counter && above->role == FRAME_EXACT)
+    bool follows_pc = above && state->last_pc_line == above->line.number &&
+                      above->line.number != reports->line.number;
+    if (follows_pc && above->role == FRAME_EXACT)
         above->role = FRAME_EITHER;
-    state->last_counter_line = reports->line.number;
-    return follows_counter || text_contains(line->text, " fp=0x") ||
+    state->last_pc_line = reports->line.number;
+    return follows_pc || text_contains(line->text, " fp=0x") ||
            (lines_since(line, reports->last_entry_line) <= LINES_WATCHED &&
             reports->last_blank_line < reports->last_entry_line);
 }
@@ -158,7 +159,7 @@ static bool read_registers(struct log_line *line)
 }
 
 const struct log_rule registers_rule = {
-    {CUE_ADDRESS, CUE_ENCLOSED_ADDRESS, CUE_COUNTER, CUE_NO_LETTER "|lri||rap|" CUE_NO_LETTER,
+    {CUE_ADDRESS, CUE_ENCLOSED_ADDRESS, CUE_PC, CUE_NO_LETTER "|lri||rap|" CUE_NO_LETTER,
      "|ren|ip|:= |"},
     read_registers,
     .watches = true,

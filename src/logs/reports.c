@@ -3,7 +3,6 @@
 #include "base/c_string.h"
 #include "base/compiler.h"
 #include "base/hash.h"
-#include "base/layout.h"
 #include "base/mappings.h"
 #include "base/memory.h"
 #include "base/query.h"
@@ -53,28 +52,34 @@ static bool is_open(const struct reports *reports)
     return reports->open.frame_count > 0;
 }
 
+static const struct log_frame *find_donor(const struct log_frame *const *donors, size_t count,
+                                          const char *file)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(donors[i]->file, file) == 0)
+            return donors[i];
+    return NULL;
+}
+
 /* A producer may give a file's build ID with only some of its frames. */
 static void share_build_ids(struct log_frame *frames, size_t count)
 {
     const struct log_frame *donors[BUILD_ID_DONOR_LIMIT];
     size_t donor_count = 0;
-    for (int is_giving = 0; is_giving <= 1; is_giving++) {
-        for (struct log_frame *frame = frames; frame < frames + count; frame++) {
-            if (!frame->file || (frame->build_id == NULL) != is_giving)
-                continue;
-            size_t known = 0;
-            while (known < donor_count && strcmp(donors[known]->file, frame->file) != 0)
-                known++;
-            if (is_giving && known < donor_count)
-                frame->build_id = donors[known]->build_id;
-            else if (!is_giving && known == donor_count && donor_count < BUILD_ID_DONOR_LIMIT)
-                donors[donor_count++] = frame;
-        }
+    for (const struct log_frame *frame = frames; frame < frames + count; frame++)
+        if (frame->file && frame->build_id && donor_count < BUILD_ID_DONOR_LIMIT &&
+            !find_donor(donors, donor_count, frame->file))
+            donors[donor_count++] = frame;
+    for (struct log_frame *frame = frames; frame < frames + count; frame++) {
+        const struct log_frame *donor =
+            frame->file && !frame->build_id ? find_donor(donors, donor_count, frame->file) : NULL;
+        if (donor)
+            frame->build_id = donor->build_id;
     }
 }
 
-/* A real trace reaches the C library. */
-static void vouch_for_trace(struct log_frame *frames, size_t count)
+/* A trace that reaches the C library is real, and was not made up to ask about an address. */
+static void note_if_trace_is_real(struct log_frame *frames, size_t count)
 {
     bool is_real = false;
     for (size_t i = 0; i < count && !is_real; i++)
@@ -88,7 +93,7 @@ static void end_trace(struct reports *reports)
 {
     size_t count = reports->frames.count - reports->trace_start;
     if (count > 0)
-        vouch_for_trace(reports->frames.items + reports->trace_start, count);
+        note_if_trace_is_real(reports->frames.items + reports->trace_start, count);
     if (reports->has_build_id)
         share_build_ids(reports->frames.items + reports->trace_start, count);
     reports->trace_start = reports->frames.count;
@@ -140,18 +145,17 @@ static void begin_report(struct reports *reports)
 {
     reports->open.first_frame = reports->frames.count;
     reports->open.map = reports->map;
-    reports->open.map_is_old = reports->map_has_served;
+    reports->open.map_is_old = reports->map_is_used;
     reports->open_start = reports->line.start;
-    reports->may_replace_map =
-        !reports->map || reports->map_has_served || reports->map_follows_frames;
-    reports->map_has_served = true;
+    reports->may_replace_map = !reports->map || reports->map_is_used || reports->map_follows_frames;
+    reports->map_is_used = true;
     reports->begins_trace = true;
 }
 
 /* A map belongs to the frames before it unless they had one, and to the next report. */
 struct log_map *reports_extend_map(struct reports *reports)
 {
-    if (!reports->map || reports->map_has_served ||
+    if (!reports->map || reports->map_is_used ||
         reports->line.number - reports->last_map_line > REPORT_GAP) {
         if (!reports->may_replace_map)
             reports_end(reports);
@@ -160,7 +164,7 @@ struct log_map *reports_extend_map(struct reports *reports)
         if (reports->ended.count == 0)
             free_old_maps(reports);
         reports->map = memory_zeroed(1, sizeof *reports->map);
-        reports->map_has_served = false;
+        reports->map_is_used = false;
         reports->map_follows_frames = is_open(reports);
         reports->open.map = reports->map;
         reports->open.map_is_old = reports->awaits_map = reports->may_replace_map = false;
@@ -177,8 +181,7 @@ void reports_list_module(struct reports *reports, struct listed_module module, s
     if (map->modules.count == LISTED_MODULE_LIMIT)
         return;
     char copy[LONGEST_NAME + 1], *end = copy;
-    for (; !text_is_empty(build_id) && end < copy + 2 * (size_t)BUILD_ID_SIZE_LIMIT;
-         build_id.start++)
+    for (; !text_is_empty(build_id) && end < copy + BUILD_ID_DIGIT_LIMIT; build_id.start++)
         if (*build_id.start != '-')
             *end++ = (char)TOLOWER(*build_id.start);
     *end = '\0';
@@ -194,10 +197,8 @@ void reports_list_module(struct reports *reports, struct listed_module module, s
 
 static char *copy_text(struct reports *reports, struct text text)
 {
-    if (text_is_empty(text))
-        return NULL;
-    return memcpy(arena_alloc(&reports->arena, text_length(text) + 1, 1), text.start,
-                  text_length(text));
+    return text_is_empty(text) ? NULL
+                               : arena_copy_text(&reports->arena, text.start, text_length(text));
 }
 
 const char *reports_copy_build_id(struct reports *reports, struct text digits)
@@ -206,7 +207,7 @@ const char *reports_copy_build_id(struct reports *reports, struct text digits)
     return copy ? to_lower_case(copy) : NULL;
 }
 
-static void give_kernel(const struct reports *reports, struct log_frame *frame)
+static void set_frame_kernel(const struct reports *reports, struct log_frame *frame)
 {
     if (frame_is_in_kernel(frame))
         frame->kernel_release = reports->kernel_release;
@@ -226,11 +227,11 @@ void reports_set_kernel(struct reports *reports, struct text release, struct tex
     reports->last_kernel_line = reports->line.number;
     if (!reports->begins_trace && !reports->trace_has_kernel)
         for (size_t i = reports->trace_start; i < reports->frames.count; i++)
-            give_kernel(reports, &reports->frames.items[i]);
+            set_frame_kernel(reports, &reports->frames.items[i]);
     reports->trace_has_kernel = true;
 }
 
-/* A kernel prints it as it stops, so it says nothing of the frames that follow a report. */
+/* A kernel prints its offset as it halts, so the offset applies to no later frame. */
 void reports_set_kernel_offset(struct reports *reports, uint64_t offset)
 {
     reports->open.kernel_offset = offset;
@@ -248,8 +249,8 @@ struct log_frame *reports_frame_above(struct reports *reports)
     return is_open(reports) && follows_frame(reports) ? &VEC_LAST(&reports->frames) : NULL;
 }
 
-/* Numbers hold a stack together across other lines. Without them only blank lines may come
- * between its frames, and no more than at its start. */
+/* Frame numbers hold a stack together across other lines. Without numbers, only blank lines may
+ * come between its frames, and no more than came between the first two. */
 static bool breaks_stack(struct reports *reports, int64_t number)
 {
     if (number != NO_NUMBER && reports->last_number != NO_NUMBER) {
@@ -267,11 +268,10 @@ static bool breaks_stack(struct reports *reports, int64_t number)
 static void set_place_in_report(struct reports *reports, struct log_frame *frame,
                                 const struct frame_text *text)
 {
-    uint64_t digits;
-    int64_t number = take_decimal(&(struct text){text->number.start, text->number.end}, &digits) &&
-                             digits < INT32_MAX
-                         ? (int64_t)digits
-                         : NO_NUMBER;
+    struct text digits = text->number;
+    uint64_t value;
+    int64_t number =
+        take_decimal(&digits, &value) && value < INT32_MAX ? (int64_t)value : NO_NUMBER;
     bool is_break = breaks_stack(reports, number);
     frame->starts_trace =
         reports->begins_trace || (is_break && !(text->shares_trace && reports->shares_trace));
@@ -302,7 +302,7 @@ static bool copy_names(struct reports *reports, struct log_frame *frame,
                        const struct frame_text *text)
 {
     const char *last_file = is_open(reports) ? VEC_LAST(&reports->frames).file : NULL;
-    if (!is_name(text->symbol) || text_length(text->build_id) > 2 * (size_t)BUILD_ID_SIZE_LIMIT)
+    if (!is_name(text->symbol) || text_length(text->build_id) > BUILD_ID_DIGIT_LIMIT)
         return false;
     if (last_file && !text_is_empty(text->file) && text_equals(text->file, last_file))
         frame->file = last_file;
@@ -328,7 +328,7 @@ static void set_owner(const struct reports *reports, struct log_frame *frame)
              reports->line.number - reports->last_kernel_line <= 2 * (uint64_t)REPORT_GAP &&
              address_may_be_kernels(frame->address))
         frame->owner = OWNER_KERNEL;
-    give_kernel(reports, frame);
+    set_frame_kernel(reports, frame);
 }
 
 /* A log that is all traces is cut between two of them, well before it reaches the limits. */
@@ -345,7 +345,7 @@ bool reports_add_frame(struct reports *reports, struct log_frame frame, struct f
         !copy_names(reports, &frame, &text))
         return false;
     if (is_open(reports) &&
-        ((reports->map && !reports->map_has_served) || may_end_before(reports, &text)))
+        ((reports->map && !reports->map_is_used) || may_end_before(reports, &text)))
         reports_end(reports);
     if (!is_open(reports))
         begin_report(reports);

@@ -4,6 +4,7 @@
 #define LOGS_REPORTS_H
 
 #include "base/arena.h"
+#include "base/layout.h"
 #include "base/report.h"
 #include "base/vec.h"
 #include "logs/text.h"
@@ -19,18 +20,19 @@ enum {
     REPORT_FRAME_LIMIT = 1 << 17,
     LINE_FRAME_LIMIT = 1024,
     LISTED_MODULE_LIMIT = 2048,
+    BUILD_ID_DIGIT_LIMIT = 2 * BUILD_ID_SIZE_LIMIT,
 };
 
-/* Zero is the start of a log. The rules may read the first group of members. */
+/* A zeroed struct is the start of a log. The rules may read the first group of members. */
 struct reports {
     struct log_position line;
-    /* These are the numbers of the latest such lines before this one, or 0. */
+    /* The number of the latest line of each kind, or 0. The first two are before this line. */
     uint64_t last_text_line, last_blank_line;
     uint64_t last_frame_line, last_entry_line; /* They may be this line. */
 
     VEC(struct log_frame) frames;
     VEC(struct report) ended;
-    struct report open;  /* It has no frames if there is none. */
+    struct report open;  /* It has no frames if no report is open. */
     uint64_t open_start; /* in bytes */
     size_t answered_count, line_frame_count;
     bool must_end, awaits_map, may_replace_map;
@@ -47,7 +49,7 @@ struct reports {
 
     struct log_map *map; /* the latest, or NULL */
     uint64_t last_map_line;
-    bool map_is_sorted, map_follows_frames, map_has_served;
+    bool map_is_sorted, map_follows_frames, map_is_used;
     VEC(struct log_map *) old_maps;
 
     const char *kernel_release, *kernel_build_id;
@@ -57,11 +59,11 @@ struct reports {
 
 void reports_free(struct reports *reports);
 
-/* The text of a frame, still in the line. What is empty is absent. */
+/* The text of a frame, still in the line. An empty text means that the frame lacks that part. */
 struct frame_text {
     struct text file, symbol, build_id, title;
     struct text number;
-    /* Its producer marks where its reports begin, so only that ends the trace. */
+    /* The producer marks where its reports begin, so a new stack does not begin a new trace. */
     bool shares_trace;
     bool awaits_list; /* Its producer goes on to list the files, with their build IDs. */
     bool is_record;   /* It is from JSON, where one line can hold a whole report. */
@@ -87,7 +89,7 @@ static inline void reports_begin_trace(struct reports *reports)
     reports->trace_has_kernel = false;
 }
 
-/* Gives the role of a frame on the next line that has text. */
+/* Sets the role that a frame on the next line with text will have. */
 static inline void reports_announce(struct reports *reports, enum frame_role role)
 {
     reports->announced_role = role;

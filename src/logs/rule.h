@@ -13,11 +13,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { MOST_CUES = 13, LINES_WATCHED = 10, LINES_WANTED = 4 };
+/* A line is "watched" if the rules that set `watches` are tried on it even without a cue. */
+enum {
+    MOST_CUES = 13,
+    LINES_WATCHED = 10, /* after an entry of a stack */
+    LINES_WANTED = 4,   /* after any other frame, or when a rule sets `wants_next` */
+};
 
-/* An address after a mark, after "at" or "by", or after the Z that ends a time. */
+/* An address after punctuation, after "at" or "by", or after the Z that ends a time. */
 #define CUE_ADDRESS "|" CUE_NO_LETTER "tyz| 0x"
-#define CUE_COUNTER "|" CUE_NO_LETTER "et|pc" CUE_NO_LETTER
+/* The word "pc", also as the end of "epc" or "tpc". */
+#define CUE_PC "|" CUE_NO_LETTER "et|pc" CUE_NO_LETTER
 /* There is room for only so many cues, so each of these stands for several words: "shard 1" or
  * "Thread 1", and "wasm" or the end of a key of JSON. */
 #define CUE_NUMBERED_WORD "|ra|d " CUE_DIGIT
@@ -25,14 +31,14 @@ enum { MOST_CUES = 13, LINES_WATCHED = 10, LINES_WANTED = 4 };
 #define CUE_ENCLOSED_ADDRESS "|[<\"'`|0x"
 
 struct log_line {
-    /* It is as on a terminal, with no colours, quoting marks or trailing blanks. It may be one of
-     * several that a logger has packed into a line of the log. */
+    /* The text has no colours, quoting marks or trailing blanks. It may be one of several lines
+     * that a logger has packed into one line of the log. */
     struct text text;
     struct reports *reports;
     void *state; /* the rule's own, which is zero at first */
 
     cue_set cues;
-    const cue_set *rule_cues; /* parallel to the rule's own */
+    const cue_set *rule_cues; /* the bit of each of the rule's cues */
     bool has_numbers;
     number_vec numbers; /* Ask line_numbers. */
     bool wants_next;    /* If a rule sets it, the next LINES_WANTED lines are watched. */
@@ -45,13 +51,13 @@ struct log_rule {
     /* Returns true to claim the line, which later rules then do not see. It must take time linear
      * in the line. */
     bool (*read)(struct log_line *line);
-    bool watches; /* It is also tried on a few lines after a frame, and after an entry on more. */
+    bool watches;    /* The rule is also tried on watched lines. */
     bool reads_json; /* It sees whole lines as they were saved, before any other rule. */
     size_t state_size;
     void (*free_state)(void *state); /* or NULL */
 };
 
-/* Where two could read a line, the stricter comes first. */
+/* Where two rules could read a line, the stricter comes first. */
 /* clang-format off */
 #define LOG_RULES(X) \
     X(ips) X(markup) X(kernel_banner) X(kernel) X(user_fault) X(sanitizer) X(android) X(wasm) \
@@ -62,13 +68,13 @@ struct log_rule {
 #define DECLARE_LOG_RULE(name) extern const struct log_rule name##_rule;
 LOG_RULES(DECLARE_LOG_RULE)
 
-/* The index is that of one of the rule's cues. */
+/* `index` is a position in the current rule's `cues`. */
 static inline bool line_has_cue(const struct log_line *line, size_t index)
 {
     return line->cues & line->rule_cues[index];
 }
 
-/* Returns the line's hexadecimal numbers, as far as it can have frames.  */
+/* Returns the line's hexadecimal numbers, at most LINE_FRAME_LIMIT of them. */
 static inline const number_vec *line_numbers(struct log_line *line)
 {
     if (!line->has_numbers)
@@ -85,7 +91,8 @@ static inline bool line_add_address(struct log_line *line, uint64_t address, enu
     return address != 0 && reports_add_frame(line->reports, frame, (struct frame_text){0});
 }
 
-/* Returns how many lines ago a line was, from its number. For 0 that is long ago. */
+/* Returns how many lines back the line with this number is. 0 means no line, and gives
+ * UINT64_MAX. */
 static inline uint64_t lines_since(const struct log_line *line, uint64_t number)
 {
     return number == 0 ? UINT64_MAX : line->reports->line.number - number;

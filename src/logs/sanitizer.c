@@ -1,5 +1,5 @@
-/* The sanitizers' "#1 0x7ffff7faf293 in f (PATH+0x1293) (BuildId: HEX)", and the same place in a
- * summary or as TSan's global. They have already stepped back. */
+/* The sanitizers' "#1 0x7ffff7faf293 in f (PATH+0x1293) (BuildId: HEX)", and the same
+ * "(PATH+0x1293)" in a summary or for TSan's global variable. They have already stepped back. */
 #include "base/report.h"
 #include "logs/reports.h"
 #include "logs/rule.h"
@@ -96,7 +96,7 @@ static bool read_frame(struct log_line *line)
     return reports_add_frame(line->reports, frame, names);
 }
 
-/* The heading repeats the first frame's address, and is left alone. */
+/* A report's heading repeats the first frame's address, so it is claimed and gets no frame. */
 static bool read_line(struct log_line *line)
 {
     struct sanitizer_state *state = line->state;

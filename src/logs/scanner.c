@@ -28,15 +28,18 @@ struct cued_line {
 
 typedef VEC(struct cued_line) cued_line_vec;
 
-/* These can hide any other cue, so a line that has one is read. */
+/* Colour codes, no-break spaces and escapes can hide any other cue, so a line with one is read. */
 static const char *const hiding_cues[] = {"|\033\xa0\xaf|", "\\|nux|", ("#0|13|" CUE_DIGIT)};
 
-/* These matter only in a line that is read anyway. */
+/* These characters need tidying too, but only in a line that is read anyway. */
 #define CUE_UNTIDY "|\t\r\\\"'`\xe2\xe3\xef|"
 
 struct log_scanner {
     struct cue_table cues;
-    cue_set each_cue[RULE_COUNT][MOST_CUES], wanted, untidy, address;
+    cue_set each_cue[RULE_COUNT][MOST_CUES];
+    cue_set wanted;  /* A line with one of these is read. */
+    cue_set untidy;  /* A line with one of these is tidied first. */
+    cue_set address; /* CUE_ADDRESS */
     uint32_t rules_of_cue[CUE_LIMIT], watchers, json_readers; /* Each has a bit for each rule. */
     cue_set json_cues;
     bool is_in_json;
@@ -69,7 +72,6 @@ struct log_scanner *log_scanner_create(size_t line_limit)
         scanner->untidy |= cue_table_add(&scanner->cues, hiding_cues[i]);
     scanner->wanted |= scanner->untidy;
     scanner->untidy |= cue_table_add(&scanner->cues, CUE_UNTIDY);
-
     scanner->address = cue_table_add(&scanner->cues, CUE_ADDRESS);
     cue_table_finish(&scanner->cues);
 
@@ -119,7 +121,6 @@ ALWAYS_INLINE bool apply_some_rules(struct log_scanner *scanner, struct cued_lin
     drop_while(&text, is_blank);
     line->text = text;
     line->cues = cues;
-
     line->has_numbers = line->wants_next = false;
     uint32_t tried = is_watched(scanner) ? scanner->watchers : 0;
     for (; cues; cues &= cues - 1)
@@ -203,8 +204,10 @@ static void scan_line(struct log_scanner *scanner, struct cued_line line, size_t
     if (text_length(text) <= scanner->line_limit && !apply_json_readers(scanner, line))
         (line.cues & scanner->untidy ? tidy_and_apply_rules : apply_rules)(scanner, line);
     drop_while(&text, is_punctuation);
-    *(text_is_empty(text) ? &reports->last_blank_line : &reports->last_text_line) =
-        reports->line.number;
+    if (text_is_empty(text))
+        reports->last_blank_line = reports->line.number;
+    else
+        reports->last_text_line = reports->line.number;
 }
 
 static void advance(struct log_scanner *scanner, size_t length, uint64_t line_count)
@@ -242,7 +245,7 @@ static void pass_over(struct log_scanner *scanner, struct text text)
     advance(scanner, text_length(text), count);
 }
 
-static bool is_return(char c)
+static bool is_carriage_return(char c)
 {
     return c == '\r';
 }
@@ -258,7 +261,7 @@ static void scan_lines_before_newline(struct log_scanner *scanner, struct text *
     while (!text_is_empty(*rest)) {
         struct text after = *rest;
         struct text line = take_while(&after, is_within_line);
-        struct text returns = take_while(&after, is_return);
+        struct text returns = take_while(&after, is_carriage_return);
         scanner->has_seen_newline = text_starts_with(after, "\n");
         if (scanner->has_seen_newline)
             return;
@@ -300,7 +303,7 @@ static void scan_up_to(struct log_scanner *scanner, struct text *rest, const cha
     rest->start = stop;
 }
 
-/* All workers look for cues in the parts of a piece, while the main one reads what they find. */
+/* All workers search parts of the text for cues, while the main one reads the lines they find. */
 struct scan_job {
     struct log_scanner *scanner;
     struct text text, rest;

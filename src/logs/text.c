@@ -33,29 +33,18 @@ bool take_address(struct text *text, uint64_t *value)
     return true;
 }
 
-static bool drop_number(struct text *text, bool (*take)(struct text *, uint64_t *), uint64_t *value)
+bool drop_address(struct text *text, uint64_t *value)
 {
     struct text rest = *text;
     struct text word = drop_while(&rest, is_word_char);
-    if (!take(&word, value))
+    if (!take_address(&word, value))
         return false;
     *text = rest;
     return true;
 }
 
-bool drop_hex(struct text *text, uint64_t *value)
-{
-    return drop_number(text, take_hex, value);
-}
-
-bool drop_address(struct text *text, uint64_t *value)
-{
-    return drop_number(text, take_address, value);
-}
-
 bool take_number(struct text *text, struct number *number)
 {
-
     struct text rest = *text;
     bool has_prefix = take_literal(&rest, "0x") || take_literal(&rest, "0X");
     const char *digits = rest.start;
@@ -68,8 +57,8 @@ bool take_number(struct text *text, struct number *number)
     return true;
 }
 
-/* It branches only at a long run of digits or at an x, as a branch for each word would cost more
- * than all else that is done with most lines. */
+/* The loop branches only at a long run of digits or at an x, as a branch for each word would cost
+ * more than all else that is done with most lines. */
 void text_list_numbers(struct text text, size_t limit, number_vec *numbers)
 {
     numbers->count = 0;

@@ -161,7 +161,7 @@ ALWAYS_INLINE const char *text_find(struct text text, const char *word)
     return NULL;
 }
 
-/* Takes all up to the end of the first `word`. `before`, unless NULL, gets what preceded it. */
+/* Takes the text through the first `word`. `before`, unless NULL, gets what preceded the word. */
 ALWAYS_INLINE bool take_through(struct text *text, const char *word, struct text *before)
 {
     const char *found = text_find(*text, word);
@@ -181,7 +181,6 @@ static inline bool text_contains(struct text text, const char *word)
 /* A "hex" is 1 to 16 digits that end a word. An "address" is the same after 0x. */
 bool take_hex(struct text *text, uint64_t *value);
 bool take_address(struct text *text, uint64_t *value);
-bool drop_hex(struct text *text, uint64_t *value);
 bool drop_address(struct text *text, uint64_t *value);
 
 /* A word that is an address, or a hex of at least six digits that is no decimal fraction. */
@@ -196,7 +195,7 @@ typedef VEC(struct number) number_vec;
 
 bool take_number(struct text *text, struct number *number);
 
-/* Replaces the list with the first numbers of the text. */
+/* Replaces the list with the text's numbers, at most `limit` of them. */
 void text_list_numbers(struct text text, size_t limit, number_vec *numbers);
 
 static inline bool number_is_padded(const struct number *number)
@@ -214,7 +213,6 @@ bool take_decimal(struct text *text, uint64_t *value);
 
 /* These ignore the case of the text. The word is in lower case. */
 bool take_any_case(struct text *text, const char *word);
-
 bool take_through_any_case(struct text *text, const char *word, struct text *before);
 
 ALWAYS_INLINE bool drop_any_case(struct text *text, const char *word)
@@ -230,7 +228,7 @@ ALWAYS_INLINE bool drop_any_case(struct text *text, const char *word)
 /* Takes " (BuildId: HEX)" and returns the digits, which are empty if it is not there. */
 struct text take_build_id(struct text *text);
 
-/* Makes a path from Windows one of ours, without its drive. It works in place. */
+/* Turns a Windows path's backslashes into slashes, in place, and returns it without its drive. */
 char *path_from_any_system(char *path);
 
 /* Whether a message may start after this text: it is empty, or ends as a logger's prefix does. */

@@ -38,7 +38,8 @@ static bool take_backslash_escape(struct text *text, char *byte)
     return false;
 }
 
-/* A path from Windows can look escaped, as "bin\native.dll" does. */
+/* True if the line's backslashes are escapes. That takes some evidence, as a Windows path such as
+ * "bin\native.dll" can look escaped. */
 static bool has_backslash_escapes(struct text line, bool is_json)
 {
     size_t weight = is_json || text_contains(line, "=\"") ? 1 : 0;
@@ -108,7 +109,8 @@ static size_t decode_escapes(char *to, struct text line)
 
 #define ANONYMOUS_NAMESPACE "`anonymous namespace'" /* as Microsoft's tools write it */
 
-/* Returns its size, or 0. Between two letters, as in lldb's "a.out`main", a mark quotes nothing. */
+/* Returns the size of the quoting mark that starts `rest`, or 0. Between two letters, as in lldb's
+ * "a.out`main", a mark quotes nothing. */
 static size_t quoting_mark_at(struct text rest, bool follows_word)
 {
     static const char *const curly[] = {"\u2018", "\u2019", "\u201c", "\u201d"};
@@ -120,7 +122,7 @@ static size_t quoting_mark_at(struct text rest, bool follows_word)
     return 0;
 }
 
-/* WinDbg parts the halves of an address with a backtick. */
+/* WinDbg separates the halves of an address with a backtick. */
 static bool is_inside_address(struct text before, struct text rest)
 {
     enum { HALF = 8 };
@@ -129,7 +131,8 @@ static bool is_inside_address(struct text before, struct text rest)
            text_length(take_while(&rest, is_hex_digit)) == HALF;
 }
 
-/* A mark that closes an item of a list ends a line, as a CR does. */
+/* Turns tabs and quoting marks into blanks. A CR, or a mark that closes an item of a list, becomes
+ * a newline. */
 static size_t replace_marks(char *text, size_t length)
 {
     size_t kept = 0;
@@ -137,9 +140,8 @@ static size_t replace_marks(char *text, size_t length)
         if (is_inside_address((struct text){text, text + kept}, rest))
             rest.start++;
         if (take_literal(&rest, ANONYMOUS_NAMESPACE)) {
-            kept = (size_t)((char *)mempcpy(text + kept, ANONYMOUS_NAMESPACE,
-                                            strlen(ANONYMOUS_NAMESPACE)) -
-                            text);
+            memcpy(text + kept, ANONYMOUS_NAMESPACE, sizeof ANONYMOUS_NAMESPACE - 1);
+            kept += sizeof ANONYMOUS_NAMESPACE - 1;
             continue;
         }
         size_t size = quoting_mark_at(rest, kept > 0 && is_word_char(text[kept - 1]));

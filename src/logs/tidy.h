@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 /* Writes the line as its producer printed it, with blanks for tabs and quoting marks. If it held
- * several lines, a newline parts them. Returns the new length, which is no greater. */
+ * several lines, newlines separate them. Returns the new length, which is no greater. */
 size_t log_line_tidy(char *to, struct text line);
 
 #endif

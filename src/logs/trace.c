@@ -16,9 +16,9 @@
 #include <sys/param.h>
 
 enum {
-    HEADING_REACH = LINES_WANTED,
+    HEADING_GAP = LINES_WANTED,
     NUMBERS_TRIED = 8,
-    FEWEST_DIGITS = 6, /* of an address that little else speaks for */
+    FEWEST_DIGITS = 6, /* of an address, if little else shows that it is one */
 };
 
 enum { STACK_CUE, BACKTRACE_CUE, TRACE_CUE, FRAMES_CUE, SHARD_CUE };
@@ -29,7 +29,7 @@ struct trace_state {
     enum heading heading;
     uint64_t last_line; /* the heading's, or that of the latest entry under it */
     bool has_entries;
-    uint8_t step_back; /* that the producer has taken from every entry, the crash site too */
+    uint8_t step_back; /* bytes that the producer took off every entry, the crash site too */
     char prefix[128];  /* the start of the heading's line */
     size_t prefix_length;
 };
@@ -73,9 +73,9 @@ static enum heading heading_at_end(const struct log_line *line, struct text text
 static void set_heading(struct log_line *line, enum heading heading)
 {
     struct trace_state *state = line->state;
-    bool goes_on = lines_since(line, state->last_line) <= HEADING_REACH && !state->has_entries;
+    bool continues = lines_since(line, state->last_line) <= HEADING_GAP && !state->has_entries;
     /* seastar names its shard, on this line or the one before. */
-    bool is_seastar = text_contains(line->text, " on shard ") || (goes_on && state->step_back);
+    bool is_seastar = text_contains(line->text, " on shard ") || (continues && state->step_back);
     *state =
         (struct trace_state){heading, line->reports->line.number, .step_back = is_seastar,
                              .prefix_length = MIN(text_length(line->text), sizeof state->prefix)};
@@ -86,7 +86,7 @@ static void set_heading(struct log_line *line, enum heading heading)
 static enum heading heading_above(const struct log_line *line)
 {
     const struct trace_state *state = line->state;
-    return lines_since(line, state->last_line) <= HEADING_REACH ? state->heading : HEADING_NONE;
+    return lines_since(line, state->last_line) <= HEADING_GAP ? state->heading : HEADING_NONE;
 }
 
 static void stay_under_heading(struct log_line *line)
@@ -103,8 +103,8 @@ static bool is_opening_mark(char c)
     return is_blank(c) || c == '[' || c == '<' || c == '(';
 }
 
-/* Whether a message may start after this text. "mask:" may be a logger's tag or a part of the
- * message, so it takes a heading that had it too. */
+/* Whether a message may start after this text. A word such as "mask:" may be a logger's tag or a
+ * part of the message, so it counts as a tag only if the heading's line had it too. */
 static bool is_margin(const struct log_line *line, struct text text)
 {
     const struct trace_state *state = line->state;
@@ -130,16 +130,17 @@ static bool is_margin(const struct log_line *line, struct text text)
             memmem(state->prefix, state->prefix_length, tag.start, text_length(tag)));
 }
 
-/* What the text before an address or a name makes of it. */
+/* What the text before an address or a name says about it. The kinds are in rising order of how
+ * strongly they suggest an entry of a stack. */
 struct lead_in {
     enum {
         LEAD_NONE,
-        LEAD_TAG,
-        LEAD_MARGIN,
-        LEAD_NUMBER,
-        LEAD_HEADING,
-        LEAD_AT_SIGN,
-        LEAD_HASH
+        LEAD_TAG,     /* "word: ", which may be a logger's prefix */
+        LEAD_MARGIN,  /* nothing, or surely a logger's prefix */
+        LEAD_NUMBER,  /* "3:", "[3]" */
+        LEAD_HEADING, /* "Backtrace:" */
+        LEAD_AT_SIGN, /* glog's "@" */
+        LEAD_HASH,    /* "#3", "frame 3" */
     } kind;
     struct text number;
     size_t blank_count; /* after the number */
@@ -203,7 +204,8 @@ static struct lead_in read_lead_in(const struct log_line *line, const char *star
     return lead;
 }
 
-/* Finds a "#3", or a "3. " at the margin, that other words part from its frame. */
+/* Finds a frame's "#3", or a "3. " at the margin, where other words stand between it and the
+ * frame. */
 static struct text distant_number(struct text text)
 {
     for (struct text rest = text, before; take_through(&rest, "#", &before);) {
@@ -340,28 +342,28 @@ static bool read_list(struct log_line *line, const struct number *first, struct 
         drop_while(&before, is_item_char);
         lead = read_lead_in(line, before.end);
     }
-    bool goes_on = lead.kind == LEAD_MARGIN && heading_above(line) != HEADING_NONE;
+    bool continues = lead.kind == LEAD_MARGIN && heading_above(line) != HEADING_NONE;
     bool is_headed =
-        !goes_on && (lead.kind == LEAD_HEADING || heading_in(line, before) == HEADING_TRACE);
+        !continues && (lead.kind == LEAD_HEADING || heading_in(line, before) == HEADING_TRACE);
     bool follows_at = text_ends_with(before, " at ") || text_ends_with(before, " at: ");
-    if (!goes_on && !is_headed &&
+    if (!continues && !is_headed &&
         !(first->has_prefix && (follows_at || text_ends_with(before, "@ "))))
         return false;
     struct list list = measure_list((struct text){before.end, line->text.end});
-    bool is_announced = goes_on || lead.kind == LEAD_HEADING;
+    bool is_announced = continues || lead.kind == LEAD_HEADING;
     if (list.count < (is_announced && list.ends_line ? 1 : 2) ||
         (lead.kind != LEAD_HEADING && !list.ends_line))
         return false;
 
     struct log_frame frame = {
         .role = FRAME_RETURN, .certainty = FRAME_LIKELY, .may_be_stale = lead.is_stale};
-    if (first->has_prefix && (goes_on ? list.count == 1 : is_announced))
+    if (first->has_prefix && (continues ? list.count == 1 : is_announced))
         frame.certainty = FRAME_CERTAIN;
     else if (follows_at && !is_headed)
         frame.certainty = FRAME_POSSIBLE;
     if (is_headed)
         set_heading(line, HEADING_TRACE);
-    if (!goes_on && list.count > 1)
+    if (!continues && list.count > 1)
         reports_note_break(line->reports);
     add_list(line, list, frame, heading_above(line) != HEADING_NONE ? state->step_back : 0);
     return true;
@@ -405,7 +407,8 @@ static bool read_address_entry(struct log_line *line, const struct number *addre
                               .may_be_stale = lead.is_stale};
     struct frame_text names = {.number = lead.number};
     read_frame_names(after, &frame, &names);
-    /* Beside a frame pointer, the code is the lower as a rule, and a name is safer than either. */
+    /* A second address may be a frame pointer. The code's is usually the lower of the two, but a
+     * name with an offset is safer than either. */
     struct number other;
     bool has_offset = frame.has_symbol_offset || frame.offset_kind != OFFSET_NONE;
     bool has_other = take_blanks(&after) && take_number(&after, &other) &&
@@ -507,7 +510,8 @@ static void read_named_entry(struct log_line *line, const struct named_offset *f
     stay_under_heading(line);
 }
 
-/* An address that other words part from its number is likely an entry if the line names a file. */
+/* An entry with other words between its number and its address. It is likely a frame if the line
+ * names a file. */
 static bool read_wordy_entry(struct log_line *line, const struct number *address)
 {
     struct text before = {line->text.start, address->text.start},
@@ -577,7 +581,6 @@ const struct log_rule trace_rule = {
      [FRAMES_CUE] = "mes:",
      [SHARD_CUE] = CUE_NUMBERED_WORD,
      CUE_ADDRESS,
-
      CUE_ENCLOSED_ADDRESS,
      "+0x",
      CUE_LETTER "+" CUE_HEX CUE_HEX,

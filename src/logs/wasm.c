@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+enum { WASM_CUE };
+
 struct wasm_state {
     uint64_t last_line; /* of wasmtime's heading, or of a frame under it */
 };
@@ -28,7 +30,7 @@ static bool is_url_char(char c)
     return is_visible(c) && !is_one_of(c, "(@");
 }
 
-static bool is_name_char(char c)
+static bool is_base_name_char(char c)
 {
     return c != '/';
 }
@@ -37,7 +39,7 @@ static bool is_name_char(char c)
 static struct text file_of_url(struct text url)
 {
     take_through(&(struct text){url.start, url.end}, "?", &url);
-    struct text name = drop_while(&url, is_name_char);
+    struct text name = drop_while(&url, is_base_name_char);
     if (text_ends_with(url, "wasm://wasm/")) {
         drop_while(&name, is_hex_digit);
         drop_literal(&name, "-");
@@ -70,7 +72,7 @@ static bool read_web_frames(struct log_line *line)
 /* "0: 0x8b - MODULE!FUNCTION", where either can be unknown. */
 static bool read_wasmtime_frame(struct log_line *line)
 {
-    enum { REACH = 8 }; /* in lines, as a frame may have its source under it */
+    enum { FRAME_GAP = 8 }; /* in lines, as a frame may have its source under it */
     struct wasm_state *state = line->state;
     struct text rest = line->text, head;
     struct frame_text names = {0};
@@ -84,7 +86,8 @@ static bool read_wasmtime_frame(struct log_line *line)
     bool has_module = take_through(&rest, "!", &names.file);
     bool is_nameless = has_module && text_equals(names.file, "<unknown>");
     if (!is_nameless && !(has_module && text_ends_with(names.file, ".wasm")) &&
-        !text_starts_with(rest, "<wasm function ") && lines_since(line, state->last_line) > REACH)
+        !text_starts_with(rest, "<wasm function ") &&
+        lines_since(line, state->last_line) > FRAME_GAP)
         return false;
     state->last_line = line->reports->line.number;
     if (is_nameless)
@@ -100,12 +103,12 @@ static bool read_wasmtime_frame(struct log_line *line)
 
 static bool read_line(struct log_line *line)
 {
-    enum { WASM_CUE };
     struct wasm_state *state = line->state;
     if (line_has_cue(line, WASM_CUE) && text_contains(line->text, "wasm backtrace:"))
         state->last_line = line->reports->line.number;
     return (line_has_cue(line, WASM_CUE) && read_web_frames(line)) || read_wasmtime_frame(line);
 }
 
-const struct log_rule wasm_rule = {
-    {CUE_WASM_OR_KEY, CUE_ADDRESS}, read_line, .state_size = sizeof(struct wasm_state)};
+const struct log_rule wasm_rule = {{[WASM_CUE] = CUE_WASM_OR_KEY, CUE_ADDRESS},
+                                   read_line,
+                                   .state_size = sizeof(struct wasm_state)};
