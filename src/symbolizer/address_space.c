@@ -10,11 +10,8 @@
 
 #include <string.h>
 
-enum {
-
-    WIDEST_ADDRESS = 52, /* These two are in bits, on AArch64. */
-    NARROWEST_ADDRESS = 36,
-};
+/* The widths that a virtual address can have on AArch64, in bits. */
+enum { WIDEST_ADDRESS = 52, NARROWEST_ADDRESS = 36 };
 
 static struct process_address find_in_file(struct process *process, struct module_set *modules,
                                            const struct mapping *mapping, uint64_t address)
@@ -83,8 +80,9 @@ static struct process_address find_return(struct process *process, struct module
     return found;
 }
 
-/* Maps do not name the machine, so we try fewer and fewer bits, and let the file at each address
- * say whether its machine signs addresses in that way. */
+/* Finds a return address that has a signature in its top bits. Maps do not name the machine, so we
+ * keep fewer and fewer bits, and ask the file at each result whether its machine would strip the
+ * same. */
 static bool find_signed(struct process *process, struct module_set *modules, uint64_t address,
                         struct process_address *found)
 {
@@ -101,7 +99,6 @@ static bool find_signed(struct process *process, struct module_set *modules, uin
 struct process_address address_space_find(struct process *process, struct module_set *modules,
                                           uint64_t address, bool is_return)
 {
-
     if (!is_return)
         return find_byte(process, modules, address);
     struct process_address found;

@@ -1,4 +1,4 @@
-/* Turns an address of a process into a module and an address in that. */
+/* Turns an address of a process into a module and an address in that module. */
 #ifndef SYMBOLIZER_ADDRESS_SPACE_H
 #define SYMBOLIZER_ADDRESS_SPACE_H
 
@@ -20,7 +20,7 @@ struct process_address {
 };
 
 /* The result lasts until the set's next pass. A return address is not stepped back, but it may lie
- * just past its mapping, and be signed. */
+ * just past its mapping, and be signed by pointer authentication. */
 struct process_address address_space_find(struct process *process, struct module_set *modules,
                                           uint64_t address, bool is_return);
 

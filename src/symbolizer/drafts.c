@@ -1,5 +1,5 @@
 /* Has the workers name, demangle and format a large batch, in chunks that the main worker hands
- * over in order. A request that takes more than the look-ahead has done leaves a hole in its chunk,
+ * over in order. A request that the look-ahead alone cannot answer leaves a hole in its chunk,
  * and is answered in the usual way when its turn comes. */
 #include "base/layout.h"
 #include "base/memory.h"
@@ -34,7 +34,8 @@ struct job {
     struct symbolizer *symbolizer;
     const struct client *client;
     size_t first;
-    /* A hole can make the module leave the cache, which replaces its own pointers to these. */
+    /* The workers' own copies: answering a hole can make the module change over from a damaged
+     * cache entry to the binary, which replaces its resolver and sections. */
     struct resolver *resolver;
     const struct section *sections;
     struct chunk *chunks;

@@ -26,10 +26,10 @@
 #include <sys/param.h>
 
 enum {
-    LOAD_LIMIT = 256,  /* for a report */
-    SEARCH_LIMIT = 16, /* the same; each tries every page of a file's code */
+    LOAD_LIMIT = 256,  /* for each report */
+    SEARCH_LIMIT = 16, /* for each report, as a search tries every page of a file's code */
     SAMPLE_SIZE = 32,
-    SAMPLE_REACH = 256, /* in frames */
+    SAMPLE_SPAN = 256, /* in frames */
     ANCHORS_TRIED = 8,
     LONGEST_SEARCH = 1 << 17, /* in pages */
 };
@@ -58,7 +58,7 @@ static bool is_in_code(const struct module *module, uint64_t address)
     return machine_follows_code(layout, address) || machine_follows_code(layout, address + 1);
 }
 
-/* Places the frame if it lies in the code of the file when that is loaded so. */
+/* Places the frame if, with this load bias, it lies in the file's code. */
 static bool try_load(struct frame_job *job, size_t index, struct frame_file *file, uint64_t bias)
 {
     const struct log_frame *frame = &job->frames[index];
@@ -70,7 +70,8 @@ static bool try_load(struct frame_job *job, size_t index, struct frame_file *fil
                        bias;
     if (!is_in_code(module, address))
         return false;
-    /* Addresses as linked can be those of any file, and only a symbol tells which. */
+    /* Link-time addresses could be those of any position-independent file, so the frame's symbol
+     * must confirm this one. */
     uint64_t by_symbol;
     if (bias == 0 && !module_layout(module)->has_fixed_address && frame->symbol && !frame->file &&
         !(frame_symbol_address(job, index, file, &by_symbol) && by_symbol == address))
@@ -172,8 +173,7 @@ static bool place_in_map(struct frame_job *job, size_t index, const struct log_m
 bool frame_place_by_listing(struct frame_job *job, size_t index)
 {
     const struct log_frame *frame = &job->frames[index];
-    const struct report *report = job->current->report;
-    const struct log_map *map = report->map_is_old ? NULL : report->map;
+    const struct log_map *map = report_own_map(job->current->report);
     if (frame->listed_number != 0) {
         if (map && frame->listed_number <= map->modules.count)
             place_in_listed_module(job, index, &map->modules.items[frame->listed_number - 1]);
@@ -186,7 +186,8 @@ bool frame_place_by_listing(struct frame_job *job, size_t index)
     return listed && listed->build_id && place_in_listed_module(job, index, listed);
 }
 
-/* Beside a kernel's symbols, its bare addresses are only their copies, and moved by KASLR. */
+/* In a report with kernel symbols, bare kernel addresses only repeat those frames, and KASLR has
+ * moved them. */
 static bool is_left_to_kernel_symbols(const struct frame_job *job, const struct log_frame *frame)
 {
     return job->current->has_kernel_symbols && !frame->file &&
@@ -224,7 +225,7 @@ static bool place_by_symbol(struct frame_job *job, size_t index, struct frame_fi
     return true;
 }
 
-/* A process title in place of a path starts with the program's name as a rule. */
+/* A process title that replaces a path usually has the program's name, so each word is tried. */
 static void place_by_title(struct frame_job *job, size_t index)
 {
     char *words = arena_copy_string(&job->arena, job->frames[index].title);
@@ -238,11 +239,11 @@ static void place_by_title(struct frame_job *job, size_t index)
     }
 }
 
-void frame_place_by_facts(struct frame_job *job, size_t index)
+void frame_place_by_address(struct frame_job *job, size_t index)
 {
     const struct log_frame *frame = &job->frames[index];
     struct placed_frame *placed = &job->placed[index];
-    const struct report *report = job->current->report;
+    const struct log_map *map = report_own_map(job->current->report);
     struct process *process = job->symbolizer->process;
     if (frame->address == 0 || frame->symbol_size != 0 || is_left_to_kernel_symbols(job, frame)) {
         placed->state = PLACE_REFUSED;
@@ -250,9 +251,8 @@ void frame_place_by_facts(struct frame_job *job, size_t index)
     }
     bool has_offset =
         frame->offset_kind != OFFSET_NONE || (frame->file && frame->has_symbol_offset);
-    if (!has_offset &&
-        ((process && place_in_process(job, index, process)) ||
-         (report->map && !report->map_is_old && place_in_map(job, index, report->map))))
+    if (!has_offset && ((process && place_in_process(job, index, process)) ||
+                        (map && place_in_map(job, index, map))))
         return;
     if (place_in_known_load(job, index))
         return;
@@ -279,7 +279,7 @@ struct sample {
 static void take_sample(const struct frame_job *job, size_t index, struct sample *sample)
 {
     const struct report *report = job->current->report;
-    size_t end = MIN(index + SAMPLE_REACH, report->first_frame + report->frame_count);
+    size_t end = MIN(index + SAMPLE_SPAN, report->first_frame + report->frame_count);
     for (size_t i = index;
          i < end && sample->count < SAMPLE_SIZE && (i == index || !job->frames[i].starts_trace);
          i++) {
@@ -311,14 +311,20 @@ static struct fit measure_fit(const struct sample *sample, uint64_t bias)
     return (struct fit){in_code, MAX(after_calls, in_calls)};
 }
 
-/* Without randomisation, as under a debugger, Linux has a program at one of the first three of
- * these. valgrind, which names the file, has it at one of the others. */
+/* Tries the biases that files have without address randomisation, as under a debugger. A library
+ * has only the first. */
 static bool try_usual_biases(struct frame_job *job, size_t index, struct frame_file *file,
                              const struct sample *sample)
 {
-    enum { UNNAMED_COUNT = 4 };
-    static const uint64_t biases[] = {0,        0x555555554000, 0x56555000, 0xaaaaaaaa0000,
-                                      0x108000, 0x4000000};
+    static const uint64_t biases[] = {
+        0,              /* as linked */
+        0x555555554000, /* Linux on x86-64 */
+        0x56555000,     /* Linux on i386 */
+        0xaaaaaaaa0000, /* Linux on AArch64 */
+        0x108000,       /* valgrind */
+        0x4000000,      /* valgrind */
+    };
+    enum { UNNAMED_COUNT = 4 }; /* valgrind's frames always name their file. */
     bool is_program = layout_find_section(&sample->code->layout, ".interp") != NULL;
     size_t count = !is_program ? 1 : job->placed[index].file ? COUNT_OF(biases) : UNNAMED_COUNT;
     struct fit best = {0};
@@ -335,8 +341,9 @@ static bool try_usual_biases(struct frame_job *job, size_t index, struct frame_f
     return best.in_code > 0;
 }
 
-/* Tries each page of the code for the anchor. All addresses that then lie in the code must belong
- * to calls, but for the crash site. Returns false unless just one bias does that. */
+/* Tries the anchor, which is one of the sample's addresses, in each page of the file's code. All
+ * addresses that then lie in the code must belong to calls, except for the crash site. Returns
+ * false unless exactly one bias achieves that. */
 static bool search_bias(const struct sample *sample, const struct frame_file *file, uint64_t anchor,
                         size_t needed, uint64_t *bias)
 {
@@ -360,7 +367,7 @@ static size_t count_near(const struct sample *sample, uint64_t anchor, uint64_t 
 {
     size_t count = 0;
     for (size_t i = 0; i < sample->count; i++)
-        count += sample->addresses[i] - anchor + distance <= 2 * distance;
+        count += are_within(sample->addresses[i], anchor, distance);
     return count;
 }
 
@@ -406,8 +413,8 @@ void frame_guess_load(struct frame_job *job, size_t index)
         search_load(job, file, &sample);
 }
 
-static enum problem_code reason_for_nowhere(const struct symbolizer *symbolizer,
-                                            const struct placed_frame *placed)
+static enum problem_code reason_for_no_place(const struct symbolizer *symbolizer,
+                                             const struct placed_frame *placed)
 {
     if (placed->file && !placed->file->is_main)
         return PROBLEM_FRAME_NEEDS_LOAD_ADDRESS;
@@ -419,21 +426,23 @@ static enum problem_code reason_for_nowhere(const struct symbolizer *symbolizer,
                                                  : PROBLEM_FRAME_OUTSIDE_MAIN;
 }
 
-void frame_place_by_loads(struct frame_job *job, size_t index)
+void frame_place_or_refuse(struct frame_job *job, size_t index)
 {
     const struct log_frame *frame = &job->frames[index];
     struct placed_frame *placed = &job->placed[index];
     struct symbolizer *symbolizer = job->symbolizer;
     if (place_in_known_load(job, index))
         return;
-    /* A program under another name has its offsets, if its calls confirm that. */
-    if (frame->offset_kind != OFFSET_NONE && symbolizer->main && !strstr(frame->file, ".so")) {
+    /* The missing file may be the main program under another name. The verdict accepts that only if
+     * calls or symbols confirm it. */
+    if (frame->offset_kind != OFFSET_NONE && symbolizer->main && frame->file &&
+        !strstr(frame->file, ".so")) {
         frame_place_at_offset(job, index, frame_file_of(job, symbolizer->main));
         return;
     }
     if (symbolizer->main_problem && !placed->file)
         frame_note_problem(job, index, symbolizer->main_problem);
     frame_refuse(job, index,
-                 PROBLEM(reason_for_nowhere(symbolizer, placed),
+                 PROBLEM(reason_for_no_place(symbolizer, placed),
                          .subject = placed->file ? placed->file->path : NULL));
 }

@@ -30,13 +30,19 @@
 #include <sys/param.h>
 #include <sys/utsname.h>
 
-static struct frame_position keep_position(const struct layout *layout, struct query_address target)
+static struct frame_position frame_position_of(const struct layout *layout,
+                                               struct query_address target)
 {
     struct section_offset position = first_position_of(layout, target);
     if (!position.section)
         return (struct frame_position){as_linked(target), NO_SECTION};
     return (struct frame_position){position.offset,
                                    (uint32_t)layout_section_index(layout, position.section)};
+}
+
+static uint64_t without_mode_bit(const struct object *object, uint64_t address)
+{
+    return address & ~(uint64_t)object->machine->mode_bit;
 }
 
 static enum call_evidence call_ends_at(struct object *object, uint64_t address)
@@ -49,7 +55,7 @@ static enum call_evidence call_ends_at(struct object *object, uint64_t address)
 
 enum call_evidence code_follows_call(struct object *object, uint64_t address)
 {
-    return call_ends_at(object, address & ~(uint64_t)object->machine->mode_bit);
+    return call_ends_at(object, without_mode_bit(object, address));
 }
 
 enum call_evidence code_is_in_call(struct object *object, uint64_t address)
@@ -71,8 +77,13 @@ static struct frame_file *find_copy_with_code(struct frame_job *job, const struc
     const char *beside = arena_printf(&job->arena, "%.*s%s", (int)(name - file->path), file->path,
                                       file_name_stem(name, &job->arena));
     struct module_name wanted = {
-        OWNER_FILE,           named_path ? named_path : beside, file->build_id,
-        .local_path = beside, .is_from_report = true,           .needs_code = true};
+        .owner = OWNER_FILE,
+        .path = named_path ? named_path : beside,
+        .build_id = file->build_id,
+        .local_path = beside,
+        .is_from_report = true,
+        .needs_code = true,
+    };
     struct module *module = module_set_find(job->symbolizer->modules, &wanted).module;
     return module ? frame_file_of(job, module) : NULL;
 }
@@ -96,15 +107,15 @@ struct object *frame_file_code(struct frame_job *job, struct frame_file *file,
 static bool is_trampoline(struct module *module, uint64_t address)
 {
     struct object *object = module->object;
-    address &= ~(uint64_t)object->machine->mode_bit;
+    address = without_mode_bit(object, address);
     return object->machine->trampoline_count > 0 &&
            trampoline_is_at(object, module_symbols(module),
                             layout_next_position(&object->layout, address, NULL));
 }
 
-static void read_function(struct placed_frame *placed, struct module *module, uint64_t address)
+static void locate_in_function(struct placed_frame *placed, struct module *module, uint64_t address)
 {
-    address &= ~(uint64_t)module->object->machine->mode_bit;
+    address = without_mode_bit(module->object, address);
     struct section_offset position = layout_next_position(module_layout(module), address, NULL);
     const struct symbol *symbol =
         position.section ? symbols_find(module_symbols(module), position.section, position.offset)
@@ -124,8 +135,9 @@ static void read_evidence(struct frame_job *job, size_t index, struct module *mo
     if (frame->role == FRAME_EXACT || frame->role == FRAME_AFTER_TRAP ||
         frame->role == FRAME_VARIABLE)
         return;
-    /* Calls can only show that such a stack was not stepped back. One miss settles that, unless it
-     * is the crash site's. */
+    /* In a stack that may be made up, calls can only show that the producer did not step back. One
+     * entry that follows no call rules that out, unless it is the crash site, so the rest are not
+     * read. */
     if (frame->may_be_made_up && !frame->starts_stack && !frame[-1].starts_stack &&
         placed[-1].follows_call != CALL_PRESENT)
         return;
@@ -133,7 +145,7 @@ static void read_evidence(struct frame_job *job, size_t index, struct module *mo
         frame_file_code(job, placed->file, frame->file ? frame->file : placed->mapped_path);
     placed->follows_call = code_follows_call(code, address);
     if (placed->follows_call == CALL_UNKNOWN && frame->role != FRAME_ADJUSTED) {
-        uint64_t last_byte = (address & ~(uint64_t)code->machine->mode_bit) - 1;
+        uint64_t last_byte = without_mode_bit(code, address) - 1;
         struct section_offset position =
             layout_next_position(module_layout(module), last_byte, NULL);
         if (position.section && resolver_lists_call(module_resolver(module), position))
@@ -148,7 +160,7 @@ static void read_evidence(struct frame_job *job, size_t index, struct module *mo
     placed->is_trampoline = frame_is_stack_entry(frame) &&
                             (is_trampoline(module, address) || is_trampoline(module, address + 1));
     if (placed->follows_call == CALL_ABSENT && frame->role != FRAME_ADJUSTED && placed->is_in_code)
-        read_function(placed, module, address);
+        locate_in_function(placed, module, address);
 }
 
 static void set_bias(struct frame_job *job, size_t index, uint64_t address)
@@ -172,7 +184,7 @@ static bool choose_symbols(struct frame_job *job, struct module *module, const c
 {
     struct symbol_query query = {name, .takes_any_version = true};
     if (ends_with(name, "()") && !strstr(name, "::")) {
-        query.name = arena_printf(&job->arena, "%.*s", (int)(strlen(name) - strlen("()")), name);
+        query.name = arena_copy_text(&job->arena, name, strlen(name) - strlen("()"));
         if (symbols_choose(module_symbols(module), &query, choice) && choice->symbols[0].section)
             return true;
         query.name = name;
@@ -233,8 +245,8 @@ static void check_symbol(struct frame_job *job, size_t index, struct module *mod
     for (const struct symbol *symbol = choice.symbols; symbol < choice.symbols + choice.count;
          symbol++) {
         uint64_t into = address - symbol_address(symbol);
-        placed->symbol_fits |=
-            frame->is_inside_symbol ? into < symbol->size : into - frame->symbol_offset + 1 <= 2;
+        placed->symbol_fits |= frame->is_inside_symbol ? into < symbol->size
+                                                       : are_within(into, frame->symbol_offset, 1);
     }
     if (!placed->symbol_fits && !placed->build_id_fits &&
         (frame->is_inside_symbol || symbols_are_complete(module_symbols(module))))
@@ -250,13 +262,13 @@ static void place(struct frame_job *job, size_t index, struct module *module, ui
     placed->state = PLACE_FOUND;
     placed->is_by_address = true;
     placed->is_variable = job->frames[index].role == FRAME_VARIABLE;
-    placed->exact = keep_position(layout, linked_address(address));
+    placed->exact = frame_position_of(layout, linked_address(address));
     struct query_address call = locate_call(module, linked_address(address));
     bool is_near = call.kind == ADDRESS_LINKED && placed->exact.section != NO_SECTION &&
                    address - call.value <= placed->exact.offset;
     placed->call = is_near ? (struct frame_position){placed->exact.offset - (address - call.value),
                                                      placed->exact.section}
-                           : keep_position(layout, call);
+                           : frame_position_of(layout, call);
     placed->is_in_code =
         (placed->exact.section != NO_SECTION && layout->sections[placed->exact.section].is_code) ||
         (placed->call.section != NO_SECTION && layout->sections[placed->call.section].is_code);
@@ -290,8 +302,8 @@ static struct query_address locate_offset_in_file(struct frame_job *job, size_t 
                                     frame->offset);
 }
 
-/* A PDB lacks the image base, which a sanitizer includes in its offsets. Linkers have four usual
- * ones. */
+/* A sanitizer's offsets include the image base, which a PDB does not record. So this tries none,
+ * and then the four that linkers use by default. */
 static uint64_t without_image_base(const struct layout *layout, uint64_t address)
 {
     static const uint64_t bases[] = {0, 0x180000000, 0x140000000, 0x10000000, 0x400000};
@@ -317,9 +329,10 @@ static uint64_t address_of_offset(struct frame_job *job, size_t index, struct fr
         address = from_start;
     if (layout->conventions.has_relative_addresses && layout->load_base == 0)
         address = without_image_base(layout, address);
-    /* glog steps back in the offset, and not in the address. */
-    return address + (frame->role != FRAME_ADJUSTED && frame->address != 0 &&
-                      (frame->address - address) % SMALLEST_PAGE_SIZE == 1);
+    /* glog steps back in the offset but not in the address, so that step is undone. */
+    bool is_stepped_back = frame->role != FRAME_ADJUSTED && frame->address != 0 &&
+                           (frame->address - address) % SMALLEST_PAGE_SIZE == 1;
+    return address + is_stepped_back;
 }
 
 void frame_place_at_offset(struct frame_job *job, size_t index, struct frame_file *file)
@@ -382,7 +395,8 @@ static void place_at_kernel_symbol(struct frame_job *job, size_t index, struct m
         return;
     }
     const struct symbol *symbol = &choice.symbols[0];
-    /* What follows a label or a variable depends on the release of kallsyms. */
+    /* The size that kallsyms gives a label or a variable varies between releases, so only a
+     * function's size can disprove the file. */
     placed->disproves_file =
         choice.size_is_wrong && symbol->kind == SYMBOL_FUNCTION && !frame->may_be_stale;
     if (choice.size_is_wrong)
@@ -405,12 +419,15 @@ static void place_at_kernel_symbol(struct frame_job *job, size_t index, struct m
     uint64_t address = symbol_address(symbol) + frame->symbol_offset;
     const struct layout *layout = module_layout(module);
     placed->exact = placed->call =
-        keep_position(layout, locate_from_symbol(module, symbol, address, may_follow_call));
+        frame_position_of(layout, locate_from_symbol(module, symbol, address, may_follow_call));
     if (frame->symbol_offset < frame->symbol_size)
-        placed->exact = keep_position(layout, locate_from_symbol(module, symbol, address, false));
+        placed->exact =
+            frame_position_of(layout, locate_from_symbol(module, symbol, address, false));
 }
 
-/* Without the address, the mapping starts with the page that the segment of the offset does. */
+/* Returns the frame's run-time address. If the log gives only a file offset, the mapping is taken
+ * to start at the first page of that offset's segment, with the page size that explains the
+ * mapping's size. */
 static uint64_t address_in_mapping(struct frame_job *job, size_t index, struct module *module)
 {
     const struct log_frame *frame = &job->frames[index];
@@ -459,9 +476,9 @@ static void place_in_mapping(struct frame_job *job, size_t index, struct module 
 
 static const char *listed_build_id(const struct report *report, const char *path)
 {
-    for (size_t i = 0; path && report->map && !report->map_is_old && i < report->map->modules.count;
-         i++) {
-        const struct listed_module *listed = &report->map->modules.items[i];
+    const struct log_map *map = report_own_map(report);
+    for (size_t i = 0; path && map && i < map->modules.count; i++) {
+        const struct listed_module *listed = &map->modules.items[i];
         if (listed->build_id && listed->name &&
             strcmp(lbasename(listed->name), lbasename(path)) == 0)
             return listed->build_id;
@@ -469,14 +486,15 @@ static const char *listed_build_id(const struct report *report, const char *path
     return NULL;
 }
 
-/* Equal strings in a row are as a rule the same copy. */
+/* Compares only pointers, as neighbouring frames usually share one copy of each string. */
 static bool has_same_name(const struct log_frame *a, const struct log_frame *b)
 {
     return a->owner == b->owner && a->file == b->file && a->build_id == b->build_id &&
            a->kernel_release == b->kernel_release;
 }
 
-/* A log that names no release is most likely the running kernel's, and its sizes will tell. */
+/* A kernel log that names no release is most likely the running kernel's. If it is not, the sizes
+ * of its symbols will show that. */
 static struct frame_file *find_named_file(struct frame_job *job, size_t index)
 {
     const struct log_frame *frame = &job->frames[index];

@@ -20,7 +20,6 @@ static void describe_file(struct frame_job *job, struct frame_file *file,
     file->path = arena_copy_string(&job->arena, module->path);
     file->build_id = build_id_text(layout->build_id, layout->build_id_size, &job->arena);
     file->is_from_report = module->summary.is_from_report;
-
     file->warns_by_trap = module->object->machine->warns_by_trap;
     file->code_start = UINT64_MAX;
     for (const struct section *section = layout->sections;
@@ -93,13 +92,15 @@ struct frame_file *frame_find_file(struct frame_job *job, size_t index, struct m
     return NULL;
 }
 
-/* Returns the ID that the report gives for a file like the main one, unless it also has its own. */
+/* Returns the build ID that the report lists for the program, or for a file with the main file's
+ * name. If the report lists the main file's own ID anywhere, that wins. */
 static const char *listed_id_of_main(const struct report *report,
                                      const struct frame_file *main_file)
 {
     const char *wanted = NULL;
-    for (size_t i = 0; report->map && !report->map_is_old && i < report->map->modules.count; i++) {
-        const struct listed_module *listed = &report->map->modules.items[i];
+    const struct log_map *map = report_own_map(report);
+    for (size_t i = 0; map && i < map->modules.count; i++) {
+        const struct listed_module *listed = &map->modules.items[i];
         if (!listed->build_id)
             continue;
         if (main_file && main_file->build_id && strcmp(listed->build_id, main_file->build_id) == 0)
@@ -132,21 +133,20 @@ struct frame_file *frame_find_main(struct frame_job *job, size_t index)
 
 typedef void frame_step(struct frame_job *job, size_t index);
 
-/* Returns false if a module had no room, unless that must be borne. */
-static bool try_step(struct frame_job *job, size_t index, frame_step *step, bool must_end)
+/* Returns false, with the frame as it was, if a module had no room and the frame can wait. */
+static bool try_step(struct frame_job *job, size_t index, frame_step *step, bool cannot_wait)
 {
     struct module_set *modules = job->symbolizer->modules;
     struct placed_frame *placed = &job->placed[index];
     const struct placed_frame before = *placed;
     size_t deferrals = module_set_deferral_count(modules);
-    for (;; *placed = before) {
+    step(job, index);
+    while (placed->file && placed->file->pass == job->symbolizer->passes.number &&
+           module_must_retry(placed->file->module)) {
+        *placed = before;
         step(job, index);
-        struct frame_file *file = placed->file;
-        if (!file || file->pass != job->symbolizer->passes.number ||
-            !module_must_retry(file->module))
-            break;
     }
-    if (must_end || module_set_deferral_count(modules) == deferrals)
+    if (cannot_wait || module_set_deferral_count(modules) == deferrals)
         return true;
     *placed = before;
     return false;
@@ -158,8 +158,8 @@ static bool run_round(struct frame_job *job, const struct report_batch *batch, f
 {
     bool has_pending = false;
     bool *is_done = memory_zeroed(batch->frame_count, sizeof *is_done);
-    for (bool is_fresh = false, has_waiting = true; has_waiting; is_fresh = true) {
-        if (is_fresh)
+    for (bool is_first_of_pass = false, has_waiting = true; has_waiting; is_first_of_pass = true) {
+        if (is_first_of_pass)
             passes_begin(job->symbolizer);
         has_waiting = false;
         for (job->current = job->reports; job->current < job->reports + batch->report_count;
@@ -171,10 +171,10 @@ static bool run_round(struct frame_job *job, const struct report_batch *batch, f
                     job->trace_start = i;
                 if (is_done[i] || job->placed[i].state != PLACE_PENDING)
                     continue;
-                is_done[i] = try_step(job, i, step, is_fresh);
+                is_done[i] = try_step(job, i, step, is_first_of_pass);
                 has_waiting |= !is_done[i];
                 has_pending |= job->placed[i].state == PLACE_PENDING;
-                is_fresh = false;
+                is_first_of_pass = false;
             }
         }
     }
@@ -231,8 +231,8 @@ static void deliver(void *context, size_t index, const struct result *result)
 bool frames_run(struct symbolizer *symbolizer, const struct report_batch *batch,
                 const struct client *client, struct error *error)
 {
-    static frame_step *const rounds[] = {frame_place_by_name, frame_place_by_facts,
-                                         frame_guess_load, frame_place_by_loads};
+    static frame_step *const rounds[] = {frame_place_by_name, frame_place_by_address,
+                                         frame_guess_load, frame_place_or_refuse};
     VEC_RESERVE(&symbolizer->placed, batch->frame_count);
     struct frame_job job = {
         symbolizer, batch->frames,
@@ -254,15 +254,14 @@ bool frames_run(struct symbolizer *symbolizer, const struct report_batch *batch,
     struct client own = {.receive = deliver,
                          .context = &(struct delivery){&job, client},
                          .may_ask_again = client->may_ask_again};
-    bool is_sound = passes_run(symbolizer, job.shown.count,
-                               (struct request_maker){make_request, &job}, &own, error);
+    bool succeeded = passes_run(symbolizer, job.shown.count,
+                                (struct request_maker){make_request, &job}, &own, error);
 
     process_close(job.map_process);
     table_free(&job.files);
     arena_free(&job.arena);
     VEC_FREE(&job.shown);
-
-    return is_sound;
+    return succeeded;
 }
 
 const struct problem *check_frame_answer(const struct request *request, const struct answer *answer,

@@ -20,26 +20,27 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* It takes so many to show that a file is meant which nothing names. */
+/* It takes this many confirmed calls to accept a file that the log does not name. */
 enum { FEWEST_CONFIRMING_CALLS = 3 };
 
 /* A file that frames lead to. It outlasts its module, which may have to make room for another. */
 struct frame_file {
     uint64_t stamp;
     struct module *module; /* Ask frame_file_module. */
-    uint64_t pass;
+    uint64_t pass;         /* in which `module` is valid */
     const char *path, *build_id;
     bool is_main, is_from_report, warns_by_trap;
     uint64_t code_start, code_end;
 
     bool has_sought_code;
-    struct frame_file *with_code; /* this file or a copy that knows its calls, or NULL */
+    struct frame_file *with_code; /* this file or a copy that can find calls, or NULL */
 
-    size_t guessed_trace; /* one more than the first frame of the latest such trace */
-    size_t latest_group;  /* one more than its index; only verdicts.c uses it */
+    /* One more than the first frame of the latest trace for which its load address was guessed. */
+    size_t guessed_trace;
+    size_t latest_group; /* one more than the group's index; only verdicts.c uses it */
 };
 
-/* As in a request. */
+/* A section's index and an offset in it, or NO_SECTION and an address, as in a request. */
 struct frame_position {
     uint64_t offset;
     uint32_t section;
@@ -47,11 +48,11 @@ struct frame_position {
 
 struct placed_frame {
     enum { PLACE_PENDING, PLACE_FOUND, PLACE_REFUSED } state;
-    struct frame_file *file;       /* or NULL; while it is pending, the one that it names */
-    const struct problem *problem; /* If it is found all the same, its file is a stand-in. */
+    struct frame_file *file;       /* or NULL; for a pending frame, the file that it names */
+    const struct problem *problem; /* With PLACE_FOUND, `file` stands in for a missing file. */
     const char *mapped_path;       /* or NULL */
 
-    struct frame_position exact, call;
+    struct frame_position exact, call; /* the address itself, and stepped back */
     bool is_by_address, is_variable, is_in_code;
     bool has_bias;
     uint64_t bias; /* It may be a little off if the frame disproves its file. */
@@ -97,8 +98,20 @@ struct frame_job {
     VEC(uint32_t) shown; /* the frames that get results */
 };
 
-/* frames.c. A function that needs a module may find no room for it. Then the frame is worked on
- * again in a later pass, from the state that it had. */
+/* Returns the map that the report itself gave, or NULL. */
+static inline const struct log_map *report_own_map(const struct report *report)
+{
+    return report->map_is_old ? NULL : report->map;
+}
+
+/* True if the two differ by at most `distance`, in either direction. */
+static inline bool are_within(uint64_t a, uint64_t b, uint64_t distance)
+{
+    return a - b + distance <= 2 * distance;
+}
+
+/* frames.c. A function that needs a module may find no room for it. Then the frame's state is
+ * restored, and the step is repeated in a later pass. */
 
 struct frame_file *frame_file_of(struct frame_job *job, struct module *module);
 
@@ -109,7 +122,7 @@ struct module *frame_file_module(struct frame_job *job, struct frame_file *file)
 struct frame_file *frame_find_file(struct frame_job *job, size_t index, struct module_name name);
 
 /* Returns the main file, or else the file that has the frame's build ID or the one that its report
- * gives for the program. It fails in the same way. */
+ * gives for the program. It fails as frame_find_file does. */
 struct frame_file *frame_find_main(struct frame_job *job, size_t index);
 
 void frame_note_problem(struct frame_job *job, size_t index, const struct problem *problem);
@@ -120,7 +133,7 @@ void frame_refuse(struct frame_job *job, size_t index, const struct problem *pro
 /* Places a frame by its own file, offset or symbol, as far as it has those. */
 void frame_place_by_name(struct frame_job *job, size_t index);
 
-/* Places it at an address as the file was linked, and checks its symbol against that. */
+/* Places the frame at a link-time address, and checks its symbol against that address. */
 void frame_place_at(struct frame_job *job, size_t index, struct frame_file *file, uint64_t address);
 
 /* Finds the address that the frame's symbol gives it in a file. Returns false unless the symbol is
@@ -131,24 +144,29 @@ bool frame_symbol_address(struct frame_job *job, size_t index, struct frame_file
 /* Places the frame at its offset in a file that it does not name. */
 void frame_place_at_offset(struct frame_job *job, size_t index, struct frame_file *file);
 
-/* Say whether a call returns to the address, and whether it lies a little before such a one. */
+/* The first says whether a call returns to the address. The second says whether one returns a few
+ * bytes later, as it does if an unwinder has stepped back. */
 enum call_evidence code_follows_call(struct object *object, uint64_t address);
 enum call_evidence code_is_in_call(struct object *object, uint64_t address);
 
-/* Returns the object that best knows the calls of a file, whose module is open. */
+/* Returns the object in which to look for the file's calls: its own, or for a debug-only file a
+ * copy with code if there is one. The file's module must be open. */
 struct object *frame_file_code(struct frame_job *job, struct frame_file *file,
                                const char *named_path);
 
-/* frame_loads.c. These are the later rounds, for frames that are still pending. */
+/* frame_loads.c */
 
+/* Records where the current report's process had the file, for the report's other frames. */
 void frame_note_load(struct frame_job *job, struct frame_file *file, uint64_t bias);
-/* Returns false unless the frame's report lists its file with a build ID. That is better than a
- * name. */
+
+/* Places a frame by its report's list of modules. Returns false unless the frame refers to the list
+ * by number, or the list gives its file a build ID, which is better evidence than a name. */
 bool frame_place_by_listing(struct frame_job *job, size_t index);
 
-void frame_place_by_facts(struct frame_job *job, size_t index);
+/* The rounds after frame_place_by_name, in order. Each gets the frames that are still pending. */
+void frame_place_by_address(struct frame_job *job, size_t index);
 void frame_guess_load(struct frame_job *job, size_t index);
-void frame_place_by_loads(struct frame_job *job, size_t index);
+void frame_place_or_refuse(struct frame_job *job, size_t index);
 
 /* verdicts.c */
 

@@ -26,7 +26,7 @@ static struct module *create_module(struct object_name name, struct resolver_con
     return module;
 }
 
-/* Returns true if that gave the module its object. `opened` is the binary's image, or NULL. */
+/* Returns true if the cache gave the module its object. `opened` is the binary's image, or NULL. */
 static bool try_cache(struct module *module, const struct image *opened)
 {
     const struct settings *settings = module->context.search.settings;
@@ -87,7 +87,8 @@ struct module *module_open(struct object_name name, struct resolver_context cont
         module->object = object;
         return finish_opening(module);
     }
-    /* The cache knows a slice by its architecture, and any other file by its path alone. */
+    /* The cache knows a slice by its architecture, and any other file by its path alone. The name
+     * did not fit the kind of file, so module_adopt tries the cache again under the right one. */
     module_close(module);
     return object ? module_adopt(object, context, kind) : NULL;
 }
@@ -156,7 +157,10 @@ bool module_has_outlived_searches(const struct module *module)
 
 static void add_image(struct footprint *footprint, const struct image *image)
 {
-    *(image->reserved ? &footprint->allocated : &footprint->address_space) += image->size;
+    if (image->reserved)
+        footprint->allocated += image->size;
+    else
+        footprint->address_space += image->size;
 }
 
 struct footprint module_footprint(struct module *module)

@@ -26,14 +26,14 @@ struct module {
     const char *path;
     const char *architecture; /* of a slice, or NULL */
     struct resolver_context context;
-    struct dependencies dependencies; /* of the searches for its debug files, if it follows those */
+    struct dependencies dependencies; /* of its searches, with MODULE_FOLLOWS_FILES */
     struct object *object;            /* the binary, or its entry in the cache */
     struct resolver *resolver;        /* NULL until the first question */
     const struct image *image;        /* the binary's, in either case */
-    uint64_t stamp;                   /* of that file and slice */
+    uint64_t stamp;                   /* identifies the binary and its slice */
     struct watched_files files;       /* all that it reads in place */
     bool is_overwritten;
-    uint64_t last_check; /* for whoever calls module_check, to do so once */
+    uint64_t last_check; /* lets passes.c call module_check once for many results */
 
     struct cache_entry *entry; /* NULL if the cache cannot serve the binary */
     bool is_from_cache;
@@ -46,7 +46,8 @@ struct module {
     struct arena arena;
 };
 
-/* A module that follows its files can tell whether it is what opening it again would give. */
+/* MODULE_FOLLOWS_FILES records what its searches saw, so that it can tell when it is out of
+ * date. */
 enum module_kind { MODULE_FIXED, MODULE_FOLLOWS_FILES };
 
 /* Reads only the headers: debug files are sought at the first question. Returns NULL on failure.
@@ -75,6 +76,7 @@ static inline struct symbols *module_symbols(struct module *module)
     return resolver_info(module_resolver(module))->symbols;
 }
 
+/* Changes over from a damaged cache entry to the binary. Returns false if that cannot be opened. */
 bool module_leave_cache(struct module *module);
 
 /* Any read can show that an entry of the cache is damaged, so call this after each question. If it
@@ -86,7 +88,7 @@ static inline bool module_must_retry(struct module *module)
            module_leave_cache(module);
 }
 
-/* Reads all of an entry of the cache, before work that could not start again. */
+/* Checks all of the module's cache entry, if it has one, before work that cannot be retried. */
 void module_verify(struct module *module);
 
 /* As watched_files_check. An overwritten module stays so. */
@@ -98,8 +100,8 @@ bool module_has_outlived_searches(const struct module *module);
 /* Prepares `demangled` for the names in this many answers. */
 void module_expect_names(struct module *module, size_t answer_count);
 
-/* In bytes. The kernel can take back the pages of mapped files, so those count only as addresses.
- */
+/* In bytes. The kernel can reclaim the pages of mapped files, so they count only as address
+ * space. */
 struct footprint {
     uint64_t allocated, address_space;
 };

@@ -45,12 +45,13 @@ static bool has_room(struct module_pool *pool)
            pool->total.allocated <= MAX(pool->limit.allocated, MEMORY_THAT_ANY_PROCESS_HAS);
 }
 
-/* It is chosen by chance. If input goes round more modules than fit, the least recently used is
+/* Chooses at random: if the input cycles through more modules than fit, the least recently used is
  * always the next to be wanted. */
 static struct module_slot *choose_idle(struct module_pool *pool)
 {
-    pool->dice = checksum_crc64(&pool->last_serial, sizeof pool->last_serial) + pool->dice / 2;
-    size_t first = (size_t)(pool->dice % pool->slots.count);
+    pool->random_state =
+        checksum_crc64(&pool->last_serial, sizeof pool->last_serial) + pool->random_state / 2;
+    size_t first = (size_t)(pool->random_state % pool->slots.count);
     for (size_t i = 0; i < pool->slots.count; i++) {
         struct module_slot *slot = pool->slots.items[(first + i) % pool->slots.count];
         if (slot->module && !slot->is_pinned && slot->last_pass != pool->pass)
@@ -70,7 +71,7 @@ bool module_pool_make_room(struct module_pool *pool)
     return true;
 }
 
-static struct module_slot *free_slot(struct module_pool *pool)
+static struct module_slot *find_free_slot(struct module_pool *pool)
 {
     for (size_t i = 0; i < pool->slots.count; i++)
         if (!pool->slots.items[i]->module)
@@ -80,7 +81,7 @@ static struct module_slot *free_slot(struct module_pool *pool)
 
 struct module_slot *module_pool_add(struct module_pool *pool, struct module *module, bool is_pinned)
 {
-    struct module_slot *slot = free_slot(pool);
+    struct module_slot *slot = find_free_slot(pool);
     *slot = (struct module_slot){module, ++pool->last_serial, pool->pass, .is_pinned = is_pinned};
     if (!is_pinned)
         slot->footprint = module_footprint(module);

@@ -1,5 +1,5 @@
-/* Keeps as many modules open as the process's limits leave room for. Its time goes by in passes: a
- * module that is used in one stays open until the next. */
+/* Keeps as many modules open as the process's limits leave room for. Work is divided into passes,
+ * and a module that is used in a pass stays open until the next begins. */
 #ifndef SYMBOLIZER_MODULE_POOL_H
 #define SYMBOLIZER_MODULE_POOL_H
 
@@ -13,14 +13,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Each takes several of the 65,530 mappings that Linux allows a process by default. */
+/* Each module takes several of the 65,530 mappings that Linux allows a process by default. */
 enum { OPEN_MODULE_LIMIT = 4096 };
 
 /* Room for an open module. Slots are reused, and last as long as the pool. */
 struct module_slot {
     struct module *module; /* NULL if the slot is free */
     uint64_t serial;       /* new for each module, and 0 if there is none */
-    uint64_t last_pass, last_look;
+    uint64_t last_pass;    /* in which the module was used */
+    uint64_t last_recheck; /* for the module set */
     struct footprint footprint;
     bool is_pinned; /* It is never closed to make room. */
 };
@@ -30,19 +31,19 @@ struct module_pool {
     VEC(struct module_slot *) slots;
     size_t count;
     struct footprint total, limit; /* of what is not pinned; a limit is 0 until it is known */
-    uint64_t pass, last_serial, dice;
+    uint64_t pass, last_serial, random_state;
     struct arena arena;
 };
 
 void module_pool_free(struct module_pool *pool);
 
-/* Returns the slot of a module that has this object open, and has such a guard, or NULL. A pinned
- * one does for any guard. */
+/* Returns the slot of the module that has the same file open under the same guard, or NULL. A
+ * pinned module matches any guard. */
 struct module_slot *module_pool_find(const struct module_pool *pool, const struct object *object,
                                      const struct file_guard *guard);
 
-/* Closes idle modules until there is room for another. Returns false if those of this pass alone
- * leave none. */
+/* Closes idle modules until there is room for another. Returns false if the modules that this pass
+ * has used leave no room. */
 bool module_pool_make_room(struct module_pool *pool);
 
 /* Takes over the module, which counts as used in this pass. */

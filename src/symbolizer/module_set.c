@@ -28,7 +28,7 @@
 
 enum { INITIAL_NAME_SLOTS = 7 };
 
-/* What came of a name: a problem, or a module for as long as the slot has this serial. */
+/* What came of a name: a problem, or a module for as long as its slot keeps this serial. */
 struct known_name {
     const uint8_t *key;
     size_t key_size;
@@ -37,7 +37,7 @@ struct known_name {
     uint64_t serial;
 
     struct dependencies dependencies;
-    uint64_t trees_version, last_look;
+    uint64_t finder_version, last_recheck;
 };
 
 /* The module that the user chose. */
@@ -47,8 +47,7 @@ struct main_file {
     struct known_name known;
     struct error *failure; /* NULL until one has to be kept */
 
-    /* These describe the latest module, once a name has been looked up, as most runs look up none.
-     */
+    /* Of the latest module. describe_main fills them in on demand, as most runs look up no name. */
     const char *path, *build_id, *release;
     const char *stem, *real_stem; /* of the path, and of the file that it links to */
     const char *library_name;     /* or NULL */
@@ -66,7 +65,7 @@ struct module_set {
     bool is_full; /* No further module fits in this pass. */
     size_t deferral_count;
     struct pacer pacer;
-    uint64_t look; /* counts the times that it has been due */
+    uint64_t recheck_count; /* Each time that it rises, all searches are due to be checked again. */
 
     struct htab *names;        /* NULL if there is none */
     struct known_name *latest; /* The next name is likely to be the same. */
@@ -119,7 +118,7 @@ void module_set_note_pause(struct module_set *set, uint64_t pause)
     binary_finder_note_pause(set->finder, pause);
     if (pacer_is_due(&set->pacer, pause)) {
         set->pacer = (struct pacer){.last_look = clock_nanoseconds()};
-        set->look++;
+        set->recheck_count++;
     }
 }
 
@@ -128,9 +127,9 @@ static bool is_current(struct module_set *set, struct module_slot *slot)
     const char *path;
     if (module_check(slot->module, &path) != FILE_UNCHANGED)
         return false;
-    if (slot->last_look == set->look)
+    if (slot->last_recheck == set->recheck_count)
         return true;
-    slot->last_look = set->look;
+    slot->last_recheck = set->recheck_count;
     uint64_t start = clock_nanoseconds();
     bool has_outlived = module_has_outlived_searches(slot->module);
     set->pacer.cost += clock_nanoseconds() - start;
@@ -155,12 +154,12 @@ static bool is_open(const struct known_name *known)
     return known->slot && known->slot->serial == known->serial;
 }
 
-static bool search_holds(struct module_set *set, struct known_name *known)
+static bool search_is_current(struct module_set *set, struct known_name *known)
 {
-    if (known->last_look == set->look)
+    if (known->last_recheck == set->recheck_count)
         return true;
-    known->last_look = set->look;
-    if (known->trees_version != binary_finder_version(set->finder))
+    known->last_recheck = set->recheck_count;
+    if (known->finder_version != binary_finder_version(set->finder))
         return false;
     uint64_t start = clock_nanoseconds();
     bool holds = !dependencies_find_change(&known->dependencies);
@@ -169,21 +168,21 @@ static bool search_holds(struct module_set *set, struct known_name *known)
 }
 
 /* True if the name still means what it did. */
-static bool still_holds(struct module_set *set, struct known_name *known)
+static bool name_is_current(struct module_set *set, struct known_name *known)
 {
     if (known->problem)
-        return search_holds(set, known);
-    return is_open(known) && search_holds(set, known) && use_slot(set, known->slot);
+        return search_is_current(set, known);
+    return is_open(known) && search_is_current(set, known) && use_slot(set, known->slot);
 }
 
-/* Returns the options for a new search, which record into the name. */
+/* Returns the options for a new search, which record its dependencies in `known`. */
 static struct search_options begin_search(struct module_set *set, struct known_name *known,
                                           bool is_guarded)
 {
     forget_outcome(known);
     dependencies_init(&known->dependencies, NULL, FOR_THIS_PROCESS);
-    known->trees_version = binary_finder_version(set->finder);
-    known->last_look = set->look;
+    known->finder_version = binary_finder_version(set->finder);
+    known->last_recheck = set->recheck_count;
     return (struct search_options){set->search.settings, set->search.tree,
                                    &known->dependencies.observer,
                                    is_guarded ? set->search.guard : NULL};
@@ -204,7 +203,7 @@ static void set_slot(struct known_name *known, struct module_slot *slot)
 static struct module_slot *add_slot(struct module_set *set, struct module *module, bool is_pinned)
 {
     struct module_slot *slot = module_pool_add(&set->pool, module, is_pinned);
-    slot->last_look = set->look;
+    slot->last_recheck = set->recheck_count;
     return slot;
 }
 
@@ -273,12 +272,13 @@ static void describe_main(struct main_file *chosen)
     free(resolved);
 }
 
-/* While the file is missing, as it is during a build, the last description of it stands. */
+/* Opens the main file again if it has changed. While it is missing, as during a build, its last
+ * description still decides which names mean it. */
 static void follow_main(struct module_set *set)
 {
     struct main_file *chosen = &set->main;
     describe_main(chosen);
-    if (still_holds(set, &chosen->known))
+    if (name_is_current(set, &chosen->known))
         return;
     if (is_open(&chosen->known))
         module_pool_close(&set->pool, chosen->known.slot);
@@ -290,6 +290,12 @@ static void follow_main(struct module_set *set)
         chosen->known.problem = &chosen->failure->problem;
 }
 
+static struct found_module outcome_of(const struct known_name *known)
+{
+    return (struct found_module){known->slot ? known->slot->module : NULL,
+                                 .problem = known->problem};
+}
+
 struct found_module module_set_begin_pass(struct module_set *set)
 {
     set->pool.pass++;
@@ -298,9 +304,7 @@ struct found_module module_set_begin_pass(struct module_set *set)
         forget_names(set);
     if (set->main.kind == MODULE_FOLLOWS_FILES)
         follow_main(set);
-    const struct known_name *known = &set->main.known;
-    return (struct found_module){known->slot ? known->slot->module : NULL,
-                                 .problem = known->problem};
+    return outcome_of(&set->main.known);
 }
 
 static const char *unless_empty(const char *text)
@@ -352,8 +356,8 @@ static bool names_main(const struct main_file *chosen, const struct wanted_binar
 }
 
 /* True if the main file is better than what a search for a report's name has found, if anything. */
-static bool stands_in(const struct main_file *chosen, const struct wanted_binary *wanted,
-                      const struct object *found, const struct error *error, struct arena *arena)
+static bool prefers_main(const struct main_file *chosen, const struct wanted_binary *wanted,
+                         const struct object *found, const struct error *error, struct arena *arena)
 {
     if (!chosen->known.slot || !wanted->may_be_loose || wanted->needs_code || wanted->build_id ||
         !wanted->path)
@@ -365,7 +369,7 @@ static bool stands_in(const struct main_file *chosen, const struct wanted_binary
     return id && chosen->build_id && strcmp(id, chosen->build_id) == 0;
 }
 
-/* The user chose this kernel, and a file can be misnamed, so it is still used. */
+/* Only warns of another release: the user chose this kernel, and its file may just be misnamed. */
 static void check_release(const struct module_set *set, const char *release)
 {
     const struct main_file *chosen = &set->main;
@@ -410,14 +414,14 @@ static struct module_slot *find_slot(struct module_set *set, struct wanted_binar
     if (is_named && chosen->known.slot)
         wanted.other_build = chosen->path;
     struct object *object = binary_finder_find(set->finder, &wanted, options, error);
-    if (stands_in(chosen, &wanted, object, error, arena)) {
+    if (prefers_main(chosen, &wanted, object, error, arena)) {
         object_close(object);
         return chosen->known.slot;
     }
     return object ? slot_for(set, object, options->guard) : NULL;
 }
 
-/* It leaves the name with no outcome if there is no room. */
+/* Leaves the name with neither a module nor a problem if there is no room. */
 static void resolve_name(struct module_set *set, const struct module_name *name,
                          struct known_name *known)
 {
@@ -451,11 +455,6 @@ static int same_name(const void *first, const void *second)
     return a->key_size == b->key_size && memcmp(a->key, b->key, a->key_size) == 0;
 }
 
-static bool has_key(const struct known_name *known, const byte_vec *key)
-{
-    return known->key_size == key->count && memcmp(known->key, key->items, key->count) == 0;
-}
-
 /* A key has each string with its terminator. An empty string is as good as none. */
 static void put_key(byte_vec *key, const struct module_name *name)
 {
@@ -474,9 +473,9 @@ static struct known_name *intern_name(struct module_set *set, const struct modul
         set->names = htab_create_alloc(INITIAL_NAME_SLOTS, hash_name, same_name, forget_outcome,
                                        memory_zeroed, free);
     put_key(&set->key, name);
-    if (set->latest && has_key(set->latest, &set->key))
-        return set->latest;
     struct known_name known = {.key = set->key.items, .key_size = set->key.count};
+    if (set->latest && same_name(set->latest, &known))
+        return set->latest;
     void **entry = htab_find_slot(set->names, &known, may_add ? INSERT : NO_INSERT);
     if (!entry)
         return NULL;
@@ -493,9 +492,8 @@ struct found_module module_set_find(struct module_set *set, const struct module_
     static const struct problem no_room = {.code = PROBLEM_NO_ROOM_FOR_MODULE};
     set->is_full |= set->name_memory > MODULE_NAME_MEMORY_LIMIT;
     struct known_name *known = intern_name(set, name, !set->is_full);
-    if (known && still_holds(set, known))
-        return (struct found_module){known->slot ? known->slot->module : NULL,
-                                     .problem = known->problem};
+    if (known && name_is_current(set, known))
+        return outcome_of(known);
 
     const struct problem *before = known ? known->problem : NULL;
     if (known && set->is_full)

@@ -23,12 +23,11 @@ struct module_name {
     const char *build_id; /* in lower-case hexadecimal; a file with another is never used */
     const char *kernel_release;
     const char *local_path; /* tried in place of `path` on this machine, as /proc/PID/root/... is */
-    bool is_from_report;    /* Then the guard applies, and a name may be a loose one. */
-    bool needs_code;        /* Only a copy that knows its calls will do. */
+    bool is_from_report;    /* Then the guard applies, and the name may be inexact. */
+    bool needs_code;        /* Only a copy for which object_knows_calls holds will do. */
 };
 
-/* It lasts until the next pass. */
-
+/* The module and the problem last until the next pass. */
 struct found_module {
     struct module *module;
     const struct problem *problem; /* if there is no module */
@@ -42,16 +41,17 @@ struct module_set *module_set_create(struct search_options search);
 void module_set_free(struct module_set *set);
 
 /* Opens the module that the user chose, by its path or else by its build ID. It stands for any name
- * that fits it: by build ID if there is one, else by base name, and for the kernel if it is one. A
- * fixed one is the exception to the rule, and stays what it is. Returns NULL on failure. The
- * strings must outlive the set. */
+ * that fits it: by build ID if there is one, else by base name, and for the kernel if it is one.
+ * With MODULE_FIXED it is never opened again, whatever happens to the file. Returns NULL on
+ * failure. The strings must outlive the set. */
 struct module *module_set_open_main(struct module_set *set, const char *path, const char *build_id,
                                     enum module_kind kind, struct error *error);
 
 /* Says for how many nanoseconds the input has paused. A new pass must follow. */
 void module_set_note_pause(struct module_set *set, uint64_t pause);
 
-/* Lets go of all modules that were found so far. Returns the main one, if the user chose one. */
+/* Allows all modules that were found so far to be closed. Returns the main module, if the user
+ * chose one. */
 struct found_module module_set_begin_pass(struct module_set *set);
 
 struct found_module module_set_find(struct module_set *set, const struct module_name *name);

@@ -6,11 +6,14 @@
  *
  * The modules may not all fit in memory. Then each pass answers all the queries for those that do,
  * so that a module is opened about once a run, whatever the order of the queries. */
+#include "base/answer.h"
 #include "base/arena.h"
+#include "base/compiler.h"
+#include "base/layout.h"
 #include "base/problem.h"
+#include "base/settings.h"
 #include "base/vec.h"
 #include "locate/watch.h"
-#include "symbolizer/held_result.h"
 #include "symbolizer/module.h"
 #include "symbolizer/module_set.h"
 #include "symbolizer/request.h"
@@ -18,11 +21,100 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 enum {
     CHECK_INTERVAL = 512 << 10,    /* in bytes of results, which stay in the processor's cache */
     EARLY_RESULT_LIMIT = 64 << 20, /* Beyond this, a pass ends at the first query that must wait. */
 };
+
+/* All of a result but its arrays, which come last and are mostly unused. */
+#define HEAD_SIZE offsetof(struct result, answer.frames.items)
+
+/* A copy of a result with no pointer into its module, which may be overwritten or closed before the
+ * result is handed over. */
+struct held_result {
+    const struct problem *refusal; /* If it is set, it replaces the answer. */
+    struct frame *frames;
+    struct function_details *details;  /* or NULL */
+    struct source_checksum *checksums; /* or NULL */
+    struct binary_summary binary;
+    struct section section;
+    char head[HEAD_SIZE];
+};
+
+/* Copies the head and all that it points to. The result is left pointing at the copies. */
+static void copy_head(struct result *result, struct held_result *held, struct arena *arena)
+{
+    struct answer *answer = &result->answer;
+    if (result->binary) {
+        held->binary = *result->binary;
+        result->binary = &held->binary;
+    }
+    if (answer->position.section) {
+        held->section = *answer->position.section;
+        answer->position.section = &held->section;
+    }
+    if (result->problem)
+        result->problem = problem_copy(result->problem, arena);
+    if (result->mapped) /* Its path lasts as long as the process. */
+        result->mapped = arena_copy(arena, result->mapped, 1, sizeof *result->mapped);
+    if (result->doubt) /* It is about the main file, which stays open. */
+        result->doubt = arena_copy(arena, result->doubt, 1, sizeof *result->doubt);
+    if (answer->frames.count == 0)
+        answer->frames.comp_dir = NULL;
+
+    const char **strings[] = {&held->binary.path,        &held->section.name,
+                              &result->variable.name,    &result->variable.file,
+                              &answer->reason.file_name, &answer->reason.build_id,
+                              &answer->frames.comp_dir};
+    for (size_t i = 0; i < COUNT_OF(strings); i++)
+        *strings[i] = arena_copy_or_null(arena, *strings[i]);
+    memcpy(held->head, result, HEAD_SIZE);
+}
+
+static struct held_result *hold_result(struct result *result, const struct settings *settings,
+                                       struct arena *arena)
+{
+    struct held_result *held = ARENA_NEW(arena, struct held_result);
+    copy_head(result, held, arena);
+    const struct frames *frames = &result->answer.frames;
+    held->frames = VEC_COPY(frames, arena);
+    for (struct frame *frame = held->frames; frame < held->frames + frames->count; frame++) {
+        frame->function = arena_copy_or_null(arena, frame->function);
+        frame->file = arena_copy_or_null(arena, frame->file);
+    }
+    if (settings->gives_source_checksums)
+        held->checksums =
+            arena_copy(arena, result->checksums, frames->count, sizeof *held->checksums);
+    if (settings->gives_function_details)
+        held->details = arena_copy(arena, frames->details, frames->count, sizeof *held->details);
+    for (size_t i = 0; held->details && i < frames->count; i++) {
+        held->details[i].source_name = arena_copy_or_null(arena, held->details[i].source_name);
+        held->details[i].file = arena_copy_or_null(arena, held->details[i].file);
+    }
+    return held;
+}
+
+/* The result points into the held copy, and lasts only as long. */
+static void restore_result(struct result *result, const struct held_result *held)
+{
+    memcpy(result, held->head, HEAD_SIZE);
+    struct frames *frames = &result->answer.frames;
+    if (held->refusal) {
+        result->binary = NULL;
+        result->problem = held->refusal;
+        result->variable = (struct variable_description){0};
+        frames->count = 0;
+    }
+    for (size_t i = 0; i < frames->count; i++) {
+        frames->items[i] = held->frames[i];
+        if (held->checksums)
+            result->checksums[i] = held->checksums[i];
+        if (held->details)
+            frames->details[i] = held->details[i];
+    }
+}
 
 struct run {
     struct symbolizer *symbolizer;
@@ -32,7 +124,7 @@ struct run {
     struct held_result **held;
     size_t count;
     size_t delivered, checked;
-    bool has_own_pass;
+    bool is_later_pass; /* The caller begins the first pass, and may have used up its room. */
 };
 
 static bool may_run_ahead(const struct run *run)
@@ -41,7 +133,7 @@ static bool may_run_ahead(const struct run *run)
 }
 
 /* Makes the requests that fit in this pass, and returns the index at which it stopped. The first
- * must do without a module that has no room in a pass of its own. */
+ * request of a later pass never waits, even if its module has no room, so that the run ends. */
 static size_t make_requests(struct run *run)
 {
     struct module_set *modules = run->symbolizer->modules;
@@ -53,7 +145,7 @@ static size_t make_requests(struct run *run)
         }
         size_t deferrals = module_set_deferral_count(modules);
         run->maker.make(run->maker.context, i, request);
-        if ((i > run->delivered || !run->has_own_pass) &&
+        if ((i > run->delivered || !run->is_later_pass) &&
             module_set_deferral_count(modules) > deferrals)
             *request = (struct request){.must_wait = true};
         if (request->must_wait && !may_run_ahead(run))
@@ -80,11 +172,11 @@ static bool deliver(struct run *run, size_t end, struct error *error)
         const struct problem *problem = PROBLEM(PROBLEM_OVERWRITTEN, .subject = path);
         if (module == symbolizer->main && !symbolizer->options->reads_logs)
             return error_keep(error, problem);
-        held_result_refuse(run->held[run->checked], problem_copy(problem, &passes->early));
+        run->held[run->checked]->refusal = problem_copy(problem, &passes->early);
     }
 
     for (; run->delivered < end && run->held[run->delivered]; run->delivered++) {
-        result_restore(&symbolizer->result, run->held[run->delivered]);
+        restore_result(&symbolizer->result, run->held[run->delivered]);
         run->client->receive(run->client->context, run->delivered, &symbolizer->result);
     }
     arena_reset(&passes->next_up);
@@ -107,7 +199,7 @@ static bool run_pass(struct run *run, struct error *error)
 {
     struct symbolizer *symbolizer = run->symbolizer;
     struct passes *passes = &symbolizer->passes;
-    if (run->has_own_pass)
+    if (run->is_later_pass)
         passes_begin(symbolizer);
     size_t end = make_requests(run);
     requests_look_ahead(symbolizer, run->requests + run->delivered, end - run->delivered);
@@ -122,7 +214,7 @@ static bool run_pass(struct run *run, struct error *error)
         if (run->held[next] || run->requests[next].must_wait)
             continue;
         request_answer(symbolizer, &run->requests[next]);
-        run->held[next] = result_hold(&symbolizer->result, &symbolizer->options->settings,
+        run->held[next] = hold_result(&symbolizer->result, &symbolizer->options->settings,
                                       is_early ? &passes->early : &passes->next_up);
         if (arena_size(&passes->next_up) > CHECK_INTERVAL && !deliver(run, next + 1, error))
             return false;
@@ -141,15 +233,14 @@ bool passes_run(struct symbolizer *symbolizer, size_t count, struct request_make
 
     struct run run = {symbolizer,         maker,         client, symbolizer->requests.items,
                       passes->held.items, .count = count};
-    bool is_sound = true;
-    for (; is_sound && run.delivered < count; run.has_own_pass = true) {
-        is_sound = run_pass(&run, error);
+    bool succeeded = true;
+    for (; succeeded && run.delivered < count; run.is_later_pass = true) {
+        succeeded = run_pass(&run, error);
         arena_reset(&symbolizer->arena);
     }
     arena_reset(&symbolizer->arena);
     arena_free(&passes->early);
-
-    return is_sound;
+    return succeeded;
 }
 
 void passes_free(struct passes *passes)

@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Zero is nowhere. */
+/* A zeroed struct is ADDRESS_NOWHERE. */
 struct query_address {
     enum { ADDRESS_NOWHERE, ADDRESS_LINKED, ADDRESS_IN_SECTION } kind;
     uint64_t value;
@@ -51,6 +51,12 @@ static inline uint64_t symbol_address(const struct symbol *symbol)
     return (symbol->section ? symbol->section->address : 0) + symbol->value;
 }
 
+/* Returns the source file of a local symbol, or NULL. */
+static inline const char *symbol_source_file(const struct symbol *symbol)
+{
+    return symbol->file && *symbol->file ? symbol->file : NULL;
+}
+
 /* Locates an address that was counted from a symbol, or with `is_return` the call before it. It
  * stays in the symbol's section if it can, as other sections may have the same addresses. */
 struct query_address locate_from_symbol(struct module *module, const struct symbol *symbol,
@@ -60,10 +66,11 @@ struct query_address locate_from_symbol(struct module *module, const struct symb
  * to the module's addresses. */
 uint64_t strip_return_address(const struct module *module, uint64_t address, uint64_t bias);
 
-/* Steps back to the last byte of the call that has the call's line. */
+/* Steps back from a return address to the last byte that has the call's line. */
 struct query_address locate_call(struct module *module, struct query_address returned_to);
 
-/* A debug-only copy has lost some of its offsets, which then lead nowhere. */
+/* Finds the address of a file offset. A debug-only copy has lost some offsets, which lead
+ * nowhere. */
 struct query_address locate_file_offset(const struct layout *layout, uint64_t offset);
 
 #endif

@@ -25,6 +25,8 @@ struct query_address request_refuse(struct symbolizer *symbolizer, struct reques
     return (struct query_address){0};
 }
 
+/* Each locate_ function sets the request's module if it finds one, and returns the address there.
+ * Otherwise it returns ADDRESS_NOWHERE, and notes the problem if there is one. */
 static struct query_address locate_in_named_file(struct symbolizer *symbolizer,
                                                  const struct query *query, struct request *request)
 {
@@ -32,9 +34,7 @@ static struct query_address locate_in_named_file(struct symbolizer *symbolizer,
         .owner = query->owner,
         .path = query->file,
         .build_id = query->build_id,
-
         .local_path = query->owner == OWNER_LOCAL_FILE ? query->file : NULL,
-
     };
     struct found_module found = module_set_find(symbolizer->modules, &name);
     request->module = found.module;
@@ -119,8 +119,8 @@ static bool is_in_a_section(const struct module *module, struct query_address ta
     return first_position_of(&module->object->layout, target).section != NULL;
 }
 
-/* Like a symbol's address, this one is independent of the section and the load address. Where the
- * main file has no link-time addresses to go by, it is an address like any other. */
+/* A link-time address, like a symbol's, ignores the options' section and load address. For a
+ * process or a relocatable file, it is read as a bare address. */
 static struct query_address locate_file_address(struct symbolizer *symbolizer,
                                                 const struct query *query, struct request *request)
 {
@@ -151,8 +151,8 @@ static const struct symbol_doubt *describe_doubt(const struct symbol_choice *cho
     doubt->count = choice->count;
     for (size_t i = 0; i < MIN(choice->count, LISTED_NAMESAKE_LIMIT); i++) {
         const struct symbol *symbol = &choice->symbols[i];
-        doubt->first[i] = (struct namesake){symbol->section, symbol_address(symbol),
-                                            symbol->file && *symbol->file ? symbol->file : NULL};
+        doubt->first[i] =
+            (struct namesake){symbol->section, symbol_address(symbol), symbol_source_file(symbol)};
     }
     return doubt;
 }
@@ -203,9 +203,8 @@ void request_make(struct symbolizer *symbolizer, const struct query *query, stru
 {
     struct query_address target;
     do {
-        *request = (struct request){.section = NO_SECTION,
-
-                                    .is_variable = query->role == ROLE_VARIABLE};
+        *request =
+            (struct request){.section = NO_SECTION, .is_variable = query->role == ROLE_VARIABLE};
         target = locate_query(symbolizer, query, request);
     } while (module_must_retry(request->module));
 
@@ -239,7 +238,7 @@ static void look_ahead(struct symbolizer *symbolizer, struct module *module, siz
 void requests_look_ahead(struct symbolizer *symbolizer, struct request *requests, size_t count)
 {
     struct module *module = NULL;
-    struct keyed *order = NULL; /* Most batches are for one module, and need none. */
+    struct keyed *order = NULL; /* Most batches are for one module, and need no sorting. */
     for (size_t i = 0; i < count && !order; i++) {
         if (!module)
             module = requests[i].module;

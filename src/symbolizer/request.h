@@ -16,7 +16,6 @@
 #include "locate/guard.h"
 #include "locate/source_files.h"
 #include "process/process.h"
-#include "symbolizer/held_result.h"
 #include "symbolizer/module.h"
 #include "symbolizer/module_set.h"
 #include "symbolizer/query_address.h"
@@ -26,7 +25,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* These are rare, so they are kept apart to keep a request small. */
+/* Few requests have any of these, so they are kept apart to keep a request small. */
 struct request_notes {
     const struct problem *problem;
     bool is_new_problem;
@@ -36,25 +35,29 @@ struct request_notes {
 
 #define NO_SECTION UINT32_MAX
 
-/* It names its section by index, which stays right if the module has to leave the cache. */
+/* A request names its section by index, which stays right if the module changes over from a damaged
+ * cache entry to the binary. */
 struct request {
     struct module *module;       /* or NULL */
     struct request_notes *notes; /* or NULL */
     uint64_t address;            /* See `struct result`. */
     uint64_t offset;             /* with NO_SECTION, the address that no section holds */
     uint32_t section;
-    uint32_t ticket;
+    uint32_t ticket; /* its index in its module's look-ahead */
     bool has_address;
-    bool is_by_address; /* Later sections may hold it too. */
+    bool is_by_address; /* Later sections may hold the address too. */
     bool is_frame, is_variable;
     bool must_wait; /* Its module has no room in this pass. */
 };
+
+struct held_result;
 
 /* Only passes.c changes it. */
 struct passes {
     uint64_t number;                /* of the current one */
     VEC(struct held_result *) held; /* parallel to the requests; NULL until one is answered */
-    struct arena next_up, early; /* for results that can be handed over in this pass, or not yet */
+    struct arena next_up;           /* for results that are handed over in this pass */
+    struct arena early;             /* for results behind a request that must wait */
     uint64_t check_count;
 };
 
@@ -89,10 +92,8 @@ static inline struct section_offset request_position(const struct request *reque
                                    request->offset};
 }
 
-/* request.c. A function that finds the request's module sets it, and one that finds nothing notes
- * why and returns nowhere. */
+/* request.c */
 
-/* Makes the request for a query. */
 void request_make(struct symbolizer *symbolizer, const struct query *query,
                   struct request *request);
 
@@ -103,7 +104,7 @@ void requests_look_ahead(struct symbolizer *symbolizer, struct request *requests
 void request_for_row(struct symbolizer *symbolizer, uint32_t section, uint64_t offset,
                      struct request *request);
 
-/* Notes a copy of the problem, and returns nowhere. */
+/* Gives the request a copy of the problem, and returns ADDRESS_NOWHERE. */
 struct query_address request_refuse(struct symbolizer *symbolizer, struct request *request,
                                     const struct problem *problem);
 
@@ -121,27 +122,27 @@ const struct problem *check_frame_answer(const struct request *request, const st
 
 /* result.c */
 
-/* Sets the symbolizer's result. */
+/* Puts the request's result into `symbolizer->result`. */
 void request_answer(struct symbolizer *symbolizer, const struct request *request);
 
-/* Sets what the request itself knows. */
+/* Fills in the members of a result that need no look-up. */
 void result_start(struct result *result, const struct request *request);
 
-/* Returns false if only the main worker can do it. */
+/* Returns false if a name is one that only the main worker can demangle. */
 bool result_demangle(struct result *result, struct demangle_cache *cache, size_t worker);
 
 /* drafts.c */
 
-/* Answers all the requests, which are for the main file, on all processors. The first has this
- * index for the client. Returns false, having done nothing, if that would gain no time. */
+/* Answers all the requests, which are for the main file, on all processors. `first` is the client's
+ * index for the first of them. Returns false, having done nothing, if that would gain no time. */
 bool drafts_run(struct symbolizer *symbolizer, size_t first, const struct client *client);
 
 /* passes.c */
 
-/* Lets go of the modules that were found so far, and finds the main one again. */
+/* Allows the modules that were found so far to be closed, and finds the main module again. */
 void passes_begin(struct symbolizer *symbolizer);
 
-/* It may be asked for one request several times. */
+/* `make` may be called again for the same index in a later pass. */
 struct request_maker {
     void (*make)(void *context, size_t index, struct request *request);
     void *context;

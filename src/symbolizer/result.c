@@ -51,7 +51,8 @@ static void find_answer(const struct request *request, struct answer *answer)
     }
 }
 
-/* Gives the innermost frame the nearest line before it, if line 0 reaches all the way there. */
+/* Gives an innermost frame at line 0 the nearest earlier line of its function, if all the code
+ * between is at line 0 too. */
 static bool skip_line_zero(struct resolver *resolver, struct answer *answer, struct answer *earlier)
 {
     struct frames *frames = &answer->frames;
@@ -96,13 +97,16 @@ static struct variable_description describe_variable(struct module *module,
         if (!symbol)
             return (struct variable_description){0};
         return (struct variable_description){symbol->name, symbol_address(symbol), symbol->size,
-                                             .file = symbol->file && *symbol->file ? symbol->file
-                                                                                   : NULL};
+                                             .file = symbol_source_file(symbol)};
     }
     struct variable_description variable = {
-        frame->function,       answer->position.section->address + answer->variable.offset,
-        answer->variable.size, frame->file,
-        frame->line,           true};
+        .name = frame->function,
+        .start = answer->position.section->address + answer->variable.offset,
+        .size = answer->variable.size,
+        .file = frame->file,
+        .line = frame->line,
+        .is_from_answer = true,
+    };
     /* Only its symbol says which function a static variable is in. */
     if (symbol && symbol_address(symbol) == variable.start && strstr(symbol->name, variable.name))
         variable.name = symbol->name;

@@ -25,8 +25,8 @@
 #include <pthread.h>
 
 enum {
-    LONG_BATCH = 64,      /* It takes long enough for the files to be checked again afterwards. */
-    HUGE_BATCH = 1 << 15, /* Another thread is of use while its requests are made. */
+    LONG_BATCH = 64,      /* It takes so long that the files are checked again afterwards. */
+    HUGE_BATCH = 1 << 15, /* A thread warms up the resolver while its requests are made. */
     ROWS_PER_BATCH = 1 << 17,
 };
 
@@ -53,7 +53,7 @@ bool symbolizer_set_main(struct symbolizer *symbolizer, struct module *module, s
                      .number = options->load_address);
 }
 
-static bool open_owners(struct symbolizer *symbolizer, struct error *error)
+static bool open_main_and_process(struct symbolizer *symbolizer, struct error *error)
 {
     const struct symbolizer_options *options = symbolizer->options;
     if (options->file || options->build_id) {
@@ -75,7 +75,7 @@ static bool has_one_fixed_module(const struct symbolizer_options *options)
            options->process.kind == PROCESS_NONE;
 }
 
-/* Saved maps and cores come from wherever logs do. */
+/* Saved maps and cores are as untrusted as logs, so they get the guard too. */
 static void prepare_searches(struct symbolizer *symbolizer)
 {
     const struct symbolizer_options *options = symbolizer->options;
@@ -106,7 +106,7 @@ struct symbolizer *symbolizer_open(const struct symbolizer_options *options, str
         images_expect_truncation();
     symbolizer->section = NO_SECTION;
     symbolizer->result.answer.frames.selection = options->selection;
-    if (open_owners(symbolizer, error))
+    if (open_main_and_process(symbolizer, error))
         return symbolizer;
     symbolizer_close(symbolizer);
     return NULL;
@@ -137,7 +137,7 @@ void symbolizer_add_log(struct symbolizer *symbolizer, const struct stat *log)
     file_guard_add_report(symbolizer->guard, log);
 }
 
-/* It is not opened again, as a client would then have answers from two builds. */
+/* An overwritten main file is not opened again, as the client would get answers from two builds. */
 static bool check_main_files(struct symbolizer *symbolizer, struct error *error)
 {
     const char *path;
@@ -153,25 +153,25 @@ static void answer_in_turn(struct symbolizer *symbolizer, size_t first, const st
     }
 }
 
-/* Answers the requests for a fixed main file, the first of which has this index for the client, and
- * forgets them. */
+/* Answers the requests for a fixed main file, and forgets them. `first` is the client's index for
+ * the first of them. */
 static bool answer_batch(struct symbolizer *symbolizer, size_t first, const struct client *client,
                          struct error *error)
 {
     size_t count = symbolizer->requests.count;
-    bool is_sound = check_main_files(symbolizer, error);
-    if (is_sound) {
+    bool succeeded = check_main_files(symbolizer, error);
+    if (succeeded) {
         requests_look_ahead(symbolizer, symbolizer->requests.items, count);
         if (client->may_ask_again)
             watched_files_take_checksums(&symbolizer->main->files);
         if (!drafts_run(symbolizer, first, client))
             answer_in_turn(symbolizer, first, client);
         bool needs_check = count >= LONG_BATCH || symbolizer->main->files.in_use.count > 0;
-        is_sound = !needs_check || check_main_files(symbolizer, error);
+        succeeded = !needs_check || check_main_files(symbolizer, error);
     }
     symbolizer->requests.count = 0;
     arena_free(&symbolizer->arena);
-    return is_sound;
+    return succeeded;
 }
 
 static void *warm_up(void *resolver)
@@ -198,10 +198,10 @@ static bool run_for_fixed_module(struct symbolizer *symbolizer, const struct cli
         client->ask(client->context, i, &query);
         request_make(symbolizer, &query, &symbolizer->requests.items[i]);
     }
-    bool is_sound = answer_batch(symbolizer, 0, client, error);
+    bool succeeded = answer_batch(symbolizer, 0, client, error);
     if (has_helper)
         pthread_join(helper, NULL);
-    return is_sound;
+    return succeeded;
 }
 
 /* Files may have changed since the last run. */
@@ -250,10 +250,10 @@ bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct cl
         return run_for_fixed_module(symbolizer, client, error);
 
     note_pause(symbolizer);
-    bool is_sound = is_fixed ? run_for_fixed_module(symbolizer, client, error)
-                             : run_in_passes(symbolizer, count, client, error);
+    bool succeeded = is_fixed ? run_for_fixed_module(symbolizer, client, error)
+                              : run_in_passes(symbolizer, count, client, error);
     symbolizer->last_run_end = clock_nanoseconds();
-    return is_sound;
+    return succeeded;
 }
 
 bool symbolizer_run_reports(struct symbolizer *symbolizer, const struct report_batch *batch,
@@ -264,9 +264,9 @@ bool symbolizer_run_reports(struct symbolizer *symbolizer, const struct report_b
     symbolizer->may_ask_again = client->may_ask_again;
     note_pause(symbolizer);
     passes_begin(symbolizer);
-    bool is_sound = frames_run(symbolizer, batch, client, error);
+    bool succeeded = frames_run(symbolizer, batch, client, error);
     symbolizer->last_run_end = clock_nanoseconds();
-    return is_sound;
+    return succeeded;
 }
 
 struct source_excerpt symbolizer_excerpt(struct symbolizer *symbolizer, const struct result *result,
@@ -286,14 +286,14 @@ struct row_job {
     const struct client *client;
     struct error *error;
     size_t answered;
-    bool is_sound;
+    bool succeeded;
 };
 
 static void answer_rows(struct row_job *job)
 {
     size_t first = job->answered;
     job->answered += job->symbolizer->requests.count;
-    job->is_sound = answer_batch(job->symbolizer, first, job->client, job->error);
+    job->succeeded = answer_batch(job->symbolizer, first, job->client, job->error);
 }
 
 static void add_row(void *context, struct section_offset row)
@@ -303,7 +303,7 @@ static void add_row(void *context, struct section_offset row)
     uint32_t section = (uint32_t)layout_section_index(job->layout, row.section);
     bool is_wanted = symbolizer->section == NO_SECTION || symbolizer->section == section;
     /* A malformed index can list a row that lies in no section. */
-    if (!job->is_sound || !is_wanted || !row.section->is_allocated ||
+    if (!job->succeeded || !is_wanted || !row.section->is_allocated ||
         row.offset >= row.section->size)
         return;
     request_for_row(symbolizer, section, row.offset, &VEC_PUSH(&symbolizer->requests));
@@ -316,11 +316,11 @@ bool symbolizer_list_rows(struct symbolizer *symbolizer, const struct client *cl
 {
     struct module *module = symbolizer->main;
     module_verify(module);
-    struct row_job job = {symbolizer, module_layout(module), client, error, .is_sound = true};
+    struct row_job job = {symbolizer, module_layout(module), client, error, .succeeded = true};
     *reason = resolver_visit_rows(module_resolver(module), add_row, &job);
-    if (job.is_sound)
+    if (job.succeeded)
         answer_rows(&job);
-    return job.is_sound;
+    return job.succeeded;
 }
 
 bool symbolizer_has_symbol(struct symbolizer *symbolizer, const char *name)

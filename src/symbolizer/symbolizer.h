@@ -19,15 +19,15 @@
 #include <sys/stat.h>
 #include <time.h>
 
-/* Zero has no main file, and gives the innermost frames. */
+/* A zeroed struct has no main file, and asks for the innermost frames. */
 struct symbolizer_options {
     struct settings settings;
     enum frame_selection selection;
-    /* Code without a line gets the one before it in its function. This needs function details. */
+    /* Code at line 0 gets the nearest earlier line of its function. The settings must ask for
+     * function details. */
     bool skips_line_zero;
     bool demangles;
-    /* The queries are frames of logs. Then even the main file is the one that is at its path now.
-     */
+    /* The queries are frames of logs. Then even the main file is opened again if it changes. */
     bool reads_logs;
 
     /* A query that names no file is for the process if there is one, and else for the main file,
@@ -44,7 +44,7 @@ struct symbolizer_options {
 
 struct symbolizer;
 
-/* Reads only headers. Returns NULL on failure. The options must outlive it. */
+/* Reads only headers. Returns NULL on failure. The options must outlive the symbolizer. */
 struct symbolizer *symbolizer_open(const struct symbolizer_options *options, struct error *error);
 void symbolizer_close(struct symbolizer *symbolizer);
 
@@ -57,8 +57,7 @@ struct module *symbolizer_main(const struct symbolizer *symbolizer);
 const char *module_path(const struct module *module);
 const struct layout *module_layout(const struct module *module);
 
-/* Says that this file is a log that will be read, so that no log can have it opened as anything
- * else. */
+/* Registers a log that will be read, so that no log can have it opened as a binary or a source. */
 void symbolizer_add_log(struct symbolizer *symbolizer, const struct stat *log);
 
 /* The binary that a result is from. */
@@ -79,7 +78,7 @@ enum { LISTED_NAMESAKE_LIMIT = 9 };
 
 /* Why the symbol that was chosen may not be the one that was meant. */
 struct symbol_doubt {
-    bool size_is_wrong; /* No symbol of the name has it, so this is probably another build. */
+    bool size_is_wrong; /* No symbol of the name has the size: probably another build. */
     size_t count;       /* of the symbols that the query fits equally well */
     struct namesake {
         const struct section *section; /* NULL unless it is in an allocated one */
@@ -97,12 +96,12 @@ struct variable_description {
     bool is_from_answer; /* Otherwise it is only a symbol, whose file is a bare name. */
 };
 
-/* All of it lasts until the receiver returns. */
+/* A result, and all that it points to, lasts until `receive` returns. */
 struct result {
-    const struct binary_summary
-        *binary; /* NULL if there was none to ask, or if a frame was refused beforehand */
+    /* NULL if there was no binary to ask, or if a frame was refused before the look-up. */
+    const struct binary_summary *binary;
     const struct problem *problem; /* If it is set, the answer has no frames. */
-    bool is_new_problem;           /* It concerns the file, and no recent result has had it. */
+    bool is_new_problem;           /* It concerns the file, and was not reported lately. */
 
     bool has_address;
     uint64_t address; /* in the query's own terms; for a symbol, where that leads at run time */
@@ -116,8 +115,9 @@ struct result {
     struct source_checksum checksums[1 + CALLER_LIMIT]; /* of the frames, if the settings ask */
 };
 
-/* Returns a frame's line of source, and up to `radius` on each side. It lasts until the next call.
- * The settings must ask for checksums. A file that is held back, or doubtful, draws one warning. */
+/* Returns a frame's line of source, and up to `radius` lines on each side, which last until the
+ * next call. The settings must ask for checksums. A source file that is withheld, or may be another
+ * version, draws one warning. */
 struct source_excerpt symbolizer_excerpt(struct symbolizer *symbolizer, const struct result *result,
                                          size_t frame, unsigned radius);
 
@@ -143,14 +143,14 @@ struct client {
 bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct client *client,
                     struct error *error);
 
-/* The same for the frames of a log, which may be another build's. The client is asked nothing, and
- * its index is a frame's. What proves to be no frame gets no result, nor does one that has had it.
- */
+/* As symbolizer_run, for the frames of a log, which may come from another build. `ask` is not
+ * called, and `receive` gets a frame's index. Text that proves to be no frame gets no result, nor
+ * does a frame that an earlier run has answered. */
 bool symbolizer_run_reports(struct symbolizer *symbolizer, const struct report_batch *batch,
                             const struct client *client, struct error *error);
 
-/* The same for each address of the main file at which a line table has a row. The client is asked
- * nothing. `reason` says why there is nothing to list, if that is so. */
+/* As symbolizer_run, for each address of the main file at which a line table has a row. `ask` is
+ * not called. If there is nothing to list, `reason` says why. */
 bool symbolizer_list_rows(struct symbolizer *symbolizer, const struct client *client,
                           struct reason *reason, struct error *error);
 

@@ -15,7 +15,7 @@
 enum {
     TRAMPOLINE_ALIGNMENT = 16, /* in glibc on x86 */
     HANDLER_DEPTH = 6,         /* in frames */
-    LIBRARY_SIZE = 1 << 20,    /* Addresses within it are taken for one unknown file's. */
+    LIBRARY_SIZE = 1 << 20,    /* Addresses this close count as being in one unknown file. */
     LONGEST_STEP_BACK = 4,
 };
 
@@ -38,8 +38,8 @@ struct judge {
     struct placed_frame *placed;
     VEC(struct group) groups;
     size_t first_group; /* of the report */
-    const struct placed_frame
-        *fault; /* a program counter that a stack has yet to repeat, or NULL */
+    /* A program counter that a stack has yet to repeat, or NULL. */
+    const struct placed_frame *fault;
 };
 
 struct stack {
@@ -49,7 +49,7 @@ struct stack {
 static bool is_same_load(const struct group *group, const struct placed_frame *placed)
 {
     uint64_t size = group->file->code_end - group->file->code_start + LIBRARY_SIZE;
-    return !group->has_bias || !placed->has_bias || placed->bias - group->bias + size <= 2 * size;
+    return !group->has_bias || !placed->has_bias || are_within(placed->bias, group->bias, size);
 }
 
 static void join_group(struct judge *judge, struct placed_frame *placed, size_t trace_start)
@@ -83,7 +83,8 @@ static struct group *group_of(const struct judge *judge, size_t index)
     return &judge->groups.items[judge->placed[index].group];
 }
 
-/* A frame that was accepted before a pause may be older than the file that is there now. */
+/* Marks the frame's group as another build's. A frame that an earlier run accepted does not count,
+ * as the file may have been rebuilt since. */
 static void disprove(const struct judge *judge, size_t index)
 {
     struct group *group = group_of(judge, index);
@@ -109,8 +110,7 @@ static bool share_file(const struct judge *judge, size_t first, size_t second)
     const char *a = path_of(judge, first), *b = path_of(judge, second);
     if (a || b)
         return a && b && strcmp(a, b) == 0;
-    return judge->frames[first].address - judge->frames[second].address + LIBRARY_SIZE <=
-           2 * (uint64_t)LIBRARY_SIZE;
+    return are_within(judge->frames[first].address, judge->frames[second].address, LIBRARY_SIZE);
 }
 
 /* True for a frame whose neighbours are in other files. */
@@ -122,8 +122,8 @@ static bool stands_alone(const struct judge *judge, struct stack stack, size_t i
             (!judge->frames[index].follows_gap && !share_file(judge, index - 1, index)));
 }
 
-/* Without the C library that ran, a signal's trampoline still shows: it is that library's only
- * frame there, and it is aligned as few return addresses are. */
+/* A signal trampoline can be recognised even without the C library that ran: its neighbours are in
+ * other files, and it is aligned as few return addresses are. */
 static bool seems_trampoline(const struct judge *judge, struct stack stack, size_t index)
 {
     const struct log_frame *frame = &judge->frames[index];
@@ -143,23 +143,23 @@ static bool seems_trampoline(const struct judge *judge, struct stack stack, size
            stands_alone(judge, stack, index);
 }
 
-/* The producer's rule holds unless most of the calls say otherwise. A crash site has no say, as it
- * may well follow a call. */
+/* True if the stack's entries have been stepped back already. The producer's custom holds unless
+ * most of the calls say otherwise. A crash site has no say, as it may well follow a call. */
 static bool is_adjusted(const struct judge *judge, struct stack stack)
 {
-    bool by_rule = false;
+    bool by_custom = false;
     size_t known = 0, after_calls = 0, in_calls = 0;
     for (size_t i = stack.first; i < stack.end; i++)
-        by_rule |= judge->frames[i].role == FRAME_ADJUSTED;
-    for (size_t i = stack.first + by_rule; i < stack.end; i++) {
+        by_custom |= judge->frames[i].role == FRAME_ADJUSTED;
+    for (size_t i = stack.first + by_custom; i < stack.end; i++) {
         const struct placed_frame *placed = &judge->placed[i];
         known += placed->is_in_call != CALL_UNKNOWN;
         after_calls += placed->is_in_call != CALL_UNKNOWN && placed->follows_call == CALL_PRESENT;
         in_calls += placed->is_in_call == CALL_PRESENT;
     }
-    if (by_rule && judge->frames[stack.first].may_be_made_up)
+    if (by_custom && judge->frames[stack.first].may_be_made_up)
         return after_calls <= in_calls || after_calls < known;
-    if (by_rule)
+    if (by_custom)
         return after_calls <= in_calls || 2 * after_calls <= known;
     return in_calls > after_calls && 2 * in_calls >= known;
 }
@@ -196,15 +196,15 @@ static void follow_fault(struct judge *judge, size_t index)
 
 /* True if an entry that belongs to no call may be where a signal struck. */
 static bool may_be_crash_site(const struct judge *judge, struct stack stack, size_t index,
-                              bool has_one)
+                              bool has_crash_site)
 {
     const struct placed_frame *placed = &judge->placed[index];
     if (index == stack.first || placed->repeats_fault || placed[-1].seems_trampoline ||
         is_at(placed, placed - 1, 0))
         return true;
     bool follows_unknown = placed[-1].state != PLACE_FOUND || placed[-1].problem;
-    return (judge->frames[index].follows_gap && !has_one) ||
-           (follows_unknown && (!has_one || stands_alone(judge, stack, index - 1)));
+    return (judge->frames[index].follows_gap && !has_crash_site) ||
+           (follows_unknown && (!has_crash_site || stands_alone(judge, stack, index - 1)));
 }
 
 static void weigh_missing_call(const struct judge *judge, struct stack stack, size_t index)
@@ -248,7 +248,7 @@ static void weigh_stack(struct judge *judge, struct stack stack)
         if (!frame_is_stack_entry(frame) || evidence_of(placed) != CALL_ABSENT ||
             placed->is_trampoline)
             continue;
-        /* What looks like a trampoline and is none in this file shows that it is another. */
+        /* If the log shows a trampoline where this file has none, the file is another build. */
         bool is_false_trampoline =
             placed->seems_trampoline &&
             evidence_of(&judge->placed[MIN(i + 1, stack.end - 1)]) == CALL_ABSENT;
@@ -300,7 +300,8 @@ static bool entry_steps_back(const struct judge *judge, struct stack stack, size
         return false;
     if (placed->follows_call != CALL_UNKNOWN)
         return placed->follows_call == CALL_PRESENT;
-    /* DWARF lists the calls of the other frames, and none here. */
+    /* The code is not at hand. If DWARF lists the calls of other frames and none here, then a frame
+     * that could be the crash site is taken for it. */
     bool follows_unknown = index > stack.first && placed[-1].state != PLACE_FOUND &&
                            stands_alone(judge, stack, index - 1);
     return group_of(judge, index)->call_count == 0 || !(index == stack.first || follows_unknown);
@@ -325,7 +326,7 @@ static bool shows_other_build(const struct placed_frame *placed)
            code == PROBLEM_MAPPING_MISFITS || code == PROBLEM_TWO_BUILDS;
 }
 
-/* Gives a frame that was found its problem, or takes that away. Returns whether it is shown. */
+/* Sets or clears the problem of a frame that was found. Returns whether the frame is shown. */
 static bool judge_found(const struct judge *judge, size_t index)
 {
     const struct log_frame *frame = &judge->frames[index];
