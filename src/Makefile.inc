@@ -115,8 +115,7 @@ libaddr2line_a_SOURCES = \
 	src/format/sections.c \
 	src/format/stored.c src/format/stored.h \
 	src/format/symbol.h \
-	src/format/wasm/symbols.c \
-	src/format/wasm/wasm.c src/format/wasm/wasm.h \
+	src/format/wasm/wasm.c \
 	src/go/table.c src/go/table.h \
 	src/index/cache/entry.c src/index/cache/entry.h \
 	src/index/cache/folder.c src/index/cache/folder.h \
@@ -144,7 +143,6 @@ libaddr2line_a_SOURCES = \
 	src/logs/glibc.c \
 	src/logs/ips.c \
 	src/logs/kernel.c \
-	src/logs/kernel_banner.c \
 	src/logs/map.c \
 	src/logs/markup.c src/logs/markup.h \
 	src/logs/names.c src/logs/names.h \
@@ -191,7 +189,6 @@ libaddr2line_a_SOURCES = \
 	src/process/live.c src/process/live.h \
 	src/process/load_bias.c src/process/load_bias.h \
 	src/process/memory.c src/process/memory.h \
-	src/process/packed_core.c src/process/packed_core.h \
 	src/process/process.c src/process/process.h \
 	src/source/ahead.c src/source/ahead.h \
 	src/source/debug_info.c src/source/debug_info.h \
@@ -220,7 +217,6 @@ libaddr2line_a_SOURCES = \
 	src/symbolizer/frame_loads.c \
 	src/symbolizer/frame_places.c \
 	src/symbolizer/frames.c src/symbolizer/frames.h \
-	src/symbolizer/held_result.c src/symbolizer/held_result.h \
 	src/symbolizer/module.c src/symbolizer/module.h \
 	src/symbolizer/module_pool.c src/symbolizer/module_pool.h \
 	src/symbolizer/module_set.c src/symbolizer/module_set.h \

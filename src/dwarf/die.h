@@ -9,6 +9,7 @@
 
 #include <dwarf.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/param.h>
 

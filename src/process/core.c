@@ -1,6 +1,7 @@
 #include "process/core.h"
 
 #include "base/cursor.h"
+#include "base/hash.h"
 #include "base/image.h"
 #include "base/layout.h"
 #include "base/memory.h"

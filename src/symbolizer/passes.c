@@ -20,7 +20,6 @@
 #include "symbolizer/symbolizer.h"
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <string.h>
 
 enum {

@@ -3,6 +3,7 @@
 #include "cli/json.h"
 #include "cli/output.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 

@@ -21,6 +21,7 @@
 
 #include <inttypes.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <unistd.h>
 
 /* A client that waits for each answer sends at most two lines: an address and an end marker. */

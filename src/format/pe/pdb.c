@@ -13,6 +13,7 @@
 #include "pdb/file.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct pdb_file {
