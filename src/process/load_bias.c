@@ -161,8 +161,10 @@ static void try_as_before_patchelf(struct bias_search *search)
 {
     const struct mapping *first =
         mappings_find(search->mappings, search->layout->segments[0].address);
-    const struct mapping *added = first ? mappings_find(search->mappings, first->start - 1) : NULL;
-    if (added && first->has_offset && added->is_file && mappings_share_file(added, first)) {
+    if (!first || !first->has_offset || first->offset == 0)
+        return;
+    const struct mapping *added = mappings_find(search->mappings, first->start - first->offset);
+    if (added && added->is_file && mappings_share_file(added, first)) {
         search->shift = first->offset;
         try_bias(search, 0);
     }
