@@ -3,9 +3,11 @@
  * in its object file. */
 #include "base/answer.h"
 #include "base/arena.h"
+#include "base/checksum.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/sort.h"
 #include "base/span_map.h"
 #include "base/valid_length.h"
 #include "base/vec.h"
@@ -20,6 +22,7 @@
 #include "source/source.h"
 #include "symbols/symbols.h"
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -58,39 +61,68 @@ struct debug_map_source {
     struct arena arena;
 };
 
-struct name_check {
-    const char *name;
-    bool is_found;
-};
-
-static void compare_name(void *context, const struct symbol *symbol)
-{
-    struct name_check *check = context;
-    check->is_found |= symbol->section && strcmp(symbol->name, check->name) == 0;
-}
-
+/* What the map says of one object file, and how a candidate compares with that. */
 struct file_check {
     const struct object *binary;
     const char *name; /* of a symbol that the linker took from the object file */
+    keyed_vec sizes;  /* of its functions, sorted by a hash of the name; may be empty */
+    bool has_name, has_other_size;
 };
+
+static uint64_t hash_name(const char *name)
+{
+    return checksum_crc64(name, strnlen(name, PATH_MAX));
+}
+
+static void compare_symbol(void *context, const struct symbol *symbol)
+{
+    struct file_check *check = context;
+    if (!symbol->section)
+        return;
+    check->has_name |= strcmp(symbol->name, check->name) == 0;
+    const struct keyed *sizes = check->sizes.items;
+    uint64_t hash = hash_name(symbol->name);
+    size_t passed = count_records_up_to(sizes, check->sizes.count, sizeof *sizes, hash);
+    check->has_other_size |=
+        passed > 0 && sizes[passed - 1].key == hash && sizes[passed - 1].value != symbol->size;
+}
 
 static struct objection check_file(void *context, struct object *candidate)
 {
-    const struct file_check *wanted = context;
-    if (candidate->format != wanted->binary->format ||
-        candidate->machine != wanted->binary->machine || !candidate->layout.is_relocatable ||
-        !object_has_section(candidate, ".debug_info"))
+    struct file_check check = *(struct file_check *)context;
+    if (candidate->format != check.binary->format || candidate->machine != check.binary->machine ||
+        !candidate->layout.is_relocatable || !object_has_section(candidate, ".debug_info"))
         return (struct objection){.text = "it is no object file with DWARF for this machine"};
-    struct name_check check = {wanted->name, false};
+
     struct symbol_table *table = object_open_symbols(candidate, candidate, SYMBOLS_MAIN);
-    table->methods->scan(table, (struct symbol_scan){compare_name, &check, NULL});
+    table->methods->scan(table, (struct symbol_scan){compare_symbol, &check, NULL});
     symbol_table_close(table);
-    return check.is_found ? (struct objection){0}
-                          : of_other_build("it lacks a symbol that was linked");
+    if (!check.has_name)
+        return of_other_build("it lacks a symbol that was linked");
+    return check.has_other_size
+               ? of_other_build("a function's size has changed since it was linked")
+               : (struct objection){0};
 }
 
-/* Opens the entry's object file on first use. The file is checked against the first of its entries,
- * so that no answer depends on which entry was asked first. */
+/* A reproducible link records no times, so then only the sizes of a file's functions show that it
+ * was compiled again. */
+static struct file_check describe_file(const struct debug_map_source *source,
+                                       const struct debug_map_entry *entry)
+{
+    const struct debug_map *map = &source->map;
+    uint32_t file = entry->file;
+    while (entry > map->entries.items && entry[-1].file == file)
+        entry--;
+    struct file_check check = {source->info->object, .name = entry->name};
+    const struct debug_map_entry *end = map->entries.items + map->entries.count;
+    for (; map->files.items[file].modified == 0 && entry < end && entry->file == file; entry++)
+        if (entry->size != 0)
+            VEC_PUSH(&check.sizes) = (struct keyed){hash_name(entry->name), entry->size};
+    sort_keyed(check.sizes.items, check.sizes.count);
+    return check;
+}
+
+/* Opens the entry's object file on first use. */
 static struct linked_file *open_file_of(struct debug_map_source *source,
                                         const struct debug_map_entry *entry)
 {
@@ -98,17 +130,16 @@ static struct linked_file *open_file_of(struct debug_map_source *source,
     if (file->is_sought)
         return file;
     file->is_sought = true;
-    while (entry > source->map.entries.items && entry[-1].file == entry->file)
-        entry--;
     const struct debug_map_file *listed = &source->map.files.items[entry->file];
     struct debug_info *info = source->info;
     file->name = listed->member
                      ? arena_printf(&source->arena, "%s(%s)", listed->path, listed->member)
                      : listed->path;
+    struct file_check check = describe_file(source, entry);
     if (source->open_count < OPEN_OBJECT_LIMIT)
-        file->object = split_files_find_object(
-            &source->search, listed, info->object->architecture, check_file,
-            &(struct file_check){info->object, entry->name}, &file->is_stale);
+        file->object = split_files_find_object(&source->search, listed, info->object->architecture,
+                                               check_file, &check, &file->is_stale);
+    VEC_FREE(&check.sizes);
     if (file->object) {
         source->open_count++;
         file->watch_number = watched_files_add_split(info->files, file->object);

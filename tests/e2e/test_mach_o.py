@@ -175,7 +175,7 @@ def test_a_debug_map_gives_what_dsymutil_does(arch):
     check_against_llvm("prog", code, f"other.dSYM/{INSIDE}/prog")
 
 
-def test_an_object_file_that_is_gone_or_changed():
+def test_an_object_file_that_is_gone():
     file = compile_for("arm64", "inlines.c")
     address = poke_in(link("arm64", file))
     sh(f"mkdir moved && mv {file} moved")
@@ -185,7 +185,21 @@ def test_an_object_file_that_is_gone_or_changed():
         answer["frames"][0]["function"] == "drive"
         and f"{file}', which is missing" in answer["problem"]
     )
-    sh(f"mv moved/{file} . && touch -d tomorrow {file}")
+
+
+@pytest.mark.parametrize("records_time", [True, False])
+def test_an_object_file_that_has_changed(records_time):
+    """A reproducible link, which is the default from lld 16 on, records no times."""
+    file = compile_for("arm64", "inlines.c")
+    program = Path(link("arm64", file))
+    time = struct.pack("<Q", int(Path(file).stat().st_mtime) if records_time else 0)
+    before, oso_stab, after = program.read_bytes().partition(b"\x66\x00\x01\x00")
+    program.write_bytes(before + oso_stab + time + after[len(time) :])
+    address = poke_in("prog")
+    if records_time:
+        sh(f"touch -d tomorrow {file}")
+    else:
+        compile_for("arm64", "inlines.c", "-O0")
     result = run(f"-e prog {address:x}")
     assert result.stdout == b"??:?\n" and b"another build" in result.stderr
 
@@ -256,6 +270,12 @@ def test_a_report_in_json(indent):
     lines = added(log * 2, "--search=symbols")
     assert lines[:8] == [*CALLERS, *CHAIN, CRASH_SITE] and len(lines) == 2 * (7 + 1200)
     assert lines[: 7 + 1200] == lines[7 + 1200 :]
+
+
+def test_a_report_in_json_that_lacks_its_list_of_images():
+    frames = [{"imageOffset": offset, "imageIndex": 1} for offset in crash_addresses("arm64")]
+    log = '{"bug_type":"309"}\n' + json.dumps({"threads": [{"frames": frames}]}) + "\n"
+    assert added(log, "-e prog") == 4 * ["?? (the report does not list the image of this frame)"]
 
 
 def test_files_that_only_look_like_ours():
