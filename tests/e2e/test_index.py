@@ -30,6 +30,7 @@ from harness import (
     write,
 )
 
+from logs import added, are_refused
 from testkit.dwarf import Dwarf, Lines, function, inlined
 from testkit.elf import TEXT, write_elf
 from testkit.index import with_checksums, without_checksums
@@ -138,11 +139,20 @@ def test_the_same_input_gives_the_same_bytes():
     assert Path("first").read_bytes() == Path("second").read_bytes()
 
 
-def test_version_1_is_read_for_ever():
-    """The index was written from tests/programs/inlines.c, and must never be written again."""
-    shutil.copy(DATA / "version1.a2l", "index")
-    for arguments, expected in json.loads((DATA / "version1.json").read_text()).items():
+@pytest.mark.parametrize("name", ["version1", "1.1.0-elf", "1.1.0-pdb"])
+def test_what_a_release_wrote_is_read_for_ever(name):
+    """The indexes were written from tests/programs/inlines.c, and must never be written again."""
+    shutil.copy(DATA / f"{name}.a2l", "index")
+    for arguments, expected in json.loads((DATA / f"{name}.json").read_text()).items():
         assert ask(f"-e index {arguments}").splitlines() == expected
+
+
+def test_the_calls_and_checksums_that_a_release_wrote():
+    shutil.copy(DATA / "1.1.0-elf.a2l", "index")
+    assert added("#0 0x401020\n#1 0x40103c\n", "-e index")[-1] == "main at inlines.c:25"
+    assert are_refused(added("#0 0x401020\n#1 0x401034\n#2 0x401035\n", "-e index"))
+    Path("inlines.c").write_text(30 * "int drive;\n")
+    assert b"its checksum differs" in run("--context=0 -e index drive+0").stderr
 
 
 def patched(offset, value):
