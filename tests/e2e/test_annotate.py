@@ -417,3 +417,9 @@ def test_a_long_run_of_anything_takes_linear_time(filler):
     lines = [line for end in ends for line in (f"a{run_of}{end}", f"{end}{run_of}")]
     output = ask("--annotate", "\n".join(lines)).splitlines()
     assert [line for line in output if not line.startswith("    -> ??")] == lines
+
+
+def test_a_frame_with_an_offset_and_no_file_in_a_kernels_report():
+    build("gcc -O2 -g", "inlines.c")
+    log = "CPU: 0 Comm: sh Not tainted 6.1.0 #1\n  at wasm-function[3]:0x80000000\n"
+    assert added(log, "-e prog") == ["?? (no file for kernel 6.1.0; give --search)"]
