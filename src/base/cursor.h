@@ -161,6 +161,14 @@ ALWAYS_INLINE struct cursor cursor_part(struct cursor cursor, uint64_t offset, u
     return part;
 }
 
+/* Ends a string table at its last terminator, so that every offset in it starts a whole string. */
+static inline struct cursor cursor_whole_strings(struct cursor table)
+{
+    const uint8_t *last = memrchr(table.at, '\0', cursor_left(&table));
+    table.end = last ? last + 1 : table.at;
+    return table;
+}
+
 /* Returns the string that starts `distance` bytes ahead, or NULL. */
 ALWAYS_INLINE const char *cursor_string_at(struct cursor cursor, uint64_t distance)
 {

@@ -91,7 +91,4 @@ const struct section *symbol_table_section(const struct symbol_table *table,
 /* The `close` of a table that is one allocation, and owns nothing else. */
 void symbol_table_free(struct symbol_table *table);
 
-/* Ends a string table at its last terminator, so that every offset in it starts a whole string. */
-struct cursor whole_strings(struct cursor table);
-
 #endif

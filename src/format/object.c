@@ -273,12 +273,6 @@ void symbol_table_free(struct symbol_table *table)
     free(table);
 }
 
-struct cursor whole_strings(struct cursor table)
-{
-    const uint8_t *last = memrchr(table.at, '\0', cursor_left(&table));
-    return cursor_take(&table, last ? (size_t)(last - table.at) + 1 : 0);
-}
-
 bool object_has_full_symbols(struct object *object)
 {
     struct symbol_table *table = object_open_symbols(object, object, SYMBOLS_MAIN);

@@ -39,6 +39,7 @@ struct object {
     bool linked_by_gold;
     bool has_only_live_code; /* Its DWARF never describes discarded code. */
     bool is_position_independent;
+    bool is_slice; /* of a universal file */
 
     /* It holds finished answers in place of debug information, so no other file is sought
      * for it. */
@@ -51,8 +52,8 @@ struct object {
     uint64_t code_origin; /* the address from which DWARF counts those of code */
 
     const char *architecture; /* as a slice would name it, or NULL */
-    bool is_slice;            /* of a universal file */
-    int64_t modified;         /* in seconds; for a member, as its archive has it */
+
+    int64_t modified; /* in seconds; for a member, as its archive has it */
 
     struct span_map code_map; /* from a DWARF address to the section likeliest to hold code */
     VEC(const struct section *) overlays; /* by address, then in the order of the headers */

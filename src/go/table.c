@@ -3,7 +3,6 @@
 #include "base/compiler.h"
 #include "base/vec.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #define MAGIC_1_18 0xfffffff0U
@@ -23,13 +22,9 @@ enum {
 enum { RECORD_SIZE_1_18 = 40, RECORD_SIZE_1_20 = 44 };
 enum { CALL_TABLE = 2, CALL_DATA = 3 }; /* PCDATA_InlTreeIndex and FUNCDATA_InlTree */
 
-/* Cuts the range after its last NUL, so that every string in it ends. */
 static struct cursor strings_between(struct cursor bytes, uint64_t start, uint64_t end)
 {
-    struct cursor strings = cursor_part(bytes, start, end - start);
-    const uint8_t *last = memrchr(strings.at, '\0', cursor_left(&strings));
-    strings.end = last ? last + 1 : strings.at;
-    return strings;
+    return cursor_whole_strings(cursor_part(bytes, start, end - start));
 }
 
 static const char *string_at(struct cursor strings, uint64_t offset)

@@ -30,6 +30,8 @@ static size_t find_last_before(const void *records, size_t count, size_t size, u
 static const struct pdb_row *find_row(struct pdb_rows rows, uint64_t address,
                                       uint64_t *valid_length)
 {
+    if (rows.count == 0)
+        return NULL;
     size_t found =
         find_last_before(rows.items, rows.count, sizeof *rows.items, address, valid_length);
     return found != SIZE_MAX && address < rows.items[found].end ? &rows.items[found] : NULL;

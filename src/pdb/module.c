@@ -275,8 +275,10 @@ struct pdb_rows pdb_module_read_lines(struct pdb *pdb, const struct module_table
             if (!take_block(pdb, tables, table, &blocks, &rows))
                 damage_report(pdb->damage, "a module's lines", cursor_offset(&table->blocks),
                               "bad line table");
-        VEC_SORT(&rows, false);
-        settle_ties(&rows);
+        if (rows.count > 1) {
+            VEC_SORT(&rows, false);
+            settle_ties(&rows);
+        }
         table->rows = (struct pdb_rows){PDB_KEEP(pdb, &rows), rows.count};
         VEC_FREE(&rows);
         once_end(&table->read);

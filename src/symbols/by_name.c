@@ -123,11 +123,11 @@ static enum rank best_rank(const symbol_vec *found)
 void name_search_finish(struct name_search *search)
 {
     symbol_vec *found = search->found;
-    if (found->count < 2)
-        return;
     /* A marker or a reference must not hide a definition at the same position. */
     enum rank best = best_rank(found);
     keep_ranks(found, MAX(best, RANK_HIDDEN_VERSION));
+    if (found->count < 2)
+        return;
 
     keyed_vec order = {0};
     list_distinct(found, &order);

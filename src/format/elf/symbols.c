@@ -69,7 +69,7 @@ bool elf_find_symbol_table(const struct elf_file *elf, uint32_t type,
     if (symbols.contents.failed || names.contents.failed)
         return false;
     table->entries = symbols.contents;
-    table->names = whole_strings(names.contents);
+    table->names = cursor_whole_strings(names.contents);
     table->count = cursor_left(&symbols.contents) / ELF_SIZE(elf, Sym);
 
     struct elf_section numbers = elf_section_at(elf, elf_find_section(elf, SHT_SYMTAB_SHNDX));

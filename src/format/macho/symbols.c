@@ -188,7 +188,7 @@ struct symbol_table *macho_open_symbols(struct object *source, struct object *bi
         damage_report(&source->damage, "the symbol table", 0, "it lies beyond the end of the file");
     struct macho_symbols *symbols = memory_zeroed(1, sizeof *symbols);
     symbols->table = (struct symbol_table){&methods, source, binary, .is_in_place = true};
-    symbols->names = whole_strings(file->names);
+    symbols->names = cursor_whole_strings(file->names);
     measure_symbols(symbols);
     return &symbols->table;
 }
@@ -225,7 +225,7 @@ static bool is_sought_global(const void *context, uint32_t number)
 static void find_globals(struct object *object, struct debug_map *map)
 {
     const struct macho_file *file = object->state;
-    struct cursor names = whole_strings(file->names);
+    struct cursor names = cursor_whole_strings(file->names);
     struct hash_index globals = {0};
     struct global_search search = {map, NULL};
     for (uint32_t i = 0; i < map->entries.count; i++) {
@@ -253,7 +253,7 @@ static void find_globals(struct object *object, struct debug_map *map)
 void macho_read_debug_map(struct object *object, struct debug_map *map)
 {
     const struct macho_file *file = object->state;
-    struct cursor names = whole_strings(file->names);
+    struct cursor names = cursor_whole_strings(file->names);
     uint64_t room = reread_limit(object->image.size);
     struct macho_symbol symbol;
     for (struct cursor table = file->symbols; take_symbol(file, &table, &symbol);) {

@@ -25,8 +25,8 @@ static enum open_result refuse(const struct object *object, enum pdb_kind kind, 
 {
     static const char *const descriptions[] = {
         [PDB_TOO_OLD] = OLD_PDB,
-        [PDB_FASTLINK] = "a PDB from /DEBUG:FASTLINK, which leaves the information in the object "
-                         "files; link with /DEBUG:FULL",
+        [PDB_FASTLINK] = ("a PDB from /DEBUG:FASTLINK, which leaves the information in the object "
+                          "files; link with /DEBUG:FULL"),
         [PDB_ONLY_TYPES] = "a compiler's PDB, which has only types; give the linker's",
         [PDB_MANAGED] = "a PDB that describes .NET code",
     };
