@@ -5,8 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The CRC of gzip, debug links and the saved index. It continues from `crc`, which is 0 at the
- * start. */
+/* The CRC of gzip, debug links and the saved index. It continues from `crc`, which starts at 0. */
 uint32_t checksum_crc32(uint32_t crc, const void *bytes, size_t size);
 
 /* The CRC of xz. It serves as a hash. */

@@ -25,11 +25,15 @@ static bool read_announcement(struct log_line *line)
          i++) {
         if (text_contains(line->text, announcements[i].words)) {
             reports_announce(line->reports, announcements[i].role);
-            return line->wants_next = true;
+            line->wants_next = true;
+            return true;
         }
     }
     return false;
 }
 
+/* FreeBSD's line goes on with "rip = ", and s390's is watched as it follows a stack. */
 const struct log_rule announcement_rule = {
-    {"|<b||sl||ie||g:|", "|ren|ip|:= |", "|xc| |vf||er|"}, read_announcement, .watches = true};
+    {CUE_SIGNAL_OR_VARIABLE, CUE_IP_REGISTER, CUE_VERSION_OR_FRAME},
+    read_announcement,
+    .watches = true};

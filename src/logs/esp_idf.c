@@ -43,4 +43,4 @@ static bool read_frames(struct log_line *line)
     return true;
 }
 
-const struct log_rule esp_idf_rule = {{"ktra", CUE_PC}, .read = read_frames};
+const struct log_rule esp_idf_rule = {{CUE_BACKTRACE, CUE_PC}, .read = read_frames};

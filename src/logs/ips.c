@@ -196,7 +196,7 @@ static bool read_line(struct log_line *line)
     return state->has_added;
 }
 
-const struct log_rule ips_rule = {{CUE_WASM_OR_KEY, "ktra"},
+const struct log_rule ips_rule = {{CUE_WASM_OR_KEY, CUE_BACKTRACE},
                                   read_line,
                                   .watches = true,
                                   .reads_json = true,

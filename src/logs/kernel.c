@@ -203,7 +203,7 @@ const struct log_rule kernel_rule = {
 /* The release is in the banner, and in a report's "CPU: ... Not tainted 6.1.0 #1", which may end in
  * the build ID. "Kernel Offset:" gives the KASLR slide. */
 
-enum { TAINT_CUE, VERSION_CUE };
+enum { TAINT_CUE, VERSION_CUE, OFFSET_CUE };
 enum { LONGEST_RELEASE = 64, BUILD_ID_DIGITS = 40 };
 
 static bool is_taint_flag(char c)
@@ -263,4 +263,5 @@ static bool read_banner(struct log_line *line)
 }
 
 const struct log_rule kernel_banner_rule = {
-    {[TAINT_CUE] = "aint", [VERSION_CUE] = "|xc| |vf||er|", "t: 0"}, .read = read_banner};
+    {[TAINT_CUE] = "aint", [VERSION_CUE] = CUE_VERSION_OR_FRAME, [OFFSET_CUE] = "t: 0"},
+    .read = read_banner};

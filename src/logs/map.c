@@ -145,7 +145,9 @@ static bool read_map(struct log_line *line)
     return false;
 }
 
-const struct log_rule map_rule = {{CUE_ADDRESS, "|-x|p " CUE_HEX},
+#define CUE_PERMISSIONS "|-x|p " CUE_HEX /* "r-xp 0", "rw-p 0" */
+
+const struct log_rule map_rule = {{CUE_ADDRESS, CUE_PERMISSIONS},
                                   read_map,
                                   .watches = true,
                                   .state_size = sizeof(struct map_state)};
@@ -185,5 +187,7 @@ static bool read_build_id(struct log_line *line)
     return true;
 }
 
+#define CUE_BUILD_ID "ld|-_ i||id|" /* "build-id", "Build ID", "BuildId" */
+
 const struct log_rule build_id_rule = {
-    {"ld|-_ i||id|", "+0x"}, read_build_id, .state_size = sizeof(struct map_state)};
+    {CUE_BUILD_ID, "+0x"}, read_build_id, .state_size = sizeof(struct map_state)};

@@ -85,5 +85,7 @@ static bool read_entry(struct log_line *line)
     return line->wants_next = true;
 }
 
+#define CUE_MODULE " (|/[|" /* " (/usr/bin/ls)", " ([kernel.kallsyms])" */
+
 const struct log_rule perf_rule = {
-    {" (|/[|"}, read_entry, .watches = true, .state_size = sizeof(struct perf_state)};
+    {CUE_MODULE}, read_entry, .watches = true, .state_size = sizeof(struct perf_state)};

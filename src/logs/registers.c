@@ -158,9 +158,10 @@ static bool read_registers(struct log_line *line)
     return count > 0;
 }
 
+#define CUE_SHORT_REGISTER CUE_NO_LETTER "|lri||rap|" CUE_NO_LETTER /* "lr", "ra", "ip" */
+
 const struct log_rule registers_rule = {
-    {CUE_ADDRESS, CUE_ENCLOSED_ADDRESS, CUE_PC, CUE_NO_LETTER "|lri||rap|" CUE_NO_LETTER,
-     "|ren|ip|:= |"},
+    {CUE_ADDRESS, CUE_ENCLOSED_ADDRESS, CUE_PC, CUE_SHORT_REGISTER, CUE_IP_REGISTER},
     read_registers,
     .watches = true,
     .state_size = sizeof(struct registers_state),

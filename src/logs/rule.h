@@ -24,11 +24,14 @@ enum {
 #define CUE_ADDRESS "|" CUE_NO_LETTER "tyz| 0x"
 /* The word "pc", also as the end of "epc" or "tpc". */
 #define CUE_PC "|" CUE_NO_LETTER "et|pc" CUE_NO_LETTER
-/* There is room for only so many cues, so each of these stands for several words: "shard 1" or
- * "Thread 1", and "wasm" or the end of a key of JSON. */
-#define CUE_NUMBERED_WORD "|ra|d " CUE_DIGIT
-#define CUE_WASM_OR_KEY "|wmg||ae|s|m\"|"
 #define CUE_ENCLOSED_ADDRESS "|[<\"'`|0x"
+#define CUE_BACKTRACE "ktra"
+/* There is room for only so many cues, so each of these stands for several words. */
+#define CUE_NUMBERED_WORD "|ra|d " CUE_DIGIT      /* "shard 1", "Thread 1" */
+#define CUE_WASM_OR_KEY "|wmg||ae|s|m\"|"         /* "wasm", and the end of a key of JSON */
+#define CUE_IP_REGISTER "|ren|ip|:= |"            /* "RIP:", "eip=", "NIP " */
+#define CUE_VERSION_OR_FRAME "|xc| |vf||er|"      /* "Linux version", "Problematic frame" */
+#define CUE_SIGNAL_OR_VARIABLE "|<b||sl||ie||g:|" /* "<signal", "variable:" */
 
 struct log_line {
     /* The text has no colours, quoting marks or trailing blanks. It may be one of several lines

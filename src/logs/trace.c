@@ -576,8 +576,8 @@ static bool read_trace(struct log_line *line)
 
 const struct log_rule trace_rule = {
     {[STACK_CUE] = "tack",
-     [BACKTRACE_CUE] = "ktra",
-     [TRACE_CUE] = "|kl| tr",
+     [BACKTRACE_CUE] = CUE_BACKTRACE,
+     [TRACE_CUE] = "|kl| tr", /* "stack trace", "Call Trace" */
      [FRAMES_CUE] = "mes:",
      [SHARD_CUE] = CUE_NUMBERED_WORD,
      CUE_ADDRESS,

@@ -31,7 +31,8 @@ static struct object *find_main_file(struct debug_info *info)
         return NULL;
     if (object_pdb(object)) {
         log_detail(&info->settings->log, "debug information: using the PDB '%s'", object->path);
-        return info->pdb_object = object;
+        info->pdb_object = object;
+        return object;
     }
     bool has_dwarf = object_has_section(object, ".debug_info");
     if (has_dwarf)
