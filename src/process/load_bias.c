@@ -176,8 +176,8 @@ bool load_bias_find(const struct layout *layout, const struct mappings *mappings
     if (layout->segment_count == 0 || layout->segment_count > SEGMENT_LIMIT)
         return false;
     struct bias_search search = {.layout = layout, .mappings = mappings, .mapping = mapping};
-    for (const struct mapping *part = mapping; part;
-         part = mappings_previous_of_load(mappings, mapping, part))
+    const struct mapping *part = mapping;
+    do {
         for (size_t i = 0; i < layout->segment_count; i++) {
             const struct segment *segment = &layout->segments[i];
             if (part->has_offset && segment->has_offset)
@@ -185,6 +185,7 @@ bool load_bias_find(const struct layout *layout, const struct mappings *mappings
             else if (segment->is_code && part->content != CONTENT_DATA)
                 try_by_size(&search, part, segment);
         }
+    } while ((part = mappings_previous_of_load(mappings, mapping, part)));
     if (search.best_score == 0 && layout->has_fixed_address)
         try_as_before_patchelf(&search);
     *bias = search.best_bias;

@@ -166,12 +166,13 @@ static bool deliver(struct run *run, size_t end, struct error *error)
             module->last_check = passes->check_count;
             module_check(module, &path);
         }
-        if (!module || !module->is_overwritten)
+        struct held_result *held = run->held[run->checked];
+        if (!held || !module || !module->is_overwritten)
             continue;
         const struct problem *problem = PROBLEM(PROBLEM_OVERWRITTEN, .subject = path);
         if (module == symbolizer->main && !symbolizer->options->reads_logs)
             return error_keep(error, problem);
-        run->held[run->checked]->refusal = problem_copy(problem, &passes->early);
+        held->refusal = problem_copy(problem, &passes->early);
     }
 
     for (; run->delivered < end && run->held[run->delivered]; run->delivered++) {

@@ -231,8 +231,9 @@ static void read_to_end(const struct dwarf_file *file)
 
 bool dwarf_files_verify(struct dwarf_files *files)
 {
-    for (const struct dwarf_file *file = &files->main; file; file = file->supplement)
-        read_to_end(file);
+    read_to_end(&files->main);
+    if (files->main.supplement)
+        read_to_end(files->main.supplement);
     for (size_t i = 0; i < files->split_files.count; i++)
         if (files->split_files.items[i]->dwarf.damage->found)
             return false;
