@@ -14,6 +14,11 @@ struct perf_state {
     bool was_in_kernel;
 };
 
+static bool is_invisible(char c)
+{
+    return !is_visible(c);
+}
+
 /* Takes the text through the entry's number, which is the message's first word or follows the
  * event. */
 static bool take_number_of_entry(struct text *text, struct text *before, uint64_t *value)
@@ -22,7 +27,7 @@ static bool take_number_of_entry(struct text *text, struct text *before, uint64_
     for (struct text rest = *text;
          !text_is_empty(rest) && rest.start - text->start < LONGEST_PREFIX;
          take_while(&rest, is_visible)) {
-        take_blanks(&rest);
+        take_while(&rest, is_invisible);
         *before = (struct text){text->start, rest.start};
         struct text after = rest;
         if (text_may_be_prefix(*before) && take_hex(&after, value) && take_literal(&after, " ") &&

@@ -319,6 +319,27 @@ START_TEST(frames_are_found_however_the_lines_are_dressed)
 }
 END_TEST
 
+/* A serial console garbles bytes. A rule that stalled on one would outlast the time limit. */
+START_TEST(a_stray_byte_adds_no_endless_work)
+{
+    static const char strays[] = {'\0', '\a', '\v', '\177', '\377'};
+    const char *log = cases[_i].log;
+    size_t length = strlen(log), frame_count = 0;
+    struct log_scanner *scanner = log_scanner_create(LONGEST_LINE);
+    for (size_t i = 0; i < length * sizeof strays; i++) {
+        char text[2048];
+        stpcpy(stpcpy(text, log), "\n");
+        text[i / sizeof strays] = strays[i % sizeof strays];
+        log_scanner_scan(scanner, text, length + 1);
+        frame_count += log_scanner_take(scanner, false).frame_count;
+        log_scanner_release(scanner);
+    }
+    frame_count += log_scanner_take(scanner, true).frame_count;
+    ck_assert(frame_count > 0 || !strchr(cases[_i].frames, '|'));
+    log_scanner_free(scanner);
+}
+END_TEST
+
 static const char *const repeats[] = {
     "(",      "[",    "+0x", "+0x1)", "[0x1]",   "a (+0x1)[0x1]", "f+0x1/0x2 ", "/0x1",
     "a ",     "@ ",   " - ", "ip 1",  "#1",      "0x1 ",          "\033[",      " 1: 0x1 - ",
@@ -344,6 +365,7 @@ END_TEST
 void add_logs_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, frames_are_found_however_the_lines_are_dressed, 0, COUNT_OF(cases));
+    tcase_add_loop_test(tests, a_stray_byte_adds_no_endless_work, 0, COUNT_OF(cases));
     tcase_add_loop_test(tests, a_long_line_gives_a_bounded_number_of_frames, 0,
                         2 * COUNT_OF(repeats));
 }
