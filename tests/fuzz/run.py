@@ -1,6 +1,7 @@
 """Seeds the fuzzers from the test programs, and runs them two at a time."""
 
 import argparse
+import os
 import random
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from testkit.index import without_checksums
 
 HERE = Path(__file__).absolute().parent
 PROGRAMS = HERE.parent / "programs"
+KNOWN_LEAKS = HERE.parent / "e2e/leaks.supp"
 SECTIONS = [
     "info",
     "abbrev",
@@ -188,7 +190,7 @@ def make_seeds(folder):
     return seeds
 
 
-def fuzz(fuzzer, seeds, limit):
+def fuzz(fuzzer, seeds, limits):
     name = fuzzer.name
     corpus = Path("fuzz-corpus") / name
     corpus.mkdir(parents=True, exist_ok=True)
@@ -200,10 +202,14 @@ def fuzz(fuzzer, seeds, limit):
         "-timeout=20",
         f"-max_len={65536 if name == 'formats' else 16384}",
         f"-artifact_prefix=fuzz-{name}-",
-        limit,
+        *limits,
     ]
     result = subprocess.run(
-        [fuzzer, *flags, corpus, *regressions], capture_output=True, text=True, errors="replace"
+        [fuzzer, *flags, corpus, *regressions],
+        env=os.environ | {"LSAN_OPTIONS": f"suppressions='{KNOWN_LEAKS}':print_suppressions=0"},
+        capture_output=True,
+        text=True,
+        errors="replace",
     )
     lines = result.stderr.splitlines()
     print(f"{name}: " + "\n".join(lines[-60:] if result.returncode else lines[-1:]), flush=True)
@@ -213,14 +219,14 @@ def fuzz(fuzzer, seeds, limit):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=600, help="for each fuzzer")
-    parser.add_argument("--runs", type=int, help="a number of inputs, instead of a time")
+    parser.add_argument("--runs", type=int, default=-1, help="a limit on each fuzzer's inputs")
     parser.add_argument("fuzzers", nargs="+", type=Path)
     options = parser.parse_args()
-    limit = f"-runs={options.runs}" if options.runs else f"-max_total_time={options.seconds}"
+    limits = [f"-runs={options.runs}", f"-max_total_time={options.seconds}"]
     with tempfile.TemporaryDirectory() as folder:
         seeds = make_seeds(Path(folder))
     with ThreadPoolExecutor(2) as pool:
-        results = list(pool.map(lambda f: fuzz(f.absolute(), seeds, limit), options.fuzzers))
+        results = list(pool.map(lambda f: fuzz(f.absolute(), seeds, limits), options.fuzzers))
     sys.exit(not all(results))
 
 
