@@ -148,10 +148,11 @@ static bool place_in_listed_module(struct frame_job *job, size_t index,
 
 static const struct listed_module *module_at(const struct log_map *map, uint64_t address)
 {
-    for (const struct listed_module *listed = map->modules.items;
-         listed < map->modules.items + map->modules.count; listed++)
+    for (size_t i = 0; i < map->modules.count; i++) {
+        const struct listed_module *listed = &map->modules.items[i];
         if (address != 0 && address - listed->start < listed->end - listed->start)
             return listed;
+    }
     return NULL;
 }
 

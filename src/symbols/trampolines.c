@@ -66,10 +66,12 @@ void trampolines_list(struct object *object, struct symbols *symbols, keyed_vec 
     }
 
     const symbol_vec *all = symbols_all(symbols);
-    for (const struct symbol *symbol = all->items; symbol < all->items + all->count; symbol++)
+    for (size_t i = 0; i < all->count; i++) {
+        const struct symbol *symbol = &all->items[i];
         if (symbol->section && symbol->section->is_code &&
             names_trampoline(&object->layout, symbol->name) &&
             trampoline_is_at(object, symbols,
                              (struct section_offset){symbol->section, symbol->value}))
             VEC_PUSH(found) = (struct keyed){.key = symbol_flat_address(symbol)};
+    }
 }
