@@ -248,8 +248,8 @@ static void describe_frame(FILE *out, const struct log_frame *frame)
 static void describe_reports(FILE *out, struct log_scanner *scanner, bool with_open)
 {
     struct report_batch batch = log_scanner_take(scanner, with_open);
-    for (const struct report *report = batch.reports; report < batch.reports + batch.report_count;
-         report++) {
+    for (size_t number = 0; number < batch.report_count; number++) {
+        const struct report *report = &batch.reports[number];
         fputs("{", out);
         for (size_t i = 0; i < report->frame_count; i++)
             describe_frame(out, &batch.frames[report->first_frame + i]);
