@@ -21,7 +21,9 @@ tests_unit_unit_LDADD = libaddr2line.a $(CHECK_LIBS) -lz
 check-unit: tests/unit/unit
 	LSAN_OPTIONS=suppressions='$(abs_srcdir)/tests/e2e/leaks.supp' tests/unit/unit
 
-check-local: addr2line check-unit
+.PHONY: check-e2e
+check-local: check-unit check-e2e
+check-e2e: addr2line
 	ADDR2LINE=addr2line $(PYTHON_COMMAND) -m pytest -q -rs -n auto -p no:cacheprovider \
 		$(PYTEST_FLAGS) $(srcdir)/tests/e2e
 

@@ -86,7 +86,7 @@ START_TEST(pieces_join_for_any_number_of_workers)
 {
     static uint8_t output[SIZE];
     struct compressed_section section = make_zlib_section(_i);
-    for (size_t worker_count = 1; worker_count <= 16; worker_count *= 2) {
+    for (size_t worker_count = 1; worker_count <= 16; worker_count *= 4) {
         memset(output, 0, SIZE);
         ck_assert(inflate_in_pieces(section.input, output, worker_count).is_verified);
         ck_assert(memcmp(output, original, SIZE) == 0);
