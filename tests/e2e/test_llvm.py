@@ -303,7 +303,8 @@ def test_sanitizers(sanitizer, variable, mistakes):
 def test_asan_symbolize():
     build("clang++ -g -O1 -pthread -fsanitize=address", "sanitized.cc")
     log = sanitizer_report("heap", "ASAN_OPTIONS", "symbolize=0")
-    script = ["/usr/bin/python3", shutil.which(need("asan_symbolize")), "--demangle"]
+    # Newer Pythons warn of the script's own syntax.
+    script = ["/usr/bin/python3", "-Wignore", shutil.which(need("asan_symbolize")), "--demangle"]
     our_report, llvm_report = (
         ask(script[1:], log, tool=script[0], env={**os.environ, "LLVM_SYMBOLIZER_PATH": tool})
         for tool in (OURS, LLVM)
