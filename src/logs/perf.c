@@ -1,5 +1,6 @@
-/* perf script's "1139 main+0x10 (PATH)". In a call chain, the number is an offset in the file, the
- * first entry is exact, and a chain through code without frame pointers has stale entries. */
+/* perf script's "1139 main+0x10 (PATH)". In a call chain, the number is an offset in the file or
+ * an address, the first entry is exact, and a chain through code without frame pointers has stale
+ * entries. */
 #include "base/report.h"
 #include "logs/reports.h"
 #include "logs/rule.h"
@@ -7,6 +8,9 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+
+/* No code lies this far into a file, and loaders choose no lower place. */
+enum { LEAST_RUN_TIME_ADDRESS = 1 << 30 };
 
 struct perf_state {
     uint64_t last_line;    /* of a chain */
@@ -75,7 +79,8 @@ static bool read_entry(struct log_line *line)
         reports_note_break(line->reports);
 
     struct frame_text names = {.file = is_file ? file : (struct text){0}};
-    if (is_sample || is_in_kernel) {
+    /* Some releases, such as 6.12, print a chain's run-time addresses in place of its offsets. */
+    if (is_sample || value >= LEAST_RUN_TIME_ADDRESS) {
         frame.address = value;
     } else {
         frame.offset = value;

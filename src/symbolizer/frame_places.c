@@ -302,6 +302,47 @@ static struct query_address locate_offset_in_file(struct frame_job *job, size_t 
                                     frame->offset);
 }
 
+/* Says how much speaks for the frame's being at this address. */
+static unsigned weigh_address(struct frame_job *job, size_t index, struct frame_file *file,
+                              uint64_t address)
+{
+    enum { SYMBOL_WEIGHT = 4 };
+    struct object *code = frame_file_code(job, file, job->frames[index].file);
+    if (!machine_follows_code(&code->layout, address + 1))
+        return 0;
+    uint64_t by_symbol;
+    if (frame_symbol_address(job, index, file, &by_symbol) && by_symbol == address)
+        return SYMBOL_WEIGHT;
+    return 1 + (job->frames[index].role == FRAME_RETURN &&
+                (code_follows_call(code, address) == CALL_PRESENT ||
+                 code_is_in_call(code, address) == CALL_PRESENT));
+}
+
+/* perf prints offsets or addresses, depending on its release, and in a program with fixed addresses
+ * the two look alike. The report's first frames in the file show which it is. */
+static bool has_addresses_as_offsets(struct frame_job *job, size_t index, struct frame_file *file)
+{
+    enum { MOST_FRAMES = 256 };
+    const struct report *report = job->current->report;
+    if (file->weighed_report == report)
+        return file->has_addresses_as_offsets;
+    unsigned as_addresses = 0, as_offsets = 0;
+    size_t end = MIN(index + MOST_FRAMES, report->first_frame + report->frame_count);
+    for (size_t i = index; i < end; i++) {
+        const struct log_frame *frame = &job->frames[i];
+        if (frame->offset_kind != OFFSET_IN_FILE ||
+            !strings_are_equal(frame->file, job->frames[index].file))
+            continue;
+        as_addresses += weigh_address(job, i, file, frame->offset);
+        struct query_address target = locate_offset_in_file(job, i, file);
+        if (target.kind != ADDRESS_NOWHERE)
+            as_offsets += weigh_address(job, i, file, target.value);
+    }
+    file->weighed_report = report;
+    file->has_addresses_as_offsets = as_addresses > as_offsets;
+    return file->has_addresses_as_offsets;
+}
+
 /* A sanitizer's offsets include the image base, which a PDB does not record. So this tries none,
  * and then the four that linkers use by default. */
 static uint64_t without_image_base(const struct layout *layout, uint64_t address)
@@ -319,6 +360,8 @@ static uint64_t address_of_offset(struct frame_job *job, size_t index, struct fr
     const struct layout *layout = module_layout(file->module);
     uint64_t address = frame->offset, from_start = frame->offset + layout->load_base;
     if (frame->offset_kind == OFFSET_IN_FILE) {
+        if (layout->has_fixed_address && has_addresses_as_offsets(job, index, file))
+            return address;
         struct query_address target = locate_offset_in_file(job, index, file);
         return target.kind == ADDRESS_NOWHERE ? address : target.value;
     }
@@ -350,8 +393,9 @@ static void place_at_symbol(struct frame_job *job, size_t index, struct module *
     struct symbol_choice choice;
     uint64_t address;
     if (!choose_symbols(job, module, frame->symbol, &choice)) {
-        placed->disproves_file =
-            !strpbrk(frame->symbol, "(:") && symbols_are_complete(module_symbols(module));
+        /* A producer that demangles, or that lists the PLT as perf does, has names of its own. */
+        placed->disproves_file = !frame->may_be_stale && !strpbrk(frame->symbol, "(:") &&
+                                 symbols_are_complete(module_symbols(module));
         frame_note_problem(
             job, index,
             PROBLEM(PROBLEM_FRAME_UNKNOWN_SYMBOL, .subject = module->path, .other = frame->symbol));

@@ -37,6 +37,8 @@ struct frame_file {
 
     /* One more than the first frame of the latest trace for which its load address was guessed. */
     size_t guessed_trace;
+    const struct report *weighed_report; /* the latest one that the next member is known for */
+    bool has_addresses_as_offsets;
     size_t latest_group; /* one more than the group's index; only verdicts.c uses it */
 };
 

@@ -38,7 +38,7 @@ def test_perf_on_cxx():
     stir, churn = (line_of("containers.cc", mark) for mark in ("stir", "churn"))
     script = sh("perf script -i perf.data --inline -F ip,sym,srcline", env)
     # With GNU's addr2line, the inner frame is dev::churn too.
-    assert re.search(rf" stir\n +{stir} \(inlined\)\n.* dev::churn\n +{churn}\n", script)
+    assert re.search(rf" stir\n +{stir} \(inlined\)\n.* dev::churn(\(long\))?\n +{churn}\n", script)
     assert "stir (inlined)" in sh("perf report -i perf.data --inline --stdio", env)
     assert stir in sh("perf report -i perf.data --stdio --no-children -g none --sort srcline", env)
 

@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import build, cannot_run, need, run, sh, write
+from harness import build, cannot_run, need, run, sh, start_of, write
 
-from logs import CALLERS, CHAIN, CRASH_SITE, added, at, build_chain, in_source
+from logs import CALLERS, CHAIN, CRASH_SITE, added, at, build_chain, in_source, return_addresses
 
 BOTTOM = [at("crash", "bottom", "chain.c"), *CALLERS]
 
@@ -65,6 +65,30 @@ def test_perf_script(call_graph):
     lines = added(sh("perf script -i perf.data --no-inline"), "--search=symbols")
     count = len(in_source(lines, "hook.c"))
     assert count > 0 and in_source(lines, "chain.c") == BOTTOM * count
+
+
+@pytest.mark.parametrize("has_symbols", [False, True])
+@pytest.mark.parametrize("prints_addresses", [False, True])
+@pytest.mark.parametrize("flags", ["-pie", "-no-pie -Wl,-Ttext-segment=0x10000"])
+def test_the_chains_of_any_release_of_perf(flags, prints_addresses, has_symbols):
+    """With the padding, a fixed address is also the offset of some other code."""
+    padding = write(
+        "padding.s", '.section .note.GNU-stack\n.section .later, "ax"\n.fill 0x20000, 1, 0x90\n'
+    )
+    build_chain(flags if flags == "-pie" else f"{flags} {padding}")
+    names = ["crash", "middle", "outer", "main"]
+    if flags == "-pie":
+        shift = 0x562C4D200000 if prints_addresses else 0
+    else:
+        shift = 0 if prints_addresses else -0x10000
+    log = "prog 41 7.5: 250000 cpu-clock:u:\n"
+    for name in names:
+        address = return_addresses("prog", name)[-1]
+        symbol = f"{name}+{address - start_of('prog', name):#x}" if has_symbols else "[unknown]"
+        log += f"\t{address + shift:16x} {symbol} ({os.getcwd()}/prog)\n"
+    assert added(log) == CHAIN
+    if has_symbols:
+        assert added(log.replace(" outer+", " outer@plt+")) == CHAIN
 
 
 def test_a_heap_profile():
