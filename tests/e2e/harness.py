@@ -1,6 +1,7 @@
 """Builds programs, runs addr2line on them, and reads what it says."""
 
 import functools
+import hashlib
 import json
 import os
 import re
@@ -117,8 +118,20 @@ def stack_and_warnings(binary, query):
     return [tuple(frame) for frame in frames], re.findall(r"warning: (.*)", result.stderr.decode())
 
 
+LISTINGS = {}
+
+
+def listing(command, binary):
+    """LLVM's tools are slow to start, and tests ask again and again about the same bytes."""
+    key = command, hashlib.sha1(Path(binary).read_bytes()).digest()
+    if key not in LISTINGS:
+        LISTINGS[key] = sh(f"{command} {binary}")
+    return LISTINGS[key]
+
+
 def symbol_table(binary):
-    rows = (line.rsplit(" ", 3) for line in sh(f"llvm-nm -P --defined-only {binary}").splitlines())
+    lines = listing("llvm-nm -P --defined-only", binary).splitlines()
+    rows = (line.rsplit(" ", 3) for line in lines)
     return {name: (int(value, 16), int(size, 16)) for name, _, value, size in rows if name}
 
 
@@ -133,7 +146,8 @@ def start_of(binary, symbol):
 
 def section_bytes(binary, name=".text"):
     pattern = rf"\d+ {re.escape(name)} +([0-9a-f]+) ([0-9a-f]+)"
-    size, start = (int(n, 16) for n in re.search(pattern, sh(f"llvm-objdump -h {binary}")).groups())
+    row = re.search(pattern, listing("llvm-objdump -h", binary))
+    size, start = (int(number, 16) for number in row.groups())
     return range(start, start + size)
 
 
@@ -160,7 +174,7 @@ def check_index(binary, addresses=None):
 def all_section_bytes(binary):
     """As allocated_bytes(), for any format but ELF."""
     rows = re.findall(
-        r" (\w+) (\w+) (?:TEXT|DATA|BSS)$", sh(f"llvm-objdump -h {binary}"), re.MULTILINE
+        r" (\w+) (\w+) (?:TEXT|DATA|BSS)$", listing("llvm-objdump -h", binary), re.MULTILINE
     )
     extents = [(int(start, 16), int(size, 16)) for size, start in rows]
     return sorted({a for start, size in extents for a in range(start, start + size + 1)})
