@@ -119,7 +119,7 @@ class Bench:
         runners: dict[str, Callable[[], Timing]] = {
             name: functools.partial(self.run_once, workload, tool)
             for name, tool in tools.items()
-            if name not in workload.unable_peers
+            if name.split()[0] not in workload.unable_peers
         }
         return self.take_turns(workload.title, runners)
 

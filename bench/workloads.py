@@ -31,7 +31,7 @@ class Workload:
     expected_answers: Sequence[answers.Answer] | None = None
     # A variable's name must be its symbol, or the source name within that.
     expected_symbols: Sequence[str] | None = None
-    # Peers that would be quick only because they leave the work undone.
+    # The first words of peers that would be quick only because they leave the work undone.
     unable_peers: Sequence[str] = ()
 
     def arguments(self) -> list[str | Path]:
@@ -85,7 +85,9 @@ def symbols(title: str, by_name: bool) -> Workload:
     queries = sampling.address_lines([generated.start_of(index) + 20 for index in indexes])
     if by_name:
         queries = "".join(f"{name}+0x14\n" for name in names).encode()
-    return Workload(title, generated.symbols_only(SYMBOL_COUNT), queries, expected_names=names)
+    binary = generated.symbols_only(SYMBOL_COUNT)
+    unable = ["gimli"] if by_name else []
+    return Workload(title, binary, queries, expected_names=names, unable_peers=unable)
 
 
 def some_variables(name: str, binary: Path, count: int) -> Workload:
@@ -105,7 +107,9 @@ def kernel_symbols() -> Workload:
     wanted = {"vfs_read", "vfs_write", "__schedule", "path_mount"}
     pairs = [(f, after) for f, after in itertools.pairwise(functions) if f.name in wanted]
     queries = "".join(f"{f.name}+0x10/{after.start - f.start:#x}\n" for f, after in pairs)
-    return Workload("vmlinux, one symbol+offset/size", inputs.vmlinux(), queries.encode(), "each")
+    title = "vmlinux, one symbol+offset/size"
+    unable = ["LLVM", "gimli"]
+    return Workload(title, inputs.vmlinux(), queries.encode(), "each", unable_peers=unable)
 
 
 def code_without_dwarf() -> Workload:
@@ -140,7 +144,7 @@ def split_files(unit_count: int) -> Workload:
         sampling.address_lines([function.start for function in asked]),
         flags="-afis",
         expected_answers=[generated.compiled_split_answer(function.name) for function in asked],
-        unable_peers=["gimli"],
+        unable_peers=["GNU", "gimli", "elfutils"],
     )
 
 
