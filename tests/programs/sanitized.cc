@@ -25,8 +25,9 @@ __attribute__((noinline)) int *audits()
     return &count;
 }
 
-// Relaxed accesses fix the order of the two deposits, and do not synchronise them.
-static int served;
+// Relaxed accesses fix the order of the two deposits, and do not synchronise them. The flag fills
+// a word: TSan remembers only four accesses to each, and could forget a neighbour's deposit.
+alignas(8) static long long served;
 
 void *teller(void *slot)
 {
