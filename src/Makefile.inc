@@ -177,6 +177,11 @@ libaddr2line_a_SOURCES = \
 	src/machine/sparc.c \
 	src/machine/x86.c \
 	src/machine/xtensa.c \
+	src/modules/address_space.c src/modules/address_space.h \
+	src/modules/module.c src/modules/module.h \
+	src/modules/module_pool.c src/modules/module_pool.h \
+	src/modules/module_set.c src/modules/module_set.h \
+	src/modules/query_address.c src/modules/query_address.h \
 	src/pdb/file.c src/pdb/file.h \
 	src/pdb/frames.c \
 	src/pdb/inlines.c \
@@ -212,16 +217,11 @@ libaddr2line_a_SOURCES = \
 	src/source/row_set.h \
 	src/source/source.h \
 	src/source/symbols.c \
-	src/symbolizer/address_space.c src/symbolizer/address_space.h \
 	src/symbolizer/drafts.c \
 	src/symbolizer/frame_loads.c \
 	src/symbolizer/frame_places.c \
 	src/symbolizer/frames.c src/symbolizer/frames.h \
-	src/symbolizer/module.c src/symbolizer/module.h \
-	src/symbolizer/module_pool.c src/symbolizer/module_pool.h \
-	src/symbolizer/module_set.c src/symbolizer/module_set.h \
 	src/symbolizer/passes.c \
-	src/symbolizer/query_address.c src/symbolizer/query_address.h \
 	src/symbolizer/request.c src/symbolizer/request.h \
 	src/symbolizer/result.c \
 	src/symbolizer/symbolizer.c src/symbolizer/symbolizer.h \

@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <time.h>
 
 enum { CALLER_LIMIT = 1024 };
 
@@ -48,6 +49,14 @@ struct source_excerpt {
     size_t count;
     uint32_t first_number;
     const struct problem *problem; /* why the file was found but is not shown, or NULL */
+};
+
+/* The binary that an answer is from. */
+struct binary_summary {
+    const char *path;
+    struct conventions conventions;
+    struct timespec modified;
+    bool is_from_report; /* Only a log, saved maps or a core named it. */
 };
 
 /* Whether a call returns to an address. */

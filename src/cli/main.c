@@ -37,8 +37,8 @@ static bool write_index(struct symbolizer *symbolizer, const char *path)
     struct arena arena = {0};
     const char *cause = reason_text(&shortfall, NULL, &arena);
     if (cause)
-        diag_print("warning: %s: the index is incomplete: %s",
-                   module_path(symbolizer_main(symbolizer)), cause);
+        diag_print("warning: %s: the index is incomplete: %s", symbolizer_main_path(symbolizer),
+                   cause);
     arena_free(&arena);
     return true;
 }

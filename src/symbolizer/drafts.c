@@ -4,8 +4,8 @@
 #include "base/layout.h"
 #include "base/memory.h"
 #include "base/threads.h"
+#include "modules/module.h"
 #include "source/resolver.h"
-#include "symbolizer/module.h"
 #include "symbolizer/request.h"
 #include "symbolizer/symbolizer.h"
 

@@ -11,9 +11,9 @@
 #include "base/report.h"
 #include "base/vec.h"
 #include "format/object.h"
+#include "modules/module.h"
+#include "modules/module_set.h"
 #include "process/process.h"
-#include "symbolizer/module.h"
-#include "symbolizer/module_set.h"
 #include "symbolizer/request.h"
 
 #include <stdbool.h>

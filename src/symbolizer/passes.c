@@ -14,8 +14,8 @@
 #include "base/settings.h"
 #include "base/vec.h"
 #include "locate/watch.h"
-#include "symbolizer/module.h"
-#include "symbolizer/module_set.h"
+#include "modules/module.h"
+#include "modules/module_set.h"
 #include "symbolizer/request.h"
 #include "symbolizer/symbolizer.h"
 

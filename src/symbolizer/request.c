@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "base/sort.h"
 #include "format/symbol.h"
+#include "modules/address_space.h"
 #include "source/resolver.h"
-#include "symbolizer/address_space.h"
 #include "symbols/symbols.h"
 
 #include <stdlib.h>

@@ -15,10 +15,10 @@
 #include "locate/file_search.h"
 #include "locate/guard.h"
 #include "locate/source_files.h"
+#include "modules/module.h"
+#include "modules/module_set.h"
+#include "modules/query_address.h"
 #include "process/process.h"
-#include "symbolizer/module.h"
-#include "symbolizer/module_set.h"
-#include "symbolizer/query_address.h"
 #include "symbolizer/symbolizer.h"
 
 #include <stdbool.h>

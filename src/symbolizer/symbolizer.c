@@ -15,10 +15,10 @@
 #include "locate/guard.h"
 #include "locate/source_files.h"
 #include "locate/watch.h"
+#include "modules/module.h"
+#include "modules/module_set.h"
 #include "process/process.h"
 #include "source/resolver.h"
-#include "symbolizer/module.h"
-#include "symbolizer/module_set.h"
 #include "symbolizer/request.h"
 #include "symbols/symbols.h"
 
@@ -127,9 +127,14 @@ void symbolizer_close(struct symbolizer *symbolizer)
     pages_release(symbolizer, sizeof *symbolizer);
 }
 
-struct module *symbolizer_main(const struct symbolizer *symbolizer)
+const char *symbolizer_main_path(const struct symbolizer *symbolizer)
 {
-    return symbolizer->main;
+    return symbolizer->main ? symbolizer->main->path : NULL;
+}
+
+const struct layout *symbolizer_main_layout(const struct symbolizer *symbolizer)
+{
+    return symbolizer->main ? module_layout(symbolizer->main) : NULL;
 }
 
 void symbolizer_add_log(struct symbolizer *symbolizer, const struct stat *log)

@@ -17,7 +17,6 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/stat.h>
-#include <time.h>
 
 /* A zeroed struct has no main file, and asks for the innermost frames. */
 struct symbolizer_options {
@@ -48,25 +47,13 @@ struct symbolizer;
 struct symbolizer *symbolizer_open(const struct symbolizer_options *options, struct error *error);
 void symbolizer_close(struct symbolizer *symbolizer);
 
-/* One binary, with whatever describes it. */
-struct module;
-
-/* The main file, or NULL. With logs, it lasts only until the first run. */
-struct module *symbolizer_main(const struct symbolizer *symbolizer);
-
-const char *module_path(const struct module *module);
-const struct layout *module_layout(const struct module *module);
+/* These describe the main file, and return NULL if there is none. With logs, what they return lasts
+ * only until the first run. */
+const char *symbolizer_main_path(const struct symbolizer *symbolizer);
+const struct layout *symbolizer_main_layout(const struct symbolizer *symbolizer);
 
 /* Registers a log that will be read, so that no log can have it opened as a binary or a source. */
 void symbolizer_add_log(struct symbolizer *symbolizer, const struct stat *log);
-
-/* The binary that a result is from. */
-struct binary_summary {
-    const char *path;
-    struct conventions conventions;
-    struct timespec modified;
-    bool is_from_report; /* Only a log, saved maps or a core named it. */
-};
 
 /* Where an address of a process lies. */
 struct mapped_address {

@@ -20,7 +20,7 @@ def test_the_sources_keep_to_their_layers():
 @pytest.mark.parametrize(
     ("file", "line", "complaint"),
     [
-        ("cli/gnu/gnu.c", '#include "symbolizer/module.h"', "must not reach symbolizer-insides"),
+        ("cli/gnu/gnu.c", '#include "modules/module.h"', "must not reach modules"),
         ("cli/gnu/gnu.c", '#include "cli/llvm/syntax.h"', "gnu must not reach llvm"),
         ("cli/printer.c", '#include "logs/scanner.h"', "cli must not reach logs"),
         ("symbolizer/symbolizer.h", '#include "format/object.h"', "must not reach format"),

@@ -11,7 +11,6 @@
 #include "format/object.h"
 #include "format/pe/headers.h"
 #include "fuzz.h"
-#include "symbolizer/request.h"
 #include "symbolizer/symbolizer.h"
 
 #include <stdio.h>
@@ -32,7 +31,7 @@ static void ask_about(const char *path)
 
     struct query queries[1 + REQUESTS_PER_SECTION * SECTION_LIMIT] = {
         {.form = FORM_SYMBOL, .symbol = "drive"}};
-    const struct layout *layout = module_layout(symbolizer_main(symbolizer));
+    const struct layout *layout = symbolizer_main_layout(symbolizer);
     size_t count = 1;
     for (size_t n = 0; n < layout->section_count && count < COUNT_OF(queries); n++) {
         const struct section *section = &layout->sections[n];

@@ -10,7 +10,6 @@
 #include "dwarf/file.h"
 #include "dwarf/scratch.h"
 #include "dwarf/unit.h"
-#include "symbolizer/request.h"
 #include "symbolizer/symbolizer.h"
 
 #include <stdlib.h>

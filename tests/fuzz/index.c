@@ -10,7 +10,6 @@
 #include "base/vec.h"
 #include "format/index/file.h"
 #include "fuzz.h"
-#include "symbolizer/request.h"
 #include "symbolizer/symbolizer.h"
 
 #include <stdio.h>
@@ -62,7 +61,7 @@ static void ask_about(struct symbolizer *symbolizer)
         {.form = FORM_SYMBOL, .symbol = "f()"},
     };
     size_t count = 2;
-    const struct layout *layout = module_layout(symbolizer_main(symbolizer));
+    const struct layout *layout = symbolizer_main_layout(symbolizer);
     for (size_t i = 0; i < MIN(layout->section_count, SECTIONS_TO_ASK); i++) {
         const struct section *section = &layout->sections[i];
 

@@ -5,7 +5,6 @@
 #include "base/report.h"
 #include "fuzz.h"
 #include "logs/scanner.h"
-#include "symbolizer/request.h"
 #include "symbolizer/symbolizer.h"
 
 #include <sanitizer/lsan_interface.h>

@@ -10,7 +10,6 @@
 #include "format/elf/elf.h"
 #include "format/format.h"
 #include "fuzz.h"
-#include "symbolizer/request.h"
 #include "symbolizer/symbolizer.h"
 
 #include <stdio.h>
@@ -30,8 +29,7 @@ static void ask_about(const char *path)
 
     struct query queries[1 + REQUEST_COUNT] = {
         {.form = FORM_SYMBOL, .symbol = "main", .symbol_size = 16}};
-    const struct section *text =
-        layout_find_section(module_layout(symbolizer_main(symbolizer)), ".text");
+    const struct section *text = layout_find_section(symbolizer_main_layout(symbolizer), ".text");
     size_t count = 1;
     for (size_t i = 0; text && text->is_code && i < REQUEST_COUNT; i++)
         queries[count++] = (struct query){

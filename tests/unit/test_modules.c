@@ -10,13 +10,13 @@
 #include "dwarf/scratch.h"
 #include "locate/apple.h"
 #include "locate/file_search.h"
+#include "modules/module.h"
+#include "modules/module_pool.h"
+#include "modules/module_set.h"
 #include "source/debug_info.h"
 #include "source/resolver.h"
 #include "source/source.h"
 #include "suites.h"
-#include "symbolizer/module.h"
-#include "symbolizer/module_pool.h"
-#include "symbolizer/module_set.h"
 #include "symbols/symbols.h"
 
 #include <limits.h>

@@ -9,11 +9,11 @@
 #include "base/vec.h"
 #include "dwarf/scratch.h"
 #include "locate/apple.h"
+#include "modules/module.h"
 #include "source/debug_info.h"
 #include "source/resolver.h"
 #include "source/source.h"
 #include "suites.h"
-#include "symbolizer/module.h"
 #include "symbolizer/symbolizer.h"
 
 #include <inttypes.h>

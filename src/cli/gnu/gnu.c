@@ -178,8 +178,8 @@ static void receive(void *context, size_t index, const struct result *result)
     struct session *session = context;
     struct line *line = line_at(session, index);
     if (result->doubt && line)
-        symbol_warnings_give(&session->symbol_warnings,
-                             module_layout(symbolizer_main(session->symbolizer)), line, result);
+        symbol_warnings_give(&session->symbol_warnings, symbolizer_main_layout(session->symbolizer),
+                             line, result);
     print_result(&session->printer, line, result);
     if (session->explains_all || (session->may_hint && is_surprising(session, line, result)))
         explain(session, line, result);
@@ -237,11 +237,11 @@ static void answer_all_rows(struct session *session)
 
 void gnu_run(const struct options *options, struct symbolizer *symbolizer)
 {
-    const struct module *module = symbolizer_main(symbolizer);
+    const struct layout *layout = symbolizer_main_layout(symbolizer);
     struct session *session = pages_reserve(sizeof *session);
     session->symbolizer = symbolizer;
     session->role = options->return_addresses ? ROLE_RETURN : ROLE_EXACT;
-    session->address_mask = module ? module_layout(module)->address_mask : UINT64_MAX;
+    session->address_mask = layout ? layout->address_mask : UINT64_MAX;
     session->explains_all = session->symbol_warnings.is_unlimited = options->explain;
     session->may_hint = isatty(STDERR_FILENO);
     session->may_explain = session->may_hint || options->format.json;

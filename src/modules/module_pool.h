@@ -1,13 +1,13 @@
 /* Keeps as many modules open as the process's limits leave room for. Work is divided into passes,
  * and a module that is used in a pass stays open until the next begins. */
-#ifndef SYMBOLIZER_MODULE_POOL_H
-#define SYMBOLIZER_MODULE_POOL_H
+#ifndef MODULES_MODULE_POOL_H
+#define MODULES_MODULE_POOL_H
 
 #include "base/arena.h"
 #include "base/vec.h"
 #include "format/object.h"
 #include "locate/guard.h"
-#include "symbolizer/module.h"
+#include "modules/module.h"
 
 #include <stdbool.h>
 #include <stddef.h>

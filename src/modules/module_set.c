@@ -1,4 +1,4 @@
-#include "symbolizer/module_set.h"
+#include "modules/module_set.h"
 
 #include "base/arena.h"
 #include "base/bytes.h"
@@ -18,9 +18,8 @@
 #include "locate/file_names.h"
 #include "locate/guard.h"
 #include "locate/watch.h"
+#include "modules/module_pool.h"
 #include "source/debug_info.h"
-#include "symbolizer/module_pool.h"
-#include "symbolizer/symbolizer.h"
 
 #include <hashtab.h>
 #include <stdlib.h>

@@ -1,12 +1,11 @@
-#include "symbolizer/address_space.h"
+#include "modules/address_space.h"
 
 #include "base/c_string.h"
 #include "base/image.h"
 #include "base/layout.h"
 #include "base/mappings.h"
 #include "base/query.h"
-#include "symbolizer/query_address.h"
-#include "symbolizer/symbolizer.h"
+#include "modules/query_address.h"
 
 #include <string.h>
 

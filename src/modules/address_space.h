@@ -1,11 +1,11 @@
 /* Turns an address of a process into a module and an address in that module. */
-#ifndef SYMBOLIZER_ADDRESS_SPACE_H
-#define SYMBOLIZER_ADDRESS_SPACE_H
+#ifndef MODULES_ADDRESS_SPACE_H
+#define MODULES_ADDRESS_SPACE_H
 
 #include "base/problem.h"
+#include "modules/module.h"
+#include "modules/module_set.h"
 #include "process/process.h"
-#include "symbolizer/module.h"
-#include "symbolizer/module_set.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,13 +1,13 @@
 /* Says which module a name means, by one rule: the file that is there now. What came of a name is
  * remembered, failure too. An open file is checked at its first use in each pass, and all that a
  * search depended on is checked after a pause in the input. */
-#ifndef SYMBOLIZER_MODULE_SET_H
-#define SYMBOLIZER_MODULE_SET_H
+#ifndef MODULES_MODULE_SET_H
+#define MODULES_MODULE_SET_H
 
 #include "base/problem.h"
 #include "base/query.h"
 #include "locate/file_search.h"
-#include "symbolizer/module.h"
+#include "modules/module.h"
 
 #include <stdbool.h>
 #include <stddef.h>

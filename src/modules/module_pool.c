@@ -1,4 +1,4 @@
-#include "symbolizer/module_pool.h"
+#include "modules/module_pool.h"
 
 #include "base/c_string.h"
 #include "base/checksum.h"

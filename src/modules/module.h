@@ -1,10 +1,12 @@
 /* A module: one binary, opened in its format or from the cache of indexes, and the resolver for it.
  * Any number can be open at once, as none keeps a descriptor. */
-#ifndef SYMBOLIZER_MODULE_H
-#define SYMBOLIZER_MODULE_H
+#ifndef MODULES_MODULE_H
+#define MODULES_MODULE_H
 
+#include "base/answer.h"
 #include "base/arena.h"
 #include "base/image.h"
+#include "base/layout.h"
 #include "base/problem.h"
 #include "demangle/cache.h"
 #include "format/object.h"
@@ -14,7 +16,6 @@
 #include "locate/watch.h"
 #include "source/debug_info.h"
 #include "source/resolver.h"
-#include "symbolizer/symbolizer.h"
 #include "symbols/symbols.h"
 
 #include <stdbool.h>
@@ -61,6 +62,11 @@ struct module *module_adopt(struct object *object, struct resolver_context conte
 
 /* Accepts NULL. All the module's strings and sections go with it. */
 void module_close(struct module *module);
+
+static inline const struct layout *module_layout(const struct module *module)
+{
+    return &module->object->layout;
+}
 
 void module_open_resolver(struct module *module);
 

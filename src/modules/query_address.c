@@ -1,4 +1,4 @@
-#include "symbolizer/query_address.h"
+#include "modules/query_address.h"
 
 #include "base/cursor.h"
 #include "format/object.h"

@@ -1,4 +1,4 @@
-#include "symbolizer/module.h"
+#include "modules/module.h"
 
 #include "base/checksum.h"
 #include "base/layout.h"
@@ -178,16 +178,6 @@ struct footprint module_footprint(struct module *module)
     /* Arenas reserve more than they use. */
     footprint.address_space += footprint.allocated + MIN(info->size, ARENA_SLACK);
     return footprint;
-}
-
-const char *module_path(const struct module *module)
-{
-    return module->path;
-}
-
-const struct layout *module_layout(const struct module *module)
-{
-    return &module->object->layout;
 }
 
 void module_expect_names(struct module *module, size_t answer_count)

@@ -1,10 +1,10 @@
 /* Where in a file to look, and how symbols, file offsets and return addresses lead there. */
-#ifndef SYMBOLIZER_QUERY_ADDRESS_H
-#define SYMBOLIZER_QUERY_ADDRESS_H
+#ifndef MODULES_QUERY_ADDRESS_H
+#define MODULES_QUERY_ADDRESS_H
 
 #include "base/layout.h"
 #include "format/symbol.h"
-#include "symbolizer/module.h"
+#include "modules/module.h"
 
 #include <stdbool.h>
 #include <stddef.h>
