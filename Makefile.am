@@ -47,7 +47,7 @@ dist_man_MANS = man/addr2line.1
 pagesdir = $(docdir)/docs
 dist_doc_DATA = README.md NEWS
 dist_pages_DATA = $(addprefix docs/, architecture.md compatibility.md development.md files.md \
-	index-format.md limits.md llvm-symbolizer.md performance.md performance.svg recipes.md)
+	index-format.md limits.md llvm-symbolizer.md performance.md performance.svg recipes.md traces.md)
 
 # Bash finds a completion by the command's name, so it follows --program-prefix.
 completiondir = $(datadir)/bash-completion/completions

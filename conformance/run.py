@@ -232,13 +232,16 @@ def check_indexes() -> bool:
 
 def check_crashes() -> bool:
     """Prints the counts that docs/performance.md publishes."""
-    counts: Counter[str] = Counter()
-    for seed in range(400):
-        with tempfile.TemporaryDirectory() as folder:
-            counts.update(crashes.count_errors(OURS, seed, Path(folder)))
-    passed = (+counts).keys() <= crashes.ALLOWED_COUNTS
-    print(f"{'ok  ' if passed else 'FAIL'} generated crashes: {dict(counts)}", flush=True)
-    return passed
+    results = []
+    for target in crashes.TARGETS:
+        counts: Counter[str] = Counter()
+        for seed in range(400):
+            with tempfile.TemporaryDirectory() as folder:
+                counts.update(crashes.count_errors(OURS, seed, Path(folder), target))
+        results.append(not crashes.exceeded_bounds(counts))
+        verdict = "ok  " if results[-1] else "FAIL"
+        print(f"{verdict} generated crashes, {target}: {dict(+counts)}", flush=True)
+    return all(results)
 
 
 CHECKS: dict[str, Callable[[], bool]] = {

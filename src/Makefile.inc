@@ -8,6 +8,7 @@ libaddr2line_a_SOURCES = \
 	src/base/answer.h \
 	src/base/arena.c src/base/arena.h \
 	src/base/blob.h \
+	src/base/build_ids.c src/base/build_ids.h \
 	src/base/bytes.h \
 	src/base/c_string.h \
 	src/base/checksum.c src/base/checksum.h \
@@ -141,12 +142,14 @@ libaddr2line_a_SOURCES = \
 	src/logs/cues.c src/logs/cues.h \
 	src/logs/esp_idf.c \
 	src/logs/glibc.c \
+	src/logs/history.c src/logs/history.h \
 	src/logs/ips.c \
 	src/logs/kernel.c \
 	src/logs/map.c \
 	src/logs/markup.c src/logs/markup.h \
 	src/logs/names.c src/logs/names.h \
 	src/logs/perf.c \
+	src/logs/producers.c src/logs/producers.h \
 	src/logs/registers.c \
 	src/logs/reports.c src/logs/reports.h \
 	src/logs/rule.h \
@@ -158,6 +161,7 @@ libaddr2line_a_SOURCES = \
 	src/logs/user_fault.c \
 	src/logs/valgrind.c \
 	src/logs/wasm.c \
+	src/logs/wrap.c src/logs/wrap.h \
 	src/machine/aarch64.c \
 	src/machine/amdgpu.c \
 	src/machine/arc.c \
@@ -178,6 +182,7 @@ libaddr2line_a_SOURCES = \
 	src/machine/x86.c \
 	src/machine/xtensa.c \
 	src/modules/address_space.c src/modules/address_space.h \
+	src/modules/code.c src/modules/code.h \
 	src/modules/module.c src/modules/module.h \
 	src/modules/module_pool.c src/modules/module_pool.h \
 	src/modules/module_set.c src/modules/module_set.h \
@@ -217,17 +222,27 @@ libaddr2line_a_SOURCES = \
 	src/source/row_set.h \
 	src/source/source.h \
 	src/source/symbols.c \
-	src/symbolizer/drafts.c \
-	src/symbolizer/frame_loads.c \
-	src/symbolizer/frame_places.c \
+	src/symbolizer/drafts.c src/symbolizer/drafts.h \
 	src/symbolizer/frames.c src/symbolizer/frames.h \
-	src/symbolizer/passes.c \
+	src/symbolizer/passes.c src/symbolizer/passes.h \
 	src/symbolizer/request.c src/symbolizer/request.h \
-	src/symbolizer/result.c \
+	src/symbolizer/result.c src/symbolizer/result.h \
 	src/symbolizer/symbolizer.c src/symbolizer/symbolizer.h \
-	src/symbolizer/verdicts.c \
 	src/symbols/by_address.c src/symbols/by_address.h \
 	src/symbols/by_name.c src/symbols/by_name.h \
 	src/symbols/by_size.c src/symbols/by_size.h \
+	src/symbols/kernel_release.c src/symbols/kernel_release.h \
 	src/symbols/symbols.c src/symbols/symbols.h \
-	src/symbols/trampolines.c src/symbols/trampolines.h
+	src/symbols/trampolines.c src/symbols/trampolines.h \
+	src/traces/check.c \
+	src/traces/files.c src/traces/files.h \
+	src/traces/job.h \
+	src/traces/judge.c src/traces/judge.h \
+	src/traces/loads.c \
+	src/traces/place.c src/traces/place.h \
+	src/traces/reading.h \
+	src/traces/rules.h \
+	src/traces/show.c \
+	src/traces/sites.c src/traces/sites.h \
+	src/traces/stacks.c \
+	src/traces/step_back.c

@@ -25,23 +25,71 @@ static void report(int number) { void *frames[64];
     backtrace_symbols_fd(frames, count, 1); _exit(0); }"""
 HANDLER_LINE = 10
 
-# A change that moves no frame's code leaves no trace in a log without a build ID.
-ALLOWED_COUNTS = {"frames", "libc frames", "statement added: wrong", "comment added: wrong"}
+# The library that calls back has a function for each alignment of its return address.
+ALIGNMENTS = 16
+LIBRARY = "".join(
+    f"__attribute__((aligned(16), noinline)) static int pass{n}(int (*f)(void *, void *))"
+    f'{{ __asm__(".rept {n}\\n nop\\n .endr"); int r = f(0, 0); __asm__(""); return r; }}\n'
+    f"void *const back{n} = pass{n};\n"
+    for n in range(ALIGNMENTS)
+)
+PASSES = (
+    "extern int (*const "
+    + ")(void *), (*const ".join(f"back{n}" for n in range(ALIGNMENTS))
+    + ")(void *);"
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    compilers: list[str]
+    runner: list[str]
+
+
+TARGETS = {
+    "native": Target(COMPILERS, []),
+    "aarch64": Target(
+        [
+            name.replace("gcc", "aarch64-linux-gnu-gcc").replace(
+                "clang", "clang --target=aarch64-linux-gnu"
+            )
+            for name in COMPILERS
+        ],
+        ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"],
+    ),
+}
+
+# The share of the frames that each count may reach. All others must be 0. A change that moves no
+# frame's code leaves no trace in a log without a build ID. Without the C library that ran, a crash
+# just after a call looks like a callback, and gets both readings.
+BOUNDS = {
+    "frames": 1.0,
+    "comment added: wrong": 1.0,
+    "statement added: wrong": 0.05,
+    **{f"{files}: or": 0.02 for files in ("right files", "index only", "debug file only")},
+    **{
+        f"libc {state}: {count}": 0.06
+        for state in ("missing", "swapped")
+        for count in ("or", "wrong")
+    },
+}
 
 # The line that is on the stack is marked with a $.
 FAULTS = [
     "$*slot = 1;",
     "int *found = find_slot();\n$*found = 1;",
     "int *found = malloc(zero - 1);\n$*(volatile int *)found = 1;",
-    "$steps = steps / zero;",
+    "$steps = steps / zero + *slot;",
     "$steps = strlen(text);",
     "$abort();",
 ]
 CALLS = [
-    "${}(0, 0);",
-    "int (*volatile next)(const void *, const void *) = {};\n$next(0, 0);",
-    "if (!zero)\n$steps += {}(0, 0);",
-    "int pair[2] = {{1, 2}};\n$qsort(pair, 2, sizeof *pair, {});",
+    "${f}(0, 0);",
+    "int (*volatile next)(const void *, const void *) = {f};\n$next(0, 0);",
+    "if (!zero)\n$steps += {f}(0, 0);",
+    "int pair[2] = {{1, 2}};\n$qsort(pair, 2, sizeof *pair, {f});",
+    "$steps += back{n}({f});",
+    "$back{n}({f});",
 ]
 WORK = [
     "steps++;",
@@ -59,7 +107,7 @@ class Program:
 
 
 def generate(chance: random.Random) -> Program:
-    lines = PROLOGUE.splitlines()
+    lines = [*PROLOGUE.splitlines(), PASSES]
     frames = [f"report at crash.c:{HANDLER_LINE}"]
     depth = chance.randint(2, 6)
     for level in range(depth + 1):
@@ -71,7 +119,8 @@ def generate(chance: random.Random) -> Program:
             storage = chance.choice(["", "static "])
             lines.append(f"{storage}OPAQUE int {name}(const void *a, const void *b) {{")
         lines += chance.choices(WORK, k=chance.randint(0, 3))
-        event = chance.choice(CALLS).format(f"f{level - 1}") if level else chance.choice(FAULTS)
+        call = chance.choice(CALLS).format(f=f"f{level - 1}", n=chance.randrange(ALIGNMENTS))
+        event = call if level else chance.choice(FAULTS)
         for line in event.splitlines():
             lines.append(line.removeprefix("$"))
             if line.startswith("$"):
@@ -80,20 +129,28 @@ def generate(chance: random.Random) -> Program:
     return Program(lines, frames)
 
 
+def run(command: list[str | Path], folder: Path, stdin: str = "") -> str:
+    return subprocess.run(
+        command, cwd=folder, input=stdin, text=True, capture_output=True, check=True
+    ).stdout
+
+
 def compile_program(lines: list[str], compiler: str, folder: Path) -> None:
     (folder / "crash.c").write_text("\n".join(lines) + "\n")
-    command = [*compiler.split(), "-g", "-w", "crash.c", "-o", "crash"]
-    subprocess.run(command, cwd=folder, check=True)
+    run([*compiler.split(), "-g", "-w", "crash.c", "-o", "crash", "./libback.so"], folder)
 
 
-def answers(tool: Path, log: str, folder: Path, path: str) -> list[str]:
-    """Returns what is said of the frames in one file, other than that they are unknown."""
-    command: list[str | Path] = [tool, "--annotate", "-s", "--outermost"]
-    output = subprocess.run(
-        command, cwd=folder, input=log, text=True, capture_output=True, check=True
-    )
-    found = re.findall(rf"{re.escape(path)}.*\n +-> (\w\S* at \S+)", output.stdout)
-    return [answer for answer in found if not answer.startswith("_start ")]
+def compile_library(compiler: str, folder: Path) -> None:
+    flags = ["-O1", "-shared", "-fPIC", "-xc", "-", "-o", "libback.so"]
+    run([*compiler.split(), *flags], folder, LIBRARY)
+
+
+def answers(tool: Path, log: str, folder: Path, path: str, *flags: str) -> list[list[str]]:
+    """Returns the readings of each frame in one file that is not unknown, the likeliest first."""
+    output = run([tool, "--annotate", "-s", "--outermost", *flags], folder, log)
+    added = re.findall(rf"{re.escape(path)}.*\n((?: +-> .*\n)+)", output)
+    found = [re.findall(r"-> (?:\(or\) )?(\w\S* at \S+)", lines) for lines in added]
+    return [readings for readings in found if readings and not readings[0].startswith("_start ")]
 
 
 def with_other_libc(log: str, chance: random.Random) -> str:
@@ -108,16 +165,14 @@ def with_other_libc(log: str, chance: random.Random) -> str:
 
 
 def other_builds(
-    program: Program, compiler: str, chance: random.Random
+    program: Program, compiler: str, other_compiler: str, chance: random.Random
 ) -> dict[str, tuple[list[str], str]]:
     starts = [
         n + 1 for n, line in enumerate(program.lines) if line.endswith("{") and n > HANDLER_LINE
     ]
     at = chance.choice(starts)
-    flags = compiler.split(maxsplit=2)[2:]
-    other = chance.choice([c for c in COMPILERS if not compiler.startswith(c)])
     return {
-        "other compiler or level": (program.lines, " ".join([other, *flags])),
+        "other compiler or level": (program.lines, other_compiler),
         "statement added": (
             [*program.lines[:at], chance.choice(WORK), *program.lines[at:]],
             compiler,
@@ -126,31 +181,57 @@ def other_builds(
     }
 
 
-def count_errors(tool: Path, seed: int, folder: Path) -> Counter[str]:
-    """Crashes one program. For each situation, it counts the frames that are wrong, and those that
-    are lost although their file is the right one."""
+def count_errors(tool: Path, seed: int, folder: Path, target_name: str) -> Counter[str]:
+    """Crashes one program. For each situation, it counts the frames whose first reading is wrong,
+    those that have no right reading although their file is the right one, and those that have
+    several."""
+    target = TARGETS[target_name]
     chance = random.Random(seed)
     program = generate(chance)
-    compiler = COMPILERS[seed % len(COMPILERS)] + chance.choice(["", " -no-pie", " -rdynamic"])
-    compile_program(program.lines, compiler, folder)
-    log = subprocess.run(["./crash"], cwd=folder, text=True, capture_output=True, check=True).stdout
+    base = target.compilers[seed % len(target.compilers)]
+    link = chance.choice(["", " -no-pie", " -rdynamic"])
+    compile_library(base, folder)
+    compile_program(program.lines, base + link, folder)
+    log = run([*target.runner, "./crash"], folder)
+    (folder / "libback.so").rename(folder / "gone")
     expected = Counter(program.frames)
-    counts = Counter({"frames": len(program.frames), "libc frames": log.count("libc.so.6")})
+    counts = Counter({"frames": len(program.frames)})
 
+    def count(situation: str, text: str, *flags: str) -> None:
+        found = answers(tool, text, folder, "./crash", *flags)
+        first = Counter(readings[0] for readings in found)
+        counts[f"{situation}: wrong"] += (first - expected).total()
+        every = Counter(reading for readings in found for reading in readings)
+        counts[f"{situation}: lost"] += (expected - every).total()
+        counts[f"{situation}: or"] += sum(len(readings) > 1 for readings in found)
+
+    count("right files", log)
+    count("libc missing", re.sub(r"\S*/libc\.so\.6", "/elsewhere/libc.so.6", log))
     other_libc = with_other_libc(log, chance)
-    for situation, text in [
-        ("right files", log),
-        ("libc missing", re.sub(r"\S*/libc\.so\.6", "/elsewhere/libc.so.6", log)),
-        ("libc swapped", other_libc),
-    ]:
-        found = Counter(answers(tool, text, folder, "./crash"))
-        counts[f"{situation}: wrong"] += (found - expected).total()
-        counts[f"{situation}: lost"] += (expected - found).total()
-    counts["libc swapped: wrong"] += len(answers(tool, other_libc, folder, "libc.so.6"))
+    count("libc swapped", other_libc)
+    counts["lines from a swapped libc"] += len(answers(tool, other_libc, folder, "libc.so.6"))
 
-    for situation, (lines, other) in other_builds(program, compiler, chance).items():
-        compile_program(lines, other, folder)
-        counts[f"{situation}: wrong"] += (
-            Counter(answers(tool, log, folder, "./crash")) - expected
-        ).total()
+    (folder / "copies").mkdir(exist_ok=True)
+    run([tool, "--write-index=copies/crash.a2l", "-e", "crash"], folder)
+    run(["llvm-objcopy", "--only-keep-debug", "crash", "copies/crash.debug"], folder)
+    (folder / "crash").unlink()
+    count("index only", log, "-e", "copies/crash.a2l")
+    count("debug file only", log, "-e", "copies/crash.debug")
+
+    (folder / "gone").rename(folder / "libback.so")
+    other = chance.choice([compiler for compiler in target.compilers if compiler != base])
+    for situation, (lines, compiler) in other_builds(
+        program, base + link, other + link, chance
+    ).items():
+        compile_program(lines, compiler, folder)
+        first = Counter(readings[0] for readings in answers(tool, log, folder, "./crash"))
+        counts[f"{situation}: wrong"] += (first - expected).total()
     return counts
+
+
+def exceeded_bounds(counts: Counter[str]) -> list[str]:
+    return [
+        f"{name}: {count}"
+        for name, count in counts.items()
+        if count > BOUNDS.get(name, 0) * counts["frames"]
+    ]

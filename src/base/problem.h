@@ -50,7 +50,8 @@ enum problem_code {
     PROBLEM_NOT_A_BINARY,
     PROBLEM_OFF_LIMITS,
     PROBLEM_NO_ROOM_FOR_MODULE,
-    PROBLEM_TWO_BUILDS, /* The subject and `other` fit equally well. */
+    PROBLEM_TWO_BUILDS,      /* The subject and `other` fit equally well. */
+    PROBLEM_TOO_MANY_BUILDS, /* The same, and so do more than the limit. */
     PROBLEM_WRONG_BUILD_ID,
     PROBLEM_WRONG_RELEASE,
     PROBLEM_KERNEL_MISNAMED, /* Its name has the release `other`, and the detail was asked for. */
@@ -111,21 +112,39 @@ enum problem_code {
     /* A frame of a log. The subject is its file, and `other` its symbol. */
     PROBLEM_FRAME_NEEDS_FILE,
     PROBLEM_FRAME_NEEDS_LOAD_ADDRESS,
+    PROBLEM_FRAME_NEEDS_CODE,
     PROBLEM_FRAME_NOT_LISTED,
     PROBLEM_FRAME_IN_VDSO,
     PROBLEM_FRAME_UNKNOWN_SYMBOL,
     PROBLEM_FRAME_WRONG_SIZE,
     PROBLEM_FRAME_BEYOND_SIZE,
-    PROBLEM_FRAME_AMBIGUOUS,      /* The number counts the symbols. */
-    PROBLEM_FRAME_AMBIGUOUS_SIZE, /* The same, with one size. */
     PROBLEM_FRAME_SYMBOL_MOVED,
     PROBLEM_FRAME_BESIDE_MISFIT,
     PROBLEM_FRAME_FOLLOWS_NO_CALL,
+    PROBLEM_FRAME_SPLITS_INSTRUCTION,
     PROBLEM_FRAME_MAPPING_MISFITS,
     PROBLEM_FRAME_OUTSIDE_MAIN,
     PROBLEM_FRAME_OUTSIDE_LOADED,
     PROBLEM_FRAME_OUTSIDE_SECTIONS,
     PROBLEM_FRAME_NOT_IN_CODE,
+    PROBLEM_FRAME_OTHER_RELEASE, /* `other` is the file's, and the detail the log's. */
+    PROBLEM_FRAME_OTHER_MACHINE, /* `other` is the log's. */
+    PROBLEM_FRAME_UNCONFIRMED,
+
+    /* Doubts about the lines of a frame, whose file is the subject. */
+    PROBLEM_FRAME_AMBIGUOUS,
+    PROBLEM_FRAME_MAY_BE_CRASH_SITE,
+    PROBLEM_TWO_BUILDS_FIT, /* `other` is the less likely. */
+    PROBLEM_NEWER_THAN_LOG,
+    PROBLEM_LINES_DISPROVED,
+
+    /* A log that is beyond the limit. */
+    PROBLEM_LINE_TOO_LONG,
+    PROBLEM_TOO_MANY_FRAMES,
+    PROBLEM_TOO_MANY_NAMESAKES,
+    PROBLEM_LIST_TOO_LONG,
+    PROBLEM_SEARCH_TOO_LONG,
+    PROBLEM_CALLERS_CUT,
 
     /* A source file, which is the subject, of the binary `other`. */
     PROBLEM_SOURCE_NOT_A_LANGUAGE,

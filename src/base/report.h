@@ -6,26 +6,29 @@
 #ifndef BASE_REPORT_H
 #define BASE_REPORT_H
 
-#include "base/c_string.h"
+#include "base/build_ids.h"
 #include "base/mappings.h"
+#include "base/problem.h"
 #include "base/query.h"
+#include "base/sort.h"
 #include "base/vec.h"
 
-#include <libiberty.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
-/* What the text suggests about an address. The code at the address can overrule it. */
+/* What the text says of an address. */
 enum frame_role {
-    FRAME_EXACT,      /* a program counter */
-    FRAME_RETURN,     /* an entry of a stack, so a return address or else the crash site */
-    FRAME_ADJUSTED,   /* the same, from a producer that has stepped back into the calls */
-    FRAME_EITHER,     /* a return address if a call ends there, and else exact */
-    FRAME_LINK,       /* a link register, which may hold anything */
-    FRAME_STACK_WORD, /* a word of a raw stack, which most likely holds something else */
-    FRAME_AFTER_TRAP, /* just after an instruction that traps once it has run */
-    FRAME_WARNING,    /* Linux's WARN, which traps on some machines and calls on others */
+    FRAME_EXACT,       /* a program counter, which a stack may repeat */
+    FRAME_EXACT_ENTRY, /* an entry of a stack that is known to be a program counter */
+    FRAME_RETURN,      /* an entry of a stack, so a caller or else the crash site */
+    FRAME_STALE,       /* the same, but its unwinder doubts it, as with Linux's "?" */
+    FRAME_EITHER,      /* a return address or a program counter, perhaps in no stack */
+    FRAME_LINK,        /* a link register, which may hold anything */
+    FRAME_STACK_WORD,  /* a word of a raw stack, which most likely holds something else */
+    FRAME_AFTER_TRAP,  /* just after an instruction that traps once it has run */
+    FRAME_WARNING,     /* Linux's WARN, which traps on some machines and calls on others */
     FRAME_VARIABLE,
 };
 
@@ -37,12 +40,41 @@ enum frame_certainty {
     FRAME_SILENT,   /* It only says where its file was loaded. */
 };
 
-/* What a frame's `offset` is. */
+/* What a frame's `offset` counts from. */
 enum frame_offset {
     OFFSET_NONE,
-    OFFSET_LINKED,     /* an address as the file was linked */
-    OFFSET_FROM_START, /* from the first page that a loader maps, or failing that as linked */
+    OFFSET_LINKED,     /* It is an address as the file was linked. */
+    OFFSET_FROM_START, /* the first page that a loader maps */
     OFFSET_IN_FILE,
+    OFFSET_KIND_COUNT,
+};
+
+/* How a frame follows the one before it. Each implies those before it. */
+enum frame_link { FRAME_FOLLOWS, FRAME_FOLLOWS_GAP, FRAME_STARTS_STACK, FRAME_STARTS_TRACE };
+
+/* What an entry's text says of its being the return from a signal handler. */
+enum frame_signal {
+    SIGNAL_DENIED,
+    SIGNAL_IN_C_LIBRARY, /* It is in the C library, and has no name that says otherwise. */
+    SIGNAL_UNNAMED,      /* It has only an address. */
+    SIGNAL_NAMED,
+};
+
+/* What a program that prints traces does in its own way. logs/producers.c has the table. */
+struct producer {
+    bool steps_back;   /* Its entries lie inside their calls. */
+    bool starts_at_pc; /* The innermost entry of each stack is exact. */
+    uint8_t shift;     /* bytes that it takes off every entry, the crash site too */
+    enum {
+        CALLS_ALL,  /* Each entry but the crash site belongs to a call. */
+        CALLS_MOST, /* It lists stale entries too, or the code is patched as it runs. */
+        CALLS_NONE,
+    } calls;
+    bool has_own_names;        /* A name that the file lacks proves nothing. */
+    bool symbol_holds_address; /* It never prints the nearest symbol for want of the right one. */
+    /* What else its offsets may count from, where that is not the usual second reading. */
+    enum frame_offset other_offset;
+    uint64_t biases[2]; /* at which it loads programs itself */
 };
 
 /* A line of a log. Its text is `start` bytes into the log, and its line ending follows the text. */
@@ -54,16 +86,22 @@ struct log_position {
 /* What is not known is NULL or 0. */
 struct log_frame {
     struct log_position line;
+    const struct producer *producer; /* never NULL */
+    const struct problem *problem;   /* why the text alone shows that it can have no answer */
     enum query_owner owner;
     enum frame_role role;
     enum frame_certainty certainty;
     enum frame_offset offset_kind;
+    enum frame_link link;
+    enum frame_signal signal;
 
     const char *file;
     const char *build_id; /* in lower-case hexadecimal */
     const char *kernel_release;
-    const char *title; /* the text before the frame, if a process title may stand for its file */
+    const char *machine; /* as a `struct machine` is named */
+    const char *title;   /* the text before the frame, if a process title may stand for its file */
     const char *symbol;
+    const char *function; /* that holds the address, and may have been inlined there */
 
     uint64_t address; /* at run time, or as linked if nothing else explains it */
     uint64_t offset;
@@ -71,23 +109,16 @@ struct log_frame {
     uint64_t mapping_start, mapping_size; /* of the mapping that holds the frame */
     uint32_t listed_number;               /* of its file among its map's modules, from 1 */
     bool has_symbol_offset;
-    bool is_inside_symbol; /* It lies somewhere in its symbol, if the file has that. */
-    bool has_one_name;     /* Its one name may be a file or a symbol, and is stored as both. */
+    bool has_one_name;   /* Its one name may be a file or a symbol, and is stored as both. */
+    bool is_under_fault; /* It starts a stack, below text that speaks of a crash. */
 
-    bool starts_trace, starts_stack;
-    bool follows_gap; /* Frames before it in its stack are left out. */
-    bool is_numbered;
-    bool may_be_stale; /* Its unwinder also lists what only looks like a return address. */
-    /* People also type lines of this form to ask about any address, and nothing shows that this one
-     * comes from a real trace. */
-    bool may_be_made_up;
-
-    /* The symbolizer sets these. If it is given an answered frame again, it makes no second result,
-     * and only uses the frame to judge the others. */
-    bool is_answered, was_refused;
+    /* The judge sets these. If it is given an answered frame again, it only uses the frame to judge
+     * the others, and only while the frame's file has the same stamp. */
+    enum { FRAME_UNANSWERED, FRAME_GOT_NO_LINES, FRAME_GOT_LINES } outcome;
+    uint64_t file_stamp;
 };
 
-/* A file that a log lists, with its addresses or its build ID. Without a name it is the program. */
+/* A file that a log lists, with its addresses or its build ID. */
 struct listed_module {
     const char *name, *build_id;
     uint64_t start, end;
@@ -98,8 +129,13 @@ struct listed_module {
 struct log_map {
     struct mappings mappings;
     VEC(struct listed_module) modules;
+    keyed_vec modules_by_start; /* their indexes */
     struct mapping_names names;
+    bool is_sorted;
+    bool is_cut; /* It has more entries than the limit. */
 };
+
+enum { LISTED_ENTRY_LIMIT = 1 << 16 }; /* of a map's mappings, and of its modules */
 
 struct report {
     size_t first_frame, frame_count;
@@ -108,22 +144,34 @@ struct report {
     uint64_t kernel_offset;    /* how far KASLR moved the kernel */
 };
 
-/* Reports in their order, and all their frames. */
+/* Reports of one log in their order, and all their frames. */
 struct report_batch {
     const struct report *reports;
     size_t report_count;
     struct log_frame *frames;
     size_t frame_count;
+    const struct build_ids *build_ids;
+
+    /* The front end sets these. */
+    unsigned log_number;
+    struct timespec written; /* when the log was last written, or 0 if it is no file */
 };
+
+/* Returns the map that the report itself gave, or NULL. */
+static inline const struct log_map *report_own_map(const struct report *report)
+{
+    return report->map_is_old ? NULL : report->map;
+}
 
 static inline bool frame_is_in_kernel(const struct log_frame *frame)
 {
     return frame->owner == OWNER_KERNEL || frame->owner == OWNER_KERNEL_MODULE;
 }
 
-static inline bool frame_is_stack_entry(const struct log_frame *frame)
+static inline bool frame_may_be_return(const struct log_frame *frame)
 {
-    return frame->role == FRAME_RETURN || frame->role == FRAME_ADJUSTED;
+    return frame->role != FRAME_EXACT && frame->role != FRAME_EXACT_ENTRY &&
+           frame->role != FRAME_VARIABLE;
 }
 
 /* True if it takes a load address to find the frame in its file. */
@@ -133,17 +181,16 @@ static inline bool frame_needs_load_address(const struct log_frame *frame)
            !(frame->file && frame->has_symbol_offset);
 }
 
-static inline bool names_c_library(const char *path)
-{
-    const char *name = lbasename(path);
-    return starts_with(name, "libc.so") || starts_with(name, "libc-") ||
-           starts_with(name, "libpthread");
-}
-
 /* True for the upper half of a 64-bit or a 32-bit address space. */
 static inline bool address_may_be_kernels(uint64_t address)
 {
     return address > INT64_MAX || (address > INT32_MAX && address <= UINT32_MAX);
+}
+
+/* True if the two differ by at most `distance`, in either direction. */
+static inline bool addresses_are_within(uint64_t a, uint64_t b, uint64_t distance)
+{
+    return a - b + distance <= 2 * distance;
 }
 
 #endif

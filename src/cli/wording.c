@@ -77,6 +77,10 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
             subject);
         SAY(NO_ROOM_FOR_MODULE, "too many files are open at once");
         SAY(TWO_BUILDS, "ambiguous: %s and %s are different builds", subject, other);
+        SAY(TOO_MANY_BUILDS,
+            "ambiguous: over %" PRIu64
+            " builds have this name, such as %s and %s; give --search a folder with fewer",
+            limit, subject, other);
         SAY(WRONG_BUILD_ID, "%s is another build: wrong build ID", subject);
         SAY(WRONG_RELEASE, "%s is another build: wrong kernel release", subject);
         SAY(KERNEL_MISNAMED, "%s is named for kernel %s, but the log is from %s", subject, other,
@@ -175,18 +179,22 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(FRAME_NEEDS_FILE, "the log names no file; give -e, or --maps");
         SAY(FRAME_NEEDS_LOAD_ADDRESS, "the log does not say where %s was loaded; give --maps",
             subject);
+        SAY(FRAME_NEEDS_CODE,
+            "%s has no code to show where it was loaded; put the binary beside it, even stripped, "
+            "or give --maps or --load-address",
+            subject);
         SAY(FRAME_NOT_LISTED, "the report does not list the image of this frame");
         SAY(FRAME_IN_VDSO, "the return from a signal handler, in the vDSO");
         SAY(FRAME_UNKNOWN_SYMBOL, "no symbol %s in %s", other, subject);
         SAY(FRAME_WRONG_SIZE, "%s does not have size 0x%" PRIx64 " in %s" OTHER_BUILD, other,
             number, subject);
         SAY(FRAME_BEYOND_SIZE, "the offset is beyond the symbol's size");
-        SAY(FRAME_AMBIGUOUS, "ambiguous: %" PRIu64 " symbols have this name", number);
-        SAY(FRAME_AMBIGUOUS_SIZE, "ambiguous: %" PRIu64 " symbols have this name and size", number);
         SAY(FRAME_SYMBOL_MOVED, "%s is at another address in %s" OTHER_BUILD, other, subject);
         SAY(FRAME_BESIDE_MISFIT, "another frame does not fit %s" OTHER_BUILD, subject);
         SAY(FRAME_FOLLOWS_NO_CALL,
             "a return address of this report follows no call in %s" OTHER_BUILD, subject);
+        SAY(FRAME_SPLITS_INSTRUCTION, "the crash site is inside an instruction of %s" OTHER_BUILD,
+            subject);
         SAY(FRAME_MAPPING_MISFITS, "the mapping does not fit %s" OTHER_BUILD, subject);
         SAY(FRAME_OUTSIDE_MAIN,
             "outside the file; for a run-time address, give --maps or --load-address");
@@ -195,6 +203,36 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(FRAME_OUTSIDE_SECTIONS, "outside the sections of %s; it may be from another build",
             subject);
         SAY(FRAME_NOT_IN_CODE, "not in the code of %s; it may be from another build", subject);
+        SAY(FRAME_OTHER_RELEASE, "%s is for kernel %s, not %s" OTHER_BUILD, subject, other, detail);
+        SAY(FRAME_OTHER_MACHINE, "%s is not for %s" OTHER_BUILD, subject, other);
+        SAY(FRAME_UNCONFIRMED,
+            "nothing shows that this machine's %s is the one that ran; if it is, give it with -e",
+            subject);
+
+        SAY(FRAME_AMBIGUOUS, "ambiguous: several symbols fit the frame");
+        SAY(FRAME_MAY_BE_CRASH_SITE, "the frame may be a return address or the crash site");
+        SAY(TWO_BUILDS_FIT, "%s and %s are different builds, and both fit the trace", subject,
+            other);
+        SAY(NEWER_THAN_LOG, "%s is newer than the log, so it may be another build", subject);
+        SAY(LINES_DISPROVED,
+            "the log goes on to show that %s is another build; the lines already given from it may "
+            "be wrong",
+            subject);
+
+        SAY(LINE_TOO_LONG, "the line is longer than %" PRIu64 " bytes, and is not read", limit);
+        SAY(TOO_MANY_FRAMES, "the line has more than %" PRIu64 " frames; the rest are not read",
+            limit);
+        SAY(TOO_MANY_NAMESAKES, "ambiguous: over %" PRIu64 " symbols fit the frame", limit);
+        SAY(LIST_TOO_LONG,
+            "the log lists more than %" PRIu64
+            " mappings, files or build IDs; the rest are not used",
+            limit);
+        SAY(SEARCH_TOO_LONG,
+            "the search for where %s was loaded has reached its limit; give --maps or "
+            "--load-address",
+            subject);
+        SAY(CALLERS_CUT,
+            "calls are inlined more than %" PRIu64 " deep; the outer ones are left out", limit);
 
         SAY(SOURCE_NOT_A_LANGUAGE,
             "%s is not shown: it has no source language's suffix, and only the input names %s; "
@@ -385,5 +423,40 @@ const char *reason_code(const struct reason *reason)
         return "damaged";
     default:
         return "no-line";
+    }
+}
+
+const char *frame_problem_code(const struct problem *problem)
+{
+    switch (problem->code) {
+    case PROBLEM_WRONG_BUILD_ID:
+    case PROBLEM_WRONG_RELEASE:
+    case PROBLEM_MAPPED_FILE_GONE:
+    case PROBLEM_FRAME_WRONG_SIZE:
+    case PROBLEM_FRAME_SYMBOL_MOVED:
+    case PROBLEM_FRAME_BESIDE_MISFIT:
+    case PROBLEM_FRAME_FOLLOWS_NO_CALL:
+    case PROBLEM_FRAME_SPLITS_INSTRUCTION:
+    case PROBLEM_FRAME_MAPPING_MISFITS:
+    case PROBLEM_FRAME_OTHER_RELEASE:
+    case PROBLEM_FRAME_OTHER_MACHINE:
+        return "other-build";
+    case PROBLEM_FRAME_UNCONFIRMED:
+    case PROBLEM_NEWER_THAN_LOG:
+        return "unconfirmed-build";
+    case PROBLEM_FRAME_AMBIGUOUS:
+    case PROBLEM_FRAME_MAY_BE_CRASH_SITE:
+    case PROBLEM_TWO_BUILDS_FIT:
+        return "ambiguous";
+    case PROBLEM_TOO_MANY_BUILDS:
+    case PROBLEM_LINE_TOO_LONG:
+    case PROBLEM_TOO_MANY_FRAMES:
+    case PROBLEM_TOO_MANY_NAMESAKES:
+    case PROBLEM_LIST_TOO_LONG:
+    case PROBLEM_SEARCH_TOO_LONG:
+    case PROBLEM_CALLERS_CUT:
+        return "limit";
+    default:
+        return "not-looked-up";
     }
 }

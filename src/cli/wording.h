@@ -18,4 +18,7 @@ const char *reason_text(const struct reason *reason, const struct section *secti
 /* Returns the kind of a reason, in a word that programs can rely on. */
 const char *reason_code(const struct reason *reason);
 
+/* The same for a problem or a doubt about a log's frame. */
+const char *frame_problem_code(const struct problem *problem);
+
 #endif

@@ -51,7 +51,8 @@ struct object {
     bool is_open_in_libbfd;
     uint64_t code_origin; /* the address from which DWARF counts those of code */
 
-    const char *architecture; /* as a slice would name it, or NULL */
+    const char *architecture;   /* as a slice would name it, or NULL */
+    const char *kernel_release; /* as an index has saved it, or NULL */
 
     int64_t modified; /* in seconds; for a member, as its archive has it */
 

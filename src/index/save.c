@@ -1,5 +1,6 @@
 #include "index/save.h"
 
+#include "base/arena.h"
 #include "base/image.h"
 #include "base/layout.h"
 #include "base/log.h"
@@ -14,6 +15,7 @@
 #include "index/relay.h"
 #include "locate/watch.h"
 #include "source/debug_info.h"
+#include "symbols/kernel_release.h"
 #include "symbols/symbols.h"
 #include "symbols/trampolines.h"
 
@@ -94,7 +96,10 @@ static void list_symbol(void *context, const struct symbol *symbol)
 /* Writes all but the answers. */
 static void describe_binary(const struct debug_info *info, struct index_writer *writer)
 {
-    index_write_layout(writer, info->object, info->has_lines);
+    struct arena arena = {0};
+    index_write_layout(writer, info->object, info->has_lines,
+                       kernel_release_read(info->object, info->symbols, &arena));
+    arena_free(&arena);
 
     struct symbol_list list = {.is_complete = symbols_are_complete(info->symbols)};
     list.versioned_count = symbols_visit_by_name(info->symbols, list_symbol, &list);

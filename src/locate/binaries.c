@@ -11,12 +11,14 @@
 #include "locate/file_identity.h"
 #include "locate/file_names.h"
 #include "locate/file_tree.h"
+#include "locate/guard.h"
 
 #include <errno.h>
 #include <libiberty.h>
 #include <safe-ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,12 +45,25 @@ struct tree_choice {
     const struct tree_file *rejected; /* one with the right name, but of another build */
 };
 
+/* One of the builds that have a name. */
+struct build {
+    const struct tree_file *file;
+    size_t score; /* of its path */
+};
+
+/* The likeliest come first. */
+struct builds {
+    struct build items[BUILD_LIMIT + 1];
+    size_t count;
+};
+
 /* One search, and what it has met that could explain a failure. */
 struct binary_search {
     struct binary_finder *finder;
     struct wanted_binary wanted;
     struct file_search files;
     struct tree_choice ambiguous;
+    struct build_rank rank;
 };
 
 struct binary_finder *binary_finder_create(struct search_options options)
@@ -152,37 +167,101 @@ static struct tree_choice choose_by_id(struct file_tree *tree, const char *build
 /* Says how well a file's path fits. 0 rules the file out. */
 typedef size_t path_score(const char *path, const void *wanted);
 
-/* Opens a file only if it could be the best so far, or tie with it. */
-static struct tree_choice choose_build(struct file_tree *tree, struct tree_files files,
-                                       path_score *score_of, const void *wanted)
+/* Puts a build behind those with a higher score, and behind its equals unless `wins_ties`. */
+static void insert_build(struct builds *builds, struct build build, bool wins_ties)
 {
+    size_t at = builds->count;
+    while (at > 0 && builds->items[at - 1].score < build.score + wins_ties)
+        at--;
+    if (at == COUNT_OF(builds->items))
+        return;
+    builds->count = MIN(builds->count + 1, COUNT_OF(builds->items));
+    memmove(builds->items + at + 1, builds->items + at, (builds->count - at - 1) * sizeof build);
+    builds->items[at] = build;
+}
+
+static struct build *find_build(struct builds *builds, const struct file_identity *identity)
+{
+    for (struct build *build = builds->items; build < builds->items + builds->count; build++)
+        if (file_identity_same_build(build->file->identity, identity))
+            return build;
+    return NULL;
+}
+
+/* A build has the score of its best path. */
+static void add_build(struct builds *builds, struct build build)
+{
+    struct build *known = find_build(builds, build.file->identity);
+    if (known && known->score >= build.score)
+        return;
+    if (known)
+        memmove(known, known + 1, (size_t)(builds->items + --builds->count - known) * sizeof build);
+    insert_build(builds, build, false);
+}
+
+/* The file at the wanted path is a rival of the tree's builds. The user's directories are trusted
+ * over it, as it may be this machine's own build or a later one, unless it is the older file. */
+static void add_local_build(struct binary_search *search, struct builds *builds)
+{
+    const struct search_options *options = search->files.options;
+    const char *path = search->wanted.path;
+    struct stat local, stored;
+    if (search->wanted.kind != BINARY_FILE || search->wanted.local_path ||
+        file_guard_forbids_path(options->guard, path))
+        return;
+    file_search_observe(&search->files, DEPENDS_ON_FILE, path);
+    if (stat(path, &local) != 0 || stat(builds->items->file->path, &stored) != 0 ||
+        is_same_file(&local, &stored))
+        return;
+    struct arena *arena = &search->files.arena;
+    struct file_identity identity =
+        file_identity_read(path, NULL, options->guard, &options->settings->log, arena);
+    if (!identity.is_binary || find_build(builds, &identity))
+        return;
+    struct tree_file file = {path, .identity = arena_copy(arena, &identity, 1, sizeof identity)};
+    insert_build(builds,
+                 (struct build){arena_copy(arena, &file, 1, sizeof file), builds->items->score},
+                 *path == '/' && !file_name_is_system_library(path) &&
+                     time_is_later(stored.st_mtim, local.st_mtim));
+}
+
+/* Unless the caller will try each build, a file is opened only if it could be the best so far, or
+ * tie with it. */
+static struct tree_choice choose_build(struct binary_search *search, struct file_tree *tree,
+                                       struct tree_files files, path_score *score_of,
+                                       const void *wanted)
+{
+    unsigned number = search->wanted.build;
     struct tree_choice choice = {0};
-    size_t best = 0;
+    struct builds builds = {.count = 0};
     for (size_t i = 0; i < files.count; i++) {
-        struct tree_file *file = files.items[i];
-        size_t score = score_of(file->path, wanted);
-        if (score == 0 && !choice.rejected)
-            choice.rejected = file;
-        if (score == 0 || score < best || !file_tree_identity(tree, file)->is_binary)
-            continue;
-        if (!choice.file || score > best)
-            choice = (struct tree_choice){.file = file};
-        else if (file_identity_same_build(choice.file->identity, file->identity))
-            keep_better_copy(&choice, file);
-        else if (!choice.tied)
-            choice.tied = file;
-        best = score;
+        struct build build = {files.items[i], score_of(files.items[i]->path, wanted)};
+        size_t least = number == 0 && builds.count > 0 ? builds.items->score : 1;
+        if (build.score == 0 && !choice.rejected)
+            choice.rejected = build.file;
+        if (build.score >= least && file_tree_identity(tree, files.items[i])->is_binary)
+            add_build(&builds, build);
     }
+    if (number > 0 && builds.count > 0)
+        add_local_build(search, &builds);
+    size_t limit = number > 0 ? BUILD_LIMIT : 1, index = MAX(number, 1) - 1;
+    if (index >= builds.count)
+        return choice;
+    choice.file = builds.items[index].file;
+    if (builds.count > limit && builds.items[limit].score == builds.items->score)
+        choice.tied = builds.items[1].file;
+    search->rank = (struct build_rank){.count = (unsigned)MIN(builds.count, limit)};
+    while (builds.items[search->rank.better].score > builds.items[index].score)
+        search->rank.better++;
     return choice;
 }
 
-/* Picks a build by the paths of the files that have this name, and then the best copy of that
- * build. */
-static struct tree_choice choose_by_name(struct file_tree *tree, const char *name,
-                                         path_score *score_of, const void *wanted)
+/* Picks a build by the paths of these files, and then the best copy of that build. */
+static struct tree_choice choose_among(struct binary_search *search, struct file_tree *tree,
+                                       struct tree_files files, path_score *score_of,
+                                       const void *wanted)
 {
-    struct tree_files files = file_tree_named(tree, name);
-    struct tree_choice choice = choose_build(tree, files, score_of, wanted);
+    struct tree_choice choice = choose_build(search, tree, files, score_of, wanted);
     if (!choice.file || choice.tied)
         return choice;
     const struct file_identity *build = choice.file->identity;
@@ -223,28 +302,22 @@ static size_t score_by_release(const char *path, const void *release)
     return release ? file_name_match_release(path, release) : RELEASE_NOT_NAMED;
 }
 
-/* Chooses the build whose path has the longest end in common with `path`. A path that names a
- * kernel by its release means that release only. */
-static struct tree_choice choose_by_path(struct file_tree *tree, const char *path, bool may_be_here)
-{
-    struct arena arena = {0};
-    const char *release = file_name_kernel_release(path, &arena);
-    struct wanted_path wanted = {.path = path};
-    wanted.exists = may_be_here && stat(path, &wanted.status) == 0;
-    struct tree_choice choice = release ? choose_by_name(tree, path, score_by_release, release)
-                                        : choose_by_name(tree, path, score_by_path, &wanted);
-    arena_free(&arena);
-    return choice;
-}
-
-static struct tree_choice choose_in(const struct binary_search *search, struct file_tree *tree)
+/* Chooses the build whose path has the longest end in common with the wanted one. A path that names
+ * a kernel by its release means that release only. */
+static struct tree_choice choose_in(struct binary_search *search, struct file_tree *tree)
 {
     const struct wanted_binary *wanted = &search->wanted;
     if (wanted->build_id)
         return choose_by_id(tree, wanted->build_id, wanted->path);
-    if (wanted->kind == BINARY_FILE || wanted->kind == BINARY_ARCHIVE_MEMBER)
-        return choose_by_path(tree, wanted->path, wanted->kind == BINARY_FILE);
-    return choose_by_name(tree, wanted->path, score_by_release, wanted->release);
+    struct tree_files files = file_tree_named(tree, wanted->path);
+    bool is_kernel = wanted->kind == BINARY_KERNEL || wanted->kind == BINARY_KERNEL_MODULE;
+    const char *release =
+        is_kernel ? wanted->release : file_name_kernel_release(wanted->path, &search->files.arena);
+    if (is_kernel || release)
+        return choose_among(search, tree, files, score_by_release, release);
+    struct wanted_path path = {.path = wanted->path};
+    path.exists = wanted->kind == BINARY_FILE && stat(wanted->path, &path.status) == 0;
+    return choose_among(search, tree, files, score_by_path, &path);
 }
 
 /* If the tree has only a debug file, its build ID can confirm a binary at the wanted path. That
@@ -273,31 +346,28 @@ static void try_tree(struct binary_search *search, struct file_tree *tree)
     }
 }
 
-/* Tries the files that the wanted name may mean, provided that they are all one build. */
+static size_t score_by_loose_name(const char *path, const void *stem)
+{
+    struct arena arena = {0};
+    bool may_mean = file_name_may_mean(stem, file_name_stem(path, &arena));
+    arena_free(&arena);
+    return may_mean;
+}
+
+/* Tries the files that the wanted name may mean. */
 static void try_loose_name(struct binary_search *search, struct file_tree *tree)
 {
     if (!tree || is_over(search))
         return;
-    const char *wanted = file_name_stem(search->wanted.path, &search->files.arena);
-    struct tree_files files = file_tree_named_like(tree, wanted);
-    struct tree_choice choice = {0};
-    for (size_t i = 0; i < files.count && !choice.tied; i++) {
-        struct tree_file *file = files.items[i];
-        if (!file_name_may_mean(wanted, file->stem) || !file_tree_identity(tree, file)->is_binary)
-            continue;
-        if (choice.file && !file_identity_same_build(choice.file->identity, file->identity))
-            choice.tied = file;
-        else
-            keep_better_copy(&choice, file);
-    }
+    const char *stem = file_name_stem(search->wanted.path, &search->files.arena);
+    struct tree_choice choice =
+        choose_among(search, tree, file_tree_named_like(tree, stem), score_by_loose_name, stem);
     if (choice.tied)
         search->ambiguous = choice;
     else if (choice.file)
         try_path(search, choice.file->path);
 }
 
-/* Without a build ID to check, the user's directories are trusted over this machine's own files:
- * the same path here may well hold another build. */
 static void find_file(struct binary_search *search)
 {
     const struct wanted_binary *wanted = &search->wanted;
@@ -458,8 +528,9 @@ static void explain_failure(struct binary_search *search, struct error *error)
     const struct problem *unopenable = search->files.unopenable;
     struct problem problem = describe_absent(search);
     if (ambiguous->tied)
-        problem = (struct problem){PROBLEM_TWO_BUILDS, .subject = ambiguous->file->path,
-                                   .other = ambiguous->tied->path};
+        problem = (struct problem){
+            search->wanted.build ? PROBLEM_TOO_MANY_BUILDS : PROBLEM_TWO_BUILDS,
+            .subject = ambiguous->file->path, .other = ambiguous->tied->path, .limit = BUILD_LIMIT};
     else if (search->files.other_build)
         problem = (struct problem){search->wanted.build_id ? PROBLEM_WRONG_BUILD_ID
                                                            : PROBLEM_WRONG_RELEASE,
@@ -489,8 +560,10 @@ static bool is_release(const char *text)
 }
 
 struct object *binary_finder_find(struct binary_finder *finder, const struct wanted_binary *wanted,
-                                  const struct search_options *options, struct error *error)
+                                  const struct search_options *options, struct build_rank *rank,
+                                  struct error *error)
 {
+    *rank = (struct build_rank){0};
     if (wanted->build_id && !is_build_id(wanted->build_id)) {
         error_set(error, PROBLEM_NOT_A_BUILD_ID, .subject = wanted->build_id);
         return NULL;
@@ -519,5 +592,6 @@ struct object *binary_finder_find(struct binary_finder *finder, const struct wan
         find_by_id(&search);
     if (!search.files.found)
         explain_failure(&search, error);
+    *rank = search.rank;
     return file_search_end(&search.files);
 }

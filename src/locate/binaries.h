@@ -23,6 +23,18 @@ struct wanted_binary {
     const char *other_build;  /* a file that the caller has found to be another build */
     bool needs_code;          /* A copy must pass object_knows_calls. */
     bool may_be_loose;        /* The name may be inexact; see file_name_may_mean. */
+    /* Which of the builds that have the name, from 1 for the likeliest. With 0, the search fails if
+     * two are equally likely. */
+    unsigned build;
+};
+
+/* If more builds than this are equally likely, the search fails. */
+enum { BUILD_LIMIT = 64 };
+
+/* Where a file stands among the builds that have its name. */
+struct build_rank {
+    unsigned count;  /* of the builds, or 0 if there was no choice */
+    unsigned better; /* how many have a path that fits the name better */
 };
 
 /* Keeps a file_tree for each directory of kernel modules that has been searched. */
@@ -36,7 +48,8 @@ void binary_finder_free(struct binary_finder *finder);
  * their guard and their observer. Look-ups in trees are not reported to the observer:
  * binary_finder_version shows when those may have changed. */
 struct object *binary_finder_find(struct binary_finder *finder, const struct wanted_binary *wanted,
-                                  const struct search_options *options, struct error *error);
+                                  const struct search_options *options, struct build_rank *rank,
+                                  struct error *error);
 
 /* As file_tree_note_pause and file_tree_version, for all the trees that a search can use. */
 void binary_finder_note_pause(struct binary_finder *finder, uint64_t pause);

@@ -125,6 +125,12 @@ bool file_name_is_index(const char *path)
     return drop_suffix(path, &length, INDEX_SUFFIX);
 }
 
+bool file_name_is_system_library(const char *path)
+{
+    take_prefix(&path, "/usr");
+    return take_prefix(&path, "/lib") && path[strspn(path, "x2346")] == '/';
+}
+
 bool file_name_is_source(const char *path)
 {
     static const char *const suffixes[] = {

@@ -25,6 +25,9 @@ bool file_name_is_packed_binary(const char *path);
 
 bool file_name_is_index(const char *path);
 
+/* True if the path lies where every machine keeps its own build of its libraries. */
+bool file_name_is_system_library(const char *path);
+
 /* True if the path has the suffix of a compiled language's sources. */
 bool file_name_is_source(const char *path);
 

@@ -11,10 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { GUID_DIGITS = 32 };
+
 /* A store has each PDB under its GUID in upper case, followed by its age without leading zeros. */
 static const char *store_key(const struct debug_link *link, struct arena *arena)
 {
-    enum { GUID_DIGITS = 32 };
     const char *age = link->id_text + GUID_DIGITS;
     char *key = arena_printf(arena, "%.32s%lx", link->id_text, *age ? strtoul(age, NULL, 16) : 1);
     for (char *at = key; *at; at++)
@@ -25,7 +26,7 @@ static const char *store_key(const struct debug_link *link, struct arena *arena)
 static void try_in_store(struct file_search *search, const char *store, const char *name,
                          const struct debug_link *link)
 {
-    if (link->id_text)
+    if (link->id_text && strlen(link->id_text) >= GUID_DIGITS)
         file_search_try(search, arena_join_path(&search->arena, store, name, NULL),
                         store_key(link, &search->arena), name);
 }

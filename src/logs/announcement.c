@@ -16,6 +16,7 @@ static const struct {
     {"--- trap ", FRAME_EXACT},                    /* FreeBSD */
     {"Problematic frame:", FRAME_EXACT},           /* the JVM */
     {"Last Breaking-Event-Address:", FRAME_EXACT}, /* Linux on s390 */
+    {"EIP:", FRAME_EXACT},                         /* Redis */
     {"belongs to the variable:", FRAME_VARIABLE},  /* KASAN */
 };
 

@@ -87,7 +87,7 @@ static bool read_frame(struct log_line *line, struct text head, struct text rest
     } else if (may_be_stored_name(base)) {
         names.symbol = base;
         frame.symbol_offset = offset;
-        frame.has_symbol_offset = true;
+        frame.has_symbol_offset = offset != address; /* Crashlytics repeats the address. */
     }
     if (is_in_thread && text_equals(names.number, "0"))
         frame.role = FRAME_EXACT;

@@ -5,6 +5,7 @@
 #include <safe-ctype.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { LANE_BITS = 16, LAST_LANE = (CUE_LENGTH - 1) * LANE_BITS };
 
@@ -19,15 +20,55 @@ static bool symbol_matches(char symbol, unsigned char byte)
     return symbol == ' ' ? ISSPACE(byte) : TOLOWER(byte) == TOLOWER(symbol);
 }
 
-static void allow(struct cue_table *table, size_t cue, size_t lane, struct text symbols)
+static uint64_t bit_of(size_t cue, size_t lane)
 {
-    for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
-        bool matches = text_is_empty(symbols);
-        for (const char *symbol = symbols.start; symbol < symbols.end; symbol++)
-            matches |= symbol_matches(*symbol, (unsigned char)byte);
-        table->matches[byte][cue / LANE_BITS] |= (uint64_t)matches
-                                                 << (lane * LANE_BITS + cue % LANE_BITS);
+    return UINT64_C(1) << (lane * LANE_BITS + cue % LANE_BITS);
+}
+
+/* The bytes that each lane of a cue takes. */
+struct pattern {
+    bool takes[CUE_LENGTH][UINT8_MAX + 1];
+};
+
+/* The cue fills the lanes from the last, so a short cue starts with lanes that take any byte. */
+static void parse_cue(const char *cue, struct pattern *pattern)
+{
+    struct text rest = text_of(cue);
+    for (size_t lane = CUE_LENGTH; lane-- > 0;) {
+        struct text symbols = {rest.end - !text_is_empty(rest), rest.end};
+        rest.end = symbols.start;
+        if (text_equals(symbols, "|")) {
+            const char *bar = memrchr(rest.start, '|', text_length(rest));
+            symbols = (struct text){bar + 1, rest.end};
+            rest.end = bar;
+        }
+        for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
+            bool matches = text_is_empty(symbols);
+            for (const char *symbol = symbols.start; symbol < symbols.end; symbol++)
+                matches |= symbol_matches(*symbol, (unsigned char)byte);
+            pattern->takes[lane][byte] = matches;
+        }
     }
+}
+
+/* Returns the bit that would match the fewest texts if it also stood for the pattern. */
+static size_t find_closest(const struct cue_table *table, const struct pattern *pattern)
+{
+    size_t closest = CUE_LIMIT - 1;
+    uint64_t fewest = UINT64_MAX;
+    for (size_t cue = table->unshared_count; cue < CUE_LIMIT; cue++) {
+        uint64_t text_count = 1;
+        for (size_t lane = 0; lane < CUE_LENGTH; lane++) {
+            unsigned byte_count = 0;
+            for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
+                byte_count += pattern->takes[lane][byte] ||
+                              (table->matches[byte][cue / LANE_BITS] & bit_of(cue, lane));
+            text_count *= byte_count;
+        }
+        closest = text_count < fewest ? cue : closest;
+        fewest = MIN(fewest, text_count);
+    }
+    return closest;
 }
 
 cue_set cue_table_add(struct cue_table *table, const char *cue)
@@ -37,23 +78,16 @@ cue_set cue_table_add(struct cue_table *table, const char *cue)
         index++;
     if (index < table->count)
         return UINT32_C(1) << index;
+    struct pattern pattern;
+    parse_cue(cue, &pattern);
     if (index == CUE_LIMIT)
-        return 0;
-    table->cues[table->count++] = cue;
-
-    /* The cue fills the lanes from the last, so a short cue starts with lanes that take any
-     * byte. */
-    struct text rest = {cue, cue + strlen(cue)};
-    for (size_t lane = CUE_LENGTH; lane-- > 0;) {
-        struct text symbols = {rest.end - !text_is_empty(rest), rest.end};
-        rest.end = symbols.start;
-        if (text_equals(symbols, "|")) {
-            const char *bar = memrchr(rest.start, '|', text_length(rest));
-            symbols = (struct text){bar + 1, rest.end};
-            rest.end = bar;
-        }
-        allow(table, index, lane, symbols);
-    }
+        index = find_closest(table, &pattern);
+    else
+        table->cues[table->count++] = cue;
+    for (size_t lane = 0; lane < CUE_LENGTH; lane++)
+        for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
+            if (pattern.takes[lane][byte])
+                table->matches[byte][index / LANE_BITS] |= bit_of(index, lane);
     return UINT32_C(1) << index;
 }
 

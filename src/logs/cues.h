@@ -26,11 +26,13 @@ typedef uint64_t cue_lanes __attribute__((vector_size(16)));
 /* A zeroed table has no cues. */
 struct cue_table {
     cue_lanes matches[UINT8_MAX + 1]; /* Until finished, set where a cue has this byte. */
-    const char *cues[CUE_LIMIT];
+    const char *cues[CUE_LIMIT];      /* the first of each bit */
     size_t count;
+    size_t unshared_count; /* The first so many cues keep their bits to themselves. */
 };
 
-/* Returns the cue's bit, or 0 if the table is full. Equal cues share a bit. */
+/* Returns the cue's bit. Equal cues share one. Once all bits are taken, a new cue shares that of
+ * the one most like it, which then also matches mixtures of the two. */
 cue_set cue_table_add(struct cue_table *table, const char *cue);
 
 /* Call it after the last cue is added. */

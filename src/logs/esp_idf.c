@@ -1,6 +1,7 @@
 /* ESP-IDF's "Backtrace: PC:SP PC:SP" and "abort() was called at PC 0x400d1a2c". It has usually
  * stepped back in both, on Xtensa even from the crash site. */
 #include "base/report.h"
+#include "logs/producers.h"
 #include "logs/reports.h"
 #include "logs/rule.h"
 #include "logs/text.h"
@@ -27,18 +28,25 @@ static bool take_pair(struct text *text, uint64_t *pc)
     return take_word(text, pc) && take_literal(text, ":") && take_word(text, &sp);
 }
 
+/* Zero ends many stacks, and is no frame. */
+static bool add_entry(struct log_line *line, uint64_t address)
+{
+    struct log_frame frame = {
+        .producer = &producers[PRODUCER_ESP_IDF], .role = FRAME_RETURN, .address = address};
+    return address != 0 && reports_add_frame(line->reports, frame, (struct frame_text){0});
+}
+
 static bool read_frames(struct log_line *line)
 {
     struct text rest = line->text;
     uint64_t pc;
     if (take_through(&rest, "abort() was called at PC ", NULL))
-        return take_address(&rest, &pc) &&
-               line_add_address(line, pc, FRAME_ADJUSTED, FRAME_CERTAIN);
+        return take_address(&rest, &pc) && add_entry(line, pc);
     if (!take_through(&rest, "Backtrace:", NULL) || !take_pair(&rest, &pc))
         return false;
     reports_note_break(line->reports);
     do
-        line_add_address(line, pc, FRAME_ADJUSTED, FRAME_CERTAIN);
+        add_entry(line, pc);
     while (take_pair(&rest, &pc));
     return true;
 }

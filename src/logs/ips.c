@@ -5,6 +5,7 @@
 
 #include "base/compiler.h"
 #include "base/report.h"
+#include "logs/producers.h"
 #include "logs/reports.h"
 #include "logs/rule.h"
 #include "logs/text.h"
@@ -95,9 +96,10 @@ static void add_frame(struct ips_state *state)
     bool is_first = state->frame_count++ == 0;
     struct log_frame frame = {
         .role = is_first && state->kind == ARRAY_OF_THREAD ? FRAME_EXACT : FRAME_RETURN,
+        .producer = &producers[PRODUCER_UNKNOWN],
         .offset_kind = OFFSET_FROM_START,
         .offset = state->numbers[OFFSET],
-        .listed_number = (uint32_t)MIN(state->numbers[INDEX], LISTED_MODULE_LIMIT) + 1,
+        .listed_number = (uint32_t)MIN(state->numbers[INDEX], LISTED_ENTRY_LIMIT) + 1,
     };
 
     char number[sizeof "18446744073709551615"];

@@ -140,9 +140,10 @@ static enum frame_role role_of(struct log_line *line, enum label label, struct t
         state->trap_line = line->reports->line.number;
         return FRAME_WARNING;
     }
-    bool is_interrupted = state->entry_line != 0 &&
-                          state->entry_line >= line->reports->last_text_line &&
-                          !text_ends_with(before, "? ");
+    if (label != LABEL_PC && text_ends_with(before, "? "))
+        return FRAME_STALE;
+    bool is_interrupted =
+        state->entry_line != 0 && state->entry_line >= line->reports->last_text_line;
     return label == LABEL_PC || is_interrupted || is_saved_pc(before, after) ? FRAME_EXACT
                                                                              : FRAME_RETURN;
 }
@@ -163,13 +164,12 @@ static bool read_frames(struct log_line *line)
             continue;
         take_module(&rest, &names);
         frame.owner = text_is_empty(names.file) ? OWNER_KERNEL : OWNER_KERNEL_MODULE;
-        frame.may_be_stale = text_ends_with(head, "? ");
 
         enum label label = label_before(head);
         frame.role = role_of(line, label, (struct text){last_end, head.end}, rest);
         if (label != LABEL_USER)
             reports_add_frame(line->reports, frame, names);
-        if (takes_exceptions(names.symbol) && !frame.may_be_stale)
+        if (takes_exceptions(names.symbol) && frame.role != FRAME_STALE)
             state->entry_line = line->reports->line.number;
         last_end = rest.start;
     }
@@ -253,6 +253,7 @@ static bool read_banner(struct log_line *line)
     } else if (line_has_cue(line, VERSION_CUE) && take_through(&rest, "Linux version ", NULL) &&
                take_release(&rest, " (", &release)) {
         reports_end(line->reports);
+        reports_begin_process(line->reports, line->reports->line.number);
         reports_set_kernel(line->reports, release, (struct text){0});
         reports_begin_trace(line->reports);
     } else if (take_through(&rest, "Kernel Offset: ", NULL) && take_address(&rest, &offset)) {

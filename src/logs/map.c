@@ -16,7 +16,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { LISTED_MAPPING_LIMIT = 1 << 16, FEWEST_ID_DIGITS = 16 };
+enum { FEWEST_ID_DIGITS = 16 };
 
 struct map_state {
     char copy[2 * PATH_MAX];
@@ -33,7 +33,8 @@ static char *copy_of(struct log_line *line, struct text text)
 static void add_mapping(struct log_line *line, struct mapping mapping, char *name)
 {
     struct log_map *map = reports_extend_map(line->reports);
-    if (map->mappings.all.count == LISTED_MAPPING_LIMIT)
+    map->is_cut |= map->mappings.all.count == LISTED_ENTRY_LIMIT;
+    if (map->mappings.all.count == LISTED_ENTRY_LIMIT)
         return;
     maps_name_mapping(&mapping, name, &map->names);
     VEC_PUSH(&map->mappings.all) = mapping;
@@ -71,8 +72,6 @@ static bool read_gdb_mapping(struct log_line *line, const struct number *fields)
 static void add_module(struct log_line *line, struct listed_module module, struct text name,
                        struct text build_id)
 {
-    if (text_length(build_id) > BUILD_ID_DIGIT_LIMIT)
-        return;
     reports_list_module(line->reports, module, name, build_id);
 
     /* Some lists have a line for each of a file's mappings. */
@@ -100,7 +99,7 @@ static struct text find_build_id(struct text text, struct text *before)
         struct text digits = take_while(&rest, is_word_char), word = digits;
         take_while(&word, is_hex_digit);
         if (text_is_empty(word) && text_length(digits) >= FEWEST_ID_DIGITS &&
-            text_length(digits) % 2 == 0)
+            text_length(digits) <= BUILD_ID_DIGIT_LIMIT && text_length(digits) % 2 == 0)
             return digits;
     }
     return (struct text){0};
@@ -183,11 +182,12 @@ static bool read_build_id(struct log_line *line)
         name = take_while(&name, is_visible);
     else
         name = last_file_name(before);
-    add_module(line, (struct listed_module){0}, name, digits);
+    struct text words = line->text;
+    reports_state_build_id(line->reports, name, digits,
+                           take_through_any_case(&words, "start", NULL));
     return true;
 }
 
 #define CUE_BUILD_ID "ld|-_ i||id|" /* "build-id", "Build ID", "BuildId" */
 
-const struct log_rule build_id_rule = {
-    {CUE_BUILD_ID, "+0x"}, read_build_id, .state_size = sizeof(struct map_state)};
+const struct log_rule build_id_rule = {{CUE_BUILD_ID, "+0x"}, .read = read_build_id};

@@ -2,6 +2,7 @@
  * an address, the first entry is exact, and a chain through code without frame pointers has stale
  * entries. */
 #include "base/report.h"
+#include "logs/producers.h"
 #include "logs/reports.h"
 #include "logs/rule.h"
 #include "logs/text.h"
@@ -71,7 +72,7 @@ static bool read_entry(struct log_line *line)
     bool leaves_kernel = state->was_in_kernel && !is_in_kernel;
     struct log_frame frame = {.role = is_first || leaves_kernel ? FRAME_EXACT : FRAME_RETURN,
                               .certainty = FRAME_LIKELY,
-                              .may_be_stale = true};
+                              .producer = &producers[PRODUCER_PERF]};
     state->is_single_spaced |= lines_since(line, state->last_line) == 1;
     state->last_line = is_sample ? 0 : line->reports->line.number;
     state->was_in_kernel = is_in_kernel;

@@ -109,9 +109,11 @@ static bool has_word(struct text text, const char *lower_case)
 }
 
 /* True if the line seems to be an entry of a stack, as some unwinders label every entry "pc". The
- * frame above then loses its exact role too. */
+ * frame above then loses its exact role too. An entry has at most its stack and frame pointers
+ * beside it. */
 static bool lists_frames(struct log_line *line)
 {
+    enum { MOST_NUMBERS = 3 };
     struct registers_state *state = line->state;
     struct reports *reports = line->reports;
     struct log_frame *above = reports_frame_above(reports);
@@ -121,12 +123,13 @@ static bool lists_frames(struct log_line *line)
         above->role = FRAME_EITHER;
     state->last_pc_line = reports->line.number;
     return follows_pc || text_contains(line->text, " fp=0x") ||
-           (lines_since(line, reports->last_entry_line) <= LINES_WATCHED &&
-            reports->last_blank_line < reports->last_entry_line);
+           (line_numbers(line)->count <= MOST_NUMBERS &&
+            lines_since(line, reports->cursor.last_entry_line) <= LINES_WATCHED &&
+            reports->last_blank_line < reports->cursor.last_entry_line);
 }
 
 static void add_register(struct log_line *line, const struct number *number, enum label label,
-                         bool may_have_names)
+                         size_t later_number_count)
 {
     struct log_frame frame = {
         .role = FRAME_LINK, .certainty = FRAME_LIKELY, .address = number->value};
@@ -134,7 +137,9 @@ static void add_register(struct log_line *line, const struct number *number, enu
         frame.role = lists_frames(line) ? FRAME_EITHER : FRAME_EXACT;
     struct frame_text names = {0};
     struct text after = {number->text.end, line->text.end};
-    if (may_have_names && text_contains(after, "+"))
+    /* Only a frame pointer may stand between the address and its name. */
+    size_t most_numbers = text_starts_with(after, " fp ") ? 2 : 1;
+    if (later_number_count <= most_numbers && text_contains(after, "+"))
         read_frame_names(after, &frame, &names);
     if (frame.address != 0)
         reports_add_frame(line->reports, frame, names);
@@ -153,7 +158,7 @@ static bool read_registers(struct log_line *line)
         /* On Arm, "ip" is an ordinary register, which is printed beside these. */
         if (label != LABEL_NONE &&
             !(label == LABEL_IP && (has_word(line->text, "fp") || has_word(line->text, "lr"))))
-            add_register(line, number, label, i + 2 >= numbers->count);
+            add_register(line, number, label, numbers->count - i - 1);
     }
     return count > 0;
 }

@@ -5,7 +5,10 @@
 #include "base/hash.h"
 #include "base/mappings.h"
 #include "base/memory.h"
+#include "base/problem.h"
 #include "base/query.h"
+#include "base/sort.h"
+#include "logs/producers.h"
 
 #include <safe-ctype.h>
 #include <stdlib.h>
@@ -17,7 +20,7 @@ enum {
     WIDEST_SPACING = 3,
     LONG_REPORT = 1024,     /* in frames */
     KEPT_AS_EVIDENCE = 256, /* frames that have been answered */
-    BUILD_ID_DONOR_LIMIT = 64,
+    HEADING_SIZE = 2048,    /* in bytes */
     NO_NUMBER = -1,
 };
 
@@ -27,6 +30,7 @@ static void free_map(struct log_map *map)
         return;
     VEC_FREE(&map->mappings.all);
     VEC_FREE(&map->modules);
+    VEC_FREE(&map->modules_by_start);
     mapping_names_free(&map->names);
     free(map);
 }
@@ -42,91 +46,58 @@ void reports_free(struct reports *reports)
     free_old_maps(reports);
     VEC_FREE(&reports->old_maps);
     free_map(reports->map);
+    build_ids_free(&reports->build_ids);
     VEC_FREE(&reports->frames);
     VEC_FREE(&reports->ended);
     arena_free(&reports->arena);
 }
+
+/* Reports */
 
 static bool is_open(const struct reports *reports)
 {
     return reports->open.frame_count > 0;
 }
 
-static const struct log_frame *find_donor(const struct log_frame *const *donors, size_t count,
-                                          const char *file)
+static void sort_map(struct log_map *map)
 {
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(donors[i]->file, file) == 0)
-            return donors[i];
-    return NULL;
-}
-
-/* A producer may give a file's build ID with only some of its frames. */
-static void share_build_ids(struct log_frame *frames, size_t count)
-{
-    const struct log_frame *donors[BUILD_ID_DONOR_LIMIT];
-    size_t donor_count = 0;
-    for (const struct log_frame *frame = frames; frame < frames + count; frame++)
-        if (frame->file && frame->build_id && donor_count < BUILD_ID_DONOR_LIMIT &&
-            !find_donor(donors, donor_count, frame->file))
-            donors[donor_count++] = frame;
-    for (struct log_frame *frame = frames; frame < frames + count; frame++) {
-        const struct log_frame *donor =
-            frame->file && !frame->build_id ? find_donor(donors, donor_count, frame->file) : NULL;
-        if (donor)
-            frame->build_id = donor->build_id;
-    }
-}
-
-/* A trace that reaches the C library is real, and was not made up to ask about an address. */
-static void note_if_trace_is_real(struct log_frame *frames, size_t count)
-{
-    bool is_real = false;
-    for (size_t i = 0; i < count && !is_real; i++)
-        is_real = frames[i].may_be_made_up && (i == 0 || frames[i].file != frames[i - 1].file) &&
-                  names_c_library(frames[i].file);
-    for (size_t i = 0; i < count && is_real; i++)
-        frames[i].may_be_made_up = false;
-}
-
-static void end_trace(struct reports *reports)
-{
-    size_t count = reports->frames.count - reports->trace_start;
-    if (count > 0)
-        note_if_trace_is_real(reports->frames.items + reports->trace_start, count);
-    if (reports->has_build_id)
-        share_build_ids(reports->frames.items + reports->trace_start, count);
-    reports->trace_start = reports->frames.count;
-    reports->spacing = 0;
-    reports->has_build_id = false;
-}
-
-static void sort_map(struct reports *reports)
-{
-    if (reports->map && !reports->map_is_sorted)
-        mappings_finish(&reports->map->mappings);
-    reports->map_is_sorted = true;
+    if (!map || map->is_sorted)
+        return;
+    mappings_finish(&map->mappings);
+    map->modules_by_start.count = 0;
+    for (size_t i = 0; i < map->modules.count; i++)
+        if (map->modules.items[i].start < map->modules.items[i].end)
+            VEC_PUSH(&map->modules_by_start) = (struct keyed){map->modules.items[i].start, i};
+    VEC_SORT(&map->modules_by_start, true);
+    map->is_sorted = true;
 }
 
 static void end_open_report(struct reports *reports)
 {
-    reports->must_end = false;
+    reports->cursor.wait = WAIT_FOR_FRAMES;
     if (!is_open(reports))
         return;
-    end_trace(reports);
-    sort_map(reports);
     VEC_PUSH(&reports->ended) = reports->open;
     reports->open = (struct report){0};
     reports->answered_count = 0;
-    reports->awaits_map = reports->trace_has_kernel = false;
+    reports->cursor.trace_has_kernel = false;
 }
 
 void reports_end(struct reports *reports)
 {
-    if (reports->line_frame_count > 0)
-        reports->must_end = reports->begins_trace = true;
-    else
+    if (reports->line_frame_count == 0) {
         end_open_report(reports);
+        return;
+    }
+    reports->cursor.wait = WAIT_FOR_END_OF_LINE;
+    reports_begin_trace(reports);
+}
+
+static uint64_t lines_since_growth(const struct reports *reports)
+{
+    const struct frame_cursor *cursor = &reports->cursor;
+    return reports->line.number -
+           MAX(cursor->last_frame_line, MAX(cursor->map.last_line, cursor->build_ids.last_line));
 }
 
 void reports_begin_line(struct reports *reports)
@@ -134,66 +105,139 @@ void reports_begin_line(struct reports *reports)
     reports->line_frame_count = 0;
     if (!is_open(reports))
         return;
-    uint64_t gap = reports->line.number - MAX(reports->last_frame_line, reports->last_map_line);
-    if (reports->must_end || gap > (reports->awaits_map ? REPORT_GAP_FOR_MAP : REPORT_GAP) ||
+    enum report_wait wait = reports->cursor.wait;
+    if (wait == WAIT_FOR_END_OF_LINE ||
+        lines_since_growth(reports) >
+            (wait == WAIT_FOR_FRAMES ? REPORT_GAP : REPORT_GAP_FOR_FACTS) ||
         reports->line.start - reports->open_start > REPORT_SIZE_LIMIT ||
         reports->open.frame_count >= REPORT_FRAME_LIMIT)
         end_open_report(reports);
 }
 
-static void begin_report(struct reports *reports)
+/* Maps and build IDs */
+
+static bool list_is_being_read(const struct list_state *list)
 {
-    reports->open.first_frame = reports->frames.count;
-    reports->open.map = reports->map;
-    reports->open.map_is_old = reports->map_is_used;
-    reports->open_start = reports->line.start;
-    reports->may_replace_map = !reports->map || reports->map_is_used || reports->map_follows_frames;
-    reports->map_is_used = true;
-    reports->begins_trace = true;
+    return list->phase == LIST_LEADING || list->phase == LIST_TRAILING;
 }
 
-/* A map belongs to the frames before it unless they had one, and to the next report. */
+static void pass_list_to_new_report(struct list_state *list)
+{
+    list->phase = list->phase == LIST_LEADING ? LIST_TAKEN : LIST_WANTED;
+}
+
+/* Returns true if this line begins a new list. */
+static bool extend_list(struct reports *reports, struct list_state *list)
+{
+    bool is_new = !list_is_being_read(list) || reports->line.number - list->last_line > REPORT_GAP;
+    if (is_new && list->phase != LIST_WANTED)
+        reports_end(reports);
+    if (is_new)
+        list->phase = is_open(reports) ? LIST_TRAILING : LIST_LEADING;
+    list->last_line = reports->line.number;
+    return is_new;
+}
+
 struct log_map *reports_extend_map(struct reports *reports)
 {
-    if (!reports->map || reports->map_is_used ||
-        reports->line.number - reports->last_map_line > REPORT_GAP) {
-        if (!reports->may_replace_map)
-            reports_end(reports);
-        sort_map(reports);
+    struct frame_cursor *cursor = &reports->cursor;
+    bool is_awaited = cursor->wait == WAIT_FOR_MAP || lines_since_growth(reports) <= REPORT_GAP;
+    if (extend_list(reports, &cursor->map)) {
+        sort_map(reports->map);
         VEC_PUSH(&reports->old_maps) = reports->map;
         if (reports->ended.count == 0)
             free_old_maps(reports);
-        reports->map = memory_zeroed(1, sizeof *reports->map);
-        reports->map_is_used = false;
-        reports->map_follows_frames = is_open(reports);
-        reports->open.map = reports->map;
-        reports->open.map_is_old = reports->awaits_map = reports->may_replace_map = false;
+        reports->open.map = reports->map = memory_zeroed(1, sizeof *reports->map);
+        reports->open.map_is_old = false;
+        cursor->wait = cursor->wait == WAIT_FOR_MAP ? WAIT_FOR_FRAMES : cursor->wait;
+        cursor->map.phase = is_awaited ? cursor->map.phase : LIST_LEADING;
     }
-    reports->last_map_line = reports->line.number;
-    reports->map_is_sorted = false;
+    reports->map->is_sorted = false;
     return reports->map;
+}
+
+/* A listed file's name and its ID in the forms that they are compared in. Either may be NULL. */
+struct listed_names {
+    const char *name, *build_id;
+    char name_text[LONGEST_NAME + 1], id_text[BUILD_ID_DIGIT_LIMIT + 1];
+};
+
+static void copy_listed_names(struct listed_names *to, struct text name, struct text id)
+{
+    char *end = to->id_text;
+    for (; !text_is_empty(id) && end < to->id_text + BUILD_ID_DIGIT_LIMIT; id.start++)
+        if (*id.start != '-')
+            *end++ = (char)TOLOWER(*id.start);
+    *end = '\0';
+    to->build_id = *to->id_text ? to->id_text : NULL;
+    to->name = NULL;
+    if (!text_is_empty(name)) {
+        copy_and_terminate(to->name_text, name.start, MIN(text_length(name), LONGEST_NAME));
+        to->name = path_from_any_system(to->name_text);
+    }
+}
+
+static void state_build_id(struct reports *reports, const struct listed_names *names, bool trails,
+                           bool is_of_new_process)
+{
+    uint64_t line = reports->line.number;
+    if (names->build_id)
+        build_ids_state(
+            &reports->build_ids,
+            (struct id_statement){names->name, names->build_id, line,
+                                  trails && is_open(reports)
+                                      ? reports->frames.items[reports->open.first_frame].line.number
+                                      : line,
+                                  is_of_new_process ? ID_OF_NEW_PROCESS : ID_ON_ITS_OWN});
+}
+
+void reports_state_build_id(struct reports *reports, struct text name, struct text build_id,
+                            bool is_of_new_process)
+{
+    struct listed_names names;
+    copy_listed_names(&names, name, build_id);
+    if (is_of_new_process)
+        reports_end(reports);
+    extend_list(reports, &reports->cursor.build_ids);
+    state_build_id(reports, &names, reports->cursor.build_ids.phase == LIST_TRAILING,
+                   is_of_new_process);
 }
 
 void reports_list_module(struct reports *reports, struct listed_module module, struct text name,
                          struct text build_id)
 {
     struct log_map *map = reports_extend_map(reports);
-    if (map->modules.count == LISTED_MODULE_LIMIT)
+    struct listed_names names;
+    copy_listed_names(&names, name, build_id);
+    if (names.name)
+        state_build_id(reports, &names, reports->open.map == map, false);
+    map->is_cut |= map->modules.count == LISTED_ENTRY_LIMIT;
+    if (map->modules.count == LISTED_ENTRY_LIMIT)
         return;
-    char copy[LONGEST_NAME + 1], *end = copy;
-    for (; !text_is_empty(build_id) && end < copy + BUILD_ID_DIGIT_LIMIT; build_id.start++)
-        if (*build_id.start != '-')
-            *end++ = (char)TOLOWER(*build_id.start);
-    *end = '\0';
-    if (*copy)
-        module.build_id = string_set_intern(&map->names.set, copy, &map->names.arena);
-    if (!text_is_empty(name)) {
-        *(char *)mempcpy(copy, name.start, MIN(text_length(name), LONGEST_NAME)) = '\0';
-        module.name =
-            string_set_intern(&map->names.set, path_from_any_system(copy), &map->names.arena);
-    }
+    if (names.name)
+        module.name = string_set_intern(&map->names.set, names.name, &map->names.arena);
+    if (names.build_id)
+        module.build_id = string_set_intern(&map->names.set, names.build_id, &map->names.arena);
     VEC_PUSH(&map->modules) = module;
 }
+
+/* A producer may give a file's build ID with only some of its frames. */
+static void note_build_id(struct reports *reports, const struct log_frame *frame)
+{
+    uint64_t line = reports->line.number;
+    const struct log_frame *above =
+        frame->link < FRAME_STARTS_STACK ? &VEC_LAST(&reports->frames) : NULL;
+    if (above && above->file == frame->file && above->build_id == frame->build_id)
+        return;
+    if (frame->file && frame->build_id)
+        build_ids_state(&reports->build_ids,
+                        (struct id_statement){frame->file, frame->build_id, line,
+                                              reports->cursor.trace_line, ID_OF_FRAME});
+    if (frame->file && frame->address != 0 && frame->offset_kind != OFFSET_NONE)
+        build_ids_note_bias(&reports->build_ids, frame->file, frame->address - frame->offset, line);
+}
+
+/* Kernels */
 
 static char *copy_text(struct reports *reports, struct text text)
 {
@@ -218,17 +262,23 @@ static void set_frame_kernel(const struct reports *reports, struct log_frame *fr
 /* The line that names the kernel comes after the first frames of its report. */
 void reports_set_kernel(struct reports *reports, struct text release, struct text build_id)
 {
+    struct frame_cursor *cursor = &reports->cursor;
+    bool has_kernel = cursor->trace_has_kernel;
     const char *known = reports->kernel_release;
     if (!known || !text_equals(release, known)) {
-        reports->begins_trace |= reports->trace_has_kernel;
+        if (has_kernel)
+            reports_begin_trace(reports);
         reports->kernel_release = copy_text(reports, release);
     }
     reports->kernel_build_id = reports_copy_build_id(reports, build_id);
     reports->last_kernel_line = reports->line.number;
-    if (!reports->begins_trace && !reports->trace_has_kernel)
-        for (size_t i = reports->trace_start; i < reports->frames.count; i++)
-            set_frame_kernel(reports, &reports->frames.items[i]);
-    reports->trace_has_kernel = true;
+    cursor->trace_has_kernel = true;
+    if (has_kernel || cursor->boundary == BOUNDARY_TRACE || !is_open(reports))
+        return;
+    struct log_frame *frame = &VEC_LAST(&reports->frames) + 1;
+    do
+        set_frame_kernel(reports, --frame);
+    while (frame->link != FRAME_STARTS_TRACE);
 }
 
 /* A kernel prints its offset as it halts, so the offset applies to no later frame. */
@@ -238,10 +288,13 @@ void reports_set_kernel_offset(struct reports *reports, uint64_t offset)
     reports_end(reports);
 }
 
+/* Frames */
+
 static bool follows_frame(const struct reports *reports)
 {
-    return reports->last_text_line <= reports->last_frame_line &&
-           reports->line.number - reports->last_frame_line <= WIDEST_SPACING;
+    uint64_t last_frame_line = reports->cursor.last_frame_line;
+    return reports->last_text_line <= last_frame_line &&
+           reports->line.number - last_frame_line <= WIDEST_SPACING;
 }
 
 struct log_frame *reports_frame_above(struct reports *reports)
@@ -249,41 +302,107 @@ struct log_frame *reports_frame_above(struct reports *reports)
     return is_open(reports) && follows_frame(reports) ? &VEC_LAST(&reports->frames) : NULL;
 }
 
-/* Frame numbers hold a stack together across other lines. Without numbers, only blank lines may
- * come between its frames, and no more than came between the first two. */
-static bool breaks_stack(struct reports *reports, int64_t number)
+struct text reports_heading(struct reports *reports, size_t size)
 {
-    if (number != NO_NUMBER && reports->last_number != NO_NUMBER) {
-        /* Some producers count down to the innermost frame. */
-        reports->begins_stack |= number == reports->last_number - 1;
-        return number <= reports->last_number && (!reports->begins_stack || number == 0);
-    }
-    uint64_t spacing = reports->line.number - reports->last_frame_line;
-    if (reports->spacing == 0)
-        reports->spacing = spacing;
-    return reports->follows_break || number == 0 || !follows_frame(reports) ||
-           spacing > reports->spacing;
+    uint64_t start = reports->line.start;
+    uint64_t length = start - MIN(reports->cursor.last_entry_end, start);
+    return history_plain_text(&reports->history, start - MIN(length, size),
+                              start + MIN(reports->line.length, HEADING_SIZE));
 }
 
-static void set_place_in_report(struct reports *reports, struct log_frame *frame,
-                                const struct frame_text *text)
+/* Frame numbers hold a stack together across other lines. Without numbers, only blank lines may
+ * come between its frames, and no more than came between the first two. */
+static enum frame_link find_link(struct reports *reports, int64_t number, bool shares_trace)
 {
+    struct frame_cursor *cursor = &reports->cursor;
+    enum frame_link at_break =
+        shares_trace && cursor->shares_trace ? FRAME_STARTS_STACK : FRAME_STARTS_TRACE;
+    if (cursor->boundary == BOUNDARY_TRACE)
+        return FRAME_STARTS_TRACE;
+    if (number != NO_NUMBER && cursor->last_number != NO_NUMBER) {
+        if (number > cursor->last_number)
+            return number == cursor->last_number + 1 ? FRAME_FOLLOWS : FRAME_FOLLOWS_GAP;
+        /* Some producers count down to the innermost frame. */
+        return number == cursor->last_number - 1 && number != 0 ? FRAME_STARTS_STACK : at_break;
+    }
+    uint64_t spacing = reports->line.number - cursor->last_frame_line;
+    if (cursor->spacing == 0)
+        cursor->spacing = spacing;
+    if (cursor->boundary == BOUNDARY_BREAK || number == 0 || !follows_frame(reports) ||
+        spacing > cursor->spacing)
+        return at_break;
+    return number == NO_NUMBER ? FRAME_FOLLOWS : FRAME_FOLLOWS_GAP;
+}
+
+static void join_stack(struct reports *reports, struct log_frame *frame,
+                       const struct frame_text *text)
+{
+    struct frame_cursor *cursor = &reports->cursor;
     struct text digits = text->number;
     uint64_t value;
     int64_t number =
         take_decimal(&digits, &value) && value < INT32_MAX ? (int64_t)value : NO_NUMBER;
-    bool is_break = breaks_stack(reports, number);
-    frame->starts_trace =
-        reports->begins_trace || (is_break && !(text->shares_trace && reports->shares_trace));
-    frame->starts_stack = frame->starts_trace || is_break || reports->begins_stack;
-    frame->is_numbered = number != NO_NUMBER;
-    frame->follows_gap =
-        !frame->starts_stack && frame->is_numbered && number != reports->last_number + 1;
-    if (frame->starts_trace)
-        end_trace(reports);
-    reports->last_number = number;
-    reports->shares_trace = text->shares_trace;
-    reports->begins_stack = reports->follows_break = reports->begins_trace = false;
+    frame->link = find_link(reports, number, text->shares_trace);
+    if (frame->link == FRAME_STARTS_TRACE) {
+        cursor->trace_line = reports->line.number;
+        cursor->spacing = 0;
+    }
+    cursor->last_number = number;
+    cursor->shares_trace = text->shares_trace;
+    cursor->boundary = BOUNDARY_NONE;
+    if (cursor->announcing_line != 0 && cursor->announcing_line >= reports->last_text_line)
+        frame->role = cursor->announced_role;
+    cursor->announcing_line = 0;
+}
+
+static bool is_entry(const struct log_frame *frame)
+{
+    return frame->role == FRAME_RETURN || frame->role == FRAME_STALE;
+}
+
+/* Reads the text above the first entry of a stack, and returns whether that names the producer.
+ * Just below another stack, it has that one's. */
+static bool read_heading(struct reports *reports, struct log_frame *frame)
+{
+    struct frame_cursor *cursor = &reports->cursor;
+    struct text text = reports_heading(reports, HEADING_SIZE);
+    const struct producer *producer = producer_recognise(text);
+    if (producer || reports->line.number - cursor->last_entry_line > WIDEST_SPACING + 1)
+        cursor->producer = producer;
+    frame->is_under_fault = cursor->last_number <= 0 && text_speaks_of_fault(text);
+    return producer != NULL;
+}
+
+static void apply_producer(struct reports *reports, struct log_frame *frame)
+{
+    struct frame_cursor *cursor = &reports->cursor;
+    const struct log_frame *above =
+        frame->link < FRAME_STARTS_STACK ? &VEC_LAST(&reports->frames) : NULL;
+    bool is_first =
+        is_entry(frame) && !(above && (is_entry(above) || above->role == FRAME_EXACT_ENTRY));
+    bool is_innermost = is_first && cursor->last_number == 0;
+    if (!frame->producer && (frame_is_in_kernel(frame) || frame->address > INT64_MAX))
+        frame->producer = &producers[PRODUCER_KERNEL];
+    if (!frame->producer && is_first && read_heading(reports, frame))
+        is_innermost = cursor->last_number <= 0;
+    if (!frame->producer)
+        frame->producer =
+            is_entry(frame) && cursor->producer ? cursor->producer : &producers[PRODUCER_UNKNOWN];
+    if (is_entry(frame)) {
+        frame->address += frame->address != 0 ? frame->producer->shift : 0;
+        frame->offset += frame->producer->shift;
+        cursor->last_entry_line = reports->line.number;
+        cursor->last_entry_end = reports->line.start + reports->line.length;
+        if (!frame_is_in_kernel(frame))
+            frame_recognise_signal(frame);
+    }
+    bool is_listed = frame->producer->starts_at_pc || cursor->last_number != NO_NUMBER;
+    if (frame->role == FRAME_EXACT ? is_listed : is_innermost && frame->producer->starts_at_pc)
+        frame->role = FRAME_EXACT_ENTRY;
+    /* glog and Chromium step back in the offset, but not in the address. */
+    if (frame->address != 0 && frame->offset_kind != OFFSET_NONE &&
+        (frame->address - frame->offset) % SMALLEST_PAGE_SIZE == 1 && !frame->producer->steps_back)
+        frame->offset++;
 }
 
 static bool is_printable(char c)
@@ -317,6 +436,7 @@ static bool copy_names(struct reports *reports, struct log_frame *frame,
             ? last_id
             : reports_copy_build_id(reports, text->build_id);
     frame->title = is_name(text->title) ? copy_text(reports, text->title) : NULL;
+    frame->function = is_name(text->function) ? copy_text(reports, text->function) : NULL;
     return true;
 }
 
@@ -331,59 +451,129 @@ static void set_owner(const struct reports *reports, struct log_frame *frame)
     set_frame_kernel(reports, frame);
 }
 
-/* A log that is all traces is cut between two of them, well before it reaches the limits. */
-static bool may_end_before(const struct reports *reports, const struct frame_text *text)
+/* A frame after a list or a long gap begins a report. A log that is all traces is cut between two
+ * of them, well before it reaches the limits. */
+static bool ends_report(const struct reports *reports, const struct frame_text *text)
 {
-    return reports->open.frame_count >= LONG_REPORT && !reports->awaits_map &&
-           !text->shares_trace && reports->line_frame_count == 0 &&
-           (text_equals(text->number, "0") || reports->follows_break);
+    const struct frame_cursor *cursor = &reports->cursor;
+    if (list_is_being_read(&cursor->map) || list_is_being_read(&cursor->build_ids))
+        return true;
+    return cursor->wait != WAIT_FOR_MAP && reports->line_frame_count == 0 &&
+           (lines_since_growth(reports) > REPORT_GAP ||
+            (reports->open.frame_count >= LONG_REPORT && !text->shares_trace &&
+             (text_equals(text->number, "0") || cursor->boundary != BOUNDARY_NONE)));
+}
+
+static void begin_report(struct reports *reports)
+{
+    struct frame_cursor *cursor = &reports->cursor;
+    reports->open.first_frame = reports->frames.count;
+    reports->open.map = reports->map;
+    reports->open.map_is_old = !list_is_being_read(&cursor->map);
+    reports->open_start = reports->line.start;
+    pass_list_to_new_report(&cursor->map);
+    pass_list_to_new_report(&cursor->build_ids);
+    cursor->boundary = BOUNDARY_TRACE;
+}
+
+static enum report_wait wait_of(const struct reports *reports, const struct log_frame *frame,
+                                const struct frame_text *text)
+{
+    if (frame->certainty > FRAME_LIKELY || frame->role == FRAME_STACK_WORD)
+        return WAIT_FOR_FRAMES;
+    if (reports->cursor.map.phase == LIST_WANTED &&
+        (text->awaits_list || frame_needs_load_address(frame)))
+        return WAIT_FOR_MAP;
+    return reports->cursor.build_ids.phase == LIST_WANTED && !frame->build_id &&
+                   !frame_is_in_kernel(frame)
+               ? WAIT_FOR_BUILD_ID
+               : WAIT_FOR_FRAMES;
+}
+
+static void add_frame(struct reports *reports, struct log_frame *frame,
+                      const struct frame_text *text)
+{
+    struct frame_cursor *cursor = &reports->cursor;
+    if (is_open(reports) && ends_report(reports, text))
+        reports_end(reports);
+    if (reports->line_frame_count == 0) {
+        reports->before_line.cursor = *cursor;
+        reports->before_line.last_text_line = reports->last_text_line;
+    }
+    if (!is_open(reports))
+        begin_report(reports);
+    frame->line = reports->line;
+    set_owner(reports, frame);
+    join_stack(reports, frame, text);
+    apply_producer(reports, frame);
+    note_build_id(reports, frame);
+    cursor->wait = MAX(cursor->wait, wait_of(reports, frame, text));
+    cursor->last_frame_line = reports->line.number;
+
+    /* After a pause, a client may be sending another stack with nothing to set it off. */
+    if (reports->answered_count == reports->open.frame_count)
+        frame->link = MAX(frame->link, FRAME_STARTS_STACK);
+    VEC_PUSH(&reports->frames) = *frame;
+    reports->open.frame_count++;
+    reports->line_frame_count++;
 }
 
 bool reports_add_frame(struct reports *reports, struct log_frame frame, struct frame_text text)
 {
-    if (reports->line_frame_count >= (text.is_record ? REPORT_FRAME_LIMIT : LINE_FRAME_LIMIT) ||
-        !copy_names(reports, &frame, &text))
+    static const struct problem cuts[] = {{PROBLEM_TOO_MANY_FRAMES, .limit = LINE_FRAME_LIMIT},
+                                          {PROBLEM_TOO_MANY_FRAMES, .limit = REPORT_FRAME_LIMIT}};
+    const struct problem *cut = &cuts[text.is_record];
+    if (reports->line_frame_count == cut->limit)
+        add_frame(reports, &(struct log_frame){.problem = cut}, &(struct frame_text){0});
+    if (reports->line_frame_count > cut->limit || !copy_names(reports, &frame, &text))
         return false;
-    if (is_open(reports) &&
-        ((reports->map && !reports->map_is_used) || may_end_before(reports, &text)))
-        reports_end(reports);
-    if (!is_open(reports))
-        begin_report(reports);
-    frame.line = reports->line;
-    set_owner(reports, &frame);
-    set_place_in_report(reports, &frame, &text);
-    if (reports->announcing_line != 0 && reports->announcing_line >= reports->last_text_line)
-        frame.role = reports->announced_role;
-    reports->announcing_line = 0;
-
-    VEC_PUSH(&reports->frames) = frame;
-    reports->open.frame_count++;
-    reports->line_frame_count++;
-    reports->has_build_id |= frame.build_id != NULL;
-    reports->awaits_map |= reports->may_replace_map && frame.certainty <= FRAME_LIKELY &&
-                           frame.role != FRAME_STACK_WORD &&
-                           (text.awaits_list || frame_needs_load_address(&frame));
-    reports->last_frame_line = reports->line.number;
-    if (frame_is_stack_entry(&frame))
-        reports->last_entry_line = reports->line.number;
+    add_frame(reports, &frame, &text);
     return true;
 }
+
+const struct log_position *reports_line_to_redo(const struct reports *reports)
+{
+    return reports->cursor.last_frame_line + 1 == reports->line.number &&
+                   reports->open.frame_count > reports->answered_count
+               ? &VEC_LAST(&reports->frames).line
+               : NULL;
+}
+
+void reports_begin_redo(struct reports *reports)
+{
+    reports->line = VEC_LAST(&reports->frames).line;
+    reports->cursor = reports->before_line.cursor;
+    reports->last_text_line = reports->before_line.last_text_line;
+    while (is_open(reports) && VEC_LAST(&reports->frames).line.number == reports->line.number) {
+        reports->frames.count--;
+        reports->open.frame_count--;
+    }
+}
+
+void reports_end_redo(struct reports *reports, struct log_position line)
+{
+    struct frame_cursor *cursor = &reports->cursor;
+    if (cursor->last_frame_line == reports->line.number)
+        cursor->last_frame_line = line.number;
+    reports->line = line;
+}
+
+/* Handing over */
 
 struct report_batch reports_take(struct reports *reports, bool with_open)
 {
     size_t report_count = reports->ended.count;
     size_t frame_count = reports->frames.count - reports->open.frame_count;
     if (with_open && reports->answered_count < reports->open.frame_count) {
-        end_trace(reports);
-        sort_map(reports);
-        reports->begins_trace = true;
         reports->answered_count = reports->open.frame_count;
         VEC_RESERVE(&reports->ended, report_count + 1);
         reports->ended.items[report_count++] = reports->open;
         frame_count = reports->frames.count;
     }
+    if (report_count > 0)
+        sort_map(reports->map);
     return (struct report_batch){reports->ended.items, report_count, reports->frames.items,
-                                 frame_count};
+                                 frame_count, .build_ids = &reports->build_ids};
 }
 
 static void move_strings(struct reports *reports)
@@ -391,8 +581,8 @@ static void move_strings(struct reports *reports)
     struct arena arena = {0};
     for (size_t i = 0; i < reports->frames.count; i++) {
         struct log_frame *frame = &reports->frames.items[i];
-        const char **strings[] = {&frame->file, &frame->build_id, &frame->kernel_release,
-                                  &frame->title, &frame->symbol};
+        const char **strings[] = {&frame->file,  &frame->build_id, &frame->kernel_release,
+                                  &frame->title, &frame->symbol,   &frame->function};
         for (size_t j = 0; j < COUNT_OF(strings); j++)
             *strings[j] = arena_copy_or_null(&arena, *strings[j]);
     }
@@ -412,12 +602,13 @@ void reports_release(struct reports *reports)
         memmove(reports->frames.items, reports->frames.items + dropped,
                 reports->open.frame_count * sizeof *reports->frames.items);
         reports->frames.count -= dropped;
-        reports->trace_start -= dropped;
-        reports->frames.items[0].starts_trace = reports->frames.items[0].starts_stack = true;
+        reports->frames.items[0].link = FRAME_STARTS_TRACE;
     }
     if (dropped > 0 || !is_open(reports))
         move_strings(reports);
     reports->open.first_frame = reports->ended.count = 0;
+    reports->build_ids.oldest_line =
+        is_open(reports) ? reports->frames.items->line.number : reports->line.number;
     free_old_maps(reports);
 }
 

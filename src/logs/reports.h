@@ -4,9 +4,11 @@
 #define LOGS_REPORTS_H
 
 #include "base/arena.h"
+#include "base/build_ids.h"
 #include "base/layout.h"
 #include "base/report.h"
 #include "base/vec.h"
+#include "logs/history.h"
 #include "logs/text.h"
 
 #include <stdbool.h>
@@ -14,54 +16,87 @@
 #include <stdint.h>
 
 enum {
-    REPORT_GAP = 32,           /* A report ends after so many lines that add nothing to it, */
-    REPORT_GAP_FOR_MAP = 4096, /* or so many if it has addresses that a later map could explain. */
+    REPORT_GAP = 32,             /* A report ends after so many lines that add nothing to it, */
+    REPORT_GAP_FOR_FACTS = 4096, /* or so many if a later map or build ID could explain it. */
     REPORT_SIZE_LIMIT = 8 << 20,
     REPORT_FRAME_LIMIT = 1 << 17,
     LINE_FRAME_LIMIT = 1024,
-    LISTED_MODULE_LIMIT = 2048,
     BUILD_ID_DIGIT_LIMIT = 2 * BUILD_ID_SIZE_LIMIT,
+};
+
+/* What has come since the last frame. Each outweighs those before it. */
+enum boundary {
+    BOUNDARY_NONE,
+    BOUNDARY_BREAK, /* A stack ends here, unless the numbers of its frames go on. */
+    BOUNDARY_TRACE,
+};
+
+/* What keeps the open report open. Each outweighs those before it. */
+enum report_wait { WAIT_FOR_FRAMES, WAIT_FOR_BUILD_ID, WAIT_FOR_MAP, WAIT_FOR_END_OF_LINE };
+
+/* A list of mappings or of build IDs belongs to the frames before it unless they had one, and to
+ * the next report. */
+struct list_state {
+    enum {
+        LIST_WANTED,   /* The latest report has none of its own above it. */
+        LIST_LEADING,  /* One is being read, for the next report. */
+        LIST_TRAILING, /* One is being read, for the open report and perhaps the next. */
+        LIST_TAKEN,    /* The latest report has the one that led it. */
+    } phase;
+    uint64_t last_line;
+};
+
+/* All that adding a frame changes, apart from the frames. The rules may read the first two. */
+struct frame_cursor {
+    /* The number of the latest line of each kind, or 0. They may be this line. */
+    uint64_t last_frame_line, last_entry_line;
+    uint64_t last_entry_end; /* in bytes */
+
+    enum boundary boundary;
+    enum report_wait wait;
+    enum frame_role announced_role;
+    uint64_t announcing_line;
+    struct list_state map, build_ids;
+
+    /* The current trace and stack. */
+    uint64_t trace_line;
+    uint64_t spacing; /* the lines from one frame to the next, or 0 */
+    int64_t last_number;
+    bool shares_trace, trace_has_kernel;
+    const struct producer *producer; /* of the general rules' latest entry, or NULL */
 };
 
 /* A zeroed struct is the start of a log. The rules may read the first group of members. */
 struct reports {
     struct log_position line;
-    /* The number of the latest line of each kind, or 0. The first two are before this line. */
-    uint64_t last_text_line, last_blank_line;
-    uint64_t last_frame_line, last_entry_line; /* They may be this line. */
+    uint64_t last_text_line, last_blank_line; /* before this line, or 0 */
+    struct frame_cursor cursor;
+    uint64_t last_kernel_line;
+    struct log_map *map; /* the latest, or NULL */
 
     VEC(struct log_frame) frames;
     VEC(struct report) ended;
     struct report open;  /* It has no frames if no report is open. */
     uint64_t open_start; /* in bytes */
     size_t answered_count, line_frame_count;
-    bool must_end, awaits_map, may_replace_map;
+    VEC(struct log_map *) old_maps;
+    struct build_ids build_ids;
+    const char *kernel_release, *kernel_build_id;
     struct arena arena;
 
-    /* The current trace, and what the next frame will do to it. */
-    size_t trace_start;
-    uint64_t spacing; /* the lines from one of its frames to the next, or 0 */
-    int64_t last_number;
-    bool begins_stack, follows_break, begins_trace, shares_trace;
-    bool has_build_id;
-    enum frame_role announced_role;
-    uint64_t announcing_line;
-
-    struct log_map *map; /* the latest, or NULL */
-    uint64_t last_map_line;
-    bool map_is_sorted, map_follows_frames, map_is_used;
-    VEC(struct log_map *) old_maps;
-
-    const char *kernel_release, *kernel_build_id;
-    uint64_t last_kernel_line;
-    bool trace_has_kernel;
+    /* How things stood before the latest line that had frames. */
+    struct {
+        struct frame_cursor cursor;
+        uint64_t last_text_line;
+    } before_line;
+    struct history history;
 };
 
 void reports_free(struct reports *reports);
 
 /* The text of a frame, still in the line. An empty text means that the frame lacks that part. */
 struct frame_text {
-    struct text file, symbol, build_id, title;
+    struct text file, symbol, function, build_id, title;
     struct text number;
     /* The producer marks where its reports begin, so a new stack does not begin a new trace. */
     bool shares_trace;
@@ -69,31 +104,46 @@ struct frame_text {
     bool is_record;   /* It is from JSON, where one line can hold a whole report. */
 };
 
-/* Returns false if the line has too many frames, or a name is overlong or holds a control byte. */
+/* A frame without a producer gets the one that the text suggests. Returns false if the line has too
+ * many frames, or a name is overlong or holds a control byte. */
 bool reports_add_frame(struct reports *reports, struct log_frame frame, struct frame_text text);
 
 /* Returns the latest frame if it is on this line or the last one that had text, or else NULL. */
 struct log_frame *reports_frame_above(struct reports *reports);
+
+/* A line that is read again needs its heading, so both must fit in the history. */
+enum { LONGEST_WRAPPED_LINE = 4096, HEADING_SIZE_LIMIT = HISTORY_SIZE - LONGEST_WRAPPED_LINE };
+
+/* Returns the start of this line, after at most `size` bytes from between it and the last entry of
+ * a stack. */
+struct text reports_heading(struct reports *reports, size_t size);
 
 const char *reports_copy_build_id(struct reports *reports, struct text digits);
 
 /* The next frame begins a stack, and as a rule also a trace. */
 static inline void reports_note_break(struct reports *reports)
 {
-    reports->follows_break = true;
+    if (reports->cursor.boundary < BOUNDARY_BREAK)
+        reports->cursor.boundary = BOUNDARY_BREAK;
 }
 
 static inline void reports_begin_trace(struct reports *reports)
 {
-    reports->begins_trace = true;
-    reports->trace_has_kernel = false;
+    reports->cursor.boundary = BOUNDARY_TRACE;
+    reports->cursor.trace_has_kernel = false;
+}
+
+/* Ends the build IDs of the last process, which are those stated by `last_line`. */
+static inline void reports_begin_process(struct reports *reports, uint64_t last_line)
+{
+    build_ids_end(&reports->build_ids, last_line, reports->line.number);
 }
 
 /* Sets the role that a frame on the next line with text will have. */
 static inline void reports_announce(struct reports *reports, enum frame_role role)
 {
-    reports->announced_role = role;
-    reports->announcing_line = reports->line.number;
+    reports->cursor.announced_role = role;
+    reports->cursor.announcing_line = reports->line.number;
 }
 
 /* Ends the open report, after any frames that this line has. */
@@ -106,6 +156,10 @@ struct log_map *reports_extend_map(struct reports *reports);
 void reports_list_module(struct reports *reports, struct listed_module module, struct text name,
                          struct text build_id);
 
+/* Without a name, the ID is the program's. */
+void reports_state_build_id(struct reports *reports, struct text name, struct text build_id,
+                            bool is_of_new_process);
+
 /* Names the kernel of the current trace, and of later ones. */
 void reports_set_kernel(struct reports *reports, struct text release, struct text build_id);
 
@@ -115,6 +169,14 @@ void reports_set_kernel_offset(struct reports *reports, uint64_t offset);
 
 /* Ends the open report if this line, which need not have been read yet, is too far from it. */
 void reports_begin_line(struct reports *reports);
+
+/* Returns the line just before this one if it has frames that can still be taken back, or NULL. */
+const struct log_position *reports_line_to_redo(const struct reports *reports);
+
+/* Takes back that line's frames, and makes it the current line. reports_end_redo moves on to the
+ * line that continued it. */
+void reports_begin_redo(struct reports *reports);
+void reports_end_redo(struct reports *reports, struct log_position line);
 
 /* As log_scanner_take, log_scanner_release and log_scanner_held_line. */
 struct report_batch reports_take(struct reports *reports, bool with_open);

@@ -26,7 +26,7 @@ enum {
 #define CUE_PC "|" CUE_NO_LETTER "et|pc" CUE_NO_LETTER
 #define CUE_ENCLOSED_ADDRESS "|[<\"'`|0x"
 #define CUE_BACKTRACE "ktra"
-/* There is room for only so many cues, so each of these stands for several words. */
+/* Each of these stands for several words, chosen so that other text seldom has it. */
 #define CUE_NUMBERED_WORD "|ra|d " CUE_DIGIT      /* "shard 1", "Thread 1" */
 #define CUE_WASM_OR_KEY "|wmg||ae|s|m\"|"         /* "wasm", and the end of a key of JSON */
 #define CUE_IP_REGISTER "|ren|ip|:= |"            /* "RIP:", "eip=", "NIP " */
@@ -84,14 +84,6 @@ static inline const number_vec *line_numbers(struct log_line *line)
         text_list_numbers(line->text, LINE_FRAME_LIMIT, &line->numbers);
     line->has_numbers = true;
     return &line->numbers;
-}
-
-/* Adds a frame that is only an address. Zero ends many stacks, and is no frame. */
-static inline bool line_add_address(struct log_line *line, uint64_t address, enum frame_role role,
-                                    enum frame_certainty certainty)
-{
-    struct log_frame frame = {.role = role, .certainty = certainty, .address = address};
-    return address != 0 && reports_add_frame(line->reports, frame, (struct frame_text){0});
 }
 
 /* Returns how many lines back the line with this number is. 0 means no line, and gives

@@ -1,6 +1,8 @@
 /* The sanitizers' "#1 0x7ffff7faf293 in f (PATH+0x1293) (BuildId: HEX)", and the same
  * "(PATH+0x1293)" in a summary or for TSan's global variable. They have already stepped back. */
+#include "base/layout.h"
 #include "base/report.h"
+#include "logs/producers.h"
 #include "logs/reports.h"
 #include "logs/rule.h"
 #include "logs/text.h"
@@ -58,11 +60,17 @@ static bool is_in_report(const struct log_line *line)
     return lines_since(line, state->last_line) <= REPORT_GAP;
 }
 
+/* True if the frame is under a sanitizer's heading, or has a load address that a loader chose. */
+static bool is_from_process(const struct log_line *line, const struct log_frame *frame)
+{
+    return is_in_report(line) || (frame->address > frame->offset &&
+                                  (frame->address - frame->offset) % SMALLEST_PAGE_SIZE == 0);
+}
+
 static bool read_frame(struct log_line *line)
 {
     struct text rest = line->text, head;
-    struct log_frame frame = {
-        .role = FRAME_ADJUSTED, .offset_kind = OFFSET_LINKED, .may_be_made_up = true};
+    struct log_frame frame = {.role = FRAME_RETURN, .offset_kind = OFFSET_LINKED};
     do {
         if (!take_through(&rest, "+", &head))
             return false;
@@ -82,10 +90,8 @@ static bool read_frame(struct log_line *line)
         bool has_address = take_number(&head, &address);
         frame.address = has_address ? address.value : 0;
         /* LLVM's own dump has the same shape, but pads its addresses and does not step back. */
-        if (has_address && address.digit_count == 16) {
-            frame.role = FRAME_RETURN;
-            frame.may_be_made_up = false;
-        }
+        if (has_address && address.digit_count == 16)
+            frame.producer = &producers[PRODUCER_UNKNOWN];
     } else if (text_contains(head, "Location is global ")) {
         frame.role = FRAME_VARIABLE;
     } else if (text_contains(head, "Sanitizer: ") || text_starts_with(rest, ": runtime error")) {
@@ -93,6 +99,9 @@ static bool read_frame(struct log_line *line)
     } else {
         return false;
     }
+    if (!frame.producer)
+        frame.producer =
+            &producers[is_from_process(line, &frame) ? PRODUCER_SANITIZER : PRODUCER_SCRIPT];
     return reports_add_frame(line->reports, frame, names);
 }
 

@@ -2,14 +2,18 @@
 
 #include "base/compiler.h"
 #include "base/memory.h"
+#include "base/problem.h"
 #include "base/threads.h"
 #include "base/vec.h"
 #include "logs/cues.h"
+#include "logs/history.h"
 #include "logs/reports.h"
 #include "logs/rule.h"
 #include "logs/text.h"
 #include "logs/tidy.h"
+#include "logs/wrap.h"
 
+#include <assert.h>
 #include <safe-ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +23,8 @@
 static const struct log_rule *const rules[] = {LOG_RULES(LIST_RULE)};
 
 enum { RULE_COUNT = COUNT_OF(rules), PART_SIZE = 64 << 10, PARTS_AHEAD = 32 };
+
+_Static_assert(RULE_COUNT <= 32, "A set of rules has 32 bits.");
 
 /* A line without its LF. */
 struct cued_line {
@@ -44,18 +50,27 @@ struct log_scanner {
     cue_set json_cues;
     bool is_in_json;
     void *states[RULE_COUNT];
-    size_t line_limit;
+    struct problem too_long; /* Its limit is that of a line. */
+    uint64_t long_line;      /* the number of the latest */
     bool has_seen_newline;
     uint64_t watched_until; /* a line's number */
     struct reports reports;
     struct log_line line;
     VEC(char) tidied;
+    VEC(char) joined;     /* a wrapped line, as far as it has come */
+    uint64_t joined_line; /* the last that it has */
     cued_line_vec found[PARTS_AHEAD];
 };
 
 struct log_scanner *log_scanner_create(size_t line_limit)
 {
     struct log_scanner *scanner = pages_reserve(sizeof *scanner);
+    for (size_t i = 0; i < COUNT_OF(hiding_cues); i++)
+        scanner->untidy |= cue_table_add(&scanner->cues, hiding_cues[i]);
+    scanner->wanted |= scanner->untidy;
+    scanner->untidy |= cue_table_add(&scanner->cues, CUE_UNTIDY);
+    scanner->address = cue_table_add(&scanner->cues, CUE_ADDRESS);
+    scanner->cues.unshared_count = scanner->cues.count;
     for (size_t i = 0; i < RULE_COUNT; i++) {
         for (size_t j = 0; j < MOST_CUES && rules[i]->cues[j]; j++) {
             cue_set cue = scanner->each_cue[i][j] =
@@ -68,14 +83,10 @@ struct log_scanner *log_scanner_create(size_t line_limit)
         scanner->watchers |= (uint32_t)rules[i]->watches << i;
         scanner->states[i] = memory_zeroed(1, rules[i]->state_size + 1);
     }
-    for (size_t i = 0; i < COUNT_OF(hiding_cues); i++)
-        scanner->untidy |= cue_table_add(&scanner->cues, hiding_cues[i]);
-    scanner->wanted |= scanner->untidy;
-    scanner->untidy |= cue_table_add(&scanner->cues, CUE_UNTIDY);
-    scanner->address = cue_table_add(&scanner->cues, CUE_ADDRESS);
     cue_table_finish(&scanner->cues);
 
-    scanner->line_limit = line_limit;
+    assert(line_limit >= PART_SIZE);
+    scanner->too_long = (struct problem){PROBLEM_LINE_TOO_LONG, .limit = line_limit};
     scanner->line.reports = &scanner->reports;
     scanner->reports.line.number = 1;
     return scanner;
@@ -91,6 +102,7 @@ void log_scanner_free(struct log_scanner *scanner)
     reports_free(&scanner->reports);
     VEC_FREE(&scanner->line.numbers);
     VEC_FREE(&scanner->tidied);
+    VEC_FREE(&scanner->joined);
     for (size_t i = 0; i < PARTS_AHEAD; i++)
         VEC_FREE(&scanner->found[i]);
     pages_release(scanner, sizeof *scanner);
@@ -100,8 +112,9 @@ static struct cued_line find_cues(const struct log_scanner *scanner, struct text
 {
     struct text trimmed = text;
     drop_literal(&trimmed, "\r");
-    return (struct cued_line){
-        text, text_length(text) <= scanner->line_limit ? cues_in_line(&scanner->cues, trimmed) : 0};
+    return (struct cued_line){text, text_length(text) <= scanner->too_long.limit
+                                        ? cues_in_line(&scanner->cues, trimmed)
+                                        : 0};
 }
 
 static bool is_watched(const struct log_scanner *scanner)
@@ -133,10 +146,11 @@ ALWAYS_INLINE bool apply_some_rules(struct log_scanner *scanner, struct cued_lin
             break;
     }
     if (line->wants_next || reports->line_frame_count > 0)
-        scanner->watched_until = MAX(
-            scanner->watched_until,
-            reports->line.number +
-                (reports->last_entry_line == reports->line.number ? LINES_WATCHED : LINES_WANTED));
+        scanner->watched_until =
+            MAX(scanner->watched_until,
+                reports->line.number + (reports->cursor.last_entry_line == reports->line.number
+                                            ? LINES_WATCHED
+                                            : LINES_WANTED));
     return tried && !text_is_empty(text);
 }
 
@@ -195,14 +209,78 @@ static bool is_worth_reading(const struct log_scanner *scanner, cue_set cues, st
     return cues == scanner->address ? may_have_frame_address(text, start) : cues != 0;
 }
 
+static bool is_carriage_return(char c)
+{
+    return c == '\r';
+}
+
+static void read_line(struct log_scanner *scanner, struct cued_line line)
+{
+    if (!apply_json_readers(scanner, line))
+        (line.cues & scanner->untidy ? tidy_and_apply_rules : apply_rules)(scanner, line);
+}
+
+static void join(struct log_scanner *scanner, struct text text)
+{
+    drop_while(&text, is_carriage_return);
+    VEC_RESERVE(&scanner->joined, scanner->joined.count + text_length(text));
+    memmove(scanner->joined.items + scanner->joined.count, text.start, text_length(text));
+    scanner->joined.count += text_length(text);
+}
+
+/* If the text is the rest of the line above, this reads that line again, whole. */
+static bool read_wrapped_line(struct log_scanner *scanner, struct text text)
+{
+    struct reports *reports = &scanner->reports;
+    const struct log_position *above = reports_line_to_redo(reports), line = reports->line;
+    if (!above || line.start + line.length - above->start > LONGEST_WRAPPED_LINE)
+        return false;
+    bool is_joined = scanner->joined_line + 1 == line.number && scanner->joined_line != 0;
+    struct text head =
+        is_joined
+            ? (struct text){scanner->joined.items, scanner->joined.items + scanner->joined.count}
+            : history_text(&reports->history, above->start, above->start + above->length);
+    const char *joint = wrap_find_joint(head, &text);
+    if (!joint)
+        return false;
+    if (!is_joined) {
+        scanner->joined.count = 0;
+        join(scanner, head);
+    }
+    join(scanner, text_of(joint));
+    join(scanner, text);
+    scanner->joined_line = line.number;
+    reports_begin_redo(reports);
+    read_line(scanner,
+              find_cues(scanner, (struct text){scanner->joined.items,
+                                               scanner->joined.items + scanner->joined.count}));
+    reports_end_redo(reports, line);
+    return true;
+}
+
+/* It gets a frame with no text, to say that it was not read. */
+static void note_long_line(struct log_scanner *scanner)
+{
+    struct reports *reports = &scanner->reports;
+    if (scanner->long_line == reports->line.number)
+        return;
+    scanner->long_line = reports->line.number;
+    reports->line.length = reports->line.ending_length = 0;
+    reports_add_frame(reports, (struct log_frame){.problem = &scanner->too_long},
+                      (struct frame_text){0});
+    reports_end(reports);
+}
+
 static void scan_line(struct log_scanner *scanner, struct cued_line line, size_t ending_length)
 {
     struct reports *reports = &scanner->reports;
     struct text text = line.text;
     reports->line.length = (uint32_t)text_length(text);
     reports->line.ending_length = (uint32_t)ending_length;
-    if (text_length(text) <= scanner->line_limit && !apply_json_readers(scanner, line))
-        (line.cues & scanner->untidy ? tidy_and_apply_rules : apply_rules)(scanner, line);
+    if (text_length(text) > scanner->too_long.limit)
+        note_long_line(scanner);
+    else if (!read_wrapped_line(scanner, text))
+        read_line(scanner, line);
     drop_while(&text, is_punctuation);
     if (text_is_empty(text))
         reports->last_blank_line = reports->line.number;
@@ -243,11 +321,6 @@ static void pass_over(struct log_scanner *scanner, struct text text)
     if (count > 0)
         scanner->reports.last_text_line = scanner->reports.line.number + count - 1;
     advance(scanner, text_length(text), count);
-}
-
-static bool is_carriage_return(char c)
-{
-    return c == '\r';
 }
 
 static bool is_within_line(char c)
@@ -316,13 +389,28 @@ static const char *start_of_part(struct text text, size_t part)
     return part == 0 || take_through(&text, "\n", NULL) ? text.start : text.end;
 }
 
+/* Only the last line of a part can be too long. */
+static struct text drop_long_line(const struct log_scanner *scanner, struct text *lines)
+{
+    struct text last = *lines;
+    if (text_length(last) <= scanner->too_long.limit)
+        return (struct text){0};
+    drop_literal(&last, "\n");
+    const char *newline = memrchr(last.start, '\n', text_length(last));
+    last.start = newline ? newline + 1 : last.start;
+    if (text_length(last) <= scanner->too_long.limit)
+        return (struct text){0};
+    lines->end = last.start;
+    return last;
+}
+
 static void find_lines(void *context, size_t part, size_t worker)
 {
     (void)worker;
     const struct scan_job *job = context;
     const struct log_scanner *scanner = job->scanner;
-    struct text lines = {start_of_part(job->text, part), start_of_part(job->text, part + 1)},
-                rest = lines;
+    struct text lines = {start_of_part(job->text, part), start_of_part(job->text, part + 1)};
+    struct text long_line = drop_long_line(scanner, &lines), rest = lines;
     cued_line_vec found = scanner->found[part % PARTS_AHEAD];
     for (found.count = 0; !text_is_empty(rest);) {
         cue_set cues = cues_find_block(&scanner->cues, scanner->wanted, &rest);
@@ -342,6 +430,8 @@ static void find_lines(void *context, size_t part, size_t worker)
         }
         rest = lines;
     }
+    if (!text_is_empty(long_line))
+        VEC_PUSH(&found) = (struct cued_line){.text = long_line};
     job->scanner->found[part % PARTS_AHEAD] = found;
 }
 
@@ -360,17 +450,22 @@ static void scan_lines(void *context, size_t part, size_t worker)
 void log_scanner_scan(struct log_scanner *scanner, const char *text, size_t length)
 {
     struct text rest = {text, text + length};
+    history_begin_piece(&scanner->reports.history, rest);
     if (!scanner->has_seen_newline)
         scan_lines_before_newline(scanner, &rest);
     parallel_in_order(howmany(text_length(rest), PART_SIZE), PARTS_AHEAD, find_lines, scan_lines,
                       &(struct scan_job){scanner, rest, rest});
+    history_end_piece(&scanner->reports.history);
 }
 
 void log_scanner_skip(struct log_scanner *scanner, const char *text, size_t length)
 {
     struct text part = {text, text + length};
     scanner->has_seen_newline |= text_ends_with(part, "\n");
+    history_begin_piece(&scanner->reports.history, part);
+    note_long_line(scanner);
     pass_over(scanner, part);
+    history_end_piece(&scanner->reports.history);
 }
 
 struct report_batch log_scanner_take(struct log_scanner *scanner, bool with_open)
@@ -390,5 +485,5 @@ const struct log_position *log_scanner_held_line(const struct log_scanner *scann
 
 uint64_t log_scanner_progress(const struct log_scanner *scanner)
 {
-    return MAX(scanner->reports.last_frame_line, scanner->reports.last_map_line);
+    return MAX(scanner->reports.cursor.last_frame_line, scanner->reports.cursor.map.last_line);
 }

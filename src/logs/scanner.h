@@ -12,7 +12,7 @@
 /* For one log, whose pieces it must be given in order. */
 struct log_scanner;
 
-/* The scanner passes over any line that is longer than the limit. */
+/* The scanner passes over any line that is longer than the limit, which is at least 64 KiB. */
 struct log_scanner *log_scanner_create(size_t line_limit);
 void log_scanner_free(struct log_scanner *scanner);
 

@@ -5,6 +5,7 @@
 #include "base/report.h"
 #include "logs/cues.h"
 #include "logs/names.h"
+#include "logs/producers.h"
 #include "logs/reports.h"
 #include "logs/rule.h"
 #include "logs/text.h"
@@ -21,7 +22,7 @@ enum {
     FEWEST_DIGITS = 6, /* of an address, if little else shows that it is one */
 };
 
-enum { STACK_CUE, BACKTRACE_CUE, TRACE_CUE, FRAMES_CUE, SHARD_CUE };
+enum { STACK_CUE, BACKTRACE_CUE, TRACE_CUE, FRAMES_CUE };
 
 enum heading { HEADING_NONE, HEADING_STACK, HEADING_TRACE };
 
@@ -29,8 +30,7 @@ struct trace_state {
     enum heading heading;
     uint64_t last_line; /* the heading's, or that of the latest entry under it */
     bool has_entries;
-    uint8_t step_back; /* bytes that the producer took off every entry, the crash site too */
-    char prefix[128];  /* the start of the heading's line */
+    char prefix[128]; /* the start of the heading's line */
     size_t prefix_length;
 };
 
@@ -73,11 +73,8 @@ static enum heading heading_at_end(const struct log_line *line, struct text text
 static void set_heading(struct log_line *line, enum heading heading)
 {
     struct trace_state *state = line->state;
-    bool continues = lines_since(line, state->last_line) <= HEADING_GAP && !state->has_entries;
-    /* seastar names its shard, on this line or the one before. */
-    bool is_seastar = text_contains(line->text, " on shard ") || (continues && state->step_back);
     *state =
-        (struct trace_state){heading, line->reports->line.number, .step_back = is_seastar,
+        (struct trace_state){heading, line->reports->line.number,
                              .prefix_length = MIN(text_length(line->text), sizeof state->prefix)};
     memcpy(state->prefix, line->text.start, state->prefix_length);
     line->wants_next = true;
@@ -147,6 +144,11 @@ struct lead_in {
     bool is_stale;
 };
 
+static enum frame_role role_after(struct lead_in lead)
+{
+    return lead.is_stale ? FRAME_STALE : FRAME_RETURN;
+}
+
 /* Drops "#3", "frame 3:", "[3]", "3)" and the like. */
 static struct lead_in drop_frame_number(const struct log_line *line, struct text text)
 {
@@ -181,7 +183,7 @@ static struct lead_in read_lead_in(const struct log_line *line, const char *star
 {
     struct text text = {line->text.start, start};
     struct text marks = drop_while(&text, is_opening_mark);
-    bool is_stale = drop_literal(&text, "?");
+    bool is_stale = !text_ends_with(text, "??") && drop_literal(&text, "?");
     if (!is_stale)
         text.end += text_length(take_while(&marks, is_blank));
     struct text word = text;
@@ -279,7 +281,7 @@ static struct list measure_list(struct text text)
 {
     struct list list = {text, .is_padded = true};
     struct list_item first = {0}, item;
-    for (; list.count < LINE_FRAME_LIMIT && take_list_item(&text, &item); list.count++) {
+    for (; take_list_item(&text, &item); list.count++) {
         if (list.count == 0)
             first = item;
         list.is_padded &= number_is_padded(&item.number) && text_is_empty(item.file);
@@ -293,8 +295,7 @@ static struct list measure_list(struct text text)
     return list;
 }
 
-static void add_list(struct log_line *line, struct list list, struct log_frame frame,
-                     uint8_t step_back)
+static void add_list(struct log_line *line, struct list list, struct log_frame frame)
 {
     for (struct list_item item; take_list_item(&list.text, &item);) {
         bool has_file = !text_is_empty(item.file);
@@ -303,8 +304,8 @@ static void add_list(struct log_line *line, struct list list, struct log_frame f
         else if (has_file && list.count > 1 && text_is_empty(list.text))
             item.build_id.end = item.build_id.start;
         frame.offset_kind = has_file ? OFFSET_LINKED : OFFSET_NONE;
-        frame.offset = has_file ? item.number.value + step_back : 0;
-        frame.address = has_file ? 0 : item.number.value + step_back;
+        frame.offset = has_file ? item.number.value : 0;
+        frame.address = has_file ? 0 : item.number.value;
         if (item.number.value != 0)
             reports_add_frame(line->reports, frame,
                               (struct frame_text){.file = item.file, .build_id = item.build_id});
@@ -312,31 +313,31 @@ static void add_list(struct log_line *line, struct list list, struct log_frame f
     stay_under_heading(line);
 }
 
-/* A row of a raw stack may start with its own address. */
+/* A row of a raw stack may start with its own address, as "ADDRESS:" or "(ADDRESS) ->". */
 static bool read_raw_stack(struct log_line *line, const struct number *first, struct lead_in lead)
 {
     struct text rest = {first->text.end, line->text.end};
-    bool has_label = first->digit_count >= 8 && take_literal(&rest, ":");
+    bool has_arrow = take_literal(&rest, ") ->");
+    bool has_label = first->digit_count >= 8 && (has_arrow || take_literal(&rest, ":"));
     enum heading heading =
         lead.kind == LEAD_HEADING
             ? heading_at_end(line, (struct text){line->text.start, first->text.start})
             : heading_above(line);
-    bool follows_report = lines_since(line, line->reports->last_frame_line) <= LINES_WATCHED;
-    if (heading != HEADING_STACK && !(has_label && (heading == HEADING_TRACE || follows_report)))
+    bool follows_report = lines_since(line, line->reports->cursor.last_frame_line) <= LINES_WATCHED;
+    if (heading != HEADING_STACK &&
+        !(has_label && (heading == HEADING_TRACE || follows_report || has_arrow)))
         return false;
     struct list list = measure_list(has_label ? rest : (struct text){first->text.start, rest.end});
     if (!list.is_padded || list.count < (has_label ? 1 : 2))
         return false;
     if (lead.kind == LEAD_HEADING)
         set_heading(line, heading);
-    add_list(line, list, (struct log_frame){.role = FRAME_STACK_WORD, .certainty = FRAME_LIKELY},
-             0);
-    return true;
+    add_list(line, list, (struct log_frame){.role = FRAME_STACK_WORD, .certainty = FRAME_LIKELY});
+    return line->wants_next = true;
 }
 
 static bool read_list(struct log_line *line, const struct number *first, struct lead_in lead)
 {
-    const struct trace_state *state = line->state;
     struct text before = {line->text.start, first->text.start};
     if (text_ends_with(before, "+")) {
         drop_while(&before, is_item_char);
@@ -355,8 +356,7 @@ static bool read_list(struct log_line *line, const struct number *first, struct 
         (lead.kind != LEAD_HEADING && !list.ends_line))
         return false;
 
-    struct log_frame frame = {
-        .role = FRAME_RETURN, .certainty = FRAME_LIKELY, .may_be_stale = lead.is_stale};
+    struct log_frame frame = {.role = role_after(lead), .certainty = FRAME_LIKELY};
     if (first->has_prefix && (continues ? list.count == 1 : is_announced))
         frame.certainty = FRAME_CERTAIN;
     else if (follows_at && !is_headed)
@@ -365,7 +365,7 @@ static bool read_list(struct log_line *line, const struct number *first, struct 
         set_heading(line, HEADING_TRACE);
     if (!continues && list.count > 1)
         reports_note_break(line->reports);
-    add_list(line, list, frame, heading_above(line) != HEADING_NONE ? state->step_back : 0);
+    add_list(line, list, frame);
     return true;
 }
 
@@ -401,10 +401,9 @@ static bool read_address_entry(struct log_line *line, const struct number *addre
         (lead.kind == LEAD_TAG && !text_contains(after, "+") && !text_contains(after, "/")))
         return false;
     struct log_frame frame = {.role = is_debuggers_first(lead, address, after) ? FRAME_EXACT
-                                                                               : FRAME_RETURN,
+                                                                               : role_after(lead),
                               .certainty = FRAME_POSSIBLE,
-                              .address = address->value,
-                              .may_be_stale = lead.is_stale};
+                              .address = address->value};
     struct frame_text names = {.number = lead.number};
     read_frame_names(after, &frame, &names);
     /* A second address may be a frame pointer. The code's is usually the lower of the two, but a
@@ -434,13 +433,6 @@ static bool read_address_entry(struct log_line *line, const struct number *addre
     return true;
 }
 
-static bool speaks_of_fault(struct text text)
-{
-    return take_through_any_case(&text, "exception", NULL) ||
-           take_through_any_case(&text, " fault", NULL) ||
-           take_through_any_case(&text, "crashed", NULL);
-}
-
 /* Outside a trace, a name must lead to a file. */
 static void add_files_in_prose(struct log_line *line)
 {
@@ -452,7 +444,7 @@ static void add_files_in_prose(struct log_line *line)
         if (found.kind == NAMES_SYMBOL)
             continue;
         bool is_fault =
-            is_first && speaks_of_fault((struct text){line->text.start, found.whole.start});
+            is_first && text_speaks_of_fault((struct text){line->text.start, found.whole.start});
         frame.role = is_fault ? FRAME_EXACT : FRAME_EITHER;
         frame.offset = found.offset;
         reports_add_frame(line->reports, frame, (struct frame_text){.file = found.name});
@@ -488,8 +480,7 @@ static void read_named_entry(struct log_line *line, const struct named_offset *f
     names.number = text_is_empty(lead.number) ? distant_number(before) : lead.number;
     bool is_in_trace = lead.kind > LEAD_MARGIN || !text_is_empty(names.number) ||
                        heading_above(line) == HEADING_TRACE;
-    struct log_frame frame = {
-        .role = FRAME_RETURN, .certainty = FRAME_LIKELY, .may_be_stale = lead.is_stale};
+    struct log_frame frame = {.role = role_after(lead), .certainty = FRAME_LIKELY};
     read_frame_names(after, &frame, &names);
     bool has_file = !text_is_empty(names.file) && !frame.has_one_name;
     bool is_at_margin =
@@ -565,8 +556,6 @@ static bool read_trace(struct log_line *line)
     if (heading != HEADING_NONE) {
         set_heading(line, heading);
         reports_note_break(line->reports);
-    } else if (line_has_cue(line, SHARD_CUE) && text_contains(line->text, " on shard ")) {
-        set_heading(line, HEADING_NONE);
     } else if (state->has_entries && lines_since(line, state->last_line) > 0 &&
                is_word_char(line->text.end[-1]) && text_contains(line->text, " ")) {
         state->heading = HEADING_NONE;
@@ -579,7 +568,6 @@ const struct log_rule trace_rule = {
      [BACKTRACE_CUE] = CUE_BACKTRACE,
      [TRACE_CUE] = "|kl| tr", /* "stack trace", "Call Trace" */
      [FRAMES_CUE] = "mes:",
-     [SHARD_CUE] = CUE_NUMBERED_WORD,
      CUE_ADDRESS,
      CUE_ENCLOSED_ADDRESS,
      "+0x",

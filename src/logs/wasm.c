@@ -1,6 +1,7 @@
 /* WebAssembly's traces. Engines give each frame's own instruction, as an offset in the module's
  * file, and the function's number or name, which shows whether a file is that module. */
 #include "base/report.h"
+#include "logs/producers.h"
 #include "logs/reports.h"
 #include "logs/rule.h"
 #include "logs/text.h"
@@ -21,7 +22,7 @@ static bool add_frame(struct log_line *line, uint64_t offset, struct frame_text 
                               .offset_kind = OFFSET_LINKED,
                               .address = offset,
                               .offset = offset,
-                              .is_inside_symbol = !text_is_empty(names.symbol)};
+                              .producer = &producers[PRODUCER_WASM]};
     return offset != 0 && reports_add_frame(line->reports, frame, names);
 }
 
@@ -48,6 +49,15 @@ static struct text file_of_url(struct text url)
                                                                                 : (struct text){0};
 }
 
+/* V8 has "at MODULE.NAME (URL", and the other engines "MODULE.NAME@URL". */
+static struct text function_before_url(struct text text)
+{
+    if (!drop_literal(&text, " (") && !drop_literal(&text, "@"))
+        return (struct text){0};
+    struct text name = drop_while(&text, is_word_char);
+    return text_is_empty(text) || text_ends_with_one_of(text, " .$") ? name : (struct text){0};
+}
+
 /* "URL:wasm-function[3]:0x8b", as the standard for the web has it, or a console's "a.wasm:0x8b". */
 static bool read_web_frames(struct log_line *line)
 {
@@ -64,6 +74,7 @@ static bool read_web_frames(struct log_line *line)
             continue;
         }
         names.file = file_of_url(drop_while(&head, is_url_char));
+        names.function = function_before_url(head);
         has_any |= take_hex(&rest, &offset) && add_frame(line, offset, names);
     }
     return has_any;
@@ -93,10 +104,11 @@ static bool read_wasmtime_frame(struct log_line *line)
     if (is_nameless)
         names.file.end = names.file.start;
     char marker[sizeof "wasm-function[18446744073709551615]"];
-    names.symbol = rest;
     if (take_literal(&rest, "<wasm function ") && take_decimal(&rest, &number)) {
         snprintf(marker, sizeof marker, "wasm-function[%" PRIu64 "]", number);
         names.symbol = text_of(marker);
+    } else {
+        names.function = rest;
     }
     return add_frame(line, offset, names);
 }

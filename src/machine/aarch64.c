@@ -41,6 +41,8 @@ static bool follows_call(const struct call_end *end)
 }
 
 const struct machine machine_aarch64 = {
+    .name = "arm64",
+    .usual_bias = 0xaaaaaaaa0000,
     .elf_numbers = {EM_AARCH64},
     RELOCATIONS(aarch64_kinds),
     .is_marker = machine_is_mapping_symbol,

@@ -50,6 +50,7 @@ static bool follows_call(const struct call_end *end)
 }
 
 const struct machine machine_arm = {
+    .name = "arm",
     .elf_numbers = {EM_ARM},
     .macho_number = 12,
     RELOCATIONS(arm_kinds),

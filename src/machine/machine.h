@@ -4,6 +4,7 @@
 #define MACHINE_MACHINE_H
 
 #include "base/compiler.h"
+#include "base/cursor.h"
 #include "base/layout.h"
 
 #include <elf.h>
@@ -57,6 +58,7 @@ struct call_end {
 
 /* Every member may be zero, which gives the usual behaviour. */
 struct machine {
+    const char *name; /* as a log may give it */
     uint16_t elf_numbers[4], pe_number;
     uint32_t macho_number;
     /* Tells this machine from a later one in MACHINES that has the same ELF number. */
@@ -88,13 +90,20 @@ struct machine {
     uint64_t (*distance_to_call)(const struct return_site *site);
     bool reads_calls; /* `distance_to_call` reads code, so an index must keep that. */
 
+    /* For a machine whose instructions vary in size. Takes one, or returns false if it is unknown.
+     */
+    bool (*take_instruction)(struct cursor *code);
+
     /* True if a call would return to the address, which is aligned and has no mode bit. Bytes that
      * only look like a call may pass, but no real one may fail. */
     bool (*follows_call)(const struct call_end *end);
     uint8_t instruction_alignment; /* These two must be set with `follows_call`, as CALLS does. */
     uint8_t longest_step_back;     /* the most that an unwinder subtracts from a return address */
 
-    bool warns_by_trap; /* Linux's WARN is a trap here, and a call on other machines. */
+    bool warns_by_trap;           /* Linux's WARN is a trap here, and a call on other machines. */
+    uint8_t trampoline_alignment; /* in the C library, where it is more than most callers have */
+
+    uint64_t usual_bias; /* at which Linux loads a program without address randomisation */
 
     /* A machine whose trampolines are all in the vDSO lists none. */
     const struct trampoline *trampolines;

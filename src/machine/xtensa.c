@@ -39,7 +39,7 @@ static bool follows_call(const struct call_end *end)
 {
     uint32_t word = word_before(end, 4, end->big_endian);
     if (end->big_endian)
-        return (word & 0xf00000) == 0x500000 || (word & 0xfc0fff) == 0x0c0000;
+        return (word & 0xf00000) == 0x500000 || (word & 0xf30fff) == 0x030000;
     return (word >> 8 & 0xf) == 0x5 || (word >> 8 & 0xfff0cf) == 0xc0;
 }
 

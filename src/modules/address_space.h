@@ -11,17 +11,20 @@
 #include <stdint.h>
 
 struct process_address {
-    struct module *module; /* or NULL */
-    uint64_t address;      /* as the file was linked */
-    const char *path;      /* of the mapped file as the process knew it, or NULL if there is none */
-    /* Without a module, one of these says why. The first belongs to the module set. */
-    const struct problem *search_problem;
-    enum problem_code problem;
+    struct found_module found; /* It has no module unless the address lies in one. */
+    uint64_t address;          /* as the file was linked */
+    const char *path;  /* of the mapped file as the process knew it, or NULL if there is none */
+    bool has_build_id; /* The process's memory vouches for the module. */
+    enum problem_code problem; /* why there is no module, unless `found` has a problem */
 };
+
+/* Finds the module of a file's mapping, and gives no address. `build` is as in a module_name. */
+struct process_address address_space_file(struct process *process, struct module_set *modules,
+                                          const struct mapping *mapping, unsigned build);
 
 /* The result lasts until the set's next pass. A return address is not stepped back, but it may lie
  * just past its mapping, and be signed by pointer authentication. */
 struct process_address address_space_find(struct process *process, struct module_set *modules,
-                                          uint64_t address, bool is_return);
+                                          uint64_t address, bool is_return, unsigned build);
 
 #endif

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "index/cache/writer.h"
+#include "symbols/kernel_release.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -100,6 +101,7 @@ void module_close(struct module *module)
     demangle_cache_free(module->demangled);
     resolver_close(module->resolver);
     object_close(module->object);
+    object_close(module->binary);
     resolver_close(module->abandoned_resolver);
     object_close(module->abandoned_object);
     image_close(&module->unread_binary);
@@ -118,17 +120,32 @@ void module_open_resolver(struct module *module)
         cache_request_writer(module->entry, resolver_info(module->resolver)->size);
 }
 
-bool module_leave_cache(struct module *module)
+void module_leave_cache(struct module *module)
 {
     module->is_from_cache = false;
     struct object *binary = cache_entry_abandon(module->entry, module->object, module->image);
     if (!binary)
-        return false;
+        return;
     module->abandoned_object = module->object;
     module->abandoned_resolver = module->resolver;
     module->object = binary;
     module_open_resolver(module);
-    return true;
+}
+
+struct object *module_binary(struct module *module)
+{
+    if (module->is_from_cache && !module->binary)
+        module->binary = cache_entry_open_binary(module->entry, module->object, module->image);
+    return module->is_from_cache ? module->binary : module->object;
+}
+
+const char *module_kernel_release(struct module *module)
+{
+    if (!module->has_read_release)
+        module->kernel_release =
+            kernel_release_read(module->object, module_symbols(module), &module->arena);
+    module->has_read_release = true;
+    return module->kernel_release;
 }
 
 void module_verify(struct module *module)

@@ -5,6 +5,7 @@
 
 #include "base/answer.h"
 #include "base/arena.h"
+#include "base/compiler.h"
 #include "base/image.h"
 #include "base/layout.h"
 #include "base/problem.h"
@@ -39,9 +40,13 @@ struct module {
     struct cache_entry *entry; /* NULL if the cache cannot serve the binary */
     bool is_from_cache;
     struct image unread_binary; /* mapped after a hit, only to notice if it is overwritten */
+    struct object *binary;      /* opened after a hit, if its code is needed */
     /* These were for an entry that proved damaged. Results may still point into them. */
     struct object *abandoned_object;
     struct resolver *abandoned_resolver;
+
+    bool has_read_release;
+    const char *kernel_release;
 
     struct demangle_cache *demangled; /* NULL until names are expected */
     struct arena arena;
@@ -82,16 +87,32 @@ static inline struct symbols *module_symbols(struct module *module)
     return resolver_info(module_resolver(module))->symbols;
 }
 
-/* Changes over from a damaged cache entry to the binary. Returns false if that cannot be opened. */
-bool module_leave_cache(struct module *module);
+/* Returns the binary itself, also if the module answers from the cache. Returns NULL if it is
+ * gone. */
+struct object *module_binary(struct module *module);
 
-/* Any read can show that an entry of the cache is damaged, so call this after each question. If it
- * returns true, the module now reads the binary itself, and the question must be asked again. The
- * sections are then other structures with the same indexes. That happens at most once. */
-static inline bool module_must_retry(struct module *module)
+/* As kernel_release_read. */
+const char *module_kernel_release(struct module *module);
+
+static inline bool module_has_damaged_entry(const struct module *module)
 {
-    return module && module->is_from_cache && module->object->damage.found &&
-           module_leave_cache(module);
+    return module && module->is_from_cache && module->object->damage.found;
+}
+
+/* Changes over from a damaged cache entry to the binary, whose sections are other structures with
+ * the same indexes. If the binary cannot be opened, the entry goes on answering as it can. */
+void module_leave_cache(struct module *module);
+
+/* Reads modules, and returns the one that it read, or of several any that has a damaged entry. It
+ * may return NULL. */
+typedef struct module *module_question(void *context);
+
+/* Any read can show that an entry of the cache is damaged. Then the module changes over to its
+ * binary, and the question is asked again. That happens at most once for each module. */
+ALWAYS_INLINE void module_ask(module_question *question, void *context)
+{
+    for (struct module *module; module_has_damaged_entry(module = question(context));)
+        module_leave_cache(module);
 }
 
 /* Checks all of the module's cache entry, if it has one, before work that cannot be retried. */

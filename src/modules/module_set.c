@@ -34,6 +34,7 @@ struct known_name {
     const struct problem *problem;
     struct module_slot *slot;
     uint64_t serial;
+    struct build_rank rank;
 
     struct dependencies dependencies;
     uint64_t finder_version, last_recheck;
@@ -62,7 +63,6 @@ struct module_set {
     struct main_file main;
 
     bool is_full; /* No further module fits in this pass. */
-    size_t deferral_count;
     struct pacer pacer;
     uint64_t recheck_count; /* Each time that it rises, all searches are due to be checked again. */
 
@@ -224,7 +224,8 @@ static struct module *find_main(struct module_set *set, struct error *error)
              error->problem.code != PROBLEM_CANNOT_STAT))
             return module;
     }
-    struct object *object = binary_finder_find(set->finder, &wanted, &options, error);
+    struct object *object =
+        binary_finder_find(set->finder, &wanted, &options, &chosen->known.rank, error);
     return object ? module_adopt(object, context, chosen->kind) : NULL;
 }
 
@@ -291,11 +292,11 @@ static void follow_main(struct module_set *set)
 
 static struct found_module outcome_of(const struct known_name *known)
 {
-    return (struct found_module){known->slot ? known->slot->module : NULL,
-                                 .problem = known->problem};
+    return (struct found_module){known->slot ? known->slot->module : NULL, known->problem,
+                                 .rank = known->rank};
 }
 
-struct found_module module_set_begin_pass(struct module_set *set)
+void module_set_begin_pass(struct module_set *set)
 {
     set->pool.pass++;
     set->is_full = false;
@@ -303,6 +304,15 @@ struct found_module module_set_begin_pass(struct module_set *set)
         forget_names(set);
     if (set->main.kind == MODULE_FOLLOWS_FILES)
         follow_main(set);
+}
+
+uint64_t module_set_pass(const struct module_set *set)
+{
+    return set->pool.pass;
+}
+
+struct found_module module_set_main(const struct module_set *set)
+{
     return outcome_of(&set->main.known);
 }
 
@@ -322,6 +332,7 @@ static struct wanted_binary wanted_for(const struct main_file *chosen,
         .kernel_path = chosen->is_kernel ? chosen->path : NULL,
         .needs_code = name->needs_code,
         .may_be_loose = name->is_from_report,
+        .build = name->build,
     };
     if (name->owner == OWNER_LOCAL_FILE) {
         struct object_name resolved = object_name_resolve(wanted.path, arena);
@@ -368,11 +379,13 @@ static bool prefers_main(const struct main_file *chosen, const struct wanted_bin
     return id && chosen->build_id && strcmp(id, chosen->build_id) == 0;
 }
 
-/* Only warns of another release: the user chose this kernel, and its file may just be misnamed. */
+/* A kernel that does not state its release may just be misnamed, so its name only draws a
+ * warning. */
 static void check_release(const struct module_set *set, const char *release)
 {
     const struct main_file *chosen = &set->main;
-    if (chosen->release && strcmp(chosen->release, release) != 0)
+    if (chosen->release && strcmp(chosen->release, release) != 0 &&
+        !module_kernel_release(chosen->known.slot->module))
         log_warning(&set->search.settings->log, PROBLEM_KERNEL_MISNAMED, .subject = chosen->path,
                     .other = chosen->release, .detail = release);
 }
@@ -394,8 +407,8 @@ static struct module_slot *slot_for(struct module_set *set, struct object *objec
 }
 
 static struct module_slot *find_slot(struct module_set *set, struct wanted_binary wanted,
-                                     const struct search_options *options, struct arena *arena,
-                                     struct error *error)
+                                     const struct search_options *options, struct build_rank *rank,
+                                     struct arena *arena, struct error *error)
 {
     struct main_file *chosen = &set->main;
     bool is_named = names_main(chosen, &wanted, arena);
@@ -412,7 +425,7 @@ static struct module_slot *find_slot(struct module_set *set, struct wanted_binar
     }
     if (is_named && chosen->known.slot)
         wanted.other_build = chosen->path;
-    struct object *object = binary_finder_find(set->finder, &wanted, options, error);
+    struct object *object = binary_finder_find(set->finder, &wanted, options, rank, error);
     if (prefers_main(chosen, &wanted, object, error, arena)) {
         object_close(object);
         return chosen->known.slot;
@@ -428,8 +441,8 @@ static void resolve_name(struct module_set *set, const struct module_name *name,
     struct search_options options = begin_search(set, known, name->is_from_report);
     struct arena arena = {0};
     struct error error;
-    struct module_slot *slot =
-        find_slot(set, wanted_for(&set->main, name, &arena), &options, &arena, &error);
+    struct module_slot *slot = find_slot(set, wanted_for(&set->main, name, &arena), &options,
+                                         &known->rank, &arena, &error);
     arena_free(&arena);
     if (slot) {
         set_slot(known, slot);
@@ -460,6 +473,7 @@ static void put_key(byte_vec *key, const struct module_name *name)
     const char *parts[] = {name->path, name->build_id, name->kernel_release, name->local_path};
     key->count = 0;
     VEC_PUSH(key) = (uint8_t)(4 * name->owner + 2 * name->needs_code + name->is_from_report);
+    VEC_PUSH(key) = (uint8_t)name->build;
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         bytes_put_string(key, parts[i] ? parts[i] : "");
 }
@@ -499,16 +513,9 @@ struct found_module module_set_find(struct module_set *set, const struct module_
         forget_outcome(known);
     else if (known)
         resolve_name(set, name, known);
-    if (known && known->slot)
-        return (struct found_module){.module = known->slot->module};
-    if (known && known->problem)
-        return (struct found_module){NULL, known->problem,
-                                     !before || before->code != known->problem->code};
-    set->deferral_count++;
-    return (struct found_module){.problem = &no_room};
-}
-
-size_t module_set_deferral_count(const struct module_set *set)
-{
-    return set->deferral_count;
+    if (!known || (!known->slot && !known->problem))
+        return (struct found_module){.problem = &no_room, .has_no_room = true};
+    struct found_module found = outcome_of(known);
+    found.is_new_problem = known->problem && (!before || before->code != known->problem->code);
+    return found;
 }

@@ -6,6 +6,7 @@
 
 #include "base/problem.h"
 #include "base/query.h"
+#include "locate/binaries.h"
 #include "locate/file_search.h"
 #include "modules/module.h"
 
@@ -25,6 +26,7 @@ struct module_name {
     const char *local_path; /* tried in place of `path` on this machine, as /proc/PID/root/... is */
     bool is_from_report;    /* Then the guard applies, and the name may be inexact. */
     bool needs_code;        /* Only a copy for which object_knows_calls holds will do. */
+    unsigned build;         /* as in struct wanted_binary */
 };
 
 /* The module and the problem last until the next pass. */
@@ -32,6 +34,9 @@ struct found_module {
     struct module *module;
     const struct problem *problem; /* if there is no module */
     bool is_new_problem;
+    /* It may fit in a later pass. The first name of a pass always has room. */
+    bool has_no_room;
+    struct build_rank rank;
 };
 
 struct module_set;
@@ -50,14 +55,14 @@ struct module *module_set_open_main(struct module_set *set, const char *path, co
 /* Says for how many nanoseconds the input has paused. A new pass must follow. */
 void module_set_note_pause(struct module_set *set, uint64_t pause);
 
-/* Allows all modules that were found so far to be closed. Returns the main module, if the user
- * chose one. */
-struct found_module module_set_begin_pass(struct module_set *set);
+/* Allows all modules that were found so far to be closed. */
+void module_set_begin_pass(struct module_set *set);
+
+uint64_t module_set_pass(const struct module_set *set);
+
+/* Returns the main module of this pass, if the user chose one. */
+struct found_module module_set_main(const struct module_set *set);
 
 struct found_module module_set_find(struct module_set *set, const struct module_name *name);
-
-/* Counts the names that have failed only for lack of room in their pass. The first name of a pass
- * always has room. */
-size_t module_set_deferral_count(const struct module_set *set);
 
 #endif

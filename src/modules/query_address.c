@@ -1,5 +1,6 @@
 #include "modules/query_address.h"
 
+#include "base/compiler.h"
 #include "base/cursor.h"
 #include "format/object.h"
 #include "machine/machine.h"
@@ -66,6 +67,17 @@ struct query_address locate_from_symbol(struct module *module, const struct symb
     bool is_imported = symbol->kind == SYMBOL_UNDEFINED && symbol_address(symbol) == 0;
     return object->layout.is_relocatable || is_imported ? (struct query_address){0}
                                                         : linked_address(address);
+}
+
+/* It tries no base, and then the four that linkers use by default. */
+struct query_address locate_with_any_base(const struct layout *layout, uint64_t address)
+{
+    static const uint64_t bases[] = {0, 0x180000000, 0x140000000, 0x10000000, 0x400000};
+    bool lacks_base = layout->conventions.has_relative_addresses && layout->load_base == 0;
+    for (size_t i = 0; lacks_base && i < COUNT_OF(bases); i++)
+        if (layout_next_position(layout, address - bases[i], NULL).section)
+            return linked_address(address - bases[i]);
+    return linked_address(address);
 }
 
 struct query_address locate_file_offset(const struct layout *layout, uint64_t offset)

@@ -46,6 +46,25 @@ static inline struct section_offset first_position_of(const struct layout *layou
     return (struct section_offset){0};
 }
 
+#define NO_SECTION UINT32_MAX
+
+/* A position that names its section by index, which stays right if the module is opened again or
+ * changes over from the cache. With NO_SECTION, `offset` is an address that no section holds. */
+struct indexed_position {
+    uint64_t offset;
+    uint32_t section;
+};
+
+static inline struct indexed_position index_position(const struct layout *layout,
+                                                     struct query_address target)
+{
+    struct section_offset position = first_position_of(layout, target);
+    if (!position.section)
+        return (struct indexed_position){as_linked(target), NO_SECTION};
+    return (struct indexed_position){position.offset,
+                                     (uint32_t)layout_section_index(layout, position.section)};
+}
+
 static inline uint64_t symbol_address(const struct symbol *symbol)
 {
     return (symbol->section ? symbol->section->address : 0) + symbol->value;
@@ -68,6 +87,10 @@ uint64_t strip_return_address(const struct module *module, uint64_t address, uin
 
 /* Steps back from a return address to the last byte that has the call's line. */
 struct query_address locate_call(struct module *module, struct query_address returned_to);
+
+/* Finds an address that may include an image base which the file does not record, as a PDB does
+ * not. */
+struct query_address locate_with_any_base(const struct layout *layout, uint64_t address);
 
 /* Finds the address of a file offset. A debug-only copy has lost some offsets, which lead
  * nowhere. */

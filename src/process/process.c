@@ -24,8 +24,9 @@ enum { LOCAL_FILES_TO_TRY = 256 };
 /* What has been found out about a mapping of a file, on first need in a run. */
 struct load {
     uint64_t run; /* in which it was found out, or 0 */
-    bool has_sought_bias, has_bias;
     struct mapped_file file;
+    uint64_t stamp; /* of the file for which the bias was sought, or 0 */
+    bool has_bias;
     uint64_t bias;
 };
 
@@ -108,11 +109,15 @@ struct process *process_open(const struct process_origin *origin, const struct l
     return process;
 }
 
-struct process *process_open_listed(const struct mappings *mappings)
+struct process *process_open_listed(const struct mappings *mappings, struct timespec saved_at)
 {
     struct process *process = memory_zeroed(1, sizeof *process);
-    *process =
-        (struct process){*mappings, .borrows_mappings = true, .memory.descriptor = -1, .run = 1};
+    *process = (struct process){*mappings,
+                                .borrows_mappings = true,
+                                .memory.descriptor = -1,
+                                .is_local = has_local_file(mappings),
+                                .saved_at = saved_at,
+                                .run = 1};
     forget_loads(process);
     return process;
 }
@@ -226,12 +231,12 @@ const struct mapped_file *process_mapped_file(struct process *process,
 }
 
 bool process_load_bias(struct process *process, const struct mapping *mapping,
-                       const struct layout *layout, uint64_t *bias)
+                       const struct layout *layout, uint64_t stamp, uint64_t *bias)
 {
     struct load *load = &process->loads[mapping - process->mappings.all.items];
-    if (!load->has_sought_bias)
+    if (load->stamp != stamp)
         load->has_bias = load_bias_find(layout, &process->mappings, mapping, &load->bias);
-    load->has_sought_bias = true;
+    load->stamp = stamp;
     *bias = load->bias;
     return load->has_bias;
 }

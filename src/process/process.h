@@ -10,6 +10,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 struct process;
 
@@ -18,8 +19,8 @@ struct process *process_open(const struct process_origin *origin, const struct l
                              struct error *error);
 
 /* For the mappings that a log lists. They have been through mappings_finish, and must outlive the
- * process. */
-struct process *process_open_listed(const struct mappings *mappings);
+ * process. `saved_at` is the log's time, or 0. */
+struct process *process_open_listed(const struct mappings *mappings, struct timespec saved_at);
 
 /* Accepts NULL. */
 void process_close(struct process *process);
@@ -46,8 +47,8 @@ const struct mapped_file *process_mapped_file(struct process *process,
                                               const struct mapping *mapping);
 
 /* As load_bias_find, after process_mapped_file. The layout is that of the mapping's file, and the
- * result is remembered. */
+ * result is remembered for as long as the file's stamp stays the same. */
 bool process_load_bias(struct process *process, const struct mapping *mapping,
-                       const struct layout *layout, uint64_t *bias);
+                       const struct layout *layout, uint64_t stamp, uint64_t *bias);
 
 #endif

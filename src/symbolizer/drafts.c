@@ -1,6 +1,5 @@
-/* Has the workers name, demangle and format a large batch, in chunks that the main worker hands
- * over in order. A request that the look-ahead alone cannot answer leaves a hole in its chunk,
- * and is answered in the usual way when its turn comes. */
+#include "symbolizer/drafts.h"
+
 #include "base/layout.h"
 #include "base/memory.h"
 #include "base/threads.h"
@@ -31,9 +30,9 @@ struct chunk {
 };
 
 struct job {
-    struct symbolizer *symbolizer;
+    struct answerer *answerer;
     const struct client *client;
-    size_t first;
+    struct request_batch batch;
     /* The workers' own copies: answering a hole can make the module change over from a damaged
      * cache entry to the binary, which replaces its resolver and sections. */
     struct resolver *resolver;
@@ -52,22 +51,21 @@ static bool recall(const struct job *job, const struct request *request, struct 
         (struct section_offset){&job->sections[request->section], request->offset};
     result->file_address = position_address(result->answer.position);
     return resolver_recall(job->resolver, &result->answer, request->ticket, worker) &&
-           (!job->symbolizer->options->demangles ||
+           (!job->answerer->options->demangles ||
             result_demangle(result, request->module->demangled, worker));
 }
 
 static void draft_chunk(void *context, size_t index, size_t worker)
 {
     const struct job *job = context;
-    const struct symbolizer *symbolizer = job->symbolizer;
     struct chunk *chunk = &job->chunks[index % job->window];
     chunk->hole_count = chunk->text_size = 0;
-    chunk->result.answer.frames.selection = symbolizer->options->selection;
-    for (size_t i = index * CHUNK_LENGTH;
-         i < MIN((index + 1) * CHUNK_LENGTH, symbolizer->requests.count); i++) {
+    chunk->result.answer.frames.selection = job->answerer->options->selection;
+    for (size_t i = index * CHUNK_LENGTH; i < MIN((index + 1) * CHUNK_LENGTH, job->batch.count);
+         i++) {
         size_t size = 0;
-        if (recall(job, &symbolizer->requests.items[i], &chunk->result, worker))
-            size = job->client->draft(job->client->context, job->first + i, &chunk->result,
+        if (recall(job, &job->batch.requests[i], &chunk->result, worker))
+            size = job->client->draft(job->client->context, job->batch.first + i, &chunk->result,
                                       chunk->text + chunk->text_size,
                                       CHUNK_TEXT_SIZE - chunk->text_size);
         if (size == 0)
@@ -81,23 +79,23 @@ static void publish_chunk(void *context, size_t index, size_t worker)
     (void)worker;
     const struct job *job = context;
     const struct client *client = job->client;
-    struct symbolizer *symbolizer = job->symbolizer;
     const struct chunk *chunk = &job->chunks[index % job->window];
     size_t done = 0;
     for (const struct hole *hole = chunk->holes; hole < chunk->holes + chunk->hole_count; hole++) {
         client->publish(client->context, chunk->text + done, hole->offset - done);
         done = hole->offset;
-        request_answer(symbolizer, &symbolizer->requests.items[hole->request]);
-        client->receive(client->context, job->first + hole->request, &symbolizer->result);
+        answerer_answer(job->answerer, &job->batch.requests[hole->request]);
+        client->receive(client->context, job->batch.first + hole->request, &job->answerer->result);
     }
     client->publish(client->context, chunk->text + done, chunk->text_size - done);
 }
 
-bool drafts_run(struct symbolizer *symbolizer, size_t first, const struct client *client)
+bool drafts_run(struct answerer *answerer, struct request_batch batch, const struct client *client)
 {
-    size_t count = symbolizer->requests.count;
-    struct module *module = symbolizer->main;
-    if (count < LEAST_BATCH || !client->draft || symbolizer->sources || !module->resolver ||
+    size_t count = batch.count;
+    struct module *module = batch.module;
+    if (count < LEAST_BATCH || !client->draft ||
+        answerer->options->settings.gives_source_checksums || !module->resolver ||
         !resolver_can_recall(module->resolver))
         return false;
     size_t workers = parallel_worker_count(), window = CHUNKS_PER_WORKER * workers;
@@ -107,7 +105,7 @@ bool drafts_run(struct symbolizer *symbolizer, size_t first, const struct client
     /* Most of each chunk is never used. */
     pages_advise(chunks, window * sizeof *chunks, MADV_NOHUGEPAGE);
     parallel_in_order(howmany(count, CHUNK_LENGTH), window, draft_chunk, publish_chunk,
-                      &(struct job){symbolizer, client, first, module->resolver,
+                      &(struct job){answerer, client, batch, module->resolver,
                                     module_layout(module)->sections, chunks, window});
     pages_release(chunks, window * sizeof *chunks);
     return true;

@@ -1,11 +1,5 @@
-/* Answers queries that can be for any file. Two things set them apart from those for one fixed
- * file.
- *
- * A file may be overwritten at any moment, and that must cost only its own answers. So results are
- * copied out of their modules, and handed over once the files have been checked again.
- *
- * The modules may not all fit in memory. Then each pass answers all the queries for those that do,
- * so that a module is opened about once a run, whatever the order of the queries. */
+#include "symbolizer/passes.h"
+
 #include "base/answer.h"
 #include "base/arena.h"
 #include "base/compiler.h"
@@ -116,7 +110,7 @@ static void restore_result(struct result *result, const struct held_result *held
 }
 
 struct run {
-    struct symbolizer *symbolizer;
+    struct passes *passes;
     struct request_maker maker;
     const struct client *client;
     struct request *requests;
@@ -128,26 +122,22 @@ struct run {
 
 static bool may_run_ahead(const struct run *run)
 {
-    return arena_size(&run->symbolizer->passes.early) < EARLY_RESULT_LIMIT;
+    return arena_size(&run->passes->early) < EARLY_RESULT_LIMIT;
 }
 
 /* Makes the requests that fit in this pass, and returns the index at which it stopped. The first
  * request of a later pass never waits, even if its module has no room, so that the run ends. */
 static size_t make_requests(struct run *run)
 {
-    struct module_set *modules = run->symbolizer->modules;
     for (size_t i = run->delivered; i < run->count; i++) {
         struct request *request = &run->requests[i];
         if (run->held[i]) {
             request->module = NULL;
             continue;
         }
-        size_t deferrals = module_set_deferral_count(modules);
         run->maker.make(run->maker.context, i, request);
-        if ((i > run->delivered || !run->is_later_pass) &&
-            module_set_deferral_count(modules) > deferrals)
-            *request = (struct request){.must_wait = true};
-        if (request->must_wait && !may_run_ahead(run))
+        request->has_no_room &= i > run->delivered || !run->is_later_pass;
+        if (request->has_no_room && !may_run_ahead(run))
             return i;
     }
     return run->count;
@@ -156,8 +146,9 @@ static size_t make_requests(struct run *run)
 /* Checks the files behind the results before `end`, and hands over those whose turn has come. */
 static bool deliver(struct run *run, size_t end, struct error *error)
 {
-    struct symbolizer *symbolizer = run->symbolizer;
-    struct passes *passes = &symbolizer->passes;
+    struct passes *passes = run->passes;
+    struct locator *locator = passes->locator;
+    struct answerer *answerer = passes->answerer;
     passes->check_count++;
     for (; run->checked < end; run->checked++) {
         struct module *module = run->requests[run->checked].module;
@@ -170,51 +161,41 @@ static bool deliver(struct run *run, size_t end, struct error *error)
         if (!held || !module || !module->is_overwritten)
             continue;
         const struct problem *problem = PROBLEM(PROBLEM_OVERWRITTEN, .subject = path);
-        if (module == symbolizer->main && !symbolizer->options->reads_logs)
+        if (module == locator->main && !locator->options->reads_logs)
             return error_keep(error, problem);
         held->refusal = problem_copy(problem, &passes->early);
     }
 
     for (; run->delivered < end && run->held[run->delivered]; run->delivered++) {
-        restore_result(&symbolizer->result, run->held[run->delivered]);
-        run->client->receive(run->client->context, run->delivered, &symbolizer->result);
+        restore_result(&answerer->result, run->held[run->delivered]);
+        run->client->receive(run->client->context, run->delivered, &answerer->result);
     }
     arena_reset(&passes->next_up);
     return true;
 }
 
-void passes_begin(struct symbolizer *symbolizer)
-{
-    symbolizer->passes.number++;
-    struct found_module main = module_set_begin_pass(symbolizer->modules);
-    struct error error;
-    symbolizer->main_problem = main.problem;
-    if (main.module && !symbolizer_set_main(symbolizer, main.module, &error))
-        symbolizer->main_problem = problem_copy(&error.problem, &symbolizer->arena);
-    if (symbolizer->main_problem)
-        symbolizer->main = NULL;
-}
-
 static bool run_pass(struct run *run, struct error *error)
 {
-    struct symbolizer *symbolizer = run->symbolizer;
-    struct passes *passes = &symbolizer->passes;
+    struct passes *passes = run->passes;
+    struct locator *locator = passes->locator;
+    struct answerer *answerer = passes->answerer;
     if (run->is_later_pass)
-        passes_begin(symbolizer);
+        locator_begin_pass(locator);
     size_t end = make_requests(run);
-    requests_look_ahead(symbolizer, run->requests + run->delivered, end - run->delivered);
+    answerer_look_ahead(answerer, run->requests + run->delivered, end - run->delivered,
+                        run->client->may_ask_again);
 
-    if (symbolizer->main && run->client->may_ask_again)
-        watched_files_take_checksums(&symbolizer->main->files);
+    if (locator->main && run->client->may_ask_again)
+        watched_files_take_checksums(&locator->main->files);
 
     bool is_early = false;
     size_t next = run->checked = run->delivered;
     for (; next < end && (!is_early || may_run_ahead(run)); next++) {
-        is_early |= run->requests[next].must_wait;
-        if (run->held[next] || run->requests[next].must_wait)
+        is_early |= run->requests[next].has_no_room;
+        if (run->held[next] || run->requests[next].has_no_room)
             continue;
-        request_answer(symbolizer, &run->requests[next]);
-        run->held[next] = hold_result(&symbolizer->result, &symbolizer->options->settings,
+        answerer_answer(answerer, &run->requests[next]);
+        run->held[next] = hold_result(&answerer->result, &locator->options->settings,
                                       is_early ? &passes->early : &passes->next_up);
         if (arena_size(&passes->next_up) > CHECK_INTERVAL && !deliver(run, next + 1, error))
             return false;
@@ -222,29 +203,29 @@ static bool run_pass(struct run *run, struct error *error)
     return deliver(run, next, error);
 }
 
-bool passes_run(struct symbolizer *symbolizer, size_t count, struct request_maker maker,
+bool passes_run(struct passes *passes, size_t count, struct request_maker maker,
                 const struct client *client, struct error *error)
 {
-    struct passes *passes = &symbolizer->passes;
-    VEC_RESERVE(&symbolizer->requests, count);
+    VEC_RESERVE(&passes->requests, count);
     VEC_RESERVE(&passes->held, count);
     for (size_t i = 0; i < count; i++)
         passes->held.items[i] = NULL;
 
-    struct run run = {symbolizer,         maker,         client, symbolizer->requests.items,
-                      passes->held.items, .count = count};
+    struct run run = {passes,        maker, client, passes->requests.items, passes->held.items,
+                      .count = count};
     bool succeeded = true;
     for (; succeeded && run.delivered < count; run.is_later_pass = true) {
         succeeded = run_pass(&run, error);
-        arena_reset(&symbolizer->arena);
+        arena_reset(&passes->locator->arena);
     }
-    arena_reset(&symbolizer->arena);
+    arena_reset(&passes->locator->arena);
     arena_free(&passes->early);
     return succeeded;
 }
 
 void passes_free(struct passes *passes)
 {
+    VEC_FREE(&passes->requests);
     VEC_FREE(&passes->held);
     arena_free(&passes->next_up);
 }

@@ -1,34 +1,74 @@
 #include "symbolizer/request.h"
 
 #include "base/compiler.h"
-#include "base/memory.h"
-#include "base/sort.h"
 #include "format/symbol.h"
 #include "modules/address_space.h"
-#include "source/resolver.h"
 #include "symbols/symbols.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
-static struct request_notes *request_notes(struct symbolizer *symbolizer, struct request *request)
+bool locator_set_main(struct locator *locator, struct module *module, struct error *error)
+{
+    locator->main = module;
+    const struct symbolizer_options *options = locator->options;
+    const struct layout *layout = module_layout(locator->main);
+    const char *path = locator->main->path;
+    if (options->section) {
+        const struct section *section = layout_find_section(layout, options->section);
+        if (!section)
+            return error_set(error, PROBLEM_NO_SUCH_SECTION, .subject = path,
+                             .other = options->section);
+        locator->section = (uint32_t)layout_section_index(layout, section);
+    }
+    if (!options->has_load_address)
+        return true;
+    if (!layout->has_load_base)
+        return error_set(error, PROBLEM_NOT_LOADABLE, .subject = path);
+    locator->load_base = layout->load_base;
+    return options->load_address <= layout->address_mask ||
+           error_set(error, PROBLEM_LOAD_ADDRESS_TOO_LARGE, .subject = path,
+                     .number = options->load_address);
+}
+
+void locator_begin_pass(struct locator *locator)
+{
+    module_set_begin_pass(locator->modules);
+    struct module *main = module_set_main(locator->modules).module;
+    struct error error;
+    if (!main || !locator_set_main(locator, main, &error))
+        locator->main = NULL;
+}
+
+static struct request_notes *request_notes(struct locator *locator, struct request *request)
 {
     if (!request->notes)
-        request->notes = ARENA_NEW(&symbolizer->arena, struct request_notes);
+        request->notes = ARENA_NEW(&locator->arena, struct request_notes);
     return request->notes;
 }
 
-struct query_address request_refuse(struct symbolizer *symbolizer, struct request *request,
-                                    const struct problem *problem)
+void request_set_module(struct locator *locator, struct request *request, struct found_module found)
 {
-    request_notes(symbolizer, request)->problem = problem_copy(problem, &symbolizer->arena);
+    request->module = found.module;
+    request->has_no_room = found.has_no_room;
+    if (!found.problem)
+        return;
+    request_notes(locator, request)->problem = found.problem;
+    request->notes->is_new_problem = found.is_new_problem;
+}
+
+#define REFUSE(locator, request, ...) refuse(locator, request, PROBLEM(__VA_ARGS__))
+
+static struct query_address refuse(struct locator *locator, struct request *request,
+                                   const struct problem *problem)
+{
+    request_notes(locator, request)->problem = problem_copy(problem, &locator->arena);
     return (struct query_address){0};
 }
 
 /* Each locate_ function sets the request's module if it finds one, and returns the address there.
  * Otherwise it returns ADDRESS_NOWHERE, and notes the problem if there is one. */
-static struct query_address locate_in_named_file(struct symbolizer *symbolizer,
-                                                 const struct query *query, struct request *request)
+static struct query_address locate_in_named_file(struct locator *locator, const struct query *query,
+                                                 struct request *request)
 {
     struct module_name name = {
         .owner = query->owner,
@@ -36,11 +76,8 @@ static struct query_address locate_in_named_file(struct symbolizer *symbolizer,
         .build_id = query->build_id,
         .local_path = query->owner == OWNER_LOCAL_FILE ? query->file : NULL,
     };
-    struct found_module found = module_set_find(symbolizer->modules, &name);
-    request->module = found.module;
-    if (!found.module)
-        *request_notes(symbolizer, request) = (struct request_notes){
-            .problem = found.problem, .is_new_problem = found.is_new_problem};
+    struct found_module found = module_set_find(locator->modules, &name);
+    request_set_module(locator, request, found);
     if (!found.module || query->form == FORM_NOTHING)
         return (struct query_address){0};
     const struct layout *layout = module_layout(found.module);
@@ -51,66 +88,63 @@ static struct query_address locate_in_named_file(struct symbolizer *symbolizer,
     return linked_address(query->value + (is_relative ? layout->load_base : 0));
 }
 
-static struct query_address locate_in_process(struct symbolizer *symbolizer, uint64_t address,
+static struct query_address locate_in_process(struct locator *locator, uint64_t address,
                                               bool is_return, struct request *request)
 {
-    struct process_address found =
-        address_space_find(symbolizer->process, symbolizer->modules, address, is_return);
-    struct mapped_address mapped = {found.path, found.address};
-    request_notes(symbolizer, request)->mapped =
-        arena_copy(&symbolizer->arena, &mapped, 1, sizeof mapped);
-    request->module = found.module;
-    if (found.module)
-        return linked_address(found.address);
-    if (!found.search_problem)
-        return REFUSE(symbolizer, request, found.problem);
-    request->notes->problem = found.search_problem;
-    return (struct query_address){0};
+    struct process_address at =
+        address_space_find(locator->process, locator->modules, address, is_return, 0);
+    struct mapped_address mapped = {at.path, at.found.module ? at.address : 0};
+    request_notes(locator, request)->mapped =
+        arena_copy(&locator->arena, &mapped, 1, sizeof mapped);
+    request_set_module(locator, request, at.found);
+    if (at.found.module)
+        return linked_address(at.address);
+    return at.found.problem ? (struct query_address){0} : REFUSE(locator, request, at.problem);
 }
 
 /* Finds an address of the process, or else of the main file. It does not step back. */
-ALWAYS_INLINE struct query_address locate_run_time(struct symbolizer *symbolizer, uint64_t address,
+ALWAYS_INLINE struct query_address locate_run_time(struct locator *locator, uint64_t address,
                                                    bool is_return, struct request *request)
 {
-    if (symbolizer->process)
-        return locate_in_process(symbolizer, address, is_return, request);
-    request->module = symbolizer->main;
+    if (locator->process)
+        return locate_in_process(locator, address, is_return, request);
+    request->module = locator->main;
     const struct layout *layout = &request->module->object->layout;
-    if (symbolizer->section != NO_SECTION)
-        return address_in_section(&layout->sections[symbolizer->section], address);
-    if (symbolizer->options->file_offsets)
+    if (locator->section != NO_SECTION)
+        return address_in_section(&layout->sections[locator->section], address);
+    if (locator->options->file_offsets)
         return locate_file_offset(layout, address);
 
-    uint64_t load_address = symbolizer->options->load_address;
-    uint64_t bias = load_address - symbolizer->load_base;
+    uint64_t load_address = locator->options->load_address;
+    uint64_t bias = load_address - locator->load_base;
     if (is_return)
         address = strip_return_address(request->module, address, bias);
-    if (address < load_address || address - bias < symbolizer->load_base)
+    if (address < load_address || address - bias < locator->load_base)
         return (struct query_address){0};
     return linked_address(address - bias);
 }
 
 /* Gives the request the run-time address of an address of the main file. */
-static void report_run_time(const struct symbolizer *symbolizer, uint64_t file_address,
+static void report_run_time(const struct locator *locator, uint64_t file_address,
                             struct request *request)
 {
-    request->address = (file_address - symbolizer->load_base + symbolizer->options->load_address) &
-                       symbolizer->main->object->layout.address_mask;
+    request->address = (file_address - locator->load_base + locator->options->load_address) &
+                       locator->main->object->layout.address_mask;
     request->has_address = true;
 }
 
 ALWAYS_INLINE struct query_address
-locate_address(struct symbolizer *symbolizer, const struct query *query, struct request *request)
+locate_address(struct locator *locator, const struct query *query, struct request *request)
 {
-    const struct layout *layout = symbolizer->main ? &symbolizer->main->object->layout : NULL;
+    const struct layout *layout = locator->main ? &locator->main->object->layout : NULL;
     request->address = layout && layout->conventions.wraps_addresses
                            ? query->value & layout->address_mask
                            : query->value;
     request->has_address = true;
-    if (!layout && !symbolizer->process)
-        return REFUSE(symbolizer, request, PROBLEM_NO_FILE_NAMED);
+    if (!layout && !locator->process)
+        return REFUSE(locator, request, PROBLEM_NO_FILE_NAMED);
     bool is_return = query->role == ROLE_RETURN;
-    struct query_address target = locate_run_time(symbolizer, request->address, is_return, request);
+    struct query_address target = locate_run_time(locator, request->address, is_return, request);
     return is_return ? locate_call(request->module, target) : target;
 }
 
@@ -121,26 +155,25 @@ static bool is_in_a_section(const struct module *module, struct query_address ta
 
 /* A link-time address, like a symbol's, ignores the options' section and load address. For a
  * process or a relocatable file, it is read as a bare address. */
-static struct query_address locate_file_address(struct symbolizer *symbolizer,
-                                                const struct query *query, struct request *request)
+static struct query_address locate_file_address(struct locator *locator, const struct query *query,
+                                                struct request *request)
 {
-    struct module *module = symbolizer->main;
-    if (symbolizer->process || !module || module->object->layout.is_relocatable)
-        return locate_address(symbolizer, query, request);
+    struct module *module = locator->main;
+    if (locator->process || !module || module->object->layout.is_relocatable)
+        return locate_address(locator, query, request);
 
     struct query_address target;
-    if (symbolizer->options->file_offsets) {
-        target = locate_address(symbolizer, query, request);
+    if (locator->options->file_offsets) {
+        target = locate_address(locator, query, request);
     } else {
         request->module = module;
         target = linked_address(query->value & module->object->layout.address_mask);
-        report_run_time(symbolizer, target.value, request);
+        report_run_time(locator, target.value, request);
         if (query->role == ROLE_RETURN)
             target = locate_call(module, target);
     }
-    return is_in_a_section(module, target)
-               ? target
-               : REFUSE(symbolizer, request, PROBLEM_FILE_ADDRESS_OUTSIDE);
+    return is_in_a_section(module, target) ? target
+                                           : REFUSE(locator, request, PROBLEM_FILE_ADDRESS_OUTSIDE);
 }
 
 static const struct symbol_doubt *describe_doubt(const struct symbol_choice *choice,
@@ -157,122 +190,82 @@ static const struct symbol_doubt *describe_doubt(const struct symbol_choice *cho
     return doubt;
 }
 
-static struct query_address locate_symbol(struct symbolizer *symbolizer, const struct query *query,
+static struct query_address locate_symbol(struct locator *locator, const struct query *query,
                                           struct request *request)
 {
-    struct module *module = request->module = symbolizer->main;
+    struct module *module = request->module = locator->main;
     if (!module)
-        return REFUSE(symbolizer, request, PROBLEM_SYMBOL_NEEDS_FILE);
+        return REFUSE(locator, request, PROBLEM_SYMBOL_NEEDS_FILE);
     struct symbol_query wanted = {query->symbol, query->value, query->symbol_size,
                                   .is_return_address = query->role == ROLE_RETURN};
-    symbols_expect(module_symbols(module), symbolizer->query_count);
+    symbols_expect(module_symbols(module), locator->query_count);
     struct symbol_choice choice;
     if (!symbols_choose(module_symbols(module), &wanted, &choice))
-        return REFUSE(symbolizer, request, PROBLEM_UNKNOWN_SYMBOL, .subject = query->symbol,
+        return REFUSE(locator, request, PROBLEM_UNKNOWN_SYMBOL, .subject = query->symbol,
                       .number = !symbols_are_complete(module_symbols(module)));
     if (choice.size_is_wrong || choice.count > 1)
-        request_notes(symbolizer, request)->doubt = describe_doubt(&choice, &symbolizer->arena);
+        request_notes(locator, request)->doubt = describe_doubt(&choice, &locator->arena);
 
     const struct symbol *symbol = &choice.symbols[0];
     uint64_t address =
         (symbol_address(symbol) + query->value) & module->object->layout.address_mask;
-    report_run_time(symbolizer, address, request);
+    report_run_time(locator, address, request);
     struct query_address target =
         locate_from_symbol(module, symbol, address, choice.is_return_address);
     if (is_in_a_section(module, target))
         return target;
-    return REFUSE(symbolizer, request,
+    return REFUSE(locator, request,
                   symbol->kind == SYMBOL_UNDEFINED ? PROBLEM_SYMBOL_UNDEFINED
                                                    : PROBLEM_OUTSIDE_SYMBOLS_SECTION);
 }
 
-static struct query_address locate_query(struct symbolizer *symbolizer, const struct query *query,
+static struct query_address locate_query(struct locator *locator, const struct query *query,
                                          struct request *request)
 {
     if (query->owner != OWNER_UNNAMED)
-        return locate_in_named_file(symbolizer, query, request);
+        return locate_in_named_file(locator, query, request);
     if (query->form == FORM_RUN_TIME)
-        return locate_address(symbolizer, query, request);
+        return locate_address(locator, query, request);
     if (query->form == FORM_FILE_ADDRESS)
-        return locate_file_address(symbolizer, query, request);
-    return query->form == FORM_SYMBOL ? locate_symbol(symbolizer, query, request)
+        return locate_file_address(locator, query, request);
+    return query->form == FORM_SYMBOL ? locate_symbol(locator, query, request)
                                       : (struct query_address){0};
 }
 
-void request_make(struct symbolizer *symbolizer, const struct query *query, struct request *request)
-{
-    struct query_address target;
-    do {
-        *request =
-            (struct request){.section = NO_SECTION, .is_variable = query->role == ROLE_VARIABLE};
-        target = locate_query(symbolizer, query, request);
-    } while (module_must_retry(request->module));
+struct asked_query {
+    struct locator *locator;
+    const struct query *query;
+    struct request *request;
+};
 
+ALWAYS_INLINE struct module *make_request(void *context)
+{
+    const struct asked_query *asked = context;
+    struct request *request = asked->request;
+    *request =
+        (struct request){.section = NO_SECTION, .is_variable = asked->query->role == ROLE_VARIABLE};
+    struct query_address target = locate_query(asked->locator, asked->query, request);
     if (!request->module)
-        return;
-    const struct layout *layout = &request->module->object->layout;
-    struct section_offset position = first_position_of(layout, target);
+        return NULL;
+    struct indexed_position position = index_position(module_layout(request->module), target);
     request->is_by_address = target.kind == ADDRESS_LINKED;
-    request->offset = position.section ? position.offset : as_linked(target);
-    if (position.section)
-        request->section = (uint32_t)layout_section_index(layout, position.section);
+    request->offset = position.offset;
+    request->section = position.section;
+    return request->module;
 }
 
-static struct keyed *sort_by_module(const struct request *requests, size_t count)
+void request_make(struct locator *locator, const struct query *query, struct request *request)
 {
-    struct keyed *order = memory_resize(NULL, count, sizeof *order);
-    for (size_t i = 0; i < count; i++)
-        order[i] = (struct keyed){(uintptr_t)requests[i].module, i};
-    sort_keyed(order, count);
-    return order;
+    module_ask(make_request, &(struct asked_query){locator, query, request});
 }
 
-static void look_ahead(struct symbolizer *symbolizer, struct module *module, size_t count)
-{
-    resolver_look_ahead(module_resolver(module), symbolizer->positions.items, count,
-                        symbolizer->may_ask_again);
-    if (symbolizer->options->demangles)
-        module_expect_names(module, count);
-}
-
-void requests_look_ahead(struct symbolizer *symbolizer, struct request *requests, size_t count)
-{
-    struct module *module = NULL;
-    struct keyed *order = NULL; /* Most batches are for one module, and need no sorting. */
-    for (size_t i = 0; i < count && !order; i++) {
-        if (!module)
-            module = requests[i].module;
-        else if (requests[i].module != module && requests[i].module)
-            order = sort_by_module(requests, count);
-    }
-
-    VEC_RESERVE(&symbolizer->positions, count);
-    struct section_offset *positions = symbolizer->positions.items;
-    uint32_t ticket = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct request *request = &requests[order ? order[i].value : i];
-        if (!request->module || request->section == NO_SECTION)
-            continue;
-        if (request->module != module && ticket > 0) {
-            look_ahead(symbolizer, module, ticket);
-            ticket = 0;
-        }
-        module = request->module;
-        positions[ticket] = request_position(request);
-        request->ticket = ticket++;
-    }
-    if (ticket > 0)
-        look_ahead(symbolizer, module, ticket);
-    free(order);
-}
-
-void request_for_row(struct symbolizer *symbolizer, uint32_t section, uint64_t offset,
+void request_for_row(struct locator *locator, uint32_t section, uint64_t offset,
                      struct request *request)
 {
-    *request = (struct request){symbolizer->main, .offset = offset, .section = section};
-    report_run_time(symbolizer, symbolizer->main->object->layout.sections[section].address + offset,
+    *request = (struct request){locator->main, .offset = offset, .section = section};
+    report_run_time(locator, locator->main->object->layout.sections[section].address + offset,
                     request);
-    if (symbolizer->section != NO_SECTION)
+    if (locator->section != NO_SECTION)
         request->address = offset;
 }
 
@@ -293,14 +286,14 @@ static struct problem explain_gap(const struct layout *layout, uint64_t address)
                             .other = after ? after->name : "?"};
 }
 
-struct problem symbolizer_explain_miss(const struct symbolizer *symbolizer, uint64_t address)
+struct problem locator_explain_miss(const struct locator *locator, uint64_t address)
 {
-    const struct symbolizer_options *options = symbolizer->options;
-    const struct layout *layout = &symbolizer->main->object->layout;
+    const struct symbolizer_options *options = locator->options;
+    const struct layout *layout = &locator->main->object->layout;
     if (options->file_offsets)
         return (struct problem){.code = PROBLEM_OFFSET_NOT_LOADED};
-    if (symbolizer->section != NO_SECTION) {
-        const struct section *section = &layout->sections[symbolizer->section];
+    if (locator->section != NO_SECTION) {
+        const struct section *section = &layout->sections[locator->section];
         return (struct problem){section->is_allocated ? PROBLEM_OUTSIDE_SECTION
                                                       : PROBLEM_SECTION_NOT_LOADED,
                                 .subject = section->name, .limit = section->size};
@@ -310,7 +303,7 @@ struct problem symbolizer_explain_miss(const struct symbolizer *symbolizer, uint
 
     uint64_t low, high;
     layout_extent(layout, &low, &high);
-    uint64_t file_address = address - options->load_address + symbolizer->load_base;
+    uint64_t file_address = address - options->load_address + locator->load_base;
     if (file_address >= low && file_address < high && address >= options->load_address)
         return explain_gap(layout, file_address);
     return (struct problem){options->has_load_address ? PROBLEM_OUTSIDE_LOADED_FILE

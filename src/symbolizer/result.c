@@ -1,6 +1,10 @@
-/* Makes the result of one request, from its module's answers. */
+#include "symbolizer/result.h"
+
 #include "base/answer.h"
+#include "base/compiler.h"
 #include "base/layout.h"
+#include "base/memory.h"
+#include "base/sort.h"
 #include "base/threads.h"
 #include "demangle/cache.h"
 #include "format/symbol.h"
@@ -14,9 +18,59 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { LOOKBACK_LIMIT = 4096 }; /* in bytes */
+
+static struct keyed *sort_by_module(const struct request *requests, size_t count)
+{
+    struct keyed *order = memory_resize(NULL, count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct keyed){(uintptr_t)requests[i].module, i};
+    sort_keyed(order, count);
+    return order;
+}
+
+static void look_ahead(struct answerer *answerer, struct module *module, size_t count,
+                       bool may_ask_again)
+{
+    resolver_look_ahead(module_resolver(module), answerer->positions.items, count, may_ask_again);
+    if (answerer->options->demangles)
+        module_expect_names(module, count);
+}
+
+void answerer_look_ahead(struct answerer *answerer, struct request *requests, size_t count,
+                         bool may_ask_again)
+{
+    struct module *module = NULL;
+    struct keyed *order = NULL; /* Most batches are for one module, and need no sorting. */
+    for (size_t i = 0; i < count && !order; i++) {
+        if (!module)
+            module = requests[i].module;
+        else if (requests[i].module != module && requests[i].module)
+            order = sort_by_module(requests, count);
+    }
+
+    VEC_RESERVE(&answerer->positions, count);
+    struct section_offset *positions = answerer->positions.items;
+    uint32_t ticket = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct request *request = &requests[order ? order[i].value : i];
+        if (!request->module || request->section == NO_SECTION)
+            continue;
+        if (request->module != module && ticket > 0) {
+            look_ahead(answerer, module, ticket, may_ask_again);
+            ticket = 0;
+        }
+        module = request->module;
+        positions[ticket] = request_position(request);
+        request->ticket = ticket++;
+    }
+    if (ticket > 0)
+        look_ahead(answerer, module, ticket, may_ask_again);
+    free(order);
+}
 
 /* GNU knows a variable only by its first byte, and only with a line. Other answers for a variable
  * must not hide the code that an object file has at the same address, in a later section. */
@@ -140,11 +194,52 @@ inline void result_start(struct result *result, const struct request *request)
     result->variable = (struct variable_description){0};
 }
 
-void request_answer(struct symbolizer *symbolizer, const struct request *request)
+struct asked_request {
+    struct answerer *answerer;
+    const struct request *request;
+};
+
+ALWAYS_INLINE struct module *look_up(void *context)
 {
-    struct result *result = &symbolizer->result;
+    const struct asked_request *asked = context;
+    const struct request *request = asked->request;
+    const struct symbolizer_options *options = asked->answerer->options;
+    struct result *result = &asked->answerer->result;
     struct answer *answer = &result->answer;
     struct module *module = request->module;
+    find_answer(request, answer);
+    if (request->is_variable && !request->is_frame)
+        result->variable = describe_variable(module, answer);
+    else if (options->skips_line_zero)
+        result->is_approximate =
+            skip_line_zero(module->resolver, answer, &asked->answerer->earlier);
+    if (options->settings.gives_source_checksums)
+        for (size_t i = 0; i < answer->frames.count; i++)
+            result->checksums[i] =
+                resolver_find_checksum(module->resolver, answer->frames.items[i].file);
+    return module;
+}
+
+/* A frame of a log must lie in code, unless it is a variable. */
+static void check_frame(struct answerer *answerer, const struct request *request)
+{
+    struct answer *answer = &answerer->result.answer;
+    const struct section *section = answer->position.section;
+    if (section &&
+        (request->is_variable || (!answer->variable.is_variable &&
+                                  (section->is_code || frames_have_line(&answer->frames)))))
+        return;
+    answerer->problem =
+        (struct problem){section ? PROBLEM_FRAME_NOT_IN_CODE : PROBLEM_FRAME_OUTSIDE_SECTIONS,
+                         .subject = request->module->path};
+    answerer->result.problem = &answerer->problem;
+    answer->frames.count = 0;
+}
+
+void answerer_answer(struct answerer *answerer, const struct request *request)
+{
+    struct result *result = &answerer->result;
+    struct answer *answer = &result->answer;
     result_start(result, request);
     if (request->section == NO_SECTION) {
         result->file_address = request->offset;
@@ -154,26 +249,11 @@ void request_answer(struct symbolizer *symbolizer, const struct request *request
         answer->variable = (struct variable_extent){0};
         answer->frames.count = 0;
     } else {
-        do {
-            find_answer(request, answer);
-            if (request->is_variable && !request->is_frame)
-                result->variable = describe_variable(module, answer);
-            else if (symbolizer->options->skips_line_zero)
-                result->is_approximate =
-                    skip_line_zero(module->resolver, answer, &symbolizer->earlier);
-            if (symbolizer->options->settings.gives_source_checksums)
-                for (size_t i = 0; i < answer->frames.count; i++)
-                    result->checksums[i] =
-                        resolver_find_checksum(module->resolver, answer->frames.items[i].file);
-        } while (module_must_retry(module));
+        module_ask(look_up, &(struct asked_request){answerer, request});
         result->file_address = position_address(answer->position);
-        if (symbolizer->options->demangles)
-            result_demangle(result, module->demangled, MAIN_WORKER);
+        if (answerer->options->demangles)
+            result_demangle(result, request->module->demangled, MAIN_WORKER);
     }
-
-    if (request->is_frame && module) {
-        result->problem = check_frame_answer(request, answer, &symbolizer->arena);
-        if (result->problem)
-            answer->frames.count = 0;
-    }
+    if (request->is_frame && request->module)
+        check_frame(answerer, request);
 }

@@ -19,8 +19,13 @@
 #include "modules/module_set.h"
 #include "process/process.h"
 #include "source/resolver.h"
+#include "symbolizer/drafts.h"
+#include "symbolizer/frames.h"
+#include "symbolizer/passes.h"
 #include "symbolizer/request.h"
+#include "symbolizer/result.h"
 #include "symbols/symbols.h"
+#include "traces/judge.h"
 
 #include <pthread.h>
 
@@ -30,43 +35,33 @@ enum {
     ROWS_PER_BATCH = 1 << 17,
 };
 
-bool symbolizer_set_main(struct symbolizer *symbolizer, struct module *module, struct error *error)
-{
-    symbolizer->main = module;
-    const struct symbolizer_options *options = symbolizer->options;
-    const struct layout *layout = module_layout(symbolizer->main);
-    const char *path = symbolizer->main->path;
-    if (options->section) {
-        const struct section *section = layout_find_section(layout, options->section);
-        if (!section)
-            return error_set(error, PROBLEM_NO_SUCH_SECTION, .subject = path,
-                             .other = options->section);
-        symbolizer->section = (uint32_t)layout_section_index(layout, section);
-    }
-    if (!options->has_load_address)
-        return true;
-    if (!layout->has_load_base)
-        return error_set(error, PROBLEM_NOT_LOADABLE, .subject = path);
-    symbolizer->load_base = layout->load_base;
-    return options->load_address <= layout->address_mask ||
-           error_set(error, PROBLEM_LOAD_ADDRESS_TOO_LARGE, .subject = path,
-                     .number = options->load_address);
-}
+struct symbolizer {
+    const struct symbolizer_options *options;
+    struct search_options search;
+    struct file_guard *guard;      /* or NULL */
+    struct source_finder *sources; /* NULL unless the settings ask for checksums */
+    struct judge *judge;           /* NULL until a log is read */
+    uint64_t last_run_end;         /* by clock_nanoseconds */
+    VEC(struct request) requests;  /* for a fixed main file */
+    struct locator locator;
+    struct passes passes;
+    struct answerer answerer;
+};
 
 static bool open_main_and_process(struct symbolizer *symbolizer, struct error *error)
 {
     const struct symbolizer_options *options = symbolizer->options;
     if (options->file || options->build_id) {
         struct module *module =
-            module_set_open_main(symbolizer->modules, options->file, options->build_id,
+            module_set_open_main(symbolizer->locator.modules, options->file, options->build_id,
                                  options->reads_logs ? MODULE_FOLLOWS_FILES : MODULE_FIXED, error);
-        if (!module || !symbolizer_set_main(symbolizer, module, error))
+        if (!module || !locator_set_main(&symbolizer->locator, module, error))
             return false;
     }
     if (options->process.kind == PROCESS_NONE)
         return true;
-    symbolizer->process = process_open(&options->process, &options->settings.log, error);
-    return symbolizer->process != NULL;
+    symbolizer->locator.process = process_open(&options->process, &options->settings.log, error);
+    return symbolizer->locator.process != NULL;
 }
 
 static bool has_one_fixed_module(const struct symbolizer_options *options)
@@ -97,15 +92,17 @@ struct symbolizer *symbolizer_open(const struct symbolizer_options *options, str
 {
     /* Most of an answer's frames are never used, and untouched pages cost nothing. */
     struct symbolizer *symbolizer = pages_reserve(sizeof *symbolizer);
-    symbolizer->options = options;
+    symbolizer->options = symbolizer->locator.options = symbolizer->answerer.options = options;
+    symbolizer->passes.locator = &symbolizer->locator;
+    symbolizer->passes.answerer = &symbolizer->answerer;
     prepare_searches(symbolizer);
-    symbolizer->modules = module_set_create(symbolizer->search);
+    symbolizer->locator.modules = module_set_create(symbolizer->search);
     if (options->settings.gives_source_checksums)
         symbolizer->sources = source_finder_create(symbolizer->search);
     if (!has_one_fixed_module(options))
         images_expect_truncation();
-    symbolizer->section = NO_SECTION;
-    symbolizer->result.answer.frames.selection = options->selection;
+    symbolizer->locator.section = NO_SECTION;
+    symbolizer->answerer.result.answer.frames.selection = options->selection;
     if (open_main_and_process(symbolizer, error))
         return symbolizer;
     symbolizer_close(symbolizer);
@@ -116,11 +113,11 @@ void symbolizer_close(struct symbolizer *symbolizer)
 {
     passes_free(&symbolizer->passes);
     VEC_FREE(&symbolizer->requests);
-    VEC_FREE(&symbolizer->placed);
-    VEC_FREE(&symbolizer->positions);
-    arena_free(&symbolizer->arena);
-    process_close(symbolizer->process);
-    module_set_free(symbolizer->modules);
+    judge_free(symbolizer->judge);
+    VEC_FREE(&symbolizer->answerer.positions);
+    arena_free(&symbolizer->locator.arena);
+    process_close(symbolizer->locator.process);
+    module_set_free(symbolizer->locator.modules);
     source_finder_free(symbolizer->sources);
     file_tree_free(symbolizer->search.tree);
     file_guard_free(symbolizer->guard);
@@ -129,12 +126,12 @@ void symbolizer_close(struct symbolizer *symbolizer)
 
 const char *symbolizer_main_path(const struct symbolizer *symbolizer)
 {
-    return symbolizer->main ? symbolizer->main->path : NULL;
+    return symbolizer->locator.main ? symbolizer->locator.main->path : NULL;
 }
 
 const struct layout *symbolizer_main_layout(const struct symbolizer *symbolizer)
 {
-    return symbolizer->main ? module_layout(symbolizer->main) : NULL;
+    return symbolizer->locator.main ? module_layout(symbolizer->locator.main) : NULL;
 }
 
 void symbolizer_add_log(struct symbolizer *symbolizer, const struct stat *log)
@@ -146,15 +143,15 @@ void symbolizer_add_log(struct symbolizer *symbolizer, const struct stat *log)
 static bool check_main_files(struct symbolizer *symbolizer, struct error *error)
 {
     const char *path;
-    return module_check(symbolizer->main, &path) != FILE_OVERWRITTEN ||
+    return module_check(symbolizer->locator.main, &path) != FILE_OVERWRITTEN ||
            error_set(error, PROBLEM_OVERWRITTEN, .subject = path);
 }
 
 static void answer_in_turn(struct symbolizer *symbolizer, size_t first, const struct client *client)
 {
     for (size_t i = 0; i < symbolizer->requests.count; i++) {
-        request_answer(symbolizer, &symbolizer->requests.items[i]);
-        client->receive(client->context, first + i, &symbolizer->result);
+        answerer_answer(&symbolizer->answerer, &symbolizer->requests.items[i]);
+        client->receive(client->context, first + i, &symbolizer->answerer.result);
     }
 }
 
@@ -166,16 +163,20 @@ static bool answer_batch(struct symbolizer *symbolizer, size_t first, const stru
     size_t count = symbolizer->requests.count;
     bool succeeded = check_main_files(symbolizer, error);
     if (succeeded) {
-        requests_look_ahead(symbolizer, symbolizer->requests.items, count);
+        answerer_look_ahead(&symbolizer->answerer, symbolizer->requests.items, count,
+                            client->may_ask_again);
         if (client->may_ask_again)
-            watched_files_take_checksums(&symbolizer->main->files);
-        if (!drafts_run(symbolizer, first, client))
+            watched_files_take_checksums(&symbolizer->locator.main->files);
+        if (!drafts_run(&symbolizer->answerer,
+                        (struct request_batch){symbolizer->locator.main, symbolizer->requests.items,
+                                               count, first},
+                        client))
             answer_in_turn(symbolizer, first, client);
-        bool needs_check = count >= LONG_BATCH || symbolizer->main->files.in_use.count > 0;
+        bool needs_check = count >= LONG_BATCH || symbolizer->locator.main->files.in_use.count > 0;
         succeeded = !needs_check || check_main_files(symbolizer, error);
     }
     symbolizer->requests.count = 0;
-    arena_free(&symbolizer->arena);
+    arena_free(&symbolizer->locator.arena);
     return succeeded;
 }
 
@@ -189,19 +190,21 @@ static bool start_warming_up(struct symbolizer *symbolizer, pthread_t *thread)
 {
     if (symbolizer->requests.count < HUGE_BATCH || parallel_worker_count() == 1)
         return false;
-    symbols_expect(module_symbols(symbolizer->main), symbolizer->requests.count);
-    return thread_start(thread, warm_up, module_resolver(symbolizer->main));
+    symbols_expect(module_symbols(symbolizer->locator.main), symbolizer->requests.count);
+    return thread_start(thread, warm_up, module_resolver(symbolizer->locator.main));
 }
 
 static bool run_for_fixed_module(struct symbolizer *symbolizer, const struct client *client,
                                  struct error *error)
 {
+    VEC_RESERVE(&symbolizer->requests, symbolizer->locator.query_count);
+    symbolizer->requests.count = symbolizer->locator.query_count;
     pthread_t helper;
     bool has_helper = start_warming_up(symbolizer, &helper);
     for (size_t i = 0; i < symbolizer->requests.count; i++) {
         struct query query;
         client->ask(client->context, i, &query);
-        request_make(symbolizer, &query, &symbolizer->requests.items[i]);
+        request_make(&symbolizer->locator, &query, &symbolizer->requests.items[i]);
     }
     bool succeeded = answer_batch(symbolizer, 0, client, error);
     if (has_helper)
@@ -213,11 +216,11 @@ static bool run_for_fixed_module(struct symbolizer *symbolizer, const struct cli
 static void note_pause(struct symbolizer *symbolizer)
 {
     uint64_t pause = clock_nanoseconds() - symbolizer->last_run_end;
-    module_set_note_pause(symbolizer->modules, pause);
+    module_set_note_pause(symbolizer->locator.modules, pause);
     if (symbolizer->sources)
         source_finder_note_pause(symbolizer->sources, pause);
-    if (symbolizer->process)
-        process_begin_run(symbolizer->process);
+    if (symbolizer->locator.process)
+        process_begin_run(symbolizer->locator.process);
 }
 
 struct asking {
@@ -230,14 +233,14 @@ static void ask_client(void *context, size_t index, struct request *request)
     const struct asking *asking = context;
     struct query query;
     asking->client->ask(asking->client->context, index, &query);
-    request_make(asking->symbolizer, &query, request);
+    request_make(&asking->symbolizer->locator, &query, request);
 }
 
 static bool run_in_passes(struct symbolizer *symbolizer, size_t count, const struct client *client,
                           struct error *error)
 {
-    passes_begin(symbolizer);
-    return passes_run(symbolizer, count,
+    locator_begin_pass(&symbolizer->locator);
+    return passes_run(&symbolizer->passes, count,
                       (struct request_maker){ask_client, &(struct asking){symbolizer, client}},
                       client, error);
 }
@@ -247,9 +250,7 @@ bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct cl
 {
     if (count == 0)
         return true;
-    VEC_RESERVE(&symbolizer->requests, count);
-    symbolizer->query_count = symbolizer->requests.count = count;
-    symbolizer->may_ask_again = client->may_ask_again;
+    symbolizer->locator.query_count = count;
     bool is_fixed = has_one_fixed_module(symbolizer->options);
     if (is_fixed && !symbolizer->sources)
         return run_for_fixed_module(symbolizer, client, error);
@@ -264,12 +265,21 @@ bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct cl
 bool symbolizer_run_reports(struct symbolizer *symbolizer, const struct report_batch *batch,
                             const struct client *client, struct error *error)
 {
-    if (batch->frame_count == 0)
+    struct locator *locator = &symbolizer->locator;
+    const struct symbolizer_options *options = symbolizer->options;
+    if (!symbolizer->judge)
+        symbolizer->judge = judge_create(
+            (struct judge_options){locator->modules, locator->process, &options->settings.log,
+                                   options->has_load_address, options->load_address});
+    if (batch->frame_count == 0) { /* It may still have a build ID for earlier frames. */
+        judge_reports(symbolizer->judge, batch);
         return true;
-    symbolizer->may_ask_again = client->may_ask_again;
+    }
     note_pause(symbolizer);
-    passes_begin(symbolizer);
-    bool succeeded = frames_run(symbolizer, batch, client, error);
+    module_set_begin_pass(locator->modules);
+    const reading_vec *readings = judge_reports(symbolizer->judge, batch);
+    locator->main = module_set_main(locator->modules).module;
+    bool succeeded = frames_run(&symbolizer->passes, symbolizer->judge, readings, client, error);
     symbolizer->last_run_end = clock_nanoseconds();
     return succeeded;
 }
@@ -306,12 +316,13 @@ static void add_row(void *context, struct section_offset row)
     struct row_job *job = context;
     struct symbolizer *symbolizer = job->symbolizer;
     uint32_t section = (uint32_t)layout_section_index(job->layout, row.section);
-    bool is_wanted = symbolizer->section == NO_SECTION || symbolizer->section == section;
+    bool is_wanted =
+        symbolizer->locator.section == NO_SECTION || symbolizer->locator.section == section;
     /* A malformed index can list a row that lies in no section. */
     if (!job->succeeded || !is_wanted || !row.section->is_allocated ||
         row.offset >= row.section->size)
         return;
-    request_for_row(symbolizer, section, row.offset, &VEC_PUSH(&symbolizer->requests));
+    request_for_row(&symbolizer->locator, section, row.offset, &VEC_PUSH(&symbolizer->requests));
     if (symbolizer->requests.count == ROWS_PER_BATCH)
         answer_rows(job);
 }
@@ -319,7 +330,7 @@ static void add_row(void *context, struct section_offset row)
 bool symbolizer_list_rows(struct symbolizer *symbolizer, const struct client *client,
                           struct reason *reason, struct error *error)
 {
-    struct module *module = symbolizer->main;
+    struct module *module = symbolizer->locator.main;
     module_verify(module);
     struct row_job job = {symbolizer, module_layout(module), client, error, .succeeded = true};
     *reason = resolver_visit_rows(module_resolver(module), add_row, &job);
@@ -328,28 +339,43 @@ bool symbolizer_list_rows(struct symbolizer *symbolizer, const struct client *cl
     return job.succeeded;
 }
 
+struct problem symbolizer_explain_miss(const struct symbolizer *symbolizer, uint64_t address)
+{
+    return locator_explain_miss(&symbolizer->locator, address);
+}
+
+struct sought_symbol {
+    struct module *module;
+    struct symbol_query query;
+    bool is_found;
+};
+
+static struct module *seek_symbol(void *context)
+{
+    struct sought_symbol *sought = context;
+    struct symbol_choice choice;
+    sought->is_found = symbols_choose(module_symbols(sought->module), &sought->query, &choice);
+    return sought->module;
+}
+
 bool symbolizer_has_symbol(struct symbolizer *symbolizer, const char *name)
 {
-    struct module *module = symbolizer->main;
-    struct symbol_choice choice;
-    bool is_found;
-    do
-        is_found = module && symbols_choose(module_symbols(module),
-                                            &(struct symbol_query){.name = name}, &choice);
-    while (module_must_retry(module));
-    return is_found;
+    struct sought_symbol sought = {symbolizer->locator.main, .query.name = name};
+    if (sought.module)
+        module_ask(seek_symbol, &sought);
+    return sought.is_found;
 }
 
 bool symbolizer_write_index(struct symbolizer *symbolizer, const char *path,
                             struct reason *shortfall, struct error *error)
 {
-    return index_save(module_resolver(symbolizer->main), path, shortfall, error);
+    return index_save(module_resolver(symbolizer->locator.main), path, shortfall, error);
 }
 
 bool symbolizer_fill_cache(struct symbolizer *symbolizer, bool is_in_background,
                            struct error *error)
 {
-    const struct module *module = symbolizer->main;
+    const struct module *module = symbolizer->locator.main;
     return cache_fill((struct object_name){module->path, module->architecture},
                       &module->context.search, is_in_background, error);
 }

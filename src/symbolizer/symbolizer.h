@@ -96,6 +96,10 @@ struct result {
     const struct mapped_address *mapped; /* NULL unless it is an address of a process */
     const struct symbol_doubt *doubt;    /* or NULL */
 
+    /* Only for a frame of a log. */
+    bool is_alternative;               /* It is another reading of the last result's frame. */
+    const struct problem *frame_doubt; /* why it may not be the one right answer, or NULL */
+
     struct variable_description variable; /* for ROLE_VARIABLE, unless the query is a frame */
     bool is_approximate;                  /* The innermost location is that of earlier code. */
     struct answer answer;
@@ -132,7 +136,7 @@ bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct cl
 
 /* As symbolizer_run, for the frames of a log, which may come from another build. `ask` is not
  * called, and `receive` gets a frame's index. Text that proves to be no frame gets no result, nor
- * does a frame that an earlier run has answered. */
+ * does a frame that an earlier run has answered. One with several readings gets several. */
 bool symbolizer_run_reports(struct symbolizer *symbolizer, const struct report_batch *batch,
                             const struct client *client, struct error *error);
 

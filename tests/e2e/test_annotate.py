@@ -245,9 +245,9 @@ def test_a_kernel_named_for_another_release_draws_a_warning():
 def test_kernel_frames_that_cannot_be_trusted():
     kernel, _ = build_kernel()
     log = f" drive+0x4/0x999\n {entry(kernel, 'twin', 1)}\n nosuch+0x1/0x10\n"
-    wrong_size, ambiguous, unknown = added(log, f"-e {kernel}")
+    wrong_size, beside, unknown = added(log, f"-e {kernel}")
     assert re.fullmatch(r"\?\? \(drive does not have size 0x999.*another build\)", wrong_size)
-    assert ambiguous.startswith("?? (ambiguous")
+    assert beside.startswith("?? (another frame does not fit")
     assert unknown.startswith("?? (no symbol nosuch")
 
 

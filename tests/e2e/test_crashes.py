@@ -1,5 +1,6 @@
 """Generated programs crash at known lines, and their backtraces are annotated."""
 
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -8,8 +9,12 @@ from harness import ADDR2LINE, need
 from testkit import crashes
 
 
-@pytest.mark.parametrize("seed", range(2 * len(crashes.COMPILERS)))
-def test_no_frame_is_wrong_that_the_log_could_expose(seed):
-    need("clang")
-    counts = +crashes.count_errors(Path(ADDR2LINE), seed, Path.cwd())
-    assert counts.keys() <= crashes.ALLOWED_COUNTS, counts
+@pytest.mark.parametrize("target", crashes.TARGETS)
+def test_generated_crashes(target):
+    for tool in ("clang", "llvm-objcopy", "aarch64-linux-gnu-gcc", "qemu-aarch64"):
+        need(tool)
+    counts = Counter()
+    for seed in range(2 * len(crashes.COMPILERS)):
+        counts.update(crashes.count_errors(Path(ADDR2LINE), seed, Path.cwd(), target))
+    assert counts["frames"] > 80
+    assert crashes.exceeded_bounds(counts) == []

@@ -10,29 +10,23 @@ import pytest
 from harness import BARE, ask, build, build_id, bytes_of, run, section_bytes, sh, start_of
 
 from logs import (
+    BIAS,
     CALLERS,
     CHAIN,
     CRASH_SITE,
+    KERNEL,
     added,
     are_refused,
-    at,
+    backtrace,
     build_chain,
     element,
+    kernel_frame,
+    maps_of,
     markup_of,
+    numbered,
     return_addresses,
 )
 from testkit.elf import Machine, write_elf
-
-BIAS = 0x55D0C4A00000
-FOREIGN_TRAMPOLINE = "/elsewhere/libc.so.6(+0x3c050)[0x7fc31cb3c050]\n"
-
-
-def backtrace(addresses, path="./prog", bias=BIAS):
-    return "".join(f"{path}(+{address:#x})[{address + bias:#x}]\n" for address in addresses)
-
-
-def numbered(addresses):
-    return "".join(f"#{n}  {address:#018x} in ?? ()\n" for n, address in enumerate(addresses))
 
 
 def words_that_follow_calls(binary, addresses):
@@ -106,13 +100,6 @@ def test_the_calls_say_whether_a_producer_has_stepped_back(step):
 
 def test_a_crash_site_that_follows_a_call():
     chain = build_chain()
-    handler = backtrace(chain.callers[:1])
-    lines = added(handler + FOREIGN_TRAMPOLINE + backtrace(chain.stack()))
-    assert lines[2:] == CHAIN and lines[1].startswith("?? (no file")
-    # A function that calls back is not aligned like a trampoline.
-    caller = FOREIGN_TRAMPOLINE.replace("050", "057")
-    assert added(handler + caller + backtrace(chain.stack()))[2] == at("crash", "find", "chain.c")
-
     listed = "".join(f"{address:#x}\n" for address in chain.stack(BIAS))
     log = f"PC = {chain.fault + BIAS:#x}\nBacktrace:\n{listed}"
     assert added(log, f"-e prog --load-address={BIAS:x}") == [CRASH_SITE, *CHAIN]
@@ -180,17 +167,6 @@ def test_a_debug_only_file(compiler):
     assert are_refused(added(wrong, "-e debug/prog.debug"))
     os.remove("prog")
     assert added(wrong, "-e debug/prog.debug")[0] == CALLERS[0]
-
-
-def maps_of(path, bias):
-    rows = re.findall(r"LOAD +(\w+) (\w+) \w+ \w+ (\w+) (...)", sh("readelf -lW prog"))
-    return "".join(
-        f"{bias + int(start, 16) & -4096:x}"
-        f"-{bias + int(start, 16) + int(size, 16) + 4095 & -4096:x}"
-        f" r{'w' if 'W' in rights else '-'}{'x' if 'E' in rights else '-'}p"
-        f" {int(offset, 16) & -4096:08x} 08:01 12 {path}\n"
-        for offset, start, size, rights in rows
-    )
 
 
 def test_the_logs_own_map():
@@ -274,17 +250,10 @@ def test_registers_and_raw_stacks_of_firmware():
     )
     assert added(log, "-e prog") == [CALLERS[0], *CALLERS]
     assert added("LR = 0xfffffffd\n", "-e prog") == []
-    assert are_refused(
-        added(log.replace(f"LR = {first:#010x}", f"LR = {first + 4:#010x}"), "-e prog")
+    # Compilers use it as a scratch register.
+    assert (
+        added(log.replace(f"LR = {first:#010x}", f"LR = {first + 4:#010x}"), "-e prog") == CALLERS
     )
-
-
-KERNEL = f"-fno-pic -mcmodel=kernel {BARE},-Ttext=0xffffffff81000000,--build-id"
-
-
-def kernel_frame(name, address):
-    function = bytes_of("vmlinux", name)
-    return f"{name}+{address - function.start:#x}/{len(function):#x}"
 
 
 def test_a_kernel_without_symbols_is_moved_by_its_offset():

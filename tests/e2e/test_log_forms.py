@@ -13,9 +13,8 @@ import threading
 import pytest
 from harness import ADDR2LINE, PATIENCE, ask, conversation, run, sh, write
 
-from logs import ADDED, CALLERS, added, are_refused, build_chain
+from logs import ADDED, BIAS, CALLERS, added, are_refused, build_chain
 
-BIAS = 0x55D0C4A00000
 SHAPES = [
     "./prog(+{0:#x}) [{1:#x}]",
     "    #{2} {1:#x}  (./prog+{0:#x})",

@@ -3,7 +3,16 @@
 import pytest
 from harness import build, sh, start_of
 
-from logs import CALLERS, CHAIN, CRASH_SITE, Chain, added, build_chain, return_addresses
+from logs import (
+    CALLERS,
+    CHAIN,
+    CRASH_SITE,
+    Chain,
+    added,
+    build_chain,
+    check_three_ways,
+    return_addresses,
+)
 
 BIAS = 0x562C4D200000
 NAMES = ["crash", "middle", "outer", "main"]
@@ -37,6 +46,7 @@ FIRMWARE = {
         [CALLERS[0], CRASH_SITE],
     ),
     "NuttX": (
+        "[   12.330000] arm_hardfault: PANIC!!! Hard Fault!:\n"
         "[   12.340000] sched_dumpstack: backtrace| 3: {0:#010x} {1:#010x} {2:#010x}\n"
         "[   12.350000] sched_dumpstack: backtrace| 3: {3:#010x}\n",
         CHAIN,
@@ -47,7 +57,7 @@ FIRMWARE = {
 @pytest.mark.parametrize("producer", FIRMWARE)
 def test_firmware(producer):
     shape, expected = FIRMWARE[producer]
-    assert added(shape.format(*firmware().stack()), "-e prog") == expected
+    check_three_ways(shape.format(*firmware().stack()), expected)
 
 
 # The flags that the program is built with, what precedes its frames, and the shape of each.
@@ -100,7 +110,7 @@ def test_programs(producer):
     chain = build_chain(flags)
     chain.fault += 1  # Few of these say which frame is the crash site, so it must follow no call.
     log = head + each_frame(chain, shape, BIAS if flags == "-pie" else 0)
-    assert [line for line in added(log, "-e prog") if "libc-2.19" not in line] == CHAIN
+    check_three_ways(log, CHAIN)
 
 
 def test_an_offset_that_is_called_ip_is_no_address():

@@ -1,6 +1,7 @@
 """Finding the files that input names: below --search, by build ID, and by kernel release."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -58,6 +59,13 @@ def note(path, like, flags="--search=tree", digits=None):
     return text
 
 
+def rivals(path, like):
+    """Returns the readings of a frame that two builds fit."""
+    result = run("--annotate -s --search=tree", frame(path, like))
+    assert b"different builds, and both fit" in result.stderr
+    return re.findall(r"-> (?:\(or\) )?(.*)", result.stdout.decode())
+
+
 def kernel_note(like, flags, module=None, release=RELEASE):
     size = symbol_table(like)["work"][1]
     log = (
@@ -74,9 +82,7 @@ def test_longest_end_of_the_path_wins_and_a_tie_is_reported():
     make("tree/a/opt/lib/libx.so", "wrong")
     write("tree/device/usr/lib/libx.so", "not a binary")
     assert note("/device/usr/lib/libx.so", like) == "work at right.c:1"
-    assert note("/device/lib/libx.so", like) == (
-        "?? (ambiguous: tree/a/opt/lib/libx.so and tree/a/usr/lib/libx.so are different builds)"
-    )
+    assert rivals("/device/lib/libx.so", like) == ["work at wrong.c:1", "work at right.c:1"]
     assert note("/device/liby.so", like) == "?? (no file for /device/liby.so under --search)"
     assert note("/device/libx.so", like, "") == "?? (no file for /device/libx.so; give --search)"
 
@@ -88,11 +94,13 @@ def test_a_tilde_means_the_home_directory(program):
     assert ask("-f -e home/index main").startswith("main\n")
 
 
-def test_tree_beats_this_machine_unless_it_holds_the_very_file():
+def test_the_tree_comes_before_a_newer_file_of_this_machine():
     here = os.path.abspath(make("libx.so", "here"))
     make("tree/libx.so", "there")
     assert note(here, here, "") == "work at here.c:1"
-    assert note(here, here) == "work at there.c:1"
+    assert rivals(here, here) == ["work at here.c:1", "work at there.c:1"]
+    sh("touch -d '1 hour ago' tree/libx.so")
+    assert rivals(here, here) == ["work at there.c:1", "work at here.c:1"]
     assert note("libx.so", here, "--search=.") == "work at here.c:1"
 
 
@@ -108,7 +116,7 @@ def test_copy_with_dwarf_is_preferred(style, copy):
 def test_builds_without_an_id_are_told_apart_by_their_code():
     for name in "ab":
         like = make(f"tree/{name}/libx.so", name, "-shared -nostdlib -Wl,--build-id=none")
-    assert "ambiguous" in note("/device/libx.so", like)
+    assert rivals("/device/libx.so", like) == ["work at a.c:1", "work at b.c:1"]
     shutil.copy(like, "tree/a")
     assert note("/device/libx.so", like) == "work at b.c:1"
 

@@ -1,6 +1,7 @@
 /* Fuzzes the saved index. The input lacks its checksums and gets the right ones here, so that the
  * fuzzer reaches what lies behind them. */
 #include "base/answer.h"
+#include "base/build_ids.h"
 #include "base/bytes.h"
 #include "base/checksum.h"
 #include "base/layout.h"
@@ -10,6 +11,7 @@
 #include "base/vec.h"
 #include "format/index/file.h"
 #include "fuzz.h"
+#include "logs/producers.h"
 #include "symbolizer/symbolizer.h"
 
 #include <stdio.h>
@@ -41,13 +43,13 @@ static void ask_as_frames(struct symbolizer *symbolizer, const struct query *que
         frames[i] = (struct log_frame){.role = FRAME_RETURN,
                                        .offset_kind = OFFSET_LINKED,
                                        .offset = queries[i].value,
-                                       .starts_trace = i % 2 == 0,
-                                       .starts_stack = i % 2 == 0};
+                                       .link = i % 2 == 0 ? FRAME_STARTS_TRACE : FRAME_FOLLOWS,
+                                       .producer = &producers[PRODUCER_UNKNOWN]};
     struct error error;
-    symbolizer_run_reports(
-        symbolizer,
-        &(struct report_batch){&(struct report){.frame_count = count}, 1, frames, count},
-        &(struct client){.receive = fuzz_touch_result}, &error);
+    symbolizer_run_reports(symbolizer,
+                           &(struct report_batch){&(struct report){.frame_count = count}, 1, frames,
+                                                  count, .build_ids = &(struct build_ids){0}},
+                           &(struct client){.receive = fuzz_touch_result}, &error);
 }
 
 static void ask_about(struct symbolizer *symbolizer)

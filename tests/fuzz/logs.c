@@ -4,6 +4,7 @@
 #include "base/query.h"
 #include "base/report.h"
 #include "fuzz.h"
+#include "logs/producers.h"
 #include "logs/scanner.h"
 #include "symbolizer/symbolizer.h"
 
@@ -11,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_LINE = 4096 };
+enum { LONGEST_LINE = 64 << 10 };
 
 /* Adds up what a scan found, to compare two of them. */
 static uint64_t check_reports(struct log_scanner *scanner, bool with_open)
@@ -23,6 +24,7 @@ static uint64_t check_reports(struct log_scanner *scanner, bool with_open)
         fuzz_touch(frame->file);
         fuzz_touch(frame->symbol);
         fuzz_touch(frame->title);
+        fuzz_touch(frame->function);
         fuzz_require(!frame->has_symbol_offset || frame->symbol);
         fuzz_require((frame->owner != OWNER_UNNAMED && frame->owner != OWNER_KERNEL) ==
                      (frame->file != NULL));
@@ -30,7 +32,8 @@ static uint64_t check_reports(struct log_scanner *scanner, bool with_open)
                      !frame->build_id[strspn(frame->build_id, "0123456789abcdef")]);
         fuzz_require(!frame->kernel_release || !strchr(frame->kernel_release, '/'));
         sum += (frame->line.start + frame->line.number) *
-               (frame->address ^ frame->offset ^ frame->role ^ frame->starts_trace << 4);
+               (frame->address ^ frame->offset ^ frame->role ^ frame->link << 4 ^
+                (uint64_t)(frame->producer - producers) << 8);
     }
     log_scanner_release(scanner);
     return sum;

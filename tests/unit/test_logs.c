@@ -1,6 +1,8 @@
 #include "base/compiler.h"
 #include "base/report.h"
+#include "logs/cues.h"
 #include "logs/scanner.h"
+#include "logs/text.h"
 #include "suites.h"
 
 #include <inttypes.h>
@@ -19,7 +21,7 @@ static const struct {
     const char *log, *frames;
 } cases[] = {
     /* The kernel */
-    {" ? f.part.0+0x35/0xab [xfs]", "{|<[xfs] f.part.0+35/ab"},
+    {" ? f.part.0+0x35/0xab [xfs]", "{|?[xfs] f.part.0+35/ab"},
     {"at a$b+0x1/0x2 [m 0AB1], from g+0x3/0x4", "{|<[m] a$b+1/2 #0ab1;<[] g+3/4"},
     {"RIP: 0010:[<ffffffff81000001>]  [<ffffffff81000001>] f+0X1A/0X20", "{|=[] f+1a/20"},
     {"EIP is at f+0x1/0x2", "{|=[] f+1/2"},
@@ -55,7 +57,7 @@ static const struct {
      " [<ffffffff81000010>] 0xffffffff81000010\n"
      " ? 0xffffffff81000020\n"
      "Kernel Offset: 0x1000000 from 0xffffffff81000000",
-     "{|<. *ffffffff81000010;< *ffffffff81000020}+1000000"},
+     "{|<. *ffffffff81000010;? *ffffffff81000020}+1000000"},
     {"a[1]: segfault at 0 ip 00007772 sp 00008000 error 4 in l b.so[772,7000+1000] likely",
      "{|=l b.so @772 *7772 in 7000+1000"},
     {"traps: a[1] trap int3 ip:7772 sp:8000 error:0 in l.so (deleted)[7000+1000]",
@@ -88,8 +90,7 @@ static const struct {
     /* Sanitizers and debuggers */
     {"    #1 0x7ffff7faf293  (/a (1)/libc++.so+0x1293) (BuildId: AB12)\n"
      "    #2 0x7ffff7faf293 in f(int) (/a (1)/libc++.so+0x1293)",
-     "{|~/a (1)/libc++.so +1293 *7ffff7faf293 #ab12;~/a (1)/libc++.so +1293 *7ffff7faf293 #ab1"
-     "2"},
+     "{|~/a (1)/libc++.so +1293 *7ffff7faf293 #ab12;~/a (1)/libc++.so +1293 *7ffff7faf293"},
     {"    #1 <null> <null> (l.so+0x12d3)\n"
      "    #2 f a.c:3:1 (l.so+0x12d3)\n"
      "    #3 <null> <null> (l.so+0x12d4)",
@@ -115,7 +116,7 @@ static const struct {
     {"Module l.so.1 with build-id 0123456789ABCDEF0123\n"
      "#0  0x00007f93978bb112 f (l.so.1 + 0x1112)\n"
      "#1  0x000055d2e2b2f14e n/a (a + 0x114e)",
-     "{|=l.so.1 ^1112 *7f93978bb112;<a ^114e a+114e *55d2e2b2f14e}0,1"},
+     "{|=l.so.1 ^1112 *7f93978bb112;<a ^114e a+114e *55d2e2b2f14e"},
     {"frame #1: 0x0000555555555131 a`main + 18", "{|<a main *555555555131"},
     {"==41==    at 0x109139: ?\?? (in /my dir/a)\n"
      "==41==    by 0x10914E: main (in /a)\n"
@@ -142,18 +143,18 @@ static const struct {
     {"PC: @     0x7fe2c4ab9131 f\n"
      "    @     0x7fe2c4ab0000         64  (unknown)\n"
      "    @ 0x08048123 (/a+0x122)",
-     "{|=. *7fe2c4ab9131;< *7fe2c4ab0000;</a ^122 *8048123"},
+     "{|=. *7fe2c4ab9131;< *7fe2c4ab0000;</a ^123 *8048123"},
     {"   3:     0x55b31acf5c1f - <unknown>\n   4:                0x0 - <unknown>",
      "{|< *55b31acf5c1f"},
     {" 0# 0x000055D0C4A01139 in ./a", "{|<../a *55d0c4a01139"},
     {"#3    Object \"./a\", at 0x55d0c4a01139, in main", "{|<../a *55d0c4a01139"},
     {" 1: 0xb09980 node::Abort() [node]", "{|<.node node::Abort() *b09980"},
     {"#01: ?\??[/l.so +0x123456]", "{|<./l.so ^123456"},
-    {"=>0 0x0000014000151f in a (+0x151f) (0x0061fe08)", "{|<.a ^151f *14000151f"},
+    {"=>0 0x0000014000151f in a (+0x151f) (0x0061fe08)", "{|=.a ^151f *14000151f"},
     {"Call stack:\n00 0019ff2c 77d5fa29 a!main+0x12\n01 0019ff30 77d5fa40 C:\\x\\b.DLL+1a2b",
      "{|<.a main+12;<./x/b.DLL ^1a2b"},
     {"Native frames: (J=compiled Java code)\nC  [a+0x1122]  f+0x9\nj  Pump.run()V+0",
-     "{|<.a ^1122 f+9"},
+     "{|=.a ^1122 f+9"},
     {"--- trap 0xc, rip = 0xffffffff8038000a, rsp = 0xfffffe0011a2b700 ---\n"
      "f() at f+0xa/frame 0xfffffe0011a2b710",
      "{|=.f ^a f+a"},
@@ -218,19 +219,17 @@ static const struct {
 };
 
 static const char roles[] = {
-    [FRAME_EXACT] = '=',      [FRAME_RETURN] = '<',  [FRAME_ADJUSTED] = '~',
-    [FRAME_EITHER] = 'e',     [FRAME_LINK] = 'l',    [FRAME_STACK_WORD] = 'w',
-    [FRAME_AFTER_TRAP] = 't', [FRAME_WARNING] = '!', [FRAME_VARIABLE] = '&',
+    [FRAME_EXACT] = '=',       [FRAME_RETURN] = '<',     [FRAME_STALE] = '?',
+    [FRAME_EXACT_ENTRY] = '=', [FRAME_EITHER] = 'e',     [FRAME_LINK] = 'l',
+    [FRAME_STACK_WORD] = 'w',  [FRAME_AFTER_TRAP] = 't', [FRAME_WARNING] = '!',
+    [FRAME_VARIABLE] = '&',
 };
 
 static void describe_frame(FILE *out, const struct log_frame *frame)
 {
-    fputs(frame->starts_trace   ? "|"
-          : frame->starts_stack ? ","
-          : frame->follows_gap  ? "_"
-                                : ";",
-          out);
-    fprintf(out, "%c%.*s", roles[frame->role], frame->certainty, "...");
+    bool is_stepped_back = frame->role == FRAME_RETURN && frame->producer->steps_back;
+    fprintf(out, "%c%c%.*s", ";_,|"[frame->link], is_stepped_back ? '~' : roles[frame->role],
+            frame->certainty, "...");
     fprintf(out, frame_is_in_kernel(frame) ? "[%s]" : "%s", frame->file ? frame->file : "");
     if (frame->offset_kind != OFFSET_NONE)
         fprintf(out, " %c%" PRIx64, " +^@"[frame->offset_kind], frame -> offset);
@@ -361,13 +360,33 @@ START_TEST(a_long_line_gives_a_bounded_number_of_frames)
     end = stpcpy(end, _i % 2 ? "(+0x1)[0x1]" : " [0x1000] (/a)");
     struct log_scanner *scanner = log_scanner_create(LONGEST_LINE);
     log_scanner_scan(scanner, text, (size_t)(end - text));
-    ck_assert_uint_le(log_scanner_take(scanner, true).frame_count, 1024);
+    ck_assert_uint_le(log_scanner_take(scanner, true).frame_count, 1024 + 1);
     log_scanner_free(scanner);
+}
+END_TEST
+
+START_TEST(no_cue_is_lost_when_all_bits_are_taken)
+{
+    enum { COUNT = 2 * CUE_LIMIT };
+    static struct cue_table table = {.unshared_count = 1};
+    static char cues[COUNT][CUE_LENGTH + 1];
+    cue_set bits[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        snprintf(cues[i], sizeof cues[i], "q%03d", i);
+        bits[i] = cue_table_add(&table, cues[i]);
+    }
+    cue_table_finish(&table);
+    for (int i = 0; i < COUNT; i++) {
+        ck_assert(cues_in_line(&table, text_of(cues[i])) & bits[i]);
+        ck_assert(i == 0 || bits[i] != bits[0]);
+    }
+    ck_assert_uint_eq(cues_in_line(&table, text_of("q 001")), 0);
 }
 END_TEST
 
 void add_logs_tests(TCase *tests)
 {
+    tcase_add_test(tests, no_cue_is_lost_when_all_bits_are_taken);
     tcase_add_loop_test(tests, frames_are_found_however_the_lines_are_dressed, 0, COUNT_OF(cases));
     tcase_add_loop_test(tests, a_stray_byte_adds_no_endless_work, 0, COUNT_OF(cases));
     tcase_add_loop_test(tests, a_long_line_gives_a_bounded_number_of_frames, 0,

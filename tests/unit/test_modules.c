@@ -247,13 +247,15 @@ START_TEST(set_makes_room_only_between_passes)
     }
     struct settings settings = {0};
     struct module_set *set = module_set_create((struct search_options){.settings = &settings});
-    size_t open_count = 0;
+    size_t open_count = 0, no_room_count = 0;
     for (int i = 0; i <= OPEN_MODULE_LIMIT; i++) {
         snprintf(text, sizeof text, "copy%d", i);
-        open_count += find_path(set, text).module != NULL;
+        struct found_module found = find_path(set, text);
+        open_count += found.module != NULL;
+        no_room_count += found.has_no_room;
     }
     ck_assert_uint_le(open_count, OPEN_MODULE_LIMIT);
-    ck_assert_uint_eq(module_set_deferral_count(set), OPEN_MODULE_LIMIT + 1 - open_count);
+    ck_assert_uint_eq(no_room_count, OPEN_MODULE_LIMIT + 1 - open_count);
     ck_assert(find_path(set, "copy0").module);
     module_set_begin_pass(set);
     ck_assert(has_symbol(find_path(set, text).module, "function4"));

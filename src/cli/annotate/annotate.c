@@ -2,7 +2,9 @@
 #include "base/answer.h"
 #include "base/arena.h"
 #include "base/bytes.h"
+#include "base/checksum.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/image.h"
 #include "base/memory.h"
 #include "base/problem.h"
@@ -41,8 +43,11 @@ struct annotator {
     bool explains;
     struct log_printer printer;
     struct arena arena;
+    struct table warnings; /* by a hash of each that has been given */
+    struct arena warning_arena;
 
     /* The current log. */
+    unsigned log_number;
     struct log_reader reader;
     struct log_scanner *scanner;
     bool has_shown_frame;
@@ -57,20 +62,56 @@ struct annotator {
     struct report_batch batch;
 };
 
+static struct remark remark_on(struct annotator *annotator, const struct problem *problem)
+{
+    return (struct remark){frame_problem_code(problem), problem_text(problem, &annotator->arena)};
+}
+
+static const struct problem *doubt_about(const struct result *result)
+{
+    static const struct problem cut = {PROBLEM_CALLERS_CUT, .limit = CALLER_LIMIT};
+    const struct frames *frames = &result->answer.frames;
+    bool is_cut = frames->count > CALLER_LIMIT && frames->items[CALLER_LIMIT].inlined;
+    return is_cut && !result->frame_doubt ? &cut : result->frame_doubt;
+}
+
+/* The text shows other readings, but not that a whole file is in doubt. */
+static void warn_once(struct annotator *annotator, const struct problem *doubt, const char *text)
+{
+    if (doubt->code != PROBLEM_NEWER_THAN_LOG && doubt->code != PROBLEM_TWO_BUILDS_FIT &&
+        doubt->code != PROBLEM_LIST_TOO_LONG)
+        return;
+    uint64_t key = checksum_crc64(text, strlen(text));
+    if (table_find(&annotator->warnings, key))
+        return;
+    table_intern(&annotator->warnings, key, &annotator->warning_arena, sizeof key);
+    output_flush(&annotator->printer.printer.output);
+    diag_print("warning: %s", text);
+}
+
 static void receive(void *context, size_t index, const struct result *result)
 {
     struct annotator *annotator = context;
     const struct log_position *line = &annotator->batch.frames[index].line;
     const struct answer *answer = &result->answer;
+    if (result->problem && result->problem->code == PROBLEM_LINE_TOO_LONG &&
+        !annotator->printer.printer.format.json)
+        return;
     bool has_frames = answer->frames.count > 0;
+    const struct problem *doubt = has_frames ? doubt_about(result) : NULL;
     const char *cause = NULL;
-    if (result->problem)
-        cause = problem_text(result->problem, &annotator->arena);
-    else if (!has_frames || annotator->explains)
+    if (!result->problem && (!has_frames || annotator->explains))
         cause = reason_text(&answer->reason, answer->position.section, &annotator->arena);
+    struct remark remark = {0};
+    if (result->problem || doubt)
+        remark = remark_on(annotator, doubt ? doubt : result->problem);
+    else if (!has_frames)
+        remark = (struct remark){reason_code(&answer->reason), cause};
 
     log_printer_add(&annotator->printer, annotator->text + (line->start - annotator->text_start),
-                    line, result, has_frames ? NULL : cause);
+                    line, result, remark);
+    if (doubt)
+        warn_once(annotator, doubt, remark.text);
     annotator->has_shown_frame = true;
     if (cause && has_frames) {
         output_flush(&annotator->printer.printer.output);
@@ -82,6 +123,11 @@ static void answer_reports(struct annotator *annotator, bool includes_open_repor
 {
     struct error error;
     annotator->batch = log_scanner_take(annotator->scanner, includes_open_report);
+    annotator->batch.log_number = annotator->log_number;
+    struct stat log;
+    if (annotator->batch.frame_count > 0 && fstat(annotator->reader.descriptor, &log) == 0 &&
+        S_ISREG(log.st_mode))
+        annotator->batch.written = log.st_mtim;
     if (!symbolizer_run_reports(
             annotator->symbolizer, &annotator->batch,
             &(struct client){NULL, receive, annotator, .may_ask_again = may_go_on}, &error))
@@ -151,6 +197,7 @@ static const char *annotate_descriptor(struct annotator *annotator, int descript
     struct log_reader *reader = &annotator->reader;
     log_reader_open(reader, descriptor);
     annotator->scanner = log_scanner_create(LINE_LIMIT);
+    annotator->log_number++;
     annotator->text_start = annotator->progress = annotator->waited_at_progress = 0;
 
     struct log_piece piece = log_reader_next(reader, WAIT_FOR_EVER);
@@ -230,6 +277,8 @@ bool annotate_run(const struct options *options, struct symbolizer *symbolizer)
         read_all &= annotate_log(annotator, options->operands[i]);
 
     log_printer_free(&annotator->printer);
+    table_free(&annotator->warnings);
+    arena_free(&annotator->warning_arena);
     VEC_FREE(&annotator->held);
     free(annotator);
     return read_all;

@@ -11,19 +11,24 @@
 #define COLOUR "\033[36m"
 #define NO_COLOUR "\033[0m"
 
+#define MARGINS(before, after)                                                                     \
+    {                                                                                              \
+        before "-> ", before "-> (inlined by) ", after, before "   "                               \
+    }
+
 struct printed_address {
-    const char *module, *problem;
+    const char *module;
+    struct remark remark;
     uint64_t address;
     size_t frame_count;
+    const char *alternatives; /* JSON objects with commas between them, or NULL */
 };
 
 void log_printer_init(struct log_printer *printer, struct symbolizer *symbolizer,
                       struct format_options format)
 {
-    static const struct frame_margins plain = {INDENT "-> ", INDENT "-> (inlined by) ", "\n",
-                                               INDENT "   "};
-    static const struct frame_margins coloured = {
-        INDENT COLOUR "-> ", INDENT COLOUR "-> (inlined by) ", NO_COLOUR "\n", INDENT COLOUR "   "};
+    static const struct frame_margins plain = MARGINS(INDENT, "\n"),
+                                      coloured = MARGINS(INDENT COLOUR, NO_COLOUR "\n");
     *printer = (struct log_printer){0};
     printer_init(&printer->printer, symbolizer, format, UINT64_MAX);
     const char *no_color = getenv("NO_COLOR");
@@ -55,7 +60,11 @@ static void end_json_object(struct log_printer *printer)
         printer_json_address(&printer->printer, "module_address",
                              entry->module ? &entry->address : NULL);
         output_decimal(json_next(json, "frame_count"), entry->frame_count);
-        json_string_or_null(json_next(json, "problem"), entry->problem);
+        json_string_or_null(json_next(json, "reason"), entry->remark.code);
+        json_string_or_null(json_next(json, "problem"), entry->remark.text);
+        json_open(json, "alternatives", '[');
+        output_string(json->output, entry->alternatives ? entry->alternatives : "");
+        json_close(json, ']');
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -77,29 +86,70 @@ static void begin_json_object(struct log_printer *printer, const char *text,
 }
 
 /* The strings are copied, as their module can be closed before the line is finished. */
-static void add_json(struct log_printer *printer, const struct result *result, const char *problem)
+static struct remark keep_remark(struct log_printer *printer, struct remark remark)
+{
+    return (struct remark){remark.code, arena_copy_or_null(&printer->arena, remark.text)};
+}
+
+static void add_json(struct log_printer *printer, const struct result *result, struct remark remark)
 {
     VEC_PUSH(&printer->addresses) = (struct printed_address){
         .module = result->binary ? arena_copy_string(&printer->arena, result->binary->path) : NULL,
-        .problem = problem ? arena_copy_string(&printer->arena, problem) : NULL,
+        .remark = keep_remark(printer, remark),
         .address = result->file_address,
         .frame_count = result->answer.frames.count,
     };
     printer_json_frames(&printer->printer, result);
 }
 
+static void print_alternative(struct printer *printer, const struct result *result)
+{
+    struct json *json = &printer->json;
+    json_open(json, NULL, '{');
+    json_string_or_null(json_next(json, "module"), result->binary->path);
+    printer_json_address(printer, "module_address", &result->file_address);
+    json_open(json, "frames", '[');
+    printer_json_frames(printer, result);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+/* The addresses are printed after all the line's frames, so this goes into a draft. */
+static void add_json_alternative(struct log_printer *printer, const struct result *result,
+                                 struct remark remark)
+{
+    struct printed_address *entry = &VEC_LAST(&printer->addresses);
+    struct printer draft;
+    size_t room = 1024;
+    do {
+        room *= 2;
+        printer_init_draft(&draft, &printer->printer, arena_alloc(&printer->arena, room + 1, 1),
+                           room);
+        draft.symbolizer = printer->printer.symbolizer;
+        draft.json = (struct json){&draft.output, .depth = 1, .is_empty = !entry->alternatives};
+        print_alternative(&draft, result);
+    } while (draft.output.has_overflowed);
+    entry->alternatives =
+        arena_printf(&printer->arena, "%s%s", entry->alternatives ? entry->alternatives : "",
+                     draft.output.buffer);
+    if (entry->frame_count > 0)
+        entry->remark = keep_remark(printer, remark);
+}
+
 static void add_text(struct log_printer *printer, const struct result *result, const char *problem)
 {
     struct output *output = &printer->printer.output;
-    if (!problem) {
-        printer_text_frames(&printer->printer, result, printer->margins);
+    struct frame_margins margins = *printer->margins;
+    output_string(output, margins.before_first);
+    margins.before_first = result->is_alternative ? "(or) " : "";
+    if (result->answer.frames.count > 0) {
+        printer_text_frames(&printer->printer, result, &margins);
         return;
     }
-    output_string(output, printer->margins->before_first);
     output_string(output, "?? (");
     output_name(output, problem);
     output_string(output, ")");
-    output_string(output, printer->margins->after);
+    output_string(output, margins.after);
 }
 
 /* Copies the log up to the end of this line, or opens its JSON object. On a terminal, a line that
@@ -120,14 +170,16 @@ static void begin_line(struct log_printer *printer, const char *text,
 }
 
 void log_printer_add(struct log_printer *printer, const char *text, const struct log_position *line,
-                     const struct result *result, const char *problem)
+                     const struct result *result, struct remark remark)
 {
     if (printer->copied <= text)
         begin_line(printer, text, line);
-    if (printer->printer.format.json)
-        add_json(printer, result, problem);
+    if (!printer->printer.format.json)
+        add_text(printer, result, remark.text);
+    else if (result->is_alternative)
+        add_json_alternative(printer, result, remark);
     else
-        add_text(printer, result, problem);
+        add_json(printer, result, remark);
 }
 
 void log_printer_end_piece(struct log_printer *printer, const char *end)

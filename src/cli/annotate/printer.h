@@ -27,10 +27,15 @@ void log_printer_free(struct log_printer *printer);
 
 void log_printer_begin_piece(struct log_printer *printer, const char *start);
 
-/* Adds the answer for the next frame of the piece, whose line starts at `text`: the problem if
- * there is one, or else its frames. */
+/* Why an answer has no frames, or why they are in doubt. Both are NULL if there is nothing to say.
+ */
+struct remark {
+    const char *code, *text;
+};
+
+/* Adds an answer for the next frame of the piece, whose line starts at `text`. */
 void log_printer_add(struct log_printer *printer, const char *text, const struct log_position *line,
-                     const struct result *result, const char *problem);
+                     const struct result *result, struct remark remark);
 
 /* Prints the rest of the piece, and flushes the output. */
 void log_printer_end_piece(struct log_printer *printer, const char *end);

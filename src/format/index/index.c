@@ -69,7 +69,8 @@ static struct conventions conventions_of_flags(uint64_t flags)
 }
 
 /* In any format, the machine is named as ELF names it. */
-static void put_file(byte_vec *record, const struct object *object, bool has_lines)
+static void put_file(byte_vec *record, const struct object *object, bool has_lines,
+                     const char *kernel_release)
 {
     const struct layout *layout = &object->layout;
     const struct elf_file *elf = object->format == &elf_format ? elf_of(object) : NULL;
@@ -87,6 +88,7 @@ static void put_file(byte_vec *record, const struct object *object, bool has_lin
     bytes_put_uleb(record, layout->section_count);
     bytes_put_uleb(record, layout->segment_count);
     bytes_put_block(record, layout->build_id, layout->build_id_size);
+    bytes_put_string(record, kernel_release ? kernel_release : "");
 }
 
 /* The caller must check the counts of sections and segments. */
@@ -112,6 +114,8 @@ static bool take_file(struct cursor record, struct object *object)
     struct cursor build_id = cursor_block(&record);
     layout->build_id_size = cursor_left(&build_id);
     layout->build_id = layout->build_id_size > 0 ? build_id.at : NULL;
+    const char *release = cursor_left(&record) > 0 ? cursor_string(&record) : NULL;
+    object->kernel_release = release && *release ? release : NULL;
     return !record.failed;
 }
 
@@ -173,12 +177,13 @@ static bool take_segment(struct cursor record, struct segment *segment)
     return !record.failed;
 }
 
-void index_write_layout(struct index_writer *writer, const struct object *object, bool has_lines)
+void index_write_layout(struct index_writer *writer, const struct object *object, bool has_lines,
+                        const char *kernel_release)
 {
     const struct layout *layout = &object->layout;
     byte_vec *output = &writer->sections[INDEX_LAYOUT];
     byte_vec record = {0};
-    put_file(&record, object, has_lines);
+    put_file(&record, object, has_lines, kernel_release);
     end_record(output, &record);
     for (size_t i = 0; i < layout->section_count; i++) {
         put_section(&record, &layout->sections[i]);

@@ -16,7 +16,8 @@
 const struct index_file *index_file_of(const struct object *object);
 
 /* Each of these writes its section of an index. The object is the binary. */
-void index_write_layout(struct index_writer *writer, const struct object *object, bool has_lines);
+void index_write_layout(struct index_writer *writer, const struct object *object, bool has_lines,
+                        const char *kernel_release);
 
 /* The keys of `trampolines` are the flat addresses of the signal trampolines, in any order. */
 void index_write_code(struct index_writer *writer, struct object *object, keyed_vec *trampolines);

@@ -230,6 +230,20 @@ struct object *cache_entry_use(const struct cache_entry *entry, const struct ima
     return NULL;
 }
 
+struct object *cache_entry_open_binary(const struct cache_entry *entry, const struct object *index,
+                                       const struct image *binary)
+{
+    struct error error;
+    struct object *object =
+        object_open(entry->name, &(struct object_choice){.architecture = entry->architecture},
+                    &entry->search->settings->log, &error);
+    if (object && images_are_same_file(&object->image, binary) &&
+        object->layout.section_count == index->layout.section_count)
+        return object;
+    object_close(object);
+    return NULL;
+}
+
 struct object *cache_entry_abandon(const struct cache_entry *entry, const struct object *index,
                                    const struct image *binary)
 {
@@ -240,15 +254,10 @@ struct object *cache_entry_abandon(const struct cache_entry *entry, const struct
     if (stat(entry->path, &status) == 0 && is_same_file(&status, &index->image.status))
         unlink(entry->path); /* unless a writer has replaced it */
 
-    struct error error;
-    struct object *object = object_open(
-        entry->name, &(struct object_choice){.architecture = entry->architecture}, log, &error);
-    if (object && images_are_same_file(&object->image, binary) &&
-        object->layout.section_count == index->layout.section_count)
-        return object;
-    log_warning(log, PROBLEM_CACHE_BINARY_GONE, .subject = entry->name);
-    object_close(object);
-    return NULL;
+    struct object *object = cache_entry_open_binary(entry, index, binary);
+    if (!object)
+        log_warning(log, PROBLEM_CACHE_BINARY_GONE, .subject = entry->name);
+    return object;
 }
 
 bool cache_entry_is_intact(const struct object *index)

@@ -44,6 +44,10 @@ bool cache_entry_is_current(const struct cache_entry *entry, const struct object
 struct object *cache_entry_use(const struct cache_entry *entry, const struct image *opened,
                                struct image *binary, struct error *error);
 
+/* Opens the binary that an entry stands for. Returns NULL unless it is still the mapped one. */
+struct object *cache_entry_open_binary(const struct cache_entry *entry, const struct object *index,
+                                       const struct image *binary);
+
 /* Deletes an index in use that has proved damaged. Returns the binary, which has the same sections,
  * or NULL with a warning if that is gone too. */
 struct object *cache_entry_abandon(const struct cache_entry *entry, const struct object *index,

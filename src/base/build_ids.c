@@ -1,0 +1,164 @@
+#include "base/build_ids.h"
+
+#include "base/c_string.h"
+#include "base/checksum.h"
+#include "base/memory.h"
+#include "base/sort.h"
+
+#include <libiberty.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+struct id_span {
+    uint64_t first_line;
+    char *id; /* NULL where none holds */
+};
+
+struct named_ids {
+    uint64_t key;
+    VEC(struct id_span) spans; /* Each ends where the next begins. */
+    uint64_t stated_line;      /* of the latest statement */
+    bool stood_above;          /* That statement was only for the lines below it. */
+    bool first_may_be_late, is_listed_in_force, has_bias;
+    uint64_t bias;
+};
+
+static uint64_t key_of(const char *path)
+{
+    const char *name = path ? lbasename(path) : "";
+    return checksum_crc64(name, strlen(name));
+}
+
+/* An ID is also entered under itself, with a key that no name has. */
+static uint64_t key_of_id(const char *id)
+{
+    return ~key_of(id);
+}
+
+static void drop_spans(struct named_ids *named, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++)
+        free(named->spans.items[i].id);
+    if (end < named->spans.count)
+        memmove(named->spans.items + first, named->spans.items + end,
+                (named->spans.count - end) * sizeof *named->spans.items);
+    named->spans.count -= end - first;
+}
+
+void build_ids_free(struct build_ids *ids)
+{
+    for (size_t i = 0; i < ids->all.count; i++) {
+        drop_spans(ids->all.items[i], 0, ids->all.items[i]->spans.count);
+        VEC_FREE(&ids->all.items[i]->spans);
+    }
+    VEC_FREE(&ids->all);
+    VEC_FREE(&ids->in_force);
+    table_free(&ids->by_name);
+    arena_free(&ids->arena);
+}
+
+static size_t count_spans_up_to(const struct named_ids *named, uint64_t line)
+{
+    return count_records_up_to(named->spans.items, named->spans.count, sizeof *named->spans.items,
+                               line);
+}
+
+static const char *id_at(const struct named_ids *named, uint64_t line)
+{
+    size_t count = named ? count_spans_up_to(named, line) : 0;
+    return count > 0 ? named->spans.items[count - 1].id : NULL;
+}
+
+static void begin_span(struct build_ids *ids, struct named_ids *named, uint64_t first_line,
+                       const char *id)
+{
+    drop_spans(named, count_spans_up_to(named, first_line - 1), named->spans.count);
+    size_t begun = count_spans_up_to(named, ids->oldest_line);
+    if (begun > 1)
+        drop_spans(named, 0, begun - 1);
+    char *copy = id ? memcpy(memory_zeroed(strlen(id) + 1, 1), id, strlen(id)) : NULL;
+    VEC_PUSH(&named->spans) = (struct id_span){first_line, copy};
+    named->first_may_be_late &= begun <= 1;
+    if (id && !named->is_listed_in_force)
+        VEC_PUSH(&ids->in_force) = named;
+    named->is_listed_in_force |= id != NULL;
+}
+
+static void state_under(struct build_ids *ids, uint64_t key, struct id_statement statement)
+{
+    struct named_ids *named = table_find(&ids->by_name, key);
+    if (!named && ids->all.count == BUILD_ID_NAME_LIMIT) {
+        ids->is_cut = true;
+        return;
+    }
+    if (!named) {
+        named = VEC_PUSH(&ids->all) = table_intern(&ids->by_name, key, &ids->arena, sizeof *named);
+        named->first_may_be_late = statement.kind == ID_ON_ITS_OWN;
+        ids->late_count++;
+    }
+    /* A log that puts a file's ID above its frames does so each time. */
+    const char *current = id_at(named, UINT64_MAX);
+    if (current && named->stood_above && statement.kind != ID_OF_FRAME)
+        statement.first_line = statement.line;
+    uint64_t first_line = MIN(MAX(statement.first_line, named->stated_line + 1), statement.line);
+    if (!strings_are_equal(current, statement.id))
+        begin_span(ids, named, first_line, statement.id);
+    named->stated_line = statement.line;
+    named->stood_above = statement.kind != ID_OF_FRAME && statement.first_line == statement.line;
+    named->has_bias = false;
+}
+
+void build_ids_state(struct build_ids *ids, struct id_statement statement)
+{
+    state_under(ids, key_of(statement.name), statement);
+    if (statement.kind != ID_OF_FRAME)
+        state_under(ids, key_of_id(statement.id), statement);
+}
+
+void build_ids_note_bias(struct build_ids *ids, const char *name, uint64_t bias, uint64_t line)
+{
+    struct named_ids *named = ids->all.count > 0 ? table_find(&ids->by_name, key_of(name)) : NULL;
+    if (!id_at(named, UINT64_MAX))
+        return;
+    if (named->has_bias && named->bias != bias)
+        begin_span(ids, named, line, NULL);
+    named->has_bias = true;
+    named->bias = bias;
+}
+
+void build_ids_end(struct build_ids *ids, uint64_t stated_by, uint64_t first_line)
+{
+    if (stated_by <= ids->ended_line)
+        return;
+    ids->ended_line = stated_by;
+    size_t kept = 0;
+    for (size_t i = 0; i < ids->in_force.count; i++) {
+        struct named_ids *named = ids->in_force.items[i];
+        named->is_listed_in_force = named->stated_line > stated_by;
+        if (named->is_listed_in_force)
+            ids->in_force.items[kept++] = named;
+        else
+            begin_span(ids, named, first_line, NULL);
+    }
+    ids->in_force.count = kept;
+}
+
+const char *build_ids_find(const struct build_ids *ids, const char *name, uint64_t line)
+{
+    return ids->all.count > 0 ? id_at(table_find(&ids->by_name, key_of(name)), line) : NULL;
+}
+
+const char *build_ids_find_late(const struct build_ids *ids, const char *name, uint64_t line)
+{
+    const struct named_ids *named = table_find(&ids->by_name, key_of(name));
+    return named && named->first_may_be_late && named->spans.items->first_line > line &&
+                   ids->ended_line < line
+               ? named->spans.items->id
+               : NULL;
+}
+
+bool build_ids_have(const struct build_ids *ids, const char *id, uint64_t line)
+{
+    return ids->all.count > 0 && id_at(table_find(&ids->by_name, key_of_id(id)), line);
+}

@@ -1,0 +1,37 @@
+/* Makes the results of requests, from their modules' answers. */
+#ifndef SYMBOLIZER_RESULT_H
+#define SYMBOLIZER_RESULT_H
+
+#include "base/answer.h"
+#include "base/layout.h"
+#include "base/problem.h"
+#include "base/vec.h"
+#include "demangle/cache.h"
+#include "symbolizer/request.h"
+#include "symbolizer/symbolizer.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct answerer {
+    const struct symbolizer_options *options;
+    VEC(struct section_offset) positions; /* of one module's requests */
+    struct problem problem;               /* of the result, if its request had none */
+    struct result result;
+    struct answer earlier; /* for an answer that skips line 0 */
+};
+
+/* Tells each module all that it is about to be asked, and gives the requests their tickets. */
+void answerer_look_ahead(struct answerer *answerer, struct request *requests, size_t count,
+                         bool may_ask_again);
+
+/* Puts the request's result into `answerer->result`. */
+void answerer_answer(struct answerer *answerer, const struct request *request);
+
+/* Fills in the members of a result that need no look-up. */
+void result_start(struct result *result, const struct request *request);
+
+/* Returns false if a name is one that only the main worker can demangle. */
+bool result_demangle(struct result *result, struct demangle_cache *cache, size_t worker);
+
+#endif

@@ -1,0 +1,176 @@
+/* Rule 2. Every fact about a file counts, and one contradiction rejects the file for that trace. */
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/report.h"
+#include "machine/machine.h"
+#include "modules/code.h"
+#include "modules/module.h"
+#include "traces/files.h"
+#include "traces/job.h"
+#include "traces/rules.h"
+
+#include <string.h>
+
+enum {
+    LOADS_COMPARED = 16,
+    GREATEST_SHIFT = 1 << 20, /* of a symbol between two builds, beyond the size of their code */
+};
+
+static struct load *find_load(struct job *job, const struct site *site)
+{
+    struct trace_file *file = site->build->file;
+    uint64_t distance = file->code_end - file->code_start + GREATEST_SHIFT;
+    struct load *load = file->loads;
+    for (int i = 0; i < LOADS_COMPARED && load && load->report == job->report;
+         i++, load = load->earlier)
+        if (!load->has_bias || !site->has_bias ||
+            addresses_are_within(site->bias, load->bias, distance))
+            return load;
+    load = ARENA_NEW(&job->arena, struct load);
+    *load = (struct load){job->report, .earlier = file->loads};
+    return file->loads = load;
+}
+
+static void reject(struct job *job, struct check *check, struct problem problem)
+{
+    problem.subject = check->file->path;
+    if (!check->rejection)
+        check->rejection = problem_copy(&problem, &job->arena);
+}
+
+/* What the log says of the file as a whole. */
+static void check_identity(struct job *job, const struct log_frame *frame, const struct site *site)
+{
+    struct trace_file *file = site->build->file;
+    struct module *module = frame->kernel_release ? trace_file_module(&job->files, file) : NULL;
+    const char *release = module ? module_kernel_release(module) : NULL;
+    if (release && strcmp(release, frame->kernel_release) != 0)
+        reject(job, site->check,
+               (struct problem){PROBLEM_FRAME_OTHER_RELEASE, .other = release,
+                                .detail = frame->kernel_release});
+    if (frame->machine && file->machine->name && strcmp(frame->machine, file->machine->name) != 0)
+        reject(job, site->check,
+               (struct problem){PROBLEM_FRAME_OTHER_MACHINE, .other = frame->machine});
+}
+
+/* True for an entry that can do without a call. */
+static bool needs_no_call(const struct job *job, size_t index, const struct site *site)
+{
+    const struct judged_frame *judged = &job->judged[index];
+    /* A coroutine's stack ends at the start of a function, and a lost unwinder's anywhere. */
+    bool is_last = index + 1 == judged->stack->frames.end;
+    return judged->standing == STANDS_EXACT || judged->repeats_crash_site ||
+           (is_last && site->landing != LANDS_IN_CODE);
+}
+
+static bool take_as_crash_site(const struct judged_frame *judged, struct check *check)
+{
+    if (judged->standing == STANDS_AS_CALLER)
+        return false;
+    if (check->stack != judged->stack)
+        check->crash_site_count = 0;
+    check->stack = judged->stack;
+    return ++check->crash_site_count <= judged->stack->spare_crash_sites ||
+           judged->standing == STANDS_AFTER_GUESS;
+}
+
+/* A signal strikes between two instructions. */
+static bool splits_instruction(struct job *job, const struct site *site)
+{
+    struct trace_file *file = site->build->file;
+    struct module *module = trace_file_module(&job->files, file);
+    if (!module || site->exact.section == NO_SECTION)
+        return false;
+    uint64_t address =
+        module_layout(module)->sections[site->exact.section].address + site->exact.offset;
+    struct function_place function = code_find_function(module, address);
+    return function.offset < function.size && (module = trace_file_code(&job->files, file, NULL)) &&
+           code_splits_instruction(module, address - function.offset, function.offset);
+}
+
+/* Registers, raw stack words and entries that their unwinder doubts prove nothing. */
+static void check_call(struct job *job, size_t index, const struct site *site)
+{
+    const struct log_frame *frame = &job->frames[index];
+    const struct judged_frame *judged = &job->judged[index];
+    struct check *check = site->check;
+    if (frame->role != FRAME_RETURN && frame->role != FRAME_EITHER &&
+        frame->role != FRAME_EXACT_ENTRY)
+        return;
+    if (site_call(judged, site) == CALL_PRESENT || site->landing == LANDS_AT_TRAMPOLINE) {
+        check->call_count++;
+        check->load->fact_count++;
+    }
+    if (site_call(judged, site) != CALL_ABSENT || frame->role != FRAME_RETURN)
+        return;
+    if (judged->standing == STANDS_EXACT && !judged->is_stepped_back &&
+        frame->link == FRAME_FOLLOWS && judged[-1].signal == SIGNAL_IDENTIFIED &&
+        splits_instruction(job, site))
+        reject(job, check, (struct problem){.code = PROBLEM_FRAME_SPLITS_INSTRUCTION});
+    if (needs_no_call(job, index, site) || take_as_crash_site(judged, check))
+        return;
+    if (frame->producer->calls == CALLS_ALL)
+        reject(job, check, (struct problem){.code = PROBLEM_FRAME_FOLLOWS_NO_CALL});
+    check->miss_count += frame->producer->calls == CALLS_MOST;
+}
+
+static void check_site(struct job *job, size_t index, struct site *site, size_t trace_start)
+{
+    const struct log_frame *frame = &job->frames[index];
+    struct load *load = find_load(job, site);
+    if (site->has_bias && !load->has_bias) {
+        load->has_bias = true;
+        load->bias = site->bias;
+    }
+    if (!load->latest || load->latest->trace_start != trace_start) {
+        load->latest = ARENA_NEW(&job->arena, struct check);
+        *load->latest = (struct check){load, site->build->file, .trace_start = trace_start};
+    }
+    struct check *check = site->check = load->latest;
+    check->frame_count += site->landing != LANDS_OUTSIDE_CODE;
+    check->is_vouched |= site->build->is_vouched;
+    check->has_symbol |= site->fit == FIT_SYMBOL;
+    load->fact_count +=
+        site->fit == FIT_SYMBOL || site->fit == FIT_LOOSE || site->build->is_vouched;
+    check_identity(job, frame, site);
+    if (site->fit == FIT_NONE && frame->role != FRAME_STALE)
+        reject(job, check, (struct problem){.code = PROBLEM_FRAME_BESIDE_MISFIT});
+    else
+        check_call(job, index, site);
+}
+
+/* A build ID outweighs all else. */
+static void close_check(struct job *job, struct check *check)
+{
+    if (check->miss_count > check->call_count + 1)
+        reject(job, check, (struct problem){.code = PROBLEM_FRAME_FOLLOWS_NO_CALL});
+    if (check->is_vouched)
+        check->rejection = NULL;
+    if (!check->load->contradiction)
+        check->load->contradiction = check->rejection;
+}
+
+/* A trace that proves nothing goes by the report's other traces. One that fits is left alone, as it
+ * may be from a later run. */
+static void apply_other_traces(struct job *job, struct check *check)
+{
+    if (!check->rejection && !check_has_proof(check))
+        check->rejection = check->load->contradiction;
+    if (check->file->is_system_library && check->load->fact_count == 0)
+        reject(job, check, (struct problem){.code = PROBLEM_FRAME_UNCONFIRMED});
+}
+
+void check_files(struct job *job)
+{
+    struct frame_range all = report_frames(job->report);
+    for (struct frame_range trace = {0}; next_part(job, FRAME_STARTS_TRACE, &trace);)
+        for (size_t i = trace.first; i < trace.end; i++)
+            for (struct site *site = job->judged[i].sites; site; site = site->next)
+                check_site(job, i, site, trace.first);
+    for (size_t i = all.first; i < all.end; i++)
+        for (const struct site *site = job->judged[i].sites; site; site = site->next)
+            close_check(job, site->check);
+    for (size_t i = all.first; i < all.end; i++)
+        for (const struct site *site = job->judged[i].sites; site; site = site->next)
+            apply_other_traces(job, site->check);
+}

@@ -1,0 +1,149 @@
+/* What the rules work on. Rule 1 gives each frame its sites, and the others add what they find. */
+#ifndef TRACES_JOB_H
+#define TRACES_JOB_H
+
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/problem.h"
+#include "base/report.h"
+#include "modules/query_address.h"
+#include "traces/files.h"
+#include "traces/judge.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* It takes this many calls to accept a file or a load address that the log does not give. */
+enum { FEWEST_CONFIRMING_CALLS = 3 };
+
+/* A place where a frame may be. A frame has several if builds or symbols share a name. */
+struct site {
+    struct site *next; /* The likelier come first. */
+    const struct build *build;
+    const struct problem *problem;       /* If it is set, the site has no positions. */
+    struct indexed_position exact, call; /* the address itself, and stepped back */
+    bool is_by_address, is_variable, has_bias;
+    uint64_t bias; /* It may be a little off at a misfit. */
+
+    /* The evidence. */
+    enum site_fit {
+        FIT_UNKNOWN,
+        FIT_LOOSE,  /* A mapping or the extent of a symbol fits. */
+        FIT_SYMBOL, /* A symbol has just the address or size that the frame says. */
+        FIT_NONE,   /* The frame contradicts the file, as `problem` says. */
+    } fit;
+    enum { LANDS_OUTSIDE_CODE, LANDS_IN_CODE, LANDS_AT_FUNCTION, LANDS_AT_TRAMPOLINE } landing;
+    enum call_evidence follows_call, is_in_call;
+
+    struct check *check; /* from rule 2 */
+};
+
+/* What its stack says of an entry's being the crash site. */
+enum standing {
+    STANDS_AS_CALLER,
+    STANDS_FIRST,
+    STANDS_AFTER_UNKNOWN, /* Nothing rules out a signal frame before it. */
+    STANDS_AFTER_GUESS,   /* The frame before it looks like a signal frame. */
+    STANDS_EXACT,         /* The log says so. */
+};
+
+struct judged_frame {
+    struct site *sites;
+    const struct build *builds; /* of the file that it names */
+    /* Why it has no site. If it has one all the same, that file stands in for a missing one. */
+    const struct problem *problem;
+    bool is_refused; /* No other file can be meant. */
+
+    /* From its stack. */
+    enum signal_evidence { NO_SIGNAL, SIGNAL_GUESSED, SIGNAL_IDENTIFIED } signal;
+    enum standing standing;
+    bool is_stepped_back;    /* by its producer */
+    bool repeats_crash_site; /* or an entry that may be that */
+    const struct stack *stack;
+
+    struct site first_site; /* Most frames have no other. */
+};
+
+/* The frames from `first` up to `end`. */
+struct frame_range {
+    size_t first, end;
+};
+
+struct stack {
+    struct frame_range frames;
+    unsigned spare_crash_sites; /* how many entries may lack a call on no word of the log */
+    bool shows_crash_site;      /* The log points to one, or a signal frame does. */
+    /* The log tells of a crash, and the stack has just one place for it. */
+    bool needs_crash_site;
+};
+
+/* One loading of a file, over all the traces of a report. */
+struct load {
+    const struct report *report;
+    struct load *earlier;
+    bool has_bias;
+    uint64_t bias;
+    struct check *latest;
+    unsigned fact_count;
+    const struct problem *contradiction; /* in any trace */
+};
+
+/* What one trace says about a load. */
+struct check {
+    struct load *load;
+    const struct trace_file *file;
+    size_t trace_start;
+    unsigned frame_count; /* in its code */
+    unsigned call_count, miss_count;
+    bool has_symbol, is_vouched;
+    const struct stack *stack; /* the latest, which has `crash_site_count` */
+    unsigned crash_site_count;
+    const struct problem *rejection; /* or NULL if the file passed */
+};
+
+static inline bool check_has_proof(const struct check *check)
+{
+    return check->call_count > 0 || check->has_symbol || check->is_vouched;
+}
+
+struct job {
+    struct judge_options options;
+    const struct report_batch *batch;
+    struct log_frame *frames;
+    struct judged_frame *judged; /* parallel to the frames */
+    const struct report *report; /* the current one */
+    struct trace_files files;
+    struct process **map_processes; /* for each report, once its map has been needed */
+    struct answer *answer;          /* NULL until it is needed */
+    struct arena arena;
+};
+
+static inline struct frame_range report_frames(const struct report *report)
+{
+    return (struct frame_range){report->first_frame, report->first_frame + report->frame_count};
+}
+
+/* Advances `part` to the next stack or trace of the report. Start with a zeroed range. */
+static inline bool next_part(const struct job *job, enum frame_link start, struct frame_range *part)
+{
+    struct frame_range all = report_frames(job->report);
+    part->first = part->end > all.first ? part->end : all.first;
+    for (part->end = part->first + 1; part->end < all.end && job->frames[part->end].link < start;)
+        part->end++;
+    return part->first < all.end;
+}
+
+static inline bool frame_is_placed(const struct judged_frame *judged)
+{
+    return judged->sites || judged->is_refused;
+}
+
+/* Returns whether the address belongs to a call, by the convention of the frame's stack. */
+static inline enum call_evidence site_call(const struct judged_frame *judged,
+                                           const struct site *site)
+{
+    return judged->is_stepped_back ? site->is_in_call : site->follows_call;
+}
+
+#endif

@@ -1,0 +1,30 @@
+/* The rules of docs/traces.md, in the order in which they are applied. Those without a frame's
+ * index take the job's current report. */
+#ifndef TRACES_RULES_H
+#define TRACES_RULES_H
+
+#include "traces/job.h"
+#include "traces/reading.h"
+
+#include <stddef.h>
+
+/* 1. Place. The first takes frames in any order. The second places or refuses those that it left.
+ */
+void place_by_text(struct job *job, size_t index);
+void place_by_loads(struct job *job);
+
+/* Finds each entry's standing in its stack, which rules 2 to 4 ask. */
+void read_stacks(struct job *job);
+
+/* 2. Check. It gives each site its check. */
+void check_files(struct job *job);
+
+/* 3. Step back, and 4. without the code, the log decides. The likelier reading is named first. */
+enum step { STEP_NONE, STEP_BACK, STEP_NONE_OR_BACK, STEP_BACK_OR_NONE };
+enum step choose_step(const struct job *job, size_t index, const struct site *site);
+
+/* 5. Show. Appends the frame's readings, if it has any. Returns the site of the first, or NULL if
+ * that has a problem. */
+const struct site *show_frame(struct job *job, size_t index, reading_vec *readings);
+
+#endif

@@ -1,0 +1,33 @@
+/* Gives a frame a site, and reads the evidence there. */
+#ifndef TRACES_SITES_H
+#define TRACES_SITES_H
+
+#include "base/problem.h"
+#include "traces/files.h"
+#include "traces/job.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Adds a site at a link-time address, and checks the frame's names against it. Returns NULL if the
+ * file has changed. */
+struct site *site_add(struct job *job, size_t index, const struct build *build, uint64_t address);
+
+/* Adds a site at which the frame contradicts the file. */
+struct site *site_add_misfit(struct job *job, size_t index, const struct build *build,
+                             const struct problem *problem);
+
+/* Adds a site for each symbol that the frame's symbol and offset may mean. If the file lacks the
+ * name, and that proves nothing, it adds none. */
+void sites_add_at_symbol(struct job *job, size_t index, const struct build *build);
+
+/* The same for Linux's "name+offset/size". */
+void sites_add_at_kernel_symbol(struct job *job, size_t index, const struct build *build);
+
+/* Counts the symbols of a file that fit the frame, also with its run-time address if it has one.
+ * `address` gets what the first makes of it. */
+size_t count_fitting_symbols(struct job *job, size_t index, struct trace_file *file,
+                             uint64_t *address);
+
+#endif

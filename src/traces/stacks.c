@@ -1,0 +1,272 @@
+/* Reads what each stack says about its entries: whether they have been stepped back, which are
+ * signal frames, and which may be the crash site. Rules 2 to 4 all ask this. */
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/c_string.h"
+#include "base/layout.h"
+#include "base/report.h"
+#include "machine/machine.h"
+#include "traces/job.h"
+#include "traces/rules.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/param.h>
+
+enum {
+    HANDLER_DEPTH = 6,      /* in frames */
+    LIBRARY_SIZE = 1 << 20, /* Addresses this close count as being in one unknown file. */
+    PC_DISTANCE = 64,       /* in frames, from a stack to a program counter below it */
+    CRASH_SITES_KEPT = 8,
+};
+
+#define NO_FRAME SIZE_MAX
+
+static bool is_entry(const struct log_frame *frame)
+{
+    return frame->role == FRAME_RETURN || frame->role == FRAME_STALE || frame->role == FRAME_EITHER;
+}
+
+/* The producer's convention holds unless most entries have the other. The first has no say, as a
+ * crash site may lie anywhere. */
+static bool is_stepped_back(const struct job *job, struct frame_range stack)
+{
+    size_t known = 0, in_calls = 0, after_calls = 0;
+    bool by_producer = false;
+    for (size_t i = stack.first; i < stack.end; i++) {
+        by_producer |= job->frames[i].producer->steps_back;
+        bool is_known = false, is_in_call = false, follows_call = false;
+        for (const struct site *site = job->judged[i].sites; site; site = site->next) {
+            is_known |= site->is_in_call != CALL_UNKNOWN || site->follows_call != CALL_UNKNOWN;
+            is_in_call |= site->is_in_call == CALL_PRESENT;
+            follows_call |= site->follows_call == CALL_PRESENT;
+        }
+        if (i > stack.first && job->frames[i].role == FRAME_RETURN) {
+            known += is_known;
+            in_calls += is_in_call;
+            after_calls += follows_call;
+        }
+    }
+    return by_producer != (2 * (by_producer ? after_calls : in_calls) > known);
+}
+
+/* Signal frames */
+
+static bool is_proven_caller(const struct judged_frame *judged)
+{
+    for (const struct site *site = judged->sites; site; site = site->next)
+        if (site_call(judged, site) == CALL_PRESENT)
+            return true;
+    return false;
+}
+
+static const char *file_of(const struct job *job, size_t index)
+{
+    const struct site *site = job->judged[index].sites;
+    return site ? site->build->file->path : job->frames[index].file;
+}
+
+static bool share_file(const struct job *job, size_t first, size_t second)
+{
+    const char *a = file_of(job, first), *b = file_of(job, second);
+    return a || b ? a == b || strings_are_equal(a, b)
+                  : addresses_are_within(job->frames[first].address, job->frames[second].address,
+                                         LIBRARY_SIZE);
+}
+
+/* True if the entry lies as the C library's trampoline does, on the machine of a neighbour. */
+static bool is_aligned_as_trampoline(const struct job *job, struct frame_range stack, size_t index)
+{
+    const struct log_frame *frame = &job->frames[index];
+    const struct site *near = index + 1 < stack.end ? job->judged[index + 1].sites : NULL;
+    near = near || index == stack.first ? near : job->judged[index - 1].sites;
+    unsigned alignment = near ? near->build->file->machine->trampoline_alignment : 0;
+    uint64_t address =
+        (frame->address ? frame->address : frame->offset) + job->judged[index].is_stepped_back;
+    return alignment != 0 && address % alignment == 0;
+}
+
+static enum signal_evidence find_signal(const struct job *job, struct frame_range stack,
+                                        size_t index)
+{
+    const struct log_frame *frame = &job->frames[index];
+    const struct judged_frame *judged = &job->judged[index];
+    for (const struct site *site = judged->sites; site; site = site->next)
+        if (site->landing == LANDS_AT_TRAMPOLINE)
+            return SIGNAL_IDENTIFIED;
+    if (frame->signal == SIGNAL_NAMED)
+        return SIGNAL_IDENTIFIED;
+    if (frame->signal == SIGNAL_DENIED || index + 1 == stack.end || is_proven_caller(judged) ||
+        (index > stack.first && share_file(job, index - 1, index)))
+        return NO_SIGNAL;
+    if (frame->signal == SIGNAL_UNNAMED) {
+        if (share_file(job, index, index + 1) || index - stack.first >= HANDLER_DEPTH)
+            return NO_SIGNAL;
+        /* An emulator keeps its trampoline in a page of its own, where no call can end. */
+        if (!judged->sites && frame->address % SMALLEST_PAGE_SIZE == 0)
+            return SIGNAL_IDENTIFIED;
+    }
+    return is_aligned_as_trampoline(job, stack, index) ? SIGNAL_GUESSED : NO_SIGNAL;
+}
+
+/* Crash sites */
+
+/* True if the first frame is at the second, or at most `slack` bytes before it. */
+static bool is_at(const struct job *job, size_t first, size_t second, uint64_t slack)
+{
+    const struct site *a = job->judged[first].sites, *b = job->judged[second].sites;
+    if (!a || !b || a->problem || b->problem) {
+        uint64_t address = job->frames[first].address;
+        return address != 0 && job->frames[second].address - address <= slack;
+    }
+    return a->build->file == b->build->file && a->exact.section == b->exact.section &&
+           b->exact.offset - a->exact.offset <= slack;
+}
+
+static bool is_pc(const struct job *job, size_t index)
+{
+    const struct site *site = job->judged[index].sites;
+    enum frame_role role = job->frames[index].role;
+    return role == FRAME_EXACT ||
+           (role == FRAME_WARNING && site && site->build->file->machine->warns_by_trap);
+}
+
+/* Finds a program counter in the registers that follow a stack's entries. */
+static size_t find_pc_below(const struct job *job, struct frame_range stack)
+{
+    size_t end = MIN(stack.end + PC_DISTANCE, report_frames(job->report).end);
+    for (size_t i = stack.first; i < end && (i < stack.end || !is_entry(&job->frames[i])); i++)
+        if (is_pc(job, i))
+            return i;
+    return NO_FRAME;
+}
+
+/* Some producers step back from the crash site too. That is undone here. */
+static bool repeats_pc(struct job *job, size_t index, size_t pc)
+{
+    struct site *site = job->judged[index].sites;
+    uint64_t slack = site && job->judged[index].is_stepped_back
+                         ? site->build->file->machine->longest_step_back
+                         : 0;
+    if (pc == NO_FRAME || !is_at(job, index, pc, slack))
+        return false;
+    const struct site *at_pc = job->judged[pc].sites;
+    uint64_t step = site && at_pc && !at_pc->problem ? at_pc->exact.offset - site->exact.offset : 0;
+    for (; site; site = site->next)
+        site->exact.offset += step;
+    return true;
+}
+
+/* With several signal frames, the stack may be those of several threads, mixed. Then the order of
+ * its entries says little. */
+struct signals {
+    size_t first_identified; /* or NO_FRAME */
+    unsigned identified_count, count;
+};
+
+static enum standing find_standing(const struct job *job, struct frame_range stack, size_t index,
+                                   struct signals signals)
+{
+    const struct log_frame *frame = &job->frames[index];
+    const struct judged_frame *above = &job->judged[index > 0 ? index - 1 : 0];
+    bool is_next = index > report_frames(job->report).first && frame->link != FRAME_FOLLOWS_GAP;
+    bool is_mixed = signals.count > 1;
+    if (job->judged[index].signal == SIGNAL_IDENTIFIED ||
+        (is_next && above->signal == SIGNAL_IDENTIFIED && signals.identified_count <= 1))
+        return STANDS_EXACT;
+    if (is_next && above->signal != NO_SIGNAL)
+        return STANDS_AFTER_GUESS;
+    if (index == stack.first)
+        return STANDS_FIRST;
+    /* Another machine's C library may have a call by chance where its trampoline was. */
+    bool is_known = is_proven_caller(above) && frame[-1].signal != SIGNAL_IN_C_LIBRARY;
+    return is_mixed || !is_next || (!is_known && !share_file(job, index - 1, index))
+               ? STANDS_AFTER_UNKNOWN
+               : STANDS_AS_CALLER;
+}
+
+/* Marks the entries that are at a crash site, or at an earlier entry that may be one. */
+static void mark_repeats(struct job *job, struct frame_range stack)
+{
+    size_t sites[CRASH_SITES_KEPT], count = 0;
+    for (size_t i = stack.first; i < stack.end && count < CRASH_SITES_KEPT; i++)
+        if (job->judged[i].standing >= STANDS_AFTER_GUESS || !is_entry(&job->frames[i]))
+            sites[count++] = i;
+    for (size_t i = stack.first; i < stack.end; i++) {
+        struct judged_frame *judged = &job->judged[i];
+        if (is_proven_caller(judged))
+            continue;
+        for (size_t j = 0; j < count && !judged->repeats_crash_site; j++)
+            judged->repeats_crash_site = sites[j] != i && is_at(job, i, sites[j], 0);
+        if (judged->standing != STANDS_AS_CALLER && count < CRASH_SITES_KEPT)
+            sites[count++] = i;
+    }
+}
+
+static struct signals find_signals(struct job *job, struct frame_range stack)
+{
+    struct signals signals = {.first_identified = NO_FRAME};
+    for (size_t i = stack.first; i < stack.end; i++) {
+        struct judged_frame *judged = &job->judged[i];
+        if (job->frames[i].role == FRAME_RETURN && judged->signal == NO_SIGNAL)
+            judged->signal = find_signal(job, stack, i);
+        signals.count += judged->signal != NO_SIGNAL;
+        if (judged->signal == SIGNAL_IDENTIFIED && signals.identified_count++ == 0)
+            signals.first_identified = i;
+    }
+    return signals;
+}
+
+/* `pc` is a program counter that a stack has yet to repeat. Returns whether it has entries. */
+static bool read_stack(struct job *job, struct frame_range frames, size_t *pc)
+{
+    struct stack *stack = ARENA_NEW(&job->arena, struct stack);
+    bool is_stepped = is_stepped_back(job, frames), has_entries = false, has_exact = false;
+    for (size_t i = frames.first; i < frames.end; i++) {
+        enum frame_role role = job->frames[i].role;
+        job->judged[i].stack = stack;
+        job->judged[i].is_stepped_back =
+            is_stepped && (role == FRAME_RETURN || role == FRAME_EXACT_ENTRY);
+        stack->shows_crash_site |= role == FRAME_EXACT_ENTRY;
+    }
+    struct signals signals = find_signals(job, frames);
+    for (size_t i = frames.first; i < frames.end; i++) {
+        struct judged_frame *judged = &job->judged[i];
+        *pc = is_pc(job, i) ? i : *pc;
+        if (!is_entry(&job->frames[i]))
+            continue;
+        if (!has_entries && *pc == NO_FRAME && !stack->shows_crash_site)
+            *pc = find_pc_below(job, frames);
+        has_entries = true;
+        judged->standing = find_standing(job, frames, i, signals);
+        /* Above a signal frame is the handler, even if it returns to the same address. */
+        if ((signals.identified_count == 0 || i > signals.first_identified) &&
+            repeats_pc(job, i, *pc)) {
+            judged->standing = STANDS_EXACT;
+            *pc = job->frames[i].role == FRAME_RETURN ? NO_FRAME : *pc;
+        }
+        has_exact |= judged->standing == STANDS_EXACT && judged->signal != SIGNAL_IDENTIFIED;
+    }
+    stack->frames = frames;
+    stack->spare_crash_sites = signals.count > 1 ? signals.count : !has_exact;
+    stack->shows_crash_site |= has_exact || signals.count > 0;
+    stack->needs_crash_site = job->frames[frames.first].is_under_fault && signals.count == 1 &&
+                              !has_exact && is_proven_caller(&job->judged[frames.first]);
+    if (has_entries && job->frames[frames.first].producer->calls != CALLS_NONE)
+        mark_repeats(job, frames);
+    return has_entries;
+}
+
+void read_stacks(struct job *job)
+{
+    size_t pc = NO_FRAME;
+    bool has_entries = false;
+    for (struct frame_range stack = {0}; next_part(job, FRAME_STARTS_STACK, &stack);) {
+        /* A program counter belongs to the next trace that has entries. */
+        if (job->frames[stack.first].link == FRAME_STARTS_TRACE && has_entries) {
+            pc = NO_FRAME;
+            has_entries = false;
+        }
+        has_entries |= read_stack(job, stack, &pc);
+    }
+}
