@@ -105,6 +105,7 @@ struct reason {
     /* The file that would help, as far as the binary identifies it. Either may be NULL. */
     const char *file_name, *build_id;
     bool found_other_build; /* A file was in its place, and did not match. */
+    int error_number;       /* why the file, which is there, could not be opened; or 0 */
 };
 
 /* For an address in a variable: its offset in the answer's section, and its size or 0. */

@@ -37,6 +37,7 @@ enum problem_code {
     PROBLEM_OVERWRITTEN,
     /* The subject was sought for the binary `other`. The detail is the unit that a .dwp lacks. */
     PROBLEM_DEBUG_FILE_OF_OTHER_BUILD,
+    PROBLEM_OBJECT_NEWER,           /* The subject is an object of the debug map of `other`. */
     PROBLEM_LIBBFD_CANNOT_RELOCATE, /* The number is the ELF machine. */
     PROBLEM_NO_MULTIARCH_LIBBFD,    /* The detail is dlerror's, or NULL if libbfd has changed. */
 
@@ -159,6 +160,7 @@ enum problem_code {
     PROBLEM_OUTPUT_NOT_ORDINARY_FILE,
     PROBLEM_OUTPUT_NOT_AN_INDEX,
     PROBLEM_OUTPUT_IS_BROKEN_LINK,
+    PROBLEM_OUTPUT_IS_BETTER,
     PROBLEM_TOO_MANY_NAMES,
 
     /* Indexing a binary, which is the subject. */

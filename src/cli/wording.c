@@ -56,6 +56,8 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(OVERWRITTEN, "%s: the file was truncated or overwritten while in use", subject);
         SAY(DEBUG_FILE_OF_OTHER_BUILD, "%s does not match %s: it is from another build, and %s%s",
             subject, other, *detail ? "lacks " : "is not used", detail);
+        SAY(OBJECT_NEWER, "%s is newer than %s, so its lines may have moved; link it again",
+            subject, other);
         SAY(LIBBFD_CANNOT_RELOCATE,
             "%s: this build's libbfd cannot relocate for ELF machine %" PRIu64
             ", so it is not asked",
@@ -258,6 +260,10 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
             "cannot write %s: that would replace a binary or other file that is not an index",
             subject);
         SAY(OUTPUT_IS_BROKEN_LINK, "cannot write %s: it is a link that leads to no file", subject);
+        SAY(OUTPUT_IS_BETTER,
+            "cannot write %s: it is a more complete index of the same build; delete it first to "
+            "replace it",
+            subject);
         SAY(TOO_MANY_NAMES, "cannot write %s: its names are over the limit of 4 GiB", subject);
         SAY(ALREADY_INDEX, "%s: this is an index already", subject);
         SAY(ONLY_LIBBFD_READS, "%s: only libbfd can read its debug information", subject);
@@ -316,6 +322,10 @@ const char *reason_text(const struct reason *reason, const struct section *secti
                         struct arena *arena)
 {
     const char *section_name = section ? section->name : "the file";
+    if (reason->error_number)
+        return arena_printf(arena, "its debug information is in '%s', which cannot be opened: %s",
+                            reason->file_name ? reason->file_name : "another file",
+                            strerror(reason->error_number));
     switch (reason->kind) {
     case REASON_NONE:
     case REASON_KIND_COUNT:
@@ -410,6 +420,8 @@ const char *reason_code(const struct reason *reason)
     case REASON_DSYM_ABSENT:
     case REASON_OBJECT_FILE_ABSENT:
     case REASON_PDB_ABSENT:
+        if (reason->error_number)
+            return "debug-file-unreadable";
         return reason->found_other_build ? "debug-file-mismatched" : "debug-file-missing";
     case REASON_STRIPPED:
     case REASON_NO_DEBUG_INFO:
