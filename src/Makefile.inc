@@ -35,6 +35,7 @@ libaddr2line_a_SOURCES = \
 	src/base/valid_length.h \
 	src/base/vec.h \
 	src/cli/annotate/annotate.c \
+	src/cli/annotate/interrupt.c src/cli/annotate/interrupt.h \
 	src/cli/annotate/printer.c src/cli/annotate/printer.h \
 	src/cli/annotate/reader.c src/cli/annotate/reader.h \
 	src/cli/characters.c src/cli/characters.h \
@@ -58,6 +59,7 @@ libaddr2line_a_SOURCES = \
 	src/compress/decoder.c src/compress/decoder.h \
 	src/compress/deflate.c src/compress/deflate.h \
 	src/compress/inflater.c src/compress/inflater.h \
+	src/compress/stream.c src/compress/stream.h \
 	src/compress/unpack.c src/compress/unpack.h \
 	src/compress/zlib_pieces.c src/compress/zlib_pieces.h \
 	src/demangle/cache.c src/demangle/cache.h \

@@ -139,6 +139,8 @@ enum problem_code {
     PROBLEM_NEWER_THAN_LOG,
     PROBLEM_LINES_DISPROVED,
 
+    PROBLEM_END_OF_REPORT, /* No fault: it answers the line by which a client ends a report. */
+
     /* A log that is beyond the limit. */
     PROBLEM_LINE_TOO_LONG,
     PROBLEM_TOO_MANY_FRAMES,

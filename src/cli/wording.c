@@ -221,6 +221,7 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
             "be wrong",
             subject);
 
+        SAY(END_OF_REPORT, "the report has ended");
         SAY(LINE_TOO_LONG, "the line is longer than %" PRIu64 " bytes, and is not read", limit);
         SAY(TOO_MANY_FRAMES, "the line has more than %" PRIu64 " frames; the rest are not read",
             limit);
@@ -460,6 +461,8 @@ const char *frame_problem_code(const struct problem *problem)
     case PROBLEM_FRAME_MAY_BE_CRASH_SITE:
     case PROBLEM_TWO_BUILDS_FIT:
         return "ambiguous";
+    case PROBLEM_END_OF_REPORT:
+        return "end-of-report";
     case PROBLEM_TOO_MANY_BUILDS:
     case PROBLEM_LINE_TOO_LONG:
     case PROBLEM_TOO_MANY_FRAMES:

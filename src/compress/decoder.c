@@ -1,7 +1,6 @@
 #include "compress/decoder.h"
 
 #include "base/compiler.h"
-#include "base/cursor.h"
 #include "base/isal.h"
 #include "base/memory.h"
 #include "compress/deflate.h"
@@ -11,7 +10,6 @@
 #include <string.h>
 #include <sys/param.h>
 #include <zstd.h>
-#include <zstd_errors.h>
 
 #ifdef USE_ISAL
 #include <isa-l/igzip_lib.h>
@@ -32,8 +30,6 @@ enum {
 struct decoder {
     struct compressed input;
     size_t consumed;
-    decoder_refill *refill; /* or NULL */
-    void *context;
     enum stream_status status;
     union {
         deflate_stream deflate;
@@ -101,7 +97,7 @@ static enum stream_status step_deflate(deflate_stream *stream, struct step *step
         memory_exhausted();
     step->input_left = stream->avail_in;
     step->output_left = stream->avail_out;
-    if (result == Z_OK)
+    if (result == Z_OK || result == Z_BUF_ERROR) /* The second means that it needs more. */
         return STREAM_GOES_ON;
     return result == Z_STREAM_END ? STREAM_ENDED : STREAM_DAMAGED;
 }
@@ -112,8 +108,6 @@ static enum stream_status step_zstd(ZSTD_DStream *stream, struct step *step)
     ZSTD_inBuffer input = {step->input, step->input_left, 0};
     ZSTD_outBuffer output = {step->output, step->output_left, 0};
     size_t result = ZSTD_decompressStream(stream, &output, &input);
-    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
-        memory_exhausted();
     if (ZSTD_isError(result))
         return STREAM_DAMAGED;
     step->input_left -= input.pos;
@@ -128,20 +122,20 @@ static enum stream_status step_xz(lzma_stream *stream, struct step *step)
     stream->next_out = step->output;
     stream->avail_out = step->output_left;
     lzma_ret result = lzma_code(stream, LZMA_RUN);
-    if (result == LZMA_MEM_ERROR)
-        memory_exhausted();
     step->input_left = stream->avail_in;
     step->output_left = stream->avail_out;
-    if (result == LZMA_OK)
+    if (result == LZMA_OK || result == LZMA_BUF_ERROR)
         return STREAM_GOES_ON;
     return result == LZMA_STREAM_END ? STREAM_ENDED : STREAM_DAMAGED;
 }
 
-/* A stream declares how large a window it needs, and the library allocates that much. Only a large
- * input may ask for an unusually large window. */
+/* A stream declares how large a window it needs. The library reserves that much, and touches only
+ * what it fills. If there is no room, the stream cannot be read, and the run goes on. A section
+ * has to be large to ask for an unusually large window. */
 static uint64_t window_limit(struct compressed input)
 {
-    return MAX(compressed_plausible_size(input), WINDOW_ALLOWANCE) * 2;
+    return input.is_file ? UINT64_C(1) << 31
+                         : MAX(compressed_plausible_size(input), WINDOW_ALLOWANCE) * 2;
 }
 
 static ZSTD_DStream *create_zstd(struct compressed input)
@@ -175,49 +169,46 @@ static void start_stream(struct decoder *decoder)
     }
 }
 
-/* Returns how many bytes of input are at hand, which is 0 only at its end. */
-static size_t input_left(struct decoder *decoder)
-{
-    if (decoder->consumed == decoder->input.size && decoder->refill) {
-        decoder->refill(decoder->context, &decoder->input);
-        decoder->consumed = 0;
-    }
-    return decoder->input.size - decoder->consumed;
-}
-
 /* Skips the zeros that may pad a stream, and returns true if another stream follows. No stream
  * starts with a zero. As in gzip itself, anything but a gzip header after a gzip stream is
  * ignored. */
 static bool find_next_stream(struct decoder *decoder)
 {
     const struct compressed *input = &decoder->input;
-    while (input_left(decoder) > 0 && input->data[decoder->consumed] == 0)
+    while (decoder->consumed < input->size && input->data[decoder->consumed] == 0)
         decoder->consumed++;
     size_t left = input->size - decoder->consumed;
     if (input->codec == CODEC_GZIP)
-        return left >= (decoder->refill ? 1 : 2) &&
-               memcmp(input->data + decoder->consumed, "\x1f\x8b", MIN(left, 2)) == 0;
+        return left >= 2 && memcmp(input->data + decoder->consumed, "\x1f\x8b", 2) == 0;
     return left > 0;
 }
 
-/* Returns how many bytes it wrote. */
-static size_t run_step(struct decoder *decoder, uint8_t *output, size_t room)
+enum stream_status decoder_step(struct decoder *decoder, const uint8_t *input, size_t *start,
+                                size_t end, uint8_t *output, size_t *size)
 {
-    size_t offered = input_left(decoder);
-    offered = MIN(offered, STEP_LIMIT);
-    room = MIN(room, STEP_LIMIT);
-    struct step step = {decoder->input.data + decoder->consumed, output, offered, room};
+    size_t offered = MIN(end - *start, STEP_LIMIT), room = MIN(*size, STEP_LIMIT);
+    struct step step = {input + *start, output, offered, room};
+    enum stream_status status;
     if (decoder->input.codec == CODEC_ZSTD)
-        decoder->status = step_zstd(decoder->zstd, &step);
+        status = step_zstd(decoder->zstd, &step);
     else if (decoder->input.codec == CODEC_XZ)
-        decoder->status = step_xz(&decoder->xz, &step);
+        status = step_xz(&decoder->xz, &step);
     else
-        decoder->status = step_deflate(&decoder->deflate, &step);
+        status = step_deflate(&decoder->deflate, &step);
+    *start += offered - step.input_left;
+    *size = room - step.output_left;
+    return status;
+}
 
-    if (step.input_left == offered && step.output_left == room && decoder->status == STREAM_GOES_ON)
+/* Returns how many bytes it wrote. */
+static size_t run_step(struct decoder *decoder, uint8_t *output, size_t size)
+{
+    size_t before = decoder->consumed;
+    decoder->status = decoder_step(decoder, decoder->input.data, &decoder->consumed,
+                                   decoder->input.size, output, &size);
+    if (decoder->consumed == before && size == 0 && decoder->status == STREAM_GOES_ON)
         decoder->status = STREAM_DAMAGED; /* cut short */
-    decoder->consumed += offered - step.input_left;
-    return room - step.output_left;
+    return size;
 }
 
 struct decoder *decoder_open(struct compressed input)
@@ -225,14 +216,6 @@ struct decoder *decoder_open(struct compressed input)
     struct decoder *decoder = memory_zeroed(1, sizeof *decoder);
     decoder->input = input;
     start_stream(decoder);
-    return decoder;
-}
-
-struct decoder *decoder_open_stream(struct compressed input, decoder_refill *refill, void *context)
-{
-    struct decoder *decoder = decoder_open(input);
-    decoder->refill = refill;
-    decoder->context = context;
     return decoder;
 }
 
@@ -269,31 +252,42 @@ bool decoder_finish(struct decoder *decoder)
     return decoder->status == STREAM_ENDED;
 }
 
-static bool starts_with_skippable_frame(struct compressed input)
+static const struct {
+    const char *magic;
+    enum codec codec;
+    uint8_t free_bits; /* in the first byte */
+} magics[] = {
+    {"\xfd\x37\x7a\x58\x5a", CODEC_XZ, 0},
+    {"\x28\xb5\x2f\xfd", CODEC_ZSTD, 0},
+    {"\x50\x2a\x4d\x18", CODEC_ZSTD, 0x0f}, /* a skippable frame */
+    {"\x1f\x8b\x08", CODEC_GZIP, 0},
+};
+
+/* True if the input agrees with the magic number for as far as both go. */
+static bool agrees_with(struct compressed input, size_t index)
 {
-    uint64_t magic = cursor_peek(cursor_make(input.data, input.size, 0, false), 0, 4);
-    return (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+    const char *magic = magics[index].magic;
+    return input.size > 0 && (*input.data & ~magics[index].free_bits) == (uint8_t)*magic &&
+           memcmp(input.data + 1, magic + 1, MIN(input.size, strlen(magic)) - 1) == 0;
+}
+
+bool compressed_may_begin(struct compressed input)
+{
+    for (size_t i = 0; i < COUNT_OF(magics); i++)
+        if (agrees_with(input, i))
+            return true;
+    return false;
 }
 
 bool compressed_recognise(struct compressed *input)
 {
-    static const struct {
-        const char *magic;
-        enum codec codec;
-    } formats[] = {
-        {"\xfd\x37\x7a\x58\x5a", CODEC_XZ},
-        {"\x28\xb5\x2f\xfd", CODEC_ZSTD},
-        {"\x1f\x8b\x08", CODEC_GZIP},
-    };
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        size_t length = strlen(formats[i].magic);
-        if (input->size >= length && memcmp(input->data, formats[i].magic, length) == 0) {
-            input->codec = formats[i].codec;
-            return true;
+    for (size_t i = 0; i < COUNT_OF(magics); i++) {
+        if (input->size >= strlen(magics[i].magic) && agrees_with(*input, i)) {
+            input->codec = magics[i].codec;
+            return input->is_file = true;
         }
     }
-    input->codec = CODEC_ZSTD;
-    return starts_with_skippable_frame(*input);
+    return false;
 }
 
 uint64_t compressed_plausible_size(struct compressed input)

@@ -6,23 +6,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "compress/deflate.h"
+
 enum codec { CODEC_ZLIB, CODEC_GZIP, CODEC_ZSTD, CODEC_XZ };
 
 struct compressed {
     enum codec codec;
     const uint8_t *data;
     size_t size;
+    bool is_file; /* Then it may ask for any window that its format allows. */
 };
 
 struct decoder;
 
 struct decoder *decoder_open(struct compressed input);
-
-/* Replaces the input's bytes with the next ones, or with none at its end. */
-typedef void decoder_refill(void *context, struct compressed *input);
-
-/* For input that comes in pieces. `input` is the first, and `refill` supplies the rest. */
-struct decoder *decoder_open_stream(struct compressed input, decoder_refill *refill, void *context);
 
 void decoder_close(struct decoder *decoder);
 
@@ -31,6 +28,17 @@ size_t decoder_read(struct decoder *decoder, uint8_t *output, size_t room);
 
 /* True if the input ends with the bytes read so far, and its checksum is right. */
 bool decoder_finish(struct decoder *decoder);
+
+enum { DECODER_READ_AHEAD = 8 };
+
+/* Decodes a part of one stream, whose input comes in pieces: here from `*start` up to `end`. It
+ * advances `*start`, and sets `*size` from the room to what it wrote. At the stream's end it may
+ * give back up to DECODER_READ_AHEAD bytes of earlier pieces. */
+enum stream_status decoder_step(struct decoder *decoder, const uint8_t *input, size_t *start,
+                                size_t end, uint8_t *output, size_t *size);
+
+/* True if more bytes could make compressed_recognise succeed. */
+bool compressed_may_begin(struct compressed input);
 
 /* Sets the codec of a file from its first bytes. Returns false unless it is xz, zstd or gzip. */
 bool compressed_recognise(struct compressed *input);

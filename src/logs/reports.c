@@ -531,6 +531,17 @@ bool reports_add_frame(struct reports *reports, struct log_frame frame, struct f
     return true;
 }
 
+void reports_end_by_client(struct reports *reports)
+{
+    static const struct problem end = {.code = PROBLEM_END_OF_REPORT};
+    reports_end(reports);
+    reports_add_frame(reports, (struct log_frame){.problem = &end}, (struct frame_text){0});
+    reports_end(reports);
+    reports_begin_process(reports, reports->line.number);
+    reports->kernel_release = reports->kernel_build_id = NULL;
+    reports->cursor.map.phase = reports->cursor.build_ids.phase = LIST_WANTED;
+}
+
 const struct log_position *reports_line_to_redo(const struct reports *reports)
 {
     return reports->cursor.last_frame_line + 1 == reports->line.number &&

@@ -167,6 +167,10 @@ void reports_set_kernel_offset(struct reports *reports, uint64_t offset);
 
 /* The rest is for the scanner. */
 
+/* Ends the report and forgets its process, since the next may come from anywhere. The line gets a
+ * frame that says so. */
+void reports_end_by_client(struct reports *reports);
+
 /* Ends the open report if this line, which need not have been read yet, is too far from it. */
 void reports_begin_line(struct reports *reports);
 

@@ -34,8 +34,9 @@ struct cued_line {
 
 typedef VEC(struct cued_line) cued_line_vec;
 
-/* Colour codes, no-break spaces and escapes can hide any other cue, so a line with one is read. */
-static const char *const hiding_cues[] = {"|\033\xa0\xaf|", "\\|nux|", ("#0|13|" CUE_DIGIT)};
+/* Colour codes, no-break spaces and escapes can hide any other cue, so a line with one is read. So
+ * is one with a form feed. */
+static const char *const hiding_cues[] = {"|\033\xa0\xaf\f|", "\\|nux|", ("#0|13|" CUE_DIGIT)};
 
 /* These characters need tidying too, but only in a line that is read anyway. */
 #define CUE_UNTIDY "|\t\r\\\"'`\xe2\xe3\xef|"
@@ -168,15 +169,21 @@ static bool apply_json_readers(struct log_scanner *scanner, struct cued_line lin
     return is_claimed;
 }
 
-static void tidy_and_apply_rules(struct log_scanner *scanner, struct cued_line line)
+/* Returns how many of the lines that are packed into this one have frames. */
+static size_t tidy_and_apply_rules(struct log_scanner *scanner, struct cued_line line)
 {
     struct text text = line.text;
     VEC_RESERVE(&scanner->tidied, text_length(text) + 1);
     char *start = scanner->tidied.items;
     size_t length = log_line_tidy(start, text);
     start[length] = '\n';
-    for (struct text rest = {start, start + length + 1}, part; take_through(&rest, "\n", &part);)
+    size_t count = 0;
+    for (struct text rest = {start, start + length + 1}, part; take_through(&rest, "\n", &part);) {
+        size_t before = scanner->reports.line_frame_count;
         apply_rules(scanner, find_cues(scanner, part));
+        count += scanner->reports.line_frame_count > before;
+    }
+    return count;
 }
 
 /* Most addresses in a log are the value of some word, as in "mask: 0x1f". A line whose only cue is
@@ -214,10 +221,31 @@ static bool is_carriage_return(char c)
     return c == '\r';
 }
 
+/* Many loggers wrap each line of a trace in an object of its own. So an object is a whole report
+ * only if it holds several lines with frames, or calls them a stack, or lists their images. */
+static bool is_whole_report(const struct reports *reports, struct text text, size_t packed_lines)
+{
+    static const char *const keys[] = {"stack\":", "trace\":", "frames\":"};
+    drop_blanks(&text);
+    if (reports->line_frame_count == 0 || !text_starts_with(text, "{") ||
+        !text_ends_with(text, "}"))
+        return false;
+    bool is_whole = packed_lines > 1 || reports->cursor.map.last_line == reports->line.number;
+    for (size_t i = 0; i < COUNT_OF(keys) && packed_lines == 1; i++)
+        is_whole |= take_through_any_case(&(struct text){text.start, text.end}, keys[i], NULL);
+    return is_whole;
+}
+
 static void read_line(struct log_scanner *scanner, struct cued_line line)
 {
-    if (!apply_json_readers(scanner, line))
-        (line.cues & scanner->untidy ? tidy_and_apply_rules : apply_rules)(scanner, line);
+    size_t packed_lines = 0;
+    bool is_claimed = apply_json_readers(scanner, line);
+    if (!is_claimed && line.cues & scanner->untidy)
+        packed_lines = tidy_and_apply_rules(scanner, line);
+    else if (!is_claimed)
+        apply_rules(scanner, line);
+    if (is_whole_report(&scanner->reports, line.text, packed_lines))
+        reports_end(&scanner->reports);
 }
 
 static void join(struct log_scanner *scanner, struct text text)
@@ -279,6 +307,8 @@ static void scan_line(struct log_scanner *scanner, struct cued_line line, size_t
     reports->line.ending_length = (uint32_t)ending_length;
     if (text_length(text) > scanner->too_long.limit)
         note_long_line(scanner);
+    else if (text_equals(text, "\f") || text_equals(text, "\f\r"))
+        reports_end_by_client(reports);
     else if (!read_wrapped_line(scanner, text))
         read_line(scanner, line);
     drop_while(&text, is_punctuation);
@@ -481,9 +511,4 @@ void log_scanner_release(struct log_scanner *scanner)
 const struct log_position *log_scanner_held_line(const struct log_scanner *scanner)
 {
     return reports_held_line(&scanner->reports);
-}
-
-uint64_t log_scanner_progress(const struct log_scanner *scanner)
-{
-    return MAX(scanner->reports.cursor.last_frame_line, scanner->reports.cursor.map.last_line);
 }

@@ -32,7 +32,4 @@ void log_scanner_release(struct log_scanner *scanner);
 /* Returns the first line that has a frame which cannot be taken yet, or NULL. */
 const struct log_position *log_scanner_held_line(const struct log_scanner *scanner);
 
-/* Returns a number that changes whenever a report grows. */
-uint64_t log_scanner_progress(const struct log_scanner *scanner);
-
 #endif

@@ -292,7 +292,8 @@ static bool unpack_if_packed(struct memory_file *memory, const char *path)
     close(memory->descriptor);
     errno = image_map(&image, path);
     memory->descriptor =
-        errno ? -1 : unpack_needed_parts((struct compressed){input.codec, image.data, image.size});
+        errno ? -1
+              : unpack_needed_parts((struct compressed){input.codec, image.data, image.size, true});
     image_close(&image);
     return true;
 }

@@ -67,7 +67,8 @@ static bool is_absent(const struct debug_file *file)
 
 static struct reason reason_about(const struct debug_file *file, enum reason_kind kind)
 {
-    return (struct reason){kind, file->name, file->id, file->status == DEBUG_FILE_MISMATCHED};
+    return (struct reason){kind, file->name, file->id,
+                           .found_other_build = file->status == DEBUG_FILE_MISMATCHED};
 }
 
 static struct reason reason_for_file(const struct debug_info *info)

@@ -10,6 +10,7 @@
 #include "base/problem.h"
 #include "base/report.h"
 #include "base/vec.h"
+#include "cli/annotate/interrupt.h"
 #include "cli/annotate/printer.h"
 #include "cli/annotate/reader.h"
 #include "cli/diag.h"
@@ -31,11 +32,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define NOT_A_LOG "binary, and no log; give a program with -e, and a core with --core"
+
 enum {
     /* A report's lines are held back while it may still grow. They are printed after this many
-     * milliseconds of silence, or of waiting for input that adds nothing to the report. */
+     * milliseconds of silence, or of waiting in all. The rest of two seconds is for the answers. */
     SILENCE_TIMEOUT = 500,
-    LONGEST_HOLD = 2000,
+    LONGEST_HOLD = 1500,
 };
 
 struct annotator {
@@ -51,8 +54,7 @@ struct annotator {
     struct log_reader reader;
     struct log_scanner *scanner;
     bool has_shown_frame;
-    /* The scanner's progress when it last changed, and how long the reader had waited by then. */
-    uint64_t progress, waited_at_progress;
+    uint64_t waited_before_hold; /* by the reader, when the first of the held lines came */
 
     /* The part of the log that is not printed yet, and its offset in the log. It is in `held` if an
      * earlier piece left some over, and otherwise in the reader's buffer. */
@@ -94,8 +96,10 @@ static void receive(void *context, size_t index, const struct result *result)
     struct annotator *annotator = context;
     const struct log_position *line = &annotator->batch.frames[index].line;
     const struct answer *answer = &result->answer;
-    if (result->problem && result->problem->code == PROBLEM_LINE_TOO_LONG &&
-        !annotator->printer.printer.format.json)
+    /* These two are about a line, and only JSON mentions them. */
+    if (result->problem && !annotator->printer.printer.format.json &&
+        (result->problem->code == PROBLEM_LINE_TOO_LONG ||
+         result->problem->code == PROBLEM_END_OF_REPORT))
         return;
     bool has_frames = answer->frames.count > 0;
     const struct problem *doubt = has_frames ? doubt_about(result) : NULL;
@@ -135,14 +139,11 @@ static void answer_reports(struct annotator *annotator, bool includes_open_repor
     log_scanner_release(annotator->scanner);
 }
 
-/* Lines that keep coming must not hold a report back for long. */
-static bool has_waited_too_long(struct annotator *annotator)
+/* Returns how many more milliseconds the held lines may wait. */
+static int time_left_to_hold(const struct annotator *annotator)
 {
-    if (annotator->progress != log_scanner_progress(annotator->scanner)) {
-        annotator->progress = log_scanner_progress(annotator->scanner);
-        annotator->waited_at_progress = annotator->reader.waited;
-    }
-    return annotator->reader.waited - annotator->waited_at_progress > LONGEST_HOLD * MILLISECOND;
+    uint64_t waited = (annotator->reader.waited - annotator->waited_before_hold) / MILLISECOND;
+    return annotator->held.count > 0 ? LONGEST_HOLD - (int)MIN(waited, LONGEST_HOLD) : LONGEST_HOLD;
 }
 
 /* Prints all that comes before the open report's unanswered frames, and keeps the rest. */
@@ -161,7 +162,7 @@ static void annotate_piece(struct annotator *annotator, struct log_piece piece)
     annotator->text = piece.text;
     log_printer_begin_piece(&annotator->printer, piece.text);
     answer_reports(annotator,
-                   has_waited_too_long(annotator) || piece.is_last || piece.kind == PIECE_PAUSE,
+                   time_left_to_hold(annotator) == 0 || piece.is_last || piece.kind == PIECE_PAUSE,
                    !piece.is_last);
 
     const struct log_position *first_held = log_scanner_held_line(annotator->scanner);
@@ -169,6 +170,8 @@ static void annotate_piece(struct annotator *annotator, struct log_piece piece)
     log_printer_end_piece(&annotator->printer, piece.text + done);
     arena_free(&annotator->arena);
     annotator->text_start += done;
+    if (held->count == 0 || done > 0)
+        annotator->waited_before_hold = annotator->reader.waited;
     if (held->count == 0) {
         bytes_put(held, piece.text + done, piece.length - done);
     } else if (done > 0) {
@@ -190,6 +193,32 @@ static bool starts_as_utf16(struct log_piece piece)
     return piece.length >= SAMPLE;
 }
 
+/* Text has few zeros, and a log that has lost its start has nothing else there. */
+static bool starts_as_binary(struct log_piece piece)
+{
+    enum { SAMPLE = 256, MAGIC_SIZE = 4 };
+    size_t zero_count = 0;
+    for (size_t i = 0; i < SAMPLE && piece.length >= SAMPLE; i++)
+        zero_count += !piece.text[i];
+    return piece.length >= SAMPLE && memcmp(piece.text, "\0\0\0", MAGIC_SIZE) != 0 &&
+           (zero_count >= SAMPLE / 4 || memcmp(piece.text, "\0asm", MAGIC_SIZE) == 0);
+}
+
+static void annotate_pieces(struct annotator *annotator, struct log_piece piece)
+{
+    struct log_reader *reader = &annotator->reader;
+    for (;;) {
+        annotate_piece(annotator, piece);
+        if (piece.is_last)
+            return;
+        if (piece.kind == PIECE_PAUSE)
+            log_printer_show_unfinished(&annotator->printer, reader->buffer, reader->end);
+        piece = log_reader_next(reader, annotator->held.count > 0
+                                            ? MIN(SILENCE_TIMEOUT, time_left_to_hold(annotator))
+                                            : WAIT_FOR_EVER);
+    }
+}
+
 /* Returns why the log could not be read to its end, or NULL. */
 static const char *annotate_descriptor(struct annotator *annotator, int descriptor,
                                        const char *name)
@@ -198,28 +227,32 @@ static const char *annotate_descriptor(struct annotator *annotator, int descript
     log_reader_open(reader, descriptor);
     annotator->scanner = log_scanner_create(LINE_LIMIT);
     annotator->log_number++;
-    annotator->text_start = annotator->progress = annotator->waited_at_progress = 0;
+    annotator->text_start = 0;
 
     struct log_piece piece = log_reader_next(reader, WAIT_FOR_EVER);
-    bool is_utf16 = starts_as_utf16(piece);
+    /* The first piece may end at an early newline, or have no whole line. */
+    struct log_piece start = {.text = reader->buffer, .length = reader->end};
+    bool is_utf16 = starts_as_utf16(start), is_binary = !is_utf16 && starts_as_binary(start);
+    bool is_refused = is_binary && annotator->printer.printer.output.is_terminal;
     if (is_utf16)
         diag_print("warning: %s looks like UTF-16; convert it with: iconv -f UTF-16 -t UTF-8",
                    name);
-    annotator->has_shown_frame = false;
-    annotate_piece(annotator, piece);
-    while (!piece.is_last) {
-        piece =
-            log_reader_next(reader, annotator->held.count > 0 ? SILENCE_TIMEOUT : WAIT_FOR_EVER);
-        annotate_piece(annotator, piece);
-    }
+    if (is_binary && !is_refused)
+        diag_print("warning: %s is " NOT_A_LOG, name);
+    annotator->has_shown_frame = is_utf16 || is_binary;
+    if (!is_refused)
+        annotate_pieces(annotator, piece);
     log_scanner_free(annotator->scanner);
     log_reader_close(reader);
 
+    if (is_refused)
+        return "it is " NOT_A_LOG;
     if (reader->error)
         return strerror(reader->error);
     if (reader->is_damaged)
         return "it is compressed, and damaged or cut short";
-    if (!annotator->has_shown_frame && !is_utf16 && (annotator->explains || isatty(STDERR_FILENO)))
+    if (!annotator->has_shown_frame && !interrupt_has_come() &&
+        (annotator->explains || isatty(STDERR_FILENO)))
         diag_print("no frame was recognised in %s; if it has addresses, give -e for their file, "
                    "with --load-address if it is position-independent, or --search or --maps",
                    name);
@@ -248,7 +281,7 @@ static bool annotate_log(struct annotator *annotator, const char *path)
         failure = annotate_descriptor(annotator, descriptor, name);
     if (descriptor >= 0 && !is_stdin)
         close(descriptor);
-    if (failure)
+    if (failure && !interrupt_has_come())
         diag_print("cannot read %s: %s", name, failure);
     return !failure;
 }
@@ -272,9 +305,11 @@ bool annotate_run(const struct options *options, struct symbolizer *symbolizer)
     log_printer_init(&annotator->printer, symbolizer, options->format);
 
     announce_logs(options, symbolizer);
+    interrupts_catch();
     bool read_all = options->operand_count > 0 || annotate_log(annotator, "-");
-    for (size_t i = 0; i < options->operand_count; i++)
+    for (size_t i = 0; i < options->operand_count && !interrupt_has_come(); i++)
         read_all &= annotate_log(annotator, options->operands[i]);
+    interrupts_finish();
 
     log_printer_free(&annotator->printer);
     table_free(&annotator->warnings);

@@ -6,14 +6,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 
 #define INDENT "    "
 #define COLOUR "\033[36m"
 #define NO_COLOUR "\033[0m"
 
-#define MARGINS(before, after)                                                                     \
+#define MARGINS(before)                                                                            \
     {                                                                                              \
-        before "-> ", before "-> (inlined by) ", after, before "   "                               \
+        before "-> ", before "-> (inlined by) ", NULL, before "   "                                \
     }
 
 struct printed_address {
@@ -27,13 +29,12 @@ struct printed_address {
 void log_printer_init(struct log_printer *printer, struct symbolizer *symbolizer,
                       struct format_options format)
 {
-    static const struct frame_margins plain = MARGINS(INDENT, "\n"),
-                                      coloured = MARGINS(INDENT COLOUR, NO_COLOUR "\n");
+    static const struct frame_margins plain = MARGINS(INDENT), coloured = MARGINS(INDENT COLOUR);
     *printer = (struct log_printer){0};
     printer_init(&printer->printer, symbolizer, format, UINT64_MAX);
     const char *no_color = getenv("NO_COLOR");
-    printer->margins =
-        printer->printer.output.is_terminal && !(no_color && *no_color) ? &coloured : &plain;
+    printer->is_coloured = printer->printer.output.is_terminal && !(no_color && *no_color);
+    printer->margins = printer->is_coloured ? &coloured : &plain;
 }
 
 void log_printer_free(struct log_printer *printer)
@@ -140,6 +141,7 @@ static void add_text(struct log_printer *printer, const struct result *result, c
 {
     struct output *output = &printer->printer.output;
     struct frame_margins margins = *printer->margins;
+    margins.after = printer->ending;
     output_string(output, margins.before_first);
     margins.before_first = result->is_alternative ? "(or) " : "";
     if (result->answer.frames.count > 0) {
@@ -152,21 +154,39 @@ static void add_text(struct log_printer *printer, const struct result *result, c
     output_string(output, margins.after);
 }
 
-/* Copies the log up to the end of this line, or opens its JSON object. On a terminal, a line that
- * ends in CR alone gets a newline, or the answer would be written over it. */
+static void copy_up_to(struct log_printer *printer, const char *end)
+{
+    size_t size = (size_t)(end - printer->copied), skipped = MIN(size, printer->ahead);
+    printer->ahead -= skipped;
+    output_block(&printer->printer.output, printer->copied + skipped, size - skipped);
+}
+
+/* Added lines end as the line above them does. But on a terminal, CR alone would have them written
+ * over each other. */
+static void copy_line(struct log_printer *printer, const char *text,
+                      const struct log_position *line)
+{
+    static const char *const endings[] = {NO_COLOUR "\n", NO_COLOUR "\r\n", NO_COLOUR "\r"};
+    struct output *output = &printer->printer.output;
+    const char *end = text + line->length + line->ending_length;
+    bool has_newline = line->ending_length > 0 && end[-1] == '\n';
+    bool has_return = end - has_newline > text && end[-1 - has_newline] == '\r';
+    bool is_return_alone = line->ending_length > 0 && !has_newline && !output->is_terminal;
+    copy_up_to(printer, end);
+    if (!has_newline && !is_return_alone)
+        output_string(output, "\n");
+    printer->ending =
+        endings[has_return + is_return_alone] + (printer->is_coloured ? 0 : strlen(NO_COLOUR));
+}
+
 static void begin_line(struct log_printer *printer, const char *text,
                        const struct log_position *line)
 {
-    struct output *output = &printer->printer.output;
-    const char *end = text + line->length + line->ending_length;
-    if (printer->printer.format.json) {
+    if (printer->printer.format.json)
         begin_json_object(printer, text, line);
-    } else {
-        output_block(output, printer->copied, (size_t)(end - printer->copied));
-        if (line->ending_length == 0 || (output->is_terminal && end[-1] == '\r'))
-            output_string(output, "\n");
-    }
-    printer->copied = end;
+    else
+        copy_line(printer, text, line);
+    printer->copied = text + line->length + line->ending_length;
 }
 
 void log_printer_add(struct log_printer *printer, const char *text, const struct log_position *line,
@@ -187,6 +207,15 @@ void log_printer_end_piece(struct log_printer *printer, const char *end)
     if (printer->printer.format.json)
         end_json_object(printer);
     else
-        output_block(&printer->printer.output, printer->copied, (size_t)(end - printer->copied));
+        copy_up_to(printer, end);
     output_flush(&printer->printer.output);
+}
+
+void log_printer_show_unfinished(struct log_printer *printer, const char *text, size_t length)
+{
+    if (printer->printer.format.json || length <= printer->ahead)
+        return;
+    output_block(&printer->printer.output, text + printer->ahead, length - printer->ahead);
+    output_flush(&printer->printer.output);
+    printer->ahead = length;
 }

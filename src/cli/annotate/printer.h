@@ -12,7 +12,10 @@
 
 struct log_printer {
     const struct frame_margins *margins;
+    bool is_coloured;
+    const char *ending; /* of the current line, with the end of any colour */
     const char *copied; /* how far the piece has been printed */
+    size_t ahead;       /* how many bytes after that were printed before their line had ended */
 
     /* The addresses of the open JSON object, to print after its frames. Empty if none is open. */
     VEC(struct printed_address) addresses;
@@ -39,5 +42,8 @@ void log_printer_add(struct log_printer *printer, const char *text, const struct
 
 /* Prints the rest of the piece, and flushes the output. */
 void log_printer_end_piece(struct log_printer *printer, const char *end);
+
+/* Prints what is new of an unfinished line, such as a prompt. All before it must be printed. */
+void log_printer_show_unfinished(struct log_printer *printer, const char *text, size_t length);
 
 #endif

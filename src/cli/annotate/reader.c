@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "cli/annotate/interrupt.h"
 #include "cli/input.h"
 
 #include <stdlib.h>
@@ -17,48 +18,53 @@ void log_reader_open(struct log_reader *reader, int descriptor)
 
 void log_reader_close(struct log_reader *reader)
 {
-    if (reader->decoder)
-        decoder_close(reader->decoder);
-    free(reader->packed);
+    packed_stream_free(&reader->packed);
     free(reader->buffer);
 }
 
-static void read_packed(void *context, struct compressed *input)
+/* Returns false if nothing came within so many milliseconds. */
+static bool wait_for_more(struct log_reader *reader, int timeout)
 {
-    struct log_reader *reader = context;
-    input->size = read_blocking(reader->descriptor, reader->packed, CAPACITY, &reader->error);
+    uint64_t start = clock_nanoseconds();
+    bool has_input = interrupt_wait_for_input(reader->descriptor, timeout);
+    if (timeout != WAIT_FOR_EVER)
+        reader->waited += clock_nanoseconds() - start;
+    return has_input;
 }
 
-static void start_unpacking(struct log_reader *reader)
+static size_t read_input(struct log_reader *reader, void *buffer, size_t room)
 {
-    struct compressed input = {.data = (const uint8_t *)reader->buffer, .size = reader->end};
-    if (!compressed_recognise(&input))
-        return;
-    input.data = reader->packed = (uint8_t *)reader->buffer;
-    reader->decoder = decoder_open_stream(input, read_packed, reader);
-    reader->buffer = memory_resize(NULL, CAPACITY, 1);
-    reader->end = 0;
-    reader->at_end = false;
+    size_t size = read_blocking(reader->descriptor, buffer, room, &reader->error);
+    reader->has_read_all = size == 0;
+    return size;
 }
 
-/* A pipe gives little at a time, so this takes all that has arrived. */
+/* Takes all that has arrived, as far as there is room, and does not wait. A pipe gives little at a
+ * time. */
 static void fill(struct log_reader *reader)
 {
-    if (reader->decoder) {
-        reader->end += decoder_read(reader->decoder, (uint8_t *)reader->buffer + reader->end,
-                                    CAPACITY - reader->end);
-        reader->at_end = reader->end < CAPACITY;
-        reader->is_damaged = reader->at_end && !decoder_finish(reader->decoder);
-        return;
-    }
-    do {
-        size_t size = read_blocking(reader->descriptor, reader->buffer + reader->end,
-                                    CAPACITY - reader->end, &reader->error);
+    struct packed_stream *packed = &reader->packed;
+    bool is_interrupted = interrupt_has_come();
+    while (reader->end < CAPACITY && !reader->at_end) {
+        uint8_t *next = (uint8_t *)reader->buffer + reader->end;
+        size_t size =
+                   packed_stream_read(packed, next, CAPACITY - reader->end, reader->has_read_all),
+               room;
         reader->end += size;
-        reader->at_end = size == 0;
-    } while (!reader->at_end && reader->end < CAPACITY && wait_for_input(reader->descriptor, 0));
-    if (!reader->has_handed_out)
-        start_unpacking(reader);
+        reader->is_damaged = packed->state == PACKED_DAMAGED;
+        reader->at_end = size == 0 && (reader->has_read_all || reader->is_damaged);
+        if (size > 0 || reader->at_end)
+            continue;
+        if (!wait_for_input(reader->descriptor, 0))
+            break;
+        if (packed_stream_is_over(packed)) {
+            reader->end += read_input(reader, next, CAPACITY - reader->end);
+        } else {
+            uint8_t *input = packed_stream_room(packed, &room);
+            packed->end += read_input(reader, input, room);
+        }
+    }
+    reader->at_end |= is_interrupted;
 }
 
 /* True if a CR with no LF ends a line just before `at`. Only the byte after a CR shows that. */
@@ -93,28 +99,23 @@ static size_t find_line_end(struct log_reader *reader, size_t searched, bool of_
 static struct log_piece hand_out(struct log_reader *reader, size_t length, bool is_of_long_line)
 {
     reader->handed_out = length;
-    reader->has_handed_out = true;
     return (struct log_piece){is_of_long_line ? PIECE_OF_LONG_LINE : PIECE_LINES, reader->buffer,
                               length, reader->at_end && length == reader->end};
-}
-
-static bool falls_silent(struct log_reader *reader, int timeout)
-{
-    if (timeout == WAIT_FOR_EVER || reader->decoder)
-        return false;
-    uint64_t start = clock_nanoseconds();
-    bool has_input = wait_for_input(reader->descriptor, timeout);
-    reader->waited += clock_nanoseconds() - start;
-    return !has_input;
 }
 
 struct log_piece log_reader_next(struct log_reader *reader, int timeout)
 {
     enum { WAIT_FOR_LF = 100 }; /* in milliseconds */
+    bool has_handed_out = reader->handed_out > 0;
     reader->end -= reader->handed_out;
     memmove(reader->buffer, reader->buffer + reader->handed_out, reader->end);
     reader->handed_out = 0;
-    for (size_t searched = 0;; fill(reader)) {
+    /* What follows the lines that were handed out has not been shown. */
+    size_t unfinished = has_handed_out ? 0 : reader->end;
+    uint64_t waited = reader->waited;
+    for (size_t searched = 0;;) {
+        if (reader->end <= LINE_LIMIT)
+            fill(reader);
         bool was_in_long_line = reader->in_long_line;
         size_t length = find_line_end(reader, MIN(searched, reader->end), was_in_long_line);
         reader->in_long_line = length == 0 && (was_in_long_line || reader->end > LINE_LIMIT);
@@ -125,9 +126,11 @@ struct log_piece log_reader_next(struct log_reader *reader, int timeout)
                             length == 0 || was_in_long_line);
         searched = reader->end;
         if (!reader->has_seen_newline && searched > 0 && reader->buffer[searched - 1] == '\r' &&
-            falls_silent(reader, WAIT_FOR_LF))
+            !wait_for_more(reader, WAIT_FOR_LF))
             return hand_out(reader, searched, false);
-        if (falls_silent(reader, timeout))
+        int spent = (int)((reader->waited - waited) / MILLISECOND);
+        if (timeout == WAIT_FOR_EVER ? reader->end > unfinished : spent >= timeout)
             return (struct log_piece){PIECE_PAUSE, .text = reader->buffer};
+        wait_for_more(reader, timeout == WAIT_FOR_EVER ? timeout : timeout - spent);
     }
 }

@@ -2,7 +2,7 @@
 #ifndef CLI_ANNOTATE_READER_H
 #define CLI_ANNOTATE_READER_H
 
-#include "compress/decoder.h"
+#include "compress/stream.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -21,11 +21,11 @@ struct log_piece {
 
 struct log_reader {
     int descriptor;
-    char *buffer;
+    char *buffer; /* After a pause, it holds the unfinished line, up to `end`. */
     size_t handed_out, end;
-    bool at_end, in_long_line, has_seen_newline, has_handed_out;
-    struct decoder *decoder; /* or NULL */
-    uint8_t *packed;
+    bool at_end, in_long_line, has_seen_newline;
+    bool has_read_all; /* from the descriptor; some may still be packed */
+    struct packed_stream packed;
 
     uint64_t waited; /* nanoseconds spent waiting for input with a timeout */
     int error;       /* an errno value, if a read failed */
@@ -36,7 +36,8 @@ void log_reader_open(struct log_reader *reader, int descriptor);
 void log_reader_close(struct log_reader *reader);
 
 /* Returns the lines that have arrived, which last until the next call. If there are none, it waits,
- * and returns a pause after `timeout` milliseconds of silence. That may be WAIT_FOR_EVER. */
+ * and returns a pause after `timeout` milliseconds in all. With WAIT_FOR_EVER it returns one only
+ * when an unfinished line has grown. After a signal, the log ends with what has arrived. */
 struct log_piece log_reader_next(struct log_reader *reader, int timeout);
 
 #endif
