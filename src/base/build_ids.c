@@ -20,8 +20,8 @@ struct named_ids {
     VEC(struct id_span) spans; /* Each ends where the next begins. */
     uint64_t stated_line;      /* of the latest statement */
     bool stood_above;          /* That statement was only for the lines below it. */
-    bool first_may_be_late, is_listed_in_force, has_bias;
-    uint64_t bias;
+    bool first_may_be_late, is_listed_in_force;
+    uint64_t anchor, anchor_address; /* The first is the key of a symbol, or of the file, or 0. */
 };
 
 static uint64_t key_of(const char *path)
@@ -102,11 +102,14 @@ static void state_under(struct build_ids *ids, uint64_t key, struct id_statement
     if (current && named->stood_above && statement.kind != ID_OF_FRAME)
         statement.first_line = statement.line;
     uint64_t first_line = MIN(MAX(statement.first_line, named->stated_line + 1), statement.line);
+    /* A wrapped line is read again, with the rest of its ID. */
+    if (current && named->stated_line == statement.line && starts_with(statement.id, current))
+        first_line = VEC_LAST(&named->spans).first_line;
     if (!strings_are_equal(current, statement.id))
         begin_span(ids, named, first_line, statement.id);
     named->stated_line = statement.line;
     named->stood_above = statement.kind != ID_OF_FRAME && statement.first_line == statement.line;
-    named->has_bias = false;
+    named->anchor = 0;
 }
 
 void build_ids_state(struct build_ids *ids, struct id_statement statement)
@@ -116,15 +119,19 @@ void build_ids_state(struct build_ids *ids, struct id_statement statement)
         state_under(ids, key_of_id(statement.id), statement);
 }
 
-void build_ids_note_bias(struct build_ids *ids, const char *name, uint64_t bias, uint64_t line)
+void build_ids_note_place(struct build_ids *ids, const char *name, const char *symbol,
+                          uint64_t address, uint64_t line)
 {
     struct named_ids *named = ids->all.count > 0 ? table_find(&ids->by_name, key_of(name)) : NULL;
     if (!id_at(named, UINT64_MAX))
         return;
-    if (named->has_bias && named->bias != bias)
+    uint64_t anchor = key_of(symbol) | 1;
+    if (named->anchor == anchor && named->anchor_address != address)
         begin_span(ids, named, line, NULL);
-    named->has_bias = true;
-    named->bias = bias;
+    if (named->anchor == 0 || !symbol) {
+        named->anchor = anchor;
+        named->anchor_address = address;
+    }
 }
 
 void build_ids_end(struct build_ids *ids, uint64_t stated_by, uint64_t first_line)

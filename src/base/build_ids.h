@@ -38,9 +38,10 @@ struct id_statement {
 
 void build_ids_state(struct build_ids *ids, struct id_statement statement);
 
-/* Notes where a frame on this line says that its file is loaded. Another place than before shows a
- * new process, and ends the file's ID. */
-void build_ids_note_bias(struct build_ids *ids, const char *name, uint64_t bias, uint64_t line);
+/* Notes where a frame on this line says that its file is loaded, or else its symbol. Another place
+ * than before shows a new process, and ends the file's ID. */
+void build_ids_note_place(struct build_ids *ids, const char *name, const char *symbol,
+                          uint64_t address, uint64_t line);
 
 /* Ends, from `first_line` on, every ID that was last stated by the line `stated_by`. */
 void build_ids_end(struct build_ids *ids, uint64_t stated_by, uint64_t first_line);

@@ -141,6 +141,7 @@ struct report {
     size_t first_frame, frame_count;
     const struct log_map *map; /* or NULL */
     bool map_is_old;           /* An earlier report had it, so it may be another process's. */
+    bool has_own_ids;          /* Build IDs are stated just above or below it. */
     uint64_t kernel_offset;    /* how far KASLR moved the kernel */
 };
 

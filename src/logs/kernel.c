@@ -247,6 +247,8 @@ static bool read_banner(struct log_line *line)
     uint64_t offset;
     if (line_has_cue(line, TAINT_CUE) &&
         (take_through(&rest, "Not tainted ", NULL) || take_through(&rest, "Tainted: ", NULL))) {
+        reports_expect_id(line->reports);
+        line->wants_next = true;
         take_while(&rest, is_taint_flag);
         if (take_release(&rest, " ", &release))
             reports_set_kernel(line->reports, release, final_build_id(rest));

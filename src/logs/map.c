@@ -170,11 +170,23 @@ static bool read_id_of_frame(struct log_line *line)
     return true;
 }
 
+/* A program says what it is as it starts. Just below a trace, its version may also be a footer. */
+static bool is_banner(const struct log_line *line)
+{
+    const struct reports *reports = line->reports;
+    struct text words = line->text, rest = line->text;
+    return take_through_any_case(&words, "start", NULL) ||
+           (reports->line.number - reports->cursor.last_frame_line > REPORT_GAP &&
+            take_through_any_case(&rest, "version", NULL));
+}
+
 static bool read_build_id(struct log_line *line)
 {
     if (read_id_of_frame(line))
         return true;
     struct text before, digits = find_build_id(line->text, &before);
+    reports_expect_id(line->reports);
+    line->wants_next = true;
     if (text_is_empty(digits))
         return false;
     struct text name = before;
@@ -182,9 +194,7 @@ static bool read_build_id(struct log_line *line)
         name = take_while(&name, is_visible);
     else
         name = last_file_name(before);
-    struct text words = line->text;
-    reports_state_build_id(line->reports, name, digits,
-                           take_through_any_case(&words, "start", NULL));
+    reports_state_build_id(line->reports, name, digits, is_banner(line));
     return true;
 }
 

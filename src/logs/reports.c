@@ -198,7 +198,9 @@ void reports_state_build_id(struct reports *reports, struct text name, struct te
     copy_listed_names(&names, name, build_id);
     if (is_of_new_process)
         reports_end(reports);
-    extend_list(reports, &reports->cursor.build_ids);
+    bool is_near = lines_since_growth(reports) <= REPORT_GAP;
+    if (extend_list(reports, &reports->cursor.build_ids) && is_open(reports))
+        reports->open.has_own_ids = is_near;
     state_build_id(reports, &names, reports->cursor.build_ids.phase == LIST_TRAILING,
                    is_of_new_process);
 }
@@ -233,8 +235,11 @@ static void note_build_id(struct reports *reports, const struct log_frame *frame
         build_ids_state(&reports->build_ids,
                         (struct id_statement){frame->file, frame->build_id, line,
                                               reports->cursor.trace_line, ID_OF_FRAME});
-    if (frame->file && frame->address != 0 && frame->offset_kind != OFFSET_NONE)
-        build_ids_note_bias(&reports->build_ids, frame->file, frame->address - frame->offset, line);
+    bool has_offset = frame->offset_kind != OFFSET_NONE;
+    if (frame->file && frame->address != 0 && (has_offset || frame->has_symbol_offset))
+        build_ids_note_place(&reports->build_ids, frame->file, has_offset ? NULL : frame->symbol,
+                             frame->address - (has_offset ? frame->offset : frame->symbol_offset),
+                             line);
 }
 
 /* Kernels */
@@ -470,6 +475,8 @@ static void begin_report(struct reports *reports)
     reports->open.first_frame = reports->frames.count;
     reports->open.map = reports->map;
     reports->open.map_is_old = !list_is_being_read(&cursor->map);
+    reports->open.has_own_ids = cursor->build_ids.phase == LIST_LEADING &&
+                                reports->line.number - cursor->build_ids.last_line <= REPORT_GAP;
     reports->open_start = reports->line.start;
     pass_list_to_new_report(&cursor->map);
     pass_list_to_new_report(&cursor->build_ids);
@@ -544,15 +551,21 @@ void reports_end_by_client(struct reports *reports)
 
 const struct log_position *reports_line_to_redo(const struct reports *reports)
 {
-    return reports->cursor.last_frame_line + 1 == reports->line.number &&
-                   reports->open.frame_count > reports->answered_count
-               ? &VEC_LAST(&reports->frames).line
+    if (reports->cursor.last_frame_line + 1 == reports->line.number)
+        return reports->open.frame_count > reports->answered_count
+                   ? &VEC_LAST(&reports->frames).line
+                   : NULL;
+    return reports->id_line.length > 0 && reports->id_line_end + 1 == reports->line.number
+               ? &reports->id_line
                : NULL;
 }
 
 void reports_begin_redo(struct reports *reports)
 {
-    reports->line = VEC_LAST(&reports->frames).line;
+    bool has_frames = reports->cursor.last_frame_line + 1 == reports->line.number;
+    reports->line = *reports_line_to_redo(reports);
+    if (!has_frames)
+        return;
     reports->cursor = reports->before_line.cursor;
     reports->last_text_line = reports->before_line.last_text_line;
     while (is_open(reports) && VEC_LAST(&reports->frames).line.number == reports->line.number) {
@@ -566,6 +579,8 @@ void reports_end_redo(struct reports *reports, struct log_position line)
     struct frame_cursor *cursor = &reports->cursor;
     if (cursor->last_frame_line == reports->line.number)
         cursor->last_frame_line = line.number;
+    if (reports->id_line_end == reports->line.number)
+        reports->id_line_end = line.number;
     reports->line = line;
 }
 

@@ -89,6 +89,8 @@ struct reports {
         struct frame_cursor cursor;
         uint64_t last_text_line;
     } before_line;
+    struct log_position id_line; /* the latest that may end in a build ID */
+    uint64_t id_line_end;        /* the number of the last line that it was wrapped onto */
     struct history history;
 };
 
@@ -146,6 +148,13 @@ static inline void reports_announce(struct reports *reports, enum frame_role rol
     reports->cursor.announcing_line = reports->line.number;
 }
 
+/* Says that this line may end in a build ID, so that it is read again if the next has the rest. */
+static inline void reports_expect_id(struct reports *reports)
+{
+    reports->id_line = reports->line;
+    reports->id_line_end = reports->line.number;
+}
+
 /* Ends the open report, after any frames that this line has. */
 void reports_end(struct reports *reports);
 
@@ -174,7 +183,7 @@ void reports_end_by_client(struct reports *reports);
 /* Ends the open report if this line, which need not have been read yet, is too far from it. */
 void reports_begin_line(struct reports *reports);
 
-/* Returns the line just before this one if it has frames that can still be taken back, or NULL. */
+/* Returns the line just before this one if it can still be read again, or NULL. */
 const struct log_position *reports_line_to_redo(const struct reports *reports);
 
 /* Takes back that line's frames, and makes it the current line. reports_end_redo moves on to the

@@ -45,6 +45,29 @@ static bool names_file(struct text line, struct text next)
            drop_address(&line, &(uint64_t){0}) && text_ends_with(line, "/");
 }
 
+/* The first word of the next line is a SHA-1 or an MD5 sum, alone or with the end of this line. */
+static const char *joint_in_build_id(struct text line, struct text next, const char *space)
+{
+    enum { SHA1_DIGITS = 40, MD5_DIGITS = 32 };
+    size_t tail = text_length(take_while(&next, is_hex_digit));
+    size_t head = text_length(drop_while(&line, is_hex_digit));
+    if (tail == 0 || (!text_is_empty(next) && is_word_char(*next.start)) ||
+        !(text_contains(line, "ainted") || take_through_any_case(&line, "build", NULL)))
+        return NULL;
+    if (tail == SHA1_DIGITS)
+        return head < FEWEST_BARE_DIGITS ? space : NULL;
+    return head + tail == SHA1_DIGITS || head + tail == MD5_DIGITS ? "" : NULL;
+}
+
+/* The addresses on a line are mostly of one length, so one of that length is whole. */
+static bool has_number_of_length(struct text line, size_t length)
+{
+    for (; take_through(&line, "0x", NULL);)
+        if (text_length(take_while(&line, is_hex_digit)) == length)
+            return length >= FEWEST_BARE_DIGITS;
+    return false;
+}
+
 /* Many lines start with a number, so this takes a full line, and digits that are followed by what
  * follows an address. */
 static bool completes_number(struct text line, struct text next)
@@ -54,8 +77,9 @@ static bool completes_number(struct text line, struct text next)
     struct text first_word = line;
     struct text digits = drop_while(&line, is_hex_digit);
     size_t head = text_length(digits), tail = text_length(take_while(&next, is_hex_digit));
-    if (tail == 0 || head + tail > MOST_DIGITS ||
-        !(text_ends_with(line, "0x") || text_ends_with(line, "+") || head >= FEWEST_BARE_DIGITS))
+    if (tail == 0 || head + tail > MOST_DIGITS || has_number_of_length(line, head) ||
+        !(text_ends_with(line, "0x") || text_ends_with(line, "+") || text_ends_with(line, " + ") ||
+          head >= FEWEST_BARE_DIGITS))
         return false;
     take_blanks(&first_word);
     bool is_numbered = !text_is_empty(take_while(&first_word, is_hex_digit)) &&
@@ -74,14 +98,16 @@ const char *wrap_find_joint(struct text line, struct text *next)
     while (text_starts_with(line, "> ") && take_literal(next, "> "))
         take_literal(&line, "> ");
     struct text rest = *next;
-    drop_blanks(&line);
+    const char *space = drop_blanks(&line) ? "" : " ";
     drop_blanks(&rest);
     if (closes_bracket(line, rest, "()") || closes_bracket(line, rest, "[]"))
-        return text_ends_with(line, ":") ? " " : "";
+        return text_ends_with(line, ":") ? space : "";
     if (names_file(line, rest))
-        return is_blank(*rest.start) ? "" : " ";
-    return text_starts_with_one_of(rest, "0123456789abcdefABCDEFx/") &&
-                   (completes_size(line, rest) || completes_number(line, rest))
+        return is_blank(*rest.start) ? "" : space;
+    if (!text_starts_with_one_of(rest, "0123456789abcdefABCDEFx/+"))
+        return NULL;
+    return text_starts_with(rest, "+0x") || completes_size(line, rest) ||
+                   completes_number(line, rest)
                ? ""
-               : NULL;
+               : joint_in_build_id(line, rest, space);
 }

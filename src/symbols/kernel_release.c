@@ -9,21 +9,27 @@
 
 enum { LONGEST_RELEASE = 64 }; /* as in struct utsname */
 
-/* Takes a string, and returns the word after `prefix` if the string starts with that. */
-static const char *take_release(struct cursor *text, const char *prefix, struct arena *arena)
+/* Returns the word after `prefix`, if the string starts with that. */
+static const char *release_in(const char *string, const char *prefix, struct arena *arena)
 {
-    const char *string = cursor_string(text);
     size_t length = string && take_prefix(&string, prefix) ? strcspn(string, " \n") : 0;
     return length > 0 && length <= LONGEST_RELEASE ? arena_copy_text(arena, string, length) : NULL;
 }
 
+/* A module with symbol versions loads on any release that has them. One that is built apart from
+ * the kernel does so in practice, as with RHEL's weak updates. */
 static const char *read_vermagic(struct object *module, struct arena *arena)
 {
     struct cursor text = object_read_section(module, ".modinfo");
-    const char *release = NULL;
-    while (!release && !text.failed && cursor_left(&text) > 0)
-        release = take_release(&text, "vermagic=", arena);
-    return release;
+    const char *vermagic = NULL;
+    bool is_in_tree = false;
+    for (const char *field; cursor_left(&text) > 0 && (field = cursor_string(&text));) {
+        vermagic = starts_with(field, "vermagic=") ? field : vermagic;
+        is_in_tree |= strcmp(field, "intree=Y") == 0;
+    }
+    return vermagic && (is_in_tree || !strstr(vermagic, " modversions"))
+               ? release_in(vermagic, "vermagic=", arena)
+               : NULL;
 }
 
 static const char *read_banner(struct object *kernel, struct symbols *symbols, struct arena *arena)
@@ -34,7 +40,7 @@ static const char *read_banner(struct object *kernel, struct symbols *symbols, s
         return NULL;
     struct cursor text = object_bytes_at(
         kernel, (struct section_offset){choice.symbols->section, choice.symbols->value});
-    return take_release(&text, "Linux version ", arena);
+    return release_in(cursor_string(&text), "Linux version ", arena);
 }
 
 const char *kernel_release_read(struct object *object, struct symbols *symbols, struct arena *arena)

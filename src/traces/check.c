@@ -129,6 +129,9 @@ static void check_site(struct job *job, size_t index, struct site *site, size_t 
     struct check *check = site->check = load->latest;
     check->frame_count += site->landing != LANDS_OUTSIDE_CODE;
     check->is_vouched |= site->build->is_vouched;
+    check->has_own_id |=
+        site->build->is_vouched && (frame->build_id || job->report->has_own_ids ||
+                                    report_own_map(job->report) || job->options.process);
     check->has_symbol |= site->fit == FIT_SYMBOL;
     load->fact_count +=
         site->fit == FIT_SYMBOL || site->fit == FIT_LOOSE || site->build->is_vouched;
@@ -139,12 +142,12 @@ static void check_site(struct job *job, size_t index, struct site *site, size_t 
         check_call(job, index, site);
 }
 
-/* A build ID outweighs all else. */
+/* A trace's own build ID outweighs all else. One from further off may be another process's. */
 static void close_check(struct job *job, struct check *check)
 {
     if (check->miss_count > check->call_count + 1)
         reject(job, check, (struct problem){.code = PROBLEM_FRAME_FOLLOWS_NO_CALL});
-    if (check->is_vouched)
+    if (check->has_own_id)
         check->rejection = NULL;
     if (!check->load->contradiction)
         check->load->contradiction = check->rejection;

@@ -4,6 +4,7 @@
 
 #include "base/answer.h"
 #include "base/arena.h"
+#include "base/build_ids.h"
 #include "base/problem.h"
 #include "base/report.h"
 #include "modules/query_address.h"
@@ -97,6 +98,7 @@ struct check {
     unsigned frame_count; /* in its code */
     unsigned call_count, miss_count;
     bool has_symbol, is_vouched;
+    bool has_own_id;           /* The build ID stands in the report, or next to it. */
     const struct stack *stack; /* the latest, which has `crash_site_count` */
     unsigned crash_site_count;
     const struct problem *rejection; /* or NULL if the file passed */
@@ -113,6 +115,7 @@ struct job {
     struct log_frame *frames;
     struct judged_frame *judged; /* parallel to the frames */
     const struct report *report; /* the current one */
+    bool doubts_stated_ids;      /* The report's frames contradict one. */
     struct trace_files files;
     struct process **map_processes; /* for each report, once its map has been needed */
     struct answer *answer;          /* NULL until it is needed */
@@ -132,6 +135,14 @@ static inline bool next_part(const struct job *job, enum frame_link start, struc
     for (part->end = part->first + 1; part->end < all.end && job->frames[part->end].link < start;)
         part->end++;
     return part->first < all.end;
+}
+
+/* Returns the ID that another line of the log gives a frame's file, or NULL. */
+static inline const char *stated_id(const struct job *job, const char *name,
+                                    const struct log_frame *frame)
+{
+    return job->doubts_stated_ids ? NULL
+                                  : build_ids_find(job->batch->build_ids, name, frame->line.number);
 }
 
 static inline bool frame_is_placed(const struct judged_frame *judged)

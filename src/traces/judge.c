@@ -123,6 +123,34 @@ static void drop_outdated_frames(struct job *job)
             job->judged[i] = (struct judged_frame){.is_refused = true};
 }
 
+static void check_report(struct job *job)
+{
+    place_by_loads(job);
+    drop_outdated_frames(job);
+    read_stacks(job);
+    check_files(job);
+}
+
+/* A file that the log's build ID names, and that the frames contradict, shows that the ID is
+ * another process's. The report is then judged without such IDs. */
+static void recheck_without_stated_ids(struct job *job)
+{
+    struct frame_range all = report_frames(job->report);
+    for (size_t i = all.first; i < all.end; i++)
+        for (const struct site *site = job->judged[i].sites; site; site = site->next)
+            job->doubts_stated_ids |= site->check->is_vouched && site->check->rejection;
+    if (!job->doubts_stated_ids)
+        return;
+    for (size_t i = all.first; i < all.end; i++) {
+        for (const struct site *site = job->judged[i].sites; site; site = site->next)
+            site->build->file->loads = NULL;
+        job->judged[i] = (struct judged_frame){0};
+        place_by_text(job, i);
+    }
+    check_report(job);
+    job->doubts_stated_ids = false;
+}
+
 /* Applies rules 1 and 2, which are all that read files. */
 static struct module *place_and_check(void *context)
 {
@@ -140,11 +168,9 @@ static struct module *place_and_check(void *context)
     place_all_by_text(job);
     for (size_t i = 0; i < batch->report_count; i++) {
         job->report = &batch->reports[i];
-        place_by_loads(job);
+        check_report(job);
+        recheck_without_stated_ids(job);
         process_close(job->map_processes[i]);
-        drop_outdated_frames(job);
-        read_stacks(job);
-        check_files(job);
     }
     return trace_files_find_damage(&job->files);
 }

@@ -1,7 +1,6 @@
 /* The rest of rule 1: a stated load address, one that another frame gives, and last the only one at
  * which the trace's calls fit. */
 #include "base/arena.h"
-#include "base/build_ids.h"
 #include "base/c_string.h"
 #include "base/compiler.h"
 #include "base/layout.h"
@@ -169,8 +168,7 @@ static void place_by_title(struct job *job, size_t index)
         if (!ISALPHA(*word) && *word != '/' && *word != '.')
             continue;
         struct module_name name = {OWNER_FILE, word,
-                                   .build_id = build_ids_find(job->batch->build_ids, word,
-                                                              job->frames[index].line.number)};
+                                   .build_id = stated_id(job, word, &job->frames[index])};
         for (const struct build *build = trace_files_find(&job->files, name).first; build;
              build = build->next)
             place_by_symbol(job, index, build);

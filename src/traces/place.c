@@ -61,14 +61,13 @@ static const struct build *find_builds(struct job *job, size_t index, struct mod
 static const char *id_of_program(const struct job *job, const struct log_frame *frame,
                                  const struct trace_file *main_file)
 {
-    const struct build_ids *ids = job->batch->build_ids;
-    uint64_t line = frame->line.number;
     if (frame->build_id || !main_file)
-        return frame->build_id ? frame->build_id : build_ids_find(ids, NULL, line);
-    if (main_file->build_id && build_ids_have(ids, main_file->build_id, line))
+        return frame->build_id ? frame->build_id : stated_id(job, NULL, frame);
+    if (main_file->build_id &&
+        build_ids_have(job->batch->build_ids, main_file->build_id, frame->line.number))
         return main_file->build_id;
-    const char *id = build_ids_find(ids, main_file->stem, line);
-    return id || !main_file->build_id ? id : build_ids_find(ids, NULL, line);
+    const char *id = stated_id(job, main_file->stem, frame);
+    return id || !main_file->build_id ? id : stated_id(job, NULL, frame);
 }
 
 const struct build *find_program(struct job *job, size_t index)
@@ -121,7 +120,7 @@ static const struct build *find_named_file(struct job *job, size_t index)
     struct module_name name = {frame->owner, frame->file, frame->build_id,
                                .kernel_release = frame->kernel_release};
     if (!name.build_id && frame->file)
-        name.build_id = build_ids_find(job->batch->build_ids, frame->file, frame->line.number);
+        name.build_id = stated_id(job, frame->file, frame);
 
     /* A kernel log that names no release is most likely the running kernel's. If it is not, the
      * sizes of its symbols will show that. */
@@ -328,7 +327,7 @@ static bool place_in_listed_module(struct job *job, size_t index,
     const struct log_frame *frame = &job->frames[index];
     struct module_name name = {OWNER_FILE, listed->name, .build_id = listed->build_id};
     if (!name.build_id && name.path)
-        name.build_id = build_ids_find(job->batch->build_ids, name.path, frame->line.number);
+        name.build_id = stated_id(job, name.path, frame);
     for (const struct build *build = find_builds(job, index, name); build; build = build->next) {
         struct trace_file *file = build->file;
         struct module *module =

@@ -60,6 +60,11 @@ static bool is_proven_caller(const struct judged_frame *judged)
     return false;
 }
 
+static bool lacks_call(const struct judged_frame *judged)
+{
+    return judged->sites && site_call(judged, judged->sites) == CALL_ABSENT;
+}
+
 static const char *file_of(const struct job *job, size_t index)
 {
     const struct site *site = job->judged[index].sites;
@@ -157,11 +162,12 @@ static bool repeats_pc(struct job *job, size_t index, size_t pc)
     return true;
 }
 
-/* With several signal frames, the stack may be those of several threads, mixed. Then the order of
- * its entries says little. */
+/* If it has several signal frames, or begins twice, the stack may be those of several threads,
+ * mixed. Then the order of its entries says little. */
 struct signals {
     size_t first_identified; /* or NO_FRAME */
     unsigned identified_count, count;
+    bool begins_twice;
 };
 
 static enum standing find_standing(const struct job *job, struct frame_range stack, size_t index,
@@ -170,9 +176,10 @@ static enum standing find_standing(const struct job *job, struct frame_range sta
     const struct log_frame *frame = &job->frames[index];
     const struct judged_frame *above = &job->judged[index > 0 ? index - 1 : 0];
     bool is_next = index > report_frames(job->report).first && frame->link != FRAME_FOLLOWS_GAP;
-    bool is_mixed = signals.count > 1;
+    bool is_mixed = signals.count > 1 || signals.begins_twice;
     if (job->judged[index].signal == SIGNAL_IDENTIFIED ||
-        (is_next && above->signal == SIGNAL_IDENTIFIED && signals.identified_count <= 1))
+        (is_next && above->signal == SIGNAL_IDENTIFIED && signals.identified_count <= 1 &&
+         !signals.begins_twice))
         return STANDS_EXACT;
     if (is_next && above->signal != NO_SIGNAL)
         return STANDS_AFTER_GUESS;
@@ -180,13 +187,16 @@ static enum standing find_standing(const struct job *job, struct frame_range sta
         return STANDS_FIRST;
     /* Another machine's C library may have a call by chance where its trampoline was. */
     bool is_known = is_proven_caller(above) && frame[-1].signal != SIGNAL_IN_C_LIBRARY;
-    return is_mixed || !is_next || (!is_known && !share_file(job, index - 1, index))
+    /* Some handlers write the crash site over their signal frame, so that it stands twice. */
+    bool stands_twice = index + 1 < stack.end && is_at(job, index, index + 1, 0);
+    return is_mixed || !is_next || (stands_twice && lacks_call(&job->judged[index])) ||
+                   (!is_known && !share_file(job, index - 1, index))
                ? STANDS_AFTER_UNKNOWN
                : STANDS_AS_CALLER;
 }
 
 /* Marks the entries that are at a crash site, or at an earlier entry that may be one. */
-static void mark_repeats(struct job *job, struct frame_range stack)
+static void mark_repeats(struct job *job, struct frame_range stack, struct signals signals)
 {
     size_t sites[CRASH_SITES_KEPT], count = 0;
     for (size_t i = stack.first; i < stack.end && count < CRASH_SITES_KEPT; i++)
@@ -194,8 +204,13 @@ static void mark_repeats(struct job *job, struct frame_range stack)
             sites[count++] = i;
     for (size_t i = stack.first; i < stack.end; i++) {
         struct judged_frame *judged = &job->judged[i];
-        if (is_proven_caller(judged))
+        if (is_proven_caller(judged)) {
+            /* Threads that crash together mostly do so at one place. */
+            if (signals.identified_count > 1 && signals.first_identified + 1 < stack.end &&
+                is_at(job, i, signals.first_identified + 1, 0) && !is_at(job, i, stack.first, 0))
+                judged->standing = MAX(judged->standing, STANDS_AFTER_GUESS);
             continue;
+        }
         for (size_t j = 0; j < count && !judged->repeats_crash_site; j++)
             judged->repeats_crash_site = sites[j] != i && is_at(job, i, sites[j], 0);
         if (judged->standing != STANDS_AS_CALLER && count < CRASH_SITES_KEPT)
@@ -206,14 +221,22 @@ static void mark_repeats(struct job *job, struct frame_range stack)
 static struct signals find_signals(struct job *job, struct frame_range stack)
 {
     struct signals signals = {.first_identified = NO_FRAME};
+    bool has_miss = false;
     for (size_t i = stack.first; i < stack.end; i++) {
         struct judged_frame *judged = &job->judged[i];
-        if (job->frames[i].role == FRAME_RETURN && judged->signal == NO_SIGNAL)
+        if (signals.identified_count > 0 && is_at(job, i, signals.first_identified, 0))
+            judged->signal = SIGNAL_IDENTIFIED;
+        else if (job->frames[i].role == FRAME_RETURN && judged->signal == NO_SIGNAL)
             judged->signal = find_signal(job, stack, i);
+        signals.begins_twice |=
+            i > stack.first && is_entry(&job->frames[stack.first]) && is_at(job, i, stack.first, 0);
+        has_miss |= judged->signal == NO_SIGNAL && lacks_call(judged);
         signals.count += judged->signal != NO_SIGNAL;
         if (judged->signal == SIGNAL_IDENTIFIED && signals.identified_count++ == 0)
             signals.first_identified = i;
     }
+    signals.begins_twice &=
+        has_miss && signals.count > 0 && is_proven_caller(&job->judged[stack.first]);
     return signals;
 }
 
@@ -253,7 +276,7 @@ static bool read_stack(struct job *job, struct frame_range frames, size_t *pc)
     stack->needs_crash_site = job->frames[frames.first].is_under_fault && signals.count == 1 &&
                               !has_exact && is_proven_caller(&job->judged[frames.first]);
     if (has_entries && job->frames[frames.first].producer->calls != CALLS_NONE)
-        mark_repeats(job, frames);
+        mark_repeats(job, frames, signals);
     return has_entries;
 }
 

@@ -26,9 +26,9 @@ static enum step step_without_code(const struct job *job, size_t index, const st
         return STEP_NONE;
     if (judged->standing == STANDS_FIRST)
         return frame->is_under_fault || is_either ? STEP_NONE_OR_BACK : STEP_BACK_OR_NONE;
-    if (judged->standing == STANDS_AFTER_UNKNOWN && lacks_listed_call)
-        return STEP_NONE_OR_BACK;
-    return is_either ? STEP_BACK_OR_NONE : STEP_BACK;
+    return is_either || (judged->standing == STANDS_AFTER_UNKNOWN && lacks_listed_call)
+               ? STEP_BACK_OR_NONE
+               : STEP_BACK;
 }
 
 /* Rule 3. An entry is a return address if a call ends there, unless the log says that it is

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import BARE, ask, build, build_id, bytes_of, line_of, run, sh, start_of
 
-ADDED = re.compile(r" {4}-> (.*)\n")
+ADDED = re.compile(r" {4}-> ([^\r\n]*)(?:\r?\n|\r)")
 BIAS = 0x55D0C4A00000
 
 

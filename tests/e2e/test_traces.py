@@ -145,6 +145,28 @@ def test_a_frame_that_is_cut_inside_a_number():
     assert "no file for module xfs" in added(f"{line}\n[xfs]\n", "-e vmlinux")[0]
 
 
+def test_an_ordinary_line_is_not_the_rest_of_a_number():
+    callers = build_chain("-no-pie").callers
+    line = "Oct 05 12:00:00 web1 prog[12]: Backtrace: " + " ".join(map(hex, callers))
+    for below in ("139", "200 (OK)", "404 - not found", "1696500000 [warn] slow", "Bad (exit)"):
+        assert added(f"{line}\n{below}\n", "-e prog") == CALLERS, below
+
+
+def test_a_wrapped_build_id_is_read_whole():
+    trace = backtrace(build_chain("-Wl,--build-id").callers)
+    oops = f"RIP: 0010:{kernel_frame('crash', build_chain(KERNEL, 'vmlinux').fault)}\n"
+    for name, heading, frames, lines in (
+        ("prog", "10:00:00 INFO starting ./prog, build id ", trace, CALLERS),
+        ("vmlinux", "CPU: 0 PID: 41 Comm: sh Not tainted 6.12.0 #7 ", oops, [CRASH_SITE]),
+    ):
+        for cut in range(0, 40, 3):
+            right, wrong = (
+                added(f"{heading}{digits[:cut]}\n{digits[cut:]}\n{frames}", f"-e {name}")
+                for digits in (build_id(name), OTHER_ID)
+            )
+            assert right == lines and are_refused(wrong), cut
+
+
 # Rule 2
 
 
@@ -175,6 +197,37 @@ def test_a_new_process_ends_a_build_id():
     assert added(old + backtrace(chain.callers, bias=2 * BIAS))[3:] == CALLERS
     assert added(old + "Linux version 6.1.0 (a@b) #1\n" + trace)[3:] == CALLERS
     assert added(trace + start.format(OTHER_ID)) == CALLERS
+
+
+def test_a_symbol_at_a_new_address_ends_a_build_id():
+    caller = build_chain("-Wl,--build-id").callers[0]
+    offset = caller - start_of("prog", "middle")
+    old, new = (f"./prog(middle+{offset:#x})[{bias + caller:#x}]\n" for bias in (BIAS, 2 * BIAS))
+    assert added(f"starting ./prog, build id {OTHER_ID}\n{old}{CHAT}{new}")[1:] == CALLERS[:1]
+
+
+def test_the_calls_outweigh_another_processs_build_id():
+    trace = backtrace(build_chain("-Wl,--build-id").callers)
+    os.makedirs("store/old")
+    os.rename("prog", "store/old/prog")
+    build_other("store/new/prog", "int pad(int x) { return x * x; }", "-Wl,--build-id")
+    new = build_id("store/new/prog")
+    for log in (
+        f"web2 starting ./prog, build id {new}\n{CHAT}{trace}",
+        f"{trace}{CHAT}./prog has the build id {new}\n",
+    ):
+        assert added(log, "--search=store") == CALLERS
+    assert added(f"{trace}{CHAT}./prog version 2, build id {new}\n", "--search=store/old") == CALLERS
+
+
+def test_a_module_from_outside_the_tree_runs_on_other_releases():
+    for field, fits in (("license=GPL", True), ("intree=Y", False)):
+        info = rf'char info[] = "{field}\0vermagic=5.14.0-8 SMP modversions ";'
+        source = f'__attribute__((section(".modinfo"))) {info} int probe(void) {{ return 1; }}'
+        sh(f"gcc -g -c {write('m.c', source)} -o m.ko")
+        frame = f" probe+0x1/{len(bytes_of('m.ko', 'probe')):#x} [m]\n"
+        lines = added(f"CPU: 0 PID: 1 Comm: x Not tainted 5.14.0-24 #1\n{frame}", "-e m.ko")
+        assert lines == ["probe at m.c:1"] if fits else are_refused(lines)
 
 
 def test_lines_that_have_left_are_taken_back():
@@ -281,6 +334,23 @@ def test_threads_that_crash_at_once():
     lines = added("".join([handler, signal, handler, signal, site, callers[0], site, *callers]))
     assert [line for line in lines if "another build" in line] == []
     assert lines.count(CALLERS[1]) == 2 and lines.count(CALLERS[0]) == 2
+
+
+def test_a_crash_that_is_mixed_with_another_threads_stack():
+    chain = build_chain()
+    handler, site, *callers = backtrace(
+        [chain.callers[0], chain.fault + 6, *chain.callers[1:]]
+    ).splitlines(True)
+    signal = "/elsewhere/libc.so.6(__restore_rt+0x0)[0x7fc31cb3c050]\n"
+    lines = added("".join([handler, handler, signal, callers[0], site, *callers]))
+    assert lines.count(CALLERS[1]) == 2 and not any("another build" in line for line in lines)
+
+
+def test_a_crash_site_that_was_written_over_the_signal_frame():
+    chain = build_chain()
+    site = chain.fault + 6
+    lines = added(backtrace([chain.callers[0], site, site, *chain.callers]))
+    assert lines[1] == lines[2] and lines[1].startswith("crash at") and lines[3:] == CALLERS
 
 
 def test_a_crash_site_starts_an_instruction():
