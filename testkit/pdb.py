@@ -111,3 +111,32 @@ def lines(code: range, rows: Sequence[tuple[int, int]]) -> bytes:
 
 def inlinees(first_lines: dict[int, int]) -> bytes:
     return subsection(0xF6, words(0) + b"".join(words(i, 0, n) for i, n in first_lines.items()))
+
+
+def add_module(streams: list[bytearray], name: str, subsections: bytes) -> None:
+    """It comes last, and has no code."""
+    entry = bytes(34) + struct.pack("<H3I", len(streams), 4, 0, len(subsections)) + bytes(16)
+    entry += name.encode() + b"\0\0"
+    entry += bytes(-len(entry) % 4)
+    streams.append(bytearray(words(4) + subsections))
+    [size] = struct.unpack_from("<I", streams[DBI], 24)
+    streams[DBI][FIRST_MODULE + size : FIRST_MODULE + size] = entry
+    struct.pack_into("<I", streams[DBI], 24, size + len(entry))
+
+
+def add_name(streams: list[bytearray], name: str) -> int:
+    """Appends it to the table of names, where only its offset will find it."""
+    table = next(stream for stream in streams if stream.startswith(words(0xEFFEEFFE)))
+    size: int = struct.unpack_from("<I", table, 8)[0]
+    table[12 + size : 12 + size] = name.encode() + b"\0"
+    struct.pack_into("<I", table, 8, size + len(name) + 1)
+    return size
+
+
+def imports(local_ids: dict[int, list[int]]) -> bytes:
+    """The keys are the offsets of modules' names."""
+    return subsection(0xF7, b"".join(words(n, len(ids), *ids) for n, ids in local_ids.items()))
+
+
+def exports(ids: dict[int, int]) -> bytes:
+    return subsection(0xF8, b"".join(words(*pair) for pair in ids.items()))

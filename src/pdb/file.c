@@ -1,10 +1,12 @@
 /* A PDB's headers, its addresses, and the way from an address to a module. */
 #include "pdb/file.h"
 
+#include "base/checksum.h"
 #include "base/memory.h"
 #include "base/valid_length.h"
 
 #include <limits.h>
+#include <safe-ctype.h>
 #include <stdbool.h>
 #include <stdlib.h>
 
@@ -154,6 +156,7 @@ void pdb_close(struct pdb *pdb)
     pthread_mutex_destroy(&pdb->arena_lock);
     VEC_FREE(&pdb->symbols);
     VEC_FREE(&pdb->sorted_contributions);
+    VEC_FREE(&pdb->modules_by_name);
     VEC_FREE(&pdb->modules);
     VEC_FREE(&pdb->sections_by_rva);
     msf_close(&pdb->msf);
@@ -234,8 +237,8 @@ static bool list_modules(struct pdb *pdb, struct cursor list)
         module.old_lines_size = cursor_u32(&list);
         module.lines_size = cursor_u32(&list);
         cursor_skip(&list, AFTER_SIZES);
-        cursor_string(&list); /* its name */
-        cursor_string(&list); /* and its library's */
+        module.name = cursor_string(&list);
+        cursor_string(&list); /* its library's name */
         if (!list.failed)
             VEC_PUSH(&pdb->modules) = module;
         skip_padding(&list);
@@ -280,6 +283,31 @@ size_t pdb_module_count(struct pdb *pdb)
         once_end(&pdb->listed);
     }
     return pdb->modules.count;
+}
+
+static uint64_t hash_in_lower_case(const char *name)
+{
+    char lower[PATH_MAX];
+    size_t length = 0;
+    for (; length < sizeof lower && name[length]; length++)
+        lower[length] = (char)TOLOWER(name[length]);
+    return checksum_crc64(lower, length);
+}
+
+struct pdb_module *pdb_find_module(struct pdb *pdb, const char *name, size_t rank)
+{
+    keyed_vec *named = &pdb->modules_by_name;
+    if (once_begin(&pdb->named)) {
+        for (size_t i = 0; i < pdb_module_count(pdb); i++)
+            VEC_PUSH(named) = (struct keyed){hash_in_lower_case(pdb->modules.items[i].name), i};
+        sort_keyed(named->items, named->count);
+        once_end(&pdb->named);
+    }
+    uint64_t hash = hash_in_lower_case(name);
+    size_t found = search_keyed(named->items, named->count, hash) + rank;
+    return found < named->count && named->items[found].key == hash
+               ? &pdb->modules.items[named->items[found].value]
+               : NULL;
 }
 
 static struct contribution contribution_at(struct pdb *pdb, size_t index)

@@ -73,6 +73,7 @@ struct module_tables;
 
 /* What the linker took from one object file. */
 struct pdb_module {
+    const char *name;
     struct msf_stream *stream;
     uint32_t symbols_size, old_lines_size, lines_size;
     struct once read;
@@ -105,6 +106,8 @@ struct pdb {
     uint32_t module_list_size, contributions_size;
     struct once listed;
     VEC(struct pdb_module) modules;
+    struct once named;
+    keyed_vec modules_by_name; /* from a hash of the name to an index in `modules` */
     struct contribution_list contributions;
     struct once sorted;
     keyed_vec sorted_contributions; /* from a start to an index in the list */
@@ -122,6 +125,10 @@ void *pdb_keep(struct pdb *pdb, const void *items, size_t count, size_t size);
 
 /* Returns a string of the table of file names, or NULL. */
 const char *pdb_name_at(struct pdb *pdb, uint32_t offset);
+
+/* Returns the module of this name, in any letter case, or NULL. Several can have one name, and
+ * `rank` counts them from 0. */
+struct pdb_module *pdb_find_module(struct pdb *pdb, const char *name, size_t rank);
 
 /* Returns the contribution that holds the address, or an empty one. */
 struct contribution pdb_find_contribution(struct pdb *pdb, uint64_t address,

@@ -166,7 +166,7 @@ static void add_site(struct site_reader *reader, struct scope scope, struct reco
         cursor_u32(&record.body); /* how often it ran */
     const struct inlinee *inlinee = find_inlinee(reader->tables, id);
     struct inline_site site = {
-        pdb_function_name(reader->pdb, id),
+        pdb_function_name(reader->pdb, pdb_module_resolve_id(reader->pdb, reader->tables, id)),
         inlinee ? pdb_module_file_name(reader->pdb, reader->tables, inlinee->file) : NULL,
         inlinee ? inlinee->line : 0, scope.site, .first_row = reader->rows.count};
     struct line_state state = {&reader->tables->parts[reader->function->first_part + scope.part],

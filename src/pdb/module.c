@@ -10,13 +10,21 @@
 #include <string.h>
 
 enum { CODEVIEW_C13 = 4 };
-enum { DEBUG_S_LINES = 0xf2, DEBUG_S_FILECHKSMS = 0xf4, DEBUG_S_INLINEELINES = 0xf6 };
+enum {
+    DEBUG_S_LINES = 0xf2,
+    DEBUG_S_FILECHKSMS = 0xf4,
+    DEBUG_S_INLINEELINES = 0xf6,
+    DEBUG_S_CROSSSCOPEIMPORTS = 0xf7,
+    DEBUG_S_CROSSSCOPEEXPORTS = 0xf8,
+};
 
 struct module_reader {
     VEC(struct pdb_function) functions;
     VEC(struct function_part) parts;
     VEC(struct pdb_lines) line_tables;
     VEC(struct inlinee) inlinees;
+    VEC(struct import_list) imports;
+    keyed_vec exports;
 };
 
 static void add_part(struct module_reader *reader, uint64_t start, uint64_t size)
@@ -114,6 +122,23 @@ static void add_inlinees(struct module_reader *reader, struct cursor body)
     }
 }
 
+static void add_imports(struct module_reader *reader, struct cursor body)
+{
+    while (cursor_left(&body) > 0) {
+        uint32_t name = cursor_u32(&body);
+        struct cursor local_ids = cursor_take(&body, 4 * (uint64_t)cursor_u32(&body));
+        VEC_PUSH(&reader->imports) = (struct import_list){name, local_ids};
+    }
+}
+
+static void add_exports(struct module_reader *reader, struct cursor body)
+{
+    while (cursor_left(&body) > 0) {
+        uint32_t local_id = cursor_u32(&body);
+        VEC_PUSH(&reader->exports) = (struct keyed){local_id, cursor_u32(&body)};
+    }
+}
+
 static bool list_subsections(struct module_reader *reader, struct cursor subsections,
                              struct cursor *files)
 {
@@ -125,6 +150,10 @@ static bool list_subsections(struct module_reader *reader, struct cursor subsect
             add_line_table(reader, body);
         else if (kind == DEBUG_S_INLINEELINES)
             add_inlinees(reader, body);
+        else if (kind == DEBUG_S_CROSSSCOPEIMPORTS)
+            add_imports(reader, body);
+        else if (kind == DEBUG_S_CROSSSCOPEEXPORTS)
+            add_exports(reader, body);
         else if (kind == DEBUG_S_FILECHKSMS && cursor_left(files) == 0)
             *files = body;
     }
@@ -162,6 +191,10 @@ static void keep_tables(struct pdb *pdb, struct module_reader *reader, struct mo
     tables->line_tables = PDB_KEEP(pdb, &reader->line_tables);
     tables->inlinee_count = VEC_SORT(&reader->inlinees, true);
     tables->inlinees = PDB_KEEP(pdb, &reader->inlinees);
+    tables->import_count = reader->imports.count;
+    tables->imports = PDB_KEEP(pdb, &reader->imports);
+    tables->export_count = VEC_SORT(&reader->exports, true);
+    tables->exports = PDB_KEEP(pdb, &reader->exports);
     name_stray_parts(tables);
 }
 
@@ -187,6 +220,8 @@ static struct module_tables *read_tables(struct pdb *pdb, const struct pdb_modul
     VEC_FREE(&reader.parts);
     VEC_FREE(&reader.line_tables);
     VEC_FREE(&reader.inlinees);
+    VEC_FREE(&reader.imports);
+    VEC_FREE(&reader.exports);
     return pdb_keep(pdb, &tables, 1, sizeof tables);
 }
 
@@ -197,6 +232,42 @@ struct module_tables *pdb_module_read(struct pdb *pdb, struct pdb_module *module
         once_end(&module->read);
     }
     return module->tables;
+}
+
+/* Returns 0 unless the modules of this name agree on what the ID stands for. */
+static uint32_t find_export(struct pdb *pdb, const char *module_name, uint32_t local_id)
+{
+    enum { NAMESAKE_LIMIT = 16 };
+    uint64_t found = 0;
+    struct pdb_module *module;
+    for (size_t rank = 0; (module = pdb_find_module(pdb, module_name, rank)); rank++) {
+        if (rank == NAMESAKE_LIMIT)
+            return 0;
+        const struct module_tables *tables = pdb_module_read(pdb, module);
+        size_t at = search_keyed(tables->exports, tables->export_count, local_id);
+        if (at == tables->export_count || tables->exports[at].key != local_id)
+            continue;
+        if (found != 0 && found != tables->exports[at].value)
+            return 0;
+        found = tables->exports[at].value;
+    }
+    return (uint32_t)found;
+}
+
+/* With link-time code generation, Microsoft's compiler refers to a function of another module by an
+ * import. That has its top bit set, then the number of a list, and then that of an entry in it. */
+uint32_t pdb_module_resolve_id(struct pdb *pdb, const struct module_tables *tables, uint32_t id)
+{
+    enum { LIST_SHIFT = 20, LIST_MASK = 0x7ff, ENTRY_MASK = 0xfffff };
+    if (id <= INT32_MAX)
+        return id;
+    size_t number = id >> LIST_SHIFT & LIST_MASK;
+    if (number >= tables->import_count)
+        return 0;
+    const struct import_list *list = &tables->imports[number];
+    struct cursor entry = cursor_part(list->local_ids, 4 * (uint64_t)(id & ENTRY_MASK), 4);
+    const char *module_name = entry.failed ? NULL : pdb_name_at(pdb, list->module_name);
+    return module_name ? find_export(pdb, module_name, cursor_u32(&entry)) : 0;
 }
 
 const char *pdb_module_file_name(struct pdb *pdb, const struct module_tables *tables, uint32_t file)

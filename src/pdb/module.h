@@ -4,6 +4,7 @@
 #define PDB_MODULE_H
 
 #include "base/cursor.h"
+#include "base/sort.h"
 #include "base/span_map.h"
 #include "base/threads.h"
 #include "pdb/file.h"
@@ -67,6 +68,12 @@ struct inlinee {
     uint32_t file, line;
 };
 
+/* The IDs that a module takes from one other, as that module numbers them. */
+struct import_list {
+    uint32_t module_name; /* for pdb_name_at */
+    struct cursor local_ids;
+};
+
 struct module_tables {
     struct cursor records, files;
     struct pdb_function *functions;
@@ -77,6 +84,10 @@ struct module_tables {
     size_t line_table_count;
     const struct inlinee *inlinees;
     size_t inlinee_count;
+    const struct import_list *imports;
+    size_t import_count;
+    const struct keyed *exports; /* from a local ID to one of the ID stream */
+    size_t export_count;
     bool is_damaged;
 };
 
@@ -89,6 +100,9 @@ struct pdb_rows pdb_module_read_lines(struct pdb *pdb, const struct module_table
 /* Fills in the function's inlined calls. */
 void pdb_module_read_sites(struct pdb *pdb, const struct module_tables *tables,
                            struct pdb_function *function);
+
+/* Returns the ID stream's number for an ID in the module's records, or 0 if that is unknown. */
+uint32_t pdb_module_resolve_id(struct pdb *pdb, const struct module_tables *tables, uint32_t id);
 
 /* Returns the path of the file with this offset in the module's list, or NULL. */
 const char *pdb_module_file_name(struct pdb *pdb, const struct module_tables *tables,

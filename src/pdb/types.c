@@ -151,6 +151,16 @@ static uint64_t take_aggregate_size(struct record *type)
     return take_number(&type->body);
 }
 
+/* Returns the name of a type that has methods, or NULL. In Rust, an enum can have them. */
+static const char *owner_name(struct record type)
+{
+    if (type.kind == LF_ENUM)
+        cursor_skip(&type.body, 12);
+    else
+        take_aggregate_size(&type);
+    return cursor_string(&type.body);
+}
+
 static void put_text(byte_vec *name, const char *text)
 {
     if (text && name->count < JOINED_NAME_LIMIT)
@@ -186,13 +196,10 @@ static const char *qualified_name(struct pdb *pdb, struct record function)
         return own;
     }
     byte_vec name = {0};
-    if (function.kind == LF_MFUNC_ID) {
-        struct record owner = find_record(pdb, &pdb->types, scope, NULL);
-        take_aggregate_size(&owner);
-        put_text(&name, cursor_string(&owner.body));
-    } else {
+    if (function.kind == LF_MFUNC_ID)
+        put_text(&name, owner_name(find_record(pdb, &pdb->types, scope, NULL)));
+    else
         pdb->ids.joined_size += put_namespace(pdb, &name, find_record(pdb, &pdb->ids, scope, NULL));
-    }
     if (name.count > 0)
         bytes_put(&name, "::", 2);
     bytes_put_string(&name, own);

@@ -305,6 +305,49 @@ def test_records_that_only_microsofts_compiler_writes():
     check_index(program, code_of(program))
 
 
+def test_an_inlined_function_that_is_imported_from_another_module():
+    program = build_program()
+    poke, pulse, streams = id_of("poke"), id_of("pulse"), read_streams()
+    first, second, absent = 0x80001000, 0x80001001, 0x80001002
+    pdb.add_module(streams, "one.obj", pdb.exports({first: poke, second: pulse}))
+    pdb.add_module(streams, "two.obj", pdb.exports({0x1000: poke, first: pulse}))
+    pdb.add_module(streams, "twin.obj", pdb.exports({first: poke}))
+    pdb.add_module(streams, "twin.obj", pdb.exports({first: pulse, second: pulse}))
+    lists = {
+        "ONE.obj": [second, first, absent],
+        "two.obj": [first],
+        "twin.obj": [first, second],
+        "gone.obj": [first],
+    }
+    # By the numbers of a list and of an entry in it.
+    names = {(0, 0): "pulse", (0, 1): "poke", (1, 0): "pulse", (2, 1): "pulse"}
+    names |= dict.fromkeys([(0, 2), (0, 3), (2, 0), (3, 0), (4, 0)], "??")
+    ids = [1 << 31 | module << 20 | entry for module, entry in names]
+    add_row_of_length = 12
+    sites = b"".join(pdb.inline_site(i, [add_row_of_length, 1, n]) for n, i in enumerate(ids))
+    subsections = pdb.inlinees({i: 100 + n for n, i in enumerate(ids)})
+    subsections += pdb.imports({pdb.add_name(streams, name): lists[name] for name in lists})
+    pdb.replace_first_module(streams, pdb.function("hot", range(len(ids)), sites), subsections)
+    save(streams)
+    found = [frames[0] for frames in stacks(program, code_of(program)[: len(ids)])]
+    assert found == [(name, f"inlines.c:{100 + n}") for n, name in enumerate(names.values())]
+    check_index(program, code_of(program))
+
+
+def test_a_method_of_an_enum():
+    """Only Rust has them, so this turns a class's record into an enum's."""
+    program = build_program("members.cc")
+    streams = read_streams()
+    listing = sh("llvm-pdbutil dump -ids prog.pdb")
+    owner = re.search(r"name = post, .*class type = (0x\w+)", listing)[1]
+    types, [offset] = streams[pdb.TYPES], struct.unpack_from("<I", streams[pdb.TYPES], 4)
+    for _ in range(0x1000, int(owner, 16)):
+        offset += 2 + struct.unpack_from("<H", types, offset)[0]
+    struct.pack_into("<3H2I11s", types, offset + 2, 0x1507, 0, 0, 0x74, 0, b"bank::Kind")
+    save(streams)
+    assert "bank::Kind::post" in {name for s in stacks(program, code_of(program)) for name, _ in s}
+
+
 def test_damage_costs_only_its_module():
     write("b.c", "int plain(int n)\n{ return n * 3; }")
     sh("clang --target=x86_64-pc-windows-msvc -O1 -g -gcodeview -c b.c")
