@@ -53,8 +53,8 @@ def code_of(module):
         start = contents.stop
 
 
-def add_section(module, name, value):
-    contents = b"".join(uleb(len(part)) + part for part in (name.encode(), value))
+def add_section(module, name, value, has_length=True):
+    contents = uleb(len(name)) + name.encode() + (uleb(len(value)) if has_length else b"") + value
     with open(module, "ab") as file:
         file.write(b"\0" + uleb(len(contents)) + contents)
 
@@ -126,10 +126,12 @@ def test_dwarf_in_another_file():
     assert b"another build" in run(f"-e kept.wasm {address:x}").stderr
 
 
-def test_a_build_id_finds_a_module():
+@pytest.mark.parametrize("has_length", [True, False])
+@pytest.mark.parametrize("digits", ["a234", "0f34", "0234"])
+def test_a_build_id_finds_a_module(has_length, digits):
     address = poke_in(build_module())
-    add_section("prog.wasm", "build_id", b"\x12\x34" * 8)
-    assert ask(f"-f --build-id={'1234' * 8} --search=. {address:x}").startswith("poke\n")
+    add_section("prog.wasm", "build_id", bytes.fromhex(digits * 8), has_length)
+    assert ask(f"-f --build-id={digits * 8} --search=. {address:x}").startswith("poke\n")
 
 
 def trace_from_node(link=""):

@@ -91,6 +91,13 @@ static bool read_imports(struct wasm_file *file, struct cursor imports, uint64_t
     return !imports.failed;
 }
 
+/* The tool conventions put a length before the ID, but Sentry's tools write just its 16 bytes. */
+static struct cursor find_build_id(struct cursor contents)
+{
+    enum { UUID_SIZE = 16 };
+    return cursor_left(&contents) == UUID_SIZE ? contents : cursor_block(&contents);
+}
+
 static void add_custom_section(struct object *object, struct cursor contents)
 {
     struct wasm_file *file = object->state;
@@ -104,7 +111,7 @@ static void add_custom_section(struct object *object, struct cursor contents)
     if (strcmp(name, "name") == 0) {
         file->names = contents;
     } else if (strcmp(name, "build_id") == 0) {
-        struct cursor id = cursor_block(&contents);
+        struct cursor id = find_build_id(contents);
         object->layout.build_id_size = cursor_left(&id);
         object->layout.build_id = cursor_left(&id) > 0 ? id.at : NULL;
     }
