@@ -10,6 +10,7 @@ from harness import (
     POKE,
     all_section_bytes,
     answer_as_json,
+    as_llvm_symbolizer,
     ask,
     build,
     build_id,
@@ -29,6 +30,7 @@ from harness import (
     write,
 )
 
+from testkit import elf
 from testkit.dwarf import sleb, uleb
 
 
@@ -176,3 +178,36 @@ def test_llvms_demangler_is_bounded_too():
         assert demangled(name) == name
     for nesting in ("P", "F", "1aI", "A_", "Dp"):
         assert demangled(f"_Z1fITnDaLi3EEv{nesting * (16000 // len(nesting))}i")
+
+
+@pytest.mark.parametrize("machine", ["aarch64", "x86_64"])
+@pytest.mark.parametrize("flags", ["-g", ""])
+def test_variables_whose_symbols_hwasan_has_tagged(machine, flags):
+    write("table.c", "int table[10] = {1};\nstatic char note[40];\nchar *peek() { return note; }")
+    sh(f"clang --target={machine}-linux -fsanitize=hwaddress {flags} -fPIC -c table.c")
+    sh("ld.lld -shared table.o -o prog")
+    for line, name in enumerate(["table", "note"], 1):
+        tag, start = divmod(start_of("prog", name), 1 << 56)
+        assert tag != 0
+        assert as_llvm_symbolizer("-e prog", f"DATA {start + 39}\n").startswith(
+            f"{name}\n{start} 40\n"
+        )
+        assert int(answer_as_json(f"-e prog {name}+0")["address"], 16) == start
+        for file in ["prog", "table.o"] if flags else []:
+            assert stack(file, f"{name}+1") == [(name, f"table.c:{line}")]
+    check_index("prog")
+
+
+def test_a_symbol_file_whose_sections_have_no_sizes():
+    """As Dart writes it."""
+    build("clang --target=x86_64-linux -fuse-ld=lld -nostdlib -shared -fPIC -O2 -g", "inlines.c")
+    sh("llvm-objcopy --only-keep-debug prog symbols")
+    data = bytearray(Path("symbols").read_bytes())
+    table, count = struct.unpack_from("<Q12xH", data, 0x28)
+    for header in range(table, table + 64 * count, 64):
+        if struct.unpack_from("<I", data, header + 4)[0] == elf.SHT_NOBITS:
+            struct.pack_into("<Q", data, header + 32, 0)
+    Path("symbols").write_bytes(data)
+    check_inlines("symbols", bytes_of("prog", "drive"))
+    assert stack("symbols", "limit+1") == [("limit", line_of("inlines.c", "limit"))]
+    check_index("symbols", bytes_of("prog", "drive"))

@@ -10,6 +10,7 @@
 #include <elf.h>
 #include <link.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* This program's own header, which the linker names. */
 extern const ElfW(Ehdr) own_header __asm__("__ehdr_start");
@@ -48,6 +49,45 @@ static void read_segments(struct bfd_file *file, const struct elf_file *elf)
         layout->load_base = layout->segments[0].address & -(uint64_t)SMALLEST_PAGE_SIZE;
 }
 
+static bool has_sized_code(const struct layout *layout)
+{
+    for (size_t i = 0; i < layout->section_count; i++)
+        if (layout->sections[i].is_code && layout->sections[i].size > 0)
+            return true;
+    return false;
+}
+
+/* Returns the distance to the next section or the segment's end, or 0 if a section is there. */
+static uint64_t room_at(const struct layout *layout, uint64_t address)
+{
+    const struct segment *segment = layout_find_segment(layout, address);
+    uint64_t room = segment ? segment->size - (address - segment->address) : 0;
+    for (size_t i = 0; i < layout->section_count; i++) {
+        const struct section *other = &layout->sections[i];
+        if (other->is_allocated && other->address > address)
+            room = MIN(room, other->address - address);
+        else if (other->is_allocated && address - other->address < other->size)
+            room = 0;
+    }
+    return room;
+}
+
+/* Dart's symbol files give the size 0 to the sections that they leave out, though their segments,
+ * symbols and DWARF are whole. Of empty sections at one address, the last gets the room. */
+static void restore_section_sizes(struct bfd_file *file)
+{
+    enum { SECTION_LIMIT = 256 }; /* The work is quadratic, and Dart writes about 16. */
+    struct layout *layout = &file->object->layout;
+    if (layout->section_count > SECTION_LIMIT || has_sized_code(layout))
+        return;
+    for (size_t i = layout->section_count; i-- > 0;) {
+        struct section *section = &layout->sections[i];
+        if (section->is_allocated && section->size == 0 &&
+            !(file->sections[i]->flags & SEC_HAS_CONTENTS))
+            section->size = room_at(layout, section->address);
+    }
+}
+
 static enum open_result open_elf(struct object *object, const struct object_choice *choice,
                                  struct error *error)
 {
@@ -69,11 +109,13 @@ static enum open_result open_elf(struct object *object, const struct object_choi
     object->linked_by_gold = bfd_file_find_section(object, ".note.gnu.gold-version") != NULL;
     object->layout.conventions = elf_conventions;
     object->layout.has_fixed_address = !object->is_position_independent;
-    object_map_sections(object);
-    if (object->layout.is_relocatable)
+    if (object->layout.is_relocatable) {
         elf_note_compact_relocations(object);
-    else
+    } else {
         read_segments(file, elf);
+        restore_section_sizes(file);
+    }
+    object_map_sections(object);
     return OPEN_DONE;
 }
 

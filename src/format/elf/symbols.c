@@ -81,7 +81,7 @@ bool elf_find_symbol_table(const struct elf_file *elf, uint32_t type,
 /* Returns the index of the first entry from `index` on that passes the filter, or else the count.
  * Entries for files and sections always pass, and so do those with a bad name. */
 static size_t next_symbol(const struct elf_file *elf, const struct elf_symbol_table *table,
-                          size_t index, struct symbol_filter filter)
+                          size_t index, struct symbol_filter filter, uint64_t value_mask)
 {
     struct cursor entry = table->entries;
     cursor_skip(&entry, (uint64_t)index * ELF_SIZE(elf, Sym));
@@ -92,7 +92,7 @@ static size_t next_symbol(const struct elf_file *elf, const struct elf_symbol_ta
             break;
         if (filter.initial && (char)table->names.at[name] != filter.initial)
             continue;
-        uint64_t value = ELF_MEMBER(elf, entry, Sym, st_value);
+        uint64_t value = ELF_MEMBER(elf, entry, Sym, st_value) & value_mask;
         /* One & in place of &&, as either test alone is a branch that cannot be predicted. */
         uint64_t shortfall = filter.low - MIN(value, filter.low);
         if ((value <= filter.high) & (shortfall <= ELF_MEMBER(elf, entry, Sym, st_size)))
@@ -252,6 +252,16 @@ static bool values_are_addresses(const struct symbol_table *table)
     return true;
 }
 
+/* HWASan puts a tag in the top byte of a variable's symbol. Returns the mask that removes it,
+ * unless the file's own addresses use that byte. */
+static uint64_t mask_for_tags(const struct layout *layout)
+{
+    const uint64_t untagged = UINT64_MAX >> 8;
+    uint64_t low, high;
+    return layout_extent(layout, &low, &high) && low < high && high <= untagged ? untagged
+                                                                                : UINT64_MAX;
+}
+
 static struct symbol_filter filter_for_values(struct symbol_filter filter, bool has_addresses)
 {
     return (struct symbol_filter){filter.initial, has_addresses ? filter.low : 0,
@@ -276,11 +286,12 @@ static void scan_symbols(const struct symbol_table *table, struct symbol_scan sc
     struct file_tracker files = {0};
     struct section_cache sections = {0};
     bool has_addresses = scan.filter && !descriptors.section && values_are_addresses(table);
+    uint64_t value_mask = mask_for_tags(&source->layout);
 
     for (size_t i = 1; i < table->count; i++) {
         if (scan.filter) {
-            size_t next =
-                next_symbol(elf, &own->entries, i, filter_for_values(*scan.filter, has_addresses));
+            size_t next = next_symbol(elf, &own->entries, i,
+                                      filter_for_values(*scan.filter, has_addresses), value_mask);
             files.seen_symbol |= next > i;
             if (next == table->count)
                 break;
@@ -293,6 +304,8 @@ static void scan_symbols(const struct symbol_table *table, struct symbol_scan sc
         }
         struct known_section known = look_up_section(&sections, table, stored.section_number);
         const struct section *in_source = known.in_source;
+        if (known.in_binary)
+            stored.value &= value_mask;
         uint64_t base = in_source && !source->layout.is_relocatable ? in_source->address : 0;
         struct symbol symbol = {
             .name = in_source && stored.type == STT_SECTION && !*stored.name ? in_source->name
