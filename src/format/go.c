@@ -123,6 +123,7 @@ static bool read_module(const struct go_module *module, struct go_table *table, 
     if (!go_table_read_header(table, object_bytes_at(object, target_of(module, 0))) ||
         number_at(module, FUNCTION_LIST_LENGTH) != table->function_count + UINT64_C(1))
         return false;
+    go_table_check_order(table, &object->damage, arena);
 
     for (unsigned index = FIRST_FUNCTION_DATA; index < MODULE_WORDS; index++) {
         table->function_data = object_bytes_at(object, target_of(module, index));

@@ -12,6 +12,7 @@
 /* Offsets in a function's record, which is the runtime's _func. The record ends with its count of
  * funcdata. After it come the offsets of its pcdata tables, and then those of its funcdata. */
 enum {
+    START = 0,
     NAME = 4,
     FILE_TABLE = 20,
     LINE_TABLE = 24,
@@ -85,6 +86,48 @@ static struct cursor record_of(const struct go_table *table, uint32_t index)
     return record;
 }
 
+/* A function's record repeats the start that functab gives it. */
+static uint32_t recorded_start(const struct go_table *table, uint32_t index)
+{
+    return index < table->function_count ? (uint32_t)cursor_peek(record_of(table, index), START, 4)
+                                         : go_function_offset(table, index);
+}
+
+static bool has_sound_start(const struct go_table *table, uint32_t index)
+{
+    return go_function_offset(table, index) == recorded_start(table, index);
+}
+
+/* Takes each start from its record. One that is out of order there too gets its predecessor's. */
+static const uint32_t *mend_starts(const struct go_table *table, struct arena *arena)
+{
+    uint32_t *starts = arena_alloc(arena, (size_t)table->function_count + 1, sizeof *starts);
+    uint32_t previous = 0;
+    for (uint32_t i = 0; i <= table->function_count; i++) {
+        uint32_t start = recorded_start(table, i);
+        if (has_sound_start(table, i) || start <= recorded_start(table, i + 1))
+            previous = MAX(previous, start);
+        starts[i] = previous;
+    }
+    return starts;
+}
+
+void go_table_check_order(struct go_table *table, struct damage *damage, struct arena *arena)
+{
+    table->damage = damage;
+    struct cursor list = table->functions;
+    for (uint32_t i = 0, previous = 0; i <= table->function_count; i++) {
+        uint32_t start = cursor_u32(&list);
+        if (start < previous) {
+            damage_report(damage, GO_TABLE_NAME, previous, "the functions are out of order");
+            table->mended_starts = mend_starts(table, arena);
+            return;
+        }
+        previous = start;
+        cursor_skip(&list, sizeof(uint32_t)); /* the offset of its record */
+    }
+}
+
 const char *go_function_name(const struct go_table *table, uint32_t index)
 {
     return string_at(table->names, cursor_peek(record_of(table, index), NAME, 4));
@@ -128,6 +171,10 @@ void go_function_read(struct go_function *function, const struct go_table *table
     struct cursor record = record_of(table, index);
     uint32_t offset = function->offset = go_function_offset(table, index);
     uint32_t size = function->size = MAX(go_function_offset(table, index + 1), offset) - offset;
+    if (!has_sound_start(table, index) || !has_sound_start(table, index + 1)) {
+        damage_report(table->damage, GO_TABLE_NAME, offset, "a function has two starts");
+        record = cursor_make(NULL, 0, 0, false);
+    }
     function->name = string_at(table->names, cursor_peek(record, NAME, 4));
     function->first_file = (uint32_t)cursor_peek(record, FIRST_FILE, 4);
     function->first_line =

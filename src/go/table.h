@@ -3,12 +3,16 @@
 #ifndef GO_TABLE_H
 #define GO_TABLE_H
 
+#include "base/arena.h"
 #include "base/cursor.h"
+#include "base/log.h"
 #include "base/sort.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#define GO_TABLE_NAME "Go's table"
 
 /* Linkers for some machines split a large text, and may put stubs of their own between the parts. A
  * part holds the text's offsets from `offset` to `end`, and starts at `address`. */
@@ -23,6 +27,9 @@ struct go_table {
     struct cursor names, files;                 /* funcnametab and filetab; each ends in a NUL */
     struct cursor unit_files, steps, functions; /* cutab, pctab and functab */
 
+    const uint32_t *mended_starts; /* NULL unless functab is out of order */
+    struct damage *damage;
+
     /* The header lacks these, so the caller fills them in from the runtime's moduledata. */
     struct cursor function_data;
     const struct go_text_part *parts;
@@ -32,12 +39,18 @@ struct go_table {
 /* Returns false unless the bytes start with a header that we know. */
 bool go_table_read_header(struct go_table *table, struct cursor bytes);
 
+/* Call this after reading the header. A list of functions that is out of order is reported, and
+ * replaced by one from the functions' own records. The arguments must outlive the table. */
+void go_table_check_order(struct go_table *table, struct damage *damage, struct arena *arena);
+
 /* True if the inlined calls of the first functions make sense with the table's `function_data`. */
 bool go_table_has_sound_calls(const struct go_table *table);
 
 /* Returns where a function starts. The index `function_count` gives where the last one ends. */
 static inline uint32_t go_function_offset(const struct go_table *table, uint32_t index)
 {
+    if (table->mended_starts)
+        return table->mended_starts[index];
     return (uint32_t)cursor_peek(table->functions, 8 * (uint64_t)index, 4);
 }
 
@@ -60,7 +73,8 @@ struct go_function {
     keyed_vec files, lines, calls;
 };
 
-/* Decodes a function into `function`, reusing the memory that it already has. */
+/* Decodes a function into `function`, reusing the memory that it already has. One whose
+ * extent is in doubt is reported, and gets no lines. */
 void go_function_read(struct go_function *function, const struct go_table *table, uint32_t index);
 void go_function_free(struct go_function *function);
 

@@ -113,8 +113,7 @@ static void make_frames(struct go_source *go, struct go_worker *worker, struct g
         if (is_outermost)
             return;
         if (!call.name)
-            damage_report(&go->info->object->damage, "Go's table", function->offset,
-                          "bad inlined call");
+            damage_report(go->table.damage, GO_TABLE_NAME, function->offset, "bad inlined call");
         place = place_of_call(function, &go->table, place.call, call);
     }
 }
@@ -212,11 +211,19 @@ static void close_source(struct source *source)
     free(go);
 }
 
-/* Go's linker writes .debug_gdb_scripts with its DWARF. Other DWARF describes only C code. */
+/* With its DWARF, Go's linker names its script for GDB. rustc names its own in the same section. */
+static bool has_dwarf_of_go(struct object *object)
+{
+    static const char script[] = "runtime-gdb.py";
+    struct cursor scripts = object_read_section(object, ".debug_gdb_scripts");
+    return cursor_left(&scripts) > 0 &&
+           memmem(scripts.at, cursor_left(&scripts), script, strlen(script));
+}
+
 static bool needs_table(const struct debug_info *info)
 {
     return !info->pdb_object && object_has_go_code(info->object, !info->dwarf_object) &&
-           !(info->dwarf_object && object_has_section(info->dwarf_object, ".debug_gdb_scripts"));
+           !(info->dwarf_object && has_dwarf_of_go(info->dwarf_object));
 }
 
 struct source *go_source_open(struct debug_info *info)

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -91,19 +92,54 @@ func main() { println(drive()) }
 """
 
 
-@pytest.mark.parametrize("linker", ["bfd", "lld"])
+@pytest.mark.parametrize("linker", ["bfd", "lld", "lld -Wl,--pack-dyn-relocs=android"])
 def test_with_c_code(linker):
     write("main.go", CGO)
     write("twice.c", "int twice(int v) { return 2 * v; }")
     write("go.mod", "module example\n")
-    sh(f"go build -buildmode=pie -ldflags='-w -extldflags=-fuse-ld={linker}' -o prog")
+    sh(f"go build -buildmode=pie -ldflags='-w -extldflags \"-fuse-ld={linker}\"' -o prog")
     assert stack("prog", "twice+0")[0][0] == "twice"
-    sh("strip prog")
+    sh("llvm-strip prog")
     assert stack("prog", "main.drive+0") == [("main.drive", "main.go:6")]
     assert any(len(frames) > 1 for frames in stacks("prog", function_named("runtime.printlock")))
     entry = re.search(r"Entry.*(0x.*)", sh("readelf -h prog"))[1]
     answer = answer_as_json(f"-e prog {entry}")
     assert "C code" in answer["problem"]
+
+
+def test_another_language_has_a_script_for_gdb():
+    write("main.go", CGO.replace("// int twice(int);", "// static int twice(int v) { return v; }"))
+    write(
+        "script.c",
+        r"""asm(".pushsection .debug_gdb_scripts, \"aMS\", %progbits, 1\n.byte 1\n"
+                ".asciz \"gdb_load_rust_pretty_printers.py\"\n.popsection");""",
+    )
+    write("host.c", "int main(void) { return 0; }")
+    sh("go build -buildmode=c-archive -ldflags=-w -o main.a main.go")
+    sh("gcc -g host.c script.c -Wl,--whole-archive main.a -Wl,--no-whole-archive -pthread -o prog")
+    assert ".debug_gdb_scripts" in sh("readelf -SW prog")
+    assert stack("prog", "main+0") == [("main", "host.c:1")]
+    assert stack("prog", "main.drive+0") == [("main.drive", "main.go:6")]
+
+
+@pytest.mark.parametrize("change", [1 << 18, -4096, 1])
+def test_a_damaged_start_of_a_function(change):
+    """The first two break the order of the list."""
+    write("small.go", SMALL)
+    sh(f"GOOS=linux GOARCH=amd64 go build {STRIPPED} -o prog small.go")
+    queries = as_lines(re.findall(r"(?m)^0x\w+", ask("--all -e prog")))
+    sound = ask("-fp -e prog", queries).splitlines()
+    data = bytearray(Path("prog").read_bytes())
+    table = re.search(rb"[\xf0\xf1]\xff{3}\0\0\x01\x08", data).start()
+    entry = table + struct.unpack_from("<Q", data, table + 64)[0] + 8 * 101
+    struct.pack_into("<I", data, entry, struct.unpack_from("<I", data, entry)[0] + change)
+    Path("prog").write_bytes(data)
+    result = run("-fp -e prog", queries)
+    assert result.stderr.count(b"Go's table") == 1
+    pairs = zip(sound, result.stdout.decode().splitlines(), strict=True)
+    changed = [(old.split()[0], new) for old, new in pairs if old != new]
+    assert len({name for name, _ in changed}) <= (2 if change == 1 else 0)
+    assert all("??:" in new for _, new in changed)
 
 
 @pytest.mark.parametrize("magic", [b"\xfa", b"\x42"])

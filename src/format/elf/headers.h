@@ -42,7 +42,10 @@ static inline struct cursor elf_cursor(const struct elf_file *elf, uint64_t offs
 uint32_t elf_take_segment(const struct elf_file *elf, struct cursor *table,
                           struct segment *segment);
 
-enum { SECTION_TYPE_CREL = 0x40000014 }; /* LLVM's compact relocations */
+enum {
+    SECTION_TYPE_CREL = 0x40000014,         /* LLVM's compact relocations */
+    SECTION_TYPE_ANDROID_RELA = 0x60000002, /* Android's packed ones */
+};
 
 struct elf_section {
     uint32_t type, link, info;
