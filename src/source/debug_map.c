@@ -67,6 +67,8 @@ struct file_check {
     const char *name; /* of a symbol that the linker took from the object file */
     keyed_vec sizes;  /* of its functions, sorted by a hash of the name; may be empty */
     bool has_name, has_other_size;
+    address_vec starts;     /* of the candidate's symbols, as flat addresses */
+    address_vec early_ends; /* of the functions that were linked shorter than their symbols */
 };
 
 static uint64_t hash_name(const char *name)
@@ -83,8 +85,26 @@ static void compare_symbol(void *context, const struct symbol *symbol)
     const struct keyed *sizes = check->sizes.items;
     uint64_t hash = hash_name(symbol->name);
     size_t passed = count_records_up_to(sizes, check->sizes.count, sizeof *sizes, hash);
-    check->has_other_size |=
-        passed > 0 && sizes[passed - 1].key == hash && sizes[passed - 1].value != symbol->size;
+    VEC_PUSH(&check->starts) = symbol_flat_address(symbol);
+    if (symbol->kind == SYMBOL_MARKER || passed == 0 || sizes[passed - 1].key != hash)
+        return;
+    uint64_t linked_size = sizes[passed - 1].value;
+    check->has_other_size |= linked_size > symbol->size;
+    if (linked_size < symbol->size)
+        VEC_PUSH(&check->early_ends) = symbol_flat_address(symbol) + linked_size;
+}
+
+/* A symbol's size runs over local labels, but a linker may end the function at one, as lld does. */
+static bool early_ends_are_labels(struct file_check *check)
+{
+    VEC_SORT(&check->starts, true);
+    for (size_t i = 0; i < check->early_ends.count; i++) {
+        uint64_t end = check->early_ends.items[i];
+        size_t passed = count_up_to(check->starts.items, check->starts.count, end);
+        if (passed == 0 || check->starts.items[passed - 1] != end)
+            return false;
+    }
+    return true;
 }
 
 static struct objection check_file(void *context, struct object *candidate)
@@ -97,6 +117,9 @@ static struct objection check_file(void *context, struct object *candidate)
     struct symbol_table *table = object_open_symbols(candidate, candidate, SYMBOLS_MAIN);
     table->methods->scan(table, (struct symbol_scan){compare_symbol, &check, NULL});
     symbol_table_close(table);
+    check.has_other_size |= !early_ends_are_labels(&check);
+    VEC_FREE(&check.starts);
+    VEC_FREE(&check.early_ends);
     if (!check.has_name)
         return of_other_build("it lacks a symbol that was linked");
     return check.has_other_size
@@ -149,6 +172,26 @@ static struct linked_file *open_file_of(struct debug_map_source *source,
     return file;
 }
 
+static uint64_t room_in_section(const struct debug_map_source *source,
+                                const struct debug_map_entry *entry)
+{
+    const struct section *section = object_code_section(source->info->object, entry->address);
+    return section ? section->address + section->size - entry->address : 0;
+}
+
+/* Returns how many bytes from the symbol on were linked in one piece. The map leaves out the code
+ * after a local label. That is still in place if it fills the room up to the next entry. */
+static uint64_t linked_size(const struct debug_map_source *source,
+                            const struct debug_map_entry *entry, const struct symbol *symbol)
+{
+    enum { PADDING_LIMIT = 16 };
+    uint64_t room = room_in_section(source, entry);
+    valid_length_stop_in_map(&room, entry->address, &source->entries);
+    if (entry->size == 0 || (entry->size < symbol->size && room - symbol->size < PADDING_LIMIT))
+        return symbol->size;
+    return MIN(entry->size, symbol->section->size - symbol->value);
+}
+
 static const struct origin *origin_of(struct debug_map_source *source, uint32_t index)
 {
     struct origin *origin = &source->origins[index];
@@ -157,9 +200,10 @@ static const struct origin *origin_of(struct debug_map_source *source, uint32_t 
     struct symbol_choice choice;
     if (!origin->is_sought && file->object &&
         symbols_choose(file->info.symbols, &(struct symbol_query){.name = entry->name}, &choice) &&
-        choice.count == 1)
-        *origin = (struct origin){
-            true, {choice.symbols->section, choice.symbols->value}, choice.symbols->size};
+        choice.count == 1 && choice.symbols->section)
+        *origin = (struct origin){true,
+                                  {choice.symbols->section, choice.symbols->value},
+                                  linked_size(source, entry, choice.symbols)};
     origin->is_sought = true;
     return origin;
 }
@@ -202,7 +246,9 @@ static bool find_in_object(struct debug_map_source *source, struct answer *answe
     const struct origin *origin = origin_of(source, index);
     struct linked_file *file = &source->files[entry->file];
     uint64_t into = address - entry->address;
-    if (!file->object && entry->size != 0) {
+    if (valid_length)
+        valid_length_stop_at(valid_length, into, file->object ? origin->size : entry->size);
+    if (!file->object && into < entry->size) {
         name_only(entry, file, answer);
         return true;
     }
@@ -215,8 +261,6 @@ static bool find_in_object(struct debug_map_source *source, struct answer *answe
     inner->reason = (struct reason){0};
     inner->variable = (struct variable_extent){0};
     inner->frames.selection = answer->frames.selection;
-    if (valid_length)
-        valid_length_stop_at(valid_length, into, origin->size);
     const struct source_methods *methods = file->dwarf->methods;
     bool is_found = valid_length ? methods->find_range(file->dwarf, inner, valid_length)
                                  : methods->find(file->dwarf, inner, NO_TICKET);
@@ -252,7 +296,7 @@ static void move_rows(struct debug_map_source *source, uint32_t index, struct ro
     uint64_t start = position_flat_address(origin->start);
     row_set_seek(object_rows, start);
     for (uint64_t row = row_set_next(object_rows, start);
-         row != UINT64_MAX && row - start < MIN(entry->size, origin->size);
+         row != UINT64_MAX && row - start < (entry->size ? origin->size : 0);
          row = row_set_next(object_rows, row + 1))
         row_set_add(rows, position_flat_address(linked) + (row - start));
 }
@@ -326,16 +370,13 @@ static void close_source(struct source *base)
     free(source);
 }
 
-/* A variable may reach up to the next entry. Of functions that were folded, the first wins. */
+/* An entry may reach up to the next entry. Of functions that were folded, the first wins. */
 static void map_entries(struct debug_map_source *source)
 {
     struct span_builder spans = {0};
     for (size_t i = source->map.entries.count; i-- > 0;) {
         const struct debug_map_entry *entry = &source->map.entries.items[i];
-        const struct section *section = object_code_section(source->info->object, entry->address);
-        uint64_t room = section ? section->address + section->size - entry->address : 0;
-        span_builder_add(&spans, entry->address,
-                         entry->address + (entry->size ? MIN(entry->size, room) : room),
+        span_builder_add(&spans, entry->address, entry->address + room_in_section(source, entry),
                          ~entry->address, (uint32_t)i);
     }
     source->entries = span_builder_finish(&spans, &source->arena);

@@ -175,6 +175,41 @@ def test_a_debug_map_gives_what_dsymutil_does(arch):
     check_against_llvm("prog", code, f"other.dSYM/{INSIDE}/prog")
 
 
+def link_without_times(inputs, output="prog"):
+    """As a reproducible link does, which is the default from lld 16 on."""
+    data = Path(link("arm64", inputs, output)).read_bytes()
+    Path(output).write_bytes(re.sub(rb"(?s)(?<=\x66\x00\x01\x00).{4}\0{4}", bytes(8), data))
+    return output
+
+
+LABELS = """static int tidy(int) __asm__("l_tidy");
+int fill(int v) { return tidy(v) + 1; }
+static int tidy(int v) { return v - 2; }
+int spin(int v) { __asm__("nop\\nloop: nop"); return v; }
+int main(void) { return fill(1) + spin(2); }
+"""
+
+
+def test_a_function_that_the_linker_ends_at_a_label():
+    sh(f"clang --target=arm64-apple-macos11 -g -c {write('labels.c', LABELS)}")
+    link_without_times("labels.o")
+    for name, line in {"fill": 2, "spin": 4, "main": 5}.items():
+        assert stack("prog", f"{name}+4") == [(name, f"labels.c:{line}")]
+    assert stacks("prog", code_of("prog")) == stacks("labels.o", code_of("labels.o"))
+    check_index("prog", code_of("prog"))
+
+    # The code after a label is not in place if the linker has moved the function.
+    link_without_times(f"labels.o -order_file {write('order', '_spin')}", "moved")
+    after = start_of("moved", "_main") - 4
+    assert stack("moved", "spin+4") == [("spin", "labels.c:4")]
+    assert stack("moved", "spin+12") == [("fill", "labels.c:2")]
+    assert stack("moved", after)[0][1] in ("??:0", "??:?")
+
+    write("labels.c", LABELS.replace("+ 1", "+ v * v"))
+    sh("clang --target=arm64-apple-macos11 -g -c labels.c")
+    assert b"another build" in run("-e prog main+0").stderr
+
+
 def test_an_object_file_that_is_gone():
     file = compile_for("arm64", "inlines.c")
     address = poke_in(link("arm64", file))

@@ -74,7 +74,7 @@ struct macho_symbols {
 };
 
 /* An assembler's local labels start with L or l, while a compiler's names start with an
- * underscore. */
+ * underscore. A label may lie inside a function, so it neither names code nor ends a symbol. */
 static bool is_label(const struct macho_symbols *symbols, const struct macho_symbol *symbol)
 {
     return symbols->table.source->layout.is_relocatable && !(symbol->type & N_EXT) &&
@@ -165,8 +165,11 @@ static void scan_symbols(const struct symbol_table *table, struct symbol_scan sc
             symbol.value = stored.value;
             symbol.kind = SYMBOL_LABEL;
         }
-        if (!is_label(symbols, &stored))
-            scan.visit(scan.context, &symbol);
+        if (is_label(symbols, &stored)) {
+            symbol.kind = SYMBOL_MARKER;
+            symbol.size = 0;
+        }
+        scan.visit(scan.context, &symbol);
     }
 }
 
