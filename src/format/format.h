@@ -10,12 +10,28 @@
 #include "base/image.h"
 #include "base/layout.h"
 #include "base/problem.h"
+#include "base/vec.h"
 #include "format/object.h"
 #include "format/symbol.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+struct archive_member {
+    uint64_t name_hash;
+    struct cursor contents;
+    int64_t modified;
+};
+
+/* A file of an archive_set. The format lists its members when it first opens one, and only
+ * from then on does it own the image, so that a file that is no archive does not stay mapped. */
+struct archive {
+    uint64_t stamp;
+    struct image image;
+    const uint8_t *listed;              /* the start of the slice that `members` lists, or NULL */
+    VEC(struct archive_member) members; /* sorted */
+};
 
 enum open_result {
     OPEN_DONE,

@@ -79,6 +79,42 @@ static bool load_image(struct object *object, const struct object_choice *choice
     return true; /* If unpacking failed, the formats refuse the packed bytes. */
 }
 
+/* Gives the object the set's mapping of its file, if there is one. A file that has changed is
+ * mapped again. */
+static bool load_archive(struct object *object, const struct object_choice *choice,
+                         struct error *error)
+{
+    struct archive_set *set = choice->archives;
+    struct stat status;
+    if (stat(object->path, &status) != 0)
+        return error_set(error, PROBLEM_CANNOT_STAT, .subject = object->path,
+                         .error_number = errno);
+    struct archive *archive =
+        table_intern(&set->by_stamp, file_stamp(&status), &set->arena, sizeof *archive);
+    if (!archive->listed) {
+        if (!load_image(object, choice, error))
+            return false;
+        if (!archive->image.data)
+            VEC_PUSH(&set->all) = archive;
+        archive->image = object->image;
+    }
+    object->archive = archive;
+    object->image = archive->image;
+    return true;
+}
+
+void archive_set_free(struct archive_set *set)
+{
+    for (size_t i = 0; i < set->all.count; i++) {
+        if (set->all.items[i]->listed)
+            image_close(&set->all.items[i]->image);
+        VEC_FREE(&set->all.items[i]->members);
+    }
+    VEC_FREE(&set->all);
+    table_free(&set->by_stamp);
+    arena_free(&set->arena);
+}
+
 static bool open_format(struct object *object, const struct object_choice *choice,
                         struct error *error)
 {
@@ -114,7 +150,9 @@ struct object *object_open_if_room(const char *path, const struct object_choice 
     if (!check_ordinary_file(path, error))
         return NULL;
     struct object *object = create_object(path, log);
-    if (load_image(object, choice, error) && open_format(object, choice, error))
+    bool is_loaded =
+        choice->member ? load_archive(object, choice, error) : load_image(object, choice, error);
+    if (is_loaded && open_format(object, choice, error))
         return object;
     object_close(object);
     return NULL;
@@ -149,7 +187,8 @@ void object_close(struct object *object)
     if (object->format)
         object->format->close(object);
     VEC_FREE(&object->overlays);
-    image_close(&object->image);
+    if (!object->archive || !object->archive->listed)
+        image_close(&object->image);
     arena_free(&object->arena);
     free(object);
 }

@@ -7,6 +7,7 @@
 #include "base/arena.h"
 #include "base/blob.h"
 #include "base/cursor.h"
+#include "base/hash.h"
 #include "base/image.h"
 #include "base/layout.h"
 #include "base/log.h"
@@ -23,12 +24,24 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Archives that stay mapped and listed while their members are open, so that each is read once.
+ * Zero is an empty set. */
+struct archive_set {
+    struct table by_stamp;
+    VEC(struct archive *) all;
+    struct arena arena;
+};
+
+/* Close the members first. */
+void archive_set_free(struct archive_set *set);
+
 struct object {
     const struct format *format;
     void *state; /* the format's own */
 
     const char *path;
     struct image image;
+    struct archive *archive; /* if a member was chosen, or else NULL */
     struct damage damage;
     struct arena arena;
 
@@ -71,8 +84,9 @@ struct object_choice {
     const char *default_architecture;
     bool takes_any_slice;
 
-    const char *member;     /* of an archive */
-    unsigned namesake_rank; /* which of the members of that name, from 0 */
+    const char *member;           /* of an archive */
+    unsigned namesake_rank;       /* which of the members of that name, from 0 */
+    struct archive_set *archives; /* must be set with `member` */
 };
 
 /* True for a name that a slice can have, such as "arm64". */

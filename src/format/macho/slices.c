@@ -1,20 +1,26 @@
 /* Finds one Mach-O file inside another file: a slice of a universal file, a member of an archive,
  * or a member of a slice. */
 #include "base/arena.h"
+#include "base/checksum.h"
 #include "base/compiler.h"
 #include "base/cursor.h"
 #include "base/image.h"
 #include "base/layout.h"
 #include "base/problem.h"
+#include "base/sort.h"
+#include "base/vec.h"
+#include "format/format.h"
 #include "format/macho/macho.h"
 #include "format/object.h"
 
 #include <ar.h>
+#include <limits.h>
 #include <safe-ctype.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #define FAT_MAGIC 0xcafebabe
 #define FAT_MAGIC_64 0xcafebabf
@@ -166,10 +172,10 @@ static uint64_t decimal_at(const char *field, size_t size)
     return value;
 }
 
-/* True if the member has the wanted name. BSD puts a long name at the start of the contents, from
- * which this takes it, and GNU puts it in the member "//". */
-static bool take_member_name(const struct ar_hdr *header, struct cursor *contents,
-                             struct cursor long_names, const char *wanted)
+/* Returns a hash of a member's name. BSD puts a long name at the start of the contents, from which
+ * this takes it, and GNU puts it in the member "//". */
+static uint64_t take_member_name(const struct ar_hdr *header, struct cursor *contents,
+                                 struct cursor long_names)
 {
     const char *field = header->ar_name;
     struct cursor name = cursor_make((const uint8_t *)field, sizeof header->ar_name, 0, false);
@@ -179,29 +185,52 @@ static bool take_member_name(const struct ar_hdr *header, struct cursor *content
         name = long_names;
         cursor_skip(&name, decimal_at(field + 1, sizeof header->ar_name - 1));
     }
-    return cursor_match(&name, wanted, strlen(wanted)) && strchr("/ ", cursor_u8(&name));
+    size_t length = 0;
+    while (length < MIN(cursor_left(&name), PATH_MAX) && name.at[length] && name.at[length] != '\n')
+        length++;
+    while (length > 0 && strchr("/ ", name.at[length - 1]))
+        length--;
+    return checksum_crc64(name.at, length);
+}
+
+/* `bytes` starts at the archive's first header. */
+static void list_members(struct archive *archive, struct cursor bytes)
+{
+    archive->listed = bytes.at;
+    archive->members.count = 0;
+    struct cursor long_names = cursor_take(&bytes, 0);
+    while (cursor_left(&bytes) >= sizeof(struct ar_hdr)) {
+        const struct ar_hdr *header = (const void *)cursor_take(&bytes, sizeof *header).at;
+        uint64_t size = decimal_at(header->ar_size, sizeof header->ar_size);
+        struct cursor contents = cursor_take(&bytes, size);
+        cursor_skip(&bytes, size % 2);
+        if (memcmp(header->ar_name, "// ", 3) == 0)
+            long_names = contents;
+        uint64_t hash = take_member_name(header, &contents, long_names);
+        VEC_PUSH(&archive->members) =
+            (struct archive_member){hash, cursor_part(contents, 0, cursor_left(&contents)),
+                                    (int64_t)decimal_at(header->ar_date, sizeof header->ar_date)};
+    }
+    VEC_SORT(&archive->members, false);
 }
 
 /* Narrows an archive's bytes, from its first header on, to the member's. */
-static bool find_member(struct cursor *bytes, const struct object_choice *choice, int64_t *modified)
+static bool find_member(struct object *object, const struct object_choice *choice,
+                        struct cursor *bytes)
 {
-    struct cursor long_names = cursor_take(bytes, 0);
-    unsigned rank = 0;
-    while (cursor_left(bytes) >= sizeof(struct ar_hdr)) {
-        const struct ar_hdr *header = (const void *)cursor_take(bytes, sizeof *header).at;
-        uint64_t size = decimal_at(header->ar_size, sizeof header->ar_size);
-        struct cursor contents = cursor_take(bytes, size);
-        cursor_skip(bytes, size % 2);
-        if (memcmp(header->ar_name, "// ", 3) == 0)
-            long_names = contents;
-        if (take_member_name(header, &contents, long_names, choice->member) &&
-            rank++ == choice->namesake_rank) {
-            *bytes = cursor_part(contents, 0, cursor_left(&contents));
-            *modified = (int64_t)decimal_at(header->ar_date, sizeof header->ar_date);
-            return true;
-        }
-    }
-    return false;
+    struct archive *archive = object->archive;
+    if (archive->listed != bytes->at)
+        list_members(archive, *bytes);
+    const struct archive_member *members = archive->members.items;
+    size_t count = archive->members.count;
+    uint64_t hash = checksum_crc64(choice->member, strlen(choice->member));
+    size_t found = choice->namesake_rank +
+                   (hash ? count_records_up_to(members, count, sizeof *members, hash - 1) : 0);
+    if (found >= count || members[found].name_hash != hash)
+        return false;
+    *bytes = members[found].contents;
+    object->modified = members[found].modified;
+    return true;
 }
 
 bool macho_choose(struct object *object, const struct object_choice *choice, struct cursor *bytes,
@@ -217,7 +246,7 @@ bool macho_choose(struct object *object, const struct object_choice *choice, str
     bool is_archive = CURSOR_MATCH(bytes, ARMAG);
     if (!choice->member)
         return !is_archive || error_set(error, PROBLEM_ARCHIVE, .subject = object->path);
-    return (is_archive && find_member(bytes, choice, &object->modified)) ||
+    return (is_archive && find_member(object, choice, bytes)) ||
            error_set(error, PROBLEM_NO_SUCH_MEMBER, .subject = object->path,
                      .other = choice->member);
 }
