@@ -456,8 +456,9 @@ struct object *split_files_find_object(struct split_origin *origin,
     struct object_search wanted = {file, check, context};
     struct file_search search =
         file_search_begin(origin->options, "object file", check_object, &wanted);
-    search.choice =
-        (struct object_choice){.default_architecture = architecture, .member = file->member};
+    search.choice = (struct object_choice){.default_architecture = architecture,
+                                           .member = file->member,
+                                           .archives = &origin->archives};
     const char *beside = file_search_directory(&search, origin->binary_path);
     /* An archive can have several members of one name. Each round tries the next of them. */
     do {

@@ -42,6 +42,7 @@ struct split_origin {
     const char *binary_path;
     const char *skeletons_path; /* the binary, or its debug file if that has the skeletons */
     unsigned warning_count;
+    struct archive_set archives; /* that object files were sought in; for the owner to free */
 };
 
 /* Returns the object file of a debug map that passes the check, for the caller to close, or NULL.
