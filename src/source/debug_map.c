@@ -4,9 +4,11 @@
 #include "base/answer.h"
 #include "base/arena.h"
 #include "base/checksum.h"
+#include "base/hash.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/problem.h"
 #include "base/sort.h"
 #include "base/span_map.h"
 #include "base/valid_length.h"
@@ -28,8 +30,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <time.h>
 
-/* Each open object file takes one of the 65,530 mappings that Linux allows a process by default. */
+/* Each open object file can take one of the 65,530 mappings that Linux allows a process by default.
+ */
 enum { OPEN_OBJECT_LIMIT = 16384 };
 
 struct linked_file {
@@ -48,6 +52,19 @@ struct origin {
     uint64_t size;
 };
 
+/* An object file, or an archive, whose members all share it. */
+struct mapped_file {
+    uint64_t key;
+    uint32_t watch_number;
+    bool has_warned;
+};
+
+/* The object file whose answer had a path, and which alone knows that path's checksum. */
+struct path_owner {
+    uint64_t key;
+    struct source *dwarf;
+};
+
 struct debug_map_source {
     struct source source;
     struct debug_info *info;
@@ -57,6 +74,8 @@ struct debug_map_source {
     struct origin *origins; /* These two are parallel to the map's arrays. */
     struct split_origin search;
     size_t open_count;
+    struct table mapped_files; /* keyed by the start of the mapping */
+    struct table path_owners;  /* keyed by the pointer to a source's path */
     struct answer inner;
     struct arena arena;
 };
@@ -145,6 +164,37 @@ static struct file_check describe_file(const struct debug_map_source *source,
     return check;
 }
 
+/* True if it is a second or more newer: copying a build leaves its files' times close together, in
+ * any order. A member of a reproducible archive has no time, so the archive's counts. */
+static bool is_newer(const struct object *object, const struct object *binary)
+{
+    struct timespec linked = binary->image.status.st_mtim, made = object->image.status.st_mtim;
+    if (object->archive && object->modified != 0)
+        made = (struct timespec){.tv_sec = (time_t)object->modified};
+    return made.tv_sec > linked.tv_sec &&
+           (made.tv_sec - 1 > linked.tv_sec || made.tv_nsec >= linked.tv_nsec);
+}
+
+/* Returns the watch number. If the map has no time for the object, a change that keeps every
+ * function's size can only be suspected from the files' times. */
+static uint32_t note_object(struct debug_map_source *source, const struct object *object,
+                            const struct debug_map_file *listed)
+{
+    const struct debug_info *info = source->info;
+    struct mapped_file *mapped = table_intern(&source->mapped_files, (uintptr_t)object->image.data,
+                                              &source->arena, sizeof *mapped);
+    if (mapped->watch_number == 0)
+        mapped->watch_number = watched_files_add_split(info->files, object);
+    if (listed->modified == 0 && !mapped->has_warned && is_newer(object, info->object) &&
+        source->search.warning_count < STALE_FILE_WARNING_LIMIT) {
+        mapped->has_warned = true;
+        source->search.warning_count++;
+        log_warning(&info->settings->log, PROBLEM_OBJECT_NEWER, .subject = object->path,
+                    .other = info->object->path);
+    }
+    return mapped->watch_number;
+}
+
 /* Opens the entry's object file on first use. */
 static struct linked_file *open_file_of(struct debug_map_source *source,
                                         const struct debug_map_entry *entry)
@@ -165,7 +215,7 @@ static struct linked_file *open_file_of(struct debug_map_source *source,
     VEC_FREE(&check.sizes);
     if (file->object) {
         source->open_count++;
-        file->watch_number = watched_files_add_split(info->files, file->object);
+        file->watch_number = note_object(source, file->object, listed);
         debug_info_open(&file->info, file->object, info->context, info->files);
         file->dwarf = dwarf_source_create(&file->info);
     }
@@ -224,6 +274,16 @@ static void copy_answer(const struct answer *inner, struct answer *answer)
     answer->variable.offset += inner->variable.is_variable ? shift : 0;
 }
 
+static void note_paths(struct debug_map_source *source, const struct frames *frames,
+                       struct source *dwarf)
+{
+    for (size_t i = 0; i < frames->count; i++) {
+        struct path_owner *owner = table_intern(
+            &source->path_owners, (uintptr_t)frames->items[i].file, &source->arena, sizeof *owner);
+        owner->dwarf = dwarf;
+    }
+}
+
 static void name_only(const struct debug_map_entry *entry, const struct linked_file *file,
                       struct answer *answer)
 {
@@ -264,9 +324,12 @@ static bool find_in_object(struct debug_map_source *source, struct answer *answe
     const struct source_methods *methods = file->dwarf->methods;
     bool is_found = valid_length ? methods->find_range(file->dwarf, inner, valid_length)
                                  : methods->find(file->dwarf, inner, NO_TICKET);
-    if (is_found)
-        copy_answer(inner, answer);
-    return is_found;
+    if (!is_found)
+        return false;
+    copy_answer(inner, answer);
+    if (source->info->settings->gives_source_checksums)
+        note_paths(source, &inner->frames, file->dwarf);
+    return true;
 }
 
 static bool find(struct source *source, struct answer *answer, size_t ticket)
@@ -334,13 +397,9 @@ static bool verify(struct source *base)
 static struct source_checksum find_checksum(struct source *base, const char *name)
 {
     const struct debug_map_source *source = (struct debug_map_source *)base;
-    struct source_checksum checksum = {0};
-    for (size_t i = 0; i < source->map.files.count && !source_checksum_is_known(checksum); i++) {
-        struct source *dwarf = source->files[i].dwarf;
-        if (dwarf)
-            checksum = dwarf->methods->find_checksum(dwarf, name);
-    }
-    return checksum;
+    const struct path_owner *owner = table_find(&source->path_owners, (uintptr_t)name);
+    return owner ? owner->dwarf->methods->find_checksum(owner->dwarf, name)
+                 : (struct source_checksum){0};
 }
 
 static void visit_checksums(struct source *base, checksum_visitor *visit, void *context)
@@ -364,6 +423,9 @@ static void close_source(struct source *base)
         debug_info_close(&file->info);
         object_close(file->object);
     }
+    archive_set_free(&source->search.archives);
+    table_free(&source->mapped_files);
+    table_free(&source->path_owners);
     VEC_FREE(&source->map.files);
     VEC_FREE(&source->map.entries);
     arena_free(&source->arena);

@@ -19,12 +19,14 @@ from harness import (
     check_cache,
     check_index,
     line_of,
+    memory_cap,
     need,
     refusal,
     run,
     section_bytes,
     sh,
     stack,
+    stack_and_warnings,
     stacks,
     start_of,
     write,
@@ -208,6 +210,43 @@ def test_a_function_that_the_linker_ends_at_a_label():
     write("labels.c", LABELS.replace("+ 1", "+ v * v"))
     sh("clang --target=arm64-apple-macos11 -g -c labels.c")
     assert b"another build" in run("-e prog main+0").stderr
+
+
+@pytest.mark.parametrize("kind", ["darwin", "gnu"])
+def test_an_archive_is_mapped_once(kind):
+    write("unit.c", "int fZZZ(int v) { return v * v; }")
+    sh("clang --target=arm64-apple-macos11 -g -c unit.c")
+    data = Path("unit.o").read_bytes()
+    for n in range(100):
+        name = f"m{n}.o" if n % 2 else f"m{n} with a long name.o"
+        Path(name).write_bytes(data.replace(b"ZZZ", b"%03d" % n) + bytes(128 << 10))
+    sh(f"llvm-ar --format={kind} rcs lib.a m*.o && rm m*.o")
+    link("arm64", f"{compile_for('arm64', 'inlines.c')} -all_load lib.a")
+    queries = "".join(f"f{n:03}+0\n" for n in range(100))
+    answers = ask("-fps -e prog", queries, **memory_cap(600))
+    assert answers == "".join(f"f{n:03} at unit.c:1\n" for n in range(100))
+
+
+@pytest.mark.parametrize("file", ["inlines.c.arm64.o", "lib.a"])
+def test_an_object_file_that_is_newer_than_its_program(file):
+    sh(f"llvm-ar --format=darwin rcsD lib.a {compile_for('arm64', 'inlines.c')}")
+    address = poke_in(link_without_times(file))
+    os.utime("prog", (1000.9, 1000.9))
+    for time, warning_count in {999: 0, 1001.1: 0, 1002: 1}.items():
+        os.utime(file, (time, time))
+        frames, warnings = stack_and_warnings("prog", address)
+        assert frames == POKE and len(warnings) == warning_count
+    assert f"{file} is newer than prog" in warnings[0]
+
+
+def test_each_object_file_has_its_own_checksums():
+    for name in ("main", "other"):
+        write(f"{name}.c", f"int {name}(void) {{ return 0; }} /* in {name} */\n")
+    sh("clang --target=arm64-apple-macos11 -gdwarf-5 -c main.c other.c")
+    link("arm64", "main.o other.o")
+    write("other.c", "/* changed */\n")
+    output = run("--context=1 -e prog main+0 other+0 main+0").stdout
+    assert output.count(b"in main") == 2 and b"changed */" not in output
 
 
 def test_an_object_file_that_is_gone():
