@@ -231,9 +231,7 @@ static uint64_t parse_cache_size(const char *text)
     return number << shift;
 }
 
-/* A Windows symbol store names a PDB by its GUID and then its age, in any number of digits. Our
- * build IDs have the age in whole bytes, and omit an age of 1. */
-static const char *normalise_pdb_age(const char *id, struct arena *arena)
+const char *options_normalise_pdb_age(const char *id, struct arena *arena)
 {
     enum { GUID_DIGITS = 32, AGE_DIGITS = 8 };
     size_t length = strlen(id);
@@ -254,7 +252,7 @@ static const char *parse_build_id(const char *text, struct arena *arena)
             *end++ = *at;
     *end = '\0';
     size_t length = strspn(id, HEX_DIGITS);
-    const char *digits = normalise_pdb_age(arena_copy_text(arena, id, length), arena);
+    const char *digits = options_normalise_pdb_age(arena_copy_text(arena, id, length), arena);
     if (length == 0 || strlen(digits) % 2 != 0 ||
         id[length + strspn(id + length, WHITESPACE)] != '\0')
         diag_fatal("--build-id: '%s' is not an even number of hexadecimal digits", text);
