@@ -3,6 +3,7 @@
 #ifndef BASE_QUERY_H
 #define BASE_QUERY_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum query_owner {
@@ -40,7 +41,8 @@ struct query {
     const char *build_id; /* in lower-case hexadecimal; a file with another is never used */
 
     uint64_t value;
-    const char *symbol; /* as stored, or else demangled; with @VERSION if not the default one */
+    bool counts_as_dwarf; /* In WebAssembly, an address of code counts from the code section. */
+    const char *symbol;   /* as stored, or else demangled; with @VERSION if not the default one */
     uint64_t symbol_size;
 };
 

@@ -51,7 +51,8 @@ struct locator {
     struct process *process; /* or NULL */
     struct module *main;     /* or NULL */
     uint32_t section;        /* that the options name, or NO_SECTION */
-    uint64_t load_base;      /* of the main file if there is a load address, or else 0 */
+    uint64_t load_base;      /* of the main file if addresses count from it, or else 0 */
+    bool takes_any_base;     /* The main file was chosen by a PDB's ID. */
     size_t query_count;      /* of the run */
     struct arena arena;      /* for notes, until their requests are answered */
 };
