@@ -7,6 +7,30 @@
 
 #include <sys/param.h>
 
+/* True for a PDB, its program, and an index of either. */
+static bool has_id_of_pdb(const struct layout *layout)
+{
+    return layout->conventions.has_relative_addresses && layout->conventions.has_windows_paths;
+}
+
+/* A PDB's ID may find the program or only the PDB, which lacks the image base. So that both give
+ * one answer, an address is an RVA if it can be, and otherwise includes a base. */
+static struct query_address locate_for_pdb_id(const struct layout *layout, uint64_t address)
+{
+    return layout_next_position(layout, layout->load_base + address, NULL).section
+               ? linked_address(layout->load_base + address)
+               : locate_with_any_base(layout, address);
+}
+
+/* Returns the address from which DWARF counts code. That is 0 unless code and memory are apart. */
+static uint64_t code_origin(const struct layout *layout)
+{
+    for (size_t i = 0; layout_variable_base(layout) != 0 && i < layout->section_count; i++)
+        if (layout->sections[i].is_code)
+            return layout->sections[i].address;
+    return 0;
+}
+
 bool locator_set_main(struct locator *locator, struct module *module, struct error *error)
 {
     locator->main = module;
@@ -20,6 +44,9 @@ bool locator_set_main(struct locator *locator, struct module *module, struct err
                              .other = options->section);
         locator->section = (uint32_t)layout_section_index(layout, section);
     }
+    locator->takes_any_base =
+        options->build_id && !options->has_load_address && has_id_of_pdb(layout);
+    locator->load_base = locator->takes_any_base ? layout->load_base : 0;
     if (!options->has_load_address)
         return true;
     if (!layout->has_load_base)
@@ -83,6 +110,10 @@ static struct query_address locate_in_named_file(struct locator *locator, const 
     const struct layout *layout = module_layout(found.module);
     if (query->role == ROLE_VARIABLE && layout_variable_base(layout) != 0)
         return linked_address(layout_variable_base(layout) + query->value);
+    if (query->build_id && has_id_of_pdb(layout))
+        return locate_for_pdb_id(layout, query->value);
+    if (query->counts_as_dwarf && code_origin(layout) != 0)
+        return linked_address(code_origin(layout) + query->value);
     bool is_relative =
         query->form == FORM_RELATIVE_ADDRESS && layout->conventions.has_relative_addresses;
     return linked_address(query->value + (is_relative ? layout->load_base : 0));
@@ -119,6 +150,8 @@ ALWAYS_INLINE struct query_address locate_run_time(struct locator *locator, uint
     uint64_t bias = load_address - locator->load_base;
     if (is_return)
         address = strip_return_address(request->module, address, bias);
+    if (locator->takes_any_base)
+        return locate_for_pdb_id(layout, address);
     if (address < load_address || address - bias < locator->load_base)
         return (struct query_address){0};
     return linked_address(address - bias);
@@ -163,7 +196,7 @@ static struct query_address locate_file_address(struct locator *locator, const s
         return locate_address(locator, query, request);
 
     struct query_address target;
-    if (locator->options->file_offsets) {
+    if (locator->options->file_offsets || locator->takes_any_base) {
         target = locate_address(locator, query, request);
     } else {
         request->module = module;

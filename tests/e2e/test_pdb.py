@@ -218,6 +218,28 @@ def test_guid_and_age_must_match():
     assert stack_and_warnings(program, address)[0] == NOT_FOUND
 
 
+@pytest.mark.parametrize("age", [1, 2, 18])
+@pytest.mark.parametrize("machine", ["i686", "x86_64"])
+def test_an_id_means_the_same_with_and_without_the_program(age, machine, monkeypatch):
+    program = build_program(machine=machine)
+    address, key = poke_in(program), f"{store_key()}{age:X}"
+    rva = address - code_of(program).start + TEXT
+    set_age(age, program)
+    set_age(age, "prog.pdb")
+    sh("mkdir both only index && cp prog.pdb only && cp prog.pdb prog.exe both")
+    ask(f"--write-index=index/prog.a2l -e {program}")
+    starts = set()
+    for store in ("both", "only", "index"):
+        options = f"-fs --search={store} --build-id={key}"
+        assert ask(f"{options} {rva:x} {address:x}").split() == 2 * list(POKE[0])
+        starts.add(ask(f"{options} -a main+0"))
+        monkeypatch.setenv("ADDR2LINE_OPTIONS", f"--search={store}")
+        found = as_llvm_symbolizer("", f"BUILDID:{key} {rva}\nBUILDID:{key} {address}\n")
+        monkeypatch.delenv("ADDR2LINE_OPTIONS")
+        assert found.count("poke\n") == 2
+    assert len(starts) == 1
+
+
 def test_annotates_with_the_program_or_only_its_pdb():
     program = build_program()
     rva = poke_in(program) + 2 - BASE

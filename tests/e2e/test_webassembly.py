@@ -77,6 +77,17 @@ def test_agrees_with_llvm(target, flags):
     check_cache("prog.wasm", poke_in("prog.wasm"))
 
 
+def test_adjust_vma_as_emsymbolizer_passes_it():
+    """It passes the code section's offset if there is DWARF, and otherwise 0."""
+    module = build_module()
+    address, start = poke_in(module), code_of(module).start
+    ask(f"--write-index=index -e {module}")
+    for file in (module, "index"):
+        for adjustment, asked in [(start, address), (start + 4096, address + 4096), (0, address)]:
+            found = as_llvm_symbolizer(f"-s -e {file} --adjust-vma={adjustment} {asked}")
+            assert re.findall(r"(.+)\n(.+):\d+\n", found) == POKE
+
+
 def test_discarded_functions_never_answer():
     statements = "".join(f"port += {n};\n" for n in range(40))
     write("dead.c", f"extern volatile int port; void dead(void) {{ {statements} }}")

@@ -33,20 +33,28 @@ struct llvm_session {
 };
 
 /* Returns the path or the build ID as a string. LLVM takes an ID with an odd number of digits to
- * lack a leading zero. */
+ * lack a leading zero, but a PDB's GUID and age are read as addr2line's --build-id reads them. */
 static const char *name_of(struct llvm_session *session, const struct llvm_query *query,
                            bool in_upper_case)
 {
+    enum { SHA1_DIGITS = 40 };
     struct llvm_file file = query->file;
-    bool is_build_id = query->is_valid && file.is_build_id;
     VEC_RESERVE(&session->name, file.length + 2);
-    char *end = session->name.items;
-    if (is_build_id && file.length % 2 != 0)
-        *end++ = '0';
-    copy_and_terminate(end, file.text ? file.text : "", file.length);
-    for (; is_build_id && *end; end++)
-        *end = (char)(in_upper_case ? TOUPPER(*end) : TOLOWER(*end));
-    return session->name.items;
+    char *name = session->name.items;
+    copy_and_terminate(name, file.text ? file.text : "", file.length);
+    if (!query->is_valid || !file.is_build_id)
+        return name;
+    if (file.length % 2 != 0) {
+        struct arena arena = {0};
+        const char *id =
+            file.length + 1 == SHA1_DIGITS ? name : options_normalise_pdb_age(name, &arena);
+        id = id == name ? arena_printf(&arena, "0%s", name) : id;
+        copy_and_terminate(name, id, strlen(id));
+        arena_free(&arena);
+    }
+    for (char *at = name; *at; at++)
+        *at = (char)(in_upper_case ? TOUPPER(*at) : TOLOWER(*at));
+    return name;
 }
 
 static void ask(void *context, size_t index, struct query *query)
@@ -69,6 +77,8 @@ static void ask(void *context, size_t index, struct query *query)
             session->options.has_relative_addresses ? FORM_RELATIVE_ADDRESS : FORM_FILE_ADDRESS;
     query->role = parsed->command == LLVM_DATA ? ROLE_VARIABLE : ROLE_EXACT;
     query->value = parsed->address - session->options.adjustment;
+    /* Emscripten passes offsets in the file, and the code section's offset as the adjustment. */
+    query->counts_as_dwarf = session->options.adjustment != 0;
 }
 
 /* Uses LLVM's words for a problem where it has any, as clients may match them. */
