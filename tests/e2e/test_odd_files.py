@@ -195,6 +195,9 @@ def test_variables_whose_symbols_hwasan_has_tagged(machine, flags):
         assert int(answer_as_json(f"-e prog {name}+0")["address"], 16) == start
         for file in ["prog", "table.o"] if flags else []:
             assert stack(file, f"{name}+1") == [(name, f"table.c:{line}")]
+    if not flags:
+        answer = as_llvm_symbolizer("-e prog", f"DATA {start_of('prog', 'table') % (1 << 56)}\n")
+        assert answer.endswith("\n??:?\n\n")
     check_index("prog")
 
 

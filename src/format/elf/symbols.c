@@ -207,7 +207,9 @@ static const char *track_file(struct file_tracker *tracker, const struct elf_sym
         return NULL;
     }
     tracker->seen_symbol = true;
-    return symbol->binding == STB_LOCAL || !tracker->has_several ? tracker->current : NULL;
+    /* GNU gives global code the only file that is named. LLVM gives a global variable none. */
+    bool takes_only_file = !tracker->has_several && symbol->type != STT_OBJECT;
+    return symbol->binding == STB_LOCAL || takes_only_file ? tracker->current : NULL;
 }
 
 static struct known_section look_up_section(struct section_cache *cache,
