@@ -14,6 +14,7 @@ libaddr2line_a_SOURCES = \
 	src/base/checksum.c src/base/checksum.h \
 	src/base/clock.h \
 	src/base/compiler.h \
+	src/base/control_groups.c src/base/control_groups.h \
 	src/base/cursor.h \
 	src/base/hash.c src/base/hash.h \
 	src/base/image.c src/base/image.h \

@@ -13,7 +13,7 @@ def version_of(program: Path) -> str | None:
     except OSError:
         return None
     title = result.stdout.decode(errors="replace").partition("\n")[0]
-    return title.split()[-1] if title.startswith("GNU addr2line ") else None
+    return title.split()[-1] if title.startswith("GNU addr2line (") else None
 
 
 def find() -> Path | None:

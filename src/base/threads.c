@@ -1,20 +1,48 @@
 #include "base/threads.h"
 
+#include "base/control_groups.h"
 #include "base/memory.h"
+#include "base/memory_limits.h"
 
+#include <malloc.h>
 #include <sched.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 /* Nothing recurses over the input, and small stacks fit under an address-space limit. */
 enum { STACK_SIZE = 1 << 20 };
 
+/* glibc reserves 64 MiB for each thread's arena, and twice that as it makes one. Under a limit on
+ * address space, the threads share arenas and are fewer, to leave that space to the job. */
+static size_t share_address_space(void)
+{
+    enum { SPACE_FOR_ARENA = 2000 << 20, SPACE_FOR_WORKER = 128 << 20 };
+    uint64_t space = memory_limit_of_address_space();
+    if (space / SPACE_FOR_ARENA < PARALLEL_MAX_WORKERS)
+        mallopt(M_ARENA_MAX, (int)(space / SPACE_FOR_ARENA) + 1);
+    return (size_t)MIN(MAX(space / SPACE_FOR_WORKER, 2), PARALLEL_MAX_WORKERS);
+}
+
+static size_t most_workers(void)
+{
+    static struct once counted;
+    static size_t most;
+    if (once_begin(&counted)) {
+        uint64_t by_quota = control_groups_processors(), by_space = share_address_space();
+        most = (size_t)MIN(by_quota, by_space);
+        once_end(&counted);
+    }
+    return most;
+}
+
 size_t parallel_worker_count(void)
 {
     cpu_set_t allowed;
     size_t count =
         sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
-    return MIN(count, PARALLEL_MAX_WORKERS);
+    size_t most = count > 1 ? most_workers() : 1;
+    return MIN(count, most);
 }
 
 /* The kernel often queues a new thread behind its creator for milliseconds while another processor
@@ -149,7 +177,7 @@ void parallel_in_order(size_t count, size_t window, parallel_task *make, paralle
                                 PTHREAD_COND_INITIALIZER,
                                 PTHREAD_COND_INITIALIZER,
                                 .is_made = memory_zeroed(window, sizeof(bool))};
-    size_t workers = parallel_worker_count();
+    size_t workers = count > 1 ? parallel_worker_count() : 1;
     run_team(MIN(workers, count), run_pipeline, &pipeline);
     free(pipeline.is_made);
     pthread_cond_destroy(&pipeline.has_next);

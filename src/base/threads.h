@@ -13,7 +13,8 @@ enum {
     BACKGROUND_WORKER = PARALLEL_MAX_WORKERS, /* for one thread that works beside any job */
 };
 
-/* How many workers a job gets: one for each processor that we may use, up to the limit. */
+/* How many workers a job gets: one for each processor that affinity and the control group's quota
+ * let us use, up to the limit. */
 size_t parallel_worker_count(void);
 
 /* `worker` is below PARALLEL_MAX_WORKERS, and no two running tasks have the same. */

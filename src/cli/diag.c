@@ -2,12 +2,15 @@
 
 #include "base/arena.h"
 #include "base/image.h"
+#include "base/layout.h"
 #include "cli/characters.h"
 #include "cli/wording.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -131,8 +134,30 @@ static void handle_truncation(int signal_number, siginfo_t *fault, void *context
     _exit(EXIT_FAILURE);
 }
 
-void diag_catch_truncation(void)
+static struct sigaction earlier_action;
+
+/* When an allocation fails in bfd_check_format, libbfd frees a table that it has not made. Any
+ * other fault comes again on return, and takes its usual course. */
+static void handle_bad_access(int signal_number, siginfo_t *fault, void *context)
+{
+    (void)context;
+    if (errno == ENOMEM && fault->si_code == SEGV_MAPERR &&
+        (uintptr_t)fault->si_addr < SMALLEST_PAGE_SIZE) {
+        claim_exit();
+        write_line("out of memory");
+        _exit(EXIT_FAILURE);
+    }
+    sigaction(signal_number, &earlier_action, NULL);
+    if (fault->si_code <= 0) /* It was sent, and so would not come again. */
+        raise(signal_number);
+}
+
+void diag_catch_faults(void)
 {
     sigaction(SIGBUS,
               &(struct sigaction){.sa_sigaction = handle_truncation, .sa_flags = SA_SIGINFO}, NULL);
+    sigaction(
+        SIGSEGV,
+        &(struct sigaction){.sa_sigaction = handle_bad_access, .sa_flags = SA_SIGINFO | SA_ONSTACK},
+        &earlier_action);
 }

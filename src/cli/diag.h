@@ -27,7 +27,7 @@ _Noreturn void diag_fatal_problem(const struct problem *problem);
 struct log_sink diag_log_sink(bool wants_details);
 
 /* Files are read through mappings, so one that shrinks raises SIGBUS. This makes that an error,
- * unless the symbolizer can carry on without the file. */
-void diag_catch_truncation(void);
+ * unless the symbolizer can carry on without the file. So does a crash for lack of memory. */
+void diag_catch_faults(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* Keeps a client from giving up on a slow look-up. perf waits one second for each byte. An answer's
+/* Keeps perf from giving up on a slow look-up. It waits one second for each byte. An answer's
  * address is known before the look-up, so a thread lets that out one byte at a time, and only while
  * the answer is late. The bytes that the client reads are the same either way. */
 #ifndef CLI_KEEP_ALIVE_H

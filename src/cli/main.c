@@ -73,7 +73,7 @@ int main(int argc, char **argv)
     if (argc < 1)
         return EXIT_FAILURE;
     diag_set_program(argv[0]);
-    diag_catch_truncation();
+    diag_catch_faults();
     /* Like the sanitizers, we allow the name a suffix, such as a version. */
     if (starts_with(lbasename(argv[0]), "llvm-symbolizer")) {
         llvm_run(argc, argv);

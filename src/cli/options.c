@@ -47,6 +47,7 @@ enum {
     OPTION_RESOLVER,
     OPTION_RETURN_ADDRESS,
     OPTION_SEARCH,
+    OPTION_SKIP_LINE_ZERO,
     OPTION_WRITE_INDEX,
 };
 
@@ -89,6 +90,7 @@ static const struct option long_options[] = {
     {"resolver", required_argument, NULL, OPTION_RESOLVER},
     {"return-address", no_argument, NULL, OPTION_RETURN_ADDRESS},
     {"search", required_argument, NULL, OPTION_SEARCH},
+    {"skip-line-zero", no_argument, NULL, OPTION_SKIP_LINE_ZERO},
     {"write-index", optional_argument, NULL, OPTION_WRITE_INDEX},
 
     /* Abbreviations that GNU or an earlier release accepts, which newer options would otherwise
@@ -144,6 +146,7 @@ static const char description[] =
     "Change the answers' form:\n"
     "      --outermost            print only the function that was not inlined\n"
     "      --relativenames        leave out the compilation directory\n"
+    "      --skip-line-zero       for code without a line, give the line before it\n"
     "      --context=N            show N lines of source on each side of a frame\n"
     "      --json                 print one JSON object for each answer\n"
     "\n"
@@ -180,12 +183,12 @@ static void print_usage(FILE *stream)
     free(targets);
 }
 
-void options_print_version(const char *tool)
+void options_print_version(const char *title)
 {
-    printf("%s (" PACKAGE_NAME ") " PACKAGE_VERSION "\n"
+    printf("%s\n"
            "Built with BFD " LIBBFD_VERSION ".\n"
            "This is free software, under the GPL, version 3 or later. It has no warranty.\n",
-           tool);
+           title);
 }
 
 static enum demangling_styles parse_demangling_style(const char *name)
@@ -393,6 +396,9 @@ static void apply_option(struct options *options, int option, const char *argume
         VEC_PUSH(&settings->search_directories) =
             check_directory("--search", expand_home(argument, &options->arena));
         break;
+    case OPTION_SKIP_LINE_ZERO:
+        options->symbolizer.skips_line_zero = settings->gives_function_details = true;
+        break;
     case OPTION_WRITE_INDEX:
         options->writes_index = settings->gives_function_details = true;
         settings->gives_source_checksums = true;
@@ -405,7 +411,8 @@ static void apply_option(struct options *options, int option, const char *argume
         exit(EXIT_SUCCESS);
     case 'V':
     case 'v':
-        options_print_version("addr2line");
+        /* Scripts test how this starts, and take its last word for the release of binutils. */
+        options_print_version("GNU addr2line compatible (" PACKAGE_STRING ") 2.46");
         exit(EXIT_SUCCESS);
     default:
         print_usage(stderr);

@@ -57,6 +57,6 @@ void options_refuse_operands(char **words, int first);
  * build IDs have the age in whole bytes, and omit an age of 1. Returns any other ID as it is. */
 const char *options_normalise_pdb_age(const char *id, struct arena *arena);
 
-void options_print_version(const char *tool);
+void options_print_version(const char *title);
 
 #endif

@@ -49,7 +49,8 @@ void printer_address(struct printer *printer, uint64_t address)
     output_hex(&printer->output, address, printer->address_digits);
 }
 
-static void print_line_number(struct output *output, uint32_t line, uint32_t discriminator)
+static void print_line_number(struct output *output, uint32_t line, uint32_t discriminator,
+                              bool is_approximate)
 {
     if (line == 0) {
         output_string(output, ":?");
@@ -57,6 +58,8 @@ static void print_line_number(struct output *output, uint32_t line, uint32_t dis
     }
     output_string(output, ":");
     output_decimal(output, line);
+    if (is_approximate)
+        output_string(output, " (approximate)");
     if (discriminator != 0) {
         output_string(output, " (discriminator ");
         output_decimal(output, discriminator);
@@ -107,7 +110,7 @@ ALWAYS_INLINE void print_text_frames(struct printer *printer, const struct resul
                 output_string(output, "\n");
         }
         output_name_or_unknown(output, format_file(format, result, frame->file));
-        print_line_number(output, frame->line, discriminator);
+        print_line_number(output, frame->line, discriminator, result->is_approximate && i == 0);
         output_string(output, margins->after);
         if (format->shows_context)
             print_context(printer, result, i, margins);
@@ -159,6 +162,8 @@ void printer_json_frames(struct printer *printer, const struct result *result)
         json_number_or_null(json_next(json, "column"), frame->column);
         json_number_or_null(json_next(json, "discriminator"), frame->discriminator);
         output_string(json_next(json, "inlined"), frame->inlined ? "true" : "false");
+        if (result->is_approximate && i == 0)
+            output_string(json_next(json, "approximate"), "true");
         const struct function_details *details = &frames->details[i];
         uint64_t start = result->answer.position.section->address + details->start;
         printer_json_address(printer, "function_address",

@@ -31,7 +31,9 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(NOT_ORDINARY_FILE, "Warning: '%s' is not an ordinary file", subject);
         SAY(EMPTY_FILE, "'%s': the file is empty", subject);
         SAY(CANNOT_READ, "%s: %s", subject, cause);
-        SAY(UNPACKS_TOO_LARGE, "%s: unpacks to more than the limit of 4 GiB", subject);
+        SAY(UNPACKS_TOO_LARGE, "%s: unpacks to more than the limit of %" PRIu64 " %s", subject,
+            problem->limit >> (problem->limit % (1 << 30) ? 20 : 30),
+            problem->limit % (1 << 30) ? "MiB" : "GiB");
         SAY(LIBBFD_CHANGED, "libbfd has changed since this program was built; rebuild it");
         SAY(ARCHIVE, "%s: cannot get addresses from archive", subject);
         SAY(NOT_RECOGNISED, "%s: %s%s%s", subject, detail, *other ? "; matching formats:" : "",

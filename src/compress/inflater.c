@@ -170,6 +170,8 @@ static const char *check_size(const struct compressed_section *section)
         return "the declared size is over the limit of 16 GiB";
     if (size > PTRDIFF_MAX)
         return "the declared size is too large for a 32-bit host";
+    if (size > *section->bytes_left)
+        return "it inflates too far for a file that only the input names";
     if (size > compressed_plausible_size(section->input) &&
         compressed_measure(section->input, size) != size)
         return "the compressed data does not have its declared size";
@@ -185,8 +187,16 @@ struct blob *inflater_open(const struct compressed_section *section)
     }
 
     size_t size = (size_t)section->declared_size;
+    void *data = size < MAPPING_THRESHOLD ? malloc(MAX(size, 1)) : pages_try_reserve(size);
+    if (!data && *section->bytes_left == UINT64_MAX)
+        memory_exhausted();
+    if (!data) {
+        damage_report(section->damage, section->name, 0, "there is no memory to inflate it");
+        return NULL;
+    }
+    if (*section->bytes_left != UINT64_MAX)
+        *section->bytes_left -= size;
     struct inflater *inflater = memory_zeroed(1, sizeof *inflater);
-    void *data = size < MAPPING_THRESHOLD ? memory_resize(NULL, size, 1) : pages_reserve(size);
     inflater->blob = (struct blob){.data = data, .size = size, .fill = fill};
     inflater->section = *section;
     return &inflater->blob;

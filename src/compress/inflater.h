@@ -29,6 +29,9 @@ struct compressed_section {
     uint64_t declared_size;
     const struct image *image; /* holds the input */
     struct damage *damage;
+    /* What the file's sections may still take, or UINT64_MAX. With a limit, lack of memory too
+     * costs only the section. */
+    uint64_t *bytes_left;
 };
 
 /* Inflates nothing yet. Returns NULL, having reported why, if the declared size is impossible. */

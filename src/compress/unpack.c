@@ -53,24 +53,22 @@ static enum unpack_result unpack_up_to(struct image *image, struct decoder *deco
 }
 
 static enum unpack_result unpack(struct image *image, struct compressed input,
-                                 struct decoder *decoder, start_test *is_wanted)
+                                 struct decoder *decoder, uint64_t limit, start_test *is_wanted)
 {
     enum unpack_result result = unpack_up_to(image, decoder, FIRST_ROOM - 1);
     if (result != UNPACK_TOO_LARGE)
         return result;
     if (is_wanted && !is_wanted(image->data, image->size))
         return UNPACK_UNWANTED;
-    result =
-        unpack_up_to(image, decoder, MIN(compressed_plausible_size(input), UNPACKED_SIZE_LIMIT));
+    result = unpack_up_to(image, decoder, MIN(compressed_plausible_size(input), limit));
     /* The input may be a decompression bomb, so it is measured before it gets more memory. */
-    if (result == UNPACK_TOO_LARGE &&
-        compressed_measure(input, UNPACKED_SIZE_LIMIT) <= UNPACKED_SIZE_LIMIT)
-        result = unpack_up_to(image, decoder, UNPACKED_SIZE_LIMIT);
+    if (result == UNPACK_TOO_LARGE && compressed_measure(input, limit) <= limit)
+        result = unpack_up_to(image, decoder, limit);
     return result;
 }
 
 enum unpack_result image_unpack(struct image *image, const uint8_t *data, size_t size,
-                                start_test *is_wanted)
+                                uint64_t limit, start_test *is_wanted)
 {
     struct compressed input = {.data = data, .size = size};
     if (!compressed_recognise(&input))
@@ -78,7 +76,8 @@ enum unpack_result image_unpack(struct image *image, const uint8_t *data, size_t
     struct image unpacked = {pages_reserve(FIRST_ROOM), .reserved = FIRST_ROOM,
                              .status = image->status};
     struct decoder *decoder = decoder_open(input);
-    enum unpack_result result = unpack(&unpacked, input, decoder, is_wanted);
+    enum unpack_result result =
+        unpack(&unpacked, input, decoder, MIN(limit, UNPACKED_SIZE_LIMIT), is_wanted);
     decoder_close(decoder);
     if (result == UNPACK_DONE)
         *image = unpacked;

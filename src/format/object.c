@@ -3,6 +3,7 @@
 #include "base/checksum.h"
 #include "base/compiler.h"
 #include "base/memory.h"
+#include "compress/decoder.h"
 #include "compress/unpack.h"
 #include "format/format.h"
 
@@ -11,10 +12,11 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAGIC_SIZE_LIMIT = 32 };
+enum { MAGIC_SIZE_LIMIT = 32, INFLATION_ALLOWANCE = 128 << 20 };
 
 #define LIST_FORMAT(name) &name##_format,
 static const struct format *const formats[] = {FORMATS(LIST_FORMAT)};
@@ -64,14 +66,19 @@ static bool load_image(struct object *object, const struct object_choice *choice
     if (failure)
         return error_set(error, PROBLEM_CANNOT_READ, .subject = object->path,
                          .error_number = failure);
+    if (object->inflation_left != UINT64_MAX)
+        object->inflation_left +=
+            compressed_plausible_size((struct compressed){.size = object->image.size});
     struct image unpacked = object->image;
-    enum unpack_result result = image_unpack(&unpacked, object->image.data, object->image.size,
-                                             choice->target ? NULL : may_start_object);
+    enum unpack_result result =
+        image_unpack(&unpacked, object->image.data, object->image.size, object->inflation_left,
+                     choice->target ? NULL : may_start_object);
     if (result == UNPACK_NO_MEMORY)
         return error_set(error, PROBLEM_CANNOT_READ, .subject = object->path,
                          .error_number = ENOMEM);
     if (result == UNPACK_TOO_LARGE)
-        return error_set(error, PROBLEM_UNPACKS_TOO_LARGE, .subject = object->path);
+        return error_set(error, PROBLEM_UNPACKS_TOO_LARGE, .subject = object->path,
+                         .limit = MIN(object->inflation_left, UNPACKED_SIZE_LIMIT));
     if (result == UNPACK_DONE) {
         image_close(&object->image);
         object->image = unpacked;
@@ -134,22 +141,24 @@ static bool open_format(struct object *object, const struct object_choice *choic
     return false;
 }
 
-static struct object *create_object(const char *path, const struct log_sink *log)
+static struct object *create_object(const char *path, const struct log_sink *log,
+                                    uint64_t inflation)
 {
     struct object *object = memory_zeroed(1, sizeof *object);
+    object->inflation_left = inflation;
     object->path = arena_copy_string(&object->arena, path);
     object->machine = &machine_unknown;
     damage_init(&object->damage, object->path, log);
     return object;
 }
 
-struct object *object_open_if_room(const char *path, const struct object_choice *choice,
-                                   const struct log_sink *log, struct error *error)
+static struct object *open_file(const char *path, const struct object_choice *choice,
+                                const struct log_sink *log, uint64_t inflation, struct error *error)
 {
     choice = choice ? choice : &no_choice;
     if (!check_ordinary_file(path, error))
         return NULL;
-    struct object *object = create_object(path, log);
+    struct object *object = create_object(path, log, inflation);
     bool is_loaded =
         choice->member ? load_archive(object, choice, error) : load_image(object, choice, error);
     if (is_loaded && open_format(object, choice, error))
@@ -158,10 +167,16 @@ struct object *object_open_if_room(const char *path, const struct object_choice 
     return NULL;
 }
 
+struct object *object_open_if_room(const char *path, const struct object_choice *choice,
+                                   const struct log_sink *log, struct error *error)
+{
+    return open_file(path, choice, log, INFLATION_ALLOWANCE, error);
+}
+
 struct object *object_open(const char *path, const struct object_choice *choice,
                            const struct log_sink *log, struct error *error)
 {
-    struct object *object = object_open_if_room(path, choice, log, error);
+    struct object *object = open_file(path, choice, log, UINT64_MAX, error);
     if (!object && error->problem.error_number == ENOMEM)
         memory_exhausted();
     return object;
@@ -169,10 +184,11 @@ struct object *object_open(const char *path, const struct object_choice *choice,
 
 struct object *object_open_packed(const struct object *outer, const uint8_t *data, size_t size)
 {
-    struct object *object = create_object(outer->path, outer->damage.log);
+    struct object *object = create_object(outer->path, outer->damage.log, outer->inflation_left);
     struct error ignored;
-    enum unpack_result result = image_unpack(&object->image, data, size, may_start_object);
-    if (result == UNPACK_NO_MEMORY)
+    enum unpack_result result =
+        image_unpack(&object->image, data, size, object->inflation_left, may_start_object);
+    if (result == UNPACK_NO_MEMORY && object->inflation_left == UINT64_MAX)
         memory_exhausted();
     if (result == UNPACK_DONE && open_format(object, &no_choice, &ignored))
         return object;

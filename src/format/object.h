@@ -42,6 +42,7 @@ struct object {
     const char *path;
     struct image image;
     struct archive *archive; /* if a member was chosen, or else NULL */
+    uint64_t inflation_left; /* in bytes; UINT64_MAX for a file that the user chose */
     struct damage damage;
     struct arena arena;
 
@@ -96,7 +97,8 @@ bool object_is_architecture(const char *name);
 struct object *object_open(const char *path, const struct object_choice *choice,
                            const struct log_sink *log, struct error *error);
 
-/* The same, but a file that is too large for our memory is a failure like any other. */
+/* The same for a file that only the input names. It may inflate only so far, and if it is too large
+ * for our memory, that is a failure like any other. */
 struct object *object_open_if_room(const char *path, const struct object_choice *choice,
                                    const struct log_sink *log, struct error *error);
 

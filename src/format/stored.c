@@ -71,6 +71,7 @@ static struct blob *open_compressed(struct object *object, const char *name, str
         .declared_size = size,
         .image = &object->image,
         .damage = &object->damage,
+        .bytes_left = &object->inflation_left,
     });
     if (blob)
         VEC_PUSH(&file->inflaters) = blob;

@@ -51,6 +51,8 @@ static bool recall(const struct job *job, const struct request *request, struct 
         (struct section_offset){&job->sections[request->section], request->offset};
     result->file_address = position_address(result->answer.position);
     return resolver_recall(job->resolver, &result->answer, request->ticket, worker) &&
+           (result->answer.reason.kind != REASON_LINE_ZERO ||
+            !job->answerer->options->skips_line_zero) &&
            (!job->answerer->options->demangles ||
             result_demangle(result, request->module->demangled, worker));
 }

@@ -110,10 +110,13 @@ static void find_answer(const struct request *request, struct answer *answer)
 static bool skip_line_zero(struct resolver *resolver, struct answer *answer, struct answer *earlier)
 {
     struct frames *frames = &answer->frames;
-    if (answer->reason.kind != REASON_LINE_ZERO || frames->count == 0)
+    if (answer->reason.kind != REASON_LINE_ZERO || frames->count == 0 || frames_have_line(frames))
         return false;
-    uint64_t function_start = frames->details[frames->count - 1].start;
     earlier->position = answer->position;
+    earlier->frames.selection = FRAMES_OUTERMOST;
+    resolver_find(resolver, earlier, NO_TICKET);
+    uint64_t function_start = earlier->frames.details[0].start;
+    earlier->frames.selection = frames->selection;
     for (size_t step = 0; earlier->position.offset > function_start && step < LOOKBACK_LIMIT;
          step++) {
         earlier->position.offset--;

@@ -1,12 +1,16 @@
 import pytest
 from harness import ROOT, build
 
+SANITIZER_STATUS = 99
+
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     suppressions = ROOT / "tests/e2e/leaks.supp"
-    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={suppressions}:print_suppressions=0")
+    # ASan reads these too. Its own exit code, 1, would pass for one of ours.
+    options = f"suppressions={suppressions}:print_suppressions=0:exitcode={SANITIZER_STATUS}"
+    monkeypatch.setenv("LSAN_OPTIONS", options)
     for variable in ("ADDR2LINE_OPTIONS", "DEBUGINFOD_URLS", "GNUTARGET", "POSIXLY_CORRECT"):
         monkeypatch.delenv(variable, raising=False)
 

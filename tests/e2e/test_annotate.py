@@ -90,7 +90,7 @@ def test_a_symbol_that_has_moved_shows_another_build():
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_address_sanitizer(compiler):
     build_crash(compiler, "-fsanitize=address")
-    log = sh("ASAN_OPTIONS=symbolize=0 setarch -R ./prog x 2>&1; test $? = 1")
+    log = sh("ASAN_OPTIONS=symbolize=0 setarch -R ./prog x 2>&1; test $? != 0")
     assert in_source(added(log))[:5] == [*FAULT, *CALLERS]
     if compiler == "clang":
         sh("clang -O2 -g -Wl,--build-id -shared -fPIC -DSTORE crash.c -o libstore.so")

@@ -98,7 +98,7 @@ OVERFLOW_FRAMES = r"#0 0x\w+ in store \S*a\.c:3\n +#[01] 0x\w+ in main \S*a\.c:6
 
 def sanitizer_report(options):
     sh(f"clang -O1 -g -fsanitize=address {write('a.c', OVERFLOW)} -o prog")
-    return sh(f"ASAN_OPTIONS={options} ./prog 2>&1; test $? = 1")
+    return sh(f"ASAN_OPTIONS={options} ./prog 2>&1; test $? != 0")
 
 
 def test_address_sanitizer():

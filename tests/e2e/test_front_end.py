@@ -107,8 +107,8 @@ def test_help_and_version():
     assert ask("-h") == ask("-H") == ask("-i --help")
     assert re.search(r"supported targets:.* elf64-", ask("-h"))
     assert ask("-v") == ask("-V") == ask("--version")
-    assert re.match(r"addr2line \(fast-addr2line\) \d.*\n.*BFD 2\.\d+", ask("-v"))
-    assert "GNU" not in ask("-v")
+    title = r"GNU addr2line compatible \(fast-addr2line [\d.]+\) 2\.46"
+    assert re.match(title + r"\n.*BFD 2\.\d+", ask("-v"))
     assert sh(f"{ADDR2LINE} --help >&- 2>&-; echo $?") == "0\n"
 
 

@@ -158,6 +158,15 @@ def test_skip_line_zero():
     stacks = records(ours("--skip-line-zero --output-style=JSON -e prog", queries))
     assert [r["Symbol"][0].get("Approximate") for r in stacks] == [None, None, True, True, None]
 
+    lines = ["z.c:?", "z.c:7", *["z.c:7 (approximate)"] * 2, "z.c:9"]
+    ask("--write-index=index -e prog")
+    for flags in ("-e prog", "-e prog -i", "-e prog --outermost", "-e index"):
+        assert ask(f"--skip-line-zero -s {flags}", queries * 5000).splitlines() == lines * 5000
+    stacks = records(ask("--skip-line-zero --json -e prog", queries))
+    assert [r["frames"][0].get("approximate") for r in stacks] == [None, None, True, True, None]
+    log = f"#0 0x1 (./prog+{bytes_of('prog', 'f')[2]:#x})\n"
+    assert ask("--annotate --skip-line-zero -s", log).endswith("-> f at z.c:7 (approximate)\n")
+
 
 def test_flags_of_old_and_new_clients(program):
     query = f"prog {poke_address(program)}\n"
@@ -217,9 +226,9 @@ def test_markup_that_cannot_be_answered_is_kept():
 
 
 def test_only_the_name_chooses_the_protocol():
-    for name, tool in (("llvm-symbolizer-14", LLVM), ("my-llvm-symbolizer", "addr2line")):
+    for name, tool in (("llvm-symbolizer-14", LLVM), ("my-llvm-symbolizer", "GNU addr2line")):
         Path(name).symlink_to(ADDR2LINE)
-        assert ask("--version", tool=f"./{name}").startswith(f"{tool} (fast-addr2line) ")
+        assert ask("--version", tool=f"./{name}").startswith(f"{tool} ")
     assert "--output-style" in ours("--help")
 
 

@@ -7,11 +7,12 @@ import os
 import pty
 import re
 import select
+import signal
 import subprocess
 import threading
 
 import pytest
-from harness import ADDR2LINE, PATIENCE, ask, conversation, run, sh, write
+from harness import ADDR2LINE, PATIENCE, ask, conversation, run, sh, with_preload, write
 
 from logs import ADDED, BIAS, CALLERS, added, are_refused, build_chain
 
@@ -62,6 +63,41 @@ def test_a_compressed_log(compress):
     assert result.returncode == 1 and b"damaged or cut short" in result.stderr
 
 
+@pytest.mark.parametrize("compress", [gzip.compress, lzma.compress, with_zstd])
+def test_compressed_data_among_text_and_in_pieces(compress):
+    log = log_of(build_chain().callers).encode()
+    expected = ask("--annotate", log)
+    assert ask("--annotate", compress(log) + log) == expected * 2
+    with conversation("--annotate") as client:
+        for byte in compress(log):
+            client.process.stdin.write(bytes([byte]))
+            select.select([], [], [], 0.001)
+        assert [client.line() for _ in expected.splitlines()] == expected.splitlines()
+
+
+def test_a_long_window_is_no_damage():
+    log = log_of(build_chain().callers)
+    packed = run("-c --long=30", log, tool="zstd").stdout
+    assert ask("--annotate", packed) == ask("--annotate", log)
+
+
+def test_a_binary_is_no_log():
+    build_chain()
+    screen, terminal = pty.openpty()
+    result = run("--annotate prog", stdout=terminal)
+    assert result.returncode == 1 and b"-e" in result.stderr
+    assert not select.select([screen], [], [], 0)[0]
+    os.close(screen)
+    os.close(terminal)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_added_lines_end_as_the_line_above(ending):
+    log = log_of(build_chain().callers)
+    expected = ask("--annotate", log).replace("\n", ending)
+    assert run("--annotate", log.replace("\n", ending)).stdout.decode() == expected
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
 def test_utf_16_is_named(encoding):
     assert b"UTF-16" in run("--annotate", "Some text\n".encode(encoding)).stderr
@@ -103,14 +139,15 @@ def test_what_came_before_a_pause_still_counts():
         assert [client.line(), client.line()][1].endswith(CALLERS[1])
 
 
-def test_other_lines_do_not_hold_a_report_for_ever():
+@pytest.mark.parametrize("more", ["All is well.\n", f"#2 {BIAS:#x} in ?? ()\n"])
+def test_more_lines_do_not_hold_a_report_for_ever(more):
     log = f"#1 {BIAS:#x} in ?? ()\n"
     with conversation("--annotate") as client:
         done = threading.Event()
 
         def chatter():
             while not done.wait(0.1):
-                client.send("All is well.\n")
+                client.send(more)
 
         client.send(log)
         thread = threading.Thread(target=chatter)
@@ -120,6 +157,47 @@ def test_other_lines_do_not_hold_a_report_for_ever():
         finally:
             done.set()
             thread.join(PATIENCE)
+
+
+# With this, no pause ever ends, so that only the input or a signal can let a report out.
+NO_PAUSE = """
+#define _GNU_SOURCE
+#include <poll.h>
+int poll(struct pollfd *files, nfds_t count, int time) {
+    return ppoll(files, count, time ? 0 : &(struct timespec){0}, 0);
+}
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_lets_out_what_is_held(number):
+    log = log_of(build_chain().callers)
+    defaults = {"preexec_fn": lambda: signal.signal(number, signal.SIG_DFL)}
+    with conversation("--annotate -s", env=with_preload(NO_PAUSE), **defaults) as client:
+        client.send("start\n" + log)
+        assert client.line() == "start"
+        client.process.send_signal(number)
+        assert ADDED.findall(client.process.stdout.read().decode()) == CALLERS
+        assert client.process.wait(PATIENCE) == -number
+
+
+def test_a_client_can_end_a_report():
+    log = log_of(build_chain().callers)
+    with conversation("--annotate --json", env=with_preload(NO_PAUSE)) as client:
+        client.send(log + "\f\n")
+        assert "end-of-report" in [client.line() for _ in range(4)][-1]
+        client.send(json.dumps({"stack": log}) + "\n")
+        assert len(json.loads(client.line())["addresses"]) == len(CALLERS)
+
+
+def test_a_prompt_passes_on():
+    log = log_of(build_chain().callers[:1])
+    with conversation("--annotate -s") as client:
+        client.send("login: ")
+        assert select.select([client.process.stdout], [], [], PATIENCE)[0]
+        assert client.process.stdout.read(100) == b"login: "
+        client.send(log)
+        assert client.line() == log.strip() and client.line().endswith(CALLERS[0])
 
 
 def test_a_report_is_held_within_bounds():

@@ -349,6 +349,17 @@ def test_a_client_that_times_out_as_perf_does_waits_for_a_slow_answer():
 def test_no_byte_leaves_early_if_a_warning_could_land_behind_it():
     many_units(compress=False)
     env = with_preload(FORBID_THREADS)
-    with conversation("-a -e prog", env=env, stderr=subprocess.STDOUT) as client:
+    with conversation("-aif -e prog", env=env, stderr=subprocess.STDOUT) as client:
+        client.send(",\n")
+        assert [client.line() for _ in range(3)][1] == "??"
         client.send(f"{TEXT:x}\n")
         assert client.line() == f"{TEXT:#018x}"
+
+
+@pytest.mark.parametrize(("flags", "first"), [("-aif", "0"), ("-aifp", ","), ("-af", ",")])
+def test_other_clients_than_perf_get_whole_answers(flags, first):
+    many_units(compress=False)
+    with conversation(f"{flags} -e prog", env=with_preload(FORBID_THREADS)) as client:
+        for query in (first, f"{TEXT:x}"):
+            client.send(query + "\n")
+            assert os.read(client.process.stdout.fileno(), 4096).endswith(b"\n")

@@ -217,7 +217,9 @@ def test_the_calls_outweigh_another_processs_build_id():
         f"{trace}{CHAT}./prog has the build id {new}\n",
     ):
         assert added(log, "--search=store") == CALLERS
-    assert added(f"{trace}{CHAT}./prog version 2, build id {new}\n", "--search=store/old") == CALLERS
+    assert (
+        added(f"{trace}{CHAT}./prog version 2, build id {new}\n", "--search=store/old") == CALLERS
+    )
 
 
 def test_a_module_from_outside_the_tree_runs_on_other_releases():

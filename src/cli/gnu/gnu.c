@@ -35,8 +35,9 @@ struct session {
     bool may_hint; /* A person is watching, and has not had a hint yet. */
     /* A hint or JSON may give a reason. Unlike `may_hint`, it never changes. */
     bool may_explain;
-    bool is_waited_for;    /* The client seems to wait for these answers before it asks again. */
-    bool wants_keep_alive; /* Cleared by the first attempt to open one. */
+    bool is_waited_for; /* The client seems to wait for these answers before it asks again. */
+    /* Only perf gets a late answer byte by byte, as other clients may read once for each query. */
+    enum { KEEP_ALIVE_SETTLED, KEEP_ALIVE_AWAITS_MARKER, KEEP_ALIVE_WANTED } keep_alive;
     bool warned_of_binary;
 
     struct input input; /* It has no lines under --all. */
@@ -48,9 +49,10 @@ struct session {
 static void keep_client_waiting(struct session *session, uint64_t address)
 {
     struct output *output = &session->printer.output;
-    if (session->wants_keep_alive)
+    if (session->keep_alive == KEEP_ALIVE_WANTED) {
         output->keep_alive = keep_alive_open(session->printer.address_digits);
-    session->wants_keep_alive = false;
+        session->keep_alive = KEEP_ALIVE_SETTLED;
+    }
     if (output->keep_alive)
         keep_alive_begin(output->keep_alive, address);
 }
@@ -72,6 +74,9 @@ static void ask(void *context, size_t index, struct query *query)
         query->form = FORM_SYMBOL;
         query->symbol = session->symbol.items;
         query->symbol_size = parsed.size;
+    } else if (parsed.kind == QUERY_MARKER) {
+        if (session->keep_alive == KEEP_ALIVE_AWAITS_MARKER && *parsed.word == ',')
+            session->keep_alive = KEEP_ALIVE_WANTED;
     } else if (parsed.kind == QUERY_BINARY && !session->warned_of_binary) {
         session->warned_of_binary = true;
         diag_print("warning: the input has NUL bytes; if it is UTF-16, convert it with: "
@@ -235,6 +240,13 @@ static void answer_all_rows(struct session *session)
     }
 }
 
+static bool has_flags_of_perf(const struct options *options)
+{
+    const struct format_options *format = &options->format;
+    return format->addresses && options->inlines && format->functions && !format->pretty &&
+           !format->demangle && !format->json;
+}
+
 void gnu_run(const struct options *options, struct symbolizer *symbolizer)
 {
     const struct layout *layout = symbolizer_main_layout(symbolizer);
@@ -245,7 +257,8 @@ void gnu_run(const struct options *options, struct symbolizer *symbolizer)
     session->explains_all = session->symbol_warnings.is_unlimited = options->explain;
     session->may_hint = isatty(STDERR_FILENO);
     session->may_explain = session->may_hint || options->format.json;
-    session->wants_keep_alive = options->format.addresses && !options->format.json;
+    session->keep_alive =
+        has_flags_of_perf(options) ? KEEP_ALIVE_AWAITS_MARKER : KEEP_ALIVE_SETTLED;
     printer_init(&session->printer, symbolizer, options->format, session->address_mask);
 
     if (options->list_all) {

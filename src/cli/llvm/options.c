@@ -5,6 +5,7 @@
 #include "cli/diag.h"
 #include "symbolizer/symbolizer.h"
 
+#include <config.h>
 #include <getopt.h>
 #include <libiberty.h>
 #include <limits.h>
@@ -224,7 +225,7 @@ static void apply_option(struct llvm_options *options, int option, const char *n
         printf("Usage: %s [option(s)] [query(s)]\n%s", diag_program(), description);
         exit(EXIT_SUCCESS);
     case 'v':
-        options_print_version("llvm-symbolizer");
+        options_print_version("llvm-symbolizer (" PACKAGE_NAME ") " PACKAGE_VERSION);
         exit(EXIT_SUCCESS);
     default:
         diag_fatal("this is fast-addr2line; --help lists the LLVM options that it takes");

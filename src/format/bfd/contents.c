@@ -109,6 +109,7 @@ static struct blob *load_stored(struct bfd_file *file, asection *section)
         .declared_size = size,
         .image = &file->object->image,
         .damage = &file->object->damage,
+        .bytes_left = &file->object->inflation_left,
     });
     if (blob)
         VEC_PUSH(&file->inflaters) = blob;
