@@ -91,6 +91,19 @@ static bool is_aligned_as_trampoline(const struct job *job, struct frame_range s
     return alignment != 0 && address % alignment == 0;
 }
 
+/* Another machine's C library may have a call by chance where its trampoline was. Then the stack's
+ * other entries in it do not fit. */
+static bool has_call_by_chance(const struct job *job, struct frame_range stack, size_t index)
+{
+    if (job->frames[index].signal != SIGNAL_IN_C_LIBRARY || index - stack.first >= HANDLER_DEPTH)
+        return false;
+    unsigned misfits = 0;
+    for (size_t i = stack.first; i < stack.end; i++)
+        if (job->judged[i].sites && share_file(job, index, i))
+            misfits += lacks_call(&job->judged[i]) || job->judged[i].sites->fit == FIT_NONE;
+    return misfits > 1;
+}
+
 static enum signal_evidence find_signal(const struct job *job, struct frame_range stack,
                                         size_t index)
 {
@@ -101,8 +114,9 @@ static enum signal_evidence find_signal(const struct job *job, struct frame_rang
             return SIGNAL_IDENTIFIED;
     if (frame->signal == SIGNAL_NAMED)
         return SIGNAL_IDENTIFIED;
-    if (frame->signal == SIGNAL_DENIED || index + 1 == stack.end || is_proven_caller(judged) ||
-        (index > stack.first && share_file(job, index - 1, index)))
+    if (frame->signal == SIGNAL_DENIED || index + 1 == stack.end ||
+        (index > stack.first && share_file(job, index - 1, index)) ||
+        (is_proven_caller(judged) && !has_call_by_chance(job, stack, index)))
         return NO_SIGNAL;
     if (frame->signal == SIGNAL_UNNAMED) {
         if (share_file(job, index, index + 1) || index - stack.first >= HANDLER_DEPTH)
@@ -185,8 +199,7 @@ static enum standing find_standing(const struct job *job, struct frame_range sta
         return STANDS_AFTER_GUESS;
     if (index == stack.first)
         return STANDS_FIRST;
-    /* Another machine's C library may have a call by chance where its trampoline was. */
-    bool is_known = is_proven_caller(above) && frame[-1].signal != SIGNAL_IN_C_LIBRARY;
+    bool is_known = is_proven_caller(above) && !has_call_by_chance(job, stack, index - 1);
     /* Some handlers write the crash site over their signal frame, so that it stands twice. */
     bool stands_twice = index + 1 < stack.end && is_at(job, index, index + 1, 0);
     return is_mixed || !is_next || (stands_twice && lacks_call(&job->judged[index])) ||
