@@ -35,6 +35,10 @@ libaddr2line_a_SOURCES = \
 	src/base/trie.c src/base/trie.h \
 	src/base/valid_length.h \
 	src/base/vec.h \
+	src/changes/open_file.c src/changes/open_file.h \
+	src/changes/pacer.c src/changes/pacer.h \
+	src/changes/probes.c src/changes/probes.h \
+	src/changes/stamps.c src/changes/stamps.h \
 	src/cli/annotate/annotate.c \
 	src/cli/annotate/interrupt.c src/cli/annotate/interrupt.h \
 	src/cli/annotate/printer.c src/cli/annotate/printer.h \
@@ -130,14 +134,12 @@ libaddr2line_a_SOURCES = \
 	src/locate/binaries.c src/locate/binaries.h \
 	src/locate/debug_files.c src/locate/debug_files.h \
 	src/locate/debuginfod.c src/locate/debuginfod.h \
-	src/locate/dependencies.c src/locate/dependencies.h \
 	src/locate/file_identity.c src/locate/file_identity.h \
 	src/locate/file_names.c src/locate/file_names.h \
 	src/locate/file_search.c src/locate/file_search.h \
 	src/locate/file_tree.c src/locate/file_tree.h \
 	src/locate/guard.c src/locate/guard.h \
 	src/locate/source_files.c src/locate/source_files.h \
-	src/locate/watch.c src/locate/watch.h \
 	src/locate/windows.c src/locate/windows.h \
 	src/logs/android.c \
 	src/logs/announcement.c \

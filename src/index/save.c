@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/sort.h"
 #include "base/vec.h"
+#include "changes/stamps.h"
 #include "format/index/answers.h"
 #include "format/index/checksums.h"
 #include "format/index/file.h"
@@ -13,7 +14,6 @@
 #include "format/object.h"
 #include "format/symbol.h"
 #include "index/relay.h"
-#include "locate/watch.h"
 #include "source/debug_info.h"
 #include "symbols/kernel_release.h"
 #include "symbols/symbols.h"
@@ -148,9 +148,9 @@ bool index_build(struct resolver *resolver, struct index_writer *writer, struct 
         resolver_visit_checksums(resolver, checksum_list_add, &checksums);
         index_write_checksums(writer, &checksums);
     }
-    const char *overwritten;
-    if (watched_files_check_all(info->files, &overwritten) == FILE_OVERWRITTEN)
-        is_whole = error_set(error, PROBLEM_OVERWRITTEN, .subject = overwritten);
+    if (stamps_check(info->stamps, URGENCY_NOW) == FILE_OVERWRITTEN)
+        is_whole =
+            error_set(error, PROBLEM_OVERWRITTEN, .subject = stamps_changed_subject(info->stamps));
     return is_whole;
 }
 

@@ -7,6 +7,7 @@
 #include "base/layout.h"
 #include "base/memory.h"
 #include "base/vec.h"
+#include "changes/probes.h"
 #include "locate/debuginfod.h"
 #include "locate/file_identity.h"
 #include "locate/file_names.h"
@@ -80,22 +81,6 @@ void binary_finder_free(struct binary_finder *finder)
     VEC_FREE(&finder->module_directories);
     arena_free(&finder->arena);
     free(finder);
-}
-
-void binary_finder_note_pause(struct binary_finder *finder, uint64_t pause)
-{
-    if (finder->options.tree)
-        file_tree_note_pause(finder->options.tree, pause);
-    for (size_t i = 0; i < finder->module_directories.count; i++)
-        file_tree_note_pause(finder->module_directories.items[i].tree, pause);
-}
-
-uint64_t binary_finder_version(struct binary_finder *finder)
-{
-    uint64_t version = finder->options.tree ? file_tree_version(finder->options.tree) : 0;
-    for (size_t i = 0; i < finder->module_directories.count; i++)
-        version += file_tree_version(finder->module_directories.items[i].tree);
-    return version;
 }
 
 static struct objection check_build(void *context, struct object *candidate)
@@ -209,7 +194,7 @@ static void add_local_build(struct binary_search *search, struct builds *builds)
     if (search->wanted.kind != BINARY_FILE || search->wanted.local_path ||
         file_guard_forbids_path(options->guard, path))
         return;
-    file_search_observe(&search->files, DEPENDS_ON_FILE, path);
+    stamps_add_file(options->stamps, path);
     if (stat(path, &local) != 0 || stat(builds->items->file->path, &stored) != 0 ||
         is_same_file(&local, &stored))
         return;
@@ -331,16 +316,35 @@ static void try_binary_of(struct binary_search *search, const struct file_identi
     try_path(search, search->wanted.path);
 }
 
+static void try_copy(struct binary_search *search, const struct tree_file *file)
+{
+    try_binary_of(search, file->identity);
+    try_path(search, file->path);
+}
+
+/* A build ID confirms its file whatever else the tree has gained, so that needs no check of the
+ * tree. But an index made without DWARF never looks for a debug file, and must yield to one. */
+static void try_known_build(struct binary_search *search, struct file_tree *tree)
+{
+    const struct tree_file *file = choose_in(search, tree).file;
+    if (file && (file->identity->has_dwarf || !file->identity->has_answers))
+        try_copy(search, file);
+}
+
 static void try_tree(struct binary_search *search, struct file_tree *tree)
 {
+    if (tree && search->wanted.build_id && !is_over(search))
+        try_known_build(search, tree);
     if (!tree || is_over(search))
         return;
+    /* Any file that appears in the tree could change the outcome from here on. */
+    file_search_note_miss(&search->files);
+    stamps_add(search->files.options->stamps, &probe_tree, tree, "");
     struct tree_choice choice = choose_in(search, tree);
     if (choice.tied) {
         search->ambiguous = choice;
     } else if (choice.file) {
-        try_binary_of(search, choice.file->identity);
-        try_path(search, choice.file->path);
+        try_copy(search, choice.file);
     } else if (choice.rejected && !search->files.other_build) {
         search->files.other_build = choice.rejected->path;
     }
@@ -408,8 +412,9 @@ static struct file_tree *tree_of_modules(struct binary_finder *finder, const cha
             return finder->module_directories.items[i].tree;
     const char **kept = ARENA_NEW(&finder->arena, const char *);
     *kept = arena_copy_string(&finder->arena, path);
-    struct file_tree *tree = file_tree_create((struct tree_options){
-        kept, 1, TREE_ENTRY_LIMIT, finder->options.guard, &finder->options.settings->log});
+    struct file_tree *tree = file_tree_create(
+        (struct tree_options){kept, 1, TREE_ENTRY_LIMIT, finder->options.guard,
+                              &finder->options.settings->log, finder->options.pacer});
     VEC_PUSH(&finder->module_directories) = (struct module_directory){*kept, tree};
     return tree;
 }
@@ -418,7 +423,7 @@ static void try_modules_in(struct binary_search *search, const char *directory)
 {
     if (is_over(search))
         return;
-    file_search_observe(&search->files, DEPENDS_ON_REAL_PATH, directory);
+    stamps_add(search->files.options->stamps, &probe_real_path, NULL, directory);
     try_tree(search, tree_of_modules(search->finder, directory));
 }
 
@@ -473,18 +478,6 @@ static void try_id_below(struct binary_search *search, const char *root)
     file_search_try_id(&search->files, root, search->wanted.build_id, ".debug");
 }
 
-/* The text has passed is_build_id. */
-static void try_debuginfod(struct file_search *search, const char *text)
-{
-    uint8_t id[BUILD_ID_SIZE_LIMIT];
-    size_t size = strlen(text) / 2;
-    for (size_t i = 0; i < size; i++) {
-        const char digits[] = {text[2 * i], text[2 * i + 1], '\0'};
-        id[i] = (uint8_t)strtoul(digits, NULL, 16);
-    }
-    debuginfod_try(search, id, size);
-}
-
 static void find_by_id(struct binary_search *search)
 {
     const struct search_options *options = &search->finder->options;
@@ -493,7 +486,7 @@ static void find_by_id(struct binary_search *search)
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
         try_id_below(search, system_roots[i]);
     if (!search->wanted.needs_code) /* We download only debug files, which lack the code. */
-        try_debuginfod(&search->files, search->wanted.build_id);
+        debuginfod_try(&search->files, search->wanted.build_id);
 }
 
 static struct problem describe_absent(struct binary_search *search)
@@ -590,8 +583,10 @@ struct object *binary_finder_find(struct binary_finder *finder, const struct wan
         find_kernel_or_module(&search);
     if (wanted->build_id && !is_over(&search))
         find_by_id(&search);
-    if (!search.files.found)
+    if (!search.files.found) {
+        file_search_note_miss(&search.files);
         explain_failure(&search, error);
+    }
     *rank = search.rank;
     return file_search_end(&search.files);
 }

@@ -45,14 +45,9 @@ struct binary_finder *binary_finder_create(struct search_options options);
 void binary_finder_free(struct binary_finder *finder);
 
 /* Returns the file, for the caller to close, or NULL. The options may differ from the finder's in
- * their guard and their observer. Look-ups in trees are not reported to the observer:
- * binary_finder_version shows when those may have changed. */
+ * their guard and their stamps. */
 struct object *binary_finder_find(struct binary_finder *finder, const struct wanted_binary *wanted,
                                   const struct search_options *options, struct build_rank *rank,
                                   struct error *error);
-
-/* As file_tree_note_pause and file_tree_version, for all the trees that a search can use. */
-void binary_finder_note_pause(struct binary_finder *finder, uint64_t pause);
-uint64_t binary_finder_version(struct binary_finder *finder);
 
 #endif

@@ -175,7 +175,10 @@ static void try_debug_copies(struct file_search *search, struct tree_files files
 /* This reads the header of every file in the tree, so it should come last. `id` may be NULL. */
 static void try_debug_copies_with_id(struct file_search *search, const char *id)
 {
-    if (search->options->tree && id && !search->found)
+    if (!search->options->tree || !id || search->found)
+        return;
+    try_debug_copies(search, file_search_tree_with_id(search, id));
+    if (file_search_retry_tree(search))
         try_debug_copies(search, file_search_tree_with_id(search, id));
 }
 
@@ -194,7 +197,8 @@ static void try_separate_in_tree(struct file_search *search, struct link_search 
     if (link->name)
         try_debug_copies(search, file_search_tree_named(search, link->name));
     wanted->is_by_name = false;
-    try_debug_copies_with_id(search, link->id_text);
+    if (link->id && !search->found)
+        try_debug_copies(search, file_search_tree_with_id(search, link->id_text));
 }
 
 static struct object *find_index(struct object *object, const char *id,
@@ -224,6 +228,8 @@ static bool warn_of_other_build(const struct file_search *search, const char *bi
 static struct debug_file conclude(struct file_search *search, const struct debug_link *link,
                                   const char *binary)
 {
+    if (!search->found)
+        file_search_note_miss(search);
     warn_of_other_build(search, binary);
     struct debug_file file = {.name = link->name,
                               .id = link->id_text,
@@ -304,9 +310,13 @@ struct debug_file debug_files_find_separate(struct object *object,
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
         try_debuglink(&search, &wanted, system_roots[i], below_root(real_directory));
     try_separate_in_tree(&search, &wanted, object->path);
+    if (file_search_retry_tree(&search))
+        try_separate_in_tree(&search, &wanted, object->path);
     if (!search.found && link.id)
         search.found = find_index(object, link.id_text, options);
-    debuginfod_try(&search, link.id, link.id_size);
+    debuginfod_try(&search, link.id_text);
+    if (!search.found) /* A file of symbols is only a makeshift. */
+        file_search_note_miss(&search);
     if (!search.found && wanted.symbols_path && !object_has_full_symbols(object))
         settle_for_symbols(&search, &wanted);
     return conclude(&search, &link, object->path);
@@ -352,7 +362,7 @@ struct debug_file debug_files_find_supplement(struct object *object,
     file_search_try_tree(&search, link.name);
     if (options->tree && link.id && !search.found)
         try_files(&search, file_search_tree_with_id(&search, link.id_text));
-    debuginfod_try(&search, link.id, link.id_size);
+    debuginfod_try(&search, link.id_text);
     return conclude(&search, &link, object->path);
 }
 
@@ -392,6 +402,8 @@ struct object *split_files_find_package(const struct split_origin *origin)
 
 static struct object *end_split_search(struct file_search *search, struct split_origin *origin)
 {
+    if (!search->found)
+        file_search_note_miss(search);
     if (origin->warning_count < STALE_FILE_WARNING_LIMIT)
         origin->warning_count += warn_of_other_build(search, origin->binary_path);
     return file_search_end(search);

@@ -1,7 +1,9 @@
 #include "locate/debuginfod.h"
 
 #include <config.h>
+#include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/problem.h"
 
@@ -19,10 +21,9 @@
 #endif
 
 #ifdef WHY_UNAVAILABLE
-static void try_servers(struct file_search *search, const uint8_t *build_id, size_t size)
+static void try_servers(struct file_search *search, const char *build_id)
 {
     (void)build_id;
-    (void)size;
     log_warning(&search->options->settings->log, WHY_UNAVAILABLE);
 }
 #else
@@ -66,15 +67,14 @@ static int report_progress(debuginfod_client *client, long done, long total)
 }
 
 /* Returns 0 and a path in the client's cache, or an errno value. */
-static int download(const uint8_t *build_id, size_t size, const struct log_sink *log, char **path)
+static int download(const char *build_id, const struct log_sink *log, char **path)
 {
     debuginfod_client *client = library.debuginfod_begin();
     if (!client)
         return ENOMEM;
     library.debuginfod_set_user_data(client, (void *)log);
     library.debuginfod_set_progressfn(client, report_progress);
-    report_progress(client, 0, 0);
-    int descriptor = library.debuginfod_find_debuginfo(client, build_id, (int)size, path);
+    int descriptor = library.debuginfod_find_debuginfo(client, (const uint8_t *)build_id, 0, path);
     log_progress(log, "%s", "");
     library.debuginfod_end(client);
     if (descriptor < 0)
@@ -83,7 +83,31 @@ static int download(const uint8_t *build_id, size_t size, const struct log_sink 
     return 0;
 }
 
-static void try_servers(struct file_search *search, const uint8_t *build_id, size_t size)
+/* The client remembers for cache_miss_s that the servers lack a file, so it can be asked at any
+ * time. It does not remember that they failed, which can take minutes to find out again. */
+static uint64_t time_to_retry(int error, uint64_t start)
+{
+    enum { REST_FACTOR = 50 };
+    uint64_t now = clock_nanoseconds();
+    return error == ENOENT ? 0 : now + MIN(MAX(REST_FACTOR * (now - start), SECOND), 600 * SECOND);
+}
+
+/* Returns 1 once the file can be had. The context is the log. */
+static uint64_t read_server(const struct probing *probing)
+{
+    uint64_t start = clock_nanoseconds();
+    if (start < probing->stamp->retry_at)
+        return 0;
+    char *path = NULL;
+    int error = download(probing->subject, probing->stamp->context, &path);
+    free(path);
+    probing->stamp->retry_at = time_to_retry(error, start);
+    return error == 0;
+}
+
+static const struct probe probe_server = {.read = read_server};
+
+static void try_servers(struct file_search *search, const char *build_id)
 {
     const struct log_sink *log = &search->options->settings->log;
     const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
@@ -98,19 +122,27 @@ static void try_servers(struct file_search *search, const uint8_t *build_id, siz
     }
 
     char *path = NULL;
-    int error = download(build_id, size, log, &path);
-    if (error == 0)
+    uint64_t start = clock_nanoseconds();
+    log_progress(log, PROGRESS "...");
+    int error = download(build_id, log, &path);
+    struct stamps *stamps = search->options->stamps;
+    if (error == 0) {
         file_search_try(search, path, NULL, NULL);
-    else
+    } else {
         log_detail(log, "%s: tried debuginfod: %s", search->kind, strerror(error));
+        stamps_put(
+            stamps,
+            (struct stamp){&probe_server, (void *)log, .retry_at = time_to_retry(error, start)},
+            build_id);
+    }
     free(path);
-    if (!search->found && search->options->observer)
-        search->options->observer->awaits_server = true;
+    if (!search->found && stamps)
+        stamps->awaits_server = true;
 }
 #endif
 
-void debuginfod_try(struct file_search *search, const uint8_t *build_id, size_t size)
+void debuginfod_try(struct file_search *search, const char *build_id)
 {
-    if (!search->found && search->options->settings->use_debuginfod && size > 0)
-        try_servers(search, build_id, size);
+    if (!search->found && search->options->settings->use_debuginfod && build_id)
+        try_servers(search, build_id);
 }

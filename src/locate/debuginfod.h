@@ -5,11 +5,9 @@
 
 #include "locate/file_search.h"
 
-#include <stddef.h>
-#include <stdint.h>
-
 /* Fetches the debug file with this build ID from $DEBUGINFOD_URLS and tries it, if the settings
- * allow that. If this program was built without debuginfod, it warns instead. */
-void debuginfod_try(struct file_search *search, const uint8_t *build_id, size_t size);
+ * allow that. If this program was built without debuginfod, it warns instead. The ID is in
+ * hexadecimal, or NULL. */
+void debuginfod_try(struct file_search *search, const char *build_id);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/image.h"
 #include "base/log.h"
 #include "base/sort.h"
+#include "changes/probes.h"
 #include "locate/file_names.h"
 
 #include <errno.h>
@@ -14,16 +15,18 @@
 struct file_search file_search_begin(const struct search_options *options, const char *kind,
                                      candidate_check *check, void *context)
 {
-    return (struct file_search){
-        .options = options, .kind = kind, .check = check, .context = context};
+    return (struct file_search){.options = options,
+                                .kind = kind,
+                                .check = check,
+                                .context = context,
+                                .stamps_tree = options->stamps && options->stamps->is_lasting};
 }
 
-void file_search_observe(const struct file_search *search, enum dependency_kind kind,
-                         const char *subject)
+void file_search_note_miss(const struct file_search *search)
 {
-    struct search_observer *observer = search->options->observer;
-    if (observer)
-        observer->note(observer, kind, subject);
+    struct stamps *stamps = search->options->stamps;
+    if (stamps && stamps->urgency == URGENCY_USUAL)
+        stamps->urgency = URGENCY_MISS;
 }
 
 /* Running out of descriptors draws a warning, or the user would think that the file is missing. */
@@ -40,11 +43,11 @@ static struct object *open_candidate(struct file_search *search, const char *pat
     struct object *candidate = NULL;
     if (file_guard_forbids_path(options->guard, path)) {
         error_set(&error, PROBLEM_OFF_LIMITS, .subject = path);
-        file_search_observe(search, DEPENDS_ON_REAL_PATH, path);
-        if (options->observer)
-            options->observer->met_guard = true;
+        stamps_add(options->stamps, &probe_real_path, NULL, path);
+        if (options->stamps)
+            options->stamps->met_guard = true;
     } else {
-        file_search_observe(search, DEPENDS_ON_FILE, path);
+        stamps_add_file(options->stamps, path);
         candidate = file_guard_open(options->guard, path, &search->choice, log, &error);
     }
     if (candidate)
@@ -53,8 +56,13 @@ static struct object *open_candidate(struct file_search *search, const char *pat
     const struct problem *problem = &error.problem;
     if (is_lack_of_descriptors(problem) && !search->unopenable)
         log_message(log, MESSAGE_WARNING, problem, "%s", "");
-    if (options->observer && (is_lack_of_descriptors(problem) || problem->error_number == ENOMEM))
-        options->observer->met_shortage = true;
+    /* A shortage can pass with no change to the file. Memory may also have been lacking only to
+     * unpack it, and then mapping it would succeed at every check. */
+    if (is_lack_of_descriptors(problem))
+        stamps_put(options->stamps,
+                   (struct stamp){&probe_mapping, .value = (uint64_t)problem->error_number}, path);
+    else if (problem->error_number == ENOMEM)
+        stamps_add(options->stamps, &probe_mapping, NULL, path);
     log_failed_step(log, problem, "%s: tried ", search->kind);
     if (!search->unopenable && problem->code != PROBLEM_NO_SUCH_FILE &&
         problem->code != PROBLEM_CANNOT_STAT)
@@ -93,22 +101,41 @@ void file_search_try(struct file_search *search, const char *first, const char *
     object_close(candidate);
 }
 
+bool file_search_retry_tree(struct file_search *search)
+{
+    const struct search_options *options = search->options;
+    if (search->found || search->stamps_tree || !options->stamps || !options->tree)
+        return false;
+    file_tree_refresh(options->tree, URGENCY_MISS);
+    search->stamps_tree = true;
+    return true;
+}
+
+static struct tree_files ask_tree(const struct file_search *search, const struct probe *probe,
+                                  struct tree_files (*ask)(struct file_tree *, const char *),
+                                  const char *subject)
+{
+    const struct search_options *options = search->options;
+    if (search->stamps_tree)
+        stamps_add(options->stamps, probe, options->tree, subject);
+    struct tree_files files = ask(options->tree, subject);
+    for (size_t i = 0; options->stamps && options->stamps->is_lasting && i < files.count; i++)
+        file_wait_to_settle(files.items[i]->path);
+    return files;
+}
+
 struct tree_files file_search_tree_named(const struct file_search *search, const char *path)
 {
-    file_search_observe(search, DEPENDS_ON_TREE_NAME, path);
-    return file_tree_named(search->options->tree, path);
+    return ask_tree(search, &probe_tree_name, file_tree_named, path);
 }
 
 struct tree_files file_search_tree_with_id(const struct file_search *search, const char *build_id)
 {
-    file_search_observe(search, DEPENDS_ON_TREE_ID, build_id);
-    return file_tree_with_id(search->options->tree, build_id);
+    return ask_tree(search, &probe_tree_id, file_tree_with_id, build_id);
 }
 
-void file_search_try_tree(struct file_search *search, const char *path)
+static void try_namesakes(struct file_search *search, const char *path)
 {
-    if (search->found || !search->options->tree)
-        return;
     struct tree_files files = file_search_tree_named(search, path);
     keyed_vec order = {0};
     for (size_t i = 0; i < files.count; i++)
@@ -118,6 +145,15 @@ void file_search_try_tree(struct file_search *search, const char *path)
     for (size_t i = 0; i < order.count; i++)
         file_search_try(search, files.items[order.items[i].value]->path, NULL, NULL);
     VEC_FREE(&order);
+}
+
+void file_search_try_tree(struct file_search *search, const char *path)
+{
+    if (search->found || !search->options->tree)
+        return;
+    try_namesakes(search, path);
+    if (file_search_retry_tree(search))
+        try_namesakes(search, path);
 }
 
 void file_search_try_id(struct file_search *search, const char *directory, const char *build_id,
@@ -135,7 +171,7 @@ const char *file_search_directory(struct file_search *search, const char *path)
 
 const char *file_search_real_path(struct file_search *search, const char *path)
 {
-    file_search_observe(search, DEPENDS_ON_REAL_PATH, path);
+    stamps_add(search->options->stamps, &probe_real_path, NULL, path);
     char *real = realpath(path, NULL);
     const char *copy = arena_copy_string(&search->arena, real ? real : path);
     free(real);

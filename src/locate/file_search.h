@@ -6,6 +6,7 @@
 #include "base/problem.h"
 #include "base/settings.h"
 #include "base/vec.h"
+#include "changes/stamps.h"
 #include "format/object.h"
 #include "locate/file_tree.h"
 #include "locate/guard.h"
@@ -16,30 +17,13 @@
 #define STANDARD_DEBUG_ROOT "/usr/lib/debug"
 #define SYSTEM_DEBUG_ROOTS STANDARD_DEBUG_ROOT, (STANDARD_DEBUG_ROOT "/usr"), DEBUGDIR
 
-/* What a search can look at. The numbers are stored in the cache of indexes. */
-enum dependency_kind {
-    DEPENDS_ON_FILE,      /* the file at a path, or that there is none */
-    DEPENDS_ON_REAL_PATH, /* where a path's symbolic links lead */
-    DEPENDS_ON_TREE_NAME, /* the files of the search tree that share a stem with a path */
-    DEPENDS_ON_TREE_ID,   /* the files of the search tree that have a given build ID */
-    DEPENDS_ON_SPELLINGS, /* the names in a directory that equal a given one but for case */
-    DEPENDENCY_KIND_COUNT,
-};
-
-/* Is told of each thing that a search is about to look at. Any thread may call it. */
-struct search_observer {
-    void (*note)(struct search_observer *observer, enum dependency_kind kind, const char *subject);
-    bool awaits_server; /* debuginfod lacked a file, and may get it later without our knowing. */
-    bool met_shortage;  /* A file could not be opened for lack of descriptors or memory. */
-    bool met_guard;     /* A file was there, and the guard forbade it. */
-};
-
 /* What all searches share. Each attempt is a detail in the settings' log. */
 struct search_options {
     const struct settings *settings;
-    struct file_tree *tree;           /* of the directories to search throughout, or NULL */
-    struct search_observer *observer; /* or NULL */
-    const struct file_guard *guard;   /* or NULL */
+    struct file_tree *tree;         /* of the directories to search throughout, or NULL */
+    struct stamps *stamps;          /* for all that a search looks at, or NULL */
+    const struct file_guard *guard; /* or NULL */
+    struct pacer *pacer;            /* or NULL */
 };
 
 /* Why a candidate is refused. Zero accepts it. */
@@ -64,6 +48,7 @@ struct file_search {
 
     struct object *found;
     bool rejected_any;
+    bool stamps_tree;                 /* Questions to the tree are stamped. */
     const char *other_build;          /* the first file refused as another build, or NULL */
     const struct problem *unopenable; /* why the first file that is there would not open, or NULL */
     struct stat last_damaged; /* so as not to warn twice of a damaged file that has two paths */
@@ -74,14 +59,17 @@ struct file_search {
 struct file_search file_search_begin(const struct search_options *options, const char *kind,
                                      candidate_check *check, void *context);
 
-/* Tells the observer of something that the outcome depends on. The functions below call it
- * themselves. */
-void file_search_observe(const struct file_search *search, enum dependency_kind kind,
-                         const char *subject);
+/* Says that the search has not found what it was for, so that it is checked in every run. */
+void file_search_note_miss(const struct file_search *search);
 
 /* Tries the path that arena_join_path makes, unless it was tried or a file has been found. */
 void file_search_try(struct file_search *search, const char *first, const char *second,
                      const char *third);
+
+/* Checking a large tree is slow, and needless if it still has the wanted file. So a search first
+ * tries the tree as it was listed. If that has found nothing, this brings the tree up to date, and
+ * returns true for one more attempt. */
+bool file_search_retry_tree(struct file_search *search);
 
 /* As file_tree_named and file_tree_with_id, on the options' tree. */
 struct tree_files file_search_tree_named(const struct file_search *search, const char *path);

@@ -1,11 +1,11 @@
 #include "locate/file_tree.h"
 
 #include "base/arena.h"
-#include "base/clock.h"
 #include "base/image.h"
 #include "base/memory.h"
 #include "base/problem.h"
 #include "base/vec.h"
+#include "changes/probes.h"
 #include "format/object.h"
 #include "locate/file_names.h"
 
@@ -22,17 +22,11 @@ typedef VEC(struct tree_file *) file_vec;
 typedef VEC(const char *) path_vec;
 typedef const char *file_key(const struct tree_file *file);
 
-/* A directory that has been listed. */
-struct listed_directory {
-    const char *path;
-    uint64_t stamp; /* 0 if it did not exist; UNSETTLED if it is too new for a change to show */
-};
-
-enum { UNSETTLED = 2 }; /* Real stamps are odd, so this equals none. */
+/* For a directory that is too new for a further change to show. Real stamps are odd or 0. */
+enum { UNSETTLED = 2 };
 
 /* All that one walk has found. */
 struct tree_contents {
-    VEC(struct listed_directory) directories;
     file_vec by_stem;
     bool has_ids, ids_are_sorted;
     file_vec by_id;
@@ -42,10 +36,10 @@ struct tree_contents {
 
 struct file_tree {
     struct tree_options options;
-    bool is_walked, may_be_stale;
+    bool is_walked;
     struct tree_contents contents;
     uint64_t version;
-    struct pacer pacer;
+    struct stamps stamps; /* of the directories, and of the files that have been read */
 };
 
 struct file_tree *file_tree_create(struct tree_options options)
@@ -57,7 +51,6 @@ struct file_tree *file_tree_create(struct tree_options options)
 
 static void free_contents(struct tree_contents *contents)
 {
-    VEC_FREE(&contents->directories);
     VEC_FREE(&contents->by_stem);
     VEC_FREE(&contents->by_id);
     VEC_FREE(&contents->by_prefix);
@@ -66,8 +59,10 @@ static void free_contents(struct tree_contents *contents)
 
 void file_tree_free(struct file_tree *tree)
 {
-    if (tree)
-        free_contents(&tree->contents);
+    if (!tree)
+        return;
+    free_contents(&tree->contents);
+    stamps_clear(&tree->stamps);
     free(tree);
 }
 
@@ -162,20 +157,23 @@ static void add_entry(struct tree_listing *listing, const char *directory, const
     }
 }
 
+static void put_stamp(struct file_tree *tree, const char *path, uint64_t value)
+{
+    stamps_put(&tree->stamps, (struct stamp){&probe_status, .value = value}, path);
+}
+
 /* A directory that exceeds the entry limit is left out whole, so that the result does not depend on
  * readdir's order. */
 static void read_directory(struct tree_listing *listing, const char *path, bool is_top)
 {
-    struct listed_directory *listed = &VEC_PUSH(&listing->tree->contents.directories);
-    *listed = (struct listed_directory){.path = path};
     struct stat status;
+    uint64_t stamp = 0;
     if (stat(path, &status) == 0) {
-        listed->stamp = file_time_to_settle(&status) > 0 ? UNSETTLED : file_stamp(&status);
-        if (!is_top && file_guard_forbids_entry(listing->tree->options.guard, &status)) {
-            listing->tree->contents.directories.count--;
+        if (!is_top && file_guard_forbids_entry(listing->tree->options.guard, &status))
             return;
-        }
+        stamp = file_time_to_settle(&status) > 0 ? UNSETTLED : file_stamp(&status);
     }
+    put_stamp(listing->tree, path, stamp);
     DIR *directory = opendir(path);
     if (!directory) {
         log_message(listing->log, is_top ? MESSAGE_WARNING : MESSAGE_DETAIL,
@@ -258,40 +256,30 @@ static void record_ids(struct tree_contents *contents, struct tree_file *file, c
     contents->ids_are_sorted = false;
 }
 
-/* A broken link gets a stamp that no file has, so a target that appears later counts as a
- * change. */
+/* A broken link gets 0, so a target that appears later counts as a change. */
 static uint64_t stamp_of(const struct tree_file *file, struct stat *status)
 {
     if (stat(file->path, status) == 0)
         return file_stamp(status);
     *status = (struct stat){0};
-    return UNSETTLED;
+    return 0;
 }
 
-static bool has_changed(const struct tree_file *file)
+static void stamp_file(struct file_tree *tree, struct tree_file *file, uint64_t stamp)
+{
+    file->stamp = stamp;
+    file->is_stamped = true;
+    put_stamp(tree, file->path, stamp);
+}
+
+/* Keeps what was read from a file, unless it has changed. */
+static void carry_over(struct file_tree *tree, struct tree_file *file, const struct tree_file *old)
 {
     struct stat status;
-    return file->stamp != 0 && file->stamp != stamp_of(file, &status);
-}
-
-static bool is_stale(const struct tree_contents *contents)
-{
-    for (size_t i = 0; i < contents->directories.count; i++) {
-        struct listed_directory listed = contents->directories.items[i];
-        struct stat status;
-        if (listed.stamp != (stat(listed.path, &status) == 0 ? file_stamp(&status) : 0))
-            return true;
-    }
-    for (size_t i = 0; i < contents->by_stem.count; i++)
-        if (has_changed(contents->by_stem.items[i]))
-            return true;
-    return false;
-}
-
-static void carry_over(struct tree_contents *contents, struct tree_file *file,
-                       const struct tree_file *old)
-{
-    file->stamp = old->stamp;
+    if (!old->is_stamped || old->stamp != stamp_of(old, &status))
+        return;
+    struct tree_contents *contents = &tree->contents;
+    stamp_file(tree, file, old->stamp);
     file->is_forbidden = old->is_forbidden;
     record_ids(contents, file, old->all_ids);
     if (old->identity) {
@@ -302,51 +290,34 @@ static void carry_over(struct tree_contents *contents, struct tree_file *file,
     }
 }
 
-/* Keeps what was read from the files that have not changed. It is silent, as the first walk has
- * given the warnings. */
+/* It is silent, as the first walk has given the warnings. */
 static void walk_again(struct file_tree *tree)
 {
     struct tree_contents old = tree->contents;
+    stamps_clear(&tree->stamps);
     walk(tree, &log_silence);
     tree->version++;
     file_key *key = stem_of;
     for (size_t i = 0, j = 0; i < tree->contents.by_stem.count && j < old.by_stem.count;) {
         int order = compare_files(&tree->contents.by_stem.items[i], &old.by_stem.items[j], &key);
-        if (order == 0 && !has_changed(old.by_stem.items[j]))
-            carry_over(&tree->contents, tree->contents.by_stem.items[i], old.by_stem.items[j]);
+        if (order == 0)
+            carry_over(tree, tree->contents.by_stem.items[i], old.by_stem.items[j]);
         i += order <= 0;
         j += order >= 0;
     }
     free_contents(&old);
 }
 
-void file_tree_note_pause(struct file_tree *tree, uint64_t pause)
+void file_tree_refresh(struct file_tree *tree, enum urgency urgency)
 {
-    tree->may_be_stale |= tree->is_walked && pacer_is_due(&tree->pacer, pause);
-}
-
-static void refresh_if_due(struct file_tree *tree)
-{
-    if (tree->may_be_stale) {
-        uint64_t start = clock_nanoseconds();
-        if (is_stale(&tree->contents))
-            walk_again(tree);
-        tree->pacer = (struct pacer){start, clock_nanoseconds() - start};
-        tree->may_be_stale = false;
-    }
-}
-
-uint64_t file_tree_version(struct file_tree *tree)
-{
-    refresh_if_due(tree);
-    return tree->version;
+    if (tree->is_walked && stamps_check(&tree->stamps, urgency) != FILE_UNCHANGED)
+        walk_again(tree);
 }
 
 static struct tree_contents *contents_of(struct file_tree *tree)
 {
-    refresh_if_due(tree);
     if (!tree->is_walked) {
-        tree->pacer.last_look = clock_nanoseconds();
+        stamps_init(&tree->stamps, tree->options.pacer);
         walk(tree, tree->options.log);
         tree->is_walked = true;
     }
@@ -381,11 +352,11 @@ struct tree_files file_tree_named_after_id(struct file_tree *tree, const char *b
 
 /* Stamps the file and asks the guard, before the first reading. Returns false if the guard forbids
  * the file. */
-static bool prepare_to_read(const struct file_tree *tree, struct tree_file *file)
+static bool prepare_to_read(struct file_tree *tree, struct tree_file *file)
 {
-    if (file->stamp == 0) {
+    if (!file->is_stamped) {
         struct stat status;
-        file->stamp = stamp_of(file, &status);
+        stamp_file(tree, file, stamp_of(file, &status));
         file->is_forbidden = file->is_link
                                  ? file_guard_forbids_path(tree->options.guard, file->path)
                                  : file_guard_forbids_entry(tree->options.guard, &status);
@@ -401,7 +372,7 @@ struct tree_files file_tree_with_id(struct file_tree *tree, const char *build_id
                    contents->by_stem.count);
         for (size_t i = 0; i < contents->by_stem.count; i++) {
             struct tree_file *file = contents->by_stem.items[i];
-            if (file->stamp == 0 && prepare_to_read(tree, file))
+            if (!file->is_stamped && prepare_to_read(tree, file))
                 record_ids(contents, file, object_peek_build_id(file->path, &contents->arena));
         }
         contents->has_ids = true;
@@ -434,3 +405,39 @@ const struct file_identity *file_tree_identity(struct file_tree *tree, struct tr
     }
     return file->identity;
 }
+
+/* A list can have many stamps of one tree, and one check of the tree serves them all. */
+static struct file_tree *refreshed(const struct probing *probing)
+{
+    struct file_tree *tree = probing->stamp->context;
+    if (tree)
+        file_tree_refresh(tree, MIN(probing->urgency, URGENCY_MISS));
+    return tree;
+}
+
+static uint64_t read_version(const struct probing *probing)
+{
+    return refreshed(probing)->version;
+}
+
+static uint64_t read_files(const struct probing *probing)
+{
+    struct file_tree *tree = refreshed(probing);
+    if (!tree)
+        return 0;
+    bool is_by_id = probing->stamp->probe == &probe_tree_id;
+    struct tree_files files = is_by_id ? file_tree_with_id(tree, probing->subject)
+                                       : file_tree_named(tree, probing->subject);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < files.count; i++) {
+        const char *path = files.items[i]->path;
+        /* The tree knows the ID of a compressed file only if this run has had cause to open it. */
+        if (!is_by_id || !file_name_is_packed_binary(path))
+            hash = stamp_mix(stamp_mix_text(hash, path), file_state(path));
+    }
+    return hash;
+}
+
+const struct probe probe_tree = {.read = read_version};
+const struct probe probe_tree_name = {read_files, .is_for_misses = true};
+const struct probe probe_tree_id = {read_files, .is_for_misses = true};

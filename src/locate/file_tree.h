@@ -4,6 +4,7 @@
 #define LOCATE_FILE_TREE_H
 
 #include "base/log.h"
+#include "changes/stamps.h"
 #include "locate/file_identity.h"
 #include "locate/guard.h"
 
@@ -20,8 +21,8 @@ struct tree_file {
     const char *stem;                     /* See file_name_stem. */
     const char *build_id, *all_ids;       /* NULL until they are read; see object_peek_build_id */
     const struct file_identity *identity; /* Ask file_tree_identity. */
-    uint64_t stamp;                       /* file_stamp at the first reading, or 0 before that */
-    bool is_link, is_forbidden;
+    uint64_t stamp;                       /* by probe_status, once it is stamped */
+    bool is_stamped, is_link, is_forbidden;
 };
 
 /* In the order of their paths. */
@@ -39,6 +40,7 @@ struct tree_options {
     size_t entry_limit;
     const struct file_guard *guard; /* or NULL */
     const struct log_sink *log;
+    struct pacer *pacer;
 };
 
 struct file_tree *file_tree_create(struct tree_options options);
@@ -65,13 +67,13 @@ void file_tree_unpack_all(struct file_tree *tree);
 
 const struct file_identity *file_tree_identity(struct file_tree *tree, struct tree_file *file);
 
-/* Says that the input has paused for this many nanoseconds. After a long enough pause, the next
- * question first looks for changes on the disk. A change invalidates all that the tree has
- * returned. */
-void file_tree_note_pause(struct file_tree *tree, uint64_t pause);
+/* Looks for changes on the disk if that is due, but never starts the first walk. A change
+ * invalidates all that the tree has returned. */
+void file_tree_refresh(struct file_tree *tree, enum urgency urgency);
 
-/* Returns how often the tree has been found changed. Like any question it may look for changes, but
- * it never starts the first walk. */
-uint64_t file_tree_version(struct file_tree *tree);
+/* Their context is a tree, which they refresh. For the last two it may be NULL. */
+extern const struct probe probe_tree;      /* how often the tree has been found changed */
+extern const struct probe probe_tree_name; /* the files of file_tree_named */
+extern const struct probe probe_tree_id;   /* the files of file_tree_with_id */
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "base/arena.h"
 #include "base/c_string.h"
-#include "base/clock.h"
 #include "base/hash.h"
 #include "base/image.h"
 #include "base/log.h"
@@ -11,6 +10,8 @@
 #include "base/settings.h"
 #include "base/sort.h"
 #include "base/vec.h"
+#include "changes/probes.h"
+#include "changes/stamps.h"
 #include "locate/file_names.h"
 #include "locate/file_tree.h"
 #include "locate/guard.h"
@@ -55,49 +56,29 @@ struct known_source {
     const struct problem *problem; /* why the first refused file was refused */
     /* Only the base name matches, so the text must mention a frame's function. */
     bool is_doubtful;
+    struct stamps stamps;
+    size_t size; /* of the text and the stamps */
     struct arena arena;
 };
 
 struct source_finder {
     struct search_options options;
-    VEC(const char *) roots; /* with links resolved; the current directory is the first */
     struct file_tree *current_tree;
-    struct arena arena;
 
     struct known_source *known[CACHE_SLOTS];
     size_t known_size;
-    struct pacer pacer;
 
     struct string_set warned;
     struct arena warned_arena;
 };
-
-static void add_root(struct source_finder *finder, const char *directory)
-{
-    char *real = realpath(directory, NULL);
-    VEC_PUSH(&finder->roots) = arena_copy_or_null(&finder->arena, real);
-    free(real);
-}
-
-/* The roots are resolved on first need, and again after a pause, as a directory can appear
- * later. */
-static void find_roots(struct source_finder *finder)
-{
-    const struct settings *settings = finder->options.settings;
-    if (finder->roots.count > 0)
-        return;
-    add_root(finder, ".");
-    for (size_t i = 0; i < settings->search_directories.count; i++)
-        add_root(finder, settings->search_directories.items[i]);
-}
 
 struct source_finder *source_finder_create(struct search_options options)
 {
     static const char *const here[] = {"."};
     struct source_finder *finder = memory_zeroed(1, sizeof *finder);
     finder->options = options;
-    finder->current_tree = file_tree_create(
-        (struct tree_options){here, 1, CURRENT_TREE_ENTRY_LIMIT, options.guard, &log_silence});
+    finder->current_tree = file_tree_create((struct tree_options){
+        here, 1, CURRENT_TREE_ENTRY_LIMIT, options.guard, &log_silence, options.pacer});
     return finder;
 }
 
@@ -106,20 +87,13 @@ static void forget(struct source_finder *finder, size_t slot)
     struct known_source *known = finder->known[slot];
     if (!known)
         return;
-    finder->known_size -= known->text.size;
+    finder->known_size -= known->size;
     finder->known[slot] = NULL;
     free(known->text.bytes);
     VEC_FREE(&known->lines);
+    stamps_clear(&known->stamps);
     arena_free(&known->arena);
     free(known);
-}
-
-static void forget_all(struct source_finder *finder)
-{
-    for (size_t slot = 0; slot < CACHE_SLOTS; slot++)
-        forget(finder, slot);
-    VEC_FREE(&finder->roots);
-    arena_free(&finder->arena);
 }
 
 static void forget_warnings(struct source_finder *finder)
@@ -132,29 +106,29 @@ void source_finder_free(struct source_finder *finder)
 {
     if (!finder)
         return;
-    forget_all(finder);
+    for (size_t slot = 0; slot < CACHE_SLOTS; slot++)
+        forget(finder, slot);
     forget_warnings(finder);
     file_tree_free(finder->current_tree);
     free(finder);
 }
 
-void source_finder_note_pause(struct source_finder *finder, uint64_t pause)
+static bool is_below(struct known_source *known, const char *directory, const char *real_path)
 {
-    file_tree_note_pause(finder->current_tree, pause);
-    if (pacer_is_due(&finder->pacer, pause)) {
-        finder->pacer.last_look = clock_nanoseconds();
-        forget_all(finder);
-    }
+    char root[PATH_MAX];
+    stamps_add(&known->stamps, &probe_real_path, NULL, directory);
+    return realpath(directory, root) && take_prefix(&real_path, root) &&
+           (*real_path == '/' || strcmp(root, "/") == 0);
 }
 
-static bool is_below_a_root(const struct source_finder *finder, const char *real_path)
+static bool is_below_a_root(const struct source_finder *finder, struct known_source *known,
+                            const char *real_path)
 {
-    for (size_t i = 0; i < finder->roots.count; i++) {
-        const char *root = finder->roots.items[i], *rest = real_path;
-        if (root && take_prefix(&rest, root) && (*rest == '/' || strcmp(root, "/") == 0))
-            return true;
-    }
-    return false;
+    const struct settings *settings = finder->options.settings;
+    bool is_inside = is_below(known, ".", real_path);
+    for (size_t i = 0; i < settings->search_directories.count && !is_inside; i++)
+        is_inside = is_below(known, settings->search_directories.items[i], real_path);
+    return is_inside;
 }
 
 static void note_refusal(struct known_source *known, enum problem_code code, const char *path,
@@ -172,7 +146,7 @@ static bool may_show(const struct source_finder *finder, struct known_source *kn
 {
     if (file_guard_forbids_path(finder->options.guard, path))
         note_refusal(known, PROBLEM_OFF_LIMITS, path, NULL);
-    else if (!realpath(path, real_path) || !is_below_a_root(finder, real_path))
+    else if (!realpath(path, real_path) || !is_below_a_root(finder, known, real_path))
         note_refusal(known, PROBLEM_SOURCE_OUTSIDE, path, NULL);
     else if (!file_name_is_source(real_path))
         note_refusal(known, PROBLEM_SOURCE_NOT_A_LANGUAGE, path, NULL);
@@ -219,6 +193,7 @@ static struct source_text read_candidate(const struct source_finder *finder,
     struct stat status;
     char real_path[PATH_MAX];
     bool is_restricted = known->wanted.is_from_report;
+    stamps_add_file(&known->stamps, path);
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
         status.st_size > SOURCE_SIZE_LIMIT ||
         (is_restricted && !may_show(finder, known, path, real_path)))
@@ -274,9 +249,13 @@ static void add_candidate(struct candidates *candidates, const char *path, const
     VEC_PUSH(&candidates->paths) = path;
 }
 
-static void add_namesakes(struct candidates *candidates, struct file_tree *tree, const char *wanted)
+static void add_namesakes(struct candidates *candidates, struct file_tree *tree, const char *wanted,
+                          struct known_source *known)
 {
-    struct tree_files files = tree ? file_tree_named(tree, wanted) : (struct tree_files){0};
+    if (!tree)
+        return;
+    stamps_add(&known->stamps, &probe_tree, tree, "");
+    struct tree_files files = file_tree_named(tree, wanted);
     for (size_t i = 0; i < files.count; i++)
         if (strcmp(lbasename(files.items[i]->path), lbasename(wanted)) == 0)
             add_candidate(candidates, files.items[i]->path, wanted, false);
@@ -284,13 +263,15 @@ static void add_namesakes(struct candidates *candidates, struct file_tree *tree,
 
 /* Adds the longest suffix of `wanted` that exists below the root. */
 static void add_longest_suffix(struct candidates *candidates, const char *root, const char *wanted,
-                               struct arena *arena)
+                               struct known_source *known)
 {
     for (const char *suffix = wanted; suffix;) {
         char path[PATH_MAX];
-        if (snprintf(path, sizeof path, "%s/%s", root, suffix) < PATH_MAX &&
-            access(path, F_OK) == 0) {
-            add_candidate(candidates, arena_copy_string(arena, path), wanted, true);
+        bool fits = snprintf(path, sizeof path, "%s/%s", root, suffix) < PATH_MAX;
+        if (fits)
+            stamps_add_file(&known->stamps, path);
+        if (fits && access(path, F_OK) == 0) {
+            add_candidate(candidates, arena_copy_string(&known->arena, path), wanted, true);
             return;
         }
         const char *slash = strchr(suffix, '/');
@@ -303,12 +284,11 @@ static void find_moved(struct source_finder *finder, struct known_source *known)
     const struct settings *settings = finder->options.settings;
     const char *wanted = plain_relative_path(known->wanted.path, &known->arena);
     struct candidates candidates = {0};
-    add_longest_suffix(&candidates, ".", wanted, &known->arena);
+    add_longest_suffix(&candidates, ".", wanted, known);
     for (size_t i = 0; i < settings->search_directories.count; i++)
-        add_longest_suffix(&candidates, settings->search_directories.items[i], wanted,
-                           &known->arena);
-    add_namesakes(&candidates, finder->current_tree, wanted);
-    add_namesakes(&candidates, finder->options.tree, wanted);
+        add_longest_suffix(&candidates, settings->search_directories.items[i], wanted, known);
+    add_namesakes(&candidates, finder->current_tree, wanted, known);
+    add_namesakes(&candidates, finder->options.tree, wanted, known);
     sort_keyed(candidates.order.items, candidates.order.count);
 
     /* Without a checksum, only the top-ranked candidates count, and their texts must agree. */
@@ -375,7 +355,7 @@ static struct known_source *search(struct source_finder *finder, const struct wa
     known->wanted = *wanted;
     known->wanted.path = arena_copy_string(&known->arena, wanted->path);
     known->wanted.binary = arena_copy_string(&known->arena, wanted->binary);
-    find_roots(finder);
+    stamps_init(&known->stamps, finder->options.pacer);
     known->text = read_candidate(finder, known, wanted->path);
     if (!known->text.bytes && strnlen(wanted->path, PATH_MAX) < PATH_MAX)
         find_moved(finder, known);
@@ -383,6 +363,7 @@ static struct known_source *search(struct source_finder *finder, const struct wa
         log_detail(&finder->options.settings->log, "source: found '%s'", known->text.path);
         split_lines(known);
     }
+    known->size = known->text.size + stamps_memory(&known->stamps);
     return known;
 }
 
@@ -397,13 +378,15 @@ static const struct known_source *get_source(struct source_finder *finder,
                                              const struct wanted_source *wanted)
 {
     size_t slot = (htab_hash_string(wanted->path) + htab_hash_string(wanted->binary)) % CACHE_SLOTS;
-    if (finder->known[slot] && is_same_request(&finder->known[slot]->wanted, wanted))
-        return finder->known[slot];
+    struct known_source *known = finder->known[slot];
+    if (known && is_same_request(&known->wanted, wanted) &&
+        stamps_check(&known->stamps, URGENCY_USUAL) == FILE_UNCHANGED)
+        return known;
     forget(finder, slot);
     for (size_t other = 0; finder->known_size > SOURCE_SIZE_LIMIT; other++)
         forget(finder, other);
     finder->known[slot] = search(finder, wanted);
-    finder->known_size += finder->known[slot]->text.size;
+    finder->known_size += finder->known[slot]->size;
     return finder->known[slot];
 }
 

@@ -32,9 +32,6 @@ struct source_finder *source_finder_create(struct search_options options);
 /* Accepts NULL. */
 void source_finder_free(struct source_finder *finder);
 
-/* Says for how many nanoseconds the input has paused. */
-void source_finder_note_pause(struct source_finder *finder, uint64_t pause);
-
 /* As symbolizer_excerpt. The frame has a line. */
 struct source_excerpt source_finder_excerpt(struct source_finder *finder,
                                             const struct wanted_source *wanted,

@@ -3,13 +3,16 @@
 #include "base/arena.h"
 #include "base/c_string.h"
 #include "base/settings.h"
-#include "locate/dependencies.h"
+#include "base/vec.h"
+#include "changes/probes.h"
 #include "locate/guard.h"
 
+#include <dirent.h>
 #include <libiberty.h>
 #include <safe-ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { GUID_DIGITS = 32 };
 
@@ -31,13 +34,43 @@ static void try_in_store(struct file_search *search, const char *store, const ch
                         store_key(link, &search->arena), name);
 }
 
+/* The list ends in NULL. */
+static const char *const *list_spellings(const char *path, struct arena *arena)
+{
+    const char *name = lbasename(path);
+    DIR *listing =
+        opendir(name == path ? "." : arena_copy_text(arena, path, (size_t)(name - path)));
+    VEC(const char *) names = {0};
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (strcasecmp(entry->d_name, name) == 0)
+            VEC_PUSH(&names) = arena_copy_string(arena, entry->d_name);
+    if (listing)
+        closedir(listing);
+    VEC_PUSH(&names) = NULL;
+    const char *const *list = VEC_COPY(&names, arena);
+    VEC_FREE(&names);
+    return list;
+}
+
+static uint64_t read_spellings(const struct probing *probing)
+{
+    struct arena arena = {0};
+    uint64_t hash = 0;
+    for (const char *const *name = list_spellings(probing->subject, &arena); *name; name++)
+        hash = stamp_mix_text(hash, *name);
+    arena_free(&arena);
+    return hash;
+}
+
+const struct probe probe_spellings = {.read = read_spellings};
+
 static void try_in_any_case(struct file_search *search, const char *directory, const char *name)
 {
     file_search_try(search, directory, name, NULL);
     if (search->found || file_guard_forbids_path(search->options->guard, directory))
         return;
     const char *path = arena_join_path(&search->arena, directory, name, NULL);
-    file_search_observe(search, DEPENDS_ON_SPELLINGS, path);
+    stamps_add(search->options->stamps, &probe_spellings, NULL, path);
     for (const char *const *found = list_spellings(path, &search->arena); *found; found++)
         file_search_try(search, directory, *found, NULL);
 }

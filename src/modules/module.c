@@ -19,11 +19,10 @@ static struct module *create_module(struct object_name name, struct resolver_con
     module->path = arena_copy_string(&module->arena, name.path);
     module->architecture = arena_copy_or_null(&module->arena, name.architecture);
     module->context = context;
-    module->files.may_check_seldom = kind == MODULE_FIXED;
-    if (kind == MODULE_FOLLOWS_FILES) {
-        dependencies_init(&module->dependencies, context.search.tree, FOR_THIS_PROCESS);
-        module->context.search.observer = &module->dependencies.observer;
-    }
+    bool is_fixed = kind == MODULE_FIXED;
+    stamps_init(&module->stamps, is_fixed ? NULL : context.search.pacer);
+    module->stamps.may_check_seldom = is_fixed;
+    module->context.search.stamps = is_fixed ? NULL : &module->stamps;
     return module;
 }
 
@@ -49,7 +48,7 @@ static bool try_cache(struct module *module, const struct image *opened)
 static struct module *finish_opening(struct module *module)
 {
     module->image = module->is_from_cache ? &module->unread_binary : &module->object->image;
-    watched_files_add(&module->files, module->path, module->image, &module->object->layout);
+    stamps_add_open(&module->stamps, module->path, module->image, &module->object->layout);
     module->stamp = file_stamp(&module->image->status);
     if (module->architecture)
         module->stamp ^= checksum_crc64(module->architecture, strlen(module->architecture));
@@ -105,16 +104,14 @@ void module_close(struct module *module)
     resolver_close(module->abandoned_resolver);
     object_close(module->abandoned_object);
     image_close(&module->unread_binary);
-    watched_files_free(&module->files);
-    if (module->context.search.observer)
-        dependencies_free(&module->dependencies);
+    stamps_clear(&module->stamps);
     arena_free(&module->arena);
     free(module);
 }
 
 void module_open_resolver(struct module *module)
 {
-    module->resolver = resolver_open(module->object, &module->context, &module->files);
+    module->resolver = resolver_open(module->object, &module->context, &module->stamps);
     /* The writer starts before the first answer, as a client may tire of waiting and kill us. */
     if (module->entry && !module->object->has_answers)
         cache_request_writer(module->entry, resolver_info(module->resolver)->size);
@@ -156,20 +153,13 @@ void module_verify(struct module *module)
 
 enum file_change module_check(struct module *module, const char **path)
 {
-    *path = module->path;
     /* A fixed module need not watch its entry in the cache, as truncation ends the run at once. */
-    module->is_overwritten |= module->is_from_cache && module->context.search.observer &&
+    module->is_overwritten |= module->is_from_cache && module->context.search.stamps &&
                               image_head_has_changed(&module->object->image);
-    enum file_change change =
-        module->is_overwritten ? FILE_OVERWRITTEN : watched_files_check(&module->files, path);
-    module->is_overwritten = change == FILE_OVERWRITTEN;
-    return change;
-}
-
-bool module_has_outlived_searches(const struct module *module)
-{
-    return module->is_from_cache ? !cache_entry_is_current(module->entry, module->object)
-                                 : dependencies_find_change(&module->dependencies) != NULL;
+    enum file_change change = stamps_check(&module->stamps, module->stamps.urgency);
+    *path = change == FILE_OVERWRITTEN ? stamps_changed_subject(&module->stamps) : module->path;
+    module->is_overwritten |= change == FILE_OVERWRITTEN;
+    return module->is_overwritten ? FILE_OVERWRITTEN : change;
 }
 
 static void add_image(struct footprint *footprint, const struct image *image)

@@ -9,12 +9,11 @@
 #include "base/image.h"
 #include "base/layout.h"
 #include "base/problem.h"
+#include "changes/stamps.h"
 #include "demangle/cache.h"
 #include "format/object.h"
 #include "index/cache/entry.h"
 #include "locate/apple.h"
-#include "locate/dependencies.h"
-#include "locate/watch.h"
 #include "source/debug_info.h"
 #include "source/resolver.h"
 #include "symbols/symbols.h"
@@ -28,12 +27,12 @@ struct module {
     const char *path;
     const char *architecture; /* of a slice, or NULL */
     struct resolver_context context;
-    struct dependencies dependencies; /* of its searches, with MODULE_FOLLOWS_FILES */
-    struct object *object;            /* the binary, or its entry in the cache */
-    struct resolver *resolver;        /* NULL until the first question */
-    const struct image *image;        /* the binary's, in either case */
-    uint64_t stamp;                   /* identifies the binary and its slice */
-    struct watched_files files;       /* all that it reads in place */
+    struct object *object;     /* the binary, or its entry in the cache */
+    struct resolver *resolver; /* NULL until the first question */
+    const struct image *image; /* the binary's, in either case */
+    uint64_t stamp;            /* identifies the binary and its slice */
+    /* Of all that it reads in place, and with MODULE_FOLLOWS_FILES of all that it sought. */
+    struct stamps stamps;
     bool is_overwritten;
     uint64_t last_check; /* lets passes.c call module_check once for many results */
 
@@ -118,11 +117,8 @@ ALWAYS_INLINE void module_ask(module_question *question, void *context)
 /* Checks all of the module's cache entry, if it has one, before work that cannot be retried. */
 void module_verify(struct module *module);
 
-/* As watched_files_check. An overwritten module stays so. */
+/* As stamps_check, and sets the path that has changed. */
 enum file_change module_check(struct module *module, const char **path);
-
-/* True if a search for its debug files, or for its entry in the cache, could end otherwise now. */
-bool module_has_outlived_searches(const struct module *module);
 
 /* Prepares `demangled` for the names in this many answers. */
 void module_expect_names(struct module *module, size_t answer_count);

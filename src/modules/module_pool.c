@@ -99,3 +99,22 @@ void module_pool_close(struct module_pool *pool, struct module_slot *slot)
     module_close(slot->module);
     *slot = (struct module_slot){0};
 }
+
+void module_pool_close_replaced(struct module_pool *pool, struct pacer *pacer)
+{
+    if (!pacer_is_due(pacer, &pool->pace, URGENCY_LOW))
+        return;
+    uint64_t start = pacer_begin_check(pacer);
+    size_t closed = 0;
+    for (size_t i = 0; i < pool->slots.count; i++) {
+        struct module_slot *slot = pool->slots.items[i];
+        if (slot->module && !slot->is_pinned &&
+            stamps_check_open(&slot->module->stamps) != FILE_UNCHANGED) {
+            module_pool_close(pool, slot);
+            closed++;
+        }
+    }
+    pacer_end_check(pacer, &pool->pace, start, closed > 0);
+    if (closed > 0) /* Closing took the time, and more builds may follow. */
+        pool->pace.cost = 0;
+}

@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
+#include "changes/pacer.h"
 #include "format/object.h"
 #include "locate/guard.h"
 #include "modules/module.h"
@@ -21,7 +22,6 @@ struct module_slot {
     struct module *module; /* NULL if the slot is free */
     uint64_t serial;       /* new for each module, and 0 if there is none */
     uint64_t last_pass;    /* in which the module was used */
-    uint64_t last_recheck; /* for the module set */
     struct footprint footprint;
     bool is_pinned; /* It is never closed to make room. */
 };
@@ -32,6 +32,7 @@ struct module_pool {
     size_t count;
     struct footprint total, limit; /* of what is not pinned; a limit is 0 until it is known */
     uint64_t pass, last_serial, random_state;
+    struct pace pace; /* of module_pool_close_replaced */
     struct arena arena;
 };
 
@@ -51,5 +52,9 @@ struct module_slot *module_pool_add(struct module_pool *pool, struct module *mod
                                     bool is_pinned);
 
 void module_pool_close(struct module_pool *pool, struct module_slot *slot);
+
+/* Closes the modules whose files have been replaced or deleted, if that check is due. No name may
+ * ever lead to them again, and they hold memory and disk space. Call it between passes. */
+void module_pool_close_replaced(struct module_pool *pool, struct pacer *pacer);
 
 #endif

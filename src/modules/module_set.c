@@ -3,21 +3,20 @@
 #include "base/arena.h"
 #include "base/bytes.h"
 #include "base/c_string.h"
-#include "base/clock.h"
 #include "base/compiler.h"
 #include "base/hash.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/vec.h"
+#include "changes/probes.h"
+#include "changes/stamps.h"
 #include "dwarf/scratch.h"
 #include "format/object.h"
 #include "locate/apple.h"
 #include "locate/binaries.h"
-#include "locate/dependencies.h"
 #include "locate/file_names.h"
 #include "locate/guard.h"
-#include "locate/watch.h"
 #include "modules/module_pool.h"
 #include "source/debug_info.h"
 
@@ -35,9 +34,7 @@ struct known_name {
     struct module_slot *slot;
     uint64_t serial;
     struct build_rank rank;
-
-    struct dependencies dependencies;
-    uint64_t finder_version, last_recheck;
+    struct stamps stamps; /* of its search */
 };
 
 /* The module that the user chose. */
@@ -63,8 +60,6 @@ struct module_set {
     struct main_file main;
 
     bool is_full; /* No further module fits in this pass. */
-    struct pacer pacer;
-    uint64_t recheck_count; /* Each time that it rises, all searches are due to be checked again. */
 
     struct htab *names;        /* NULL if there is none */
     struct known_name *latest; /* The next name is likely to be the same. */
@@ -84,8 +79,7 @@ struct module_set *module_set_create(struct search_options search)
 static void forget_outcome(void *name)
 {
     struct known_name *known = name;
-    if (known->dependencies.observer.note)
-        dependencies_free(&known->dependencies);
+    stamps_clear(&known->stamps);
     *known = (struct known_name){.key = known->key, .key_size = known->key_size};
 }
 
@@ -112,35 +106,14 @@ void module_set_free(struct module_set *set)
     free(set);
 }
 
-void module_set_note_pause(struct module_set *set, uint64_t pause)
-{
-    binary_finder_note_pause(set->finder, pause);
-    if (pacer_is_due(&set->pacer, pause)) {
-        set->pacer = (struct pacer){.last_look = clock_nanoseconds()};
-        set->recheck_count++;
-    }
-}
-
-static bool is_current(struct module_set *set, struct module_slot *slot)
-{
-    const char *path;
-    if (module_check(slot->module, &path) != FILE_UNCHANGED)
-        return false;
-    if (slot->last_recheck == set->recheck_count)
-        return true;
-    slot->last_recheck = set->recheck_count;
-    uint64_t start = clock_nanoseconds();
-    bool has_outlived = module_has_outlived_searches(slot->module);
-    set->pacer.cost += clock_nanoseconds() - start;
-    return !has_outlived;
-}
-
 /* Returns false if the module had to be closed. That happens only at its first use in a pass, when
  * the caller no longer holds it. */
 static bool use_slot(struct module_set *set, struct module_slot *slot)
 {
     bool is_fixed = slot->is_pinned && set->main.kind == MODULE_FIXED;
-    if (slot->last_pass != set->pool.pass && !is_fixed && !is_current(set, slot)) {
+    const char *path;
+    if (slot->last_pass != set->pool.pass && !is_fixed &&
+        module_check(slot->module, &path) != FILE_UNCHANGED) {
         module_pool_close(&set->pool, slot);
         return false;
     }
@@ -153,57 +126,36 @@ static bool is_open(const struct known_name *known)
     return known->slot && known->slot->serial == known->serial;
 }
 
-static bool search_is_current(struct module_set *set, struct known_name *known)
-{
-    if (known->last_recheck == set->recheck_count)
-        return true;
-    known->last_recheck = set->recheck_count;
-    if (known->finder_version != binary_finder_version(set->finder))
-        return false;
-    uint64_t start = clock_nanoseconds();
-    bool holds = !dependencies_find_change(&known->dependencies);
-    set->pacer.cost += clock_nanoseconds() - start;
-    return holds;
-}
-
 /* True if the name still means what it did. */
 static bool name_is_current(struct module_set *set, struct known_name *known)
 {
-    if (known->problem)
-        return search_is_current(set, known);
-    return is_open(known) && search_is_current(set, known) && use_slot(set, known->slot);
+    return (known->problem || is_open(known)) &&
+           stamps_check(&known->stamps, known->stamps.urgency) == FILE_UNCHANGED &&
+           (known->problem || use_slot(set, known->slot));
 }
 
-/* Returns the options for a new search, which record its dependencies in `known`. */
+/* Returns the options for a new search, which leave its stamps in `known`. */
 static struct search_options begin_search(struct module_set *set, struct known_name *known,
                                           bool is_guarded)
 {
     forget_outcome(known);
-    dependencies_init(&known->dependencies, NULL, FOR_THIS_PROCESS);
-    known->finder_version = binary_finder_version(set->finder);
-    known->last_recheck = set->recheck_count;
-    return (struct search_options){set->search.settings, set->search.tree,
-                                   &known->dependencies.observer,
-                                   is_guarded ? set->search.guard : NULL};
+    stamps_init(&known->stamps, set->search.pacer);
+    struct search_options options = set->search;
+    options.stamps = &known->stamps;
+    options.guard = is_guarded ? options.guard : NULL;
+    return options;
 }
 
 static struct resolver_context context_for(struct module_set *set, const struct file_guard *guard)
 {
-    return (struct resolver_context){{set->search.settings, set->search.tree, .guard = guard},
-                                     &set->scratch};
+    return (struct resolver_context){
+        {set->search.settings, set->search.tree, NULL, guard, set->search.pacer}, &set->scratch};
 }
 
 static void set_slot(struct known_name *known, struct module_slot *slot)
 {
     known->slot = slot;
     known->serial = slot->serial;
-}
-
-static struct module_slot *add_slot(struct module_set *set, struct module *module, bool is_pinned)
-{
-    struct module_slot *slot = module_pool_add(&set->pool, module, is_pinned);
-    slot->last_recheck = set->recheck_count;
-    return slot;
 }
 
 static struct module *find_main(struct module_set *set, struct error *error)
@@ -217,7 +169,7 @@ static struct module *find_main(struct module_set *set, struct error *error)
         wanted.build_id = to_lower_case(arena_copy_string(&chosen->arena, chosen->given_id));
     } else {
         if (chosen->kind == MODULE_FOLLOWS_FILES)
-            options.observer->note(options.observer, DEPENDS_ON_FILE, wanted.path);
+            stamps_add_file(options.stamps, wanted.path);
         struct module *module = module_open(name, context, chosen->kind, error);
         if (module || !options.tree ||
             (error->problem.code != PROBLEM_NO_SUCH_FILE &&
@@ -238,9 +190,28 @@ struct module *module_set_open_main(struct module_set *set, const char *path, co
     chosen->kind = kind;
     struct module *module = find_main(set, error);
     if (module) {
-        set_slot(&chosen->known, add_slot(set, module, true));
+        set_slot(&chosen->known, module_pool_add(&set->pool, module, true));
         chosen->is_described = false;
     }
+    return module;
+}
+
+struct module *module_set_reopen_touched_main(struct module_set *set)
+{
+    struct main_file *chosen = &set->main;
+    struct module *old = chosen->known.slot->module;
+    if (old->resolver || stamps_check_open(&old->stamps) != FILE_OVERWRITTEN)
+        return old;
+    struct error ignored;
+    struct module *module = module_open((struct object_name){old->path, old->architecture},
+                                        context_for(set, NULL), MODULE_FIXED, &ignored);
+    if (!module || module->image->size != old->image->size ||
+        memcmp(module->image->head, old->image->head, sizeof old->image->head) != 0) {
+        module_close(module);
+        return old;
+    }
+    module_pool_close(&set->pool, chosen->known.slot);
+    set_slot(&chosen->known, module_pool_add(&set->pool, module, true));
     return module;
 }
 
@@ -286,8 +257,10 @@ static void follow_main(struct module_set *set)
     if (!chosen->failure)
         chosen->failure = memory_zeroed(1, sizeof *chosen->failure);
     if (!module_set_open_main(set, chosen->given_path, chosen->given_id, chosen->kind,
-                              chosen->failure))
+                              chosen->failure)) {
         chosen->known.problem = &chosen->failure->problem;
+        chosen->known.stamps.urgency = URGENCY_MISS;
+    }
 }
 
 static struct found_module outcome_of(const struct known_name *known)
@@ -300,6 +273,7 @@ void module_set_begin_pass(struct module_set *set)
 {
     set->pool.pass++;
     set->is_full = false;
+    module_pool_close_replaced(&set->pool, set->search.pacer);
     if (set->name_memory > MODULE_NAME_MEMORY_LIMIT)
         forget_names(set);
     if (set->main.kind == MODULE_FOLLOWS_FILES)
@@ -397,8 +371,9 @@ static struct module_slot *slot_for(struct module_set *set, struct object *objec
     struct module_slot *slot = module_pool_find(&set->pool, object, guard);
     if (!slot || !use_slot(set, slot)) {
         if (module_pool_make_room(&set->pool))
-            return add_slot(
-                set, module_adopt(object, context_for(set, guard), MODULE_FOLLOWS_FILES), false);
+            return module_pool_add(
+                &set->pool, module_adopt(object, context_for(set, guard), MODULE_FOLLOWS_FILES),
+                false);
         slot = NULL;
         set->is_full = true;
     }
@@ -439,6 +414,8 @@ static void resolve_name(struct module_set *set, const struct module_name *name,
 {
     describe_main(&set->main);
     struct search_options options = begin_search(set, known, name->is_from_report);
+    if (name->needs_code) /* In a store of debug files, every known build would be a miss. */
+        known->stamps.urgency = URGENCY_LOW;
     struct arena arena = {0};
     struct error error;
     struct module_slot *slot = find_slot(set, wanted_for(&set->main, name, &arena), &options,
@@ -450,8 +427,7 @@ static void resolve_name(struct module_set *set, const struct module_name *name,
         known->problem = problem_copy(&error.problem, &set->name_arena);
         set->name_memory += problem_size(known->problem);
     }
-    set->name_memory += known->dependencies.records.capacity +
-                        known->dependencies.known.capacity * sizeof(struct hash_slot);
+    set->name_memory += stamps_memory(&known->stamps);
 }
 
 static hashval_t hash_name(const void *record)

@@ -1,6 +1,6 @@
 /* Says which module a name means, by one rule: the file that is there now. What came of a name is
  * remembered, failure too. An open file is checked at its first use in each pass, and all that a
- * search depended on is checked after a pause in the input. */
+ * search depended on is checked as the pacer allows. */
 #ifndef MODULES_MODULE_SET_H
 #define MODULES_MODULE_SET_H
 
@@ -52,8 +52,10 @@ void module_set_free(struct module_set *set);
 struct module *module_set_open_main(struct module_set *set, const char *path, const char *build_id,
                                     enum module_kind kind, struct error *error);
 
-/* Says for how many nanoseconds the input has paused. A new pass must follow. */
-void module_set_note_pause(struct module_set *set, uint64_t pause);
+/* A fixed main module that has had no question has no checksum to show that new times were only a
+ * touch, and has read only headers. If its size and first bytes are the same, this opens it again.
+ * Returns the main module. */
+struct module *module_set_reopen_touched_main(struct module_set *set);
 
 /* Allows all modules that were found so far to be closed. */
 void module_set_begin_pass(struct module_set *set);

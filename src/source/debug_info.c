@@ -14,7 +14,7 @@ static bool has_older_format(const struct object *object)
 static struct object *watch(struct debug_info *info, struct object *object)
 {
     if (object)
-        watched_files_add(info->files, object->path, &object->image, &object->layout);
+        stamps_add_open(info->stamps, object->path, &object->image, &object->layout);
     return object;
 }
 
@@ -48,9 +48,9 @@ static struct object *find_main_file(struct debug_info *info)
 }
 
 void debug_info_open(struct debug_info *info, struct object *object,
-                     const struct resolver_context *context, struct watched_files *files)
+                     const struct resolver_context *context, struct stamps *stamps)
 {
-    *info = (struct debug_info){object, context->search.settings, context, .files = files};
+    *info = (struct debug_info){object, context->search.settings, context, .stamps = stamps};
     struct object *found = find_main_file(info);
     if (found && found->has_answers) {
         info->answers_object = found;

@@ -4,10 +4,10 @@
 
 #include "base/answer.h"
 #include "base/settings.h"
+#include "changes/stamps.h"
 #include "format/object.h"
 #include "locate/debug_files.h"
 #include "locate/file_search.h"
-#include "locate/watch.h"
 #include "symbols/symbols.h"
 
 #include <stdbool.h>
@@ -25,7 +25,7 @@ struct debug_info {
     struct object *object; /* the binary */
     const struct settings *settings;
     const struct resolver_context *context;
-    struct watched_files *files; /* Whoever keeps a file open for the binary adds it here. */
+    struct stamps *stamps; /* Whoever keeps a file open for the binary adds it here. */
 
     struct debug_file separate, supplement;
     struct object *answers_object; /* the file that has finished answers, or NULL */
@@ -48,7 +48,7 @@ struct debug_info {
 
 /* Searches for the debug files. The arguments must outlive `info`. */
 void debug_info_open(struct debug_info *info, struct object *object,
-                     const struct resolver_context *context, struct watched_files *files);
+                     const struct resolver_context *context, struct stamps *stamps);
 void debug_info_close(struct debug_info *info);
 
 /* True if damage has been found in the binary, its debug file or its dwz file. */

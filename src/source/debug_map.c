@@ -13,11 +13,11 @@
 #include "base/span_map.h"
 #include "base/valid_length.h"
 #include "base/vec.h"
+#include "changes/stamps.h"
 #include "format/object.h"
 #include "format/symbol.h"
 #include "locate/debug_files.h"
 #include "locate/file_search.h"
-#include "locate/watch.h"
 #include "source/debug_info.h"
 #include "source/dwarf/source.h"
 #include "source/row_set.h"
@@ -184,7 +184,7 @@ static uint32_t note_object(struct debug_map_source *source, const struct object
     struct mapped_file *mapped = table_intern(&source->mapped_files, (uintptr_t)object->image.data,
                                               &source->arena, sizeof *mapped);
     if (mapped->watch_number == 0)
-        mapped->watch_number = watched_files_add_split(info->files, object);
+        mapped->watch_number = stamps_add_split(info->stamps, object);
     if (listed->modified == 0 && !mapped->has_warned && is_newer(object, info->object) &&
         source->search.warning_count < STALE_FILE_WARNING_LIMIT) {
         mapped->has_warned = true;
@@ -216,7 +216,7 @@ static struct linked_file *open_file_of(struct debug_map_source *source,
     if (file->object) {
         source->open_count++;
         file->watch_number = note_object(source, file->object, listed);
-        debug_info_open(&file->info, file->object, info->context, info->files);
+        debug_info_open(&file->info, file->object, info->context, info->stamps);
         file->dwarf = dwarf_source_create(&file->info);
     }
     return file;
@@ -315,7 +315,7 @@ static bool find_in_object(struct debug_map_source *source, struct answer *answe
     if (!origin->start.section || into >= origin->size)
         return false;
 
-    watched_files_note_use(source->info->files, file->watch_number);
+    stamps_note_use(source->info->stamps, file->watch_number);
     struct answer *inner = &source->inner;
     inner->position = (struct section_offset){origin->start.section, origin->start.offset + into};
     inner->reason = (struct reason){0};

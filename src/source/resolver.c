@@ -30,10 +30,10 @@ struct resolver {
 };
 
 struct resolver *resolver_open(struct object *object, const struct resolver_context *context,
-                               struct watched_files *files)
+                               struct stamps *stamps)
 {
     struct resolver *resolver = memory_zeroed(1, sizeof *resolver);
-    debug_info_open(&resolver->info, object, context, files);
+    debug_info_open(&resolver->info, object, context, stamps);
     resolver->gives_reasons = true;
     for (size_t i = 0, count = 0; i < COUNT_OF(openers) && resolver->gives_reasons; i++) {
         struct source *source = openers[i](&resolver->info);

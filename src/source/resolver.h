@@ -6,8 +6,8 @@
 #include "base/layout.h"
 #include "base/problem.h"
 #include "base/sort.h"
+#include "changes/stamps.h"
 #include "format/object.h"
-#include "locate/watch.h"
 #include "source/debug_info.h"
 
 #include <stdbool.h>
@@ -15,10 +15,10 @@
 
 struct resolver;
 
-/* Searches for the debug files, and adds those that it keeps open to `files`. The arguments must
+/* Searches for the debug files, and adds those that it keeps open to `stamps`. The arguments must
  * outlive the resolver. */
 struct resolver *resolver_open(struct object *object, const struct resolver_context *context,
-                               struct watched_files *files);
+                               struct stamps *stamps);
 
 /* Accepts NULL. */
 void resolver_close(struct resolver *resolver);

@@ -7,7 +7,7 @@
 #include "base/problem.h"
 #include "base/settings.h"
 #include "base/vec.h"
-#include "locate/watch.h"
+#include "changes/stamps.h"
 #include "modules/module.h"
 #include "modules/module_set.h"
 #include "symbolizer/request.h"
@@ -186,7 +186,7 @@ static bool run_pass(struct run *run, struct error *error)
                         run->client->may_ask_again);
 
     if (locator->main && run->client->may_ask_again)
-        watched_files_take_checksums(&locator->main->files);
+        stamps_take_checksums(&locator->main->stamps);
 
     bool is_early = false;
     size_t next = run->checked = run->delivered;

@@ -1,11 +1,12 @@
 #include "symbolizer/symbolizer.h"
 
 #include "base/arena.h"
-#include "base/clock.h"
 #include "base/image.h"
 #include "base/memory.h"
 #include "base/threads.h"
 #include "base/vec.h"
+#include "changes/pacer.h"
+#include "changes/stamps.h"
 #include "format/object.h"
 #include "index/cache/writer.h"
 #include "index/save.h"
@@ -14,7 +15,6 @@
 #include "locate/file_tree.h"
 #include "locate/guard.h"
 #include "locate/source_files.h"
-#include "locate/watch.h"
 #include "modules/module.h"
 #include "modules/module_set.h"
 #include "process/process.h"
@@ -41,8 +41,8 @@ struct symbolizer {
     struct file_guard *guard;      /* or NULL */
     struct source_finder *sources; /* NULL unless the settings ask for checksums */
     struct judge *judge;           /* NULL until a log is read */
-    uint64_t last_run_end;         /* by clock_nanoseconds */
-    VEC(struct request) requests;  /* for a fixed main file */
+    struct pacer pacer;
+    VEC(struct request) requests; /* for a fixed main file */
     struct locator locator;
     struct passes passes;
     struct answerer answerer;
@@ -81,11 +81,12 @@ static void prepare_searches(struct symbolizer *symbolizer)
     if (options->process.path && stat(options->process.path, &report) == 0)
         file_guard_add_report(symbolizer->guard, &report);
 
-    symbolizer->search = (struct search_options){settings, .guard = symbolizer->guard};
+    symbolizer->search =
+        (struct search_options){settings, .guard = symbolizer->guard, .pacer = &symbolizer->pacer};
     if (settings->search_directories.count > 0)
         symbolizer->search.tree = file_tree_create((struct tree_options){
             settings->search_directories.items, settings->search_directories.count,
-            TREE_ENTRY_LIMIT, symbolizer->guard, &settings->log});
+            TREE_ENTRY_LIMIT, symbolizer->guard, &settings->log, &symbolizer->pacer});
 }
 
 struct symbolizer *symbolizer_open(const struct symbolizer_options *options, struct error *error)
@@ -166,13 +167,15 @@ static bool answer_batch(struct symbolizer *symbolizer, size_t first, const stru
         answerer_look_ahead(&symbolizer->answerer, symbolizer->requests.items, count,
                             client->may_ask_again);
         if (client->may_ask_again)
-            watched_files_take_checksums(&symbolizer->locator.main->files);
+            stamps_take_checksums(&symbolizer->locator.main->stamps);
         if (!drafts_run(&symbolizer->answerer,
                         (struct request_batch){symbolizer->locator.main, symbolizer->requests.items,
                                                count, first},
                         client))
             answer_in_turn(symbolizer, first, client);
-        bool needs_check = count >= LONG_BATCH || symbolizer->locator.main->files.in_use.count > 0;
+        if (client->may_ask_again) /* of the files that the answers have opened */
+            stamps_take_checksums(&symbolizer->locator.main->stamps);
+        bool needs_check = count >= LONG_BATCH || symbolizer->locator.main->stamps.uses_split_file;
         succeeded = !needs_check || check_main_files(symbolizer, error);
     }
     symbolizer->requests.count = 0;
@@ -213,12 +216,9 @@ static bool run_for_fixed_module(struct symbolizer *symbolizer, const struct cli
 }
 
 /* Files may have changed since the last run. */
-static void note_pause(struct symbolizer *symbolizer)
+static void begin_run(struct symbolizer *symbolizer)
 {
-    uint64_t pause = clock_nanoseconds() - symbolizer->last_run_end;
-    module_set_note_pause(symbolizer->locator.modules, pause);
-    if (symbolizer->sources)
-        source_finder_note_pause(symbolizer->sources, pause);
+    pacer_begin_run(&symbolizer->pacer);
     if (symbolizer->locator.process)
         process_begin_run(symbolizer->locator.process);
 }
@@ -245,20 +245,29 @@ static bool run_in_passes(struct symbolizer *symbolizer, size_t count, const str
                       client, error);
 }
 
+static bool allow_for_touch(struct symbolizer *symbolizer, struct error *error)
+{
+    struct locator *locator = &symbolizer->locator;
+    return symbolizer->options->reads_logs || !locator->main || locator->main->resolver ||
+           locator_set_main(locator, module_set_reopen_touched_main(locator->modules), error);
+}
+
 bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct client *client,
                     struct error *error)
 {
     if (count == 0)
         return true;
     symbolizer->locator.query_count = count;
+    if (!allow_for_touch(symbolizer, error))
+        return false;
     bool is_fixed = has_one_fixed_module(symbolizer->options);
     if (is_fixed && !symbolizer->sources)
         return run_for_fixed_module(symbolizer, client, error);
 
-    note_pause(symbolizer);
+    begin_run(symbolizer);
     bool succeeded = is_fixed ? run_for_fixed_module(symbolizer, client, error)
                               : run_in_passes(symbolizer, count, client, error);
-    symbolizer->last_run_end = clock_nanoseconds();
+    pacer_end_run(&symbolizer->pacer);
     return succeeded;
 }
 
@@ -275,12 +284,12 @@ bool symbolizer_run_reports(struct symbolizer *symbolizer, const struct report_b
         judge_reports(symbolizer->judge, batch);
         return true;
     }
-    note_pause(symbolizer);
+    begin_run(symbolizer);
     module_set_begin_pass(locator->modules);
     const reading_vec *readings = judge_reports(symbolizer->judge, batch);
     locator->main = module_set_main(locator->modules).module;
     bool succeeded = frames_run(&symbolizer->passes, symbolizer->judge, readings, client, error);
-    symbolizer->last_run_end = clock_nanoseconds();
+    pacer_end_run(&symbolizer->pacer);
     return succeeded;
 }
 

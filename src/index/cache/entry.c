@@ -1,12 +1,16 @@
 #include "index/cache/entry.h"
 
 #include "base/c_string.h"
+#include "base/compiler.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/vec.h"
+#include "changes/probes.h"
 #include "format/elf/headers.h"
 #include "format/index/file.h"
 #include "format/index/index.h"
+#include "locate/file_tree.h"
+#include "locate/windows.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -149,20 +153,56 @@ static struct problem take_problem(struct cursor *section)
     return problem;
 }
 
-void cache_entry_put_provenance(const struct cache_entry *entry,
-                                const struct dependencies *dependencies,
+/* A stamp's kind is the position of its probe here. */
+static const struct probe *const probes[] = {&probe_lasting_file, &probe_real_path,
+                                             &probe_tree_name,    &probe_tree_id,
+                                             &probe_spellings,    &probe_mapping};
+
+static void put_stamps(byte_vec *section, const struct stamps *stamps)
+{
+    bytes_put_uint(section, stamps->urgency == URGENCY_MISS, 1);
+    for (size_t i = 0; i < stamps->items.count; i++) {
+        const struct stamp *stamp = &stamps->items.items[i];
+        for (size_t kind = 0; kind < COUNT_OF(probes); kind++) {
+            if (probes[kind] != stamp->probe)
+                continue;
+            bytes_put_uint(section, kind, 1);
+            bytes_put_string(section, stamps_text(stamps, stamp->subject));
+            bytes_put_uint(section, stamp->value, sizeof stamp->value);
+        }
+    }
+}
+
+/* Returns false if they are damaged. */
+static bool take_stamps(struct cursor section, struct file_tree *tree, struct stamps *stamps)
+{
+    if (cursor_u8(&section))
+        stamps->urgency = URGENCY_MISS;
+    while (cursor_left(&section) > 0) {
+        unsigned kind = cursor_u8(&section);
+        const char *subject = cursor_string(&section);
+        uint64_t value = cursor_u64(&section);
+        if (section.failed || kind >= COUNT_OF(probes))
+            return false;
+        stamps_put(stamps, (struct stamp){probes[kind], tree, .value = value}, subject);
+    }
+    return !section.failed;
+}
+
+void cache_entry_put_provenance(const struct cache_entry *entry, const struct stamps *stamps,
                                 const struct problem *remark, byte_vec *section)
 {
     put_block(section, program_id());
     put_block(section, entry->request);
     put_problem(section, remark ? remark : &(struct problem){0});
     bytes_put_uleb(section, entry->search->settings->cache.size_limit);
-    bytes_put(section, dependencies->records.items, dependencies->records.count);
+    put_stamps(section, stamps);
 }
 
 struct provenance {
     struct problem remark;
     uint64_t size_limit;
+    struct cursor stamps;
 };
 
 /* Fails if another program wrote the file, or if any file that it was built from has changed. */
@@ -175,10 +215,18 @@ static bool check_provenance(const struct cache_entry *entry, const struct index
     bool is_ours = next_block_is(&cursor, entry->request);
     provenance->remark = take_problem(&cursor);
     provenance->size_limit = cursor_uleb(&cursor);
-    if (cursor.failed || !is_ours)
-        return error_set(error, PROBLEM_CACHE_ENTRY_DAMAGED);
-    const char *change = dependencies_find_change_in(cursor, entry->search->tree);
-    return !change || error_set(error, PROBLEM_CACHE_ENTRY_STALE, .subject = change);
+    provenance->stamps = cursor;
+    struct stamps stamps;
+    stamps_init(&stamps, NULL);
+    bool holds = false;
+    if (cursor.failed || !is_ours || !take_stamps(cursor, entry->search->tree, &stamps))
+        error_set(error, PROBLEM_CACHE_ENTRY_DAMAGED);
+    else if (stamps_check(&stamps, URGENCY_NOW) != FILE_UNCHANGED)
+        error_set(error, PROBLEM_CACHE_ENTRY_STALE, .subject = stamps_changed_subject(&stamps));
+    else
+        holds = true;
+    stamps_clear(&stamps);
+    return holds;
 }
 
 static struct object *open_entry(const struct cache_entry *entry, struct provenance *provenance,
@@ -200,12 +248,6 @@ struct object *cache_entry_open(const struct cache_entry *entry, struct error *e
     return open_entry(entry, &(struct provenance){0}, error);
 }
 
-bool cache_entry_is_current(const struct cache_entry *entry, const struct object *index)
-{
-    struct error ignored;
-    return check_provenance(entry, index_file_of(index), &(struct provenance){0}, &ignored);
-}
-
 struct object *cache_entry_use(const struct cache_entry *entry, const struct image *opened,
                                struct image *binary, struct error *error)
 {
@@ -218,6 +260,8 @@ struct object *cache_entry_use(const struct cache_entry *entry, const struct ima
         log_detail(&entry->search->settings->log, "cache: using '%s' for '%s'", entry->path,
                    entry->name);
         cache_folder_mark_used(entry->path);
+        if (entry->search->stamps)
+            take_stamps(provenance.stamps, entry->search->tree, entry->search->stamps);
         if (provenance.remark.code == PROBLEM_DEBUG_FILE_OF_OTHER_BUILD)
             log_message(&entry->search->settings->log, MESSAGE_WARNING, &provenance.remark, "%s",
                         "");

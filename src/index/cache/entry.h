@@ -7,10 +7,10 @@
 #include "base/cursor.h"
 #include "base/image.h"
 #include "base/problem.h"
+#include "changes/stamps.h"
 #include "format/object.h"
 #include "index/cache/folder.h"
 #include "locate/apple.h"
-#include "locate/dependencies.h"
 #include "locate/file_search.h"
 
 #include <stdbool.h>
@@ -35,12 +35,10 @@ bool cache_entry_locate(struct cache_entry *entry, struct object_name name,
  * noted in the object, and draws no warning. */
 struct object *cache_entry_open(const struct cache_entry *entry, struct error *error);
 
-/* True if an open index still answers as the binary would. */
-bool cache_entry_is_current(const struct cache_entry *entry, const struct object *index);
-
 /* As cache_entry_open, for an index that is to stand in for the binary. It also maps the binary
  * into `binary`, so that the caller can notice if that is overwritten. `opened` is the binary's
- * image if the caller has it open already, or NULL. */
+ * image if the caller has it open already, or NULL. The entry's stamps join those of the search
+ * options. */
 struct object *cache_entry_use(const struct cache_entry *entry, const struct image *opened,
                                struct image *binary, struct error *error);
 
@@ -62,8 +60,7 @@ bool cache_entry_was_refused(const struct cache_entry *entry, struct error *reas
 
 /* Makes the section INDEX_PROVENANCE. In a refusal, `remark` says why there is no index. In an
  * index, it is a warning to repeat to each user, or NULL. */
-void cache_entry_put_provenance(const struct cache_entry *entry,
-                                const struct dependencies *dependencies,
+void cache_entry_put_provenance(const struct cache_entry *entry, const struct stamps *stamps,
                                 const struct problem *remark, byte_vec *section);
 
 #endif

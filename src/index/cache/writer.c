@@ -5,15 +5,15 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/vec.h"
+#include "changes/probes.h"
+#include "changes/stamps.h"
 #include "dwarf/scratch.h"
 #include "format/index/file.h"
 #include "format/object.h"
 #include "index/cache/folder.h"
 #include "index/save.h"
-#include "locate/dependencies.h"
 #include "locate/file_tree.h"
 #include "locate/guard.h"
-#include "locate/watch.h"
 #include "source/debug_info.h"
 #include "source/resolver.h"
 
@@ -156,7 +156,7 @@ struct fill_job {
     const struct cache_entry *entry;
     int locks;
     bool is_in_background;
-    struct dependencies dependencies;
+    struct stamps stamps; /* of all that the searches looked at */
     bool has_warning;
     struct error warning; /* Kept in the entry, so that its users get the warning too. */
 };
@@ -179,8 +179,9 @@ static void keep_warning(void *context, enum message_kind kind, const char *mess
 static bool index_object(struct fill_job *job, struct object *object, struct search_options search,
                          struct index_writer *writer, struct error *error)
 {
-    struct watched_files files = {0};
-    watched_files_add(&files, object->path, &object->image, &object->layout);
+    struct stamps files; /* These go with the resolver. */
+    stamps_init(&files, NULL);
+    stamps_add_open(&files, object->path, &object->image, &object->layout);
     struct scratch_pool scratch = {0};
     struct resolver_context context = {search, &scratch};
     struct resolver *resolver = resolver_open(object, &context, &files);
@@ -190,11 +191,11 @@ static bool index_object(struct fill_job *job, struct object *object, struct sea
         (has_slot || !job->is_in_background) && index_build(resolver, writer, &shortfall, error);
     resolver_close(resolver);
     scratch_pool_free(&scratch);
-    watched_files_free(&files);
+    stamps_clear(&files);
     return is_made;
 }
 
-/* The binary is opened afresh, so that each file is recorded as a dependency before it is read. The
+/* The binary is opened afresh, so that each file is stamped before it is read. The
  * searches have a guard, because a log may have named the binary, or may use the entry later. */
 static bool make_index(struct fill_job *job, struct index_writer *writer, struct error *error)
 {
@@ -203,21 +204,21 @@ static bool make_index(struct fill_job *job, struct index_writer *writer, struct
     settings.log.write = keep_warning;
     settings.log.context = job;
     struct file_guard *guard = file_guard_create(&settings);
-    struct search_options search = {&settings, entry->search->tree, &job->dependencies.observer,
-                                    guard};
+    struct search_options search = {&settings, entry->search->tree, &job->stamps, guard,
+                                    entry->search->pacer};
 
     if (search.tree)
-        file_tree_note_pause(search.tree, UINT64_MAX);
-    search.observer->note(search.observer, DEPENDS_ON_FILE, entry->binary);
+        file_tree_refresh(search.tree, URGENCY_NOW);
+    stamps_add_file(&job->stamps, entry->binary);
     struct object_choice choice = {.architecture = entry->architecture};
     struct object *object = object_open(entry->binary, &choice, &settings.log, error);
     bool is_made = object && index_object(job, object, search, writer, error);
     object_close(object);
     file_guard_free(guard);
 
-    if (is_made && search.observer->awaits_server)
+    if (is_made && job->stamps.awaits_server)
         return error_set(error, PROBLEM_CACHE_AWAITS_SERVER, .subject = entry->binary);
-    if (is_made && search.observer->met_guard)
+    if (is_made && job->stamps.met_guard)
         return error_set(error, PROBLEM_CACHE_INPUT_OFF_LIMITS, .subject = entry->binary);
     return is_made;
 }
@@ -231,10 +232,11 @@ static bool fits_cache(const struct cache_entry *entry, const struct index_write
                      .number = size);
 }
 
-static bool nothing_changed(const struct fill_job *job, struct error *error)
+static bool nothing_changed(struct fill_job *job, struct error *error)
 {
-    const char *change = dependencies_find_change(&job->dependencies);
-    return !change || error_set(error, PROBLEM_CACHE_INPUT_CHANGED, .subject = change);
+    return stamps_check(&job->stamps, URGENCY_NOW) == FILE_UNCHANGED ||
+           error_set(error, PROBLEM_CACHE_INPUT_CHANGED,
+                     .subject = stamps_changed_subject(&job->stamps));
 }
 
 /* Room is made first, so that the cache keeps within its size meanwhile. */
@@ -250,8 +252,7 @@ static bool save(const struct fill_job *job, const struct index_writer *writer, 
 static void save_refusal(const struct fill_job *job, const struct problem *reason)
 {
     struct index_writer note = {0};
-    cache_entry_put_provenance(job->entry, &job->dependencies, reason,
-                               &note.sections[INDEX_PROVENANCE]);
+    cache_entry_put_provenance(job->entry, &job->stamps, reason, &note.sections[INDEX_PROVENANCE]);
     struct error ignored;
     save(job, &note, job->entry->refusal_path, &ignored);
     index_writer_free(&note);
@@ -276,11 +277,11 @@ static bool write_entry(const struct cache_entry *entry, int locks, bool is_in_b
     if (is_in_background && !leave_empty_refusal(entry, error))
         return false;
     struct fill_job job = {entry, locks, .is_in_background = is_in_background};
-    dependencies_init(&job.dependencies, entry->search->tree, FOR_LATER_PROCESSES);
+    stamps_init(&job.stamps, NULL);
+    job.stamps.is_lasting = true;
     struct index_writer writer = {0};
     bool is_made = make_index(&job, &writer, error);
-    cache_entry_put_provenance(entry, &job.dependencies,
-                               job.has_warning ? &job.warning.problem : NULL,
+    cache_entry_put_provenance(entry, &job.stamps, job.has_warning ? &job.warning.problem : NULL,
                                &writer.sections[INDEX_PROVENANCE]);
     is_made = is_made && fits_cache(entry, &writer, error);
     bool is_saved =
@@ -290,7 +291,7 @@ static bool write_entry(const struct cache_entry *entry, int locks, bool is_in_b
     else if (!is_made || is_in_background)
         save_refusal(&job, &error->problem);
     index_writer_free(&writer);
-    dependencies_free(&job.dependencies);
+    stamps_clear(&job.stamps);
     return is_saved;
 }
 

@@ -6,11 +6,11 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/problem.h"
+#include "changes/stamps.h"
 #include "compress/inflater.h"
 #include "dwarf/address.h"
 #include "dwarf/split.h"
 #include "locate/file_search.h"
-#include "locate/watch.h"
 
 #include <stdlib.h>
 
@@ -141,8 +141,8 @@ static bool find_in_package(struct dwarf_files *files, struct unit_search *searc
         files->package = split_files_find_package(&files->origin);
         if (files->package) {
             load_sections(files, &files->package_dwarf, files->package, true);
-            watched_files_add(files->info->files, files->package->path, &files->package->image,
-                              &files->package->layout);
+            stamps_add_open(files->info->stamps, files->package->path, &files->package->image,
+                            &files->package->layout);
             files->info->size += files->package->image.size;
         }
     }
@@ -189,7 +189,7 @@ static bool find_dwo(struct dwarf_files *files, struct unit_search *search)
         return false;
     if (size_of(&file->dwarf) >= LARGE_DWO_SIZE && files->open_dwo_count < OPEN_DWO_LIMIT) {
         files->open_dwo_count++;
-        search->watch_number = watched_files_add_split(files->info->files, file->object);
+        search->watch_number = stamps_add_split(files->info->stamps, file->object);
     } else {
         copy_and_close(file, dwarf_arena(&file->dwarf, search->scratch));
     }

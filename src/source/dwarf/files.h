@@ -42,7 +42,7 @@ void dwarf_files_close(struct dwarf_files *files);
 void dwarf_files_inflate(struct dwarf_files *files, bool for_few_units);
 
 /* Returns the skeleton's split unit, or NULL if it is missing. Any thread may ask, but only once
- * for each skeleton. Sets `watch_number` for watched_files_note_use if a .dwo file stays open, and
+ * for each skeleton. Sets `watch_number` for stamps_note_use if a .dwo file stays open, and
  * otherwise to 0. */
 struct unit *dwarf_files_find_split(struct dwarf_files *files, const struct unit *skeleton,
                                     uint32_t *watch_number, struct scratch *scratch);

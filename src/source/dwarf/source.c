@@ -11,6 +11,7 @@
 #include "base/threads.h"
 #include "base/valid_length.h"
 #include "base/vec.h"
+#include "changes/stamps.h"
 #include "dwarf/checksums.h"
 #include "dwarf/file.h"
 #include "dwarf/lines.h"
@@ -18,7 +19,6 @@
 #include "dwarf/scopes.h"
 #include "dwarf/scratch.h"
 #include "format/object.h"
-#include "locate/watch.h"
 #include "source/dwarf/files.h"
 #include "source/dwarf/naming.h"
 #include "source/dwarf/overlays.h"
@@ -79,7 +79,7 @@ static struct overlays *overlays_of(struct dwarf_source *dwarf)
 static void note_dwo_use(const struct dwarf_source *dwarf, const struct unit_answer *found)
 {
     if (found->tables && found->tables->watch_number != 0)
-        watched_files_note_use(dwarf->cache.info->files, found->tables->watch_number);
+        stamps_note_use(dwarf->cache.info->stamps, found->tables->watch_number);
 }
 
 /* Without .debug_aranges to lead to each unit, all units will be read. */
@@ -109,7 +109,7 @@ static void look_ahead(struct source *source, struct section_offset *positions, 
         dwarf_files_inflate(dwarf->cache.files, needs_few_units(dwarf, may_ask_again));
     size_t known_units = table_size(&dwarf->cache.by_offset);
     unit_batch_run(&dwarf->batch, dwarf->ahead.items, count);
-    bool has_split_files = dwarf->cache.info->files->split.count > 0;
+    bool has_split_files = dwarf->cache.info->stamps->split_count > 0;
     for (size_t i = 0; i < count; i++) {
         const struct unit_answer *found = &dwarf->ahead.items[i].answer;
         if (found->tables)
