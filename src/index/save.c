@@ -45,7 +45,8 @@ static void save_range(void *context, const struct answer *answer, bool is_row)
 {
     struct saving *saving = context;
     relay_add(saving->relay, answer, is_row);
-    if (saving->first_absent_file.kind == REASON_NONE && is_for_absent_file(&answer->reason))
+    if ((saving->first_absent_file.kind == REASON_NONE && is_for_absent_file(&answer->reason)) ||
+        (answer->reason.error_number && !saving->first_absent_file.error_number))
         saving->first_absent_file = answer->reason;
 }
 

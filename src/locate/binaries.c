@@ -41,9 +41,10 @@ struct binary_finder {
 
 /* The file of a tree that a build ID, a path or a kernel release means. */
 struct tree_choice {
-    const struct tree_file *file;     /* the best copy, with its identity read, or NULL */
-    const struct tree_file *tied;     /* another build that fits as well, so neither will do */
-    const struct tree_file *rejected; /* one with the right name, but of another build */
+    const struct tree_file *file;       /* the best copy, with its identity read, or NULL */
+    const struct tree_file *tied;       /* another build that fits as well, so neither will do */
+    const struct tree_file *rejected;   /* one with the right name, but of another build */
+    const struct tree_file *unreadable; /* one with the right name, which would not open */
 };
 
 /* One of the builds that have a name. */
@@ -123,6 +124,8 @@ static void consider_by_id(struct file_tree *tree, struct tree_files files, cons
             keep_better_copy(choice, files.items[i]);
         else if (identity->is_binary && !choice->rejected)
             choice->rejected = files.items[i];
+        else if (identity->error_number)
+            choice->unreadable = files.items[i];
     }
 }
 
@@ -199,8 +202,7 @@ static void add_local_build(struct binary_search *search, struct builds *builds)
         is_same_file(&local, &stored))
         return;
     struct arena *arena = &search->files.arena;
-    struct file_identity identity =
-        file_identity_read(path, NULL, options->guard, &options->settings->log, arena);
+    struct file_identity identity = file_identity_read(path, NULL, &options->settings->log, arena);
     if (!identity.is_binary || find_build(builds, &identity))
         return;
     struct tree_file file = {path, .identity = arena_copy(arena, &identity, 1, sizeof identity)};
@@ -345,6 +347,8 @@ static void try_tree(struct binary_search *search, struct file_tree *tree)
         search->ambiguous = choice;
     } else if (choice.file) {
         try_copy(search, choice.file);
+    } else if (choice.unreadable) {
+        try_path(search, choice.unreadable->path);
     } else if (choice.rejected && !search->files.other_build) {
         search->files.other_build = choice.rejected->path;
     }

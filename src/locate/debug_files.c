@@ -16,6 +16,7 @@
 #include "locate/file_tree.h"
 #include "locate/windows.h"
 
+#include <errno.h>
 #include <libiberty.h>
 #include <stdint.h>
 #include <string.h>
@@ -167,7 +168,12 @@ static void try_debug_copies(struct file_search *search, struct tree_files files
         const struct file_identity *identity =
             file_tree_identity(search->options->tree, files.items[i]);
         bool is_useful = identity->has_dwarf || (identity->has_symbols && !identity->has_code);
-        if (is_useful && identity->has_answers == wants_index)
+        /* A store can have thousands of builds of one name, and one is enough for the warning. */
+        bool is_needless = search->other_build && search->choice.build_id && identity->build_id &&
+                           !identity->is_slice &&
+                           strcmp(identity->build_id, search->choice.build_id) != 0;
+        if (identity->error_number ||
+            (is_useful && !is_needless && identity->has_answers == wants_index))
             file_search_try(search, files.items[i]->path, NULL, NULL);
     }
 }
@@ -201,9 +207,11 @@ static void try_separate_in_tree(struct file_search *search, struct link_search 
         try_debug_copies(search, file_search_tree_with_id(search, link->id_text));
 }
 
-static struct object *find_index(struct object *object, const char *id,
-                                 const struct search_options *options)
+static void try_index(struct file_search *outer, struct object *object, const char *id)
 {
+    if (outer->found || !id)
+        return;
+    const struct search_options *options = outer->options;
     struct file_search search = file_search_begin(options, "index", check_index, object);
     for (size_t i = 0; i < options->settings->debug_directories.count; i++)
         file_search_try_id(&search, options->settings->debug_directories.items[i], id,
@@ -211,36 +219,52 @@ static struct object *find_index(struct object *object, const char *id,
     for (size_t i = 0; i < COUNT_OF(system_roots); i++)
         file_search_try_id(&search, system_roots[i], id, INDEX_SUFFIX);
     try_debug_copies_with_id(&search, id);
-    return file_search_end(&search);
+    if (search.unreadable && !outer->unreadable)
+        outer->unreadable = problem_copy(search.unreadable, &outer->arena);
+    outer->found = file_search_end(&search);
 }
 
-/* The user probably expects the refused file to be used, so a search that found no other says why
- * it was not. Returns true if it warned. */
-static bool warn_of_other_build(const struct file_search *search, const char *binary)
+/* The user probably expects a file that is in the right place to be used, so a search that found no
+ * other says why it was not. Returns true if it warned. */
+static bool warn_of_unused_file(const struct file_search *search, const char *binary)
 {
-    bool is_due = search->other_build && !search->found;
-    if (is_due)
-        log_warning(&search->options->settings->log, PROBLEM_DEBUG_FILE_OF_OTHER_BUILD,
-                    .subject = search->other_build, .other = binary);
-    return is_due;
+    const struct log_sink *log = &search->options->settings->log;
+    if (search->unreadable)
+        log_message(log, MESSAGE_WARNING, search->unreadable, "%s", "");
+    else if (search->other_build)
+        log_warning(log, PROBLEM_DEBUG_FILE_OF_OTHER_BUILD, .subject = search->other_build,
+                    .other = binary);
+    return search->unreadable || search->other_build;
 }
 
+/* The warning has the details of a file that the system can read, and we cannot. */
+static int error_number_of(const struct problem *problem)
+{
+    return problem->error_number ? problem->error_number : ENOEXEC;
+}
+
+/* `has_makeshift` is true if what was found has only symbols. */
 static struct debug_file conclude(struct file_search *search, const struct debug_link *link,
-                                  const char *binary)
+                                  struct object *binary, bool has_makeshift)
 {
-    if (!search->found)
+    struct debug_file file = {DEBUG_FILE_FOUND, link->name, link->id_text, .kind = link->kind};
+    if (!search->found || has_makeshift)
         file_search_note_miss(search);
-    warn_of_other_build(search, binary);
-    struct debug_file file = {.name = link->name,
-                              .id = link->id_text,
-                              .object = file_search_end(search),
-                              .kind = link->kind};
-    if (file.object)
-        file.status = DEBUG_FILE_FOUND;
-    else if (search->rejected_any)
-        file.status = DEBUG_FILE_MISMATCHED;
-    else if (link->name)
-        file.status = DEBUG_FILE_MISSING;
+    const struct problem *unreadable = search->unreadable;
+    if (!search->found || (has_makeshift && unreadable)) {
+        warn_of_unused_file(search, binary->path);
+        file.status = unreadable             ? DEBUG_FILE_UNREADABLE
+                      : search->rejected_any ? DEBUG_FILE_MISMATCHED
+                      : link->name           ? DEBUG_FILE_MISSING
+                                             : DEBUG_FILE_NOT_NAMED;
+    }
+    /* A PDB of a kind that we do not read has a reason of its own. */
+    if (file.status == DEBUG_FILE_UNREADABLE && unreadable &&
+        (unreadable->error_number || link->kind != LINK_TO_PDB)) {
+        file.name = arena_copy_string(&binary->arena, unreadable->subject);
+        file.error_number = error_number_of(unreadable);
+    }
+    file.object = file_search_end(search);
     return file;
 }
 
@@ -269,17 +293,8 @@ static struct debug_file find_pdb(struct object *object, struct debug_link link,
     link.name = windows_base_name(link.name);
     file_search_try_tree(&search, link.name);
     try_debug_copies_with_id(&search, link.id_text);
-    if (link.id && !search.found)
-        search.found = find_index(object, link.id_text, options);
-
-    bool is_unreadable = !search.found && search.unopenable && !search.other_build &&
-                         search.unopenable->code != PROBLEM_IS_DIRECTORY;
-    if (is_unreadable)
-        log_message(&options->settings->log, MESSAGE_WARNING, search.unopenable, "%s", "");
-    struct debug_file file = conclude(&search, &link, object->path);
-    if (is_unreadable)
-        file.status = DEBUG_FILE_UNREADABLE;
-    return file;
+    try_index(&search, object, link.id_text);
+    return conclude(&search, &link, object, false);
 }
 
 struct debug_file debug_files_find_separate(struct object *object,
@@ -312,14 +327,11 @@ struct debug_file debug_files_find_separate(struct object *object,
     try_separate_in_tree(&search, &wanted, object->path);
     if (file_search_retry_tree(&search))
         try_separate_in_tree(&search, &wanted, object->path);
-    if (!search.found && link.id)
-        search.found = find_index(object, link.id_text, options);
+    try_index(&search, object, link.id_text);
     debuginfod_try(&search, link.id_text);
-    if (!search.found) /* A file of symbols is only a makeshift. */
-        file_search_note_miss(&search);
     if (!search.found && wanted.symbols_path && !object_has_full_symbols(object))
         settle_for_symbols(&search, &wanted);
-    return conclude(&search, &link, object->path);
+    return conclude(&search, &link, object, wanted.takes_symbols);
 }
 
 static void try_supplement_below(struct file_search *search, const struct debug_link *link,
@@ -363,7 +375,7 @@ struct debug_file debug_files_find_supplement(struct object *object,
     if (options->tree && link.id && !search.found)
         try_files(&search, file_search_tree_with_id(&search, link.id_text));
     debuginfod_try(&search, link.id_text);
-    return conclude(&search, &link, object->path);
+    return conclude(&search, &link, object, false);
 }
 
 static struct objection check_package(void *context, struct object *candidate)
@@ -378,7 +390,21 @@ static const char *package_of(struct file_search *search, const char *path)
     return arena_printf(&search->arena, "%s.dwp", path);
 }
 
-struct object *split_files_find_package(const struct split_origin *origin)
+static struct object *end_split_search(struct file_search *search, struct split_origin *origin,
+                                       struct absence *absence)
+{
+    if (search->found)
+        return file_search_end(search);
+    if (origin->warning_count < STALE_FILE_WARNING_LIMIT)
+        origin->warning_count += warn_of_unused_file(search, origin->binary_path);
+    if (search->unreadable) {
+        absence->reason.file_name = arena_copy_string(absence->arena, search->unreadable->subject);
+        absence->reason.error_number = error_number_of(search->unreadable);
+    }
+    return file_search_end(search);
+}
+
+struct object *split_files_find_package(struct split_origin *origin, struct absence *absence)
 {
     const struct search_options *options = origin->options;
     struct file_search search = file_search_begin(options, "dwp file", check_package, NULL);
@@ -397,16 +423,7 @@ struct object *split_files_find_package(const struct split_origin *origin)
         file_search_try(&search, package_of(&search, origin->skeletons_path), NULL, NULL);
     }
     file_search_try_tree(&search, path);
-    return file_search_end(&search);
-}
-
-static struct object *end_split_search(struct file_search *search, struct split_origin *origin)
-{
-    if (!search->found)
-        file_search_note_miss(search);
-    if (origin->warning_count < STALE_FILE_WARNING_LIMIT)
-        origin->warning_count += warn_of_other_build(search, origin->binary_path);
-    return file_search_end(search);
+    return end_split_search(&search, origin, absence);
 }
 
 /* A build on Windows may have written the name with backslashes. */
@@ -419,7 +436,8 @@ static const char *with_slashes(struct file_search *search, const char *name)
 }
 
 struct object *split_files_find_dwo(struct split_origin *origin, const char *name,
-                                    const char *comp_dir, candidate_check *check, void *context)
+                                    const char *comp_dir, candidate_check *check, void *context,
+                                    struct absence *absence)
 {
     const struct search_options *options = origin->options;
     struct file_search search = file_search_begin(options, "dwo file", check, context);
@@ -442,7 +460,9 @@ struct object *split_files_find_dwo(struct split_origin *origin, const char *nam
         file_search_try(&search, options->settings->debug_directories.items[i], lbasename(name),
                         NULL);
     file_search_try_tree(&search, arena_join_path(&search.arena, base, name, NULL));
-    return end_split_search(&search, origin);
+    if (!search.found)
+        file_search_note_miss(&search);
+    return end_split_search(&search, origin, absence);
 }
 
 struct object_search {
@@ -462,7 +482,8 @@ static struct objection check_object(void *context, struct object *candidate)
 
 struct object *split_files_find_object(struct split_origin *origin,
                                        const struct debug_map_file *file, const char *architecture,
-                                       candidate_check *check, void *context, bool *is_stale)
+                                       candidate_check *check, void *context,
+                                       struct absence *absence)
 {
     enum { NAMESAKE_MEMBER_LIMIT = 64 };
     struct object_search wanted = {file, check, context};
@@ -483,6 +504,8 @@ struct object *split_files_find_object(struct split_origin *origin,
         file_search_try_tree(&search, file->path);
     } while (!search.found && search.rejected_any && file->member &&
              ++search.choice.namesake_rank < NAMESAKE_MEMBER_LIMIT);
-    *is_stale = search.other_build != NULL;
-    return end_split_search(&search, origin);
+    absence->reason.found_other_build = search.other_build != NULL;
+    if (!search.found)
+        file_search_note_miss(&search);
+    return end_split_search(&search, origin, absence);
 }

@@ -22,17 +22,8 @@ static void describe_code(struct object *object, struct file_identity *identity)
     }
 }
 
-struct file_identity file_identity_read(const char *path, const char *build_id,
-                                        const struct file_guard *guard, const struct log_sink *log,
-                                        struct arena *arena)
+struct file_identity file_identity_of(struct object *object, struct arena *arena)
 {
-    struct error error;
-    struct object_choice choice = {.build_id = build_id, .takes_any_slice = true};
-    struct object *object = file_guard_open(guard, path, &choice, log, &error);
-    if (!object) {
-        log_failed_step(log, &error.problem, "search: tried ");
-        return (struct file_identity){0};
-    }
     const struct layout *layout = &object->layout;
     struct file_identity identity = {
         .is_binary = true,
@@ -45,6 +36,20 @@ struct file_identity file_identity_read(const char *path, const char *build_id,
         .build_id = build_id_text(layout->build_id, layout->build_id_size, arena),
     };
     describe_code(object, &identity);
+    return identity;
+}
+
+struct file_identity file_identity_read(const char *path, const char *build_id,
+                                        const struct log_sink *log, struct arena *arena)
+{
+    struct error error;
+    struct object_choice choice = {.build_id = build_id, .takes_any_slice = true};
+    struct object *object = object_open_if_room(path, &choice, log, &error);
+    if (!object) {
+        log_failed_step(log, &error.problem, "search: tried ");
+        return (struct file_identity){.error_number = error.problem.error_number};
+    }
+    struct file_identity identity = file_identity_of(object, arena);
     object_close(object);
     return identity;
 }

@@ -4,13 +4,14 @@
 
 #include "base/arena.h"
 #include "base/log.h"
-#include "locate/guard.h"
+#include "format/object.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
 struct file_identity {
-    bool is_binary; /* If not, the rest is zero. */
+    int error_number; /* why the file could not be read, or 0 */
+    bool is_binary;   /* If not, the rest is zero. */
     /* It is an index, and the next two describe the binary that it was made from. */
     bool has_answers;
     bool has_code, has_dwarf, has_symbols, has_debuglink;
@@ -21,10 +22,11 @@ struct file_identity {
 };
 
 /* The caller has checked the path with the guard. `build_id` picks a slice of a universal file. It
- * may be NULL, and so may `guard`. */
+ * may be NULL. */
 struct file_identity file_identity_read(const char *path, const char *build_id,
-                                        const struct file_guard *guard, const struct log_sink *log,
-                                        struct arena *arena);
+                                        const struct log_sink *log, struct arena *arena);
+
+struct file_identity file_identity_of(struct object *object, struct arena *arena);
 
 bool file_identity_same_build(const struct file_identity *a, const struct file_identity *b);
 

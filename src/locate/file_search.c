@@ -29,10 +29,24 @@ void file_search_note_miss(const struct file_search *search)
         stamps->urgency = URGENCY_MISS;
 }
 
-/* Running out of descriptors draws a warning, or the user would think that the file is missing. */
-static bool is_lack_of_descriptors(const struct problem *problem)
+static bool could_be_wanted_file(struct file_search *search, const struct problem *problem)
 {
-    return problem->error_number == EMFILE || problem->error_number == ENFILE;
+    struct stat status;
+    switch (problem->code) {
+    case PROBLEM_CANNOT_STAT: /* Its directory is there, and may not be searched, say. */
+        return problem->error_number != ENAMETOOLONG &&
+               stat(file_search_directory(search, problem->subject), &status) == 0 &&
+               S_ISDIR(status.st_mode);
+    case PROBLEM_NO_SUCH_FILE:
+    case PROBLEM_IS_DIRECTORY:
+    case PROBLEM_NOT_ORDINARY_FILE:
+    case PROBLEM_OFF_LIMITS:
+    case PROBLEM_NO_SUCH_SLICE:
+    case PROBLEM_NO_SUCH_MEMBER:
+        return false;
+    default:
+        return true;
+    }
 }
 
 static struct object *open_candidate(struct file_search *search, const char *path)
@@ -48,17 +62,15 @@ static struct object *open_candidate(struct file_search *search, const char *pat
             options->stamps->met_guard = true;
     } else {
         stamps_add_file(options->stamps, path);
-        candidate = file_guard_open(options->guard, path, &search->choice, log, &error);
+        candidate = object_open_if_room(path, &search->choice, log, &error);
     }
     if (candidate)
         return candidate;
 
     const struct problem *problem = &error.problem;
-    if (is_lack_of_descriptors(problem) && !search->unopenable)
-        log_message(log, MESSAGE_WARNING, problem, "%s", "");
     /* A shortage can pass with no change to the file. Memory may also have been lacking only to
      * unpack it, and then mapping it would succeed at every check. */
-    if (is_lack_of_descriptors(problem))
+    if (problem->error_number == EMFILE || problem->error_number == ENFILE)
         stamps_put(options->stamps,
                    (struct stamp){&probe_mapping, .value = (uint64_t)problem->error_number}, path);
     else if (problem->error_number == ENOMEM)
@@ -67,6 +79,8 @@ static struct object *open_candidate(struct file_search *search, const char *pat
     if (!search->unopenable && problem->code != PROBLEM_NO_SUCH_FILE &&
         problem->code != PROBLEM_CANNOT_STAT)
         search->unopenable = problem_copy(problem, &search->arena);
+    if (!search->unreadable && could_be_wanted_file(search, problem))
+        search->unreadable = problem_copy(problem, &search->arena);
     return NULL;
 }
 

@@ -51,6 +51,7 @@ struct file_search {
     bool stamps_tree;                 /* Questions to the tree are stamped. */
     const char *other_build;          /* the first file refused as another build, or NULL */
     const struct problem *unopenable; /* why the first file that is there would not open, or NULL */
+    const struct problem *unreadable; /* the same, of the first that could be the wanted file */
     struct stat last_damaged; /* so as not to warn twice of a damaged file that has two paths */
     VEC(const char *) tried;
     struct arena arena; /* for paths, until the search ends */

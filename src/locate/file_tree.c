@@ -397,8 +397,7 @@ const struct file_identity *file_tree_identity(struct file_tree *tree, struct tr
         struct arena *arena = &tree->contents.arena;
         struct file_identity identity = {0};
         if (prepare_to_read(tree, file))
-            identity = file_identity_read(file->path, file->build_id, tree->options.guard,
-                                          tree->options.log, arena);
+            identity = file_identity_read(file->path, file->build_id, tree->options.log, arena);
         file->identity = arena_copy(arena, &identity, 1, sizeof identity);
         const char *slices = identity.is_slice ? object_peek_build_id(file->path, arena) : NULL;
         record_ids(&tree->contents, file, slices ? slices : identity.build_id);

@@ -155,11 +155,3 @@ bool file_guard_forbids_path(const struct file_guard *guard, const char *path)
     }
     return false;
 }
-
-struct object *file_guard_open(const struct file_guard *guard, const char *path,
-                               const struct object_choice *choice, const struct log_sink *log,
-                               struct error *error)
-{
-    return guard ? object_open_if_room(path, choice, log, error)
-                 : object_open(path, choice, log, error);
-}

@@ -4,10 +4,7 @@
 #ifndef LOCATE_GUARD_H
 #define LOCATE_GUARD_H
 
-#include "base/log.h"
-#include "base/problem.h"
 #include "base/settings.h"
-#include "format/object.h"
 
 #include <stdbool.h>
 #include <sys/stat.h>
@@ -31,11 +28,5 @@ bool file_guard_forbids_path(const struct file_guard *guard, const char *path);
 
 /* The same for an entry of an allowed directory. The entry must not be a link. */
 bool file_guard_forbids_entry(const struct file_guard *guard, const struct stat *entry);
-
-/* As object_open, for a path that is allowed. With a guard, a file too large for memory merely
- * fails to open, so that a report cannot end the run by naming one. */
-struct object *file_guard_open(const struct file_guard *guard, const char *path,
-                               const struct object_choice *choice, const struct log_sink *log,
-                               struct error *error);
 
 #endif

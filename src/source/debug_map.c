@@ -37,8 +37,8 @@
 enum { OPEN_OBJECT_LIMIT = 16384 };
 
 struct linked_file {
-    bool is_sought, is_stale;
-    const char *name;      /* for messages */
+    bool is_sought;
+    struct absence absence;
     struct object *object; /* NULL if it is missing; the rest is set only with it */
     uint32_t watch_number;
     struct debug_info info;
@@ -205,13 +205,15 @@ static struct linked_file *open_file_of(struct debug_map_source *source,
     file->is_sought = true;
     const struct debug_map_file *listed = &source->map.files.items[entry->file];
     struct debug_info *info = source->info;
-    file->name = listed->member
-                     ? arena_printf(&source->arena, "%s(%s)", listed->path, listed->member)
-                     : listed->path;
+    const char *name = listed->member
+                           ? arena_printf(&source->arena, "%s(%s)", listed->path, listed->member)
+                           : listed->path;
+    file->absence =
+        (struct absence){{REASON_OBJECT_FILE_ABSENT, .file_name = name}, &source->arena};
     struct file_check check = describe_file(source, entry);
     if (source->open_count < OPEN_OBJECT_LIMIT)
         file->object = split_files_find_object(&source->search, listed, info->object->architecture,
-                                               check_file, &check, &file->is_stale);
+                                               check_file, &check, &file->absence);
     VEC_FREE(&check.sizes);
     if (file->object) {
         source->open_count++;
@@ -290,8 +292,7 @@ static void name_only(const struct debug_map_entry *entry, const struct linked_f
     frames_start(&answer->frames, (struct frame){.function = entry->name});
     answer->frames.details[0] = (struct function_details){
         .has_start = true, .start = entry->address - answer->position.section->address};
-    answer->reason =
-        (struct reason){REASON_OBJECT_FILE_ABSENT, file->name, .found_other_build = file->is_stale};
+    answer->reason = file->absence.reason;
 }
 
 /* `valid_length` is NULL outside a walk. */

@@ -62,13 +62,13 @@ const struct debug_info *resolver_info(const struct resolver *resolver)
 
 static bool is_absent(const struct debug_file *file)
 {
-    return file->status == DEBUG_FILE_MISSING || file->status == DEBUG_FILE_MISMATCHED;
+    return file->status != DEBUG_FILE_NOT_NAMED && file->status != DEBUG_FILE_FOUND;
 }
 
 static struct reason reason_about(const struct debug_file *file, enum reason_kind kind)
 {
-    return (struct reason){kind, file->name, file->id,
-                           .found_other_build = file->status == DEBUG_FILE_MISMATCHED};
+    return (struct reason){kind, file->name, file->id, file->status == DEBUG_FILE_MISMATCHED,
+                           file->error_number};
 }
 
 static struct reason reason_for_file(const struct debug_info *info)
@@ -81,9 +81,10 @@ static struct reason reason_for_file(const struct debug_info *info)
     if (separate->kind == LINK_TO_DSYM)
         return reason_about(separate, REASON_DSYM_ABSENT);
     if (separate->kind == LINK_TO_PDB)
-        return reason_about(separate, separate->status == DEBUG_FILE_UNREADABLE
-                                          ? REASON_PDB_UNREADABLE
-                                          : REASON_PDB_ABSENT);
+        return reason_about(separate,
+                            separate->status == DEBUG_FILE_UNREADABLE && !separate->error_number
+                                ? REASON_PDB_UNREADABLE
+                                : REASON_PDB_ABSENT);
     if (separate->kind == LINK_BY_URL && !separate->name)
         return reason_about(separate, REASON_NO_DWARF_IN_WASM);
     if (is_absent(separate))

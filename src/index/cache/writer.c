@@ -185,10 +185,13 @@ static bool index_object(struct fill_job *job, struct object *object, struct sea
     struct scratch_pool scratch = {0};
     struct resolver_context context = {search, &scratch};
     struct resolver *resolver = resolver_open(object, &context, &files);
-    struct reason shortfall;
+    struct reason shortfall = {0};
     bool has_slot = cache_folder_take_slot(job->locks, resolver_info(resolver)->size, error);
     bool is_made =
         (has_slot || !job->is_in_background) && index_build(resolver, writer, &shortfall, error);
+    if (is_made && shortfall.error_number) /* An entry would call the file missing, and not warn. */
+        is_made = error_set(error, PROBLEM_CANNOT_READ, .subject = shortfall.file_name,
+                            .error_number = shortfall.error_number);
     resolver_close(resolver);
     scratch_pool_free(&scratch);
     stamps_clear(&files);

@@ -31,6 +31,7 @@ struct unit_search {
     struct split_file *file;
     struct unit *found;
     uint32_t watch_number;
+    struct absence absence;
 };
 
 static enum address_rule address_rule_of(const struct object *object)
@@ -138,7 +139,9 @@ static bool find_in_package(struct dwarf_files *files, struct unit_search *searc
 {
     if (!files->sought_package) {
         files->sought_package = true;
-        files->package = split_files_find_package(&files->origin);
+        struct absence absence = search->absence;
+        files->package = split_files_find_package(&files->origin, &absence);
+        files->package_absence = absence.reason;
         if (files->package) {
             load_sections(files, &files->package_dwarf, files->package, true);
             stamps_add_open(files->info->stamps, files->package->path, &files->package->image,
@@ -146,6 +149,8 @@ static bool find_in_package(struct dwarf_files *files, struct unit_search *searc
             files->info->size += files->package->image.size;
         }
     }
+    if (files->package_absence.error_number)
+        search->absence.reason = files->package_absence;
     return files->package &&
            split_view_package(&files->package_dwarf, search->skeleton->dwo_id, &search->file->dwarf,
                               search->scratch) &&
@@ -183,8 +188,9 @@ static void copy_and_close(struct split_file *file, struct arena *arena)
 static bool find_dwo(struct dwarf_files *files, struct unit_search *search)
 {
     struct split_file *file = search->file;
-    file->object = split_files_find_dwo(&files->origin, search->skeleton->dwo_name,
-                                        search->skeleton->comp_dir, check_dwo, search);
+    file->object =
+        split_files_find_dwo(&files->origin, search->skeleton->dwo_name, search->skeleton->comp_dir,
+                             check_dwo, search, &search->absence);
     if (!file->object)
         return false;
     if (size_of(&file->dwarf) >= LARGE_DWO_SIZE && files->open_dwo_count < OPEN_DWO_LIMIT) {
@@ -207,19 +213,24 @@ static void warn_of_package(struct dwarf_files *files, const struct unit *skelet
     }
 }
 
-struct unit *dwarf_files_find_split(struct dwarf_files *files, const struct unit *skeleton,
-                                    uint32_t *watch_number, struct scratch *scratch)
+struct split_unit dwarf_files_find_split(struct dwarf_files *files, const struct unit *skeleton,
+                                         struct scratch *scratch)
 {
-    struct split_file *file = ARENA_NEW(dwarf_arena(skeleton->file, scratch), struct split_file);
-    struct unit_search search = {files, skeleton, scratch, .file = file};
+    struct arena *arena = dwarf_arena(skeleton->file, scratch);
+    struct split_file *file = ARENA_NEW(arena, struct split_file);
+    struct unit_search search = {
+        files, skeleton, scratch, file,
+        .absence = {{REASON_DWO_FILE_ABSENT, .file_name = skeleton->dwo_name}, arena}};
     objects_lock();
     if (find_in_package(files, &search) || find_dwo(files, &search))
         VEC_PUSH(&files->split_files) = file;
     else
         warn_of_package(files, skeleton);
     objects_unlock();
-    *watch_number = search.watch_number;
-    return search.found;
+    const struct reason *absence = &search.absence.reason;
+    return (struct split_unit){search.found,
+                               search.found ? NULL : arena_copy(arena, absence, 1, sizeof *absence),
+                               search.watch_number};
 }
 
 /* Damage to a compressed section is reported when it is read, which no answer may have needed. */

@@ -27,6 +27,7 @@ struct dwarf_files {
     struct split_origin origin;
     bool sought_package;
     struct object *package;
+    struct reason package_absence; /* It has an error_number if the package would not open. */
     struct dwarf_file package_dwarf;
     VEC(struct split_file *) split_files;
     size_t open_dwo_count;
@@ -41,11 +42,15 @@ void dwarf_files_close(struct dwarf_files *files);
  */
 void dwarf_files_inflate(struct dwarf_files *files, bool for_few_units);
 
-/* Returns the skeleton's split unit, or NULL if it is missing. Any thread may ask, but only once
- * for each skeleton. Sets `watch_number` for stamps_note_use if a .dwo file stays open, and
- * otherwise to 0. */
-struct unit *dwarf_files_find_split(struct dwarf_files *files, const struct unit *skeleton,
-                                    uint32_t *watch_number, struct scratch *scratch);
+struct split_unit {
+    struct unit *unit;            /* NULL if it is missing */
+    const struct reason *absence; /* why, or NULL */
+    uint32_t watch_number;        /* for stamps_note_use if a .dwo file stays open, or 0 */
+};
+
+/* Any thread may ask, but only once for each skeleton. */
+struct split_unit dwarf_files_find_split(struct dwarf_files *files, const struct unit *skeleton,
+                                         struct scratch *scratch);
 
 /* A source's `verify`. No look-up may be running. */
 bool dwarf_files_verify(struct dwarf_files *files);

@@ -155,9 +155,8 @@ static struct unit_answer look_up(struct dwarf_source *dwarf, struct section_off
 
 static void set_reason(const struct unit_answer *found, struct answer *answer)
 {
-    const char *missing_dwo = found->tables->missing_dwo;
-    if (missing_dwo)
-        answer->reason = (struct reason){REASON_DWO_FILE_ABSENT, .file_name = missing_dwo};
+    if (found->tables->missing_dwo)
+        answer->reason = *found->tables->missing_dwo;
     else if (found->file && found->row.line == 0)
         answer->reason.kind = REASON_LINE_ZERO;
 }

@@ -57,12 +57,12 @@ struct unit *unit_tables_full_unit(struct unit_tables *tables, const struct unit
 {
     if (once_begin(&tables->opened)) {
         struct unit *unit = unit_at(&cache->files->main, tables->offset, scratch);
-        struct unit *split =
-            unit && unit->dwo_name
-                ? dwarf_files_find_split(cache->files, unit, &tables->watch_number, scratch)
-                : NULL;
-        tables->full_unit = split ? split : unit;
-        tables->missing_dwo = unit && !split ? unit->dwo_name : NULL;
+        struct split_unit split = {0};
+        if (unit && unit->dwo_name)
+            split = dwarf_files_find_split(cache->files, unit, scratch);
+        tables->full_unit = split.unit ? split.unit : unit;
+        tables->missing_dwo = split.absence;
+        tables->watch_number = split.watch_number;
         once_end(&tables->opened);
     }
     return tables->full_unit;

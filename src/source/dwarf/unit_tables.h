@@ -60,8 +60,8 @@ struct unit_tables {
     /* Every answer needs these three, and reading them from the unit would miss the processor's
      * cache. */
     const char *comp_dir;
-    const char *missing_dwo; /* the name of a split unit's file, once that was sought in vain */
-    uint32_t watch_number;   /* of that file if it stays open, or 0 */
+    const struct reason *missing_dwo; /* once a split unit's file was sought in vain */
+    uint32_t watch_number;            /* of that file if it stays open, or 0 */
 
     const struct live_lines *lines; /* NULL until it is loaded */
     const struct sequence *at_zero; /* the live one of those that start at zero, or NULL */
