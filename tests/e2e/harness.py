@@ -162,6 +162,7 @@ def allocated_bytes(binary):
 
 def check_index(binary, addresses=None):
     """Writes the file `index`, and compares it with the binary, by default at every byte."""
+    Path("index").unlink(missing_ok=True)  # A more complete one would not be replaced.
     assert run(f"--write-index=index -e {binary}").returncode == 0
     queries = as_lines(addresses or allocated_bytes(binary))
     assert run("--all -e index").stdout == run(f"--all -e {binary}").stdout
