@@ -4,6 +4,7 @@
 #include "base/image.h"
 #include "base/layout.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/sort.h"
 #include "base/vec.h"
 #include "changes/stamps.h"
@@ -14,6 +15,7 @@
 #include "format/object.h"
 #include "format/symbol.h"
 #include "index/relay.h"
+#include "locate/file_identity.h"
 #include "source/debug_info.h"
 #include "symbols/kernel_release.h"
 #include "symbols/symbols.h"
@@ -23,11 +25,21 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+/* An index of the same build that is about to be replaced. Its debug files may be gone for good. */
+struct old_index {
+    struct object *object;
+    struct answer_reader reader;
+    struct answer_block block;
+    struct answer answer;
+    bool has_more_frames; /* It was made with a file that the new one lacks. */
+};
+
 struct saving {
     const struct layout *layout;
     struct answer_writer *answers;
-    struct relay *relay; /* to the writer */
-    struct reason first_absent_file;
+    struct relay *relay;             /* to the writer */
+    struct reason first_absent_file; /* One that could not be opened counts as the first. */
+    struct old_index *old;           /* or NULL */
 };
 
 static bool is_for_absent_file(const struct reason *reason)
@@ -41,13 +53,25 @@ static void write_range(void *answers, const struct answer *answer, bool is_row)
     answer_writer_add(answers, answer, is_row);
 }
 
+static void compare_with_old(struct old_index *old, struct section_offset position)
+{
+    if (!old || old->has_more_frames)
+        return;
+    old->answer.position = position;
+    old->has_more_frames = answer_reader_find(&old->reader, &old->block, &old->answer, false) &&
+                           !is_for_absent_file(&old->answer.reason);
+}
+
 static void save_range(void *context, const struct answer *answer, bool is_row)
 {
     struct saving *saving = context;
     relay_add(saving->relay, answer, is_row);
-    if ((saving->first_absent_file.kind == REASON_NONE && is_for_absent_file(&answer->reason)) ||
-        (answer->reason.error_number && !saving->first_absent_file.error_number))
-        saving->first_absent_file = answer->reason;
+    if (!is_for_absent_file(&answer->reason))
+        return;
+    struct reason *first = &saving->first_absent_file;
+    if (first->kind == REASON_NONE || (answer->reason.error_number && !first->error_number))
+        *first = answer->reason;
+    compare_with_old(saving->old, answer->position);
 }
 
 static void save_row_section(void *context, const struct section *section)
@@ -123,16 +147,16 @@ static void describe_calls(struct resolver *resolver, struct index_writer *write
     VEC_FREE(&found);
 }
 
-bool index_build(struct resolver *resolver, struct index_writer *writer, struct reason *shortfall,
-                 struct error *error)
+static bool build(struct resolver *resolver, struct index_writer *writer, struct old_index *old,
+                  struct reason *shortfall, struct error *error)
 {
     const struct debug_info *info = resolver_info(resolver);
     const struct object *saved = info->answers_object;
     if (saved)
         return error_set(error, PROBLEM_ALREADY_INDEX, .subject = saved->path);
 
-    struct saving saving = {.layout = &info->object->layout,
-                            .answers = answer_writer_create(writer)};
+    struct saving saving = {
+        .layout = &info->object->layout, .answers = answer_writer_create(writer), .old = old};
     saving.relay = relay_open(write_range, saving.answers);
     bool is_whole = resolver_walk(
         resolver, &(struct walk_visitor){save_range, save_row_section, &saving}, error);
@@ -155,15 +179,67 @@ bool index_build(struct resolver *resolver, struct index_writer *writer, struct 
     return is_whole;
 }
 
+bool index_build(struct resolver *resolver, struct index_writer *writer, struct reason *shortfall,
+                 struct error *error)
+{
+    return build(resolver, writer, NULL, shortfall, error);
+}
+
+static bool are_same_build(struct object *first, struct object *second)
+{
+    struct arena arena = {0};
+    struct file_identity a = file_identity_of(first, &arena), b = file_identity_of(second, &arena);
+    bool is_same = file_identity_same_build(&a, &b);
+    arena_free(&arena);
+    return is_same;
+}
+
+/* Returns NULL unless there is an intact index of the binary's build. */
+static struct old_index *open_old(const char *path, struct object *binary)
+{
+    struct error ignored;
+    struct object *object = object_open(path, NULL, &log_silence, &ignored);
+    const struct index_file *file = object ? index_file_of(object) : NULL;
+    if (!file || !are_same_build(object, binary) ||
+        !index_verify_chunks(file, 0, file->data_size)) {
+        object_close(object);
+        return NULL;
+    }
+    struct old_index *old = memory_zeroed(1, sizeof *old);
+    old->object = object;
+    answer_reader_open(&old->reader, file);
+    return old;
+}
+
+/* Lines count most, and then frames, symbols and calls. */
+static bool is_more_complete(const struct old_index *old, const struct debug_info *info)
+{
+    if (old->object->answers_have_lines != info->has_lines)
+        return !info->has_lines;
+    if (info->has_lines && old->has_more_frames)
+        return true;
+    if (object_has_full_symbols(old->object) != symbols_are_complete(info->symbols))
+        return !symbols_are_complete(info->symbols);
+    return object_knows_calls(old->object) && !object_knows_calls(info->object);
+}
+
 bool index_save(struct resolver *resolver, const char *path, struct reason *shortfall,
                 struct error *error)
 {
-    struct index_writer writer = {0};
     char target[PATH_MAX];
     /* The destination is checked first to save a hopeless run, and again as it may have changed. */
-    bool is_saved =
-        find_destination(path, target, error) && index_build(resolver, &writer, shortfall, error) &&
-        (path = find_destination(path, target, error)) && index_writer_save(&writer, path, error);
+    if (!find_destination(path, target, error))
+        return false;
+    const struct debug_info *info = resolver_info(resolver);
+    struct old_index *old = open_old(path, info->object);
+    struct index_writer writer = {0};
+    bool is_made = build(resolver, &writer, old, shortfall, error);
+    if (is_made && old && is_more_complete(old, info))
+        is_made = error_set(error, PROBLEM_OUTPUT_IS_BETTER, .subject = path);
+    object_close(old ? old->object : NULL);
+    free(old);
+    bool is_saved = is_made && (path = find_destination(path, target, error)) &&
+                    index_writer_save(&writer, path, error);
     index_writer_free(&writer);
     return is_saved;
 }

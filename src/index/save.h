@@ -10,9 +10,10 @@
 
 struct index_writer;
 
-/* Replaces only an index or an empty file, and follows a link to one. The resolver's settings must
- * ask for function details and checksums, and progress goes to their log. `shortfall` says why the
- * index lacks lines or frames that more debug information would give. */
+/* Replaces only an index or an empty file, and follows a link to one. It keeps a more complete
+ * index of the same build. The resolver's settings must ask for function details and checksums, and
+ * progress goes to their log. `shortfall` says why the index lacks lines or frames that more debug
+ * information would give. */
 bool index_save(struct resolver *resolver, const char *path, struct reason *shortfall,
                 struct error *error);
 

@@ -294,3 +294,50 @@ def test_partial_units_that_share_a_line_table_are_no_damage():
     sh(f"gcc -O1 -g {' '.join(sources)} -o prog && cp prog twin && dwz -m common prog twin")
     ask("--write-index=index -e prog")
     assert ask("--all -fi -e index") == ask("--all -fi -e prog")
+
+
+def keep_debug_file_apart():
+    strip_to_debug_file("prog", "prog.debug")
+
+
+@pytest.mark.parametrize(
+    ("flags", "prepare", "loss"),
+    [
+        ("-g", keep_debug_file_apart, "rm prog.debug"),
+        ("-g", keep_debug_file_apart, "truncate -s 100 prog.debug"),
+        ("-g -Wl,--build-id=none", None, "strip -g prog"),
+        ("-g -gsplit-dwarf", None, "rm *one.dwo"),
+        ("-g -gsplit-dwarf", lambda: sh("mv *two.dwo away"), "rm *one.dwo"),
+        ("", None, "strip prog"),
+        ("-g", None, "objcopy --only-keep-debug prog"),
+    ],
+)
+def test_an_index_is_not_replaced_by_a_poorer_one_of_its_build(flags, prepare, loss):
+    write("one.c", "int two(void);\nint main(void) { return two(); }\n")
+    write("two.c", "int two(void) { return 2; }\n")
+    sh(f"gcc {flags} one.c two.c -o prog")
+    if prepare:
+        prepare()
+    for _ in range(2):
+        assert run("--write-index=kept -e prog").returncode == 0
+    complete = Path("kept").read_bytes()
+    sh(loss)
+    result = run("--write-index=kept -e prog")
+    assert result.returncode == 1
+    assert b"cannot write kept: it is a more complete index" in result.stderr
+    assert Path("kept").read_bytes() == complete
+
+    sh("gcc -O2 -s one.c two.c -o another")
+    assert run("--write-index=kept -e another").returncode == 0
+    assert Path("kept").read_bytes() != complete
+
+
+def test_a_poor_or_damaged_index_of_the_same_build_is_replaced():
+    sh(f"gcc -g {write('one.c', 'int main(void) { return 0; }')} -o prog; strip prog -o bare")
+    assert run("--write-index=kept -e bare").returncode == 0
+    ask("--write-index=kept -e prog")
+    assert ask("-s -e kept main") == "one.c:1\n"
+    damaged = bytearray(Path("kept").read_bytes())
+    damaged[-1] ^= 1
+    Path("kept").write_bytes(damaged)
+    assert run("--write-index=kept -e bare").returncode == 0
