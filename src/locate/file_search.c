@@ -34,12 +34,13 @@ static bool could_be_wanted_file(struct file_search *search, const struct proble
     struct stat status;
     switch (problem->code) {
     case PROBLEM_CANNOT_STAT: /* Its directory is there, and may not be searched, say. */
-        return problem->error_number != ENAMETOOLONG &&
+        return problem->error_number != ENAMETOOLONG && problem->error_number != ELOOP &&
                stat(file_search_directory(search, problem->subject), &status) == 0 &&
                S_ISDIR(status.st_mode);
     case PROBLEM_NO_SUCH_FILE:
     case PROBLEM_IS_DIRECTORY:
     case PROBLEM_NOT_ORDINARY_FILE:
+    case PROBLEM_EMPTY_FILE:
     case PROBLEM_OFF_LIMITS:
     case PROBLEM_NO_SUCH_SLICE:
     case PROBLEM_NO_SUCH_MEMBER:

@@ -100,6 +100,8 @@ static struct reason reason_for_no_line(const struct debug_info *info, const str
 {
     if (!info->has_lines)
         return reason_for_file(info);
+    if (info->separate.error_number) /* Another source, such as a debug map, has stood in. */
+        return reason_about(&info->separate, REASON_DEBUG_FILE_ABSENT);
     /* The PDB source reports damage itself, for just the modules that have it. */
     if (debug_info_is_damaged(info) && !info->pdb_object)
         return (struct reason){.kind = REASON_DAMAGED};

@@ -7,15 +7,21 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    ADDR2LINE,
     CC_32_BIT,
     NOT_FOUND,
     POKE,
+    ask,
     build,
     by_build_id,
     bytes_of,
+    cannot_run,
     check_inlines,
     conversation,
+    is_sanitized,
     line_of,
+    memory_cap,
+    native_only,
     poke_address,
     run,
     section_bytes,
@@ -235,3 +241,100 @@ def test_dwo_files_leave_no_mappings_behind():
         before = mappings_after(range(50))
         # The allocator may take a few more, above all a sanitizer's.
         assert mappings_after(range(50, 400)) - before < 35
+
+
+def run_without_privilege(arguments, stdin=""):
+    """Root may read any file, unless it gives up that right."""
+    if os.geteuid() != 0:
+        return run(arguments, stdin)
+    result = run(f"--bounding-set=-all --inh-caps=-all {ADDR2LINE} {arguments}", stdin, "setpriv")
+    if result.stderr.startswith(b"setpriv:"):
+        cannot_run(result.stderr.decode())
+    return result
+
+
+SEPARATE = "gcc -g a.c -o prog; mkdir -p .debug tree; objcopy --only-keep-debug prog {0};"
+SEPARATE += " objcopy -S --add-gnu-debuglink={0} prog"
+MACH_O = "clang --target=arm64-apple-macos11 -g -c a.c; clang --target=arm64-apple-macos11"
+MACH_O += " -fuse-ld=lld -nostdlib a.o -o prog"
+PE = "clang --target=x86_64-windows-msvc -g -gcodeview -fuse-ld=lld -nostdlib -Wl,-entry:main a.c"
+
+
+@pytest.mark.parametrize(
+    ("recipe", "locked", "file"),
+    [
+        (SEPARATE.format("prog.debug"), "prog.debug", "prog.debug"),
+        (SEPARATE.format(".debug/prog.debug"), ".debug", ".debug/prog.debug"),
+        (SEPARATE.format("tree/prog.debug"), "tree/prog.debug", "tree/prog.debug"),
+        ("gcc -g a.c -o prog; cp prog twin; dwz -m shared prog twin", "shared", "shared"),
+        ("gcc -g -gsplit-dwarf -c a.c; gcc a.o -o prog", "a.dwo", "a.dwo"),
+        (
+            "gcc -gdwarf-4 -gsplit-dwarf -c a.c; gcc a.o -o prog; dwp -e prog; rm a.dwo",
+            "prog.dwp",
+            "prog.dwp",
+        ),
+        (MACH_O, "a.o", "a.o"),
+        (
+            f"{MACH_O}; mkdir -p prog.dSYM/Contents/Resources/DWARF; rm a.o;"
+            " cp prog prog.dSYM/Contents/Resources/DWARF",
+            "prog.dSYM/Contents/Resources/DWARF/prog",
+            "prog.dSYM/Contents/Resources/DWARF/prog",
+        ),
+        (f"{PE} -o prog.exe; mv prog.exe prog", "prog.pdb", "prog.pdb"),
+    ],
+    ids=["debug", "directory", "tree", "dwz", "dwo", "dwp", "object", "dsym", "pdb"],
+)
+def test_a_debug_file_that_may_not_be_read_is_named_once(recipe, locked, file):
+    write("a.c", "int main(void) { return 0; }\n")
+    os.mkdir("tree")
+    sh(f"set -e; {recipe}")
+    query = "0x140001000" if file == "prog.pdb" else "main"
+    if "debug" in file:
+        query = f"{start_of(file, 'main'):#x}"
+    os.chmod(locked, 0)
+    try:
+        result = run_without_privilege(f"--search=tree --json -e prog {query} {query}")
+    finally:
+        os.chmod(locked, 0o700)
+    [warning] = result.stderr.decode().splitlines()
+    assert file in warning
+    assert warning.endswith("Permission denied")
+    assert b"missing" not in result.stdout
+    if file != "shared":
+        assert result.stdout.count(b"debug-file-unreadable") == 2
+
+
+def test_a_debug_file_that_is_cut_short_is_not_called_missing():
+    address = poke_address(build("gcc -O2 -g", "inlines.c"))
+    strip_to_debug_file("prog", "prog.debug")
+    os.truncate("prog.debug", 100)
+    result = run(f"--json -e prog {address:#x}")
+    assert result.stderr.count(b"warning: ./prog.debug") == 1
+    assert b"debug-file-unreadable" in result.stdout
+
+
+@native_only
+def test_a_debug_file_that_does_not_fit_draws_one_warning_in_a_long_run():
+    if is_sanitized():
+        pytest.skip("sanitizers cannot run under a limit on addresses")
+    sh(f"gcc -g -shared -nostdlib {write('a.c', 'int one(void) { return 1; }')} -o lib.so")
+    frame = f"    #0 0x1 (./lib.so+{start_of('lib.so', 'one'):#x})\n"
+    debug_file = by_build_id("debug", "lib.so")
+    strip_to_debug_file("lib.so", debug_file, link=False)
+    assert "one at a.c:1" in ask("--annotate -s --debug-file-directory=debug", frame)
+    os.truncate(debug_file, 1 << 30)
+    flags = "--annotate --explain --debug-file-directory=debug"
+    with conversation(flags, **memory_cap(400)) as client:
+        for _ in range(3):
+            client.send(frame)
+            client.line()
+            assert client.line().startswith("    -> one")
+        errors = client.process.communicate()[1].decode()
+    assert re.findall("warning: (.*)", errors) == [f"{debug_file}: Cannot allocate memory"]
+
+
+def test_the_cache_keeps_no_entry_that_would_hide_an_unreadable_debug_file():
+    strip_to_debug_file(build("gcc -O2 -g", "inlines.c"), "prog.debug")
+    os.chmod("prog.debug", 0)
+    assert run_without_privilege("--cache=cache --write-index -e prog").returncode == 1
+    assert b"Permission denied" in run_without_privilege("--cache=cache -e prog 0x1000").stderr
