@@ -10,13 +10,14 @@
 enum urgency {
     URGENCY_LOW,   /* No answer is wrong meanwhile, so a costly check is rare. */
     URGENCY_USUAL, /* After half a second's pause, and else in a twentieth of the time. */
-    URGENCY_MISS,  /* In every run, until unbroken input has wasted a second on it. */
+    URGENCY_MISS,  /* In every run until that has wasted a second, and after any pause. */
     URGENCY_NOW,
 };
 
 /* Zero is a pacer before the first run. */
 struct pacer {
     uint64_t run_start, run_end;
+    uint64_t work_at_end;                   /* the processor time that had been used by then */
     uint64_t after_pause, after_long_pause; /* the start of the latest run that followed one */
     uint64_t spent;                         /* on all checks */
 };
@@ -24,7 +25,7 @@ struct pacer {
 /* One list's history. Zero is a list that was never checked. */
 struct pace {
     uint64_t checked_at, cost;
-    uint64_t wasted; /* on checks that found no change, since the last pause */
+    uint64_t wasted; /* on checks that found no change, since the last long pause */
 };
 
 void pacer_begin_run(struct pacer *pacer);

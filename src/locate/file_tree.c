@@ -318,7 +318,10 @@ static struct tree_contents *contents_of(struct file_tree *tree)
 {
     if (!tree->is_walked) {
         stamps_init(&tree->stamps, tree->options.pacer);
+        /* The walk shows the pacer about what a check will cost. */
+        uint64_t start = pacer_begin_check(tree->options.pacer);
         walk(tree, tree->options.log);
+        pacer_end_check(tree->options.pacer, &tree->stamps.pace, start, true);
         tree->is_walked = true;
     }
     return &tree->contents;

@@ -19,6 +19,7 @@ from harness import (
     conversation,
     memory_cap,
     native_only,
+    need,
     run,
     sh,
     start_of,
@@ -81,7 +82,6 @@ def test_a_path_means_the_file_that_is_there_now(change, flags):
         os.remove("lib.so")
         assert annotation(client, "./lib.so", address).startswith("??")
         library("three")
-        time.sleep(PAUSE * ("search" in flags))
         assert annotation(client, "./lib.so", address) == answer("three")
 
 
@@ -156,7 +156,6 @@ def test_a_server_sees_what_is_added_to_its_tree(arrival):
     with conversation("--annotate -s --search=symbols") as client:
         assert "no file" in annotation(client, "/srv/app", address, build_id("built"))
         sh(arrival.format(tool=ADDR2LINE))
-        time.sleep(PAUSE)
         assert annotation(client, "/srv/app", address, build_id("built")) == answer("one")
 
 
@@ -168,7 +167,6 @@ def test_a_debug_file_that_is_installed_later_is_used(home):
     with conversation("--annotate -s --search=symbols") as client:
         assert annotation(client, "./lib.so", address) == "one at ??:?"
         os.rename("away/lib.debug", f"{home}/lib.debug")
-        time.sleep(PAUSE)
         assert annotation(client, "./lib.so", address) == answer("one")
 
 
@@ -323,3 +321,136 @@ def test_a_lack_of_descriptors_is_named_and_not_remembered():
         resource.prlimit(client.process.pid, resource.RLIMIT_NOFILE, usual)
         time.sleep(PAUSE)
         assert annotation(client, "./lib.so", address) == answer("one")
+
+
+def reply(client, question):
+    client.send(f"{question}\n")
+    return client.line()
+
+
+@native_only
+@pytest.mark.parametrize("size", [0, 1 << 20])
+@pytest.mark.parametrize("identity", ["sha1", "none"])
+@pytest.mark.parametrize("is_fixed", [False, True])
+def test_a_rebuild_on_overlayfs_is_noticed(size, identity, is_fixed):
+    flags = f"{write('ballast.s', BALLAST.format(size))} -Wl,--build-id={identity}"
+    sh("mkdir lower upper work merged")
+    address = library("one", "lower/lib.so", flags)
+    library("two", "other", flags)
+    mount = "mount -t overlay overlay -o lowerdir=lower,upperdir=upper,workdir=work merged"
+    probe = run(["-rm", "sh", "-c", mount], tool="unshare")
+    if probe.returncode != 0:
+        cannot_run(probe.stderr.decode())
+    os.symlink(ADDR2LINE, "llvm-symbolizer")
+    tool = "./llvm-symbolizer --output-style=GNU -ps"
+    question = f"merged/lib.so {address:#x}"
+    if is_fixed:
+        tool, question = f"{ADDR2LINE} -fps -e merged/lib.so", f"{address:#x}"
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = ["unshare", "-rm", "sh", "-c", f"{mount} && exec {tool}"]
+    with subprocess.Popen(command, bufsize=0, **pipes) as process:
+        assert reply(Conversation(process, PATIENCE), question) == answer("one")
+        shutil.copyfile("other", f"/proc/{process.pid}/cwd/merged/lib.so")
+        output, errors = process.communicate(f"{question}\n".encode(), PATIENCE)
+    assert output.decode() == ("" if is_fixed else f"{answer('two')}\n")
+    assert (b"overwritten" in errors) == is_fixed
+
+
+def mapped_files(client):
+    return Path(f"/proc/{client.process.pid}/maps").read_text()
+
+
+@native_only
+@pytest.mark.parametrize("flags", ["", "--cache=cache"])
+def test_touch_before_the_first_query_does_no_harm(flags):
+    address = library("one", flags=f"{write('b.s', BALLAST.format(1 << 20))} -Wl,--build-id=none")
+    if flags:
+        ask(f"{flags} --write-index -e lib.so")
+    with conversation(f"-fps {flags} -e lib.so") as client:
+        while "/lib.so" not in mapped_files(client):
+            assert client.process.poll() is None
+        for when in (1, 2):
+            os.utime("lib.so", (when, when))
+            assert reply(client, f"{address:x}") == answer("one")
+
+
+@native_only
+@pytest.mark.parametrize("name", ["lib.so", "lib{}.so"])
+def test_a_build_that_is_gone_is_closed(name):
+    address = library("one", "built")
+    with conversation("--annotate -s") as client:
+        for number in range(3):
+            path = shutil.copy("built", name.format(number))
+            assert annotation(client, f"./{path}", address) == answer("one")
+            os.remove(path)
+        deadline = time.monotonic() + PATIENCE
+        while ".so (deleted)" in mapped_files(client):
+            assert time.monotonic() < deadline
+            assert annotation(client, "./built", address) == answer("one")
+
+
+def test_a_miss_looks_again_however_soon_it_is_asked(monkeypatch):
+    monkeypatch.setenv("ADDR2LINE_OPTIONS", "--search=store")
+    os.makedirs("store/deep")
+    address = library("one", "built")
+    original, old_id = Path("built").read_bytes(), bytes.fromhex(build_id("built"))
+    os.symlink(ADDR2LINE, "llvm-symbolizer")
+    command = ["./llvm-symbolizer", "--output-style=GNU", "-ps"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, bufsize=0, **pipes) as process:
+        client = Conversation(process, PATIENCE)
+        for number in range(20):
+            new_id = bytes([number]) * len(old_id)
+            Path("upload").write_bytes(original.replace(old_id, new_id))
+            question = f"BUILDID:{new_id.hex()} {address:#x}"
+            assert reply(client, question) == "?? at ??:0"
+            os.rename("upload", f"store/deep/{number}")
+            assert reply(client, question) == answer("one")
+
+
+@native_only
+@pytest.mark.parametrize("form", ["whole", "stripped", "debug only"])
+def test_a_known_build_needs_no_look_at_the_rest_of_the_store(form):
+    """Under strace, a check of this store is slow enough to be put off where that is allowed."""
+    for number in range(300):
+        write(f"store/bystander{number}/file", "")
+    builds = []
+    for name in ("one", "two"):
+        address = library(name, f"store/{name}")
+        builds.append((name, address, build_id(f"store/{name}")))
+        if form != "whole":
+            strip_to_debug_file(f"store/{name}", f"store/{name}.debug")
+        if form == "debug only":
+            os.remove(f"store/{name}")
+    time.sleep(0.05)  # A directory that has just changed is listed again in any case.
+    command = [need("strace"), "-o", "trace", "-e", "trace=%%stat", ADDR2LINE]
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    with subprocess.Popen(
+        [*command, "--annotate", "-s", "--search=store"], bufsize=0, **pipes
+    ) as process:
+        client = Conversation(process, PATIENCE)
+        for name, address, digits in builds * 2:
+            assert annotation(client, "/srv/app", address, digits) == answer(name)
+            time.sleep(PAUSE)
+    assert Path("trace").read_text().count('bystander7"') == 1  # for the listing
+
+
+@pytest.mark.parametrize("has_binary", [False, True])
+@pytest.mark.parametrize("held_seconds", [0, 600])
+def test_debuginfod_is_asked_again_as_its_client_allows(held_seconds, has_binary, monkeypatch):
+    address = library("one")
+    digits = build_id("lib.so")
+    strip_to_debug_file("lib.so", "away", link=False)
+    write("downloads/cache_miss_s", f"{held_seconds}\n")
+    os.makedirs(f"server/buildid/{digits}")
+    monkeypatch.setenv("DEBUGINFOD_URLS", Path("server").absolute().as_uri())
+    monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", os.path.abspath("downloads"))
+    path = "./lib.so" if has_binary else "/srv/app"
+    with conversation("--annotate -s --debuginfod") as client:
+        miss = annotation(client, path, address, digits)
+        assert "one.c" not in miss
+        os.rename("away", f"server/buildid/{digits}/debuginfo")
+        time.sleep(1.1)  # The client counts whole seconds.
+        assert annotation(client, path, address, digits) == (
+            miss if held_seconds else answer("one")
+        )
