@@ -152,13 +152,14 @@ static struct object *create_object(const char *path, const struct log_sink *log
     return object;
 }
 
-static struct object *open_file(const char *path, const struct object_choice *choice,
-                                const struct log_sink *log, uint64_t inflation, struct error *error)
+struct object *object_open_if_room(const char *path, const struct object_choice *choice,
+                                   const struct log_sink *log, struct error *error)
 {
     choice = choice ? choice : &no_choice;
     if (!check_ordinary_file(path, error))
         return NULL;
-    struct object *object = create_object(path, log, inflation);
+    struct object *object =
+        create_object(path, log, choice->is_from_report ? INFLATION_ALLOWANCE : UINT64_MAX);
     bool is_loaded =
         choice->member ? load_archive(object, choice, error) : load_image(object, choice, error);
     if (is_loaded && open_format(object, choice, error))
@@ -167,16 +168,10 @@ static struct object *open_file(const char *path, const struct object_choice *ch
     return NULL;
 }
 
-struct object *object_open_if_room(const char *path, const struct object_choice *choice,
-                                   const struct log_sink *log, struct error *error)
-{
-    return open_file(path, choice, log, INFLATION_ALLOWANCE, error);
-}
-
 struct object *object_open(const char *path, const struct object_choice *choice,
                            const struct log_sink *log, struct error *error)
 {
-    struct object *object = open_file(path, choice, log, UINT64_MAX, error);
+    struct object *object = object_open_if_room(path, choice, log, error);
     if (!object && error->problem.error_number == ENOMEM)
         memory_exhausted();
     return object;

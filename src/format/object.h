@@ -88,6 +88,8 @@ struct object_choice {
     const char *member;           /* of an archive */
     unsigned namesake_rank;       /* which of the members of that name, from 0 */
     struct archive_set *archives; /* must be set with `member` */
+
+    bool is_from_report; /* Then it may inflate only so far. */
 };
 
 /* True for a name that a slice can have, such as "arm64". */
@@ -97,8 +99,7 @@ bool object_is_architecture(const char *name);
 struct object *object_open(const char *path, const struct object_choice *choice,
                            const struct log_sink *log, struct error *error);
 
-/* The same for a file that only the input names. It may inflate only so far, and if it is too large
- * for our memory, that is a failure like any other. */
+/* The same, but a file that is too large for our memory is a failure like any other. */
 struct object *object_open_if_room(const char *path, const struct object_choice *choice,
                                    const struct log_sink *log, struct error *error);
 

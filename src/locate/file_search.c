@@ -63,6 +63,7 @@ static struct object *open_candidate(struct file_search *search, const char *pat
             options->stamps->met_guard = true;
     } else {
         stamps_add_file(options->stamps, path);
+        search->choice.is_from_report = options->guard != NULL;
         candidate = object_open_if_room(path, &search->choice, log, &error);
     }
     if (candidate)
