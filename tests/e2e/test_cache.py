@@ -482,7 +482,7 @@ def test_another_build_with_the_same_inode_and_times_is_noticed(program):
     assert "out of date" in explained(f"-e {program} drive", env=environment)
 
 
-def test_file_that_becomes_readable_is_noticed():
+def test_the_right_to_read_a_file_counts():
     split_off_debug_file()
     forbidden = with_preload("""
         #define _GNU_SOURCE
@@ -498,9 +498,10 @@ def test_file_that_becomes_readable_is_noticed():
         int faccessat(int folder, const char *path, int mode, int flags) {
             return refuses(path) ? -1 : syscall(SYS_faccessat, folder, path, mode);
         }""")
-    ask("--cache --write-index -e prog", env=forbidden)
-    assert is_hit("-e prog 0x1000", env=forbidden)
-    assert "out of date" in explained("-e prog 0x1000")
+    assert b"Permission denied" in run("--cache --write-index -e prog", env=forbidden).stderr
+    fill("-e prog")
+    assert is_hit("-e prog 0x1000")
+    assert "out of date" in explained("-e prog 0x1000", env=forbidden)
 
 
 def test_debuginfod_may_touch_its_files(program, monkeypatch):
