@@ -33,8 +33,8 @@ static struct compressed_section make_section(void)
     size_t size = ZSTD_compress(packed, sizeof packed, original, SIZE / 2, 1);
     size += ZSTD_compress(packed + size, sizeof packed - size, original + SIZE / 2, SIZE / 2, 1);
     damage_init(&damage, "generated", &log_silence);
-    return (struct compressed_section){".test",   {CODEC_ZSTD, packed, size}, SIZE, &image, &damage,
-                                       &unlimited};
+    return (struct compressed_section){
+        ".test", {CODEC_ZSTD, packed, .size = size}, SIZE, &image, &damage, &unlimited};
 }
 
 START_TEST(gives_a_prefix_and_then_the_whole)
@@ -73,8 +73,8 @@ static struct compressed_section make_zlib_section(int level)
     uLongf size = sizeof packed;
     ck_assert_int_eq(compress2(packed, &size, original, SIZE, level), Z_OK);
     damage_init(&damage, "generated", &log_silence);
-    return (struct compressed_section){".test",   {CODEC_ZLIB, packed, size}, SIZE, &image, &damage,
-                                       &unlimited};
+    return (struct compressed_section){
+        ".test", {CODEC_ZLIB, packed, .size = size}, SIZE, &image, &damage, &unlimited};
 }
 
 static struct zlib_stream inflate_in_pieces(struct compressed input, uint8_t *output,
