@@ -10,10 +10,10 @@
 #include "base/settings.h"
 #include "base/span_map.h"
 #include "base/trie.h"
+#include "changes/stamps.h"
 #include "cli/diag.h"
 #include "dwarf/aranges.h"
 #include "format/object.h"
-#include "locate/watch.h"
 #include "source/debug_info.h"
 #include "source/dwarf/files.h"
 
@@ -49,9 +49,10 @@ int main(int argc, char **argv)
         diag_fatal("usage: trie_bench FILE");
     struct settings settings = {.log = log};
     struct resolver_context context = {.search.settings = &settings};
-    struct watched_files files = {0};
+    struct stamps stamps;
+    stamps_init(&stamps, NULL);
     struct debug_info info;
-    debug_info_open(&info, object, &context, &files);
+    debug_info_open(&info, object, &context, &stamps);
     struct span_builder ranges = {0};
     struct dwarf_files *dwarf = info.dwarf_object ? dwarf_files_open(&info) : NULL;
     if (dwarf)
@@ -81,7 +82,7 @@ int main(int argc, char **argv)
     span_builder_free(&ranges);
     dwarf_files_close(dwarf);
     debug_info_close(&info);
-    watched_files_free(&files);
+    stamps_clear(&stamps);
     object_close(object);
     return EXIT_SUCCESS;
 }

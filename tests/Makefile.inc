@@ -3,7 +3,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/main.c tests/unit/suites.h \
 	tests/unit/test_bfd_walk.c \
 	tests/unit/test_cursor.c \
-	tests/unit/test_watch.c \
+	tests/unit/test_stamps.c \
 	tests/unit/test_inflater.c \
 	tests/unit/test_input.c \
 	tests/unit/test_lines.c \
