@@ -36,13 +36,13 @@ struct query {
     enum query_owner owner;
     enum query_form form;
     enum query_role role;
+    bool counts_as_dwarf; /* In WebAssembly, an address of code counts from the code section. */
 
     const char *file;
     const char *build_id; /* in lower-case hexadecimal; a file with another is never used */
 
     uint64_t value;
-    bool counts_as_dwarf; /* In WebAssembly, an address of code counts from the code section. */
-    const char *symbol;   /* as stored, or else demangled; with @VERSION if not the default one */
+    const char *symbol; /* as stored, or else demangled; with @VERSION if not the default one */
     uint64_t symbol_size;
 };
 

@@ -22,10 +22,12 @@ int main(void)
         const char *name;
         void (*add)(TCase *tests);
     } parts[] = {
-        {"bfd_walk", add_bfd_walk_tests}, {"cursor", add_cursor_tests},  {"watch", add_watch_tests},
-        {"inflater", add_inflater_tests}, {"input", add_input_tests},    {"lines", add_lines_tests},
-        {"logs", add_logs_tests},         {"modules", add_module_tests}, {"query", add_query_tests},
-        {"sort", add_sort_tests},         {"threads", add_thread_tests}, {"trie", add_trie_tests},
+        {"bfd_walk", add_bfd_walk_tests}, {"cursor", add_cursor_tests},
+        {"stamps", add_stamps_tests},     {"inflater", add_inflater_tests},
+        {"input", add_input_tests},       {"lines", add_lines_tests},
+        {"logs", add_logs_tests},         {"modules", add_module_tests},
+        {"query", add_query_tests},       {"sort", add_sort_tests},
+        {"threads", add_thread_tests},    {"trie", add_trie_tests},
         {"walk", add_walk_tests},
     };
 

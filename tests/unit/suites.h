@@ -6,7 +6,7 @@
 
 void add_bfd_walk_tests(TCase *tests);
 void add_cursor_tests(TCase *tests);
-void add_watch_tests(TCase *tests);
+void add_stamps_tests(TCase *tests);
 void add_inflater_tests(TCase *tests);
 void add_input_tests(TCase *tests);
 void add_lines_tests(TCase *tests);

@@ -77,7 +77,7 @@ START_TEST(a_costly_check_is_due_by_its_urgency)
 }
 END_TEST
 
-void add_watch_tests(TCase *tests)
+void add_stamps_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, notices_a_write_to_any_watched_file, 0, FILE_COUNT);
     tcase_add_test(tests, a_costly_check_is_due_by_its_urgency);
