@@ -19,8 +19,10 @@ static size_t share_address_space(void)
 {
     enum { SPACE_FOR_ARENA = 2000 << 20, SPACE_FOR_WORKER = 128 << 20 };
     uint64_t space = memory_limit_of_address_space();
+#ifdef M_ARENA_MAX
     if (space / SPACE_FOR_ARENA < PARALLEL_MAX_WORKERS)
         mallopt(M_ARENA_MAX, (int)(space / SPACE_FOR_ARENA) + 1);
+#endif
     return (size_t)MIN(MAX(space / SPACE_FOR_WORKER, 2), PARALLEL_MAX_WORKERS);
 }
 

@@ -67,7 +67,7 @@ static struct blob *open_compressed(struct object *object, const char *name, str
     cursor_skip(&bytes, GNU_HEADER_SIZE);
     struct blob *blob = inflater_open(&(struct compressed_section){
         .name = arena_copy_string(&object->arena, name),
-        .input = {CODEC_ZLIB, bytes.at, cursor_left(&bytes)},
+        .input = {CODEC_ZLIB, bytes.at, .size = cursor_left(&bytes)},
         .declared_size = size,
         .image = &object->image,
         .damage = &object->damage,

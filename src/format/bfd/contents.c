@@ -105,7 +105,7 @@ static struct blob *load_stored(struct bfd_file *file, asection *section)
     struct blob *blob = inflater_open(&(struct compressed_section){
         .name = section->name,
         .input = {type == ch_compress_zstd ? CODEC_ZSTD : CODEC_ZLIB, bytes.at,
-                  cursor_left(&bytes)},
+                  .size = cursor_left(&bytes)},
         .declared_size = size,
         .image = &file->object->image,
         .damage = &file->object->damage,
