@@ -49,8 +49,8 @@ void printer_address(struct printer *printer, uint64_t address)
     output_hex(&printer->output, address, printer->address_digits);
 }
 
-static void print_line_number(struct output *output, uint32_t line, uint32_t discriminator,
-                              bool is_approximate)
+ALWAYS_INLINE void print_line_number(struct output *output, uint32_t line, uint32_t discriminator,
+                                     bool is_approximate)
 {
     if (line == 0) {
         output_string(output, ":?");
@@ -87,7 +87,7 @@ static void print_context(struct printer *printer, const struct result *result, 
 
 /* It is inline so that the margins of the plain format are constants. */
 ALWAYS_INLINE void print_text_frames(struct printer *printer, const struct result *result,
-                                     const struct frame_margins *margins)
+                                     const struct frame_margins *margins, bool is_approximate)
 {
     const struct frames *frames = &result->answer.frames;
     struct output *output = &printer->output;
@@ -110,7 +110,7 @@ ALWAYS_INLINE void print_text_frames(struct printer *printer, const struct resul
                 output_string(output, "\n");
         }
         output_name_or_unknown(output, format_file(format, result, frame->file));
-        print_line_number(output, frame->line, discriminator, result->is_approximate && i == 0);
+        print_line_number(output, frame->line, discriminator, is_approximate && i == 0);
         output_string(output, margins->after);
         if (format->shows_context)
             print_context(printer, result, i, margins);
@@ -121,10 +121,10 @@ void printer_text_frames(struct printer *printer, const struct result *result,
                          const struct frame_margins *margins)
 {
     static const struct frame_margins plain = {"", " (inlined by) ", "\n", "  "};
-    if (margins)
-        print_text_frames(printer, result, margins);
+    if (margins || result->is_approximate)
+        print_text_frames(printer, result, margins ? margins : &plain, result->is_approximate);
     else
-        print_text_frames(printer, result, &plain);
+        print_text_frames(printer, result, &plain, false);
 }
 
 static void print_json_context(struct printer *printer, const struct result *result, size_t frame)

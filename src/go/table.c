@@ -173,7 +173,7 @@ void go_function_read(struct go_function *function, const struct go_table *table
     uint32_t size = function->size = MAX(go_function_offset(table, index + 1), offset) - offset;
     if (!has_sound_start(table, index) || !has_sound_start(table, index + 1)) {
         damage_report(table->damage, GO_TABLE_NAME, offset, "a function has two starts");
-        record = cursor_make(NULL, 0, 0, false);
+        record = cursor_part(record, 0, 0);
     }
     function->name = string_at(table->names, cursor_peek(record, NAME, 4));
     function->first_file = (uint32_t)cursor_peek(record, FIRST_FILE, 4);

@@ -67,8 +67,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         ask_about(path);
     } else if (macho_format.has_magic(start)) {
         struct error error;
-        object_close(object_open(path, &(struct object_choice){.member = "inlines.o"}, &log_silence,
-                                 &error));
+        struct archive_set archives = {0};
+        struct object_choice choice = {.member = "inlines.o", .archives = &archives};
+        object_close(object_open(path, &choice, &log_silence, &error));
+        archive_set_free(&archives);
     }
     close(descriptor);
     return 0;
