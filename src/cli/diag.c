@@ -123,15 +123,21 @@ struct log_sink diag_log_sink(bool wants_details)
     return (struct log_sink){.write = print_message, .wants_details = wants_details};
 }
 
+/* As diag_fatal, but safe in a signal handler. */
+static _Noreturn void exit_from_handler(const char *message)
+{
+    claim_exit();
+    write_line(message);
+    _exit(EXIT_FAILURE);
+}
+
 static void handle_truncation(int signal_number, siginfo_t *fault, void *context)
 {
     (void)signal_number;
     (void)context;
     if (fault->si_code == BUS_ADRERR && image_absorb_fault(fault->si_addr))
         return;
-    claim_exit();
-    write_line("a file was truncated or became unreadable while in use");
-    _exit(EXIT_FAILURE);
+    exit_from_handler("a file was truncated or became unreadable while in use");
 }
 
 static struct sigaction earlier_action;
@@ -142,11 +148,8 @@ static void handle_bad_access(int signal_number, siginfo_t *fault, void *context
 {
     (void)context;
     if (errno == ENOMEM && fault->si_code == SEGV_MAPERR &&
-        (uintptr_t)fault->si_addr < SMALLEST_PAGE_SIZE) {
-        claim_exit();
-        write_line("out of memory");
-        _exit(EXIT_FAILURE);
-    }
+        (uintptr_t)fault->si_addr < SMALLEST_PAGE_SIZE)
+        exit_from_handler("out of memory");
     sigaction(signal_number, &earlier_action, NULL);
     if (fault->si_code <= 0) /* It was sent, and so would not come again. */
         raise(signal_number);

@@ -201,9 +201,9 @@ static enum standing find_standing(const struct job *job, struct frame_range sta
         return STANDS_FIRST;
     bool is_known = is_proven_caller(above) && !has_call_by_chance(job, stack, index - 1);
     /* Some handlers write the crash site over their signal frame, so that it stands twice. */
-    bool stands_twice = index + 1 < stack.end && is_at(job, index, index + 1, 0);
-    return is_mixed || !is_next || (stands_twice && lacks_call(&job->judged[index])) ||
-                   (!is_known && !share_file(job, index - 1, index))
+    bool stands_twice =
+        lacks_call(&job->judged[index]) && index + 1 < stack.end && is_at(job, index, index + 1, 0);
+    return is_mixed || !is_next || stands_twice || (!is_known && !share_file(job, index - 1, index))
                ? STANDS_AFTER_UNKNOWN
                : STANDS_AS_CALLER;
 }
@@ -231,25 +231,33 @@ static void mark_repeats(struct job *job, struct frame_range stack, struct signa
     }
 }
 
+/* True if the first entry, a caller, comes again, and some entry lacks a call. */
+static bool begins_twice(const struct job *job, struct frame_range stack)
+{
+    if (!is_entry(&job->frames[stack.first]) || !is_proven_caller(&job->judged[stack.first]))
+        return false;
+    bool comes_again = false, has_miss = false;
+    for (size_t i = stack.first; i < stack.end; i++) {
+        comes_again |= i > stack.first && is_at(job, i, stack.first, 0);
+        has_miss |= job->judged[i].signal == NO_SIGNAL && lacks_call(&job->judged[i]);
+    }
+    return comes_again && has_miss;
+}
+
 static struct signals find_signals(struct job *job, struct frame_range stack)
 {
     struct signals signals = {.first_identified = NO_FRAME};
-    bool has_miss = false;
     for (size_t i = stack.first; i < stack.end; i++) {
         struct judged_frame *judged = &job->judged[i];
         if (signals.identified_count > 0 && is_at(job, i, signals.first_identified, 0))
             judged->signal = SIGNAL_IDENTIFIED;
         else if (job->frames[i].role == FRAME_RETURN && judged->signal == NO_SIGNAL)
             judged->signal = find_signal(job, stack, i);
-        signals.begins_twice |=
-            i > stack.first && is_entry(&job->frames[stack.first]) && is_at(job, i, stack.first, 0);
-        has_miss |= judged->signal == NO_SIGNAL && lacks_call(judged);
         signals.count += judged->signal != NO_SIGNAL;
         if (judged->signal == SIGNAL_IDENTIFIED && signals.identified_count++ == 0)
             signals.first_identified = i;
     }
-    signals.begins_twice &=
-        has_miss && signals.count > 0 && is_proven_caller(&job->judged[stack.first]);
+    signals.begins_twice = signals.count > 0 && begins_twice(job, stack);
     return signals;
 }
 
