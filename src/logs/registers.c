@@ -110,8 +110,8 @@ static bool has_word(struct text text, const char *lower_case)
 
 /* True if the line seems to be an entry of a stack, as some unwinders label every entry "pc". The
  * frame above then loses its exact role too. An entry has at most its stack and frame pointers
- * beside it. */
-static bool lists_frames(struct log_line *line)
+ * beside it, and does not repeat one of the stack above. */
+static bool lists_frames(struct log_line *line, uint64_t address)
 {
     enum { MOST_NUMBERS = 3 };
     struct registers_state *state = line->state;
@@ -125,7 +125,8 @@ static bool lists_frames(struct log_line *line)
     return follows_pc || text_contains(line->text, " fp=0x") ||
            (line_numbers(line)->count <= MOST_NUMBERS &&
             lines_since(line, reports->cursor.last_entry_line) <= LINES_WATCHED &&
-            reports->last_blank_line < reports->cursor.last_entry_line);
+            reports->last_blank_line < reports->cursor.last_entry_line &&
+            !reports_have_entry(reports, address));
 }
 
 static void add_register(struct log_line *line, const struct number *number, enum label label,
@@ -134,7 +135,7 @@ static void add_register(struct log_line *line, const struct number *number, enu
     struct log_frame frame = {
         .role = FRAME_LINK, .certainty = FRAME_LIKELY, .address = number->value};
     if (label != LABEL_LINK)
-        frame.role = lists_frames(line) ? FRAME_EITHER : FRAME_EXACT;
+        frame.role = lists_frames(line, number->value) ? FRAME_EITHER : FRAME_EXACT;
     struct frame_text names = {0};
     struct text after = {number->text.end, line->text.end};
     /* Only a frame pointer may stand between the address and its name. */

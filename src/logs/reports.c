@@ -365,6 +365,20 @@ static bool is_entry(const struct log_frame *frame)
     return frame->role == FRAME_RETURN || frame->role == FRAME_STALE;
 }
 
+bool reports_have_entry(const struct reports *reports, uint64_t address)
+{
+    enum { FRAMES_SEARCHED = 256 };
+    for (size_t i = reports->frames.count;
+         i-- > 0 && reports->frames.count - i <= FRAMES_SEARCHED;) {
+        const struct log_frame *frame = &reports->frames.items[i];
+        if (frame->address == address && is_entry(frame))
+            return true;
+        if (frame->link == FRAME_STARTS_TRACE)
+            break;
+    }
+    return false;
+}
+
 /* Reads the text above the first entry of a stack, and returns whether that names the producer.
  * Just below another stack, it has that one's. */
 static bool read_heading(struct reports *reports, struct log_frame *frame)

@@ -113,6 +113,9 @@ bool reports_add_frame(struct reports *reports, struct log_frame frame, struct f
 /* Returns the latest frame if it is on this line or the last one that had text, or else NULL. */
 struct log_frame *reports_frame_above(struct reports *reports);
 
+/* True if the latest trace has an entry at this run-time address. */
+bool reports_have_entry(const struct reports *reports, uint64_t address);
+
 /* A line that is read again needs its heading, so both must fit in the history. */
 enum { LONGEST_WRAPPED_LINE = 4096, HEADING_SIZE_LIMIT = HISTORY_SIZE - LONGEST_WRAPPED_LINE };
 
