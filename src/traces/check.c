@@ -16,6 +16,8 @@ enum {
     GREATEST_SHIFT = 1 << 20, /* of a symbol between two builds, beyond the size of their code */
 };
 
+typedef VEC(struct check *) check_vec;
+
 static struct load *find_load(struct job *job, const struct site *site)
 {
     struct trace_file *file = site->build->file;
@@ -114,7 +116,8 @@ static void check_call(struct job *job, size_t index, const struct site *site)
     check->miss_count += frame->producer->calls == CALLS_MOST;
 }
 
-static void check_site(struct job *job, size_t index, struct site *site, size_t trace_start)
+static void check_site(struct job *job, size_t index, struct site *site, size_t trace_start,
+                       check_vec *checks)
 {
     const struct log_frame *frame = &job->frames[index];
     struct load *load = find_load(job, site);
@@ -123,8 +126,8 @@ static void check_site(struct job *job, size_t index, struct site *site, size_t 
         load->bias = site->bias;
     }
     if (!load->latest || load->latest->trace_start != trace_start) {
-        load->latest = ARENA_NEW(&job->arena, struct check);
-        *load->latest = (struct check){load, site->build->file, .trace_start = trace_start};
+        struct check fresh = {load, site->build->file, .trace_start = trace_start};
+        VEC_PUSH(checks) = load->latest = arena_copy(&job->arena, &fresh, 1, sizeof fresh);
     }
     struct check *check = site->check = load->latest;
     check->frame_count += site->landing != LANDS_OUTSIDE_CODE;
@@ -165,15 +168,16 @@ static void apply_other_traces(struct job *job, struct check *check)
 
 void check_files(struct job *job)
 {
-    struct frame_range all = report_frames(job->report);
+    check_vec checks = {0};
     for (struct frame_range trace = {0}; next_part(job, FRAME_STARTS_TRACE, &trace);)
         for (size_t i = trace.first; i < trace.end; i++)
             for (struct site *site = job->judged[i].sites; site; site = site->next)
-                check_site(job, i, site, trace.first);
-    for (size_t i = all.first; i < all.end; i++)
-        for (const struct site *site = job->judged[i].sites; site; site = site->next)
-            close_check(job, site->check);
-    for (size_t i = all.first; i < all.end; i++)
-        for (const struct site *site = job->judged[i].sites; site; site = site->next)
-            apply_other_traces(job, site->check);
+                check_site(job, i, site, trace.first, &checks);
+    for (size_t i = 0; i < checks.count; i++)
+        close_check(job, checks.items[i]);
+    for (size_t i = 0; i < checks.count; i++) {
+        apply_other_traces(job, checks.items[i]);
+        job->doubts_stated_ids |= checks.items[i]->is_vouched && checks.items[i]->rejection;
+    }
+    VEC_FREE(&checks);
 }

@@ -136,11 +136,6 @@ static void check_report(struct job *job)
 static void recheck_without_stated_ids(struct job *job)
 {
     struct frame_range all = report_frames(job->report);
-    for (size_t i = all.first; i < all.end; i++)
-        for (const struct site *site = job->judged[i].sites; site; site = site->next)
-            job->doubts_stated_ids |= site->check->is_vouched && site->check->rejection;
-    if (!job->doubts_stated_ids)
-        return;
     for (size_t i = all.first; i < all.end; i++) {
         for (const struct site *site = job->judged[i].sites; site; site = site->next)
             site->build->file->loads = NULL;
@@ -169,7 +164,8 @@ static struct module *place_and_check(void *context)
     for (size_t i = 0; i < batch->report_count; i++) {
         job->report = &batch->reports[i];
         check_report(job);
-        recheck_without_stated_ids(job);
+        if (job->doubts_stated_ids)
+            recheck_without_stated_ids(job);
         process_close(job->map_processes[i]);
     }
     return trace_files_find_damage(&job->files);

@@ -65,11 +65,16 @@ static void note_load(struct loader *loader, const struct build *build, uint64_t
     loader->latest = arena_copy(&loader->job->arena, &load, 1, sizeof load);
 }
 
+/* The latest load is tried first, so the likeliest site's is noted last. */
 static void note_loads_of(struct loader *loader, size_t index)
 {
-    for (const struct site *site = loader->job->judged[index].sites; site; site = site->next)
+    const struct site *first = loader->job->judged[index].sites;
+    for (const struct site *end = NULL, *site; end != first; end = site) {
+        for (site = first; site->next != end;)
+            site = site->next;
         if (site->has_bias && !site->problem)
             note_load(loader, site->build, site->bias);
+    }
 }
 
 /* Places the frame if, with this bias, it lies in the file's code. */

@@ -16,7 +16,7 @@ void place_by_loads(struct job *job);
 /* Finds each entry's standing in its stack, which rules 2 to 4 ask. */
 void read_stacks(struct job *job);
 
-/* 2. Check. It gives each site its check. */
+/* 2. Check. It gives each site its check, and may set `doubts_stated_ids`. */
 void check_files(struct job *job);
 
 /* 3. Step back, and 4. without the code, the log decides. The likelier reading is named first. */

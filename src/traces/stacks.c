@@ -22,7 +22,7 @@ enum {
 
 #define NO_FRAME SIZE_MAX
 
-static bool is_entry(const struct log_frame *frame)
+static bool may_be_entry(const struct log_frame *frame)
 {
     return frame->role == FRAME_RETURN || frame->role == FRAME_STALE || frame->role == FRAME_EITHER;
 }
@@ -154,7 +154,7 @@ static bool is_pc(const struct job *job, size_t index)
 static size_t find_pc_below(const struct job *job, struct frame_range stack)
 {
     size_t end = MIN(stack.end + PC_DISTANCE, report_frames(job->report).end);
-    for (size_t i = stack.first; i < end && (i < stack.end || !is_entry(&job->frames[i])); i++)
+    for (size_t i = stack.first; i < end && (i < stack.end || !may_be_entry(&job->frames[i])); i++)
         if (is_pc(job, i))
             return i;
     return NO_FRAME;
@@ -213,7 +213,7 @@ static void mark_repeats(struct job *job, struct frame_range stack, struct signa
 {
     size_t sites[CRASH_SITES_KEPT], count = 0;
     for (size_t i = stack.first; i < stack.end && count < CRASH_SITES_KEPT; i++)
-        if (job->judged[i].standing >= STANDS_AFTER_GUESS || !is_entry(&job->frames[i]))
+        if (job->judged[i].standing >= STANDS_AFTER_GUESS || !may_be_entry(&job->frames[i]))
             sites[count++] = i;
     for (size_t i = stack.first; i < stack.end; i++) {
         struct judged_frame *judged = &job->judged[i];
@@ -234,7 +234,7 @@ static void mark_repeats(struct job *job, struct frame_range stack, struct signa
 /* True if the first entry, a caller, comes again, and some entry lacks a call. */
 static bool begins_twice(const struct job *job, struct frame_range stack)
 {
-    if (!is_entry(&job->frames[stack.first]) || !is_proven_caller(&job->judged[stack.first]))
+    if (!may_be_entry(&job->frames[stack.first]) || !is_proven_caller(&job->judged[stack.first]))
         return false;
     bool comes_again = false, has_miss = false;
     for (size_t i = stack.first; i < stack.end; i++) {
@@ -249,9 +249,7 @@ static struct signals find_signals(struct job *job, struct frame_range stack)
     struct signals signals = {.first_identified = NO_FRAME};
     for (size_t i = stack.first; i < stack.end; i++) {
         struct judged_frame *judged = &job->judged[i];
-        if (signals.identified_count > 0 && is_at(job, i, signals.first_identified, 0))
-            judged->signal = SIGNAL_IDENTIFIED;
-        else if (job->frames[i].role == FRAME_RETURN && judged->signal == NO_SIGNAL)
+        if (job->frames[i].role == FRAME_RETURN && judged->signal == NO_SIGNAL)
             judged->signal = find_signal(job, stack, i);
         signals.count += judged->signal != NO_SIGNAL;
         if (judged->signal == SIGNAL_IDENTIFIED && signals.identified_count++ == 0)
@@ -277,7 +275,7 @@ static bool read_stack(struct job *job, struct frame_range frames, size_t *pc)
     for (size_t i = frames.first; i < frames.end; i++) {
         struct judged_frame *judged = &job->judged[i];
         *pc = is_pc(job, i) ? i : *pc;
-        if (!is_entry(&job->frames[i]))
+        if (!may_be_entry(&job->frames[i]))
             continue;
         if (!has_entries && *pc == NO_FRAME && !stack->shows_crash_site)
             *pc = find_pc_below(job, frames);

@@ -37,6 +37,7 @@ from logs import (
     kernel_frame,
     maps_of,
     numbered,
+    return_addresses,
 )
 from testkit.elf import Machine, write_elf
 
@@ -92,6 +93,44 @@ def test_an_old_tombstone_has_offsets_in_the_file(release):
     offsets = [a - int(address, 16) + int(offset, 16) for a in stepped_back(chain, 4)]
     check_three_ways(tombstone(offsets, release=release), lines)
     check_three_ways(tombstone(offsets[:1], release=10), lines[:1])
+
+
+def test_a_renamed_program_stands_in_if_its_calls_fit():
+    chain = build_chain()
+    assert added(backtrace(chain.callers, "/opt/renamed"), "-e prog") == CALLERS
+    [line] = added(backtrace(chain.callers[:1], "/opt/renamed"), "-e prog")
+    assert line.startswith("??")
+
+
+def test_an_earlier_reports_map_places_a_later_stack():
+    chain = build_chain()
+    first = numbered(chain.stack(BIAS)) + maps_of("/opt/prog", BIAS)
+    later = (
+        "Some other text.\n" * 1000
+        + numbered([BIAS + a for a in chain.callers[:2]]).splitlines(True)[1]
+    )
+    assert added(first + later, "--search=.") == [*CHAIN, CALLERS[1]]
+
+
+def test_a_segfault_line_of_a_machine_with_large_pages():
+    chain, lines = build_for_arm64("-O1 -Wl,-z,max-page-size=65536")
+    [(offset, start)] = re.findall(r"LOAD +(\w+) (\w+) .* R E", sh("readelf -lW prog"))
+    in_file, page = chain.fault - int(start, 16) + int(offset, 16), int(start, 16) & -65536
+    log = f"prog[7]: unhandled exception: DABT, level 3 fault in prog[{in_file:x},{page:x}+10000]\n"
+    assert added(log, "-e prog") == lines[:1]
+
+
+def test_bare_addresses_beside_a_kernels_symbols_have_been_moved():
+    chain = build_chain(KERNEL, "vmlinux")
+    log = f"RIP: 0010:{kernel_frame('crash', chain.fault)}\nCall Trace:\n {chain.callers[1]:#x}\n"
+    assert added(log, "-e vmlinux") == [CRASH_SITE]
+
+
+def test_a_link_time_address_needs_its_symbol():
+    chain = build_chain()
+    [line] = added(f"#1  {chain.callers[1]:#018x} in other ()\n", "-e prog")
+    assert line.startswith("??")
+    assert added(f"#1  {chain.callers[1]:#018x} in outer ()\n", "-e prog") == CALLERS[1:2]
 
 
 def test_the_address_that_crashlytics_repeats_is_no_offset():
@@ -299,6 +338,30 @@ def test_the_checks_choose_among_builds():
     assert added(own_map + numbered(chain.stack(BIAS)), "--search=store") == CHAIN
 
 
+def test_a_load_address_is_tried_for_each_build():
+    chain = build_chain()
+    build_other("store/a/prog", "/* A comment moves the lines. */")
+    os.renames("prog", "store/b/prog")
+    log = backtrace(chain.callers[:1]) + f"[{BIAS + chain.callers[1]:#x}]\n"
+    lines, [warning] = annotate(log, "--search=store")
+    assert lines[1::2] == [f"(or) {line}" for line in CALLERS[:2]] and "both fit" in warning
+
+
+def test_a_trace_that_proves_nothing_goes_by_the_others():
+    chain = build_chain()
+    wrong = backtrace([chain.callers[0], chain.no_call])
+    assert are_refused(added(f"{wrong}Backtrace:\n{backtrace([chain.fault + 6])}"))
+
+
+def test_calls_choose_among_functions_of_one_name():
+    write("a.c", "static int f(int x) { return x * x * 77 + x / 3; } void *a = f;")
+    write("b.c", "int main(); static int f(int x) { return main() + x; } void *b = f;")
+    build_chain("a.c b.c")
+    [call] = return_addresses("prog", "f")
+    start = max(int(a, 16) for a in re.findall(r"(\w+) t f\n", sh("nm prog")))
+    assert added(f"#1 ./prog(f+{call - start:#x})\n") == ["f at b.c:1"]
+
+
 def test_a_tombstones_abi_chooses_among_builds():
     chain, lines = build_for_arm64()
     os.renames("prog", "store/b/prog")
@@ -479,6 +542,32 @@ def test_without_the_code_a_first_entry_may_be_the_crash_site():
     assert added(f"Segmentation fault\n{log}", "-e debug")[:2] == [later, f"(or) {CALLERS[0]}"]
     first = addresses_in_json(log, "-e debug")[0]
     assert first["reason"] == "ambiguous" and "crash site" in first["problem"]
+
+
+def test_a_program_counter_below_its_stack():
+    chain = build_chain()
+    assert added(f"{backtrace(chain.stack())}pc = {BIAS + chain.fault:#x}\n") == [
+        *CHAIN,
+        CRASH_SITE,
+    ]
+
+
+def test_a_crash_site_that_its_producer_has_stepped_back():
+    chain = build_chain()
+    frames = "".join(
+        f"#{n} {BIAS + a - 1:#x} (./prog+{a - 1:#x})\n" for n, a in enumerate(chain.stack())
+    )
+    assert added(f"pc = {BIAS + chain.fault:#x}\n{frames}") == [CRASH_SITE, *CHAIN]
+
+
+def test_mixed_threads_that_crash_just_after_a_call():
+    chain = build_chain()
+    handler, site, caller = backtrace([chain.callers[0], chain.fault, chain.callers[1]]).splitlines(
+        True
+    )
+    signal = "/elsewhere/libc.so.6(__restore_rt+0x0)[0x7fc31cb3c050]\n"
+    lines = added("".join([handler, signal, site, handler, signal, caller, site, caller]))
+    assert sum(line.endswith(CRASH_SITE) for line in lines) == 2
 
 
 # Rule 5
