@@ -35,6 +35,12 @@ ALWAYS_INLINE uint64_t cursor_offset(const struct cursor *cursor)
     return (uint64_t)(cursor->at - cursor->start);
 }
 
+/* For a pass over megabytes: the processor's own prefetching stops at the end of each page. */
+ALWAYS_INLINE void cursor_prefetch(const struct cursor *cursor)
+{
+    __builtin_prefetch((const void *)((uintptr_t)cursor->at + 2048));
+}
+
 /* Moves on by `size` bytes, if they are there. */
 ALWAYS_INLINE bool cursor_skip(struct cursor *cursor, uint64_t size)
 {

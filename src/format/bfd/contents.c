@@ -219,6 +219,9 @@ static struct blob *load_one(struct bfd_file *file, asection *section)
     struct blob *stored = load_stored(file, section);
     if (!stored || !needs_relocation(file, section))
         return stored;
+    struct blob *lazy = file->relocate_lazily(file, section, stored);
+    if (lazy)
+        return lazy;
     size_t size = blob_whole(stored);
     uint8_t *copy = arena_alloc(&file->object->arena, size, 1);
     return copy_relocated(file, section, stored, copy) ? wrap_bytes(file, copy, size) : NULL;

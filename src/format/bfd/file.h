@@ -39,6 +39,9 @@ struct bfd_file {
      * unusable. */
     bool (*relocate)(struct bfd_file *file, asection *section, struct cursor stored,
                      uint8_t *output);
+    /* With `relocate`. Returns a blob whose parts are relocated as they are read, or NULL if the
+     * section has to be done at once. */
+    struct blob *(*relocate_lazily)(struct bfd_file *file, asection *section, struct blob *stored);
     unsigned machine_number; /* for messages about relocation */
 };
 

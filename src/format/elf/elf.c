@@ -101,6 +101,7 @@ static enum open_result open_elf(struct object *object, const struct object_choi
         return OPEN_OTHER_FORMAT;
 
     file->relocate = elf_relocate;
+    file->relocate_lazily = elf_relocate_lazily;
     file->machine_number = elf->machine;
     bfd_file_describe(file);
     object->machine = machine_from_elf(elf->machine, elf->flags, elf->os_abi);

@@ -66,6 +66,9 @@ void elf_note_compact_relocations(struct object *object);
 /* The `relocate` of a `struct bfd_file`. libbfd is asked only if a type is unknown to us. */
 bool elf_relocate(struct bfd_file *file, asection *section, struct cursor stored, uint8_t *output);
 
+/* The `relocate_lazily` of a `struct bfd_file`. */
+struct blob *elf_relocate_lazily(struct bfd_file *file, asection *section, struct blob *stored);
+
 /* A relocation that cannot be applied leaves its field as it is, and the others go on. */
 struct relocation_result {
     const char *problem; /* with the first that failed, or NULL */

@@ -1,9 +1,14 @@
-/* Applies an ELF file's relocations to a copy of one of its debug sections. */
+/* Applies an ELF file's relocations to a copy of one of its debug sections: all at once, or to each
+ * chunk as it is first read. */
 #include "base/arena.h"
+#include "base/blob.h"
+#include "base/compiler.h"
 #include "base/cursor.h"
 #include "base/layout.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/sort.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "format/bfd/file.h"
 #include "format/bfd/libbfd.h"
@@ -13,9 +18,12 @@
 #include "machine/machine.h"
 
 #include <elf.h>
+#include <libiberty.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum { LONGEST_ULEB128 = 10 };
@@ -26,19 +34,33 @@ struct elf_relocation {
     bool has_addend; /* If not, the addend is what the field holds. */
 };
 
+struct section_place {
+    bool exists;
+    uint64_t address;
+};
+
 /* What relocating any section of a file needs. */
 struct relocation_index {
     struct elf_symbol_table symbols;
+    struct section_place *places; /* by ELF's section numbers */
+    size_t section_count;
     const struct keyed *tables; /* from a section's index to the ELF numbers of its tables */
     size_t table_count;
 };
 
-/* The work on one section. */
+struct symbol_address {
+    uint64_t section, offset;
+};
+
+/* The work on some bytes of one section. */
 struct relocator {
     struct object *object;
     const struct relocation_index *index;
-    struct cursor section;
-    uint64_t subtrahend; /* for the next relocation */
+    struct cursor bytes;
+    uint64_t start;         /* the offset of the first */
+    uint64_t subtrahend;    /* for the next relocation */
+    uint32_t symbol_number; /* the latest, as most in a row have the same */
+    struct symbol_address symbol;
     struct relocation_result result;
 };
 
@@ -47,36 +69,66 @@ struct field {
     unsigned bits;
 };
 
-struct symbol_address {
-    uint64_t section, offset;
+/* An SHT_REL or SHT_RELA section. */
+struct entry_reader {
+    const struct object *object;
+    struct cursor entries;
+    size_t entry_size;
+    bool has_addend;
+    bool is_usual; /* The entries are little-endian Elf64_Rela, and so need no decoding. */
 };
 
-/* Takes the next entry off an SHT_REL or SHT_RELA section. Returns false at its end. */
-static bool next_relocation(const struct object *object, struct elf_section *table,
-                            struct elf_relocation *relocation)
+static struct entry_reader read_entries(const struct object *object, struct elf_section table)
 {
     const struct elf_file *elf = elf_of(object);
-    bool has_addend = table->type == SHT_RELA;
-    struct cursor entry =
-        cursor_take(&table->contents, has_addend ? ELF_SIZE(elf, Rela) : ELF_SIZE(elf, Rel));
+    bool has_addend = table.type == SHT_RELA;
+    return (struct entry_reader){object, table.contents,
+                                 has_addend ? ELF_SIZE(elf, Rela) : ELF_SIZE(elf, Rel), has_addend,
+                                 has_addend && !elf->is_32_bit && !elf->big_endian &&
+                                     !object->machine->stores_relocation_symbol_first};
+}
+
+static struct elf_relocation decode_entry(const struct object *object, struct cursor entry,
+                                          bool has_addend)
+{
+    const struct elf_file *elf = elf_of(object);
     uint64_t info = ELF_MEMBER(elf, entry, Rel, r_info);
     if (object->machine->stores_relocation_symbol_first && !elf->is_32_bit && !elf->big_endian)
         info = info << 32 | __builtin_bswap32((uint32_t)(info >> 32));
     uint64_t addend = has_addend ? ELF_MEMBER(elf, entry, Rela, r_addend) : 0;
-    *relocation = (struct elf_relocation){
+    return (struct elf_relocation){
         .offset = ELF_MEMBER(elf, entry, Rel, r_offset),
         .addend = elf->is_32_bit ? (uint64_t)(int32_t)addend : addend,
         .type = (uint32_t)(elf->is_32_bit ? ELF32_R_TYPE(info) : ELF64_R_TYPE(info)),
         .symbol = (uint32_t)(elf->is_32_bit ? ELF32_R_SYM(info) : ELF64_R_SYM(info)),
         .has_addend = has_addend,
     };
-    return !entry.failed;
+}
+
+/* Returns false at the table's end. */
+ALWAYS_INLINE bool next_relocation(struct entry_reader *table, struct elf_relocation *relocation)
+{
+    const uint8_t *at = table->entries.at;
+    if (!cursor_skip(&table->entries, table->entry_size))
+        return false;
+    if (!table->is_usual) {
+        *relocation = decode_entry(table->object,
+                                   cursor_make(at, table->entry_size, 0, table->entries.big_endian),
+                                   table->has_addend);
+        return true;
+    }
+    Elf64_Rela entry;
+    memcpy(&entry, at, sizeof entry);
+    uint64_t info = le64toh(entry.r_info);
+    *relocation = (struct elf_relocation){le64toh(entry.r_offset), le64toh(entry.r_addend),
+                                          ELF64_R_TYPE(info), ELF64_R_SYM(info), true};
+    return true;
 }
 
 /* These two return the addend of the relocation without a symbol at an address, or else 0. */
-static uint64_t find_addend(const struct object *object, struct elf_section table, uint64_t address)
+static uint64_t find_addend(struct entry_reader table, uint64_t address)
 {
-    for (struct elf_relocation entry; next_relocation(object, &table, &entry);)
+    for (struct elf_relocation entry; next_relocation(&table, &entry);)
         if (entry.offset == address && entry.symbol == STN_UNDEF)
             return entry.addend;
     return 0;
@@ -128,7 +180,7 @@ uint64_t elf_resolve_pointer(struct object *object, uint64_t address, uint64_t s
             continue;
         budget -= cursor_left(&table.contents);
         stored = table.type == SHT_RELA
-                     ? find_addend(object, table, address)
+                     ? find_addend(read_entries(object, table), address)
                      : find_packed_addend(object, table.contents, address, &budget);
     }
     return stored & object->layout.address_mask;
@@ -161,6 +213,14 @@ static const struct relocation_index *load_index(struct object *object)
 
     /* A damaged table is left empty, which each relocation then reports. */
     elf_find_symbol_table(elf_of(object), SHT_SYMTAB, &index->symbols);
+    index->section_count = elf_section_count(elf_of(object));
+    index->places = arena_alloc(&object->arena, index->section_count, sizeof *index->places);
+    for (uint32_t number = 1; number < index->section_count; number++) {
+        const struct section *section = elf_layout_section(object, number);
+        if (section)
+            index->places[number] =
+                (struct section_place){true, bfd_file_place_section(bfd_file_of(object), section)};
+    }
     keyed_vec tables = {0};
     find_tables(object, &tables);
     index->tables = VEC_COPY(&tables, &object->arena);
@@ -218,23 +278,26 @@ static bool fits(uint64_t value, unsigned bits, uint64_t address_mask)
     return (value & beyond) == 0 || (value & beyond) == beyond;
 }
 
-static bool find_symbol(const struct relocator *relocator, uint32_t number,
-                        struct symbol_address *address)
+static bool find_symbol(struct relocator *relocator, uint32_t number)
 {
-    struct object *object = relocator->object;
+    const struct relocation_index *index = relocator->index;
+    struct symbol_address *address = &relocator->symbol;
+    if (number == relocator->symbol_number)
+        return true;
+    if (number != STN_UNDEF && number >= index->symbols.count)
+        return false;
+    relocator->symbol_number = number;
     *address = (struct symbol_address){0};
     if (number == STN_UNDEF)
         return true;
-    if (number >= relocator->index->symbols.count)
-        return false;
-    struct elf_symbol symbol = elf_symbol_at(elf_of(object), &relocator->index->symbols, number);
-    const struct section *section = elf_layout_section(object, symbol.section_number);
-    if (section)
-        address->section = bfd_file_place_section(bfd_file_of(object), section);
-    if (section || symbol.is_absolute) /* A common symbol's value is its alignment. */
+    struct elf_symbol symbol = elf_symbol_at(elf_of(relocator->object), &index->symbols, number);
+    struct section_place place =
+        index->places[symbol.section_number < index->section_count ? symbol.section_number : 0];
+    address->section = place.address;
+    if (place.exists || symbol.is_absolute) /* A common symbol's value is its alignment. */
         address->offset = symbol.value;
     if (symbol.type == STT_FUNC)
-        address->offset &= ~(uint64_t)object->machine->mode_bit;
+        address->offset &= ~(uint64_t)relocator->object->machine->mode_bit;
     return true;
 }
 
@@ -247,9 +310,9 @@ static const char *apply_one(struct relocator *relocator, const struct elf_reloc
         machine_relocation(relocator->object->machine, relocation->type);
     if (kind && kind->action == RELOCATION_KEEP)
         return NULL;
-    struct symbol_address symbol;
-    if (!find_symbol(relocator, relocation->symbol, &symbol))
+    if (!find_symbol(relocator, relocation->symbol))
         return "a relocation's symbol does not exist";
+    struct symbol_address symbol = relocator->symbol;
     if (!kind) {
         relocator->result.has_unknown_type = true;
         return "a relocation has an unknown type";
@@ -258,7 +321,8 @@ static const char *apply_one(struct relocator *relocator, const struct elf_reloc
         relocator->subtrahend = symbol.section + symbol.offset;
         return NULL;
     }
-    struct field field = find_field(relocator->section, relocation->offset, kind->bits);
+    struct field field =
+        find_field(relocator->bytes, relocation->offset - relocator->start, kind->bits);
     if (field.bytes.failed)
         return "a relocation lies outside the section";
 
@@ -332,8 +396,8 @@ static void apply_table(struct relocator *relocator, struct elf_section table)
         apply_compact_table(relocator, table.contents);
         return;
     }
-    struct elf_relocation relocation;
-    while (next_relocation(relocator->object, &table, &relocation))
+    struct entry_reader entries = read_entries(relocator->object, table);
+    for (struct elf_relocation relocation; next_relocation(&entries, &relocation);)
         note_problem(relocator, relocation.offset, apply_one(relocator, &relocation));
 }
 
@@ -341,9 +405,8 @@ struct relocation_result elf_apply_relocations(struct object *object, const stru
                                                uint8_t *bytes, size_t size)
 {
     const struct relocation_index *index = load_index(object);
-    struct relocator relocator = {.object = object,
-                                  .index = index,
-                                  .section = cursor_make(bytes, size, 0, object->big_endian)};
+    struct relocator relocator = {
+        .object = object, .index = index, .bytes = cursor_make(bytes, size, 0, object->big_endian)};
     uint64_t key = layout_section_index(&object->layout, section);
     for (size_t i = search_keyed(index->tables, index->table_count, key);
          i < index->table_count && index->tables[i].key == key; i++)
@@ -351,11 +414,18 @@ struct relocation_result elf_apply_relocations(struct object *object, const stru
     return relocator.result;
 }
 
+static void report_problem(struct object *object, const char *section,
+                           struct relocation_result result)
+{
+    char *text = concat("cannot relocate: ", result.problem, NULL);
+    damage_report(&object->damage, section, result.offset, text);
+    free(text);
+}
+
 bool elf_relocate(struct bfd_file *file, asection *section, struct cursor stored, uint8_t *output)
 {
     struct object *object = file->object;
     const struct section *own = bfd_section_userdata(section);
-    bfd_file_place_section(file, own);
     struct relocation_result result =
         elf_apply_relocations(object, own, output, cursor_left(&stored));
     if (!result.problem ||
@@ -366,7 +436,167 @@ bool elf_relocate(struct bfd_file *file, asection *section, struct cursor stored
     if (!is_usable && file->libbfd->bfd_get_arch(file->bfd) == bfd_arch_unknown)
         result.problem =
             arena_printf(&object->arena, "ELF machine %u is not supported", file->machine_number);
-    damage_report(&object->damage, section->name, result.offset,
-                  arena_printf(&object->arena, "cannot relocate: %s", result.problem));
+    report_problem(object, section->name, result);
     return is_usable;
+}
+
+/* Chunk by chunk */
+
+enum {
+    CHUNK_SIZE = 8192,
+    MARGIN = LONGEST_ULEB128, /* A field that starts this close to a chunk may reach into it. */
+    LEAST_CHUNKS_FOR_THREADS = 128,
+    PART_SIZE = 1 << 16, /* in entries */
+};
+
+struct relocated_blob {
+    struct blob blob;
+    struct object *object;
+    const char *name;
+    struct blob *stored;
+    struct entry_reader table;
+    /* From a chunk to each entry that begins a run of entries for that chunk, in the table's order.
+     */
+    const struct keyed *runs;
+    size_t run_count;
+    struct once *chunks;
+    atomic_size_t chunks_left;
+};
+
+static struct entry_reader table_from(const struct relocated_blob *own, uint64_t entry)
+{
+    struct entry_reader table = own->table;
+    cursor_skip(&table.entries, entry * table.entry_size);
+    return table;
+}
+
+struct chunk_job {
+    struct relocated_blob *own;
+    size_t first;
+};
+
+static void make_chunk(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    const struct chunk_job *job = context;
+    struct relocated_blob *own = job->own;
+    size_t chunk = job->first + index, size = own->blob.size;
+    if (!once_begin(&own->chunks[chunk]))
+        return;
+    size_t start = chunk * CHUNK_SIZE, end = MIN(start + CHUNK_SIZE, size);
+    size_t from = start - MIN(start, MARGIN), length = MIN(end + MARGIN, size) - from;
+    uint8_t copy[CHUNK_SIZE + 2 * MARGIN];
+    memcpy(copy, own->stored->data + from, length);
+    struct relocator relocator = {own->object, load_index(own->object),
+                                  cursor_make(copy, length, 0, own->object->big_endian),
+                                  .start = from};
+    uint64_t next = 0;
+    for (size_t i = search_keyed(own->runs, own->run_count, chunk);
+         i < own->run_count && own->runs[i].key == chunk; i++) {
+        if (own->runs[i].value < next) /* The last run went on into this one. */
+            continue;
+        struct entry_reader table = table_from(own, next = own->runs[i].value);
+        for (struct elf_relocation entry;
+             next_relocation(&table, &entry) && entry.offset - from < end - from; next++)
+            note_problem(&relocator, entry.offset, apply_one(&relocator, &entry));
+    }
+    if (relocator.result.problem)
+        report_problem(own->object, own->name, relocator.result);
+    memcpy((uint8_t *)own->blob.data + start, copy + (start - from), end - start);
+    if (atomic_fetch_sub(&own->chunks_left, 1) == 1)
+        atomic_store(&own->blob.ready, size);
+    once_end(&own->chunks[chunk]);
+}
+
+static bool fill(struct blob *blob, size_t start, size_t end)
+{
+    struct relocated_blob *own = (struct relocated_blob *)blob;
+    size_t first = start / CHUNK_SIZE, last = howmany(end, CHUNK_SIZE);
+    while (first < last && once_is_done(&own->chunks[first]))
+        first++;
+    if (first >= last)
+        return true;
+    if (!blob_range(own->stored, first * CHUNK_SIZE - (first > 0 ? MARGIN : 0),
+                    (uint64_t)last * CHUNK_SIZE + MARGIN))
+        return false;
+    parallel_for(last - first, last - first >= LEAST_CHUNKS_FOR_THREADS, make_chunk,
+                 &(struct chunk_job){own, first});
+    return true;
+}
+
+struct run_search {
+    const struct relocated_blob *own;
+    keyed_vec *parts;
+    atomic_bool has_failed;
+};
+
+/* Tables are only nearly in order of offset, so every entry has to be seen. */
+static void find_runs(void *context, size_t part, size_t worker)
+{
+    (void)worker;
+    struct run_search *search = context;
+    const struct object *object = search->own->object;
+    uint64_t number = (uint64_t)part * PART_SIZE, end = number + PART_SIZE, chunk = UINT64_MAX;
+    struct entry_reader table = table_from(search->own, number);
+    keyed_vec runs = {0};
+    uint32_t known_types[16] = {0};
+    for (struct elf_relocation entry; number < end && next_relocation(&table, &entry); number++) {
+        cursor_prefetch(&table.entries);
+        uint32_t *known = &known_types[entry.type % COUNT_OF(known_types)];
+        if (*known != entry.type && !machine_relocation(object->machine, *known = entry.type))
+            search->has_failed = true;
+        if (entry.offset - chunk * CHUNK_SIZE < CHUNK_SIZE - MARGIN && runs.count > 0)
+            continue;
+        if (entry.offset >= search->own->blob.size)
+            search->has_failed = true;
+        chunk = entry.offset / CHUNK_SIZE;
+        VEC_PUSH(&runs) = (struct keyed){chunk, number};
+        if (entry.offset % CHUNK_SIZE >= CHUNK_SIZE - MARGIN)
+            VEC_PUSH(&runs) = (struct keyed){chunk + 1, number};
+    }
+    search->parts[part] = runs;
+}
+
+/* Returns false if an entry has an unknown type, or lies outside the section. */
+static bool index_runs(struct relocated_blob *own)
+{
+    size_t count = howmany(cursor_left(&own->table.entries) / own->table.entry_size, PART_SIZE);
+    struct run_search search = {own, .parts = memory_zeroed(count, sizeof *search.parts)};
+    parallel_for(count, count > 2, find_runs, &search);
+    keyed_vec runs = {0};
+    for (size_t part = 0; part < count; part++) {
+        for (size_t i = 0; i < search.parts[part].count; i++)
+            VEC_PUSH(&runs) = search.parts[part].items[i];
+        VEC_FREE(&search.parts[part]);
+    }
+    free(search.parts);
+    sort_keyed(runs.items, runs.count);
+    own->runs = VEC_COPY(&runs, &own->object->arena);
+    own->run_count = runs.count;
+    VEC_FREE(&runs);
+    return !search.has_failed;
+}
+
+struct blob *elf_relocate_lazily(struct bfd_file *file, asection *section, struct blob *stored)
+{
+    struct object *object = file->object;
+    const struct relocation_index *index = load_index(object);
+    uint64_t key = layout_section_index(&object->layout, bfd_section_userdata(section));
+    size_t first = search_keyed(index->tables, index->table_count, key);
+    if (stored->size <= CHUNK_SIZE ||
+        search_keyed(index->tables, index->table_count, key + 1) != first + 1)
+        return NULL;
+    struct elf_section table = elf_section_at(elf_of(object), (size_t)index->tables[first].value);
+    struct relocated_blob *own = ARENA_NEW(&object->arena, struct relocated_blob);
+    *own = (struct relocated_blob){{.size = stored->size, .fill = fill},
+                                   object,
+                                   section->name,
+                                   stored,
+                                   read_entries(object, table),
+                                   .chunks_left = howmany(stored->size, CHUNK_SIZE)};
+    if (table.type == SECTION_TYPE_CREL || table.contents.failed || !index_runs(own))
+        return NULL;
+    own->chunks = arena_alloc(&object->arena, own->chunks_left, sizeof *own->chunks);
+    own->blob.data = arena_alloc(&object->arena, stored->size, 1);
+    return &own->blob;
 }
