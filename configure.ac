@@ -13,7 +13,8 @@ AC_PROG_RANLIB
 
 A2L_REQUIRE_HEADER([dwarf.h], [libdw-dev])
 A2L_DEBUGINFOD
-A2L_DEFLATE
+A2L_ISAL
+A2L_REQUIRE_LIBRARY([zlib.h], [z], [inflate], [zlib1g-dev])
 A2L_REQUIRE_LIBRARY([zstd.h], [zstd], [ZSTD_decompressStream], [libzstd-dev])
 A2L_REQUIRE_LIBRARY([lzma.h], [lzma], [lzma_stream_decoder], [liblzma-dev])
 AC_SEARCH_LIBS([pthread_create], [pthread])

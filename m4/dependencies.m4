@@ -16,12 +16,12 @@ AC_DEFUN([A2L_DEBUGINFOD],
   [AC_MSG_WARN([building without --debuginfod, which needs the Debian package libdebuginfod-dev])],
   [/**/])])
 
-dnl ISA-L does not exist for every machine.
-AC_DEFUN([A2L_DEFLATE],
-[AC_CHECK_HEADER([isa-l/igzip_lib.h], [AC_CHECK_LIB([isal], [isal_inflate])], [], [/**/])
-AS_IF([test "$ac_cv_lib_isal_isal_inflate" != yes],
-  [A2L_REQUIRE_LIBRARY([zlib.h], [z], [inflate], [zlib1g-dev])
-  AC_MSG_WARN([using zlib in place of the faster ISA-L, from the Debian package libisal-dev])])])
+dnl ISA-L does not exist for every machine. It is loaded on demand, so the build needs only its header.
+AC_DEFUN([A2L_ISAL],
+[AC_CHECK_HEADER([isa-l/igzip_lib.h],
+  [AC_DEFINE([HAVE_ISAL], [1], [Define to load ISA-L on demand.])],
+  [AC_MSG_WARN([using zlib in place of the faster ISA-L, from the Debian package libisal-dev])],
+  [/**/])])
 
 dnl A2L_TRY_ATOMICS(IF-THEY-LINK, IF-NOT)
 AC_DEFUN([A2L_TRY_ATOMICS],
@@ -72,9 +72,9 @@ AC_DEFUN([A2L_LIBBFD],
 AC_ARG_ENABLE([multiarch],
   [AS_HELP_STRING([--disable-multiarch], [use the host's libbfd even if libbfd-multiarch exists])])
 AC_ARG_ENABLE([static-bfd],
-  [AS_HELP_STRING([--disable-static-bfd], [link libbfd, zlib and libzstd as shared libraries])])
+  [AS_HELP_STRING([--disable-static-bfd], [link libbfd, zlib, libzstd and liblzma as shared libraries])])
 AC_ARG_ENABLE([static-zlib],
-  [AS_HELP_STRING([--disable-static-zlib], [link only zlib and libzstd as shared libraries])])
+  [AS_HELP_STRING([--disable-static-zlib], [link only zlib, libzstd and liblzma as shared libraries])])
 
 AC_MSG_CHECKING([for libbfd 2.40 or later])
 a2l_bfd=
@@ -83,7 +83,7 @@ AS_CASE([$with_bfd],
   [dnl Loading shared libraries is most of a short run.
   AS_IF([test "$enable_static_bfd" != no],
         [AS_IF([test "$enable_static_zlib" != no],
-               [A2L_TRY_LIBBFD([-l:libbfd.a -l:libsframe.a -l:libz.a -l:libzstd.a])])
+               [A2L_TRY_LIBBFD([-l:libbfd.a -l:libsframe.a -l:libz.a -l:libzstd.a -l:liblzma.a])])
         A2L_TRY_LIBBFD([-l:libbfd.a -l:libsframe.a -lz])])
   AS_IF([test "$enable_multiarch" != no], [A2L_TRY_LIBBFD([-lbfd-multiarch])])
   A2L_TRY_LIBBFD([-lbfd])],

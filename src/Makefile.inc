@@ -18,7 +18,7 @@ libaddr2line_a_SOURCES = \
 	src/base/cursor.h \
 	src/base/hash.c src/base/hash.h \
 	src/base/image.c src/base/image.h \
-	src/base/isal.h \
+	src/base/isal.c src/base/isal.h \
 	src/base/layout.c src/base/layout.h \
 	src/base/log.c src/base/log.h \
 	src/base/mappings.c src/base/mappings.h \

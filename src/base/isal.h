@@ -1,12 +1,25 @@
-/* Defines USE_ISAL if ISA-L inflates and computes checksums. zlib does the same more slowly, for
- * machines that lack ISA-L and for the static program, as Debian has no static ISA-L. */
+/* ISA-L, which inflates and computes checksums about twice as fast as zlib. Loading it is a tenth
+ * of a short run, so that waits until it is needed. */
 #ifndef BASE_ISAL_H
 #define BASE_ISAL_H
 
 #include <config.h>
 
-#if defined HAVE_LIBISAL && !defined STATIC_PROGRAM
-#define USE_ISAL
+#ifdef HAVE_ISAL
+#include <isa-l/crc.h>
+#include <isa-l/igzip_lib.h>
+
+#define ISAL_FUNCTIONS(X)                                                                          \
+    X(crc32_gzip_refl) X(isal_adler32) X(isal_inflate) X(isal_inflate_init) X(isal_inflate_set_dict)
+
+struct isal {
+#define ISAL_MEMBER(function) __typeof__(function) *(function);
+    ISAL_FUNCTIONS(ISAL_MEMBER)
+};
+
+/* Any thread may call it. Returns NULL if the library cannot be loaded, as in the static program.
+ */
+const struct isal *isal_load(void);
 #endif
 
 #endif

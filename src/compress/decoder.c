@@ -1,7 +1,6 @@
 #include "compress/decoder.h"
 
 #include "base/compiler.h"
-#include "base/isal.h"
 #include "base/memory.h"
 #include "compress/deflate.h"
 
@@ -11,16 +10,7 @@
 #include <sys/param.h>
 #include <zstd.h>
 
-#ifdef USE_ISAL
-#include <isa-l/igzip_lib.h>
-typedef struct inflate_state deflate_stream;
-#else
-#include <zlib.h>
-typedef z_stream deflate_stream;
-#endif
-
 enum {
-    STEP_LIMIT = 1 << 30,         /* ISA-L and zlib count in 32 bits. */
     WINDOW_ALLOWANCE = 128 << 20, /* xz -9 needs 65 MiB, and zstd -22 all of this. */
     PLAUSIBLE_RATIO = 32,
     PLAUSIBLE_ALLOWANCE = 1 << 20,
@@ -32,78 +22,13 @@ struct decoder {
     size_t consumed;
     enum stream_status status;
     union {
-        deflate_stream deflate;
+        struct deflate_reader *deflate;
         ZSTD_DStream *zstd;
         lzma_stream xz;
     };
 };
 
-/* One call's buffers. The codec lowers both sizes by what it used. */
-struct step {
-    const uint8_t *input;
-    uint8_t *output;
-    size_t input_left, output_left;
-};
-
-#ifdef USE_ISAL
-static void start_deflate(deflate_stream *state, enum codec codec)
-{
-    isal_inflate_init(state);
-    state->crc_flag = codec == CODEC_ZLIB ? ISAL_ZLIB : ISAL_GZIP;
-}
-
-static void end_deflate(deflate_stream *state)
-{
-    (void)state; /* ISA-L allocates nothing. */
-}
-
-static enum stream_status step_deflate(deflate_stream *state, struct step *step)
-{
-    state->next_in = (uint8_t *)step->input;
-    state->avail_in = (uint32_t)step->input_left;
-    state->next_out = step->output;
-    state->avail_out = (uint32_t)step->output_left;
-    if (isal_inflate(state) != ISAL_DECOMP_OK)
-        return STREAM_DAMAGED;
-    step->input_left = state->avail_in;
-    step->output_left = state->avail_out;
-    if (state->block_state != ISAL_BLOCK_FINISH)
-        return STREAM_GOES_ON;
-    step->input_left += (size_t)state->read_in_length / 8; /* read ahead, into the next stream */
-    return STREAM_ENDED;
-}
-#else
-static void start_deflate(deflate_stream *stream, enum codec codec)
-{
-    enum { GZIP_WRAPPER = 16 };
-    int format = codec == CODEC_ZLIB ? MAX_WBITS : MAX_WBITS + GZIP_WRAPPER;
-    if ((stream->state ? inflateReset(stream) : inflateInit2(stream, format)) != Z_OK)
-        memory_exhausted();
-}
-
-static void end_deflate(deflate_stream *stream)
-{
-    inflateEnd(stream);
-}
-
-static enum stream_status step_deflate(deflate_stream *stream, struct step *step)
-{
-    stream->next_in = (uint8_t *)step->input;
-    stream->avail_in = (uInt)step->input_left;
-    stream->next_out = step->output;
-    stream->avail_out = (uInt)step->output_left;
-    int result = inflate(stream, Z_NO_FLUSH);
-    if (result == Z_MEM_ERROR)
-        memory_exhausted();
-    step->input_left = stream->avail_in;
-    step->output_left = stream->avail_out;
-    if (result == Z_OK || result == Z_BUF_ERROR) /* The second means that it needs more. */
-        return STREAM_GOES_ON;
-    return result == Z_STREAM_END ? STREAM_ENDED : STREAM_DAMAGED;
-}
-#endif
-
-static enum stream_status step_zstd(ZSTD_DStream *stream, struct step *step)
+static enum stream_status step_zstd(ZSTD_DStream *stream, struct stream_step *step)
 {
     ZSTD_inBuffer input = {step->input, step->input_left, 0};
     ZSTD_outBuffer output = {step->output, step->output_left, 0};
@@ -115,7 +40,7 @@ static enum stream_status step_zstd(ZSTD_DStream *stream, struct step *step)
     return result == 0 ? STREAM_ENDED : STREAM_GOES_ON;
 }
 
-static enum stream_status step_xz(lzma_stream *stream, struct step *step)
+static enum stream_status step_xz(lzma_stream *stream, struct stream_step *step)
 {
     stream->next_in = step->input;
     stream->avail_in = step->input_left;
@@ -156,7 +81,9 @@ static void start_stream(struct decoder *decoder)
     switch (decoder->input.codec) {
     case CODEC_ZLIB:
     case CODEC_GZIP:
-        start_deflate(&decoder->deflate, decoder->input.codec);
+        deflate_close(decoder->deflate);
+        decoder->deflate =
+            deflate_open_wrapped(decoder->input.codec == CODEC_ZLIB ? WRAPPER_ZLIB : WRAPPER_GZIP);
         break;
     case CODEC_ZSTD:
         if (!decoder->zstd)
@@ -187,14 +114,14 @@ enum stream_status decoder_step(struct decoder *decoder, const uint8_t *input, s
                                 size_t end, uint8_t *output, size_t *size)
 {
     size_t offered = MIN(end - *start, STEP_LIMIT), room = MIN(*size, STEP_LIMIT);
-    struct step step = {input + *start, output, offered, room};
+    struct stream_step step = {input + *start, output, offered, room};
     enum stream_status status;
     if (decoder->input.codec == CODEC_ZSTD)
         status = step_zstd(decoder->zstd, &step);
     else if (decoder->input.codec == CODEC_XZ)
         status = step_xz(&decoder->xz, &step);
     else
-        status = step_deflate(&decoder->deflate, &step);
+        status = deflate_step(decoder->deflate, &step);
     *start += offered - step.input_left;
     *size = room - step.output_left;
     return status;
@@ -226,7 +153,7 @@ void decoder_close(struct decoder *decoder)
     else if (decoder->input.codec == CODEC_XZ)
         lzma_end(&decoder->xz);
     else
-        end_deflate(&decoder->deflate);
+        deflate_close(decoder->deflate);
     free(decoder);
 }
 

@@ -9,137 +9,132 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-
-#ifdef USE_ISAL
-#include <isa-l/igzip_lib.h>
-typedef struct inflate_state library_state;
-#else
 #include <zlib.h>
-typedef z_stream library_state;
-#endif
-
-enum { STEP_LIMIT = 1 << 30 }; /* Both libraries count in 32 bits. */
 
 struct deflate_reader {
     const uint8_t *input;
     size_t consumed;
     enum stream_status status;
-    library_state state;
+    z_stream zlib; /* It has no state if ISA-L does the work. */
+#ifdef HAVE_ISAL
+    struct inflate_state state;
+#endif
 };
 
-#ifdef USE_ISAL
 /* `bits` are the `bit_count` bits of the block that come before its first whole byte. */
-static void start(library_state *state, unsigned bit_count, unsigned bits, const uint8_t *window)
-{
-    isal_inflate_init(state);
-    if (window)
-        isal_inflate_set_dict(state, (uint8_t *)window, DEFLATE_WINDOW_SIZE);
-    state->read_in = bits;
-    state->read_in_length = (int32_t)bit_count;
-}
-
-static void copy(library_state *to, library_state *from)
-{
-    *to = *from;
-}
-
-static void end(library_state *state)
-{
-    (void)state; /* ISA-L allocates nothing. */
-}
-
-static enum stream_status run(library_state *state)
-{
-    if (isal_inflate(state) != ISAL_DECOMP_OK)
-        return STREAM_DAMAGED;
-    if (state->block_state != ISAL_BLOCK_FINISH)
-        return STREAM_GOES_ON;
-    state->next_in -= state->read_in_length / CHAR_BIT; /* what it had read ahead */
-    return STREAM_ENDED;
-}
-#else
-static void start(library_state *state, unsigned bit_count, unsigned bits, const uint8_t *window)
-{
-    *state = (z_stream){0};
-    if (inflateInit2(state, -MAX_WBITS) != Z_OK ||
-        (window && inflateSetDictionary(state, window, DEFLATE_WINDOW_SIZE) != Z_OK))
-        memory_exhausted();
-    inflatePrime(state, (int)bit_count, (int)bits);
-}
-
-static void copy(library_state *to, library_state *from)
-{
-    if (inflateCopy(to, from) != Z_OK)
-        memory_exhausted();
-}
-
-static void end(library_state *state)
-{
-    inflateEnd(state);
-}
-
-static enum stream_status run(library_state *state)
-{
-    int result = inflate(state, Z_NO_FLUSH);
-    if (result == Z_MEM_ERROR)
-        memory_exhausted();
-    if (result == Z_OK || result == Z_BUF_ERROR)
-        return STREAM_GOES_ON;
-    return result == Z_STREAM_END ? STREAM_ENDED : STREAM_DAMAGED;
-}
-#endif
-
-static struct deflate_reader *create_reader(const uint8_t *input, size_t consumed,
-                                            enum stream_status status)
+static struct deflate_reader *create_reader(enum deflate_wrapper wrapper, unsigned bit_count,
+                                            unsigned bits, const uint8_t *window)
 {
     struct deflate_reader *reader = memory_resize(NULL, 1, sizeof *reader);
-    reader->input = input;
-    reader->consumed = consumed;
-    reader->status = status;
+    reader->input = NULL;
+    reader->consumed = 0;
+    reader->status = STREAM_GOES_ON;
+    reader->zlib = (z_stream){0};
+#ifdef HAVE_ISAL
+    const struct isal *isal = isal_load();
+    if (isal) {
+        struct inflate_state *state = &reader->state;
+        isal->isal_inflate_init(state);
+        state->crc_flag = (uint32_t[]){ISAL_DEFLATE, ISAL_ZLIB, ISAL_GZIP}[wrapper];
+        if (window)
+            isal->isal_inflate_set_dict(state, (uint8_t *)window, DEFLATE_WINDOW_SIZE);
+        state->read_in = bits;
+        state->read_in_length = (int32_t)bit_count;
+        return reader;
+    }
+#endif
+    int format = (int[]){-MAX_WBITS, MAX_WBITS, MAX_WBITS + 16}[wrapper];
+    if (inflateInit2(&reader->zlib, format) != Z_OK ||
+        (window && inflateSetDictionary(&reader->zlib, window, DEFLATE_WINDOW_SIZE) != Z_OK))
+        memory_exhausted();
+    inflatePrime(&reader->zlib, (int)bit_count, (int)bits);
     return reader;
+}
+
+struct deflate_reader *deflate_open_wrapped(enum deflate_wrapper wrapper)
+{
+    return create_reader(wrapper, 0, 0, NULL);
 }
 
 struct deflate_reader *deflate_open(const uint8_t *input, uint64_t bit, const uint8_t *window)
 {
-    struct deflate_reader *reader =
-        create_reader(input, (size_t)howmany(bit, CHAR_BIT), STREAM_GOES_ON);
     unsigned used = bit % CHAR_BIT;
-    start(&reader->state, used ? CHAR_BIT - used : 0, used ? input[bit / CHAR_BIT] >> used : 0,
-          window);
+    struct deflate_reader *reader = create_reader(WRAPPER_NONE, used ? CHAR_BIT - used : 0,
+                                                  used ? input[bit / CHAR_BIT] >> used : 0, window);
+    reader->input = input;
+    reader->consumed = (size_t)howmany(bit, CHAR_BIT);
     return reader;
 }
 
 struct deflate_reader *deflate_copy(struct deflate_reader *reader)
 {
-    struct deflate_reader *duplicate =
-        create_reader(reader->input, reader->consumed, reader->status);
-    copy(&duplicate->state, &reader->state);
-    return duplicate;
+    size_t size = reader->zlib.state ? offsetof(struct deflate_reader, zlib) : sizeof *reader;
+    struct deflate_reader *copy = memcpy(memory_resize(NULL, 1, sizeof *reader), reader, size);
+    if (reader->zlib.state && inflateCopy(&copy->zlib, &reader->zlib) != Z_OK)
+        memory_exhausted();
+    return copy;
 }
 
 void deflate_close(struct deflate_reader *reader)
 {
-    if (reader)
-        end(&reader->state);
+    if (reader && reader->zlib.state)
+        inflateEnd(&reader->zlib);
     free(reader);
+}
+
+#ifdef HAVE_ISAL
+static enum stream_status step_isal(struct inflate_state *state, struct stream_step *step)
+{
+    state->next_in = (uint8_t *)step->input;
+    state->avail_in = (uint32_t)step->input_left;
+    state->next_out = step->output;
+    state->avail_out = (uint32_t)step->output_left;
+    if (isal_load()->isal_inflate(state) != ISAL_DECOMP_OK)
+        return STREAM_DAMAGED;
+    step->input_left = state->avail_in;
+    step->output_left = state->avail_out;
+    if (state->block_state != ISAL_BLOCK_FINISH)
+        return STREAM_GOES_ON;
+    step->input_left += (size_t)state->read_in_length / CHAR_BIT; /* what it had read ahead */
+    return STREAM_ENDED;
+}
+#endif
+
+enum stream_status deflate_step(struct deflate_reader *reader, struct stream_step *step)
+{
+    z_stream *stream = &reader->zlib;
+#ifdef HAVE_ISAL
+    if (!stream->state)
+        return step_isal(&reader->state, step);
+#endif
+    stream->next_in = (uint8_t *)step->input;
+    stream->avail_in = (uInt)step->input_left;
+    stream->next_out = step->output;
+    stream->avail_out = (uInt)step->output_left;
+    int result = inflate(stream, Z_NO_FLUSH);
+    if (result == Z_MEM_ERROR)
+        memory_exhausted();
+    step->input_left = stream->avail_in;
+    step->output_left = stream->avail_out;
+    if (result == Z_OK || result == Z_BUF_ERROR) /* The second means that it needs more. */
+        return STREAM_GOES_ON;
+    return result == Z_STREAM_END ? STREAM_ENDED : STREAM_DAMAGED;
 }
 
 size_t deflate_read(struct deflate_reader *reader, uint8_t *output, size_t room, size_t input_end)
 {
-    library_state *state = &reader->state;
     size_t written = 0;
     for (bool is_moving = true; is_moving && written < room && reader->status == STREAM_GOES_ON;) {
-        const uint8_t *input = reader->input + reader->consumed;
-        state->next_in = (uint8_t *)input;
-        state->avail_in = (uint32_t)MIN(input_end - MIN(input_end, reader->consumed), STEP_LIMIT);
-        state->next_out = output + written;
-        state->avail_out = (uint32_t)MIN(room - written, STEP_LIMIT);
-        reader->status = run(state);
+        size_t offered = MIN(input_end - MIN(input_end, reader->consumed), STEP_LIMIT);
+        size_t wanted = MIN(room - written, STEP_LIMIT);
+        struct stream_step step = {reader->input + reader->consumed, output + written, offered,
+                                   wanted};
+        reader->status = deflate_step(reader, &step);
         if (reader->status == STREAM_DAMAGED)
             break;
-        is_moving = state->next_in != input || state->next_out != output + written;
-        reader->consumed = (size_t)(state->next_in - reader->input);
-        written = (size_t)(state->next_out - output);
+        is_moving = step.input_left != offered || step.output_left != wanted;
+        reader->consumed += offered - step.input_left;
+        written += wanted - step.output_left;
     }
     return written;
 }

@@ -1,4 +1,4 @@
-/* Reads raw deflate data from any block on, by ISA-L or else by zlib. */
+/* Reads deflate data, by ISA-L or else by zlib: raw from any block on, or in a wrapper. */
 #ifndef COMPRESS_DEFLATE_H
 #define COMPRESS_DEFLATE_H
 
@@ -10,7 +10,22 @@ enum { DEFLATE_WINDOW_SIZE = 32 << 10 };
 
 enum stream_status { STREAM_GOES_ON, STREAM_ENDED, STREAM_DAMAGED };
 
+enum { STEP_LIMIT = 1 << 30 }; /* Both libraries count in 32 bits. */
+
+/* One call's buffers, of at most STEP_LIMIT bytes. The codec lowers both sizes by what it used. */
+struct stream_step {
+    const uint8_t *input;
+    uint8_t *output;
+    size_t input_left, output_left;
+};
+
 struct deflate_reader;
+
+enum deflate_wrapper { WRAPPER_NONE, WRAPPER_ZLIB, WRAPPER_GZIP };
+
+/* Starts a reader that is given its input by deflate_step, and checks the wrapper's checksum. */
+struct deflate_reader *deflate_open_wrapped(enum deflate_wrapper wrapper);
+enum stream_status deflate_step(struct deflate_reader *reader, struct stream_step *step);
 
 /* Starts at the first bit of a block. `window` holds the DEFLATE_WINDOW_SIZE bytes of output before
  * that block, and is NULL for the first block. */
