@@ -86,6 +86,32 @@ int image_map(struct image *image, const char *path)
     return error;
 }
 
+struct image_reader image_reader_open(const struct image *image, const char *path)
+{
+    struct image_reader reader = {
+        image, image->reserved ? -1 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    struct stat status;
+    if (reader.descriptor >= 0 && (fstat(reader.descriptor, &status) != 0 ||
+                                   file_stamp(&status) != file_stamp(&image->status)))
+        image_reader_close(&reader);
+    return reader;
+}
+
+bool image_reader_copy(const struct image_reader *reader, const uint8_t *from, void *to,
+                       size_t size)
+{
+    uintptr_t offset = (uintptr_t)from - (uintptr_t)reader->image->data;
+    return reader->descriptor >= 0 && offset < reader->image->size &&
+           pread(reader->descriptor, to, size, (off_t)offset) == (ssize_t)size;
+}
+
+void image_reader_close(struct image_reader *reader)
+{
+    if (reader->descriptor >= 0)
+        close(reader->descriptor);
+    reader->descriptor = -1;
+}
+
 bool image_head_has_changed(const struct image *image)
 {
     return !image->reserved &&

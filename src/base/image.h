@@ -26,6 +26,20 @@ struct image {
 /* Returns 0 or an errno value. If the file is truncated later, reading the image raises SIGBUS. */
 int image_map(struct image *image, const char *path);
 
+/* Copies a few bytes from here and there. A fault would map all the pages around them, which takes
+ * five times as long. */
+struct image_reader {
+    const struct image *image;
+    int descriptor; /* negative if the path no longer leads to the image's file */
+};
+
+struct image_reader image_reader_open(const struct image *image, const char *path);
+
+/* Returns false if the bytes have to be read in place. */
+bool image_reader_copy(const struct image_reader *reader, const uint8_t *from, void *to,
+                       size_t size);
+void image_reader_close(struct image_reader *reader);
+
 /* Starts tracking mapped files, so that image_absorb_fault works for those mapped from now on. */
 void images_expect_truncation(void);
 

@@ -89,14 +89,6 @@ struct cursor dwarf_record(const struct dwarf_file *file, enum dwarf_section_id 
     return cursor_take(&rest, length);
 }
 
-bool dwarf_is_padding(struct cursor rest)
-{
-    while (cursor_left(&rest) > 0)
-        if (cursor_u8(&rest) != 0)
-            return false;
-    return !rest.failed;
-}
-
 bool dwarf_table_entry(struct dwarf_file *file, enum dwarf_section_id id, uint64_t base,
                        uint64_t index, unsigned size, uint64_t *entry)
 {
@@ -153,11 +145,31 @@ static uint64_t find_next_unit(const struct dwarf_file *file, uint64_t damaged)
     return file->sections[DEBUG_INFO]->size;
 }
 
+/* Returns the end of a 32-bit unit without touching its pages, or else 0. */
+static uint64_t peek_at_unit(const struct dwarf_file *file, const struct image_reader *reader,
+                             uint64_t offset)
+{
+    const struct blob *info = file->sections[DEBUG_INFO];
+    uint8_t bytes[sizeof(uint32_t)];
+    if (!reader || !image_reader_copy(reader, info->data + offset, bytes, sizeof bytes))
+        return 0;
+    uint64_t length =
+        cursor_peek(cursor_make(bytes, sizeof bytes, 0, file->big_endian), 0, sizeof bytes);
+    uint64_t end = offset + sizeof bytes + length;
+    return length != 0 && length != DWARF64_ESCAPE && end <= info->size ? end : 0;
+}
+
 /* Extends the list of units until it passes `offset`. The caller holds walk_lock. */
-static void walk_units(struct dwarf_file *file, uint64_t offset)
+static void walk_units(struct dwarf_file *file, uint64_t offset, const struct image_reader *reader)
 {
     size_t size = file->sections[DEBUG_INFO]->size;
     while (file->walked <= offset && file->walked < size) {
+        uint64_t end = peek_at_unit(file, reader, file->walked);
+        if (end != 0) {
+            VEC_PUSH(&file->unit_offsets) = file->walked;
+            file->walked = end;
+            continue;
+        }
         uint8_t offset_size;
         struct cursor body = dwarf_record(file, DEBUG_INFO, file->walked, &offset_size);
         if (body.failed) {
@@ -175,7 +187,7 @@ static void walk_units(struct dwarf_file *file, uint64_t offset)
 bool dwarf_unit_offset_around(struct dwarf_file *file, uint64_t offset, uint64_t *unit_offset)
 {
     pthread_mutex_lock(&file->walk_lock);
-    walk_units(file, offset);
+    walk_units(file, offset, NULL);
     size_t passed = count_up_to(file->unit_offsets.items, file->unit_offsets.count, offset);
     if (passed)
         *unit_offset = file->unit_offsets.items[passed - 1];
@@ -187,7 +199,7 @@ bool dwarf_unit_offset(struct dwarf_file *file, size_t index, uint64_t *unit_off
 {
     pthread_mutex_lock(&file->walk_lock);
     while (file->unit_offsets.count <= index && file->walked < file->sections[DEBUG_INFO]->size)
-        walk_units(file, file->walked);
+        walk_units(file, file->walked, NULL);
     bool exists = index < file->unit_offsets.count;
     if (exists)
         *unit_offset = file->unit_offsets.items[index];
@@ -195,10 +207,17 @@ bool dwarf_unit_offset(struct dwarf_file *file, size_t index, uint64_t *unit_off
     return exists;
 }
 
+void dwarf_walk_units_by(struct dwarf_file *file, const struct image_reader *reader)
+{
+    pthread_mutex_lock(&file->walk_lock);
+    walk_units(file, UINT64_MAX, reader);
+    pthread_mutex_unlock(&file->walk_lock);
+}
+
 const uint64_t *dwarf_unit_offsets(struct dwarf_file *file, size_t *count)
 {
     pthread_mutex_lock(&file->walk_lock);
-    walk_units(file, UINT64_MAX);
+    walk_units(file, UINT64_MAX, NULL);
     pthread_mutex_unlock(&file->walk_lock);
     *count = file->unit_offsets.count;
     return file->unit_offsets.items;

@@ -6,6 +6,7 @@
 #include "base/blob.h"
 #include "base/cursor.h"
 #include "base/hash.h"
+#include "base/image.h"
 #include "base/log.h"
 #include "base/vec.h"
 #include "dwarf/address.h"
@@ -96,7 +97,12 @@ static inline uint64_t dwarf_record_end(const struct cursor *body)
 }
 
 /* True if all that is left is zeros, with which linkers and assemblers fill gaps. */
-bool dwarf_is_padding(struct cursor rest);
+static inline bool dwarf_is_padding(struct cursor rest)
+{
+    while (rest.at < rest.end && *rest.at == 0)
+        rest.at++;
+    return rest.at == rest.end && !rest.failed;
+}
 
 /* Reads entry `index` of the table at `base`, whose entries are integers of `size` bytes. */
 bool dwarf_table_entry(struct dwarf_file *file, enum dwarf_section_id id, uint64_t base,
@@ -117,6 +123,9 @@ bool dwarf_unit_offset_around(struct dwarf_file *file, uint64_t offset, uint64_t
 
 /* Finds the unit with this index, reading no further than that. */
 bool dwarf_unit_offset(struct dwarf_file *file, size_t index, uint64_t *unit_offset);
+
+/* Finds all units now, through the reader. That is quicker if few of them will be read. */
+void dwarf_walk_units_by(struct dwarf_file *file, const struct image_reader *reader);
 
 /* Returns the offsets of all units, in order. After a unit whose length is damaged, the list
  * resumes at the next bytes that look like a unit's header. */

@@ -136,9 +136,28 @@ static bool is_listed(const keyed_vec *units, uint64_t offset)
     return at < units->count && units->items[at].key == offset;
 }
 
+/* If .debug_aranges seems to list most units, finds the others without mapping the listed ones, and
+ * returns true. */
+static bool walk_past_listed(const struct unit_index *index, const keyed_vec *listed)
+{
+    enum { LARGE_UNIT_SIZE = 512 << 10, SMALL_UNIT_SIZE = 16 << 10 };
+    struct dwarf_file *file = &index->cache->files->main;
+    size_t size = file->sections[DEBUG_INFO]->size;
+    if (size / LARGE_UNIT_SIZE >= listed->count)
+        return false;
+    if (size / SMALL_UNIT_SIZE >= listed->count && size >= THREADED_LINES_SIZE) {
+        const struct object *object = index->cache->info->dwarf_object;
+        struct image_reader reader = image_reader_open(&object->image, object->path);
+        dwarf_walk_units_by(file, &reader);
+        image_reader_close(&reader);
+    }
+    return true;
+}
+
 static void add_unlisted_roots(struct unit_index *index, struct scratch *scratch)
 {
     keyed_vec listed = unit_index_list_units(index);
+    walk_past_listed(index, &listed);
     size_t count;
     const uint64_t *offsets = dwarf_unit_offsets(&index->cache->files->main, &count);
     for (size_t i = 0; i < count; i++)
@@ -416,7 +435,8 @@ uint64_t unit_index_scan_roots(struct unit_index *index, uint64_t address)
     const struct image *image = &cache->info->dwarf_object->image;
     pages_advise(image->data, image->size, MADV_RANDOM);
     parallel_for(PARALLEL_MAX_WORKERS,
-                 cache->files->main.sections[DEBUG_INFO]->size >= THREADED_ROOTS_SIZE,
+                 !walk_past_listed(index, &job.listed) &&
+                     cache->files->main.sections[DEBUG_INFO]->size >= THREADED_ROOTS_SIZE,
                  scan_some_roots, &job);
     pages_advise(image->data, image->size, MADV_NORMAL);
 
