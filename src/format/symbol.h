@@ -91,6 +91,9 @@ enum bound_kind {
 /* True for the functions that kallsyms leaves out: linkers' stubs, and the EFI loader. */
 static inline bool kallsyms_omits(const char *name)
 {
+    if (!strpbrk(name, ".$T") && !ends_with(name, "r") && !ends_with(name, "m") &&
+        !ends_with(name, "b"))
+        return starts_with(name, "__efistub_"); /* This is only a short cut. */
     return starts_with(name, "__efistub_") || starts_with(name, ".L") || starts_with(name, "$") ||
            ends_with(name, "_veneer") || ends_with(name, "_from_arm") ||
            ends_with(name, "_from_thumb") || (starts_with(name, "__") && strstr(name, "Thunk_")) ||
@@ -110,7 +113,8 @@ typedef void symbol_visitor(void *context, const struct symbol *symbol);
 
 /* A quick test, for a scan that wants few symbols. */
 struct symbol_filter {
-    char initial;       /* of the name, or 0 for any */
+    const char *name;   /* The symbol's name is this, apart from a version. */
+    size_t length;      /* of that name, or 0 for any */
     uint64_t low, high; /* It starts at or below `high`, and ends at or above `low`. */
 };
 

@@ -1,27 +1,27 @@
 #include "symbols/by_name.h"
 
 #include "base/c_string.h"
+#include "base/checksum.h"
+#include "base/compiler.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/sort.h"
 #include "base/vec.h"
 #include "demangle/demangle.h"
 
-#include <hashtab.h>
 #include <safe-ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 /* Only symbols of the best rank are kept, but the first two ranks count as one for that. */
 enum rank { RANK_DEFAULT_VERSION, RANK_DEFINED, RANK_HIDDEN_VERSION, RANK_MARKER, RANK_UNDEFINED };
 
-/* The symbols of one name form a ring in the tables' order. The hash table points to the last. */
-struct entry {
+struct name_entry {
     const char *name;
-    hashval_t hash;
-    uint32_t length; /* without the version */
     const struct symbol *symbol;
-    struct entry *next;
+    uint32_t hash;
+    uint32_t next; /* in its bucket, which is in the tables' order; from 1 up, or 0 */
 };
 
 /* `suffix` is what follows the unversioned name: nothing, @VERSION or @@VERSION. */
@@ -40,7 +40,7 @@ void name_search_start(struct name_search *search, const struct layout *layout, 
         .version = version_in(name + length),
         .has_versions = layout->conventions.has_symbol_versions,
         .found = found,
-        .filter = {.initial = name[0], .high = UINT64_MAX},
+        .filter = {name, length, .high = UINT64_MAX},
     };
     found->count = 0;
 }
@@ -142,33 +142,17 @@ void name_search_finish(struct name_search *search)
     keep_ranks(found, MAX(best, search->takes_any_version ? RANK_HIDDEN_VERSION : RANK_DEFINED));
 }
 
-static struct entry make_entry(const char *name, size_t length, const struct symbol *symbol)
+static uint32_t hash_name(const char *name, size_t length)
 {
-    return (struct entry){name, iterative_hash(name, length, 0), (uint32_t)length, symbol, NULL};
+    return (uint32_t)checksum_crc64(name, length);
 }
 
-static hashval_t hash_entry(const void *entry)
-{
-    return ((const struct entry *)entry)->hash;
-}
-
-static int same_name(const void *first, const void *second)
-{
-    const struct entry *a = first;
-    const struct entry *b = second;
-    return a->hash == b->hash && a->length == b->length && memcmp(a->name, b->name, a->length) == 0;
-}
-
-static void add_name(struct symbol_names *names, htab_t index, const char *name, size_t length,
+static void add_name(struct name_index *index, const char *name, size_t length,
                      const struct symbol *symbol)
 {
-    struct entry *entry = ARENA_NEW(&names->arena, struct entry);
-    *entry = make_entry(name, length, symbol);
-    struct entry **last = (struct entry **)htab_find_slot(index, entry, INSERT);
-    entry->next = *last ? (*last)->next : entry;
-    if (*last)
-        (*last)->next = entry;
-    *last = entry;
+    if (index->entries.count < UINT32_MAX)
+        VEC_PUSH(&index->entries) =
+            (struct name_entry){name, symbol, .hash = hash_name(name, length)};
 }
 
 void symbol_names_visit(const struct symbol_names *names, symbol_visitor *visit, void *context)
@@ -190,8 +174,8 @@ void symbol_names_visit(const struct symbol_names *names, symbol_visitor *visit,
 static void add_stored(void *context, const struct symbol *symbol)
 {
     struct symbol_names *names = context;
-    add_name(names, names->stored, symbol->name,
-             symbol_name_length(&names->object->layout, symbol->name), symbol);
+    add_name(&names->stored, symbol->name, symbol_name_length(&names->object->layout, symbol->name),
+             symbol);
 }
 
 static void add_demangled(void *context, const struct symbol *symbol)
@@ -200,40 +184,45 @@ static void add_demangled(void *context, const struct symbol *symbol)
     const char *name =
         demangle_name(symbol->name, names->object->leading_char, names->demangler, &names->arena);
     if (name)
-        add_name(names, names->demangled, name, symbol_name_length(&names->object->layout, name),
-                 symbol);
+        add_name(&names->demangled, name, symbol_name_length(&names->object->layout, name), symbol);
 }
 
-static htab_t create_index(const struct symbol_names *names)
+/* Chaining the entries afterwards compares no names, and so is several times as fast as htab. */
+static void build_index(struct symbol_names *names, struct name_index *index, symbol_visitor *add)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < NAME_TABLE_COUNT; i++)
-        count += names->tables[i]->count;
-    return htab_create_alloc(2 * count, hash_entry, same_name, NULL, memory_zeroed, free);
+    if (add == add_stored)
+        VEC_RESERVE(&index->entries, names->tables[0]->count + names->tables[1]->count);
+    symbol_names_visit(names, add, names);
+    while (index->mask < index->entries.count / 2)
+        index->mask = 2 * index->mask + 1;
+    index->buckets = memory_zeroed(index->mask + 1, sizeof *index->buckets);
+    for (size_t number = index->entries.count; number > 0; number--) {
+        struct name_entry *entry = &index->entries.items[number - 1];
+        entry->next = index->buckets[entry->hash & index->mask];
+        index->buckets[entry->hash & index->mask] = (uint32_t)number;
+    }
 }
 
-static void search_index(htab_t index, struct name_search *search)
+/* Returns the next entry with this hash, or NULL. Start with NULL. */
+static const struct name_entry *next_entry(const struct name_index *index, uint32_t hash,
+                                           const struct name_entry *entry)
 {
-    struct entry key = make_entry(search->name, search->length, NULL);
-    const struct entry *last = htab_find(index, &key);
-    if (!last)
-        return;
-
-    const struct entry *entry = last;
-    do {
-        entry = entry->next;
-        offer_namesake(search, *entry->symbol, entry->name + entry->length);
-    } while (entry != last && search->offer_count < NAMESAKE_LIMIT);
+    for (uint32_t number = entry ? entry->next : index->buckets[hash & index->mask]; number != 0;
+         number = entry->next)
+        if ((entry = &index->entries.items[number - 1])->hash == hash)
+            return entry;
+    return NULL;
 }
 
 void symbol_names_search(struct symbol_names *names, struct name_search *search, bool is_demangled)
 {
-    htab_t *index = is_demangled ? &names->demangled : &names->stored;
-    if (!*index) {
-        *index = create_index(names);
-        symbol_names_visit(names, is_demangled ? add_demangled : add_stored, names);
-    }
-    search_index(*index, search);
+    struct name_index *index = is_demangled ? &names->demangled : &names->stored;
+    if (!index->buckets)
+        build_index(names, index, is_demangled ? add_demangled : add_stored);
+    uint32_t hash = hash_name(search->name, search->length);
+    for (const struct name_entry *entry = NULL;
+         search->offer_count < NAMESAKE_LIMIT && (entry = next_entry(index, hash, entry));)
+        name_search_offer(search, entry->symbol, entry->name);
 }
 
 static void add_suffixed(void *context, const struct symbol *symbol)
@@ -241,20 +230,18 @@ static void add_suffixed(void *context, const struct symbol *symbol)
     struct symbol_names *names = context;
     size_t length = strcspn(symbol->name, ".");
     if (length > 0 && symbol->name[length])
-        add_name(names, names->suffixed, symbol->name, length, symbol);
+        add_name(&names->suffixed, symbol->name, length, symbol);
 }
 
 void symbol_names_search_suffixed(struct symbol_names *names, struct name_search *search,
                                   bool only_from_lto)
 {
-    if (!names->suffixed) {
-        names->suffixed = create_index(names);
-        symbol_names_visit(names, add_suffixed, names);
-    }
-    struct entry key = make_entry(search->name, strcspn(search->name, "."), NULL);
-    const struct entry *last = htab_find(names->suffixed, &key), *entry = last;
-    for (size_t i = 0; last && i < NAMESAKE_LIMIT && (i == 0 || entry != last); i++) {
-        entry = entry->next;
+    if (!names->suffixed.buckets)
+        build_index(names, &names->suffixed, add_suffixed);
+    uint32_t hash = hash_name(search->name, strcspn(search->name, "."));
+    const struct name_entry *entry = NULL;
+    for (size_t i = 0; i < NAMESAKE_LIMIT && (entry = next_entry(&names->suffixed, hash, entry));
+         i++) {
         const char *suffix = entry->name;
         if (take_prefix(&suffix, search->name) && take_prefix(&suffix, ".") &&
             (!only_from_lto || starts_with(suffix, "llvm.") || ISDIGIT(*suffix)))
@@ -273,11 +260,10 @@ void symbol_names_init(struct symbol_names *names, struct object *object, const 
 
 void symbol_names_free(struct symbol_names *names)
 {
-    if (names->stored)
-        htab_delete(names->stored);
-    if (names->demangled)
-        htab_delete(names->demangled);
-    if (names->suffixed)
-        htab_delete(names->suffixed);
+    struct name_index *indexes[] = {&names->stored, &names->demangled, &names->suffixed};
+    for (size_t i = 0; i < COUNT_OF(indexes); i++) {
+        VEC_FREE(&indexes[i]->entries);
+        free(indexes[i]->buckets);
+    }
     arena_free(&names->arena);
 }

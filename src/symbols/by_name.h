@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/layout.h"
 #include "base/settings.h"
+#include "base/vec.h"
 #include "format/object.h"
 #include "format/symbol.h"
 
@@ -41,6 +42,12 @@ void name_search_finish(struct name_search *search);
 
 enum { NAME_TABLE_COUNT = 2 };
 
+struct name_index {
+    VEC(struct name_entry) entries;
+    uint32_t *buckets; /* NULL until it is built */
+    size_t mask;
+};
+
 /* Hash tables that offer a search only the symbols that may match. Each is built on first need, and
  * the symbols must not change after that. */
 struct symbol_names {
@@ -48,7 +55,7 @@ struct symbol_names {
     const symbol_vec *tables[NAME_TABLE_COUNT];
     uint64_t source_size; /* of the files that the symbols are from */
     struct demangler demangler;
-    struct htab *stored, *demangled, *suffixed;
+    struct name_index stored, demangled, suffixed;
     struct arena arena;
 };
 

@@ -16,13 +16,15 @@
 
 /* An index costs ten to twenty scans. Building it after fewer wastes less on a client that goes on
  * to ask many questions. */
-enum { SCAN_LIMIT = 5, DATA_SCAN_LIMIT = 2, MANY_QUESTIONS = 100 };
+enum { SCAN_LIMIT = 5, NAME_SCAN_LIMIT = 3, DATA_SCAN_LIMIT = 2, MANY_QUESTIONS = 100 };
 
 enum { OWN_TABLE, DEBUG_TABLE, EMBEDDED_TABLE, GO_TABLE, TABLE_COUNT };
 
 /* An index of just the symbols that one scan found near a position. It is kept, as callers point
  * into it. */
 struct local_index {
+    atomic_bool is_built;
+    struct section_offset position;
     symbol_vec symbols;
     struct symbol_addresses index;
 };
@@ -190,6 +192,8 @@ static void build_local_index(struct symbols *symbols, struct section_offset pos
     scan_all(symbols, symbol_neighbours_start(&neighbours, position));
     local->symbols = symbol_neighbours_finish(&neighbours);
     symbol_addresses_build(&local->index, &local->symbols, symbols->complete);
+    local->position = position;
+    local->is_built = true;
 }
 
 inline void symbols_index_addresses(struct symbols *symbols)
@@ -208,6 +212,11 @@ static const struct symbol_addresses *index_for(struct symbols *symbols,
     open_tables(symbols);
     if (!symbols->indexed_table &&
         atomic_load_explicit(&symbols->address_scans, memory_order_relaxed) < SCAN_LIMIT) {
+        for (const struct local_index *local = symbols->local_indexes;
+             local < symbols->local_indexes + SCAN_LIMIT; local++)
+            if (local->is_built && local->position.section == position.section &&
+                local->position.offset == position.offset)
+                return &local->index;
         unsigned turn = atomic_fetch_add(&symbols->address_scans, 1);
         if (turn < SCAN_LIMIT) {
             build_local_index(symbols, position, &symbols->local_indexes[turn]);
@@ -363,7 +372,7 @@ static bool search_names(struct symbols *symbols, struct name_search *search, bo
             search->found->count = 0;
         return is_intact;
     }
-    if (!is_demangled && symbols->name_scans < SCAN_LIMIT) {
+    if (!is_demangled && symbols->name_scans < NAME_SCAN_LIMIT) {
         symbols->name_scans++;
         scan_table(symbols->versioned_table, name_search_scan(search));
         scan_all(symbols, name_search_scan(search));
@@ -402,7 +411,7 @@ static enum size_fit keep_by_size(struct symbols *symbols, symbol_vec *candidate
             candidates->count = 0;
         return fit;
     }
-    if (symbols->size_scans < SCAN_LIMIT) {
+    if (symbols->size_scans < NAME_SCAN_LIMIT) {
         symbols->size_scans++;
         struct symbol_bounds near;
         symbol_bounds_start(&near, layout, is_complete);

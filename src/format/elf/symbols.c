@@ -78,27 +78,47 @@ bool elf_find_symbol_table(const struct elf_file *elf, uint32_t type,
     return true;
 }
 
+/* True if a name may be the filter's, going by its last letter and what follows that. */
+ALWAYS_INLINE bool may_be_name(struct cursor names, uint64_t name, struct symbol_filter filter)
+{
+    if (!cursor_skip(&names, name + filter.length - 1) || cursor_left(&names) < 2)
+        return false;
+    cursor_prefetch(&names); /* Linkers store the names in the symbols' order. */
+    return ((names.at[0] ^ (uint8_t)filter.name[filter.length - 1]) | (names.at[1] & ~'@')) == 0;
+}
+
+ALWAYS_INLINE size_t filter_entries(const struct elf_file elf, struct elf_symbol_table table,
+                                    size_t index, struct symbol_filter filter, uint64_t value_mask)
+{
+    for (; index < table.count; index++) {
+        /* With a constant size, the compiler drops the checks of bounds. */
+        struct cursor entry = cursor_make(table.entries.at + index * ELF_SIZE(&elf, Sym),
+                                          ELF_SIZE(&elf, Sym), 0, elf.big_endian);
+        cursor_prefetch(&entry);
+        uint64_t name = ELF_MEMBER(&elf, entry, Sym, st_name);
+        uint64_t type = ELF64_ST_TYPE(ELF_MEMBER(&elf, entry, Sym, st_info));
+        if (type == STT_FILE || type == STT_SECTION || name >= cursor_left(&table.names))
+            break;
+        if (filter.length > 0 && !may_be_name(table.names, name, filter))
+            continue;
+        uint64_t value = ELF_MEMBER(&elf, entry, Sym, st_value) & value_mask;
+        /* One & in place of &&, as either test alone is a branch that cannot be predicted. */
+        uint64_t shortfall = filter.low - MIN(value, filter.low);
+        if ((value <= filter.high) & (shortfall <= ELF_MEMBER(&elf, entry, Sym, st_size)))
+            break;
+    }
+    return index;
+}
+
 /* Returns the index of the first entry from `index` on that passes the filter, or else the count.
  * Entries for files and sections always pass, and so do those with a bad name. */
 static size_t next_symbol(const struct elf_file *elf, const struct elf_symbol_table *table,
                           size_t index, struct symbol_filter filter, uint64_t value_mask)
 {
-    struct cursor entry = table->entries;
-    cursor_skip(&entry, (uint64_t)index * ELF_SIZE(elf, Sym));
-    for (; index < table->count; index++, cursor_skip(&entry, ELF_SIZE(elf, Sym))) {
-        uint64_t name = ELF_MEMBER(elf, entry, Sym, st_name);
-        uint64_t type = ELF64_ST_TYPE(ELF_MEMBER(elf, entry, Sym, st_info));
-        if (type == STT_FILE || type == STT_SECTION || name >= cursor_left(&table->names))
-            break;
-        if (filter.initial && (char)table->names.at[name] != filter.initial)
-            continue;
-        uint64_t value = ELF_MEMBER(elf, entry, Sym, st_value) & value_mask;
-        /* One & in place of &&, as either test alone is a branch that cannot be predicted. */
-        uint64_t shortfall = filter.low - MIN(value, filter.low);
-        if ((value <= filter.high) & (shortfall <= ELF_MEMBER(elf, entry, Sym, st_size)))
-            break;
-    }
-    return index;
+    /* The usual kind of file gets a copy of the loop that tests neither class nor byte order. */
+    return !elf->is_32_bit && !elf->big_endian
+               ? filter_entries((struct elf_file){0}, *table, index, filter, value_mask)
+               : filter_entries(*elf, *table, index, filter, value_mask);
 }
 
 struct elf_symbol elf_symbol_at(const struct elf_file *elf, const struct elf_symbol_table *table,
@@ -266,7 +286,7 @@ static uint64_t mask_for_tags(const struct layout *layout)
 
 static struct symbol_filter filter_for_values(struct symbol_filter filter, bool has_addresses)
 {
-    return (struct symbol_filter){filter.initial, has_addresses ? filter.low : 0,
+    return (struct symbol_filter){filter.name, filter.length, has_addresses ? filter.low : 0,
                                   has_addresses ? filter.high | 1 : UINT64_MAX};
 }
 
