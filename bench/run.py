@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import contests, format_contests, index_contests, probes, results
+from bench import contests, format_contests, index_contests, probes, results, store_contests
 from bench.contests import Contest
 from bench.results import US, Timing
 from bench.workloads import WORKLOADS, Workload
@@ -28,6 +28,7 @@ FEWEST_RUNS, MOST_RUNS = 5, 101
 # A tool takes its turns until it has used this many seconds.
 TIME_FOR_EACH_TOOL = 6
 CONTESTS = {**contests.CONTESTS, **format_contests.CONTESTS, **index_contests.CONTESTS}
+CONTESTS |= store_contests.CONTESTS
 EXTRAS = ["perf", "index-size", "trie", "long-pipe"]
 
 
