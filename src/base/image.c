@@ -8,10 +8,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
+
+/* Up to this size, a read costs less than mapping, a page fault and unmapping. */
+enum { COPIED_SIZE_LIMIT = 64 << 10 };
 
 struct mapped_range {
     const uint8_t *start;
@@ -56,13 +60,29 @@ bool image_absorb_fault(const void *address)
     return is_absorbed;
 }
 
-static int map_descriptor(struct image *image, int descriptor)
+/* Returns false unless it has read the whole file. */
+static bool copy_file(struct image *image, int descriptor, const struct stat *status)
+{
+    size_t size = (size_t)status->st_size;
+    uint8_t *data = memory_resize(NULL, size, 1);
+    if (size == 0 || read(descriptor, data, size) != (ssize_t)size) {
+        free(data);
+        return false;
+    }
+    *image = (struct image){data, size, .reserved = size, .is_on_heap = true, .status = *status};
+    return true;
+}
+
+static int load_descriptor(struct image *image, int descriptor, bool copies_if_small)
 {
     struct stat status;
     if (fstat(descriptor, &status) != 0)
         return errno;
     if ((uint64_t)status.st_size > PTRDIFF_MAX)
         return EFBIG;
+    if (copies_if_small && status.st_size <= COPIED_SIZE_LIMIT &&
+        copy_file(image, descriptor, &status))
+        return 0;
     void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (data == MAP_FAILED)
         return errno;
@@ -76,12 +96,12 @@ static int map_descriptor(struct image *image, int descriptor)
     return 0;
 }
 
-int image_map(struct image *image, const char *path)
+int image_load(struct image *image, const char *path, bool copies_if_small)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
         return errno;
-    int error = map_descriptor(image, descriptor);
+    int error = load_descriptor(image, descriptor, copies_if_small);
     close(descriptor);
     return error;
 }
@@ -127,7 +147,9 @@ void image_evict(const struct image *image, const uint8_t *from, size_t size)
 
 void image_close(struct image *image)
 {
-    if (image->data) {
+    if (image->is_on_heap) {
+        free((void *)image->data);
+    } else if (image->data) {
         lock_ranges();
         struct mapped_range *range = find_range(image->data);
         if (range)

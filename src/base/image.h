@@ -17,14 +17,21 @@ struct image {
     const uint8_t *data;
     size_t size;
     size_t reserved; /* the size of its anonymous memory; 0 if it is a mapped file */
+    bool is_on_heap;
 
     /* These two are as they were when the file was mapped. */
     struct stat status;
     uint8_t head[IMAGE_HEAD_SIZE];
 };
 
-/* Returns 0 or an errno value. If the file is truncated later, reading the image raises SIGBUS. */
-int image_map(struct image *image, const char *path);
+/* Returns 0 or an errno value. If a mapped file is truncated later, reading the image raises
+ * SIGBUS. */
+int image_load(struct image *image, const char *path, bool copies_if_small);
+
+static inline int image_map(struct image *image, const char *path)
+{
+    return image_load(image, path, false);
+}
 
 /* Copies a few bytes from here and there. A fault would map all the pages around them, which takes
  * five times as long. */

@@ -40,13 +40,13 @@ struct probe {
 };
 
 struct stamps {
-    struct pacer *pacer;  /* or NULL */
-    enum urgency urgency; /* A search that finds nothing raises it to URGENCY_MISS. */
-    bool is_lasting;      /* Later processes will check it; see stamps_add_file. */
+    struct pacer *pacer;          /* or NULL */
+    _Atomic enum urgency urgency; /* A search that finds nothing raises it to URGENCY_MISS. */
+    bool is_lasting;              /* Later processes will check it; see stamps_add_file. */
     /* If checks come fast, open files get a full one only when all stamps do. */
     bool may_check_seldom;
-    bool awaits_server; /* debuginfod lacked a file. */
-    bool met_guard;     /* A file was there, and the guard forbade it. */
+    bool awaits_server;    /* debuginfod lacked a file. */
+    atomic_bool met_guard; /* A file was there, and the guard forbade it. */
 
     VEC(struct stamp) items;
     byte_vec text;

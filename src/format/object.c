@@ -25,15 +25,23 @@ static const struct object_choice no_choice;
 
 /* libbfd's state is global, so the lock is too. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local unsigned lock_depth;
 
 void objects_lock(void)
 {
+    enum { SPIN_LIMIT = 2000 }; /* Opening a file takes less time than sleeping and waking. */
+    if (lock_depth++ > 0)
+        return;
+    for (size_t i = 0; i < SPIN_LIMIT; i++)
+        if (pthread_mutex_trylock(&lock) == 0)
+            return;
     pthread_mutex_lock(&lock);
 }
 
 void objects_unlock(void)
 {
-    pthread_mutex_unlock(&lock);
+    if (--lock_depth == 0)
+        pthread_mutex_unlock(&lock);
 }
 
 static bool check_ordinary_file(const char *path, struct error *error)
@@ -62,7 +70,7 @@ static bool may_start_object(const uint8_t *start, size_t size)
 static bool load_image(struct object *object, const struct object_choice *choice,
                        struct error *error)
 {
-    int failure = image_map(&object->image, object->path);
+    int failure = image_load(&object->image, object->path, choice->is_one_of_many);
     if (failure)
         return error_set(error, PROBLEM_CANNOT_READ, .subject = object->path,
                          .error_number = failure);
@@ -122,6 +130,14 @@ void archive_set_free(struct archive_set *set)
     arena_free(&set->arena);
 }
 
+static void close_format(struct object *object)
+{
+    objects_lock();
+    object->format->close(object);
+    objects_unlock();
+    object->format = NULL;
+}
+
 static bool open_format(struct object *object, const struct object_choice *choice,
                         struct error *error)
 {
@@ -130,13 +146,14 @@ static bool open_format(struct object *object, const struct object_choice *choic
         if (i + 1 < COUNT_OF(formats) && !formats[i]->has_magic(image_cursor(&object->image)))
             continue;
         object->format = formats[i];
+        objects_lock();
         enum open_result result = object->format->open(object, choice, error);
+        objects_unlock();
         if (result == OPEN_DONE)
             layout_map_sections(&object->layout, &object->arena);
         if (result != OPEN_OTHER_FORMAT)
             return result == OPEN_DONE;
-        object->format->close(object);
-        object->format = NULL;
+        close_format(object);
     }
     return false;
 }
@@ -196,7 +213,7 @@ void object_close(struct object *object)
     if (!object)
         return;
     if (object->format)
-        object->format->close(object);
+        close_format(object);
     VEC_FREE(&object->overlays);
     if (!object->archive || !object->archive->listed)
         image_close(&object->image);

@@ -90,6 +90,7 @@ struct object_choice {
     struct archive_set *archives; /* must be set with `member` */
 
     bool is_from_report; /* Then it may inflate only so far. */
+    bool is_one_of_many; /* Then a small file is copied, which is quicker than mapping it. */
 };
 
 /* True for a name that a slice can have, such as "arm64". */
@@ -114,9 +115,10 @@ void object_close(struct object *object);
  * several, with a space between each two. */
 const char *object_peek_build_id(const char *path, struct arena *arena);
 
-/* Neither objects nor libbfd are thread-safe, so a worker holds this lock to open an object, load a
- * section or read symbols. Between batches the main thread needs no lock: background threads then
- * at most scan symbol tables that have `is_in_place`. */
+/* Neither objects nor libbfd are thread-safe, so a worker holds this lock to load a section or read
+ * symbols. Opening and closing take it by themselves, and a thread may take it twice. Between
+ * batches the main thread needs no lock: background threads then at most scan symbol tables that
+ * have `is_in_place`. */
 void objects_lock(void);
 void objects_unlock(void);
 

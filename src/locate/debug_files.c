@@ -441,6 +441,7 @@ struct object *split_files_find_dwo(struct split_origin *origin, const char *nam
 {
     const struct search_options *options = origin->options;
     struct file_search search = file_search_begin(options, "dwo file", check, context);
+    search.choice.is_one_of_many = true;
     const char *beside = file_search_directory(&search, origin->binary_path);
     bool is_relative = name[0] != '/';
     const char *base = is_relative ? comp_dir : NULL;
@@ -459,10 +460,15 @@ struct object *split_files_find_dwo(struct split_origin *origin, const char *nam
     for (size_t i = 0; i < options->settings->debug_directories.count; i++)
         file_search_try(&search, options->settings->debug_directories.items[i], lbasename(name),
                         NULL);
+    if (search.found)
+        return file_search_end(&search);
+    pthread_mutex_lock(&origin->lock);
     file_search_try_tree(&search, arena_join_path(&search.arena, base, name, NULL));
     if (!search.found)
         file_search_note_miss(&search);
-    return end_split_search(&search, origin, absence);
+    struct object *found = end_split_search(&search, origin, absence);
+    pthread_mutex_unlock(&origin->lock);
+    return found;
 }
 
 struct object_search {

@@ -51,12 +51,14 @@ static void load_sections(struct dwarf_files *files, struct dwarf_file *file, st
     file->reads_call_sites = files->info->reads_call_sites;
     file->address_rule = address_rule_of(files->info->object);
     file->variable_base = layout_variable_base(&files->info->object->layout);
+    objects_lock();
     for (enum dwarf_section_id id = 0; id < DEBUG_SECTION_COUNT; id++) {
         const char *name = dwarf_section_name(file, id);
         struct blob *blob = name ? object_load_section(object, name) : NULL;
         if (blob)
             file->sections[id] = blob;
     }
+    objects_unlock();
 }
 
 static uint64_t size_of(const struct dwarf_file *dwarf)
@@ -84,7 +86,8 @@ struct dwarf_files *dwarf_files_open(struct debug_info *info)
     files->info = info;
     path_checksums_init(&files->checksums);
     files->origin = (struct split_origin){&info->context->search, info->object->path,
-                                          .skeletons_path = info->dwarf_object->path};
+                                          .skeletons_path = info->dwarf_object->path,
+                                          .lock = PTHREAD_MUTEX_INITIALIZER};
     load_sections(files, &files->main, info->dwarf_object, false);
     count_sections(info, &files->main, &info->dwarf_object->image);
     if (info->supplement.object) {
@@ -137,8 +140,7 @@ static bool adopt_unit(struct unit_search *search)
 
 static bool find_in_package(struct dwarf_files *files, struct unit_search *search)
 {
-    if (!files->sought_package) {
-        files->sought_package = true;
+    if (once_begin(&files->sought_package)) {
         struct absence absence = search->absence;
         files->package = split_files_find_package(&files->origin, &absence);
         files->package_absence = absence.reason;
@@ -148,6 +150,7 @@ static bool find_in_package(struct dwarf_files *files, struct unit_search *searc
                             &files->package->layout);
             files->info->size += files->package->image.size;
         }
+        once_end(&files->sought_package);
     }
     if (files->package_absence.error_number)
         search->absence.reason = files->package_absence;
@@ -193,8 +196,7 @@ static bool find_dwo(struct dwarf_files *files, struct unit_search *search)
                              check_dwo, search, &search->absence);
     if (!file->object)
         return false;
-    if (size_of(&file->dwarf) >= LARGE_DWO_SIZE && files->open_dwo_count < OPEN_DWO_LIMIT) {
-        files->open_dwo_count++;
+    if (size_of(&file->dwarf) >= LARGE_DWO_SIZE && files->open_dwo_count++ < OPEN_DWO_LIMIT) {
         search->watch_number = stamps_add_split(files->info->stamps, file->object);
     } else {
         copy_and_close(file, dwarf_arena(&file->dwarf, search->scratch));
@@ -221,12 +223,13 @@ struct split_unit dwarf_files_find_split(struct dwarf_files *files, const struct
     struct unit_search search = {
         files, skeleton, scratch, file,
         .absence = {{REASON_DWO_FILE_ABSENT, .file_name = skeleton->dwo_name}, arena}};
-    objects_lock();
-    if (find_in_package(files, &search) || find_dwo(files, &search))
+    bool is_found = find_in_package(files, &search) || find_dwo(files, &search);
+    pthread_mutex_lock(&files->origin.lock);
+    if (is_found)
         VEC_PUSH(&files->split_files) = file;
     else
         warn_of_package(files, skeleton);
-    objects_unlock();
+    pthread_mutex_unlock(&files->origin.lock);
     const struct reason *absence = &search.absence.reason;
     return (struct split_unit){search.found,
                                search.found ? NULL : arena_copy(arena, absence, 1, sizeof *absence),

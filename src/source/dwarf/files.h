@@ -23,14 +23,13 @@ struct dwarf_files {
     struct arena_pool arenas;
     struct path_checksums checksums;
 
-    /* objects_lock guards the rest. */
     struct split_origin origin;
-    bool sought_package;
+    struct once sought_package;
     struct object *package;
     struct reason package_absence; /* It has an error_number if the package would not open. */
     struct dwarf_file package_dwarf;
-    VEC(struct split_file *) split_files;
-    size_t open_dwo_count;
+    VEC(struct split_file *) split_files; /* under the origin's lock */
+    atomic_size_t open_dwo_count;
 };
 
 /* It inflates nothing, and opens no split file yet. */
