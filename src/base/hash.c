@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { INITIAL_SLOTS = 7, FIRST_CAPACITY = 256 };
+enum { INITIAL_SLOTS = 7, FIRST_CAPACITY = 8 };
 
 /* htab reduces modulo a prime, so folding the halves is enough. */
 static hashval_t hash_record(const void *record)

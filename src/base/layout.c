@@ -1,6 +1,5 @@
 #include "base/layout.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -92,7 +91,7 @@ const char *build_id_text(const uint8_t *id, size_t size, struct arena *arena)
     if (size == 0 || size > BUILD_ID_SIZE_LIMIT)
         return NULL;
     char *text = arena_alloc(arena, 2 * size + 1, 1);
-    for (size_t i = 0; i < size; i++)
-        snprintf(text + 2 * i, 3, "%02x", id[i]);
+    for (size_t i = 0; i < 2 * size; i++)
+        text[i] = "0123456789abcdef"[i % 2 ? id[i / 2] % 16 : id[i / 2] / 16];
     return text;
 }

@@ -6,6 +6,7 @@
 #include "base/image.h"
 #include "format/object.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <libiberty.h>
 #include <safe-ctype.h>
@@ -112,10 +113,18 @@ const struct probe probe_lasting_file = {.read = read_lasting_file};
 const struct probe probe_real_path = {.read = read_real_path};
 const struct probe probe_mapping = {.read = read_mapping};
 
-void stamps_add_file(struct stamps *stamps, const char *path)
+bool stamps_add_file(struct stamps *stamps, const char *path)
 {
-    bool is_lasting = stamps && stamps->is_lasting;
-    if (is_lasting)
+    if (!stamps)
+        return true;
+    if (stamps->is_lasting) {
         file_wait_to_settle(path);
-    stamps_add(stamps, is_lasting ? &probe_lasting_file : &probe_file, NULL, path);
+        stamps_add(stamps, &probe_lasting_file, NULL, path);
+        return true;
+    }
+    errno = 0;
+    uint64_t state = file_state(path);
+    bool is_absent = state == 0 && errno == ENOENT;
+    stamps_put(stamps, (struct stamp){&probe_file, .value = state}, path);
+    return !is_absent;
 }

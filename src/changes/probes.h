@@ -19,8 +19,9 @@ uint64_t file_state(const char *path);
 void file_wait_to_settle(const char *path);
 
 /* Stamps the file at a path, or that there is none. Accepts NULL for the list. Nothing watches the
- * files of a lasting list meanwhile, so for that it waits, and describes the contents too. */
-void stamps_add_file(struct stamps *stamps, const char *path);
+ * files of a lasting list meanwhile, so for that it waits, and describes the contents too. Returns
+ * false if it saw that nothing is at the path. */
+bool stamps_add_file(struct stamps *stamps, const char *path);
 
 /* Each returns a hash of the hash so far and its second argument. */
 uint64_t stamp_mix(uint64_t hash, uint64_t value);

@@ -577,7 +577,8 @@ struct object *binary_finder_find(struct binary_finder *finder, const struct wan
     search.files.choice =
         (struct object_choice){.architecture = wanted->architecture,
                                .build_id = wanted->build_id,
-                               .default_architecture = options->settings->default_architecture};
+                               .default_architecture = options->settings->default_architecture,
+                               .is_one_of_many = true};
 
     if (wanted->kind == BINARY_FILE)
         find_file(&search);

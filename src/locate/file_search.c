@@ -61,8 +61,9 @@ static struct object *open_candidate(struct file_search *search, const char *pat
         stamps_add(options->stamps, &probe_real_path, NULL, path);
         if (options->stamps)
             options->stamps->met_guard = true;
+    } else if (!stamps_add_file(options->stamps, path)) {
+        error_set(&error, PROBLEM_NO_SUCH_FILE, .subject = path);
     } else {
-        stamps_add_file(options->stamps, path);
         search->choice.is_from_report = options->guard != NULL;
         candidate = object_open_if_room(path, &search->choice, log, &error);
     }

@@ -187,6 +187,13 @@ struct footprint module_footprint(struct module *module)
     return footprint;
 }
 
+bool module_is_cheap(struct module *module)
+{
+    const struct debug_info *info = resolver_info(module_resolver(module));
+    return module->image->is_on_heap && module->stamps.items.count == 1 &&
+           !debug_info_is_damaged(info);
+}
+
 void module_expect_names(struct module *module, size_t answer_count)
 {
     enum { NAMES_PER_ANSWER = 2 };

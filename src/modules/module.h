@@ -132,4 +132,8 @@ struct footprint {
 /* Estimates what the module can come to use. This searches for its debug files. */
 struct footprint module_footprint(struct module *module);
 
+/* True if opening it again would take microseconds and repeat no warning: its file is small and
+ * sound, and it has sought no other. */
+bool module_is_cheap(struct module *module);
+
 #endif

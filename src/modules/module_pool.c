@@ -5,6 +5,7 @@
 #include "base/image.h"
 #include "base/memory_limits.h"
 
+#include <limits.h>
 #include <sys/param.h>
 
 /* Most runs stay below this, and need not read the limits of control groups. */
@@ -23,7 +24,8 @@ struct module_slot *module_pool_find(const struct module_pool *pool, const struc
 {
     for (size_t i = 0; i < pool->slots.count; i++) {
         struct module_slot *slot = pool->slots.items[i];
-        if (slot->module && images_are_same_file(slot->module->image, &object->image) &&
+        if (slot->inode == object->image.status.st_ino && slot->module &&
+            images_are_same_file(slot->module->image, &object->image) &&
             (!object->is_slice ||
              strings_are_equal(slot->module->architecture, object->architecture)) &&
             (slot->is_pinned || slot->module->context.search.guard == guard))
@@ -79,15 +81,58 @@ static struct module_slot *find_free_slot(struct module_pool *pool)
     return VEC_PUSH(&pool->slots) = ARENA_NEW(&pool->arena, struct module_slot);
 }
 
+static struct module_slot *oldest_on_trial(const struct module_pool *pool)
+{
+    struct module_slot *slot = pool->trials[pool->trial_count % TRIAL_LIMIT];
+    return slot && slot->is_on_trial ? slot : NULL;
+}
+
+bool module_pool_is_crowded(const struct module_pool *pool)
+{
+    const struct module_slot *oldest = oldest_on_trial(pool);
+    return oldest && oldest->last_pass == pool->pass;
+}
+
+/* A file gets one trial, and none does while many come back after theirs. Two files may share a
+ * bit, and then the second just stays open. */
+static bool deserves_trial(struct module_pool *pool, struct module *module)
+{
+    enum { BYTE_COUNT = 32 << 10, TRIALS_PER_RETURN = 16 };
+    if (!module_is_cheap(module))
+        return false;
+    if (!pool->tried)
+        pool->tried = arena_alloc(&pool->arena, BYTE_COUNT, 1);
+    size_t bit = (size_t)(module->stamp >> 32) % (BYTE_COUNT * CHAR_BIT);
+    bool has_returned = isset(pool->tried, bit);
+    setbit(pool->tried, bit);
+    pool->return_count += has_returned;
+    return !has_returned && pool->return_count <= pool->trial_count / TRIALS_PER_RETURN;
+}
+
+/* Ends the oldest trial, and gives its place to the slot. */
+static void begin_trial(struct module_pool *pool, struct module_slot *slot)
+{
+    struct module_slot *oldest = oldest_on_trial(pool);
+    if (oldest && oldest->last_pass != pool->pass && module_is_cheap(oldest->module))
+        module_pool_close(pool, oldest);
+    else if (oldest)
+        oldest->is_on_trial = false;
+    slot->is_on_trial = true;
+    pool->trials[pool->trial_count++ % TRIAL_LIMIT] = slot;
+}
+
 struct module_slot *module_pool_add(struct module_pool *pool, struct module *module, bool is_pinned)
 {
     struct module_slot *slot = find_free_slot(pool);
-    *slot = (struct module_slot){module, ++pool->last_serial, pool->pass, .is_pinned = is_pinned};
+    *slot = (struct module_slot){module, ++pool->last_serial, pool->pass,
+                                 module->image->status.st_ino, .is_pinned = is_pinned};
     if (!is_pinned)
         slot->footprint = module_footprint(module);
     pool->count++;
     pool->total.allocated += slot->footprint.allocated;
     pool->total.address_space += slot->footprint.address_space;
+    if (!is_pinned && deserves_trial(pool, module))
+        begin_trial(pool, slot);
     return slot;
 }
 

@@ -17,13 +17,20 @@
 /* Each module takes several of the 65,530 mappings that Linux allows a process by default. */
 enum { OPEN_MODULE_LIMIT = 4096 };
 
+/* In a store of small builds, most may be asked only once. So a cheap module is at first on trial:
+ * it is closed after this many more, and stays open only if it is opened again. The next module
+ * then gets memory that is in the processor's cache, which makes it three times as quick. */
+enum { TRIAL_LIMIT = 8 };
+
 /* Room for an open module. Slots are reused, and last as long as the pool. */
 struct module_slot {
     struct module *module; /* NULL if the slot is free */
     uint64_t serial;       /* new for each module, and 0 if there is none */
     uint64_t last_pass;    /* in which the module was used */
+    ino_t inode;           /* of its file, so that a search need not read every module */
     struct footprint footprint;
     bool is_pinned; /* It is never closed to make room. */
+    bool is_on_trial;
 };
 
 /* Zero is an empty pool. */
@@ -32,7 +39,10 @@ struct module_pool {
     size_t count;
     struct footprint total, limit; /* of what is not pinned; a limit is 0 until it is known */
     uint64_t pass, last_serial, random_state;
-    struct pace pace; /* of module_pool_close_replaced */
+    struct pace pace;                        /* of module_pool_close_replaced */
+    struct module_slot *trials[TRIAL_LIMIT]; /* a ring; the oldest is at trial_count */
+    size_t trial_count, return_count;
+    uint8_t *tried; /* a bit for each cheap file that was opened, by a hash; or NULL */
     struct arena arena;
 };
 
@@ -50,6 +60,9 @@ bool module_pool_make_room(struct module_pool *pool);
 /* Takes over the module, which counts as used in this pass. */
 struct module_slot *module_pool_add(struct module_pool *pool, struct module *module,
                                     bool is_pinned);
+
+/* True if this pass uses the module that the next trial would close. */
+bool module_pool_is_crowded(const struct module_pool *pool);
 
 void module_pool_close(struct module_pool *pool, struct module_slot *slot);
 

@@ -280,6 +280,11 @@ void module_set_begin_pass(struct module_set *set)
         follow_main(set);
 }
 
+bool module_set_is_crowded(const struct module_set *set)
+{
+    return module_pool_is_crowded(&set->pool);
+}
+
 uint64_t module_set_pass(const struct module_set *set)
 {
     return set->pool.pass;

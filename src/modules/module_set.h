@@ -62,6 +62,10 @@ void module_set_begin_pass(struct module_set *set);
 
 uint64_t module_set_pass(const struct module_set *set);
 
+/* True if this pass has opened so many small files that the next should begin, and reuse their
+ * memory. It is only advice. */
+bool module_set_is_crowded(const struct module_set *set);
+
 /* Returns the main module of this pass, if the user chose one. */
 struct found_module module_set_main(const struct module_set *set);
 

@@ -139,6 +139,8 @@ static size_t make_requests(struct run *run)
         request->has_no_room &= i > run->delivered || !run->is_later_pass;
         if (request->has_no_room && !may_run_ahead(run))
             return i;
+        if (module_set_is_crowded(run->passes->locator->modules))
+            return i + 1;
     }
     return run->count;
 }
@@ -183,7 +185,7 @@ static bool run_pass(struct run *run, struct error *error)
         locator_begin_pass(locator);
     size_t end = make_requests(run);
     answerer_look_ahead(answerer, run->requests + run->delivered, end - run->delivered,
-                        run->client->may_ask_again);
+                        run->client->may_ask_again || end < run->count);
 
     if (locator->main && run->client->may_ask_again)
         stamps_take_checksums(&locator->main->stamps);

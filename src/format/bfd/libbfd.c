@@ -48,9 +48,12 @@ void libbfd_silence(const struct libbfd *libbfd)
 
 static bool start(const struct libbfd *libbfd)
 {
+    enum { USUAL_SECTION_COUNT = 61 };
     if (libbfd->bfd_init() != BFD_INIT_MAGIC)
         return false;
     libbfd_silence(libbfd);
+    /* Each file's table of section names would start with 4,051 slots. It grows as needed. */
+    libbfd->bfd_hash_set_default_size(USUAL_SECTION_COUNT);
     return true;
 }
 

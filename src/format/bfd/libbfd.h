@@ -24,6 +24,7 @@ asection *bfd_section_from_elf_index(bfd *file, unsigned index);
     X(bfd_get_error)                                                                               \
     X(bfd_get_next_section_by_name)                                                                \
     X(bfd_get_section_by_name)                                                                     \
+    X(bfd_hash_set_default_size)                                                                   \
     X(bfd_init)                                                                                    \
     X(bfd_is_section_compressed_info)                                                              \
     X(bfd_openr_iovec)                                                                             \
