@@ -6,7 +6,9 @@
 #include <iconv.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum { LAST_CHARACTER = 0x10ffff };
@@ -45,7 +47,7 @@ static size_t decode(const char *text, size_t length, wchar_t *code)
     return room > 0 ? 0 : (size_t)(input - text);
 }
 
-struct character character_at(const char *text, size_t length)
+static struct character classify(const char *text, size_t length)
 {
     unsigned char byte = (unsigned char)*text;
     wchar_t code = byte;
@@ -54,4 +56,39 @@ struct character character_at(const char *text, size_t length)
         return (struct character){REPLACEMENT_CHARACTER, 1, is_control(byte)};
     return (struct character){code > LAST_CHARACTER ? REPLACEMENT_CHARACTER : code, size,
                               is_control(code)};
+}
+
+/* A character, and the bytes that it was decoded from. */
+union memo {
+    uint64_t word;
+    struct {
+        uint32_t bytes;
+        unsigned code : 24, size : 7, is_control : 1;
+    };
+};
+
+/* A call of iconv for one character takes as long as printing a short path, and the same characters
+ * come again and again. */
+struct character character_at(const char *text, size_t length)
+{
+    enum { MEMO_BITS = 12 };
+    static _Atomic uint64_t memos[1 << MEMO_BITS];
+    uint32_t bytes = 0;
+    if ((unsigned char)*text <= SCHAR_MAX)
+        return classify(text, length);
+    if (length >= sizeof bytes)
+        memcpy(&bytes, text, sizeof bytes);
+    else
+        memcpy(&bytes, text, length);
+    _Atomic uint64_t *slot = &memos[bytes * UINT32_C(0x9e3779b9) >> (32 - MEMO_BITS)];
+    union memo memo = {atomic_load_explicit(slot, memory_order_relaxed)};
+    if (memo.bytes == bytes)
+        return (struct character){memo.code, memo.size, memo.is_control};
+    struct character character = classify(text, length);
+    memo = (union memo){.bytes = bytes, .code = (unsigned)character.code, .size = character.size,
+                        .is_control = character.is_control};
+    /* iconv takes obsolete forms of five and six bytes, and the memo cannot tell those apart. */
+    if (character.code != REPLACEMENT_CHARACTER)
+        atomic_store_explicit(slot, memo.word, memory_order_relaxed);
+    return character;
 }

@@ -9,32 +9,35 @@ static bool is_plain(unsigned char byte)
     return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
 }
 
-/* Writes the character that starts at `text`, and returns how many bytes it took. */
-static size_t write_special(struct output *output, const char *text, size_t length)
+static void write_escaped(struct output *output, wchar_t code)
 {
-    struct character character = character_at(text, length);
-    if (character.code == '"' || character.code == '\\') {
-        output_string(output, "\\");
-        output_bytes(output, text, 1);
-    } else if (character.is_control || character.code == REPLACEMENT_CHARACTER) {
-        output_string(output, "\\u");
-        output_hex(output, (uint64_t)character.code, 4);
+    if (code == '"' || code == '\\') {
+        output_string(output, code == '"' ? "\\\"" : "\\\\");
     } else {
-        output_bytes(output, text, character.size);
+        output_string(output, "\\u");
+        output_hex(output, (uint64_t)code, 4);
     }
-    return character.size;
 }
 
 void json_string(struct output *output, const char *text, size_t length)
 {
     output_string(output, "\"");
-    for (size_t done = 0; done < length;) {
-        size_t end = done;
-        while (end < length && is_plain((unsigned char)text[end]))
-            end++;
-        output_bytes(output, text + done, end - done);
-        done = end < length ? end + write_special(output, text + end, length - end) : end;
+    size_t written = 0;
+    for (size_t at = 0; at < length;) {
+        if (is_plain((unsigned char)text[at])) {
+            at++;
+            continue;
+        }
+        struct character character = character_at(text + at, length - at);
+        if (character.size == 1 || character.is_control ||
+            character.code == REPLACEMENT_CHARACTER) {
+            output_bytes(output, text + written, at - written);
+            write_escaped(output, character.code);
+            written = at + character.size;
+        }
+        at += character.size;
     }
+    output_bytes(output, text + written, length - written);
     output_string(output, "\"");
 }
 
