@@ -82,6 +82,40 @@ static void read_variable(const struct unit *unit, struct die_reader reader,
     evaluate(unit, expression_at(reader.cursor, step->form), die_offset, scratch);
 }
 
+/* For each first byte of a DIE: its size if that is fixed and small, and else 0;
+ * and how it changes the depth. */
+struct strides {
+    uint8_t sizes[UINT8_MAX + 1];
+    int8_t depth_changes[UINT8_MAX + 1];
+};
+
+static void list_strides(const struct abbrev_table *table, struct strides *strides)
+{
+    *strides = (struct strides){{1}, {-1}};
+    for (unsigned code = 1; code <= INT8_MAX; code++) {
+        const struct abbrev *abbrev = abbrev_find(table, code);
+        if (abbrev && abbrev->size < UINT8_MAX && !abbrev->has_location) {
+            strides->sizes[code] = (uint8_t)(1 + abbrev->size);
+            strides->depth_changes[code] = abbrev->has_children;
+        }
+    }
+}
+
+/* Skips DIEs until one has no stride or may enter a function or a type, and returns the new depth
+ * in the function. Some bytes always remain. Inside a function, the kinds of DIE come in no order
+ * that a processor can predict, so this does not branch on them. */
+ALWAYS_INLINE size_t stride_on(struct cursor *cursor, const struct strides *strides, size_t depth)
+{
+    enum { PREFETCH_DISTANCE = 2048 };
+    while (cursor_left(cursor) > UINT8_MAX && strides->sizes[*cursor->at] &&
+           (depth > 0 || !strides->depth_changes[*cursor->at])) {
+        __builtin_prefetch((const void *)((uintptr_t)cursor->at + PREFETCH_DISTANCE));
+        depth += (size_t)strides->depth_changes[*cursor->at];
+        cursor->at += strides->sizes[*cursor->at];
+    }
+    return depth;
+}
+
 struct variable_list variables_scan(struct unit *unit, struct scratch *scratch)
 {
     scratch->variables.count = 0;
@@ -92,7 +126,10 @@ struct variable_list variables_scan(struct unit *unit, struct scratch *scratch)
     size_t depth_in_function = 0;
     uint64_t fetched = 0;
     uint64_t offset = unit->root_offset;
+    struct strides strides;
+    list_strides(&reader.table, &strides);
     while (cursor_left(&reader.cursor) > 0) {
+        depth_in_function = stride_on(&reader.cursor, &strides, depth_in_function);
         die_prefetch(&reader, &fetched);
         offset = cursor_offset(&reader.cursor);
         const struct abbrev *abbrev = die_begin(&reader);

@@ -29,10 +29,12 @@
 #include "source/row_set.h"
 #include "symbols/symbols.h"
 
+#include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-enum { FEW_UNITS = 16, MANY_UNITS = 1000 };
+enum { FEW_UNITS = 16, MANY_UNITS = 1000, MANY_VARIABLES = 100 };
 
 /* Follows one unit's answer through a range in which its function and its sequence stay the same.
  * Neighbouring addresses then need no search. */
@@ -93,6 +95,35 @@ static bool needs_few_units(const struct dwarf_source *dwarf, bool may_ask_again
     return true;
 }
 
+/* Returns true, and one of them, if the batch starts with many positions that are not in code. */
+static bool find_data(const struct section_offset *positions, size_t count,
+                      struct section_offset *found)
+{
+    enum { SAMPLE_SIZE = 16 * MANY_VARIABLES };
+    size_t data_count = 0;
+    for (size_t i = 0; count >= MANY_VARIABLES && i < MIN(count, SAMPLE_SIZE); i++) {
+        if (positions[i].section && !positions[i].section->is_code) {
+            *found = positions[i];
+            data_count++;
+        }
+    }
+    return data_count >= MANY_VARIABLES;
+}
+
+struct symbol_job {
+    struct symbols *symbols;
+    struct section_offset position;
+};
+
+/* Only the answers ask for data symbols, so this can run beside a look-ahead. */
+static void *index_symbols(void *context)
+{
+    const struct symbol_job *job = context;
+    symbols_find_data(job->symbols, job->position);
+    symbols_index_addresses(job->symbols);
+    return NULL;
+}
+
 static void look_ahead(struct source *source, struct section_offset *positions, size_t count,
                        bool may_ask_again)
 {
@@ -108,6 +139,12 @@ static void look_ahead(struct source *source, struct section_offset *positions, 
     if (!dwarf->batch.has_run)
         dwarf_files_inflate(dwarf->cache.files, needs_few_units(dwarf, may_ask_again));
     size_t known_units = table_size(&dwarf->cache.by_offset);
+    struct symbol_job job = {.symbols = dwarf->cache.symbols};
+    bool has_many_variables =
+        !dwarf->variables.is_whole && find_data(positions, count, &job.position);
+    pthread_t helper;
+    bool has_helper = has_many_variables && parallel_worker_count() > 1 &&
+                      thread_start(&helper, index_symbols, &job);
     unit_batch_run(&dwarf->batch, dwarf->ahead.items, count);
     bool has_split_files = dwarf->cache.info->stamps->split_count > 0;
     for (size_t i = 0; i < count; i++) {
@@ -122,6 +159,10 @@ static void look_ahead(struct source *source, struct section_offset *positions, 
     const struct image *image = &dwarf->cache.info->dwarf_object->image;
     if (count >= MANY_UNITS && table_size(&dwarf->cache.by_offset) - known_units >= MANY_UNITS)
         image_evict(image, image->data, image->size);
+    if (has_many_variables)
+        variable_index_look_ahead(&dwarf->variables, positions, count);
+    if (has_helper)
+        pthread_join(helper, NULL);
 }
 
 /* Answers in input order lie all over the tables. The far stage fetches a scope, so that the near

@@ -57,6 +57,20 @@ struct scan_job {
     struct unit_scan *units;
 };
 
+/* The scan touches the whole section once, so it need not stay in memory. Releasing pages
+ * interrupts the other threads, so it is done a window at a time, behind the one that they may be
+ * reading. */
+static void release_behind(const struct unit_cache *cache, const struct unit *unit)
+{
+    enum { WINDOW = 4 << 20 };
+    const struct image *image = &cache->info->dwarf_object->image;
+    const uint8_t *info = unit->file->sections[DEBUG_INFO]->data;
+    size_t first = (size_t)MAX(unit->offset / WINDOW, 1) - 1;
+    size_t end = (size_t)MAX(unit->end / WINDOW, 1) - 1;
+    if (first < end && (uintptr_t)info - (uintptr_t)image->data < image->size)
+        image_evict(image, info + first * WINDOW, (end - first) * WINDOW);
+}
+
 static void scan_unit(void *context, size_t index, size_t worker)
 {
     const struct scan_job *job = context;
@@ -67,12 +81,12 @@ static void scan_unit(void *context, size_t index, size_t worker)
         return;
     scan->found = variables_scan(full_unit, scratch);
     scan->found.items = VEC_COPY(&scan->found, dwarf_arena(full_unit->file, scratch));
+    release_behind(job->cache, full_unit);
+}
 
-    /* The scan touches the whole section once, so it need not stay in memory. */
-    const struct image *image = &job->cache->info->dwarf_object->image;
-    const uint8_t *start = full_unit->file->sections[DEBUG_INFO]->data + full_unit->offset;
-    if ((uintptr_t)start - (uintptr_t)image->data < image->size)
-        image_evict(image, start, (size_t)(full_unit->end - full_unit->offset));
+static bool is_worth_threads(const struct unit_cache *cache)
+{
+    return cache->files->main.sections[DEBUG_INFO]->size >= THREADED_INFO_SIZE;
 }
 
 static void sort_by_address(struct variable_index *index)
@@ -92,13 +106,11 @@ static void sort_by_address(struct variable_index *index)
 static void index_units(struct variable_index *index, const uint64_t *offsets, size_t count)
 {
     struct unit_cache *cache = index->cache;
-    struct dwarf_file *dwarf = &cache->files->main;
     index->variables.count = index->addresses.count = 0;
     struct unit_scan *units = memory_zeroed(count, sizeof *units);
     for (size_t i = 0; i < count; i++)
         units[i].tables = unit_cache_get(cache, offsets[i]);
-    parallel_for(count, dwarf->sections[DEBUG_INFO]->size >= THREADED_INFO_SIZE, scan_unit,
-                 &(struct scan_job){cache, units});
+    parallel_for(count, is_worth_threads(cache), scan_unit, &(struct scan_job){cache, units});
 
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < units[i].found.count; j++)
@@ -151,16 +163,20 @@ static bool index_some_units(struct variable_index *index, uint64_t section_addr
                         (nearest.count > 0 && nearest.items->location.address >= first));
 }
 
-static void prepare(struct variable_index *index, uint64_t section_address, uint64_t start,
-                    uint64_t last)
+static void index_all_units(struct variable_index *index)
 {
-    index->is_whole = !index->may_search || !index_some_units(index, section_address, start, last);
-    index->may_search = false;
-    if (!index->is_whole)
-        return;
     size_t count;
     const uint64_t *offsets = dwarf_unit_offsets(&index->cache->files->main, &count);
     index_units(index, offsets, count);
+    index->is_whole = true;
+}
+
+static void prepare(struct variable_index *index, uint64_t section_address, uint64_t start,
+                    uint64_t last)
+{
+    if (!index->may_search || !index_some_units(index, section_address, start, last))
+        index_all_units(index);
+    index->may_search = false;
 }
 
 struct variable_details {
@@ -297,6 +313,40 @@ static const char *declaring_file(const struct variable_search *search,
     return paths_get(
         lines_get_paths(search->index->cache->declaration_paths, unit, search->scratch),
         declaration->file, arena_of(search));
+}
+
+struct ahead_job {
+    const struct variable_index *index;
+    const struct section_offset *positions;
+};
+
+/* Only builds the tables that the answer will need, and brings in its pages. */
+static void read_ahead(void *context, size_t index, size_t worker)
+{
+    const struct ahead_job *job = context;
+    struct section_offset position = job->positions[index];
+    if (!position.section || position.section->is_code)
+        return;
+    uint64_t start = position.section->dwarf_address;
+    struct variable_group group = find_nearest(job->index, start + position.offset);
+    if (group.count == 0 || group.items->location.address < start)
+        return;
+    const struct unit_cache *cache = job->index->cache;
+    struct scratch *scratch = unit_cache_scratch(cache, worker);
+    struct declaration declaration = names_read_declaration(
+        group.items->unit, group.items->location.die_offset, DECLARED_VARIABLE, scratch);
+    if (declaration.file_unit)
+        lines_get_paths(cache->declaration_paths, declaration.file_unit, scratch);
+}
+
+void variable_index_look_ahead(struct variable_index *index, const struct section_offset *positions,
+                               size_t count)
+{
+    for (size_t i = 0; i < count && !index->is_whole; i++)
+        if (positions[i].section && !positions[i].section->is_code)
+            index_all_units(index);
+    parallel_for(count, is_worth_threads(index->cache), read_ahead,
+                 &(struct ahead_job){index, positions});
 }
 
 bool variable_index_find(struct variable_index *index, struct answer *answer,

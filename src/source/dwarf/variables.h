@@ -22,6 +22,10 @@ struct variable_index {
     VEC(uint64_t) addresses; /* parallel to the variables, and ascending */
 };
 
+/* Reads on all processors what the answers for the positions in data will need. */
+void variable_index_look_ahead(struct variable_index *index, const struct section_offset *positions,
+                               size_t count);
+
 /* As a source's `find_range`. */
 bool variable_index_find(struct variable_index *index, struct answer *answer,
                          uint64_t *valid_length);
