@@ -70,6 +70,7 @@ static bool copy_file(struct image *image, int descriptor, const struct stat *st
         return false;
     }
     *image = (struct image){data, size, .reserved = size, .is_on_heap = true, .status = *status};
+    memcpy(image->head, data, MIN(size, sizeof image->head));
     return true;
 }
 

@@ -85,7 +85,9 @@ struct character character_at(const char *text, size_t length)
     if (memo.bytes == bytes)
         return (struct character){memo.code, memo.size, memo.is_control};
     struct character character = classify(text, length);
-    memo = (union memo){.bytes = bytes, .code = (unsigned)character.code, .size = character.size,
+    memo = (union memo){.bytes = bytes,
+                        .code = (unsigned)character.code,
+                        .size = character.size,
                         .is_control = character.is_control};
     /* iconv takes obsolete forms of five and six bytes, and the memo cannot tell those apart. */
     if (character.code != REPLACEMENT_CHARACTER)

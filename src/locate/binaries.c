@@ -578,7 +578,7 @@ struct object *binary_finder_find(struct binary_finder *finder, const struct wan
         (struct object_choice){.architecture = wanted->architecture,
                                .build_id = wanted->build_id,
                                .default_architecture = options->settings->default_architecture,
-                               .is_one_of_many = true};
+                               .is_one_of_many = wanted->is_one_of_many};
 
     if (wanted->kind == BINARY_FILE)
         find_file(&search);

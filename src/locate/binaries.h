@@ -23,6 +23,7 @@ struct wanted_binary {
     const char *other_build;  /* a file that the caller has found to be another build */
     bool needs_code;          /* A copy must pass object_knows_calls. */
     bool may_be_loose;        /* The name may be inexact; see file_name_may_mean. */
+    bool is_one_of_many;      /* as in object_choice */
     /* Which of the builds that have the name, from 1 for the likeliest. With 0, the search fails if
      * two are equally likely. */
     unsigned build;

@@ -311,6 +311,7 @@ static struct wanted_binary wanted_for(const struct main_file *chosen,
         .kernel_path = chosen->is_kernel ? chosen->path : NULL,
         .needs_code = name->needs_code,
         .may_be_loose = name->is_from_report,
+        .is_one_of_many = true,
         .build = name->build,
     };
     if (name->owner == OWNER_LOCAL_FILE) {

@@ -454,3 +454,17 @@ def test_debuginfod_is_asked_again_as_its_client_allows(held_seconds, has_binary
         assert annotation(client, path, address, digits) == (
             miss if held_seconds else answer("one")
         )
+
+
+def test_many_small_files_are_answered_in_order_and_warn_once():
+    address = library("one", "one.so")
+    library("two", "two.so")
+    sh("objcopy --update-section .debug_info=one.c one.so damaged.so")
+    names = [("one", "two")[n % 3 % 2] for n in range(100)]
+    for n, name in enumerate(names):
+        shutil.copy(f"{name}.so", f"{n}.so")
+    files = ["damaged.so", *(f"{n}.so" for n in range(100))] * 2
+    Path("llvm-symbolizer").symlink_to(ADDR2LINE)
+    result = run("-ps", "".join(f"{f} {address:#x}\n" for f in files), tool="./llvm-symbolizer")
+    assert re.findall(r"(\w+) at \1\.c:1", result.stdout.decode()) == names * 2
+    assert result.stderr.count(b"damaged.so") == 1

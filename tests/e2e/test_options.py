@@ -175,6 +175,17 @@ def test_json_is_valid_whatever_the_bytes():
     assert odd["input"] == '"\0\ufffd\t'
 
 
+def test_json_tells_apart_characters_that_start_alike():
+    text = "".join(map(chr, [*range(0x2000, 0x2070), *range(0x4E00, 0x5E00)])) * 2
+    name = b"\xe2\x80" + text.encode() + b"\xe2\x80"
+    dwarf = Dwarf()
+    dwarf.listed_unit("a.c", [function(name, TEXT, 4)], [Lines([(TEXT, 3)], TEXT + 4)])
+    write_elf(Path("prog"), dwarf.sections())
+    output = ask(f"--json -e prog {TEXT:x}")
+    assert json.loads(output)["frames"][0]["function"] == f"\ufffd\ufffd{text}\ufffd\ufffd"
+    assert output.count("\\u202e") == output.count("\u202f") == 2
+
+
 def test_json_keeps_utf8_where_no_locale_can_be_set():
     dwarf = Dwarf()
     dwarf.listed_unit("a.c", [function("é€😀", TEXT, 4)], [Lines([(TEXT, 3)], TEXT + 4)])

@@ -169,6 +169,19 @@ def test_workers_inflate_split_files():
     assert answers.parse(output.encode()) == [split.answer_in(unit) for unit in order]
 
 
+def test_workers_seek_split_files_that_have_moved_or_gone():
+    split.write_program(Path("prog"), 300)
+    Path("tree/below").mkdir(parents=True)
+    files = sorted(Path().rglob("*.dwo"))
+    for file in files[::3]:
+        file.rename(Path("tree/below") / file.name)
+    for file in files[1::30]:
+        file.unlink()
+    queries = as_lines(map(split.address_in, range(300)))
+    found = answers.parse(run("-afis --search-dir=tree -e prog", queries).stdout)
+    assert sum(a != split.answer_in(unit) for unit, a in enumerate(found)) == len(files[1::30])
+
+
 @pytest.mark.parametrize("compress", [False, True])
 def test_writing_an_index_and_a_batch_from_it(compress):
     ask_threads(f"--write-index=index -e {many_units(compress)}")
@@ -185,8 +198,9 @@ def test_listing_all_rows(compress):
 
 
 @pytest.mark.parametrize("compress", [False, True])
-def test_the_first_variable_scans_all_units(compress):
-    order = some_units(10)  # too few to be a threaded batch
+@pytest.mark.parametrize("count", [10, 500])  # too few to be a threaded batch, and enough
+def test_the_first_variable_scans_all_units(compress, count):
+    order = some_units(count)
     output = ask_threads(f"-fps -e {many_units(compress)}", as_lines(DATA[8 * n] for n in order))
     assert output == "".join(map(expected_variable, order))
 

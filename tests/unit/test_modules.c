@@ -264,6 +264,48 @@ START_TEST(set_makes_room_only_between_passes)
 }
 END_TEST
 
+/* Returns how many of the copies had to be opened. */
+static size_t ask_copies(struct module_set *set, int count, const size_t *open_count)
+{
+    size_t before = *open_count;
+    for (int i = 0; i < count; i++) {
+        char path[32];
+        snprintf(path, sizeof path, "copy%d", i);
+        module_set_begin_pass(set);
+        ck_assert(has_symbol(find_path(set, path).module, "function0"));
+        ck_assert(!module_set_is_crowded(set));
+    }
+    return *open_count - before;
+}
+
+static void count_opening(void *context, enum message_kind kind, const char *message,
+                          const struct problem *problem)
+{
+    (void)kind;
+    (void)problem;
+    *(size_t *)context += strstr(message, "binary: using") != NULL;
+}
+
+START_TEST(set_keeps_small_modules_that_are_asked_again)
+{
+    enum { COUNT = 4 * TRIAL_LIMIT };
+    make_files();
+    for (int i = 0; i < COUNT; i++) {
+        char path[32];
+        snprintf(path, sizeof path, "copy%d", i);
+        copy_file("0", path);
+    }
+    size_t open_count = 0;
+    struct settings settings = {.log = {count_opening, &open_count, .wants_details = true}};
+    struct module_set *set = module_set_create((struct search_options){.settings = &settings});
+    ck_assert_uint_eq(ask_copies(set, COUNT, &open_count), COUNT);
+    ck_assert_uint_ge(ask_copies(set, COUNT, &open_count), COUNT / 2);
+    ck_assert_uint_eq(ask_copies(set, COUNT, &open_count), 0);
+    module_set_free(set);
+    remove_files();
+}
+END_TEST
+
 START_TEST(set_remembers_failures_in_bounded_memory)
 {
     enum { NAME_COUNT = 200000 };
@@ -289,5 +331,6 @@ void add_module_tests(TCase *tests)
     tcase_add_test(tests, opens_asks_and_closes_thousands_in_flat_memory);
     tcase_add_test(tests, set_shares_modules_and_reopens_overwritten_ones);
     tcase_add_test(tests, set_makes_room_only_between_passes);
+    tcase_add_test(tests, set_keeps_small_modules_that_are_asked_again);
     tcase_add_test(tests, set_remembers_failures_in_bounded_memory);
 }
