@@ -1,8 +1,8 @@
-"""Work whose peer is one other tool, with a command line of its own."""
+"""Work whose peers have command lines of their own."""
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +29,7 @@ class Contest:
     check: Callable[[bytes], bool]
     stdin: Path = Path(os.devnull)
     mode: str = "batch"
+    other_rivals: Sequence[Entrant] = ()  # The table has only the fastest rival.
 
 
 def us(*arguments: str | Path) -> Entrant:

@@ -14,7 +14,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import contests, format_contests, index_contests, probes, results, store_contests
+from bench import (
+    contests,
+    format_contests,
+    index_contests,
+    interface_contests,
+    probes,
+    results,
+    store_contests,
+)
 from bench.contests import Contest
 from bench.results import US, Timing
 from bench.workloads import WORKLOADS, Workload
@@ -27,8 +35,13 @@ EXIT_TIMED_OUT = 124
 FEWEST_RUNS, MOST_RUNS = 5, 101
 # A tool takes its turns until it has used this many seconds.
 TIME_FOR_EACH_TOOL = 6
-CONTESTS = {**contests.CONTESTS, **format_contests.CONTESTS, **index_contests.CONTESTS}
-CONTESTS |= store_contests.CONTESTS
+CONTESTS = {
+    **contests.CONTESTS,
+    **format_contests.CONTESTS,
+    **index_contests.CONTESTS,
+    **interface_contests.CONTESTS,
+    **store_contests.CONTESTS,
+}
 EXTRAS = ["perf", "index-size", "trie", "long-pipe"]
 
 
@@ -134,14 +147,15 @@ class Bench:
                 entrant.stdin or contest.stdin,
                 env=entrant.env,
             )
-            for entrant in (contest.ours, contest.rival)
+            for entrant in (contest.ours, contest.rival, *contest.other_rivals)
         }
         transcript = self.scratch / "transcript"
         runners[contest.ours.name](transcript=transcript)
         if not contest.check(transcript.read_bytes()):
             sys.exit(f"{contest.title}: our answers are wrong")
-        ours, rival = self.take_turns(contest.title, dict(runners)).values()
-        return [contest.title, *results.against_best_peer({US: ours, contest.rival.name: rival})]
+        timings = self.take_turns(contest.title, dict(runners))
+        timings[US] = timings.pop(contest.ours.name)
+        return [contest.title, *results.against_best_peer(timings)]
 
     def time_perf(self) -> dict[str, Timing]:
         command = inputs.perf_script_command()
@@ -173,7 +187,7 @@ def find_tools(others: list[str], left_out: list[str]) -> dict[str, Path]:
     if "LLVM" not in left_out:
         tools["LLVM 22"] = peers.llvm_22()
     if "gimli" not in left_out:
-        tools["gimli"] = peers.gimli()
+        tools[peers.gimli_name()] = peers.gimli()
     if "elfutils" not in left_out:
         tools["elfutils 0.194"] = peers.peer_tool("eu-addr2line")
     for other in others:

@@ -1,6 +1,7 @@
 """The tools that we are compared with, and their answers."""
 
 import hashlib
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -71,6 +72,13 @@ def gimli() -> Path:
         shutil.rmtree(folder / "target")
 
     return cached("gimli", build) / "addr2line"
+
+
+def gimli_name() -> str:
+    """Names the versions of the two crates that were built."""
+    lock = gimli().with_name("Cargo.lock").read_text()
+    versions = dict(re.findall(r'name = "(.*)"\nversion = "(\d+\.\d+)', lock))
+    return f"gimli {versions['gimli']} (addr2line {versions['addr2line']})"
 
 
 def kernel_scripts() -> Path:
