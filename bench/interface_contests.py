@@ -28,8 +28,9 @@ class Work:
     ours: Entrant
     rivals: dict[str, Command]
     queries: bytes
-    # Returns an item for each answer. Ours must have the same items as the first rival's.
+    # Returns an item for each answer. Ours must have the same items as the reference's.
     read: Callable[[bytes], Sequence[object]] = locations
+    reference: Command | None = None  # if not the first rival
 
 
 def readers_of(binary: Path, *names: str) -> dict[str, Command]:
@@ -64,7 +65,7 @@ def in_process(option: str, pid: int, count: int) -> Work:
 
 
 def innermost(output: bytes) -> Sequence[object]:
-    """elfutils adds a column to each location, and words its inlined frames differently."""
+    """elfutils adds a column to each location, and words inlined frames differently."""
     plain = re.sub(rb"(?m)(:\d+):\d+$", rb"\1", output)
     return [answers.short_location(answer[0].location) for answer in answers.parse(plain)]
 
@@ -101,7 +102,7 @@ def with_context(binary: Path, count: int, _scratch: Path) -> Work:
 
 
 def all_rows(binary: Path, _count: int, _scratch: Path) -> Work:
-    """No peer can list the addresses, so they are given them. elfutils takes minutes."""
+    """No peer can list the addresses, so they are given them. elfutils is far too slow."""
     listed = re.findall(rb"(?m)^0x\w+\n", answer_all([OURS, "--all", "-a", "-e", binary], b""))
     rivals = readers_of(binary, LLVM, "GNU 2.46", peers.gimli_name())
     return Work(us("--all", "-afi", "-e", binary), rivals, b"".join(listed))
@@ -118,13 +119,18 @@ def data(binary: Path, count: int, _scratch: Path) -> Work:
 
 
 def debug_map(binary: Path, count: int, scratch: Path) -> Work:
-    """No peer follows a debug map, so dsymutil must come first."""
-    script = '"$0" --flat -o "$1" "$2" && exec "$3" -afi -e "$1"'
-    tools: Command = [peers.peer_tool("dsymutil"), scratch / "dsym", binary, peers.llvm_22()]
-    queries = sampling.address_lines(formats.draw_addresses(binary, count))
-    return Work(
-        us("-afi", "-e", binary), {f"dsymutil, {LLVM}": ["sh", "-c", script, *tools]}, queries
-    )
+    """Only LLDB and dsymutil follow a debug map. dsymutil has no chance with a large one."""
+    addresses = formats.draw_addresses(binary, count)
+    (scratch / "lookups").write_text("".join(f"image lookup -a {a:#x}\n" for a in addresses))
+    lldb = formats.conda_package("lldb", "lldb=21") / "bin/lldb"
+    rivals: dict[str, Command] = {"LLDB 21": [lldb, "-x", "-b", "-s", scratch / "lookups", binary]}
+    if binary == made.small_debug_map():
+        script = '"$0" --flat -o "$1" "$2" && exec "$3" -afi -e "$1"'
+        words = [peers.peer_tool("dsymutil"), scratch / "dsym", binary, peers.llvm_22()]
+        rivals[f"dsymutil, {LLVM}"] = ["sh", "-c", script, *words]
+    queries = sampling.address_lines(addresses)
+    reference = readers_of(made.dsym_of(binary))[LLVM]
+    return Work(us("-afi", "-e", binary), rivals, queries, reference=reference)
 
 
 def dwz(binary: Path, count: int, _scratch: Path) -> Work:
@@ -156,7 +162,8 @@ def contest(
     rival, *others = (Entrant(name, command) for name, command in work.rivals.items())
 
     def check(output: bytes) -> bool:
-        found, expected = work.read(output), work.read(answer_all(rival.command, work.queries))
+        found = work.read(output)
+        expected = work.read(answer_all(work.reference or rival.command, work.queries))
         wrong = sum(a != b for a, b in zip(found, expected, strict=True))
         return len(found) == work.queries.count(b"\n") and wrong <= len(found) // 20
 

@@ -5,7 +5,7 @@ import functools
 import subprocess
 from pathlib import Path
 
-from corpus import inputs
+from corpus import inputs, peers
 from corpus.cache import cached
 from corpus.commands import Command, output_of
 
@@ -80,6 +80,11 @@ def small_debug_map() -> Path:
 
 def large_debug_map() -> Path:
     return with_debug_map(SOURCES / "heavy.cc", MAPPED_OBJECT_COUNT)
+
+
+def dsym_of(binary: Path) -> Path:
+    command: Command = [peers.peer_tool("dsymutil"), "--flat", "-o", "out", binary]
+    return built(f"{binary.parent.name}-dsym", command)
 
 
 @functools.cache

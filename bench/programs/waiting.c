@@ -1,4 +1,5 @@
-/* A small program with a variable and an inlined call. It says that it runs, and waits for input. */
+/* A small program with a variable and an inlined call. It says that it runs, and waits for input.
+ */
 #include <stdio.h>
 
 long counts[256];
