@@ -30,7 +30,6 @@
 #include <unistd.h>
 
 enum {
-    CACHE_SLOTS = 256,
     CANDIDATE_LIMIT = 64,
     /* The user did not ask to search the current directory, which may be a whole disk. This many
      * entries are enough for a built kernel. */
@@ -57,15 +56,23 @@ struct known_source {
     /* Only the base name matches, so the text must mention a frame's function. */
     bool is_doubtful;
     struct stamps stamps;
-    size_t size; /* of the text and the stamps */
+    size_t size; /* of all that it holds */
     struct arena arena;
+};
+
+struct source_slot {
+    uint64_t key; /* a hash of the source's path and the binary's */
+    struct known_source *known;
+    struct source_slot *next;
 };
 
 struct source_finder {
     struct search_options options;
     struct file_tree *current_tree;
 
-    struct known_source *known[CACHE_SLOTS];
+    struct table slots;
+    struct source_slot *first_slot;
+    struct arena slot_arena;
     size_t known_size;
 
     struct string_set warned;
@@ -82,18 +89,22 @@ struct source_finder *source_finder_create(struct search_options options)
     return finder;
 }
 
-static void forget(struct source_finder *finder, size_t slot)
+static void forget(struct source_finder *finder, struct known_source *known)
 {
-    struct known_source *known = finder->known[slot];
-    if (!known)
-        return;
     finder->known_size -= known->size;
-    finder->known[slot] = NULL;
     free(known->text.bytes);
     VEC_FREE(&known->lines);
     stamps_clear(&known->stamps);
     arena_free(&known->arena);
     free(known);
+}
+
+static void forget_all(struct source_finder *finder)
+{
+    for (; finder->first_slot; finder->first_slot = finder->first_slot->next)
+        forget(finder, finder->first_slot->known);
+    table_free(&finder->slots);
+    arena_free(&finder->slot_arena);
 }
 
 static void forget_warnings(struct source_finder *finder)
@@ -106,8 +117,7 @@ void source_finder_free(struct source_finder *finder)
 {
     if (!finder)
         return;
-    for (size_t slot = 0; slot < CACHE_SLOTS; slot++)
-        forget(finder, slot);
+    forget_all(finder);
     forget_warnings(finder);
     file_tree_free(finder->current_tree);
     free(finder);
@@ -363,7 +373,9 @@ static struct known_source *search(struct source_finder *finder, const struct wa
         log_detail(&finder->options.settings->log, "source: found '%s'", known->text.path);
         split_lines(known);
     }
-    known->size = known->text.size + stamps_memory(&known->stamps);
+    known->size = sizeof *known + known->text.size + stamps_memory(&known->stamps) +
+                  arena_size(&known->arena);
+    finder->known_size += known->size;
     return known;
 }
 
@@ -377,17 +389,22 @@ static bool is_same_request(const struct wanted_source *a, const struct wanted_s
 static const struct known_source *get_source(struct source_finder *finder,
                                              const struct wanted_source *wanted)
 {
-    size_t slot = (htab_hash_string(wanted->path) + htab_hash_string(wanted->binary)) % CACHE_SLOTS;
-    struct known_source *known = finder->known[slot];
-    if (known && is_same_request(&known->wanted, wanted) &&
-        stamps_check(&known->stamps, URGENCY_USUAL) == FILE_UNCHANGED)
-        return known;
-    forget(finder, slot);
-    for (size_t other = 0; finder->known_size > SOURCE_SIZE_LIMIT; other++)
-        forget(finder, other);
-    finder->known[slot] = search(finder, wanted);
-    finder->known_size += finder->known[slot]->size;
-    return finder->known[slot];
+    uint64_t key =
+        (uint64_t)htab_hash_string(wanted->path) << 32 | htab_hash_string(wanted->binary);
+    struct source_slot *slot = table_find(&finder->slots, key);
+    if (slot && is_same_request(&slot->known->wanted, wanted) &&
+        stamps_check(&slot->known->stamps, URGENCY_USUAL) == FILE_UNCHANGED)
+        return slot->known;
+    if (finder->known_size > SOURCE_SIZE_LIMIT)
+        forget_all(finder);
+    slot = table_intern(&finder->slots, key, &finder->slot_arena, sizeof *slot);
+    if (slot->known) {
+        forget(finder, slot->known);
+    } else {
+        slot->next = finder->first_slot;
+        finder->first_slot = slot;
+    }
+    return slot->known = search(finder, wanted);
 }
 
 /* True if the word is a whole part of the name. In a mangled name, a part follows a number, and the

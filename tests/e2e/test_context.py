@@ -226,3 +226,15 @@ def test_a_source_is_read_again_after_a_pause():
             sh("gcc -g -shared -fPIC -nostdlib a.c -o lib.so")
             client.send(line)
             assert [client.line() for _ in range(3)][2].endswith(f"return {value}; }}")
+
+
+@pytest.mark.parametrize(("count", "padding", "reads"), [(300, 0, 300), (3, 33 << 20, 6)])
+def test_sources_are_kept_while_they_fit(count, padding, reads):
+    names = [f"f{n}" for n in range(count)]
+    for name in names:
+        write(f"{name}.c", f"/* {name} */\n" + " " * padding)
+    write("all.c", "".join(f'#line 1 "{name}.c"\nvoid {name}(void) {{}}\n' for name in names))
+    sh("gcc -g -shared -fPIC -nostdlib all.c -o lib.so")
+    lines, log = shown("--explain -e lib.so", "".join(f"{name}+0\n" for name in names * 2))
+    assert lines == [f"/* {name} */" for name in names * 2]
+    assert log.count("source: found") == reads
