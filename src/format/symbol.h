@@ -91,9 +91,6 @@ enum bound_kind {
 /* True for the functions that kallsyms leaves out: linkers' stubs, and the EFI loader. */
 static inline bool kallsyms_omits(const char *name)
 {
-    if (!strpbrk(name, ".$T") && !ends_with(name, "r") && !ends_with(name, "m") &&
-        !ends_with(name, "b"))
-        return starts_with(name, "__efistub_"); /* This is only a short cut. */
     return starts_with(name, "__efistub_") || starts_with(name, ".L") || starts_with(name, "$") ||
            ends_with(name, "_veneer") || ends_with(name, "_from_arm") ||
            ends_with(name, "_from_thumb") || (starts_with(name, "__") && strstr(name, "Thunk_")) ||

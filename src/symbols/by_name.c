@@ -214,6 +214,12 @@ static const struct name_entry *next_entry(const struct name_index *index, uint3
     return NULL;
 }
 
+void symbol_names_index(struct symbol_names *names)
+{
+    if (!names->stored.buckets)
+        build_index(names, &names->stored, add_stored);
+}
+
 void symbol_names_search(struct symbol_names *names, struct name_search *search, bool is_demangled)
 {
     struct name_index *index = is_demangled ? &names->demangled : &names->stored;

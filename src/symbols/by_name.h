@@ -65,6 +65,9 @@ void symbol_names_init(struct symbol_names *names, struct object *object, const 
 /* Visits the symbols in order. It stops, and reports damage, if their names overlap too much. */
 void symbol_names_visit(const struct symbol_names *names, symbol_visitor *visit, void *context);
 
+/* Builds the index of stored names ahead of its first search. */
+void symbol_names_index(struct symbol_names *names);
+
 void symbol_names_search(struct symbol_names *names, struct name_search *search, bool is_demangled);
 
 /* Offers the symbols named NAME.SUFFIX. With `only_from_lto`, the suffix must be "llvm.N" or a

@@ -14,9 +14,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* An index costs ten to twenty scans. Building it after fewer wastes less on a client that goes on
- * to ask many questions. */
-enum { SCAN_LIMIT = 5, NAME_SCAN_LIMIT = 3, DATA_SCAN_LIMIT = 2, MANY_QUESTIONS = 100 };
+/* An index costs ten to twenty scans. Building that of addresses after fewer wastes less on a
+ * client that goes on to ask many. A trace has about a dozen names. */
+enum { SCAN_LIMIT = 5, NAME_SCAN_LIMIT = 14, DATA_SCAN_LIMIT = 2, MANY_QUESTIONS = 100 };
 
 enum { OWN_TABLE, DEBUG_TABLE, EMBEDDED_TABLE, GO_TABLE, TABLE_COUNT };
 
@@ -174,10 +174,12 @@ bool symbols_are_complete(struct symbols *symbols)
 
 void symbols_expect(struct symbols *symbols, size_t question_count)
 {
+    if (question_count > NAME_SCAN_LIMIT)
+        symbols->name_scans = symbols->size_scans = NAME_SCAN_LIMIT;
     if (question_count < MANY_QUESTIONS)
         return;
     atomic_store(&symbols->address_scans, SCAN_LIMIT);
-    symbols->name_scans = symbols->size_scans = symbols->data_scans = SCAN_LIMIT;
+    symbols->data_scans = DATA_SCAN_LIMIT;
     open_tables(symbols);
     /* Only a table that is in place may be scanned beside other work, so load any other now. */
     for (size_t i = 0; i < TABLE_COUNT && !symbols->indexed_table; i++)
@@ -397,6 +399,41 @@ static bool has_indexed_bound(void *context, enum bound_kind kind, uint64_t low,
     return is_found;
 }
 
+static void index_bounds(struct symbols *symbols)
+{
+    if (!once_begin(&symbols->bounded))
+        return;
+    symbol_bounds_start(&symbols->bounds, &symbols->object->layout, symbols->complete);
+    struct symbol_scan scan = symbol_bounds_scan(&symbols->bounds);
+    const symbol_vec *all = symbols_all(symbols);
+    for (size_t i = 0; i < all->count; i++)
+        scan.visit(scan.context, &all->items[i]);
+    symbol_bounds_finish(&symbols->bounds);
+    once_end(&symbols->bounded);
+}
+
+static void index_names_or_bounds(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    struct symbols *symbols = context;
+    if (index == 0)
+        index_bounds(symbols);
+    else
+        symbol_names_index(&symbols->names);
+}
+
+/* A kernel's frames need both indexes. */
+static void prepare_for_size(struct symbols *symbols)
+{
+    enum { THREADED_COUNT = 20000 };
+    if (symbols->indexed_table || symbols->name_scans < NAME_SCAN_LIMIT ||
+        once_is_done(&symbols->bounded))
+        return;
+    symbols->size_scans = NAME_SCAN_LIMIT;
+    load_for_names(symbols);
+    parallel_for(2, symbols->all.count >= THREADED_COUNT, index_names_or_bounds, symbols);
+}
+
 /* Keeps those of the candidates that fit the size best, and returns how well. Damage
  * leaves none. */
 static enum size_fit keep_by_size(struct symbols *symbols, symbol_vec *candidates, uint64_t size)
@@ -422,12 +459,7 @@ static enum size_fit keep_by_size(struct symbols *symbols, symbol_vec *candidate
         symbol_bounds_free(&near);
         return fit;
     }
-    if (once_begin(&symbols->bounded)) {
-        symbol_bounds_start(&symbols->bounds, layout, is_complete);
-        scan_all(symbols, symbol_bounds_scan(&symbols->bounds));
-        symbol_bounds_finish(&symbols->bounds);
-        once_end(&symbols->bounded);
-    }
+    index_bounds(symbols);
     return symbol_bounds_keep_best(&symbols->bounds, candidates, size);
 }
 
@@ -475,6 +507,8 @@ bool symbols_choose(struct symbols *symbols, const struct symbol_query *query,
                     struct symbol_choice *choice)
 {
     open_tables(symbols);
+    if (query->size != 0)
+        prepare_for_size(symbols);
     symbol_vec *candidates = &symbols->candidates;
     choice->size_is_wrong = !find_candidates(symbols, query, MATCH_EXACT);
     if (candidates->count == 0 && *query->name == '_' &&

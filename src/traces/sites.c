@@ -351,6 +351,7 @@ void sites_add_at_kernel_symbol(struct job *job, size_t index, const struct buil
     struct symbol_choice choice;
     if (!module)
         return;
+    symbols_expect(module_symbols(module), job->batch->frame_count);
     if (!symbols_choose(module_symbols(module), &query, &choice) || !choice.symbols->section) {
         add_dead_end(job, index, build, &problem);
     } else if (choice.size_is_wrong) {
