@@ -100,7 +100,9 @@ libaddr2line_a_SOURCES = \
 	src/format/calls.c \
 	src/format/elf/elf.c src/format/elf/elf.h \
 	src/format/elf/headers.c src/format/elf/headers.h \
+	src/format/elf/pointers.c \
 	src/format/elf/relocation.c \
+	src/format/elf/relocation_table.h \
 	src/format/elf/symbols.c \
 	src/format/foreign.c \
 	src/format/format.h \

@@ -14,6 +14,7 @@
 #include "format/bfd/libbfd.h"
 #include "format/elf/elf.h"
 #include "format/elf/headers.h"
+#include "format/elf/relocation_table.h"
 #include "format/object.h"
 #include "machine/machine.h"
 
@@ -27,12 +28,6 @@
 #include <sys/param.h>
 
 enum { LONGEST_ULEB128 = 10 };
-
-struct elf_relocation {
-    uint64_t offset, addend;
-    uint32_t type, symbol;
-    bool has_addend; /* If not, the addend is what the field holds. */
-};
 
 struct section_place {
     bool exists;
@@ -68,123 +63,6 @@ struct field {
     struct cursor bytes; /* in the copy, which is writable */
     unsigned bits;
 };
-
-/* An SHT_REL or SHT_RELA section. */
-struct entry_reader {
-    const struct object *object;
-    struct cursor entries;
-    size_t entry_size;
-    bool has_addend;
-    bool is_usual; /* The entries are little-endian Elf64_Rela, and so need no decoding. */
-};
-
-static struct entry_reader read_entries(const struct object *object, struct elf_section table)
-{
-    const struct elf_file *elf = elf_of(object);
-    bool has_addend = table.type == SHT_RELA;
-    return (struct entry_reader){object, table.contents,
-                                 has_addend ? ELF_SIZE(elf, Rela) : ELF_SIZE(elf, Rel), has_addend,
-                                 has_addend && !elf->is_32_bit && !elf->big_endian &&
-                                     !object->machine->stores_relocation_symbol_first};
-}
-
-static struct elf_relocation decode_entry(const struct object *object, struct cursor entry,
-                                          bool has_addend)
-{
-    const struct elf_file *elf = elf_of(object);
-    uint64_t info = ELF_MEMBER(elf, entry, Rel, r_info);
-    if (object->machine->stores_relocation_symbol_first && !elf->is_32_bit && !elf->big_endian)
-        info = info << 32 | __builtin_bswap32((uint32_t)(info >> 32));
-    uint64_t addend = has_addend ? ELF_MEMBER(elf, entry, Rela, r_addend) : 0;
-    return (struct elf_relocation){
-        .offset = ELF_MEMBER(elf, entry, Rel, r_offset),
-        .addend = elf->is_32_bit ? (uint64_t)(int32_t)addend : addend,
-        .type = (uint32_t)(elf->is_32_bit ? ELF32_R_TYPE(info) : ELF64_R_TYPE(info)),
-        .symbol = (uint32_t)(elf->is_32_bit ? ELF32_R_SYM(info) : ELF64_R_SYM(info)),
-        .has_addend = has_addend,
-    };
-}
-
-/* Returns false at the table's end. */
-ALWAYS_INLINE bool next_relocation(struct entry_reader *table, struct elf_relocation *relocation)
-{
-    const uint8_t *at = table->entries.at;
-    if (!cursor_skip(&table->entries, table->entry_size))
-        return false;
-    if (!table->is_usual) {
-        *relocation = decode_entry(table->object,
-                                   cursor_make(at, table->entry_size, 0, table->entries.big_endian),
-                                   table->has_addend);
-        return true;
-    }
-    Elf64_Rela entry;
-    memcpy(&entry, at, sizeof entry);
-    uint64_t info = le64toh(entry.r_info);
-    *relocation = (struct elf_relocation){le64toh(entry.r_offset), le64toh(entry.r_addend),
-                                          ELF64_R_TYPE(info), ELF64_R_SYM(info), true};
-    return true;
-}
-
-/* These two return the addend of the relocation without a symbol at an address, or else 0. */
-static uint64_t find_addend(struct entry_reader table, uint64_t address)
-{
-    for (struct elf_relocation entry; next_relocation(&table, &entry);)
-        if (entry.offset == address && entry.symbol == STN_UNDEF)
-            return entry.addend;
-    return 0;
-}
-
-/* Android packs relocations in groups, whose header has the fields that all its entries share.
- * Offsets and addends are differences from the last entry's. */
-static uint64_t find_packed_addend(const struct object *object, struct cursor table,
-                                   uint64_t address, size_t *budget)
-{
-    enum { SHARES_INFO = 1, SHARES_STEP = 2, SHARES_ADDEND = 4, HAS_ADDENDS = 8 };
-    if (!CURSOR_MATCH(&table, "APS2"))
-        return 0;
-    uint64_t mask = object->layout.address_mask, left = (uint64_t)cursor_sleb(&table);
-    uint64_t offset = (uint64_t)cursor_sleb(&table), addend = 0;
-    while (left > 0 && !table.failed) {
-        uint64_t count = (uint64_t)cursor_sleb(&table), flags = (uint64_t)cursor_sleb(&table);
-        if (count > MIN(left, *budget)) /* An entry that shares everything takes no bytes. */
-            return 0;
-        left -= count;
-        *budget -= (size_t)count;
-        uint64_t step = flags & SHARES_STEP ? (uint64_t)cursor_sleb(&table) : 0;
-        uint64_t info = flags & SHARES_INFO ? (uint64_t)cursor_sleb(&table) : 0;
-        if (!(flags & HAS_ADDENDS))
-            addend = 0;
-        else if (flags & SHARES_ADDEND)
-            addend += (uint64_t)cursor_sleb(&table);
-        for (; count > 0 && !table.failed; count--) {
-            offset += flags & SHARES_STEP ? step : (uint64_t)cursor_sleb(&table);
-            info = flags & SHARES_INFO ? info : (uint64_t)cursor_sleb(&table);
-            if (flags & HAS_ADDENDS && !(flags & SHARES_ADDEND))
-                addend += (uint64_t)cursor_sleb(&table);
-            uint64_t symbol = elf_of(object)->is_32_bit ? ELF32_R_SYM(info) : ELF64_R_SYM(info);
-            if ((offset & mask) == address && symbol == STN_UNDEF && !table.failed)
-                return addend;
-        }
-    }
-    return 0;
-}
-
-uint64_t elf_resolve_pointer(struct object *object, uint64_t address, uint64_t stored)
-{
-    size_t count = elf_section_count(elf_of(object));
-    size_t budget = object->image.size; /* Tables can overlap. */
-    for (size_t number = 1; number < count && stored == 0; number++) {
-        struct elf_section table = elf_section_at(elf_of(object), number);
-        if ((table.type != SHT_RELA && table.type != SECTION_TYPE_ANDROID_RELA) ||
-            cursor_left(&table.contents) > budget)
-            continue;
-        budget -= cursor_left(&table.contents);
-        stored = table.type == SHT_RELA
-                     ? find_addend(read_entries(object, table), address)
-                     : find_packed_addend(object, table.contents, address, &budget);
-    }
-    return stored & object->layout.address_mask;
-}
 
 static void find_tables(const struct object *object, keyed_vec *tables)
 {
@@ -455,8 +333,7 @@ struct relocated_blob {
     const char *name;
     struct blob *stored;
     struct entry_reader table;
-    /* From a chunk to each entry that begins a run of entries for that chunk, in the table's order.
-     */
+    /* From a chunk to the first entry of each run of its entries, in the table's order. */
     const struct keyed *runs;
     size_t run_count;
     struct once *chunks;
