@@ -52,7 +52,7 @@ class Workload:
             )
         if self.expected_names:
             return [answer[0].function for answer in found] == self.expected_names
-        command: Command = [peers.gnu_246(), "-afi", "-e", self.binary]
+        command: Command = [peers.gnu_246(), self.flags.replace("C", ""), "-e", self.binary]
         expected = answers.parse(peers.reference_output(command, self.queries))
         return list(map(answers.locations, found)) == list(map(answers.locations, expected))
 
@@ -112,6 +112,14 @@ def kernel_symbols() -> Workload:
     return Workload(title, inputs.vmlinux(), queries.encode(), "each", unable_peers=unable)
 
 
+def in_module() -> Workload:
+    """gimli does not relocate, and LLVM cannot be told a section."""
+    binary = inputs.xfs_module()
+    queries = sampling.address_lines(sampling.draw_addresses(binary, 8, ".text"))
+    title = "xfs.ko, one address"
+    return Workload(title, binary, queries, "each", "-afij.text", unable_peers=["gimli", "LLVM"])
+
+
 def code_without_dwarf() -> Workload:
     """A static call's trampoline has only a symbol."""
     name = "__SCT__tp_func_sched_switch"
@@ -152,6 +160,7 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "vmlinux-one": lambda: sampled("vmlinux, one address", inputs.vmlinux(), 8, "each"),
     "vmlinux-symbol": kernel_symbols,
     "vmlinux-no-dwarf": code_without_dwarf,
+    "module-one": in_module,
     "vmlinux-batch": lambda: sampled("vmlinux, 100,000 addresses", inputs.vmlinux(), QUERY_COUNT),
     "vmlinux-pipe": lambda: sampled(
         "vmlinux, 10,000 round trips", inputs.vmlinux(), 10_000, "round-trips"

@@ -53,6 +53,10 @@ class Inputs:
     def binary(self) -> typical.Program:
         return typical.write_program(self.folder / "binary", UNIT_COUNT)
 
+    @functools.cached_property
+    def module(self) -> typical.Program:
+        return typical.write_program(self.folder / "module", UNIT_COUNT, is_module=True)
+
     def index(self) -> str:
         command = [str(self.program), "--write-index=index", "-e", self.binary.path.name]
         subprocess.run(command, cwd=self.folder, env=ENVIRONMENT, check=True)
@@ -65,23 +69,25 @@ class Inputs:
         drawn = chance.choices(functions, [len(function) for function in functions], k=count)
         return [function[int(chance.random() * len(function))] for function in drawn]
 
-    def answer(self, address: int) -> str:
-        frames = (f"{name}\n{location}\n" for name, location in self.binary.answer_at(address))
-        return f"{address:#018x}\n{''.join(frames)}"
+
+def answer(program: typical.Program, address: int) -> str:
+    frames = (f"{name}\n{location}\n" for name, location in program.answer_at(address))
+    return f"{address:#018x}\n{''.join(frames)}"
 
 
-def one_address(inputs: Inputs) -> Job:
+def one_address(program: typical.Program) -> Job:
     """The address is in an inlined call, halfway through the file."""
-    starts = inputs.binary.starts
-    address = next(a for a in starts[len(starts) // 2 :] if len(inputs.binary.answer_at(a)) == 3)
-    arguments = ["-afi", "-e", inputs.binary.path.name, f"{address:#x}"]
-    return Job(arguments, [""], [inputs.answer(address)])
+    starts = program.starts
+    address = next(a for a in starts[len(starts) // 2 :] if len(program.answer_at(a)) == 3)
+    return Job(["-afi", "-e", program.path.name, f"{address:#x}"], [""], [answer(program, address)])
 
 
 def batch_on(file: str, inputs: Inputs) -> Job:
     addresses = inputs.addresses(BATCH_SIZE)
     queries = "".join(f"{address:#x}\n" for address in addresses)
-    return Job(["-afi", "-e", file], [queries], ["".join(map(inputs.answer, addresses))])
+    return Job(
+        ["-afi", "-e", file], [queries], ["".join(answer(inputs.binary, a) for a in addresses)]
+    )
 
 
 def round_trips(inputs: Inputs) -> Job:
@@ -89,7 +95,7 @@ def round_trips(inputs: Inputs) -> Job:
     return Job(
         ["-e", inputs.binary.path.name, "-a", "-i", "-f"],
         [f"{address:016x}\n,\n" for address in addresses],
-        [inputs.answer(address) + ANSWER_TO_MARKER for address in addresses],
+        [answer(inputs.binary, address) + ANSWER_TO_MARKER for address in addresses],
     )
 
 
@@ -105,7 +111,8 @@ def quiet_log(_inputs: Inputs) -> Job:
 
 
 JOBS: dict[str, Callable[[Inputs], Job]] = {
-    "one-address": one_address,
+    "one-address": lambda inputs: one_address(inputs.binary),
+    "module-address": lambda inputs: one_address(inputs.module),
     "batch": lambda inputs: batch_on(inputs.binary.path.name, inputs),
     "round-trips": round_trips,
     "index-batch": lambda inputs: batch_on(inputs.index(), inputs),

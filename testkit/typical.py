@@ -6,7 +6,7 @@ It is the same on every machine, as a compiler's would not be, and it comes with
 import bisect
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +31,8 @@ SECTION_SIZE = 0x10000
 DATA_START = 0x10000000
 BSS_NUMBER = 3 + len(CODE_SECTIONS) + len(DATA_SECTIONS)
 BSS_START = DATA_START + (len(CODE_SECTIONS) + len(DATA_SECTIONS) - 1) * SECTION_SIZE
+# Where addr2line puts the first section of an object file, and so what relocation would write.
+MODULE_START = 1 << 24
 DEEPEST_INLINING = 5
 PRESENT = ("flag_present", None)
 DW_OP_ADDR, DW_OP_CALL_FRAME_CFA = b"\x03", b"\x9c"
@@ -63,13 +65,13 @@ class Routine(NamedTuple):
 class Writer:
     """Holds what the units share."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, start: int) -> None:
         self.program = Program(path)
         self.chance = random.Random(1)
         self.dwarf = Dwarf(version=5)
         self.symbols: list[elf.Symbol] = []
         self.strings: dict[tuple[str, str], int] = {}
-        self.address = elf.TEXT
+        self.address = start
         self.next_variable = BSS_START
         self.headers = [f"{ROOT}/include/{self.name(1)}/{self.name(2)}.h" for _ in range(200)]
 
@@ -271,8 +273,26 @@ def sections_without_dwarf() -> dict[str, bytes]:
     return sections
 
 
-def write_program(path: Path, unit_count: int) -> Program:
-    writer = Writer(path)
+def leave_to_relocations(sections: dict[str, bytes], spacing: int) -> None:
+    """Moves a word of .debug_info into a relocation every so many bytes. As in a kernel module,
+    the table is only nearly in order."""
+    absolute_32 = 10
+    info = bytearray(sections[".debug_info"])
+    entries = []
+    for at in range(0, len(info) - 4, spacing):
+        entries.append(
+            elf.Relocation(at, absolute_32, 0, int.from_bytes(info[at : at + 4], "little"))
+        )
+        info[at : at + 4] = bytes(4)
+    for at in range(0, len(entries) // 2, 997):
+        entries[at], entries[-1 - at] = entries[-1 - at], entries[at]
+    sections[".debug_info"] = bytes(info)
+    number = 4 + list(sections).index(".debug_info")
+    sections[".rela.debug_info"] = elf.relocation_table(entries, number, elf.X86_64)
+
+
+def write_program(path: Path, unit_count: int, is_module: bool = False) -> Program:
+    writer = Writer(path, MODULE_START if is_module else elf.TEXT)
     # The lists have one header, whose length is known only at the end.
     lists = writer.dwarf.data["rnglists"]
     lists += writer.dwarf.record(elf.X86_64.pack("HBBI", 5, 8, 0, 0))
@@ -282,5 +302,11 @@ def write_program(path: Path, unit_count: int) -> Program:
     sections = {**sections_without_dwarf(), **writer.dwarf.sections()}
     # A linker lists global symbols in the order of its hash table.
     symbols = sorted(writer.symbols, key=lambda _: writer.chance.random())
-    elf.write_elf(path, sections, symbols, text=range(elf.TEXT, writer.address))
+    text = range(elf.TEXT, writer.address)
+    if is_module:
+        leave_to_relocations(sections, spacing=11)
+        text = range(writer.address - MODULE_START)
+        symbols = [replace(s, address=s.address - MODULE_START) for s in symbols]
+        writer.program.starts = [start - MODULE_START for start in writer.program.starts]
+    elf.write_elf(path, sections, symbols, text=text, relocatable=is_module)
     return writer.program

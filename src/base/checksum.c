@@ -11,7 +11,7 @@
 /* Returns ISA-L once zlib has spent about as long as loading it takes. */
 static const struct isal *isal_for(size_t size)
 {
-    enum { BYTES_WORTH_LOADING = 256 << 10 };
+    enum { BYTES_WORTH_LOADING = 128 << 10 };
     static atomic_size_t total;
     bool is_worth = atomic_load_explicit(&total, memory_order_relaxed) >= BYTES_WORTH_LOADING ||
                     atomic_fetch_add(&total, size) + size >= BYTES_WORTH_LOADING;

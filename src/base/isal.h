@@ -17,8 +17,7 @@ struct isal {
     ISAL_FUNCTIONS(ISAL_MEMBER)
 };
 
-/* Any thread may call it. Returns NULL if the library cannot be loaded, as in the static program.
- */
+/* Thread-safe. Returns NULL if the library cannot be loaded, as in the static program. */
 const struct isal *isal_load(void);
 #endif
 

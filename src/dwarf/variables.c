@@ -106,10 +106,9 @@ static void list_strides(const struct abbrev_table *table, struct strides *strid
  * that a processor can predict, so this does not branch on them. */
 ALWAYS_INLINE size_t stride_on(struct cursor *cursor, const struct strides *strides, size_t depth)
 {
-    enum { PREFETCH_DISTANCE = 2048 };
     while (cursor_left(cursor) > UINT8_MAX && strides->sizes[*cursor->at] &&
            (depth > 0 || !strides->depth_changes[*cursor->at])) {
-        __builtin_prefetch((const void *)((uintptr_t)cursor->at + PREFETCH_DISTANCE));
+        cursor_prefetch(cursor);
         depth += (size_t)strides->depth_changes[*cursor->at];
         cursor->at += strides->sizes[*cursor->at];
     }

@@ -45,8 +45,7 @@ struct split_origin {
     const struct search_options *options;
     const char *binary_path;
     const char *skeletons_path; /* the binary, or its debug file if that has the skeletons */
-    /* Threads may seek .dwo files at once. It guards the count of warnings and the use of the tree.
-     */
+    /* Threads may seek .dwo files at once. It guards the count of warnings and the tree. */
     pthread_mutex_t lock;
     unsigned warning_count;
     struct archive_set archives; /* that object files were sought in; for the owner to free */

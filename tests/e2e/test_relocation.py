@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    as_lines,
     ask,
     build,
     check_inlines,
@@ -17,6 +18,7 @@ from harness import (
     write,
 )
 
+from testkit import answers, typical
 from testkit.dwarf import Die, Dwarf, Lines
 from testkit.elf import (
     SHT_REL,
@@ -176,3 +178,27 @@ def test_debug_sections_in_comdat_groups():
         sh(f"gcc -c {write(f'{name}.s', text)}")
     sh("ld -r a.o b.o -o all.o")
     assert [stack("all.o", f"{name}+0") for name in "ab"] == [[("a", "a.c:1")], [("b", "b.c:1")]]
+
+
+def test_a_large_section_is_relocated_as_it_is_read():
+    """Its table steps back, and some fields lie across the ends of chunks."""
+    module = typical.write_program(Path("module"), 12, is_module=True)
+    addresses = module.starts[::7]
+    expected = list(map(module.answer_at, addresses))
+    assert answers.parse(ask("-afi -e module", as_lines(addresses)).encode()) == expected
+    for index in range(0, len(addresses), len(addresses) // 10):
+        output = ask(f"-afi -e module {addresses[index]:#x}")
+        assert answers.parse(output.encode()) == [expected[index]]
+
+
+@pytest.mark.parametrize("compiler", ["riscv64-linux-gnu-gcc", "clang --target=i386-linux"])
+@pytest.mark.parametrize("compress", ["", "-gz"])
+def test_many_chunks_with_pairs_or_stored_addends(compiler, compress):
+    count = 1500
+    write(
+        "a.c",
+        "volatile int v;\n" + "".join(f"void f{n}(void) {{ v = {n}; }}\n" for n in range(count)),
+    )
+    sh(f"{compiler} -g {compress} -c a.c")
+    output = ask("-fps -e a.o", as_lines(f"f{n}+0" for n in range(count)))
+    assert output == "".join(f"f{n} at a.c:{n + 2}\n" for n in range(count))

@@ -139,6 +139,17 @@ def test_a_few_addresses_start_no_thread():
     assert output == expected(0) + expected(1) + "?? ??:0\n"
 
 
+@pytest.mark.parametrize("count", [1, UNITS])
+def test_zlib_inflates_where_isal_cannot_be_loaded(count):
+    write("lib/libisal.so.2", "not a library")
+    order = some_units(count)
+    queries = as_lines(DATA[8 * n] for n in order)
+    output = ask(
+        f"-fps -e {many_units(True)}", queries, env={**os.environ, "LD_LIBRARY_PATH": "lib"}
+    )
+    assert output == "".join(map(expected_variable, order))
+
+
 def test_nothing_inflates_before_a_query_needs_dwarf():
     many_units(compress=True)
     env = with_preload(FORBID_THREADS)
@@ -178,7 +189,8 @@ def test_workers_seek_split_files_that_have_moved_or_gone():
     for file in files[1::30]:
         file.unlink()
     queries = as_lines(map(split.address_in, range(300)))
-    found = answers.parse(run("-afis --search-dir=tree -e prog", queries).stdout)
+    found = answers.parse(run("-afis --search=tree -e prog", queries).stdout)
+    assert len(found) == 300
     assert sum(a != split.answer_in(unit) for unit, a in enumerate(found)) == len(files[1::30])
 
 

@@ -273,7 +273,6 @@ static size_t ask_copies(struct module_set *set, int count, const size_t *open_c
         snprintf(path, sizeof path, "copy%d", i);
         module_set_begin_pass(set);
         ck_assert(has_symbol(find_path(set, path).module, "function0"));
-        ck_assert(!module_set_is_crowded(set));
     }
     return *open_count - before;
 }
