@@ -7,6 +7,15 @@
 /* Hot loops keep their state in registers only if none of their operations is a call. */
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined __SANITIZE_ADDRESS__ || __has_feature(address_sanitizer)
+#define CHECKS_FOR_LEAKS 1
+#else
+#define CHECKS_FOR_LEAKS 0
+#endif
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 #endif

@@ -13,9 +13,9 @@ enum {
     CHECKSUM_SIZE_LIMIT = 256 << 20,
 };
 
-static uint32_t crc_of(const struct image *image)
+static uint64_t crc_of(const struct image *image)
 {
-    return checksum_crc32(0, image->data, image->size);
+    return checksum_crc64(image->data, image->size);
 }
 
 struct open_file open_file_make(const struct image *image, const struct layout *layout)

@@ -19,7 +19,7 @@ struct open_file {
     const struct image *image;
     const struct layout *layout;       /* for its build ID */
     struct timespec modified, changed; /* when it was last found to be unchanged */
-    uint32_t crc;
+    uint64_t crc;
     bool has_crc;
     bool is_copied; /* It is compressed, so nothing reads it in place. */
 };

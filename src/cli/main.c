@@ -3,6 +3,7 @@
 #include "base/answer.h"
 #include "base/arena.h"
 #include "base/c_string.h"
+#include "base/compiler.h"
 #include "base/problem.h"
 #include "cli/diag.h"
 #include "cli/front_ends.h"
@@ -63,6 +64,10 @@ static bool run(const struct options *options)
         succeeded = annotate_run(options, symbolizer);
     } else {
         gnu_run(options, symbolizer);
+        /* One question leaves no thread behind, and freeing would add 3% to its time.
+         */
+        if (options->operand_count == 1 && !CHECKS_FOR_LEAKS)
+            exit(EXIT_SUCCESS);
     }
     symbolizer_close(symbolizer);
     return succeeded;
