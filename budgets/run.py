@@ -25,16 +25,16 @@ def read_budgets() -> dict[str, int]:
 
 def write_budgets(budgets: dict[str, int]) -> None:
     comments = [line for line in BUDGET_FILE.read_text().splitlines() if line.startswith("#")]
-    rows = [f"{name:<12} {budgets[name]:>11}" for name in JOBS if name in budgets]
+    rows = [f"{name:<14} {budgets[name]:>11}" for name in JOBS if name in budgets]
     BUDGET_FILE.write_text("\n".join([*comments, *rows, ""]))
 
 
 def judge(name: str, count: int, budget: int | None) -> bool:
     if not budget:
-        print(f"FAIL {name:<12} {count:>13,} instructions, and no budget", flush=True)
+        print(f"FAIL {name:<14} {count:>13,} instructions, and no budget", flush=True)
         return False
     passed = 100 * count <= (100 + SLACK_PERCENT) * budget
-    line = f"{name:<12} {count:>13,} instructions, {count / budget:.4f} of {budget:,}"
+    line = f"{name:<14} {count:>13,} instructions, {count / budget:.4f} of {budget:,}"
     if not passed:
         line += f": over by more than {SLACK_PERCENT}%"
     elif 100 * count < (100 - LEAST_GAIN_PERCENT) * budget:

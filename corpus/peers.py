@@ -68,7 +68,7 @@ def gimli() -> Path:
         output_of(
             ["cargo", *(f"--config={c}" for c in local), "build", "--release", "--offline"], folder
         )
-        (folder / "target/release/peer").rename(folder / "addr2line")
+        shutil.copy(folder / "target/release/peer", folder / "addr2line")
         shutil.rmtree(folder / "target")
 
     return cached("gimli", build) / "addr2line"

@@ -1,11 +1,12 @@
 """The build under test, and the ways to run it."""
 
+import os
 from pathlib import Path
 
 from corpus import kernel
 from corpus.commands import Command, output_of
 
-OURS = Path("addr2line").absolute()
+OURS = Path(os.environ.get("ADDR2LINE", "addr2line")).absolute()
 
 
 def link_to(program: Path) -> Path:
