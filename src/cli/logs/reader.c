@@ -1,8 +1,8 @@
-#include "cli/annotate/reader.h"
+#include "cli/logs/reader.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cli/annotate/interrupt.h"
+#include "cli/logs/interrupt.h"
 #include "cli/input.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "cli/annotate/interrupt.h"
+#include "cli/logs/interrupt.h"
 
 #include "base/compiler.h"
 

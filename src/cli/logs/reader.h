@@ -1,6 +1,6 @@
 /* Reads a log in pieces and in constant memory, and unpacks it if it is compressed. */
-#ifndef CLI_ANNOTATE_READER_H
-#define CLI_ANNOTATE_READER_H
+#ifndef CLI_LOGS_READER_H
+#define CLI_LOGS_READER_H
 
 #include "compress/stream.h"
 

@@ -1,6 +1,6 @@
 /* Lets a signal that would end the program wait until the lines that are held have been printed. */
-#ifndef CLI_ANNOTATE_INTERRUPT_H
-#define CLI_ANNOTATE_INTERRUPT_H
+#ifndef CLI_LOGS_INTERRUPT_H
+#define CLI_LOGS_INTERRUPT_H
 
 #include <stdbool.h>
 
