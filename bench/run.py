@@ -20,6 +20,7 @@ from bench import (
     index_contests,
     interface_contests,
     probes,
+    profile_contests,
     results,
     store_contests,
 )
@@ -40,6 +41,7 @@ CONTESTS = {
     **format_contests.CONTESTS,
     **index_contests.CONTESTS,
     **interface_contests.CONTESTS,
+    **profile_contests.CONTESTS,
     **store_contests.CONTESTS,
 }
 EXTRAS = ["perf", "index-size", "trie", "long-pipe"]

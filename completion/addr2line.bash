@@ -38,7 +38,7 @@ _fast_addr2line() {
         elif [[ $cur == -* ]]; then
             _fast_addr2line_offer "$("$1" --help | grep -oE -- '--[a-z][a-z-]*=?')"
             [[ ${COMPREPLY-} == *= ]] && compopt -o nospace
-        elif [[ " ${words[*]} " == *" --annotate "* ]]; then
+        elif [[ " ${words[*]} " == *" --annotate "* || " ${words[*]}" == *" --fold"* ]]; then
             _filedir
         fi
         ;;

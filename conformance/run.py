@@ -12,7 +12,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from conformance import coverage, formats, kernel_sizes, kernel_trace, llvm, saved_index, variables
+from conformance import (
+    coverage,
+    formats,
+    kernel_profile,
+    kernel_sizes,
+    kernel_trace,
+    llvm,
+    saved_index,
+    variables,
+)
 from corpus import inputs, peers, sampling
 from corpus.cache import cached
 from corpus.commands import Command, answer_all, path_with_addr2line
@@ -263,6 +272,9 @@ CHECKS: dict[str, Callable[[], bool]] = {
     "kernel-sizes": kernel_sizes.check_symbol_sizes,
     "kernel-trace": lambda: report(
         "a real trace, frames against faddr2line", *kernel_trace.trace_against_faddr2line(OURS)
+    ),
+    "kernel-profile": lambda: report(
+        "a folded profile, stacks against GNU", *kernel_profile.profile_against_gnu(OURS)
     ),
     "kernel-scripts": check_kernel_scripts,
     "crashes": check_crashes,

@@ -31,6 +31,7 @@ libaddr2line_a_SOURCES = \
 	src/base/settings.h \
 	src/base/sort.c src/base/sort.h \
 	src/base/span_map.c src/base/span_map.h \
+	src/base/stack_set.c src/base/stack_set.h \
 	src/base/threads.c src/base/threads.h \
 	src/base/trie.c src/base/trie.h \
 	src/base/valid_length.h \
@@ -40,11 +41,11 @@ libaddr2line_a_SOURCES = \
 	src/changes/probes.c src/changes/probes.h \
 	src/changes/stamps.c src/changes/stamps.h \
 	src/cli/annotate/annotate.c \
-	src/cli/annotate/interrupt.c src/cli/annotate/interrupt.h \
 	src/cli/annotate/printer.c src/cli/annotate/printer.h \
-	src/cli/annotate/reader.c src/cli/annotate/reader.h \
 	src/cli/characters.c src/cli/characters.h \
 	src/cli/diag.c src/cli/diag.h \
+	src/cli/fold/fold.c \
+	src/cli/fold/labels.c src/cli/fold/labels.h \
 	src/cli/front_ends.h \
 	src/cli/gnu/explain.c src/cli/gnu/explain.h \
 	src/cli/gnu/gnu.c \
@@ -57,6 +58,9 @@ libaddr2line_a_SOURCES = \
 	src/cli/llvm/options.c src/cli/llvm/options.h \
 	src/cli/llvm/printer.c src/cli/llvm/printer.h \
 	src/cli/llvm/syntax.c src/cli/llvm/syntax.h \
+	src/cli/logs/interrupt.c src/cli/logs/interrupt.h \
+	src/cli/logs/logs.c src/cli/logs/logs.h \
+	src/cli/logs/reader.c src/cli/logs/reader.h \
 	src/cli/options.c src/cli/options.h \
 	src/cli/output.c src/cli/output.h \
 	src/cli/printer.c src/cli/printer.h \
@@ -141,6 +145,7 @@ libaddr2line_a_SOURCES = \
 	src/locate/file_search.c src/locate/file_search.h \
 	src/locate/file_tree.c src/locate/file_tree.h \
 	src/locate/guard.c src/locate/guard.h \
+	src/locate/perf_copies.c src/locate/perf_copies.h \
 	src/locate/source_files.c src/locate/source_files.h \
 	src/locate/windows.c src/locate/windows.h \
 	src/logs/android.c \
@@ -155,8 +160,9 @@ libaddr2line_a_SOURCES = \
 	src/logs/map.c \
 	src/logs/markup.c src/logs/markup.h \
 	src/logs/names.c src/logs/names.h \
-	src/logs/perf.c \
+	src/logs/perf.c src/logs/perf.h \
 	src/logs/producers.c src/logs/producers.h \
+	src/logs/profile.c src/logs/profile.h \
 	src/logs/registers.c \
 	src/logs/reports.c src/logs/reports.h \
 	src/logs/rule.h \

@@ -86,12 +86,11 @@ static void grow(struct hash_index *index)
     *index = grown;
 }
 
-uint32_t hash_index_intern(struct hash_index *index, const void *key, size_t key_size,
-                           record_test *is_sought, const void *context, uint32_t new_number)
+uint32_t hash_index_intern_hashed(struct hash_index *index, uint32_t hash, record_test *is_sought,
+                                  const void *context, uint32_t new_number)
 {
     if (2 * index->count >= index->capacity)
         grow(index);
-    uint32_t hash = iterative_hash(key, key_size, 0);
     for (size_t at = hash;; at++) {
         struct hash_slot *slot = &index->slots[at & (index->capacity - 1)];
         if (slot->number == 0) {

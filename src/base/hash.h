@@ -3,6 +3,7 @@
 #define BASE_HASH_H
 
 #include "base/arena.h"
+#include "base/checksum.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -48,8 +49,23 @@ struct hash_index {
 typedef bool record_test(const void *context, uint32_t number);
 
 /* Returns the number of the record. If there is none, `new_number` is entered and returned. */
-uint32_t hash_index_intern(struct hash_index *index, const void *key, size_t key_size,
-                           record_test *is_sought, const void *context, uint32_t new_number);
+uint32_t hash_index_intern_hashed(struct hash_index *index, uint32_t hash, record_test *is_sought,
+                                  const void *context, uint32_t new_number);
+
+static inline uint32_t hash_index_intern(struct hash_index *index, const void *key, size_t key_size,
+                                         record_test *is_sought, const void *context,
+                                         uint32_t new_number)
+{
+    return hash_index_intern_hashed(index, (uint32_t)checksum_crc64(key, key_size), is_sought,
+                                    context, new_number);
+}
+
+/* Returns the number in the first slot that a search would try, or 0. It is mostly the one sought.
+ */
+static inline uint32_t hash_index_guess(const struct hash_index *index, uint32_t hash)
+{
+    return index->slots ? index->slots[hash & (index->capacity - 1)].number : 0;
+}
 
 void hash_index_free(struct hash_index *index);
 

@@ -72,6 +72,8 @@ struct producer {
     } calls;
     bool has_own_names;        /* A name that the file lacks proves nothing. */
     bool symbol_holds_address; /* It never prints the nearest symbol for want of the right one. */
+    /* Each distinct entry comes once, apart from its stacks. It keeps copies of the files. */
+    bool is_profiler;
     /* What else its offsets may count from, where that is not the usual second reading. */
     enum frame_offset other_offset;
     uint64_t biases[2]; /* at which it loads programs itself */
@@ -108,6 +110,7 @@ struct log_frame {
     uint64_t symbol_offset, symbol_size;
     uint64_t mapping_start, mapping_size; /* of the mapping that holds the frame */
     uint32_t listed_number;               /* of its file among its map's modules, from 1 */
+    uint32_t entry; /* If it is not 0, the answer is for each line that uses this entry. */
     bool has_symbol_offset;
     bool has_one_name;   /* Its one name may be a file or a symbol, and is stored as both. */
     bool is_under_fault; /* It starts a stack, below text that speaks of a crash. */
@@ -145,6 +148,12 @@ struct report {
     uint64_t kernel_offset;    /* how far KASLR moved the kernel */
 };
 
+/* A line of a profile that has an entry. */
+struct entry_use {
+    struct log_position line;
+    uint32_t entry;
+};
+
 /* Reports of one log in their order, and all their frames. */
 struct report_batch {
     const struct report *reports;
@@ -152,6 +161,10 @@ struct report_batch {
     struct log_frame *frames;
     size_t frame_count;
     const struct build_ids *build_ids;
+    /* The entries' frames are in this batch or an earlier one. */
+    const struct entry_use *uses;
+    size_t use_count;
+    bool ends_entries; /* After this batch, their numbers will mean others. */
 
     /* The front end sets these. */
     unsigned log_number;

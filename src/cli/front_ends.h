@@ -13,6 +13,10 @@ void gnu_run(const struct options *options, struct symbolizer *symbolizer);
  * having said why, if a log could not be read. */
 bool annotate_run(const struct options *options, struct symbolizer *symbolizer);
 
+/* --fold: turns the output of perf script into folded stacks. Returns false, having said why, if an
+ * input could not be read or was no profile. */
+bool fold_run(const struct options *options, struct symbolizer *symbolizer);
+
 /* Stands in for llvm-symbolizer, whose command line it reads. */
 void llvm_run(int argc, char **argv);
 

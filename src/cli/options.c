@@ -38,6 +38,7 @@ enum {
     OPTION_DEBUGINFOD,
     OPTION_EXPLAIN,
     OPTION_FILE_OFFSET,
+    OPTION_FOLD,
     OPTION_JSON,
     OPTION_LOAD_ADDRESS,
     OPTION_MAPS,
@@ -81,6 +82,7 @@ static const struct option long_options[] = {
     {"debuginfod", no_argument, NULL, OPTION_DEBUGINFOD},
     {"explain", no_argument, NULL, OPTION_EXPLAIN},
     {"file-offset", no_argument, NULL, OPTION_FILE_OFFSET},
+    {"fold", optional_argument, NULL, OPTION_FOLD},
     {"json", no_argument, NULL, OPTION_JSON},
     {"load-address", required_argument, NULL, OPTION_LOAD_ADDRESS},
     {"maps", required_argument, NULL, OPTION_MAPS},
@@ -133,6 +135,10 @@ static const char description[] =
     "Read a crash log:\n"
     "      --annotate             copy the logs that are named, or standard input,\n"
     "                             and add the source lines under each frame\n"
+    "\n"
+    "Read a profile:\n"
+    "      --fold[=lines]         turn the output of perf script into folded stacks\n"
+    "                             with inlined frames, and if asked their lines\n"
     "\n"
     "Say what the addresses are:\n"
     "      --return-address       return addresses; report each call\n"
@@ -365,6 +371,12 @@ static void apply_option(struct options *options, int option, const char *argume
     case OPTION_FILE_OFFSET:
         options->symbolizer.file_offsets = true;
         break;
+    case OPTION_FOLD:
+        if (argument && strcasecmp(argument, "lines") != 0)
+            diag_fatal("--fold: '%s' is not 'lines'", argument);
+        options->folds = true;
+        options->folds_lines = argument != NULL;
+        break;
     case OPTION_JSON:
         options->format.json = true;
         break;
@@ -528,11 +540,15 @@ static void check_meaning_of_addresses(const struct options *options)
     refuse_together(symbolizer->has_load_address, "--load-address", symbolizer->file_offsets,
                     "--file-offset");
 
-    static const char annotate[] = "--annotate, which takes each frame as its log means it";
-    refuse_together(symbolizer->section, "-j", options->annotate, annotate);
-    refuse_together(options->list_all, "--all", options->annotate, annotate);
-    refuse_together(symbolizer->file_offsets, "--file-offset", options->annotate, annotate);
-    refuse_together(options->return_addresses, "--return-address", options->annotate, annotate);
+    bool reads_logs = options->annotate || options->folds;
+    const char *logs = options->folds ? "--fold, which takes each frame as perf means it"
+                                      : "--annotate, which takes each frame as its log means it";
+    refuse_together(symbolizer->section, "-j", reads_logs, logs);
+    refuse_together(options->list_all, "--all", reads_logs, logs);
+    refuse_together(symbolizer->file_offsets, "--file-offset", reads_logs, logs);
+    refuse_together(options->return_addresses, "--return-address", reads_logs, logs);
+    refuse_together(options->annotate, "--annotate", options->folds, "--fold");
+    refuse_together(options->format.json, "--json", options->folds, "--fold");
 }
 
 static void check_index_options(const struct options *options)
@@ -542,6 +558,7 @@ static void check_index_options(const struct options *options)
         diag_fatal("--write-index needs a name, as in --write-index=OUT, or else --cache");
     refuse_together(true, "--write-index", options->operand_count > 0, "addresses");
     refuse_together(true, "--write-index", options->annotate, "--annotate");
+    refuse_together(true, "--write-index", options->folds, "--fold");
     refuse_together(true, "--write-index", options->list_all, "--all");
     refuse_together(true, "--write-index", options->symbolizer.process.kind != PROCESS_NONE,
                     "--maps, --pid or --core");
@@ -577,12 +594,13 @@ void options_parse(struct options *options, int argc, char **argv)
     options_finish(options, argv + first, (size_t)(argc - first));
     check_combination(options);
 
-    bool input_names_files = options->annotate || options->symbolizer.process.kind != PROCESS_NONE;
+    bool reads_logs = options->annotate || options->folds;
+    bool input_names_files = reads_logs || options->symbolizer.process.kind != PROCESS_NONE;
     options->symbolizer.settings.gives_function_details |= options->format.json;
     if (!options->symbolizer.file && !options->symbolizer.build_id &&
         (!input_names_files || options->symbolizer.has_load_address))
         options->symbolizer.file = "a.out";
-    if (options->annotate) {
+    if (reads_logs) {
         options->format.functions = options->format.pretty = options->format.demangle = true;
         options->inlines = true;
     }
@@ -595,8 +613,8 @@ void options_parse(struct options *options, int argc, char **argv)
     options->symbolizer.selection = frame_selection(options);
     options->symbolizer.demangles =
         options->format.demangle && (options->format.functions || options->format.json);
-    options->symbolizer.reads_logs = options->annotate;
-    options->symbolizer.settings.reads_call_sites |= options->annotate;
+    options->symbolizer.reads_logs = reads_logs;
+    options->symbolizer.settings.reads_call_sites |= reads_logs;
 }
 
 void options_free(struct options *options)

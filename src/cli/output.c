@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include "base/vec.h"
 #include "cli/characters.h"
 #include "cli/diag.h"
 
@@ -41,22 +42,28 @@ void output_flush(struct output *output)
     output->used = 0;
 }
 
-void output_block(struct output *output, const char *bytes, size_t size)
+void output_expect_much(struct output *output)
 {
-    if (size < BUFFER_SIZE / 4) {
-        output_bytes(output, bytes, size);
-        return;
-    }
-    /* In a pipe of the usual size, each block would wait for the reader. */
     if (!output->has_grown_pipe)
         fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_SIZE);
     output->has_grown_pipe = true;
+}
+
+void output_block(struct output *output, const char *bytes, size_t size)
+{
+    if (size < BUFFER_SIZE / 4 || output->grows) {
+        output_bytes(output, bytes, size);
+        return;
+    }
+    output_expect_much(output);
     output_flush(output);
     write_all(output, bytes, size);
 }
 
 void output_overflow(struct output *output, const char *bytes, size_t size)
 {
+    if (output->grows)
+        output->buffer = vec_grow(output->buffer, &output->capacity, output->used + size, 1);
     output->has_overflowed = output->is_draft;
     while (size > 0 && !output->is_draft) {
         if (output->used == output->capacity)

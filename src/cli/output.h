@@ -2,6 +2,7 @@
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
+#include "base/memory.h"
 #include "cli/keep_alive.h"
 
 #include <stdbool.h>
@@ -15,6 +16,7 @@ struct output {
     bool is_terminal, has_grown_pipe;
     /* A draft only fills its buffer and never writes it out. If it overflows, it is useless. */
     bool is_draft, has_overflowed;
+    bool grows;                    /* It keeps all its text, in a buffer for the owner to free. */
     struct keep_alive *keep_alive; /* which may have written the first bytes already; or NULL */
 };
 
@@ -27,6 +29,15 @@ static inline struct output output_draft(const struct output *output, char *buff
     return (struct output){buffer, .capacity = capacity, .is_terminal = output->is_terminal,
                            .is_draft = true};
 }
+
+static inline struct output output_in_memory(const struct output *output)
+{
+    return (struct output){memory_resize(NULL, 1, 1), .capacity = 1,
+                           .is_terminal = output->is_terminal, .grows = true};
+}
+
+/* Enlarges a pipe, in which each large write would otherwise wait for the reader. */
+void output_expect_much(struct output *output);
 
 void output_flush(struct output *output);
 

@@ -197,8 +197,8 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(FRAME_BESIDE_MISFIT, "another frame does not fit %s" OTHER_BUILD, subject);
         SAY(FRAME_FOLLOWS_NO_CALL,
             "a return address of this report follows no call in %s" OTHER_BUILD, subject);
-        SAY(FRAME_SPLITS_INSTRUCTION, "the crash site is inside an instruction of %s" OTHER_BUILD,
-            subject);
+        SAY(FRAME_SPLITS_INSTRUCTION,
+            "a program counter is inside an instruction of %s" OTHER_BUILD, subject);
         SAY(FRAME_MAPPING_MISFITS, "the mapping does not fit %s" OTHER_BUILD, subject);
         SAY(FRAME_OUTSIDE_MAIN,
             "outside the file; for a run-time address, give --maps or --load-address");

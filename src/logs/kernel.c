@@ -4,6 +4,7 @@
 #include "base/query.h"
 #include "base/report.h"
 #include "logs/cues.h"
+#include "logs/producers.h"
 #include "logs/reports.h"
 #include "logs/rule.h"
 #include "logs/text.h"
@@ -85,17 +86,6 @@ static bool is_saved_pc(struct text before, struct text after)
            text_starts_with(after, " (PK");
 }
 
-/* On arm64 and RISC-V, the entry after one of these functions is the interrupted instruction. */
-static bool takes_exceptions(struct text symbol)
-{
-    static const char *const names[] = {"el1h_64_sync",  "el1h_64_irq",      "el1h_64_fiq",
-                                        "el1h_64_error", "handle_exception", "ret_from_exception"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (text_equals(symbol, names[i]))
-            return true;
-    return false;
-}
-
 static void take_module(struct text *text, struct frame_text *names)
 {
     struct text rest = *text;
@@ -169,7 +159,7 @@ static bool read_frames(struct log_line *line)
         frame.role = role_of(line, label, (struct text){last_end, head.end}, rest);
         if (label != LABEL_USER)
             reports_add_frame(line->reports, frame, names);
-        if (takes_exceptions(names.symbol) && frame.role != FRAME_STALE)
+        if (kernel_takes_exceptions(names.symbol) && frame.role != FRAME_STALE)
             state->entry_line = line->reports->line.number;
         last_end = rest.start;
     }

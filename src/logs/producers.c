@@ -19,7 +19,10 @@ const struct producer producers[PRODUCER_COUNT] = {
     [PRODUCER_KERNEL] = {.calls = CALLS_MOST},
     [PRODUCER_OP_TEE] = {.steps_back = true, .starts_at_pc = true},
     /* It names the entries of the PLT, and walks through code that has no frame pointers. */
-    [PRODUCER_PERF] = {.starts_at_pc = true, .calls = CALLS_MOST, .has_own_names = true},
+    [PRODUCER_PERF] = {.calls = CALLS_MOST,
+                       .has_own_names = true,
+                       .is_profiler = true,
+                       .symbol_holds_address = true},
     [PRODUCER_SANITIZER] = {.steps_back = true},
     /* Scripts write a sanitizer's frames to ask about any address. */
     [PRODUCER_SCRIPT] = {.steps_back = true, .calls = CALLS_NONE},
@@ -77,6 +80,17 @@ bool text_speaks_of_fault(struct text text)
         if (has_phrase(text, phrases[i])) /* A language's exception is raised by a call. */
             return !has_phrase(text, "xception raised") && !has_phrase(text, "throw");
     return false;
+}
+
+bool kernel_takes_exceptions(struct text symbol)
+{
+    static const char *const names[] = {
+        "el1h_64_sync",     "el1h_64_irq",        "el1h_64_fiq",         "el1h_64_error",
+        "handle_exception", "ret_from_exception", "asm_common_interrupt"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equals(symbol, names[i]))
+            return true;
+    return text_starts_with(symbol, "asm_exc_") || text_starts_with(symbol, "asm_sysvec_");
 }
 
 bool names_c_library(const char *path)

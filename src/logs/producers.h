@@ -42,6 +42,9 @@ bool text_speaks_of_fault(struct text text);
 /* Sets the entry's `signal` by its names. */
 void frame_recognise_signal(struct log_frame *frame);
 
+/* True if the entry after this function of Linux is the interrupted instruction. */
+bool kernel_takes_exceptions(struct text symbol);
+
 bool names_c_library(const char *path);
 
 #endif

@@ -16,7 +16,6 @@
 #include <sys/param.h>
 
 enum {
-    LONGEST_NAME = 4095,
     WIDEST_SPACING = 3,
     LONG_REPORT = 1024,     /* in frames */
     KEPT_AS_EVIDENCE = 256, /* frames that have been answered */
@@ -49,6 +48,7 @@ void reports_free(struct reports *reports)
     build_ids_free(&reports->build_ids);
     VEC_FREE(&reports->frames);
     VEC_FREE(&reports->ended);
+    VEC_FREE(&reports->uses);
     arena_free(&reports->arena);
 }
 
@@ -96,8 +96,8 @@ void reports_end(struct reports *reports)
 static uint64_t lines_since_growth(const struct reports *reports)
 {
     const struct frame_cursor *cursor = &reports->cursor;
-    return reports->line.number -
-           MAX(cursor->last_frame_line, MAX(cursor->map.last_line, cursor->build_ids.last_line));
+    return reports->line.number - MAX(MAX(cursor->last_frame_line, reports->last_use_line),
+                                      MAX(cursor->map.last_line, cursor->build_ids.last_line));
 }
 
 void reports_begin_line(struct reports *reports)
@@ -415,7 +415,8 @@ static void apply_producer(struct reports *reports, struct log_frame *frame)
         if (!frame_is_in_kernel(frame))
             frame_recognise_signal(frame);
     }
-    bool is_listed = frame->producer->starts_at_pc || cursor->last_number != NO_NUMBER;
+    bool is_listed = frame->producer->starts_at_pc || frame->producer->is_profiler ||
+                     cursor->last_number != NO_NUMBER;
     if (frame->role == FRAME_EXACT ? is_listed : is_innermost && frame->producer->starts_at_pc)
         frame->role = FRAME_EXACT_ENTRY;
     /* glog and Chromium step back in the offset, but not in the address. */
@@ -492,6 +493,7 @@ static void begin_report(struct reports *reports)
     reports->open.has_own_ids = cursor->build_ids.phase == LIST_LEADING &&
                                 reports->line.number - cursor->build_ids.last_line <= REPORT_GAP;
     reports->open_start = reports->line.start;
+    reports->report_number++;
     pass_list_to_new_report(&cursor->map);
     pass_list_to_new_report(&cursor->build_ids);
     cursor->boundary = BOUNDARY_TRACE;
@@ -560,11 +562,14 @@ void reports_end_by_client(struct reports *reports)
     reports_end(reports);
     reports_begin_process(reports, reports->line.number);
     reports->kernel_release = reports->kernel_build_id = NULL;
+    reports->client_has_ended = true;
     reports->cursor.map.phase = reports->cursor.build_ids.phase = LIST_WANTED;
 }
 
 const struct log_position *reports_line_to_redo(const struct reports *reports)
 {
+    if (reports->last_use_line != 0 && reports->last_use_line + 1 == reports->line.number)
+        return NULL;
     if (reports->cursor.last_frame_line + 1 == reports->line.number)
         return reports->open.frame_count > reports->answered_count
                    ? &VEC_LAST(&reports->frames).line
@@ -600,8 +605,25 @@ void reports_end_redo(struct reports *reports, struct log_position line)
 
 /* Handing over */
 
+/* Files may change while a log pauses, and so the answers for a profile's entries end there. */
+static void take_uses(struct reports *reports, struct report_batch *batch, bool is_paused)
+{
+    const struct log_position *held = reports_held_line(reports);
+    batch->uses = reports->uses.items;
+    while (batch->use_count < reports->uses.count &&
+           !(held && batch->uses[batch->use_count].line.number >= held->number))
+        batch->use_count++;
+    reports->taken_use_count = batch->use_count;
+    batch->ends_entries = !held && (is_paused || reports->client_has_ended);
+    if (batch->ends_entries) {
+        reports->entry_count = 0;
+        reports->client_has_ended = false;
+    }
+}
+
 struct report_batch reports_take(struct reports *reports, bool with_open)
 {
+    with_open |= reports->entry_count > REMEMBERED_ENTRY_LIMIT;
     size_t report_count = reports->ended.count;
     size_t frame_count = reports->frames.count - reports->open.frame_count;
     if (with_open && reports->answered_count < reports->open.frame_count) {
@@ -612,8 +634,10 @@ struct report_batch reports_take(struct reports *reports, bool with_open)
     }
     if (report_count > 0)
         sort_map(reports->map);
-    return (struct report_batch){reports->ended.items, report_count, reports->frames.items,
+    struct report_batch batch = {reports->ended.items, report_count, reports->frames.items,
                                  frame_count, .build_ids = &reports->build_ids};
+    take_uses(reports, &batch, with_open);
+    return batch;
 }
 
 static void move_strings(struct reports *reports)
@@ -634,6 +658,11 @@ static void move_strings(struct reports *reports)
 
 void reports_release(struct reports *reports)
 {
+    reports->uses.count -= reports->taken_use_count;
+    if (reports->taken_use_count > 0)
+        memmove(reports->uses.items, reports->uses.items + reports->taken_use_count,
+                reports->uses.count * sizeof *reports->uses.items);
+    reports->taken_use_count = 0;
     size_t forgotten = reports->answered_count - MIN(reports->answered_count, KEPT_AS_EVIDENCE);
     reports->open.frame_count -= forgotten;
     reports->answered_count -= forgotten;

@@ -21,6 +21,8 @@ enum {
     REPORT_SIZE_LIMIT = 8 << 20,
     REPORT_FRAME_LIMIT = 1 << 17,
     LINE_FRAME_LIMIT = 1024,
+    LONGEST_NAME = 4095,
+    REMEMBERED_ENTRY_LIMIT = 1 << 18,
     BUILD_ID_DIGIT_LIMIT = 2 * BUILD_ID_SIZE_LIMIT,
 };
 
@@ -73,7 +75,14 @@ struct reports {
     struct frame_cursor cursor;
     uint64_t last_kernel_line;
     struct log_map *map; /* the latest, or NULL */
+    const char *kernel_release;
+    uint64_t report_number; /* of the open or latest one */
+    size_t entry_count;     /* that a rule remembers. It must forget them when this becomes 0. */
 
+    VEC(struct entry_use) uses;
+    size_t taken_use_count;
+    uint64_t last_use_line;
+    bool client_has_ended; /* a report, since entries were last forgotten */
     VEC(struct log_frame) frames;
     VEC(struct report) ended;
     struct report open;  /* It has no frames if no report is open. */
@@ -81,7 +90,7 @@ struct reports {
     size_t answered_count, line_frame_count;
     VEC(struct log_map *) old_maps;
     struct build_ids build_ids;
-    const char *kernel_release, *kernel_build_id;
+    const char *kernel_build_id;
     struct arena arena;
 
     /* How things stood before the latest line that had frames. */
@@ -109,6 +118,15 @@ struct frame_text {
 /* A frame without a producer gets the one that the text suggests. Returns false if the line has too
  * many frames, or a name is overlong or holds a control byte. */
 bool reports_add_frame(struct reports *reports, struct log_frame frame, struct frame_text text);
+
+/* Notes a line of a profile, with its entry unless that has no frame and is 0. */
+static inline void reports_add_use(struct reports *reports, uint32_t entry, size_t entry_count)
+{
+    if (entry != 0)
+        VEC_PUSH(&reports->uses) = (struct entry_use){reports->line, entry};
+    reports->last_use_line = reports->line.number;
+    reports->entry_count = entry_count;
+}
 
 /* Returns the latest frame if it is on this line or the last one that had text, or else NULL. */
 struct log_frame *reports_frame_above(struct reports *reports);

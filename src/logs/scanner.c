@@ -7,6 +7,7 @@
 #include "base/vec.h"
 #include "logs/cues.h"
 #include "logs/history.h"
+#include "logs/perf.h"
 #include "logs/reports.h"
 #include "logs/rule.h"
 #include "logs/text.h"
@@ -22,7 +23,8 @@
 #define LIST_RULE(name) &name##_rule,
 static const struct log_rule *const rules[] = {LOG_RULES(LIST_RULE)};
 
-enum { RULE_COUNT = COUNT_OF(rules), PART_SIZE = 64 << 10, PARTS_AHEAD = 32 };
+#define NUMBER_RULE(name) name##_number,
+enum { LOG_RULES(NUMBER_RULE) RULE_COUNT };
 
 _Static_assert(RULE_COUNT <= 32, "A set of rules has 32 bits.");
 
@@ -378,15 +380,6 @@ static void scan_lines_before_newline(struct log_scanner *scanner, struct text *
     }
 }
 
-/* Takes a line, and its LF if it has one. */
-static struct text take_line(struct text *text)
-{
-    struct text line = *text;
-    if (!take_through(text, "\n", &line))
-        text->start = text->end;
-    return line;
-}
-
 static void scan_next_line(struct log_scanner *scanner, struct text *rest, struct cued_line line)
 {
     bool has_newline = line.text.end < rest->end;
@@ -406,18 +399,33 @@ static void scan_up_to(struct log_scanner *scanner, struct text *rest, const cha
     rest->start = stop;
 }
 
+/* In a profile nearly every line is an entry, so a search for cues would be wasted. */
+static void scan_profile(struct log_scanner *scanner, struct text *rest)
+{
+    struct reports *reports = &scanner->reports;
+    while (!text_is_empty(*rest) && reports->last_use_line != 0 &&
+           reports->line.number - reports->last_use_line <= REPORT_GAP) {
+        struct text after = *rest, line = take_line(&after);
+        bool has_newline = line.end < rest->end;
+        reports->line.length = (uint32_t)text_length(line);
+        reports->line.ending_length = has_newline;
+        if (text_length(line) > scanner->too_long.limit ||
+            !perf_read_plain_line(scanner->states[perf_number], reports, line)) {
+            scan_next_line(scanner, rest, find_cues(scanner, line));
+            continue;
+        }
+        reports->last_text_line = reports->line.number;
+        scanner->watched_until = reports->line.number + LINES_WANTED;
+        advance(scanner, text_length(line) + has_newline, has_newline);
+        *rest = after;
+    }
+}
+
 /* All workers search parts of the text for cues, while the main one reads the lines they find. */
 struct scan_job {
     struct log_scanner *scanner;
     struct text text, rest;
 };
-
-/* A part has the lines that start in it. */
-static const char *start_of_part(struct text text, size_t part)
-{
-    text.start += MIN(part * PART_SIZE, text_length(text));
-    return part == 0 || take_through(&text, "\n", NULL) ? text.start : text.end;
-}
 
 /* Only the last line of a part can be too long. */
 static struct text drop_long_line(const struct log_scanner *scanner, struct text *lines)
@@ -439,7 +447,7 @@ static void find_lines(void *context, size_t part, size_t worker)
     (void)worker;
     const struct scan_job *job = context;
     const struct log_scanner *scanner = job->scanner;
-    struct text lines = {start_of_part(job->text, part), start_of_part(job->text, part + 1)};
+    struct text lines = text_part(job->text, part);
     struct text long_line = drop_long_line(scanner, &lines), rest = lines;
     cued_line_vec found = scanner->found[part % PARTS_AHEAD];
     for (found.count = 0; !text_is_empty(rest);) {
@@ -474,7 +482,7 @@ static void scan_lines(void *context, size_t part, size_t worker)
         scan_up_to(job->scanner, &job->rest, found->items[i].text.start);
         scan_next_line(job->scanner, &job->rest, found->items[i]);
     }
-    scan_up_to(job->scanner, &job->rest, start_of_part(job->text, part + 1));
+    scan_up_to(job->scanner, &job->rest, text_part(job->text, part).end);
 }
 
 void log_scanner_scan(struct log_scanner *scanner, const char *text, size_t length)
@@ -483,6 +491,7 @@ void log_scanner_scan(struct log_scanner *scanner, const char *text, size_t leng
     history_begin_piece(&scanner->reports.history, rest);
     if (!scanner->has_seen_newline)
         scan_lines_before_newline(scanner, &rest);
+    scan_profile(scanner, &rest);
     parallel_in_order(howmany(text_length(rest), PART_SIZE), PARTS_AHEAD, find_lines, scan_lines,
                       &(struct scan_job){scanner, rest, rest});
     history_end_piece(&scanner->reports.history);

@@ -82,6 +82,17 @@ void text_list_numbers(struct text text, size_t limit, number_vec *numbers)
     }
 }
 
+static const char *start_of_part(struct text text, size_t part)
+{
+    text.start += MIN(part * PART_SIZE, text_length(text));
+    return part == 0 || take_through(&text, "\n", NULL) ? text.start : text.end;
+}
+
+struct text text_part(struct text text, size_t part)
+{
+    return (struct text){start_of_part(text, part), start_of_part(text, part + 1)};
+}
+
 bool take_decimal(struct text *text, uint64_t *value)
 {
     enum { MOST_DIGITS = 19 };

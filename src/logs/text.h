@@ -58,6 +58,11 @@ static inline bool is_symbol_char(char c)
     return is_word_char(c) || c == '.' || c == '$' || (unsigned char)c >= 0x80;
 }
 
+static inline bool is_in_base_name(char c)
+{
+    return c != '/';
+}
+
 static inline struct text text_of(const char *string)
 {
     return (struct text){string, string + strlen(string)};
@@ -172,6 +177,21 @@ ALWAYS_INLINE bool take_through(struct text *text, const char *word, struct text
     text->start = found + strlen(word);
     return true;
 }
+
+/* Takes a line, and its LF if it has one. */
+static inline struct text take_line(struct text *text)
+{
+    struct text line = *text;
+    if (!take_through(text, "\n", &line))
+        text->start = text->end;
+    return line;
+}
+
+/* Threads share a text in parts, and work at most so many ahead. */
+enum { PART_SIZE = 64 << 10, PARTS_AHEAD = 32 };
+
+/* Returns the lines that start in a part. */
+struct text text_part(struct text text, size_t part);
 
 static inline bool text_contains(struct text text, const char *word)
 {

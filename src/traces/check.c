@@ -13,6 +13,7 @@
 
 enum {
     LOADS_COMPARED = 16,
+    SAMPLES_CHECKED = 256,
     GREATEST_SHIFT = 1 << 20, /* of a symbol between two builds, beyond the size of their code */
 };
 
@@ -90,6 +91,35 @@ static bool splits_instruction(struct job *job, const struct site *site)
            code_splits_instruction(module, address - function.offset, function.offset);
 }
 
+/* So does a sample. A profiler names only the symbols of the build that ran, so a symbol that fits
+ * makes this check needless, unless the file has been written since. */
+static void check_sampled_address(struct job *job, const struct log_frame *frame,
+                                  const struct site *site)
+{
+    struct check *check = site->check;
+    if (!frame_is_in_kernel(frame) && !check->rejection && check->frame_count < SAMPLES_CHECKED &&
+        (site->fit != FIT_SYMBOL || file_is_newer_than_log(job, check->file)) &&
+        splits_instruction(job, site))
+        reject(job, check, (struct problem){.code = PROBLEM_FRAME_SPLITS_INSTRUCTION});
+}
+
+/* The kernel loads each section of a module whole, so its frames agree on where it starts. */
+static void check_section_start(struct job *job, size_t index, const struct site *site)
+{
+    const struct log_frame *frame = &job->frames[index];
+    struct check *check = site->check;
+    if (frame->owner != OWNER_KERNEL_MODULE || frame->address == 0 || site->problem ||
+        job->judged[index].sites->next)
+        return;
+    uint64_t start = frame->address - site->exact.offset;
+    if (check->has_section_start && check->section == site->exact.section &&
+        (start - check->section_start) % SMALLEST_PAGE_SIZE != 0)
+        reject(job, check, (struct problem){PROBLEM_FRAME_SYMBOL_MOVED, .other = frame->symbol});
+    check->has_section_start = true;
+    check->section = site->exact.section;
+    check->section_start = start;
+}
+
 /* Registers, raw stack words and entries that their unwinder doubts prove nothing. */
 static void check_call(struct job *job, size_t index, const struct site *site)
 {
@@ -103,6 +133,8 @@ static void check_call(struct job *job, size_t index, const struct site *site)
         check->call_count++;
         check->load->fact_count++;
     }
+    if (frame->role == FRAME_EXACT_ENTRY && frame->producer->is_profiler)
+        check_sampled_address(job, frame, site);
     if (site_call(judged, site) != CALL_ABSENT || frame->role != FRAME_RETURN)
         return;
     if (judged->standing == STANDS_EXACT && !judged->is_stepped_back &&
@@ -139,6 +171,7 @@ static void check_site(struct job *job, size_t index, struct site *site, size_t 
     load->fact_count +=
         site->fit == FIT_SYMBOL || site->fit == FIT_LOOSE || site->build->is_vouched;
     check_identity(job, frame, site);
+    check_section_start(job, index, site);
     if (site->fit == FIT_NONE && frame->role != FRAME_STALE)
         reject(job, check, (struct problem){.code = PROBLEM_FRAME_BESIDE_MISFIT});
     else
@@ -148,7 +181,7 @@ static void check_site(struct job *job, size_t index, struct site *site, size_t 
 /* A trace's own build ID outweighs all else. One from further off may be another process's. */
 static void close_check(struct job *job, struct check *check)
 {
-    if (check->miss_count > check->call_count + 1)
+    if (check->miss_count > check->call_count + 1 && !check->has_symbol)
         reject(job, check, (struct problem){.code = PROBLEM_FRAME_FOLLOWS_NO_CALL});
     if (check->has_own_id)
         check->rejection = NULL;

@@ -1,9 +1,11 @@
 #include "traces/files.h"
 
+#include "base/c_string.h"
 #include "base/layout.h"
 #include "base/query.h"
 #include "format/object.h"
 #include "locate/file_names.h"
+#include "locate/perf_copies.h"
 
 #include <libiberty.h>
 #include <sys/param.h>
@@ -117,6 +119,60 @@ struct named_builds trace_files_find(struct trace_files *files, struct module_na
         end = &build->next;
     }
     return builds;
+}
+
+static bool has_build(const struct build *builds, const char *build_id)
+{
+    while (builds && !strings_are_equal(builds->file->build_id, build_id))
+        builds = builds->next;
+    return builds != NULL;
+}
+
+static void append_build(struct trace_files *files, const struct build ***end,
+                         const struct build *build)
+{
+    struct build *copy = arena_copy(files->arena, build, 1, sizeof *build);
+    copy->next = NULL;
+    **end = copy;
+    *end = &copy->next;
+}
+
+static bool was_recorded(const struct perf_copies *copies, const struct trace_file *file)
+{
+    for (size_t i = 0; i < copies->count; i++)
+        if (strings_are_equal(copies->items[i].build_id, file->build_id))
+            return true;
+    return false;
+}
+
+const struct build *trace_files_find_recorded(struct trace_files *files, const char *path)
+{
+    if (strings_are_equal(files->recorded_path, path))
+        return files->recorded;
+    struct perf_copies copies = perf_copies_list(path, files->arena);
+    const struct build *found =
+        copies.count > 0
+            ? trace_files_find(files, (struct module_name){OWNER_FILE, .path = path}).first
+            : NULL;
+    const struct build **end = &files->recorded;
+    files->recorded_path = path;
+    files->recorded = NULL;
+    for (const struct build *build = found; build; build = build->next)
+        if (was_recorded(&copies, build->file))
+            append_build(files, &end, build);
+    for (size_t i = 0; i < copies.count; i++) {
+        if (has_build(found, copies.items[i].build_id))
+            continue;
+        struct module_name name = {OWNER_FILE, .path = copies.items[i].path};
+        name.local_path = name.path;
+        const struct build *copy = trace_files_find(files, name).first;
+        if (copy && has_build(copy, copies.items[i].build_id))
+            append_build(files, &end, copy);
+    }
+    for (const struct build *build = found; build; build = build->next)
+        if (!was_recorded(&copies, build->file))
+            append_build(files, &end, build);
+    return files->recorded;
 }
 
 struct trace_file *trace_files_main(struct trace_files *files)

@@ -56,6 +56,8 @@ struct trace_files {
     struct table by_stamp;
     struct trace_file *latest;
     VEC(struct trace_file *) open; /* in this pass */
+    const char *recorded_path;     /* the latest that trace_files_find_recorded was asked */
+    const struct build *recorded;
 };
 
 void trace_files_free(struct trace_files *files);
@@ -79,6 +81,10 @@ struct named_builds {
 };
 
 struct named_builds trace_files_find(struct trace_files *files, struct module_name name);
+
+/* Returns the builds that a path in a profile may mean, with perf's copies. Those that perf has
+ * recorded come first. Returns NULL if it has no copy. The path must outlive the set. */
+const struct build *trace_files_find_recorded(struct trace_files *files, const char *path);
 
 /* Returns the main file, or NULL. */
 struct trace_file *trace_files_main(struct trace_files *files);

@@ -5,6 +5,7 @@
 #include "base/answer.h"
 #include "base/arena.h"
 #include "base/build_ids.h"
+#include "base/image.h"
 #include "base/problem.h"
 #include "base/report.h"
 #include "modules/query_address.h"
@@ -101,6 +102,9 @@ struct check {
     bool has_own_id;           /* The build ID stands in the report, or next to it. */
     const struct stack *stack; /* the latest, which has `crash_site_count` */
     unsigned crash_site_count;
+    bool has_section_start; /* of a kernel module, at run time, by its latest frame */
+    uint32_t section;
+    uint64_t section_start;
     const struct problem *rejection; /* or NULL if the file passed */
 };
 
@@ -143,6 +147,11 @@ static inline const char *stated_id(const struct job *job, const char *name,
 {
     return job->doubts_stated_ids ? NULL
                                   : build_ids_find(job->batch->build_ids, name, frame->line.number);
+}
+
+static inline bool file_is_newer_than_log(const struct job *job, const struct trace_file *file)
+{
+    return job->batch->written.tv_sec != 0 && time_is_later(file->modified, job->batch->written);
 }
 
 static inline bool frame_is_placed(const struct judged_frame *judged)

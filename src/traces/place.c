@@ -133,6 +133,11 @@ static const struct build *find_named_file(struct job *job, size_t index)
         if (builds)
             return builds;
     }
+    if (frame->producer->is_profiler && frame->owner == OWNER_FILE && !name.build_id) {
+        const struct build *builds = trace_files_find_recorded(&job->files, frame->file);
+        if (builds)
+            return builds;
+    }
     return find_builds(job, index, name);
 }
 
@@ -400,7 +405,8 @@ static void place_in_named_file(struct job *job, size_t index, const struct buil
     const char *replaced = build->is_vouched ? NULL : path_of_replaced_file(job, frame);
     if (replaced && paths_are_same_file(replaced, build->file->path))
         site_add_misfit(job, index, build, PROBLEM(PROBLEM_MAPPED_FILE_GONE));
-    else if (frame->symbol_size != 0)
+    else if (frame->symbol_size != 0 ||
+             (frame->owner == OWNER_KERNEL_MODULE && frame->has_symbol_offset))
         sites_add_at_kernel_symbol(job, index, build);
     else if (frame->mapping_size != 0)
         place_in_mapping(job, index, build);

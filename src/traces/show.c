@@ -2,7 +2,6 @@
  * Of the readings that survive, the likelier comes first. */
 #include "base/answer.h"
 #include "base/build_ids.h"
-#include "base/image.h"
 #include "base/problem.h"
 #include "base/report.h"
 #include "traces/files.h"
@@ -75,10 +74,9 @@ static const struct problem *doubt_about_file(struct job *job, const struct site
     static const struct problem too_many_ids = {PROBLEM_LIST_TOO_LONG,
                                                 .limit = BUILD_ID_NAME_LIMIT};
     struct trace_file *file = site->build->file;
-    struct timespec written = job->batch->written;
     if (site->check->is_vouched)
         return NULL;
-    if (written.tv_sec == 0 || !time_is_later(file->modified, written))
+    if (!file_is_newer_than_log(job, file))
         return job->batch->build_ids->is_cut ? &too_many_ids : NULL;
     if (!file->newer_than_log)
         file->newer_than_log =

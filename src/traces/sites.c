@@ -86,7 +86,8 @@ static bool choose_symbols(struct job *job, struct module *module, const char *n
 static bool symbol_fits(const struct symbol *symbol, uint64_t address, const uint64_t *offset)
 {
     uint64_t distance = address - symbol_address(symbol);
-    return offset ? addresses_are_within(distance, *offset, 1) : distance < symbol->size;
+    return offset ? addresses_are_within(distance, *offset, 1)
+                  : distance < (symbol->size ? symbol->size : SMALLEST_PAGE_SIZE);
 }
 
 /* A name that the file lacks proves nothing, as producers spell names in many ways. */
@@ -314,7 +315,7 @@ static struct site *add_at_kernel_symbol(struct job *job, size_t index, const st
     bool may_follow_call = !site->is_variable && !is_start_of_function(frame);
     site->exact = site->call =
         index_position(layout, locate_from_symbol(module, symbol, address, may_follow_call));
-    if (frame->symbol_offset < frame->symbol_size)
+    if (frame->symbol_offset != frame->symbol_size)
         site->exact = index_position(layout, locate_from_symbol(module, symbol, address, false));
     return site;
 }
@@ -338,6 +339,11 @@ static void add_kernel_namesakes(struct job *job, size_t index, const struct bui
         site->follows_call = CALL_UNKNOWN;
 }
 
+static uint64_t room_of(const struct symbol *symbol)
+{
+    return symbol->size ? symbol->size : symbol->section->size - symbol->value;
+}
+
 void sites_add_at_kernel_symbol(struct job *job, size_t index, const struct build *build)
 {
     const struct log_frame *frame = &job->frames[index];
@@ -359,7 +365,9 @@ void sites_add_at_kernel_symbol(struct job *job, size_t index, const struct buil
         problem.code = PROBLEM_FRAME_WRONG_SIZE;
         site_add_misfit(job, index, build, &problem)->fit =
             choice.symbols->kind == SYMBOL_FUNCTION ? FIT_NONE : FIT_UNKNOWN;
-    } else if (frame->symbol_offset > frame->symbol_size || choice.count > NAMESAKE_LIMIT) {
+    } else if (frame->symbol_offset >
+                   (frame->symbol_size ? frame->symbol_size : room_of(choice.symbols)) ||
+               choice.count > NAMESAKE_LIMIT) {
         problem.code =
             choice.count > NAMESAKE_LIMIT ? PROBLEM_TOO_MANY_NAMESAKES : PROBLEM_FRAME_BEYOND_SIZE;
         add_dead_end(job, index, build, &problem);

@@ -28,7 +28,7 @@ static bool may_be_entry(const struct log_frame *frame)
 }
 
 /* The producer's convention holds unless most entries have the other. The first has no say, as a
- * crash site may lie anywhere. */
+ * crash site may lie anywhere. A profiler's entries come alone, and are no crash sites. */
 static bool is_stepped_back(const struct job *job, struct frame_range stack)
 {
     size_t known = 0, in_calls = 0, after_calls = 0;
@@ -41,7 +41,8 @@ static bool is_stepped_back(const struct job *job, struct frame_range stack)
             is_in_call |= site->is_in_call == CALL_PRESENT;
             follows_call |= site->follows_call == CALL_PRESENT;
         }
-        if (i > stack.first && job->frames[i].role == FRAME_RETURN) {
+        if ((i > stack.first || job->frames[i].producer->is_profiler) &&
+            job->frames[i].role == FRAME_RETURN) {
             known += is_known;
             in_calls += is_in_call;
             after_calls += follows_call;
@@ -191,6 +192,8 @@ static enum standing find_standing(const struct job *job, struct frame_range sta
     const struct judged_frame *above = &job->judged[index > 0 ? index - 1 : 0];
     bool is_next = index > report_frames(job->report).first && frame->link != FRAME_FOLLOWS_GAP;
     bool is_mixed = signals.count > 1 || signals.begins_twice;
+    if (frame->producer->is_profiler)
+        return STANDS_AS_CALLER;
     if (job->judged[index].signal == SIGNAL_IDENTIFIED ||
         (is_next && above->signal == SIGNAL_IDENTIFIED && signals.identified_count <= 1 &&
          !signals.begins_twice))

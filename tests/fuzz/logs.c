@@ -5,6 +5,7 @@
 #include "base/report.h"
 #include "fuzz.h"
 #include "logs/producers.h"
+#include "logs/profile.h"
 #include "logs/scanner.h"
 #include "symbolizer/symbolizer.h"
 
@@ -57,6 +58,20 @@ static uint64_t scan(const uint8_t *data, size_t size, bool by_lines)
     return sum;
 }
 
+static void read_as_profile(const uint8_t *data, size_t size)
+{
+    struct profile *profile = calloc(1, sizeof *profile);
+    profile_read(profile, (const char *)data, size);
+    profile_end_input(profile);
+    uint64_t count = 0;
+    for (size_t i = 0; i < profile->samples.stacks.count; i++)
+        count += profile->samples.stacks.items[i].sample_count;
+    fuzz_require(count == profile->sample_count);
+    profile_take_frames(profile);
+    profile_free(profile);
+    free(profile);
+}
+
 /* The fuzzer itself is the file that the frames are judged against. Its code is real enough, and
  * costs nothing to make. */
 static void judge(const uint8_t *data, size_t size)
@@ -79,6 +94,7 @@ static void judge(const uint8_t *data, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     fuzz_require(scan(data, size, true) == scan(data, size, false));
+    read_as_profile(data, size);
     /* The symbolizer stays open, in pages that the leak checker does not search. */
     __lsan_disable();
     judge(data, size);

@@ -126,11 +126,11 @@ static const struct {
      "        ffffffff81000010 f+0x10 ([kernel.kallsyms])\n"
      "            1139 [unknown] (/a)\n"
      "           2724a g+0x7a (/l.so)",
-     "{|=. f+10 *ffffffff81000010;=./a @1139;<./l.so @2724a g+7a"},
+     "{|=.[] f+10 *ffffffff81000010,=./a @1139,<./l.so @2724a g+7a"},
     {"a 41 7.5: 250000 cpu-clock:\n"
      "    55d0c4a01139 [unknown] (/a)\n"
      "        f7c2724a g+0x7a (/l.so)",
-     "{|=./a *55d0c4a01139;<./l.so g+7a *f7c2724a"},
+     "{|=./a *55d0c4a01139,<./l.so g+7a *f7c2724a"},
     {"a 41 7.5: 250000 cpu-clock:      55d0c4a01139 [unknown] (/a)", "{|=./a *55d0c4a01139"},
     {"{{{module:0:a:elf:AB12}}}\n"
      "{{{mmap:0x7000:0x1000:load:0:rx:0x1000}}}\n"

@@ -2,34 +2,29 @@
 #include "base/answer.h"
 #include "base/arena.h"
 #include "base/bytes.h"
-#include "base/checksum.h"
 #include "base/clock.h"
-#include "base/hash.h"
-#include "base/image.h"
 #include "base/memory.h"
 #include "base/problem.h"
 #include "base/report.h"
 #include "base/vec.h"
-#include "cli/logs/interrupt.h"
 #include "cli/annotate/printer.h"
-#include "cli/logs/reader.h"
 #include "cli/diag.h"
 #include "cli/front_ends.h"
 #include "cli/input.h"
+#include "cli/logs/interrupt.h"
+#include "cli/logs/logs.h"
+#include "cli/logs/reader.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/wording.h"
 #include "logs/scanner.h"
 #include "symbolizer/symbolizer.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define NOT_A_LOG "binary, and no log; give a program with -e, and a core with --core"
@@ -46,12 +41,11 @@ struct annotator {
     bool explains;
     struct log_printer printer;
     struct arena arena;
-    struct table warnings; /* by a hash of each that has been given */
-    struct arena warning_arena;
+    struct file_doubts doubts;
 
     /* The current log. */
     unsigned log_number;
-    struct log_reader reader;
+    struct log_reader *reader;
     struct log_scanner *scanner;
     bool has_shown_frame;
     uint64_t waited_before_hold; /* by the reader, when the first of the held lines came */
@@ -62,6 +56,7 @@ struct annotator {
     uint64_t text_start;
     byte_vec held;
     struct report_batch batch;
+    size_t printed_use_count;
 };
 
 static struct remark remark_on(struct annotator *annotator, const struct problem *problem)
@@ -77,24 +72,27 @@ static const struct problem *doubt_about(const struct result *result)
     return is_cut && !result->frame_doubt ? &cut : result->frame_doubt;
 }
 
-/* The text shows other readings, but not that a whole file is in doubt. */
-static void warn_once(struct annotator *annotator, const struct problem *doubt, const char *text)
+static const char *text_at(const struct annotator *annotator, const struct log_position *line)
 {
-    if (doubt->code != PROBLEM_NEWER_THAN_LOG && doubt->code != PROBLEM_TWO_BUILDS_FIT &&
-        doubt->code != PROBLEM_LIST_TOO_LONG)
-        return;
-    uint64_t key = checksum_crc64(text, strlen(text));
-    if (table_find(&annotator->warnings, key))
-        return;
-    table_intern(&annotator->warnings, key, &annotator->warning_arena, sizeof key);
-    output_flush(&annotator->printer.printer.output);
-    diag_print("warning: %s", text);
+    return annotator->text + (line->start - annotator->text_start);
+}
+
+static void print_uses_before(struct annotator *annotator, uint64_t line_number)
+{
+    const struct report_batch *batch = &annotator->batch;
+    for (; annotator->printed_use_count < batch->use_count; annotator->printed_use_count++) {
+        const struct entry_use *use = &batch->uses[annotator->printed_use_count];
+        if (use->line.number >= line_number)
+            return;
+        log_printer_repeat(&annotator->printer, text_at(annotator, &use->line), use);
+    }
 }
 
 static void receive(void *context, size_t index, const struct result *result)
 {
     struct annotator *annotator = context;
-    const struct log_position *line = &annotator->batch.frames[index].line;
+    const struct log_frame *frame = &annotator->batch.frames[index];
+    const struct log_position *line = &frame->line;
     const struct answer *answer = &result->answer;
     /* These two are about a line, and only JSON mentions them. */
     if (result->problem && !annotator->printer.printer.format.json &&
@@ -112,10 +110,13 @@ static void receive(void *context, size_t index, const struct result *result)
     else if (!has_frames)
         remark = (struct remark){reason_code(&answer->reason), cause};
 
-    log_printer_add(&annotator->printer, annotator->text + (line->start - annotator->text_start),
-                    line, result, remark);
+    print_uses_before(annotator, line->number);
+    if (frame->entry != 0)
+        log_printer_keep(&annotator->printer, text_at(annotator, line), frame, result, remark);
+    else
+        log_printer_add(&annotator->printer, text_at(annotator, line), line, result, remark);
     if (doubt)
-        warn_once(annotator, doubt, remark.text);
+        file_doubts_warn(&annotator->doubts, doubt, &annotator->printer.printer.output);
     annotator->has_shown_frame = true;
     if (cause && has_frames) {
         output_flush(&annotator->printer.printer.output);
@@ -128,21 +129,23 @@ static void answer_reports(struct annotator *annotator, bool includes_open_repor
     struct error error;
     annotator->batch = log_scanner_take(annotator->scanner, includes_open_report);
     annotator->batch.log_number = annotator->log_number;
-    struct stat log;
-    if (annotator->batch.frame_count > 0 && fstat(annotator->reader.descriptor, &log) == 0 &&
-        S_ISREG(log.st_mode))
-        annotator->batch.written = log.st_mtim;
+    annotator->printed_use_count = 0;
+    if (annotator->batch.frame_count > 0)
+        annotator->batch.written = log_reader_time(annotator->reader);
     if (!symbolizer_run_reports(
             annotator->symbolizer, &annotator->batch,
             &(struct client){NULL, receive, annotator, .may_ask_again = may_go_on}, &error))
         diag_fatal_problem(&error.problem);
+    print_uses_before(annotator, UINT64_MAX);
+    if (annotator->batch.ends_entries)
+        log_printer_forget_entries(&annotator->printer);
     log_scanner_release(annotator->scanner);
 }
 
 /* Returns how many more milliseconds the held lines may wait. */
 static int time_left_to_hold(const struct annotator *annotator)
 {
-    uint64_t waited = (annotator->reader.waited - annotator->waited_before_hold) / MILLISECOND;
+    uint64_t waited = (annotator->reader->waited - annotator->waited_before_hold) / MILLISECOND;
     return annotator->held.count > 0 ? LONGEST_HOLD - (int)MIN(waited, LONGEST_HOLD) : LONGEST_HOLD;
 }
 
@@ -171,26 +174,13 @@ static void annotate_piece(struct annotator *annotator, struct log_piece piece)
     arena_free(&annotator->arena);
     annotator->text_start += done;
     if (held->count == 0 || done > 0)
-        annotator->waited_before_hold = annotator->reader.waited;
+        annotator->waited_before_hold = annotator->reader->waited;
     if (held->count == 0) {
         bytes_put(held, piece.text + done, piece.length - done);
     } else if (done > 0) {
         held->count -= done;
         memmove(held->items, held->items + done, held->count);
     }
-}
-
-/* True if the text has a byte-order mark, or every other byte is zero. */
-static bool starts_as_utf16(struct log_piece piece)
-{
-    enum { SAMPLE = 6 };
-    const char *text = piece.text;
-    if (piece.length >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
-        return true;
-    for (size_t i = 1; i < MIN(piece.length, SAMPLE); i++)
-        if (!text[i] == !text[i - 1])
-            return false;
-    return piece.length >= SAMPLE;
 }
 
 /* Text has few zeros, and a log that has lost its start has nothing else there. */
@@ -206,7 +196,7 @@ static bool starts_as_binary(struct log_piece piece)
 
 static void annotate_pieces(struct annotator *annotator, struct log_piece piece)
 {
-    struct log_reader *reader = &annotator->reader;
+    struct log_reader *reader = annotator->reader;
     for (;;) {
         annotate_piece(annotator, piece);
         if (piece.is_last)
@@ -219,12 +209,10 @@ static void annotate_pieces(struct annotator *annotator, struct log_piece piece)
     }
 }
 
-/* Returns why the log could not be read to its end, or NULL. */
-static const char *annotate_descriptor(struct annotator *annotator, int descriptor,
-                                       const char *name)
+static const char *annotate_log(void *context, struct log_reader *reader, const char *name)
 {
-    struct log_reader *reader = &annotator->reader;
-    log_reader_open(reader, descriptor);
+    struct annotator *annotator = context;
+    annotator->reader = reader;
     annotator->scanner = log_scanner_create(LINE_LIMIT);
     annotator->log_number++;
     annotator->text_start = 0;
@@ -232,69 +220,25 @@ static const char *annotate_descriptor(struct annotator *annotator, int descript
     struct log_piece piece = log_reader_next(reader, WAIT_FOR_EVER);
     /* The first piece may end at an early newline, or have no whole line. */
     struct log_piece start = {.text = reader->buffer, .length = reader->end};
-    bool is_utf16 = starts_as_utf16(start), is_binary = !is_utf16 && starts_as_binary(start);
+    bool is_utf16 = log_starts_as_utf16(reader), is_binary = !is_utf16 && starts_as_binary(start);
     bool is_refused = is_binary && annotator->printer.printer.output.is_terminal;
     if (is_utf16)
-        diag_print("warning: %s looks like UTF-16; convert it with: iconv -f UTF-16 -t UTF-8",
-                   name);
+        diag_print("warning: %s " LOOKS_LIKE_UTF16, name);
     if (is_binary && !is_refused)
         diag_print("warning: %s is " NOT_A_LOG, name);
     annotator->has_shown_frame = is_utf16 || is_binary;
     if (!is_refused)
         annotate_pieces(annotator, piece);
     log_scanner_free(annotator->scanner);
-    log_reader_close(reader);
 
     if (is_refused)
         return "it is " NOT_A_LOG;
-    if (reader->error)
-        return strerror(reader->error);
-    if (reader->is_damaged)
-        return "it is compressed, and damaged or cut short";
-    if (!annotator->has_shown_frame && !interrupt_has_come() &&
-        (annotator->explains || isatty(STDERR_FILENO)))
+    if (!annotator->has_shown_frame && !reader->error && !reader->is_damaged &&
+        !interrupt_has_come() && (annotator->explains || isatty(STDERR_FILENO)))
         diag_print("no frame was recognised in %s; if it has addresses, give -e for their file, "
                    "with --load-address if it is position-independent, or --search or --maps",
                    name);
     return NULL;
-}
-
-/* A log that is also our output would grow as fast as we read it. */
-static bool is_our_output(int descriptor)
-{
-    struct stat log, output;
-    return descriptor != STDOUT_FILENO && fstat(descriptor, &log) == 0 && S_ISREG(log.st_mode) &&
-           fstat(STDOUT_FILENO, &output) == 0 && is_same_file(&log, &output);
-}
-
-static bool annotate_log(struct annotator *annotator, const char *path)
-{
-    bool is_stdin = strcmp(path, "-") == 0;
-    const char *name = is_stdin ? "the input" : path;
-    int descriptor = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    const char *failure;
-    if (descriptor < 0)
-        failure = strerror(errno);
-    else if (is_our_output(descriptor))
-        failure = "it is also the output file";
-    else
-        failure = annotate_descriptor(annotator, descriptor, name);
-    if (descriptor >= 0 && !is_stdin)
-        close(descriptor);
-    if (failure && !interrupt_has_come())
-        diag_print("cannot read %s: %s", name, failure);
-    return !failure;
-}
-
-/* Tells the symbolizer which files are the logs, so that it does not open one that a log names. */
-static void announce_logs(const struct options *options, struct symbolizer *symbolizer)
-{
-    struct stat log;
-    if (fstat(STDIN_FILENO, &log) == 0 && S_ISREG(log.st_mode))
-        symbolizer_add_log(symbolizer, &log);
-    for (size_t i = 0; i < options->operand_count; i++)
-        if (stat(options->operands[i], &log) == 0 && S_ISREG(log.st_mode))
-            symbolizer_add_log(symbolizer, &log);
 }
 
 bool annotate_run(const struct options *options, struct symbolizer *symbolizer)
@@ -304,16 +248,12 @@ bool annotate_run(const struct options *options, struct symbolizer *symbolizer)
     annotator->explains = options->explain;
     log_printer_init(&annotator->printer, symbolizer, options->format);
 
-    announce_logs(options, symbolizer);
     interrupts_catch();
-    bool read_all = options->operand_count > 0 || annotate_log(annotator, "-");
-    for (size_t i = 0; i < options->operand_count && !interrupt_has_come(); i++)
-        read_all &= annotate_log(annotator, options->operands[i]);
+    bool read_all = logs_read_all(options, symbolizer, annotate_log, annotator);
     interrupts_finish();
 
     log_printer_free(&annotator->printer);
-    table_free(&annotator->warnings);
-    arena_free(&annotator->warning_arena);
+    file_doubts_free(&annotator->doubts);
     VEC_FREE(&annotator->held);
     free(annotator);
     return read_all;

@@ -1,5 +1,6 @@
 #include "cli/annotate/printer.h"
 
+#include "base/memory.h"
 #include "cli/json.h"
 #include "cli/output.h"
 
@@ -39,6 +40,7 @@ void log_printer_init(struct log_printer *printer, struct symbolizer *symbolizer
 
 void log_printer_free(struct log_printer *printer)
 {
+    log_printer_forget_entries(printer);
     VEC_FREE(&printer->addresses);
 }
 
@@ -83,7 +85,6 @@ static void begin_json_object(struct log_printer *printer, const char *text,
     bool ends_in_return = line->length > 0 && text[line->length - 1] == '\r';
     json_string(json_next(json, "input"), text, line->length - ends_in_return);
     output_decimal(json_next(json, "input_line"), line->number);
-    json_open(json, "frames", '[');
 }
 
 /* The strings are copied, as their module can be closed before the line is finished. */
@@ -115,24 +116,27 @@ static void print_alternative(struct printer *printer, const struct result *resu
     json_close(json, '}');
 }
 
-/* The addresses are printed after all the line's frames, so this goes into a draft. */
+static void init_in_memory(struct printer *printer, const struct printer *model)
+{
+    *printer = *model;
+    printer->output = output_in_memory(&model->output);
+    printer->json = (struct json){.output = &printer->output};
+}
+
+/* The addresses are printed after all the line's frames, so this has to wait in memory. */
 static void add_json_alternative(struct log_printer *printer, const struct result *result,
                                  struct remark remark)
 {
     struct printed_address *entry = &VEC_LAST(&printer->addresses);
     struct printer draft;
-    size_t room = 1024;
-    do {
-        room *= 2;
-        printer_init_draft(&draft, &printer->printer, arena_alloc(&printer->arena, room + 1, 1),
-                           room);
-        draft.symbolizer = printer->printer.symbolizer;
-        draft.json = (struct json){&draft.output, .depth = 1, .is_empty = !entry->alternatives};
-        print_alternative(&draft, result);
-    } while (draft.output.has_overflowed);
+    init_in_memory(&draft, &printer->printer);
+    draft.json.depth = 1;
+    draft.json.is_empty = !entry->alternatives;
+    print_alternative(&draft, result);
     entry->alternatives =
-        arena_printf(&printer->arena, "%s%s", entry->alternatives ? entry->alternatives : "",
-                     draft.output.buffer);
+        arena_printf(&printer->arena, "%s%.*s", entry->alternatives ? entry->alternatives : "",
+                     (int)draft.output.used, draft.output.buffer);
+    free(draft.output.buffer);
     if (entry->frame_count > 0)
         entry->remark = keep_remark(printer, remark);
 }
@@ -189,17 +193,89 @@ static void begin_line(struct log_printer *printer, const char *text,
     printer->copied = text + line->length + line->ending_length;
 }
 
+static void add_answer(struct log_printer *printer, const struct result *result,
+                       struct remark remark)
+{
+    if (!printer->printer.format.json) {
+        add_text(printer, result, remark.text);
+    } else if (result->is_alternative) {
+        add_json_alternative(printer, result, remark);
+    } else {
+        if (printer->addresses.count == 0)
+            json_open(&printer->printer.json, "frames", '[');
+        add_json(printer, result, remark);
+    }
+}
+
 void log_printer_add(struct log_printer *printer, const char *text, const struct log_position *line,
                      const struct result *result, struct remark remark)
 {
     if (printer->copied <= text)
         begin_line(printer, text, line);
-    if (!printer->printer.format.json)
-        add_text(printer, result, remark.text);
-    else if (result->is_alternative)
-        add_json_alternative(printer, result, remark);
-    else
-        add_json(printer, result, remark);
+    add_answer(printer, result, remark);
+}
+
+/* Entries of a profile */
+
+/* An answer is whole once the next begins, or it is needed. */
+static void end_kept_answer(struct log_printer *printer)
+{
+    if (printer->open_entry == 0)
+        return;
+    end_json_object(printer->keeper);
+    printer->kept.items[printer->open_entry].end = printer->keeper->printer.output.used;
+    printer->open_entry = 0;
+}
+
+void log_printer_keep(struct log_printer *printer, const char *text, const struct log_frame *frame,
+                      const struct result *result, struct remark remark)
+{
+    if (!printer->keeper) {
+        printer->keeper = memory_zeroed(1, sizeof *printer->keeper);
+        printer->keeper->margins = printer->margins;
+        printer->keeper->is_coloured = printer->is_coloured;
+        init_in_memory(&printer->keeper->printer, &printer->printer);
+        output_expect_much(&printer->printer.output);
+    }
+    struct log_printer *keeper = printer->keeper;
+    if (frame->entry != printer->open_entry) {
+        end_kept_answer(printer);
+        while (printer->kept.count <= frame->entry)
+            VEC_PUSH(&printer->kept) = (struct kept_answer){0};
+        size_t start = keeper->printer.output.used;
+        keeper->copied = text;
+        begin_line(keeper, text, &frame->line);
+        printer->kept.items[frame->entry].start = keeper->printer.output.used = start;
+        printer->open_entry = frame->entry;
+    }
+    add_answer(keeper, result, remark);
+}
+
+void log_printer_repeat(struct log_printer *printer, const char *text, const struct entry_use *use)
+{
+    end_kept_answer(printer);
+    const struct kept_answer *kept =
+        use->entry < printer->kept.count ? &printer->kept.items[use->entry] : NULL;
+    /* A logger may have packed several entries into one line. JSON then has an object for each. */
+    if (!kept || kept->start == kept->end)
+        return;
+    if (printer->copied <= text || printer->printer.format.json)
+        begin_line(printer, text, &use->line);
+    output_bytes(&printer->printer.output, printer->keeper->printer.output.buffer + kept->start,
+                 kept->end - kept->start);
+    printer->printer.json.depth = 0;
+}
+
+void log_printer_forget_entries(struct log_printer *printer)
+{
+    if (!printer->keeper)
+        return;
+    end_kept_answer(printer);
+    free(printer->keeper->printer.output.buffer);
+    VEC_FREE(&printer->keeper->addresses);
+    free(printer->keeper);
+    printer->keeper = NULL;
+    VEC_FREE(&printer->kept);
 }
 
 void log_printer_end_piece(struct log_printer *printer, const char *end)

@@ -10,6 +10,11 @@
 #include "cli/printer.h"
 #include "symbolizer/symbolizer.h"
 
+/* Where the text for an entry of a profile lies in the keeper's output. */
+struct kept_answer {
+    size_t start, end;
+};
+
 struct log_printer {
     const struct frame_margins *margins;
     bool is_coloured;
@@ -20,6 +25,10 @@ struct log_printer {
     /* The addresses of the open JSON object, to print after its frames. Empty if none is open. */
     VEC(struct printed_address) addresses;
     struct arena arena; /* for their strings */
+
+    struct log_printer *keeper;   /* prints into memory; NULL until an entry has an answer */
+    VEC(struct kept_answer) kept; /* by entry */
+    uint32_t open_entry;          /* whose answer may still grow, or 0 */
 
     struct printer printer;
 };
@@ -39,6 +48,13 @@ struct remark {
 /* Adds an answer for the next frame of the piece, whose line starts at `text`. */
 void log_printer_add(struct log_printer *printer, const char *text, const struct log_position *line,
                      const struct result *result, struct remark remark);
+
+/* The same for the frame of a profile's entry, but the answer is only kept. log_printer_repeat
+ * prints it, under each line that uses the entry. */
+void log_printer_keep(struct log_printer *printer, const char *text, const struct log_frame *frame,
+                      const struct result *result, struct remark remark);
+void log_printer_repeat(struct log_printer *printer, const char *text, const struct entry_use *use);
+void log_printer_forget_entries(struct log_printer *printer);
 
 /* Prints the rest of the piece, and flushes the output. */
 void log_printer_end_piece(struct log_printer *printer, const char *end);

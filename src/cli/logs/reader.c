@@ -2,12 +2,13 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cli/logs/interrupt.h"
 #include "cli/input.h"
+#include "cli/logs/interrupt.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 enum { CAPACITY = 2 * LINE_LIMIT };
 
@@ -20,6 +21,13 @@ void log_reader_close(struct log_reader *reader)
 {
     packed_stream_free(&reader->packed);
     free(reader->buffer);
+}
+
+struct timespec log_reader_time(const struct log_reader *reader)
+{
+    struct stat log;
+    bool is_file = fstat(reader->descriptor, &log) == 0 && S_ISREG(log.st_mode);
+    return is_file ? log.st_mtim : (struct timespec){0};
 }
 
 /* Returns false if nothing came within so many milliseconds. */

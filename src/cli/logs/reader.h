@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 struct log_piece {
     enum {
@@ -34,6 +35,9 @@ struct log_reader {
 
 void log_reader_open(struct log_reader *reader, int descriptor);
 void log_reader_close(struct log_reader *reader);
+
+/* Returns when the log was last written, or 0 if it is no file. */
+struct timespec log_reader_time(const struct log_reader *reader);
 
 /* Returns the lines that have arrived, which last until the next call. If there are none, it waits,
  * and returns a pause after `timeout` milliseconds in all. With WAIT_FOR_EVER it returns one only

@@ -1,0 +1,319 @@
+/* --fold: turns the output of perf script into folded stacks, with all inlined frames. */
+#include "base/answer.h"
+#include "base/arena.h"
+#include "base/image.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/report.h"
+#include "base/sort.h"
+#include "base/stack_set.h"
+#include "base/vec.h"
+#include "cli/diag.h"
+#include "cli/fold/labels.h"
+#include "cli/front_ends.h"
+#include "cli/input.h"
+#include "cli/logs/logs.h"
+#include "cli/logs/reader.h"
+#include "cli/options.h"
+#include "cli/output.h"
+#include "cli/printer.h"
+#include "cli/wording.h"
+#include "logs/perf.h"
+#include "logs/profile.h"
+#include "logs/text.h"
+#include "symbolizer/symbolizer.h"
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PROGRESS_STEP = 1 << 14, NAMED_CAUSE_LIMIT = 5 };
+
+#define HOW_TO_FOLD "give it the output of: perf script --no-inline"
+
+struct folded_entry {
+    uint32_t first, count; /* of its labels, once it has some */
+    uint32_t cause;        /* why it has perf's name, counted from 1; or 0 */
+    bool is_answered;
+};
+
+/* The first reason why a file's frames were not resolved, and how many were not. */
+struct cause {
+    const char *text;
+    uint64_t frame_count;
+};
+
+struct folder {
+    const struct options *options;
+    struct profile profile;
+    struct timespec written;
+    struct report_batch batch;
+    struct folded_entry *entries;
+    struct labels labels;
+    struct stack_set stacks;
+    struct file_doubts doubts;
+    struct output output;
+
+    struct name_list costly_files;
+    VEC(struct cause) causes; /* parallel to them */
+    uint64_t frame_count;
+    struct arena arena;
+};
+
+static const struct log_sink *log_of(const struct folder *folder)
+{
+    return &folder->options->symbolizer.settings.log;
+}
+
+static const char *read_profile(void *context, struct log_reader *reader, const char *name)
+{
+    (void)name;
+    struct folder *folder = context;
+    struct profile *profile = &folder->profile;
+    uint64_t before = profile->sample_count + profile->other_event_count, shown = 0;
+    struct log_piece piece = log_reader_next(reader, WAIT_FOR_EVER);
+    if (text_starts_with((struct text){reader->buffer, reader->buffer + reader->end}, "PERFILE2"))
+        return "it is perf's own file; " HOW_TO_FOLD " -i FILE";
+    if (log_starts_as_utf16(reader))
+        return "it " LOOKS_LIKE_UTF16;
+    for (;; piece = log_reader_next(reader, WAIT_FOR_EVER)) {
+        if (piece.kind == PIECE_LINES)
+            profile_read(profile, piece.text, piece.length);
+        if (piece.is_last)
+            break;
+        if (profile->sample_count - shown >= PROGRESS_STEP)
+            log_progress(log_of(folder), "%" PRIu64 " samples read", shown = profile->sample_count);
+    }
+    profile_end_input(profile);
+    if (shown > 0)
+        log_progress(log_of(folder), "%s", "");
+    struct timespec written = log_reader_time(reader);
+    folder->written = time_is_later(written, folder->written) ? written : folder->written;
+    if (profile->chains.lines.count == 0 ||
+        profile->sample_count + profile->other_event_count == before)
+        return "it has no sample with an address; " HOW_TO_FOLD;
+    return NULL;
+}
+
+/* Answers */
+
+static void blame_file(struct folder *folder, uint32_t entry, const char *text)
+{
+    const struct perf_line *line = perf_line_of(&folder->profile.chains, entry);
+    struct text file = text_is_empty(line->file) ? text_of("[unknown]") : line->file;
+    uint32_t number = name_list_intern(&folder->costly_files, file.start, text_length(file));
+    if (number == folder->causes.count)
+        VEC_PUSH(&folder->causes) = (struct cause){.text = arena_copy_string(&folder->arena, text)};
+    folder->entries[entry].cause = number + 1;
+}
+
+/* Without a line, a name is only the nearest symbol's, which is no better than perf's. */
+static bool improves_on(const struct answer *answer, const struct perf_line *line)
+{
+    const struct frames *frames = &answer->frames;
+    return frames->count > 0 &&
+           (frames_have_line(frames) || answer->reason.kind == REASON_LINE_ZERO ||
+            (text_is_empty(line->symbol) && name_or_null(frames->items[0].function)));
+}
+
+static void receive(void *context, size_t index, const struct result *result)
+{
+    struct folder *folder = context;
+    if (result->frame_doubt)
+        file_doubts_warn(&folder->doubts, result->frame_doubt, &folder->output);
+    if (result->is_alternative)
+        return;
+    uint32_t entry = folder->batch.frames[index].entry;
+    const struct perf_line *line = perf_line_of(&folder->profile.chains, entry);
+    const struct answer *answer = &result->answer;
+    if (improves_on(answer, line)) {
+        size_t first = folder->labels.items.count;
+        labels_add_answer(&folder->labels, result, line);
+        folder->entries[entry] = (struct folded_entry){
+            (uint32_t)first, (uint32_t)(folder->labels.items.count - first), .is_answered = true};
+    }
+    /* Nothing cures start-up code and stubs, which have no lines. */
+    enum reason_kind kind = answer->reason.kind;
+    if (line->is_inlined || (!result->problem && (kind == REASON_NONE || kind == REASON_LINE_ZERO ||
+                                                  kind == REASON_NO_LINE_TABLE)))
+        return;
+    struct arena arena = {0};
+    blame_file(folder, entry,
+               result->problem ? problem_text(result->problem, &arena)
+                               : reason_text(&answer->reason, answer->position.section, &arena));
+    arena_free(&arena);
+}
+
+static void answer_entries(struct folder *folder, struct symbolizer *symbolizer)
+{
+    struct profile *profile = &folder->profile;
+    folder->batch = profile_take_frames(profile);
+    folder->batch.written = folder->written;
+    folder->entries =
+        memory_zeroed(profile->chains.lines.count * PERF_ROLE_COUNT, sizeof *folder->entries);
+    bool is_large = profile->sample_count >= PROGRESS_STEP;
+    if (is_large)
+        log_progress(log_of(folder), "looking up %zu addresses", folder->batch.frame_count);
+    struct error error;
+    if (!symbolizer_run_reports(symbolizer, &folder->batch,
+                                &(struct client){.receive = receive, .context = folder}, &error))
+        diag_fatal_problem(&error.problem);
+    if (is_large)
+        log_progress(log_of(folder), "%s", "");
+}
+
+/* Stacks */
+
+static void push_labels(struct folder *folder, size_t first, size_t count)
+{
+    struct stack_set *stacks = &folder->stacks;
+    VEC_RESERVE(&stacks->items, stacks->items.count + count);
+    for (size_t i = first; i < first + count; i++)
+        stacks->items.items[stacks->items.count++] = folder->labels.items.items[i];
+}
+
+static void push_new_labels(struct folder *folder, size_t first)
+{
+    push_labels(folder, first, folder->labels.items.count - first);
+    folder->labels.items.count = first;
+}
+
+static void keep_perfs_name(struct folder *folder, uint32_t entry)
+{
+    const struct perf_line *line = perf_line_of(&folder->profile.chains, entry);
+    size_t first = folder->labels.items.count;
+    labels_add_line(&folder->labels, line, false);
+    folder->entries[entry].first = (uint32_t)first;
+    folder->entries[entry].count = (uint32_t)(folder->labels.items.count - first);
+    if (line->place == PERF_NOWHERE && !line->is_in_kernel)
+        blame_file(folder, entry,
+                   "perf found no file at these addresses; if the code lacks frame pointers, build "
+                   "it with -fno-omit-frame-pointer, or record with --call-graph dwarf");
+    else if (line->place == PERF_JIT && text_is_empty(line->symbol))
+        blame_file(folder, entry, "have the JIT compiler write this map of its functions");
+}
+
+/* Where we have an answer, it replaces the inlined frames that perf has expanded. */
+static void fold_sample(struct folder *folder, struct summed_stack sample)
+{
+    const struct profile *profile = &folder->profile;
+    const uint32_t *command = profile->samples.items.items + sample.first,
+                   *end = command + sample.count;
+    size_t first_label = folder->labels.items.count;
+    sample.first = folder->stacks.items.count;
+    labels_add_command(&folder->labels, profile->commands.names.items[*command]);
+    if (sample.count == 1 && folder->labels.items.count == first_label)
+        labels_add_command(&folder->labels, "[unknown]");
+    push_new_labels(folder, first_label);
+    bool keeps_inlined = false;
+    for (const uint32_t *entry = end - 1; entry > command; entry--) {
+        if (profile_is_inside_next(profile, entry, end)) {
+            first_label = folder->labels.items.count;
+            if (keeps_inlined)
+                labels_add_line(&folder->labels, perf_line_of(&profile->chains, *entry), true);
+            push_new_labels(folder, first_label);
+            continue;
+        }
+        const struct folded_entry *folded = &folder->entries[*entry];
+        if (folded->count == 0)
+            keep_perfs_name(folder, *entry);
+        push_labels(folder, folded->first, folded->count);
+        keeps_inlined = !folded->is_answered && !folder->options->outermost;
+        folder->frame_count += sample.sample_count;
+        if (folded->cause)
+            folder->causes.items[folded->cause - 1].frame_count += sample.sample_count;
+    }
+    stack_set_add(&folder->stacks, sample);
+}
+
+/* Orders two stacks as their text would be, in which a label ends in a semicolon or nothing. */
+static int compare_stacks(const void *first, const void *second, void *context)
+{
+    const struct folder *folder = context;
+    const struct summed_stack *a = first, *b = second;
+    const uint32_t *x = folder->stacks.items.items + a->first,
+                   *y = folder->stacks.items.items + b->first;
+    size_t at = 0;
+    while (at < a->count && at < b->count && x[at] == y[at])
+        at++;
+    if (at == a->count || at == b->count)
+        return (a->count > b->count) - (a->count < b->count);
+    const char *s = folder->labels.distinct.names.items[x[at]],
+               *t = folder->labels.distinct.names.items[y[at]];
+    for (; *s == *t; t++)
+        s++;
+    int s_end = at + 1 < a->count ? ';' : 0, t_end = at + 1 < b->count ? ';' : 0;
+    return (*s ? (unsigned char)*s : s_end) - (*t ? (unsigned char)*t : t_end);
+}
+
+static void print_stacks(struct folder *folder)
+{
+    struct stack_set *set = &folder->stacks;
+    struct output *output = &folder->output;
+    qsort_r(set->stacks.items, set->stacks.count, sizeof *set->stacks.items, compare_stacks,
+            folder);
+    output_expect_much(output);
+    for (const struct summed_stack *stack = set->stacks.items;
+         stack < set->stacks.items + set->stacks.count; stack++) {
+        for (size_t i = 0; i < stack->count; i++) {
+            output_name(output,
+                        folder->labels.distinct.names.items[set->items.items[stack->first + i]]);
+            output_bytes(output, i + 1 < stack->count ? ";" : " ", 1);
+        }
+        output_decimal(output, stack->weight);
+        output_string(output, "\n");
+    }
+    output_flush(output);
+}
+
+/* Names the files that hold at least one frame in a hundred, or with --explain all. */
+static void report_losses(const struct folder *folder)
+{
+    const struct profile *profile = &folder->profile;
+    if (profile->other_event_count > 0)
+        diag_print("warning: only the event %s is folded, and not the %" PRIu64
+                   " samples of others, such as %s; perf script --per-event-dump parts them",
+                   profile->events.names.items[0], profile->other_event_count,
+                   profile->events.names.items[1]);
+    keyed_vec order = {0};
+    for (size_t i = 0; i < folder->causes.count; i++)
+        VEC_PUSH(&order) = (struct keyed){~folder->causes.items[i].frame_count, i};
+    sort_keyed(order.items, order.count);
+    for (size_t i = 0; i < order.count; i++) {
+        const struct cause *cause = &folder->causes.items[order.items[i].value];
+        uint64_t percent = 100 * cause->frame_count / folder->frame_count;
+        if (folder->options->explain || (i < NAMED_CAUSE_LIMIT && percent > 0))
+            diag_print("%s: %" PRIu64 " frames (%" PRIu64 "%%) are not resolved: %s",
+                       folder->costly_files.names.items[order.items[i].value], cause->frame_count,
+                       percent, cause->text);
+    }
+    VEC_FREE(&order);
+}
+
+bool fold_run(const struct options *options, struct symbolizer *symbolizer)
+{
+    struct folder *folder = memory_zeroed(1, sizeof *folder);
+    struct profile *profile = &folder->profile;
+    folder->options = folder->labels.options = options;
+    output_init(&folder->output);
+    bool read_all = logs_read_all(options, symbolizer, read_profile, folder);
+    if (profile->chains.lines.count > 0 && profile->sample_count > 0) {
+        answer_entries(folder, symbolizer);
+        for (size_t i = 0; i < profile->samples.stacks.count; i++)
+            fold_sample(folder, profile->samples.stacks.items[i]);
+        print_stacks(folder);
+        report_losses(folder);
+    }
+
+    profile_free(profile);
+    free(folder->entries);
+    labels_free(&folder->labels);
+    stack_set_free(&folder->stacks);
+    file_doubts_free(&folder->doubts);
+    name_list_free(&folder->costly_files);
+    VEC_FREE(&folder->causes);
+    arena_free(&folder->arena);
+    free(folder);
+    return read_all;
+}

@@ -1,0 +1,110 @@
+#include "cli/logs/logs.h"
+
+#include "base/checksum.h"
+#include "base/image.h"
+#include "cli/diag.h"
+#include "cli/logs/interrupt.h"
+#include "cli/wording.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A log that is also our output would grow as fast as we read it. */
+static bool is_our_output(int descriptor)
+{
+    struct stat log, output;
+    return descriptor != STDOUT_FILENO && fstat(descriptor, &log) == 0 && S_ISREG(log.st_mode) &&
+           fstat(STDOUT_FILENO, &output) == 0 && is_same_file(&log, &output);
+}
+
+static const char *read_descriptor(int descriptor, const char *name, log_consumer *consume,
+                                   void *context)
+{
+    struct log_reader reader;
+    log_reader_open(&reader, descriptor);
+    const char *failure = consume(context, &reader, name);
+    log_reader_close(&reader);
+    if (reader.error)
+        return strerror(reader.error);
+    return reader.is_damaged && !failure ? "it is compressed, and damaged or cut short" : failure;
+}
+
+static bool read_log(const char *path, log_consumer *consume, void *context)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    const char *name = is_stdin ? "the input" : path;
+    int descriptor = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    const char *failure;
+    if (descriptor < 0)
+        failure = strerror(errno);
+    else if (is_our_output(descriptor))
+        failure = "it is also the output file";
+    else
+        failure = read_descriptor(descriptor, name, consume, context);
+    if (descriptor >= 0 && !is_stdin)
+        close(descriptor);
+    if (failure && !interrupt_has_come())
+        diag_print("cannot read %s: %s", name, failure);
+    return !failure;
+}
+
+/* Tells the symbolizer which files are the logs, so that it does not open one that a log names. */
+static void announce_logs(const struct options *options, struct symbolizer *symbolizer)
+{
+    struct stat log;
+    if (fstat(STDIN_FILENO, &log) == 0 && S_ISREG(log.st_mode))
+        symbolizer_add_log(symbolizer, &log);
+    for (size_t i = 0; i < options->operand_count; i++)
+        if (stat(options->operands[i], &log) == 0 && S_ISREG(log.st_mode))
+            symbolizer_add_log(symbolizer, &log);
+}
+
+bool logs_read_all(const struct options *options, struct symbolizer *symbolizer,
+                   log_consumer *consume, void *context)
+{
+    announce_logs(options, symbolizer);
+    bool read_all = options->operand_count > 0 || read_log("-", consume, context);
+    for (size_t i = 0; i < options->operand_count && !interrupt_has_come(); i++)
+        read_all &= read_log(options->operands[i], consume, context);
+    return read_all;
+}
+
+/* True if the text has a byte-order mark, or every other byte is zero. */
+bool log_starts_as_utf16(const struct log_reader *reader)
+{
+    enum { SAMPLE = 6 };
+    const char *text = reader->buffer;
+    if (reader->end >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
+        return true;
+    for (size_t i = 1; i < MIN(reader->end, SAMPLE); i++)
+        if (!text[i] == !text[i - 1])
+            return false;
+    return reader->end >= SAMPLE;
+}
+
+void file_doubts_warn(struct file_doubts *doubts, const struct problem *doubt,
+                      struct output *output)
+{
+    if (doubt->code != PROBLEM_NEWER_THAN_LOG && doubt->code != PROBLEM_TWO_BUILDS_FIT &&
+        doubt->code != PROBLEM_LIST_TOO_LONG)
+        return;
+    struct arena arena = {0};
+    const char *text = problem_text(doubt, &arena);
+    uint64_t key = checksum_crc64(text, strlen(text));
+    if (!table_find(&doubts->by_hash, key)) {
+        table_intern(&doubts->by_hash, key, &doubts->arena, sizeof key);
+        output_flush(output);
+        diag_print("warning: %s", text);
+    }
+    arena_free(&arena);
+}
+
+void file_doubts_free(struct file_doubts *doubts)
+{
+    table_free(&doubts->by_hash);
+    arena_free(&doubts->arena);
+}

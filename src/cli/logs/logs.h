@@ -1,0 +1,39 @@
+/* What --annotate and --fold share: opening their inputs, and warning of doubts about a file. */
+#ifndef CLI_LOGS_LOGS_H
+#define CLI_LOGS_LOGS_H
+
+#include "base/arena.h"
+#include "base/hash.h"
+#include "base/problem.h"
+#include "cli/logs/reader.h"
+#include "cli/options.h"
+#include "cli/output.h"
+#include "symbolizer/symbolizer.h"
+
+#include <stdbool.h>
+
+/* Returns why it refuses the log, or NULL. */
+typedef const char *log_consumer(void *context, struct log_reader *reader, const char *name);
+
+/* Passes on each operand, or else standard input. Returns false, having said why, if one could not
+ * be read to its end. */
+bool logs_read_all(const struct options *options, struct symbolizer *symbolizer,
+                   log_consumer *consume, void *context);
+
+#define LOOKS_LIKE_UTF16 "looks like UTF-16; convert it with: iconv -f UTF-16 -t UTF-8"
+
+/* Call it after the first piece has been read. */
+bool log_starts_as_utf16(const struct log_reader *reader);
+
+/* The warnings that have been given. Zero is none. */
+struct file_doubts {
+    struct table by_hash;
+    struct arena arena;
+};
+
+/* Warns once, if the doubt about a frame is about its whole file. It flushes the output first. */
+void file_doubts_warn(struct file_doubts *doubts, const struct problem *doubt,
+                      struct output *output);
+void file_doubts_free(struct file_doubts *doubts);
+
+#endif

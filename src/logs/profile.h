@@ -1,0 +1,61 @@
+/* Reads all that perf script prints, and sums its samples by their stacks. Memory grows with the
+ * distinct stacks alone. */
+#ifndef LOGS_PROFILE_H
+#define LOGS_PROFILE_H
+
+#include "base/report.h"
+#include "base/stack_set.h"
+#include "logs/perf.h"
+#include "logs/reports.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct split_line {
+    struct text text;
+    struct perf_text entry; /* if it starts with a tab, and else zero */
+};
+
+typedef VEC(struct split_line) split_line_vec;
+
+/* Zero is an empty profile. */
+struct profile {
+    /* Each has its command's number, and then its entries from the innermost on. */
+    struct stack_set samples;
+    struct name_list commands; /* One is empty if perf printed none. */
+    struct perf_chains chains;
+    /* Only the first event counts, as periods of different events cannot be added. */
+    struct name_list events;
+    uint64_t sample_count, other_event_count;
+
+    enum { BETWEEN_SAMPLES, AFTER_PLAIN_TEXT, AFTER_HEADER, AFTER_OWN_ENTRY, IN_CHAIN } state;
+    struct summed_stack sample;
+    bool is_of_other_event;
+    uint32_t plain_text_length;
+    char plain_text[64]; /* It is a header if a chain follows. */
+    split_line_vec parts[PARTS_AHEAD];
+    struct reports reports;
+};
+
+/* Reads whole lines. */
+void profile_read(struct profile *profile, const char *text, size_t length);
+
+/* Call it at the end of each input. */
+void profile_end_input(struct profile *profile);
+
+/* Returns a frame for each distinct entry that a file may answer. Call it once, at the end. */
+struct report_batch profile_take_frames(struct profile *profile);
+
+/* True if perf has expanded the entry, and the next one of the stack is the function around it. */
+static inline bool profile_is_inside_next(const struct profile *profile, const uint32_t *entry,
+                                          const uint32_t *end)
+{
+    const struct perf_line *line = perf_line_of(&profile->chains, *entry);
+    return profile->chains.has_inlined && line->is_inlined && entry + 1 < end &&
+           perf_line_of(&profile->chains, entry[1])->value == line->value;
+}
+
+void profile_free(struct profile *profile);
+
+#endif
