@@ -11,7 +11,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { BUFFER_SIZE = 64 << 10, PIPE_SIZE = 1 << 20 };
+enum { BUFFER_SIZE = 64 << 10 };
 
 void output_init(struct output *output)
 {

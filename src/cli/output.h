@@ -10,6 +10,8 @@
 #include <stdint.h>
 #include <string.h>
 
+enum { PIPE_SIZE = 1 << 20 }; /* for a pipe that carries much */
+
 struct output {
     char *buffer;
     size_t used, capacity;

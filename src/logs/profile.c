@@ -1,5 +1,6 @@
 #include "logs/profile.h"
 
+#include "base/c_string.h"
 #include "base/threads.h"
 #include "logs/text.h"
 
@@ -238,7 +239,8 @@ static bool may_be_in_chain(const struct profile *profile, struct text line,
 static void read_comment(struct profile *profile, struct text line)
 {
     if (take_literal(&line, "# os release : ") && !text_is_empty(line) && !text_contains(line, "/"))
-        reports_set_kernel(&profile->reports, line, (struct text){0});
+        copy_and_terminate(profile->kernel_release, line.start,
+                           MIN(text_length(line), sizeof profile->kernel_release - 1));
 }
 
 static void read_other_line(struct profile *profile, struct text line)
@@ -333,9 +335,13 @@ void profile_end_input(struct profile *profile)
     end_sample(profile);
 }
 
-struct report_batch profile_take_frames(struct profile *profile)
+struct report_batch profile_make_frames(struct profile *profile, struct reports *reports)
 {
-    struct reports *reports = &profile->reports;
+    if (*profile->kernel_release)
+        reports_set_kernel(reports, text_of(profile->kernel_release), (struct text){0});
+    table_free(&profile->chains.files);
+    for (size_t i = 0; i < profile->chains.lines.count; i++)
+        profile->chains.lines.items[i].framed = 0;
     for (uint32_t entry = 0; entry < profile->chains.lines.count * PERF_ROLE_COUNT; entry++) {
         size_t before = reports->frames.count;
         if (perf_line_of(&profile->chains, entry)->roles & 1 << entry % PERF_ROLE_COUNT)
@@ -354,7 +360,6 @@ void profile_free(struct profile *profile)
     name_list_free(&profile->commands);
     name_list_free(&profile->events);
     perf_chains_forget(&profile->chains);
-    reports_free(&profile->reports);
     for (size_t i = 0; i < PARTS_AHEAD; i++)
         VEC_FREE(&profile->parts[i]);
 }

@@ -35,7 +35,7 @@ struct profile {
     uint32_t plain_text_length;
     char plain_text[64]; /* It is a header if a chain follows. */
     split_line_vec parts[PARTS_AHEAD];
-    struct reports reports;
+    char kernel_release[80]; /* from --header, or empty */
 };
 
 /* Reads whole lines. */
@@ -44,8 +44,9 @@ void profile_read(struct profile *profile, const char *text, size_t length);
 /* Call it at the end of each input. */
 void profile_end_input(struct profile *profile);
 
-/* Returns a frame for each distinct entry that a file may answer. Call it once, at the end. */
-struct report_batch profile_take_frames(struct profile *profile);
+/* Returns a frame for each distinct entry so far that a file may answer. They are kept in
+ * `reports`, which must be new. */
+struct report_batch profile_make_frames(struct profile *profile, struct reports *reports);
 
 /* True if perf has expanded the entry, and the next one of the stack is the function around it. */
 static inline bool profile_is_inside_next(const struct profile *profile, const uint32_t *entry,

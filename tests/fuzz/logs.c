@@ -67,7 +67,10 @@ static void read_as_profile(const uint8_t *data, size_t size)
     for (size_t i = 0; i < profile->samples.stacks.count; i++)
         count += profile->samples.stacks.items[i].sample_count;
     fuzz_require(count == profile->sample_count);
-    profile_take_frames(profile);
+    struct reports *reports = calloc(1, sizeof *reports);
+    profile_make_frames(profile, reports);
+    reports_free(reports);
+    free(reports);
     profile_free(profile);
     free(profile);
 }

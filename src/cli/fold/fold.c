@@ -1,12 +1,14 @@
 /* --fold: turns the output of perf script into folded stacks, with all inlined frames. */
 #include "base/answer.h"
 #include "base/arena.h"
+#include "base/clock.h"
 #include "base/image.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/report.h"
 #include "base/sort.h"
 #include "base/stack_set.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "cli/diag.h"
 #include "cli/fold/labels.h"
@@ -23,12 +25,15 @@
 #include "logs/text.h"
 #include "symbolizer/symbolizer.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
-enum { PROGRESS_STEP = 1 << 14, NAMED_CAUSE_LIMIT = 5 };
+enum { PROGRESS_STEP = 1 << 14, REHEARSED_SAMPLES = 1 << 14, NAMED_CAUSE_LIMIT = 5 };
 
 #define HOW_TO_FOLD "give it the output of: perf script --no-inline"
 
@@ -46,7 +51,9 @@ struct cause {
 
 struct folder {
     const struct options *options;
+    struct symbolizer *symbolizer;
     struct profile profile;
+    struct reports reports;
     struct timespec written;
     struct report_batch batch;
     struct folded_entry *entries;
@@ -66,27 +73,86 @@ static const struct log_sink *log_of(const struct folder *folder)
     return &folder->options->symbolizer.settings.log;
 }
 
+struct reading {
+    struct folder *folder;
+    struct log_reader *reader;
+    struct log_piece piece; /* the next */
+    uint64_t sample_limit, shown_count;
+    bool is_done;
+};
+
+/* perf writes 4 KiB at a time. Waking us for each would slow it by a fifth. */
+static void let_input_gather(struct log_piece piece)
+{
+    enum { SMALL_PIECE = 128 << 10 };
+    if (piece.length < SMALL_PIECE && !piece.is_last)
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+}
+
+static void *read_samples(void *context)
+{
+    struct reading *reading = context;
+    struct profile *profile = &reading->folder->profile;
+    while (!reading->is_done && profile->sample_count < reading->sample_limit) {
+        if (reading->piece.kind == PIECE_LINES)
+            profile_read(profile, reading->piece.text, reading->piece.length);
+        if (profile->sample_count - reading->shown_count >= PROGRESS_STEP)
+            log_progress(log_of(reading->folder), "%" PRIu64 " samples read",
+                         reading->shown_count = profile->sample_count);
+        let_input_gather(reading->piece);
+        reading->is_done = reading->piece.is_last;
+        if (!reading->is_done)
+            reading->piece = log_reader_next(reading->reader, WAIT_FOR_EVER);
+    }
+    return NULL;
+}
+
+static void ignore_result(void *context, size_t index, const struct result *result)
+{
+    (void)context;
+    (void)index;
+    (void)result;
+}
+
+/* While a thread reads on, the first samples have the busiest files inflated and parsed. Their
+ * answers are dropped, as only the whole profile shows which files fit. */
+static void read_beside_rehearsal(struct reading *reading)
+{
+    struct folder *folder = reading->folder;
+    struct reports *reports = memory_zeroed(1, sizeof *reports);
+    struct report_batch batch = profile_make_frames(&folder->profile, reports);
+    pthread_t thread;
+    if (parallel_worker_count() > 1 && thread_start(&thread, read_samples, reading)) {
+        struct error error;
+        symbolizer_run_reports(folder->symbolizer, &batch,
+                               &(struct client){.receive = ignore_result, .may_ask_again = true},
+                               &error);
+        pthread_join(thread, NULL);
+    }
+    reports_free(reports);
+    free(reports);
+}
+
 static const char *read_profile(void *context, struct log_reader *reader, const char *name)
 {
     (void)name;
     struct folder *folder = context;
     struct profile *profile = &folder->profile;
-    uint64_t before = profile->sample_count + profile->other_event_count, shown = 0;
-    struct log_piece piece = log_reader_next(reader, WAIT_FOR_EVER);
+    uint64_t before = profile->sample_count + profile->other_event_count;
+    fcntl(reader->descriptor, F_SETPIPE_SZ, PIPE_SIZE);
+    struct reading reading = {folder, reader, log_reader_next(reader, WAIT_FOR_EVER),
+                              .sample_limit = REHEARSED_SAMPLES};
     if (text_starts_with((struct text){reader->buffer, reader->buffer + reader->end}, "PERFILE2"))
         return "it is perf's own file; " HOW_TO_FOLD " -i FILE";
     if (log_starts_as_utf16(reader))
         return "it " LOOKS_LIKE_UTF16;
-    for (;; piece = log_reader_next(reader, WAIT_FOR_EVER)) {
-        if (piece.kind == PIECE_LINES)
-            profile_read(profile, piece.text, piece.length);
-        if (piece.is_last)
-            break;
-        if (profile->sample_count - shown >= PROGRESS_STEP)
-            log_progress(log_of(folder), "%" PRIu64 " samples read", shown = profile->sample_count);
-    }
+    read_samples(&reading);
+    reading.sample_limit = UINT64_MAX;
+    if (!reading.is_done && before < REHEARSED_SAMPLES)
+        read_beside_rehearsal(&reading);
+    read_samples(&reading);
     profile_end_input(profile);
-    if (shown > 0)
+    if (reading.shown_count > 0)
         log_progress(log_of(folder), "%s", "");
     struct timespec written = log_reader_time(reader);
     folder->written = time_is_later(written, folder->written) ? written : folder->written;
@@ -145,10 +211,11 @@ static void receive(void *context, size_t index, const struct result *result)
     arena_free(&arena);
 }
 
-static void answer_entries(struct folder *folder, struct symbolizer *symbolizer)
+static void answer_entries(struct folder *folder)
 {
     struct profile *profile = &folder->profile;
-    folder->batch = profile_take_frames(profile);
+    folder->batch = profile_make_frames(profile, &folder->reports);
+    folder->batch.log_number = 1;
     folder->batch.written = folder->written;
     folder->entries =
         memory_zeroed(profile->chains.lines.count * PERF_ROLE_COUNT, sizeof *folder->entries);
@@ -156,7 +223,7 @@ static void answer_entries(struct folder *folder, struct symbolizer *symbolizer)
     if (is_large)
         log_progress(log_of(folder), "looking up %zu addresses", folder->batch.frame_count);
     struct error error;
-    if (!symbolizer_run_reports(symbolizer, &folder->batch,
+    if (!symbolizer_run_reports(folder->symbolizer, &folder->batch,
                                 &(struct client){.receive = receive, .context = folder}, &error))
         diag_fatal_problem(&error.problem);
     if (is_large)
@@ -296,10 +363,11 @@ bool fold_run(const struct options *options, struct symbolizer *symbolizer)
     struct folder *folder = memory_zeroed(1, sizeof *folder);
     struct profile *profile = &folder->profile;
     folder->options = folder->labels.options = options;
+    folder->symbolizer = symbolizer;
     output_init(&folder->output);
     bool read_all = logs_read_all(options, symbolizer, read_profile, folder);
     if (profile->chains.lines.count > 0 && profile->sample_count > 0) {
-        answer_entries(folder, symbolizer);
+        answer_entries(folder);
         for (size_t i = 0; i < profile->samples.stacks.count; i++)
             fold_sample(folder, profile->samples.stacks.items[i]);
         print_stacks(folder);
@@ -307,6 +375,7 @@ bool fold_run(const struct options *options, struct symbolizer *symbolizer)
     }
 
     profile_free(profile);
+    reports_free(&folder->reports);
     free(folder->entries);
     labels_free(&folder->labels);
     stack_set_free(&folder->stacks);
