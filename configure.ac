@@ -24,6 +24,7 @@ A2L_JSON
 A2L_PACKED_RELOCATIONS
 A2L_LIBIBERTY
 A2L_LIBBFD
+A2L_LIBOPCODES
 A2L_LLVM_DEMANGLER
 dnl The cache of indexes tells one build of the program from another by this.
 LIBS="-Wl,--build-id $LIBS"

@@ -84,10 +84,12 @@ def gimli_name() -> str:
 def kernel_scripts() -> Path:
     def unpack(folder: Path) -> None:
         archive = next(inputs.debian_package("linux-source-6.12").rglob("linux-source-*.tar.xz"))
-        wanted = ["*/scripts/faddr2line", "*/scripts/decode_stacktrace.sh"]
+        wanted = [
+            f"*/scripts/{name}" for name in ("faddr2line", "decode_stacktrace.sh", "decodecode")
+        ]
         output_of(["tar", "xf", archive, "--strip-components=2", "--wildcards", *wanted], folder)
 
-    return cached("kernel-scripts", unpack)
+    return cached("linux-scripts", unpack)
 
 
 def reference_output(command: Command, queries: bytes) -> bytes:

@@ -161,6 +161,25 @@ AS_CASE([$ac_cv_search_yajl_parse], [''|no],
   [AC_MSG_WARN([building without Apple's .ips reports, which need the Debian package libyajl-dev])],
   [AC_DEFINE([HAVE_YAJL], [1], [Define if the JSON parser is linked in.])])])
 
+dnl libopcodes is loaded on demand, by the name of the version whose header we use. With --with-bfd
+dnl that header would not fit.
+AC_DEFUN([A2L_LIBOPCODES],
+[AC_ARG_WITH([libopcodes],
+  [AS_HELP_STRING([--without-libopcodes], [do not disassemble the Code: lines of kernel logs])])
+AC_MSG_CHECKING([for a libopcodes to load on demand])
+a2l_opcodes=
+for a2l_name in opcodes-multiarch opcodes; do
+  a2l_file=`$CC -print-file-name=lib$a2l_name.so`
+  a2l_file=`readlink -f "$a2l_file" | sed 's|.*/||'`
+  AS_CASE([$with_libopcodes,$with_bfd,$a2l_opcodes,$a2l_file], [no,*], [], [*,,,lib*-[[0-9]]*.so],
+    [AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <dis-asm.h>]], [[return dis_style_text;]])],
+                       [a2l_opcodes=$a2l_file])])
+done
+AC_MSG_RESULT([${a2l_opcodes:-no}])
+AS_IF([test -n "$a2l_opcodes"],
+  [AC_DEFINE_UNQUOTED([LIBOPCODES], ["$a2l_opcodes"], [The libopcodes to load on demand.])],
+  [test "$with_libopcodes" = yes], [A2L_MISSING([libopcodes], [binutils-multiarch-dev])])])
+
 dnl Packed relocations make start-up read a thirtieth of the bytes. The C library must know them.
 AC_DEFUN([A2L_PACKED_RELOCATIONS],
 [AC_MSG_CHECKING([whether relocations can be packed])

@@ -13,9 +13,11 @@ libaddr2line_a_SOURCES = \
 	src/base/c_string.h \
 	src/base/checksum.c src/base/checksum.h \
 	src/base/clock.h \
+	src/base/code_dump.h \
 	src/base/compiler.h \
 	src/base/control_groups.c src/base/control_groups.h \
 	src/base/cursor.h \
+	src/base/function_names.c src/base/function_names.h \
 	src/base/hash.c src/base/hash.h \
 	src/base/image.c src/base/image.h \
 	src/base/isal.c src/base/isal.h \
@@ -49,6 +51,7 @@ libaddr2line_a_SOURCES = \
 	src/cli/front_ends.h \
 	src/cli/gnu/explain.c src/cli/gnu/explain.h \
 	src/cli/gnu/gnu.c \
+	src/cli/gnu/pasted.c src/cli/gnu/pasted.h \
 	src/cli/gnu/syntax.c src/cli/gnu/syntax.h \
 	src/cli/input.c src/cli/input.h \
 	src/cli/json.c src/cli/json.h \
@@ -64,6 +67,7 @@ libaddr2line_a_SOURCES = \
 	src/cli/options.c src/cli/options.h \
 	src/cli/output.c src/cli/output.h \
 	src/cli/printer.c src/cli/printer.h \
+	src/cli/reverse.c \
 	src/cli/wording.c src/cli/wording.h \
 	src/compress/decoder.c src/compress/decoder.h \
 	src/compress/deflate.c src/compress/deflate.h \
@@ -98,10 +102,12 @@ libaddr2line_a_SOURCES = \
 	src/dwarf/unit.c src/dwarf/unit.h \
 	src/dwarf/variables.c src/dwarf/variables.h \
 	src/format/bfd/contents.c \
+	src/format/bfd/disassembly.c \
 	src/format/bfd/file.c src/format/bfd/file.h \
 	src/format/bfd/libbfd.c src/format/bfd/libbfd.h \
 	src/format/bfd/segments.c \
 	src/format/calls.c \
+	src/format/disassembly.h \
 	src/format/elf/elf.c src/format/elf/elf.h \
 	src/format/elf/headers.c src/format/elf/headers.h \
 	src/format/elf/pointers.c \
@@ -151,12 +157,14 @@ libaddr2line_a_SOURCES = \
 	src/logs/android.c \
 	src/logs/announcement.c \
 	src/logs/apple.c \
+	src/logs/code.c \
 	src/logs/cues.c src/logs/cues.h \
 	src/logs/esp_idf.c \
 	src/logs/glibc.c \
 	src/logs/history.c src/logs/history.h \
 	src/logs/ips.c \
 	src/logs/kernel.c \
+	src/logs/kernel_tools.c \
 	src/logs/map.c \
 	src/logs/markup.c src/logs/markup.h \
 	src/logs/names.c src/logs/names.h \
@@ -209,6 +217,7 @@ libaddr2line_a_SOURCES = \
 	src/pdb/symbols.c \
 	src/pdb/types.c src/pdb/types.h \
 	src/process/core.c src/process/core.h \
+	src/process/kallsyms.c src/process/kallsyms.h \
 	src/process/live.c src/process/live.h \
 	src/process/load_bias.c src/process/load_bias.h \
 	src/process/memory.c src/process/memory.h \
@@ -220,6 +229,7 @@ libaddr2line_a_SOURCES = \
 	src/source/dwarf/files.c src/source/dwarf/files.h \
 	src/source/dwarf/live_lines.c src/source/dwarf/live_lines.h \
 	src/source/dwarf/naming.c src/source/dwarf/naming.h \
+	src/source/dwarf/narrowing.c src/source/dwarf/narrowing.h \
 	src/source/dwarf/overlays.c src/source/dwarf/overlays.h \
 	src/source/dwarf/read_ahead.c src/source/dwarf/read_ahead.h \
 	src/source/dwarf/source.c src/source/dwarf/source.h \
@@ -237,9 +247,11 @@ libaddr2line_a_SOURCES = \
 	src/source/symbols.c \
 	src/symbolizer/drafts.c src/symbolizer/drafts.h \
 	src/symbolizer/frames.c src/symbolizer/frames.h \
+	src/symbolizer/kernel_addresses.c src/symbolizer/kernel_addresses.h \
 	src/symbolizer/passes.c src/symbolizer/passes.h \
 	src/symbolizer/request.c src/symbolizer/request.h \
 	src/symbolizer/result.c src/symbolizer/result.h \
+	src/symbolizer/reverse.c src/symbolizer/reverse.h \
 	src/symbolizer/symbolizer.c src/symbolizer/symbolizer.h \
 	src/symbols/by_address.c src/symbols/by_address.h \
 	src/symbols/by_name.c src/symbols/by_name.h \

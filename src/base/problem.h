@@ -45,7 +45,7 @@ enum problem_code {
     PROBLEM_NO_FILE_FOR_PATH,
     PROBLEM_NO_FILE_FOR_BUILD_ID,
     PROBLEM_NO_FILE_FOR_KERNEL, /* The subject is the release, if that is known. */
-    PROBLEM_NO_FILE_FOR_MODULE,
+    PROBLEM_NO_FILE_FOR_MODULE, /* The detail is that release. */
     PROBLEM_NO_FILE_NAMED,
     PROBLEM_NOT_A_BUILD_ID,
     PROBLEM_NOT_A_BINARY,
@@ -110,9 +110,21 @@ enum problem_code {
     PROBLEM_SYMBOL_UNDEFINED,
     PROBLEM_OUTSIDE_SYMBOLS_SECTION,
 
+    /* The way back. The subject is the file or the function. */
+    PROBLEM_NO_CODE_AT_LINE, /* The number is the next line that has some, or 0. */
+    PROBLEM_NO_CODE_FROM_FILE,
+    PROBLEM_NO_CODE_OF_FUNCTION,
+
+    /* A table of the kernel's symbols, which is the subject. */
+    PROBLEM_KALLSYMS_EMPTY,
+    PROBLEM_KALLSYMS_ZEROED,
+    PROBLEM_KALLSYMS_TOO_LARGE,
+    PROBLEM_NOT_IN_KALLSYMS,
+
     /* A frame of a log. The subject is its file, and `other` its symbol. */
     PROBLEM_FRAME_NEEDS_FILE,
     PROBLEM_FRAME_NEEDS_LOAD_ADDRESS,
+    PROBLEM_FRAME_NEEDS_KALLSYMS,
     PROBLEM_FRAME_NEEDS_CODE,
     PROBLEM_FRAME_NOT_LISTED,
     PROBLEM_FRAME_IN_VDSO,
@@ -140,6 +152,8 @@ enum problem_code {
     PROBLEM_LINES_DISPROVED,
 
     PROBLEM_END_OF_REPORT, /* No fault: it answers the line by which a client ends a report. */
+
+    PROBLEM_CODE_DUMP, /* No fault: the line has bytes of code, and no address. */
 
     /* A log that is beyond the limit. */
     PROBLEM_LINE_TOO_LONG,

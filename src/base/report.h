@@ -7,6 +7,7 @@
 #define BASE_REPORT_H
 
 #include "base/build_ids.h"
+#include "base/code_dump.h"
 #include "base/mappings.h"
 #include "base/problem.h"
 #include "base/query.h"
@@ -74,6 +75,8 @@ struct producer {
     bool symbol_holds_address; /* It never prints the nearest symbol for want of the right one. */
     /* Each distinct entry comes once, apart from its stacks. It keeps copies of the files. */
     bool is_profiler;
+    bool names_programs_as_modules;
+    bool omits_modules; /* A function of the kernel may be a module's. */
     /* What else its offsets may count from, where that is not the usual second reading. */
     enum frame_offset other_offset;
     uint64_t biases[2]; /* at which it loads programs itself */
@@ -103,7 +106,8 @@ struct log_frame {
     const char *machine; /* as a `struct machine` is named */
     const char *title;   /* the text before the frame, if a process title may stand for its file */
     const char *symbol;
-    const char *function; /* that holds the address, and may have been inlined there */
+    const struct code_dump *code; /* if the problem is PROBLEM_CODE_DUMP */
+    const char *function;         /* that holds the address, and may have been inlined there */
 
     uint64_t address; /* at run time, or as linked if nothing else explains it */
     uint64_t offset;
@@ -112,8 +116,9 @@ struct log_frame {
     uint32_t listed_number;               /* of its file among its map's modules, from 1 */
     uint32_t entry; /* If it is not 0, the answer is for each line that uses this entry. */
     bool has_symbol_offset;
-    bool has_one_name;   /* Its one name may be a file or a symbol, and is stored as both. */
-    bool is_under_fault; /* It starts a stack, below text that speaks of a crash. */
+    bool has_one_name;      /* Its one name may be a file or a symbol, and is stored as both. */
+    bool is_named_by_table; /* The log has only its address, and kallsyms gave the rest. */
+    bool is_under_fault;    /* It starts a stack, below text that speaks of a crash. */
 
     /* The judge sets these. If it is given an answered frame again, it only uses the frame to judge
      * the others, and only while the frame's file has the same stamp. */

@@ -42,6 +42,8 @@ struct settings {
     struct log_sink log;
 };
 
+#define RUNNING_KALLSYMS "/proc/kallsyms"
+
 /* The process whose run-time addresses are asked. */
 struct process_origin {
     enum { PROCESS_NONE, PROCESS_MAPS, PROCESS_LIVE, PROCESS_CORE } kind;

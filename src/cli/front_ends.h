@@ -17,6 +17,9 @@ bool annotate_run(const struct options *options, struct symbolizer *symbolizer);
  * input could not be read or was no profile. */
 bool fold_run(const struct options *options, struct symbolizer *symbolizer);
 
+/* --reverse: the ranges of code for each line or function. */
+void reverse_run(const struct options *options, struct symbolizer *symbolizer);
+
 /* Stands in for llvm-symbolizer, whose command line it reads. */
 void llvm_run(int argc, char **argv);
 

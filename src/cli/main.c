@@ -64,6 +64,8 @@ static bool run(const struct options *options)
         succeeded = annotate_run(options, symbolizer);
     } else if (options->folds) {
         succeeded = fold_run(options, symbolizer);
+    } else if (options->reverses) {
+        reverse_run(options, symbolizer);
     } else {
         gnu_run(options, symbolizer);
         /* One question leaves no thread behind, and freeing would add 3% to its time.

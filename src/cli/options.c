@@ -40,6 +40,7 @@ enum {
     OPTION_FILE_OFFSET,
     OPTION_FOLD,
     OPTION_JSON,
+    OPTION_KALLSYMS,
     OPTION_LOAD_ADDRESS,
     OPTION_MAPS,
     OPTION_OUTERMOST,
@@ -47,6 +48,7 @@ enum {
     OPTION_RELATIVENAMES,
     OPTION_RESOLVER,
     OPTION_RETURN_ADDRESS,
+    OPTION_REVERSE,
     OPTION_SEARCH,
     OPTION_SKIP_LINE_ZERO,
     OPTION_WRITE_INDEX,
@@ -84,6 +86,7 @@ static const struct option long_options[] = {
     {"file-offset", no_argument, NULL, OPTION_FILE_OFFSET},
     {"fold", optional_argument, NULL, OPTION_FOLD},
     {"json", no_argument, NULL, OPTION_JSON},
+    {"kallsyms", optional_argument, NULL, OPTION_KALLSYMS},
     {"load-address", required_argument, NULL, OPTION_LOAD_ADDRESS},
     {"maps", required_argument, NULL, OPTION_MAPS},
     {"outermost", no_argument, NULL, OPTION_OUTERMOST},
@@ -91,6 +94,7 @@ static const struct option long_options[] = {
     {"relativenames", no_argument, NULL, OPTION_RELATIVENAMES},
     {"resolver", required_argument, NULL, OPTION_RESOLVER},
     {"return-address", no_argument, NULL, OPTION_RETURN_ADDRESS},
+    {"reverse", no_argument, NULL, OPTION_REVERSE},
     {"search", required_argument, NULL, OPTION_SEARCH},
     {"skip-line-zero", no_argument, NULL, OPTION_SKIP_LINE_ZERO},
     {"write-index", optional_argument, NULL, OPTION_WRITE_INDEX},
@@ -140,12 +144,17 @@ static const char description[] =
     "      --fold[=lines]         turn the output of perf script into folded stacks\n"
     "                             with inlined frames, and if asked their lines\n"
     "\n"
+    "Go the other way:\n"
+    "      --reverse              read FILE:LINE or functions, and print their code\n"
+    "\n"
     "Say what the addresses are:\n"
     "      --return-address       return addresses; report each call\n"
     "      --load-address=ADDR    from a run that loaded FILE at ADDR\n"
     "      --maps=FILE            from a process with these /proc/PID/maps\n"
     "      --pid=PID              from this running process\n"
     "      --core=FILE            from the process that left this core file\n"
+    "      --kallsyms[=FILE]      from the running kernel and its modules, or from\n"
+    "                             the one with this /proc/kallsyms or System.map\n"
     "      --file-offset          offsets in FILE\n"
     "      --all                  read none; list all where the line table changes\n"
     "\n"
@@ -380,6 +389,10 @@ static void apply_option(struct options *options, int option, const char *argume
     case OPTION_JSON:
         options->format.json = true;
         break;
+    case OPTION_KALLSYMS:
+        options->symbolizer.kallsyms =
+            argument ? expand_home(argument, &options->arena) : RUNNING_KALLSYMS;
+        break;
     case OPTION_LOAD_ADDRESS:
         options->symbolizer.has_load_address = true;
         options->symbolizer.load_address = parse_load_address(argument);
@@ -403,6 +416,9 @@ static void apply_option(struct options *options, int option, const char *argume
         break;
     case OPTION_RETURN_ADDRESS:
         options->return_addresses = true;
+        break;
+    case OPTION_REVERSE:
+        options->reverses = true;
         break;
     case OPTION_SEARCH:
         VEC_PUSH(&settings->search_directories) =
@@ -566,8 +582,28 @@ static void check_index_options(const struct options *options)
                     "--resolver=bfd");
 }
 
+/* Neither --reverse nor --kallsyms allows another meaning for the addresses. */
+static void check_alone(const struct options *options, const char *name)
+{
+    const struct symbolizer_options *symbolizer = &options->symbolizer;
+    refuse_together(true, name, symbolizer->section, "-j");
+    refuse_together(true, name, symbolizer->file_offsets, "--file-offset");
+    refuse_together(true, name, options->list_all, "--all");
+    refuse_together(true, name, options->writes_index, "--write-index");
+}
+
 static void check_combination(const struct options *options)
 {
+    const struct symbolizer_options *symbolizer = &options->symbolizer;
+    if (options->reverses || symbolizer->kallsyms)
+        check_alone(options, options->reverses ? "--reverse" : "--kallsyms");
+    refuse_together(symbolizer->kallsyms, "--kallsyms", symbolizer->has_load_address,
+                    "--load-address");
+    refuse_together(options->reverses, "--reverse",
+                    options->annotate || options->folds || options->return_addresses ||
+                        options->outermost || symbolizer->kallsyms ||
+                        symbolizer->process.kind != PROCESS_NONE,
+                    "an option that says how to read addresses");
     if (options->writes_index)
         check_index_options(options);
     check_meaning_of_addresses(options);
@@ -595,7 +631,8 @@ void options_parse(struct options *options, int argc, char **argv)
     check_combination(options);
 
     bool reads_logs = options->annotate || options->folds;
-    bool input_names_files = reads_logs || options->symbolizer.process.kind != PROCESS_NONE;
+    bool input_names_files = reads_logs || options->symbolizer.kallsyms ||
+                             options->symbolizer.process.kind != PROCESS_NONE;
     options->symbolizer.settings.gives_function_details |= options->format.json;
     if (!options->symbolizer.file && !options->symbolizer.build_id &&
         (!input_names_files || options->symbolizer.has_load_address))
@@ -604,6 +641,8 @@ void options_parse(struct options *options, int argc, char **argv)
         options->format.functions = options->format.pretty = options->format.demangle = true;
         options->inlines = true;
     }
+    if (options->reverses)
+        options->format.functions = options->format.pretty = true;
     if (options->index_path) /* An index is made from the binary itself. */
         options->symbolizer.settings.cache.is_enabled = false;
     if (options->writes_index) { /* An index holds every address, however they are given. */

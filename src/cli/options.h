@@ -24,7 +24,7 @@ struct options {
     struct format_options format;
     bool inlines, outermost;
     bool explain, list_all, annotate;
-    bool folds, folds_lines;
+    bool folds, folds_lines, reverses;
     bool return_addresses;
     bool writes_index;
     const char *index_path; /* NULL if the index goes into the cache */

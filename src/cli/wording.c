@@ -2,6 +2,9 @@
 
 #include <config.h>
 
+#include "base/compiler.h"
+
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -14,6 +17,28 @@
     case PROBLEM_##code:                                                                           \
         return arena_printf(arena, __VA_ARGS__)
 
+/* A distribution marks its releases. The first mark that fits counts. */
+const char *kernel_debug_package(const char *release, struct arena *arena)
+{
+    static const struct {
+        const char *pattern, *before, *after;
+    } packages[] = {
+        {"*.el[0-9]*", "kernel-debuginfo-", ""},   {"*.fc[0-9]*", "kernel-debuginfo-", ""},
+        {"*.amzn[0-9]*", "kernel-debuginfo-", ""}, {"*-default", "kernel-default-debuginfo", NULL},
+        {"*+deb[0-9]*", "linux-image-", "-dbg"},   {"*-a[mr][dm]64", "linux-image-", "-dbg"},
+        {"*-686*", "linux-image-", "-dbg"},        {"*-armmp*", "linux-image-", "-dbg"},
+        {"*-generic*", "linux-image-", "-dbgsym"}, {"*-lowlatency", "linux-image-", "-dbgsym"},
+        {"*-aws", "linux-image-", "-dbgsym"},      {"*-azure", "linux-image-", "-dbgsym"},
+        {"*-gcp", "linux-image-", "-dbgsym"},      {"*-oracle", "linux-image-", "-dbgsym"},
+    };
+    for (size_t i = 0; release && i < COUNT_OF(packages); i++)
+        if (fnmatch(packages[i].pattern, release, 0) == 0)
+            return packages[i].after ? arena_printf(arena, "%s%s%s", packages[i].before, release,
+                                                    packages[i].after)
+                                     : packages[i].before;
+    return "the kernel's debug package";
+}
+
 /* A failure to open a file is in GNU's words. */
 const char *problem_text(const struct problem *problem, struct arena *arena)
 {
@@ -23,6 +48,7 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
     const char *cause = problem->error_number ? strerror(problem->error_number) : "";
     uint64_t number = problem->number, limit = problem->limit;
     const char *search_advice = number ? " under --search" : "; give --search";
+    const char *before_install = number ? " under --search;" : "; give --search, or";
 
     switch (problem->code) {
         SAY(NO_SUCH_FILE, "'%s': No such file", subject);
@@ -71,9 +97,11 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
 
         SAY(NO_FILE_FOR_PATH, "no file for %s%s", subject, search_advice);
         SAY(NO_FILE_FOR_BUILD_ID, "no file for build ID %s%s", subject, search_advice);
-        SAY(NO_FILE_FOR_KERNEL, "no file for %s%s%s", *subject ? "kernel " : "the kernel", subject,
-            search_advice);
-        SAY(NO_FILE_FOR_MODULE, "no file for module %s%s", subject, search_advice);
+        SAY(NO_FILE_FOR_KERNEL, "no file for %s%s%s install %s",
+            *subject ? "kernel " : "the kernel", subject, before_install,
+            kernel_debug_package(subject, arena));
+        SAY(NO_FILE_FOR_MODULE, "no file for module %s%s install %s", subject, before_install,
+            kernel_debug_package(detail, arena));
         SAY(NO_FILE_NAMED, "no file is named; give -e");
         SAY(NOT_A_BUILD_ID, "'%s' is not a build ID", subject);
         SAY(NOT_A_BINARY, "%s is not a readable binary", subject);
@@ -180,8 +208,32 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(OUTSIDE_SYMBOLS_SECTION,
             "the offset leads outside the symbol's section; check that it is this build's");
 
+    case PROBLEM_NO_CODE_AT_LINE:
+        return number ? arena_printf(arena,
+                                     "the line has no code; the next that has some is %s:%" PRIu64,
+                                     subject, number)
+                      : arena_printf(arena, "the line has no code, and nor has any later one of %s",
+                                     subject);
+        SAY(NO_CODE_FROM_FILE, "no code is from a file whose path ends in %.200s", subject);
+        SAY(NO_CODE_OF_FUNCTION,
+            "no code is of a function named '%.200s'; give a function, or FILE:LINE", subject);
+
+        SAY(KALLSYMS_EMPTY,
+            "%s: no function in it; it should be a copy of /proc/kallsyms, or a System.map",
+            subject);
+        SAY(KALLSYMS_ZEROED,
+            "%s: all its addresses are zero; read it as root, and with sysctl kernel.kptr_restrict "
+            "below 2",
+            subject);
+        SAY(KALLSYMS_TOO_LARGE, "%s: it is larger than the limit of %" PRIu64 " MiB", subject,
+            limit >> 20);
+        SAY(NOT_IN_KALLSYMS,
+            "%s has no symbol at this address; check that it is from the same boot", subject);
+
         SAY(FRAME_NEEDS_FILE, "the log names no file; give -e, or --maps");
         SAY(FRAME_NEEDS_LOAD_ADDRESS, "the log does not say where %s was loaded; give --maps",
+            subject);
+        SAY(FRAME_NEEDS_KALLSYMS, "the log does not say where %s was loaded; give --kallsyms",
             subject);
         SAY(FRAME_NEEDS_CODE,
             "%s has no code to show where it was loaded; put the binary beside it, even stripped, "
@@ -224,6 +276,7 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
             subject);
 
         SAY(END_OF_REPORT, "the report has ended");
+        SAY(CODE_DUMP, "the line has code, and no address");
         SAY(LINE_TOO_LONG, "the line is longer than %" PRIu64 " bytes, and is not read", limit);
         SAY(TOO_MANY_FRAMES, "the line has more than %" PRIu64 " frames; the rest are not read",
             limit);

@@ -10,6 +10,9 @@
 
 const char *problem_text(const struct problem *problem, struct arena *arena);
 
+/* Returns the name of the package with the debug files of a release, which may be NULL. */
+const char *kernel_debug_package(const char *release, struct arena *arena);
+
 /* Returns NULL for no reason. `section` holds the address that the reason is for, and is NULL if
  * the reason concerns the whole file. */
 const char *reason_text(const struct reason *reason, const struct section *section,

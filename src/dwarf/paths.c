@@ -144,6 +144,16 @@ static const char *join(const struct path_table *table, uint32_t directory_numbe
     return arena_join_path(arena, root, directory, name);
 }
 
+const char *paths_get_end(const struct path_table *table, size_t index)
+{
+    const struct path_entry *file = &table->entries[table->directory_count + index];
+    uint64_t name = atomic_load_explicit(&file->name, memory_order_acquire);
+    const char *text = name & RAW_TAG
+                           ? raw_name_text(table, name, file->form)
+                           : (const char *)(uintptr_t)name; /* NOLINT(performance-no-int-to-ptr) */
+    return text ? text : unknown_path;
+}
+
 const char *paths_get(const struct path_table *table, uint32_t file_number, struct arena *arena)
 {
     if (!paths_have(table, file_number))

@@ -48,4 +48,7 @@ static inline bool paths_have(const struct path_table *table, uint32_t file_numb
  * ask. */
 const char *paths_get(const struct path_table *table, uint32_t file_number, struct arena *arena);
 
+/* Returns at least the last part of the path at an index of the files. It joins nothing. */
+const char *paths_get_end(const struct path_table *table, size_t index);
+
 #endif

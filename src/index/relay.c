@@ -46,7 +46,7 @@ struct relay {
     struct buffer buffers[2];
 
     /* These belong to the second thread while it runs. */
-    range_visitor *visit;
+    relay_visitor *visit;
     void *context;
     const struct buffer *draining;
     struct answer answer;
@@ -103,7 +103,7 @@ static void hand_over(struct relay *relay, bool is_last)
     relay->filling->size = 0;
 }
 
-struct relay *relay_open(range_visitor *visit, void *context)
+struct relay *relay_open(relay_visitor *visit, void *context)
 {
     struct relay *relay = memory_zeroed(1, sizeof *relay);
     relay->has_second_processor = parallel_worker_count() > 1;

@@ -4,13 +4,14 @@
 #define INDEX_RELAY_H
 
 #include "base/answer.h"
-#include "source/resolver.h"
 
 #include <stdbool.h>
 
 struct relay;
 
-struct relay *relay_open(range_visitor *visit, void *context);
+typedef void relay_visitor(void *context, const struct answer *answer, bool is_row);
+
+struct relay *relay_open(relay_visitor *visit, void *context);
 
 /* The answer must have function details. */
 void relay_add(struct relay *relay, const struct answer *answer, bool is_row);

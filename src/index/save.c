@@ -62,8 +62,9 @@ static void compare_with_old(struct old_index *old, struct section_offset positi
                            !is_for_absent_file(&old->answer.reason);
 }
 
-static void save_range(void *context, const struct answer *answer, bool is_row)
+static void save_range(void *context, const struct answer *answer, uint64_t length, bool is_row)
 {
+    (void)length;
     struct saving *saving = context;
     relay_add(saving->relay, answer, is_row);
     if (!is_for_absent_file(&answer->reason))

@@ -14,6 +14,7 @@
 #include "locate/file_tree.h"
 #include "locate/guard.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <libiberty.h>
 #include <safe-ctype.h>
@@ -465,6 +466,29 @@ static void try_kernel_roots(struct binary_search *search,
         try_below(search, kernel_roots[i]);
 }
 
+static void list_releases_below(const char *root, const char *folder, release_vec *releases,
+                                struct arena *arena)
+{
+    DIR *modules = opendir(arena_printf(arena, "%s%s/lib/modules", root, folder));
+    for (struct dirent *entry; modules && (entry = readdir(modules));)
+        if (ISDIGIT(*entry->d_name))
+            VEC_PUSH(releases) = arena_copy_string(arena, entry->d_name);
+    if (modules)
+        closedir(modules);
+}
+
+void list_kernel_releases(const struct settings *settings, release_vec *releases,
+                          struct arena *arena)
+{
+    for (size_t i = 0; i < settings->debug_directories.count; i++) {
+        list_releases_below(settings->debug_directories.items[i], "", releases, arena);
+        list_releases_below(settings->debug_directories.items[i], STANDARD_DEBUG_ROOT, releases,
+                            arena);
+    }
+    for (size_t i = 0; i < COUNT_OF(system_roots); i++)
+        list_releases_below(system_roots[i], "", releases, arena);
+}
+
 static void find_kernel_or_module(struct binary_search *search)
 {
     bool is_module = search->wanted.kind == BINARY_KERNEL_MODULE;
@@ -506,6 +530,7 @@ static struct problem describe_absent(struct binary_search *search)
         problem.subject = wanted->build_id;
     } else if (wanted->kind == BINARY_KERNEL_MODULE) {
         problem.code = PROBLEM_NO_FILE_FOR_MODULE;
+        problem.detail = wanted->release;
         problem.subject = arena_printf(&search->files.arena, "%.*s",
                                        (int)(strlen(wanted->path) - strlen(".ko")), wanted->path);
     }

@@ -51,4 +51,10 @@ struct object *binary_finder_find(struct binary_finder *finder, const struct wan
                                   const struct search_options *options, struct build_rank *rank,
                                   struct error *error);
 
+typedef VEC(const char *) release_vec;
+
+/* Appends the releases of the kernels whose debug packages are installed. */
+void list_kernel_releases(const struct settings *settings, release_vec *releases,
+                          struct arena *arena);
+
 #endif

@@ -649,6 +649,7 @@ static void move_strings(struct reports *reports)
                                   &frame->title, &frame->symbol,   &frame->function};
         for (size_t j = 0; j < COUNT_OF(strings); j++)
             *strings[j] = arena_copy_or_null(&arena, *strings[j]);
+        frame->code = frame->code ? arena_copy(&arena, frame->code, 1, sizeof *frame->code) : NULL;
     }
     reports->kernel_release = arena_copy_or_null(&arena, reports->kernel_release);
     reports->kernel_build_id = arena_copy_or_null(&arena, reports->kernel_build_id);

@@ -63,9 +63,9 @@ struct log_rule {
 /* Where two rules could read a line, the stricter comes first. */
 /* clang-format off */
 #define LOG_RULES(X) \
-    X(ips) X(markup) X(kernel_banner) X(kernel) X(user_fault) X(sanitizer) X(android) X(wasm) \
-    X(apple) X(glibc) X(valgrind) X(esp_idf) X(perf) X(announcement) X(map) X(registers) X(trace) \
-    X(build_id)
+    X(ips) X(markup) X(kernel_banner) X(kernel) X(code) X(user_fault) X(sanitizer) X(android) \
+    X(wasm) X(apple) X(glibc) X(valgrind) X(esp_idf) X(perf) X(crash) X(tracer) \
+    X(announcement) X(map) X(registers) X(trace) X(build_id)
 /* clang-format on */
 
 #define DECLARE_LOG_RULE(name) extern const struct log_rule name##_rule;

@@ -295,6 +295,12 @@ struct found_module module_set_main(const struct module_set *set)
     return outcome_of(&set->main.known);
 }
 
+bool module_set_main_is_kernel(struct module_set *set)
+{
+    describe_main(&set->main);
+    return set->main.is_kernel;
+}
+
 static const char *unless_empty(const char *text)
 {
     return text && *text ? text : NULL;

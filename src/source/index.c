@@ -4,6 +4,7 @@
 #include "base/layout.h"
 #include "base/memory.h"
 #include "base/threads.h"
+#include "base/valid_length.h"
 #include "format/index/answers.h"
 #include "format/index/checksums.h"
 #include "format/index/file.h"
@@ -57,6 +58,32 @@ static bool find(struct source *base, struct answer *answer, size_t ticket)
     return true;
 }
 
+static bool find_range(struct source *base, struct answer *answer, uint64_t *valid_length)
+{
+    const struct answer_block *block = &((struct index_source *)base)->blocks[MAIN_WORKER];
+    uint64_t key = position_flat_address(answer->position);
+    answer->frames.count = 0;
+    find(base, answer, NO_TICKET);
+    if (key >= block->key && key < block->end_key)
+        valid_length_stop_at(valid_length, key, answer_block_range_end(block, key));
+    return true;
+}
+
+static bool passes_filter(const void *context, const struct frame *frame)
+{
+    const struct code_filter *filter = context;
+    return (filter->has_files && frame->file &&
+            filter->may_want_file(filter->context, frame->file)) ||
+           (filter->identifier_count > 0 && frame->function &&
+            filter->wants_function(filter->context, frame->function));
+}
+
+static bool narrow(struct source *base, const struct code_filter *filter, keyed_vec *ranges)
+{
+    return answer_reader_list_blocks(&((struct index_source *)base)->reader, passes_filter, filter,
+                                     ranges);
+}
+
 static void close_source(struct source *base)
 {
     struct index_source *source = (struct index_source *)base;
@@ -82,6 +109,8 @@ struct source *index_source_open(struct debug_info *info)
 {
     static const struct source_methods methods = {.look_ahead = look_ahead,
                                                   .find = find,
+                                                  .find_range = find_range,
+                                                  .narrow = narrow,
                                                   .visit_rows = visit_rows,
                                                   .close = close_source,
                                                   .recall = recall,

@@ -13,6 +13,7 @@
 
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     READING_PERCENT = 60,   /* about how much of the time goes by before the first visit */
@@ -243,6 +244,7 @@ struct walker {
     struct answer answer;
     struct progress progress;
     size_t range_count;
+    bool needs_all_frames;
 };
 
 static keyed_vec list_symbol_edges(struct symbols *symbols)
@@ -271,17 +273,27 @@ static void note_row(void *context, struct section_offset row)
     row_set_add(&walker->rows, position_flat_address(row));
 }
 
+/* A source that knows no ranges is asked about each byte. */
+static bool ask_range(struct source *source, struct answer *answer, uint64_t *valid_length)
+{
+    if (source->methods->find_range)
+        return source->methods->find_range(source, answer, valid_length);
+    *valid_length = 1;
+    return source->methods->find(source, answer, NO_TICKET);
+}
+
 /* As resolver_find, and shortens the valid length. */
 static void find_range(struct resolver *resolver, struct answer *answer, uint64_t *valid_length)
 {
     answer->reason = (struct reason){0};
     answer->variable = (struct variable_extent){0};
     struct source **source = resolver->sources;
-    while (*source && !(*source)->methods->find_range(*source, answer, valid_length))
+    while (*source && !ask_range(*source, answer, valid_length))
         source++;
     if (!*source)
         answer->frames.count = 0;
-    answer->reason = reason_for_answer(&resolver->info, answer);
+    if (resolver->gives_reasons)
+        answer->reason = reason_for_answer(&resolver->info, answer);
 }
 
 static bool lacks_outermost_frame(const struct frames *frames)
@@ -290,16 +302,17 @@ static bool lacks_outermost_frame(const struct frames *frames)
 }
 
 /* Returns false if inlining is too deep. */
-static bool walk_section(struct walker *walker, const struct section *section)
+static bool walk_part(struct walker *walker, const struct section *section, uint64_t offset,
+                      uint64_t end)
 {
     const keyed_vec *edges = &walker->symbol_edges;
-    size_t next_edge = search_keyed(edges->items, edges->count, section->flat_address);
-    row_set_seek(&walker->rows, section->flat_address);
-    uint64_t next_row = row_set_next(&walker->rows, section->flat_address);
+    size_t next_edge = search_keyed(edges->items, edges->count, section->flat_address + offset);
+    row_set_seek(&walker->rows, section->flat_address + offset);
+    uint64_t next_row = row_set_next(&walker->rows, section->flat_address + offset);
 
-    for (uint64_t offset = 0, valid_length; offset < section->size; offset += valid_length) {
+    for (uint64_t valid_length; offset < end; offset += valid_length) {
         uint64_t address = section->flat_address + offset;
-        valid_length = section->size - offset;
+        valid_length = end - offset;
         while (next_edge < edges->count && edges->items[next_edge].key <= address)
             next_edge++;
         if (next_edge < edges->count)
@@ -307,14 +320,14 @@ static bool walk_section(struct walker *walker, const struct section *section)
 
         walker->answer.position = (struct section_offset){section, offset};
         find_range(walker->resolver, &walker->answer, &valid_length);
-        if (lacks_outermost_frame(&walker->answer.frames))
+        if (walker->needs_all_frames && lacks_outermost_frame(&walker->answer.frames))
             return false;
 
         bool is_row = address == next_row;
         if (is_row)
             next_row = row_set_next(&walker->rows, address + 1);
         valid_length_stop_at(&valid_length, address, next_row);
-        walker->visitor->visit(walker->visitor->context, &walker->answer, is_row);
+        walker->visitor->visit(walker->visitor->context, &walker->answer, valid_length, is_row);
         if (++walker->range_count % REPORT_INTERVAL == 0)
             progress_report(&walker->progress, next_edge + walker->rows.next_block,
                             edges->count + walker->rows.blocks.count);
@@ -322,23 +335,45 @@ static bool walk_section(struct walker *walker, const struct section *section)
     return true;
 }
 
-/* Returns false if inlining is too deep. */
-static bool visit_all(struct resolver *resolver, const struct walk_visitor *visitor)
+static struct walker *walker_create(struct resolver *resolver, const struct walk_visitor *visitor,
+                                    const char *action)
 {
     const struct debug_info *info = &resolver->info;
     struct walker *walker = memory_zeroed(1, sizeof *walker);
     walker->visitor = visitor;
     walker->resolver = resolver;
     walker->answer.frames.selection = FRAMES_ALL;
-    walker->progress = (struct progress){
-        .log = &info->settings->log, .action = "indexing", .path = info->object->path};
-
+    walker->progress = (struct progress){.log = action ? &info->settings->log : &log_silence,
+                                         .action = action,
+                                         .path = info->object->path};
     progress_begin_stage(&walker->progress, READING_PERCENT);
     symbols_expect(info->symbols, SIZE_MAX);
     walker->symbol_edges = list_symbol_edges(info->symbols);
-    for (struct source **source = resolver->sources; *source; source++)
+    return walker;
+}
+
+static void walker_free(struct walker *walker)
+{
+    progress_end(&walker->progress);
+    VEC_FREE(&walker->symbol_edges);
+    row_set_free(&walker->rows);
+    free(walker);
+}
+
+static void preload(struct walker *walker)
+{
+    for (struct source **source = walker->resolver->sources; *source; source++)
         if ((*source)->methods->preload)
             (*source)->methods->preload(*source, &walker->progress);
+}
+
+/* Returns false if inlining is too deep. */
+static bool visit_all(struct resolver *resolver, const struct walk_visitor *visitor)
+{
+    const struct debug_info *info = &resolver->info;
+    struct walker *walker = walker_create(resolver, visitor, "indexing");
+    walker->needs_all_frames = true;
+    preload(walker);
     resolver_visit_rows(resolver, note_row, walker);
     row_set_finish(&walker->rows);
 
@@ -346,13 +381,9 @@ static bool visit_all(struct resolver *resolver, const struct walk_visitor *visi
     const struct layout *layout = &info->object->layout;
     bool is_complete = true;
     for (size_t i = 0; i < layout->section_count && is_complete; i++)
-        is_complete =
-            !layout->sections[i].is_allocated || walk_section(walker, &layout->sections[i]);
-    progress_end(&walker->progress);
-
-    VEC_FREE(&walker->symbol_edges);
-    row_set_free(&walker->rows);
-    free(walker);
+        is_complete = !layout->sections[i].is_allocated ||
+                      walk_part(walker, &layout->sections[i], 0, layout->sections[i].size);
+    walker_free(walker);
     return is_complete;
 }
 
@@ -371,4 +402,50 @@ bool resolver_walk(struct resolver *resolver, const struct walk_visitor *visitor
     if (!is_intact || debug_info_is_damaged(&resolver->info))
         return error_set(error, PROBLEM_INPUT_DAMAGED, .subject = path);
     return true;
+}
+
+/* Returns false if any code may pass the filter. */
+static bool narrow(struct resolver *resolver, const struct code_filter *filter, keyed_vec *ranges)
+{
+    for (struct source **source = resolver->sources; *source; source++)
+        if (!(*source)->methods->narrow || !(*source)->methods->narrow(*source, filter, ranges))
+            return false;
+    sort_keyed(ranges->items, ranges->count);
+    size_t count = 0;
+    for (size_t i = 0; i < ranges->count; i++) {
+        if (count > 0 && ranges->items[i].key <= ranges->items[count - 1].value)
+            ranges->items[count - 1].value =
+                MAX(ranges->items[count - 1].value, ranges->items[i].value);
+        else
+            ranges->items[count++] = ranges->items[i];
+    }
+    ranges->count = count;
+    return true;
+}
+
+void resolver_walk_code(struct resolver *resolver, const struct code_filter *filter,
+                        range_visitor *visit, void *context)
+{
+    const struct walk_visitor visitor = {visit, .context = context};
+    struct walker *walker = walker_create(resolver, &visitor, NULL);
+    keyed_vec ranges = {0};
+    if (!narrow(resolver, filter, &ranges)) {
+        ranges.count = 0;
+        VEC_PUSH(&ranges) = (struct keyed){0, UINT64_MAX};
+        preload(walker);
+    }
+    const struct layout *layout = &resolver->info.object->layout;
+    for (const struct section *section = layout->sections;
+         section < layout->sections + layout->section_count; section++) {
+        uint64_t start = section->flat_address, end = start + section->size;
+        size_t first = search_keyed(ranges.items, ranges.count, start);
+        for (size_t i = first - (first > 0); section->is_allocated && section->is_code &&
+                                             i < ranges.count && ranges.items[i].key < end;
+             i++)
+            if (ranges.items[i].value > start)
+                walk_part(walker, section, MAX(ranges.items[i].key, start) - start,
+                          MIN(ranges.items[i].value, end) - start);
+    }
+    VEC_FREE(&ranges);
+    walker_free(walker);
 }

@@ -13,6 +13,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+struct code_filter;
 struct resolver;
 
 /* Searches for the debug files, and adds those that it keeps open to `stamps`. The arguments must
@@ -71,10 +72,10 @@ struct reason resolver_reason_for_file(const struct resolver *resolver);
 struct reason resolver_visit_rows(struct resolver *resolver, position_visitor *visit,
                                   void *context);
 
-/* The answer holds from its position up to the next one visited in that section, or the section's
- * end. Its strings last as long as the resolver. `is_row` is true if resolver_visit_rows would
- * visit the position. */
-typedef void range_visitor(void *context, const struct answer *answer, bool is_row);
+/* The answer holds for `length` bytes from its position. Its strings last as long as the resolver.
+ * `is_row` is true if resolver_visit_rows would visit the position. */
+typedef void range_visitor(void *context, const struct answer *answer, uint64_t length,
+                           bool is_row);
 
 struct walk_visitor {
     range_visitor *visit;
@@ -89,5 +90,10 @@ struct walk_visitor {
  * or if inlining is deeper than CALLER_LIMIT, as the outermost frame would be lost. */
 bool resolver_walk(struct resolver *resolver, const struct walk_visitor *visitor,
                    struct error *error);
+
+/* The same for at least all code whose frames pass the filter. It knows no rows, and cannot fail.
+ */
+void resolver_walk_code(struct resolver *resolver, const struct code_filter *filter,
+                        range_visitor *visit, void *context);
 
 #endif

@@ -16,6 +16,18 @@
 
 #define NO_TICKET SIZE_MAX
 
+/* What a walk of the code is after: frames in some files, or of some functions. */
+struct code_filter {
+    /* Any thread may call the first, which gets a path or only its end. */
+    bool (*may_want_file)(const void *context, const char *path);
+    bool (*wants_function)(void *context, const char *name);
+    void *context;
+    bool has_files;
+    /* Each function's name in its source, without its scope. One is NULL if it is no plain word. */
+    const char *const *identifiers;
+    size_t identifier_count;
+};
+
 /* The first member of each source's own state. */
 struct source {
     const struct source_methods *methods;
@@ -44,6 +56,10 @@ struct source_methods {
      * result holds. On entry, the length already ends with the section and wherever a symbol starts
      * or ends. Without this method, no index can be written. */
     bool (*find_range)(struct source *source, struct answer *answer, uint64_t *valid_length);
+
+    /* Appends ranges of flat addresses, each from its key up to its value, outside which none of
+     * its answers passes the filter. Returns false if it cannot tell. */
+    bool (*narrow)(struct source *source, const struct code_filter *filter, keyed_vec *ranges);
 
     /* As resolver_visit_rows. */
     struct reason (*visit_rows)(struct source *source, position_visitor *visit, void *context);

@@ -4,6 +4,7 @@
 #include "base/c_string.h"
 #include "base/layout.h"
 #include "base/memory.h"
+#include "base/vec.h"
 #include "format/symbol.h"
 #include "source/debug_info.h"
 #include "source/source.h"
@@ -11,6 +12,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct symbol_source {
     struct source source;
@@ -78,11 +80,34 @@ static void close_source(struct source *source)
     free(source);
 }
 
+/* Other sources name functions after symbols too, so this covers them as well. */
+static bool narrow(struct source *base, const struct code_filter *filter, keyed_vec *ranges)
+{
+    const symbol_vec *all = symbols_all(((struct symbol_source *)base)->symbols);
+    for (size_t i = 0; i < all->count && filter->identifier_count > 0; i++) {
+        const struct symbol *symbol = &all->items[i];
+        bool may_match = false;
+        for (size_t j = 0; j < filter->identifier_count && !may_match; j++)
+            may_match = !filter->identifiers[j] || strstr(symbol->name, filter->identifiers[j]);
+        if (!may_match || symbol_extent(symbol) == 0 || !symbol->section->is_code ||
+            !filter->wants_function(filter->context, symbol->name))
+            continue;
+        /* A symbol also names the padding after it. */
+        struct symbols *symbols = ((struct symbol_source *)base)->symbols;
+        uint64_t end = symbol->value + symbol_extent(symbol);
+        end += symbols_named_length(symbols, (struct section_offset){symbol->section, end - 1}) - 1;
+        VEC_PUSH(ranges) =
+            (struct keyed){symbol_flat_address(symbol), symbol->section->flat_address + end};
+    }
+    return true;
+}
+
 struct source *symbol_source_open(struct debug_info *info)
 {
     static const struct source_methods methods = {.look_ahead = look_ahead,
                                                   .find = find,
                                                   .find_range = find_range,
+                                                  .narrow = narrow,
                                                   .close = close_source,
                                                   .recall = recall};
     struct symbol_source *source = memory_zeroed(1, sizeof *source);

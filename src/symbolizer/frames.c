@@ -1,10 +1,12 @@
 #include "symbolizer/frames.h"
 
 #include "base/answer.h"
+#include "base/arena.h"
 #include "base/c_string.h"
 #include "base/checksum.h"
 #include "base/sort.h"
 #include "base/vec.h"
+#include "format/disassembly.h"
 #include "modules/module_set.h"
 #include "modules/query_address.h"
 #include "symbolizer/request.h"
@@ -15,6 +17,7 @@
 struct frame_run {
     struct passes *passes;
     struct judge *judge;
+    const struct report_batch *batch;
     const reading_vec *readings;
     const struct client *client;
     address_vec shown; /* a hash of each answer that the current frame has had */
@@ -28,8 +31,19 @@ static void make_request(void *context, size_t index, struct request *request)
     request_set_module(run->passes->locator, request,
                        reading->problem ? (struct found_module){.problem = reading->problem}
                                         : judge_find_module(run->judge, reading->file));
+    const struct log_frame *frame = &run->batch->frames[reading->frame];
+    enum problem_code code = reading->problem ? reading->problem->code : PROBLEM_NO_FILE_NAMED;
+    if (frame->is_named_by_table &&
+        (code == PROBLEM_NO_FILE_FOR_KERNEL || code == PROBLEM_NO_FILE_FOR_MODULE))
+        request_notes(run->passes->locator, request)->name = frame->symbol;
     if (!request->module)
         return;
+    const struct layout *layout = module_layout(request->module);
+    request->address =
+        reading->position.offset + (reading->position.section != NO_SECTION
+                                        ? layout->sections[reading->position.section].address
+                                        : 0);
+    request->has_address = true;
     request->section = reading->position.section;
     request->offset = reading->position.offset;
     request->is_by_address = reading->is_by_address;
@@ -82,13 +96,20 @@ static void deliver(void *context, size_t index, const struct result *result)
     struct result *own = &run->passes->answerer->result;
     own->is_alternative = reading->is_alternative;
     own->frame_doubt = reading->doubt;
-    run->client->receive(run->client->context, reading->frame, own);
+    const struct code_dump *code = run->batch->frames[reading->frame].code;
+    struct arena arena = {0};
+    struct listing listing = code ? disassemble_round_fault(code, &arena) : (struct listing){0};
+    own->listing = code ? &listing : NULL;
+    if (!code || listing.count > 0)
+        run->client->receive(run->client->context, reading->frame, own);
+    own->listing = NULL;
+    arena_free(&arena);
 }
 
-bool frames_run(struct passes *passes, struct judge *judge, const reading_vec *readings,
-                const struct client *client, struct error *error)
+bool frames_run(struct passes *passes, struct judge *judge, const struct report_batch *batch,
+                const reading_vec *readings, const struct client *client, struct error *error)
 {
-    struct frame_run run = {passes, judge, readings, .client = client};
+    struct frame_run run = {passes, judge, batch, readings, .client = client};
     struct client own = {
         .receive = deliver, .context = &run, .may_ask_again = client->may_ask_again};
     bool succeeded = passes_run(passes, readings->count, (struct request_maker){make_request, &run},

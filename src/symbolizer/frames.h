@@ -11,7 +11,7 @@
 #include <stdbool.h>
 
 /* As symbolizer_run_reports, in a pass that has begun. */
-bool frames_run(struct passes *passes, struct judge *judge, const reading_vec *readings,
-                const struct client *client, struct error *error);
+bool frames_run(struct passes *passes, struct judge *judge, const struct report_batch *batch,
+                const reading_vec *readings, const struct client *client, struct error *error);
 
 #endif

@@ -66,7 +66,7 @@ void locator_begin_pass(struct locator *locator)
         locator->main = NULL;
 }
 
-static struct request_notes *request_notes(struct locator *locator, struct request *request)
+struct request_notes *request_notes(struct locator *locator, struct request *request)
 {
     if (!request->notes)
         request->notes = ARENA_NEW(&locator->arena, struct request_notes);
@@ -252,13 +252,35 @@ static struct query_address locate_symbol(struct locator *locator, const struct 
                                                    : PROBLEM_OUTSIDE_SYMBOLS_SECTION);
 }
 
+/* An address that the table lacks may still be a process's. */
+static struct query_address locate_in_kernel(struct locator *locator, const struct query *query,
+                                             struct request *request)
+{
+    struct kernel_address at;
+    kernel_addresses_find(&locator->kernel, locator->modules, query->value,
+                          query->role == ROLE_RETURN, &at);
+    if (!at.symbol && locator->process)
+        return locate_address(locator, query, request);
+    request->address = query->value;
+    request->has_address = true;
+    if (at.found.module)
+        symbols_expect(module_symbols(at.found.module), locator->query_count);
+    if (at.found.problem)
+        at.found.problem = problem_copy(at.found.problem, &locator->arena);
+    request_set_module(locator, request, at.found);
+    if (at.symbol)
+        request_notes(locator, request)->name = at.symbol->name;
+    return at.target;
+}
+
 static struct query_address locate_query(struct locator *locator, const struct query *query,
                                          struct request *request)
 {
     if (query->owner != OWNER_UNNAMED)
         return locate_in_named_file(locator, query, request);
     if (query->form == FORM_RUN_TIME)
-        return locate_address(locator, query, request);
+        return locator->kernel.table ? locate_in_kernel(locator, query, request)
+                                     : locate_address(locator, query, request);
     if (query->form == FORM_FILE_ADDRESS)
         return locate_file_address(locator, query, request);
     return query->form == FORM_SYMBOL ? locate_symbol(locator, query, request)

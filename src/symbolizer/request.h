@@ -10,6 +10,7 @@
 #include "modules/module_set.h"
 #include "modules/query_address.h"
 #include "process/process.h"
+#include "symbolizer/kernel_addresses.h"
 #include "symbolizer/symbolizer.h"
 
 #include <stdbool.h>
@@ -22,6 +23,7 @@ struct request_notes {
     bool is_new_problem;
     const struct mapped_address *mapped;
     const struct symbol_doubt *doubt;
+    const char *name; /* of the function, in case no file has an answer; or NULL */
 };
 
 struct request {
@@ -49,12 +51,13 @@ struct locator {
     const struct symbolizer_options *options;
     struct module_set *modules;
     struct process *process; /* or NULL */
-    struct module *main;     /* or NULL */
-    uint32_t section;        /* that the options name, or NO_SECTION */
-    uint64_t load_base;      /* of the main file if addresses count from it, or else 0 */
-    bool takes_any_base;     /* The main file was chosen by a PDB's ID. */
-    size_t query_count;      /* of the run */
-    struct arena arena;      /* for notes, until their requests are answered */
+    struct kernel_addresses kernel;
+    struct module *main; /* or NULL */
+    uint32_t section;    /* that the options name, or NO_SECTION */
+    uint64_t load_base;  /* of the main file if addresses count from it, or else 0 */
+    bool takes_any_base; /* The main file was chosen by a PDB's ID. */
+    size_t query_count;  /* of the run */
+    struct arena arena;  /* for notes, until their requests are answered */
 };
 
 /* Makes the module the main one, and checks that the options fit it. */
@@ -68,6 +71,9 @@ void request_make(struct locator *locator, const struct query *query, struct req
 /* The request for a row of the main file. */
 void request_for_row(struct locator *locator, uint32_t section, uint64_t offset,
                      struct request *request);
+
+/* Returns the request's notes, which are made on first need. */
+struct request_notes *request_notes(struct locator *locator, struct request *request);
 
 /* Gives the request what a search has found. A problem is not copied. */
 void request_set_module(struct locator *locator, struct request *request,

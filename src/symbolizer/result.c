@@ -239,6 +239,19 @@ static void check_frame(struct answerer *answerer, const struct request *request
     answer->frames.count = 0;
 }
 
+/* The kernel's table knows the function even where no file does. */
+static void answer_with_name(struct result *result, const char *name)
+{
+    static const struct binary_summary none = {.path = NULL};
+    static const struct section nowhere = {.name = ""};
+    struct answer *answer = &result->answer;
+    frames_start(&answer->frames, (struct frame){.function = name});
+    answer->frames.details[0] = (struct function_details){0};
+    result->checksums[0] = (struct source_checksum){0};
+    result->binary = result->binary ? result->binary : &none;
+    answer->position.section = answer->position.section ? answer->position.section : &nowhere;
+}
+
 void answerer_answer(struct answerer *answerer, const struct request *request)
 {
     struct result *result = &answerer->result;
@@ -259,4 +272,6 @@ void answerer_answer(struct answerer *answerer, const struct request *request)
     }
     if (request->is_frame && request->module)
         check_frame(answerer, request);
+    if (request->notes && request->notes->name && answer->frames.count == 0)
+        answer_with_name(result, request->notes->name);
 }

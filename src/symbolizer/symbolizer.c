@@ -24,6 +24,7 @@
 #include "symbolizer/passes.h"
 #include "symbolizer/request.h"
 #include "symbolizer/result.h"
+#include "symbolizer/reverse.h"
 #include "symbols/symbols.h"
 #include "traces/judge.h"
 
@@ -58,6 +59,9 @@ static bool open_main_and_process(struct symbolizer *symbolizer, struct error *e
         if (!module || !locator_set_main(&symbolizer->locator, module, error))
             return false;
     }
+    if (options->kallsyms && !kernel_addresses_open(&symbolizer->locator.kernel, options->kallsyms,
+                                                    &options->settings, error))
+        return false;
     if (options->process.kind == PROCESS_NONE)
         return true;
     symbolizer->locator.process = process_open(&options->process, &options->settings.log, error);
@@ -66,7 +70,7 @@ static bool open_main_and_process(struct symbolizer *symbolizer, struct error *e
 
 static bool has_one_fixed_module(const struct symbolizer_options *options)
 {
-    return (options->file || options->build_id) && !options->reads_logs &&
+    return (options->file || options->build_id) && !options->reads_logs && !options->kallsyms &&
            options->process.kind == PROCESS_NONE;
 }
 
@@ -117,6 +121,7 @@ void symbolizer_close(struct symbolizer *symbolizer)
     judge_free(symbolizer->judge);
     VEC_FREE(&symbolizer->answerer.positions);
     arena_free(&symbolizer->locator.arena);
+    kernel_addresses_close(&symbolizer->locator.kernel);
     process_close(symbolizer->locator.process);
     module_set_free(symbolizer->locator.modules);
     source_finder_free(symbolizer->sources);
@@ -133,6 +138,11 @@ const char *symbolizer_main_path(const struct symbolizer *symbolizer)
 const struct layout *symbolizer_main_layout(const struct symbolizer *symbolizer)
 {
     return symbolizer->locator.main ? module_layout(symbolizer->locator.main) : NULL;
+}
+
+bool symbolizer_main_is_kernel(const struct symbolizer *symbolizer)
+{
+    return module_set_main_is_kernel(symbolizer->locator.modules);
 }
 
 void symbolizer_add_log(struct symbolizer *symbolizer, const struct stat *log)
@@ -286,9 +296,11 @@ bool symbolizer_run_reports(struct symbolizer *symbolizer, const struct report_b
     }
     begin_run(symbolizer);
     module_set_begin_pass(locator->modules);
+    kernel_addresses_name_frames(&locator->kernel, locator->modules, batch);
     const reading_vec *readings = judge_reports(symbolizer->judge, batch);
     locator->main = module_set_main(locator->modules).module;
-    bool succeeded = frames_run(&symbolizer->passes, symbolizer->judge, readings, client, error);
+    bool succeeded =
+        frames_run(&symbolizer->passes, symbolizer->judge, batch, readings, client, error);
     pacer_end_run(&symbolizer->pacer);
     return succeeded;
 }
@@ -346,6 +358,20 @@ bool symbolizer_list_rows(struct symbolizer *symbolizer, const struct client *cl
     if (job.succeeded)
         answer_rows(&job);
     return job.succeeded;
+}
+
+bool symbolizer_run_reverse(struct symbolizer *symbolizer, const struct source_query *queries,
+                            size_t count, const struct client *client, struct error *error)
+{
+    if (!allow_for_touch(symbolizer, error) || !check_main_files(symbolizer, error))
+        return false;
+    module_verify(symbolizer->locator.main);
+    begin_run(symbolizer);
+    find_code_ranges(&symbolizer->locator, &symbolizer->answerer, queries, count, client);
+    pacer_end_run(&symbolizer->pacer);
+    if (client->may_ask_again)
+        stamps_take_checksums(&symbolizer->locator.main->stamps);
+    return check_main_files(symbolizer, error);
 }
 
 struct problem symbolizer_explain_miss(const struct symbolizer *symbolizer, uint64_t address)

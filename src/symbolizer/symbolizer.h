@@ -6,6 +6,7 @@
 #define SYMBOLIZER_SYMBOLIZER_H
 
 #include "base/answer.h"
+#include "base/code_dump.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/problem.h"
@@ -33,6 +34,7 @@ struct symbolizer_options {
      * which is given by its path or its build ID. */
     const char *file, *build_id;
     struct process_origin process;
+    const char *kallsyms; /* a table that says what the kernel has at each address, or NULL */
 
     /* Without a process, at most one of these says what a bare address is. */
     const char *section; /* an offset in the section of this name */
@@ -51,6 +53,8 @@ void symbolizer_close(struct symbolizer *symbolizer);
  * only until the first run. */
 const char *symbolizer_main_path(const struct symbolizer *symbolizer);
 const struct layout *symbolizer_main_layout(const struct symbolizer *symbolizer);
+
+bool symbolizer_main_is_kernel(const struct symbolizer *symbolizer);
 
 /* Registers a log that will be read, so that no log can have it opened as a binary or a source. */
 void symbolizer_add_log(struct symbolizer *symbolizer, const struct stat *log);
@@ -83,11 +87,25 @@ struct variable_description {
     bool is_from_answer; /* Otherwise it is only a symbol, whose file is a bare name. */
 };
 
+/* The way back: code that has a line, or else a function, in one of its frames. */
+struct source_query {
+    const char *file; /* any end of its path, or NULL */
+    uint32_t line;
+    const char *function; /* stored or demangled; it may lack its parameters and its outer scopes */
+};
+
+/* Code that runs from a result's address on, and has the result's frames. */
+struct code_range {
+    uint64_t size;
+    const char *symbol; /* or NULL */
+    uint64_t symbol_offset;
+};
+
 /* A result, and all that it points to, lasts until `receive` returns. */
 struct result {
     /* NULL if there was no binary to ask, or if a frame was refused before the look-up. */
     const struct binary_summary *binary;
-    const struct problem *problem; /* If it is set, the answer has no frames. */
+    const struct problem *problem; /* If it is set, the answer has at most a name from kallsyms. */
     bool is_new_problem;           /* It concerns the file, and was not reported lately. */
 
     bool has_address;
@@ -99,6 +117,9 @@ struct result {
     /* Only for a frame of a log. */
     bool is_alternative;               /* It is another reading of the last result's frame. */
     const struct problem *frame_doubt; /* why it may not be the one right answer, or NULL */
+    const struct listing *listing;     /* for a dump of code, which has no frames; or NULL */
+
+    const struct code_range *range; /* only on the way back, or NULL */
 
     struct variable_description variable; /* for ROLE_VARIABLE, unless the query is a frame */
     bool is_approximate;                  /* The innermost location is that of earlier code. */
@@ -144,6 +165,11 @@ bool symbolizer_run_reports(struct symbolizer *symbolizer, const struct report_b
  * not called. If there is nothing to list, `reason` says why. */
 bool symbolizer_list_rows(struct symbolizer *symbolizer, const struct client *client,
                           struct reason *reason, struct error *error);
+
+/* As symbolizer_run, for the main file. Each query gets a result for each of its ranges, in order,
+ * or else one with a problem. A result's frames start at the one that was sought. */
+bool symbolizer_run_reverse(struct symbolizer *symbolizer, const struct source_query *queries,
+                            size_t count, const struct client *client, struct error *error);
 
 /* Says where an address of the main file lies if that is in none of its sections. Few clients care,
  * so a result does not have this. */

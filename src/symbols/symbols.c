@@ -5,6 +5,7 @@
 #include "base/span_map.h"
 #include "base/threads.h"
 #include "base/trie.h"
+#include "base/valid_length.h"
 #include "base/vec.h"
 #include "demangle/demangle.h"
 #include "symbols/by_address.h"
@@ -238,6 +239,15 @@ const struct symbol *symbols_find(struct symbols *symbols, const struct section 
         index_for(symbols, (struct section_offset){section, offset});
     uint32_t found = trie_find(&index->names_code, section->flat_address + offset);
     return found == SPAN_NONE ? NULL : &index->table[found];
+}
+
+uint64_t symbols_named_length(struct symbols *symbols, struct section_offset position)
+{
+    symbols_index_addresses(symbols);
+    uint64_t length = position.section->size - position.offset;
+    valid_length_stop_in_map(&length, position_flat_address(position),
+                             &symbols->addresses.names_code.map);
+    return length;
 }
 
 struct symbol_group symbols_starting_at(struct symbols *symbols, const struct section *section,

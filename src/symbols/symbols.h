@@ -25,6 +25,9 @@ void symbols_close(struct symbols *symbols);
  * other threads may ask by address whatever the main thread is doing. */
 void symbols_expect(struct symbols *symbols, size_t question_count);
 
+/* Returns for how many bytes from the position symbols_find gives the same symbol. */
+uint64_t symbols_named_length(struct symbols *symbols, struct section_offset position);
+
 /* Builds the index by address now. Any thread may call it. */
 void symbols_index_addresses(struct symbols *symbols);
 

@@ -90,10 +90,11 @@ static bool try_bias(struct job *job, size_t index, const struct build *build, u
         (is_return ? strip_return_address(module, frame->address, bias) : frame->address) - bias;
     if (!machine_follows_code(layout, address) && !machine_follows_code(layout, address + 1))
         return false;
-    /* Link-time addresses could be those of any position-independent file, so the frame's symbol
-     * must confirm this one. */
+    /* Link-time addresses could be those of any position-independent file, or of a kernel that
+     * KASLR has moved a little, so the frame's symbol must confirm this one. */
     uint64_t by_symbol;
-    if (bias == 0 && !build->file->has_fixed_address && frame->symbol && !frame->file &&
+    if (bias == 0 && (!build->file->has_fixed_address || frame->owner == OWNER_KERNEL) &&
+        frame->symbol && !frame->file &&
         !(count_fitting_symbols(job, index, build->file, &by_symbol) == 1 && by_symbol == address))
         return false;
     struct site *site = site_add(job, index, build, address);
@@ -365,6 +366,8 @@ static struct problem explain_no_place(struct loader *loader, size_t index)
         code = PROBLEM_NOT_MAPPED;
     else if (!file)
         code = PROBLEM_FRAME_NEEDS_FILE;
+    else if (job->frames[index].address > INT64_MAX && !job->options.has_load_address && named)
+        code = PROBLEM_FRAME_NEEDS_KALLSYMS;
     else if (file->is_main && job->options.has_load_address)
         code = PROBLEM_FRAME_OUTSIDE_LOADED;
     else if (loader->pages_searched > SEARCH_BUDGET)

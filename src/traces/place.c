@@ -122,6 +122,14 @@ static const struct build *find_named_file(struct job *job, size_t index)
     if (!name.build_id && frame->file)
         name.build_id = stated_id(job, frame->file, frame);
 
+    struct module_name program = {OWNER_FILE, .path = frame->file};
+    if (frame->owner == OWNER_KERNEL_MODULE && frame->producer->names_programs_as_modules &&
+        !trace_files_find(&job->files, name).first &&
+        trace_files_find(&job->files, program).first) {
+        job->frames[index].owner = OWNER_FILE;
+        return find_builds(job, index, program);
+    }
+
     /* A kernel log that names no release is most likely the running kernel's. If it is not, the
      * sizes of its symbols will show that. */
     struct utsname system;
@@ -408,6 +416,8 @@ static void place_in_named_file(struct job *job, size_t index, const struct buil
     else if (frame->symbol_size != 0 ||
              (frame->owner == OWNER_KERNEL_MODULE && frame->has_symbol_offset))
         sites_add_at_kernel_symbol(job, index, build);
+    else if (frame->owner == OWNER_KERNEL_MODULE && frame->symbol)
+        site_add_in_module(job, index, build);
     else if (frame->mapping_size != 0)
         place_in_mapping(job, index, build);
     else if (frame->offset_kind != OFFSET_NONE)

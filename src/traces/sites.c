@@ -320,23 +320,65 @@ static struct site *add_at_kernel_symbol(struct job *job, size_t index, const st
     return site;
 }
 
-/* The kernel patches its code, so calls only choose among namesakes. */
+/* The kernel patches its code, so calls only choose among namesakes, and show whether a stack
+ * starts with a return address. But a table of its symbols may be from another boot, which only
+ * calls can show. */
 static void add_kernel_namesakes(struct job *job, size_t index, const struct build *build,
                                  struct module *module, const struct symbol_choice *choice)
 {
     const struct log_frame *frame = &job->frames[index];
-    bool reads_calls = choice->count > 1 && frame->role == FRAME_RETURN;
+    bool is_from_table = frame->is_named_by_table;
+    bool is_first = frame->link >= FRAME_STARTS_STACK &&
+                    (frame->role == FRAME_RETURN || frame->role == FRAME_STALE);
+    bool reads_calls =
+        is_first || ((choice->count > 1 || is_from_table) && frame->role == FRAME_RETURN);
     for (const struct symbol *symbol = choice->symbols; symbol < choice->symbols + choice->count;
          symbol++) {
-        struct site *site =
-            symbol->section ? add_at_kernel_symbol(job, index, build, module, symbol) : NULL;
+        bool is_in_place =
+            frame->address == 0 || frame->owner != OWNER_KERNEL || !is_from_table ||
+            (frame->address - frame->symbol_offset - symbol_address(symbol)) % SMALLEST_PAGE_SIZE ==
+                0;
+        struct site *site = symbol->section && is_in_place
+                                ? add_at_kernel_symbol(job, index, build, module, symbol)
+                                : NULL;
         if (site && reads_calls)
             site->follows_call =
                 code_follows_call(module, symbol_address(symbol) + frame->symbol_offset);
     }
+    if (is_from_table && !job->judged[index].sites)
+        site_add_misfit(job, index, build,
+                        PROBLEM(PROBLEM_FRAME_SYMBOL_MOVED, .subject = build->file->path,
+                                .other = frame->symbol));
     drop_namesakes_without_call(job, index, build);
     for (struct site *site = job->judged[index].sites; site; site = site->next)
-        site->follows_call = CALL_UNKNOWN;
+        if (is_from_table && site->fit == FIT_SYMBOL)
+            site->fit = FIT_LOOSE;
+        else if (!is_first)
+            site->follows_call = CALL_UNKNOWN;
+}
+
+/* The loader puts a module's first section of code at the start of a page. */
+void site_add_in_module(struct job *job, size_t index, const struct build *build)
+{
+    const struct log_frame *frame = &job->frames[index];
+    struct module *module = trace_file_module(&job->files, build->file);
+    struct symbol_choice choice;
+    if (!module || !choose_symbols(job, module, frame->symbol, &choice) || choice.count > 1)
+        return;
+    const struct layout *layout = module_layout(module);
+    const struct section *first = layout->sections;
+    while (first < choice.symbols->section &&
+           !(first->is_allocated && first->is_code && first->size > 0))
+        first++;
+    uint64_t offset = (frame->address - choice.symbols->value) % SMALLEST_PAGE_SIZE;
+    if (first != choice.symbols->section || offset > choice.symbols->size ||
+        offset + SMALLEST_PAGE_SIZE <= choice.symbols->size) {
+        add_dead_end(job, index, build,
+                     PROBLEM(PROBLEM_FRAME_NEEDS_KALLSYMS, .subject = build->file->path));
+        return;
+    }
+    job->frames[index].symbol_offset = offset;
+    add_at_kernel_symbol(job, index, build, module, choice.symbols);
 }
 
 static uint64_t room_of(const struct symbol *symbol)

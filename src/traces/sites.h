@@ -25,6 +25,9 @@ void sites_add_at_symbol(struct job *job, size_t index, const struct build *buil
 /* The same for Linux's "name+offset/size". */
 void sites_add_at_kernel_symbol(struct job *job, size_t index, const struct build *build);
 
+/* The same for a module's function that has a run-time address, and no offset. */
+void site_add_in_module(struct job *job, size_t index, const struct build *build);
+
 /* Counts the symbols of a file that fit the frame, also with its run-time address if it has one.
  * `address` gets what the first makes of it. */
 size_t count_fitting_symbols(struct job *job, size_t index, struct trace_file *file,

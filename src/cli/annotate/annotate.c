@@ -41,7 +41,7 @@ struct annotator {
     bool explains;
     struct log_printer printer;
     struct arena arena;
-    struct file_doubts doubts;
+    struct said said;
 
     /* The current log. */
     unsigned log_number;
@@ -61,7 +61,8 @@ struct annotator {
 
 static struct remark remark_on(struct annotator *annotator, const struct problem *problem)
 {
-    return (struct remark){frame_problem_code(problem), problem_text(problem, &annotator->arena)};
+    return (struct remark){frame_problem_code(problem),
+                           .text = problem_text(problem, &annotator->arena)};
 }
 
 static const struct problem *doubt_about(const struct result *result)
@@ -70,6 +71,37 @@ static const struct problem *doubt_about(const struct result *result)
     const struct frames *frames = &result->answer.frames;
     bool is_cut = frames->count > CALLER_LIMIT && frames->items[CALLER_LIMIT].inlined;
     return is_cut && !result->frame_doubt ? &cut : result->frame_doubt;
+}
+
+static bool lacks_debug_file(enum reason_kind kind)
+{
+    return kind == REASON_STRIPPED_MODULE || kind == REASON_NO_DEBUG_INFO ||
+           kind == REASON_DEBUG_FILE_ABSENT;
+}
+
+static const char *advice_for_module(struct annotator *annotator, const struct log_frame *frame)
+{
+    return arena_printf(
+        &annotator->arena,
+        "module %s has no debug information; install %s, or build it with CONFIG_DEBUG_INFO",
+        frame->file, kernel_debug_package(frame->kernel_release, &annotator->arena));
+}
+
+/* A long reason is given whole only once. Later frames get its start, or nothing if they have a
+ * name. */
+static struct remark without_repeated_advice(struct annotator *annotator, struct remark remark,
+                                             bool has_name)
+{
+    enum { LONG_TEXT = 72 };
+    const char *advice = strstr(remark.text, "; ");
+    if (!has_name &&
+        (strlen(remark.text) < LONG_TEXT || !advice || strcmp(remark.code, "other-build") == 0))
+        return remark;
+    remark.goes_with_frames = said_is_new(&annotator->said, remark.text);
+    if (!remark.goes_with_frames && advice)
+        remark.text =
+            arena_copy_text(&annotator->arena, remark.text, (size_t)(advice - remark.text));
+    return remark;
 }
 
 static const char *text_at(const struct annotator *annotator, const struct log_position *line)
@@ -108,7 +140,13 @@ static void receive(void *context, size_t index, const struct result *result)
     if (result->problem || doubt)
         remark = remark_on(annotator, doubt ? doubt : result->problem);
     else if (!has_frames)
-        remark = (struct remark){reason_code(&answer->reason), cause};
+        remark = (struct remark){reason_code(&answer->reason), .text = cause};
+    else if (frame->owner == OWNER_KERNEL_MODULE && lacks_debug_file(answer->reason.kind))
+        remark = (struct remark){reason_code(&answer->reason),
+                                 .text = advice_for_module(annotator, frame)};
+    if (remark.text && !doubt && !annotator->printer.printer.format.json)
+        remark = without_repeated_advice(annotator, remark, has_frames);
+    remark.is_stale = frame->role == FRAME_STALE;
 
     print_uses_before(annotator, line->number);
     if (frame->entry != 0)
@@ -116,9 +154,9 @@ static void receive(void *context, size_t index, const struct result *result)
     else
         log_printer_add(&annotator->printer, text_at(annotator, line), line, result, remark);
     if (doubt)
-        file_doubts_warn(&annotator->doubts, doubt, &annotator->printer.printer.output);
+        said_warn_of_file(&annotator->said, doubt, &annotator->printer.printer.output);
     annotator->has_shown_frame = true;
-    if (cause && has_frames) {
+    if (cause && has_frames && result->binary->path) {
         output_flush(&annotator->printer.printer.output);
         diag_print("line %" PRIu64 ": %s: %s", line->number, result->binary->path, cause);
     }
@@ -253,7 +291,7 @@ bool annotate_run(const struct options *options, struct symbolizer *symbolizer)
     interrupts_finish();
 
     log_printer_free(&annotator->printer);
-    file_doubts_free(&annotator->doubts);
+    said_free(&annotator->said);
     VEC_FREE(&annotator->held);
     free(annotator);
     return read_all;

@@ -11,7 +11,9 @@
 #include <sys/param.h>
 
 #define INDENT "    "
-#define COLOUR "\033[36m"
+#define CYAN "\033[36m"
+#define DIM "\033[2m"
+#define RED "\033[31m"
 #define NO_COLOUR "\033[0m"
 
 #define MARGINS(before)                                                                            \
@@ -30,12 +32,10 @@ struct printed_address {
 void log_printer_init(struct log_printer *printer, struct symbolizer *symbolizer,
                       struct format_options format)
 {
-    static const struct frame_margins plain = MARGINS(INDENT), coloured = MARGINS(INDENT COLOUR);
     *printer = (struct log_printer){0};
     printer_init(&printer->printer, symbolizer, format, UINT64_MAX);
     const char *no_color = getenv("NO_COLOR");
     printer->is_coloured = printer->printer.output.is_terminal && !(no_color && *no_color);
-    printer->margins = printer->is_coloured ? &coloured : &plain;
 }
 
 void log_printer_free(struct log_printer *printer)
@@ -52,8 +52,10 @@ void log_printer_begin_piece(struct log_printer *printer, const char *start)
 static void end_json_object(struct log_printer *printer)
 {
     struct json *json = &printer->printer.json;
-    if (printer->addresses.count == 0)
+    if (json->depth == 0)
         return;
+    if (printer->addresses.count == 0)
+        json_open(json, "frames", '[');
     json_close(json, ']');
     json_open(json, "addresses", '[');
     for (size_t i = 0; i < printer->addresses.count; i++) {
@@ -90,7 +92,7 @@ static void begin_json_object(struct log_printer *printer, const char *text,
 /* The strings are copied, as their module can be closed before the line is finished. */
 static struct remark keep_remark(struct log_printer *printer, struct remark remark)
 {
-    return (struct remark){remark.code, arena_copy_or_null(&printer->arena, remark.text)};
+    return (struct remark){remark.code, .text = arena_copy_or_null(&printer->arena, remark.text)};
 }
 
 static void add_json(struct log_printer *printer, const struct result *result, struct remark remark)
@@ -141,19 +143,68 @@ static void add_json_alternative(struct log_printer *printer, const struct resul
         entry->remark = keep_remark(printer, remark);
 }
 
-static void add_text(struct log_printer *printer, const struct result *result, const char *problem)
+static struct frame_margins margins_for(const struct log_printer *printer, bool is_failure,
+                                        bool is_stale)
+{
+    static const struct frame_margins plain = MARGINS(INDENT), usual = MARGINS(INDENT CYAN),
+                                      dim = MARGINS(INDENT DIM), failed = MARGINS(INDENT RED);
+    struct frame_margins margins = !printer->is_coloured ? plain
+                                   : is_stale            ? dim
+                                   : is_failure          ? failed
+                                                         : usual;
+    margins.after = printer->ending;
+    return margins;
+}
+
+static void add_listing(struct log_printer *printer, const struct listing *listing)
 {
     struct output *output = &printer->printer.output;
-    struct frame_margins margins = *printer->margins;
-    margins.after = printer->ending;
-    output_string(output, margins.before_first);
-    margins.before_first = result->is_alternative ? "(or) " : "";
-    if (result->answer.frames.count > 0) {
-        printer_text_frames(&printer->printer, result, &margins);
-        return;
+    struct frame_margins margins = margins_for(printer, false, false);
+    size_t width = 0;
+    for (size_t i = 0; i < listing->count; i++)
+        width = MAX(width, strlen(listing->items[i].bytes));
+    for (const struct instruction *item = listing->items; item < listing->items + listing->count;
+         item++) {
+        output_string(output, margins.before_first);
+        output_string(output, arena_printf(&printer->arena, "%2zx: %-*s  %s%s", item->offset,
+                                           (int)width, item->bytes, item->text,
+                                           item->is_trapping ? "  <-- trapping instruction" : ""));
+        output_string(output, margins.after);
     }
+    arena_free(&printer->arena);
+}
+
+static void add_json_listing(struct log_printer *printer, const struct listing *listing)
+{
+    struct json *json = &printer->printer.json;
+    json_open(json, "instructions", '[');
+    for (const struct instruction *item = listing->items; item < listing->items + listing->count;
+         item++) {
+        json_open(json, NULL, '{');
+        output_decimal(json_next(json, "offset"), item->offset);
+        json_string_or_null(json_next(json, "bytes"), item->bytes);
+        json_string_or_null(json_next(json, "text"), item->text);
+        output_string(json_next(json, "trapping"), item->is_trapping ? "true" : "false");
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void add_text(struct log_printer *printer, const struct result *result, struct remark remark)
+{
+    struct output *output = &printer->printer.output;
+    if (result->answer.frames.count > 0) {
+        struct frame_margins margins = margins_for(printer, false, remark.is_stale);
+        output_string(output, margins.before_first);
+        margins.before_first = result->is_alternative ? "(or) " : "";
+        printer_text_frames(&printer->printer, result, &margins);
+        if (!remark.goes_with_frames)
+            return;
+    }
+    struct frame_margins margins = margins_for(printer, true, remark.is_stale);
+    output_string(output, margins.before_first);
     output_string(output, "?? (");
-    output_name(output, problem);
+    output_name(output, remark.text);
     output_string(output, ")");
     output_string(output, margins.after);
 }
@@ -196,8 +247,12 @@ static void begin_line(struct log_printer *printer, const char *text,
 static void add_answer(struct log_printer *printer, const struct result *result,
                        struct remark remark)
 {
-    if (!printer->printer.format.json) {
-        add_text(printer, result, remark.text);
+    if (result->listing && !printer->printer.format.json) {
+        add_listing(printer, result->listing);
+    } else if (result->listing) {
+        add_json_listing(printer, result->listing);
+    } else if (!printer->printer.format.json) {
+        add_text(printer, result, remark);
     } else if (result->is_alternative) {
         add_json_alternative(printer, result, remark);
     } else {
@@ -210,7 +265,8 @@ static void add_answer(struct log_printer *printer, const struct result *result,
 void log_printer_add(struct log_printer *printer, const char *text, const struct log_position *line,
                      const struct result *result, struct remark remark)
 {
-    if (printer->copied <= text)
+    /* If a logger has packed frames and code into one line, JSON has an object for each. */
+    if (printer->copied <= text || (result->listing && printer->printer.format.json))
         begin_line(printer, text, line);
     add_answer(printer, result, remark);
 }
@@ -232,7 +288,6 @@ void log_printer_keep(struct log_printer *printer, const char *text, const struc
 {
     if (!printer->keeper) {
         printer->keeper = memory_zeroed(1, sizeof *printer->keeper);
-        printer->keeper->margins = printer->margins;
         printer->keeper->is_coloured = printer->is_coloured;
         init_in_memory(&printer->keeper->printer, &printer->printer);
         output_expect_much(&printer->printer.output);

@@ -16,7 +16,6 @@ struct kept_answer {
 };
 
 struct log_printer {
-    const struct frame_margins *margins;
     bool is_coloured;
     const char *ending; /* of the current line, with the end of any colour */
     const char *copied; /* how far the piece has been printed */
@@ -43,6 +42,8 @@ void log_printer_begin_piece(struct log_printer *printer, const char *start);
  */
 struct remark {
     const char *code, *text;
+    bool is_stale;         /* The unwinder doubts the frame. */
+    bool goes_with_frames; /* The text is printed under them too. */
 };
 
 /* Adds an answer for the next frame of the piece, whose line starts at `text`. */

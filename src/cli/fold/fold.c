@@ -59,7 +59,7 @@ struct folder {
     struct folded_entry *entries;
     struct labels labels;
     struct stack_set stacks;
-    struct file_doubts doubts;
+    struct said said;
     struct output output;
 
     struct name_list costly_files;
@@ -187,7 +187,7 @@ static void receive(void *context, size_t index, const struct result *result)
 {
     struct folder *folder = context;
     if (result->frame_doubt)
-        file_doubts_warn(&folder->doubts, result->frame_doubt, &folder->output);
+        said_warn_of_file(&folder->said, result->frame_doubt, &folder->output);
     if (result->is_alternative)
         return;
     uint32_t entry = folder->batch.frames[index].entry;
@@ -379,7 +379,7 @@ bool fold_run(const struct options *options, struct symbolizer *symbolizer)
     free(folder->entries);
     labels_free(&folder->labels);
     stack_set_free(&folder->stacks);
-    file_doubts_free(&folder->doubts);
+    said_free(&folder->said);
     name_list_free(&folder->costly_files);
     VEC_FREE(&folder->causes);
     arena_free(&folder->arena);

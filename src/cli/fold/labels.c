@@ -1,5 +1,6 @@
 #include "cli/fold/labels.h"
 
+#include "base/function_names.h"
 #include "cli/printer.h"
 #include "logs/text.h"
 
@@ -28,26 +29,10 @@ static const char *suffix_for(const struct perf_line *line, bool is_inlined)
     return is_inlined ? "_[i]" : line->is_in_kernel && line->place != PERF_NOWHERE ? "_[k]" : "";
 }
 
-/* Cuts the name at its last brackets, unless they belong to a scope, a template or a lambda. */
 static struct text without_parameters(struct text name)
 {
-    const char *start = NULL, *end = name.end;
-    size_t depth = 0;
-    for (const char *at = name.start; at < name.end; at++) {
-        if (*at == '(' && depth++ == 0) {
-            start = at;
-            end = name.end;
-        } else if (*at == ')' && depth > 0 && --depth == 0) {
-            end = at + 1;
-        }
-    }
-    struct text before = {name.start, start}, after = {end, name.end};
-    if (!start || start == name.start || text_ends_with(before, "operator") ||
-        text_starts_with(after, ".") || text_contains(after, "::") || text_contains(after, ">") ||
-        text_contains(after, "}"))
-        return name;
-    drop_blanks(&before);
-    return before;
+    return (struct text){
+        name.start, name.start + name_length_without_parameters(name.start, text_length(name))};
 }
 
 void labels_add_command(struct labels *labels, const char *command)

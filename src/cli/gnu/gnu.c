@@ -9,6 +9,7 @@
 #include "cli/diag.h"
 #include "cli/front_ends.h"
 #include "cli/gnu/explain.h"
+#include "cli/gnu/pasted.h"
 #include "cli/gnu/syntax.h"
 #include "cli/input.h"
 #include "cli/json.h"
@@ -41,7 +42,9 @@ struct session {
     bool warned_of_binary;
 
     struct input input; /* It has no lines under --all. */
-    VEC(char) symbol;   /* of the latest query */
+    size_t first_line;  /* of the symbolizer's run */
+    struct pasted_frames pasted;
+    VEC(char) symbol; /* of the latest query */
     struct symbol_warnings symbol_warnings;
     struct printer printer;
 };
@@ -60,7 +63,8 @@ static void keep_client_waiting(struct session *session, uint64_t address)
 static void ask(void *context, size_t index, struct query *query)
 {
     struct session *session = context;
-    struct gnu_query parsed = gnu_query_parse(&session->input.lines.items[index]);
+    struct gnu_query parsed =
+        gnu_query_parse(&session->input.lines.items[session->first_line + index]);
     *query = (struct query){.role = session->role, .value = parsed.number};
     if (parsed.kind == QUERY_ADDRESS) {
         query->form = FORM_RUN_TIME;
@@ -167,7 +171,8 @@ static void explain(struct session *session, struct line *line, const struct res
 
 static struct line *line_at(const struct session *session, size_t index)
 {
-    return session->input.lines.items ? &session->input.lines.items[index] : NULL;
+    return session->input.lines.items ? &session->input.lines.items[session->first_line + index]
+                                      : NULL;
 }
 
 static void print_result(struct printer *printer, struct line *line, const struct result *result)
@@ -214,14 +219,31 @@ static struct client make_client(struct session *session, bool may_ask_again)
         ask, receive, session, may_ask_again, session->explains_all ? NULL : draft, publish};
 }
 
+static void answer_up_to(struct session *session, size_t end, struct client client)
+{
+    struct error error;
+    client.may_ask_again |= end < session->input.lines.count;
+    if (!symbolizer_run(session->symbolizer, end - session->first_line, &client, &error))
+        diag_fatal_problem(&error.problem);
+    session->first_line = end;
+}
+
 /* The lines are all the input that was waiting, so the next read may block: hence the flush. */
 static void answer_lines(struct session *session)
 {
-    struct error error;
     struct client client = make_client(session, input_may_go_on(&session->input));
-    session->is_waited_for = client.may_ask_again && session->input.lines.count <= EXCHANGE_LENGTH;
-    if (!symbolizer_run(session->symbolizer, session->input.lines.count, &client, &error))
-        diag_fatal_problem(&error.problem);
+    struct line *lines = session->input.lines.items;
+    size_t count = session->input.lines.count;
+    session->is_waited_for = client.may_ask_again && count <= EXCHANGE_LENGTH;
+    session->first_line = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!line_may_be_frame(lines[i]) || !pasted_frames_want(&session->pasted, &lines[i]) ||
+            !pasted_frames_read(&session->pasted, lines[i]))
+            continue;
+        answer_up_to(session, i, client);
+        session->first_line += pasted_frames_answer(&session->pasted, lines[i], &client);
+    }
+    answer_up_to(session, count, client);
     output_flush(&session->printer.output);
 }
 
@@ -252,6 +274,8 @@ void gnu_run(const struct options *options, struct symbolizer *symbolizer)
     const struct layout *layout = symbolizer_main_layout(symbolizer);
     struct session *session = pages_reserve(sizeof *session);
     session->symbolizer = symbolizer;
+    session->pasted.plain_options = &options->symbolizer;
+    session->pasted.plain = symbolizer;
     session->role = options->return_addresses ? ROLE_RETURN : ROLE_EXACT;
     session->address_mask = layout ? layout->address_mask : UINT64_MAX;
     session->explains_all = session->symbol_warnings.is_unlimited = options->explain;
@@ -273,6 +297,7 @@ void gnu_run(const struct options *options, struct symbolizer *symbolizer)
     }
 
     keep_alive_close(session->printer.output.keep_alive);
+    pasted_frames_free(&session->pasted);
     input_close(&session->input);
     symbol_warnings_free(&session->symbol_warnings);
     VEC_FREE(&session->symbol);

@@ -86,25 +86,33 @@ bool log_starts_as_utf16(const struct log_reader *reader)
     return reader->end >= SAMPLE;
 }
 
-void file_doubts_warn(struct file_doubts *doubts, const struct problem *doubt,
-                      struct output *output)
+bool said_is_new(struct said *said, const char *text)
+{
+    enum { TEXT_LIMIT = 1 << 16 };
+    if (table_size(&said->by_hash) == TEXT_LIMIT)
+        said_free(said);
+    size_t count = table_size(&said->by_hash);
+    table_intern(&said->by_hash, checksum_crc64(text, strlen(text)), &said->arena,
+                 sizeof(uint64_t));
+    return table_size(&said->by_hash) > count;
+}
+
+void said_warn_of_file(struct said *said, const struct problem *doubt, struct output *output)
 {
     if (doubt->code != PROBLEM_NEWER_THAN_LOG && doubt->code != PROBLEM_TWO_BUILDS_FIT &&
         doubt->code != PROBLEM_LIST_TOO_LONG)
         return;
     struct arena arena = {0};
     const char *text = problem_text(doubt, &arena);
-    uint64_t key = checksum_crc64(text, strlen(text));
-    if (!table_find(&doubts->by_hash, key)) {
-        table_intern(&doubts->by_hash, key, &doubts->arena, sizeof key);
+    if (said_is_new(said, text)) {
         output_flush(output);
         diag_print("warning: %s", text);
     }
     arena_free(&arena);
 }
 
-void file_doubts_free(struct file_doubts *doubts)
+void said_free(struct said *said)
 {
-    table_free(&doubts->by_hash);
-    arena_free(&doubts->arena);
+    table_free(&said->by_hash);
+    arena_free(&said->arena);
 }

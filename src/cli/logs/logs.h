@@ -25,15 +25,17 @@ bool logs_read_all(const struct options *options, struct symbolizer *symbolizer,
 /* Call it after the first piece has been read. */
 bool log_starts_as_utf16(const struct log_reader *reader);
 
-/* The warnings that have been given. Zero is none. */
-struct file_doubts {
+/* The messages that have been given. Zero is none. */
+struct said {
     struct table by_hash;
     struct arena arena;
 };
 
+/* Returns true, once, for each text. */
+bool said_is_new(struct said *said, const char *text);
+
 /* Warns once, if the doubt about a frame is about its whole file. It flushes the output first. */
-void file_doubts_warn(struct file_doubts *doubts, const struct problem *doubt,
-                      struct output *output);
-void file_doubts_free(struct file_doubts *doubts);
+void said_warn_of_file(struct said *said, const struct problem *doubt, struct output *output);
+void said_free(struct said *said);
 
 #endif

@@ -2,6 +2,8 @@
 #include "base/compiler.h"
 #include "base/cursor.h"
 #include "base/layout.h"
+#include "base/memory.h"
+#include "base/vec.h"
 #include "format/index/answers.h"
 #include "format/index/file.h"
 #include "format/index/tables.h"
@@ -287,4 +289,45 @@ bool answer_reader_visit_rows(const struct answer_reader *reader, const struct l
             return false;
     }
     return true;
+}
+
+uint64_t answer_block_range_end(const struct answer_block *block, uint64_t key)
+{
+    uint64_t next = find_range(block, key) + 1;
+    return next < block->ranges.row_count
+               ? block->key + packed_value(&block->ranges, next, RANGE_START)
+               : block->end_key;
+}
+
+bool answer_reader_list_blocks(const struct answer_reader *reader, frame_test *passes,
+                               const void *context, keyed_vec *ranges)
+{
+    enum { UNTESTED, FAILED, PASSED };
+    /* Rows can take no bytes, so the file's size does not bound their number. */
+    uint64_t count = reader->functions.row_count;
+    if (!reader->is_intact || count > reader->file->data_size ||
+        reader->directory.row_count > reader->file->data_size)
+        return false;
+    uint8_t *verdicts = memory_zeroed((size_t)count + 1, 1);
+    bool is_intact = true;
+    for (uint64_t number = 0; is_intact && number < reader->directory.row_count; number++) {
+        struct answer_block block;
+        bool has_passed = false;
+        is_intact =
+            open_block(reader, number, &block) && block.scopes.row_count <= reader->file->data_size;
+        for (uint64_t scope = 0; is_intact && !has_passed && scope < block.scopes.row_count;
+             scope++) {
+            uint64_t row = packed_value(&block.scopes, scope, SCOPE_FUNCTION);
+            struct frame frame = {0};
+            is_intact = row <= count;
+            if (is_intact && row > 0 && verdicts[row] == UNTESTED &&
+                (is_intact = read_function(reader, row - 1, &frame)))
+                verdicts[row] = passes(context, &frame) ? PASSED : FAILED;
+            has_passed = is_intact && verdicts[row] == PASSED;
+        }
+        if (has_passed)
+            VEC_PUSH(ranges) = (struct keyed){block.key, block.end_key};
+    }
+    free(verdicts);
+    return is_intact;
 }

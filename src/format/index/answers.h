@@ -5,6 +5,7 @@
 
 #include "base/answer.h"
 #include "base/layout.h"
+#include "base/sort.h"
 #include "format/index/file.h"
 #include "format/index/tables.h"
 
@@ -97,6 +98,16 @@ struct answer_block {
  * between look-ups, so that a neighbouring position needs no search for its block. */
 bool answer_reader_find(const struct answer_reader *reader, struct answer_block *block,
                         struct answer *answer, bool wants_details);
+
+/* Returns the key at which the answer for `key` ends, which the block must hold. */
+uint64_t answer_block_range_end(const struct answer_block *block, uint64_t key);
+
+typedef bool frame_test(const void *context, const struct frame *frame);
+
+/* Appends the keys of each block in which some frame's function and file pass the test, from a key
+ * up to a value. Returns false on damage. */
+bool answer_reader_list_blocks(const struct answer_reader *reader, frame_test *passes,
+                               const void *context, keyed_vec *ranges);
 
 /* Visits the positions at which a line table had a row, and sets `reason` to why there are none.
  * Returns false on damage. */

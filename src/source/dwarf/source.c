@@ -21,6 +21,7 @@
 #include "format/object.h"
 #include "source/dwarf/files.h"
 #include "source/dwarf/naming.h"
+#include "source/dwarf/narrowing.h"
 #include "source/dwarf/overlays.h"
 #include "source/dwarf/unit_batch.h"
 #include "source/dwarf/unit_index.h"
@@ -390,6 +391,11 @@ static void preload(struct source *source, struct progress *progress)
     unit_batch_preload(&dwarf->batch, progress);
 }
 
+static bool narrow(struct source *source, const struct code_filter *filter, keyed_vec *ranges)
+{
+    return units_narrow(&((struct dwarf_source *)source)->cache, filter, ranges);
+}
+
 /* Visits the sections that are overlays, or those that are not, by the address of their
  * first row. */
 static void visit_sections(const struct object *object, struct row_set *rows, bool of_overlays,
@@ -467,6 +473,7 @@ struct source *dwarf_source_create(struct debug_info *info)
                                                   .find = find,
                                                   .preload = preload,
                                                   .find_range = find_range,
+                                                  .narrow = narrow,
                                                   .visit_rows = visit_rows,
                                                   .verify = verify,
                                                   .close = close_source,

@@ -1,0 +1,43 @@
+/* A query that GNU could not answer may be a frame, pasted from a log. It is then read as
+ * --annotate reads it. */
+#ifndef CLI_GNU_PASTED_H
+#define CLI_GNU_PASTED_H
+
+#include "cli/input.h"
+#include "symbolizer/symbolizer.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+/* Set the first two members, and zero the rest. */
+struct pasted_frames {
+    const struct symbolizer_options *plain_options;
+    struct symbolizer *plain;
+    struct symbolizer_options options;
+    struct symbolizer *for_logs; /* NULL until it is needed */
+    struct log_scanner *scanner;
+    struct report_batch batch;
+};
+
+/* A quick test that addresses and plain symbols fail. */
+static inline bool line_may_be_frame(struct line line)
+{
+    return (unsigned char)(*line.text - '0') > 9 && line.length > 1 &&
+           strpbrk(line.text, " \t(:[!");
+}
+
+/* True if the line is no query for the main file. */
+bool pasted_frames_want(struct pasted_frames *frames, struct line *line);
+
+/* Returns whether the line has a frame. If so, pasted_frames_answer must be called next. */
+bool pasted_frames_read(struct pasted_frames *frames, struct line line);
+
+/* Gives the client the result of the first frame, with index 0. Returns false if it proves to be no
+ * frame. */
+bool pasted_frames_answer(struct pasted_frames *frames, struct line line,
+                          const struct client *client);
+
+void pasted_frames_free(struct pasted_frames *frames);
+
+#endif
