@@ -1,6 +1,7 @@
 """Work whose peers have command lines of their own."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ def us(*arguments: str | Path) -> Entrant:
 
 def answers_every_frame(log: Path, frame: bytes) -> Callable[[bytes], bool]:
     def check(output: bytes) -> bool:
-        answered = output.count(b"    -> ") - output.count(b"    -> (inlined by)")
+        answered = len(re.findall(rb"    -> \S+ at ", output))
         return b"-> ??" not in output and answered == log.read_bytes().count(frame)
 
     return check

@@ -19,6 +19,7 @@ from bench import (
     format_contests,
     index_contests,
     interface_contests,
+    kernel_contests,
     probes,
     profile_contests,
     results,
@@ -41,6 +42,7 @@ CONTESTS = {
     **format_contests.CONTESTS,
     **index_contests.CONTESTS,
     **interface_contests.CONTESTS,
+    **kernel_contests.CONTESTS,
     **profile_contests.CONTESTS,
     **store_contests.CONTESTS,
 }

@@ -35,6 +35,8 @@ _fast_addr2line() {
             _fast_addr2line_offer "auto dlang gnat gnu-v3 java none rust"
         elif [[ $prev == --cache && ${words[cword]} == --cache=* ]]; then
             _filedir -d
+        elif [[ $prev == --kallsyms && ${words[cword]} == --kallsyms=* ]]; then
+            _filedir
         elif [[ $cur == -* ]]; then
             _fast_addr2line_offer "$("$1" --help | grep -oE -- '--[a-z][a-z-]*=?')"
             [[ ${COMPREPLY-} == *= ]] && compopt -o nospace

@@ -32,14 +32,19 @@ def by_gnu(module: str, queries: list[str]) -> dict[str, list[str]]:
 
 def kernel_parts() -> list[list[tuple[str, str, str]]]:
     """Returns each sample's lines in the kernel, each with its module and its query."""
-    symbols = Counter(line.split()[2] for line in (kernel.profiled() / "kallsyms").open())
+    rows = kernel.symbols_in(kernel.profiled() / "kallsyms")
+    symbols = Counter(name for _, name, _ in rows)
+    # Run as root, perf prints a module's frames as the kernel's.
+    modules = {name: module for _, name, module in rows}
     parts = []
     for sample in (kernel.profiled() / "profile").read_text().split("\n\n"):
         entries = [entry for entry in ENTRY.finditer(sample) if entry[3] != "vdso"]
         steps = [0, *(not INTERRUPTING.match(entry[1]) for entry in entries)]
         if entries and all(symbols[entry[1]] == 1 for entry in entries):
             pairs = zip(entries, steps, strict=False)
-            parts.append([(e[0], e[3] or "", f"{e[1]}+{int(e[2], 16) - n:#x}") for e, n in pairs])
+            parts.append(
+                [(e[0], modules[e[1]], f"{e[1]}+{int(e[2], 16) - n:#x}") for e, n in pairs]
+            )
     return parts
 
 
@@ -58,6 +63,7 @@ def profile_against_gnu(ours: Path) -> tuple[list[list[str]], list[list[str]]]:
         for number, part in enumerate(parts)
     )
     command = [str(ours), "--fold=lines", "-s", f"--debug-file-directory={kernel.debug_root()}"]
+    command.append(f"--kallsyms={kernel.profiled() / 'kallsyms'}")
     lines = answer_all(command, text.encode()).decode().splitlines()
     found, expected = [], []
     for line, part in zip(lines, parts, strict=True):

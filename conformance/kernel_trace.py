@@ -28,6 +28,8 @@ def trace_against_faddr2line(ours: Path) -> tuple[list[list[str]], list[list[str
     for line in output.splitlines():
         if added := ADDED.fullmatch(line):
             frames.append(added[1].split(" (discriminator")[0])
+        elif "Code: " in line:
+            frames = []
         elif entry := kernel.KERNEL_FRAME.search(line):
             frames = found[entry[0]] = []
             binary = inputs.xfs_module() if entry[4] else inputs.vmlinux()

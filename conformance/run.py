@@ -15,6 +15,7 @@ from typing import Any
 from conformance import (
     coverage,
     formats,
+    kernel_code,
     kernel_profile,
     kernel_sizes,
     kernel_trace,
@@ -275,6 +276,12 @@ CHECKS: dict[str, Callable[[], bool]] = {
     ),
     "kernel-profile": lambda: report(
         "a folded profile, stacks against GNU", *kernel_profile.profile_against_gnu(OURS)
+    ),
+    "kernel-code": lambda: report(
+        "Code: lines, against decodecode", *kernel_code.code_against_decodecode(OURS)
+    ),
+    "kallsyms": lambda: report(
+        "raw addresses under KASLR, against GNU", *kernel_code.raw_addresses_against_gnu(OURS)
     ),
     "kernel-scripts": check_kernel_scripts,
     "crashes": check_crashes,

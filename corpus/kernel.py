@@ -119,5 +119,11 @@ def kernel_trace() -> Path:
     return booted() / "console"
 
 
+def symbols_in(kallsyms: Path) -> list[tuple[int, str, str]]:
+    """Returns the address, name and module of each function."""
+    rows = re.findall(r"(?m)^(\w+) [tT] (\S+)(?:\t\[(\w+)\])?$", kallsyms.read_text())
+    return [(int(address, 16), name, module) for address, name, module in rows]
+
+
 def debug_root() -> Path:
     return inputs.kernel_package() / "usr/lib/debug"

@@ -92,6 +92,11 @@ def kernel_scripts() -> Path:
     return cached("linux-scripts", unpack)
 
 
+def decodecode() -> Command:
+    """It ends with status 1 even when it succeeds."""
+    return ["sh", "-c", '"$0" || true', kernel_scripts() / "decodecode"]
+
+
 def reference_output(command: Command, queries: bytes) -> bytes:
     """Runs a reference tool, which can take minutes, once for each distinct question."""
     key = hashlib.sha256(repr(command).encode() + queries).hexdigest()[:16]

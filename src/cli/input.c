@@ -141,8 +141,14 @@ static void add_line(struct input *input, struct line line, bool is_too_long)
         line.length = 0;
     }
     line.text[line.length] = '\0';
-    warn_of_bare_returns(input, line);
+    if (input->has_returns)
+        warn_of_bare_returns(input, line);
     VEC_PUSH(&input->lines) = line;
+}
+
+static bool has_byte(struct input_piece piece, char byte)
+{
+    return memchr(piece.text, byte, piece.length) != NULL;
 }
 
 bool input_next_batch(struct input *input)
@@ -156,6 +162,9 @@ bool input_next_batch(struct input *input)
         } while (input->in_long_line && input->rest.length > 0);
         if (input->error)
             diag_fatal("cannot read the input: %s", strerror(input->error));
+        input->has_returns = has_byte(input->rest, '\r');
+        input->has_words =
+            has_byte(input->rest, ' ') || has_byte(input->rest, '+') || has_byte(input->rest, '[');
         if (is_too_long) {
             add_line(input, (struct line){input->rest.text, 0}, true);
             input->rest.length = 0;
@@ -187,7 +196,7 @@ bool input_may_go_on(struct input *input)
 
 void input_take_arguments(struct input *input, char **arguments, size_t count)
 {
-    *input = (struct input){.at_end = true};
+    *input = (struct input){.at_end = true, .has_words = true};
     for (size_t i = 0; i < count; i++)
         VEC_PUSH(&input->lines) = (struct line){arguments[i], strlen(arguments[i])};
 }

@@ -41,6 +41,8 @@ struct input {
 
     struct input_piece rest; /* the part of the last piece that no batch has taken yet */
     VEC(struct line) lines;
+    /* If they are false, no line has a CR, or more than a number or a name. */
+    bool has_returns, has_words;
     bool warned_of_length, warned_of_returns;
 };
 

@@ -9,32 +9,45 @@
 
 enum { LANE_BITS = 16, LAST_LANE = (CUE_LENGTH - 1) * LANE_BITS };
 
-static bool symbol_matches(char symbol, unsigned char byte)
-{
-    if (symbol == *CUE_HEX)
-        return ISXDIGIT(byte);
-    if (symbol == *CUE_DIGIT)
-        return ISDIGIT(byte);
-    if (symbol == *CUE_LETTER || symbol == *CUE_NO_LETTER)
-        return (symbol == *CUE_LETTER) == (ISALPHA(byte) != 0);
-    return symbol == ' ' ? ISSPACE(byte) : TOLOWER(byte) == TOLOWER(symbol);
-}
-
 static uint64_t bit_of(size_t cue, size_t lane)
 {
     return UINT64_C(1) << (lane * LANE_BITS + cue % LANE_BITS);
 }
 
-/* The bytes that each lane of a cue takes. */
-struct pattern {
-    bool takes[CUE_LENGTH][UINT8_MAX + 1];
-};
+static void add_bytes(struct byte_set *set, unsigned first, unsigned last)
+{
+    for (unsigned byte = first; byte <= last; byte++)
+        set->words[byte / 64] |= UINT64_C(1) << byte % 64;
+}
+
+static void add_symbol(struct byte_set *set, char symbol)
+{
+    struct byte_set letters = {{0}};
+    if (symbol == *CUE_HEX) {
+        add_bytes(set, 'a', 'f');
+        add_bytes(set, 'A', 'F');
+    }
+    if (symbol == *CUE_HEX || symbol == *CUE_DIGIT) {
+        add_bytes(set, '0', '9');
+    } else if (symbol == *CUE_LETTER || symbol == *CUE_NO_LETTER) {
+        add_bytes(&letters, 'a', 'z');
+        add_bytes(&letters, 'A', 'Z');
+        for (size_t i = 0; i < COUNT_OF(set->words); i++)
+            set->words[i] |= symbol == *CUE_LETTER ? letters.words[i] : ~letters.words[i];
+    } else {
+        add_bytes(set, (uint8_t)TOLOWER(symbol), (uint8_t)TOLOWER(symbol));
+        add_bytes(set, (uint8_t)TOUPPER(symbol), (uint8_t)TOUPPER(symbol));
+    }
+    if (symbol == ' ')
+        add_bytes(set, '\t', '\r');
+}
 
 /* The cue fills the lanes from the last, so a short cue starts with lanes that take any byte. */
-static void parse_cue(const char *cue, struct pattern *pattern)
+static struct cue_pattern parse_cue(const char *cue)
 {
+    struct cue_pattern pattern = {{{{0}}}};
     struct text rest = text_of(cue);
-    for (size_t lane = CUE_LENGTH; lane-- > 0;) {
+    for (struct byte_set *lane = pattern.lanes + CUE_LENGTH; lane-- > pattern.lanes;) {
         struct text symbols = {rest.end - !text_is_empty(rest), rest.end};
         rest.end = symbols.start;
         if (text_equals(symbols, "|")) {
@@ -42,29 +55,41 @@ static void parse_cue(const char *cue, struct pattern *pattern)
             symbols = (struct text){bar + 1, rest.end};
             rest.end = bar;
         }
-        for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
-            bool matches = text_is_empty(symbols);
-            for (const char *symbol = symbols.start; symbol < symbols.end; symbol++)
-                matches |= symbol_matches(*symbol, (unsigned char)byte);
-            pattern->takes[lane][byte] = matches;
-        }
+        if (text_is_empty(symbols))
+            memset(lane, UINT8_MAX, sizeof *lane);
+        for (; !text_is_empty(symbols); symbols.start++)
+            add_symbol(lane, *symbols.start);
     }
+    return pattern;
+}
+
+static struct cue_pattern join_patterns(struct cue_pattern a, const struct cue_pattern *b)
+{
+    for (size_t lane = 0; lane < CUE_LENGTH; lane++)
+        for (size_t i = 0; i < COUNT_OF(a.lanes->words); i++)
+            a.lanes[lane].words[i] |= b->lanes[lane].words[i];
+    return a;
+}
+
+static uint64_t count_texts(struct cue_pattern pattern)
+{
+    uint64_t text_count = 1;
+    for (size_t lane = 0; lane < CUE_LENGTH; lane++) {
+        unsigned byte_count = 0;
+        for (size_t i = 0; i < COUNT_OF(pattern.lanes->words); i++)
+            byte_count += (unsigned)__builtin_popcountll(pattern.lanes[lane].words[i]);
+        text_count *= byte_count;
+    }
+    return text_count;
 }
 
 /* Returns the bit that would match the fewest texts if it also stood for the pattern. */
-static size_t find_closest(const struct cue_table *table, const struct pattern *pattern)
+static size_t find_closest(const struct cue_table *table, const struct cue_pattern *pattern)
 {
     size_t closest = CUE_LIMIT - 1;
     uint64_t fewest = UINT64_MAX;
     for (size_t cue = table->unshared_count; cue < CUE_LIMIT; cue++) {
-        uint64_t text_count = 1;
-        for (size_t lane = 0; lane < CUE_LENGTH; lane++) {
-            unsigned byte_count = 0;
-            for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
-                byte_count += pattern->takes[lane][byte] ||
-                              (table->matches[byte][cue / LANE_BITS] & bit_of(cue, lane));
-            text_count *= byte_count;
-        }
+        uint64_t text_count = count_texts(join_patterns(table->patterns[cue], pattern));
         closest = text_count < fewest ? cue : closest;
         fewest = MIN(fewest, text_count);
     }
@@ -78,24 +103,25 @@ cue_set cue_table_add(struct cue_table *table, const char *cue)
         index++;
     if (index < table->count)
         return UINT32_C(1) << index;
-    struct pattern pattern;
-    parse_cue(cue, &pattern);
+    struct cue_pattern pattern = parse_cue(cue);
     if (index == CUE_LIMIT)
         index = find_closest(table, &pattern);
     else
         table->cues[table->count++] = cue;
-    for (size_t lane = 0; lane < CUE_LENGTH; lane++)
-        for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
-            if (pattern.takes[lane][byte])
-                table->matches[byte][index / LANE_BITS] |= bit_of(index, lane);
+    table->patterns[index] = join_patterns(pattern, &table->patterns[index]);
     return UINT32_C(1) << index;
 }
 
-/* From here on, a bit is clear where a cue has the byte. */
 void cue_table_finish(struct cue_table *table)
 {
-    for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
-        table->matches[byte] = ~table->matches[byte];
+    memset(table->matches, UINT8_MAX, sizeof table->matches);
+    for (size_t cue = 0; cue < table->count; cue++)
+        for (size_t lane = 0; lane < CUE_LENGTH; lane++)
+            for (size_t i = 0; i < COUNT_OF(table->patterns->lanes->words); i++)
+                for (uint64_t rest = table->patterns[cue].lanes[lane].words[i]; rest;
+                     rest &= rest - 1)
+                    table->matches[64 * i + (size_t)__builtin_ctzll(rest)][cue / LANE_BITS] &=
+                        ~bit_of(cue, lane);
 }
 
 ALWAYS_INLINE cue_lanes step(const struct cue_table *table, cue_lanes state, char byte)

@@ -23,10 +23,20 @@ typedef uint32_t cue_set;
 /* The state of the shift-or method. Each half has 16 cues, and a lane for each of their bytes. */
 typedef uint64_t cue_lanes __attribute__((vector_size(16)));
 
+struct byte_set {
+    uint64_t words[(UINT8_MAX + 1) / 64];
+};
+
+/* The bytes that each position of a cue takes. */
+struct cue_pattern {
+    struct byte_set lanes[CUE_LENGTH];
+};
+
 /* A zeroed table has no cues. */
 struct cue_table {
-    cue_lanes matches[UINT8_MAX + 1]; /* Until finished, set where a cue has this byte. */
-    const char *cues[CUE_LIMIT];      /* the first of each bit */
+    cue_lanes matches[UINT8_MAX + 1]; /* A bit is clear where a cue has this byte. */
+    struct cue_pattern patterns[CUE_LIMIT];
+    const char *cues[CUE_LIMIT]; /* the first of each bit */
     size_t count;
     size_t unshared_count; /* The first so many cues keep their bits to themselves. */
 };

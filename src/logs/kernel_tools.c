@@ -78,7 +78,8 @@ static bool read_crash(struct log_line *line)
     return !text_is_empty(names.symbol) && reports_add_frame(line->reports, frame, names);
 }
 
-const struct log_rule crash_rule = {{CUE_DIGIT " [|fc8|"}, read_crash, .watches = true};
+const struct log_rule crash_rule = {
+    {CUE_DIGIT " [|fc8|", CUE_IP_REGISTER}, read_crash, .watches = true};
 
 /* An indented "symbol+163", or "symbol+0x84 [module]". */
 static bool read_tracer(struct log_line *line)
@@ -91,7 +92,7 @@ static bool read_tracer(struct log_line *line)
     bool is_decimal = !text_contains(rest, "+0x");
     names.symbol = drop_symbol(&rest, &frame);
     if (has_owner) /* Python writes bytes as b'...'. */
-        drop_literal(&rest, "b ");
+        drop_literal(&rest, "b'");
     if (!frame.has_symbol_offset || text_is_empty(names.symbol) || !text_may_be_prefix(rest) ||
         !(has_owner || (is_decimal && text_ends_with(rest, "    "))))
         return false;

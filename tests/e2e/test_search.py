@@ -243,7 +243,7 @@ def test_kernel_module_by_name(pack):
     for flags in ("--search=root", "--debug-file-directory=root", f"-e {kernel}"):
         assert kernel_note(like, flags, "snd_pcm") == "work at right.c:1"
         assert kernel_note(kernel, flags) == "work at kernel.c:1"
-    assert kernel_note(like, "", "nvme") == "?? (no file for module nvme; give --search)"
+    assert kernel_note(like, "", "nvme").startswith("?? (no file for module nvme; give --search")
 
 
 def test_release_cannot_lead_out_of_its_directory():

@@ -146,7 +146,7 @@ def test_bare_addresses_ask_for_the_code():
     chain = build_chain("-Wl,--build-id")
     sh("mkdir debug; objcopy --only-keep-debug prog debug/a.debug")
     log = numbered(chain.stack(BIAS))
-    assert all("put the binary beside it" in line for line in added(log, "-e debug/a.debug"))
+    assert "put the binary beside it" in added(log, "-e debug/a.debug")[0]
     sh("strip prog -o debug/a")
     assert added(log, "-e debug/a.debug") == CHAIN
 

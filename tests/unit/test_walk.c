@@ -136,8 +136,9 @@ static void compare_last_range(struct comparison *comparison, struct section_off
     }
 }
 
-static void visit_range(void *context, const struct answer *answer, bool is_row)
+static void visit_range(void *context, const struct answer *answer, uint64_t length, bool is_row)
 {
+    ck_assert_uint_gt(length, 0);
     struct comparison *comparison = context;
     compare_last_range(comparison, answer->position);
     comparison->last = *answer;

@@ -11,8 +11,8 @@
 #include "logs/scanner.h"
 
 #include <libiberty.h>
-#include <safe-ctype.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Returns what follows "[" in "symbol+0x10/0x20 [module]", or NULL. */
 static const char *module_after(struct gnu_query query)
@@ -38,7 +38,13 @@ static bool is_file_of_module(const char *path, const char *name)
 
 bool pasted_frames_want(struct pasted_frames *frames, struct line *line)
 {
+    if (!strpbrk(line->text, " \t(:[!"))
+        return false;
     struct gnu_query query = gnu_query_parse(line);
+    /* GNU takes a logger's date for an address, which no kernel has. */
+    if (query.kind == QUERY_ADDRESS)
+        return strchr("-:.,/", query.word[strspn(query.word, "0123456789")]) &&
+               strchr(line->text, '+') && symbolizer_main_is_kernel(frames->plain);
     if (query.kind != QUERY_SYMBOL)
         return false;
     const char *module = module_after(query);

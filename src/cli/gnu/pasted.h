@@ -8,7 +8,6 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <string.h>
 
 /* Set the first two members, and zero the rest. */
 struct pasted_frames {
@@ -19,13 +18,6 @@ struct pasted_frames {
     struct log_scanner *scanner;
     struct report_batch batch;
 };
-
-/* A quick test that addresses and plain symbols fail. */
-static inline bool line_may_be_frame(struct line line)
-{
-    return (unsigned char)(*line.text - '0') > 9 && line.length > 1 &&
-           strpbrk(line.text, " \t(:[!");
-}
 
 /* True if the line is no query for the main file. */
 bool pasted_frames_want(struct pasted_frames *frames, struct line *line);
