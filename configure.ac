@@ -25,6 +25,8 @@ A2L_PACKED_RELOCATIONS
 A2L_LIBIBERTY
 A2L_LIBBFD
 A2L_LIBOPCODES
+AC_DEFINE_UNQUOTED([MULTIARCH], ["`$CC -print-multiarch 2>/dev/null`"],
+  [The folder below /usr/lib with this machine's libraries, or nothing.])
 A2L_LLVM_DEMANGLER
 dnl The cache of indexes tells one build of the program from another by this.
 LIBS="-Wl,--build-id $LIBS"

@@ -158,7 +158,7 @@ dnl It is linked statically if it can be, as loading a library would slow every 
 AC_DEFUN([A2L_JSON],
 [AC_CHECK_HEADER([yajl/yajl_parse.h], [AC_SEARCH_LIBS([yajl_parse], [yajl_s yajl])], [], [/**/])
 AS_CASE([$ac_cv_search_yajl_parse], [''|no],
-  [AC_MSG_WARN([building without Apple's .ips reports, which need the Debian package libyajl-dev])],
+  [AC_MSG_WARN([building without reports in JSON, which need the Debian package libyajl-dev])],
   [AC_DEFINE([HAVE_YAJL], [1], [Define if the JSON parser is linked in.])])])
 
 dnl libopcodes is loaded on demand, by the name of the version whose header we use. With --with-bfd

@@ -160,9 +160,10 @@ libaddr2line_a_SOURCES = \
 	src/logs/code.c \
 	src/logs/cues.c src/logs/cues.h \
 	src/logs/esp_idf.c \
+	src/logs/fields.c \
 	src/logs/glibc.c \
 	src/logs/history.c src/logs/history.h \
-	src/logs/ips.c \
+	src/logs/json.c \
 	src/logs/kernel.c \
 	src/logs/kernel_tools.c \
 	src/logs/map.c \
@@ -171,6 +172,7 @@ libaddr2line_a_SOURCES = \
 	src/logs/perf.c src/logs/perf.h \
 	src/logs/producers.c src/logs/producers.h \
 	src/logs/profile.c src/logs/profile.h \
+	src/logs/record.c src/logs/record.h \
 	src/logs/registers.c \
 	src/logs/reports.c src/logs/reports.h \
 	src/logs/rule.h \

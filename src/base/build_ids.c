@@ -169,3 +169,14 @@ bool build_ids_have(const struct build_ids *ids, const char *id, uint64_t line)
 {
     return ids->all.count > 0 && id_at(table_find(&ids->by_name, key_of_id(id)), line);
 }
+
+const char *build_id_with_pdb_age(const char *id, struct arena *arena)
+{
+    enum { GUID_DIGITS = 32, AGE_DIGITS = 8 };
+    size_t length = strlen(id);
+    if (length % 2 == 0 || length < GUID_DIGITS || length > GUID_DIGITS + AGE_DIGITS)
+        return id;
+    const char *age = id + GUID_DIGITS;
+    return strcmp(age, "1") == 0 ? arena_copy_text(arena, id, GUID_DIGITS)
+                                 : arena_printf(arena, "%.32s0%s", id, age);
+}

@@ -55,4 +55,8 @@ const char *build_ids_find_late(const struct build_ids *ids, const char *name, u
 /* True if the ID, stated on its own under any name, holds on this line. */
 bool build_ids_have(const struct build_ids *ids, const char *id, uint64_t line);
 
+/* A Windows symbol store names a PDB by its GUID and then its age, in any number of digits. Our
+ * build IDs have the age in whole bytes, and omit an age of 1. Returns any other ID as it is. */
+const char *build_id_with_pdb_age(const char *id, struct arena *arena);
+
 #endif

@@ -58,6 +58,7 @@ struct layout {
 
     const uint8_t *build_id; /* NULL if there is none */
     size_t build_id_size;
+    uint32_t link_time; /* from a PE header, or 0 */
 
     struct section *sections;
     size_t section_count;

@@ -141,6 +141,7 @@ enum problem_code {
     PROBLEM_FRAME_OUTSIDE_SECTIONS,
     PROBLEM_FRAME_NOT_IN_CODE,
     PROBLEM_FRAME_OTHER_RELEASE, /* `other` is the file's, and the detail the log's. */
+    PROBLEM_FRAME_OTHER_LINK_TIME,
     PROBLEM_FRAME_OTHER_MACHINE, /* `other` is the log's. */
     PROBLEM_FRAME_UNCONFIRMED,
 

@@ -114,6 +114,7 @@ struct log_frame {
     uint64_t symbol_offset, symbol_size;
     uint64_t mapping_start, mapping_size; /* of the mapping that holds the frame */
     uint32_t listed_number;               /* of its file among its map's modules, from 1 */
+    uint32_t link_time;                   /* that its file has in a PE header */
     uint32_t entry; /* If it is not 0, the answer is for each line that uses this entry. */
     bool has_symbol_offset;
     bool has_one_name;      /* Its one name may be a file or a symbol, and is stored as both. */
@@ -131,6 +132,7 @@ struct listed_module {
     const char *name, *build_id;
     uint64_t start, end;
     bool starts_at_text; /* `start` is where its text begins, not its first page. */
+    bool is_partial;     /* The log does not say where it ends, or which file it is. */
 };
 
 /* A process's own account of what it had loaded. */

@@ -32,6 +32,7 @@ struct settings {
     const char *default_architecture; /* for a universal file, or NULL */
     VEC(const char *) debug_directories;
     VEC(const char *) search_directories; /* Files are also sought anywhere below these. */
+    VEC(const char *) other_binaries;     /* that the user gave beside the main file */
     struct cache_settings cache;
     bool use_debuginfod;
     bool always_use_bfd;

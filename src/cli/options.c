@@ -3,6 +3,7 @@
 #include <config.h>
 
 #include "base/answer.h"
+#include "base/build_ids.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/vec.h"
@@ -249,17 +250,6 @@ static uint64_t parse_cache_size(const char *text)
     return number << shift;
 }
 
-const char *options_normalise_pdb_age(const char *id, struct arena *arena)
-{
-    enum { GUID_DIGITS = 32, AGE_DIGITS = 8 };
-    size_t length = strlen(id);
-    if (length % 2 == 0 || length < GUID_DIGITS || length > GUID_DIGITS + AGE_DIGITS)
-        return id;
-    const char *age = id + GUID_DIGITS;
-    return strcmp(age, "1") == 0 ? arena_copy_text(arena, id, GUID_DIGITS)
-                                 : arena_printf(arena, "%.32s0%s", id, age);
-}
-
 static const char *parse_build_id(const char *text, struct arena *arena)
 {
     char *id = arena_copy_string(arena, text + strspn(text, WHITESPACE));
@@ -270,7 +260,7 @@ static const char *parse_build_id(const char *text, struct arena *arena)
             *end++ = *at;
     *end = '\0';
     size_t length = strspn(id, HEX_DIGITS);
-    const char *digits = options_normalise_pdb_age(arena_copy_text(arena, id, length), arena);
+    const char *digits = build_id_with_pdb_age(arena_copy_text(arena, id, length), arena);
     if (length == 0 || strlen(digits) % 2 != 0 ||
         id[length + strspn(id + length, WHITESPACE)] != '\0')
         diag_fatal("--build-id: '%s' is not an even number of hexadecimal digits", text);
@@ -318,6 +308,8 @@ static void apply_option(struct options *options, int option, const char *argume
             settings->demangler.style = parse_demangling_style(argument);
         break;
     case 'e':
+        if (options->symbolizer.file)
+            VEC_PUSH(&settings->other_binaries) = options->symbolizer.file;
         options->symbolizer.file = argument;
         break;
     case 'f':
@@ -641,6 +633,8 @@ void options_parse(struct options *options, int argc, char **argv)
         options->format.functions = options->format.pretty = options->format.demangle = true;
         options->inlines = true;
     }
+    if (!reads_logs) /* As in GNU, only the last counts. */
+        options->symbolizer.settings.other_binaries.count = 0;
     if (options->reverses)
         options->format.functions = options->format.pretty = true;
     if (options->index_path) /* An index is made from the binary itself. */
@@ -662,5 +656,6 @@ void options_free(struct options *options)
     freeargv(options->expanded_arguments);
     VEC_FREE(&options->symbolizer.settings.debug_directories);
     VEC_FREE(&options->symbolizer.settings.search_directories);
+    VEC_FREE(&options->symbolizer.settings.other_binaries);
     arena_free(&options->arena);
 }

@@ -54,10 +54,6 @@ char **options_split_variable(const char *name);
 /* Exits with an error if a variable has words from `first` on, which are then not options. */
 void options_refuse_operands(char **words, int first);
 
-/* A Windows symbol store names a PDB by its GUID and then its age, in any number of digits. Our
- * build IDs have the age in whole bytes, and omit an age of 1. Returns any other ID as it is. */
-const char *options_normalise_pdb_age(const char *id, struct arena *arena);
-
 void options_print_version(const char *title);
 
 #endif

@@ -260,6 +260,7 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
             subject);
         SAY(FRAME_NOT_IN_CODE, "not in the code of %s; it may be from another build", subject);
         SAY(FRAME_OTHER_RELEASE, "%s is for kernel %s, not %s" OTHER_BUILD, subject, other, detail);
+        SAY(FRAME_OTHER_LINK_TIME, "%s has another time stamp" OTHER_BUILD, subject);
         SAY(FRAME_OTHER_MACHINE, "%s is not for %s" OTHER_BUILD, subject, other);
         SAY(FRAME_UNCONFIRMED,
             "nothing shows that this machine's %s is the one that ran; if it is, give it with -e",
@@ -502,6 +503,7 @@ const char *frame_problem_code(const struct problem *problem)
     case PROBLEM_MAPPED_FILE_GONE:
     case PROBLEM_FRAME_WRONG_SIZE:
     case PROBLEM_FRAME_SYMBOL_MOVED:
+    case PROBLEM_FRAME_OTHER_LINK_TIME:
     case PROBLEM_FRAME_BESIDE_MISFIT:
     case PROBLEM_FRAME_FOLLOWS_NO_CALL:
     case PROBLEM_FRAME_SPLITS_INSTRUCTION:

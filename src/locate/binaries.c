@@ -1,5 +1,7 @@
 #include "locate/binaries.h"
 
+#include <config.h>
+
 #include "base/arena.h"
 #include "base/c_string.h"
 #include "base/compiler.h"
@@ -377,6 +379,39 @@ static void try_loose_name(struct binary_search *search, struct file_tree *tree)
         try_path(search, choice.file->path);
 }
 
+static void try_given_files(struct binary_search *search)
+{
+    const struct settings *settings = search->files.options->settings;
+    const struct wanted_binary *wanted = &search->wanted;
+    struct arena *arena = &search->files.arena;
+    for (size_t i = 0; i < settings->other_binaries.count && !wanted->local_path; i++) {
+        const char *path = settings->other_binaries.items[i], *stem = file_name_stem(path, arena),
+                   *named = wanted->path ? file_name_stem(wanted->path, arena) : "";
+        if (strcmp(stem, named) == 0 || file_name_may_mean(named, stem) ||
+            (wanted->build_id &&
+             strings_are_equal(file_identity_read(path, NULL, &log_silence, arena).build_id,
+                               wanted->build_id)))
+            try_path(search, path);
+    }
+}
+
+/* Tries the folders in which the loader looks for a library that has no path. */
+static void try_system_libraries(struct binary_search *search)
+{
+    static const char *const folders[] = {"/usr/lib/" MULTIARCH "/",
+                                          "/lib/" MULTIARCH "/",
+                                          "/usr/lib64/",
+                                          "/lib64/",
+                                          "/usr/lib/",
+                                          "/lib/",
+                                          LOCAL_LIBRARIES MULTIARCH "/",
+                                          LOCAL_LIBRARIES};
+    const char *name = search->wanted.path;
+    for (size_t i = 0; i < COUNT_OF(folders) && name && !strchr(name, '/') && strstr(name, ".so");
+         i++)
+        try_path(search, arena_printf(&search->files.arena, "%s%s", folders[i], name));
+}
+
 static void find_file(struct binary_search *search)
 {
     const struct wanted_binary *wanted = &search->wanted;
@@ -388,6 +423,8 @@ static void find_file(struct binary_search *search)
         try_path(search, wanted->path);
     if (wanted->may_be_loose && !wanted->build_id && !search->files.unopenable)
         try_loose_name(search, search->finder->options.tree);
+    if (wanted->may_be_loose && !wanted->local_path)
+        try_system_libraries(search);
 }
 
 static void try_kernel_below(struct binary_search *search, const char *root)
@@ -605,6 +642,7 @@ struct object *binary_finder_find(struct binary_finder *finder, const struct wan
                                .default_architecture = options->settings->default_architecture,
                                .is_one_of_many = wanted->is_one_of_many};
 
+    try_given_files(&search);
     if (wanted->kind == BINARY_FILE)
         find_file(&search);
     else if (wanted->kind == BINARY_ARCHIVE_MEMBER)

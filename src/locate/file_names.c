@@ -74,8 +74,8 @@ const char *file_name_stem(const char *path, struct arena *arena)
 
 static bool is_binary_suffix(const char *suffix)
 {
-    static const char *const suffixes[] = {".dll", ".exe",  ".sys",  ".pyd",  ".so",
-                                           ".elf", ".node", ".wasm", ".dylib"};
+    static const char *const suffixes[] = {".dll", ".exe",  ".sys",  ".pyd",   ".so",
+                                           ".elf", ".node", ".wasm", ".dylib", ".efi"};
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
         if (strcasecmp(suffix, suffixes[i]) == 0)
             return true;

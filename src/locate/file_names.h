@@ -8,6 +8,7 @@
 #include <stddef.h>
 
 #define KERNEL_NAME "vmlinux"
+#define LOCAL_LIBRARIES "/usr/local/lib/"
 #define INDEX_SUFFIX ".a2l"
 
 /* Returns the name that all copies of a binary share: the base name without suffixes for

@@ -73,8 +73,8 @@ static bool read_frame(struct log_line *line, struct text head, struct text rest
     struct text base;
     uint64_t offset, load_address;
     if (!take_blanks(&rest) || !take_through(&rest, " + ", &base) ||
-        !take_decimal(&rest, &offset) || !(text_is_empty(rest) || take_blanks(&rest)) ||
-        !take_number_and_image(head, &names))
+        !(take_address(&rest, &offset) || take_decimal(&rest, &offset)) ||
+        !(text_is_empty(rest) || take_blanks(&rest)) || !take_number_and_image(head, &names))
         return false;
 
     bool has_load_address = take_address(&(struct text){base.start, base.end}, &load_address);
@@ -98,13 +98,32 @@ static bool read_frame(struct log_line *line, struct text head, struct text rest
     return true;
 }
 
+/* Without symbols, Crashlytics prints "3  Pump  0x3da (Missing UUID ...)". No iOS address is so
+ * low. */
+static bool read_bare_offset(struct log_line *line, struct text head, struct text rest,
+                             uint64_t offset)
+{
+    struct log_frame frame = {
+        .role = FRAME_RETURN, .offset_kind = OFFSET_FROM_START, .offset = offset};
+    struct frame_text names = {0};
+    if (offset > UINT32_MAX || !text_starts_with(rest, " (") ||
+        !(text_contains(rest, " UUID ") || text_equals(rest, " (Missing)")) ||
+        !take_number_and_image(head, &names))
+        return false;
+    if (take_through(&rest, " UUID ", NULL))
+        names.build_id = take_while(&rest, is_hex_digit);
+    frame.role = text_equals(names.number, "0") ? FRAME_EXACT : FRAME_RETURN;
+    return text_equals(names.file, "???") || reports_add_frame(line->reports, frame, names);
+}
+
 static bool read_line(struct log_line *line)
 {
     struct apple_state *state = line->state;
     struct text rest = line->text, head;
     uint64_t number;
     if (take_through(&rest, "0x", &head) && take_hex(&rest, &number) &&
-        (read_image(line, rest, number) || read_frame(line, head, rest, number)))
+        (read_image(line, rest, number) || read_frame(line, head, rest, number) ||
+         read_bare_offset(line, head, rest, number)))
         return true;
     rest = line->text;
     if (take_through(&rest, "Thread ", NULL) && take_decimal(&rest, &number) &&

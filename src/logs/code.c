@@ -117,6 +117,8 @@ static bool read_code(struct log_line *line)
     struct text rest = line->text;
     bool goes_on = lines_since(line, state->last_line) == 1;
     state->last_line = 0;
+    if (!goes_on && !line_has_cue(line, 0))
+        return false;
     if (take_through(&rest, "Code: ", NULL) || text_ends_with(rest, "Instruction dump:"))
         *state = (struct code_state){.last_line = 0};
     else if (goes_on)
@@ -127,8 +129,9 @@ static bool read_code(struct log_line *line)
     if (!is_heading && !read_numbers(state, rest))
         return false;
     if (!state->bracket) {
-        state->last_line = line->reports->line.number;
-        return line->wants_next = true;
+        line->wants_next = is_heading || state->word_count == POWERPC_WORDS / 2;
+        state->last_line = line->wants_next ? line->reports->line.number : 0;
+        return line->wants_next;
     }
     if (!choose_set(line, state))
         return false;
@@ -144,4 +147,4 @@ static bool read_code(struct log_line *line)
 }
 
 const struct log_rule code_rule = {
-    {"ode:", "ump:"}, read_code, .watches = true, .state_size = sizeof(struct code_state)};
+    {CUE_DUMP_OR_FRAMES}, read_code, .watches = true, .state_size = sizeof(struct code_state)};

@@ -1,5 +1,6 @@
 /* glibc's backtrace_symbols and backtrace_symbols_fd: "PATH(symbol+0x9) [0x7f054b97016e]". With no
  * symbol, the offset is from the load bias. With no bias either, there is no offset. */
+#include "base/layout.h"
 #include "base/report.h"
 #include "logs/reports.h"
 #include "logs/rule.h"
@@ -43,7 +44,8 @@ static struct text drop_path(struct text *text)
     return path;
 }
 
-/* Drops "(symbol+0x9)", "(symbol-0x9)", "(symbol+0)", "(+0x9)", "()", or Ruby's "(ADDRESS)". */
+/* Drops "(symbol+0x9)", "(symbol-0x9)", "(symbol+0)", "(+0x9)", "(BASE+0x9)", "()", or Ruby's
+ * "(ADDRESS)" and "(0x9)". */
 static bool drop_offset(struct text *text, struct log_frame *frame, struct text *symbol)
 {
     uint64_t offset = 0;
@@ -55,13 +57,18 @@ static bool drop_offset(struct text *text, struct log_frame *frame, struct text 
         return true;
     if (drop_literal(text, "-"))
         offset = -offset;
-    else if (!drop_literal(text, "+"))
+    else if (!drop_literal(text, "+") &&
+             !(text_ends_with(*text, "(") && (frame->address - offset) % SMALLEST_PAGE_SIZE == 0))
         return false;
     *symbol = drop_while(text, is_symbol_char);
     if (text_is_empty(*symbol)) {
         frame->offset = offset;
         frame->offset_kind = OFFSET_LINKED;
-    } else if (is_digit(*symbol->start)) { /* The X server has the load address here. */
+    } else if (is_digit(*symbol->start)) {
+        uint64_t base;
+        frame->offset = offset;
+        if (take_address(symbol, &base) && base + offset == frame->address)
+            frame->offset_kind = OFFSET_FROM_START;
         symbol->end = symbol->start;
     } else {
         frame->symbol_offset = offset;

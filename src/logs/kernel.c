@@ -33,7 +33,7 @@ static const struct {
     {"TPC", LABEL_PC},    {"BUG", LABEL_PC},  {"lr", LABEL_LINK},
     {"LR", LABEL_LINK},   {"ra", LABEL_LINK}, {"variable", LABEL_VARIABLE},
     {"0033", LABEL_USER}, {"rIP", LABEL_PC},  {"LOCKUP", LABEL_PC},
-    {"ENDBR", LABEL_PC},
+    {"ENDBR", LABEL_PC},  {"R", LABEL_PC},
 };
 
 static bool is_module_char(char c)
@@ -255,6 +255,7 @@ static bool read_banner(struct log_line *line)
     return false;
 }
 
-const struct log_rule kernel_banner_rule = {
-    {[TAINT_CUE] = "aint", [VERSION_CUE] = CUE_VERSION_OR_FRAME, [OFFSET_CUE] = "t: 0"},
-    .read = read_banner};
+const struct log_rule kernel_banner_rule = {{[TAINT_CUE] = CUE_TAINT_OR_TOOL,
+                                             [VERSION_CUE] = CUE_VERSION_OR_FRAME,
+                                             [OFFSET_CUE] = CUE_BASE_OR_OFFSET},
+                                            .read = read_banner};

@@ -51,6 +51,8 @@ static void set_kernel_owner(struct log_frame *frame, struct frame_text *names)
 /* "#3 [STACK] symbol at ADDRESS [module]", and "[exception RIP: symbol+22]". */
 static bool read_crash(struct log_line *line)
 {
+    if (!text_contains(line->text, "#") && !text_ends_with(line->text, "]"))
+        return false;
     struct text rest = line->text;
     struct log_frame frame = {.role = FRAME_RETURN, .producer = &producers[PRODUCER_CRASH]};
     struct frame_text names = {.shares_trace = true};
@@ -78,12 +80,13 @@ static bool read_crash(struct log_line *line)
     return !text_is_empty(names.symbol) && reports_add_frame(line->reports, frame, names);
 }
 
-const struct log_rule crash_rule = {
-    {CUE_DIGIT " [|fc8|", CUE_IP_REGISTER}, read_crash, .watches = true};
+const struct log_rule crash_rule = {{CUE_BRACKETS, CUE_IP_REGISTER}, read_crash, .watches = true};
 
 /* An indented "symbol+163", or "symbol+0x84 [module]". */
 static bool read_tracer(struct log_line *line)
 {
+    if (!text_contains(line->text, "+"))
+        return false;
     struct text rest = line->text;
     struct log_frame frame = {
         .role = FRAME_RETURN, .certainty = FRAME_LIKELY, .producer = &producers[PRODUCER_TRACER]};
@@ -103,7 +106,4 @@ static bool read_tracer(struct log_line *line)
     return reports_add_frame(line->reports, frame, names);
 }
 
-const struct log_rule tracer_rule = {
-    {CUE_LETTER "+" CUE_DIGIT " ", CUE_LETTER "+" CUE_HEX CUE_HEX, CUE_DIGIT "+" CUE_DIGIT, "+0x"},
-    read_tracer,
-    .watches = true};
+const struct log_rule tracer_rule = {{CUE_NAMED_OFFSET, "+0x"}, read_tracer, .watches = true};

@@ -77,7 +77,7 @@ static void add_module(struct log_line *line, struct listed_module module, struc
     /* Some lists have a line for each of a file's mappings. */
     struct log_map *map = line->reports->map;
     struct listed_module *last = &VEC_LAST(&map->modules);
-    if (map->modules.count > 1 && last[-1].name == last->name && last[-1].end != 0 &&
+    if (map->modules.count > 1 && last[-1].name == last->name && last[-1].end != 0 && last->name &&
         last[-1].end <= last->start && !last->starts_at_text) {
         last[-1].end = last->end;
         map->modules.count--;
@@ -100,56 +100,113 @@ static struct text find_build_id(struct text text, struct text *before)
         take_while(&word, is_hex_digit);
         if (text_is_empty(word) && text_length(digits) >= FEWEST_ID_DIGITS &&
             text_length(digits) <= BUILD_ID_DIGIT_LIMIT && text_length(digits) % 2 == 0)
-            return digits;
+            return build_id_without_padding(digits);
     }
     return (struct text){0};
 }
 
-/* "START - END FILE", or a row of gdb's "info sharedlibrary". */
-static bool read_module(struct log_line *line, const struct number *range)
+static bool is_uuid_char(char c)
 {
-    struct text between = {range[0].text.end, range[1].text.start},
+    return is_hex_digit(c) || c == '-';
+}
+
+/* Drops a UUID with its dashes. */
+static struct text drop_uuid(struct text *text)
+{
+    enum { UUID_LENGTH = 36, FIRST_DASH = 8 };
+    struct text rest = *text, uuid = drop_while(&rest, is_uuid_char);
+    if (text_length(uuid) != UUID_LENGTH || uuid.start[FIRST_DASH] != '-')
+        return (struct text){0};
+    *text = rest;
+    return uuid;
+}
+
+static bool is_page(const struct number *number)
+{
+    return number->value != 0 && number->value % SMALLEST_PAGE_SIZE == 0;
+}
+
+/* Two numbers are a range, or in a table perhaps a base and a size. Their file stands after them or
+ * before them, or is given by "[UUID]@". gdb's "info sharedlibrary" has the range of the text. */
+static bool read_range(struct log_line *line, const struct number *range)
+{
+    struct text before = {line->text.start, range[0].text.start},
+                between = {range[0].text.end, range[1].text.start},
                 rest = {range[1].text.end, line->text.end};
     take_blanks(&between);
+    drop_blanks(&between);
     take_blanks(&rest);
     struct listed_module module = {.start = range[0].value,
                                    .end = range[1].value,
                                    .starts_at_text = text_starts_with(rest, "Yes ") ||
                                                      text_starts_with(rest, "No ")};
-    if (!module.starts_at_text &&
-        (!take_literal(&between, "-") || module.start % SMALLEST_PAGE_SIZE != 0))
+    bool is_table = text_is_empty(between) && !module.starts_at_text;
+    if (!(text_is_empty(between) || text_equals(between, "-") || text_equals(between, "->") ||
+          text_equals(between, ":") || text_equals(between, "..")) ||
+        !(module.starts_at_text || is_page(&range[0])) || (is_table && !is_page(&range[1])) ||
+        text_starts_with(rest, "+"))
         return false;
-    take_blanks(&between);
-    if (!text_is_empty(between))
-        return false;
-    struct text name = last_file_name(rest), before;
+    if (is_table && module.end <= module.start)
+        module.end += module.start;
+    struct text id =
+        drop_literal(&before, "]@") ? drop_uuid(&before) : find_build_id(rest, &between);
+    struct text name = last_file_name(rest);
     if (text_is_empty(name))
+        name = last_file_name(before);
+    if (module.start >= module.end ||
+        (text_is_empty(name) && text_is_empty(id) && !drop_any_case(&before, " image [")))
         return false;
-    add_module(line, module, name, find_build_id(rest, &before));
+    add_module(line, module, name, id);
     return true;
+}
+
+/* "FILE @ BASE", "FILE (BASE), size: 4096", and "Loading ... at BASE ... FILE". */
+static bool read_base(struct log_line *line, const struct number *base)
+{
+    struct text before = {line->text.start, base->text.start},
+                rest = {base->text.end, line->text.end}, name = {0};
+    struct listed_module module = {.start = base->value};
+    uint64_t size;
+    drop_blanks(&before);
+    if (drop_literal(&before, "@") || (text_starts_with(rest, ")") && drop_literal(&before, "("))) {
+        drop_blanks(&before);
+        name = last_file_name(before);
+        name = !text_is_empty(name) && name.end == before.end ? name : drop_uuid(&before);
+    } else if ((drop_literal(&before, " at") || drop_literal(&before, " address")) &&
+               take_through_any_case(&before, "load", NULL)) {
+        name = last_file_name(line->text);
+    }
+    if (take_literal(&rest, "), size: ") && take_decimal(&rest, &size))
+        module.end = module.start + size;
+    if (!text_is_empty(name))
+        reports_list_module(line->reports, module, name, (struct text){0});
+    return !text_is_empty(name);
 }
 
 static bool read_map(struct log_line *line)
 {
     enum { NUMBERS_TRIED = 4, GDB_FIELD_COUNT = 4 };
     const number_vec *numbers = line_numbers(line);
-    for (size_t i = 0; i < NUMBERS_TRIED && i + 1 < numbers->count; i++) {
-        const struct number *pair = &numbers->items[i];
-        if (pair[0].value < pair[1].value &&
-            (read_mapping(line) ||
-             (i + GDB_FIELD_COUNT <= numbers->count && read_gdb_mapping(line, pair)) ||
-             read_module(line, pair)))
+    for (size_t i = 0; i < MIN(NUMBERS_TRIED, numbers->count); i++) {
+        const struct number *first = &numbers->items[i];
+        size_t count = numbers->count - i;
+        bool rises = count > 1 && first[0].value < first[1].value;
+        if ((rises && read_mapping(line)) ||
+            (rises && count >= GDB_FIELD_COUNT && read_gdb_mapping(line, first)) ||
+            (count > 1 && read_range(line, first)) || (is_page(first) && read_base(line, first)))
             return line->wants_next = true;
     }
     return false;
 }
 
 #define CUE_PERMISSIONS "|-x|p " CUE_HEX /* "r-xp 0", "rw-p 0" */
+#define CUE_RANGE "|0f||0f| /"           /* its end, before a path */
 
-const struct log_rule map_rule = {{CUE_ADDRESS, CUE_PERMISSIONS},
-                                  read_map,
-                                  .watches = true,
-                                  .state_size = sizeof(struct map_state)};
+const struct log_rule map_rule = {
+    {CUE_ADDRESS, CUE_ENCLOSED_ADDRESS, CUE_PERMISSIONS, CUE_PAGE, CUE_RANGE, CUE_SUFFIX},
+    read_map,
+    .watches = true,
+    .state_size = sizeof(struct map_state)};
 
 /* eu-stack -b puts "[BUILDID]@0xSTART+0xOFFSET" under a frame. */
 static bool read_id_of_frame(struct log_line *line)

@@ -198,5 +198,7 @@ static void free_context(void *context)
     markup_context_reset(context);
 }
 
-const struct log_rule markup_rule = {
-    {"{{{"}, read_markup, .state_size = sizeof(struct markup_context), .free_state = free_context};
+const struct log_rule markup_rule = {{CUE_BRACKETS},
+                                     read_markup,
+                                     .state_size = sizeof(struct markup_context),
+                                     .free_state = free_context};

@@ -23,11 +23,12 @@ static bool starts_as_path(struct text text)
 
 bool is_file_name(struct text word)
 {
-    static const char *const suffixes[] = {".so",  ".dll",   ".exe",  ".sys",
-                                           ".elf", ".dylib", ".node", ".pyd"};
+    static const char *const suffixes[] = {".so",    ".dll",  ".exe", ".sys", ".elf",
+                                           ".dylib", ".node", ".pyd", ".efi", ".pdb"};
     if (starts_as_path(word) || text_contains(word, ".so."))
         return true;
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+    bool has_suffix = text_contains(word, ".") && is_letter(word.end[-1]);
+    for (size_t i = 0; i < COUNT_OF(suffixes) && has_suffix; i++)
         if (drop_any_case(&word, suffixes[i]))
             return !text_is_empty(word);
     return false;
@@ -183,6 +184,8 @@ static bool drop_name(struct text *text, struct named_offset *found)
     if (drop_literal(text, "<unknown function>") || drop_literal(text, "<unknown>") ||
         drop_literal(text, "???"))
         return true;
+    if (text_ends_with(*text, " at") || text_equals(*text, "at"))
+        return drop_literal(text, "at");
     if (drop_literal(text, " (")) { /* as Wine has it */
         bool is_named = drop_plain_name(text, found);
         found->kind = NAMES_FILE;
@@ -312,6 +315,23 @@ static void set_only_offset(const struct named_offset *found, struct text other_
     frame->has_one_name = may_be_file && found->kind != NAMES_FILE;
 }
 
+/* Takes "BASE + OFFSET" if that is the frame's address, and sets its offset. */
+static bool take_base_and_offset(struct text *text, struct log_frame *frame)
+{
+    struct text rest = *text, before;
+    uint64_t base, offset;
+    if (!take_through(&rest, "+", &before))
+        return false;
+    drop_blanks(&before);
+    take_blanks(&rest);
+    if (!drop_address(&before, &base) || !take_address(&rest, &offset) || base == 0 ||
+        base + offset != frame->address)
+        return false;
+    frame->offset = offset;
+    *text = rest;
+    return true;
+}
+
 void read_frame_names(struct text text, struct log_frame *frame, struct frame_text *names)
 {
     struct text rest = text;
@@ -322,6 +342,11 @@ void read_frame_names(struct text text, struct log_frame *frame, struct frame_te
 
     struct named_offset first, second;
     rest = text;
+    if (take_base_and_offset(&rest, frame)) {
+        names->file = text_is_empty(names->file) ? first_file_name(text) : names->file;
+        frame->offset_kind = text_is_empty(names->file) ? OFFSET_NONE : OFFSET_FROM_START;
+        return;
+    }
     if (!take_named_offset(&rest, &first)) {
         names->file = first_file_name(text);
         if (text_is_empty(names->file))

@@ -14,6 +14,7 @@ const struct producer producers[PRODUCER_COUNT] = {
     [PRODUCER_BACKWARD_CPP] = {.steps_back = true},
     [PRODUCER_BREAKPAD] = {.steps_back = true, .starts_at_pc = true},
     [PRODUCER_CRASH] = {.calls = CALLS_MOST, .symbol_holds_address = true},
+    [PRODUCER_DART] = {.steps_back = true},
     [PRODUCER_ESP_IDF] = {.steps_back = true},
     [PRODUCER_GFORTRAN] = {.steps_back = true},
     [PRODUCER_JVM] = {.starts_at_pc = true},
@@ -29,6 +30,7 @@ const struct producer producers[PRODUCER_COUNT] = {
     /* Scripts write a sanitizer's frames to ask about any address. */
     [PRODUCER_SCRIPT] = {.steps_back = true, .calls = CALLS_NONE},
     [PRODUCER_SEASTAR] = {.shift = 1},
+    [PRODUCER_STACK_WALKER] = {.steps_back = true},
     /* bpftrace and BCC */
     [PRODUCER_TRACER] = {.calls = CALLS_MOST,
                          .has_own_names = true,
@@ -49,6 +51,7 @@ static const struct {
     {"Stack trace (most recent call last)", PRODUCER_BACKWARD_CPP},
     {" (crashed)", PRODUCER_BREAKPAD},
     {"Found by: ", PRODUCER_BREAKPAD},
+    {"isolate_instructions: ", PRODUCER_DART},
     {"Backtrace for this error:", PRODUCER_GFORTRAN},
     {"Error termination. Backtrace:", PRODUCER_GFORTRAN},
     {"Native frames: (", PRODUCER_JVM},
@@ -107,12 +110,16 @@ bool names_c_library(const char *path)
            starts_with(name, "libpthread");
 }
 
-/* Apple's _sigtramp is not among these: its unwinder follows frame records, and so goes on with a
- * return address. */
+/* Windows' kernel has one for each kind of fault. Apple's _sigtramp is not among these: its
+ * unwinder follows frame records, and so goes on with a return address. */
 static bool names_trampoline(const char *symbol)
 {
-    return starts_with(symbol, "__restore") || starts_with(symbol, "__sigtramp") ||
-           strstr(symbol, "sa_restorer");
+    static const char *const starts[] = {"__restore", "__sigtramp", "KiUserExceptionDispatch"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (starts_with(symbol, starts[i]))
+            return true;
+    return strstr(symbol, "sa_restorer") ||
+           (starts_with(symbol, "Ki") && (ends_with(symbol, "Fault") || ends_with(symbol, "Trap")));
 }
 
 /* Some unwinders name glibc's trampoline after the exported symbol before it. */

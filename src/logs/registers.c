@@ -138,8 +138,9 @@ static void add_register(struct log_line *line, const struct number *number, enu
         frame.role = lists_frames(line, number->value) ? FRAME_EITHER : FRAME_EXACT;
     struct frame_text names = {0};
     struct text after = {number->text.end, line->text.end};
-    /* Only a frame pointer may stand between the address and its name. */
-    size_t most_numbers = text_starts_with(after, " fp ") ? 2 : 1;
+    /* Only a frame pointer, or a base, may stand between the address and its offset. */
+    size_t most_numbers =
+        text_starts_with(after, " fp ") || text_starts_with(after, " (0x") ? 2 : 1;
     if (later_number_count <= most_numbers && text_contains(after, "+"))
         read_frame_names(after, &frame, &names);
     if (frame.address != 0)

@@ -10,6 +10,7 @@
 #include "base/sort.h"
 #include "logs/producers.h"
 
+#include <libiberty.h>
 #include <safe-ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,7 +66,8 @@ static void sort_map(struct log_map *map)
         return;
     mappings_finish(&map->mappings);
     map->modules_by_start.count = 0;
-    for (size_t i = 0; i < map->modules.count; i++)
+    /* Of those that start at one address, the latest stays. */
+    for (size_t i = map->modules.count; i-- > 0;)
         if (map->modules.items[i].start < map->modules.items[i].end)
             VEC_PUSH(&map->modules_by_start) = (struct keyed){map->modules.items[i].start, i};
     VEC_SORT(&map->modules_by_start, true);
@@ -129,7 +131,9 @@ static void pass_list_to_new_report(struct list_state *list)
 /* Returns true if this line begins a new list. */
 static bool extend_list(struct reports *reports, struct list_state *list)
 {
-    bool is_new = !list_is_being_read(list) || reports->line.number - list->last_line > REPORT_GAP;
+    bool is_new = !list_is_being_read(list) ||
+                  (!list->is_scattered && reports->line.number - list->last_line > REPORT_GAP);
+    list->is_scattered = false;
     if (is_new && list->phase != LIST_WANTED)
         reports_end(reports);
     if (is_new)
@@ -208,9 +212,18 @@ void reports_state_build_id(struct reports *reports, struct text name, struct te
 void reports_list_module(struct reports *reports, struct listed_module module, struct text name,
                          struct text build_id)
 {
-    struct log_map *map = reports_extend_map(reports);
+    enum report_wait wait = reports->cursor.wait;
     struct listed_names names;
     copy_listed_names(&names, name, build_id);
+    module.is_partial = module.start != 0 && (module.end == 0 || (!names.name && !names.build_id));
+    if (module.is_partial && module.end == 0)
+        module.end = module.start + MIN(UINT32_MAX, UINT64_MAX - module.start);
+    reports->cursor.map.is_scattered |= module.is_partial;
+    struct log_map *map = reports_extend_map(reports);
+    /* A remark on one file does not stand in for a whole map that may follow. */
+    reports->cursor.map.is_scattered = module.is_partial && map->mappings.all.count == 0;
+    if (module.is_partial && is_open(reports))
+        reports->cursor.wait = MAX(reports->cursor.wait, wait);
     if (names.name)
         state_build_id(reports, &names, reports->open.map == map, false);
     map->is_cut |= map->modules.count == LISTED_ENTRY_LIMIT;
@@ -254,6 +267,11 @@ const char *reports_copy_build_id(struct reports *reports, struct text digits)
 {
     char *copy = copy_text(reports, digits);
     return copy ? to_lower_case(copy) : NULL;
+}
+
+void reports_set_program(struct reports *reports, struct text path)
+{
+    reports->program_path = text_starts_with(path, "/") ? copy_text(reports, path) : NULL;
 }
 
 static void set_frame_kernel(const struct reports *reports, struct log_frame *frame)
@@ -449,6 +467,9 @@ static bool copy_names(struct reports *reports, struct log_frame *frame,
         return false;
     else if (!text_is_empty(text->file))
         frame->file = path_from_any_system(copy_text(reports, text->file));
+    if (frame->file && reports->program_path &&
+        strcmp(frame->file, lbasename(reports->program_path)) == 0)
+        frame->file = reports->program_path;
     frame->symbol = copy_text(reports, text->symbol);
     const char *last_id = is_open(reports) ? VEC_LAST(&reports->frames).build_id : NULL;
     frame->build_id =
@@ -525,7 +546,9 @@ static void add_frame(struct reports *reports, struct log_frame *frame,
     }
     if (!is_open(reports))
         begin_report(reports);
-    frame->line = reports->line;
+    if (frame->line.number <= MAX(cursor->last_frame_line, reports->last_use_line) ||
+        frame->line.number < reports->first_open_line)
+        frame->line = reports->line;
     set_owner(reports, frame);
     join_stack(reports, frame, text);
     apply_producer(reports, frame);
@@ -561,7 +584,7 @@ void reports_end_by_client(struct reports *reports)
     reports_add_frame(reports, (struct log_frame){.problem = &end}, (struct frame_text){0});
     reports_end(reports);
     reports_begin_process(reports, reports->line.number);
-    reports->kernel_release = reports->kernel_build_id = NULL;
+    reports->kernel_release = reports->kernel_build_id = reports->program_path = NULL;
     reports->client_has_ended = true;
     reports->cursor.map.phase = reports->cursor.build_ids.phase = LIST_WANTED;
 }
@@ -609,6 +632,7 @@ void reports_end_redo(struct reports *reports, struct log_position line)
 static void take_uses(struct reports *reports, struct report_batch *batch, bool is_paused)
 {
     const struct log_position *held = reports_held_line(reports);
+    reports->first_open_line = (held ? held : &reports->line)->number;
     batch->uses = reports->uses.items;
     while (batch->use_count < reports->uses.count &&
            !(held && batch->uses[batch->use_count].line.number >= held->number))
@@ -624,6 +648,8 @@ static void take_uses(struct reports *reports, struct report_batch *batch, bool 
 struct report_batch reports_take(struct reports *reports, bool with_open)
 {
     with_open |= reports->entry_count > REMEMBERED_ENTRY_LIMIT;
+    if (with_open)
+        reports_stop_holding(reports);
     size_t report_count = reports->ended.count;
     size_t frame_count = reports->frames.count - reports->open.frame_count;
     if (with_open && reports->answered_count < reports->open.frame_count) {
@@ -653,6 +679,7 @@ static void move_strings(struct reports *reports)
     }
     reports->kernel_release = arena_copy_or_null(&arena, reports->kernel_release);
     reports->kernel_build_id = arena_copy_or_null(&arena, reports->kernel_build_id);
+    reports->program_path = arena_copy_or_null(&arena, reports->program_path);
     arena_free(&reports->arena);
     reports->arena = arena;
 }
@@ -685,6 +712,7 @@ void reports_release(struct reports *reports)
 const struct log_position *reports_held_line(const struct reports *reports)
 {
     size_t first = reports->open.first_frame + reports->answered_count;
-    return reports->answered_count < reports->open.frame_count ? &reports->frames.items[first].line
-                                                               : NULL;
+    if (reports->answered_count < reports->open.frame_count)
+        return &reports->frames.items[first].line;
+    return reports->pending_line.number != 0 ? &reports->pending_line : NULL;
 }

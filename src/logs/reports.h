@@ -46,6 +46,7 @@ struct list_state {
         LIST_TAKEN,    /* The latest report has the one that led it. */
     } phase;
     uint64_t last_line;
+    bool is_scattered; /* Its last entry stood alone, so the next may come after any gap. */
 };
 
 /* All that adding a frame changes, apart from the frames. The rules may read the first two. */
@@ -90,7 +91,9 @@ struct reports {
     size_t answered_count, line_frame_count;
     VEC(struct log_map *) old_maps;
     struct build_ids build_ids;
-    const char *kernel_build_id;
+    const char *kernel_build_id, *program_path;
+    struct log_position pending_line; /* It may yet get a frame, if its number is not 0. */
+    uint64_t first_open_line;         /* Those before it have been handed over. */
     struct arena arena;
 
     /* How things stood before the latest line that had frames. */
@@ -115,9 +118,22 @@ struct frame_text {
     bool is_record;   /* It is from JSON, where one line can hold a whole report. */
 };
 
-/* A frame without a producer gets the one that the text suggests. Returns false if the line has too
+/* A frame without a producer gets the one that the text suggests. It is on the current line, unless
+ * it names an earlier one that is still held. Returns false if the line has too
  * many frames, or a name is overlong or holds a control byte. */
 bool reports_add_frame(struct reports *reports, struct log_frame frame, struct frame_text text);
+
+/* Keeps this line from being printed until its record has ended. */
+static inline void reports_hold_line(struct reports *reports)
+{
+    if (reports->pending_line.number == 0)
+        reports->pending_line = reports->line;
+}
+
+static inline void reports_stop_holding(struct reports *reports)
+{
+    reports->pending_line.number = 0;
+}
 
 /* Notes a line of a profile, with its entry unless that has no frame and is 0. */
 static inline void reports_add_use(struct reports *reports, uint32_t entry, size_t entry_count)
@@ -182,13 +198,16 @@ void reports_end(struct reports *reports);
 /* Returns the map that this line is a part of. */
 struct log_map *reports_extend_map(struct reports *reports);
 
-/* Adds to the map's modules, as far as there is room. The texts may be empty. */
+/* Adds to the map's modules, as far as there is room. The texts may be empty, and the end 0. */
 void reports_list_module(struct reports *reports, struct listed_module module, struct text name,
                          struct text build_id);
 
 /* Without a name, the ID is the program's. */
 void reports_state_build_id(struct reports *reports, struct text name, struct text build_id,
                             bool is_of_new_process);
+
+/* From here on, a file with the base name of this path is the one at the path. */
+void reports_set_program(struct reports *reports, struct text path);
 
 /* Names the kernel of the current trace, and of later ones. */
 void reports_set_kernel(struct reports *reports, struct text release, struct text build_id);

@@ -24,14 +24,23 @@ enum {
 #define CUE_ADDRESS "|" CUE_NO_LETTER "tyz| 0x"
 /* The word "pc", also as the end of "epc" or "tpc". */
 #define CUE_PC "|" CUE_NO_LETTER "et|pc" CUE_NO_LETTER
-#define CUE_ENCLOSED_ADDRESS "|[<\"'`|0x"
+#define CUE_ENCLOSED_ADDRESS "|[<\"'`;>|0x"
 #define CUE_BACKTRACE "ktra"
+#define CUE_STACK "tack"
+#define CUE_NAMED_OFFSET CUE_LETTER "+" CUE_HEX "|" CUE_HEX " |"
+#define CUE_BASE_OR_OFFSET "|as||se||et||:=|"
+/* A whole page, before a size or in brackets. */
+#define CUE_PAGE "000|+)|"
 /* Each of these stands for several words, chosen so that other text seldom has it. */
-#define CUE_NUMBERED_WORD "|ra|d " CUE_DIGIT      /* "shard 1", "Thread 1" */
-#define CUE_WASM_OR_KEY "|wmg||ae|s|m\"|"         /* "wasm", and the end of a key of JSON */
+#define CUE_BRACKETS "|[{||<f{||" CUE_HEX "{|"             /* "[<ffff", "[ffff", "{{{" */
+#define CUE_DUMP_OR_FRAMES "|oum||dme||eps|:"              /* "Code:", "dump:", "frames:" */
+#define CUE_SUFFIX ".|de" CUE_DIGIT "||lx+||l" CUE_HEX "|" /* ".dll", ".exe", ".so.6+1a" */
+#define CUE_TAINT_OR_TOOL "|ai||iz||ne||tr|"               /* "Tainted", "Sanitizer" */
+#define CUE_NUMBERED_WORD "|ra|d " CUE_DIGIT               /* "shard 1", "Thread 1" */
+#define CUE_WASM_OR_KEY "|wmgl||ae|s|m\"|"        /* "wasm", and the end of a key of JSON */
 #define CUE_IP_REGISTER "|ren|ip|:= |"            /* "RIP:", "eip=", "NIP " */
 #define CUE_VERSION_OR_FRAME "|xc| |vf||er|"      /* "Linux version", "Problematic frame" */
-#define CUE_SIGNAL_OR_VARIABLE "|<b||sl||ie||g:|" /* "<signal", "variable:" */
+#define CUE_SIGNAL_OR_VARIABLE "|<b||sl||ie||g:|" /* "<signal", "variable:", "Executable:" */
 
 struct log_line {
     /* The text has no colours, quoting marks or trailing blanks. It may be one of several lines
@@ -63,8 +72,8 @@ struct log_rule {
 /* Where two rules could read a line, the stricter comes first. */
 /* clang-format off */
 #define LOG_RULES(X) \
-    X(ips) X(markup) X(kernel_banner) X(kernel) X(code) X(user_fault) X(sanitizer) X(android) \
-    X(wasm) X(apple) X(glibc) X(valgrind) X(esp_idf) X(perf) X(crash) X(tracer) \
+    X(json) X(markup) X(kernel_banner) X(kernel) X(code) X(user_fault) X(sanitizer) X(android) \
+    X(wasm) X(apple) X(fields) X(glibc) X(valgrind) X(esp_idf) X(perf) X(crash) X(tracer) \
     X(announcement) X(map) X(registers) X(trace) X(build_id)
 /* clang-format on */
 

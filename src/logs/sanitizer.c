@@ -124,5 +124,6 @@ static bool read_line(struct log_line *line)
     return true;
 }
 
-const struct log_rule sanitizer_rule = {
-    {[NAME_CUE] = "izer", "+0x"}, read_line, .state_size = sizeof(struct sanitizer_state)};
+const struct log_rule sanitizer_rule = {{[NAME_CUE] = CUE_TAINT_OR_TOOL, "+0x"},
+                                        read_line,
+                                        .state_size = sizeof(struct sanitizer_state)};

@@ -41,7 +41,7 @@ typedef VEC(struct cued_line) cued_line_vec;
 static const char *const hiding_cues[] = {"|\033\xa0\xaf\f|", "\\|nux|", ("#0|13|" CUE_DIGIT)};
 
 /* These characters need tidying too, but only in a line that is read anyway. */
-#define CUE_UNTIDY "|\t\r\\\"'`\xe2\xe3\xef|"
+#define CUE_UNTIDY "|\t\r&\\\"'`\xe2\xe3\xef|"
 
 struct log_scanner {
     struct cue_table cues;
@@ -51,7 +51,7 @@ struct log_scanner {
     cue_set address; /* CUE_ADDRESS */
     uint32_t rules_of_cue[CUE_LIMIT], watchers, json_readers; /* Each has a bit for each rule. */
     cue_set json_cues;
-    bool is_in_json;
+    bool is_in_json, is_from_mail;
     void *states[RULE_COUNT];
     struct problem too_long; /* Its limit is that of a line. */
     uint64_t long_line;      /* the number of the latest */
@@ -177,7 +177,7 @@ static size_t tidy_and_apply_rules(struct log_scanner *scanner, struct cued_line
     struct text text = line.text;
     VEC_RESERVE(&scanner->tidied, text_length(text) + 1);
     char *start = scanner->tidied.items;
-    size_t length = log_line_tidy(start, text);
+    size_t length = log_line_tidy(start, text, scanner->is_from_mail);
     start[length] = '\n';
     size_t count = 0;
     for (struct text rest = {start, start + length + 1}, part; take_through(&rest, "\n", &part);) {
@@ -199,9 +199,11 @@ static bool may_have_frame_address(struct text text, const char *start)
         if (!drop_literal(&before, "0") ||
             !(drop_blanks(&before) || text_is_empty(before) || ISSPACE(before.end[-1])))
             continue;
-        drop_literal(&before, ":");
+        bool is_column = !drop_literal(&before, ":") &&
+                         text_starts_with((struct text){before.end, rest.start}, "    ");
         struct text word = drop_while(&before, is_letter);
-        if (text_is_empty(word) || (!text_is_empty(before) && is_digit(before.end[-1])))
+        if (is_column || text_is_empty(word) ||
+            (!text_is_empty(before) && is_digit(before.end[-1])))
             return true;
         for (size_t i = 0; i < COUNT_OF(words); i++)
             if (TOLOWER(*word.start) == *words[i] && text_length(word) == strlen(words[i]) &&
@@ -224,7 +226,8 @@ static bool is_carriage_return(char c)
 }
 
 /* Many loggers wrap each line of a trace in an object of its own. So an object is a whole report
- * only if it holds several lines with frames, or calls them a stack, or lists their images. */
+ * only if it holds records, or several lines with frames, or calls them a stack, or lists their
+ * images. */
 static bool is_whole_report(const struct reports *reports, struct text text, size_t packed_lines)
 {
     static const char *const keys[] = {"stack\":", "trace\":", "frames\":"};
@@ -238,15 +241,23 @@ static bool is_whole_report(const struct reports *reports, struct text text, siz
     return is_whole;
 }
 
+static bool needs_tidying(struct log_scanner *scanner, struct cued_line line)
+{
+    bool may_be_encoded = text_contains(line.text, "=");
+    scanner->is_from_mail |= may_be_encoded && log_line_is_from_mail(line.text);
+    return line.cues & scanner->untidy || (may_be_encoded && scanner->is_from_mail) ||
+           text_ends_with(line.text, "<br>") || text_ends_with(line.text, "/>");
+}
+
 static void read_line(struct log_scanner *scanner, struct cued_line line)
 {
     size_t packed_lines = 0;
     bool is_claimed = apply_json_readers(scanner, line);
-    if (!is_claimed && line.cues & scanner->untidy)
+    if (!is_claimed && needs_tidying(scanner, line))
         packed_lines = tidy_and_apply_rules(scanner, line);
     else if (!is_claimed)
         apply_rules(scanner, line);
-    if (is_whole_report(&scanner->reports, line.text, packed_lines))
+    if (is_whole_report(&scanner->reports, line.text, is_claimed ? SIZE_MAX : packed_lines))
         reports_end(&scanner->reports);
 }
 
@@ -256,6 +267,46 @@ static void join(struct log_scanner *scanner, struct text text)
     VEC_RESERVE(&scanner->joined, scanner->joined.count + text_length(text));
     memmove(scanner->joined.items + scanner->joined.count, text.start, text_length(text));
     scanner->joined.count += text_length(text);
+}
+
+/* Reads the joined line, in place of the one above if that is a part of it and can be read again.
+ */
+static void read_joined_line(struct log_scanner *scanner, bool is_redo)
+{
+    struct reports *reports = &scanner->reports;
+    const struct log_position line = reports->line;
+    if (is_redo)
+        reports_begin_redo(reports);
+    read_line(scanner,
+              find_cues(scanner, (struct text){scanner->joined.items,
+                                               scanner->joined.items + scanner->joined.count}));
+    if (is_redo)
+        reports_end_redo(reports, line);
+}
+
+/* Returns false unless the text is the rest of a line that quoted-printable has broken. */
+static bool read_soft_broken_line(struct log_scanner *scanner, struct text text)
+{
+    struct reports *reports = &scanner->reports;
+    uint64_t start = reports->line.start;
+    struct text above = history_text(&reports->history, start - MIN(start, strlen("=\r\n")), start);
+    if (!text_ends_with(above, "=\n") && !text_ends_with(above, "=\r\n"))
+        return false;
+    struct text parts = wrap_find_soft_parts(
+        history_text(&reports->history, start - MIN(start, LONGEST_WRAPPED_LINE), start), text);
+    if (text_is_empty(parts))
+        return false;
+    const struct log_position *redone = reports_line_to_redo(reports);
+    bool is_redo = redone && redone->start + text_length(parts) >= start;
+    scanner->is_from_mail = true;
+    scanner->joined.count = scanner->joined_line = 0;
+    while (!text_is_empty(parts)) {
+        join(scanner, take_line(&parts));
+        scanner->joined.count--;
+    }
+    join(scanner, text);
+    read_joined_line(scanner, is_redo);
+    return true;
 }
 
 /* If the text is the rest of the line above, this reads that line again, whole. */
@@ -280,11 +331,7 @@ static bool read_wrapped_line(struct log_scanner *scanner, struct text text)
     join(scanner, text_of(joint));
     join(scanner, text);
     scanner->joined_line = line.number;
-    reports_begin_redo(reports);
-    read_line(scanner,
-              find_cues(scanner, (struct text){scanner->joined.items,
-                                               scanner->joined.items + scanner->joined.count}));
-    reports_end_redo(reports, line);
+    read_joined_line(scanner, true);
     return true;
 }
 
@@ -311,8 +358,10 @@ static void scan_line(struct log_scanner *scanner, struct cued_line line, size_t
         note_long_line(scanner);
     else if (text_equals(text, "\f") || text_equals(text, "\f\r"))
         reports_end_by_client(reports);
-    else if (!read_wrapped_line(scanner, text))
+    else if (!read_soft_broken_line(scanner, text) && !read_wrapped_line(scanner, text))
         read_line(scanner, line);
+    if (text_ends_with(text, "=") || text_ends_with(text, "=\r"))
+        scanner->watched_until = MAX(scanner->watched_until, reports->line.number + 1);
     drop_while(&text, is_punctuation);
     if (text_is_empty(text))
         reports->last_blank_line = reports->line.number;

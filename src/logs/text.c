@@ -57,28 +57,48 @@ bool take_number(struct text *text, struct number *number)
     return true;
 }
 
-/* The loop branches only at a long run of digits or at an x, as a branch for each word would cost
- * more than all else that is done with most lines. */
+enum { BLOCK_SIZE = 16 };
+
+/* Returns the first place at which a number may start: "0x", or a run of digits that is long
+ * enough. A branch for each word would cost more than all else that is done with most lines. */
+static const char *find_number(struct text text)
+{
+    typedef uint8_t block __attribute__((vector_size(BLOCK_SIZE)));
+    for (; !text_is_empty(text); text.start += MIN(text_length(text), BLOCK_SIZE)) {
+        uint8_t padded[BLOCK_SIZE + FEWEST_BARE_DIGITS] = {0};
+        const void *bytes = text_length(text) >= sizeof padded
+                                ? text.start
+                                : memcpy(padded, text.start, text_length(text));
+        block first, second, is_run = ~(block){0};
+#pragma GCC unroll 8
+        for (size_t i = 0; i < FEWEST_BARE_DIGITS; i++) {
+            memcpy(&first, (const char *)bytes + i, sizeof first);
+            is_run &= (block)(first - '0' < 10) | (block)((first | 0x20) - 'a' < 6);
+        }
+        memcpy(&first, bytes, sizeof first);
+        memcpy(&second, (const char *)bytes + 1, sizeof second);
+        block found = is_run | ((block)(first == '0') & (block)((second | 0x20) == 'x'));
+        uint64_t halves[2];
+        memcpy(halves, &found, sizeof halves);
+        for (size_t i = 0; halves[0] | halves[1]; i++)
+            if (found[i])
+                return text.start + i;
+    }
+    return NULL;
+}
+
 void text_list_numbers(struct text text, size_t limit, number_vec *numbers)
 {
     numbers->count = 0;
-    size_t run = 0;
-    for (const char *at = text.start; at < text.end; at++) {
-        size_t previous = run;
-        run = (run + 1) * is_hex_digit(*at);
-        if (run != FEWEST_BARE_DIGITS && ((*at | 0x20) != 'x' || previous != 1))
-            continue;
-        struct text before = {text.start, at + 1 - MAX(run, 2)}, rest = {before.end, text.end};
+    for (struct text rest = text; numbers->count < limit && (rest.start = find_number(rest));) {
+        struct text before = {text.start, rest.start};
         struct number number;
-        if ((!text_is_empty(before) && is_word_char(before.end[-1])) ||
-            (drop_literal(&before, ".") && !text_is_empty(before) && is_digit(before.end[-1])) ||
-            !take_number(&rest, &number))
-            continue;
-        VEC_PUSH(numbers) = number;
-        if (numbers->count == limit)
-            return;
-        at = rest.start - 1;
-        run = 0;
+        if ((text_is_empty(before) || !is_word_char(before.end[-1])) &&
+            !(drop_literal(&before, ".") && !text_is_empty(before) && is_digit(before.end[-1])) &&
+            take_number(&rest, &number))
+            VEC_PUSH(numbers) = number;
+        else
+            take_while(&rest, is_word_char);
     }
 }
 
@@ -143,6 +163,15 @@ struct text take_build_id(struct text *text)
         }
     }
     return (struct text){text->start, text->start};
+}
+
+struct text build_id_without_padding(struct text digits)
+{
+    enum { PADDED = 64, SHA1 = 40, MD5 = 32 };
+    static const char zeros[] = "00000000000000000000000000000000";
+    if (text_length(digits) == PADDED && text_ends_with(digits, zeros + (SHA1 - MD5)))
+        digits.end = digits.start + (text_ends_with(digits, zeros) ? MD5 : SHA1);
+    return digits;
 }
 
 char *path_from_any_system(char *path)

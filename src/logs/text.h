@@ -248,6 +248,9 @@ ALWAYS_INLINE bool drop_any_case(struct text *text, const char *word)
 /* Takes " (BuildId: HEX)" and returns the digits, which are empty if it is not there. */
 struct text take_build_id(struct text *text);
 
+/* Some systems fill an ID up to 32 bytes with zeros. */
+struct text build_id_without_padding(struct text digits);
+
 /* Turns a Windows path's backslashes into slashes, in place, and returns it without its drive. */
 char *path_from_any_system(char *path);
 

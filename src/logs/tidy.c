@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/saved_text.h"
 
+#include <limits.h>
 #include <safe-ctype.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -75,6 +76,74 @@ static bool take_syslog_escape(struct text *text, bool follows_blank, char *byte
     return false;
 }
 
+/* Takes what follows "&" in an entity of HTML. */
+static bool take_entity(struct text *text, char *byte)
+{
+    static const struct {
+        const char *name;
+        char byte;
+    } entities[] = {{"amp;", '&'},  {"lt;", '<'},    {"gt;", '>'},   {"quot;", '"'},
+                    {"nbsp;", ' '}, {"apos;", '\''}, {"plus;", '+'}, {"#160;", ' '}};
+    for (size_t i = 0; i < COUNT_OF(entities); i++) {
+        if (take_literal(text, entities[i].name)) {
+            *byte = entities[i].byte;
+            return true;
+        }
+    }
+    struct text rest = *text;
+    uint64_t code;
+    if (!take_literal(&rest, "#") ||
+        !(take_any_case(&rest, "x") ? take_hex : take_decimal)(&rest, &code) || code == 0 ||
+        code > SCHAR_MAX || !take_literal(&rest, ";"))
+        return false;
+    *byte = (char)code;
+    *text = rest;
+    return true;
+}
+
+/* Takes what follows "<" in a tag that a page has round its lines. */
+static bool take_tag(struct text *text)
+{
+    static const char *const tags[] = {"br>",   "br/>",  "br />",  "p>",   "/p>",  "pre>",
+                                       "/pre>", "code>", "/code>", "div>", "/div>"};
+    for (size_t i = 0; i < COUNT_OF(tags); i++)
+        if (take_any_case(text, tags[i]))
+            return true;
+    return false;
+}
+
+/* No path of Windows has a backslash before these. */
+static bool has_markdown_escapes(struct text line)
+{
+    bool has_drive = text_contains(line, ":\\");
+    while (take_through(&line, "\\", NULL))
+        if (text_starts_with_one_of(line, "+])<>*") || text_starts_with(line, "[0x") ||
+            (!has_drive && text_starts_with_one_of(line, "_#[(")))
+            return true;
+    return false;
+}
+
+/* Takes what follows "=" in quoted-printable. A space is encoded only at a line's end. */
+static bool take_mail_escape(struct text *text, char *byte)
+{
+    if (take_literal(text, "3D"))
+        return true;
+    if (!take_literal(text, "09") && !take_literal(text, "C2=A0") &&
+        !(text_length(*text) <= strlen("20\r") && take_literal(text, "20")))
+        return false;
+    *byte = ' ';
+    return true;
+}
+
+bool log_line_is_from_mail(struct text line)
+{
+    while (take_through(&line, "=", NULL))
+        if (text_starts_with(line, "3D0x") || text_starts_with(line, "C2=A0") ||
+            text_starts_with(line, "3D=3D"))
+            return true;
+    return false;
+}
+
 /* Each string of JSON becomes a line, but a key stays with the number that it labels. */
 static char replace_json_quote(struct text *after)
 {
@@ -89,15 +158,24 @@ static char replace_json_quote(struct text *after)
     return ':';
 }
 
-static size_t decode_escapes(char *to, struct text line)
+static size_t decode_escapes(char *to, struct text line, bool is_from_mail)
 {
     bool is_json = text_contains(line, "\":");
     bool has_backslashes = has_backslash_escapes(line, is_json);
+    bool is_markdown = !has_backslashes && has_markdown_escapes(line);
     size_t length = 0;
     while (!text_is_empty(line)) {
         char byte = *line.start++;
         if (byte == '\\' && has_backslashes)
             take_backslash_escape(&line, &byte);
+        else if (byte == '\\' && is_markdown && !text_is_empty(line) && ISPUNCT(*line.start))
+            byte = *line.start++;
+        else if (byte == '&')
+            take_entity(&line, &byte);
+        else if (byte == '<' && take_tag(&line))
+            byte = '\n';
+        else if (byte == '=' && is_from_mail)
+            take_mail_escape(&line, &byte);
         else if (byte == '#')
             take_syslog_escape(&line, length == 0 || is_blank(to[length - 1]), &byte);
         else if (byte == '"' && is_json)
@@ -137,6 +215,10 @@ static size_t replace_marks(char *text, size_t length)
 {
     size_t kept = 0;
     for (struct text rest = {text, text + length}; !text_is_empty(rest);) {
+        if (!is_one_of(*rest.start, "\"'`\t\r\xe2")) {
+            text[kept++] = *rest.start++;
+            continue;
+        }
         if (is_inside_address((struct text){text, text + kept}, rest))
             rest.start++;
         if (take_literal(&rest, ANONYMOUS_NAMESPACE)) {
@@ -159,10 +241,10 @@ static size_t replace_marks(char *text, size_t length)
     return kept;
 }
 
-size_t log_line_tidy(char *to, struct text line)
+size_t log_line_tidy(char *to, struct text line, bool is_from_mail)
 {
     size_t length = saved_text_drop_escapes(to, line.start, text_length(line));
     length = saved_text_plain_blanks(to, to, length);
-    length = decode_escapes(to, (struct text){to, to + length});
+    length = decode_escapes(to, (struct text){to, to + length}, is_from_mail);
     return replace_marks(to, saved_text_drop_escapes(to, to, length));
 }

@@ -22,14 +22,14 @@ enum {
     FEWEST_DIGITS = 6, /* of an address, if little else shows that it is one */
 };
 
-enum { STACK_CUE, BACKTRACE_CUE, TRACE_CUE, FRAMES_CUE };
+enum { STACK_CUE, BACKTRACE_CUE, TRACE_CUE, FRAMES_CUE, PC_CUE };
 
 enum heading { HEADING_NONE, HEADING_STACK, HEADING_TRACE };
 
 struct trace_state {
     enum heading heading;
     uint64_t last_line; /* the heading's, or that of the latest entry under it */
-    bool has_entries;
+    bool has_entries, is_table;
     char prefix[128]; /* the start of the heading's line */
     size_t prefix_length;
 };
@@ -49,6 +49,8 @@ static enum heading heading_in(const struct log_line *line, struct text text)
     enum heading found = HEADING_NONE;
     for (; may_have_heading(line) && !text_is_empty(text); text.start++) {
         char initial = (char)TOLOWER(*text.start);
+        if (!is_one_of(initial, "bcfs"))
+            continue;
         struct text rest = text;
         for (size_t i = 0; i < COUNT_OF(trace_words); i++)
             if (initial == *trace_words[i] && take_any_case(&rest, trace_words[i]))
@@ -164,8 +166,10 @@ static struct lead_in drop_frame_number(const struct log_line *line, struct text
     struct text marked = text;
     drop_blanks(&marked);
     bool has_hash = drop_literal(&marked, "#");
-    if (has_hash || drop_literal(&marked, "[") || drop_literal(&marked, "(") ||
-        drop_literal(&marked, "=>"))
+    bool is_index = !has_hash && drop_literal(&marked, "[");
+    if (is_index && drop_any_case(&marked, "address")) /* as in "ReturnAddress[03]:" */
+        drop_while(&marked, is_letter);
+    if (has_hash || is_index || drop_literal(&marked, "(") || drop_literal(&marked, "=>"))
         text = marked;
     if (!text_is_empty(text) && is_word_char(text.end[-1]))
         return (struct lead_in){0};
@@ -194,7 +198,7 @@ static struct lead_in read_lead_in(const struct log_line *line, const char *star
                                             : LEAD_NONE};
     if (heading_at_end(line, text) != HEADING_NONE)
         return (struct lead_in){.kind = LEAD_HEADING};
-    bool has_at = drop_literal(&word, " at");
+    bool has_at = drop_literal(&word, " at") || drop_literal(&word, " abs");
     struct lead_in lead = drop_frame_number(line, has_at ? word : text);
     if (lead.kind == LEAD_NONE &&
         (is_margin(line, text) ||
@@ -328,7 +332,8 @@ static bool read_raw_stack(struct log_line *line, const struct number *first, st
         !(has_label && (heading == HEADING_TRACE || follows_report || has_arrow)))
         return false;
     struct list list = measure_list(has_label ? rest : (struct text){first->text.start, rest.end});
-    if (!list.is_padded || list.count < (has_label ? 1 : 2))
+    if (!list.is_padded || list.count < (has_label ? 1 : 2) ||
+        text_contains((struct text){list.text.end, rest.end}, " : "))
         return false;
     if (lead.kind == LEAD_HEADING)
         set_heading(line, heading);
@@ -405,7 +410,14 @@ static bool read_address_entry(struct log_line *line, const struct number *addre
                               .certainty = FRAME_POSSIBLE,
                               .address = address->value};
     struct frame_text names = {.number = lead.number};
-    read_frame_names(after, &frame, &names);
+    /* Dart's symbols are no functions, and it may give the address as linked. */
+    bool is_absolute =
+        text_ends_with((struct text){line->text.start, address->text.start}, " abs ");
+    rest = after;
+    if (is_absolute && take_literal(&rest, " virt ") && take_hex(&rest, &frame.offset))
+        frame.offset_kind = OFFSET_LINKED;
+    if (!is_absolute)
+        read_frame_names(after, &frame, &names);
     /* A second address may be a frame pointer. The code's is usually the lower of the two, but a
      * name with an offset is safer than either. */
     struct number other;
@@ -472,6 +484,8 @@ static void read_named_entry(struct log_line *line, const struct named_offset *f
                 after = {first->whole.start, line->text.end};
     struct text head = before;
     drop_while(&head, is_after_file);
+    if (drop_literal(&head, " at"))
+        drop_while(&head, is_after_file);
     struct frame_text names = {.file = last_file_name(head)};
     if (names.file.end != head.end || first->kind == NAMES_FILE)
         names.file.end = names.file.start;
@@ -524,6 +538,25 @@ static bool read_wordy_entry(struct log_line *line, const struct number *address
     return reports_add_frame(line->reports, frame, names);
 }
 
+/* Under a table's heading, a row may start with the name of a file. */
+static bool read_table_row(struct log_line *line, const struct number *address)
+{
+    const struct trace_state *state = line->state;
+    struct text before = {line->text.start, address->text.start};
+    if (!state->is_table || heading_above(line) == HEADING_NONE || !drop_blanks(&before))
+        return false;
+    struct frame_text names = {.file = drop_while(&before, is_visible)};
+    if (text_is_empty(names.file) || !text_may_be_prefix(before))
+        return false;
+    reports_add_frame(line->reports,
+                      (struct log_frame){.role = FRAME_RETURN,
+                                         .certainty = FRAME_LIKELY,
+                                         .address = address->value},
+                      names);
+    stay_under_heading(line);
+    return true;
+}
+
 static bool read_entries(struct log_line *line)
 {
     struct named_offset named;
@@ -534,7 +567,8 @@ static bool read_entries(struct log_line *line)
         if (!number_may_be_address(number))
             continue;
         struct lead_in lead = read_lead_in(line, number->text.start);
-        if (read_raw_stack(line, number, lead) || read_list(line, number, lead))
+        if (read_table_row(line, number) || read_raw_stack(line, number, lead) ||
+            read_list(line, number, lead))
             return true;
         if (has_named && number->text.end > named.whole.start)
             break;
@@ -552,9 +586,12 @@ static bool read_trace(struct log_line *line)
     struct trace_state *state = line->state;
     if (read_entries(line))
         return true;
-    enum heading heading = heading_in(line, line->text);
+    bool is_table = line_has_cue(line, PC_CUE) && text_contains(line->text, "  PC  ") &&
+                    line_numbers(line)->count == 0;
+    enum heading heading = is_table ? HEADING_TRACE : heading_in(line, line->text);
     if (heading != HEADING_NONE) {
         set_heading(line, heading);
+        state->is_table = is_table;
         reports_note_break(line->reports);
     } else if (state->has_entries && lines_since(line, state->last_line) > 0 &&
                is_word_char(line->text.end[-1]) && text_contains(line->text, " ")) {
@@ -564,17 +601,18 @@ static bool read_trace(struct log_line *line)
 }
 
 const struct log_rule trace_rule = {
-    {[STACK_CUE] = "tack",
+    {[STACK_CUE] = CUE_STACK,
      [BACKTRACE_CUE] = CUE_BACKTRACE,
      [TRACE_CUE] = "|kl| tr", /* "stack trace", "Call Trace" */
-     [FRAMES_CUE] = "mes:",
+     [FRAMES_CUE] = CUE_DUMP_OR_FRAMES,
+     [PC_CUE] = CUE_PC,
      CUE_ADDRESS,
      CUE_ENCLOSED_ADDRESS,
      "+0x",
-     CUE_LETTER "+" CUE_HEX CUE_HEX,
+     CUE_NAMED_OFFSET,
      " + " CUE_HEX,
-     "." CUE_DIGIT "+" CUE_HEX,
-     "[<" CUE_HEX},
+     CUE_SUFFIX,
+     CUE_BRACKETS},
     read_trace,
     .watches = true,
     .state_size = sizeof(struct trace_state),

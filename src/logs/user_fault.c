@@ -71,6 +71,4 @@ static bool read_fault(struct log_line *line)
     return false;
 }
 
-/* The cue is the end of the mapping's start, which is a whole page, and the plus before its size.
- */
-const struct log_rule user_fault_rule = {{"000+"}, .read = read_fault};
+const struct log_rule user_fault_rule = {{CUE_PAGE}, .read = read_fault};

@@ -111,3 +111,21 @@ const char *wrap_find_joint(struct text line, struct text *next)
                ? ""
                : joint_in_build_id(line, rest, space);
 }
+
+struct text wrap_find_soft_parts(struct text above, struct text line)
+{
+    enum { SHORTEST_PART = 70, LONGEST_PART = 76 };
+    struct text parts = {above.end, above.end};
+    while (drop_literal(&above, "=\n") || drop_literal(&above, "=\r\n")) {
+        const char *newline = memrchr(above.start, '\n', text_length(above));
+        struct text part = {newline ? newline + 1 : above.start, above.end};
+        bool is_full = text_length(part) >= SHORTEST_PART && text_length(part) <= LONGEST_PART;
+        if (text_ends_with(part, "=") ||
+            !(is_full || closes_bracket(part, line, "()") || closes_bracket(part, line, "[]") ||
+              text_starts_with(line, "+0x")))
+            break;
+        parts.start = above.end = part.start;
+        line = part;
+    }
+    return parts;
+}

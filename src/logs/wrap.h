@@ -8,4 +8,8 @@
  * takes a mail's quoting marks off `next`. Otherwise it returns NULL. */
 const char *wrap_find_joint(struct text line, struct text *next);
 
+/* Quoted-printable ends all but the last part of a long line with "=". Returns the end of `above`
+ * that has the earlier parts of `line`, which is empty if there are none. */
+struct text wrap_find_soft_parts(struct text above, struct text line);
+
 #endif

@@ -295,6 +295,11 @@ struct found_module module_set_main(const struct module_set *set)
     return outcome_of(&set->main.known);
 }
 
+const struct settings *module_set_settings(const struct module_set *set)
+{
+    return set->search.settings;
+}
+
 bool module_set_main_is_kernel(struct module_set *set)
 {
     describe_main(&set->main);

@@ -69,6 +69,8 @@ bool module_set_is_crowded(const struct module_set *set);
 /* Returns the main module of this pass, if the user chose one. */
 struct found_module module_set_main(const struct module_set *set);
 
+const struct settings *module_set_settings(const struct module_set *set);
+
 bool module_set_main_is_kernel(struct module_set *set);
 
 struct found_module module_set_find(struct module_set *set, const struct module_name *name);

@@ -4,6 +4,7 @@
 #include "base/bytes.h"
 #include "base/c_string.h"
 #include "base/checksum.h"
+#include "base/compiler.h"
 #include "base/hash.h"
 #include "base/layout.h"
 #include "base/memory.h"
@@ -56,32 +57,39 @@ static int read_text(const char *path, byte_vec *text)
 }
 
 /* Ends the next word in place, and returns it. It is empty at the line's end. */
-static char *take_word(char **line)
+ALWAYS_INLINE char *take_word(char **line)
 {
     char *word = *line;
     while (ISSPACE(*word))
         word++;
-    for (*line = word; **line && !ISSPACE(**line);)
-        ++*line;
-    if (**line)
-        *(*line)++ = '\0';
+    char *end = word;
+    while ((unsigned char)*end > ' ')
+        end++;
+    *line = end + (*end != '\0');
+    *end = '\0';
     return word;
 }
 
 /* "ADDRESS TYPE NAME [MODULE]". Absolute symbols and an assembler's labels name no place. */
 static void add_line(struct kallsyms *table, char *line)
 {
-    char *end, *address = take_word(&line), *type = take_word(&line), *name = take_word(&line),
-               *module = take_word(&line);
-    address += starts_with(address, "\xef\xbb\xbf") ? 3 : 0;
-    uint64_t value = strtoull(address, &end, 16);
-    if (*end || !*name || type[1] || strchr("aAUnN?", *type) || *name == '$' ||
-        starts_with(name, ".L"))
+    uint64_t address = 0;
+    for (line += starts_with(line, "\xef\xbb\xbf") ? 3 : 0; ISSPACE(*line);)
+        line++;
+    for (; ISXDIGIT(*line); line++)
+        address = address << 4 | ((*line & 0xfU) + 9U * (*line >> 6));
+    if (!ISSPACE(*line))
         return;
-    module += *module == '[';
-    module[strcspn(module, "]")] = '\0';
+    char *type = take_word(&line), *name = take_word(&line), *module = take_word(&line),
+         kind = (char)TOLOWER(*type);
+    if (!*name || type[1] || kind == 'a' || kind == 'u' || kind == 'n' || kind == '?' ||
+        *name == '$' || starts_with(name, ".L"))
+        return;
+    if (*module == '[')
+        module[strcspn(module, "]")] = '\0';
     VEC_PUSH(&table->symbols) = (struct kallsyms_symbol){
-        value, .name = name, .module = *module ? module : NULL, .is_code = strchr("tTwW", *type)};
+        address, .name = name, .module = *module ? module + (*module == '[') : NULL,
+        .is_code = kind == 't' || kind == 'w'};
 }
 
 /* Of several names for an address, the kernel prints a plain function's before a linker's mark. */
@@ -95,7 +103,7 @@ static void choose_names_and_sizes(struct kallsyms *table)
     struct kallsyms_symbol *symbols = table->symbols.items;
     for (size_t first = 0, end; first < table->symbols.count; first = end) {
         size_t best = first;
-        for (end = first;
+        for (end = first + 1;
              end < table->symbols.count && symbols[end].address == symbols[first].address; end++)
             best = is_better_name(&symbols[end], &symbols[best]) ? end : best;
         struct kallsyms_symbol chosen = symbols[best];
@@ -123,7 +131,18 @@ struct kallsyms *kallsyms_read(const char *path, bool may_be_zeroed, struct erro
     int failure = read_text(path, &table->text);
     for (char *rest = (char *)table->text.items; !failure && rest;)
         add_line(table, strsep(&rest, "\n"));
-    VEC_SORT(&table->symbols, false);
+    /* The kernel's own symbols come sorted, and are the most. */
+    size_t sorted = 1;
+    struct kallsyms_symbol *symbols = table->symbols.items;
+    while (sorted < table->symbols.count && symbols[sorted - 1].address <= symbols[sorted].address)
+        sorted++;
+    uint64_t lowest = UINT64_MAX;
+    for (size_t i = sorted; i < table->symbols.count; i++)
+        lowest = MIN(lowest, symbols[i].address);
+    if (sorted < table->symbols.count) {
+        sorted = count_records_up_to(symbols, sorted, sizeof *symbols, lowest);
+        sort_records(symbols + sorted, table->symbols.count - sorted, sizeof *symbols, false);
+    }
     size_t first_code = 0;
     while (first_code < table->symbols.count && !table->symbols.items[first_code].is_code)
         first_code++;

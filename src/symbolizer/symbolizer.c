@@ -59,6 +59,15 @@ static bool open_main_and_process(struct symbolizer *symbolizer, struct error *e
         if (!module || !locator_set_main(&symbolizer->locator, module, error))
             return false;
     }
+    for (size_t i = 0; i < options->settings.other_binaries.count; i++) {
+        struct module_name name = {OWNER_LOCAL_FILE,
+                                   .path = options->settings.other_binaries.items[i]};
+        struct found_module found = module_set_find(symbolizer->locator.modules, &name);
+        if (!found.module && !found.has_no_room) {
+            error_keep(error, found.problem);
+            return false;
+        }
+    }
     if (options->kallsyms && !kernel_addresses_open(&symbolizer->locator.kernel, options->kallsyms,
                                                     &options->settings, error))
         return false;

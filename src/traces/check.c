@@ -51,6 +51,8 @@ static void check_identity(struct job *job, const struct log_frame *frame, const
         reject(job, site->check,
                (struct problem){PROBLEM_FRAME_OTHER_RELEASE, .other = release,
                                 .detail = frame->kernel_release});
+    if (frame->link_time && file->link_time && frame->link_time != file->link_time)
+        reject(job, site->check, (struct problem){.code = PROBLEM_FRAME_OTHER_LINK_TIME});
     if (frame->machine && file->machine->name && strcmp(frame->machine, file->machine->name) != 0)
         reject(job, site->check,
                (struct problem){PROBLEM_FRAME_OTHER_MACHINE, .other = frame->machine});

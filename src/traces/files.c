@@ -8,6 +8,7 @@
 #include "locate/perf_copies.h"
 
 #include <libiberty.h>
+#include <string.h>
 #include <sys/param.h>
 
 void trace_files_free(struct trace_files *files)
@@ -45,6 +46,7 @@ static void describe_file(struct trace_file *file, const struct module *module, 
         .modified = module->summary.modified,
         .code_start = UINT64_MAX,
         .load_base = layout->load_base,
+        .link_time = layout->link_time,
         .is_from_report = module->summary.is_from_report,
         .is_system_library =
             module->summary.is_from_report && file_name_is_system_library(module->path),
@@ -113,6 +115,9 @@ struct named_builds trace_files_find(struct trace_files *files, struct module_na
             continue;
         }
         struct build *build = trace_files_new_build(files, found, name.build_id != NULL);
+        build->file->is_system_library |= build->file->is_from_report && name.path &&
+                                          !strchr(name.path, '/') &&
+                                          starts_with(build->file->path, LOCAL_LIBRARIES);
         *end = build;
         if (found.rank.count <= 1)
             break;
@@ -179,6 +184,26 @@ struct trace_file *trace_files_main(struct trace_files *files)
 {
     struct module *module = module_set_main(files->modules).module;
     return module ? trace_file_of(files, module) : NULL;
+}
+
+const struct build *trace_files_given(struct trace_files *files)
+{
+    struct trace_file *main_file = trace_files_main(files);
+    const struct settings *settings = module_set_settings(files->modules);
+    if (!main_file || settings->other_binaries.count == 0 || files->given)
+        return files->given || !main_file ? files->given : main_file->alone;
+    const struct build **end = &files->given;
+    append_build(files, &end, main_file->alone);
+    for (size_t i = 0; i < settings->other_binaries.count; i++) {
+        struct module_name name = {OWNER_LOCAL_FILE, .path = settings->other_binaries.items[i]};
+        struct module *module = find_with_room(files, &name).module;
+        const struct trace_file *file = module ? trace_file_of(files, module) : NULL;
+        for (const struct build *build = files->given; build && file; build = build->next)
+            file = build->file == file ? NULL : file;
+        if (file)
+            append_build(files, &end, file->alone);
+    }
+    return files->given;
 }
 
 struct found_module trace_file_find_module(struct trace_files *files, struct trace_file *file)

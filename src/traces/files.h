@@ -31,6 +31,7 @@ struct trace_file {
     const struct machine *machine;
     struct timespec modified;
     uint64_t code_start, code_end, load_base;
+    uint32_t link_time;
     bool is_main, is_from_report, is_system_library, has_fixed_address, is_program;
     struct build alone[2]; /* for a name that has no other build, by `is_vouched` */
 
@@ -57,7 +58,7 @@ struct trace_files {
     struct trace_file *latest;
     VEC(struct trace_file *) open; /* in this pass */
     const char *recorded_path;     /* the latest that trace_files_find_recorded was asked */
-    const struct build *recorded;
+    const struct build *recorded, *given;
 };
 
 void trace_files_free(struct trace_files *files);
@@ -88,6 +89,9 @@ const struct build *trace_files_find_recorded(struct trace_files *files, const c
 
 /* Returns the main file, or NULL. */
 struct trace_file *trace_files_main(struct trace_files *files);
+
+/* Returns the files that the user gave, the main one first, or NULL. */
+const struct build *trace_files_given(struct trace_files *files);
 
 /* It makes no room. If the file has changed, there is no module. */
 struct found_module trace_file_find_module(struct trace_files *files, struct trace_file *file);

@@ -75,7 +75,7 @@ const struct build *find_program(struct job *job, size_t index)
     struct trace_file *file = trace_files_main(&job->files);
     const char *id = id_of_program(job, &job->frames[index], file);
     if (!id || job->judged[index].problem)
-        return file ? file->alone : NULL;
+        return trace_files_given(&job->files);
     return find_builds(job, index,
                        (struct module_name){OWNER_FILE, file ? file->path : NULL, .build_id = id});
 }
@@ -112,6 +112,16 @@ static bool names_file_of_frame_above(const struct log_frame *frame)
            frame->build_id == above->build_id && frame->kernel_release == above->kernel_release;
 }
 
+/* Returns the first of the user's files in which the frame's symbol fits, or NULL. */
+static const struct build *find_given_with_symbol(struct job *job, size_t index)
+{
+    uint64_t address;
+    const struct build *build = trace_files_given(&job->files);
+    while (build && count_fitting_symbols(job, index, build->file, &address) == 0)
+        build = build->next;
+    return build ? build->file->alone : NULL;
+}
+
 static const struct build *find_named_file(struct job *job, size_t index)
 {
     const struct log_frame *frame = &job->frames[index];
@@ -130,14 +140,18 @@ static const struct build *find_named_file(struct job *job, size_t index)
         return find_builds(job, index, program);
     }
 
-    /* A kernel log that names no release is most likely the running kernel's. If it is not, the
-     * sizes of its symbols will show that. */
+    /* A kernel's log that names no release is most likely that of the user's file, whatever system
+     * that is, or else of the running kernel. If it is not, the sizes of its symbols will show
+     * that. */
     struct utsname system;
-    if (frame_is_in_kernel(frame) && !name.kernel_release && !trace_files_main(&job->files) &&
+    if (frame_is_in_kernel(frame) && !name.kernel_release &&
         !trace_files_find(&job->files, name).first && uname(&system) == 0) {
         struct module_name running = name;
         running.kernel_release = system.release;
-        const struct build *builds = trace_files_find(&job->files, running).first;
+        const struct build *builds =
+            !trace_files_main(&job->files)  ? trace_files_find(&job->files, running).first
+            : frame->symbol && !frame->file ? find_given_with_symbol(job, index)
+                                            : NULL;
         if (builds)
             return builds;
     }
@@ -274,7 +288,9 @@ static void add_mapped_site(struct job *job, size_t index, const struct build *b
 static void place_in_mapping(struct job *job, size_t index, const struct build *build)
 {
     const struct log_frame *frame = &job->frames[index];
-    bool has_offset = frame->offset_kind == OFFSET_IN_FILE;
+    /* A tool such as patchelf moves code in the file, but cannot move a fixed address. */
+    bool has_offset = frame->offset_kind == OFFSET_IN_FILE &&
+                      !(build->file->has_fixed_address && frame->address != 0);
     uint64_t address = address_in_mapping(job, index, build->file), bias;
     struct mapping mapping = {
         .start = frame->mapping_start,
@@ -341,13 +357,23 @@ static bool place_in_listed_module(struct job *job, size_t index,
     struct module_name name = {OWNER_FILE, listed->name, .build_id = listed->build_id};
     if (!name.build_id && name.path)
         name.build_id = stated_id(job, name.path, frame);
-    for (const struct build *build = find_builds(job, index, name); build; build = build->next) {
+    bool is_program = !name.path && !name.build_id;
+    const struct build *builds = is_program ? find_program(job, index)
+                                 : listed->is_partial && !name.build_id
+                                     ? trace_files_find(&job->files, name).first
+                                     : find_builds(job, index, name);
+    for (const struct build *build = builds; build; build = build->next) {
         struct trace_file *file = build->file;
         struct module *module =
             listed->starts_at_text ? trace_file_module(&job->files, file) : NULL;
         const struct section *text =
             module ? layout_find_section(module_layout(module), ".text") : NULL;
         uint64_t bias = listed->start - (text ? text->address : file->load_base);
+        /* A partial entry claims only its file's code, and cannot move a program that is fixed. */
+        if (listed->is_partial && !frame->listed_number &&
+            (frame->address - bias - file->code_start > file->code_end - file->code_start ||
+             (is_program && file->has_fixed_address)))
+            continue;
         job->judged[index].problem = NULL;
         if (bias % SMALLEST_PAGE_SIZE != 0)
             site_add_misfit(job, index, build,
@@ -398,13 +424,13 @@ static bool place_by_listing(struct job *job, size_t index)
 
 static bool place_at_symbol_of_program(struct job *job, size_t index)
 {
-    struct trace_file *file = trace_files_main(&job->files);
-    uint64_t address;
-    if (!file || count_fitting_symbols(job, index, file, &address) == 0)
-        return false;
-    for (const struct build *build = find_program(job, index); build; build = build->next)
-        sites_add_at_symbol(job, index, build);
-    return true;
+    const struct build *given = find_given_with_symbol(job, index);
+    if (given && given->file->is_main)
+        for (const struct build *build = find_program(job, index); build; build = build->next)
+            sites_add_at_symbol(job, index, build);
+    else if (given)
+        sites_add_at_symbol(job, index, given);
+    return given != NULL;
 }
 
 static void place_in_named_file(struct job *job, size_t index, const struct build *build)

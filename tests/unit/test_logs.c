@@ -77,7 +77,7 @@ static const struct {
     {"[Backtrace 0: /bin/a() [0x40111e]]", "{|</bin/a *40111e"},
     {"/l.so(0x7fce968a0134) [0x7fce968a0134]", "{|</l.so *7fce968a0134"},
     {"(EE) 1: /bin/X (f+0x4e) [0x58b129]\n(EE) 2: /bin/X (0x400000+0x18b129) [0x58b129]",
-     "{|</bin/X f+4e *58b129;</bin/X *58b129"},
+     "{|</bin/X f+4e *58b129;</bin/X ^18b129 *58b129"},
     {" 2: (a::f(int, b<c>) const+0x5) [0x55f1d3d14191]",
      "{|<. a::f(int, b<c>) const+5 *55f1d3d14191"},
     {"./a(a::f(int)+0x12) [0x55f1d3d14191]", "{|<../a a::f(int)+12 *55f1d3d14191"},

@@ -232,10 +232,16 @@ static bool starts_as_binary(struct log_piece piece)
            (zero_count >= SAMPLE / 4 || memcmp(piece.text, "\0asm", MAGIC_SIZE) == 0);
 }
 
-static void annotate_pieces(struct annotator *annotator, struct log_piece piece)
+/* The name is for a warning of UTF-16, which may begin anywhere. It is NULL to give none. */
+static void annotate_pieces(struct annotator *annotator, struct log_piece piece, const char *name)
 {
     struct log_reader *reader = annotator->reader;
     for (;;) {
+        if (name && log_has_utf16(piece.text, piece.length)) {
+            diag_print("warning: %s " LOOKS_LIKE_UTF16, name);
+            annotator->has_shown_frame = true;
+            name = NULL;
+        }
         annotate_piece(annotator, piece);
         if (piece.is_last)
             return;
@@ -249,6 +255,7 @@ static void annotate_pieces(struct annotator *annotator, struct log_piece piece)
 
 static const char *annotate_log(void *context, struct log_reader *reader, const char *name)
 {
+    enum { UTF16_SAMPLE = 16 };
     struct annotator *annotator = context;
     annotator->reader = reader;
     annotator->scanner = log_scanner_create(LINE_LIMIT);
@@ -258,15 +265,14 @@ static const char *annotate_log(void *context, struct log_reader *reader, const 
     struct log_piece piece = log_reader_next(reader, WAIT_FOR_EVER);
     /* The first piece may end at an early newline, or have no whole line. */
     struct log_piece start = {.text = reader->buffer, .length = reader->end};
-    bool is_utf16 = log_starts_as_utf16(reader), is_binary = !is_utf16 && starts_as_binary(start);
+    bool is_binary =
+        !log_has_utf16(start.text, MIN(start.length, UTF16_SAMPLE)) && starts_as_binary(start);
     bool is_refused = is_binary && annotator->printer.printer.output.is_terminal;
-    if (is_utf16)
-        diag_print("warning: %s " LOOKS_LIKE_UTF16, name);
     if (is_binary && !is_refused)
         diag_print("warning: %s is " NOT_A_LOG, name);
-    annotator->has_shown_frame = is_utf16 || is_binary;
+    annotator->has_shown_frame = is_binary;
     if (!is_refused)
-        annotate_pieces(annotator, piece);
+        annotate_pieces(annotator, piece, is_binary ? NULL : name);
     log_scanner_free(annotator->scanner);
 
     if (is_refused)

@@ -144,7 +144,7 @@ static const char *read_profile(void *context, struct log_reader *reader, const 
                               .sample_limit = REHEARSED_SAMPLES};
     if (text_starts_with((struct text){reader->buffer, reader->buffer + reader->end}, "PERFILE2"))
         return "it is perf's own file; " HOW_TO_FOLD " -i FILE";
-    if (log_starts_as_utf16(reader))
+    if (log_has_utf16(reader->buffer, reader->end))
         return "it " LOOKS_LIKE_UTF16;
     read_samples(&reading);
     reading.sample_limit = UINT64_MAX;

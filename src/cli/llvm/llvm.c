@@ -1,5 +1,6 @@
 /* The front end that stands in for llvm-symbolizer. */
 #include "base/arena.h"
+#include "base/build_ids.h"
 #include "base/c_string.h"
 #include "base/memory.h"
 #include "base/problem.h"
@@ -47,7 +48,7 @@ static const char *name_of(struct llvm_session *session, const struct llvm_query
     if (file.length % 2 != 0) {
         struct arena arena = {0};
         const char *id =
-            file.length + 1 == SHA1_DIGITS ? name : options_normalise_pdb_age(name, &arena);
+            file.length + 1 == SHA1_DIGITS ? name : build_id_with_pdb_age(name, &arena);
         id = id == name ? arena_printf(&arena, "0%s", name) : id;
         copy_and_terminate(name, id, strlen(id));
         arena_free(&arena);

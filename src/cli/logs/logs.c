@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <safe-ctype.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -73,17 +74,20 @@ bool logs_read_all(const struct options *options, struct symbolizer *symbolizer,
     return read_all;
 }
 
-/* True if the text has a byte-order mark, or every other byte is zero. */
-bool log_starts_as_utf16(const struct log_reader *reader)
+bool log_has_utf16(const char *text, size_t length)
 {
-    enum { SAMPLE = 6 };
-    const char *text = reader->buffer;
-    if (reader->end >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
+    enum { SAMPLE = 12 };
+    if (length >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
         return true;
-    for (size_t i = 1; i < MIN(reader->end, SAMPLE); i++)
-        if (!text[i] == !text[i - 1])
-            return false;
-    return reader->end >= SAMPLE;
+    for (const char *at = text, *end = text + length;
+         (at = memchr(at, 0, (size_t)(end - at))) && end - at >= SAMPLE; at++) {
+        size_t i = 0;
+        while (i < SAMPLE && !at[i] && (ISPRINT(at[i + 1]) || ISSPACE(at[i + 1])))
+            i += 2;
+        if (i == SAMPLE)
+            return true;
+    }
+    return false;
 }
 
 bool said_is_new(struct said *said, const char *text)

@@ -22,8 +22,9 @@ bool logs_read_all(const struct options *options, struct symbolizer *symbolizer,
 
 #define LOOKS_LIKE_UTF16 "looks like UTF-16; convert it with: iconv -f UTF-16 -t UTF-8"
 
-/* Call it after the first piece has been read. */
-bool log_starts_as_utf16(const struct log_reader *reader);
+/* True if the text starts with a byte-order mark, or has a stretch in which every other byte is
+ * zero. */
+bool log_has_utf16(const char *text, size_t length);
 
 /* The messages that have been given. Zero is none. */
 struct said {

@@ -56,12 +56,22 @@ struct decoder {
     disassembler_ftype decode;
     struct disassemble_info info;
     char text[TEXT_SIZE];
+    bool only_measures; /* It makes no text, which takes most of the time. */
+    bool is_invalid;
     bool is_cut; /* The dump ends inside the instruction. */
 };
 
 static int put_formatted(struct decoder *decoder, const char *format, va_list arguments)
 {
     size_t used = strlen(decoder->text);
+    if (decoder->only_measures) {
+        /* x86's name for an invalid instruction comes as the one argument of "%s" or "%.*s". */
+        int length = strcmp(format, "%.*s") == 0 ? va_arg(arguments, int) : 0;
+        if (length > 0 || strcmp(format, "%s") == 0)
+            format = va_arg(arguments, const char *);
+        decoder->is_invalid |= strstr(format, "(bad)") != NULL;
+        return 0;
+    }
     return vsnprintf(decoder->text + used, sizeof decoder->text - used, format, arguments);
 }
 
@@ -103,28 +113,29 @@ static int read_dump(bfd_vma address, bfd_byte *bytes, unsigned size, struct dis
 static size_t decode_at(struct decoder *decoder, size_t offset)
 {
     *decoder->text = '\0';
-    decoder->is_cut = false;
+    decoder->is_cut = decoder->is_invalid = false;
     int size = decoder->decode(offset, &decoder->info);
     return size > 0 && !decoder->is_cut && (size_t)size <= decoder->dump->size - offset
                ? (size_t)size
                : 0;
 }
 
-/* The dump may start inside an instruction. Returns the first offset from which sound instructions
- * lead exactly to the fault, which may be the fault's own. */
+/* The dump may start inside an instruction. Finds the first run of sound instructions that leads
+ * exactly to the fault, and returns the start of its last few, which may be the fault's own. */
 static size_t find_start(struct decoder *decoder)
 {
     const struct code_dump *dump = decoder->dump;
-    size_t start = 0;
-    for (; start < dump->fault; start += dump->unit_size) {
-        size_t at = start;
-        for (size_t size; at < dump->fault && (size = decode_at(decoder, at)) > 0 &&
-                          !strstr(decoder->text, "(bad)");)
-            at += size;
-        if (at == dump->fault)
-            break;
+    uint8_t starts[CODE_DUMP_LIMIT];
+    for (size_t first = 0; first < dump->fault; first += dump->unit_size) {
+        size_t at = first, count = 0;
+        for (size_t size;
+             at < dump->fault && (size = decode_at(decoder, at)) > 0 && !decoder->is_invalid;
+             at += size)
+            starts[count++] = (uint8_t)at;
+        if (at == dump->fault && count > 0)
+            return starts[count - MIN(count, SHOWN_BEFORE)];
     }
-    return start;
+    return dump->fault;
 }
 
 static struct instruction describe(const struct decoder *decoder, size_t offset, size_t size,
@@ -147,10 +158,13 @@ static struct instruction describe(const struct decoder *decoder, size_t offset,
 
 static struct listing list_instructions(struct decoder *decoder, struct arena *arena)
 {
-    struct instruction *items = arena_alloc(arena, CODE_DUMP_LIMIT, sizeof *items);
+    struct instruction *items = arena_alloc(arena, SHOWN_BEFORE + 1 + SHOWN_AFTER, sizeof *items);
     size_t count = 0, before = 0, fault = decoder->dump->fault;
-    for (size_t at = find_start(decoder), size;
-         at < decoder->dump->size && count <= before + SHOWN_AFTER; at += size) {
+    decoder->only_measures = true;
+    size_t at = find_start(decoder);
+    decoder->only_measures = false;
+    for (size_t size; at < decoder->dump->size && count <= MIN(before, SHOWN_BEFORE) + SHOWN_AFTER;
+         at += size) {
         size = decode_at(decoder, at);
         if (size == 0 && at != fault)
             break;
@@ -161,8 +175,7 @@ static struct listing list_instructions(struct decoder *decoder, struct arena *a
         items[count++] = describe(decoder, at, size, arena);
         before += at < fault;
     }
-    size_t hidden = before - MIN(before, SHOWN_BEFORE);
-    return (struct listing){items + hidden, count - hidden};
+    return (struct listing){items, count};
 }
 
 struct listing disassemble_round_fault(const struct code_dump *dump, struct arena *arena)

@@ -89,6 +89,8 @@ static void put_file(byte_vec *record, const struct object *object, bool has_lin
     bytes_put_uleb(record, layout->segment_count);
     bytes_put_block(record, layout->build_id, layout->build_id_size);
     bytes_put_string(record, kernel_release ? kernel_release : "");
+    if (layout->link_time != 0)
+        bytes_put_uleb(record, layout->link_time);
 }
 
 /* The caller must check the counts of sections and segments. */
@@ -116,6 +118,7 @@ static bool take_file(struct cursor record, struct object *object)
     layout->build_id = layout->build_id_size > 0 ? build_id.at : NULL;
     const char *release = cursor_left(&record) > 0 ? cursor_string(&record) : NULL;
     object->kernel_release = release && *release ? release : NULL;
+    layout->link_time = cursor_left(&record) > 0 ? (uint32_t)cursor_uleb(&record) : 0;
     return !record.failed;
 }
 

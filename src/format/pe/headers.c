@@ -13,7 +13,13 @@ enum { SECTION_NAME_SIZE = 8, IS_CODE = 0x20, IS_EXECUTABLE = 0x20000000 };
 #define IS_WRITABLE 0x80000000
 
 /* Offsets in the file header, the optional header, and an entry of the debug directory. */
-enum { FILE_MACHINE = 0, FILE_SECTION_COUNT = 2, FILE_SYMBOL_COUNT = 12, FILE_OPTIONAL_SIZE = 16 };
+enum {
+    FILE_MACHINE = 0,
+    FILE_SECTION_COUNT = 2,
+    FILE_TIME_STAMP = 4,
+    FILE_SYMBOL_COUNT = 12,
+    FILE_OPTIONAL_SIZE = 16
+};
 enum { IMAGE_BASE_32 = 28, IMAGE_BASE_64 = 24, DIRECTORY_COUNT_32 = 92, DIRECTORY_COUNT_64 = 108 };
 enum { DEBUG_TYPE = 12, DEBUG_DATA_SIZE = 16, DEBUG_DATA_OFFSET = 24 };
 
@@ -94,6 +100,7 @@ bool pe_read_headers(struct cursor file, struct pe_headers *headers)
     struct cursor header = cursor_take(&rest, FILE_HEADER_SIZE);
     struct cursor optional = cursor_take(&rest, cursor_peek(header, FILE_OPTIONAL_SIZE, 2));
     headers->machine = (uint16_t)cursor_peek(header, FILE_MACHINE, 2);
+    headers->link_time = (uint32_t)cursor_peek(header, FILE_TIME_STAMP, 4);
     headers->has_symbols = cursor_peek(header, FILE_SYMBOL_COUNT, 4) > 0;
     headers->is_64_bit = cursor_peek(optional, 0, 2) == MAGIC_64;
     headers->image_base = headers->is_64_bit ? cursor_peek(optional, IMAGE_BASE_64, 8)
@@ -125,6 +132,7 @@ void pe_set_build_id(const struct pe_headers *headers, struct layout *layout, st
 {
     static const uint8_t order[PDB_GUID_SIZE] = {3, 2, 1,  0,  5,  4,  7,  6,
                                                  8, 9, 10, 11, 12, 13, 14, 15};
+    layout->link_time = headers->link_time;
     if (!headers->guid)
         return;
     uint8_t *id = arena_alloc(arena, PDB_GUID_SIZE + sizeof headers->age, 1);

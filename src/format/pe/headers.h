@@ -13,6 +13,7 @@
 struct pe_headers {
     uint16_t machine;
     bool has_symbols, is_64_bit;
+    uint32_t link_time;
     uint64_t image_base;
     struct cursor section_headers;
 
@@ -32,8 +33,8 @@ uint32_t pe_virtual_size(const struct pe_headers *headers, unsigned section_numb
 /* True if it names a PDB, and has no symbols or DWARF of its own. */
 bool pe_leaves_all_to_pdb(const struct pe_headers *headers);
 
-/* Sets the layout's build ID: the GUID's bytes in the order of its text form, and then the age
- * unless that is 1. */
+/* Sets the layout's link time, and its build ID: the GUID's bytes in the order of its text form,
+ * and then the age unless that is 1. */
 void pe_set_build_id(const struct pe_headers *headers, struct layout *layout, struct arena *arena);
 
 /* Describes an object whose state is a `struct stored_file`. The sections' bytes are in `file`, if
