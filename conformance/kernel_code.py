@@ -54,7 +54,7 @@ def raw_addresses_against_gnu(ours: Path) -> tuple[list[list[str]], list[list[st
         if places[-1][-1].isdigit() and not places[-1].endswith(":0")
     }
     command: Command = [ours, "-afis", f"--kallsyms={table}"]
-    command.append(f"--debug-file-directory={kernel.debug_root()}")
+    command = [*command, f"--debug-file-directory={kernel.debug_root()}"]
     output = answers.parse(answer_all(command, sampling.address_lines(list(known))))
     found = [[frame.location.split(" (")[0] for frame in reversed(answer)] for answer in output]
     return found, list(known.values())

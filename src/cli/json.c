@@ -37,7 +37,8 @@ void json_string(struct output *output, const char *text, size_t length)
         }
         at += character.size;
     }
-    output_bytes(output, text + written, length - written);
+    if (written < length)
+        output_bytes(output, text + written, length - written);
     output_string(output, "\"");
 }
 

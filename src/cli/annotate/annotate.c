@@ -92,10 +92,10 @@ static const char *advice_for_module(struct annotator *annotator, const struct l
 static struct remark without_repeated_advice(struct annotator *annotator, struct remark remark,
                                              bool has_name)
 {
-    enum { LONG_TEXT = 72 };
+    enum { LONG_ADVICE = 32 };
     const char *advice = strstr(remark.text, "; ");
     if (!has_name &&
-        (strlen(remark.text) < LONG_TEXT || !advice || strcmp(remark.code, "other-build") == 0))
+        (!advice || strlen(advice) < LONG_ADVICE || strcmp(remark.code, "other-build") == 0))
         return remark;
     remark.goes_with_frames = said_is_new(&annotator->said, remark.text);
     if (!remark.goes_with_frames && advice)
