@@ -38,6 +38,7 @@ ALWAYS_INLINE uint64_t cursor_offset(const struct cursor *cursor)
 /* For a pass over megabytes: the processor's own prefetching stops at the end of each page. */
 ALWAYS_INLINE void cursor_prefetch(const struct cursor *cursor)
 {
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not be moved past the end. */
     __builtin_prefetch((const void *)((uintptr_t)cursor->at + 2048));
 }
 

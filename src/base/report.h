@@ -63,20 +63,20 @@ enum frame_signal {
 
 /* What a program that prints traces does in its own way. logs/producers.c has the table. */
 struct producer {
-    bool steps_back;   /* Its entries lie inside their calls. */
-    bool starts_at_pc; /* The innermost entry of each stack is exact. */
-    uint8_t shift;     /* bytes that it takes off every entry, the crash site too */
-    enum {
-        CALLS_ALL,  /* Each entry but the crash site belongs to a call. */
-        CALLS_MOST, /* It lists stale entries too, or the code is patched as it runs. */
-        CALLS_NONE,
-    } calls;
+    bool steps_back;           /* Its entries lie inside their calls. */
+    bool starts_at_pc;         /* The innermost entry of each stack is exact. */
+    uint8_t shift;             /* bytes that it takes off every entry, the crash site too */
     bool has_own_names;        /* A name that the file lacks proves nothing. */
     bool symbol_holds_address; /* It never prints the nearest symbol for want of the right one. */
     /* Each distinct entry comes once, apart from its stacks. It keeps copies of the files. */
     bool is_profiler;
     bool names_programs_as_modules;
     bool omits_modules; /* A function of the kernel may be a module's. */
+    enum {
+        CALLS_ALL,  /* Each entry but the crash site belongs to a call. */
+        CALLS_MOST, /* It lists stale entries too, or the code is patched as it runs. */
+        CALLS_NONE,
+    } calls;
     /* What else its offsets may count from, where that is not the usual second reading. */
     enum frame_offset other_offset;
     uint64_t biases[2]; /* at which it loads programs itself */

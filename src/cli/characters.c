@@ -83,7 +83,7 @@ struct character character_at(const char *text, size_t length)
     _Atomic uint64_t *slot = &memos[bytes * UINT32_C(0x9e3779b9) >> (32 - MEMO_BITS)];
     union memo memo = {atomic_load_explicit(slot, memory_order_relaxed)};
     if (memo.bytes == bytes)
-        return (struct character){memo.code, memo.size, memo.is_control};
+        return (struct character){(wchar_t)memo.code, memo.size, memo.is_control};
     struct character character = classify(text, length);
     memo = (union memo){.bytes = bytes,
                         .code = (unsigned)character.code,

@@ -96,7 +96,7 @@ static void list_strides(const struct abbrev_table *table, struct strides *strid
         const struct abbrev *abbrev = abbrev_find(table, code);
         if (abbrev && abbrev->size < UINT8_MAX && !abbrev->has_location) {
             strides->sizes[code] = (uint8_t)(1 + abbrev->size);
-            strides->depth_changes[code] = abbrev->has_children;
+            strides->depth_changes[code] = (int8_t)abbrev->has_children;
         }
     }
 }

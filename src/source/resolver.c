@@ -251,6 +251,7 @@ static keyed_vec list_symbol_edges(struct symbols *symbols)
 {
     const symbol_vec *table = symbols_all(symbols);
     keyed_vec edges = {0};
+    VEC_RESERVE(&edges, 2 * table->count);
     for (size_t i = 0; i < table->count; i++) {
         const struct symbol *symbol = &table->items[i];
         uint64_t size = symbol->kind < SYMBOL_MARKER ? symbol_extent(symbol) : 0;
