@@ -5,7 +5,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DDEBUGDIR='"$(libdir)/debug"
 	-I$(srcdir)/src $(LIBIBERTY_CPPFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra
 
-PYTHON_COMMAND = PYTHONPATH='$(abs_srcdir)' $(PYTHON) -B
+PYTHON_COMMAND = PYTHONPATH='$(abs_srcdir):$(abs_srcdir)/tests' $(PYTHON) -B
 CLEANFILES =
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-llvm-demangler='$(LLVM_DEMANGLER)'
 
@@ -13,9 +13,6 @@ include src/Makefile.inc
 include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
 include bench/Makefile.inc
-include budgets/Makefile.inc
-include conformance/Makefile.inc
-include corpus/Makefile.inc
 
 # One file that needs no library. Only the sources that STATIC_PROGRAM changes are compiled again,
 # and their objects take the place of the archive's.
@@ -53,7 +50,7 @@ installed_name = $$(echo addr2line | sed '$(transform)')
 
 install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(completiondir)'
-	sed "/^complete /s/addr2line\$$/$(installed_name)/" $(srcdir)/completion/addr2line.bash \
+	sed "/^complete /s/addr2line\$$/$(installed_name)/" $(srcdir)/src/cli/completion.bash \
 		>'$(DESTDIR)$(completiondir)'/$(installed_name)
 	chmod 644 '$(DESTDIR)$(completiondir)'/$(installed_name)
 
@@ -73,10 +70,9 @@ uninstall-local:
 distclean-local:
 	rm -rf bfd-include coverage-build llvm-demangler.a
 
-EXTRA_DIST = quickstart completion scripts pyproject.toml \
+EXTRA_DIST = quickstart src/cli/completion.bash scripts pyproject.toml \
 	$(addprefix debian/, changelog control copyright links rules source) \
 	$(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/, \
-		bench/*.py bench/programs budgets/*.py budgets/*.txt \
-		conformance/*.py corpus/*.py corpus/programs testkit/*.py \
-		tests/e2e/*.py tests/e2e/*.supp \
-		tests/data tests/programs tests/fuzz/*.[ch] tests/fuzz/*.py tests/fuzz/regressions)))
+		bench/*.py bench/programs bench/budgets/*.py bench/budgets/*.txt \
+		tests/*/*.py tests/corpus/programs tests/e2e/*.supp \
+		tests/data tests/programs tests/fuzz/*.[ch] tests/fuzz/regressions)))

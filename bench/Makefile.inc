@@ -10,3 +10,7 @@ CLEANFILES += $(EXTRA_PROGRAMS) bench/addr2line bench.md bench.svg
 bench: addr2line bench/measure bench/trie_bench
 	$(INSTALL_PROGRAM) addr2line bench/addr2line
 	ADDR2LINE=bench/addr2line $(PYTHON_COMMAND) -m bench.run $(BENCH_FLAGS)
+
+.PHONY: budgets
+budgets: addr2line
+	$(PYTHON_COMMAND) -m bench.budgets.run $(BUDGETS_FLAGS)

@@ -27,6 +27,11 @@ check-e2e: addr2line
 	ADDR2LINE=addr2line $(PYTHON_COMMAND) -m pytest -q -rs -n auto -p no:cacheprovider \
 		$(PYTEST_FLAGS) $(srcdir)/tests/e2e
 
+.PHONY: conformance
+conformance: addr2line
+	$(PYTHON_COMMAND) -m conformance.run $(CONFORMANCE_FLAGS)
+CLEANFILES += tests/corpus/llvm-symbolizer
+
 COVERAGE_FLOOR = 90
 
 .PHONY: coverage

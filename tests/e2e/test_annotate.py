@@ -28,7 +28,6 @@ from harness import (
     symbol_table,
     write,
 )
-
 from logs import ADDED, added, at, in_source
 
 POKE = [

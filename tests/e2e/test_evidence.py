@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 from harness import BARE, ask, build, build_id, bytes_of, run, section_bytes, sh, start_of
-
 from logs import (
     BIAS,
     CALLERS,
@@ -26,6 +25,7 @@ from logs import (
     numbered,
     return_addresses,
 )
+
 from testkit.elf import Machine, write_elf
 
 

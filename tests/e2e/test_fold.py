@@ -22,7 +22,6 @@ from harness import (
     start_of,
     write,
 )
-
 from logs import BIAS, CHAIN, KERNEL, added, build_chain, return_addresses
 
 FLAGS = "gcc -O2 -g -fno-omit-frame-pointer"

@@ -124,7 +124,7 @@ def test_help_manual_and_completion_cover_every_option():
 
 def complete(*words):
     script = f"""
-        . /usr/share/bash-completion/bash_completion; . {ROOT}/completion/addr2line.bash
+        . /usr/share/bash-completion/bash_completion; . {ROOT}/src/cli/completion.bash
         compopt() {{ :; }}
         COMP_WORDS=(addr2line {" ".join(words)}); COMP_CWORD={len(words)}
         COMP_LINE="addr2line {" ".join(words).replace(" = ", "=")}"; COMP_POINT=${{#COMP_LINE}}

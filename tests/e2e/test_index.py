@@ -29,8 +29,8 @@ from harness import (
     with_preload,
     write,
 )
-
 from logs import added, are_refused
+
 from testkit.dwarf import Dwarf, Lines, function, inlined
 from testkit.elf import TEXT, write_elf
 from testkit.index import with_checksums, without_checksums

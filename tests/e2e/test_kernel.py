@@ -20,7 +20,6 @@ from harness import (
     symbol_table,
     write,
 )
-
 from logs import CALLERS, CHAIN, CRASH_SITE, KERNEL, added, at, build_chain, kernel_frame
 
 SLIDE, MODULE_START = 0x1A000000, 0xFFFFFFFFC0400000

@@ -30,7 +30,6 @@ from harness import (
     symbol_table,
     write,
 )
-
 from logs import build_chain, element, markup_of
 
 LLVM = "llvm-symbolizer"

@@ -13,7 +13,6 @@ import threading
 
 import pytest
 from harness import ADDR2LINE, PATIENCE, ask, conversation, run, sh, with_preload, write
-
 from logs import ADDED, BIAS, CALLERS, added, are_refused, build_chain
 
 SHAPES = [

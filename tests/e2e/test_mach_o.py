@@ -31,7 +31,6 @@ from harness import (
     start_of,
     write,
 )
-
 from logs import CALLERS, CHAIN, CRASH_SITE, added, are_refused, return_addresses
 
 INSIDE = "Contents/Resources/DWARF"

@@ -28,8 +28,8 @@ from harness import (
     stacks,
     write,
 )
-
 from logs import added, at
+
 from testkit import answers, pdb
 
 BASE = 0x140000000

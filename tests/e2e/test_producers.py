@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 from harness import build, cannot_run, need, run, sh, start_of, write
-
 from logs import CALLERS, CHAIN, CRASH_SITE, added, at, build_chain, in_source, return_addresses
 
 BOTTOM = [at("crash", "bottom", "chain.c"), *CALLERS]

@@ -2,7 +2,6 @@
 
 import pytest
 from harness import build, sh, start_of
-
 from logs import (
     CALLERS,
     CHAIN,

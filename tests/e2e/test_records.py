@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 from harness import BARE, ask, build, build_id, conversation, refusal, run, sh, start_of, write
-
 from logs import (
     BIAS,
     CALLERS,

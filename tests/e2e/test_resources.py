@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 from harness import ask, is_sanitized, memory_cap, run, sh, with_preload, write
-
 from logs import ADDED, CALLERS, backtrace, build_chain
 
 # It shows 64 processors and other control groups, and notes each thread in a file.

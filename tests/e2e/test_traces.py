@@ -20,7 +20,6 @@ from harness import (
     start_of,
     write,
 )
-
 from logs import (
     ADDED,
     BIAS,
@@ -39,6 +38,7 @@ from logs import (
     numbered,
     return_addresses,
 )
+
 from testkit.elf import Machine, write_elf
 
 CHAT = "A request was served.\n" * 40

@@ -23,8 +23,8 @@ from harness import (
     stacks,
     write,
 )
-
 from logs import CALLERS, added, are_refused, at
+
 from testkit.dwarf import uleb
 
 RUN = """

@@ -1,4 +1,4 @@
-"""Counts the instructions of each job, and compares them with budgets/instructions.txt."""
+"""Counts the instructions of each job, and compares them with instructions.txt."""
 
 import argparse
 import os
@@ -9,8 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from budgets import callgrind
-from budgets.jobs import JOBS, Inputs
+from bench.budgets import callgrind
+from bench.budgets.jobs import JOBS, Inputs
 
 BUDGET_FILE = Path(__file__).absolute().with_name("instructions.txt")
 SLACK_PERCENT = 2
@@ -44,7 +44,7 @@ def judge(name: str, count: int, budget: int | None) -> bool:
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python3 -m budgets.run", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python3 -m bench.budgets.run", description=__doc__)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"only these: {', '.join(JOBS)}")
     parser.add_argument("--program", type=Path, default="addr2line", help="the build to measure")
     parser.add_argument("--write", action="store_true", help="make the counts the new budgets")

@@ -61,7 +61,7 @@ def gimli() -> Path:
     """Builds the addr2line that Debian's package of the Rust crate has as an example."""
 
     def build(folder: Path) -> None:
-        output_of([Path(__file__).absolute().parent.parent / "scripts/install-packages", "gimli"])
+        output_of([Path(__file__).absolute().parents[2] / "scripts/install-packages", "gimli"])
         source = max(CRATES.glob("addr2line-*")) / "examples/addr2line.rs"
         (folder / "Cargo.toml").write_text(f'{GIMLI_MANIFEST}path = "{source}"\n')
         local = ['source.crates-io.replace-with="debian"', f'source.debian.directory="{CRATES}"']

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from testkit import answers
 
-SOURCE = Path(__file__).absolute().parents[1] / "tests/programs/frames.go"
+SOURCE = Path(__file__).absolute().parents[1] / "programs/frames.go"
 
 
 def build(go: Path | str, flags: str, folder: Path, environment: Mapping[str, str]) -> Path:

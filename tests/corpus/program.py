@@ -11,8 +11,8 @@ OURS = Path(os.environ.get("ADDR2LINE", "addr2line")).absolute()
 
 def link_to(program: Path) -> Path:
     """Returns a name under which the program is llvm-symbolizer."""
-    link = program.parent / "corpus/llvm-symbolizer"
-    link.parent.mkdir(exist_ok=True)
+    link = program.parent / "tests/corpus/llvm-symbolizer"
+    link.parent.mkdir(parents=True, exist_ok=True)
     link.unlink(missing_ok=True)
     link.symlink_to(program)
     return link

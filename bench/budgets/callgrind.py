@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from budgets.jobs import ENVIRONMENT, Job
+from bench.budgets.jobs import ENVIRONMENT, Job
 
 PATIENCE = 120  # seconds; only to keep a hang from blocking CI
 PROFILE = "callgrind.out"

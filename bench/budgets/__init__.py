@@ -1,0 +1,1 @@
+"""Counts the instructions of six jobs, and holds them to their budgets."""

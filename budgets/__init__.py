@@ -1,1 +1,0 @@
-"""Counts the instructions of five jobs, and holds them to their budgets."""

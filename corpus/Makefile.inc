@@ -1,1 +1,0 @@
-CLEANFILES += corpus/llvm-symbolizer
