@@ -56,6 +56,7 @@ libaddr2line_a_SOURCES = \
 	src/cli/input.c src/cli/input.h \
 	src/cli/json.c src/cli/json.h \
 	src/cli/keep_alive.c src/cli/keep_alive.h \
+	src/cli/line_buffer.c src/cli/line_buffer.h \
 	src/cli/llvm/llvm.c \
 	src/cli/llvm/markup.c src/cli/llvm/markup.h \
 	src/cli/llvm/options.c src/cli/llvm/options.h \

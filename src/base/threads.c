@@ -1,9 +1,11 @@
 #include "base/threads.h"
 
+#include "base/clock.h"
 #include "base/control_groups.h"
 #include "base/memory.h"
 #include "base/memory_limits.h"
 
+#include <assert.h>
 #include <malloc.h>
 #include <sched.h>
 #include <stdint.h>
@@ -61,7 +63,7 @@ static void move_to_another_processor(pthread_t thread)
         pthread_setaffinity_np(thread, sizeof allowed, &allowed);
 }
 
-bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+static bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -73,13 +75,68 @@ bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     return started;
 }
 
+static void *run_helper(void *argument)
+{
+    struct helper *helper = argument;
+    helper->run(helper->context);
+    return NULL;
+}
+
+static void destroy_helper(struct helper *helper)
+{
+    pthread_cond_destroy(&helper->woken);
+    pthread_mutex_destroy(&helper->lock);
+    helper->is_running = false;
+}
+
+bool helper_start(struct helper *helper, enum helper_need need, void (*run)(void *context),
+                  void *context)
+{
+    assert(!helper->is_running);
+    if (need == HELPER_SPARE_PROCESSOR && parallel_worker_count() == 1)
+        return false;
+    *helper = (struct helper){run, context, .is_running = true, .lock = PTHREAD_MUTEX_INITIALIZER};
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&helper->woken, &attributes);
+    pthread_condattr_destroy(&attributes);
+    if (!thread_start(&helper->thread, run_helper, helper))
+        destroy_helper(helper);
+    return helper->is_running;
+}
+
+void helper_finish(struct helper *helper)
+{
+    if (!helper->is_running)
+        return;
+    pthread_mutex_lock(&helper->lock);
+    helper->is_finishing = true;
+    pthread_cond_signal(&helper->woken);
+    pthread_mutex_unlock(&helper->lock);
+    pthread_join(helper->thread, NULL);
+    destroy_helper(helper);
+}
+
+bool helper_sleep(struct helper *helper, uint64_t deadline)
+{
+    if (helper->is_finishing)
+        return false;
+    struct timespec end = {.tv_sec = (time_t)(deadline / SECOND),
+                           .tv_nsec = (long)(deadline % SECOND)};
+    int failure = deadline == NO_DEADLINE
+                      ? pthread_cond_wait(&helper->woken, &helper->lock)
+                      : pthread_cond_timedwait(&helper->woken, &helper->lock, &end);
+    return !failure && !helper->is_finishing;
+}
+
 struct team {
     void (*work)(void *job, size_t worker);
     void *job;
     atomic_size_t next_worker;
 };
 
-static void *run_helper(void *argument)
+static void *run_member(void *argument)
 {
     struct team *team = argument;
     team->work(team->job, atomic_fetch_add(&team->next_worker, 1));
@@ -89,13 +146,13 @@ static void *run_helper(void *argument)
 static void run_team(size_t size, void (*work)(void *job, size_t worker), void *job)
 {
     struct team team = {work, job, MAIN_WORKER + 1};
-    pthread_t helpers[PARALLEL_MAX_WORKERS];
+    pthread_t members[PARALLEL_MAX_WORKERS];
     size_t started = 0;
-    while (started + 1 < size && thread_start(&helpers[started], run_helper, &team))
+    while (started + 1 < size && thread_start(&members[started], run_member, &team))
         started++;
     work(job, MAIN_WORKER);
     while (started > 0)
-        pthread_join(helpers[--started], NULL);
+        pthread_join(members[--started], NULL);
 }
 
 struct loop {

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum {
     MAIN_WORKER = 0,
@@ -29,8 +30,36 @@ void parallel_for(size_t count, bool use_threads, parallel_task *task, void *con
 void parallel_in_order(size_t count, size_t window, parallel_task *make, parallel_task *use,
                        void *context);
 
-/* Starts a thread with a small stack; returns false if the system refuses. */
-bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+/* One thread that works beside its owner. A zeroed helper is not running. */
+struct helper {
+    void (*run)(void *context);
+    void *context;
+    pthread_t thread;
+    bool is_running;
+
+    /* While it runs, the lock guards `is_finishing` and whatever else the two threads share. */
+    pthread_mutex_t lock;
+    pthread_cond_t woken;
+    bool is_finishing;
+};
+
+enum helper_need {
+    HELPER_SPARE_PROCESSOR, /* It only saves time, so on one processor it is not started. */
+    HELPER_ANY_PROCESSOR,
+};
+
+/* Returns whether the thread has started. */
+bool helper_start(struct helper *helper, enum helper_need need, void (*run)(void *context),
+                  void *context);
+
+/* Wakes the helper, if it is running, and waits until `run` returns. */
+void helper_finish(struct helper *helper);
+
+#define NO_DEADLINE UINT64_MAX
+
+/* For the helper, which must hold the lock: waits until `woken` is signalled, or perhaps less.
+ * Returns false once clock_nanoseconds() reaches the deadline, or helper_finish is called. */
+bool helper_sleep(struct helper *helper, uint64_t deadline);
 
 enum once_state { ONCE_PENDING, ONCE_RUNNING, ONCE_AWAITED, ONCE_DONE };
 

@@ -1,7 +1,6 @@
 #include "cli/input.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "cli/diag.h"
 
 #include <errno.h>
@@ -24,13 +23,12 @@ void input_open(struct input *input, int descriptor, enum input_kind kind)
 {
     static const size_t capacities[] = {
         [INPUT_ADDRESSES] = 4 * LINE_LIMIT, [INPUT_PATHS] = 128 * BATCH_LIMIT};
-    *input = (struct input){descriptor, memory_resize(NULL, capacities[kind] + 1, 1),
-                            .capacity = capacities[kind]};
+    *input = (struct input){descriptor, .buffer = line_buffer_make(capacities[kind])};
 }
 
 void input_close(struct input *input)
 {
-    free(input->buffer);
+    line_buffer_free(&input->buffer);
     VEC_FREE(&input->lines);
 }
 
@@ -79,44 +77,26 @@ inline size_t read_blocking(int descriptor, void *buffer, size_t size, int *erro
 static void read_waiting(struct input *input)
 {
     spin_for_input(input);
+    struct line_buffer *buffer = &input->buffer;
     size_t size;
     do {
-        size = read_blocking(input->descriptor, input->buffer + input->end,
-                             input->capacity - input->end, &input->error);
-        input->end += size;
-    } while (size >= BULK_READ && input->end < input->capacity &&
+        size = read_blocking(input->descriptor, buffer->bytes + buffer->end,
+                             buffer->capacity - buffer->end, &input->error);
+        buffer->end += size;
+    } while (size >= BULK_READ && buffer->end < buffer->capacity &&
              wait_for_input(input->descriptor, 0));
-    input->at_end = size == 0;
+    buffer->at_end = size == 0;
 }
 
-static struct input_piece hand_out(struct input *input, size_t length, bool is_in_long_line)
+struct piece input_next_piece(struct input *input)
 {
-    input->handed_out = length;
-    return (struct input_piece){input->buffer, length, is_in_long_line};
-}
-
-struct input_piece input_next_piece(struct input *input)
-{
-    input->end -= input->handed_out;
-    if (input->end > 0)
-        memmove(input->buffer, input->buffer + input->handed_out, input->end);
-
-    for (size_t searched = 0;; read_waiting(input)) {
-        if (searched < input->end) {
-            char *fresh = input->buffer + searched;
-            bool was_in_long_line = input->in_long_line;
-            const char *newline = was_in_long_line ? memchr(fresh, '\n', input->end - searched)
-                                                   : memrchr(fresh, '\n', input->end - searched);
-            /* One more byte could be the CR of the line's ending. */
-            input->in_long_line = !newline && (was_in_long_line || input->end > LINE_LIMIT + 1);
-            if (newline)
-                return hand_out(input, (size_t)(newline - input->buffer) + 1, was_in_long_line);
-            if (input->in_long_line)
-                return hand_out(input, input->end, true);
-            searched = input->end;
-        }
-        if (input->at_end)
-            return hand_out(input, input->end, false);
+    line_buffer_drop_piece(&input->buffer);
+    for (bool needs_more = input->buffer.end == 0;; needs_more = true) {
+        if (needs_more && !input->buffer.at_end)
+            read_waiting(input);
+        struct piece piece = line_buffer_next(&input->buffer);
+        if (piece.kind != PIECE_PAUSE)
+            return piece;
     }
 }
 
@@ -146,7 +126,7 @@ static void add_line(struct input *input, struct line line, bool is_too_long)
     VEC_PUSH(&input->lines) = line;
 }
 
-static bool has_byte(struct input_piece piece, char byte)
+static bool has_byte(struct piece piece, char byte)
 {
     return memchr(piece.text, byte, piece.length) != NULL;
 }
@@ -158,8 +138,8 @@ bool input_next_batch(struct input *input)
         bool is_too_long = false;
         do {
             input->rest = input_next_piece(input);
-            is_too_long |= input->rest.is_in_long_line;
-        } while (input->in_long_line && input->rest.length > 0);
+            is_too_long |= input->rest.kind == PIECE_OF_LONG_LINE;
+        } while (input->buffer.in_long_line && input->rest.length > 0);
         if (input->error)
             diag_fatal("cannot read the input: %s", strerror(input->error));
         input->has_returns = has_byte(input->rest, '\r');
@@ -177,26 +157,26 @@ bool input_next_batch(struct input *input)
         add_line(input, (struct line){text, (size_t)((newline ? newline : end) - text)}, false);
         text = newline ? newline + 1 : end;
     }
-    input->rest = (struct input_piece){text, .length = (size_t)(end - text)};
+    input->rest = (struct piece){PIECE_LINES, text, .length = (size_t)(end - text)};
     return input->lines.count > 0;
 }
 
 bool input_may_go_on(struct input *input)
 {
-    input->has_gone_on |= input->rest.length > 0 || input->end > input->handed_out;
+    input->has_gone_on |= input->rest.length > 0 || input->buffer.end > input->buffer.handed_out;
     if (input->has_gone_on)
         return true;
     /* At the end, the descriptor is ready and has no bytes. */
     int waiting;
-    input->has_gone_on =
-        !input->at_end && !(wait_for_input(input->descriptor, 0) &&
-                            ioctl(input->descriptor, FIONREAD, &waiting) == 0 && waiting == 0);
+    input->has_gone_on = !input->buffer.at_end &&
+                         !(wait_for_input(input->descriptor, 0) &&
+                           ioctl(input->descriptor, FIONREAD, &waiting) == 0 && waiting == 0);
     return input->has_gone_on;
 }
 
 void input_take_arguments(struct input *input, char **arguments, size_t count)
 {
-    *input = (struct input){.at_end = true, .has_words = true};
+    *input = (struct input){.buffer.at_end = true, .has_words = true};
     for (size_t i = 0; i < count; i++)
         VEC_PUSH(&input->lines) = (struct line){arguments[i], strlen(arguments[i])};
 }

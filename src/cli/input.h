@@ -4,6 +4,7 @@
 #define CLI_INPUT_H
 
 #include "base/vec.h"
+#include "cli/line_buffer.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -11,18 +12,12 @@
 #define WHITESPACE " \t\n\v\f\r"
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
-enum { LINE_LIMIT = 1 << 20, BATCH_LIMIT = 1 << 17 };
+enum { BATCH_LIMIT = 1 << 17 };
 
 /* A line without its ending. A NUL follows it, and others may be in it. */
 struct line {
     char *text;
     size_t length;
-};
-
-struct input_piece {
-    char *text;
-    size_t length;
-    bool is_in_long_line; /* It is part of a line over the limit, and holds no whole one. */
 };
 
 enum input_kind {
@@ -32,14 +27,12 @@ enum input_kind {
 
 struct input {
     int descriptor;
-    char *buffer;
-    size_t capacity, handed_out, end;
-    bool at_end, in_long_line;
+    struct line_buffer buffer;
     bool has_gone_on; /* input_may_go_on has returned true, and now always will. */
     int error;        /* an errno value, if a read failed */
     unsigned spin_pause, reads_until_spin;
 
-    struct input_piece rest; /* the part of the last piece that no batch has taken yet */
+    struct piece rest; /* the part of the last piece that no batch has taken yet */
     VEC(struct line) lines;
     /* If they are false, no line has a CR, or more than a number or a name. */
     bool has_returns, has_words;
@@ -51,7 +44,7 @@ void input_close(struct input *input);
 
 /* Returns all the whole lines that are waiting, unchanged, and blocks only if there is none. They
  * last until the next call. The last line needs no newline. At the end, the piece is empty. */
-struct input_piece input_next_piece(struct input *input);
+struct piece input_next_piece(struct input *input);
 
 /* Replaces `lines` with the next ones in the same way. Returns false at the end, and ends the
  * program if a read fails. A line over the limit comes back blank. */

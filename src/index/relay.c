@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "base/threads.h"
 
-#include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,8 +37,7 @@ struct buffer {
 struct relay {
     bool has_second_processor;
     struct buffer *filling;
-    pthread_t thread;
-    bool is_running;
+    struct helper helper;
     size_t depth;
     struct whole_frame stack[1 + CALLER_LIMIT]; /* of the last answer added, outermost first */
 
@@ -78,9 +76,9 @@ static void apply(const struct change *change, struct answer *answer)
     answer->variable = change->variable;
 }
 
-static void *drain(void *argument)
+static void drain(void *context)
 {
-    struct relay *relay = argument;
+    struct relay *relay = context;
     const struct buffer *buffer = relay->draining;
     for (size_t offset = 0; offset < buffer->size;) {
         const struct change *change = (const struct change *)&buffer->changes[offset];
@@ -88,16 +86,13 @@ static void *drain(void *argument)
         relay->visit(relay->context, &relay->answer, change->is_row);
         offset += change_size(change->new_count);
     }
-    return NULL;
 }
 
 static void hand_over(struct relay *relay, bool is_last)
 {
-    if (relay->is_running)
-        pthread_join(relay->thread, NULL);
+    helper_finish(&relay->helper);
     relay->draining = relay->filling;
-    relay->is_running = !is_last && thread_start(&relay->thread, drain, relay);
-    if (!relay->is_running)
+    if (is_last || !helper_start(&relay->helper, HELPER_SPARE_PROCESSOR, drain, relay))
         drain(relay);
     relay->filling = relay->filling == &relay->buffers[0] ? &relay->buffers[1] : &relay->buffers[0];
     relay->filling->size = 0;

@@ -28,8 +28,6 @@
 #include "symbols/symbols.h"
 #include "traces/judge.h"
 
-#include <pthread.h>
-
 enum {
     LONG_BATCH = 64,      /* It takes so long that the files are checked again afterwards. */
     HUGE_BATCH = 1 << 15, /* A thread warms up the resolver while its requests are made. */
@@ -43,6 +41,7 @@ struct symbolizer {
     struct source_finder *sources; /* NULL unless the settings ask for checksums */
     struct judge *judge;           /* NULL until a log is read */
     struct pacer pacer;
+    struct helper helper;
     VEC(struct request) requests; /* for a fixed main file */
     struct locator locator;
     struct passes passes;
@@ -202,35 +201,28 @@ static bool answer_batch(struct symbolizer *symbolizer, size_t first, const stru
     return succeeded;
 }
 
-static void *warm_up(void *resolver)
+static void warm_up(void *resolver)
 {
     resolver_warm_up(resolver);
-    return NULL;
-}
-
-static bool start_warming_up(struct symbolizer *symbolizer, pthread_t *thread)
-{
-    if (symbolizer->requests.count < HUGE_BATCH || parallel_worker_count() == 1)
-        return false;
-    symbols_expect(module_symbols(symbolizer->locator.main), symbolizer->requests.count);
-    return thread_start(thread, warm_up, module_resolver(symbolizer->locator.main));
 }
 
 static bool run_for_fixed_module(struct symbolizer *symbolizer, const struct client *client,
                                  struct error *error)
 {
+    struct module *module = symbolizer->locator.main;
     VEC_RESERVE(&symbolizer->requests, symbolizer->locator.query_count);
     symbolizer->requests.count = symbolizer->locator.query_count;
-    pthread_t helper;
-    bool has_helper = start_warming_up(symbolizer, &helper);
+    if (symbolizer->requests.count >= HUGE_BATCH) {
+        symbols_expect(module_symbols(module), symbolizer->requests.count);
+        helper_start(&symbolizer->helper, HELPER_SPARE_PROCESSOR, warm_up, module_resolver(module));
+    }
     for (size_t i = 0; i < symbolizer->requests.count; i++) {
         struct query query;
         client->ask(client->context, i, &query);
         request_make(&symbolizer->locator, &query, &symbolizer->requests.items[i]);
     }
     bool succeeded = answer_batch(symbolizer, 0, client, error);
-    if (has_helper)
-        pthread_join(helper, NULL);
+    helper_finish(&symbolizer->helper);
     return succeeded;
 }
 

@@ -188,7 +188,7 @@ static int time_left_to_hold(const struct annotator *annotator)
 }
 
 /* Prints all that comes before the open report's unanswered frames, and keeps the rest. */
-static void annotate_piece(struct annotator *annotator, struct log_piece piece)
+static void annotate_piece(struct annotator *annotator, struct piece piece)
 {
     if (piece.kind == PIECE_OF_LONG_LINE)
         log_scanner_skip(annotator->scanner, piece.text, piece.length);
@@ -197,7 +197,7 @@ static void annotate_piece(struct annotator *annotator, struct log_piece piece)
     byte_vec *held = &annotator->held;
     if (held->count > 0) {
         bytes_put(held, piece.text, piece.length);
-        piece.text = (const char *)held->items;
+        piece.text = (char *)held->items;
         piece.length = held->count;
     }
     annotator->text = piece.text;
@@ -222,7 +222,7 @@ static void annotate_piece(struct annotator *annotator, struct log_piece piece)
 }
 
 /* Text has few zeros, and a log that has lost its start has nothing else there. */
-static bool starts_as_binary(struct log_piece piece)
+static bool starts_as_binary(struct piece piece)
 {
     enum { SAMPLE = 256, MAGIC_SIZE = 4 };
     size_t zero_count = 0;
@@ -233,7 +233,7 @@ static bool starts_as_binary(struct log_piece piece)
 }
 
 /* The name is for a warning of UTF-16, which may begin anywhere. It is NULL to give none. */
-static void annotate_pieces(struct annotator *annotator, struct log_piece piece, const char *name)
+static void annotate_pieces(struct annotator *annotator, struct piece piece, const char *name)
 {
     struct log_reader *reader = annotator->reader;
     for (;;) {
@@ -246,7 +246,8 @@ static void annotate_pieces(struct annotator *annotator, struct log_piece piece,
         if (piece.is_last)
             return;
         if (piece.kind == PIECE_PAUSE)
-            log_printer_show_unfinished(&annotator->printer, reader->buffer, reader->end);
+            log_printer_show_unfinished(&annotator->printer, reader->buffer.bytes,
+                                        reader->buffer.end);
         piece = log_reader_next(reader, annotator->held.count > 0
                                             ? MIN(SILENCE_TIMEOUT, time_left_to_hold(annotator))
                                             : WAIT_FOR_EVER);
@@ -262,9 +263,9 @@ static const char *annotate_log(void *context, struct log_reader *reader, const 
     annotator->log_number++;
     annotator->text_start = 0;
 
-    struct log_piece piece = log_reader_next(reader, WAIT_FOR_EVER);
+    struct piece piece = log_reader_next(reader, WAIT_FOR_EVER);
     /* The first piece may end at an early newline, or have no whole line. */
-    struct log_piece start = {.text = reader->buffer, .length = reader->end};
+    struct piece start = {.text = reader->buffer.bytes, .length = reader->buffer.end};
     bool is_binary =
         !log_has_utf16(start.text, MIN(start.length, UTF16_SAMPLE)) && starts_as_binary(start);
     bool is_refused = is_binary && annotator->printer.printer.output.is_terminal;

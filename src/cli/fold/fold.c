@@ -76,20 +76,20 @@ static const struct log_sink *log_of(const struct folder *folder)
 struct reading {
     struct folder *folder;
     struct log_reader *reader;
-    struct log_piece piece; /* the next */
+    struct piece piece; /* the next */
     uint64_t sample_limit, shown_count;
     bool is_done;
 };
 
 /* perf writes 4 KiB at a time. Waking us for each would slow it by a fifth. */
-static void let_input_gather(struct log_piece piece)
+static void let_input_gather(struct piece piece)
 {
     enum { SMALL_PIECE = 128 << 10 };
     if (piece.length < SMALL_PIECE && !piece.is_last)
         nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
 }
 
-static void *read_samples(void *context)
+static void read_samples(void *context)
 {
     struct reading *reading = context;
     struct profile *profile = &reading->folder->profile;
@@ -104,7 +104,6 @@ static void *read_samples(void *context)
         if (!reading->is_done)
             reading->piece = log_reader_next(reading->reader, WAIT_FOR_EVER);
     }
-    return NULL;
 }
 
 static void ignore_result(void *context, size_t index, const struct result *result)
@@ -121,13 +120,13 @@ static void read_beside_rehearsal(struct reading *reading)
     struct folder *folder = reading->folder;
     struct reports *reports = memory_zeroed(1, sizeof *reports);
     struct report_batch batch = profile_make_frames(&folder->profile, reports);
-    pthread_t thread;
-    if (parallel_worker_count() > 1 && thread_start(&thread, read_samples, reading)) {
+    struct helper reader = {0};
+    if (helper_start(&reader, HELPER_SPARE_PROCESSOR, read_samples, reading)) {
         struct error error;
         symbolizer_run_reports(folder->symbolizer, &batch,
                                &(struct client){.receive = ignore_result, .may_ask_again = true},
                                &error);
-        pthread_join(thread, NULL);
+        helper_finish(&reader);
     }
     reports_free(reports);
     free(reports);
@@ -142,9 +141,11 @@ static const char *read_profile(void *context, struct log_reader *reader, const 
     fcntl(reader->descriptor, F_SETPIPE_SZ, PIPE_SIZE);
     struct reading reading = {folder, reader, log_reader_next(reader, WAIT_FOR_EVER),
                               .sample_limit = REHEARSED_SAMPLES};
-    if (text_starts_with((struct text){reader->buffer, reader->buffer + reader->end}, "PERFILE2"))
+    if (text_starts_with(
+            (struct text){reader->buffer.bytes, reader->buffer.bytes + reader->buffer.end},
+            "PERFILE2"))
         return "it is perf's own file; " HOW_TO_FOLD " -i FILE";
-    if (log_has_utf16(reader->buffer, reader->end))
+    if (log_has_utf16(reader->buffer.bytes, reader->buffer.end))
         return "it " LOOKS_LIKE_UTF16;
     read_samples(&reading);
     reading.sample_limit = UINT64_MAX;

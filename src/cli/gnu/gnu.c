@@ -57,7 +57,7 @@ static void keep_client_waiting(struct session *session, uint64_t address)
         session->keep_alive = KEEP_ALIVE_SETTLED;
     }
     if (output->keep_alive)
-        keep_alive_begin(output->keep_alive, address);
+        keep_alive_begin(output->keep_alive, address & session->address_mask);
 }
 
 static void ask(void *context, size_t index, struct query *query)

@@ -319,9 +319,9 @@ void llvm_filter_markup(const struct llvm_options *options, struct symbolizer *s
     struct filter filter = {options, .output = output};
     struct input input;
     input_open(&input, STDIN_FILENO, INPUT_ADDRESSES);
-    for (struct input_piece piece; (piece = input_next_piece(&input)).length > 0;) {
+    for (struct piece piece; (piece = input_next_piece(&input)).length > 0;) {
         struct text text = {piece.text, piece.text + piece.length};
-        if (piece.is_in_long_line) {
+        if (piece.kind == PIECE_OF_LONG_LINE) {
             close_module_line(&filter);
             put(&filter, text);
         } else {

@@ -2,6 +2,7 @@
 #ifndef CLI_LOGS_READER_H
 #define CLI_LOGS_READER_H
 
+#include "cli/line_buffer.h"
 #include "compress/stream.h"
 
 #include <stdbool.h>
@@ -9,23 +10,10 @@
 #include <stdint.h>
 #include <time.h>
 
-struct log_piece {
-    enum {
-        PIECE_LINES,        /* whole lines, with the endings that log_scanner_scan accepts */
-        PIECE_OF_LONG_LINE, /* part of a line that is over LINE_LIMIT */
-        PIECE_PAUSE,        /* no text: the timeout has passed */
-    } kind;
-    const char *text;
-    size_t length;
-    bool is_last;
-};
-
 struct log_reader {
     int descriptor;
-    char *buffer; /* After a pause, it holds the unfinished line, up to `end`. */
-    size_t handed_out, end;
-    bool at_end, in_long_line, has_seen_newline;
-    bool has_read_all; /* from the descriptor; some may still be packed */
+    struct line_buffer buffer; /* After a pause, it holds the unfinished line. */
+    bool has_read_all;         /* from the descriptor; some may still be packed */
     struct packed_stream packed;
 
     uint64_t waited; /* nanoseconds spent waiting for input with a timeout */
@@ -42,6 +30,6 @@ struct timespec log_reader_time(const struct log_reader *reader);
 /* Returns the lines that have arrived, which last until the next call. If there are none, it waits,
  * and returns a pause after `timeout` milliseconds in all. With WAIT_FOR_EVER it returns one only
  * when an unfinished line has grown. After a signal, the log ends with what has arrived. */
-struct log_piece log_reader_next(struct log_reader *reader, int timeout);
+struct piece log_reader_next(struct log_reader *reader, int timeout);
 
 #endif

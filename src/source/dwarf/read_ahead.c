@@ -8,7 +8,6 @@
 #include "dwarf/unit.h"
 #include "symbols/symbols.h"
 
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -19,28 +18,25 @@ enum { UNITS_PER_WAIT = 4, CREDIT_LIMIT = 32 };
 struct read_ahead {
     const struct unit_cache *cache;
     VEC(struct unit_tables *) units;
-    pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t woken;
+    struct helper helper;
     size_t credit; /* in units */
-    bool is_closing;
 };
 
 /* Returns false if it is time to end. */
 static bool take_credit(struct read_ahead *ahead)
 {
-    pthread_mutex_lock(&ahead->lock);
-    while (ahead->credit == 0 && !ahead->is_closing)
-        pthread_cond_wait(&ahead->woken, &ahead->lock);
-    bool goes_on = !ahead->is_closing;
+    pthread_mutex_lock(&ahead->helper.lock);
+    while (ahead->credit == 0 && helper_sleep(&ahead->helper, NO_DEADLINE))
+        continue;
+    bool goes_on = !ahead->helper.is_finishing;
     ahead->credit -= goes_on;
-    pthread_mutex_unlock(&ahead->lock);
+    pthread_mutex_unlock(&ahead->helper.lock);
     return goes_on;
 }
 
-static void *run(void *argument)
+static void run(void *context)
 {
-    struct read_ahead *ahead = argument;
+    struct read_ahead *ahead = context;
     struct scratch scratch = {.worker = BACKGROUND_WORKER};
     symbols_index_addresses(ahead->cache->symbols);
     for (size_t i = 0; i < ahead->units.count; i++) {
@@ -56,15 +52,6 @@ static void *run(void *argument)
             unit_tables_prepare(tables, ahead->cache, &scratch);
     }
     scratch_free(&scratch);
-    return NULL;
-}
-
-static void destroy(struct read_ahead *ahead)
-{
-    pthread_cond_destroy(&ahead->woken);
-    pthread_mutex_destroy(&ahead->lock);
-    VEC_FREE(&ahead->units);
-    free(ahead);
 }
 
 struct read_ahead *read_ahead_open(struct unit_cache *cache, const struct unit_index *index)
@@ -73,16 +60,14 @@ struct read_ahead *read_ahead_open(struct unit_cache *cache, const struct unit_i
         return NULL;
     struct read_ahead *ahead = memory_zeroed(1, sizeof *ahead);
     ahead->cache = cache;
-    pthread_mutex_init(&ahead->lock, NULL);
-    pthread_cond_init(&ahead->woken, NULL);
     symbols_expect(cache->symbols, SIZE_MAX);
     keyed_vec units = unit_index_list_units(index);
     for (size_t i = 0; i < units.count; i++)
         VEC_PUSH(&ahead->units) = unit_cache_get(cache, units.items[i].key);
     VEC_FREE(&units);
-    if (thread_start(&ahead->thread, run, ahead))
+    if (helper_start(&ahead->helper, HELPER_SPARE_PROCESSOR, run, ahead))
         return ahead;
-    destroy(ahead);
+    read_ahead_close(ahead);
     return NULL;
 }
 
@@ -90,18 +75,15 @@ void read_ahead_close(struct read_ahead *ahead)
 {
     if (!ahead)
         return;
-    pthread_mutex_lock(&ahead->lock);
-    ahead->is_closing = true;
-    pthread_cond_signal(&ahead->woken);
-    pthread_mutex_unlock(&ahead->lock);
-    pthread_join(ahead->thread, NULL);
-    destroy(ahead);
+    helper_finish(&ahead->helper);
+    VEC_FREE(&ahead->units);
+    free(ahead);
 }
 
 void read_ahead_note_wait(struct read_ahead *ahead)
 {
-    pthread_mutex_lock(&ahead->lock);
+    pthread_mutex_lock(&ahead->helper.lock);
     ahead->credit = MIN(ahead->credit + UNITS_PER_WAIT, CREDIT_LIMIT);
-    pthread_cond_signal(&ahead->woken);
-    pthread_mutex_unlock(&ahead->lock);
+    pthread_cond_signal(&ahead->helper.woken);
+    pthread_mutex_unlock(&ahead->helper.lock);
 }

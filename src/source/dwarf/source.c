@@ -51,6 +51,7 @@ struct dwarf_source {
     struct unit_cache cache;
     struct unit_index *index;
     struct unit_batch batch;
+    struct helper helper;
     struct overlays *overlays; /* NULL until a position in an overlay is asked about */
     struct variable_index variables;
     VEC(struct unit_lookup) ahead; /* by ticket */
@@ -117,12 +118,11 @@ struct symbol_job {
 };
 
 /* Only the answers ask for data symbols, so this can run beside a look-ahead. */
-static void *index_symbols(void *context)
+static void index_symbols(void *context)
 {
     const struct symbol_job *job = context;
     symbols_find_data(job->symbols, job->position);
     symbols_index_addresses(job->symbols);
-    return NULL;
 }
 
 static void look_ahead(struct source *source, struct section_offset *positions, size_t count,
@@ -143,9 +143,8 @@ static void look_ahead(struct source *source, struct section_offset *positions, 
     struct symbol_job job = {.symbols = dwarf->cache.symbols};
     bool has_many_variables =
         !dwarf->variables.is_whole && find_data(positions, count, &job.position);
-    pthread_t helper;
-    bool has_helper = has_many_variables && parallel_worker_count() > 1 &&
-                      thread_start(&helper, index_symbols, &job);
+    if (has_many_variables)
+        helper_start(&dwarf->helper, HELPER_SPARE_PROCESSOR, index_symbols, &job);
     unit_batch_run(&dwarf->batch, dwarf->ahead.items, count);
     bool has_split_files = dwarf->cache.info->stamps->split_count > 0;
     for (size_t i = 0; i < count; i++) {
@@ -160,10 +159,10 @@ static void look_ahead(struct source *source, struct section_offset *positions, 
     const struct image *image = &dwarf->cache.info->dwarf_object->image;
     if (count >= MANY_UNITS && table_size(&dwarf->cache.by_offset) - known_units >= MANY_UNITS)
         image_evict(image, image->data, image->size);
-    if (has_many_variables)
+    if (has_many_variables) {
         variable_index_look_ahead(&dwarf->variables, positions, count);
-    if (has_helper)
-        pthread_join(helper, NULL);
+        helper_finish(&dwarf->helper);
+    }
 }
 
 /* Answers in input order lie all over the tables. The far stage fetches a scope, so that the near
