@@ -20,7 +20,7 @@ struct kept_answer {
 
 struct finding_job {
     struct answers_ahead *ahead;
-    struct section_offset *positions;
+    const struct batch *batch;
     keyed_vec order;
     bool keeps_details;
     answer_finder *find;
@@ -45,7 +45,7 @@ static void find_some(void *context, size_t task, size_t worker)
     for (size_t i = task * POSITIONS_PER_TASK;
          i < MIN((task + 1) * POSITIONS_PER_TASK, job->order.count); i++) {
         size_t ticket = (size_t)job->order.items[i].value;
-        answer.position = job->positions[ticket];
+        answer.position = job->batch->positions[ticket];
         answer.reason.kind = REASON_NONE;
         answer.variable.is_variable = false;
         frames->count = 0;
@@ -57,25 +57,26 @@ static void find_some(void *context, size_t task, size_t worker)
                 ? arena_copy(arena, frames->details, frames->count, sizeof *frames->details)
                 : NULL,
             frames->count};
-        job->positions[ticket].section = NULL;
+        job->batch->is_claimed[ticket] = true;
     }
 }
 
-void answers_ahead_find(struct answers_ahead *ahead, struct section_offset *positions, size_t count,
-                        bool keeps_details, answer_finder *find, void *context)
+void answers_ahead_find(struct answers_ahead *ahead, const struct batch *batch, bool keeps_details,
+                        answer_finder *find, void *context)
 {
     if (ahead->kept.count > 0)
         arena_pool_free(&ahead->arenas);
     ahead->kept.count = 0;
+    size_t count = batch->count;
     if (count < THREADED_BATCH)
         return;
 
-    struct finding_job job = {ahead, positions, {0}, keeps_details, find, context};
+    struct finding_job job = {ahead, batch, {0}, keeps_details, find, context};
     VEC_RESERVE(&job.order, count);
     for (size_t i = 0; i < count; i++)
-        if (positions[i].section)
+        if (!batch->is_claimed[i])
             job.order.items[job.order.count++] =
-                (struct keyed){position_flat_address(positions[i]), i};
+                (struct keyed){position_flat_address(batch->positions[i]), i};
     sort_keyed(job.order.items, job.order.count);
     VEC_RESERVE(&ahead->kept, count);
     ahead->kept.count = count;

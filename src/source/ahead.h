@@ -7,6 +7,7 @@
 #include "base/arena.h"
 #include "base/layout.h"
 #include "base/vec.h"
+#include "source/source.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -22,8 +23,8 @@ typedef bool answer_finder(void *context, struct answer *answer, size_t worker);
 
 /* Implements a source's `look_ahead`. It keeps only the usual kind of answer: frames of code, with
  * no reason. The source's `find` must look the others up again. */
-void answers_ahead_find(struct answers_ahead *ahead, struct section_offset *positions, size_t count,
-                        bool keeps_details, answer_finder *find, void *context);
+void answers_ahead_find(struct answers_ahead *ahead, const struct batch *batch, bool keeps_details,
+                        answer_finder *find, void *context);
 
 /* Implements a source's `recall`. */
 bool answers_ahead_recall(const struct answers_ahead *ahead, struct answer *answer, size_t ticket);

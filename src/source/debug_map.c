@@ -323,8 +323,8 @@ static bool find_in_object(struct debug_map_source *source, struct answer *answe
     inner->variable = (struct variable_extent){0};
     inner->frames.selection = answer->frames.selection;
     const struct source_methods *methods = file->dwarf->methods;
-    bool is_found = valid_length ? methods->find_range(file->dwarf, inner, valid_length)
-                                 : methods->find(file->dwarf, inner, NO_TICKET);
+    bool is_found = valid_length ? methods->export.find_range(file->dwarf, inner, valid_length)
+                                 : methods->lookup.find(file->dwarf, inner, NO_TICKET);
     if (!is_found)
         return false;
     copy_answer(inner, answer);
@@ -374,7 +374,8 @@ static struct reason visit_rows(struct source *base, position_visitor *visit, vo
         const struct linked_file *file = open_file_of(source, &source->map.entries.items[i]);
         if (file->object && file != listed) {
             object_rows.blocks.count = 0;
-            file->dwarf->methods->visit_rows(file->dwarf, row_set_add_position, &object_rows);
+            file->dwarf->methods->export.visit_rows(file->dwarf, row_set_add_position,
+                                                    &object_rows);
             row_set_finish(&object_rows);
             listed = file;
         }
@@ -399,7 +400,7 @@ static struct source_checksum find_checksum(struct source *base, const char *nam
 {
     const struct debug_map_source *source = (struct debug_map_source *)base;
     const struct path_owner *owner = table_find(&source->path_owners, (uintptr_t)name);
-    return owner ? owner->dwarf->methods->find_checksum(owner->dwarf, name)
+    return owner ? owner->dwarf->methods->lookup.find_checksum(owner->dwarf, name)
                  : (struct source_checksum){0};
 }
 
@@ -409,7 +410,7 @@ static void visit_checksums(struct source *base, checksum_visitor *visit, void *
     for (size_t i = 0; i < source->map.files.count; i++) {
         struct source *dwarf = source->files[i].dwarf;
         if (dwarf)
-            dwarf->methods->visit_checksums(dwarf, visit, context);
+            dwarf->methods->export.visit_checksums(dwarf, visit, context);
     }
 }
 
@@ -448,13 +449,14 @@ static void map_entries(struct debug_map_source *source)
 
 struct source *debug_map_source_open(struct debug_info *info)
 {
-    static const struct source_methods methods = {.find = find,
-                                                  .find_range = find_range,
-                                                  .visit_rows = visit_rows,
-                                                  .verify = verify,
-                                                  .close = close_source,
-                                                  .find_checksum = find_checksum,
-                                                  .visit_checksums = visit_checksums};
+    static const struct source_methods methods = {
+        .lookup = {.find = find, .find_checksum = find_checksum},
+        .export = {.find_range = find_range,
+                   .verify = verify,
+                   .visit_rows = visit_rows,
+                   .visit_checksums = visit_checksums},
+        .close = close_source,
+    };
     if (info->dwarf_object || info->separate.kind != LINK_TO_DSYM)
         return NULL;
     struct debug_map_source *source = memory_zeroed(1, sizeof *source);

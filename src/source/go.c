@@ -146,13 +146,11 @@ static bool find_ahead(void *context, struct answer *answer, size_t worker)
     return find_in_worker(go, &go->workers[worker], answer, &(uint64_t){1});
 }
 
-static void look_ahead(struct source *source, struct section_offset *positions, size_t count,
-                       bool may_ask_again)
+static void look_ahead(struct source *source, const struct batch *batch)
 {
-    (void)may_ask_again;
     struct go_source *go = (struct go_source *)source;
-    answers_ahead_find(&go->ahead, positions, count, go->info->settings->gives_function_details,
-                       find_ahead, go);
+    answers_ahead_find(&go->ahead, batch, go->info->settings->gives_function_details, find_ahead,
+                       go);
 }
 
 static bool recall(struct source *source, struct answer *answer, size_t ticket, size_t worker)
@@ -228,12 +226,12 @@ static bool needs_table(const struct debug_info *info)
 
 struct source *go_source_open(struct debug_info *info)
 {
-    static const struct source_methods methods = {.look_ahead = look_ahead,
-                                                  .find = find,
-                                                  .find_range = find_range,
-                                                  .visit_rows = visit_rows,
-                                                  .close = close_source,
-                                                  .recall = recall};
+    static const struct source_methods methods = {
+        .lookup = {.find = find},
+        .batch = {.look_ahead = look_ahead, .recall = recall},
+        .export = {.find_range = find_range, .visit_rows = visit_rows},
+        .close = close_source,
+    };
     if (!needs_table(info))
         return NULL;
     struct go_source *go = memory_zeroed(1, sizeof *go);

@@ -32,13 +32,10 @@ static bool decode(void *context, struct answer *answer, size_t worker)
                               source->gives_function_details);
 }
 
-static void look_ahead(struct source *base, struct section_offset *positions, size_t count,
-                       bool may_ask_again)
+static void look_ahead(struct source *base, const struct batch *batch)
 {
-    (void)may_ask_again;
     struct index_source *source = (struct index_source *)base;
-    answers_ahead_find(&source->ahead, positions, count, source->gives_function_details, decode,
-                       source);
+    answers_ahead_find(&source->ahead, batch, source->gives_function_details, decode, source);
 }
 
 static bool recall(struct source *base, struct answer *answer, size_t ticket, size_t worker)
@@ -107,14 +104,12 @@ static struct source_checksum find_checksum(struct source *base, const char *fil
 
 struct source *index_source_open(struct debug_info *info)
 {
-    static const struct source_methods methods = {.look_ahead = look_ahead,
-                                                  .find = find,
-                                                  .find_range = find_range,
-                                                  .narrow = narrow,
-                                                  .visit_rows = visit_rows,
-                                                  .close = close_source,
-                                                  .recall = recall,
-                                                  .find_checksum = find_checksum};
+    static const struct source_methods methods = {
+        .lookup = {.find = find, .find_checksum = find_checksum},
+        .batch = {.look_ahead = look_ahead, .recall = recall},
+        .export = {.find_range = find_range, .narrow = narrow, .visit_rows = visit_rows},
+        .close = close_source,
+    };
     const struct index_file *file =
         info->answers_object ? index_file_of(info->answers_object) : NULL;
     if (!file)

@@ -234,16 +234,25 @@ static void close_source(struct source *source)
 static struct reason visit_rows(struct source *source, position_visitor *visit, void *context)
 {
     struct source *dwarf = ((struct bfd_resolver *)source)->dwarf;
-    return dwarf->methods->visit_rows(dwarf, visit, context);
+    return dwarf->methods->export.visit_rows(dwarf, visit, context);
 }
 
 struct source *libbfd_source_open(struct debug_info *info)
 {
-    static const struct source_methods methods = {.find = find, .close = close_source};
+    static const struct source_methods methods = {
+        .lookup = {.find = find},
+        .close = close_source,
+    };
     static const struct source_methods with_ranges = {
-        .find = find, .find_range = find_file_range, .close = close_source};
+        .lookup = {.find = find},
+        .export = {.find_range = find_file_range},
+        .close = close_source,
+    };
     static const struct source_methods with_rows = {
-        .find = find, .visit_rows = visit_rows, .close = close_source};
+        .lookup = {.find = find},
+        .export = {.visit_rows = visit_rows},
+        .close = close_source,
+    };
     bool answers_all = info->settings->always_use_bfd;
     struct object *object = info->dwarf_object ? info->dwarf_object : info->object;
     if ((!answers_all && !info->needs_libbfd) || !bfd_file_of(object))

@@ -76,14 +76,11 @@ static bool find_range(struct source *base, struct answer *answer, uint64_t *val
 }
 
 /* Any worker can look up code in `recall`, so this only claims the positions that are in code. */
-static void look_ahead(struct source *base, struct section_offset *positions, size_t count,
-                       bool may_ask_again)
+static void look_ahead(struct source *base, const struct batch *batch)
 {
     (void)base;
-    (void)may_ask_again;
-    for (size_t i = 0; i < count; i++)
-        if (positions[i].section && positions[i].section->is_code)
-            positions[i].section = NULL;
+    for (size_t i = 0; i < batch->count; i++)
+        batch->is_claimed[i] |= batch->positions[i].section->is_code;
 }
 
 static bool find(struct source *base, struct answer *answer, size_t ticket)
@@ -183,15 +180,15 @@ static void close_source(struct source *base)
 
 struct source *pdb_source_open(struct debug_info *info)
 {
-    static const struct source_methods methods = {.look_ahead = look_ahead,
-                                                  .find = find,
-                                                  .preload = preload,
-                                                  .find_range = find_range,
-                                                  .visit_rows = visit_rows,
-                                                  .close = close_source,
-                                                  .recall = recall,
-                                                  .find_checksum = find_checksum,
-                                                  .visit_checksums = visit_checksums};
+    static const struct source_methods methods = {
+        .lookup = {.find = find, .find_checksum = find_checksum},
+        .batch = {.look_ahead = look_ahead, .recall = recall},
+        .export = {.preload = preload,
+                   .find_range = find_range,
+                   .visit_rows = visit_rows,
+                   .visit_checksums = visit_checksums},
+        .close = close_source,
+    };
     if (!info->pdb_object)
         return NULL;
     struct pdb_source *source = memory_zeroed(1, sizeof *source);

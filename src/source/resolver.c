@@ -13,6 +13,7 @@
 
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -28,6 +29,7 @@ struct resolver {
     struct source *sources[COUNT_OF(openers) + 1]; /* ending in NULL */
     /* False if an exhaustive source gives its own. */
     bool gives_reasons;
+    VEC(bool) is_claimed; /* for the latest batch */
 };
 
 struct resolver *resolver_open(struct object *object, const struct resolver_context *context,
@@ -53,6 +55,7 @@ void resolver_close(struct resolver *resolver)
     for (struct source **source = resolver->sources; *source; source++)
         (*source)->methods->close(*source);
     debug_info_close(&resolver->info);
+    VEC_FREE(&resolver->is_claimed);
     free(resolver);
 }
 
@@ -141,12 +144,15 @@ void resolver_warm_up(struct resolver *resolver)
         symbols_index_addresses(resolver->info.symbols);
 }
 
-void resolver_look_ahead(struct resolver *resolver, struct section_offset *positions, size_t count,
-                         bool may_ask_again)
+void resolver_look_ahead(struct resolver *resolver, const struct section_offset *positions,
+                         size_t count, bool may_ask_again)
 {
+    VEC_RESERVE(&resolver->is_claimed, count);
+    struct batch batch = {positions, count, may_ask_again,
+                          memset(resolver->is_claimed.items, false, count * sizeof(bool))};
     for (struct source **source = resolver->sources; *source; source++)
-        if ((*source)->methods->look_ahead)
-            (*source)->methods->look_ahead(*source, positions, count, may_ask_again);
+        if ((*source)->methods->batch.look_ahead)
+            (*source)->methods->batch.look_ahead(*source, &batch);
 }
 
 void resolver_find(struct resolver *resolver, struct answer *answer, size_t ticket)
@@ -155,7 +161,7 @@ void resolver_find(struct resolver *resolver, struct answer *answer, size_t tick
     answer->reason = (struct reason){0};
     answer->variable = (struct variable_extent){0};
     for (struct source **source = resolver->sources; *source; source++)
-        if ((*source)->methods->find(*source, answer, ticket))
+        if ((*source)->methods->lookup.find(*source, answer, ticket))
             break;
     if (resolver->gives_reasons)
         answer->reason = reason_for_answer(&resolver->info, answer);
@@ -163,7 +169,7 @@ void resolver_find(struct resolver *resolver, struct answer *answer, size_t tick
 
 bool resolver_can_recall(const struct resolver *resolver)
 {
-    return resolver->sources[0]->methods->recall != NULL;
+    return resolver->sources[0]->methods->batch.recall != NULL;
 }
 
 bool resolver_recall(struct resolver *resolver, struct answer *answer, size_t ticket, size_t worker)
@@ -171,11 +177,12 @@ bool resolver_recall(struct resolver *resolver, struct answer *answer, size_t ti
     struct source **source = resolver->sources;
     answer->reason = (struct reason){0};
     answer->variable = (struct variable_extent){0};
-    while (!(*source)->methods->recall(*source, answer, ticket, worker)) {
-        if (!(*source)->methods->declines || !(*source)->methods->declines(*source, ticket))
+    while (!(*source)->methods->batch.recall(*source, answer, ticket, worker)) {
+        if (!(*source)->methods->batch.declines ||
+            !(*source)->methods->batch.declines(*source, ticket))
             return false;
         source++; /* The last source never declines. */
-        if (!(*source)->methods->recall)
+        if (!(*source)->methods->batch.recall)
             return false;
     }
     if (resolver->gives_reasons)
@@ -188,31 +195,31 @@ struct source_checksum resolver_find_checksum(struct resolver *resolver, const c
     struct source_checksum checksum = {0};
     for (struct source **source = resolver->sources; *source && !source_checksum_is_known(checksum);
          source++)
-        if ((*source)->methods->find_checksum)
-            checksum = (*source)->methods->find_checksum(*source, file);
+        if ((*source)->methods->lookup.find_checksum)
+            checksum = (*source)->methods->lookup.find_checksum(*source, file);
     return checksum;
 }
 
 void resolver_visit_checksums(struct resolver *resolver, checksum_visitor *visit, void *context)
 {
     for (struct source **source = resolver->sources; *source; source++)
-        if ((*source)->methods->visit_checksums)
-            (*source)->methods->visit_checksums(*source, visit, context);
+        if ((*source)->methods->export.visit_checksums)
+            (*source)->methods->export.visit_checksums(*source, visit, context);
 }
 
 bool resolver_lists_call(struct resolver *resolver, struct section_offset last_byte)
 {
     for (struct source **source = resolver->sources; *source; source++)
-        if ((*source)->methods->lists_call)
-            return (*source)->methods->lists_call(*source, last_byte);
+        if ((*source)->methods->lookup.lists_call)
+            return (*source)->methods->lookup.lists_call(*source, last_byte);
     return false;
 }
 
 const address_vec *resolver_walked_calls(struct resolver *resolver)
 {
     for (struct source **source = resolver->sources; *source; source++)
-        if ((*source)->methods->walked_calls)
-            return (*source)->methods->walked_calls(*source);
+        if ((*source)->methods->export.walked_calls)
+            return (*source)->methods->export.walked_calls(*source);
     return NULL;
 }
 
@@ -221,15 +228,15 @@ struct reason resolver_visit_rows(struct resolver *resolver, position_visitor *v
     struct source *listers[COUNT_OF(openers)];
     size_t count = 0;
     for (struct source **source = resolver->sources; *source; source++)
-        if ((*source)->methods->visit_rows)
+        if ((*source)->methods->export.visit_rows)
             listers[count++] = *source;
     if (count == 0)
         return resolver_reason_for_file(resolver);
     if (count == 1)
-        return listers[0]->methods->visit_rows(listers[0], visit, context);
+        return listers[0]->methods->export.visit_rows(listers[0], visit, context);
     struct row_set rows = {0};
     for (size_t i = 0; i < count; i++)
-        listers[i]->methods->visit_rows(listers[i], row_set_add_position, &rows);
+        listers[i]->methods->export.visit_rows(listers[i], row_set_add_position, &rows);
     row_set_visit(&rows, &resolver->info.object->layout, visit, context);
     row_set_free(&rows);
     return (struct reason){0};
@@ -277,10 +284,10 @@ static void note_row(void *context, struct section_offset row)
 /* A source that knows no ranges is asked about each byte. */
 static bool ask_range(struct source *source, struct answer *answer, uint64_t *valid_length)
 {
-    if (source->methods->find_range)
-        return source->methods->find_range(source, answer, valid_length);
+    if (source->methods->export.find_range)
+        return source->methods->export.find_range(source, answer, valid_length);
     *valid_length = 1;
-    return source->methods->find(source, answer, NO_TICKET);
+    return source->methods->lookup.find(source, answer, NO_TICKET);
 }
 
 /* As resolver_find, and shortens the valid length. */
@@ -364,8 +371,8 @@ static void walker_free(struct walker *walker)
 static void preload(struct walker *walker)
 {
     for (struct source **source = walker->resolver->sources; *source; source++)
-        if ((*source)->methods->preload)
-            (*source)->methods->preload(*source, &walker->progress);
+        if ((*source)->methods->export.preload)
+            (*source)->methods->export.preload(*source, &walker->progress);
 }
 
 /* Returns false if inlining is too deep. */
@@ -393,13 +400,14 @@ bool resolver_walk(struct resolver *resolver, const struct walk_visitor *visitor
 {
     const char *path = resolver->info.object->path;
     for (struct source **source = resolver->sources; *source; source++)
-        if (!(*source)->methods->find_range)
+        if (!(*source)->methods->export.find_range)
             return error_set(error, PROBLEM_ONLY_LIBBFD_READS, .subject = path);
     if (!visit_all(resolver, visitor))
         return error_set(error, PROBLEM_INLINED_TOO_DEEP, .subject = path, .limit = CALLER_LIMIT);
     bool is_intact = true;
     for (struct source **source = resolver->sources; *source; source++)
-        is_intact &= !(*source)->methods->verify || (*source)->methods->verify(*source);
+        is_intact &=
+            !(*source)->methods->export.verify || (*source)->methods->export.verify(*source);
     if (!is_intact || debug_info_is_damaged(&resolver->info))
         return error_set(error, PROBLEM_INPUT_DAMAGED, .subject = path);
     return true;
@@ -409,7 +417,8 @@ bool resolver_walk(struct resolver *resolver, const struct walk_visitor *visitor
 static bool narrow(struct resolver *resolver, const struct code_filter *filter, keyed_vec *ranges)
 {
     for (struct source **source = resolver->sources; *source; source++)
-        if (!(*source)->methods->narrow || !(*source)->methods->narrow(*source, filter, ranges))
+        if (!(*source)->methods->export.narrow ||
+            !(*source)->methods->export.narrow(*source, filter, ranges))
             return false;
     sort_keyed(ranges->items, ranges->count);
     size_t count = 0;

@@ -31,9 +31,9 @@ const struct debug_info *resolver_info(const struct resolver *resolver);
 void resolver_warm_up(struct resolver *resolver);
 
 /* Says that these positions will be asked, so that the work for all can be done at once. It changes
- * no answer, and overwrites the positions. */
-void resolver_look_ahead(struct resolver *resolver, struct section_offset *positions, size_t count,
-                         bool may_ask_again);
+ * no answer. */
+void resolver_look_ahead(struct resolver *resolver, const struct section_offset *positions,
+                         size_t count, bool may_ask_again);
 
 /* Sets the frames and the reason for answer->position. The ticket is that position's index in the
  * latest look-ahead, if there was one, or else NO_TICKET. */
@@ -56,8 +56,7 @@ struct source_checksum resolver_find_checksum(struct resolver *resolver, const c
 void resolver_visit_checksums(struct resolver *resolver, checksum_visitor *visit, void *context);
 
 /* True if the debug information lists a call that ends with this byte. Compilers leave out some
- * calls, and all of them without optimisation. The settings must ask for call sites. The tickets of
- * the latest look-ahead are no longer valid afterwards. */
+ * calls, and all of them without optimisation. The settings must ask for call sites. */
 bool resolver_lists_call(struct resolver *resolver, struct section_offset last_byte);
 
 /* After a walk, returns the flat address of the last byte of each listed call, in order. Returns

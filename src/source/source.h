@@ -36,18 +36,42 @@ struct source {
     bool has_own_names; /* It answers nearly everything without the symbols. */
 };
 
-/* All but `find` and `close` may be NULL. */
-struct source_methods {
-    /* Does the work for many positions at once, and clears the section of each position that it is
-     * sure to answer. A position that has no section has been claimed so by an earlier source. */
-    void (*look_ahead)(struct source *source, struct section_offset *positions, size_t count,
-                       bool may_ask_again);
-
+/* Answers about one position. Only `find` is needed. */
+struct lookup_methods {
     /* Sets the frames at answer->position, and a reason if it knows what they lack. Returns false,
      * and leaves the answer as it was, if it knows nothing there. The ticket is the position's
-     * index in the latest look_ahead, or else beyond its count, as NO_TICKET is. */
+     * index in the latest batch, or else beyond its count, as NO_TICKET is. */
     bool (*find)(struct source *source, struct answer *answer, size_t ticket);
 
+    /* As resolver_find_checksum and resolver_lists_call. */
+    struct source_checksum (*find_checksum)(struct source *source, const char *file);
+    bool (*lists_call)(struct source *source, struct section_offset last_byte);
+};
+
+/* Positions that are about to be asked. */
+struct batch {
+    const struct section_offset *positions;
+    size_t count;
+    bool may_ask_again;
+    bool *is_claimed; /* for each position: a source is sure to answer it, so later ones skip it */
+};
+
+/* Ways to answer many positions sooner. They change no answer, and each may be NULL. */
+struct batch_methods {
+    /* Does the work for all the positions at once, and claims those that it will answer. */
+    void (*look_ahead)(struct source *source, const struct batch *batch);
+
+    /* A thread-safe `find`, which any worker may call while the main one is in another method.
+     * Returns false if the main thread is needed. */
+    bool (*recall)(struct source *source, struct answer *answer, size_t ticket, size_t worker);
+
+    /* Asked when `recall` has failed, on the same worker. True if `find` would fail too, provided
+     * that a function's symbol covers the position. Only then does the next source recall. */
+    bool (*declines)(struct source *source, size_t ticket);
+};
+
+/* Ways to list all the answers, for an index, a listing or a search by line. Each may be NULL. */
+struct export_methods {
     /* Reads at once what a walk will need. */
     void (*preload)(struct source *source, struct progress *progress);
 
@@ -61,31 +85,21 @@ struct source_methods {
      * its answers passes the filter. Returns false if it cannot tell. */
     bool (*narrow)(struct source *source, const struct code_filter *filter, keyed_vec *ranges);
 
-    /* As resolver_visit_rows. */
-    struct reason (*visit_rows)(struct source *source, position_visitor *visit, void *context);
-
     /* Reads all compressed data to its end, so that any damage there is found. Returns false if a
      * file that the source itself opened is damaged. */
     bool (*verify)(struct source *source);
 
-    void (*close)(struct source *source);
-
-    /* As find, but fails unless the work that look_ahead has left changes no shared state. Any
-     * worker may call it, even while the main one is in another method. */
-    bool (*recall)(struct source *source, struct answer *answer, size_t ticket, size_t worker);
-
-    /* Asked when `recall` has failed, on the same worker. True if `find` would fail too, provided
-     * that a function's symbol covers the position. Only then is the next source asked to
-     * recall. */
-    bool (*declines)(struct source *source, size_t ticket);
-
-    /* As resolver_find_checksum and resolver_visit_checksums. */
-    struct source_checksum (*find_checksum)(struct source *source, const char *file);
+    /* As resolver_visit_rows, resolver_visit_checksums and resolver_walked_calls. */
+    struct reason (*visit_rows)(struct source *source, position_visitor *visit, void *context);
     void (*visit_checksums)(struct source *source, checksum_visitor *visit, void *context);
-
-    /* As resolver_lists_call and resolver_walked_calls. */
-    bool (*lists_call)(struct source *source, struct section_offset last_byte);
     const address_vec *(*walked_calls)(struct source *source);
+};
+
+struct source_methods {
+    struct lookup_methods lookup;
+    struct batch_methods batch;
+    struct export_methods export;
+    void (*close)(struct source *source);
 };
 
 /* In the order in which they are asked. */

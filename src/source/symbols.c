@@ -19,13 +19,11 @@ struct symbol_source {
     struct symbols *symbols;
 };
 
-static void look_ahead(struct source *base, struct section_offset *positions, size_t count,
-                       bool may_ask_again)
+static void look_ahead(struct source *base, const struct batch *batch)
 {
-    (void)may_ask_again;
     size_t left = 0;
-    for (size_t i = 0; i < count; i++)
-        left += positions[i].section != NULL;
+    for (size_t i = 0; i < batch->count; i++)
+        left += !batch->is_claimed[i];
     symbols_expect(((struct symbol_source *)base)->symbols, left);
 }
 
@@ -104,12 +102,12 @@ static bool narrow(struct source *base, const struct code_filter *filter, keyed_
 
 struct source *symbol_source_open(struct debug_info *info)
 {
-    static const struct source_methods methods = {.look_ahead = look_ahead,
-                                                  .find = find,
-                                                  .find_range = find_range,
-                                                  .narrow = narrow,
-                                                  .close = close_source,
-                                                  .recall = recall};
+    static const struct source_methods methods = {
+        .lookup = {.find = find},
+        .batch = {.look_ahead = look_ahead, .recall = recall},
+        .export = {.find_range = find_range, .narrow = narrow},
+        .close = close_source,
+    };
     struct symbol_source *source = memory_zeroed(1, sizeof *source);
     *source = (struct symbol_source){{.methods = &methods}, info->symbols};
     return &source->source;

@@ -30,7 +30,6 @@
 #include "source/row_set.h"
 #include "symbols/symbols.h"
 
-#include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -98,14 +97,13 @@ static bool needs_few_units(const struct dwarf_source *dwarf, bool may_ask_again
 }
 
 /* Returns true, and one of them, if the batch starts with many positions that are not in code. */
-static bool find_data(const struct section_offset *positions, size_t count,
-                      struct section_offset *found)
+static bool find_data(const struct batch *batch, struct section_offset *found)
 {
     enum { SAMPLE_SIZE = 16 * MANY_VARIABLES };
-    size_t data_count = 0;
+    size_t count = batch->count, data_count = 0;
     for (size_t i = 0; count >= MANY_VARIABLES && i < MIN(count, SAMPLE_SIZE); i++) {
-        if (positions[i].section && !positions[i].section->is_code) {
-            *found = positions[i];
+        if (!batch->positions[i].section->is_code) {
+            *found = batch->positions[i];
             data_count++;
         }
     }
@@ -125,32 +123,30 @@ static void index_symbols(void *context)
     symbols_index_addresses(job->symbols);
 }
 
-static void look_ahead(struct source *source, struct section_offset *positions, size_t count,
-                       bool may_ask_again)
+static void look_ahead(struct source *source, const struct batch *batch)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
+    size_t count = batch->count;
     symbols_expect(dwarf->cache.symbols, count); /* Symbols name some functions. */
     VEC_RESERVE(&dwarf->ahead, count);
     for (size_t i = 0; i < count; i++)
         dwarf->ahead.items[i] =
-            positions[i].section ? make_lookup(positions[i]) : (struct unit_lookup){0};
+            batch->is_claimed[i] ? (struct unit_lookup){0} : make_lookup(batch->positions[i]);
     dwarf->ahead.count = count;
 
     dwarf->variables.may_search = !dwarf->batch.has_run && count == 1;
     if (!dwarf->batch.has_run)
-        dwarf_files_inflate(dwarf->cache.files, needs_few_units(dwarf, may_ask_again));
+        dwarf_files_inflate(dwarf->cache.files, needs_few_units(dwarf, batch->may_ask_again));
     size_t known_units = table_size(&dwarf->cache.by_offset);
     struct symbol_job job = {.symbols = dwarf->cache.symbols};
-    bool has_many_variables =
-        !dwarf->variables.is_whole && find_data(positions, count, &job.position);
+    bool has_many_variables = !dwarf->variables.is_whole && find_data(batch, &job.position);
     if (has_many_variables)
         helper_start(&dwarf->helper, HELPER_SPARE_PROCESSOR, index_symbols, &job);
     unit_batch_run(&dwarf->batch, dwarf->ahead.items, count);
     bool has_split_files = dwarf->cache.info->stamps->split_count > 0;
     for (size_t i = 0; i < count; i++) {
         const struct unit_answer *found = &dwarf->ahead.items[i].answer;
-        if (found->tables)
-            positions[i].section = NULL;
+        batch->is_claimed[i] |= found->tables != NULL;
         if (has_split_files)
             note_dwo_use(dwarf, found);
     }
@@ -160,7 +156,7 @@ static void look_ahead(struct source *source, struct section_offset *positions, 
     if (count >= MANY_UNITS && table_size(&dwarf->cache.by_offset) - known_units >= MANY_UNITS)
         image_evict(image, image->data, image->size);
     if (has_many_variables) {
-        variable_index_look_ahead(&dwarf->variables, positions, count);
+        variable_index_look_ahead(&dwarf->variables, batch);
         helper_finish(&dwarf->helper);
     }
 }
@@ -325,15 +321,18 @@ static const struct scope_tree *tree_of(struct unit_choice choice)
 static bool lists_call(struct source *source, struct section_offset last_byte)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
-    look_ahead(source, (struct section_offset[]){last_byte}, 1, true);
-    const struct unit_lookup *lookup = &dwarf->ahead.items[0];
-    if (!lookup->answer.tables)
+    if (!dwarf->batch.has_run)
+        dwarf_files_inflate(dwarf->cache.files, false);
+    struct unit_answer found = look_up(dwarf, last_byte, NO_TICKET);
+    if (!found.tables)
         return false;
+    note_dwo_use(dwarf, &found);
+    uint64_t address = make_lookup(last_byte).address;
     const struct scope_tree *tree =
-        tree_of(unit_tables_choose(lookup->answer.tables, &dwarf->cache, lookup->address,
-                                   &(uint64_t){1}, unit_cache_scratch(&dwarf->cache, MAIN_WORKER)));
-    size_t passed = count_up_to(tree->return_addresses, tree->call_count, lookup->address);
-    return passed < tree->call_count && tree->return_addresses[passed] == lookup->address + 1;
+        tree_of(unit_tables_choose(found.tables, &dwarf->cache, address, &(uint64_t){1},
+                                   unit_cache_scratch(&dwarf->cache, MAIN_WORKER)));
+    size_t passed = count_up_to(tree->return_addresses, tree->call_count, address);
+    return passed < tree->call_count && tree->return_addresses[passed] == address + 1;
 }
 
 /* Notes the calls that end in the range that a walk has just entered. */
@@ -468,20 +467,18 @@ static void visit_checksums(struct source *source, checksum_visitor *visit, void
 
 struct source *dwarf_source_create(struct debug_info *info)
 {
-    static const struct source_methods methods = {.look_ahead = look_ahead,
-                                                  .find = find,
-                                                  .preload = preload,
-                                                  .find_range = find_range,
-                                                  .narrow = narrow,
-                                                  .visit_rows = visit_rows,
-                                                  .verify = verify,
-                                                  .close = close_source,
-                                                  .recall = recall,
-                                                  .declines = declines,
-                                                  .find_checksum = find_checksum,
-                                                  .visit_checksums = visit_checksums,
-                                                  .lists_call = lists_call,
-                                                  .walked_calls = walked_calls};
+    static const struct source_methods methods = {
+        .lookup = {.find = find, .find_checksum = find_checksum, .lists_call = lists_call},
+        .batch = {.look_ahead = look_ahead, .recall = recall, .declines = declines},
+        .export = {.preload = preload,
+                   .find_range = find_range,
+                   .narrow = narrow,
+                   .verify = verify,
+                   .visit_rows = visit_rows,
+                   .visit_checksums = visit_checksums,
+                   .walked_calls = walked_calls},
+        .close = close_source,
+    };
     struct dwarf_source *dwarf = memory_zeroed(1, sizeof *dwarf);
     dwarf->source.methods = &methods;
     unit_cache_open(&dwarf->cache, info);

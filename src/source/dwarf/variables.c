@@ -317,15 +317,15 @@ static const char *declaring_file(const struct variable_search *search,
 
 struct ahead_job {
     const struct variable_index *index;
-    const struct section_offset *positions;
+    const struct batch *batch;
 };
 
 /* Only builds the tables that the answer will need, and brings in its pages. */
 static void read_ahead(void *context, size_t index, size_t worker)
 {
     const struct ahead_job *job = context;
-    struct section_offset position = job->positions[index];
-    if (!position.section || position.section->is_code)
+    struct section_offset position = job->batch->positions[index];
+    if (job->batch->is_claimed[index] || position.section->is_code)
         return;
     uint64_t start = position.section->dwarf_address;
     struct variable_group group = find_nearest(job->index, start + position.offset);
@@ -339,14 +339,13 @@ static void read_ahead(void *context, size_t index, size_t worker)
         lines_get_paths(cache->declaration_paths, declaration.file_unit, scratch);
 }
 
-void variable_index_look_ahead(struct variable_index *index, const struct section_offset *positions,
-                               size_t count)
+void variable_index_look_ahead(struct variable_index *index, const struct batch *batch)
 {
-    for (size_t i = 0; i < count && !index->is_whole; i++)
-        if (positions[i].section && !positions[i].section->is_code)
+    for (size_t i = 0; i < batch->count && !index->is_whole; i++)
+        if (!batch->is_claimed[i] && !batch->positions[i].section->is_code)
             index_all_units(index);
-    parallel_for(count, is_worth_threads(index->cache), read_ahead,
-                 &(struct ahead_job){index, positions});
+    parallel_for(batch->count, is_worth_threads(index->cache), read_ahead,
+                 &(struct ahead_job){index, batch});
 }
 
 bool variable_index_find(struct variable_index *index, struct answer *answer,

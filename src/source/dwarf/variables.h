@@ -8,6 +8,7 @@
 #include "base/answer.h"
 #include "base/vec.h"
 #include "source/dwarf/unit_tables.h"
+#include "source/source.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -23,8 +24,7 @@ struct variable_index {
 };
 
 /* Reads on all processors what the answers for the positions in data will need. */
-void variable_index_look_ahead(struct variable_index *index, const struct section_offset *positions,
-                               size_t count);
+void variable_index_look_ahead(struct variable_index *index, const struct batch *batch);
 
 /* As a source's `find_range`. */
 bool variable_index_find(struct variable_index *index, struct answer *answer,
