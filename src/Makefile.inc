@@ -106,15 +106,15 @@ libaddr2line_a_SOURCES = \
 	src/format/bfd/disassembly.c \
 	src/format/bfd/file.c src/format/bfd/file.h \
 	src/format/bfd/libbfd.c src/format/bfd/libbfd.h \
-	src/format/bfd/segments.c \
 	src/format/calls.c \
 	src/format/disassembly.h \
-	src/format/elf/elf.c src/format/elf/elf.h \
+	src/format/elf/elf.c \
+	src/format/elf/file.h \
 	src/format/elf/headers.c src/format/elf/headers.h \
-	src/format/elf/pointers.c \
-	src/format/elf/relocation.c \
+	src/format/elf/pointers.c src/format/elf/pointers.h \
+	src/format/elf/relocation.c src/format/elf/relocation.h \
 	src/format/elf/relocation_table.h \
-	src/format/elf/symbols.c \
+	src/format/elf/symbols.c src/format/elf/symbols.h \
 	src/format/foreign.c \
 	src/format/format.h \
 	src/format/go.c \
@@ -124,11 +124,12 @@ libaddr2line_a_SOURCES = \
 	src/format/index/checksums.c src/format/index/checksums.h \
 	src/format/index/file.c src/format/index/file.h \
 	src/format/index/index.c src/format/index/index.h \
-	src/format/index/symbols.c \
+	src/format/index/symbols.c src/format/index/symbols.h \
 	src/format/index/tables.c src/format/index/tables.h \
-	src/format/macho/macho.c src/format/macho/macho.h \
-	src/format/macho/slices.c \
-	src/format/macho/symbols.c \
+	src/format/macho/headers.c src/format/macho/headers.h \
+	src/format/macho/macho.c \
+	src/format/macho/slices.c src/format/macho/slices.h \
+	src/format/macho/symbols.c src/format/macho/symbols.h \
 	src/format/object.c src/format/object.h \
 	src/format/pe/headers.c src/format/pe/headers.h \
 	src/format/pe/pdb.c \
@@ -248,6 +249,7 @@ libaddr2line_a_SOURCES = \
 	src/source/row_set.h \
 	src/source/source.h \
 	src/source/symbols.c \
+	src/symbolizer/client.h \
 	src/symbolizer/drafts.c src/symbolizer/drafts.h \
 	src/symbolizer/frames.c src/symbolizer/frames.h \
 	src/symbolizer/kernel_addresses.c src/symbolizer/kernel_addresses.h \

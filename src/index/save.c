@@ -12,6 +12,7 @@
 #include "format/index/checksums.h"
 #include "format/index/file.h"
 #include "format/index/index.h"
+#include "format/index/symbols.h"
 #include "format/object.h"
 #include "format/symbol.h"
 #include "index/relay.h"

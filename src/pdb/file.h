@@ -11,7 +11,6 @@
 #include "base/vec.h"
 #include "pdb/msf.h"
 #include "pdb/pdb.h"
-#include "pdb/types.h"
 
 #include <pthread.h>
 #include <stddef.h>
@@ -90,6 +89,15 @@ struct contribution_list {
     struct msf_stream *stream;
     uint64_t start;
     size_t entry_size, count;
+};
+
+/* A stream of type records. Set the stream, and leave the rest zero. */
+struct pdb_types {
+    struct msf_stream *stream;
+    struct once listed;
+    struct type_group *groups;
+    size_t group_count;
+    _Atomic uint64_t joined_size; /* of the names that have been put together */
 };
 
 struct pdb {

@@ -3,22 +3,9 @@
 #ifndef PDB_TYPES_H
 #define PDB_TYPES_H
 
-#include "base/threads.h"
-#include "pdb/msf.h"
-
-#include <stddef.h>
 #include <stdint.h>
 
 struct pdb;
-
-/* Set the stream, and leave the rest zero. */
-struct pdb_types {
-    struct msf_stream *stream;
-    struct once listed;
-    struct type_group *groups;
-    size_t group_count;
-    _Atomic uint64_t joined_size; /* of the names that have been put together */
-};
 
 /* Returns the qualified name of the function with this ID, or NULL. */
 const char *pdb_function_name(struct pdb *pdb, uint32_t id);

@@ -5,8 +5,8 @@
 #include "base/threads.h"
 #include "modules/module.h"
 #include "source/resolver.h"
+#include "symbolizer/client.h"
 #include "symbolizer/request.h"
-#include "symbolizer/symbolizer.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -5,9 +5,9 @@
 #define SYMBOLIZER_DRAFTS_H
 
 #include "modules/module.h"
+#include "symbolizer/client.h"
 #include "symbolizer/request.h"
 #include "symbolizer/result.h"
-#include "symbolizer/symbolizer.h"
 
 #include <stdbool.h>
 #include <stddef.h>

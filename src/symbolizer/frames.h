@@ -3,8 +3,8 @@
 #define SYMBOLIZER_FRAMES_H
 
 #include "base/problem.h"
+#include "symbolizer/client.h"
 #include "symbolizer/passes.h"
-#include "symbolizer/symbolizer.h"
 #include "traces/judge.h"
 #include "traces/reading.h"
 

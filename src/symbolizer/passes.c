@@ -10,8 +10,8 @@
 #include "changes/stamps.h"
 #include "modules/module.h"
 #include "modules/module_set.h"
+#include "symbolizer/client.h"
 #include "symbolizer/request.h"
-#include "symbolizer/symbolizer.h"
 
 #include <stdbool.h>
 #include <string.h>

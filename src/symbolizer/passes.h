@@ -12,9 +12,9 @@
 #include "base/arena.h"
 #include "base/problem.h"
 #include "base/vec.h"
+#include "symbolizer/client.h"
 #include "symbolizer/request.h"
 #include "symbolizer/result.h"
-#include "symbolizer/symbolizer.h"
 
 #include <stdbool.h>
 #include <stddef.h>

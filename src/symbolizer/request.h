@@ -10,8 +10,8 @@
 #include "modules/module_set.h"
 #include "modules/query_address.h"
 #include "process/process.h"
+#include "symbolizer/client.h"
 #include "symbolizer/kernel_addresses.h"
-#include "symbolizer/symbolizer.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -12,8 +12,8 @@
 #include "modules/query_address.h"
 #include "source/resolver.h"
 #include "source/source.h"
+#include "symbolizer/client.h"
 #include "symbolizer/request.h"
-#include "symbolizer/symbolizer.h"
 #include "symbols/symbols.h"
 
 #include <stdbool.h>

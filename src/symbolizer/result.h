@@ -7,8 +7,8 @@
 #include "base/problem.h"
 #include "base/vec.h"
 #include "demangle/cache.h"
+#include "symbolizer/client.h"
 #include "symbolizer/request.h"
-#include "symbolizer/symbolizer.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -3,9 +3,9 @@
 #ifndef SYMBOLIZER_REVERSE_H
 #define SYMBOLIZER_REVERSE_H
 
+#include "symbolizer/client.h"
 #include "symbolizer/request.h"
 #include "symbolizer/result.h"
-#include "symbolizer/symbolizer.h"
 
 #include <stddef.h>
 

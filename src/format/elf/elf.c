@@ -1,9 +1,12 @@
-#include "format/elf/elf.h"
-
+/* Opens an ELF file as an object. */
 #include "base/arena.h"
 #include "base/image.h"
 #include "base/problem.h"
 #include "base/vec.h"
+#include "format/elf/file.h"
+#include "format/elf/pointers.h"
+#include "format/elf/relocation.h"
+#include "format/elf/symbols.h"
 #include "format/format.h"
 #include "machine/machine.h"
 
@@ -108,7 +111,7 @@ static enum open_result open_elf(struct object *object, const struct object_choi
     object->dwarf_is_readable = true;
     object->is_position_independent = bfd_get_file_flags(file->bfd) & DYNAMIC;
     object->linked_by_gold = bfd_file_find_section(object, ".note.gnu.gold-version") != NULL;
-    object->layout.conventions = elf_conventions;
+    object->layout.conventions = ELF_CONVENTIONS;
     object->layout.has_fixed_address = !object->is_position_independent;
     if (object->layout.is_relocatable) {
         elf_note_compact_relocations(object);
@@ -157,15 +160,6 @@ static const char *library_name(struct object *object)
     }
     return NULL;
 }
-
-const struct section *elf_layout_section(const struct object *object, uint32_t index)
-{
-    const struct bfd_file *file = bfd_file_of(object);
-    const asection *section = file->libbfd->bfd_section_from_elf_index(file->bfd, index);
-    return section ? bfd_section_userdata(section) : NULL;
-}
-
-const struct conventions elf_conventions = {.wraps_addresses = true, .has_symbol_versions = true};
 
 const struct format elf_format = {
     BFD_FILE_METHODS,

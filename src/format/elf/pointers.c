@@ -1,6 +1,7 @@
-/* Finds a pointer's value in the dynamic relocations, where a linker has left it only there. */
+#include "format/elf/pointers.h"
+
 #include "base/cursor.h"
-#include "format/elf/elf.h"
+#include "format/elf/file.h"
 #include "format/elf/headers.h"
 #include "format/elf/relocation_table.h"
 #include "format/object.h"

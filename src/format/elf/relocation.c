@@ -1,5 +1,5 @@
-/* Applies an ELF file's relocations to a copy of one of its debug sections: all at once, or to each
- * chunk as it is first read. */
+#include "format/elf/relocation.h"
+
 #include "base/arena.h"
 #include "base/blob.h"
 #include "base/compiler.h"
@@ -12,9 +12,10 @@
 #include "base/vec.h"
 #include "format/bfd/file.h"
 #include "format/bfd/libbfd.h"
-#include "format/elf/elf.h"
+#include "format/elf/file.h"
 #include "format/elf/headers.h"
 #include "format/elf/relocation_table.h"
+#include "format/elf/symbols.h"
 #include "format/object.h"
 #include "machine/machine.h"
 

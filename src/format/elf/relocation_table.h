@@ -4,7 +4,7 @@
 
 #include "base/compiler.h"
 #include "base/cursor.h"
-#include "format/elf/elf.h"
+#include "format/elf/file.h"
 #include "format/elf/headers.h"
 #include "format/object.h"
 #include "machine/machine.h"

@@ -1,10 +1,11 @@
-/* Reads ELF's tables of symbols and their versions, and undoes each machine's conventions. */
+#include "format/elf/symbols.h"
+
 #include "base/cursor.h"
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/vec.h"
-#include "format/elf/elf.h"
+#include "format/elf/file.h"
 #include "format/elf/headers.h"
 #include "format/format.h"
 #include "format/object.h"

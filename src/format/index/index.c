@@ -7,9 +7,10 @@
 #include "base/layout.h"
 #include "base/log.h"
 #include "base/problem.h"
-#include "format/elf/elf.h"
+#include "format/elf/file.h"
 #include "format/elf/headers.h"
 #include "format/format.h"
+#include "format/index/symbols.h"
 #include "format/index/tables.h"
 #include "machine/machine.h"
 
@@ -60,7 +61,7 @@ static uint64_t flags_of_conventions(struct conventions conventions)
 static struct conventions conventions_of_flags(uint64_t flags)
 {
     if (flags & FILE_IS_ELF)
-        return elf_conventions;
+        return ELF_CONVENTIONS;
     return (struct conventions){.libbfd_names_code = !(flags & FILE_SYMBOLS_NAME_CODE),
                                 .omits_discriminators = flags & FILE_IS_COFF,
                                 .has_relative_addresses = flags & FILE_IS_COFF,

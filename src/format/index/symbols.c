@@ -1,4 +1,5 @@
-/* The sections INDEX_SYMBOLS and INDEX_SYMBOL_NAMES. A question that meets damage finds nothing. */
+#include "format/index/symbols.h"
+
 #include "base/arena.h"
 #include "base/bytes.h"
 #include "base/compiler.h"
@@ -12,7 +13,6 @@
 #include "demangle/demangle.h"
 #include "format/format.h"
 #include "format/index/file.h"
-#include "format/index/index.h"
 #include "format/index/tables.h"
 #include "format/object.h"
 #include "format/symbol.h"
@@ -216,7 +216,7 @@ struct symbol_table *index_open_symbols(struct object *source, struct object *bi
     saved->kind = kind;
     saved->layout = &binary->layout;
     saved->shift = layout_shift(&source->layout, &binary->layout);
-    saved->file = index_file_of(source);
+    saved->file = source->state;
     saved->is_open = open_tables(saved);
     return &saved->table;
 }

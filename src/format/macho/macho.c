@@ -1,65 +1,20 @@
 /* Mach-O programs, libraries, objects and dSYM files: their load commands and sections. */
-#include "format/macho/macho.h"
-
 #include "base/c_string.h"
 #include "base/compiler.h"
 #include "base/layout.h"
 #include "base/vec.h"
 #include "format/format.h"
+#include "format/macho/headers.h"
+#include "format/macho/slices.h"
+#include "format/macho/symbols.h"
 #include "machine/machine.h"
 
 #include <ar.h>
 #include <string.h>
 
-enum {
-    LC_SEGMENT = 0x1,
-    LC_SYMTAB = 0x2,
-    LC_SEGMENT_64 = 0x19,
-    LC_UUID = 0x1b,
-    LC_ENCRYPTION_INFO = 0x21,
-    LC_FUNCTION_STARTS = 0x26,
-    LC_ENCRYPTION_INFO_64 = 0x2c,
-    LC_DYLD_CHAINED_FIXUPS = 0x34,
-    LC_TYPE_MASK = 0x7fffffff, /* The top bit says that a loader must know the command. */
-};
-
 enum { S_ZEROFILL = 0x1, S_GB_ZEROFILL = 0xc, S_THREAD_LOCAL_ZEROFILL = 0x12, S_TYPE_MASK = 0xff };
-enum { MH_PIE = 0x200000, VM_PROT_WRITE = 2, VM_PROT_EXECUTE = 4, NAME_SIZE = 16, UUID_SIZE = 16 };
+enum { MH_PIE = 0x200000, VM_PROT_WRITE = 2, VM_PROT_EXECUTE = 4, NAME_SIZE = 16 };
 #define S_ATTR_INSTRUCTIONS 0x80000400U /* "pure" or "some" */
-
-bool macho_read_header(struct cursor bytes, struct macho_header *header)
-{
-    bytes.big_endian = cursor_peek(bytes, 0, 1) == 0xfe;
-    uint32_t magic = cursor_u32(&bytes);
-    header->is_64_bit = magic == 0xfeedfacf;
-    header->cpu_type = cursor_u32(&bytes);
-    header->cpu_subtype = cursor_u32(&bytes);
-    header->file_type = cursor_u32(&bytes);
-    cursor_u32(&bytes); /* the number of commands */
-    uint32_t size = cursor_u32(&bytes);
-    header->flags = cursor_u32(&bytes);
-    header->commands = cursor_part(bytes, header->is_64_bit ? 4 : 0, size);
-    return header->is_64_bit || magic == 0xfeedface;
-}
-
-/* Returns a load command's type, or 0 at the end. `body` gets what follows its type and size. */
-static uint32_t take_command(struct cursor *commands, struct cursor *body)
-{
-    if (cursor_left(commands) == 0)
-        return 0;
-    uint32_t type = cursor_u32(commands);
-    *body = cursor_take(commands, cursor_u32(commands) - UINT64_C(8));
-    return commands->failed ? 0 : type & LC_TYPE_MASK;
-}
-
-struct cursor macho_find_uuid(const struct macho_header *header)
-{
-    struct cursor commands = header->commands, body;
-    for (uint32_t type; (type = take_command(&commands, &body));)
-        if (type == LC_UUID)
-            return cursor_take(&body, UUID_SIZE);
-    return cursor_take(&commands, 0);
-}
 
 static const char *take_name(struct cursor *cursor, struct arena *arena)
 {
@@ -162,7 +117,7 @@ static bool read_commands(struct object *object, struct cursor bytes)
     struct cursor commands = file->header.commands, body;
     bool is_encrypted = false;
     file->symbols = file->names = file->function_starts = cursor_take(&bytes, 0);
-    for (uint32_t type; (type = take_command(&commands, &body));) {
+    for (uint32_t type; (type = macho_take_command(&commands, &body));) {
         if (type == (file->header.is_64_bit ? LC_SEGMENT_64 : LC_SEGMENT)) {
             if (!read_segment(object, body, bytes))
                 return false;

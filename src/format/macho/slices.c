@@ -1,5 +1,5 @@
-/* Finds one Mach-O file inside another file: a slice of a universal file, a member of an archive,
- * or a member of a slice. */
+#include "format/macho/slices.h"
+
 #include "base/arena.h"
 #include "base/checksum.h"
 #include "base/compiler.h"
@@ -10,7 +10,7 @@
 #include "base/sort.h"
 #include "base/vec.h"
 #include "format/format.h"
-#include "format/macho/macho.h"
+#include "format/macho/headers.h"
 #include "format/object.h"
 
 #include <ar.h>

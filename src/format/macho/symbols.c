@@ -1,4 +1,5 @@
-/* A Mach-O file's symbols, and the stabs among them that form its debug map. */
+#include "format/macho/symbols.h"
+
 #include "base/arena.h"
 #include "base/c_string.h"
 #include "base/compiler.h"
@@ -10,7 +11,7 @@
 #include "base/sort.h"
 #include "base/vec.h"
 #include "format/format.h"
-#include "format/macho/macho.h"
+#include "format/macho/headers.h"
 #include "format/object.h"
 #include "format/symbol.h"
 
