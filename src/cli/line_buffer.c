@@ -67,7 +67,8 @@ struct piece line_buffer_next(struct line_buffer *buffer)
     bool was_in_long_line = buffer->in_long_line;
     size_t length = find_line_end(buffer, was_in_long_line);
     /* One more byte could be the CR of the line's ending. */
-    buffer->in_long_line = length == 0 && (was_in_long_line || buffer->end > LINE_LIMIT + 1);
+    buffer->in_long_line =
+        length == 0 && !buffer->at_end && (was_in_long_line || buffer->end > LINE_LIMIT + 1);
     if (buffer->at_end && (length == 0 || !was_in_long_line))
         return hand_out(buffer, buffer->end, was_in_long_line);
     if (length > 0)
