@@ -535,21 +535,15 @@ static void find_kernel_or_module(struct binary_search *search)
     try_kernel_roots(search, is_module ? try_modules_below : try_kernel_below);
 }
 
-/* Some distributions link to the binary as well as to its debug file. */
-static void try_id_below(struct binary_search *search, const char *root)
-{
-    file_search_try_id(&search->files, root, search->wanted.build_id, INDEX_SUFFIX);
-    file_search_try_id(&search->files, root, search->wanted.build_id, "");
-    file_search_try_id(&search->files, root, search->wanted.build_id, ".debug");
-}
-
 static void find_by_id(struct binary_search *search)
 {
-    const struct search_options *options = &search->finder->options;
-    for (size_t i = 0; i < options->settings->debug_directories.count; i++)
-        try_id_below(search, options->settings->debug_directories.items[i]);
-    for (size_t i = 0; i < COUNT_OF(system_roots); i++)
-        try_id_below(search, system_roots[i]);
+    struct file_search *files = &search->files;
+    const char *index = file_search_id_path(files, search->wanted.build_id, INDEX_SUFFIX);
+    /* Some distributions link to the binary as well as to its debug file. */
+    const char *binary = file_search_id_path(files, search->wanted.build_id, "");
+    const char *debug = file_search_id_path(files, search->wanted.build_id, ".debug");
+    TRY_PLACES(files, {GIVEN_ROOTS, NULL, {index}}, {GIVEN_ROOTS, NULL, {binary, debug}},
+               {SYSTEM_ROOTS, NULL, {index}}, {SYSTEM_ROOTS, NULL, {binary, debug}});
     if (!search->wanted.needs_code) /* We download only debug files, which lack the code. */
         debuginfod_try(&search->files, search->wanted.build_id);
 }

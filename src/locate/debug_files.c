@@ -22,13 +22,12 @@
 #include <string.h>
 #include <sys/param.h>
 
-static const char *const system_roots[] = {SYSTEM_DEBUG_ROOTS};
-
 struct link_search {
     struct object *binary;
     struct debug_link link;
-    bool is_by_name;          /* The candidate is being tried for the link's name, not its ID. */
-    bool takes_symbols;       /* A file with only symbols will do. */
+    const char *id_path; /* below a root, or NULL */
+    bool is_by_name;    /* Unless it is at `id_path`, the candidate is tried for the link's name. */
+    bool takes_symbols; /* A file with only symbols will do. */
     const char *symbols_path; /* the first file of this build that has only symbols, or NULL */
     bool symbols_are_by_name;
     struct arena *arena;
@@ -52,10 +51,12 @@ static bool has_other_code(struct object *binary, struct object *candidate)
 static struct objection check_build(const struct link_search *wanted, struct object *candidate)
 {
     const struct debug_link *link = &wanted->link;
-    bool compares_ids = !wanted->is_by_name || (link->id && candidate->layout.build_id);
+    bool is_by_name =
+        wanted->is_by_name && !(wanted->id_path && ends_with(candidate->path, wanted->id_path));
+    bool compares_ids = !is_by_name || (link->id && candidate->layout.build_id);
     if (compares_ids && !object_fits_link(candidate, link))
         return of_other_build("its build ID does not match");
-    if (wanted->is_by_name && link->kind == LINK_BY_CRC) {
+    if (is_by_name && link->kind == LINK_BY_CRC) {
         const struct image *image = &candidate->image;
         uint32_t crc = checksum_crc32(0, image->data, image->size);
         image_evict(image, image->data, image->size);
@@ -124,30 +125,6 @@ static struct objection check_supplement(void *context, struct object *candidate
                                              : "its build ID does not match");
 }
 
-static void try_by_id(struct file_search *search, const struct debug_link *link, const char *root)
-{
-    file_search_try_id(search, root, link->id_text, ".debug");
-}
-
-static void try_by_id_in_system(struct file_search *search, const struct debug_link *link)
-{
-    try_by_id(search, link, NULL);
-    try_by_id(search, link, ".debug");
-    for (size_t i = 0; i < COUNT_OF(system_roots); i++)
-        try_by_id(search, link, system_roots[i]);
-}
-
-static void try_debuglink(struct file_search *search, struct link_search *wanted, const char *root,
-                          const char *directory)
-{
-    wanted->is_by_name = true;
-    if (wanted->link.name)
-        file_search_try(search, root, directory, wanted->link.name);
-    if (wanted->link.name && wanted->link.kind == LINK_BY_URL)
-        file_search_try(search, root, directory, lbasename(wanted->link.name));
-    wanted->is_by_name = false;
-}
-
 /* Drops the leading slashes of a path, so that it can be joined to another directory. */
 static const char *below_root(const char *path)
 {
@@ -188,6 +165,27 @@ static void try_debug_copies_with_id(struct file_search *search, const char *id)
         try_debug_copies(search, file_search_tree_with_id(search, id));
 }
 
+static void try_separate_places(struct file_search *search, struct link_search *wanted)
+{
+    const struct debug_link *link = &wanted->link;
+    const char *beside = file_search_directory(search, wanted->binary->path);
+    const char *hidden = arena_join_path(&search->arena, beside, ".debug", NULL);
+    const char *mirrored = below_root(file_search_real_directory(search, wanted->binary->path));
+    const char *by_id = wanted->id_path = file_search_id_path(search, link->id_text, ".debug");
+    const char *name = link->name,
+               *base = name && link->kind == LINK_BY_URL ? lbasename(name) : NULL;
+    const struct place places[] = {
+        {GIVEN_ROOTS, NULL, {by_id}},           {GIVEN_ROOTS, NULL, {name, base}},
+        {GIVEN_ROOTS, mirrored, {name, base}},  {NO_ROOT, NULL, {by_id}},
+        {NO_ROOT, ".debug", {by_id}},           {SYSTEM_ROOTS, NULL, {by_id}},
+        {NO_ROOT, beside, {name, base}},        {NO_ROOT, hidden, {name, base}},
+        {SYSTEM_ROOTS, mirrored, {name, base}},
+    };
+    wanted->is_by_name = true;
+    file_search_try_places(search, places, COUNT_OF(places));
+    wanted->is_by_name = false;
+}
+
 static void try_separate_in_tree(struct file_search *search, struct link_search *wanted,
                                  const char *binary)
 {
@@ -213,11 +211,8 @@ static void try_index(struct file_search *outer, struct object *object, const ch
         return;
     const struct search_options *options = outer->options;
     struct file_search search = file_search_begin(options, "index", check_index, object);
-    for (size_t i = 0; i < options->settings->debug_directories.count; i++)
-        file_search_try_id(&search, options->settings->debug_directories.items[i], id,
-                           INDEX_SUFFIX);
-    for (size_t i = 0; i < COUNT_OF(system_roots); i++)
-        file_search_try_id(&search, system_roots[i], id, INDEX_SUFFIX);
+    const char *by_id = file_search_id_path(&search, id, INDEX_SUFFIX);
+    TRY_PLACES(&search, {GIVEN_ROOTS, NULL, {by_id}}, {SYSTEM_ROOTS, NULL, {by_id}});
     try_debug_copies_with_id(&search, id);
     if (search.unreadable && !outer->unreadable)
         outer->unreadable = problem_copy(search.unreadable, &outer->arena);
@@ -310,20 +305,7 @@ struct debug_file debug_files_find_separate(struct object *object,
     wanted.arena = &search.arena;
     if (link.kind == LINK_TO_DSYM)
         dsym_try_bundles(&search, object->path);
-    const char *directory = file_search_directory(&search, object->path);
-    const char *real_directory = file_search_real_directory(&search, object->path);
-
-    for (size_t i = 0; i < options->settings->debug_directories.count; i++) {
-        const char *root = options->settings->debug_directories.items[i];
-        try_by_id(&search, &link, root);
-        try_debuglink(&search, &wanted, root, NULL);
-        try_debuglink(&search, &wanted, root, below_root(real_directory));
-    }
-    try_by_id_in_system(&search, &link);
-    try_debuglink(&search, &wanted, directory, NULL);
-    try_debuglink(&search, &wanted, directory, ".debug");
-    for (size_t i = 0; i < COUNT_OF(system_roots); i++)
-        try_debuglink(&search, &wanted, system_roots[i], below_root(real_directory));
+    try_separate_places(&search, &wanted);
     try_separate_in_tree(&search, &wanted, object->path);
     if (file_search_retry_tree(&search))
         try_separate_in_tree(&search, &wanted, object->path);
@@ -334,17 +316,30 @@ struct debug_file debug_files_find_separate(struct object *object,
     return conclude(&search, &link, object, wanted.takes_symbols);
 }
 
-static void try_supplement_below(struct file_search *search, const struct debug_link *link,
-                                 const char *root)
+static void try_supplement_places(struct file_search *search, const struct debug_link *link,
+                                  const char *owner)
 {
-    try_by_id(search, link, root);
-    file_search_try(search, root, lbasename(link->name), NULL);
+    const char *beside = file_search_directory(search, owner);
+    const char *hidden = arena_join_path(&search->arena, beside, ".debug", NULL);
+    const char *real = file_search_real_directory(search, owner);
+    const char *by_id = file_search_id_path(search, link->id_text, ".debug");
+    const char *relative = link->name[0] != '/' ? link->name : NULL, *base = lbasename(link->name);
     /* Distributions link to .dwz/ under the standard root, by an absolute or a relative path. */
     const char *packaged = strstr(link->name, ".dwz/");
-    if (packaged)
-        file_search_try(search, root, packaged, NULL);
-    if (strchr(link->name, '/'))
-        file_search_try(search, root, below_root(link->name), NULL);
+    const struct place places[] = {
+        {GIVEN_ROOTS, NULL, {by_id}},
+        {GIVEN_ROOTS, NULL, {base, packaged}},
+        {GIVEN_ROOTS, NULL, {below_root(link->name)}},
+        {NO_ROOT, relative ? beside : NULL, {link->name}},
+        {NO_ROOT, real, {relative}},
+        {NO_ROOT, hidden, {relative}},
+        {SYSTEM_ROOTS, below_root(real), {relative}},
+        {NO_ROOT, beside, {base}},
+        {NO_ROOT, NULL, {by_id}},
+        {NO_ROOT, ".debug", {by_id}},
+        {SYSTEM_ROOTS, NULL, {by_id}},
+    };
+    file_search_try_places(search, places, COUNT_OF(places));
 }
 
 struct debug_file debug_files_find_supplement(struct object *object,
@@ -354,23 +349,7 @@ struct debug_file debug_files_find_supplement(struct object *object,
     if (!link.name)
         return (struct debug_file){0};
     struct file_search search = file_search_begin(options, "dwz file", check_supplement, &link);
-    const char *directory = file_search_directory(&search, object->path);
-    const char *real_directory = file_search_real_directory(&search, object->path);
-
-    for (size_t i = 0; i < options->settings->debug_directories.count; i++)
-        try_supplement_below(&search, &link, options->settings->debug_directories.items[i]);
-    if (link.name[0] == '/') {
-        file_search_try(&search, link.name, NULL, NULL);
-    } else {
-        file_search_try(&search, directory, link.name, NULL);
-        file_search_try(&search, real_directory, link.name, NULL);
-        file_search_try(&search, directory, ".debug", link.name);
-        for (size_t i = 0; i < COUNT_OF(system_roots); i++)
-            file_search_try(&search, system_roots[i], below_root(real_directory), link.name);
-    }
-    if (strchr(link.name, '/'))
-        file_search_try(&search, directory, lbasename(link.name), NULL);
-    try_by_id_in_system(&search, &link);
+    try_supplement_places(&search, &link, object->path);
     file_search_try_tree(&search, link.name);
     if (options->tree && link.id && !search.found)
         try_files(&search, file_search_tree_with_id(&search, link.id_text));
@@ -409,19 +388,14 @@ struct object *split_files_find_package(struct split_origin *origin, struct abse
     const struct search_options *options = origin->options;
     struct file_search search = file_search_begin(options, "dwp file", check_package, NULL);
     const char *path = package_of(&search, origin->binary_path);
-    for (size_t i = 0; i < options->settings->debug_directories.count; i++)
-        file_search_try(&search, options->settings->debug_directories.items[i], lbasename(path),
-                        NULL);
-    file_search_try(&search, path, NULL, NULL);
-    file_search_try(&search,
-                    package_of(&search, file_search_real_path(&search, origin->binary_path)), NULL,
-                    NULL);
-    if (strcmp(origin->skeletons_path, origin->binary_path) != 0) {
-        /* Packages are named after the binary, also when they lie beside its debug file. */
-        file_search_try(&search, file_search_directory(&search, origin->skeletons_path),
-                        lbasename(path), NULL);
-        file_search_try(&search, package_of(&search, origin->skeletons_path), NULL, NULL);
-    }
+    const char *real = package_of(&search, file_search_real_path(&search, origin->binary_path));
+    TRY_PLACES(&search, {GIVEN_ROOTS, NULL, {lbasename(path)}}, {NO_ROOT, NULL, {path, real}});
+    /* Packages are named after the binary, also when they lie beside its debug file. */
+    if (strcmp(origin->skeletons_path, origin->binary_path) != 0)
+        TRY_PLACES(
+            &search,
+            {NO_ROOT, file_search_directory(&search, origin->skeletons_path), {lbasename(path)}},
+            {NO_ROOT, NULL, {package_of(&search, origin->skeletons_path)}});
     file_search_try_tree(&search, path);
     return end_split_search(&search, origin, absence);
 }
@@ -446,20 +420,17 @@ struct object *split_files_find_dwo(struct split_origin *origin, const char *nam
     bool is_relative = name[0] != '/';
     const char *base = is_relative ? comp_dir : NULL;
 
-    file_search_try(&search, base, name, NULL);
+    const char *written = name;
     name = with_slashes(&search, name);
-    file_search_try(&search, base, name, NULL);
+    const char *last = lbasename(name);
+    TRY_PLACES(&search, {NO_ROOT, base, {written, name}});
     if (base && base[0] != '/')
         file_search_try(&search, beside, base, name);
-    if (is_relative && strchr(name, '/'))
-        file_search_try(&search, beside, name, NULL);
-    file_search_try(&search, beside, lbasename(name), NULL);
+    TRY_PLACES(&search, {NO_ROOT, beside, {is_relative ? name : NULL, last}});
     if (!search.found)
-        file_search_try(&search, file_search_real_directory(&search, origin->skeletons_path),
-                        lbasename(name), NULL);
-    for (size_t i = 0; i < options->settings->debug_directories.count; i++)
-        file_search_try(&search, options->settings->debug_directories.items[i], lbasename(name),
-                        NULL);
+        TRY_PLACES(&search,
+                   {NO_ROOT, file_search_real_directory(&search, origin->skeletons_path), {last}},
+                   {GIVEN_ROOTS, NULL, {last}});
     if (search.found)
         return file_search_end(&search);
     pthread_mutex_lock(&origin->lock);

@@ -1,5 +1,6 @@
 #include "locate/file_search.h"
 
+#include "base/compiler.h"
 #include "base/image.h"
 #include "base/log.h"
 #include "base/sort.h"
@@ -118,6 +119,35 @@ void file_search_try(struct file_search *search, const char *first, const char *
     object_close(candidate);
 }
 
+static void try_below(struct file_search *search, const char *root, const struct place *place,
+                      const struct place *end)
+{
+    for (; place < end; place++)
+        for (size_t i = 0; i < COUNT_OF(place->names); i++)
+            if (place->names[i])
+                file_search_try(search, root, place->folder, place->names[i]);
+}
+
+void file_search_try_places(struct file_search *search, const struct place *places, size_t count)
+{
+    static const char *const none[] = {NULL}, *const system[] = {SYSTEM_DEBUG_ROOTS};
+    const struct settings *settings = search->options->settings;
+    const struct {
+        const char *const *items;
+        size_t count;
+    } roots[] = {
+        [NO_ROOT] = {none, 1},
+        [GIVEN_ROOTS] = {settings->debug_directories.items, settings->debug_directories.count},
+        [SYSTEM_ROOTS] = {system, COUNT_OF(system)},
+    };
+    for (const struct place *first = places, *end = places; first < places + count; first = end) {
+        while (end < places + count && end->below == first->below)
+            end++;
+        for (size_t i = 0; i < roots[first->below].count; i++)
+            try_below(search, roots[first->below].items[i], first, end);
+    }
+}
+
 bool file_search_retry_tree(struct file_search *search)
 {
     const struct search_options *options = search->options;
@@ -173,12 +203,12 @@ void file_search_try_tree(struct file_search *search, const char *path)
         try_namesakes(search, path);
 }
 
-void file_search_try_id(struct file_search *search, const char *directory, const char *build_id,
-                        const char *suffix)
+const char *file_search_id_path(struct file_search *search, const char *build_id,
+                                const char *suffix)
 {
-    if (build_id)
-        file_search_try(search, directory, ".build-id",
-                        arena_printf(&search->arena, "%.2s/%s%s", build_id, build_id + 2, suffix));
+    return build_id
+               ? arena_printf(&search->arena, ".build-id/%.2s/%s%s", build_id, build_id + 2, suffix)
+               : NULL;
 }
 
 const char *file_search_directory(struct file_search *search, const char *path)

@@ -67,6 +67,24 @@ void file_search_note_miss(const struct file_search *search);
 void file_search_try(struct file_search *search, const char *first, const char *second,
                      const char *third);
 
+/* Where to look: each of the names that is not NULL, in a folder that may be NULL. */
+struct place {
+    enum {
+        NO_ROOT,
+        GIVEN_ROOTS,  /* below each of the settings' debug directories */
+        SYSTEM_ROOTS, /* below each of SYSTEM_DEBUG_ROOTS */
+    } below;
+    const char *folder, *names[2];
+};
+
+/* Tries the places in order. Neighbours that have the same roots are all tried below one root
+ * before the next. */
+void file_search_try_places(struct file_search *search, const struct place *places, size_t count);
+
+#define TRY_PLACES(search, ...)                                                                    \
+    file_search_try_places((search), (const struct place[]){__VA_ARGS__},                          \
+                           sizeof(const struct place[]){__VA_ARGS__} / sizeof(struct place))
+
 /* Checking a large tree is slow, and needless if it still has the wanted file. So a search first
  * tries the tree as it was listed. If that has found nothing, this brings the tree up to date, and
  * returns true for one more attempt. */
@@ -80,9 +98,9 @@ struct tree_files file_search_tree_with_id(const struct file_search *search, con
  * agree most with it. */
 void file_search_try_tree(struct file_search *search, const char *path);
 
-/* Tries DIRECTORY/.build-id/xx/yyyy, with the suffix. The directory may be NULL. */
-void file_search_try_id(struct file_search *search, const char *directory, const char *build_id,
-                        const char *suffix);
+/* Returns .build-id/xx/yyyy with the suffix, or NULL if the ID is. */
+const char *file_search_id_path(struct file_search *search, const char *build_id,
+                                const char *suffix);
 
 /* Returns `path` with symbolic links resolved. */
 const char *file_search_real_path(struct file_search *search, const char *path);
