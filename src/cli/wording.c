@@ -334,23 +334,13 @@ const char *problem_text(const struct problem *problem, struct arena *arena)
         SAY(CACHE_FOLDER_UNUSABLE, "cannot use the folder '%s': %s", subject, cause);
         SAY(CACHE_FOLDER_FOREIGN, "the folder '%s' belongs to another user", subject);
         SAY(CACHE_FOLDER_SHARED, "others can write to the folder '%s'; give it mode 700", subject);
-        SAY(CACHE_NO_ENTRY, "it has no entry in '%s'", subject);
-        SAY(CACHE_ENTRY_FOREIGN, "another build of this program wrote its entry");
-        SAY(CACHE_ENTRY_DAMAGED, "its entry is damaged");
-        SAY(CACHE_ENTRY_STALE, "its entry is out of date: '%s' has changed", subject);
-        SAY(CACHE_BINARY_REPLACED, "the file has just been replaced");
         SAY(CACHE_BINARY_GONE, "%s: the file is gone, and its entry in the cache is damaged",
             subject);
-        SAY(CACHE_NOT_WORTHWHILE, "with under 1 MiB of DWARF, it is quick anyway");
-        SAY(CACHE_NO_ROOM, "--cache-size leaves no room");
-        SAY(CACHE_DISK_FULL, "the disk is full");
-        SAY(CACHE_BEING_WRITTEN, "another process is writing its index");
         SAY(CACHE_WRITER_FAILED, "the last one did not finish; another will try within an hour");
         SAY(CACHE_INPUT_OFF_LIMITS, "%s: one of its debug files is under /proc, /dev or /sys",
             subject);
         SAY(CACHE_BUSY, "%" PRIu64 " other writers are at work on files as large", limit);
         SAY(CACHE_CANNOT_LOCK, "cannot lock the cache: %s", cause);
-        SAY(CACHE_CANNOT_START, "cannot start it: %s", cause);
         SAY(CACHE_AWAITS_SERVER, "%s: a debug file is missing, and debuginfod may yet supply it",
             subject);
         SAY(CACHE_INDEX_TOO_LARGE,

@@ -37,11 +37,11 @@ static bool try_cache(struct module *module, const struct image *opened)
     if (cache_entry_locate(entry, (struct object_name){module->path, module->architecture},
                            &module->context.search, &module->arena, &error)) {
         module->entry = entry;
-        module->object = cache_entry_use(entry, opened, &module->unread_binary, &error);
+        module->object = cache_entry_use(entry, opened, &module->unread_binary);
+    } else {
+        log_failed_step(&settings->log, &error.problem, "cache: not used for '%s': ", module->path);
     }
     module->is_from_cache = module->object != NULL;
-    if (!module->is_from_cache)
-        log_failed_step(&settings->log, &error.problem, "cache: not used for '%s': ", module->path);
     return module->is_from_cache;
 }
 

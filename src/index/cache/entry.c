@@ -205,73 +205,90 @@ struct provenance {
     struct cursor stamps;
 };
 
+/* Says in the log why an entry is not used. Returns false. */
+#define DECLINE(entry, log, format, ...)                                                           \
+    (log_detail((log), "cache: not used for '%s': " format, (entry)->name, __VA_ARGS__), false)
+
+static const char damaged[] = "its entry is damaged";
+
 /* Fails if another program wrote the file, or if any file that it was built from has changed. */
 static bool check_provenance(const struct cache_entry *entry, const struct index_file *file,
-                             struct provenance *provenance, struct error *error)
+                             struct provenance *provenance, const struct log_sink *log)
 {
     struct cursor cursor = index_cursor(file, file->sections[INDEX_PROVENANCE]);
     if (!next_block_is(&cursor, program_id()) && !cursor.failed)
-        return error_set(error, PROBLEM_CACHE_ENTRY_FOREIGN);
+        return DECLINE(entry, log, "%s", "another build of this program wrote its entry");
     bool is_ours = next_block_is(&cursor, entry->request);
     provenance->remark = take_problem(&cursor);
     provenance->size_limit = cursor_uleb(&cursor);
     provenance->stamps = cursor;
     struct stamps stamps;
     stamps_init(&stamps, NULL);
-    bool holds = false;
+    bool holds = true;
     if (cursor.failed || !is_ours || !take_stamps(cursor, entry->search->tree, &stamps))
-        error_set(error, PROBLEM_CACHE_ENTRY_DAMAGED);
+        holds = DECLINE(entry, log, "%s", damaged);
     else if (stamps_check(&stamps, URGENCY_NOW) != FILE_UNCHANGED)
-        error_set(error, PROBLEM_CACHE_ENTRY_STALE, .subject = stamps_changed_subject(&stamps));
-    else
-        holds = true;
+        holds = DECLINE(entry, log, "its entry is out of date: '%s' has changed",
+                        stamps_changed_subject(&stamps));
     stamps_clear(&stamps);
     return holds;
 }
 
 static struct object *open_entry(const struct cache_entry *entry, struct provenance *provenance,
-                                 struct error *error)
+                                 const struct log_sink *log)
 {
-    struct object *index = object_open(entry->path, NULL, &log_silence, error);
-    if (!index && error->problem.code == PROBLEM_NO_SUCH_FILE)
-        error_set(error, PROBLEM_CACHE_NO_ENTRY, .subject = entry->folder);
+    struct error error;
+    struct object *index = object_open(entry->path, NULL, &log_silence, &error);
+    bool is_good;
+    if (!index && error.problem.code == PROBLEM_NO_SUCH_FILE)
+        is_good = DECLINE(entry, log, "it has no entry in '%s'", entry->folder);
     else if (!index || !index->has_answers)
-        error_set(error, PROBLEM_CACHE_ENTRY_DAMAGED);
-    else if (check_provenance(entry, index_file_of(index), provenance, error))
+        is_good = DECLINE(entry, log, "%s", damaged);
+    else
+        is_good = check_provenance(entry, index_file_of(index), provenance, log);
+    if (is_good)
         return index;
     object_close(index);
     return NULL;
 }
 
-struct object *cache_entry_open(const struct cache_entry *entry, struct error *error)
+struct object *cache_entry_open(const struct cache_entry *entry)
 {
-    return open_entry(entry, &(struct provenance){0}, error);
+    return open_entry(entry, &(struct provenance){0}, &log_silence);
+}
+
+/* Fails if the binary is gone, or is no longer the one that the caller has opened. */
+static bool map_binary(const struct cache_entry *entry, const struct image *opened,
+                       struct image *binary)
+{
+    const struct log_sink *log = &entry->search->settings->log;
+    int failure = image_map(binary, entry->name);
+    if (failure)
+        return DECLINE(entry, log, "%s", strerror(failure));
+    return !opened || images_are_same_file(opened, binary) ||
+           DECLINE(entry, log, "%s", "the file has just been replaced");
 }
 
 struct object *cache_entry_use(const struct cache_entry *entry, const struct image *opened,
-                               struct image *binary, struct error *error)
+                               struct image *binary)
 {
+    const struct log_sink *log = &entry->search->settings->log;
     struct provenance provenance = {0};
-    struct object *index = open_entry(entry, &provenance, error);
+    struct object *index = open_entry(entry, &provenance, log);
     if (!index)
         return NULL;
-    int failure = image_map(binary, entry->name);
-    if (!failure && (!opened || images_are_same_file(opened, binary))) {
-        log_detail(&entry->search->settings->log, "cache: using '%s' for '%s'", entry->path,
-                   entry->name);
-        cache_folder_mark_used(entry->path);
-        if (entry->search->stamps)
-            take_stamps(provenance.stamps, entry->search->tree, entry->search->stamps);
-        if (provenance.remark.code == PROBLEM_DEBUG_FILE_OF_OTHER_BUILD)
-            log_message(&entry->search->settings->log, MESSAGE_WARNING, &provenance.remark, "%s",
-                        "");
-        return index;
+    if (!map_binary(entry, opened, binary)) {
+        image_close(binary);
+        object_close(index);
+        return NULL;
     }
-    error_set(error, failure ? PROBLEM_CANNOT_READ : PROBLEM_CACHE_BINARY_REPLACED,
-              .subject = entry->name, .error_number = failure);
-    image_close(binary);
-    object_close(index);
-    return NULL;
+    log_detail(log, "cache: using '%s' for '%s'", entry->path, entry->name);
+    cache_folder_mark_used(entry->path);
+    if (entry->search->stamps)
+        take_stamps(provenance.stamps, entry->search->tree, entry->search->stamps);
+    if (provenance.remark.code == PROBLEM_DEBUG_FILE_OF_OTHER_BUILD)
+        log_message(log, MESSAGE_WARNING, &provenance.remark, "%s", "");
+    return index;
 }
 
 struct object *cache_entry_open_binary(const struct cache_entry *entry, const struct object *index,
@@ -292,8 +309,7 @@ struct object *cache_entry_abandon(const struct cache_entry *entry, const struct
                                    const struct image *binary)
 {
     const struct log_sink *log = &entry->search->settings->log;
-    log_failed_step(log, PROBLEM(PROBLEM_CACHE_ENTRY_DAMAGED),
-                    "cache: no longer used for '%s': ", entry->name);
+    log_detail(log, "cache: no longer used for '%s': %s", entry->name, damaged);
     struct stat status;
     if (stat(entry->path, &status) == 0 && is_same_file(&status, &index->image.status))
         unlink(entry->path); /* unless a writer has replaced it */
@@ -327,7 +343,7 @@ bool cache_entry_was_refused(const struct cache_entry *entry, struct error *reas
     struct provenance provenance = {0};
     bool still_holds = image_map(&image, entry->refusal_path) == 0 &&
                        index_file_open(&file, image.data, image.size, &damage, reason) &&
-                       check_provenance(entry, &file, &provenance, reason) &&
+                       check_provenance(entry, &file, &provenance, &log_silence) &&
                        provenance.size_limit == entry->search->settings->cache.size_limit;
     if (still_holds)
         error_keep(reason, &provenance.remark);

@@ -33,14 +33,14 @@ bool cache_entry_locate(struct cache_entry *entry, struct object_name name,
 
 /* Returns the index, if it answers as the binary would now, or NULL. Damage that is met later is
  * noted in the object, and draws no warning. */
-struct object *cache_entry_open(const struct cache_entry *entry, struct error *error);
+struct object *cache_entry_open(const struct cache_entry *entry);
 
 /* As cache_entry_open, for an index that is to stand in for the binary. It also maps the binary
  * into `binary`, so that the caller can notice if that is overwritten. `opened` is the binary's
  * image if the caller has it open already, or NULL. The entry's stamps join those of the search
  * options. */
 struct object *cache_entry_use(const struct cache_entry *entry, const struct image *opened,
-                               struct image *binary, struct error *error);
+                               struct image *binary);
 
 /* Opens the binary that an entry stands for. Returns NULL unless it is still the mapped one. */
 struct object *cache_entry_open_binary(const struct cache_entry *entry, const struct object *index,

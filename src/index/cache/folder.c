@@ -161,7 +161,7 @@ static off_t first_slot_for(uint64_t dwarf_size)
     return slot;
 }
 
-static bool has_free_slot(int locks, uint64_t dwarf_size, struct error *error)
+bool cache_folder_has_free_slot(int locks, uint64_t dwarf_size, struct error *error)
 {
     unsigned taken = 0;
     for (off_t slot = first_slot_for(dwarf_size); slot < SLOT_COUNT; slot++)
@@ -170,12 +170,9 @@ static bool has_free_slot(int locks, uint64_t dwarf_size, struct error *error)
            error_set(error, PROBLEM_CACHE_BUSY, .limit = CACHE_WRITER_LIMIT);
 }
 
-bool cache_folder_is_free(int locks, const struct cache_key *key, uint64_t dwarf_size,
-                          struct error *error)
+bool cache_folder_is_locked(int locks, const struct cache_key *key)
 {
-    return is_locked_by_another(locks, byte_of_key(key->digits))
-               ? error_set(error, PROBLEM_CACHE_BEING_WRITTEN)
-               : has_free_slot(locks, dwarf_size, error);
+    return is_locked_by_another(locks, byte_of_key(key->digits));
 }
 
 bool cache_folder_lock(int locks, const struct cache_key *key, bool waits, struct error *error)
@@ -186,7 +183,7 @@ bool cache_folder_lock(int locks, const struct cache_key *key, bool waits, struc
 
 bool cache_folder_take_slot(int locks, uint64_t dwarf_size, struct error *error)
 {
-    if (!has_free_slot(locks, dwarf_size, error))
+    if (!cache_folder_has_free_slot(locks, dwarf_size, error))
         return false;
     for (off_t i = 0; i < CACHE_WRITER_LIMIT; i++)
         if (take_lock(locks, first_slot_for(dwarf_size) + i, false))

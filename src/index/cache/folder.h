@@ -45,9 +45,9 @@ bool cache_folder_lock(int locks, const struct cache_key *key, bool waits, struc
  * not count against the limit, as the largest file gains most from an index. */
 bool cache_folder_take_slot(int locks, uint64_t dwarf_size, struct error *error);
 
-/* True if the key's lock and a slot could be taken now. */
-bool cache_folder_is_free(int locks, const struct cache_key *key, uint64_t dwarf_size,
-                          struct error *error);
+/* These look at the locks, and take none. */
+bool cache_folder_is_locked(int locks, const struct cache_key *key);
+bool cache_folder_has_free_slot(int locks, uint64_t dwarf_size, struct error *error);
 
 /* Deletes what dead writers left, and the least recently used files until the rest take at most
  * `size_limit` bytes. Tags the folder as a cache for backup programs, unless it holds files that

@@ -83,7 +83,8 @@ static int spawn_detached(char **arguments)
     return failure;
 }
 
-static bool start_writer(const struct cache_entry *entry, struct error *error)
+/* Returns 0 or an errno value. */
+static int start_writer(const struct cache_entry *entry)
 {
     signal(SIGCHLD, SIG_IGN); /* Nobody waits for a writer, and it must not stay as a zombie. */
     VEC(char *) arguments = {0};
@@ -97,36 +98,53 @@ static bool start_writer(const struct cache_entry *entry, struct error *error)
     int failure = spawn_detached(arguments.items);
     free(with_binary);
     VEC_FREE(&arguments);
-    return !failure || error_set(error, PROBLEM_CACHE_CANNOT_START, .error_number = failure);
+    return failure;
 }
 
-/* The writer takes the locks for itself. A look at them here only saves starting one in vain. */
-static bool could_write(const struct cache_entry *entry, uint64_t dwarf_size, struct error *error)
+#define NO_WRITER "cache: no writer for '%s': "
+
+/* Returns why a writer would fail at once, or NULL. The writer takes the locks for itself, so this
+ * only saves starting one in vain. */
+static const char *find_obstacle(const struct cache_entry *entry, int locks, uint64_t debug_size)
 {
-    int locks = cache_folder_open_locks(entry->folder, error);
-    if (locks < 0)
-        return false;
-    bool could = cache_folder_has_room(locks, dwarf_size / DWARF_BYTES_PER_INDEX_BYTE)
-                     ? cache_folder_is_free(locks, &entry->key, dwarf_size, error)
-                     : error_set(error, PROBLEM_CACHE_DISK_FULL);
-    close(locks);
+    if (!cache_folder_has_room(locks, debug_size / DWARF_BYTES_PER_INDEX_BYTE))
+        return "the disk is full";
+    return cache_folder_is_locked(locks, &entry->key) ? "another process is writing its index"
+                                                      : NULL;
+}
+
+static bool could_write(const struct cache_entry *entry, uint64_t debug_size)
+{
+    const struct log_sink *log = &entry->search->settings->log;
+    struct error error;
+    int locks = cache_folder_open_locks(entry->folder, &error);
+    const char *obstacle = locks >= 0 ? find_obstacle(entry, locks, debug_size) : NULL;
+    bool could = locks >= 0 && !obstacle && cache_folder_has_free_slot(locks, debug_size, &error) &&
+                 !cache_entry_was_refused(entry, &error);
+    if (locks >= 0)
+        close(locks);
+    if (obstacle)
+        log_detail(log, NO_WRITER "%s", entry->name, obstacle);
+    else if (!could)
+        log_failed_step(log, &error.problem, NO_WRITER, entry->name);
     return could;
 }
 
 void cache_request_writer(const struct cache_entry *entry, uint64_t debug_size)
 {
     const struct settings *settings = entry->search->settings;
-    struct error error;
+    const struct log_sink *log = &settings->log;
     if (debug_size < WORTHWHILE_DWARF_SIZE) {
-        error_set(&error, PROBLEM_CACHE_NOT_WORTHWHILE);
+        log_detail(log, NO_WRITER "with under 1 MiB of DWARF, it is quick anyway", entry->name);
     } else if (settings->cache.size_limit < INDEX_CHUNK_SIZE) {
-        error_set(&error, PROBLEM_CACHE_NO_ROOM);
-    } else if (could_write(entry, debug_size, &error) && !cache_entry_was_refused(entry, &error) &&
-               start_writer(entry, &error)) {
-        log_detail(&settings->log, "cache: started a writer for '%s'", entry->name);
-        return;
+        log_detail(log, NO_WRITER "the cache's size leaves no room", entry->name);
+    } else if (could_write(entry, debug_size)) {
+        int failure = start_writer(entry);
+        if (failure)
+            log_detail(log, NO_WRITER "cannot start it: %s", entry->name, strerror(failure));
+        else
+            log_detail(log, "cache: started a writer for '%s'", entry->name);
     }
-    log_failed_step(&settings->log, &error.problem, "cache: no writer for '%s': ", entry->name);
 }
 
 /* With autogroup scheduling, a nice value counts only within a session. The writer has a session
@@ -300,8 +318,7 @@ static bool write_entry(const struct cache_entry *entry, int locks, bool is_in_b
 
 static bool has_good_entry(const struct cache_entry *entry)
 {
-    struct error ignored;
-    struct object *index = cache_entry_open(entry, &ignored);
+    struct object *index = cache_entry_open(entry);
     bool is_good = index && cache_entry_is_intact(index) &&
                    index->image.size <= entry->search->settings->cache.size_limit;
     object_close(index);
