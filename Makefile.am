@@ -17,7 +17,7 @@ include bench/Makefile.inc
 # One file that needs no library. Only the sources that STATIC_PROGRAM changes are compiled again,
 # and their objects take the place of the archive's.
 EXTRA_PROGRAMS += addr2line-static
-addr2line_static_SOURCES = src/cli/main.c src/format/bfd/libbfd.c src/locate/debuginfod.c
+addr2line_static_SOURCES = src/cli/main.c src/format/bfd/libbfd.c src/search/debuginfod.c
 addr2line_static_CPPFLAGS = $(AM_CPPFLAGS) -DSTATIC_PROGRAM
 addr2line_static_LDFLAGS = -static -s -Wl,--wrap=dlopen
 addr2line_static_LDADD = libaddr2line.a

@@ -38,6 +38,9 @@ libaddr2line_a_SOURCES = \
 	src/base/trie.c src/base/trie.h \
 	src/base/valid_length.h \
 	src/base/vec.h \
+	src/cache/entry.c src/cache/entry.h \
+	src/cache/folder.c src/cache/folder.h \
+	src/cache/writer.c src/cache/writer.h \
 	src/changes/open_file.c src/changes/open_file.h \
 	src/changes/pacer.c src/changes/pacer.h \
 	src/changes/probes.c src/changes/probes.h \
@@ -76,6 +79,9 @@ libaddr2line_a_SOURCES = \
 	src/compress/stream.c src/compress/stream.h \
 	src/compress/unpack.c src/compress/unpack.h \
 	src/compress/zlib_pieces.c src/compress/zlib_pieces.h \
+	src/debug_files/apple.c src/debug_files/apple.h \
+	src/debug_files/debug_files.c src/debug_files/debug_files.h \
+	src/debug_files/windows.c src/debug_files/windows.h \
 	src/demangle/cache.c src/demangle/cache.h \
 	src/demangle/demangle.c src/demangle/demangle.h \
 	src/demangle/llvm.c src/demangle/llvm.h \
@@ -115,9 +121,9 @@ libaddr2line_a_SOURCES = \
 	src/format/elf/relocation.c src/format/elf/relocation.h \
 	src/format/elf/relocation_table.h \
 	src/format/elf/symbols.c src/format/elf/symbols.h \
+	src/format/find_go_table.c \
 	src/format/foreign.c \
 	src/format/format.h \
-	src/format/go.c \
 	src/format/index/answer_reader.c \
 	src/format/index/answer_writer.c \
 	src/format/index/answers.h \
@@ -132,30 +138,15 @@ libaddr2line_a_SOURCES = \
 	src/format/macho/symbols.c src/format/macho/symbols.h \
 	src/format/object.c src/format/object.h \
 	src/format/pe/headers.c src/format/pe/headers.h \
-	src/format/pe/pdb.c \
+	src/format/pe/open_pdb.c \
 	src/format/pe/pe.c \
 	src/format/sections.c \
 	src/format/stored.c src/format/stored.h \
 	src/format/symbol.h \
 	src/format/wasm/wasm.c \
 	src/go/table.c src/go/table.h \
-	src/index/cache/entry.c src/index/cache/entry.h \
-	src/index/cache/folder.c src/index/cache/folder.h \
-	src/index/cache/writer.c src/index/cache/writer.h \
-	src/index/relay.c src/index/relay.h \
-	src/index/save.c src/index/save.h \
-	src/locate/apple.c src/locate/apple.h \
-	src/locate/binaries.c src/locate/binaries.h \
-	src/locate/debug_files.c src/locate/debug_files.h \
-	src/locate/debuginfod.c src/locate/debuginfod.h \
-	src/locate/file_identity.c src/locate/file_identity.h \
-	src/locate/file_names.c src/locate/file_names.h \
-	src/locate/file_search.c src/locate/file_search.h \
-	src/locate/file_tree.c src/locate/file_tree.h \
-	src/locate/guard.c src/locate/guard.h \
-	src/locate/perf_copies.c src/locate/perf_copies.h \
-	src/locate/source_files.c src/locate/source_files.h \
-	src/locate/windows.c src/locate/windows.h \
+	src/indexer/relay.c src/indexer/relay.h \
+	src/indexer/save.c src/indexer/save.h \
 	src/logs/android.c \
 	src/logs/announcement.c \
 	src/logs/apple.c \
@@ -207,10 +198,12 @@ libaddr2line_a_SOURCES = \
 	src/machine/x86.c \
 	src/machine/xtensa.c \
 	src/modules/address_space.c src/modules/address_space.h \
+	src/modules/binaries.c src/modules/binaries.h \
 	src/modules/code.c src/modules/code.h \
 	src/modules/module.c src/modules/module.h \
 	src/modules/module_pool.c src/modules/module_pool.h \
 	src/modules/module_set.c src/modules/module_set.h \
+	src/modules/perf_copies.c src/modules/perf_copies.h \
 	src/modules/query_address.c src/modules/query_address.h \
 	src/pdb/file.c src/pdb/file.h \
 	src/pdb/frames.c \
@@ -226,6 +219,12 @@ libaddr2line_a_SOURCES = \
 	src/process/load_bias.c src/process/load_bias.h \
 	src/process/memory.c src/process/memory.h \
 	src/process/process.c src/process/process.h \
+	src/search/debuginfod.c src/search/debuginfod.h \
+	src/search/file_identity.c src/search/file_identity.h \
+	src/search/file_names.c src/search/file_names.h \
+	src/search/file_search.c src/search/file_search.h \
+	src/search/file_tree.c src/search/file_tree.h \
+	src/search/guard.c src/search/guard.h \
 	src/source/ahead.c src/source/ahead.h \
 	src/source/debug_info.c src/source/debug_info.h \
 	src/source/debug_map.c \
@@ -241,10 +240,10 @@ libaddr2line_a_SOURCES = \
 	src/source/dwarf/unit_index.c src/source/dwarf/unit_index.h \
 	src/source/dwarf/unit_tables.c src/source/dwarf/unit_tables.h \
 	src/source/dwarf/variables.c src/source/dwarf/variables.h \
-	src/source/go.c \
-	src/source/index.c \
+	src/source/go_answers.c \
+	src/source/index_answers.c \
 	src/source/libbfd.c src/source/libbfd.h \
-	src/source/pdb.c \
+	src/source/pdb_answers.c \
 	src/source/resolver.c src/source/resolver.h \
 	src/source/row_set.h \
 	src/source/source.h \
@@ -257,6 +256,7 @@ libaddr2line_a_SOURCES = \
 	src/symbolizer/request.c src/symbolizer/request.h \
 	src/symbolizer/result.c src/symbolizer/result.h \
 	src/symbolizer/reverse.c src/symbolizer/reverse.h \
+	src/symbolizer/source_files.c src/symbolizer/source_files.h \
 	src/symbolizer/symbolizer.c src/symbolizer/symbolizer.h \
 	src/symbols/by_address.c src/symbols/by_address.h \
 	src/symbols/by_name.c src/symbols/by_name.h \

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/settings.h"
-#include "index/cache/writer.h"
+#include "cache/writer.h"
 #include "symbols/kernel_release.h"
 
 #include <stdlib.h>

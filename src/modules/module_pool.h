@@ -7,8 +7,8 @@
 #include "base/vec.h"
 #include "changes/pacer.h"
 #include "format/object.h"
-#include "locate/guard.h"
 #include "modules/module.h"
+#include "search/guard.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -11,13 +11,13 @@
 #include "base/vec.h"
 #include "changes/probes.h"
 #include "changes/stamps.h"
+#include "debug_files/apple.h"
 #include "dwarf/scratch.h"
 #include "format/object.h"
-#include "locate/apple.h"
-#include "locate/binaries.h"
-#include "locate/file_names.h"
-#include "locate/guard.h"
+#include "modules/binaries.h"
 #include "modules/module_pool.h"
+#include "search/file_names.h"
+#include "search/guard.h"
 #include "source/debug_info.h"
 
 #include <hashtab.h>

@@ -6,9 +6,9 @@
 
 #include "base/problem.h"
 #include "base/query.h"
-#include "locate/binaries.h"
-#include "locate/file_search.h"
+#include "modules/binaries.h"
 #include "modules/module.h"
+#include "search/file_search.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -5,9 +5,9 @@
 #include "base/answer.h"
 #include "base/settings.h"
 #include "changes/stamps.h"
+#include "debug_files/debug_files.h"
 #include "format/object.h"
-#include "locate/debug_files.h"
-#include "locate/file_search.h"
+#include "search/file_search.h"
 #include "symbols/symbols.h"
 
 #include <stdbool.h>

@@ -4,7 +4,7 @@
 #include "base/layout.h"
 #include "base/settings.h"
 #include "format/symbol.h"
-#include "locate/binaries.h"
+#include "modules/binaries.h"
 #include "modules/module.h"
 #include "symbols/symbols.h"
 

@@ -4,8 +4,8 @@
 #include "base/layout.h"
 #include "base/query.h"
 #include "format/object.h"
-#include "locate/file_names.h"
-#include "locate/perf_copies.h"
+#include "modules/perf_copies.h"
+#include "search/file_names.h"
 
 #include <libiberty.h>
 #include <string.h>

@@ -24,12 +24,12 @@ def test_the_sources_keep_to_their_layers():
         ("cli/gnu/gnu.c", '#include "cli/llvm/syntax.h"', "gnu must not reach llvm"),
         ("cli/printer.c", '#include "logs/scanner.h"', "cli must not reach logs"),
         ("symbolizer/symbolizer.h", '#include "format/object.h"', "must not reach format"),
-        ("locate/binaries.c", '#include "format/format.h"', "must not reach format-insides"),
+        ("modules/binaries.c", '#include "format/format.h"', "must not reach format-insides"),
         ("source/resolver.c", '#include "format/index/index.h"', "must not reach index-format"),
         ("dwarf/unit.c", "#include <bfd.h>", "dwarf must not reach libbfd"),
         ("source/resolver.c", 'const char *advice = "give --search";', "may name a flag"),
         ("symbols/symbols.c", "int number = EM_ARM;", "may test for a machine"),
-        ("index/save.c", "void f(void) { exit(1); }", "may print or exit"),
+        ("indexer/save.c", "void f(void) { exit(1); }", "may print or exit"),
     ],
 )
 def test_a_breach_is_noticed(file, line, complaint, tmp_path):

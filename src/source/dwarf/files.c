@@ -10,7 +10,7 @@
 #include "compress/inflater.h"
 #include "dwarf/address.h"
 #include "dwarf/split.h"
-#include "locate/file_search.h"
+#include "search/file_search.h"
 
 #include <stdlib.h>
 

@@ -5,12 +5,12 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
+#include "debug_files/debug_files.h"
 #include "dwarf/checksums.h"
 #include "dwarf/file.h"
 #include "dwarf/scratch.h"
 #include "dwarf/unit.h"
 #include "format/object.h"
-#include "locate/debug_files.h"
 #include "source/debug_info.h"
 
 #include <stdbool.h>
