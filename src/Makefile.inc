@@ -68,6 +68,7 @@ libaddr2line_a_SOURCES = \
 	src/cli/logs/interrupt.c src/cli/logs/interrupt.h \
 	src/cli/logs/logs.c src/cli/logs/logs.h \
 	src/cli/logs/reader.c src/cli/logs/reader.h \
+	src/cli/option_table.c src/cli/option_table.h \
 	src/cli/options.c src/cli/options.h \
 	src/cli/output.c src/cli/output.h \
 	src/cli/printer.c src/cli/printer.h \

@@ -9,6 +9,9 @@
 /* GNU's protocol: one answer for each address on the command line or on standard input. */
 void gnu_run(const struct options *options, struct symbolizer *symbolizer);
 
+/* Says what may have been meant, when that front end has no binary to open. */
+void gnu_advise(const struct options *options);
+
 /* --annotate: copies logs through, and adds the source lines under their frames. Returns false,
  * having said why, if a log could not be read. */
 bool annotate_run(const struct options *options, struct symbolizer *symbolizer);

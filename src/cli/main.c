@@ -51,6 +51,8 @@ static bool run(const struct options *options)
     if (!symbolizer) {
         if (error.problem.code != PROBLEM_EMPTY_FILE) /* GNU fails silently on an empty file. */
             diag_problem("", &error.problem);
+        if (!options->symbolizer.reads_logs && !options->reverses)
+            gnu_advise(options);
         return false;
     }
 
@@ -68,8 +70,7 @@ static bool run(const struct options *options)
         reverse_run(options, symbolizer);
     } else {
         gnu_run(options, symbolizer);
-        /* One question leaves no thread behind, and freeing would add 3% to its time.
-         */
+        /* One question leaves no thread behind, and freeing would add 3% to its time. */
         if (options->operand_count == 1 && !CHECKS_FOR_LEAKS)
             exit(EXIT_SUCCESS);
     }

@@ -191,7 +191,7 @@ def test_a_load_address_follows_from_other_frames():
     assert added(numbered(chain.stack(BIAS)), "-e prog") == CHAIN
     [alone] = added(f"#1 {BIAS + first:#x} in ?? ()\n", "-e prog")
     assert "--load-address" in alone
-    assert "--load-address" in added(numbered([BIAS + a + 3 for a in chain.stack()]), "-e prog")[1]
+    assert "--load-address" in added(numbered([BIAS + a + 3 for a in chain.stack()]), "-e prog")[0]
 
 
 @pytest.mark.parametrize(

@@ -96,11 +96,46 @@ def test_errors_equal_gnus(program, arguments):
     assert ours.stderr.removeprefix(ADDR2LINE.encode()) == gnus.stderr.removeprefix(bytes(GNU))
 
 
-@pytest.mark.parametrize("arguments", ["-z", "--nosuch", "-e"])
-def test_a_bad_option_gets_the_usage_on_stderr(arguments):
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ("-z", "--help lists"),
+        ("--nosuch", "--help lists"),
+        ("-e", "--help lists"),
+        ("--exe", "--help lists"),
+        ("--anotate", "did you mean --annotate?"),
+        ("-f -annotate", "did you mean --annotate?"),
+        ("--JSON", "did you mean --json?"),
+        ("--serach=store 0x10", "did you mean --search?"),
+        ("--executable=prog", "did you mean --exe?"),
+        ("--inline-frames", "did you mean --inlines?"),
+    ],
+)
+def test_a_bad_option_gets_its_error_and_the_nearest_option(arguments, advice):
     result = run(arguments)
     assert (result.returncode, result.stdout) == (1, b"")
-    assert result.stderr.splitlines()[1].startswith(b"Usage: ")
+    error, hint = result.stderr.decode().splitlines()
+    assert "option" in error
+    assert advice in hint
+
+
+def test_a_file_among_the_addresses_gets_advice(program):
+    write("oops.txt", "a log\n")
+    assert b"write -e prog" in run("prog 0x1e").stderr
+    assert b"add --annotate" in run("oops.txt").stderr
+    result = run("-e prog oops.txt")
+    assert (result.returncode, result.stdout) == (0, b"??:0\n")
+    assert b"add --annotate" in result.stderr
+    sh("cp prog main")
+    assert run("-e main main").stderr == b""
+    pasted = run("--explain -e prog", "Jan  3 04:05:06 host kernel: it has crashed\n")
+    assert b"for a log, use --annotate" in pasted.stderr
+
+
+def test_a_search_folder_that_does_not_exist_draws_a_warning(program):
+    result = run("--search=symbols -f -e prog main")
+    assert (result.returncode, result.stdout[:5]) == (0, b"main\n")
+    assert b"warning: --search: 'symbols': No such file" in result.stderr
 
 
 def test_help_and_version():
@@ -113,8 +148,9 @@ def test_help_and_version():
 
 
 def test_help_manual_and_completion_cover_every_option():
-    source = (ROOT / "src/cli/options.c").read_text()
-    options = {f"--{name}" for name in re.findall(r'\{"([a-z-]{3,})", \w+_argument', source)}
+    rows = (ROOT / "src/cli/options.c").read_text().split("rows[] = {")[1].split("};")[0]
+    options = {f"--{name}" for name in re.findall(r'[{ ]"([a-z-]{3,})"[,}]', rows)}
+    assert len(options) > 30
     manual = (ROOT / "man/addr2line.1").read_text().replace(r"\-", "-")
     assert {option for option in options if option not in manual} == set()
     options -= {"--recursion-limit", "--no-recursion-limit"}

@@ -218,7 +218,7 @@ def test_options_from_the_environment(program, monkeypatch):
         ("--load-address=1000 -e a.o", "needs a linked file"),
         ("--load-address=100000000 -e small", "too large for a 32-bit file"),
         ("--resolver=fast", "neither 'auto' nor 'bfd'"),
-        ("--all 1234", "cannot be given addresses"),
+        ("--all 1234", "cannot be used with addresses"),
         ("--all --return-address", "cannot be used with --return-address"),
         ("--debug-file-directory=prog", "not a directory"),
     ],

@@ -6,10 +6,13 @@
 #include "cli/gnu/syntax.h"
 #include "cli/wording.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <safe-ctype.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { WARNING_LIMIT = 20 };
 
@@ -19,6 +22,19 @@ static bool looks_like_symbol(struct gnu_query query)
         if (!ISIDNUM(query.word[i]) && !strchr(".$@:~<>()*&,", query.word[i]))
             return false;
     return query.word_length > 0 && (ISIDST(query.word[0]) || strchr(".$", query.word[0]));
+}
+
+/* No address or symbol comes with so many words. */
+static bool looks_like_log(const struct line *line, const struct result *result)
+{
+    enum { LEAST_WORDS = 4 };
+    size_t count = 0;
+    for (const char *at = line->text; *(at += strspn(at, WHITESPACE));
+         at += strcspn(at, WHITESPACE))
+        count++;
+    bool is_unknown = result->problem ? result->problem->code == PROBLEM_UNKNOWN_SYMBOL
+                                      : result->answer.frames.count == 0;
+    return is_unknown && count >= LEAST_WORDS && !strstr(line->text, "::");
 }
 
 /* Returns what is wrong with the text of the line, or NULL. */
@@ -47,6 +63,8 @@ static const char *explain_text(struct symbolizer *symbolizer, struct gnu_query 
 const char *explain_result(struct symbolizer *symbolizer, struct line *line,
                            const struct result *result, struct arena *arena)
 {
+    if (line && looks_like_log(line, result))
+        return "not an address; for a log, use --annotate";
     const char *cause =
         line ? explain_text(symbolizer, gnu_query_parse(line), result, arena) : NULL;
     if (cause)
@@ -58,6 +76,36 @@ const char *explain_result(struct symbolizer *symbolizer, struct line *line,
         return reason_text(&answer->reason, answer->position.section, arena);
     struct problem miss = symbolizer_explain_miss(symbolizer, result->address);
     return problem_text(&miss, arena);
+}
+
+/* A compressed log has NUL bytes too, and is known by its name. */
+static bool is_binary_file(const char *path)
+{
+    char start[256];
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    ssize_t size = descriptor >= 0 ? read(descriptor, start, sizeof start) : -1;
+    if (descriptor >= 0)
+        close(descriptor);
+    return size > 0 && memchr(start, '\0', (size_t)size) && !strstr(path, ".log") &&
+           !strstr(path, ".txt");
+}
+
+void warn_of_file_operand(struct symbolizer *symbolizer, char **operands, size_t count)
+{
+    for (char **word = operands; word < operands + count; word++) {
+        struct stat status;
+        if (!(*word)[strspn(*word, HEX_DIGITS "xX")] || strchr(*word, '+') ||
+            stat(*word, &status) != 0 || !S_ISREG(status.st_mode) ||
+            (symbolizer && symbolizer_has_symbol(symbolizer, *word)))
+            continue;
+        if (is_binary_file(*word))
+            diag_print("'%s' is a file, not an address; to look addresses up in it, write -e %s",
+                       *word, *word);
+        else
+            diag_print("'%s' is a file, not an address; to read it as a log, add --annotate",
+                       *word);
+        return;
+    }
 }
 
 struct warned_symbol {

@@ -288,6 +288,7 @@ void gnu_run(const struct options *options, struct symbolizer *symbolizer)
     if (options->list_all) {
         answer_all_rows(session);
     } else if (options->operand_count > 0) {
+        warn_of_file_operand(symbolizer, options->operands, options->operand_count);
         input_take_arguments(&session->input, options->operands, options->operand_count);
         answer_lines(session);
     } else {
@@ -302,4 +303,9 @@ void gnu_run(const struct options *options, struct symbolizer *symbolizer)
     symbol_warnings_free(&session->symbol_warnings);
     VEC_FREE(&session->symbol);
     pages_release(session, sizeof *session);
+}
+
+void gnu_advise(const struct options *options)
+{
+    warn_of_file_operand(NULL, options->operands, options->operand_count);
 }
