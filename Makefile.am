@@ -54,6 +54,29 @@ install-data-local:
 		>'$(DESTDIR)$(completiondir)'/$(installed_name)
 	chmod 644 '$(DESTDIR)$(completiondir)'/$(installed_name)
 
+# So do the commands in the manual page.
+install-data-hook:
+	name=$$(echo "$(installed_name)" | sed 's/-/\\\\-/g'); \
+	sed -Ei -e "/^\.TH /s/ADDR2LINE/\\U$$name/" \
+		-e "s/(^|^\.B |[|$$] )addr2line( |$$)/\\1$$name\\2/" \
+		'$(DESTDIR)$(man1dir)'/$(installed_name).1
+
+# With --prefix=/usr, or a cross toolchain's name, binutils' program may be where ours would go. A
+# package that is staged in DESTDIR would replace it too.
+guarded_steps = install-binPROGRAMS install-man1 install-data-local install-dist_docDATA \
+	install-dist_pagesDATA uninstall-binPROGRAMS uninstall-man1 uninstall-local
+$(guarded_steps): check-destination
+
+.PHONY: check-destination
+check-destination:
+	@for file in '$(DESTDIR)$(bindir)'/$(installed_name) '$(bindir)'/$(installed_name); do \
+		if test -e "$$file" && ! grep -q $(PACKAGE) "$$file"; then \
+			echo "$$file is another program, and stays." >&2; \
+			echo "Configure with another --prefix, or with --program-prefix=fast-." >&2; \
+			exit 1; \
+		fi; \
+	done
+
 # The link is off PATH, so as not to shadow LLVM's tool. Clients go by its name, so only its target
 # follows --program-prefix.
 linkdir = $(libexecdir)/fast-addr2line

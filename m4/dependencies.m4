@@ -10,18 +10,27 @@ AC_DEFUN([A2L_REQUIRE_LIBRARY],
 [A2L_REQUIRE_HEADER([$1], [$4])
 AC_CHECK_LIB([$2], [$3], [], [A2L_MISSING([lib$2], [$4])])])
 
+dnl A2L_OPTIONAL(NAME, PACKAGE, WHAT-IS-LOST, CHECK): adds --with-NAME, which insists on the library,
+dnl and --without-NAME. CHECK sets a2l_found to yes if it is there.
+AC_DEFUN([A2L_OPTIONAL],
+[AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [$3])])
+a2l_found=no
+AS_IF([test "$with_$1" != no], [$4])
+AS_CASE([$a2l_found,$with_$1],
+  [no,yes], [A2L_MISSING([$1], [$2])],
+  [no,], [AC_MSG_WARN([without the Debian package $2, $3])])])
+
 dnl The library is loaded on demand, so the build needs only its header.
 AC_DEFUN([A2L_DEBUGINFOD],
-[AC_CHECK_HEADERS([elfutils/debuginfod.h], [],
-  [AC_MSG_WARN([building without --debuginfod, which needs the Debian package libdebuginfod-dev])],
-  [/**/])])
+[A2L_OPTIONAL([debuginfod], [libdebuginfod-dev], [--debuginfod fetches nothing],
+  [AC_CHECK_HEADERS([elfutils/debuginfod.h], [a2l_found=yes], [], [/**/])])])
 
-dnl ISA-L does not exist for every machine. It is loaded on demand, so the build needs only its header.
+dnl ISA-L does not exist for every machine. It too is loaded on demand.
 AC_DEFUN([A2L_ISAL],
-[AC_CHECK_HEADER([isa-l/igzip_lib.h],
-  [AC_DEFINE([HAVE_ISAL], [1], [Define to load ISA-L on demand.])],
-  [AC_MSG_WARN([using zlib in place of the faster ISA-L, from the Debian package libisal-dev])],
-  [/**/])])
+[A2L_OPTIONAL([isal], [libisal-dev], [zlib inflates, at half the speed],
+  [AC_CHECK_HEADER([isa-l/igzip_lib.h],
+    [a2l_found=yes
+    AC_DEFINE([HAVE_ISAL], [1], [Define to load ISA-L on demand.])], [], [/**/])])])
 
 dnl A2L_TRY_ATOMICS(IF-THEY-LINK, IF-NOT)
 AC_DEFUN([A2L_TRY_ATOMICS],
@@ -127,18 +136,19 @@ AS_CASE([$a2l_bfd], [*/libbfd.a*],
   [LIBS="-Wl,--wrap=objalloc_free $LIBS"
   AC_DEFINE([WRAP_OBJALLOC_FREE], [1], [Define if libbfd may be newer than libiberty.])])])
 
-
-dnl ./quickstart leaves the library in build/ if its package cannot be installed.
+dnl A name must demangle alike in every build, so this library is left out only on request.
+dnl scripts/install-packages puts it below /usr/local if its package would displace another.
 AC_DEFUN([A2L_LLVM_DEMANGLER],
 [AC_ARG_WITH([llvm-demangler],
-  [AS_HELP_STRING([--with-llvm-demangler=FILE], [the libc++abi.a of LLVM 18 or later])])
+  [AS_HELP_STRING([--with-llvm-demangler=FILE], [the libc++abi.a of LLVM 18 or later])
+AS_HELP_STRING([--without-llvm-demangler], [some C++ names from clang 18 on stay mangled])])
 AC_CHECK_TOOL([NM], [nm])
 AC_CHECK_TOOL([OBJCOPY], [objcopy])
 AC_MSG_CHECKING([for LLVM's demangler])
 AS_CASE([$with_llvm_demangler],
   [no], [a2l_archives=],
   [''|yes], [a2l_archives=`$CC -print-file-name=libc++abi.a
-    ls -r /usr/lib/llvm-*/lib/libc++abi.a "$srcdir/build/libc++abi.a" 2>/dev/null`],
+    ls -r /usr/lib/llvm-*/lib/libc++abi.a /usr/local/lib/fast-addr2line/libc++abi.a 2>/dev/null`],
   [a2l_archives=$with_llvm_demangler])
 a2l_demangler=no
 for a2l_archive in $a2l_archives; do
@@ -152,33 +162,32 @@ AS_IF([test "$a2l_demangler" != no],
   [LIBS="llvm-demangler.a $LIBS"
   AC_DEFINE([HAVE_LLVM_DEMANGLER], [1], [Define if LLVM's demangler is linked in.])],
   [test "$with_llvm_demangler" != no],
-  [AC_MSG_WARN([some names from clang 18 on will stay mangled, without libc++abi-19-dev])])])
+  [AC_MSG_ERROR([the libc++abi.a of LLVM 18 or later was not found: install the Debian package
+libc++abi-19-dev, or run `scripts/install-packages build', which displaces no other version.
+Or give --without-llvm-demangler, and some C++ names from clang 18 on will stay mangled.])])])
 
 dnl It is linked statically if it can be, as loading a library would slow every run.
 AC_DEFUN([A2L_JSON],
-[AC_CHECK_HEADER([yajl/yajl_parse.h], [AC_SEARCH_LIBS([yajl_parse], [yajl_s yajl])], [], [/**/])
-AS_CASE([$ac_cv_search_yajl_parse], [''|no],
-  [AC_MSG_WARN([building without reports in JSON, which need the Debian package libyajl-dev])],
-  [AC_DEFINE([HAVE_YAJL], [1], [Define if the JSON parser is linked in.])])])
+[A2L_OPTIONAL([yajl], [libyajl-dev], [crash reports in JSON are only copied],
+  [AC_CHECK_HEADER([yajl/yajl_parse.h],
+    [AC_SEARCH_LIBS([yajl_parse], [yajl_s yajl],
+      [a2l_found=yes
+      AC_DEFINE([HAVE_YAJL], [1], [Define if the JSON parser is linked in.])])], [], [/**/])])])
 
 dnl libopcodes is loaded on demand, by the name of the version whose header we use. With --with-bfd
 dnl that header would not fit.
 AC_DEFUN([A2L_LIBOPCODES],
-[AC_ARG_WITH([libopcodes],
-  [AS_HELP_STRING([--without-libopcodes], [do not disassemble the Code: lines of kernel logs])])
-AC_MSG_CHECKING([for a libopcodes to load on demand])
-a2l_opcodes=
-for a2l_name in opcodes-multiarch opcodes; do
-  a2l_file=`$CC -print-file-name=lib$a2l_name.so`
-  a2l_file=`readlink -f "$a2l_file" | sed 's|.*/||'`
-  AS_CASE([$with_libopcodes,$with_bfd,$a2l_opcodes,$a2l_file], [no,*], [], [*,,,lib*-[[0-9]]*.so],
-    [AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <dis-asm.h>]], [[return dis_style_text;]])],
-                       [a2l_opcodes=$a2l_file])])
-done
-AC_MSG_RESULT([${a2l_opcodes:-no}])
-AS_IF([test -n "$a2l_opcodes"],
-  [AC_DEFINE_UNQUOTED([LIBOPCODES], ["$a2l_opcodes"], [The libopcodes to load on demand.])],
-  [test "$with_libopcodes" = yes], [A2L_MISSING([libopcodes], [binutils-multiarch-dev])])])
+[A2L_OPTIONAL([libopcodes], [binutils-multiarch-dev], [a kernel's Code: line is only copied],
+  [AC_MSG_CHECKING([for a libopcodes to load on demand])
+  for a2l_name in opcodes-multiarch opcodes; do
+    a2l_file=`$CC -print-file-name=lib$a2l_name.so`
+    a2l_file=`readlink -f "$a2l_file" | sed 's|.*/||'`
+    AS_CASE([$with_bfd,$a2l_found,$a2l_file], [,no,lib*-[[0-9]]*.so],
+      [AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <dis-asm.h>]], [[return dis_style_text;]])],
+        [a2l_found=yes
+        AC_DEFINE_UNQUOTED([LIBOPCODES], ["$a2l_file"], [The libopcodes to load on demand.])])])
+  done
+  AC_MSG_RESULT([$a2l_found])])])
 
 dnl Packed relocations make start-up read a thirtieth of the bytes. The C library must know them.
 AC_DEFUN([A2L_PACKED_RELOCATIONS],

@@ -43,10 +43,16 @@ coverage: distdir
 		coverage-build
 	rm -rf coverage-build $(distdir)
 
-# The installed program must do its main job.
+# The installed program must do its main job, and must never replace binutils'.
 installcheck-local:
 	$(CC) -O2 -g $(srcdir)/tests/programs/inlines.c -o installcheck-example
 	'$(DESTDIR)$(bindir)'/$(installed_name) --all -fp -e installcheck-example | grep -q 'poke at'
 	rm installcheck-example
+	$(MKDIR_P) 'installcheck-root$(bindir)'
+	echo binutils >'installcheck-root$(bindir)'/$(installed_name)
+	! $(MAKE) -s install DESTDIR='$(abs_builddir)/installcheck-root' 2>/dev/null
+	! $(MAKE) -s uninstall DESTDIR='$(abs_builddir)/installcheck-root' 2>/dev/null
+	test "$$(find installcheck-root -type f -exec cat {} +)" = binutils
+	rm -r installcheck-root
 
 include tests/hosts.inc

@@ -147,7 +147,7 @@ def test_json_has_the_function_and_the_reason():
 
 def demangled(name):
     if b"invocation function for block" not in Path(ADDR2LINE).read_bytes():
-        cannot_run("this build lacks LLVM's demangler; ./quickstart installs it")
+        cannot_run("this build was configured --without-llvm-demangler")
     sh(f"gcc -c {write('a.s', f'.text{chr(10)}{name}: .byte 0{chr(10)}')}")
     return run("-Cf -e a.o 0").stdout.decode().splitlines()[0]
 
