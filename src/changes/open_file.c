@@ -84,8 +84,8 @@ enum file_change open_file_check(struct open_file *file, const char *path)
     if (file->is_copied)
         return is_in_place && file_stamp(&status) == file_stamp(&image->status) ? FILE_UNCHANGED
                                                                                 : FILE_REPLACED;
-    /* The size comes first, as a truncated file cannot be read. One that is no longer in its place
-     * can still be written under another name. */
+    /* Check the size first, since reading a truncated mapping faults. A file that is no longer at
+     * its path can still be written under another name. */
     if ((is_in_place && status.st_size != image->status.st_size) || image_head_has_changed(image))
         return FILE_OVERWRITTEN;
     if (!is_in_place)

@@ -10,9 +10,9 @@
 #include <time.h>
 
 enum file_change {
-    FILE_UNCHANGED,   /* Only its times or its mode may be new. */
+    FILE_UNCHANGED,   /* At most its timestamps or mode have changed. */
     FILE_REPLACED,    /* A path may lead to other bytes, but those that we mapped are intact. */
-    FILE_OVERWRITTEN, /* Nothing that was read from it lately can be trusted. */
+    FILE_OVERWRITTEN, /* The mapped bytes changed, so recent reads cannot be trusted. */
 };
 
 struct open_file {
@@ -27,13 +27,13 @@ struct open_file {
 /* The arguments must outlive the result. */
 struct open_file open_file_make(const struct image *image, const struct layout *layout);
 
-/* Without a build ID, only a checksum can show that new times came without new contents. This takes
- * one of such a file, if it has at most 256 MiB. */
+/* Checksums a file that has no build ID and is at most 256 MiB. Without an ID, only a checksum can
+ * tell a touch from an overwrite. */
 void open_file_take_checksum(struct open_file *file, const char *path);
 
 enum file_change open_file_check(struct open_file *file, const char *path);
 
-/* A test that needs no system call. */
+/* True if the first bytes of the mapping have changed. Needs no system call. */
 static inline bool open_file_has_new_head(const struct open_file *file)
 {
     return !file->is_copied && image_head_has_changed(file->image);

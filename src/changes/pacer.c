@@ -14,7 +14,7 @@ static uint64_t processor_time(void)
     return (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
 }
 
-/* Time that went into reading a long log is no pause. */
+/* CPU time between runs, as for reading a long log, does not count as a short pause. */
 void pacer_begin_run(struct pacer *pacer)
 {
     pacer->run_start = clock_nanoseconds();

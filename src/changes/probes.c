@@ -70,8 +70,8 @@ static uint64_t read_file(const struct probing *probing)
 }
 
 /* A reproducible file system image gives different builds the same inode and times. So this adds
- * the build ID, or on a read-only disk a CRC. A split file needs neither, as its skeleton has its
- * ID. */
+ * the build ID, or on a read-only disk a CRC. A .dwo or .dwp file needs neither, as it is matched
+ * against its skeleton unit's DWO ID. */
 static uint64_t read_lasting_file(const struct probing *probing)
 {
     const char *path = probing->subject;

@@ -17,9 +17,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* What a probe read of a subject, such as a path. */
+/* The value that a probe read for a subject, such as a path. */
 struct stamp {
-    const struct probe *probe; /* NULL for an open file, which is then the context */
+    const struct probe *probe; /* NULL for an open file; `context` is then its open_file */
     void *context;
     uint64_t value;
     uint64_t retry_at; /* The probe may keep a time here. */
@@ -43,10 +43,10 @@ struct stamps {
     struct pacer *pacer;          /* or NULL */
     _Atomic enum urgency urgency; /* A search that finds nothing raises it to URGENCY_MISS. */
     bool is_lasting;              /* Later processes will check it; see stamps_add_file. */
-    /* If checks come fast, open files get a full one only when all stamps do. */
+    /* After many checks, only compare the first bytes of open files, until all stamps are due. */
     bool may_check_seldom;
     bool awaits_server;    /* debuginfod lacked a file. */
-    atomic_bool met_guard; /* A file was there, and the guard forbade it. */
+    atomic_bool met_guard; /* The guard forbade opening a file that exists. */
 
     VEC(struct stamp) items;
     byte_vec text;
@@ -58,7 +58,7 @@ struct stamps {
     uint64_t check_count;
     struct pace pace;
     enum file_change change; /* the worst that any check has found */
-    uint32_t changed;        /* the subject that has it */
+    uint32_t changed;        /* the subject with that change, as an offset in `text` */
     pthread_mutex_t lock;
 };
 
@@ -74,11 +74,12 @@ static inline const char *stamps_text(const struct stamps *stamps, uint32_t subj
     return (const char *)stamps->text.items + subject;
 }
 
-/* Adds a stamp that has its value, unless the list has one with that probe, context and subject.
- * This and the next accept NULL for the list. */
+/* Adds a stamp whose value is already set, unless the list has one with the same probe, context and
+ * subject. This and stamps_add accept NULL for the list. */
 void stamps_put(struct stamps *stamps, struct stamp stamp, const char *subject);
 
-/* The same, but the probe gives the value. Call it before reading what the subject leads to. */
+/* Like stamps_put, but reads the value with the probe. Call it before reading the subject itself,
+ * so that no change is missed. */
 void stamps_add(struct stamps *stamps, const struct probe *probe, void *context,
                 const char *subject);
 
@@ -86,8 +87,8 @@ void stamps_add(struct stamps *stamps, const struct probe *probe, void *context,
 void stamps_add_open(struct stamps *stamps, const char *path, const struct image *image,
                      const struct layout *layout);
 
-/* A program can have thousands of split files, so one is checked if its use has been noted, and
- * otherwise only when all stamps are. Returns its number, from 1. */
+/* Adds a .dwo or .dwp file and returns its number, from 1. A program can have thousands, so each is
+ * checked only after stamps_note_use, or when all stamps are. */
 uint32_t stamps_add_split(struct stamps *stamps, const struct object *object);
 void stamps_note_use(struct stamps *stamps, uint32_t number);
 
@@ -98,7 +99,7 @@ void stamps_take_checksums(struct stamps *stamps);
 /* Checks the open files that are in use, and returns the worst change so far. */
 enum file_change stamps_check_open(struct stamps *stamps);
 
-/* The same, but it checks all stamps if the pacer finds that due. */
+/* Like stamps_check_open, but checks all stamps if the pacer says that they are due. */
 enum file_change stamps_check(struct stamps *stamps, enum urgency urgency);
 
 /* After a check has found a change, returns its subject, which lasts until a stamp is added. */

@@ -48,8 +48,8 @@ static void read_heading(struct log_line *line)
         state->machine = machine_of(above);
 }
 
-/* An app's libraries lie in a folder that is named for their ABI, which an emulated one does not
- * share with its process. */
+/* An app's libraries are in a folder named for their ABI, which under emulation differs from the
+ * process's. */
 static const char *machine_of_file(const struct android_state *state, struct text path)
 {
     const char *machine = take_through(&path, "/lib/", NULL) ? machine_of(path) : NULL;

@@ -21,7 +21,7 @@ enum { POWERPC_WORDS = 16, THUMB_HALVES = 6 };
 struct code_state {
     struct code_dump dump;
     size_t word_count;
-    char bracket;       /* 0 until the fault has come */
+    char bracket;       /* 0 until the faulting instruction has been read */
     uint64_t last_line; /* of a dump that may go on, or 0 */
 };
 
@@ -56,7 +56,8 @@ static bool read_numbers(struct code_state *state, struct text text)
     return dump->size > 0;
 }
 
-/* Returns whether the first of two marks is the later in the registers above, or else `usual`. */
+/* Returns whether `first` occurs after `second` in the register dump above, or `usual` if neither
+ * occurs. */
 static bool is_later_mark(struct log_line *line, const char *first, const char *second, bool usual)
 {
     const struct log_position *at = &line->reports->line;
@@ -78,7 +79,8 @@ static bool looks_like_arm(const struct code_dump *dump)
     return 2 * count * dump->unit_size > dump->size;
 }
 
-/* Each machine's kernel has its own size of number, its own brackets and its own length of dump. */
+/* Infers the instruction set from the dump's word size, brackets and length, which vary by
+ * architecture. */
 static bool choose_set(struct log_line *line, struct code_state *state)
 {
     struct code_dump *dump = &state->dump;

@@ -83,7 +83,7 @@ static uint64_t count_texts(struct cue_pattern pattern)
     return text_count;
 }
 
-/* Returns the bit that would match the fewest texts if it also stood for the pattern. */
+/* Returns the bit that would match the fewest strings if the pattern were merged into it. */
 static size_t find_closest(const struct cue_table *table, const struct cue_pattern *pattern)
 {
     size_t closest = CUE_LIMIT - 1;

@@ -8,8 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A cue is up to four characters long, and ignores case. A blank also stands for the start or the
- * end of a line. Besides these classes, "|ab|" is either of the characters between the bars. */
+/* A cue is up to four characters long, and ignores case. A blank also matches the start or the end
+ * of a line. Besides the classes below, "|ab|" matches any one character between the bars. */
 #define CUE_HEX "\1"
 #define CUE_LETTER "\2"
 #define CUE_NO_LETTER "\3"
@@ -27,7 +27,7 @@ struct byte_set {
     uint64_t words[(UINT8_MAX + 1) / 64];
 };
 
-/* The bytes that each position of a cue takes. */
+/* The bytes that each position of a cue matches. */
 struct cue_pattern {
     struct byte_set lanes[CUE_LENGTH];
 };
@@ -36,9 +36,9 @@ struct cue_pattern {
 struct cue_table {
     cue_lanes matches[UINT8_MAX + 1]; /* A bit is clear where a cue has this byte. */
     struct cue_pattern patterns[CUE_LIMIT];
-    const char *cues[CUE_LIMIT]; /* the first of each bit */
+    const char *cues[CUE_LIMIT]; /* the first cue that was given each bit */
     size_t count;
-    size_t unshared_count; /* The first so many cues keep their bits to themselves. */
+    size_t unshared_count; /* This many cues at the start never share their bits. */
 };
 
 /* Returns the cue's bit. Equal cues share one. Once all bits are taken, a new cue shares that of
@@ -51,7 +51,7 @@ void cue_table_finish(struct cue_table *table);
 cue_set cues_in_line(const struct cue_table *table, struct text line);
 
 /* Advances the text to the first block of CUE_BLOCK_SIZE bytes in which any of `cues` ends, and
- * returns those that do. The last block of the text counts as having them all. */
+ * returns the cues that end there. For the last block of the text, it returns all of `cues`. */
 cue_set cues_find_block(const struct cue_table *table, cue_set cues, struct text *text);
 
 #endif

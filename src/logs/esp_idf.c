@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Goes by width, because some releases put no blank between pairs. */
+/* Reads a fixed width, because some releases put no blank between pairs. */
 static bool take_word(struct text *text, uint64_t *value)
 {
     enum { WIDTH = sizeof "0x12345678" - 1 };

@@ -197,7 +197,8 @@ static bool add_frame(struct log_line *line)
         (struct frame_text){.number = text_of(number)});
 }
 
-/* A vague name for a base needs a file beside it. */
+/* True if the record gives a load address. A vague key such as "base" also needs a file or an
+ * ID. */
 static bool states_load(const struct record *record)
 {
     uint64_t base = record->values[FIELD_BASE];
@@ -228,7 +229,7 @@ static bool is_incidental(const struct record *record, struct text line)
            !record_has(record, FIELD_ID);
 }
 
-/* A cue may be in any word, so this looks closer before any name is looked up. */
+/* A cue can match inside any word, so this filters lines cheaply before any key is looked up. */
 static bool may_begin_record(const struct log_line *line)
 {
     static const char *const ends[] = {"offset", "base", "address", "addr"};

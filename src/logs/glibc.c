@@ -110,7 +110,7 @@ static bool read_frame(struct log_line *line, struct text head, uint64_t address
     if (frame.has_symbol_offset && (!is_path || text_contains(names.file, " ")))
         names.title = title;
     bool has_offset = frame.has_symbol_offset || frame.offset_kind != OFFSET_NONE;
-    /* A title can end in a blank, but then it has more than a logger's prefix or a number. */
+    /* A process title may end in a blank, but must not be just a logger's prefix or a number. */
     return !text_is_empty(names.file) &&
            (is_path || !is_spaced || !text_ends_with_one_of(names.file, ":]")) &&
            (has_offset || ((ends_line || is_path) && address >= LOWEST_MAPPING)) &&

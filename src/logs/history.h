@@ -1,5 +1,5 @@
-/* The text of a log shortly before the current line, whatever pieces it came in. A rule can look
- * there once it has found a frame, which spares the lines without frames a cue. */
+/* The text of a log shortly before the current line, however the input was split. A rule can look
+ * back here once it has found a frame, so the lines above a frame need no cue of their own. */
 #ifndef LOGS_HISTORY_H
 #define LOGS_HISTORY_H
 
@@ -22,8 +22,8 @@ struct history {
 void history_begin_piece(struct history *history, struct text piece);
 void history_end_piece(struct history *history);
 
-/* Returns the log's bytes from `start` to `end`, of which there are at most HISTORY_SIZE. They must
- * start no further than that before the piece. */
+/* Returns the log's bytes from `start` to `end`. The range must be at most HISTORY_SIZE long, and
+ * start at most HISTORY_SIZE before the current piece. */
 struct text history_text(const struct history *history, uint64_t start, uint64_t end);
 
 /* The same without colour codes. It lasts until the next call. */

@@ -1,5 +1,5 @@
-/* Two rules for Linux: its frames, "symbol+0x10/0x20 [module]", wherever they stand in a line, and
- * the lines that say which kernel ran. */
+/* Two rules for Linux: its frames, "symbol+0x10/0x20 [module]", anywhere in a line, and the lines
+ * that say which kernel ran. */
 #include "base/compiler.h"
 #include "base/query.h"
 #include "base/report.h"
@@ -66,7 +66,8 @@ static enum label label_before(struct text before)
     return LABEL_NONE;
 }
 
-/* Old kernels, which put "()" after the frame, warned by a call on every machine. */
+/* True for a WARN whose address may be a trap. Old kernels, which put "()" after the frame, used a
+ * call on every architecture. */
 static bool is_warning(struct text before, struct text after)
 {
     return !text_starts_with(after, "()") &&

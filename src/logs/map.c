@@ -126,8 +126,8 @@ static bool is_page(const struct number *number)
     return number->value != 0 && number->value % SMALLEST_PAGE_SIZE == 0;
 }
 
-/* Two numbers are a range, or in a table perhaps a base and a size. Their file stands after them or
- * before them, or is given by "[UUID]@". gdb's "info sharedlibrary" has the range of the text. */
+/* Two numbers are a range, or in a table perhaps a base and a size. The file's name comes before or
+ * after them, or "[UUID]@" identifies it. gdb's "info sharedlibrary" gives the range of .text. */
 static bool read_range(struct log_line *line, const struct number *range)
 {
     struct text before = {line->text.start, range[0].text.start},
@@ -227,7 +227,8 @@ static bool read_id_of_frame(struct log_line *line)
     return true;
 }
 
-/* A program says what it is as it starts. Just below a trace, its version may also be a footer. */
+/* True if the line looks like a startup banner, which marks a new process. A version just below a
+ * trace does not count, as it may be the trace's footer. */
 static bool is_banner(const struct log_line *line)
 {
     const struct reports *reports = line->reports;

@@ -24,7 +24,7 @@ struct markup_element {
     size_t field_count; /* Any beyond the limit are a part of the last. */
 };
 
-/* Takes the text through its first element. */
+/* Finds the first element, and advances the text past it. */
 bool markup_take_element(struct text *text, struct markup_element *element);
 
 struct markup_module {
@@ -39,7 +39,7 @@ struct markup_mapping {
     char rights[sizeof "rwx"];
 };
 
-/* Zero is empty. */
+/* A zeroed struct is empty. */
 struct markup_context {
     struct table modules;
     VEC(struct markup_mapping) mappings; /* by address */

@@ -34,7 +34,7 @@ bool is_file_name(struct text word)
     return false;
 }
 
-/* A label or grep's "FILE:LINE:" may touch the name. */
+/* Strips a label or grep's "FILE:LINE:" that is joined to the name without a blank. */
 static struct text without_label(struct text word)
 {
     drop_literal(&word, ":");

@@ -19,20 +19,20 @@ struct named_offset {
     bool has_prefix;
 };
 
-/* Takes the text through its first named offset. */
+/* Finds the first named offset, and advances the text past it. */
 bool take_named_offset(struct text *text, struct named_offset *found);
 
 /* True for a word that starts as a path does, or has the suffix of a library or a program. */
 bool is_file_name(struct text word);
 
-/* Returns the first such word, or the last. It is empty if there is none. */
+/* Return the first or the last word that passes is_file_name, or an empty text. */
 struct text first_file_name(struct text text);
 struct text last_file_name(struct text text);
 
 /* Takes the function that follows an address or a number, as in " in main ()" or " - a::b(int)". */
 struct text take_function(struct text *text);
 
-/* True if the text has the likes of "main.c:12", so that its frame needs no help. */
+/* True if the text has a location such as "main.c:12", so that its frame is already symbolized. */
 bool has_source_line(struct text text);
 
 /* Fills in what the text says of a frame. The text starts after the frame's address, if that came

@@ -9,8 +9,8 @@
 #include <string.h>
 
 enum {
-    /* Release 6.1 prints offsets in the file, and later ones addresses. No code lies this far into
-     * a file, and loaders choose no lower place. */
+    /* perf 6.1 prints file offsets, and later releases print addresses. This tells them apart: no
+     * code lies this far into a file, and loaders choose no lower address. */
     LEAST_RUN_TIME_ADDRESS = 1 << 30,
     WITNESS_LIMIT = 64,
 };
@@ -131,7 +131,8 @@ void perf_chains_forget(struct perf_chains *chains)
 
 /* Chains */
 
-/* The sample interrupted the first entry, and the kernel the first one in user space. */
+/* A chain's first entry is an exact PC, as is the first in user space and one after an exception
+ * handler. An inlined entry passes its role to the next at the same address. */
 static enum perf_role role_below(const struct perf_link *above, const struct perf_line *line)
 {
     if (above->role && above->is_inlined && above->value == line->value)
@@ -215,7 +216,7 @@ static void add_frame(const struct perf_chains *chains, struct reports *reports,
         frame.offset = line->has_file_offset ? line->file_offset : line->value;
         frame.address = line->value == frame.offset ? 0 : line->value;
     }
-    /* An inlined function's name stands with the offset in the function around it. */
+    /* perf prints an inlined function's name with the offset in the enclosing function. */
     if (!line->is_inlined && text_length(line->symbol) <= LONGEST_NAME) {
         text.symbol = line->symbol;
         frame.has_symbol_offset = line->has_symbol_offset;
@@ -225,8 +226,8 @@ static void add_frame(const struct perf_chains *chains, struct reports *reports,
     reports_add_frame(reports, frame, text);
 }
 
-/* A file's first entries. Later reports have only its new ones, so these are added again, to show
- * where it was loaded and whether it fits. */
+/* A file's first entries. A later report has only the file's new entries, so these are added again
+ * as silent frames, to establish the load address and check the build. */
 struct witnesses {
     uint64_t key;
     uint64_t report_number; /* of the latest that has them */
@@ -296,7 +297,7 @@ static bool is_invisible(char c)
     return !is_visible(c);
 }
 
-/* Takes the text up to the entry's number, which is the message's first word or follows the
+/* Advances the text to the entry's address, which is the message's first word or follows the
  * event. */
 static bool take_to_entry(struct text *text, struct text *before)
 {

@@ -27,22 +27,22 @@ enum perf_place {
     PERF_MODULE,
 };
 
-/* An entry is a line in one of these roles. Its number is its line's index times PERF_ROLE_COUNT,
- * plus its role. */
+/* An entry is a distinct line together with one of these roles. Its number is the line's index
+ * times PERF_ROLE_COUNT, plus the role. */
 enum perf_role { PERF_CALLER = 1, PERF_EXACT, PERF_WITHOUT_CHAIN, PERF_ROLE_COUNT };
 
-/* A distinct line, from its number on. */
+/* A distinct line of a chain, from its address on. */
 struct perf_line {
     uint64_t key, value;
-    uint8_t roles, framed; /* a bit for each role that it has had, and that has become a frame */
-    bool is_inlined;       /* perf has expanded it, and the next line may have the same number. */
+    uint8_t roles, framed; /* bit sets of the roles seen, and of those made into frames */
+    bool is_inlined;       /* marked "(inlined)"; the next line may have the same address */
     bool is_in_kernel, takes_exceptions, has_symbol_offset, has_file_offset;
     enum perf_place place;
     uint64_t symbol_offset, file_offset;
     struct text symbol, file; /* The symbol is empty if perf knows none. */
 };
 
-/* Zero is the start of a log. */
+/* A zeroed struct is the start of a log. */
 struct perf_chains {
     VEC(struct perf_line) lines;
     struct hash_index index;
@@ -59,7 +59,7 @@ struct perf_chains {
     } above;
 };
 
-/* Forgets all lines, and so their numbers. The current chain can go on. */
+/* Frees all lines, which invalidates entry numbers. The current chain can continue. */
 void perf_chains_forget(struct perf_chains *chains);
 
 static inline void perf_begin_chain(struct perf_chains *chains)
@@ -67,7 +67,7 @@ static inline void perf_begin_chain(struct perf_chains *chains)
     chains->above.role = 0;
 }
 
-/* The text of an entry from its number on, and the CRC by which it is known again. */
+/* The text of an entry from its address on, and the CRC that identifies it. */
 struct perf_text {
     struct text text;
     uint64_t key;
@@ -80,10 +80,10 @@ static inline struct perf_text perf_text_of(struct text text)
     return (struct perf_text){text, checksum_crc64(text.start, text_length(text))};
 }
 
-/* Returns the number of the next entry of the chain, or 0 if the text is none. */
+/* Returns the number of the chain's next entry, or 0 if the text is not an entry. */
 uint32_t perf_read_entry(struct perf_chains *chains, struct perf_text text, bool is_without_chain);
 
-/* Fetches what reading two later entries will need. */
+/* Prefetches the line for the key `near`, and the hash slot for the later key `far`. */
 static inline void perf_prefetch(const struct perf_chains *chains, uint64_t near, uint64_t far)
 {
     uint32_t number = hash_index_guess(&chains->index, (uint32_t)near);
@@ -101,7 +101,7 @@ static inline struct perf_line *perf_line_of(const struct perf_chains *chains, u
     return &chains->lines.items[entry / PERF_ROLE_COUNT];
 }
 
-/* Adds the entry's frame, unless it has had one, or lies where no file can answer. */
+/* Adds the entry's frame, unless it was already added or no file can answer it, as for JIT code. */
 void perf_add_frame(struct perf_chains *chains, struct reports *reports, uint32_t entry,
                     enum frame_certainty certainty);
 
@@ -112,7 +112,8 @@ struct perf_state {
     bool is_single_spaced; /* Then a blank line ends a chain. */
 };
 
-/* Reads a line of a chain that stands as perf printed it. Returns false for any other line. */
+/* Reads a line of a chain exactly as perf prints it, with no prefix. Returns false for any other
+ * line. */
 bool perf_read_plain_line(struct perf_state *state, struct reports *reports, struct text line);
 
 #endif

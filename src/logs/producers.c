@@ -8,7 +8,8 @@
 #include <string.h>
 
 const struct producer producers[PRODUCER_COUNT] = {
-    /* Up to Android 10, a tombstone has offsets in the file. Only with lld do the two differ. */
+    /* Up to Android 10, a tombstone has file offsets instead of addresses. They differ only with
+     * lld. */
     [PRODUCER_ANDROID] = {.steps_back = true, .starts_at_pc = true, .other_offset = OFFSET_IN_FILE},
     [PRODUCER_ANDROID_10] = {.steps_back = true, .starts_at_pc = true},
     [PRODUCER_BACKWARD_CPP] = {.steps_back = true},
@@ -20,7 +21,7 @@ const struct producer producers[PRODUCER_COUNT] = {
     [PRODUCER_JVM] = {.starts_at_pc = true},
     [PRODUCER_KERNEL] = {.calls = CALLS_MOST},
     [PRODUCER_OP_TEE] = {.steps_back = true, .starts_at_pc = true},
-    /* It names the entries of the PLT, and walks through code that has no frame pointers. */
+    /* perf makes up names for PLT entries, and unwinds through code without frame pointers. */
     [PRODUCER_PERF] = {.calls = CALLS_MOST,
                        .has_own_names = true,
                        .is_profiler = true,
@@ -110,8 +111,9 @@ bool names_c_library(const char *path)
            starts_with(name, "libpthread");
 }
 
-/* Windows' kernel has one for each kind of fault. Apple's _sigtramp is not among these: its
- * unwinder follows frame records, and so goes on with a return address. */
+/* True for the name of a signal trampoline. Windows' kernel has one for each kind of fault. Apple's
+ * _sigtramp is left out: its unwinder follows frame records, so the next entry is a return
+ * address. */
 static bool names_trampoline(const char *symbol)
 {
     static const char *const starts[] = {"__restore", "__sigtramp", "KiUserExceptionDispatch"};

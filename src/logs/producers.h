@@ -1,5 +1,5 @@
-/* What each program that prints traces does in its own way. A rule for one producer gives its
- * frames their row of the table. The frames of a general rule get theirs from the text around their
+/* The conventions of each producer, which is a program that prints traces. A producer's own rule
+ * sets it in its frames. For the frames of a general rule, it is inferred from the text around the
  * stack. */
 #ifndef LOGS_PRODUCERS_H
 #define LOGS_PRODUCERS_H
@@ -37,16 +37,18 @@ enum producer_name {
 
 extern const struct producer producers[PRODUCER_COUNT];
 
-/* Returns the producer whose mark is in the last few lines of the text, or NULL. */
+/* Returns the producer whose characteristic phrase is in the last few lines of the text, or
+ * NULL. */
 const struct producer *producer_recognise(struct text text);
 
-/* True if the text tells of a crash. */
+/* True if the text mentions a crash, such as a signal or a fault. */
 bool text_speaks_of_fault(struct text text);
 
-/* Sets the entry's `signal` by its names. */
+/* Sets the entry's `signal` from its symbol and file name. */
 void frame_recognise_signal(struct log_frame *frame);
 
-/* True if the entry after this function of Linux is the interrupted instruction. */
+/* True for Linux's exception entry points, after which the next entry is the interrupted
+ * instruction. */
 bool kernel_takes_exceptions(struct text symbol);
 
 bool names_c_library(const char *path);

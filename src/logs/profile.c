@@ -96,7 +96,8 @@ static struct text last_word(struct text text)
     return word_of(drop_field(&text));
 }
 
-/* Leaves the command. The thread's number may be narrow only if it is sure to be there. */
+/* Drops the fields after the command. A thread ID narrower than its column is accepted only if
+ * `is_expected`. */
 static void drop_thread(struct text *text, bool is_expected)
 {
     if (text_contains(last_word(*text), ":") && text_contains(last_word(*text), ".") &&

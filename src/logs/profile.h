@@ -19,9 +19,9 @@ struct split_line {
 
 typedef VEC(struct split_line) split_line_vec;
 
-/* Zero is an empty profile. */
+/* A zeroed struct is an empty profile. */
 struct profile {
-    /* Each has its command's number, and then its entries from the innermost on. */
+    /* Each stack is its command's number, then its entries from the innermost on. */
     struct stack_set samples;
     struct name_list commands; /* One is empty if perf printed none. */
     struct perf_chains chains;
@@ -48,7 +48,8 @@ void profile_end_input(struct profile *profile);
  * `reports`, which must be new. */
 struct report_batch profile_make_frames(struct profile *profile, struct reports *reports);
 
-/* True if perf has expanded the entry, and the next one of the stack is the function around it. */
+/* True if perf marked the entry as inlined, and the stack's next entry is the enclosing
+ * function. */
 static inline bool profile_is_inside_next(const struct profile *profile, const uint32_t *entry,
                                           const uint32_t *end)
 {

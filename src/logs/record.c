@@ -20,7 +20,7 @@ enum {
     UUID_DIGITS = 32,
 };
 
-/* Of two names for one field, the earlier is the more exact. */
+/* Of two names for one field, the earlier is the more specific, and wins. */
 static const struct field_name field_names[] = {
     {"instructionaddr", FIELD_ADDRESS, JSON | TRAIT_PC_LAST}, /* Sentry */
     {"instructionaddress", FIELD_ADDRESS, JSON},
@@ -141,8 +141,8 @@ void record_set_number(struct record *record, const struct field_name *name, uin
     record->values[name->field] = value;
 }
 
-/* Digits alone are decimal, unless they are padded or as wide as an address, or are a base that
- * only hexadecimal aligns. */
+/* A value of only digits is decimal, unless it has a leading zero, is as wide as an address, or is
+ * a base that would not be page-aligned in decimal. */
 static bool take_value(const struct field_name *name, struct text text, uint64_t *value)
 {
     struct text rest = text;
@@ -216,7 +216,7 @@ static void set_place(const struct record *record, struct log_frame *frame)
         base = offset;
         has_offset = false;
     }
-    /* Beside a symbol, a plain offset may count from that. */
+    /* A field named just "offset" may count from the symbol instead of the file. */
     if (is_vague(record, FIELD_OFFSET) &&
         (frame->address ? (frame->address - offset) % SMALLEST_PAGE_SIZE != 0
                         : is_vague(record, FIELD_SYMBOL) && base == 0))

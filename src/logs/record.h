@@ -21,7 +21,7 @@ enum field {
     FIELD_INDEX, /* of the frame's file in the report's list */
     FIELD_SYMBOL_OFFSET,
     FIELD_LINK_TIME,
-    FIELD_SOURCE_LINE, /* The frame needs no help. */
+    FIELD_SOURCE_LINE, /* The frame is already symbolized. */
     /* The rest are text. */
     FIELD_MODULE,
     FIELD_ID,
@@ -30,7 +30,7 @@ enum field {
     FIELD_MODE,
     FIELD_IS_INLINE,
     FIELD_TRUST,
-    FIELD_PROGRAM, /* the path that a later base name means */
+    FIELD_PROGRAM, /* the program's path, for later frames that have only its base name */
     FIELD_COUNT,
 };
 
@@ -38,7 +38,7 @@ enum field {
 enum field_trait {
     TRAIT_HEXADECIMAL = 1 << 0, /* even without 0x */
     TRAIT_JSON_ONLY = 1 << 1,
-    TRAIT_VAGUE = 1 << 2,    /* Other things than frames and binaries have such a field. */
+    TRAIT_VAGUE = 1 << 2,    /* The name is also common outside frames and binaries. */
     TRAIT_PC_FIRST = 1 << 3, /* The producer's stacks start with a program counter, */
     TRAIT_PC_LAST = 1 << 4,  /* or end with one. */
     TRAIT_STEPS_BACK = 1 << 5,
@@ -66,15 +66,16 @@ static inline bool record_has(const struct record *record, enum field field)
     return record->names[field] != NULL;
 }
 
-/* Both keep an earlier value if its name is the more exact. A text that the field cannot have is
- * ignored, and gives false. */
+/* Both setters keep an existing value that was set under a more specific name. record_set_text
+ * ignores a value that is invalid for the field, and returns false. */
 bool record_set_text(struct record *record, const struct field_name *name, struct text value);
 void record_set_number(struct record *record, const struct field_name *name, uint64_t value);
 
 /* It is empty if the record lacks the field. */
 struct text record_text(const struct record *record, enum field field);
 
-/* Adds the record's frame, if it has one. The arguments have what its place in a stack says. */
+/* Adds the record's frame, if it has one. `frame` and `text` supply what follows from the record's
+ * position in its stack, such as the role and number. */
 bool record_add_frame(const struct record *record, struct reports *reports, struct log_frame frame,
                       struct frame_text text);
 

@@ -108,9 +108,9 @@ static bool has_word(struct text text, const char *lower_case)
     return false;
 }
 
-/* True if the line seems to be an entry of a stack, as some unwinders label every entry "pc". The
- * frame above then loses its exact role too. An entry has at most its stack and frame pointers
- * beside it, and does not repeat one of the stack above. */
+/* True if the line seems to be a stack entry, as some unwinders label every entry "pc". A "pc" on
+ * the line above is then demoted to FRAME_EITHER too. An entry has at most a stack and a frame
+ * pointer beside it, and does not repeat an address of the stack above. */
 static bool lists_frames(struct log_line *line, uint64_t address)
 {
     enum { MOST_NUMBERS = 3 };
@@ -157,7 +157,7 @@ static bool read_registers(struct log_line *line)
         enum label label = label_before(
             (struct text){i > 0 ? number[-1].text.end : line->text.start, number->text.start});
         count += label != LABEL_NONE;
-        /* On Arm, "ip" is an ordinary register, which is printed beside these. */
+        /* On Arm, "ip" is an ordinary register, printed beside "fp" or "lr". */
         if (label != LABEL_NONE &&
             !(label == LABEL_IP && (has_word(line->text, "fp") || has_word(line->text, "lr"))))
             add_register(line, number, label, numbers->count - i - 1);

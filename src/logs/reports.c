@@ -66,7 +66,7 @@ static void sort_map(struct log_map *map)
         return;
     mappings_finish(&map->mappings);
     map->modules_by_start.count = 0;
-    /* Of those that start at one address, the latest stays. */
+    /* Of the modules that start at the same address, keep the last listed. */
     for (size_t i = map->modules.count; i-- > 0;)
         if (map->modules.items[i].start < map->modules.items[i].end)
             VEC_PUSH(&map->modules_by_start) = (struct keyed){map->modules.items[i].start, i};
@@ -220,7 +220,7 @@ void reports_list_module(struct reports *reports, struct listed_module module, s
         module.end = module.start + MIN(UINT32_MAX, UINT64_MAX - module.start);
     reports->cursor.map.is_scattered |= module.is_partial;
     struct log_map *map = reports_extend_map(reports);
-    /* A remark on one file does not stand in for a whole map that may follow. */
+    /* An isolated load address must not end the wait for a full map, which may follow. */
     reports->cursor.map.is_scattered = module.is_partial && map->mappings.all.count == 0;
     if (module.is_partial && is_open(reports))
         reports->cursor.wait = MAX(reports->cursor.wait, wait);
@@ -397,8 +397,8 @@ bool reports_have_entry(const struct reports *reports, uint64_t address)
     return false;
 }
 
-/* Reads the text above the first entry of a stack, and returns whether that names the producer.
- * Just below another stack, it has that one's. */
+/* Looks for the producer in the text above a stack's first entry, and returns true if found.
+ * Otherwise a stack directly below another inherits its producer. */
 static bool read_heading(struct reports *reports, struct log_frame *frame)
 {
     struct frame_cursor *cursor = &reports->cursor;
@@ -556,7 +556,7 @@ static void add_frame(struct reports *reports, struct log_frame *frame,
     cursor->wait = MAX(cursor->wait, wait_of(reports, frame, text));
     cursor->last_frame_line = reports->line.number;
 
-    /* After a pause, a client may be sending another stack with nothing to set it off. */
+    /* After a pause, a client may be sending a new stack without any separator. */
     if (reports->answered_count == reports->open.frame_count)
         frame->link = MAX(frame->link, FRAME_STARTS_STACK);
     VEC_PUSH(&reports->frames) = *frame;
@@ -628,7 +628,8 @@ void reports_end_redo(struct reports *reports, struct log_position line)
 
 /* Handing over */
 
-/* Files may change while a log pauses, and so the answers for a profile's entries end there. */
+/* Files may change while a log pauses, so a pause invalidates the answers for a profile's
+ * entries. */
 static void take_uses(struct reports *reports, struct report_batch *batch, bool is_paused)
 {
     const struct log_position *held = reports_held_line(reports);

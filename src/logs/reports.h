@@ -26,30 +26,31 @@ enum {
     BUILD_ID_DIGIT_LIMIT = 2 * BUILD_ID_SIZE_LIMIT,
 };
 
-/* What has come since the last frame. Each outweighs those before it. */
+/* What separates the next frame from the last, from weakest to strongest. */
 enum boundary {
     BOUNDARY_NONE,
     BOUNDARY_BREAK, /* A stack ends here, unless the numbers of its frames go on. */
     BOUNDARY_TRACE,
 };
 
-/* What keeps the open report open. Each outweighs those before it. */
+/* What the open report is waiting for, from lowest to highest priority. */
 enum report_wait { WAIT_FOR_FRAMES, WAIT_FOR_BUILD_ID, WAIT_FOR_MAP, WAIT_FOR_END_OF_LINE };
 
-/* A list of mappings or of build IDs belongs to the frames before it unless they had one, and to
- * the next report. */
+/* A list of mappings or of build IDs applies to the next report, and also to the report before it
+ * unless that already has a list. */
 struct list_state {
     enum {
-        LIST_WANTED,   /* The latest report has none of its own above it. */
-        LIST_LEADING,  /* One is being read, for the next report. */
-        LIST_TRAILING, /* One is being read, for the open report and perhaps the next. */
-        LIST_TAKEN,    /* The latest report has the one that led it. */
+        LIST_WANTED,   /* No list came before the latest report. */
+        LIST_LEADING,  /* A list is being read, for the next report. */
+        LIST_TRAILING, /* A list is being read, for the open report and maybe the next. */
+        LIST_TAKEN,    /* The latest report uses the list that came before it. */
     } phase;
     uint64_t last_line;
-    bool is_scattered; /* Its last entry stood alone, so the next may come after any gap. */
+    bool is_scattered; /* Its last entry was isolated, so the next may follow any gap. */
 };
 
-/* All that adding a frame changes, apart from the frames. The rules may read the first two. */
+/* The state that adding a frame changes, apart from the frames. It is saved so that a wrapped line
+ * can be read again. Rules may read the first two members and `wait`. */
 struct frame_cursor {
     /* The number of the latest line of each kind, or 0. They may be this line. */
     uint64_t last_frame_line, last_entry_line;
@@ -78,12 +79,12 @@ struct reports {
     struct log_map *map; /* the latest, or NULL */
     const char *kernel_release;
     uint64_t report_number; /* of the open or latest one */
-    size_t entry_count;     /* that a rule remembers. It must forget them when this becomes 0. */
+    size_t entry_count;     /* entries cached by perf_rule, which drops them when this is 0 */
 
     VEC(struct entry_use) uses;
     size_t taken_use_count;
     uint64_t last_use_line;
-    bool client_has_ended; /* a report, since entries were last forgotten */
+    bool client_has_ended; /* A form feed has ended a report since entries were last dropped. */
     VEC(struct log_frame) frames;
     VEC(struct report) ended;
     struct report open;  /* It has no frames if no report is open. */
@@ -92,11 +93,11 @@ struct reports {
     VEC(struct log_map *) old_maps;
     struct build_ids build_ids;
     const char *kernel_build_id, *program_path;
-    struct log_position pending_line; /* It may yet get a frame, if its number is not 0. */
-    uint64_t first_open_line;         /* Those before it have been handed over. */
+    struct log_position pending_line; /* It may still get a frame. Unset if its number is 0. */
+    uint64_t first_open_line;         /* Earlier lines have been handed over. */
     struct arena arena;
 
-    /* How things stood before the latest line that had frames. */
+    /* The state before the latest line that had frames, for reports_begin_redo. */
     struct {
         struct frame_cursor cursor;
         uint64_t last_text_line;
@@ -118,9 +119,9 @@ struct frame_text {
     bool is_record;   /* It is from JSON, where one line can hold a whole report. */
 };
 
-/* A frame without a producer gets the one that the text suggests. It is on the current line, unless
- * it names an earlier one that is still held. Returns false if the line has too
- * many frames, or a name is overlong or holds a control byte. */
+/* Adds a frame. If it has no producer, one is inferred from the log. The frame goes on the current
+ * line, unless `frame.line` is an earlier line that is still held. Returns false if the line has
+ * too many frames, or a name is too long or contains a control byte. */
 bool reports_add_frame(struct reports *reports, struct log_frame frame, struct frame_text text);
 
 /* Keeps this line from being printed until its record has ended. */
@@ -135,7 +136,7 @@ static inline void reports_stop_holding(struct reports *reports)
     reports->pending_line.number = 0;
 }
 
-/* Notes a line of a profile, with its entry unless that has no frame and is 0. */
+/* Records a line of a profile. `entry` is the line's entry, or 0 if it has no frame. */
 static inline void reports_add_use(struct reports *reports, uint32_t entry, size_t entry_count)
 {
     if (entry != 0)
@@ -153,8 +154,8 @@ bool reports_have_entry(const struct reports *reports, uint64_t address);
 /* A line that is read again needs its heading, so both must fit in the history. */
 enum { LONGEST_WRAPPED_LINE = 4096, HEADING_SIZE_LIMIT = HISTORY_SIZE - LONGEST_WRAPPED_LINE };
 
-/* Returns the start of this line, after at most `size` bytes from between it and the last entry of
- * a stack. */
+/* Returns the start of this line, preceded by at most `size` bytes of the text since the last stack
+ * entry. */
 struct text reports_heading(struct reports *reports, size_t size);
 
 const char *reports_copy_build_id(struct reports *reports, struct text digits);
@@ -172,7 +173,7 @@ static inline void reports_begin_trace(struct reports *reports)
     reports->cursor.trace_has_kernel = false;
 }
 
-/* Ends the build IDs of the last process, which are those stated by `last_line`. */
+/* Marks a new process: build IDs stated up to `last_line` no longer apply. */
 static inline void reports_begin_process(struct reports *reports, uint64_t last_line)
 {
     build_ids_end(&reports->build_ids, last_line, reports->line.number);
@@ -185,7 +186,8 @@ static inline void reports_announce(struct reports *reports, enum frame_role rol
     reports->cursor.announcing_line = reports->line.number;
 }
 
-/* Says that this line may end in a build ID, so that it is read again if the next has the rest. */
+/* Notes that this line may end in a wrapped build ID, so that it is read again if the next line
+ * continues it. */
 static inline void reports_expect_id(struct reports *reports)
 {
     reports->id_line = reports->line;
@@ -216,8 +218,8 @@ void reports_set_kernel_offset(struct reports *reports, uint64_t offset);
 
 /* The rest is for the scanner. */
 
-/* Ends the report and forgets its process, since the next may come from anywhere. The line gets a
- * frame that says so. */
+/* For a form feed from the client. Ends the report and forgets its process, since the next report
+ * may be unrelated. The line gets a PROBLEM_END_OF_REPORT frame. */
 void reports_end_by_client(struct reports *reports);
 
 /* Ends the open report if this line, which need not have been read yet, is too far from it. */
@@ -226,8 +228,8 @@ void reports_begin_line(struct reports *reports);
 /* Returns the line just before this one if it can still be read again, or NULL. */
 const struct log_position *reports_line_to_redo(const struct reports *reports);
 
-/* Takes back that line's frames, and makes it the current line. reports_end_redo moves on to the
- * line that continued it. */
+/* Removes the frames of the line from reports_line_to_redo, and makes it the current line.
+ * reports_end_redo moves on to the line that continued it. */
 void reports_begin_redo(struct reports *reports);
 void reports_end_redo(struct reports *reports, struct log_position line);
 

@@ -1,6 +1,6 @@
-/* What a rule is given. A general rule reads a shape that any producer may print. A recogniser is a
- * rule for one producer, and is needed only where that takes knowledge which the others lack. To
- * add one, define a log_rule in a file of its own, and add its name to LOG_RULES. */
+/* The interface for rules, which find frames in a line. A general rule reads a shape that any
+ * producer may print. A rule for one producer is needed only if its format takes special knowledge.
+ * To add a rule, define a log_rule in a file of its own, and add its name to LOG_RULES. */
 #ifndef LOGS_RULE_H
 #define LOGS_RULE_H
 
@@ -29,9 +29,9 @@ enum {
 #define CUE_STACK "tack"
 #define CUE_NAMED_OFFSET CUE_LETTER "+" CUE_HEX "|" CUE_HEX " |"
 #define CUE_BASE_OR_OFFSET "|as||se||et||:=|"
-/* A whole page, before a size or in brackets. */
+/* The end of a page-aligned address, before "+SIZE" or a closing parenthesis. */
 #define CUE_PAGE "000|+)|"
-/* Each of these stands for several words, chosen so that other text seldom has it. */
+/* Each of these cues matches several words, and is chosen to be rare in other text. */
 #define CUE_BRACKETS "|[{||<f{||" CUE_HEX "{|"             /* "[<ffff", "[ffff", "{{{" */
 #define CUE_DUMP_OR_FRAMES "|oum||dme||eps|:"              /* "Code:", "dump:", "frames:" */
 #define CUE_SUFFIX ".|de" CUE_DIGIT "||lx+||l" CUE_HEX "|" /* ".dll", ".exe", ".so.6+1a" */
@@ -52,7 +52,7 @@ struct log_line {
     cue_set cues;
     const cue_set *rule_cues; /* the bit of each of the rule's cues */
     bool has_numbers;
-    number_vec numbers; /* Ask line_numbers. */
+    number_vec numbers; /* Use line_numbers, which fills this in on demand. */
     bool wants_next;    /* If a rule sets it, the next LINES_WANTED lines are watched. */
 };
 

@@ -36,8 +36,8 @@ struct cued_line {
 
 typedef VEC(struct cued_line) cued_line_vec;
 
-/* Colour codes, no-break spaces and escapes can hide any other cue, so a line with one is read. So
- * is one with a form feed. */
+/* Colour codes, no-break spaces and escapes can hide any other cue, so a line that has one, or a
+ * form feed, is always read. */
 static const char *const hiding_cues[] = {"|\033\xa0\xaf\f|", "\\|nux|", ("#0|13|" CUE_DIGIT)};
 
 /* These characters need tidying too, but only in a line that is read anyway. */
@@ -54,14 +54,14 @@ struct log_scanner {
     bool is_in_json, is_from_mail;
     void *states[RULE_COUNT];
     struct problem too_long; /* Its limit is that of a line. */
-    uint64_t long_line;      /* the number of the latest */
+    uint64_t long_line;      /* the number of the latest overlong line */
     bool has_seen_newline;
     uint64_t watched_until; /* a line's number */
     struct reports reports;
     struct log_line line;
     VEC(char) tidied;
     VEC(char) joined;     /* a wrapped line, as far as it has come */
-    uint64_t joined_line; /* the last that it has */
+    uint64_t joined_line; /* the number of the last line in `joined` */
     cued_line_vec found[PARTS_AHEAD];
 };
 
@@ -225,9 +225,8 @@ static bool is_carriage_return(char c)
     return c == '\r';
 }
 
-/* Many loggers wrap each line of a trace in an object of its own. So an object is a whole report
- * only if it holds records, or several lines with frames, or calls them a stack, or lists their
- * images. */
+/* Many loggers wrap each line of a trace in its own JSON object. So an object is a whole report
+ * only if it has records, several lines with frames, a key such as "stack", or a list of images. */
 static bool is_whole_report(const struct reports *reports, struct text text, size_t packed_lines)
 {
     static const char *const keys[] = {"stack\":", "trace\":", "frames\":"};
@@ -269,8 +268,7 @@ static void join(struct log_scanner *scanner, struct text text)
     scanner->joined.count += text_length(text);
 }
 
-/* Reads the joined line, in place of the one above if that is a part of it and can be read again.
- */
+/* Reads `joined`. With `is_redo`, it replaces the line above, which was its first part. */
 static void read_joined_line(struct log_scanner *scanner, bool is_redo)
 {
     struct reports *reports = &scanner->reports;
@@ -284,7 +282,8 @@ static void read_joined_line(struct log_scanner *scanner, bool is_redo)
         reports_end_redo(reports, line);
 }
 
-/* Returns false unless the text is the rest of a line that quoted-printable has broken. */
+/* If the text follows a soft line break of quoted-printable, reads the whole line and returns
+ * true. */
 static bool read_soft_broken_line(struct log_scanner *scanner, struct text text)
 {
     struct reports *reports = &scanner->reports;
@@ -335,7 +334,7 @@ static bool read_wrapped_line(struct log_scanner *scanner, struct text text)
     return true;
 }
 
-/* It gets a frame with no text, to say that it was not read. */
+/* Gives an overlong line a PROBLEM_LINE_TOO_LONG frame, to report that it was not read. */
 static void note_long_line(struct log_scanner *scanner)
 {
     struct reports *reports = &scanner->reports;

@@ -29,7 +29,7 @@ void log_scanner_skip(struct log_scanner *scanner, const char *text, size_t leng
 struct report_batch log_scanner_take(struct log_scanner *scanner, bool with_open);
 void log_scanner_release(struct log_scanner *scanner);
 
-/* Returns the first line that has a frame which cannot be taken yet, or NULL. */
+/* Returns the first line with a frame that is not ready for log_scanner_take, or NULL. */
 const struct log_position *log_scanner_held_line(const struct log_scanner *scanner);
 
 #endif

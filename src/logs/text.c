@@ -59,8 +59,8 @@ bool take_number(struct text *text, struct number *number)
 
 enum { BLOCK_SIZE = 16 };
 
-/* Returns the first place at which a number may start: "0x", or a run of digits that is long
- * enough. A branch for each word would cost more than all else that is done with most lines. */
+/* Returns the first place at which a number may start: "0x", or a long enough run of digits. It is
+ * vectorized because a branch for each word would dominate the cost of most lines. */
 static const char *find_number(struct text text)
 {
     typedef uint8_t block __attribute__((vector_size(BLOCK_SIZE)));

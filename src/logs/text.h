@@ -187,7 +187,7 @@ static inline struct text take_line(struct text *text)
     return line;
 }
 
-/* Threads share a text in parts, and work at most so many ahead. */
+/* Threads split a text into parts of PART_SIZE, and work at most PARTS_AHEAD parts ahead. */
 enum { PART_SIZE = 64 << 10, PARTS_AHEAD = 32 };
 
 /* Returns the lines that start in a part. */

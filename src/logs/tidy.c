@@ -58,7 +58,7 @@ static bool has_backslash_escapes(struct text line, bool is_json)
     return weight >= 2;
 }
 
-/* rsyslog writes a control byte as "#012", which standing alone is the number of a frame. */
+/* rsyslog writes a control byte as "#012". As a word of its own, that is a frame number instead. */
 static bool take_syslog_escape(struct text *text, bool follows_blank, char *byte)
 {
     static const char codes[][4] = {"011", "012", "015", "033"}, bytes[] = "\t\n\r\033";
@@ -101,7 +101,7 @@ static bool take_entity(struct text *text, char *byte)
     return true;
 }
 
-/* Takes what follows "<" in a tag that a page has round its lines. */
+/* Takes what follows "<" in an HTML tag that separates lines. */
 static bool take_tag(struct text *text)
 {
     static const char *const tags[] = {"br>",   "br/>",  "br />",  "p>",   "/p>",  "pre>",
@@ -112,7 +112,7 @@ static bool take_tag(struct text *text)
     return false;
 }
 
-/* No path of Windows has a backslash before these. */
+/* Looks for a backslash before punctuation that would not follow one in a Windows path. */
 static bool has_markdown_escapes(struct text line)
 {
     bool has_drive = text_contains(line, ":\\");

@@ -1,5 +1,5 @@
-/* The general rule for traces: an entry that is numbered or listed, a list on one line, the words
- * of a raw stack, and a file with an offset wherever it stands. */
+/* The general rule for traces: a numbered or listed entry, a list on one line, the words of a raw
+ * stack, and a file with an offset anywhere in a line. */
 #include "base/compiler.h"
 #include "base/layout.h"
 #include "base/report.h"
@@ -374,7 +374,7 @@ static bool read_list(struct log_line *line, const struct number *first, struct 
     return true;
 }
 
-/* Returns false unless the entry's own shape is one that only traces have. */
+/* True if the entry has a shape that occurs only in traces. */
 static bool is_surely_entry(struct lead_in lead, const struct number *address, struct text after)
 {
     if (!address->has_prefix)
@@ -445,7 +445,7 @@ static bool read_address_entry(struct log_line *line, const struct number *addre
     return true;
 }
 
-/* Outside a trace, a name must lead to a file. */
+/* Adds each "NAME+OFFSET" in ordinary text, where NAME counts only as a file, never as a symbol. */
 static void add_files_in_prose(struct log_line *line)
 {
     struct log_frame frame = {

@@ -62,7 +62,8 @@ static bool read_fault(struct log_line *line)
         while (frame.address == 0 && take_through(&file, " in ", NULL))
             continue;
         drop_literal(&file, " (deleted)");
-        /* Such a line gives no frame, but its mapping can place the registers that follow. */
+        /* Without an address or an offset nothing is shown, but the mapping can place the registers
+         * that follow. */
         if (frame.address == 0 && frame.offset_kind == OFFSET_NONE)
             frame.certainty = FRAME_SILENT;
         return !text_is_empty(file) &&

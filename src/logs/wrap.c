@@ -32,7 +32,7 @@ static bool completes_size(struct text line, struct text next)
            !text_is_empty(tail);
 }
 
-/* "(BuildId: 12ab)", or the "[module]" of Linux's frame. */
+/* True if `next` is the "(BuildId: 12ab)" of the frame in `line`, or Linux's "[module]". */
 static bool names_file(struct text line, struct text next)
 {
     take_blanks(&next);
@@ -59,7 +59,8 @@ static const char *joint_in_build_id(struct text line, struct text next, const c
     return head + tail == SHA1_DIGITS || head + tail == MD5_DIGITS ? "" : NULL;
 }
 
-/* The addresses on a line are mostly of one length, so one of that length is whole. */
+/* The addresses on a line mostly have the same length, so a number as long as an earlier one has
+ * not been cut. */
 static bool has_number_of_length(struct text line, size_t length)
 {
     for (; take_through(&line, "0x", NULL);)
@@ -68,8 +69,9 @@ static bool has_number_of_length(struct text line, size_t length)
     return false;
 }
 
-/* Many lines start with a number, so this takes a full line, and digits that are followed by what
- * follows an address. */
+/* True if `next` continues a number that was cut at the end of `line`. Many lines start with a
+ * number, so `line` must be long enough to have wrapped, and the digits must be followed by text
+ * that typically follows an address. */
 static bool completes_number(struct text line, struct text next)
 {
     if (text_length(line) < NARROWEST_SCREEN || text_length(next) > text_length(line))

@@ -8,8 +8,8 @@
  * takes a mail's quoting marks off `next`. Otherwise it returns NULL. */
 const char *wrap_find_joint(struct text line, struct text *next);
 
-/* Quoted-printable ends all but the last part of a long line with "=". Returns the end of `above`
- * that has the earlier parts of `line`, which is empty if there are none. */
+/* Quoted-printable ends all but the last part of a long line with "=". Returns the suffix of
+ * `above` that contains the earlier parts of `line`, or an empty text. */
 struct text wrap_find_soft_parts(struct text above, struct text line);
 
 #endif

@@ -101,9 +101,9 @@ static struct process_address find_return(struct address_space space, uint64_t a
     return result;
 }
 
-/* Finds a return address that has a signature in its top bits. Maps do not name the machine, so we
- * keep fewer and fewer bits, and ask the file at each result whether its machine would strip the
- * same. */
+/* Finds a return address with a pointer authentication code in its top bits. Maps do not name the
+ * architecture, so this tries each address width from the widest down, until it finds a file whose
+ * machine would strip the same bits. */
 static bool find_signed(struct address_space space, uint64_t address,
                         struct process_address *result)
 {

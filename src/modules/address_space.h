@@ -11,19 +11,20 @@
 #include <stdint.h>
 
 struct process_address {
-    struct found_module found; /* It has no module unless the address lies in one. */
+    struct found_module found; /* The module is NULL unless the address lies in one. */
     uint64_t address;          /* as the file was linked */
     const char *path;  /* of the mapped file as the process knew it, or NULL if there is none */
-    bool has_build_id; /* The process's memory vouches for the module. */
+    bool has_build_id; /* The module matches a build ID read from the process's memory. */
     enum problem_code problem; /* why there is no module, unless `found` has a problem */
 };
 
-/* Finds the module of a file's mapping, and gives no address. `build` is as in a module_name. */
+/* Finds the module of a file mapping, and leaves `address` 0. `build` is as in struct
+ * module_name. */
 struct process_address address_space_file(struct process *process, struct module_set *modules,
                                           const struct mapping *mapping, unsigned build);
 
-/* The result lasts until the set's next pass. A return address is not stepped back, but it may lie
- * just past its mapping, and be signed by pointer authentication. */
+/* The result is valid until the module set's next pass. A return address is not stepped back. It
+ * may lie just past its mapping, and may carry a pointer authentication code. */
 struct process_address address_space_find(struct process *process, struct module_set *modules,
                                           uint64_t address, bool is_return, unsigned build);
 

@@ -45,12 +45,12 @@ struct binary_finder {
 /* The file of a tree that a build ID, a path or a kernel release means. */
 struct tree_choice {
     const struct tree_file *file;       /* the best copy, with its identity read, or NULL */
-    const struct tree_file *tied;       /* another build that fits as well, so neither will do */
+    const struct tree_file *tied;       /* another build that fits equally; the search fails */
     const struct tree_file *rejected;   /* one with the right name, but of another build */
     const struct tree_file *unreadable; /* one with the right name, which would not open */
 };
 
-/* One of the builds that have a name. */
+/* One of several builds of the same name. */
 struct build {
     const struct tree_file *file;
     size_t score; /* of its path */
@@ -62,7 +62,7 @@ struct builds {
     size_t count;
 };
 
-/* One search, and what it has met that could explain a failure. */
+/* The state of one search, including what is needed to explain a failure. */
 struct binary_search {
     struct binary_finder *finder;
     struct wanted_binary wanted;
@@ -190,8 +190,9 @@ static void add_build(struct builds *builds, struct build build)
     insert_build(builds, build, false);
 }
 
-/* The file at the wanted path is a rival of the tree's builds. The user's directories are trusted
- * over it, as it may be this machine's own build or a later one, unless it is the older file. */
+/* Ranks the file at the wanted path among the tree's builds. It may be this machine's own build or
+ * a later one, so it comes after the tree's best match, unless it is older and not a system
+ * library. */
 static void add_local_build(struct binary_search *search, struct builds *builds)
 {
     const struct search_options *options = search->files.options;
@@ -283,7 +284,7 @@ static size_t score_by_path(const char *path, const void *context)
     const struct wanted_path *wanted = context;
     struct stat status;
     if (wanted->exists && stat(path, &status) == 0 && is_same_file(&status, &wanted->status))
-        return SIZE_MAX; /* the very file, however its path is spelt */
+        return SIZE_MAX; /* the same file, however its path is spelled */
     return 1 + file_name_shared_directories(path, wanted->path);
 }
 
@@ -327,8 +328,9 @@ static void try_copy(struct binary_search *search, const struct tree_file *file)
     try_path(search, file->path);
 }
 
-/* A build ID confirms its file whatever else the tree has gained, so that needs no check of the
- * tree. But an index made without DWARF never looks for a debug file, and must yield to one. */
+/* Tries the tree as it was last listed: a file with the right build ID stays right whatever files
+ * have been added. The exception is an index made without DWARF, which would hide a new debug
+ * file. */
 static void try_known_build(struct binary_search *search, struct file_tree *tree)
 {
     const struct tree_file *file = choose_in(search, tree).file;
@@ -365,7 +367,7 @@ static size_t score_by_loose_name(const char *path, const void *stem)
     return may_mean;
 }
 
-/* Tries the files that the wanted name may mean. */
+/* Tries the files whose names loosely match the wanted one; see file_name_may_mean. */
 static void try_loose_name(struct binary_search *search, struct file_tree *tree)
 {
     if (!tree || is_over(search))
@@ -593,7 +595,7 @@ static void explain_failure(struct binary_search *search, struct error *error)
     else if (unopenable)
         problem = (struct problem){PROBLEM_NOT_A_BINARY, .subject = unopenable->subject};
 
-    /* Where only one path could have had the file, the system's reason is the whole story. */
+    /* If `local_path` was the only candidate, errno explains the failure. */
     const char *local_path = search->wanted.local_path;
     if (local_path && !search->finder->options.tree && access(local_path, R_OK) != 0)
         problem.error_number = errno;

@@ -17,22 +17,22 @@ struct wanted_binary {
     const char *path;         /* For a kernel module, NAME.ko; for a kernel, vmlinux. */
     const char *local_path;   /* tried in place of `path`, as /proc/PID/root/... is */
     const char *build_id;     /* in lower-case hexadecimal */
-    const char *architecture; /* of a slice */
+    const char *architecture; /* of a Mach-O slice */
     const char *release;      /* of the kernel */
     const char *kernel_path;  /* of the kernel in use, beside which its modules may lie */
     const char *other_build;  /* a file that the caller has found to be another build */
-    bool needs_code;          /* A copy must pass object_knows_calls. */
+    bool needs_code;          /* Accept only a file that passes object_knows_calls. */
     bool may_be_loose;        /* The name may be inexact; see file_name_may_mean. */
     bool is_one_of_many;      /* as in object_choice */
-    /* Which of the builds that have the name, from 1 for the likeliest. With 0, the search fails if
-     * two are equally likely. */
+    /* Selects among several builds of the same name: 1 is the likeliest. 0 also takes the
+     * likeliest, but fails on a tie. */
     unsigned build;
 };
 
 /* If more builds than this are equally likely, the search fails. */
 enum { BUILD_LIMIT = 64 };
 
-/* Where a file stands among the builds that have its name. */
+/* A file's rank among the builds of the same name. */
 struct build_rank {
     unsigned count;  /* of the builds, or 0 if there was no choice */
     unsigned better; /* how many have a path that fits the name better */

@@ -9,16 +9,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The first says whether a call returns to the address. The second says whether one returns a few
- * bytes later, as it does if an unwinder has stepped back. In a debug-only file, the calls that the
- * debug information lists stand in for the code. */
+/* code_follows_call says whether a call returns to the address. code_is_in_call says whether one
+ * returns a few bytes later, as when an unwinder has stepped back. For a debug-only file, both use
+ * the call sites in the debug information. */
 enum call_evidence code_follows_call(struct module *module, uint64_t address);
 enum call_evidence code_is_in_call(struct module *module, uint64_t address);
 
 /* True if a signal handler returns to the address, or to one of the `distance` bytes after it. */
 bool code_has_trampoline(struct module *module, uint64_t address, unsigned distance);
 
-/* Where an address lies in the function before it, if its symbol is known. */
+/* An address's offset from the preceding function symbol, and that symbol's size, if known. */
 struct function_place {
     bool is_known;
     uint64_t offset, size;
@@ -26,11 +26,12 @@ struct function_place {
 
 struct function_place code_find_function(struct module *module, uint64_t address);
 
-/* True if the instructions from `start` on can be read, and none begins `offset` bytes later. */
+/* True if `start + offset` is in the middle of an instruction, decoding from `start`. False if the
+ * code cannot be decoded. */
 bool code_splits_instruction(struct module *module, uint64_t start, uint64_t offset);
 
-/* True if the function with this stored name holds the address, or has been inlined there. `answer`
- * is scratch space. */
+/* True if the function with this name, as stored in the file, contains the address or is inlined
+ * there. `answer` is scratch space. */
 bool code_is_of_function(struct module *module, uint64_t address, const char *name,
                          struct answer *answer);
 

@@ -87,8 +87,8 @@ struct module *module_open(struct object_name name, struct resolver_context cont
         module->object = object;
         return finish_opening(module);
     }
-    /* The cache knows a slice by its architecture, and any other file by its path alone. The name
-     * did not fit the kind of file, so module_adopt tries the cache again under the right one. */
+    /* The cache keys a slice by path and architecture, and any other file by path alone. The key
+     * tried above was the wrong kind for this file, so module_adopt tries the cache again. */
     module_close(module);
     return object ? module_adopt(object, context, kind) : NULL;
 }
@@ -112,7 +112,7 @@ void module_close(struct module *module)
 void module_open_resolver(struct module *module)
 {
     module->resolver = resolver_open(module->object, &module->context, &module->stamps);
-    /* The writer starts before the first answer, as a client may tire of waiting and kill us. */
+    /* Start the cache writer before the first answer, as a client may time out and kill us. */
     if (module->entry && !module->object->has_answers)
         cache_request_writer(module->entry, resolver_info(module->resolver)->size);
 }

@@ -25,13 +25,13 @@
 struct module {
     struct binary_summary summary;
     const char *path;
-    const char *architecture; /* of a slice, or NULL */
+    const char *architecture; /* of a Mach-O slice, or NULL */
     struct resolver_context context;
     struct object *object;     /* the binary, or its entry in the cache */
     struct resolver *resolver; /* NULL until the first question */
     const struct image *image; /* the binary's, in either case */
     uint64_t stamp;            /* identifies the binary and its slice */
-    /* Of all that it reads in place, and with MODULE_FOLLOWS_FILES of all that it sought. */
+    /* Covers every mapped file, and with MODULE_FOLLOWS_FILES every path that was searched. */
     struct stamps stamps;
     bool is_overwritten;
     uint64_t last_check; /* lets passes.c call module_check once for many results */
@@ -40,7 +40,7 @@ struct module {
     bool is_from_cache;
     struct image unread_binary; /* mapped after a hit, only to notice if it is overwritten */
     struct object *binary;      /* opened after a hit, if its code is needed */
-    /* These were for an entry that proved damaged. Results may still point into them. */
+    /* Left from a damaged cache entry, and kept because results may still point into them. */
     struct object *abandoned_object;
     struct resolver *abandoned_resolver;
 
@@ -51,8 +51,8 @@ struct module {
     struct arena arena;
 };
 
-/* MODULE_FOLLOWS_FILES records what its searches saw, so that it can tell when it is out of
- * date. */
+/* A MODULE_FOLLOWS_FILES module stamps the paths that it searches, so that it can tell when it is
+ * out of date. */
 enum module_kind { MODULE_FIXED, MODULE_FOLLOWS_FILES };
 
 /* Reads only the headers: debug files are sought at the first question. Returns NULL on failure.
@@ -64,7 +64,7 @@ struct module *module_open(struct object_name name, struct resolver_context cont
 struct module *module_adopt(struct object *object, struct resolver_context context,
                             enum module_kind kind);
 
-/* Accepts NULL. All the module's strings and sections go with it. */
+/* Accepts NULL. Invalidates all of the module's strings and sections. */
 void module_close(struct module *module);
 
 static inline const struct layout *module_layout(const struct module *module)
@@ -98,16 +98,16 @@ static inline bool module_has_damaged_entry(const struct module *module)
     return module && module->is_from_cache && module->object->damage.found;
 }
 
-/* Changes over from a damaged cache entry to the binary, whose sections are other structures with
- * the same indexes. If the binary cannot be opened, the entry goes on answering as it can. */
+/* Switches from a damaged cache entry to the binary. Section pointers change, but section indexes
+ * do not. If the binary cannot be opened, the damaged entry stays in use. */
 void module_leave_cache(struct module *module);
 
-/* Reads modules, and returns the one that it read, or of several any that has a damaged entry. It
- * may return NULL. */
+/* A callback that reads from modules. Returns the module that it read, or NULL. If it read several,
+ * it must return one with a damaged cache entry if there is any. */
 typedef struct module *module_question(void *context);
 
-/* Any read can show that an entry of the cache is damaged. Then the module changes over to its
- * binary, and the question is asked again. That happens at most once for each module. */
+/* Calls `question`. Any read can reveal a damaged cache entry; the module then switches to its
+ * binary and the call is repeated. That happens at most once for each module. */
 ALWAYS_INLINE void module_ask(module_question *question, void *context)
 {
     for (struct module *module; module_has_damaged_entry(module = question(context));)
@@ -129,11 +129,11 @@ struct footprint {
     uint64_t allocated, address_space;
 };
 
-/* Estimates what the module can come to use. This searches for its debug files. */
+/* Estimates the module's peak memory use. This triggers the search for its debug files. */
 struct footprint module_footprint(struct module *module);
 
-/* True if opening it again would take microseconds and repeat no warning: its file is small and
- * sound, and it has sought no other. */
+/* True if reopening the module would take microseconds and repeat no warning: its file is small and
+ * undamaged, and it has searched for no other file. */
 bool module_is_cheap(struct module *module);
 
 #endif

@@ -34,8 +34,8 @@ struct module_slot *module_pool_find(const struct module_pool *pool, const struc
     return NULL;
 }
 
-/* Two thirds of each limit are left for the next module, whose size is not known yet, and for all
- * else. */
+/* The pool uses a third of each limit. The rest is for the next module, whose size is not known
+ * yet, and for the rest of the process. */
 static bool has_room(struct module_pool *pool)
 {
     if (pool->limit.address_space == 0)
@@ -93,8 +93,8 @@ bool module_pool_is_crowded(const struct module_pool *pool)
     return oldest && oldest->last_pass == pool->pass;
 }
 
-/* A file gets one trial, and none does while many come back after theirs. Two files may share a
- * bit, and then the second just stays open. */
+/* A file goes on trial at most once, and no file does while over 1 in 16 are reopened after their
+ * trial. On a hash collision, the second file just stays open. */
 static bool deserves_trial(struct module_pool *pool, struct module *module)
 {
     enum { BYTE_COUNT = 32 << 10, TRIALS_PER_RETURN = 16 };
@@ -109,7 +109,7 @@ static bool deserves_trial(struct module_pool *pool, struct module *module)
     return !has_returned && pool->return_count <= pool->trial_count / TRIALS_PER_RETURN;
 }
 
-/* Ends the oldest trial, and gives its place to the slot. */
+/* Puts the slot on trial in place of the oldest, which is closed if it is idle and still cheap. */
 static void begin_trial(struct module_pool *pool, struct module_slot *slot)
 {
     struct module_slot *oldest = oldest_on_trial(pool);
@@ -160,6 +160,6 @@ void module_pool_close_replaced(struct module_pool *pool, struct pacer *pacer)
         }
     }
     pacer_end_check(pacer, &pool->pace, start, closed > 0);
-    if (closed > 0) /* Closing took the time, and more builds may follow. */
+    if (closed > 0) /* The cost was in closing, so do not delay the next check for it. */
         pool->pace.cost = 0;
 }

@@ -17,9 +17,10 @@
 /* Each module takes several of the 65,530 mappings that Linux allows a process by default. */
 enum { OPEN_MODULE_LIMIT = 4096 };
 
-/* In a store of small builds, most may be asked only once. So a cheap module is at first on trial:
- * it is closed after this many more, and stays open only if it is opened again. The next module
- * then gets memory that is in the processor's cache, which makes it three times as quick. */
+/* In a store of small builds, most may be queried only once. So a cheap module (module_is_cheap)
+ * starts "on trial": it is closed once this many more have been opened, and is kept only if it is
+ * opened again. The next module then reuses memory that is in the CPU cache, which is three times
+ * as fast. */
 enum { TRIAL_LIMIT = 8 };
 
 /* Room for an open module. Slots are reused, and last as long as the pool. */
@@ -33,7 +34,7 @@ struct module_slot {
     bool is_on_trial;
 };
 
-/* Zero is an empty pool. */
+/* A zeroed struct is an empty pool. */
 struct module_pool {
     VEC(struct module_slot *) slots;
     size_t count;
@@ -57,17 +58,17 @@ struct module_slot *module_pool_find(const struct module_pool *pool, const struc
  * has used leave no room. */
 bool module_pool_make_room(struct module_pool *pool);
 
-/* Takes over the module, which counts as used in this pass. */
+/* Takes ownership of the module, which counts as used in this pass. */
 struct module_slot *module_pool_add(struct module_pool *pool, struct module *module,
                                     bool is_pinned);
 
-/* True if this pass uses the module that the next trial would close. */
+/* True if the oldest module on trial, which is the next to be closed, is in use in this pass. */
 bool module_pool_is_crowded(const struct module_pool *pool);
 
 void module_pool_close(struct module_pool *pool, struct module_slot *slot);
 
-/* Closes the modules whose files have been replaced or deleted, if that check is due. No name may
- * ever lead to them again, and they hold memory and disk space. Call it between passes. */
+/* Closes the modules whose files have been replaced or deleted, if that check is due. They might
+ * never be looked up again, and would pin memory and disk space. Call it between passes. */
 void module_pool_close_replaced(struct module_pool *pool, struct pacer *pacer);
 
 #endif

@@ -26,7 +26,7 @@
 
 enum { INITIAL_NAME_SLOTS = 7 };
 
-/* What came of a name: a problem, or a module for as long as its slot keeps this serial. */
+/* The cached result for a name: a problem, or a module while its slot has this serial. */
 struct known_name {
     const uint8_t *key;
     size_t key_size;
@@ -126,7 +126,7 @@ static bool is_open(const struct known_name *known)
     return known->slot && known->slot->serial == known->serial;
 }
 
-/* True if the name still means what it did. */
+/* True if the cached result is still valid. */
 static bool name_is_current(struct module_set *set, struct known_name *known)
 {
     return (known->problem || is_open(known)) &&
@@ -243,8 +243,8 @@ static void describe_main(struct main_file *chosen)
     free(resolved);
 }
 
-/* Opens the main file again if it has changed. While it is missing, as during a build, its last
- * description still decides which names mean it. */
+/* Reopens the main file if it has changed. While it is missing, as during a build, names are still
+ * matched against its last path and build ID. */
 static void follow_main(struct module_set *set)
 {
     struct main_file *chosen = &set->main;
@@ -356,7 +356,8 @@ static bool names_main(const struct main_file *chosen, const struct wanted_binar
             strcmp(stem, chosen->library_name) == 0);
 }
 
-/* True if the main file is better than what a search for a report's name has found, if anything. */
+/* True if a name from a report should resolve to the main file instead of `found`, which is NULL if
+ * the search failed. */
 static bool prefers_main(const struct main_file *chosen, const struct wanted_binary *wanted,
                          const struct object *found, const struct error *error, struct arena *arena)
 {
@@ -370,8 +371,8 @@ static bool prefers_main(const struct main_file *chosen, const struct wanted_bin
     return id && chosen->build_id && strcmp(id, chosen->build_id) == 0;
 }
 
-/* A kernel that does not state its release may just be misnamed, so its name only draws a
- * warning. */
+/* Warns if the release in the kernel's file name differs from the log's and the file has no banner.
+ * It is only a warning, as the file may just be misnamed. */
 static void check_release(const struct module_set *set, const char *release)
 {
     const struct main_file *chosen = &set->main;
@@ -381,7 +382,7 @@ static void check_release(const struct module_set *set, const char *release)
                     .other = chosen->release, .detail = release);
 }
 
-/* Takes over the object, and closes it if its file is open already or there is no room. */
+/* Takes ownership of the object, and closes it if its file is already open or there is no room. */
 static struct module_slot *slot_for(struct module_set *set, struct object *object,
                                     const struct file_guard *guard)
 {
@@ -460,7 +461,7 @@ static int same_name(const void *first, const void *second)
     return a->key_size == b->key_size && memcmp(a->key, b->key, a->key_size) == 0;
 }
 
-/* A key has each string with its terminator. An empty string is as good as none. */
+/* The key includes each string's terminator. NULL and an empty string give the same key. */
 static void put_key(byte_vec *key, const struct module_name *name)
 {
     const char *parts[] = {name->path, name->build_id, name->kernel_release, name->local_path};

@@ -1,6 +1,6 @@
-/* Says which module a name means, by one rule: the file that is there now. What came of a name is
- * remembered, failure too. An open file is checked at its first use in each pass, and all that a
- * search depended on is checked as the pacer allows. */
+/* Resolves a name to the module for the file that has that name now. Results are cached, failures
+ * too. An open file is checked at its first use in each pass, and the paths that a search tried are
+ * checked when the pacer allows. */
 #ifndef MODULES_MODULE_SET_H
 #define MODULES_MODULE_SET_H
 
@@ -14,7 +14,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Past this many bytes of names and problems, the next pass forgets them all. */
+/* Once cached names and problems exceed this many bytes, the next pass discards them all. */
 enum { MODULE_NAME_MEMORY_LIMIT = 8 << 20 };
 
 /* What is known of a wanted module. Any string may be NULL, and none need outlast the call. */
@@ -25,7 +25,7 @@ struct module_name {
     const char *kernel_release;
     const char *local_path; /* tried in place of `path` on this machine, as /proc/PID/root/... is */
     bool is_from_report;    /* Then the guard applies, and the name may be inexact. */
-    bool needs_code;        /* Only a copy for which object_knows_calls holds will do. */
+    bool needs_code;        /* Accept only a file that passes object_knows_calls. */
     unsigned build;         /* as in struct wanted_binary */
 };
 
@@ -34,7 +34,7 @@ struct found_module {
     struct module *module;
     const struct problem *problem; /* if there is no module */
     bool is_new_problem;
-    /* It may fit in a later pass. The first name of a pass always has room. */
+    /* The pool is full; retry in a later pass. The first name of a pass always has room. */
     bool has_no_room;
     struct build_rank rank;
 };
@@ -45,16 +45,16 @@ struct module_set;
 struct module_set *module_set_create(struct search_options search);
 void module_set_free(struct module_set *set);
 
-/* Opens the module that the user chose, by its path or else by its build ID. It stands for any name
- * that fits it: by build ID if there is one, else by base name, and for the kernel if it is one.
- * With MODULE_FIXED it is never opened again, whatever happens to the file. Returns NULL on
- * failure. The strings must outlive the set. */
+/* Opens the main module, which the user chose by path or build ID. Later names resolve to it if
+ * they match: by build ID if they have one, else by base name, or as the kernel if it is one. A
+ * MODULE_FIXED module is not reopened when its file changes. Returns NULL on failure. The strings
+ * must outlive the set. */
 struct module *module_set_open_main(struct module_set *set, const char *path, const char *build_id,
                                     enum module_kind kind, struct error *error);
 
-/* A fixed main module that has had no question has no checksum to show that new times were only a
- * touch, and has read only headers. If its size and first bytes are the same, this opens it again.
- * Returns the main module. */
+/* Before its first query, a fixed main module may have no checksum to tell a touch from an
+ * overwrite, but it has read only headers. So this reopens it if it seems overwritten and its size
+ * and first bytes are the same. Returns the main module. */
 struct module *module_set_reopen_touched_main(struct module_set *set);
 
 /* Allows all modules that were found so far to be closed. */

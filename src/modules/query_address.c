@@ -63,13 +63,13 @@ struct query_address locate_from_symbol(struct module *module, const struct symb
     if (section && address - section->address < section->size)
         return address_in_section(section, address - section->address);
 
-    /* Outside its section, the sum means something only in a linked file. */
+    /* An address outside the symbol's section is meaningful only in a linked file. */
     bool is_imported = symbol->kind == SYMBOL_UNDEFINED && symbol_address(symbol) == 0;
     return object->layout.is_relocatable || is_imported ? (struct query_address){0}
                                                         : linked_address(address);
 }
 
-/* It tries no base, and then the four that linkers use by default. */
+/* Tries base 0, then the four default image bases of Windows linkers. */
 struct query_address locate_with_any_base(const struct layout *layout, uint64_t address)
 {
     static const uint64_t bases[] = {0, 0x180000000, 0x140000000, 0x10000000, 0x400000};

@@ -1,4 +1,5 @@
-/* Where in a file to look, and how symbols, file offsets and return addresses lead there. */
+/* An address to look up in a file, and conversions to it from symbols, file offsets and return
+ * addresses. */
 #ifndef MODULES_QUERY_ADDRESS_H
 #define MODULES_QUERY_ADDRESS_H
 
@@ -14,7 +15,7 @@
 struct query_address {
     enum { ADDRESS_NOWHERE, ADDRESS_LINKED, ADDRESS_IN_SECTION } kind;
     uint64_t value;
-    const struct section *section; /* that an offset is in */
+    const struct section *section; /* for ADDRESS_IN_SECTION */
 };
 
 static inline struct query_address linked_address(uint64_t address)
@@ -48,8 +49,8 @@ static inline struct section_offset first_position_of(const struct layout *layou
 
 #define NO_SECTION UINT32_MAX
 
-/* A position that names its section by index, which stays right if the module is opened again or
- * changes over from the cache. With NO_SECTION, `offset` is an address that no section holds. */
+/* A position with a section index instead of a pointer, so that it stays valid if the module is
+ * reopened or leaves the cache. With NO_SECTION, `offset` is an address outside all sections. */
 struct indexed_position {
     uint64_t offset;
     uint32_t section;
@@ -81,19 +82,18 @@ static inline const char *symbol_source_file(const struct symbol *symbol)
 struct query_address locate_from_symbol(struct module *module, const struct symbol *symbol,
                                         uint64_t address, bool is_return);
 
-/* Removes what a machine keeps in the top bits of a return address. `bias` is what the loader added
- * to the module's addresses. */
+/* Strips non-address bits, such as a pointer authentication code, from the top of a return address.
+ * `bias` is the module's load bias. */
 uint64_t strip_return_address(const struct module *module, uint64_t address, uint64_t bias);
 
 /* Steps back from a return address to the last byte that has the call's line. */
 struct query_address locate_call(struct module *module, struct query_address returned_to);
 
-/* Finds an address that may include an image base which the file does not record, as a PDB does
- * not. */
+/* Locates an address that may include an image base, in a file that records none, such as a PDB. */
 struct query_address locate_with_any_base(const struct layout *layout, uint64_t address);
 
-/* Finds the address of a file offset. A debug-only copy has lost some offsets, which lead
- * nowhere. */
+/* Converts a file offset to an address. Returns ADDRESS_NOWHERE if no segment has the offset, which
+ * is common in a debug-only copy. */
 struct query_address locate_file_offset(const struct layout *layout, uint64_t offset);
 
 #endif

@@ -187,7 +187,7 @@ static void add_other_memory(const struct core *core, struct mappings *mappings)
 
 enum {
     BUFFER_SIZE = 256 << 10,
-    /* The notes of 20,000 threads fit. A core that needs more is as good as truncated there. */
+    /* Enough for the notes of 20,000 threads. Beyond this, the core is treated as truncated. */
     KEPT_SIZE_LIMIT = 256 << 20,
 };
 

@@ -22,7 +22,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* The last symbol of a module has no known end, and a longer gap holds nothing that is listed. */
+/* A symbol's size is unknown if it is the last of its module, or if the next is over LONGEST_SYMBOL
+ * away. It is then assumed to cover LAST_SYMBOL_REACH bytes. */
 enum { LAST_SYMBOL_REACH = 2 * SMALLEST_PAGE_SIZE, LONGEST_SYMBOL = 64 << 20, READ_SIZE = 1 << 20 };
 
 struct function_owner {
@@ -56,7 +57,7 @@ static int read_text(const char *path, byte_vec *text)
     return error;
 }
 
-/* Ends the next word in place, and returns it. It is empty at the line's end. */
+/* NUL-terminates the next word in place and returns it. Returns "" at the end of the line. */
 ALWAYS_INLINE char *take_word(char **line)
 {
     char *word = *line;
@@ -70,7 +71,7 @@ ALWAYS_INLINE char *take_word(char **line)
     return word;
 }
 
-/* "ADDRESS TYPE NAME [MODULE]". Absolute symbols and an assembler's labels name no place. */
+/* Parses "ADDRESS TYPE NAME [MODULE]". Skips absolute and undefined symbols, and local labels. */
 static void add_line(struct kallsyms *table, char *line)
 {
     uint64_t address = 0;
@@ -92,7 +93,7 @@ static void add_line(struct kallsyms *table, char *line)
         .is_code = kind == 't' || kind == 'w'};
 }
 
-/* Of several names for an address, the kernel prints a plain function's before a linker's mark. */
+/* Among aliases, the kernel prints a plain function name in preference to a linker symbol. */
 static bool is_better_name(const struct kallsyms_symbol *a, const struct kallsyms_symbol *b)
 {
     return a->is_code != b->is_code ? a->is_code : strspn(a->name, "_") < strspn(b->name, "_");
@@ -131,7 +132,7 @@ struct kallsyms *kallsyms_read(const char *path, bool may_be_zeroed, struct erro
     int failure = read_text(path, &table->text);
     for (char *rest = (char *)table->text.items; !failure && rest;)
         add_line(table, strsep(&rest, "\n"));
-    /* The kernel's own symbols come sorted, and are the most. */
+    /* The kernel's own symbols are the majority and come sorted, so sort only the tail. */
     size_t sorted = 1;
     struct kallsyms_symbol *symbols = table->symbols.items;
     while (sorted < table->symbols.count && symbols[sorted - 1].address <= symbols[sorted].address)

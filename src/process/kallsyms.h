@@ -19,7 +19,7 @@ struct kallsyms_symbol {
     bool is_code;
 };
 
-/* Returns NULL on failure. A table whose addresses are all zero is one, unless `may_be_zeroed`. */
+/* Returns NULL on failure. It fails if all addresses are zero, unless `may_be_zeroed`. */
 struct kallsyms *kallsyms_read(const char *path, bool may_be_zeroed, struct error *error);
 
 /* Accepts NULL. */
@@ -30,7 +30,8 @@ const struct kallsyms_symbol *kallsyms_find(const struct kallsyms *table, uint64
 
 uint64_t kallsyms_lowest_code(const struct kallsyms *table);
 
-/* Returns the module that alone has a function of this name, or NULL. */
+/* Returns the module that defines this function, or NULL if the kernel itself, no module or several
+ * modules do. */
 const char *kallsyms_module_of(struct kallsyms *table, const char *name);
 
 /* Returns the kernel's release if the table's path tells it, or NULL. */

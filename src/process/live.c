@@ -18,8 +18,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Rereading the maps in case they have changed may take ALLOWANCE, and beyond that one part in
- * REST_FACTOR of the time. */
+/* Speculative rereading of the maps may take ALLOWANCE, plus 1/REST_FACTOR of the elapsed time. */
 #define ALLOWANCE (100 * MILLISECOND)
 enum { REST_FACTOR = 50 };
 
@@ -177,7 +176,7 @@ bool live_process_still_maps(const struct live_process *process, const struct ma
             has_inode(process->thread_directory, target, mapping, &status));
 }
 
-/* A change in the process's size suggests a new library, so it triples the share of the time. */
+/* A change in the process's size suggests a new library, and triples the time budget. */
 bool live_process_is_worth_reading(const struct live_process *process)
 {
     uint64_t time = clock_nanoseconds();
@@ -210,7 +209,7 @@ bool live_process_find_file(const struct live_process *process, const struct map
 {
     struct stat ours, theirs;
     bool is_ours = has_inode(AT_FDCWD, mapping->name, mapping, &ours);
-    /* Once the process has ended, a new file can have the inode, and a new process the ID. */
+    /* Once the process has ended, both the inode number and the PID may have been reused. */
     if (process->has_ended) {
         snprintf(path, PATH_MAX, "%s", mapping->name);
         return is_ours && !mapping->is_deleted &&

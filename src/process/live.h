@@ -1,4 +1,4 @@
-/* A running process, seen through /proc: its mappings as they change, and ways to its files. */
+/* A running process, read through /proc: its current mappings, and paths that open its files. */
 #ifndef PROCESS_LIVE_H
 #define PROCESS_LIVE_H
 
@@ -14,15 +14,15 @@
 
 struct live_process {
     pid_t pid;
-    /* /proc/PID. The descriptor stays with this process, even if another gets its ID. */
+    /* A descriptor of /proc/PID. It refers to this process even if the PID is reused. */
     int directory;
     /* The thread whose maps we read, and its directory. The main thread may have ended. */
     pid_t thread;
     int thread_directory;
     bool has_ended;
 
-    uint64_t page_count;          /* that it had mapped at the last reading */
-    struct timespec last_seen_at; /* when that was, by the clock that stamps files */
+    uint64_t page_count;          /* pages mapped when the maps were last read */
+    struct timespec last_seen_at; /* when that was, in CLOCK_REALTIME */
     /* In nanoseconds: when the maps were first and last read, and how long that has taken. */
     uint64_t first_reading, last_reading, last_cost, total_cost;
 };
@@ -31,14 +31,14 @@ struct live_process {
 bool live_process_open(struct live_process *process, pid_t pid, struct memory_file *memory,
                        struct mappings *mappings, struct mapping_names *names, struct error *error);
 
-/* Accepts a process that is zero, or that failed to open. */
+/* Accepts a zeroed struct, or one that failed to open. */
 void live_process_close(struct live_process *process);
 
 /* True if the mapping of a file is certain to be as it was. Unlike reading the maps, this costs the
  * same however large the process is. */
 bool live_process_still_maps(const struct live_process *process, const struct mapping *mapping);
 
-/* Says whether to read the maps again for an address that is in no file. A client may send many. */
+/* Rate-limits rereading the maps for addresses in no known file, as a client may send many. */
 bool live_process_is_worth_reading(const struct live_process *process);
 
 /* Reads the maps again, and reopens the memory, as the process may run another program now. Returns
@@ -46,7 +46,7 @@ bool live_process_is_worth_reading(const struct live_process *process);
 bool live_process_refresh(struct live_process *process, struct memory_file *memory,
                           struct mappings *mappings, struct mapping_names *names);
 
-/* Finds a path that opens the very file that is mapped, wherever the process's root is and even if
+/* Finds a path that opens the mapped file itself, even if the process has another root directory or
  * the file has been deleted. */
 bool live_process_find_file(const struct live_process *process, const struct mapping *mapping,
                             char path[PATH_MAX]);

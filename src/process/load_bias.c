@@ -18,7 +18,7 @@ struct bias_search {
     bool is_tied;
 };
 
-/* What the mappings say of a segment's being at some address, from worst to best. */
+/* How well the mappings support a segment at a given address, from worst to best. */
 enum evidence { CONTRADICTED, UNLISTED, POSSIBLE, CONFIRMED };
 
 static uint64_t round_down(uint64_t address, uint64_t page_size)
@@ -98,7 +98,8 @@ static bool covers_mapping(const struct bias_search *search, uint64_t bias)
            search->mapping->end - bias - low <= high - low;
 }
 
-/* Returns 0 unless the code is confirmed, or else every segment is in its place. */
+/* Scores a bias. Returns 0 if any segment contradicts it, or if no code segment is confirmed and
+ * some segment is not mapped. */
 static unsigned score_bias(const struct bias_search *search, uint64_t bias)
 {
     const struct layout *layout = search->layout;
@@ -155,8 +156,8 @@ static void try_by_size(struct bias_search *search, const struct mapping *mappin
     }
 }
 
-/* For a program with fixed addresses, patchelf makes room by putting whole pages before the rest of
- * the file, and maps them below it. A copy from before that is still right about every address. */
+/* In a non-PIE program, patchelf makes room by inserting whole pages at the start of the file and
+ * mapping them below the rest. An unpatched copy still has the right addresses. */
 static void try_as_before_patchelf(struct bias_search *search)
 {
     const struct mapping *first =

@@ -21,9 +21,9 @@
 
 enum { LOCAL_FILES_TO_TRY = 256 };
 
-/* What has been found out about a mapping of a file, on first need in a run. */
+/* Cached facts about a file mapping, computed on first use in each run. */
 struct load {
-    uint64_t run; /* in which it was found out, or 0 */
+    uint64_t run; /* in which `file` was computed, or 0 */
     struct mapped_file file;
     uint64_t stamp; /* of the file for which the bias was sought, or 0 */
     bool has_bias;
@@ -87,7 +87,7 @@ static bool read_origin(struct process *process, const struct process_origin *or
         return live_process_open(&process->live, origin->pid, &process->memory, &process->mappings,
                                  &process->names, error);
     struct stat status;
-    /* A file of /proc has no size, and its time is that of the first look at it. */
+    /* Skip files in /proc, which have size 0: their mtime is only that of the first access. */
     if (stat(origin->path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0)
         process->saved_at = status.st_mtim;
     if (origin->kind == PROCESS_CORE)
@@ -212,8 +212,8 @@ static struct mapped_file identify_file(struct process *process, const struct ma
     else
         file.path_is_stale = live->pid || mapping->is_deleted || was_replaced(process, mapping);
 
-    /* No file has the local path "NAME (deleted)". So a search does not open what is at NAME now,
-     * but can still find a copy in a tree. */
+    /* The path "NAME (deleted)" does not exist. As the local path, it keeps a search from opening
+     * the file now at NAME, but lets it find a copy in a search tree. */
     if (file.path_is_stale) {
         snprintf(path, sizeof path, "%s (deleted)", mapping->name);
         file.local_path = intern(process, path);

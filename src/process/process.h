@@ -28,8 +28,8 @@ void process_close(struct process *process);
 /* Begins a batch of addresses. The process or its files may have changed since the last. */
 void process_begin_run(struct process *process);
 
-/* Rereads a running process's maps, if an address that is about to be asked calls for that. This
- * invalidates pointers to mappings, but not their strings. */
+/* Call before looking up an address. Rereads a running process's maps if they may be out of date
+ * there. This invalidates pointers to mappings, but not their strings. */
 void process_follow(struct process *process, uint64_t address);
 
 const struct mappings *process_mappings(const struct process *process);
@@ -37,9 +37,9 @@ const struct mappings *process_mappings(const struct process *process);
 /* What is known of a mapped file beside its name. */
 struct mapped_file {
     const char *build_id;   /* or NULL */
-    const char *local_path; /* to open it by in place of its name, or NULL */
-    bool path_is_stale;     /* Whatever has the name now is not what was mapped. */
-    bool is_newer;          /* The path is stale only in that its file is newer than the core. */
+    const char *local_path; /* a path to open instead of the mapping's name, or NULL */
+    bool path_is_stale;     /* The file now at that path is not the one that was mapped. */
+    bool is_newer;          /* The only sign of that is an mtime later than the core's. */
     bool is_from_report;    /* Its name is from saved maps or a core. */
 };
 

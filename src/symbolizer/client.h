@@ -37,7 +37,7 @@ struct symbolizer_options {
     uint64_t load_address;
 };
 
-/* Where an address of a process lies. */
+/* The mapped file that contains an address of a process, and the address in that file. */
 struct mapped_address {
     const char *path;      /* of the mapped file as the process knew it, or NULL if there is none */
     uint64_t file_address; /* if the result has a binary; not stepped back from a return address */
@@ -45,7 +45,7 @@ struct mapped_address {
 
 enum { LISTED_NAMESAKE_LIMIT = 9 };
 
-/* Why the symbol that was chosen may not be the one that was meant. */
+/* Why the chosen symbol may be the wrong one. A "namesake" is a symbol of the same name. */
 struct symbol_doubt {
     bool size_is_wrong; /* No symbol of the name has the size: probably another build. */
     size_t count;       /* of the symbols that the query fits equally well */
@@ -56,7 +56,7 @@ struct symbol_doubt {
     } first[LISTED_NAMESAKE_LIMIT]; /* starting with the chosen one */
 };
 
-/* What is unknown is NULL or 0. */
+/* Unknown members are NULL or 0. */
 struct variable_description {
     const char *name;
     uint64_t start, size;
@@ -65,9 +65,10 @@ struct variable_description {
     bool is_from_answer; /* Otherwise it is only a symbol, whose file is a bare name. */
 };
 
-/* The way back: code that has a line, or else a function, in one of its frames. */
+/* A reverse query: finds the code that has this line, or else this function, in any of its
+ * frames. */
 struct source_query {
-    const char *file; /* any end of its path, or NULL */
+    const char *file; /* any trailing part of the path, or NULL */
     uint32_t line;
     const char *function; /* stored or demangled; it may lack its parameters and its outer scopes */
 };
@@ -87,17 +88,17 @@ struct result {
     bool is_new_problem;           /* It concerns the file, and was not reported lately. */
 
     bool has_address;
-    uint64_t address; /* in the query's own terms; for a symbol, where that leads at run time */
-    uint64_t file_address;               /* what was looked up, as the file was linked */
+    uint64_t address;      /* as the query gave it; for a symbol, its run-time address */
+    uint64_t file_address; /* what was looked up, as the file was linked */
     const struct mapped_address *mapped; /* NULL unless it is an address of a process */
     const struct symbol_doubt *doubt;    /* or NULL */
 
     /* Only for a frame of a log. */
-    bool is_alternative;               /* It is another reading of the last result's frame. */
-    const struct problem *frame_doubt; /* why it may not be the one right answer, or NULL */
+    bool is_alternative;               /* another interpretation of the previous frame */
+    const struct problem *frame_doubt; /* why the answer may be wrong or ambiguous, or NULL */
     const struct listing *listing;     /* for a dump of code, which has no frames; or NULL */
 
-    const struct code_range *range; /* only on the way back, or NULL */
+    const struct code_range *range; /* only for a reverse query, or NULL */
 
     struct variable_description variable; /* for ROLE_VARIABLE, unless the query is a frame */
     bool is_approximate;                  /* The innermost location is that of earlier code. */
@@ -113,9 +114,10 @@ struct client {
     void *context;
     bool may_ask_again; /* More queries may follow these. */
 
-    /* With these two, a large batch is formatted on all processors. `draft` writes a result's text
-     * and returns its size, or 0 to have `receive` take the result. It runs on any thread, at any
-     * time during the run. `publish` gets the text of several results, when their turn comes. */
+    /* Optional. With `draft` and `publish`, a large batch is formatted in parallel. `draft` writes
+     * a result's text and returns its size, or 0 to have the result go to `receive`. It runs on any
+     * thread, at any time during the run. `publish` gets the text of several results, in input
+     * order. */
     size_t (*draft)(void *context, size_t index, const struct result *result, char *text,
                     size_t room);
     void (*publish)(void *context, const char *text, size_t size);

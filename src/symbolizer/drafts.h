@@ -1,6 +1,6 @@
-/* Has the workers name, demangle and format a large batch, in chunks that the main worker hands
- * over in order. A request that the look-ahead alone cannot answer leaves a hole in its chunk,
- * and is answered in the usual way when its turn comes. */
+/* Names, demangles and formats a large batch on worker threads, in chunks that the main thread
+ * delivers in order. A request that the look-ahead alone cannot answer leaves a hole in its chunk,
+ * which the main thread fills by an ordinary look-up. */
 #ifndef SYMBOLIZER_DRAFTS_H
 #define SYMBOLIZER_DRAFTS_H
 
@@ -20,7 +20,7 @@ struct request_batch {
     size_t first; /* the client's index for the first */
 };
 
-/* Returns false, having done nothing, if it would gain no time. */
+/* Returns false, having done nothing, if threads would not make the batch faster. */
 bool drafts_run(struct answerer *answerer, struct request_batch batch, const struct client *client);
 
 #endif

@@ -84,7 +84,7 @@ static bool is_new_answer(struct frame_run *run, const struct reading *reading,
     return true;
 }
 
-/* Another reading is worth showing only if it has other lines. */
+/* An alternative reading is delivered only if its source lines differ from those already shown. */
 static void deliver(void *context, size_t index, const struct result *result)
 {
     struct frame_run *run = context;

@@ -1,4 +1,4 @@
-/* Answers the readings that the judge has made of a log's frames. */
+/* Looks up the positions that the judge has chosen for a log's frames (see traces/reading.h). */
 #ifndef SYMBOLIZER_FRAMES_H
 #define SYMBOLIZER_FRAMES_H
 

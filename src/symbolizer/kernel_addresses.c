@@ -27,8 +27,8 @@ void kernel_addresses_close(struct kernel_addresses *kernel)
     arena_free(&kernel->arena);
 }
 
-/* Returns the file's symbol that has the table's name and size, or NULL. KASLR moves the kernel by
- * whole pages, which also tells namesakes apart. */
+/* Returns the file's symbol with the name and size of the kallsyms entry, or NULL. KASLR moves the
+ * kernel by whole pages, so the page offset tells symbols of the same name apart. */
 static const struct symbol *
 find_in_file(struct module *module, const struct kallsyms_symbol *wanted, struct problem *problem)
 {
@@ -68,8 +68,8 @@ static bool table_fits(const struct kallsyms *table, struct module *module)
     return fit_count > SAMPLE_COUNT / 2;
 }
 
-/* A saved table names no release. It is that of the running kernel, or else of an installed one,
- * if a spread of its functions fits that kernel's file. */
+/* A saved kallsyms does not state its release. This tries the running kernel, then the installed
+ * ones, and takes the first whose file matches a sample of the table's symbols. */
 static const char *find_release(struct kernel_addresses *kernel, struct module_set *modules)
 {
     if (kernel->release || kernel->has_sought_release || module_set_main(modules).module)

@@ -1,5 +1,5 @@
-/* Turns a kernel's run-time addresses into symbols and offsets, by its table of symbols. Those lead
- * to lines wherever KASLR has put the kernel and its modules. */
+/* Turns a kernel's run-time addresses into symbol+offset, using kallsyms. That form can be looked
+ * up wherever KASLR has put the kernel and its modules. */
 #ifndef SYMBOLIZER_KERNEL_ADDRESSES_H
 #define SYMBOLIZER_KERNEL_ADDRESSES_H
 
@@ -14,7 +14,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Zero has no table. */
+/* A zeroed struct has no table. */
 struct kernel_addresses {
     struct kallsyms *table; /* that the user gave */
     const char *path;
@@ -34,17 +34,17 @@ void kernel_addresses_close(struct kernel_addresses *kernel);
 
 struct kernel_address {
     const struct kallsyms_symbol *symbol; /* NULL if the table has none there */
-    struct found_module found;            /* Its problem may be `problem`. */
+    struct found_module found;            /* Its `problem` may point to the member below. */
     struct query_address target;
     struct problem problem;
 };
 
-/* There must be a table. */
+/* Requires `kernel->table`. */
 void kernel_addresses_find(struct kernel_addresses *kernel, struct module_set *modules,
                            uint64_t address, bool is_return, struct kernel_address *result);
 
-/* Gives the frames that have only an address their symbols, and those that lack their module that.
- * The new strings last until kernel_addresses_close. */
+/* Fills in the symbol of kernel frames that have only an address, and the module of those that lack
+ * one. The new strings last until kernel_addresses_close. */
 void kernel_addresses_name_frames(struct kernel_addresses *kernel, struct module_set *modules,
                                   const struct report_batch *batch);
 

@@ -21,7 +21,7 @@ enum {
     EARLY_RESULT_LIMIT = 64 << 20, /* Beyond this, a pass ends at the first query that must wait. */
 };
 
-/* All of a result but its arrays, which come last and are mostly unused. */
+/* The size of a result without its arrays, which come last and are mostly unused. */
 #define HEAD_SIZE offsetof(struct result, answer.frames.items)
 
 /* A copy of a result with no pointer into its module, which may be overwritten or closed before the
@@ -125,8 +125,8 @@ static bool may_run_ahead(const struct run *run)
     return arena_size(&run->passes->early) < EARLY_RESULT_LIMIT;
 }
 
-/* Makes the requests that fit in this pass, and returns the index at which it stopped. The first
- * request of a later pass never waits, even if its module has no room, so that the run ends. */
+/* Makes the requests that fit in this pass, and returns the index at which it stopped. To guarantee
+ * progress, the first request of a later pass is never deferred, even if its module has no room. */
 static size_t make_requests(struct run *run)
 {
     for (size_t i = run->delivered; i < run->count; i++) {
@@ -145,7 +145,8 @@ static size_t make_requests(struct run *run)
     return run->count;
 }
 
-/* Checks the files behind the results before `end`, and hands over those whose turn has come. */
+/* Rechecks the files of the results before `end`, and delivers those that are next in input
+ * order. */
 static bool deliver(struct run *run, size_t end, struct error *error)
 {
     struct passes *passes = run->passes;

@@ -26,7 +26,7 @@ struct passes {
     struct answerer *answerer;
     VEC(struct request) requests;
     VEC(struct held_result *) held; /* parallel to the requests; NULL until one is answered */
-    struct arena next_up;           /* for results that are handed over in this pass */
+    struct arena next_up;           /* for results that are delivered in this pass */
     struct arena early;             /* for results behind a request that must wait */
     uint64_t check_count;
 };

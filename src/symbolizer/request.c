@@ -22,7 +22,8 @@ static struct query_address locate_for_pdb_id(const struct layout *layout, uint6
                : locate_with_any_base(layout, address);
 }
 
-/* Returns the address from which DWARF counts code. That is 0 unless code and memory are apart. */
+/* Returns the base of DWARF's code addresses. It is 0 unless code and data have separate address
+ * spaces, as in WebAssembly. */
 static uint64_t code_origin(const struct layout *layout)
 {
     for (size_t i = 0; layout_variable_base(layout) != 0 && i < layout->section_count; i++)
@@ -252,7 +253,7 @@ static struct query_address locate_symbol(struct locator *locator, const struct 
                                                    : PROBLEM_OUTSIDE_SYMBOLS_SECTION);
 }
 
-/* An address that the table lacks may still be a process's. */
+/* An address that is not in kallsyms may still belong to the process. */
 static struct query_address locate_in_kernel(struct locator *locator, const struct query *query,
                                              struct request *request)
 {

@@ -1,4 +1,4 @@
-/* The way from a query to a request, which is a module and a position in it. */
+/* Turns a query into a request, which is a module and a position in it. */
 #ifndef SYMBOLIZER_REQUEST_H
 #define SYMBOLIZER_REQUEST_H
 
@@ -46,7 +46,7 @@ static inline struct section_offset request_position(const struct request *reque
                                    request->offset};
 }
 
-/* What a query is read against. */
+/* The context in which queries are resolved. */
 struct locator {
     const struct symbolizer_options *options;
     struct module_set *modules;
@@ -75,7 +75,7 @@ void request_for_row(struct locator *locator, uint32_t section, uint64_t offset,
 /* Returns the request's notes, which are made on first need. */
 struct request_notes *request_notes(struct locator *locator, struct request *request);
 
-/* Gives the request what a search has found. A problem is not copied. */
+/* Stores a search's module or problem in the request. The problem is not copied. */
 void request_set_module(struct locator *locator, struct request *request,
                         struct found_module found);
 

@@ -72,8 +72,8 @@ void answerer_look_ahead(struct answerer *answerer, struct request *requests, si
     free(order);
 }
 
-/* GNU knows a variable only by its first byte, and only with a line. Other answers for a variable
- * must not hide the code that an object file has at the same address, in a later section. */
+/* GNU addr2line finds a variable only at its first byte, and only if it has a line. Any other match
+ * of a variable must not hide code at the same address in a later section of an object file. */
 static bool is_conclusive(const struct answer *answer)
 {
     if (answer->variable.is_variable)
@@ -239,7 +239,7 @@ static void check_frame(struct answerer *answerer, const struct request *request
     answer->frames.count = 0;
 }
 
-/* The kernel's table knows the function even where no file does. */
+/* Answers with the function name from kallsyms when no file has an answer. */
 static void answer_with_name(struct result *result, const char *name)
 {
     static const struct binary_summary none = {.path = NULL};

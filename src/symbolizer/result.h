@@ -21,7 +21,7 @@ struct answerer {
     struct answer earlier; /* for an answer that skips line 0 */
 };
 
-/* Tells each module all that it is about to be asked, and gives the requests their tickets. */
+/* Passes each module the positions that it will be asked for, and sets each request's ticket. */
 void answerer_look_ahead(struct answerer *answerer, struct request *requests, size_t count,
                          bool may_ask_again);
 
@@ -31,7 +31,7 @@ void answerer_answer(struct answerer *answerer, const struct request *request);
 /* Fills in the members of a result that need no look-up. */
 void result_start(struct result *result, const struct request *request);
 
-/* Returns false if a name is one that only the main worker can demangle. */
+/* Demangles the result's names. Returns false if one of them needs the main thread. */
 bool result_demangle(struct result *result, struct demangle_cache *cache, size_t worker);
 
 #endif

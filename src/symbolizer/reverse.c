@@ -30,7 +30,7 @@ struct found_range {
 
 struct search {
     const struct source_query *query;
-    struct search *namesake; /* the next with the same function, or base name */
+    struct search *namesake; /* the next search with the same function or base name */
     VEC(struct found_range) ranges;
     uint64_t last_visit;
     bool has_other_lines;
@@ -43,7 +43,7 @@ struct searches_by_name {
     struct search *first;
 };
 
-/* The searches that a string of the answers matches. The key is its address. */
+/* The searches that match a file or function name. The key is the string's address. */
 struct matches {
     uint64_t key;
     bool is_known;
@@ -152,7 +152,7 @@ static void match_ends(struct reverser *reverser, const char *name, size_t lengt
     }
 }
 
-/* A compiler names the copies and parts of a function after it. */
+/* Leaves out the suffix that a compiler gives to a clone or a split-off part of a function. */
 static size_t length_without_clone(const char *name)
 {
     static const char *const kinds[] = {".cold",  ".constprop.", ".isra.",
@@ -182,7 +182,7 @@ static void match_function(struct reverser *reverser, const char *name)
     arena_free(&arena);
 }
 
-/* Returns the searches that a string matches, which are worked out once for each. */
+/* Returns the searches that match a string, cached by the string's address. */
 static const struct matches *matches_of(struct reverser *reverser, struct table *known,
                                         void (*match)(struct reverser *, const char *),
                                         const char *string)
@@ -205,7 +205,8 @@ static bool wants_function(void *context, const char *name)
     return matches_of(reverser, &reverser->function_matches, match_function, name)->count > 0;
 }
 
-/* Returns the word that the debug information must have for the function, or NULL. */
+/* Returns the unqualified identifier that the debug information must contain for the function, or
+ * NULL if there is no plain one. */
 static const char *identifier_in(const char *name)
 {
     const char *word = name + strlen(name);
@@ -222,7 +223,7 @@ static uint64_t mix_name(uint64_t hash, const char *name, uint32_t line)
     return checksum_crc64(parts, sizeof parts);
 }
 
-/* The innermost frame that fits counts. Its range goes on while its callers stay the same. */
+/* Only the innermost matching frame counts. Adjacent ranges merge if their callers are the same. */
 static void add_range(struct reverser *reverser, struct search *search, const struct answer *answer,
                       size_t depth, uint64_t length)
 {

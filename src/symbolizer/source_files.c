@@ -47,7 +47,7 @@ struct source_text {
     struct timespec modified;
 };
 
-/* What came of one search. */
+/* The cached result of one search. */
 struct known_source {
     struct wanted_source wanted;
     struct source_text text;
@@ -56,7 +56,7 @@ struct known_source {
     /* Only the base name matches, so the text must mention a frame's function. */
     bool is_doubtful;
     struct stamps stamps;
-    size_t size; /* of all that it holds */
+    size_t size; /* memory used, in bytes */
     struct arena arena;
 };
 
@@ -150,7 +150,8 @@ static void note_refusal(struct known_source *known, enum problem_code code, con
             &known->arena);
 }
 
-/* Decides for a path that came from a report. Sets `real_path`, which is the one to open. */
+/* True if a source path that came from a report may be shown. Sets `real_path`, the path to
+ * open. */
 static bool may_show(const struct source_finder *finder, struct known_source *known,
                      const char *path, char real_path[PATH_MAX])
 {
@@ -243,7 +244,7 @@ static const char *plain_relative_path(const char *path, struct arena *arena)
     return end > plain ? plain + 1 : plain; /* without the first slash */
 }
 
-/* The keys put the best first. */
+/* Sorting `order` puts the best path first. */
 struct candidates {
     keyed_vec order;
     VEC(const char *) paths;

@@ -29,7 +29,7 @@
 #include "traces/judge.h"
 
 enum {
-    LONG_BATCH = 64,      /* It takes so long that the files are checked again afterwards. */
+    LONG_BATCH = 64,      /* A batch this long has its files checked again afterwards. */
     HUGE_BATCH = 1 << 15, /* A thread warms up the resolver while its requests are made. */
     ROWS_PER_BATCH = 1 << 17,
 };
@@ -191,7 +191,7 @@ static bool answer_batch(struct symbolizer *symbolizer, size_t first, const stru
                                                count, first},
                         client))
             answer_in_turn(symbolizer, first, client);
-        if (client->may_ask_again) /* of the files that the answers have opened */
+        if (client->may_ask_again) /* Cover the files that the look-ups have opened. */
             stamps_take_checksums(&symbolizer->locator.main->stamps);
         bool needs_check = count >= LONG_BATCH || symbolizer->locator.main->stamps.uses_split_file;
         succeeded = !needs_check || check_main_files(symbolizer, error);

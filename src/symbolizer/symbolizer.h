@@ -39,15 +39,16 @@ void symbolizer_add_log(struct symbolizer *symbolizer, const struct stat *log);
 struct source_excerpt symbolizer_excerpt(struct symbolizer *symbolizer, const struct result *result,
                                          size_t frame, unsigned radius);
 
-/* Takes `count` queries and hands over their results, each in order. Many at once are answered far
- * sooner than one at a time, and with the same answers. Fails if a main file that must stay the
- * same has been overwritten, and then the latest results are worthless. */
+/* Asks for `count` queries and delivers their results in the same order. A batch is much faster
+ * than single queries, and gives the same answers. Fails if a fixed main file has been overwritten;
+ * the latest results may then be wrong. */
 bool symbolizer_run(struct symbolizer *symbolizer, size_t count, const struct client *client,
                     struct error *error);
 
 /* As symbolizer_run, for the frames of a log, which may come from another build. `ask` is not
  * called, and `receive` gets a frame's index. Text that proves to be no frame gets no result, nor
- * does a frame that an earlier run has answered. One with several readings gets several. */
+ * does a frame that an earlier run has answered. An ambiguous frame gets a result for each
+ * reading. */
 bool symbolizer_run_reports(struct symbolizer *symbolizer, const struct report_batch *batch,
                             const struct client *client, struct error *error);
 
@@ -61,8 +62,8 @@ bool symbolizer_list_rows(struct symbolizer *symbolizer, const struct client *cl
 bool symbolizer_run_reverse(struct symbolizer *symbolizer, const struct source_query *queries,
                             size_t count, const struct client *client, struct error *error);
 
-/* Says where an address of the main file lies if that is in none of its sections. Few clients care,
- * so a result does not have this. */
+/* Explains why an address of the main file is in none of its sections. Few clients need this, so it
+ * is not part of a result. */
 struct problem symbolizer_explain_miss(const struct symbolizer *symbolizer, uint64_t address);
 
 /* True if the main file has a symbol of this name. */

@@ -41,7 +41,7 @@ static void reject(struct job *job, struct check *check, struct problem problem)
         check->rejection = problem_copy(&problem, &job->arena);
 }
 
-/* What the log says of the file as a whole. */
+/* Checks the log's kernel release, PE time stamp and machine against the file. */
 static void check_identity(struct job *job, const struct log_frame *frame, const struct site *site)
 {
     struct trace_file *file = site->build->file;
@@ -58,11 +58,11 @@ static void check_identity(struct job *job, const struct log_frame *frame, const
                (struct problem){PROBLEM_FRAME_OTHER_MACHINE, .other = frame->machine});
 }
 
-/* True for an entry that can do without a call. */
+/* True if the entry is valid even though no call precedes it. */
 static bool needs_no_call(const struct job *job, size_t index, const struct site *site)
 {
     const struct judged_frame *judged = &job->judged[index];
-    /* A coroutine's stack ends at the start of a function, and a lost unwinder's anywhere. */
+    /* A coroutine's stack ends at the start of a function, and a failed unwind ends anywhere. */
     bool is_last = index + 1 == judged->stack->frames.end;
     return judged->standing == STANDS_EXACT || judged->repeats_crash_site ||
            (is_last && site->landing != LANDS_IN_CODE);
@@ -79,7 +79,7 @@ static bool take_as_crash_site(const struct judged_frame *judged, struct check *
            judged->standing == STANDS_AFTER_GUESS;
 }
 
-/* A signal strikes between two instructions. */
+/* True if the site is in the middle of an instruction, where no signal can interrupt. */
 static bool splits_instruction(struct job *job, const struct site *site)
 {
     struct trace_file *file = site->build->file;
@@ -93,8 +93,8 @@ static bool splits_instruction(struct job *job, const struct site *site)
            code_splits_instruction(module, address - function.offset, function.offset);
 }
 
-/* So does a sample. A profiler names only the symbols of the build that ran, so a symbol that fits
- * makes this check needless, unless the file has been written since. */
+/* A sampled address must start an instruction too. A profiler takes its symbols from the build that
+ * ran, so a matching symbol makes this check unnecessary, unless the file is newer than the log. */
 static void check_sampled_address(struct job *job, const struct log_frame *frame,
                                   const struct site *site)
 {
@@ -122,7 +122,8 @@ static void check_section_start(struct job *job, size_t index, const struct site
     check->section_start = start;
 }
 
-/* Registers, raw stack words and entries that their unwinder doubts prove nothing. */
+/* Checks that a stack entry belongs to a call. Registers, raw stack words and entries marked as
+ * unreliable, such as Linux's "?", prove nothing. */
 static void check_call(struct job *job, size_t index, const struct site *site)
 {
     const struct log_frame *frame = &job->frames[index];
@@ -180,7 +181,8 @@ static void check_site(struct job *job, size_t index, struct site *site, size_t 
         check_call(job, index, site);
 }
 
-/* A trace's own build ID outweighs all else. One from further off may be another process's. */
+/* A matching build ID in or next to the report overrides any rejection. An ID from elsewhere in the
+ * log may be another process's. */
 static void close_check(struct job *job, struct check *check)
 {
     if (check->miss_count > check->call_count + 1 && !check->has_symbol)
@@ -191,8 +193,8 @@ static void close_check(struct job *job, struct check *check)
         check->load->contradiction = check->rejection;
 }
 
-/* A trace that proves nothing goes by the report's other traces. One that fits is left alone, as it
- * may be from a later run. */
+/* A trace with no evidence of its own inherits a rejection from the report's other traces. A trace
+ * that fits the file does not, as it may be from a later run. */
 static void apply_other_traces(struct job *job, struct check *check)
 {
     if (!check->rejection && !check_has_proof(check))

@@ -1,5 +1,6 @@
-/* The files that a log's frames lead to. A file outlasts its module, which may have to make room
- * for another. So a module from here is valid only until the next call that takes the set. */
+/* The files that a log's frames resolve to. A trace_file outlives its module, which may be closed
+ * to make room for another. So a module pointer from here is valid only until the next call that
+ * takes the trace_files. */
 #ifndef TRACES_FILES_H
 #define TRACES_FILES_H
 
@@ -17,12 +18,12 @@
 #include <stdint.h>
 #include <time.h>
 
-/* A file as one of the builds that a name may mean. */
+/* One candidate file for a name. */
 struct build {
     struct trace_file *file;
     const struct build *next; /* The likelier come first. */
     unsigned better;          /* how many have a path that fits the name better */
-    bool is_vouched;          /* A build ID says that it is the one. */
+    bool is_vouched;          /* A build ID confirms the match. */
 };
 
 struct trace_file {
@@ -33,19 +34,19 @@ struct trace_file {
     uint64_t code_start, code_end, load_base;
     uint32_t link_time;
     bool is_main, is_from_report, is_system_library, has_fixed_address, is_program;
-    struct build alone[2]; /* for a name that has no other build, by `is_vouched` */
+    struct build alone[2]; /* one-element lists of this file, indexed by `is_vouched` */
 
-    struct module *module; /* Ask trace_file_module. */
+    struct module *module; /* Use trace_file_module, as this may be stale. */
     uint64_t pass;         /* in which `module` is valid */
     bool has_sought_code;
-    struct trace_file *with_code; /* this file or a copy that knows all its calls, or NULL */
+    struct trace_file *with_code; /* this file or a copy that has its code, or NULL */
 
     /* What each rule has found out about the file. */
     struct {
         const struct report *report;
         enum frame_offset meaning;
     } offsets[OFFSET_KIND_COUNT];
-    size_t guessed_trace; /* one more than the first frame of the latest trace */
+    size_t guessed_trace; /* 1 + first frame of the last trace that had its bias guessed */
     struct load *loads;
     const struct problem *newer_than_log; /* NULL until it is needed */
 };
@@ -57,14 +58,14 @@ struct trace_files {
     struct table by_stamp;
     struct trace_file *latest;
     VEC(struct trace_file *) open; /* in this pass */
-    const char *recorded_path;     /* the latest that trace_files_find_recorded was asked */
+    const char *recorded_path;     /* last path given to trace_files_find_recorded */
     const struct build *recorded, *given;
 };
 
 void trace_files_free(struct trace_files *files);
 
-/* Begins another pass, so that a module which had no room will have some. Returns false if that has
- * to wait for a module to leave its damaged entry in the cache. */
+/* Begins another pass, so that idle modules can be closed to make room. Returns false, and does
+ * nothing, while an open module has a damaged cache entry. */
 bool trace_files_make_room(struct trace_files *files);
 
 /* Returns an open module that has a damaged entry in the cache, or NULL. */
@@ -72,7 +73,7 @@ struct module *trace_files_find_damage(const struct trace_files *files);
 
 struct trace_file *trace_file_of(struct trace_files *files, struct module *module);
 
-/* The module is one that a search has just found. */
+/* Makes a build from a module that a search has just found. */
 struct build *trace_files_new_build(struct trace_files *files, struct found_module found,
                                     bool is_vouched);
 
@@ -83,8 +84,9 @@ struct named_builds {
 
 struct named_builds trace_files_find(struct trace_files *files, struct module_name name);
 
-/* Returns the builds that a path in a profile may mean, with perf's copies. Those that perf has
- * recorded come first. Returns NULL if it has no copy. The path must outlive the set. */
+/* Returns the candidate builds for a path in a profile, including perf's copies in ~/.debug. Builds
+ * that perf recorded come first. Returns NULL if perf has no copy. The path must outlive
+ * `files`. */
 const struct build *trace_files_find_recorded(struct trace_files *files, const char *path);
 
 /* Returns the main file, or NULL. */
@@ -93,7 +95,7 @@ struct trace_file *trace_files_main(struct trace_files *files);
 /* Returns the files that the user gave, the main one first, or NULL. */
 const struct build *trace_files_given(struct trace_files *files);
 
-/* It makes no room. If the file has changed, there is no module. */
+/* Never begins a new pass to make room. The result has no module if the file has changed. */
 struct found_module trace_file_find_module(struct trace_files *files, struct trace_file *file);
 
 /* Returns NULL if the file has changed. */

@@ -1,4 +1,5 @@
-/* What the rules work on. Rule 1 gives each frame its sites, and the others add what they find. */
+/* The state that the rules of docs/traces.md share. Rule 1 gives each frame its sites, and the
+ * other rules add their findings. */
 #ifndef TRACES_JOB_H
 #define TRACES_JOB_H
 
@@ -19,20 +20,21 @@
 /* It takes this many calls to accept a file or a load address that the log does not give. */
 enum { FEWEST_CONFIRMING_CALLS = 3 };
 
-/* A place where a frame may be. A frame has several if builds or symbols share a name. */
+/* A candidate file and position for a frame. A frame has several if builds or symbols share a
+ * name. */
 struct site {
     struct site *next; /* The likelier come first. */
     const struct build *build;
     const struct problem *problem;       /* If it is set, the site has no positions. */
     struct indexed_position exact, call; /* the address itself, and stepped back */
     bool is_by_address, is_variable, has_bias;
-    uint64_t bias; /* It may be a little off at a misfit. */
+    uint64_t bias; /* only approximate if `fit` is FIT_NONE */
 
     /* The evidence. */
     enum site_fit {
         FIT_UNKNOWN,
         FIT_LOOSE,  /* A mapping or the extent of a symbol fits. */
-        FIT_SYMBOL, /* A symbol has just the address or size that the frame says. */
+        FIT_SYMBOL, /* A symbol has exactly the frame's address or size. */
         FIT_NONE,   /* The frame contradicts the file, as `problem` says. */
     } fit;
     enum { LANDS_OUTSIDE_CODE, LANDS_IN_CODE, LANDS_AT_FUNCTION, LANDS_AT_TRAMPOLINE } landing;
@@ -41,7 +43,7 @@ struct site {
     struct check *check; /* from rule 2 */
 };
 
-/* What its stack says of an entry's being the crash site. */
+/* Whether an entry's position in its stack allows it to be the crash site. */
 enum standing {
     STANDS_AS_CALLER,
     STANDS_FIRST,
@@ -53,9 +55,10 @@ enum standing {
 struct judged_frame {
     struct site *sites;
     const struct build *builds; /* of the file that it names */
-    /* Why it has no site. If it has one all the same, that file stands in for a missing one. */
+    /* Why the frame has no site. If it also has a site, that site's file is a substitute for a
+     * missing one. */
     const struct problem *problem;
-    bool is_refused; /* No other file can be meant. */
+    bool is_refused; /* Placing has failed for good; try no other file. */
 
     /* From its stack. */
     enum signal_evidence { NO_SIGNAL, SIGNAL_GUESSED, SIGNAL_IDENTIFIED } signal;
@@ -74,13 +77,13 @@ struct frame_range {
 
 struct stack {
     struct frame_range frames;
-    unsigned spare_crash_sites; /* how many entries may lack a call on no word of the log */
+    unsigned spare_crash_sites; /* how many may lack a call, besides exact entries */
     bool shows_crash_site;      /* The log points to one, or a signal frame does. */
-    /* The log tells of a crash, and the stack has just one place for it. */
+    /* The log reports a crash, and only one entry of the stack can be the crash site. */
     bool needs_crash_site;
 };
 
-/* One loading of a file, over all the traces of a report. */
+/* A file loaded at one address, shared by all the traces of a report. */
 struct load {
     const struct report *report;
     struct load *earlier;
@@ -91,7 +94,7 @@ struct load {
     const struct problem *contradiction; /* in any trace */
 };
 
-/* What one trace says about a load. */
+/* The evidence that one trace gives for or against a load. */
 struct check {
     struct load *load;
     const struct trace_file *file;
@@ -99,7 +102,7 @@ struct check {
     unsigned frame_count; /* in its code */
     unsigned call_count, miss_count;
     bool has_symbol, is_vouched;
-    bool has_own_id;           /* The build ID stands in the report, or next to it. */
+    bool has_own_id;           /* The build ID is in the report, or next to it. */
     const struct stack *stack; /* the latest, which has `crash_site_count` */
     unsigned crash_site_count;
     bool has_section_start; /* of a kernel module, at run time, by its latest frame */
@@ -119,7 +122,7 @@ struct job {
     struct log_frame *frames;
     struct judged_frame *judged; /* parallel to the frames */
     const struct report *report; /* the current one */
-    bool doubts_stated_ids;      /* The report's frames contradict one. */
+    bool doubts_stated_ids;      /* The frames contradict a build ID from the log. */
     struct trace_files files;
     struct process **map_processes; /* for each report, once its map has been needed */
     struct answer *answer;          /* NULL until it is needed */

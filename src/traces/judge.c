@@ -16,7 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A file that has given lines with no build ID to vouch for it. */
+/* A file that has answered frames without a build ID to confirm it. */
 struct used_file {
     uint64_t stamp;
     const char *path, *build_id;
@@ -69,7 +69,8 @@ struct file_rank {
     uint64_t key, rank;
 };
 
-/* Numbers the frames' files as they first appear. Addresses stand in for a file with no name. */
+/* Numbers the frames' files in order of appearance. Frames without a file name are grouped by
+ * address. */
 static uint64_t rank_file(struct job *job, struct table *ranks, const struct log_frame *frame)
 {
     enum { REGION_BITS = 24 };
@@ -131,8 +132,8 @@ static void check_report(struct job *job)
     check_files(job);
 }
 
-/* A file that the log's build ID names, and that the frames contradict, shows that the ID is
- * another process's. The report is then judged without such IDs. */
+/* If the frames contradict the file that a stated build ID names, the ID is another process's. The
+ * report is then judged again, ignoring IDs stated on other lines. */
 static void recheck_without_stated_ids(struct job *job)
 {
     struct frame_range all = report_frames(job->report);
@@ -146,7 +147,7 @@ static void recheck_without_stated_ids(struct job *job)
     job->doubts_stated_ids = false;
 }
 
-/* Applies rules 1 and 2, which are all that read files. */
+/* Applies rules 1 and 2, the only ones that read files. */
 static struct module *place_and_check(void *context)
 {
     struct judge *judge = context;
@@ -194,7 +195,7 @@ static void take_back(const struct judge *judge, struct used_file *used)
     used->is_taken_back = true;
 }
 
-/* A build ID can come after the lines that it disproves have left. */
+/* Warns if a build ID later in the log disproves answers that have already been delivered. */
 static void check_late_ids(struct judge *judge, const struct build_ids *ids)
 {
     for (size_t i = 0; judge->late_count != ids->late_count && i < judge->used.count; i++) {

@@ -1,5 +1,5 @@
 /* Judges the reports of a log by the five rules in docs/traces.md: reports in, and for each frame a
- * file and a position, or a problem. Each rule has a file in this folder. */
+ * file and a position, or a problem. rules.h lists the function for each rule. */
 #ifndef TRACES_JUDGE_H
 #define TRACES_JUDGE_H
 
@@ -29,12 +29,12 @@ struct judge *judge_create(struct judge_options options);
 /* Accepts NULL. */
 void judge_free(struct judge *judge);
 
-/* Returns the readings of the frames that had no outcome yet, in order, and gives those frames one.
- * Text that proves to be no frame has none. They last until the next call. A pass of the module set
- * must have begun, and this may begin others. */
+/* Returns the readings of the unanswered frames, in order, and sets each frame's `outcome`. Text
+ * that proves to be no frame has no reading. The readings last until the next call. A pass of the
+ * module set must have begun, and this may begin others. */
 const reading_vec *judge_reports(struct judge *judge, const struct report_batch *batch);
 
-/* Returns the module of a reading's file in the current pass. It has none if the file has
+/* Returns the module of a reading's file in the current pass, or no module if the file has
  * changed. */
 struct found_module judge_find_module(struct judge *judge, struct trace_file *file);
 

@@ -1,5 +1,5 @@
-/* The rest of rule 1: a stated load address, one that another frame gives, and last the only one at
- * which the trace's calls fit. */
+/* The rest of rule 1: places frames by load address. It tries a stated one, then one derived from
+ * another frame, and last searches for the only one at which the trace's entries follow calls. */
 #include "base/arena.h"
 #include "base/c_string.h"
 #include "base/compiler.h"
@@ -33,7 +33,7 @@ enum {
     SEARCH_BUDGET = 1 << 21, /* in pages of code, for each report */
 };
 
-/* Where the report's process had a file. */
+/* A file and its load bias in the report's process. */
 struct known_load {
     const struct build *build;
     uint64_t bias;
@@ -124,7 +124,7 @@ static bool place_in_known_load(struct loader *loader, size_t index)
     uint64_t address = job->frames[index].address;
     for (const struct known_load *load = loader->latest; load; load = next_load(loader, load)) {
         const struct trace_file *file = load->build->file;
-        /* The top bits may hold a signature. */
+        /* The top bits may hold a pointer authentication code. */
         uint64_t low_bits = file->machine->strip_return_address ? (1 << 30) - 1 : UINT64_MAX;
         bool may_hold = ((address - load->bias - file->code_start) & low_bits) <=
                         file->code_end - file->code_start + 1;
@@ -135,13 +135,13 @@ static bool place_in_known_load(struct loader *loader, size_t index)
     return judged->sites != NULL;
 }
 
-/* Returns the builds that a frame must be in if no other file is known to be there. */
+/* Returns the builds of the file that the frame names, or else those of the program. */
 static const struct build *candidates_for(struct job *job, size_t index)
 {
     return job->judged[index].builds ? job->judged[index].builds : find_program(job, index);
 }
 
-/* What the user or the log has stated */
+/* Load addresses that the user or the log has stated */
 
 static bool place_at_stated_bias(struct job *job, size_t index, const struct build *build)
 {
@@ -205,7 +205,7 @@ static void place_by_facts(struct loader *loader, size_t index)
         place_by_title(job, index);
 }
 
-/* Where the calls fit */
+/* Guessing a load address from calls */
 
 /* The addresses of a trace that may be in one file. */
 struct sample {
@@ -297,7 +297,8 @@ static size_t count_near(const struct sample *sample, uint64_t anchor, uint64_t 
     return count;
 }
 
-/* At most one address in eight follows a call by chance, so more pages take more calls. */
+/* At most one address in eight follows a call by chance, so a larger file needs more matching
+ * calls. */
 static bool search_bias(struct loader *loader, const struct sample *sample,
                         const struct trace_file *file, uint64_t *bias)
 {

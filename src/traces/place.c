@@ -39,7 +39,7 @@ void refuse_frame(struct job *job, size_t index, const struct problem *problem)
 
 /* A build ID, or a file's name */
 
-/* Where a file is merely missing, another may prove to be the one that is meant. */
+/* True if the file was just not found, so that another file may still be tried for the frame. */
 static bool is_merely_missing(enum problem_code code)
 {
     return code == PROBLEM_NO_FILE_FOR_PATH || code == PROBLEM_NO_FILE_FOR_KERNEL ||
@@ -140,9 +140,8 @@ static const struct build *find_named_file(struct job *job, size_t index)
         return find_builds(job, index, program);
     }
 
-    /* A kernel's log that names no release is most likely that of the user's file, whatever system
-     * that is, or else of the running kernel. If it is not, the sizes of its symbols will show
-     * that. */
+    /* If a kernel's log names no release, assume the user's file, whatever operating system it is
+     * for, or else the running kernel. Symbol sizes will expose a wrong guess. */
     struct utsname system;
     if (frame_is_in_kernel(frame) && !name.kernel_release &&
         !trace_files_find(&job->files, name).first && uname(&system) == 0) {
@@ -179,7 +178,7 @@ static struct query_address locate_in_file(struct job *job, size_t index, struct
     return target;
 }
 
-/* Returns where the frame's offset leads if it has this meaning. */
+/* Converts the frame's offset to an address, taking it as the given kind of offset. */
 static struct query_address locate_offset(struct job *job, size_t index, struct trace_file *file,
                                           enum frame_offset meaning)
 {
@@ -212,8 +211,8 @@ static unsigned weigh_address(struct job *job, size_t index, struct trace_file *
                               module, target.value) == CALL_PRESENT);
 }
 
-/* Producers are loose about what an offset counts from, so each kind has a second meaning. The
- * report's first frames in the file choose between the two. */
+/* Producers are inconsistent about what an offset counts from, so each kind has an alternative
+ * meaning. This picks the one that scores higher on the report's first frames in the file. */
 static enum frame_offset choose_meaning(struct job *job, size_t index, struct trace_file *file)
 {
     enum { MOST_FRAMES = 256 };
@@ -317,7 +316,7 @@ static void place_in_mapping(struct job *job, size_t index, const struct build *
 
 /* A map */
 
-/* Returns false if the address may yet be another file's. */
+/* Returns false if the frame is neither placed nor refused, so that other files may be tried. */
 static bool place_in_process(struct job *job, size_t index, struct process *process)
 {
     const struct log_frame *frame = &job->frames[index];
@@ -369,7 +368,8 @@ static bool place_in_listed_module(struct job *job, size_t index,
         const struct section *text =
             module ? layout_find_section(module_layout(module), ".text") : NULL;
         uint64_t bias = listed->start - (text ? text->address : file->load_base);
-        /* A partial entry claims only its file's code, and cannot move a program that is fixed. */
+        /* An entry without a size or a name covers only its file's code, and cannot relocate a
+         * non-PIE program. */
         if (listed->is_partial && !frame->listed_number &&
             (frame->address - bias - file->code_start > file->code_end - file->code_start ||
              (is_program && file->has_fixed_address)))
@@ -403,8 +403,8 @@ bool place_in_map(struct job *job, size_t index, const struct log_map *map)
     return listed && place_in_listed_module(job, index, listed);
 }
 
-/* Returns false unless the frame refers to its report's list by number, or the list gives the file
- * at its address a build ID, which is better evidence than a name. */
+/* Uses the report's list of modules if the frame refers to it by number, or if it has a build ID
+ * for the frame's address, which is better evidence than a name. Returns false otherwise. */
 static bool place_by_listing(struct job *job, size_t index)
 {
     const struct log_frame *frame = &job->frames[index];

@@ -1,5 +1,5 @@
-/* Rule 1. A frame's file and address come from the strongest thing that the log says. This part
- * takes what the frame and the log's map say. loads.c takes the frames that are left. */
+/* Rule 1: finds a frame's file and address from the strongest evidence in the log. place.c uses the
+ * frame's own text and the log's map. loads.c handles the remaining frames. */
 #ifndef TRACES_PLACE_H
 #define TRACES_PLACE_H
 
@@ -11,17 +11,17 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Places a run-time address by a map. Returns false if it may yet be another file's. */
+/* Places a run-time address by a map. Returns false if the frame is neither placed nor refused. */
 bool place_in_map(struct job *job, size_t index, const struct log_map *map);
 
-/* Places the frame at its offset in a file, which it need not name. */
+/* Places the frame at its offset in this build, which need not be the file that the frame names. */
 void place_at_offset(struct job *job, size_t index, const struct build *build);
 
-/* Returns the main file, or else the file that has the build ID which the log gives for the
- * program. If that ID leads nowhere, the frame is refused. */
+/* Returns the file with the build ID that the log gives for the program, or without an ID the
+ * user's files. If no file has the ID, the frame is refused. */
 const struct build *find_program(struct job *job, size_t index);
 
-/* The first problem of a frame stays. */
+/* A frame keeps only its first problem. refuse_frame also stops further attempts to place it. */
 void note_problem(struct job *job, size_t index, const struct problem *problem);
 void refuse_frame(struct job *job, size_t index, const struct problem *problem);
 

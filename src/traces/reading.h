@@ -1,4 +1,4 @@
-/* What the rules make of a frame. */
+/* A reading is one interpretation of a frame: a file and a position to look up, or a problem. */
 #ifndef TRACES_READING_H
 #define TRACES_READING_H
 
@@ -15,7 +15,7 @@ struct reading {
     bool is_by_address;  /* Later sections may hold the address too. */
     bool is_variable;
     const struct problem *problem; /* If it is set, there is no file. */
-    const struct problem *doubt;   /* why this may not be the one right reading, or NULL */
+    const struct problem *doubt;   /* why this reading may be wrong or ambiguous, or NULL */
     struct trace_file *file;
     struct indexed_position position;
 };

@@ -8,12 +8,11 @@
 
 #include <stddef.h>
 
-/* 1. Place. The first takes frames in any order. The second places or refuses those that it left.
- */
+/* 1. Place. place_by_text takes frames in any order. place_by_loads places or refuses the rest. */
 void place_by_text(struct job *job, size_t index);
 void place_by_loads(struct job *job);
 
-/* Finds each entry's standing in its stack, which rules 2 to 4 ask. */
+/* Finds signal frames and possible crash sites in each stack, for rules 2 to 4. */
 void read_stacks(struct job *job);
 
 /* 2. Check. It gives each site its check, and may set `doubts_stated_ids`. */
@@ -23,8 +22,8 @@ void check_files(struct job *job);
 enum step { STEP_NONE, STEP_BACK, STEP_NONE_OR_BACK, STEP_BACK_OR_NONE };
 enum step choose_step(const struct job *job, size_t index, const struct site *site);
 
-/* 5. Show. Appends the frame's readings, if it has any. Returns the site of the first, or NULL if
- * that has a problem. */
+/* 5. Show. Appends the frame's readings, if any. Returns the site of the first, or NULL if there is
+ * none or it is a problem. */
 const struct site *show_frame(struct job *job, size_t index, reading_vec *readings);
 
 #endif

@@ -1,5 +1,5 @@
-/* Rule 5. Text that may be no frame is shown only if it lands in the code of a file that passed.
- * Of the readings that survive, the likelier comes first. */
+/* Rule 5. Text that may not be a frame is shown only if it lies in the code of a file that passed
+ * rule 2. Of several valid readings, the likeliest comes first. */
 #include "base/answer.h"
 #include "base/build_ids.h"
 #include "base/problem.h"
@@ -10,7 +10,7 @@
 
 #include <stdbool.h>
 
-/* Returns why the site cannot answer, or NULL. A file that stands in for a missing one needs a
+/* Returns why the site cannot answer, or NULL. A substitute for a missing file needs a matching
  * symbol or several calls. */
 static const struct problem *objection_to(const struct judged_frame *judged,
                                           const struct site *site)
@@ -45,7 +45,8 @@ static bool is_frame_at(const struct log_frame *frame, const struct site *site)
            (frame->certainty == FRAME_LIKELY && site->landing != LANDS_OUTSIDE_CODE);
 }
 
-/* True if text that is only likely to be a frame has led to a file, and so is one. */
+/* True if a FRAME_LIKELY frame has matched a file, even a wrong build, which confirms it as a
+ * frame. */
 static bool has_led_to_file(const struct judged_frame *judged)
 {
     const struct site *site = judged->sites;

@@ -29,7 +29,8 @@ static bool needs_calls(const struct job *job, size_t index, const struct trace_
         frame->link != FRAME_FOLLOWS || frame[-1].link != FRAME_FOLLOWS ||
         frame->file != frame[-1].file)
         return true;
-    /* Here calls can only show that these are return addresses, which the last entry may deny. */
+    /* For this producer, calls only show whether the entries are return addresses. Stop looking
+     * once the previous entry follows no call. */
     const struct site *above = job->judged[index - 1].sites;
     return above && above->follows_call == CALL_PRESENT;
 }
@@ -42,7 +43,7 @@ static void read_code(struct job *job, size_t index, uint64_t address, struct si
     struct module *module = !site->problem && needs_calls(job, index, file)
                                 ? trace_file_code(&job->files, file, frame->file)
                                 : NULL;
-    /* A call where the producer's convention has it makes all other questions needless. */
+    /* If there is a call where the producer's convention expects one, skip the other tests. */
     if (!module ||
         (steps_back && (site->is_in_call = code_is_in_call(module, address)) == CALL_PRESENT))
         return;
@@ -162,7 +163,7 @@ struct site *site_add(struct job *job, size_t index, const struct build *build, 
         return NULL;
     struct site *site = add_at_address(job, index, build, module, address);
     const struct log_frame *frame = &job->frames[index];
-    /* A frame's one name is a symbol only if it led to no file. */
+    /* A name that may be a file or a symbol is checked as a symbol only if it matched no file. */
     if (frame->has_symbol_offset && !(frame->has_one_name && job->judged[index].builds))
         check_name(job, module, address, frame->symbol, &frame->symbol_offset, site);
     else if (frame->symbol && frame->producer->symbol_holds_address)
@@ -189,14 +190,14 @@ static void add_dead_end(struct job *job, size_t index, const struct build *buil
     site_add_misfit(job, index, build, problem)->fit = FIT_UNKNOWN;
 }
 
-/* The addresses that a frame's symbol may give it. */
+/* A frame's candidate addresses, one for each matching symbol of its name. */
 struct namesakes {
     uint64_t addresses[NAMESAKE_LIMIT];
     size_t count; /* It may be over the limit. */
 };
 
-/* A loader moves a file by whole pages, so a run-time address fixes the place within the page, but
- * for the bit that selects an instruction set. */
+/* A loader moves a file by whole pages, so the symbol must give the page offset of the run-time
+ * address, apart from the mode bit (as for Thumb). */
 static void list_fitting(const struct log_frame *frame, const struct machine *machine,
                          const struct symbol_choice *choice, struct namesakes *found)
 {
@@ -238,7 +239,7 @@ size_t count_fitting_symbols(struct job *job, size_t index, struct trace_file *f
     return found.count;
 }
 
-/* If a call ends at some of an entry's namesakes, the others are not meant. */
+/* If some of the entry's sites in this build follow a call, drops those that do not. */
 static void drop_namesakes_without_call(struct job *job, size_t index, const struct build *build)
 {
     bool has_call = false;
@@ -320,9 +321,9 @@ static struct site *add_at_kernel_symbol(struct job *job, size_t index, const st
     return site;
 }
 
-/* The kernel patches its code, so calls only choose among namesakes, and show whether a stack
- * starts with a return address. But a table of its symbols may be from another boot, which only
- * calls can show. */
+/* The kernel patches its code, so calls are used only to choose among symbols of the same name, and
+ * to tell whether a stack starts with a return address. The exception is a frame named from
+ * kallsyms: the table may be from another boot, which only calls can reveal. */
 static void add_kernel_namesakes(struct job *job, size_t index, const struct build *build,
                                  struct module *module, const struct symbol_choice *choice)
 {

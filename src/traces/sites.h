@@ -1,4 +1,4 @@
-/* Gives a frame a site, and reads the evidence there. */
+/* Adds candidate sites to a frame, and checks the symbols and calls at each. */
 #ifndef TRACES_SITES_H
 #define TRACES_SITES_H
 
@@ -18,18 +18,19 @@ struct site *site_add(struct job *job, size_t index, const struct build *build, 
 struct site *site_add_misfit(struct job *job, size_t index, const struct build *build,
                              const struct problem *problem);
 
-/* Adds a site for each symbol that the frame's symbol and offset may mean. If the file lacks the
- * name, and that proves nothing, it adds none. */
+/* Adds a site for each symbol that matches the frame's symbol and offset. If the file lacks the
+ * name, this adds a misfit, or nothing if the name may have been stripped or spelled
+ * differently. */
 void sites_add_at_symbol(struct job *job, size_t index, const struct build *build);
 
 /* The same for Linux's "name+offset/size". */
 void sites_add_at_kernel_symbol(struct job *job, size_t index, const struct build *build);
 
-/* The same for a module's function that has a run-time address, and no offset. */
+/* The same for a function of a kernel module, given a run-time address and no offset. */
 void site_add_in_module(struct job *job, size_t index, const struct build *build);
 
-/* Counts the symbols of a file that fit the frame, also with its run-time address if it has one.
- * `address` gets what the first makes of it. */
+/* Counts the file's symbols that match the frame's symbol, and its run-time address if it has one.
+ * `address` gets the frame's link-time address according to the first match. */
 size_t count_fitting_symbols(struct job *job, size_t index, struct trace_file *file,
                              uint64_t *address);
 

@@ -27,8 +27,9 @@ static bool may_be_entry(const struct log_frame *frame)
     return frame->role == FRAME_RETURN || frame->role == FRAME_STALE || frame->role == FRAME_EITHER;
 }
 
-/* The producer's convention holds unless most entries have the other. The first has no say, as a
- * crash site may lie anywhere. A profiler's entries come alone, and are no crash sites. */
+/* Assumes the producer's convention unless most entries fit the opposite one. The first entry is
+ * not counted, as a crash site may lie anywhere, except in a profile, where each entry is a stack
+ * of its own. */
 static bool is_stepped_back(const struct job *job, struct frame_range stack)
 {
     size_t known = 0, in_calls = 0, after_calls = 0;
@@ -80,7 +81,8 @@ static bool share_file(const struct job *job, size_t first, size_t second)
                                          LIBRARY_SIZE);
 }
 
-/* True if the entry lies as the C library's trampoline does, on the machine of a neighbour. */
+/* True if the entry is aligned like the C library's signal trampoline. The architecture is taken
+ * from a neighbouring entry. */
 static bool is_aligned_as_trampoline(const struct job *job, struct frame_range stack, size_t index)
 {
     const struct log_frame *frame = &job->frames[index];
@@ -92,8 +94,8 @@ static bool is_aligned_as_trampoline(const struct job *job, struct frame_range s
     return alignment != 0 && address % alignment == 0;
 }
 
-/* Another machine's C library may have a call by chance where its trampoline was. Then the stack's
- * other entries in it do not fit. */
+/* If the log is from another build of the C library, ours may have a call by chance at that build's
+ * trampoline. The sign is that the stack's other entries in the library do not fit. */
 static bool has_call_by_chance(const struct job *job, struct frame_range stack, size_t index)
 {
     if (job->frames[index].signal != SIGNAL_IN_C_LIBRARY || index - stack.first >= HANDLER_DEPTH)
@@ -131,7 +133,8 @@ static enum signal_evidence find_signal(const struct job *job, struct frame_rang
 
 /* Crash sites */
 
-/* True if the first frame is at the second, or at most `slack` bytes before it. */
+/* True if frame `first` has the address of frame `second`, or is at most `slack` bytes before
+ * it. */
 static bool is_at(const struct job *job, size_t first, size_t second, uint64_t slack)
 {
     const struct site *a = job->judged[first].sites, *b = job->judged[second].sites;
@@ -161,7 +164,8 @@ static size_t find_pc_below(const struct job *job, struct frame_range stack)
     return NO_FRAME;
 }
 
-/* Some producers step back from the crash site too. That is undone here. */
+/* True if the entry repeats the program counter. Some producers step back from the crash site too,
+ * which this undoes in the entry's sites. */
 static bool repeats_pc(struct job *job, size_t index, size_t pc)
 {
     struct site *site = job->judged[index].sites;
@@ -177,8 +181,8 @@ static bool repeats_pc(struct job *job, size_t index, size_t pc)
     return true;
 }
 
-/* If it has several signal frames, or begins twice, the stack may be those of several threads,
- * mixed. Then the order of its entries says little. */
+/* A stack with several signal frames, or with its first entry repeated, may be the interleaved
+ * output of several threads. The order of its entries is then unreliable. */
 struct signals {
     size_t first_identified; /* or NO_FRAME */
     unsigned identified_count, count;
@@ -203,7 +207,7 @@ static enum standing find_standing(const struct job *job, struct frame_range sta
     if (index == stack.first)
         return STANDS_FIRST;
     bool is_known = is_proven_caller(above) && !has_call_by_chance(job, stack, index - 1);
-    /* Some handlers write the crash site over their signal frame, so that it stands twice. */
+    /* Some handlers overwrite their signal frame with the crash site, which then appears twice. */
     bool stands_twice =
         lacks_call(&job->judged[index]) && index + 1 < stack.end && is_at(job, index, index + 1, 0);
     return is_mixed || !is_next || stands_twice || (!is_known && !share_file(job, index - 1, index))
@@ -262,7 +266,8 @@ static struct signals find_signals(struct job *job, struct frame_range stack)
     return signals;
 }
 
-/* `pc` is a program counter that a stack has yet to repeat. Returns whether it has entries. */
+/* `*pc` is the index of a program counter that no entry has repeated yet, or NO_FRAME. Returns true
+ * if the stack has entries. */
 static bool read_stack(struct job *job, struct frame_range frames, size_t *pc)
 {
     struct stack *stack = ARENA_NEW(&job->arena, struct stack);
@@ -284,7 +289,7 @@ static bool read_stack(struct job *job, struct frame_range frames, size_t *pc)
             *pc = find_pc_below(job, frames);
         has_entries = true;
         judged->standing = find_standing(job, frames, i, signals);
-        /* Above a signal frame is the handler, even if it returns to the same address. */
+        /* Entries above a signal frame belong to the handler, even if one equals the PC. */
         if ((signals.identified_count == 0 || i > signals.first_identified) &&
             repeats_pc(job, i, *pc)) {
             judged->standing = STANDS_EXACT;

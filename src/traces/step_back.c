@@ -7,8 +7,8 @@
 
 #include <stdbool.h>
 
-/* Rule 4. Debug information lists most calls of optimised code, and none of other code. So if it
- * has those of other entries, an entry without one is likely the crash site. */
+/* Rule 4. Debug information lists most call sites of optimised code, and none of unoptimised code.
+ * So if it lists calls for other entries, an entry without one is likely the crash site. */
 static enum step step_without_code(const struct job *job, size_t index, const struct site *site)
 {
     const struct log_frame *frame = &job->frames[index];
