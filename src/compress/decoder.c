@@ -55,8 +55,8 @@ static enum stream_status step_xz(lzma_stream *stream, struct stream_step *step)
 }
 
 /* A stream declares how large a window it needs. The library reserves that much, and touches only
- * what it fills. If there is no room, the stream cannot be read, and the run goes on. A section
- * has to be large to ask for an unusually large window. */
+ * what it fills. If the reservation fails, only that stream is lost. A section's limit grows with
+ * its size, so a small one cannot demand a huge window. */
 static uint64_t window_limit(struct compressed input)
 {
     return input.is_file ? UINT64_C(1) << 31

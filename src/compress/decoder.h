@@ -14,7 +14,7 @@ struct compressed {
     enum codec codec;
     const uint8_t *data;
     size_t size;
-    bool is_file; /* Then it may ask for any window that its format allows. */
+    bool is_file; /* A whole file, not a section: its window may be up to 2 GiB. */
 };
 
 struct decoder;
@@ -31,9 +31,9 @@ bool decoder_finish(struct decoder *decoder);
 
 enum { DECODER_READ_AHEAD = 8 };
 
-/* Decodes a part of one stream, whose input comes in pieces: here from `*start` up to `end`. It
- * advances `*start`, and sets `*size` from the room to what it wrote. At the stream's end it may
- * give back up to DECODER_READ_AHEAD bytes of earlier pieces. */
+/* Decodes the input from `*start` up to `end`, for a stream that arrives in pieces, and advances
+ * `*start`. `*size` is the room in `output` on entry, and the count of bytes written on return. At
+ * the stream's end, `*start` may move back by up to DECODER_READ_AHEAD bytes. */
 enum stream_status decoder_step(struct decoder *decoder, const uint8_t *input, size_t *start,
                                 size_t end, uint8_t *output, size_t *size);
 

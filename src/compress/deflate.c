@@ -116,7 +116,7 @@ enum stream_status deflate_step(struct deflate_reader *reader, struct stream_ste
         memory_exhausted();
     step->input_left = stream->avail_in;
     step->output_left = stream->avail_out;
-    if (result == Z_OK || result == Z_BUF_ERROR) /* The second means that it needs more. */
+    if (result == Z_OK || result == Z_BUF_ERROR) /* Z_BUF_ERROR asks for more input or room. */
         return STREAM_GOES_ON;
     return result == Z_STREAM_END ? STREAM_ENDED : STREAM_DAMAGED;
 }

@@ -31,7 +31,7 @@ enum stream_status deflate_step(struct deflate_reader *reader, struct stream_ste
  * that block, and is NULL for the first block. */
 struct deflate_reader *deflate_open(const uint8_t *input, uint64_t bit, const uint8_t *window);
 
-/* The copy goes on from the same point. */
+/* Returns an independent reader at the same position, for the caller to close. */
 struct deflate_reader *deflate_copy(struct deflate_reader *reader);
 
 /* Accepts NULL. */

@@ -43,7 +43,7 @@ static uint8_t *output_of(struct inflater *inflater)
 }
 
 /* Inflates the whole section on one thread, in any codec. This decides whether a section is
- * damaged, as zlib_streams_inflate can fail on sound data. */
+ * damaged, as zlib_streams_inflate can fail on valid data. */
 static bool decode(struct inflater *inflater)
 {
     struct compressed input = inflater->section.input;

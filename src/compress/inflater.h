@@ -29,8 +29,8 @@ struct compressed_section {
     uint64_t declared_size;
     const struct image *image; /* holds the input */
     struct damage *damage;
-    /* What the file's sections may still take, or UINT64_MAX. With a limit, lack of memory too
-     * costs only the section. */
+    /* The remaining budget for the file's inflated sections, or UINT64_MAX for no limit. With a
+     * limit, a failed allocation loses only the section, and does not end the process. */
     uint64_t *bytes_left;
 };
 
@@ -45,8 +45,8 @@ struct wanted_blob {
     bool is_sparse;
 };
 
-/* Does for several blobs at once, on all processors, what the first read of each would. It passes
- * over those that are not compressed, or have been read. No other thread may be using them. */
+/* Inflates and verifies several blobs on all processors, as the first read of each would. It skips
+ * those that are not compressed or have been read. No other thread may be using them. */
 void inflaters_prepare(const struct wanted_blob *blobs, size_t count);
 
 #endif

@@ -45,7 +45,8 @@ static bool has_whole_header(struct compressed input)
     return input.codec != CODEC_GZIP || !header.failed || input.size >= CAPACITY / 2;
 }
 
-/* Leaves the state as it is if it takes more input to tell. */
+/* Starts the next compressed stream, or ends decompression if there is none. Leaves the state
+ * unchanged if it takes more input to tell. */
 static void begin_member(struct packed_stream *stream, bool is_all)
 {
     while (stream->state == PACKED_BETWEEN && stream->start < stream->end &&

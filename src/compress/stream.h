@@ -1,5 +1,5 @@
-/* Unpacks input that arrives in pieces, as far as it has come. It may be any series of gzip, xz and
- * zstd streams. Whatever follows those is passed on as it is. */
+/* Incrementally decompresses input that arrives in pieces. The input may be any series of gzip, xz
+ * and zstd streams. Whatever follows those is passed on as it is. */
 #ifndef COMPRESS_STREAM_H
 #define COMPRESS_STREAM_H
 
@@ -25,14 +25,16 @@ struct packed_stream {
 
 void packed_stream_free(struct packed_stream *stream);
 
-/* Returns where the next input goes, and how much may. Add what was put there to `end`. */
+/* Returns a buffer for more input, and its size in `*size`. The caller then adds the count of bytes
+ * that it stored to `end`. */
 uint8_t *packed_stream_room(struct packed_stream *stream, size_t *size);
 
-/* Returns how many bytes it wrote, which is 0 only if it needs more input or is damaged. With
- * `is_all`, the input at hand is not waiting for its rest. */
+/* Returns how many bytes it wrote, which is 0 only if it needs more input or is damaged. `is_all`
+ * means that no more input is coming. */
 size_t packed_stream_read(struct packed_stream *stream, uint8_t *output, size_t room, bool is_all);
 
-/* True if all further input is its own output, and so need not pass through here. */
+/* True if the compressed data is over and nothing is buffered, so the caller can use further input
+ * directly. */
 static inline bool packed_stream_is_over(const struct packed_stream *stream)
 {
     return stream->state == PACKED_NO_MORE && stream->start == stream->end;

@@ -34,7 +34,8 @@ static bool set_room(struct image *image, uint64_t room)
     return true;
 }
 
-/* Goes on unpacking, with room that grows in steps, until there is more than `limit`. */
+/* Continues to unpack, growing the buffer in steps, until the input ends or the output exceeds
+ * `limit`. */
 static enum unpack_result unpack_up_to(struct image *image, struct decoder *decoder, uint64_t limit)
 {
     for (;;) {

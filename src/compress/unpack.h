@@ -26,7 +26,7 @@ typedef bool start_test(const uint8_t *start, size_t size);
 bool image_is_packed(const struct image *image);
 
 /* Unpacks xz, zstd or gzip into `image`, which keeps its `status`, up to `limit` bytes or
- * UNPACKED_SIZE_LIMIT. `is_wanted` may be NULL. */
+ * UNPACKED_SIZE_LIMIT, whichever is less. `is_wanted` may be NULL. */
 enum unpack_result image_unpack(struct image *image, const uint8_t *data, size_t size,
                                 uint64_t limit, start_test *is_wanted);
 

@@ -71,7 +71,7 @@ static struct piece *add_piece(struct job *job, struct zlib_stream *stream, size
     return piece;
 }
 
-/* Takes a stream that nobody has started, or else the second half of what the busiest piece has
+/* Takes a stream that no worker has started, or else the second half of what the busiest piece has
  * left. Returns NULL if that is too little, or if too many splits have failed, as some data can
  * never be split. */
 static struct piece *take_piece(struct job *job)
@@ -188,7 +188,7 @@ static bool join_stream(struct job *job, struct piece *piece, uint8_t *buffer)
     uint64_t bit = find_start(piece, start, end, buffer);
     bool has_joined = bit != 0 && (!piece->stream->output || reserve_output(piece, end - start));
     pthread_mutex_lock(&job->lock);
-    /* Its own second half may have been taken meanwhile. */
+    /* Another worker may have split this piece while the lock was released. */
     has_joined = has_joined && deflate_consumed(piece->reader) <= end_of(piece);
     piece->state = has_joined ? PIECE_JOINED : PIECE_GIVEN_UP;
     piece->start = has_joined ? (size_t)howmany(bit, CHAR_BIT) : start;
@@ -258,7 +258,7 @@ static void run_piece(struct job *job, struct piece *piece, uint8_t *buffer)
         continue;
     piece->has_failed |= next ? piece->size != size : deflate_status(piece->reader) != STREAM_ENDED;
     pthread_mutex_lock(&job->lock);
-    if (!next) /* What lies after the end is no part of the stream. */
+    if (!next) /* Pieces after the end of the data are not part of the stream. */
         piece->next = NULL;
 }
 
@@ -295,7 +295,7 @@ static bool verify(struct piece *first)
     return size == stream->size && cursor_u32(&trailer) == adler && !trailer.failed;
 }
 
-/* Part of a piece's own output, on its way to the stream's. */
+/* A block to copy from a piece's private output to the stream's output. */
 struct move {
     uint8_t *from, *to;
     size_t size;
@@ -377,7 +377,7 @@ void zlib_streams_inflate(struct zlib_stream *streams, size_t count, struct zlib
 {
     struct job job = {tuning, PTHREAD_MUTEX_INITIALIZER, .state_changed = PTHREAD_COND_INITIALIZER};
     uint64_t total = add_streams(&job, streams, count);
-    /* Sharing whole streams pays at a far smaller size than splitting one does. */
+    /* A thread for each whole stream pays off at a far smaller size than splitting a stream. */
     parallel_for((size_t)MIN(tuning.worker_count, 1 + 16 * total / tuning.least_piece_size), true,
                  run_worker, &job);
 

@@ -14,7 +14,7 @@ struct object_name {
  * inside it. `name` may be NULL. */
 struct object_name object_name_resolve(const char *name, struct arena *arena);
 
-/* Tries the dSYM bundles that lie beside a binary, beside the bundles that hold it, and in the
+/* Tries the dSYM bundles that lie beside a binary, beside the bundles that contain it, and in the
  * debug directories. */
 void dsym_try_bundles(struct file_search *search, const char *binary);
 

@@ -25,9 +25,9 @@
 struct link_search {
     struct object *binary;
     struct debug_link link;
-    const char *id_path; /* below a root, or NULL */
-    bool is_by_name;    /* Unless it is at `id_path`, the candidate is tried for the link's name. */
-    bool takes_symbols; /* A file with only symbols will do. */
+    const char *id_path;      /* below a root, or NULL */
+    bool is_by_name;          /* Candidates other than `id_path` were found by the link's name. */
+    bool takes_symbols;       /* A file with only symbols will do. */
     const char *symbols_path; /* the first file of this build that has only symbols, or NULL */
     bool symbols_are_by_name;
     struct arena *arena;
@@ -137,7 +137,8 @@ static void try_files(struct file_search *search, struct tree_files files)
         file_search_try(search, files.items[i]->path, NULL, NULL);
 }
 
-/* Passes over stripped copies: refusing one would make a missing debug file count as mismatched. */
+/* Tries the files that have debug information. It skips stripped copies: refusing one would make a
+ * missing debug file count as mismatched. */
 static void try_debug_copies(struct file_search *search, struct tree_files files)
 {
     bool wants_index = search->check == check_index;
@@ -219,8 +220,8 @@ static void try_index(struct file_search *outer, struct object *object, const ch
     outer->found = file_search_end(&search);
 }
 
-/* The user probably expects a file that is in the right place to be used, so a search that found no
- * other says why it was not. Returns true if it warned. */
+/* After a failed search, warns of a candidate that was unreadable or from another build, as the
+ * user probably expected it to be used. Returns true if it warned. */
 static bool warn_of_unused_file(const struct file_search *search, const char *binary)
 {
     const struct log_sink *log = &search->options->settings->log;
@@ -232,13 +233,14 @@ static bool warn_of_unused_file(const struct file_search *search, const char *bi
     return search->unreadable || search->other_build;
 }
 
-/* The warning has the details of a file that the system can read, and we cannot. */
+/* Returns ENOEXEC for a file that could be read but not parsed. The warning gives the details. */
 static int error_number_of(const struct problem *problem)
 {
     return problem->error_number ? problem->error_number : ENOEXEC;
 }
 
-/* `has_makeshift` is true if what was found has only symbols. */
+/* Ends the search and builds its result. `has_makeshift` is true if the file found has only
+ * symbols. */
 static struct debug_file conclude(struct file_search *search, const struct debug_link *link,
                                   struct object *binary, bool has_makeshift)
 {

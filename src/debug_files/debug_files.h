@@ -1,6 +1,6 @@
 /* Finds the files that hold a binary's debug information: separate, dwz, dwo and dwp files. A file
- * of another build is never used. That draws a warning unless the right one is found too, and so
- * does a file that cannot be opened. */
+ * of another build is never used. Unless the right file is found too, a mismatched or unreadable
+ * file causes a warning. */
 #ifndef DEBUG_FILES_DEBUG_FILES_H
 #define DEBUG_FILES_DEBUG_FILES_H
 
@@ -14,7 +14,7 @@
 enum debug_file_status {
     DEBUG_FILE_NOT_NAMED, /* No link asks for one. */
     DEBUG_FILE_MISSING,
-    DEBUG_FILE_UNREADABLE, /* A file is in its place, and could not be opened. */
+    DEBUG_FILE_UNREADABLE, /* A candidate exists, but could not be opened. */
     DEBUG_FILE_MISMATCHED,
     DEBUG_FILE_FOUND,
 };
@@ -28,8 +28,9 @@ struct debug_file {
     int error_number;
 };
 
-/* Looks by build ID, then by the format's link. For want of DWARF, it may find a saved index of the
- * same build, whose allocated sections are the same as the object's, or else a file of symbols. */
+/* Looks by build ID, then by the format's link. If no file with DWARF is found, it may return a
+ * saved index of the same build, whose allocated sections are the same as the object's, or else a
+ * file with only symbols. */
 struct debug_file debug_files_find_separate(struct object *object,
                                             const struct search_options *options);
 
@@ -37,7 +38,7 @@ struct debug_file debug_files_find_separate(struct object *object,
 struct debug_file debug_files_find_supplement(struct object *object,
                                               const struct search_options *options);
 
-/* A rebuild can leave thousands of stale .dwo or object files. Only so many draw a warning. */
+/* A rebuild can leave thousands of stale .dwo or object files. This caps the warnings. */
 enum { STALE_FILE_WARNING_LIMIT = 20 };
 
 /* What a search for split DWARF starts from. */
@@ -45,14 +46,14 @@ struct split_origin {
     const struct search_options *options;
     const char *binary_path;
     const char *skeletons_path; /* the binary, or its debug file if that has the skeletons */
-    /* Threads may seek .dwo files at once. It guards the count of warnings and the tree. */
+    /* Guards `warning_count` and the tree, as several threads may search for .dwo files. */
     pthread_mutex_t lock;
     unsigned warning_count;
-    struct archive_set archives; /* that object files were sought in; for the owner to free */
+    struct archive_set archives; /* opened to find object files; the owner frees them */
 };
 
 /* Why a split file was not found. The caller sets the reason's kind and the file's name, and the
- * search adds what it has met. */
+ * search adds details of any unreadable or mismatched file. */
 struct absence {
     struct reason reason;
     struct arena *arena; /* for the path of a file that could not be opened */

@@ -16,7 +16,8 @@
 
 enum { GUID_DIGITS = 32 };
 
-/* A store has each PDB under its GUID in upper case, followed by its age without leading zeros. */
+/* A symbol store has each PDB under its GUID in upper case, followed by its age without leading
+ * zeros. */
 static const char *store_key(const struct debug_link *link, struct arena *arena)
 {
     const char *age = link->id_text + GUID_DIGITS;
@@ -34,7 +35,8 @@ static void try_in_store(struct file_search *search, const char *store, const ch
                         store_key(link, &search->arena), name);
 }
 
-/* The list ends in NULL. */
+/* Returns the NULL-terminated names in the path's directory that equal its base name, ignoring
+ * case. */
 static const char *const *list_spellings(const char *path, struct arena *arena)
 {
     const char *name = lbasename(path);

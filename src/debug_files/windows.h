@@ -10,7 +10,7 @@
 void pdb_try_usual_places(struct file_search *search, const struct debug_link *link,
                           const char *binary);
 
-/* Reads the names in a path's directory that differ from its last part at most in case. */
+/* Hashes the names in a path's directory that equal its base name, ignoring case. */
 extern const struct probe probe_spellings;
 
 #endif

@@ -17,8 +17,8 @@ struct shared_table {
     struct abbrev_table table;
 };
 
-/* Which attributes a table reads: those that describe code, also the return addresses of call
- * sites, or all that we use of any DIE. */
+/* Which attributes a table reads: those that describe code; those and the return addresses of call
+ * sites; or every `enum field` of every DIE. */
 enum detail { DETAIL_CODE, DETAIL_CALL_SITES, DETAIL_ALL };
 
 static enum die_kind kind_of_tag(uint64_t tag)

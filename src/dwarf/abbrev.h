@@ -47,7 +47,7 @@ enum field {
     FIELD_COUNT,
 };
 
-/* What a DIE is to us. */
+/* The classes of tag that the reader tells apart. */
 enum die_kind {
     DIE_OTHER,
     DIE_CODE_UNIT,   /* a compile or skeleton unit */

@@ -1,4 +1,4 @@
-/* Addresses that DWARF does not spell as the file's sections and symbols do. */
+/* Converts DWARF's addresses to the form that the file's sections and symbols use. */
 #ifndef DWARF_ADDRESS_H
 #define DWARF_ADDRESS_H
 
@@ -13,7 +13,7 @@ enum address_rule {
     ADDRESSES_ABOVE_ONE,
 };
 
-/* Returns an address that was stored in `size` bytes as the file's sections spell it. */
+/* Converts an address that was stored in `size` bytes. */
 static inline uint64_t address_convert(enum address_rule rule, uint64_t address, unsigned size)
 {
     if (rule == ADDRESSES_AS_STORED)

@@ -36,8 +36,8 @@ ALWAYS_INLINE uint64_t die_number(const struct die *die, enum field field)
     return die_has(die, field) ? die->values[field].number : 0;
 }
 
-/* Each jump depends on the bytes that the last one landed on, so a scan is as slow as memory unless
- * it prefetches. `fetched` is the offset that prefetching has reached, and starts at 0. */
+/* Each sibling jump depends on the bytes at the last one's target, so without prefetching a scan
+ * waits on memory. `fetched` is the offset that prefetching has reached, and starts at 0. */
 ALWAYS_INLINE void die_prefetch(const struct die_reader *reader, uint64_t *fetched)
 {
     enum { CACHE_LINE = 64, DISTANCE = 2048 };
@@ -112,15 +112,15 @@ ALWAYS_INLINE bool die_jump(struct die_reader *reader, uint64_t offset_in_unit)
     return distance - 1 < cursor_left(&reader->cursor) && cursor_skip(&reader->cursor, distance);
 }
 
-/* After die_read: skips the DIE's children if it says where they end. */
+/* After die_read: skips the DIE's children by DW_AT_sibling. Returns false if it cannot. */
 ALWAYS_INLINE bool die_jump_over_children(struct die_reader *reader, const struct die *die)
 {
     return die_has(die, FIELD_SIBLING) && die->values[FIELD_SIBLING].form != DW_FORM_ref_addr &&
            die_jump(reader, die->values[FIELD_SIBLING].number);
 }
 
-/* Skips the DIE just begun, and its children too if it says where they end. Returns true if the
- * children were skipped. */
+/* Skips the DIE just begun, and its children too if it has a usable DW_AT_sibling. Returns true if
+ * the children were skipped. */
 ALWAYS_INLINE bool die_skip_with_children(struct die_reader *reader, const struct abbrev *abbrev)
 {
     if (abbrev->sibling_at != ABBREV_VARIES) {

@@ -8,8 +8,8 @@
 
 enum {
     LONGEST_LENGTH_FIELD = 12,
-    /* One small read for each reference is linear work. Counting those too would make the threads
-     * contend for the counter. */
+    /* dwarf_charge ignores reads up to this size. One small read for each reference is linear work,
+     * and counting them would make the threads contend for the counter. */
     FREE_READ_SIZE = 128,
 };
 
@@ -132,8 +132,8 @@ static uint64_t end_of_likely_unit(const struct dwarf_file *file, uint64_t offse
     return is_likely ? dwarf_record_end(&body) : 0;
 }
 
-/* Returns the first offset after `damaged` where a likely unit leads to another or to the end of
- * the section. Returns that end if there is none. */
+/* Returns the first offset after `damaged` where a plausible unit is followed by another or by the
+ * end of the section. Returns that end if there is none. */
 static uint64_t find_next_unit(const struct dwarf_file *file, uint64_t damaged)
 {
     size_t size = blob_whole(file->sections[DEBUG_INFO]);

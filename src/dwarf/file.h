@@ -60,7 +60,7 @@ void dwarf_file_init(struct dwarf_file *file, struct arena_pool *arenas, struct 
                      bool big_endian, bool is_split);
 void dwarf_file_destroy(struct dwarf_file *file);
 
-/* Returns where this worker puts tables that last as long as the file. */
+/* Returns this worker's arena for tables that last as long as the file. */
 static inline struct arena *dwarf_arena(const struct dwarf_file *file,
                                         const struct scratch *scratch)
 {
@@ -118,13 +118,14 @@ bool dwarf_damaged(struct dwarf_file *file, enum dwarf_section_id id, uint64_t o
 bool dwarf_charge(struct dwarf_file *file, enum dwarf_section_id id, uint64_t offset,
                   uint64_t size);
 
-/* Finds the unit that holds `offset` of .debug_info, reading no further than that. */
+/* Finds the unit that contains `offset` of .debug_info, reading no further than that. */
 bool dwarf_unit_offset_around(struct dwarf_file *file, uint64_t offset, uint64_t *unit_offset);
 
 /* Finds the unit with this index, reading no further than that. */
 bool dwarf_unit_offset(struct dwarf_file *file, size_t index, uint64_t *unit_offset);
 
-/* Finds all units now, through the reader. That is quicker if few of them will be read. */
+/* Lists all units now, reading their lengths through `reader` instead of the mapping. That is
+ * quicker if few of them will be parsed. */
 void dwarf_walk_units_by(struct dwarf_file *file, const struct image_reader *reader);
 
 /* Returns the offsets of all units, in order. After a unit whose length is damaged, the list

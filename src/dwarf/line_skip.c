@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* What the next byte is. */
+/* The decoder's state: how the next byte is interpreted. */
 enum state {
     OPCODE_AFTER_ROW,
     OPCODE,
@@ -41,8 +41,8 @@ enum { TALLY_OPERATIONS_SHIFT = 8, TALLY_LINES_SHIFT = 32 };
 
 struct line_skip_table {
     struct line_opcodes opcodes;
-    /* For each byte, the next state of every state. One word holds them, so that the load need not
-     * wait for the state. */
+    /* For each byte, the next state of every state. They are packed in one word, so that the load
+     * does not depend on the current state. */
     uint64_t next_states[UINT8_MAX + 1];
     tally tallies[STATE_COUNT][UINT8_MAX + 1];
 };

@@ -69,7 +69,7 @@ static bool read_opcodes(struct line_opcodes *opcodes, const struct dwarf_file *
 
     opcodes->instruction_size = cursor_u8(header);
     opcodes->operations_per_instruction = encoding->version >= 4 ? cursor_u8(header) : 1;
-    cursor_u8(header); /* default_is_stmt: any row answers */
+    cursor_u8(header); /* default_is_stmt: look-ups ignore is_stmt */
     opcodes->line_base = (int8_t)cursor_u8(header);
     opcodes->line_range = cursor_u8(header);
     opcodes->first_special = cursor_u8(header);

@@ -24,7 +24,7 @@ struct line_mark {
     struct row row;
 };
 
-/* Where every row has a mark, there is nothing to resume. This offset is past any program's end. */
+/* `resume_at` in a sequence that has a mark for every row. It is past any program's end. */
 #define LINE_NO_RESUME UINT32_MAX
 
 /* Rows for contiguous code. */
@@ -48,8 +48,8 @@ struct line_table {
 /* Says whether to store the sequence for [low, high). */
 typedef bool sequence_filter(void *context, uint64_t low, uint64_t high);
 
-/* Returns where the code of a row at `address` ends, for a sequence that does not say. That is
- * `next`, the following row's address, unless other code comes first. It is `address` if no live
+/* Returns where the code of the row at `address` ends, in a sequence that is not contiguous. That
+ * is `next`, the following row's address, unless other code comes first. It is `address` if no live
  * code is there. `next` is UINT64_MAX for the highest row. */
 typedef uint64_t row_limit(void *context, uint64_t address, uint64_t next);
 
@@ -64,7 +64,7 @@ const struct path_table *lines_get_paths(struct line_sharing *known, const struc
                                          struct scratch *scratch);
 
 /* Finds the program of the table at `offset`, without its unit. Returns false, and reports no
- * damage, unless the header is sound and its length leads to what looks like a program. */
+ * damage, unless the header is valid and its length leads to what looks like a program. */
 bool lines_find_program(const struct dwarf_file *file, uint64_t offset,
                         struct line_opcodes *opcodes, struct cursor *program);
 
@@ -72,7 +72,7 @@ bool lines_find_program(const struct dwarf_file *file, uint64_t offset,
 struct row lines_find(const struct line_table *table, const struct sequence *sequence,
                       uint64_t address);
 
-/* Gives what lines_find would, for addresses that do not descend. */
+/* An iterator that gives the same rows as lines_find, for addresses that do not descend. */
 struct line_cursor {
     struct row row;
     uint64_t end; /* where the next row starts, or the sequence ends */

@@ -20,7 +20,7 @@ enum {
 
 enum { ORIGIN_CHAIN_LIMIT = 100 };
 
-/* Valid DWARF has us read an origin again for each call that inlines it, so only a DIE of abnormal
+/* In valid DWARF an abstract origin is read again for each inlined call, so only a DIE of abnormal
  * size counts against the limit on rereading. */
 enum { LARGEST_ORDINARY_DIE = 4096 };
 

@@ -137,7 +137,7 @@ static const char *join(const struct path_table *table, uint32_t directory_numbe
 
     const char *root = table->unit->comp_dir;
     /* DWARF 5's directory 0 repeats the compilation directory. Some assemblers put a source's
-     * directory there instead, which still needs its root. */
+     * directory there instead, which must still be joined to the compilation directory. */
     if (root && directory &&
         (is_absolute(directory) || (directory_number == 0 && strcmp(directory, root) == 0)))
         root = NULL;

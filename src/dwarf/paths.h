@@ -48,7 +48,8 @@ static inline bool paths_have(const struct path_table *table, uint32_t file_numb
  * ask. */
 const char *paths_get(const struct path_table *table, uint32_t file_number, struct arena *arena);
 
-/* Returns at least the last part of the path at an index of the files. It joins nothing. */
+/* Returns the path of the file at `index`, counted from 0, or only its name if the path has not
+ * been joined yet. */
 const char *paths_get_end(const struct path_table *table, size_t index);
 
 #endif

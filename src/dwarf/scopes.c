@@ -12,7 +12,7 @@
 #include "dwarf/names.h"
 #include "dwarf/ranges.h"
 
-/* Stands for the enclosing scope inside a nested function, which has a tree of its own. */
+/* The enclosing scope's index while inside a nested function, which has a tree of its own. */
 #define OTHER_FUNCTION UINT32_MAX
 
 /* Adds a scope that `caller` encloses, and returns its index. The first scope has no caller. */

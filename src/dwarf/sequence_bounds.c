@@ -67,8 +67,8 @@ struct address_table {
     uint8_t operations[UINT8_MAX + 1][TABLE_STATE_COUNT];
 };
 
-/* What the next byte is. In the last three states, the full line machine must take over at the
- * start of the opcode, which is one, two or three bytes back. */
+/* How the next byte is interpreted. In the last three states, the full line machine must take over
+ * at the start of the opcode, which is one, two or three bytes back. */
 enum state {
     OPCODE,
     IGNORED_NUMBER,
@@ -151,7 +151,7 @@ static void prepare_table(struct address_table *address_table, const struct line
 }
 
 /* Moves the machine up to the next opcode that is rare, sets the address or ends the sequence.
- * After that, its rows have only their addresses right. */
+ * After that, only the addresses of its rows are valid. */
 static void skip_addresses(const struct address_table *address_table, struct line_machine *machine)
 {
     const uint8_t *at = machine->cursor.at;

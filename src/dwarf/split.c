@@ -112,7 +112,7 @@ static bool starts_with_unit(const struct dwarf_file *package,
                              struct blob *const parts[DEBUG_SECTION_COUNT], uint64_t dwo_id,
                              struct scratch *scratch)
 {
-    struct damage unreported = {.found = true}; /* A wrong guess is no damage. */
+    struct damage unreported = {.found = true}; /* Suppresses reports about a wrong offset. */
     struct dwarf_file view;
     init_view(&view, package, &unreported, parts);
     const struct unit *unit = unit_at(&view, 0, scratch);

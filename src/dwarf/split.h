@@ -1,4 +1,4 @@
-/* Split DWARF: finding a skeleton's other half in a .dwo file or a .dwp package. */
+/* Split DWARF: finding a skeleton's split unit in a .dwo file or a .dwp package. */
 #ifndef DWARF_SPLIT_H
 #define DWARF_SPLIT_H
 

@@ -75,7 +75,8 @@ const struct abbrev *unit_read_root(struct unit *unit, struct scratch *scratch, 
     return reader.cursor.failed ? NULL : abbrev;
 }
 
-/* Split units name no bases: their tables start right after the section's header. */
+/* Split units have no DW_AT_*_base attributes: their tables start right after the section's
+ * header. */
 static void imply_split_bases(struct unit *unit)
 {
     unsigned length_size = unit->encoding.offset_size == 8 ? 12 : 4;
@@ -121,7 +122,7 @@ static bool read_root(struct unit *unit, struct scratch *scratch)
             imply_split_bases(unit);
         return true;
     }
-    /* These may be indexed, so they come after the bases. */
+    /* These may use indexed forms, so the bases must be set first. */
     unit->comp_dir = read_comp_dir(unit, &root);
     unit->dwo_name = unit_string_field(unit, &root, FIELD_DWO_NAME);
     if (die_has(&root, FIELD_LOW_PC))
@@ -129,8 +130,8 @@ static bool read_root(struct unit *unit, struct scratch *scratch)
     return true;
 }
 
-/* True for a unit that is not meant for us: a vendor's own type, or one without entries, with which
- * an incremental link fills a gap. */
+/* True for an unreadable unit that is not damage: one of a vendor's unit type, or one without
+ * entries, with which an incremental link fills a gap. */
 static bool is_ignorable(const struct unit *unit)
 {
     uint8_t offset_size;

@@ -65,7 +65,7 @@ const char *unit_string_field(const struct unit *unit, const struct die *die, en
 bool unit_indexed_address(const struct unit *unit, uint64_t index, uint64_t *address);
 bool unit_address(const struct unit *unit, struct value value, uint64_t *address);
 
-/* Returns a stored address as the file's sections and symbols spell it. */
+/* Converts a stored address to the form that the file's sections and symbols use. */
 static inline uint64_t unit_convert_address(const struct unit *unit, uint64_t address)
 {
     const struct unit *linked = unit_linked(unit);

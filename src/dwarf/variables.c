@@ -53,7 +53,7 @@ static void evaluate(const struct unit *unit, struct cursor expression, uint64_t
         add_location(unit, scratch, address, 0, die_offset);
 }
 
-/* Returns an empty cursor for a location list, which only a variable that moves about has. */
+/* Returns an empty cursor for a location list, as such a variable has no fixed address. */
 static struct cursor expression_at(struct cursor cursor, uint16_t form)
 {
     switch (form) {
@@ -101,9 +101,9 @@ static void list_strides(const struct abbrev_table *table, struct strides *strid
     }
 }
 
-/* Skips DIEs until one has no stride or may enter a function or a type, and returns the new depth
- * in the function. Some bytes always remain. Inside a function, the kinds of DIE come in no order
- * that a processor can predict, so this does not branch on them. */
+/* Skips small DIEs of fixed size, stopping at any that may enter a function or a type. Returns the
+ * new depth in the function, and always leaves some bytes unread. Inside a function the kinds of
+ * DIE are unpredictable, so this does not branch on them. */
 ALWAYS_INLINE size_t stride_on(struct cursor *cursor, const struct strides *strides, size_t depth)
 {
     while (cursor_left(cursor) > UINT8_MAX && strides->sizes[*cursor->at] &&

@@ -98,7 +98,8 @@ static bool has_sound_start(const struct go_table *table, uint32_t index)
     return go_function_offset(table, index) == recorded_start(table, index);
 }
 
-/* Takes each start from its record. One that is out of order there too gets its predecessor's. */
+/* Rebuilds the starts from the functions' records. A start that is out of order there too is
+ * replaced by the previous one. */
 static const uint32_t *mend_starts(const struct go_table *table, struct arena *arena)
 {
     uint32_t *starts = arena_alloc(arena, (size_t)table->function_count + 1, sizeof *starts);
@@ -148,7 +149,7 @@ static uint64_t calls_offset(const struct go_table *table, struct cursor record)
 }
 
 /* Decodes a pc-value table, or none if `start` is 0. The value starts at -1. Each step is a
- * zigzag-encoded change to it, and the number of instructions for which the result holds. */
+ * zigzag-encoded change to it, and the number of instructions to which the new value applies. */
 static void decode_steps(keyed_vec *decoded, const struct go_table *table, uint64_t start,
                          uint32_t size)
 {
@@ -256,5 +257,5 @@ bool go_table_has_sound_calls(const struct go_table *table)
         count++;
         zero_count += name == string_at(table->names, 0);
     }
-    return 2 * zero_count <= count; /* Zeros would pass for calls of the first function. */
+    return 2 * zero_count <= count; /* Zeros would decode as calls of the first function. */
 }

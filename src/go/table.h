@@ -1,5 +1,5 @@
-/* The table by which the runtime of Go 1.18 and later names its own code: pclntab. It knows code by
- * its offset from the start of Go's text. */
+/* Reads the pclntab, the Go runtime's table of functions and lines, from Go 1.18 on. It locates
+ * code by its offset from the start of Go's text. */
 #ifndef GO_TABLE_H
 #define GO_TABLE_H
 
@@ -15,7 +15,7 @@
 #define GO_TABLE_NAME "Go's table"
 
 /* Linkers for some machines split a large text, and may put stubs of their own between the parts. A
- * part holds the text's offsets from `offset` to `end`, and starts at `address`. */
+ * part covers the text's offsets from `offset` to `end`, and starts at `address`. */
 struct go_text_part {
     uint64_t offset, end, address;
 };
@@ -43,7 +43,8 @@ bool go_table_read_header(struct go_table *table, struct cursor bytes);
  * replaced by one from the functions' own records. The arguments must outlive the table. */
 void go_table_check_order(struct go_table *table, struct damage *damage, struct arena *arena);
 
-/* True if the inlined calls of the first functions make sense with the table's `function_data`. */
+/* True if the inlined calls of the first functions decode plausibly from the table's
+ * `function_data`. */
 bool go_table_has_sound_calls(const struct go_table *table);
 
 /* Returns where a function starts. The index `function_count` gives where the last one ends. */
@@ -57,14 +58,14 @@ static inline uint32_t go_function_offset(const struct go_table *table, uint32_t
 /* Returns the last function that starts at or before an offset, or else 0. */
 uint32_t go_table_find_function(const struct go_table *table, uint64_t offset);
 
-/* Returns the address of an offset in the text, or 0 if no part holds it. */
+/* Returns the address of an offset in the text, or 0 if no part covers it. */
 uint64_t go_table_address(const struct go_table *table, uint64_t offset);
 
 /* Returns NULL if the name lies outside the table. */
 const char *go_function_name(const struct go_table *table, uint32_t index);
 
 /* A function, with its pc-value tables decoded. Zero is no function. In each table, an entry's
- * value holds up to its key, which is an offset in the function. */
+ * value applies up to its key, which is an offset in the function. */
 struct go_function {
     uint32_t offset, size;
     const char *name;
@@ -73,8 +74,8 @@ struct go_function {
     keyed_vec files, lines, calls;
 };
 
-/* Decodes a function into `function`, reusing the memory that it already has. One whose
- * extent is in doubt is reported, and gets no lines. */
+/* Decodes a function into `function`, reusing the memory that it already has. If functab and the
+ * function records disagree on its bounds, it reports damage and decodes no lines. */
 void go_function_read(struct go_function *function, const struct go_table *table, uint32_t index);
 void go_function_free(struct go_function *function);
 
@@ -83,7 +84,7 @@ struct go_place {
     const char *file;
     uint32_t line;
     int32_t call; /* the index of the innermost inlined call, or -1 */
-    uint32_t end; /* the offset up to which all this holds */
+    uint32_t end; /* the offset up to which the members above are valid */
 };
 
 struct go_place go_function_place(const struct go_function *function, const struct go_table *table,

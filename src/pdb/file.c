@@ -1,4 +1,4 @@
-/* A PDB's headers, its addresses, and the way from an address to a module. */
+/* A PDB's headers, its address translation, and the look-up of a module by address. */
 #include "pdb/file.h"
 
 #include "base/checksum.h"
@@ -31,7 +31,7 @@ static void take_named_streams(struct pdb *pdb, struct cursor *info)
     uint32_t count = cursor_u32(info);
     cursor_u32(info);                                  /* the capacity */
     cursor_skip(info, 4 * (uint64_t)cursor_u32(info)); /* the slots that are in use */
-    cursor_skip(info, 4 * (uint64_t)cursor_u32(info)); /* and those that were */
+    cursor_skip(info, 4 * (uint64_t)cursor_u32(info)); /* the deleted slots */
     for (; count > 0 && !info->failed; count--) {
         struct cursor name = cursor_part(names, cursor_u32(info), sizeof wanted);
         struct msf_stream *stream = msf_stream(&pdb->msf, cursor_u32(info));
@@ -95,7 +95,7 @@ static bool read_sections(struct pdb *pdb, struct cursor list, struct pdb_header
     return sections->count > 0;
 }
 
-/* The age comes from here if it can. Tools that add streams to a PDB raise the age in the info
+/* The DBI stream's age is preferred. Tools that add streams to a PDB raise the age in the info
  * stream, which then no longer matches the program's. */
 static enum pdb_kind read_dbi(struct pdb *pdb, struct pdb_header *header)
 {
@@ -246,7 +246,8 @@ static bool list_modules(struct pdb *pdb, struct cursor list)
     return !list.failed;
 }
 
-/* Modules could all name one stream, and have it parsed again for each. */
+/* Leaves each stream to only the first module that names it. Otherwise a crafted file could have
+ * one stream parsed again for every module. */
 static void drop_shared_streams(struct pdb *pdb)
 {
     bool *is_taken = memory_zeroed(pdb->msf.stream_count + 1, sizeof *is_taken);

@@ -138,7 +138,7 @@ const char *pdb_name_at(struct pdb *pdb, uint32_t offset);
  * `rank` counts them from 0. */
 struct pdb_module *pdb_find_module(struct pdb *pdb, const char *name, size_t rank);
 
-/* Returns the contribution that holds the address, or an empty one. */
+/* Returns the contribution that contains the address, or an empty one. */
 struct contribution pdb_find_contribution(struct pdb *pdb, uint64_t address,
                                           uint64_t *valid_length);
 

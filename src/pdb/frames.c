@@ -1,5 +1,5 @@
-/* From an address to its frames: by the contribution to a module, and in that to a function, a line
- * table and the inlined calls. */
+/* Finds an address's frames: its section contribution gives the module, which gives the function,
+ * the line table and the inlined calls. */
 #include "base/answer.h"
 #include "base/sort.h"
 #include "base/span_map.h"
@@ -47,7 +47,7 @@ static struct pdb_rows find_lines(struct pdb *pdb, const struct module_tables *t
     return pdb_module_read_lines(pdb, tables, &tables->line_tables[found]);
 }
 
-/* Returns false to end the walk. */
+/* Returns false if the list takes no more frames. */
 static bool add_frame(struct frames *frames, const struct pdb_row *row,
                       struct function_details function)
 {
@@ -62,7 +62,7 @@ static bool add_frame(struct frames *frames, const struct pdb_row *row,
     return true;
 }
 
-/* Returns false if the walk has ended. */
+/* Returns false if the list takes no more frames. */
 static bool add_inlined_frames(const struct pdb_function *function, uint64_t address,
                                struct frames *frames, uint64_t *valid_length)
 {
@@ -84,8 +84,8 @@ static struct function_details describe_entry(struct pdb *pdb, const char *name,
     return (struct function_details){name, .has_start = rva != 0, .start = rva};
 }
 
-/* A public symbol has no size. It must not be credited with another module's code, nor with what
- * follows a function, so it has to start at or after `earliest`. */
+/* A public symbol has no size. It must not name another module's code, nor reach past the end of a
+ * function, so it has to start at or after `earliest`. */
 static struct function_details describe_public(struct pdb *pdb, uint64_t address, uint64_t earliest,
                                                uint64_t *valid_length)
 {

@@ -34,7 +34,7 @@ enum annotation {
 };
 
 struct scope {
-    uint32_t site; /* the innermost around it, or SPAN_NONE */
+    uint32_t site; /* the innermost enclosing inline site, or SPAN_NONE */
     size_t part;
 };
 
@@ -98,7 +98,7 @@ static void add_row(struct site_reader *reader, struct line_state *state, uint32
     state->is_open = true;
 }
 
-/* Returns false on damage. A row that nothing ends has no known length, and is dropped. */
+/* Returns false on damage. An unterminated row has no known length, and is dropped. */
 static bool run_annotations(struct site_reader *reader, struct line_state *state,
                             struct cursor program)
 {
@@ -220,7 +220,7 @@ static void list_sites(struct site_reader *reader)
     VEC_FREE(&outer);
 }
 
-/* A site comes after those around it, so of the rows that hold an address the last wins. */
+/* A site follows the sites that enclose it, so of the rows that cover an address the last wins. */
 static struct span_map map_sites(const struct site_reader *reader)
 {
     struct span_builder builder = {0};

@@ -177,8 +177,9 @@ static void name_stray_parts(struct module_tables *tables)
     }
 }
 
-/* Functions that the linker has folded into one all keep their records and their line tables. We
- * keep the first of each at an address, which come from the same function. */
+/* Functions that the linker has folded into one all keep their records and their line tables. At
+ * each address we keep the first record and the first line table, which belong to the same
+ * function. */
 static void keep_tables(struct pdb *pdb, struct module_reader *reader, struct module_tables *tables)
 {
     tables->functions = PDB_KEEP(pdb, &reader->functions);
@@ -234,7 +235,8 @@ struct module_tables *pdb_module_read(struct pdb *pdb, struct pdb_module *module
     return module->tables;
 }
 
-/* Returns 0 unless the modules of this name agree on what the ID stands for. */
+/* Returns 0 unless the modules of this name that export the local ID agree on its number in the ID
+ * stream. */
 static uint32_t find_export(struct pdb *pdb, const char *module_name, uint32_t local_id)
 {
     enum { NAMESAKE_LIMIT = 16 };
@@ -319,8 +321,8 @@ static bool take_block(struct pdb *pdb, const struct module_tables *tables,
     return !block.failed;
 }
 
-/* Of several rows at one address, the first holds for that byte, as in LLVM, so that a function's
- * entry has its opening line. The last row holds from the next byte on. */
+/* Of several rows at one address, the first applies to that byte, as in LLVM, so that a function's
+ * entry has its opening line. The last row applies from the next byte on. */
 static void settle_ties(row_vec *rows)
 {
     size_t kept = 0;

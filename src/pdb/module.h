@@ -19,7 +19,7 @@ struct pdb_row {
     const char *file;
     uint32_t line; /* 0 if the compiler hid it */
     uint16_t column;
-    bool is_continuation; /* It was moved on by a byte: see settle_ties. */
+    bool is_continuation; /* It starts one byte late: see settle_ties. */
 };
 
 struct pdb_rows {
@@ -53,7 +53,7 @@ struct function_part {
 struct pdb_function {
     const char *name;
     uint64_t entry;
-    struct cursor records; /* from its own to the next function's */
+    struct cursor records; /* from its S_*PROC32 or like record up to the next function's */
     size_t first_part, part_count;
 
     struct once read;
@@ -68,7 +68,7 @@ struct inlinee {
     uint32_t file, line;
 };
 
-/* The IDs that a module takes from one other, as that module numbers them. */
+/* The IDs that a module imports from one other module, in the exporter's numbering. */
 struct import_list {
     uint32_t module_name; /* for pdb_name_at */
     struct cursor local_ids;
@@ -91,7 +91,7 @@ struct module_tables {
     bool is_damaged;
 };
 
-/* A module that is damaged has what came before the damage. */
+/* Reads the module's tables on first use. If it is damaged, they have what precedes the damage. */
 struct module_tables *pdb_module_read(struct pdb *pdb, struct pdb_module *module);
 
 struct pdb_rows pdb_module_read_lines(struct pdb *pdb, const struct module_tables *tables,

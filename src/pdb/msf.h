@@ -35,8 +35,8 @@ void msf_close(struct msf *msf);
 /* Returns an empty stream for a number that has none. */
 struct msf_stream *msf_stream(struct msf *msf, uint64_t number);
 
-/* Returns bytes that last until the file is closed, and lie in place as a rule. The cursor has
- * failed unless they are all there. Any thread may read. */
+/* Returns bytes that last until the file is closed, and are copied only if their blocks are not
+ * adjacent. The cursor has failed unless all of them are in the file. Any thread may read. */
 struct cursor msf_read(struct msf_stream *stream, uint64_t offset, uint64_t size);
 
 static inline struct cursor msf_read_all(struct msf_stream *stream)

@@ -1,8 +1,8 @@
 /* Microsoft's program database, which holds the CodeView records of a PE file. Opening one reads
  * only headers. All else is read in place when it is first needed, by any thread.
  *
- * An address here is as the records have it: a section's number in the high half, and an offset in
- * the low one. Strings last until the PDB is closed. */
+ * An address here is in CodeView's form: a section's number in the high half, and an offset in the
+ * low one. Strings last until the PDB is closed. */
 #ifndef PDB_PDB_H
 #define PDB_PDB_H
 

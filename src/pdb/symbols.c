@@ -17,8 +17,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* The stream can hold dead records, so it is never walked, only read at the offsets that tables
- * give. */
+/* The stream of symbol records can contain dead records, so it is never walked, only read at the
+ * offsets that tables give. */
 static struct record record_at(struct pdb *pdb, uint64_t offset)
 {
     uint64_t size = cursor_peek(msf_read(pdb->records, offset, 2), 0, 2);
@@ -127,7 +127,7 @@ static void add_globals(struct symbol_lister *lister)
         add_if_variable(lister, record_at(lister->pdb, (uint32_t)cursor_u64(&entries) - 1));
 }
 
-/* Drops repeats. A symbol of no known size lasts until the next one, within its contribution. */
+/* Drops repeats. A symbol of unknown size extends to the next symbol, within its contribution. */
 static void measure_symbols(struct pdb *pdb)
 {
     struct pdb_symbol *all = pdb->symbols.items;

@@ -109,7 +109,7 @@ static struct record find_record(struct pdb *pdb, struct pdb_types *types, uint3
     return take_record(&records);
 }
 
-/* Takes a numeric leaf: a small number stands for itself, and a large one is a tag that gives the
+/* Takes a numeric leaf: a small number is the value itself, and a large one is a tag that gives the
  * size of the value that follows. */
 static uint64_t take_number(struct cursor *cursor)
 {

@@ -67,9 +67,9 @@ bool file_identity_stands_alone(const struct file_identity *identity)
     return identity->has_answers ? identity->has_dwarf : identity->has_code;
 }
 
-/* An index of DWARF is the quickest, and ranks first. An index made without DWARF can never find
- * any, and ranks last. In between, a binary beats its debug file, as it has the code, provided that
- * it can find that file. */
+/* An index of DWARF is the quickest, and ranks first. An index made without DWARF cannot lead to a
+ * debug file, and ranks last. In between, a binary outranks its debug file because it has the code,
+ * provided that it has DWARF, a build ID or a debug link. */
 unsigned file_identity_rank(const struct file_identity *identity)
 {
     if (identity->has_answers) {

@@ -12,17 +12,17 @@
 struct file_identity {
     int error_number; /* why the file could not be read, or 0 */
     bool is_binary;   /* If not, the rest is zero. */
-    /* It is an index, and the next two describe the binary that it was made from. */
+    /* The file is a saved index. has_code and has_dwarf then describe the indexed binary. */
     bool has_answers;
     bool has_code, has_dwarf, has_symbols, has_debuglink;
     bool is_slice; /* of a universal file */
 
     const char *build_id;          /* in hexadecimal, or NULL */
-    uint32_t layout_crc, code_crc; /* of the code sections, for want of a build ID */
+    uint32_t layout_crc, code_crc; /* of the code sections; used if there is no build ID */
 };
 
-/* The caller has checked the path with the guard. `build_id` picks a slice of a universal file. It
- * may be NULL. */
+/* The caller must have checked the path with the guard. `build_id` picks a slice of a universal
+ * file, and may be NULL. */
 struct file_identity file_identity_read(const char *path, const char *build_id,
                                         const struct log_sink *log, struct arena *arena);
 

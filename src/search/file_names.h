@@ -1,4 +1,4 @@
-/* What a path says about the file at its end. Nothing here touches the disk. */
+/* What can be inferred about a file from its path alone. Nothing here touches the disk. */
 #ifndef SEARCH_FILE_NAMES_H
 #define SEARCH_FILE_NAMES_H
 
@@ -16,8 +16,8 @@
  * underscores for hyphens. So it is "snd_pcm.ko" for "sound/snd-pcm.ko.debug.xz". */
 const char *file_name_stem(const char *path, struct arena *arena);
 
-/* True if `stem`, from a report, may mean a file whose stem is `other`. Windows ignores case and
- * may leave out a suffix, and libz.so.1 may be stored as libz.so.1.3. */
+/* True if `stem`, from a log or other report, may refer to a file whose stem is `other`. Windows
+ * ignores case and may leave out a suffix, and libz.so.1 may be stored as libz.so.1.3. */
 bool file_name_may_mean(const char *stem, const char *other);
 
 /* True for a compressed binary such as "ext4.ko.xz", "vmlinux.gz" or "ls.debug.zst", but not for
@@ -26,13 +26,13 @@ bool file_name_is_packed_binary(const char *path);
 
 bool file_name_is_index(const char *path);
 
-/* True if the path lies where every machine keeps its own build of its libraries. */
+/* True below /lib, /usr/lib and variants such as lib64, where each machine has its own builds. */
 bool file_name_is_system_library(const char *path);
 
 /* True if the path has the suffix of a compiled language's sources. */
 bool file_name_is_source(const char *path);
 
-/* Counts the directories that agree, going back from the two base names. */
+/* Counts the directory names that match, going back from the two base names. */
 size_t file_name_shared_directories(const char *path, const char *other);
 
 /* Returns the release in ".../vmlinux-RELEASE", or NULL. */

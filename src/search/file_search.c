@@ -34,7 +34,7 @@ static bool could_be_wanted_file(struct file_search *search, const struct proble
 {
     struct stat status;
     switch (problem->code) {
-    case PROBLEM_CANNOT_STAT: /* Its directory is there, and may not be searched, say. */
+    case PROBLEM_CANNOT_STAT: /* True if the directory exists, but denies access for example. */
         return problem->error_number != ENAMETOOLONG && problem->error_number != ELOOP &&
                stat(file_search_directory(search, problem->subject), &status) == 0 &&
                S_ISDIR(status.st_mode);
@@ -72,8 +72,9 @@ static struct object *open_candidate(struct file_search *search, const char *pat
         return candidate;
 
     const struct problem *problem = &error.problem;
-    /* A shortage can pass with no change to the file. Memory may also have been lacking only to
-     * unpack it, and then mapping it would succeed at every check. */
+    /* A shortage of descriptors or memory can end with no change to the file, so stamp whether it
+     * can be mapped. For ENOMEM the probe supplies the value: if only unpacking failed, mapping
+     * succeeds, and a stored ENOMEM would look like a change at every check. */
     if (problem->error_number == EMFILE || problem->error_number == ENFILE)
         stamps_put(options->stamps,
                    (struct stamp){&probe_mapping, .value = (uint64_t)problem->error_number}, path);

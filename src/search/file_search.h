@@ -17,7 +17,7 @@
 #define STANDARD_DEBUG_ROOT "/usr/lib/debug"
 #define SYSTEM_DEBUG_ROOTS STANDARD_DEBUG_ROOT, (STANDARD_DEBUG_ROOT "/usr"), DEBUGDIR
 
-/* What all searches share. Each attempt is a detail in the settings' log. */
+/* What all searches share. Each attempt is logged with log_detail. */
 struct search_options {
     const struct settings *settings;
     struct file_tree *tree;         /* of the directories to search throughout, or NULL */
@@ -48,10 +48,10 @@ struct file_search {
 
     struct object *found;
     bool rejected_any;
-    bool stamps_tree;                 /* Questions to the tree are stamped. */
+    bool stamps_tree;                 /* Look-ups in the tree add stamps. */
     const char *other_build;          /* the first file refused as another build, or NULL */
     const struct problem *unopenable; /* why the first file that is there would not open, or NULL */
-    const struct problem *unreadable; /* the same, of the first that could be the wanted file */
+    const struct problem *unreadable; /* the same, skipping paths that cannot be the file */
     struct stat last_damaged; /* so as not to warn twice of a damaged file that has two paths */
     VEC(const char *) tried;
     struct arena arena; /* for paths, until the search ends */
@@ -60,7 +60,7 @@ struct file_search {
 struct file_search file_search_begin(const struct search_options *options, const char *kind,
                                      candidate_check *check, void *context);
 
-/* Says that the search has not found what it was for, so that it is checked in every run. */
+/* Records that the search failed, which raises its stamps to URGENCY_MISS. */
 void file_search_note_miss(const struct file_search *search);
 
 /* Tries the path that arena_join_path makes, unless it was tried or a file has been found. */
@@ -77,7 +77,7 @@ struct place {
     const char *folder, *names[2];
 };
 
-/* Tries the places in order. Neighbours that have the same roots are all tried below one root
+/* Tries the places in order. Consecutive places with the same `below` are all tried below one root
  * before the next. */
 void file_search_try_places(struct file_search *search, const struct place *places, size_t count);
 
@@ -94,11 +94,11 @@ bool file_search_retry_tree(struct file_search *search);
 struct tree_files file_search_tree_named(const struct file_search *search, const char *path);
 struct tree_files file_search_tree_with_id(const struct file_search *search, const char *build_id);
 
-/* Tries the files of the options' tree that share a stem with `path`, those first whose directories
- * agree most with it. */
+/* Tries the files of the options' tree that share a stem with `path`, those first that share the
+ * most trailing directories with it. */
 void file_search_try_tree(struct file_search *search, const char *path);
 
-/* Returns .build-id/xx/yyyy with the suffix, or NULL if the ID is. */
+/* Returns .build-id/xx/yyyy with the suffix, or NULL if `build_id` is NULL. */
 const char *file_search_id_path(struct file_search *search, const char *build_id,
                                 const char *suffix);
 

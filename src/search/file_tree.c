@@ -22,7 +22,8 @@ typedef VEC(struct tree_file *) file_vec;
 typedef VEC(const char *) path_vec;
 typedef const char *file_key(const struct tree_file *file);
 
-/* For a directory that is too new for a further change to show. Real stamps are odd or 0. */
+/* The stamp of a directory modified so recently that another change could leave its times the same.
+ * It never matches, as real stamps are odd or 0. */
 enum { UNSETTLED = 2 };
 
 /* All that one walk has found. */
@@ -207,7 +208,7 @@ static const char *without_final_slashes(const char *path, struct arena *arena)
     return copy;
 }
 
-/* The walk is breadth-first, so that a limit costs only the deepest files. */
+/* The walk is breadth-first, so that reaching a limit drops only the deepest files. */
 static void walk_directory(struct file_tree *tree, const char *top, const struct log_sink *log)
 {
     struct tree_listing listing = {.tree = tree, .log = log};
@@ -290,7 +291,7 @@ static void carry_over(struct file_tree *tree, struct tree_file *file, const str
     }
 }
 
-/* It is silent, as the first walk has given the warnings. */
+/* Rebuilds the index. It logs nothing, as the first walk gave the warnings. */
 static void walk_again(struct file_tree *tree)
 {
     struct tree_contents old = tree->contents;
@@ -318,7 +319,7 @@ static struct tree_contents *contents_of(struct file_tree *tree)
 {
     if (!tree->is_walked) {
         stamps_init(&tree->stamps, tree->options.pacer);
-        /* The walk shows the pacer about what a check will cost. */
+        /* Time the walk, as the pacer's first estimate of the cost of a check. */
         uint64_t start = pacer_begin_check(tree->options.pacer);
         walk(tree, tree->options.log);
         pacer_end_check(tree->options.pacer, &tree->stamps.pace, start, true);
@@ -433,7 +434,7 @@ static uint64_t read_files(const struct probing *probing)
     uint64_t hash = 0;
     for (size_t i = 0; i < files.count; i++) {
         const char *path = files.items[i]->path;
-        /* The tree knows the ID of a compressed file only if this run has had cause to open it. */
+        /* The tree knows the ID of a compressed file only if this process has opened it. */
         if (!is_by_id || !file_name_is_packed_binary(path))
             hash = stamp_mix(stamp_mix_text(hash, path), file_state(path));
     }

@@ -1,5 +1,5 @@
-/* An index of the files below some directories. They are walked at the first question, and a file
- * is opened only when a question depends on it. One thread may use a tree at a time. */
+/* An index of the files below some directories. They are walked at the first look-up, and a file is
+ * opened only when a look-up needs its contents. One thread may use a tree at a time. */
 #ifndef SEARCH_FILE_TREE_H
 #define SEARCH_FILE_TREE_H
 
@@ -20,7 +20,7 @@ struct tree_file {
     const char *path;
     const char *stem;                     /* See file_name_stem. */
     const char *build_id, *all_ids;       /* NULL until they are read; see object_peek_build_id */
-    const struct file_identity *identity; /* Ask file_tree_identity. */
+    const struct file_identity *identity; /* Use file_tree_identity. */
     uint64_t stamp;                       /* by probe_status, once it is stamped */
     bool is_stamped, is_link, is_forbidden;
 };
@@ -71,7 +71,7 @@ const struct file_identity *file_tree_identity(struct file_tree *tree, struct tr
  * invalidates all that the tree has returned. */
 void file_tree_refresh(struct file_tree *tree, enum urgency urgency);
 
-/* Their context is a tree, which they refresh. For the last two it may be NULL. */
+/* Each probe's context is a tree, which it refreshes. Only probe_tree needs it to be non-NULL. */
 extern const struct probe probe_tree;      /* how often the tree has been found changed */
 extern const struct probe probe_tree_name; /* the files of file_tree_named */
 extern const struct probe probe_tree_id;   /* the files of file_tree_with_id */

@@ -79,9 +79,10 @@ static size_t directory_length(const char *path, const char *const *directories,
     return 0;
 }
 
-/* Follows a path one name at a time. realpath would not say where it had been on the way. */
+/* Resolves a path one component at a time, as realpath does not reveal the directories that it
+ * passes through. */
 struct path_walk {
-    /* Its links are resolved, but for those in a directory that the user named. */
+    /* The part walked so far. Its links are resolved, except in a prefix that the user named. */
     char done[PATH_MAX];
     char rest[PATH_MAX];
     dev_t device;
@@ -126,7 +127,8 @@ static bool enters_procfs_or_sysfs(struct path_walk *walk, const struct stat *st
            (system.f_type == PROC_FILE_SYSTEM || system.f_type == SYS_FILE_SYSTEM);
 }
 
-/* A path that we cannot follow to its end is forbidden, unless the kernel cannot either. */
+/* A path that we cannot resolve is forbidden, unless stat fails too, as then it cannot be
+ * opened. */
 bool file_guard_forbids_path(const struct file_guard *guard, const char *path)
 {
     struct stat status;

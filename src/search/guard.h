@@ -1,6 +1,6 @@
-/* Keeps a report that came from elsewhere, such as a log, from making us open the report itself, or
- * anything under /proc, /dev or /sys. Otherwise a report could pose as a binary, whose DWARF could
- * name any file as a source to print. */
+/* Stops untrusted input (a report: a log, saved map or core) from making us open the report itself,
+ * or anything under /proc, /dev or /sys. Otherwise a report could pose as a binary, whose DWARF
+ * could name any file as a source to print. */
 #ifndef SEARCH_GUARD_H
 #define SEARCH_GUARD_H
 
@@ -11,8 +11,8 @@
 
 struct file_guard;
 
-/* What lies below the directories that the settings name is allowed, wherever those are. The
- * settings must outlive the guard. */
+/* The settings' search and debug directories are trusted, even if they lie in a forbidden
+ * directory. The settings must outlive the guard. */
 struct file_guard *file_guard_create(const struct settings *settings);
 
 /* Accepts NULL. */
@@ -21,7 +21,7 @@ void file_guard_free(struct file_guard *guard);
 /* Forbids the file that a report is read from. */
 void file_guard_add_report(struct file_guard *guard, const struct stat *report);
 
-/* The rest take NULL for a guard that allows everything. Any thread may call them. */
+/* The functions below accept a NULL guard, which allows everything. They are thread-safe. */
 
 /* True if the path leads to a forbidden file, or through a forbidden directory, by any link. */
 bool file_guard_forbids_path(const struct file_guard *guard, const char *path);

@@ -85,7 +85,7 @@ void answers_ahead_find(struct answers_ahead *ahead, const struct batch *batch, 
     VEC_FREE(&job.order);
 }
 
-/* The far stage fetches an answer's frames, so that the near stage can fetch their names. */
+/* Prefetches the frames FAR entries ahead, and then their names NEAR entries ahead. */
 static void prefetch_answers(const struct kept_answer *next, size_t count)
 {
     enum { NEAR = 4, FAR = 2 * NEAR };

@@ -1,5 +1,5 @@
-/* A batch's answers, found ahead on all processors. It suits a source whose look-ups change nothing
- * that workers share, and gain from coming in order of address. */
+/* Precomputes a batch's answers on all processors. It suits a source whose look-ups change no
+ * shared state, and are faster in order of address. */
 #ifndef SOURCE_AHEAD_H
 #define SOURCE_AHEAD_H
 
@@ -21,8 +21,8 @@ struct answers_ahead {
 /* As a source's `find`, but several workers call it at once. */
 typedef bool answer_finder(void *context, struct answer *answer, size_t worker);
 
-/* Implements a source's `look_ahead`. It keeps only the usual kind of answer: frames of code, with
- * no reason. The source's `find` must look the others up again. */
+/* Implements a source's `look_ahead`. It keeps only complete frames of code that have no `reason`.
+ * The source's `find` must look up any other position again. */
 void answers_ahead_find(struct answers_ahead *ahead, const struct batch *batch, bool keeps_details,
                         answer_finder *find, void *context);
 

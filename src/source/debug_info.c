@@ -38,7 +38,7 @@ static struct object *find_main_file(struct debug_info *info)
     if (has_dwarf)
         log_detail(&info->settings->log, "debug information: using the DWARF in '%s'",
                    object->path);
-    /* MinGW's start-up code brings DWARF even to a program whose own lines are in a PDB. */
+    /* MinGW's start-up code adds DWARF even to a program whose own lines are in a PDB. */
     if (!has_dwarf || object->layout.conventions.has_windows_paths)
         info->separate = debug_files_find_separate(object, &info->context->search);
     struct object *separate = watch(info, info->separate.object);

@@ -1,4 +1,4 @@
-/* A binary, the files that describe it, and its symbols: all that sources answer from. */
+/* A binary, its debug files and its symbols: the input of every source. */
 #ifndef SOURCE_DEBUG_INFO_H
 #define SOURCE_DEBUG_INFO_H
 
@@ -15,7 +15,7 @@
 
 struct scratch_pool;
 
-/* What the resolvers that one thread uses have in common. */
+/* State shared by all the resolvers that one thread uses. */
 struct resolver_context {
     struct search_options search;
     struct scratch_pool *scratch; /* the workers' buffers, which grow to fit the largest unit */
@@ -25,16 +25,16 @@ struct debug_info {
     struct object *object; /* the binary */
     const struct settings *settings;
     const struct resolver_context *context;
-    struct stamps *stamps; /* Whoever keeps a file open for the binary adds it here. */
+    struct stamps *stamps; /* Every file kept open for the binary must be added here. */
 
     struct debug_file separate, supplement;
-    struct object *answers_object; /* the file that has finished answers, or NULL */
+    struct object *answers_object; /* the saved index, or NULL */
     struct object *dwarf_object;   /* the file that has .debug_info, or NULL */
     struct object *pdb_object;     /* or NULL */
     struct symbols *symbols;
 
     /* Sources other than the DWARF one set these as they are opened. */
-    enum reason_kind no_line_reason; /* what to say of a position that the source has no line for */
+    enum reason_kind no_line_reason;  /* for a position that the source has no line for */
     enum reason_kind unusable_reason; /* why the source could not be opened */
     bool has_lines;                   /* in DWARF, or in what another source reads */
 

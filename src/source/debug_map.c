@@ -1,6 +1,6 @@
 /* Answers for a Mach-O file without a dSYM, from the DWARF that is still in its object files. The
- * linker has moved each function and variable by itself, so a position is taken to the same symbol
- * in its object file. */
+ * linker places each function and variable separately, so a position is translated to the same
+ * offset from the same symbol in the object file. */
 #include "base/answer.h"
 #include "base/arena.h"
 #include "base/checksum.h"
@@ -48,18 +48,18 @@ struct linked_file {
 /* Where an entry of the map lies in its object file. */
 struct origin {
     bool is_sought;
-    struct section_offset start; /* nowhere if that is unknown */
+    struct section_offset start; /* its section is NULL if unknown */
     uint64_t size;
 };
 
-/* An object file, or an archive, whose members all share it. */
+/* One mapping: an object file, or an archive that all its members share. */
 struct mapped_file {
     uint64_t key;
     uint32_t watch_number;
     bool has_warned;
 };
 
-/* The object file whose answer had a path, and which alone knows that path's checksum. */
+/* The DWARF source that returned a path. No other knows that path's checksum. */
 struct path_owner {
     uint64_t key;
     struct source *dwarf;
@@ -113,7 +113,8 @@ static void compare_symbol(void *context, const struct symbol *symbol)
         VEC_PUSH(&check->early_ends) = symbol_flat_address(symbol) + linked_size;
 }
 
-/* A symbol's size runs over local labels, but a linker may end the function at one, as lld does. */
+/* True if each function that was linked shorter than its symbol ends at another symbol. A symbol's
+ * size includes code after local labels, but lld ends the function at one. */
 static bool early_ends_are_labels(struct file_check *check)
 {
     VEC_SORT(&check->starts, true);
@@ -146,8 +147,8 @@ static struct objection check_file(void *context, struct object *candidate)
                : (struct objection){0};
 }
 
-/* A reproducible link records no times, so then only the sizes of a file's functions show that it
- * was compiled again. */
+/* Collects what the map says of the entry's object file. A reproducible link records no times, so
+ * then the functions' sizes are collected too: only they can reveal a recompiled file. */
 static struct file_check describe_file(const struct debug_map_source *source,
                                        const struct debug_map_entry *entry)
 {
@@ -164,8 +165,9 @@ static struct file_check describe_file(const struct debug_map_source *source,
     return check;
 }
 
-/* True if it is a second or more newer: copying a build leaves its files' times close together, in
- * any order. A member of a reproducible archive has no time, so the archive's counts. */
+/* True if the object is at least a second newer than the binary: copying a build leaves its files'
+ * times close together, in any order. A member of a reproducible archive has no time, so the
+ * archive's time is used. */
 static bool is_newer(const struct object *object, const struct object *binary)
 {
     struct timespec linked = binary->image.status.st_mtim, made = object->image.status.st_mtim;
@@ -175,8 +177,9 @@ static bool is_newer(const struct object *object, const struct object *binary)
            (made.tv_sec - 1 > linked.tv_sec || made.tv_nsec >= linked.tv_nsec);
 }
 
-/* Returns the watch number. If the map has no time for the object, a change that keeps every
- * function's size can only be suspected from the files' times. */
+/* Watches the object file for changes, and returns its number for stamps_note_use. If the map has
+ * no time for the object, warns when it is newer than the binary, the only sign of a change that
+ * keeps every function's size. */
 static uint32_t note_object(struct debug_map_source *source, const struct object *object,
                             const struct debug_map_file *listed)
 {
@@ -232,7 +235,8 @@ static uint64_t room_in_section(const struct debug_map_source *source,
 }
 
 /* Returns how many bytes from the symbol on were linked in one piece. The map leaves out the code
- * after a local label. That is still in place if it fills the room up to the next entry. */
+ * after a local label. That code is assumed to follow unmoved if it fills the gap up to the next
+ * entry. */
 static uint64_t linked_size(const struct debug_map_source *source,
                             const struct debug_map_entry *entry, const struct symbol *symbol)
 {
@@ -346,7 +350,7 @@ static bool find_range(struct source *base, struct answer *answer, uint64_t *val
     return find_in_object(source, answer, valid_length);
 }
 
-/* Moves the rows that lie in one function to where it was linked. */
+/* Translates one function's rows from its object file's addresses to the binary's. */
 static void move_rows(struct debug_map_source *source, uint32_t index, struct row_set *object_rows,
                       struct row_set *rows)
 {
@@ -434,7 +438,8 @@ static void close_source(struct source *base)
     free(source);
 }
 
-/* An entry may reach up to the next entry. Of functions that were folded, the first wins. */
+/* Maps each address to the nearest entry at or before it in its section. Of folded functions, the
+ * first wins. */
 static void map_entries(struct debug_map_source *source)
 {
     struct span_builder spans = {0};

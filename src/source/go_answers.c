@@ -1,5 +1,5 @@
-/* Answers from the pclntab, the table by which Go's runtime names its own code, and which no
- * stripping removes. The frames are those of runtime.CallersFrames. */
+/* Answers from the pclntab, the Go runtime's table of functions and lines, which survives
+ * stripping. The frames are those of runtime.CallersFrames. */
 #include "base/answer.h"
 #include "base/arena.h"
 #include "base/hash.h"
@@ -209,7 +209,8 @@ static void close_source(struct source *source)
     free(go);
 }
 
-/* With its DWARF, Go's linker names its script for GDB. rustc names its own in the same section. */
+/* True if Go's linker wrote DWARF, in which case it lists its GDB script in .debug_gdb_scripts.
+ * rustc uses that section too, so the script's name must match. */
 static bool has_dwarf_of_go(struct object *object)
 {
     static const char script[] = "runtime-gdb.py";

@@ -20,7 +20,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Finding the outermost frame keeps no others, so it can afford to walk further. */
+/* The step limit for FRAMES_OUTERMOST, which stores only one frame and so can go deeper. */
 enum { OUTERMOST_STEP_LIMIT = 1 << 20 };
 
 struct bfd_resolver {
@@ -54,8 +54,8 @@ struct bfd_resolver {
     struct arena arena;
 };
 
-/* We have already looked for debug files. libbfd would look in fewer places, check less, and block
- * on a FIFO. */
+/* Stops libbfd from searching for debug files. We have already searched, and libbfd would look in
+ * fewer places, check less, and block on a FIFO. */
 static void hide_links(const struct libbfd *libbfd, bfd *file)
 {
     for (asection *section = file->sections; section; section = section->next)
@@ -65,7 +65,7 @@ static void hide_links(const struct libbfd *libbfd, bfd *file)
     file->build_id = NULL;
 }
 
-/* Where a file has DWARF, libbfd settles for a symbol's name before it tries the stabs. */
+/* Where a file has DWARF, libbfd falls back to a symbol's name without trying the stabs. */
 static void hide_dwarf(const struct libbfd *libbfd, bfd *file)
 {
     for (asection *section = file->sections; section; section = section->next)

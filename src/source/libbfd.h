@@ -6,7 +6,8 @@
 #include "base/answer.h"
 #include "format/bfd/libbfd.h"
 
-/* Follows bfd_find_inliner_info from the one frame in the list, for a bounded number of steps. */
+/* Adds the callers of the list's only frame, by a bounded number of calls to
+ * bfd_find_inliner_info. */
 void bfd_resolver_add_callers(bfd *file, struct frames *frames);
 
 #endif

@@ -65,7 +65,7 @@ static bool find_variable(const struct pdb_source *source, struct answer *answer
 }
 
 /* The later sources would read all the symbols and know no more, so even an empty answer counts as
- * found. The exception is when libbfd is still to be asked about DWARF. */
+ * found. The exception is `always_use_bfd`, where libbfd must still read the DWARF. */
 static bool find_range(struct source *base, struct answer *answer, uint64_t *valid_length)
 {
     const struct pdb_source *source = (struct pdb_source *)base;
@@ -148,7 +148,8 @@ struct known_checksum {
     struct source_checksum checksum;
 };
 
-/* As in an index, a path with two different checksums gets all ones, which matches no file. */
+/* As in an index, a path with two different checksums gets a checksum of all ones, which matches no
+ * file. */
 static void add_checksum(void *context, const char *file, struct source_checksum checksum)
 {
     struct pdb_source *source = context;

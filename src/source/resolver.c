@@ -17,7 +17,7 @@
 #include <sys/param.h>
 
 enum {
-    READING_PERCENT = 60,   /* about how much of the time goes by before the first visit */
+    READING_PERCENT = 60,   /* the share of the progress that precedes the first visit */
     REPORT_INTERVAL = 4096, /* in ranges */
 };
 
@@ -27,7 +27,7 @@ static struct source *(*const openers[])(struct debug_info *) = {SOURCES(LIST_SO
 struct resolver {
     struct debug_info info;
     struct source *sources[COUNT_OF(openers) + 1]; /* ending in NULL */
-    /* False if an exhaustive source gives its own. */
+    /* False if an exhaustive source supplies the reasons itself. */
     bool gives_reasons;
     VEC(bool) is_claimed; /* for the latest batch */
 };
@@ -104,9 +104,9 @@ static struct reason reason_for_no_line(const struct debug_info *info, const str
 {
     if (!info->has_lines)
         return reason_for_file(info);
-    if (info->separate.error_number) /* Another source, such as a debug map, has stood in. */
+    if (info->separate.error_number) /* A fallback such as a debug map gave the lines. */
         return reason_about(&info->separate, REASON_DEBUG_FILE_ABSENT);
-    /* The PDB source reports damage itself, for just the modules that have it. */
+    /* The PDB source reports damage itself, for only the damaged modules. */
     if (debug_info_is_damaged(info) && !info->pdb_object)
         return (struct reason){.kind = REASON_DAMAGED};
     if (answer->reason.kind != REASON_NONE)
@@ -281,7 +281,7 @@ static void note_row(void *context, struct section_offset row)
     row_set_add(&walker->rows, position_flat_address(row));
 }
 
-/* A source that knows no ranges is asked about each byte. */
+/* A source without `find_range` is queried one byte at a time. */
 static bool ask_range(struct source *source, struct answer *answer, uint64_t *valid_length)
 {
     if (source->methods->export.find_range)
@@ -413,7 +413,8 @@ bool resolver_walk(struct resolver *resolver, const struct walk_visitor *visitor
     return true;
 }
 
-/* Returns false if any code may pass the filter. */
+/* Lists, sorted and merged, the ranges that may pass the filter. Returns false if some source
+ * cannot narrow the search. */
 static bool narrow(struct resolver *resolver, const struct code_filter *filter, keyed_vec *ranges)
 {
     for (struct source **source = resolver->sources; *source; source++)

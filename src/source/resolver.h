@@ -30,8 +30,8 @@ const struct debug_info *resolver_info(const struct resolver *resolver);
  * may call it. */
 void resolver_warm_up(struct resolver *resolver);
 
-/* Says that these positions will be asked, so that the work for all can be done at once. It changes
- * no answer. */
+/* Announces the positions that will be looked up, so that the work can be batched. It changes no
+ * answer. `may_ask_again` is true if more batches may follow. */
 void resolver_look_ahead(struct resolver *resolver, const struct section_offset *positions,
                          size_t count, bool may_ask_again);
 
@@ -40,23 +40,24 @@ void resolver_look_ahead(struct resolver *resolver, const struct section_offset 
 void resolver_find(struct resolver *resolver, struct answer *answer, size_t ticket);
 
 /* As resolver_find, but any worker may call it, even while the main one is finding another answer.
- * Returns false if the answer needs work that the look-ahead has not done. */
+ * Returns false if the main thread must call resolver_find instead. */
 bool resolver_recall(struct resolver *resolver, struct answer *answer, size_t ticket,
                      size_t worker);
 
 /* False if resolver_recall would always fail. */
 bool resolver_can_recall(const struct resolver *resolver);
 
-/* `file` must be the pointer that one of this resolver's frames holds, not a copy. The settings
- * must ask for checksums. */
+/* `file` must be the pointer from one of this resolver's frames, not a copy. The settings must ask
+ * for checksums. */
 struct source_checksum resolver_find_checksum(struct resolver *resolver, const char *file);
 
 /* Visits the checksums of the files in all answers so far, in any order, and some more than
  * once. */
 void resolver_visit_checksums(struct resolver *resolver, checksum_visitor *visit, void *context);
 
-/* True if the debug information lists a call that ends with this byte. Compilers leave out some
- * calls, and all of them without optimisation. The settings must ask for call sites. */
+/* True if the debug information has a call site whose instruction ends at this byte. Compilers
+ * leave out some calls, and all of them without optimisation. The settings must ask for call
+ * sites. */
 bool resolver_lists_call(struct resolver *resolver, struct section_offset last_byte);
 
 /* After a walk, returns the flat address of the last byte of each listed call, in order. Returns
@@ -71,14 +72,14 @@ struct reason resolver_reason_for_file(const struct resolver *resolver);
 struct reason resolver_visit_rows(struct resolver *resolver, position_visitor *visit,
                                   void *context);
 
-/* The answer holds for `length` bytes from its position. Its strings last as long as the resolver.
- * `is_row` is true if resolver_visit_rows would visit the position. */
+/* The answer is valid for `length` bytes from its position. Its strings last as long as the
+ * resolver. `is_row` is true if resolver_visit_rows would visit the position. */
 typedef void range_visitor(void *context, const struct answer *answer, uint64_t length,
                            bool is_row);
 
 struct walk_visitor {
     range_visitor *visit;
-    /* Gets the sections that have rows, in the order in which resolver_visit_rows comes to them. */
+    /* Called for each section that has rows, in the order of resolver_visit_rows. */
     void (*visit_row_section)(void *context, const struct section *section);
     void *context;
 };
@@ -90,8 +91,8 @@ struct walk_visitor {
 bool resolver_walk(struct resolver *resolver, const struct walk_visitor *visitor,
                    struct error *error);
 
-/* The same for at least all code whose frames pass the filter. It knows no rows, and cannot fail.
- */
+/* As resolver_walk, but visits only a superset of the code whose frames pass the filter. `is_row`
+ * is always false, and the walk cannot fail. */
 void resolver_walk_code(struct resolver *resolver, const struct code_filter *filter,
                         range_visitor *visit, void *context);
 

@@ -48,7 +48,7 @@ static inline void row_set_free(struct row_set *set)
     VEC_FREE(&set->blocks);
 }
 
-/* Makes the next search start at an address, which may lie anywhere. */
+/* Prepares row_set_next for `address`, which may be lower than earlier ones. */
 static inline void row_set_seek(struct row_set *set, uint64_t address)
 {
     set->next_block =

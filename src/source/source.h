@@ -16,14 +16,14 @@
 
 #define NO_TICKET SIZE_MAX
 
-/* What a walk of the code is after: frames in some files, or of some functions. */
+/* Selects the code that a walk visits: frames in certain files, or of certain functions. */
 struct code_filter {
-    /* Any thread may call the first, which gets a path or only its end. */
+    /* Any thread may call may_want_file, which gets a whole path or only its last part. */
     bool (*may_want_file)(const void *context, const char *path);
     bool (*wants_function)(void *context, const char *name);
     void *context;
     bool has_files;
-    /* Each function's name in its source, without its scope. One is NULL if it is no plain word. */
+    /* Each wanted function's unqualified name, or NULL where that is not a plain identifier. */
     const char *const *identifiers;
     size_t identifier_count;
 };
@@ -33,14 +33,14 @@ struct source {
     const struct source_methods *methods;
     /* It has an answer and a reason for every position, so no later source is opened. */
     bool is_exhaustive;
-    bool has_own_names; /* It answers nearly everything without the symbols. */
+    bool has_own_names; /* It seldom needs the symbol table. */
 };
 
-/* Answers about one position. Only `find` is needed. */
+/* Answers about one position. Only `find` is required. */
 struct lookup_methods {
-    /* Sets the frames at answer->position, and a reason if it knows what they lack. Returns false,
-     * and leaves the answer as it was, if it knows nothing there. The ticket is the position's
-     * index in the latest batch, or else beyond its count, as NO_TICKET is. */
+    /* Sets the frames at answer->position, and a reason if it knows why they are incomplete.
+     * Returns false, leaving the answer unchanged, if it has nothing there. The ticket is the
+     * position's index in the latest batch, or else at least the batch's count, as NO_TICKET is. */
     bool (*find)(struct source *source, struct answer *answer, size_t ticket);
 
     /* As resolver_find_checksum and resolver_lists_call. */
@@ -48,7 +48,7 @@ struct lookup_methods {
     bool (*lists_call)(struct source *source, struct section_offset last_byte);
 };
 
-/* Positions that are about to be asked. */
+/* Positions that are about to be looked up. */
 struct batch {
     const struct section_offset *positions;
     size_t count;
@@ -56,7 +56,7 @@ struct batch {
     bool *is_claimed; /* for each position: a source is sure to answer it, so later ones skip it */
 };
 
-/* Ways to answer many positions sooner. They change no answer, and each may be NULL. */
+/* Optional methods that speed up a batch. They change no answer. */
 struct batch_methods {
     /* Does the work for all the positions at once, and claims those that it will answer. */
     void (*look_ahead)(struct source *source, const struct batch *batch);
@@ -65,24 +65,25 @@ struct batch_methods {
      * Returns false if the main thread is needed. */
     bool (*recall)(struct source *source, struct answer *answer, size_t ticket, size_t worker);
 
-    /* Asked when `recall` has failed, on the same worker. True if `find` would fail too, provided
-     * that a function's symbol covers the position. Only then does the next source recall. */
+    /* Called after `recall` has failed, on the same worker. True if `find` would fail too, provided
+     * that a function's symbol covers the position. Only then is the next source's `recall`
+     * tried. */
     bool (*declines)(struct source *source, size_t ticket);
 };
 
-/* Ways to list all the answers, for an index, a listing or a search by line. Each may be NULL. */
+/* Optional methods that enumerate answers, for an index, a listing or a search by line. */
 struct export_methods {
-    /* Reads at once what a walk will need. */
+    /* Reads up front all that a walk will need. */
     void (*preload)(struct source *source, struct progress *progress);
 
     /* As find, for a walk, which passes the same answer each time and changes none of its frames.
      * Whether or not it finds anything, it shortens the valid length to the bytes for which that
-     * result holds. On entry, the length already ends with the section and wherever a symbol starts
-     * or ends. Without this method, no index can be written. */
+     * result is valid. On entry, the length already stops at the section's end and at the next
+     * start or end of a symbol. Without this method, no index can be written. */
     bool (*find_range)(struct source *source, struct answer *answer, uint64_t *valid_length);
 
-    /* Appends ranges of flat addresses, each from its key up to its value, outside which none of
-     * its answers passes the filter. Returns false if it cannot tell. */
+    /* Appends ranges [key, value) of flat addresses that cover all of the source's answers that
+     * pass the filter. Returns false if it cannot tell. */
     bool (*narrow)(struct source *source, const struct code_filter *filter, keyed_vec *ranges);
 
     /* Reads all compressed data to its end, so that any damage there is found. Returns false if a
@@ -105,7 +106,7 @@ struct source_methods {
 /* In the order in which they are asked. */
 #define SOURCES(X) X(index) X(dwarf) X(go) X(debug_map) X(pdb) X(libbfd) X(symbol)
 
-/* Each returns NULL if it has nothing to answer from. The information must outlive the source. */
+/* Each returns NULL if it has nothing to answer from. `info` must outlive the source. */
 #define DECLARE_SOURCE(name) struct source *name##_source_open(struct debug_info *info);
 SOURCES(DECLARE_SOURCE)
 

@@ -29,7 +29,7 @@ static void look_ahead(struct source *base, const struct batch *batch)
 
 static void give_symbol(const struct symbol *symbol, struct frames *frames)
 {
-    /* objtool adds the symbols of a kernel's padding after those of the last file. */
+    /* objtool appends a kernel's __pfx_ padding symbols, so they follow an unrelated STT_FILE. */
     const char *file = symbol->file && starts_with(symbol->name, "__pfx_") ? NULL : symbol->file;
     frames_start(frames, (struct frame){.function = symbol->name, .file = file});
     frames->details[0] = (struct function_details){.has_start = true, .start = symbol->value};
@@ -78,7 +78,7 @@ static void close_source(struct source *source)
     free(source);
 }
 
-/* Other sources name functions after symbols too, so this covers them as well. */
+/* Other sources take some function names from symbols, so these ranges cover those too. */
 static bool narrow(struct source *base, const struct code_filter *filter, keyed_vec *ranges)
 {
     const symbol_vec *all = symbols_all(((struct symbol_source *)base)->symbols);

@@ -59,7 +59,7 @@ static void map_addresses(struct symbol_addresses *index, bool is_complete)
     struct span_builder spans = {0};
     uint64_t furthest_end = 0;
     while (group < end) {
-        if (end - group > PREFETCH_DISTANCE) { /* The table is in no order of address. */
+        if (end - group > PREFETCH_DISTANCE) { /* The table is not sorted by address. */
             const struct symbol *coming = &table[group[PREFETCH_DISTANCE].value];
             __builtin_prefetch(&coming->section);
             __builtin_prefetch(&coming->kind);

@@ -24,8 +24,8 @@ void symbol_addresses_build(struct symbol_addresses *index, const symbol_vec *ta
                             bool is_complete);
 void symbol_addresses_free(struct symbol_addresses *index);
 
-/* Picks the few symbols that bear on one position. An index of just those says the same of that
- * position as an index of all. */
+/* Collects the few symbols that can affect the answer at one position. There, an index of just
+ * those gives the same answer as a full index. */
 struct symbol_neighbours {
     struct section_offset position;
     symbol_vec covering;
@@ -35,7 +35,7 @@ struct symbol_neighbours {
     struct symbol_filter filter;
 };
 
-/* Returns the scan that fills them in. */
+/* Returns the scan that fills in `neighbours`. */
 struct symbol_scan symbol_neighbours_start(struct symbol_neighbours *neighbours,
                                            struct section_offset position);
 

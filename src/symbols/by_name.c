@@ -14,14 +14,14 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Only symbols of the best rank are kept, but the first two ranks count as one for that. */
+/* Only symbols of the best rank are kept, but RANK_DEFAULT_VERSION and RANK_DEFINED tie. */
 enum rank { RANK_DEFAULT_VERSION, RANK_DEFINED, RANK_HIDDEN_VERSION, RANK_MARKER, RANK_UNDEFINED };
 
 struct name_entry {
     const char *name;
     const struct symbol *symbol;
     uint32_t hash;
-    uint32_t next; /* in its bucket, which is in the tables' order; from 1 up, or 0 */
+    uint32_t next; /* 1-based index of the bucket's next entry in table order, or 0 */
 };
 
 /* `suffix` is what follows the unversioned name: nothing, @VERSION or @@VERSION. */
@@ -45,7 +45,7 @@ void name_search_start(struct name_search *search, const struct layout *layout, 
     found->count = 0;
 }
 
-/* Takes a symbol whose unversioned name is the one sought, if the version suits too. */
+/* Adds a symbol whose unversioned name matches, if its version matches too. */
 static void offer_namesake(struct name_search *search, struct symbol symbol, const char *suffix)
 {
     search->offer_count++;

@@ -1,4 +1,4 @@
-/* Which symbols a name means. */
+/* Looks up symbols by name. */
 #ifndef SYMBOLS_BY_NAME_H
 #define SYMBOLS_BY_NAME_H
 
@@ -13,7 +13,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Only so many symbols of one name are considered, which bounds the work for a query. */
+/* The most symbols of one name that are considered. It bounds the work for a query. */
 enum { NAMESAKE_LIMIT = 4096 };
 
 /* Collects the symbols of one name. In ELF, `name@V` and `name@@V` mean version V, and `name` means
@@ -33,11 +33,11 @@ void name_search_start(struct name_search *search, const struct layout *layout, 
                        symbol_vec *found);
 struct symbol_scan name_search_scan(struct name_search *search);
 
-/* Takes the symbol if `name`, which is its own or the demangled form of that, is the one sought. */
+/* Adds the symbol to `found` if `name`, its stored or demangled name, matches the search. */
 void name_search_offer(struct name_search *search, const struct symbol *symbol, const char *name);
 
-/* Leaves the best of those found, one for each position. A default version comes first, and the
- * rest keep their order. */
+/* Keeps the best of the symbols found, one for each position. A default version comes first, and
+ * the rest keep their order. */
 void name_search_finish(struct name_search *search);
 
 enum { NAME_TABLE_COUNT = 2 };
@@ -71,7 +71,7 @@ void symbol_names_index(struct symbol_names *names);
 void symbol_names_search(struct symbol_names *names, struct name_search *search, bool is_demangled);
 
 /* Offers the symbols named NAME.SUFFIX. With `only_from_lto`, the suffix must be "llvm.N" or a
- * number: a kernel may cut those, but prints the likes of gcc's ".isra.0" in full. */
+ * number: a kernel may strip those, but prints others such as gcc's ".isra.0" in full. */
 void symbol_names_search_suffixed(struct symbol_names *names, struct name_search *search,
                                   bool only_from_lto);
 

@@ -1,8 +1,8 @@
 /* Whether a symbol has the size that a kernel printed for it, as in `name+0x1c/0x30`.
  *
  * The kernel's size is the distance to the next symbol that kallsyms lists. Which labels it lists
- * varies between releases, but it has every real function. So a size fits if it leads to some
- * symbol and passes no function on the way. */
+ * varies between releases, but it has every real function. So a size fits if it ends at the start
+ * of some symbol and spans no other function's start. */
 #ifndef SYMBOLS_BY_SIZE_H
 #define SYMBOLS_BY_SIZE_H
 

@@ -16,8 +16,8 @@ static const char *release_in(const char *string, const char *prefix, struct are
     return length > 0 && length <= LONGEST_RELEASE ? arena_copy_text(arena, string, length) : NULL;
 }
 
-/* A module with symbol versions loads on any release that has them. One that is built apart from
- * the kernel does so in practice, as with RHEL's weak updates. */
+/* Returns the release in a module's vermagic, or NULL for an out-of-tree module with modversions.
+ * Those can be loaded on other releases, and in practice are, as with RHEL's weak updates. */
 static const char *read_vermagic(struct object *module, struct arena *arena)
 {
     struct cursor text = object_read_section(module, ".modinfo");

@@ -15,8 +15,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* An index costs ten to twenty scans. Building that of addresses after fewer wastes less on a
- * client that goes on to ask many. A trace has about a dozen names. */
+/* How many look-ups of each kind scan the tables before an index is built. An index costs ten to
+ * twenty scans. The address index is built sooner, which wastes less on a client that goes on to
+ * ask many. A stack trace has about a dozen names. */
 enum { SCAN_LIMIT = 5, NAME_SCAN_LIMIT = 14, DATA_SCAN_LIMIT = 2, MANY_QUESTIONS = 100 };
 
 enum { OWN_TABLE, DEBUG_TABLE, EMBEDDED_TABLE, GO_TABLE, TABLE_COUNT };
@@ -35,7 +36,7 @@ struct symbols {
 
     struct once opened;
     struct symbol_table *tables[TABLE_COUNT], *versioned_table; /* Any may be NULL. */
-    /* one of those tables, if it is stored with indexes */
+    /* the entry of `tables` that has stored indexes, or NULL */
     const struct symbol_table *indexed_table;
     bool complete;
     struct once loaded;
@@ -182,7 +183,7 @@ void symbols_expect(struct symbols *symbols, size_t question_count)
     atomic_store(&symbols->address_scans, SCAN_LIMIT);
     symbols->data_scans = DATA_SCAN_LIMIT;
     open_tables(symbols);
-    /* Only a table that is in place may be scanned beside other work, so load any other now. */
+    /* Only a table with `is_in_place` can be scanned concurrently, so load any other now. */
     for (size_t i = 0; i < TABLE_COUNT && !symbols->indexed_table; i++)
         if (symbols->tables[i] && !symbols->tables[i]->is_in_place)
             symbols_all(symbols);
@@ -265,7 +266,7 @@ struct symbol_group symbols_starting_at(struct symbols *symbols, const struct se
     return (struct symbol_group){index->table, count ? &starts->items[first] : NULL, count};
 }
 
-/* Of the variables that hold an address, the lowest rank wins, and then the first. */
+/* Of the variables that cover an address, the lowest rank wins, and then the first. */
 static uint64_t data_rank(const struct symbol *symbol)
 {
     return symbol->size ? symbol->size : UINT64_MAX;
@@ -432,7 +433,7 @@ static void index_names_or_bounds(void *context, size_t index, size_t worker)
         symbol_names_index(&symbols->names);
 }
 
-/* A kernel's frames need both indexes. */
+/* Builds the indexes of names and of bounds in parallel, as a kernel's frames need both. */
 static void prepare_for_size(struct symbols *symbols)
 {
     enum { THREADED_COUNT = 20000 };
@@ -444,8 +445,8 @@ static void prepare_for_size(struct symbols *symbols)
     parallel_for(2, symbols->all.count >= THREADED_COUNT, index_names_or_bounds, symbols);
 }
 
-/* Keeps those of the candidates that fit the size best, and returns how well. Damage
- * leaves none. */
+/* Keeps those of the candidates that fit the size best, and returns how well. If the table is
+ * damaged, none is kept. */
 static enum size_fit keep_by_size(struct symbols *symbols, symbol_vec *candidates, uint64_t size)
 {
     const struct layout *layout = &symbols->object->layout;
@@ -481,7 +482,7 @@ static bool can_hold(const struct symbol *symbol, uint64_t offset)
            offset < symbol->section->size - symbol->value;
 }
 
-/* Keeps the candidates that can hold the offset, or all if none can. */
+/* Keeps the candidates that are large enough for the offset, or all if none is. */
 static void keep_by_offset(symbol_vec *candidates, uint64_t offset)
 {
     size_t kept = 0;

@@ -21,8 +21,8 @@ struct symbols *symbols_open(struct object *object, struct object *debug_file,
                              struct demangler demangler);
 void symbols_close(struct symbols *symbols);
 
-/* Says how many questions are coming. If they are many, the scans are skipped, and from then on
- * other threads may ask by address whatever the main thread is doing. */
+/* Announces how many look-ups are coming. If they are many, the scans are skipped, and from then on
+ * other threads may look up addresses concurrently with the main thread. */
 void symbols_expect(struct symbols *symbols, size_t question_count);
 
 /* Returns for how many bytes from the position symbols_find gives the same symbol. */
@@ -35,9 +35,8 @@ void symbols_index_addresses(struct symbols *symbols);
 const struct symbol *symbols_find(struct symbols *symbols, const struct section *section,
                                   uint64_t offset);
 
-/* Returns the smallest data symbol that covers the position, or NULL. One without a size covers a
- * byte, and yields to any other. Within code, a function that covers the position hides
- * them all. */
+/* Returns the smallest data symbol that covers the position, or NULL. A symbol without a size
+ * covers one byte, and ranks last. Returns NULL if a function covers the position. */
 const struct symbol *symbols_find_data(struct symbols *symbols, struct section_offset position);
 
 /* The symbols that start at one position, without markers. */
@@ -71,11 +70,12 @@ struct symbol_query {
     uint64_t size; /* 0 if not given */
     bool is_return_address;
     bool takes_any_version; /* Hidden versions count beside the default one. */
-    bool may_lack_suffix;   /* such as ".llvm.123", which some kernels cut */
+    bool may_lack_suffix;   /* such as ".llvm.123", which some kernels strip */
 };
 
 struct symbol_choice {
-    /* The chosen one, and then those that fit as well. They last until the next choice. */
+    /* The chosen symbol, then any that fit equally well. They last until the next
+     * symbols_choose. */
     const struct symbol *symbols;
     size_t count;
     bool size_is_wrong; /* No symbol of the name has the size, so this is probably another build. */
@@ -83,13 +83,13 @@ struct symbol_choice {
     bool is_return_address;
 };
 
-/* Chooses among the symbols of a name: by the size, then by which can hold the offset, then the
- * first. See by_name.h and by_size.h. Returns false if there is none. */
+/* Chooses among the symbols of a name: by the size, then by whether the offset lies within the
+ * symbol, then the first. See by_name.h and by_size.h. Returns false if there is none. */
 bool symbols_choose(struct symbols *symbols, const struct symbol_query *query,
                     struct symbol_choice *choice);
 
-/* Visits every symbol that a name can find. Returns how many of them, at the start, come from the
- * table of versioned symbols. They last until `symbols` is closed. */
+/* Visits every symbol that a search by name can find. Returns how many of them, at the start, come
+ * from the table of versioned symbols. They last until `symbols` is closed. */
 size_t symbols_visit_by_name(struct symbols *symbols, symbol_visitor *visit, void *context);
 
 #endif

@@ -1,5 +1,5 @@
 /* Finds the code that returns from a signal handler: by its instructions, or in a debug file, which
- * has none, by its symbol. */
+ * has no code, by its symbol. */
 #ifndef SYMBOLS_TRAMPOLINES_H
 #define SYMBOLS_TRAMPOLINES_H
 

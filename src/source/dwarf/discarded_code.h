@@ -1,9 +1,9 @@
 /* Tells live code from what the linker discarded.
  *
  * A linker leaves the DWARF of discarded code in place and resolves its addresses to 0, to 0 plus
- * an addend (gold), to 1, or to -1 or -2. Most such ranges start outside the code, which settles
- * it. A range that starts in the code, at an address that a linker could have left, is checked
- * against the symbol table. */
+ * an addend (gold), to 1, or to -1 or -2. Most such ranges start outside the code, and so are
+ * clearly dead. A range that starts in the code, at an address that a linker could have left, is
+ * checked against the symbol table. */
 #ifndef SOURCE_DWARF_DISCARDED_CODE_H
 #define SOURCE_DWARF_DISCARDED_CODE_H
 
@@ -21,8 +21,8 @@ enum verdict { VERDICT_DEAD, VERDICT_UNKNOWN, VERDICT_LIVE };
  * code. */
 bool range_is_in_code(const struct object *object, uint64_t low, uint64_t high);
 
-/* As range_is_in_code, but where discarded code can land among constants, the symbols must show
- * code. */
+/* As range_is_in_code, but a range in a read-only data section, at an address that discarded code
+ * could have, must also be confirmed by the symbols. */
 bool range_may_be_live(const struct object *object, struct symbols *symbols, uint64_t low,
                        uint64_t high);
 
@@ -43,7 +43,7 @@ uint64_t discarded_code_zone(const struct object *object);
 
 /* Checks a range that starts in code against the symbols. `name` is its function's, or NULL for a
  * line sequence. Rows need not start or end where functions do, so for a sequence that does not
- * start at zero, VERDICT_DEAD is only a doubt. */
+ * start at zero, VERDICT_DEAD means only "possibly discarded". */
 enum verdict discarded_code_judge(const struct object *object, struct symbols *symbols,
                                   uint64_t low, uint64_t high, const struct function_name *name);
 

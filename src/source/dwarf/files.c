@@ -15,7 +15,8 @@
 #include <stdlib.h>
 
 /* A program can have more .dwo files than a process can have mappings, and an open file costs more
- * than a small one's contents. So only large ones stay open, and only so many of those. */
+ * than a small one's contents. So at most OPEN_DWO_LIMIT large files stay open, and the others are
+ * copied. */
 enum { LARGE_DWO_SIZE = 256 << 10, OPEN_DWO_LIMIT = 2048 };
 
 /* A .dwo file, or one unit's view of the package. */
@@ -172,7 +173,7 @@ static struct objection check_dwo(void *context, struct object *candidate)
                               .is_other_build = !candidate->damage.found};
 }
 
-/* Units refer to their sections only by offset, so the sections can move under them. */
+/* Units refer to their sections only by offset, so the sections can be replaced by copies. */
 static void copy_and_close(struct split_file *file, struct arena *arena)
 {
     struct dwarf_file *dwarf = &file->dwarf;
@@ -236,7 +237,7 @@ struct split_unit dwarf_files_find_split(struct dwarf_files *files, const struct
                                search.watch_number};
 }
 
-/* Damage to a compressed section is reported when it is read, which no answer may have needed. */
+/* Damage to a compressed section is reported only when it is read, so read every section. */
 static void read_to_end(const struct dwarf_file *file)
 {
     for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)

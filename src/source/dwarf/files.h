@@ -36,9 +36,8 @@ struct dwarf_files {
 struct dwarf_files *dwarf_files_open(struct debug_info *info);
 void dwarf_files_close(struct dwarf_files *files);
 
-/* Inflates all that is compressed, which is quicker at once than as each section is read. With
- * `for_few_units`, the largest sections are only verified, and inflated in parts as they are read.
- */
+/* Inflates all compressed sections together, which is quicker than one by one on first read. With
+ * `for_few_units`, the largest are only verified, and inflated in parts as they are read. */
 void dwarf_files_inflate(struct dwarf_files *files, bool for_few_units);
 
 struct split_unit {
@@ -47,7 +46,7 @@ struct split_unit {
     uint32_t watch_number;        /* for stamps_note_use if a .dwo file stays open, or 0 */
 };
 
-/* Any thread may ask, but only once for each skeleton. */
+/* Finds a skeleton's split unit. Any thread may call it, but only once for each skeleton. */
 struct split_unit dwarf_files_find_split(struct dwarf_files *files, const struct unit *skeleton,
                                          struct scratch *scratch);
 

@@ -48,7 +48,8 @@ static bool is_same_symbol(const struct symbol *a, const struct symbol *b)
     return a && b && a->value == b->value && a->size == b->size && a->name == b->name;
 }
 
-/* A row stops with its section, and with its function if another symbol lies before `next`. */
+/* A row_limit. A row ends at the end of its section, or at the end of its function if another
+ * symbol starts before `next`. */
 static uint64_t limit_row(void *context, uint64_t address, uint64_t next)
 {
     const struct line_cache *cache = ((const struct sequence_judge *)context)->cache;

@@ -25,8 +25,8 @@ struct live_lines {
     uint64_t room_at_zero;
     struct span_map by_address;
 
-    /* The indexes of the sequences that are at odds with the symbols. Here too a unit's functions
-     * decide, so these are not in the map either. */
+    /* The indexes of the sequences that conflict with the symbols. Whether they are live also
+     * depends on a unit's functions, so they are not in the map either. */
     const uint32_t *doubtful;
     size_t doubtful_count;
 
@@ -40,7 +40,7 @@ struct line_cache;
 struct line_cache *line_cache_open(const struct object *object, struct symbols *symbols);
 void line_cache_close(struct line_cache *cache);
 
-/* Any thread may ask. */
+/* Returns the unit's table, which is read on first use. Thread-safe. */
 const struct live_lines *live_lines_get(struct line_cache *cache, const struct unit *unit,
                                         struct scratch *scratch);
 
@@ -50,7 +50,7 @@ struct candidates {
     size_t count;
 };
 
-/* Returns the sequences that start at zero and end by room_at_zero. */
+/* Returns the sequences that start at zero and end at or before room_at_zero. */
 struct candidates live_lines_at_zero(const struct live_lines *lines);
 
 /* Returns up to `limit` sequences that cover exactly what `first` does, starting with it. Identical

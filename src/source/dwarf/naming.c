@@ -16,7 +16,7 @@ static bool symbol_spells(const struct symbol *symbol, const char *name)
 
 /* For a function whose DWARF has no linkage name, GNU prints its symbol, which has the scope and
  * the parameters. Where functions were folded, several symbols share the address, and we use one
- * only if it spells this function's name. */
+ * only if it contains this function's name. */
 static const char *name_from_symbol(struct symbols *symbols, const struct symbol *nearest,
                                     const char *name, bool is_folded)
 {
@@ -75,7 +75,8 @@ static const char *innermost_file(const struct unit_answer *answer, struct symbo
     return symbol ? symbol->file : NULL;
 }
 
-/* The outermost frame starts at its symbol, as a function's cold part has one of its own. */
+/* The outermost frame's start comes from the symbol, because a function's cold part has a symbol of
+ * its own. */
 static struct function_details details_of(const struct unit_cache *cache, const struct scope *scope,
                                           struct section_offset position)
 {
@@ -126,7 +127,7 @@ void naming_make_frames(const struct unit_cache *cache, const struct unit_answer
     const struct path_table *paths = &answer->tables->lines->table.paths;
     for (const struct scope *call = answer->scope; call && scope_caller(call);
          call = scope_caller(call)) {
-        /* Naming a caller can load the symbols, so it waits until the frame is wanted. */
+        /* Naming a caller can load the symbols, so name it only once its frame is accepted. */
         struct frame caller = {
             .file = call->has_call_file ? paths_get(paths, call->call_file, arena) : NULL,
             .line = call->call_line,

@@ -1,5 +1,5 @@
-/* Turns what a unit knows into frames, by GNU's rules for when a symbol fills a gap or replaces a
- * name. */
+/* Turns a unit_answer into frames, by GNU's rules for when a symbol supplies a missing name or
+ * replaces DWARF's. */
 #ifndef SOURCE_DWARF_NAMING_H
 #define SOURCE_DWARF_NAMING_H
 
@@ -12,7 +12,7 @@
 void naming_make_frames(const struct unit_cache *cache, const struct unit_answer *answer,
                         struct section_offset position, struct frames *frames, struct arena *arena);
 
-/* Brings frames that were made for the same scope and symbol up to date with the answer's row. */
+/* Copies the answer's row into frames that were made for the same scope and symbol. */
 static inline void naming_set_row(const struct unit_answer *answer, struct frames *frames)
 {
     struct frame *innermost = &frames->items[0];

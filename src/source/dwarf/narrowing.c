@@ -14,7 +14,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Each pattern takes a pass over .debug_info, and a walk of everything takes about so many. */
+/* Each pattern costs a pass over .debug_info, and PATTERN_LIMIT passes cost about as much as a full
+ * walk. */
 enum { PATTERN_LIMIT = 16, THREADED_UNIT_COUNT = 64 };
 
 struct narrowing {
@@ -25,7 +26,8 @@ struct narrowing {
     struct unit_tables **units; /* NULL for one that cannot match */
 };
 
-/* An identifier may be the end of another string, and the start of a template's name. */
+/* Adds the identifier's offsets in .debug_str as patterns, and returns false if there are too many.
+ * It may be the tail of a merged string, or be followed by template arguments. */
 static bool find_strings(struct narrowing *job, const char *identifier)
 {
     struct cursor strings = dwarf_cursor(&job->cache->files->main, DEBUG_STR, 0);
@@ -57,7 +59,8 @@ static bool has_wanted_file(const struct narrowing *job, const struct unit *unit
     return false;
 }
 
-/* False if a function's name may be given by an index, or in another unit. */
+/* False if a byte search of the unit could miss a function's name: one given by a string index, or
+ * stored in another unit or a .dwo file. */
 static bool has_own_names(struct unit *unit, struct scratch *scratch)
 {
     struct abbrev_table table = unit_reader(unit, unit->root_offset, scratch).table;

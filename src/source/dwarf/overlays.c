@@ -53,7 +53,7 @@ struct overlays {
     struct arena arena;
 };
 
-/* What speaks for a piece being in a section, from the weakest to the strongest. */
+/* The bits of a score for assigning a piece to a section, from the weakest to the strongest. */
 enum evidence {
     STARTS_AT_SYMBOL = 1 << 0,
     ENDS_WITH_SECTION = 1 << 1,
@@ -62,7 +62,7 @@ enum evidence {
     IS_VACANT = 1 << 4, /* No piece with better evidence starts there. */
     IS_EXECUTABLE = 1 << 5,
     IN_SYMBOLS_FILE = 1 << 6,
-    CLOSENESS_UNIT = 1 << 7, /* times how close a sequence opens to its function's declaration */
+    CLOSENESS_UNIT = 1 << 7, /* multiplied by the first row's closeness to the declaration */
     ENDS_WITH_FUNCTION = 1 << 26,
     IS_IDENTIFIED = 1 << 27, /* a function by its symbol, or a sequence by its unit's function */
     FITS = 1 << 28,
@@ -162,7 +162,7 @@ static unsigned weigh_symbols(struct symbols *symbols, const struct piece *piece
     return best;
 }
 
-/* Weighs a sequence by the functions, which are assigned first. */
+/* Scores a sequence by the functions in the section, which are assigned first. */
 static unsigned weigh_functions(const struct pieces *functions, const struct piece *piece,
                                 const struct section *section)
 {
@@ -252,7 +252,7 @@ static bool is_discarded(const struct piece *piece, unsigned weight)
             span_map_find(&tables->confirmed, piece->low) == SPAN_NONE);
 }
 
-/* The pieces with the best evidence choose first. */
+/* Assigns the pieces to sections, those with the highest score first. */
 static void assign(struct overlays *overlays, struct pieces *pieces, struct span_builder *spans)
 {
     struct table starts = {0};

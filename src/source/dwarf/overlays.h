@@ -1,8 +1,8 @@
 /* Answers for overlays: sections of a linked file that share their addresses.
  *
- * DWARF does not say which overlay a range is in. So each function goes to the section that has its
- * symbol, and each line sequence follows the function that it opens with. Where that evidence is
- * missing, extents decide, and then the order of the file. */
+ * DWARF does not say which overlay a range is in. So each function is assigned to the section that
+ * has its symbol, and each line sequence to the section of its first function. Failing that, the
+ * ranges' bounds decide, and then the order in the file. */
 #ifndef SOURCE_DWARF_OVERLAYS_H
 #define SOURCE_DWARF_OVERLAYS_H
 

@@ -22,7 +22,7 @@ struct read_ahead {
     size_t credit; /* in units */
 };
 
-/* Returns false if it is time to end. */
+/* Waits for credit to read one unit. Returns false if the thread must exit. */
 static bool take_credit(struct read_ahead *ahead)
 {
     pthread_mutex_lock(&ahead->helper.lock);

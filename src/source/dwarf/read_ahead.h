@@ -1,6 +1,6 @@
-/* Reads units on a spare processor, for a client that asks one address at a time and keeps coming
- * to new units. Each unit that the client had to wait for pays for a few more, so the work stops
- * when the client does. It changes no answer. */
+/* Prefetches units on a spare processor, for a client that asks one address at a time and often
+ * needs a new unit. Each unit that the client waits for allows a few more to be prefetched, so the
+ * work stops when the queries do. It changes no answer. */
 #ifndef SOURCE_DWARF_READ_AHEAD_H
 #define SOURCE_DWARF_READ_AHEAD_H
 

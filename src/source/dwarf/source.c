@@ -36,8 +36,8 @@
 
 enum { FEW_UNITS = 16, MANY_UNITS = 1000, MANY_VARIABLES = 100 };
 
-/* Follows one unit's answer through a range in which its function and its sequence stay the same.
- * Neighbouring addresses then need no search. */
+/* Iterates over a range of addresses that share one function and one sequence, so that neighbouring
+ * addresses need no search. */
 struct unit_cursor {
     struct unit_answer answer; /* It has no tables if the unit has no answer. */
     struct unit_choice choice;
@@ -96,7 +96,7 @@ static bool needs_few_units(const struct dwarf_source *dwarf, bool may_ask_again
     return true;
 }
 
-/* Returns true, and one of them, if the batch starts with many positions that are not in code. */
+/* True if many of the batch's first positions are outside code. Sets `found` to one of those. */
 static bool find_data(const struct batch *batch, struct section_offset *found)
 {
     enum { SAMPLE_SIZE = 16 * MANY_VARIABLES };
@@ -115,7 +115,7 @@ struct symbol_job {
     struct section_offset position;
 };
 
-/* Only the answers ask for data symbols, so this can run beside a look-ahead. */
+/* The look-ahead never asks for data symbols, so this can run concurrently with it. */
 static void index_symbols(void *context)
 {
     const struct symbol_job *job = context;
@@ -150,7 +150,7 @@ static void look_ahead(struct source *source, const struct batch *batch)
         if (has_split_files)
             note_dwo_use(dwarf, found);
     }
-    /* After a batch that read many units, most of the mapped file has become tables and will not be
+    /* After a batch that read many units, most of the mapped file has been parsed and will not be
      * read again. */
     const struct image *image = &dwarf->cache.info->dwarf_object->image;
     if (count >= MANY_UNITS && table_size(&dwarf->cache.by_offset) - known_units >= MANY_UNITS)
@@ -161,8 +161,8 @@ static void look_ahead(struct source *source, const struct batch *batch)
     }
 }
 
-/* Answers in input order lie all over the tables. The far stage fetches a scope, so that the near
- * stage can read it and fetch what it points to. */
+/* Input order makes access to the tables random. Prefetches the scope FAR entries ahead, so that
+ * what it points to can be prefetched NEAR entries ahead. */
 ALWAYS_INLINE void prefetch_answers(const struct unit_lookup *next, size_t count)
 {
     enum { NEAR = 6, FAR = 2 * NEAR };
@@ -284,7 +284,7 @@ static void advance_cursor(struct unit_cursor *cursor, const struct unit_cache *
     valid_length_stop_at(valid_length, address, cursor->rows.end);
 }
 
-/* Asks the tiers in the order in which a batch does. */
+/* Tries the tiers in the same order as a batch, so that a walk gives the same answers. */
 static void start_range(struct dwarf_source *dwarf, struct section_offset position,
                         uint64_t *valid_length)
 {

@@ -6,10 +6,10 @@
 #include "dwarf/scratch.h"
 #include "format/object.h"
 
-/* Less work than this is done before a thread could start. */
+/* Below these sizes, the work takes less time than starting a thread. */
 enum { THREADED_BATCH = 64, THREADED_UNIT_COUNT = 16, THREADED_INFO_SIZE = 1 << 18 };
 
-/* A client that has waited for this many units, a few at a time, will probably need most. */
+/* After small batches have waited for this many units, most units will probably be needed. */
 enum { MANY_WAITS = 64 };
 
 /* The members [first, end) of by_unit. */
@@ -77,7 +77,7 @@ static void find_units(struct unit_batch *batch, enum tier tier)
     batch->by_unit.count = count;
 }
 
-/* The units come in the order of the file. */
+/* Splits by_unit into one group for each unit, in the order of the file. */
 static void group_by_unit(struct unit_batch *batch)
 {
     struct keyed *members = batch->by_unit.items;
@@ -99,7 +99,7 @@ static void answer_group(void *context, size_t index, size_t worker)
     const struct keyed *members = job->batch->by_unit.items;
     struct scratch *scratch = unit_cache_scratch(job->batch->cache, worker);
     for (size_t i = group.first; i < group.end; i++) {
-        if (i + 1 < group.end) /* The look-ups are in input order, so far apart. */
+        if (i + 1 < group.end) /* The look-ups are in input order, so scattered. */
             __builtin_prefetch(&job->lookups[members[i + 1].value]);
         struct unit_lookup *lookup = &job->lookups[members[i].value];
         unit_tables_find(group.tables, job->batch->cache, lookup->address, &lookup->answer,
@@ -107,7 +107,7 @@ static void answer_group(void *context, size_t index, size_t worker)
     }
 }
 
-/* Many runs ask only one address, and those are usually over before a trie could be built. */
+/* Many runs ask only one address, and a linear scan is quicker than building a trie. */
 static void answer_without_trie(const struct unit_batch *batch, struct unit_lookup *lookup,
                                 struct scratch *scratch)
 {
@@ -142,7 +142,7 @@ void unit_batch_run(struct unit_batch *batch, struct unit_lookup *lookups, size_
          tier++) {
         if (batch->by_unit.count == 0)
             continue;
-        /* Many addresses nearly always need the tier, so trying to avoid it would be a loss. */
+        /* A large batch nearly always needs TIER_LINES, so trying to rule it out wastes time. */
         if (tier == TIER_LINES && !use_threads && batch->wait_count < MANY_WAITS &&
             are_all_without_lines(batch))
             continue;

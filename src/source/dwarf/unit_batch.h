@@ -1,5 +1,5 @@
 /* Work on many addresses at once, grouped by unit, with the units spread over the processors. One
- * worker has all of a unit's share, so the unit's tables need no lock. */
+ * worker handles all of a unit's addresses, so the unit's tables need no lock. */
 #ifndef SOURCE_DWARF_UNIT_BATCH_H
 #define SOURCE_DWARF_UNIT_BATCH_H
 
@@ -29,7 +29,7 @@ struct unit_batch {
     size_t wait_count;        /* how many units small batches have had to wait for */
     struct read_ahead *ahead; /* or NULL */
 
-    /* The current tier's work, keyed by its unit's offset, and each unit's share of that list. */
+    /* The current tier's work, keyed by its unit's offset, and each unit's slice of that list. */
     keyed_vec by_unit;
     VEC(struct unit_group) groups;
 };

@@ -31,7 +31,7 @@ enum { THREADED_LINES_SIZE = 1 << 20, THREADED_ROOTS_SIZE = 32 << 20 };
 struct unit_entry {
     uint64_t offset;
     bool declares_no_ranges;
-    bool is_hidden; /* Another unit may have won some of what it claims. */
+    bool is_hidden; /* Its ranges overlap another unit's, which may take precedence. */
 };
 
 /* A unit whose lines were read for TIER_LINES. */
@@ -136,8 +136,8 @@ static bool is_listed(const keyed_vec *units, uint64_t offset)
     return at < units->count && units->items[at].key == offset;
 }
 
-/* If .debug_aranges seems to list most units, finds the others without mapping the listed ones, and
- * returns true. */
+/* Returns true if .debug_aranges seems to list most units. If those are also large, it finds all
+ * units' offsets through a descriptor, so that their pages are not faulted in. */
 static bool walk_past_listed(const struct unit_index *index, const keyed_vec *listed)
 {
     enum { LARGE_UNIT_SIZE = 512 << 10, SMALL_UNIT_SIZE = 16 << 10 };
@@ -231,7 +231,7 @@ static void add_functions(struct unit_index *index, uint64_t offset, struct scra
     add_map(index, index->entries.count - 1, unit_tables_functions(tables, index->cache, scratch));
 }
 
-/* These functions may have no rows, so that TIER_LINES does not lead to them. */
+/* Fills TIER_HIDDEN. TIER_LINES misses these functions if they have no rows. */
 static void add_hidden_functions(struct unit_index *index, struct scratch *scratch)
 {
     for (size_t i = 0, count = index->entries.count; i < count; i++)

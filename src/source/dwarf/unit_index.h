@@ -16,11 +16,11 @@ enum tier {
     TIER_ARANGES, /* what .debug_aranges lists */
     TIER_ROOTS,   /* what the units that it omits declare in their root DIEs */
     TIER_LINES,   /* what the line tables of all units cover */
-    TIER_HIDDEN,  /* the functions of partial units, and of units that another's claim hides */
+    TIER_HIDDEN,  /* the functions of partial units, and of units whose claims overlap */
     TIER_COUNT,
 };
 
-/* The offset that stands for no unit. */
+/* The unit offset that means "no unit". */
 #define NO_UNIT UINT64_MAX
 
 struct unit_index;
@@ -28,8 +28,8 @@ struct unit_index;
 struct unit_index *unit_index_open(struct unit_cache *cache);
 void unit_index_close(struct unit_index *index);
 
-/* False if the tier can have no answer for a position, which is then not worth building it for. The
- * tiers before it must have been asked. */
+/* False if the tier cannot answer for the address, so that it need not be built. The earlier tiers
+ * must have been tried. */
 bool unit_index_may_answer(struct unit_index *index, enum tier tier, const struct section *section,
                            uint64_t address);
 
@@ -56,7 +56,8 @@ uint64_t unit_index_scan_aranges(const struct unit_index *index, uint64_t addres
 /* The same for TIER_ROOTS. It reads no further than the first unit that is sure to win. */
 uint64_t unit_index_scan_roots(struct unit_index *index, uint64_t address);
 
-/* Returns the offsets of the units that the tiers so far have met, as keys and in order. */
+/* Returns the offsets of the units found by the tiers built so far, as sorted keys. The caller
+ * frees the result. */
 keyed_vec unit_index_list_units(const struct unit_index *index);
 
 typedef void unit_visitor(void *context, struct unit_tables *tables, bool shares_earlier_lines);

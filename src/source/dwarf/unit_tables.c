@@ -79,7 +79,7 @@ static enum verdict judge_function(const struct table_reader *reader, struct fun
     struct function_name name = names_read(full_unit, range.die_offset, reader->scratch);
     enum verdict verdict = discarded_code_judge(reader->cache->info->object, reader->cache->symbols,
                                                 range.low, range.high, &name);
-    /* GHC gives only some procedures a symbol, and its size takes in what follows. */
+    /* GHC gives only some procedures a symbol, and its size includes the procedures that follow. */
     bool has_own_symbol = full_unit->language != DW_LANG_Haskell || range_starts_at_zero(range.low);
     return verdict == VERDICT_DEAD && !has_own_symbol ? VERDICT_UNKNOWN : verdict;
 }
@@ -204,8 +204,9 @@ static const struct sequence *choose_sequence_at_zero(const struct table_reader 
     return NULL;
 }
 
-/* Maps the start of each function that the symbols show to be discarded. The last byte of each that
- * they confirm, and that has no trusted sequence, goes to `without_lines`, in order. */
+/* Returns a map of the starts of the functions that the symbols show to be discarded. Fills
+ * `without_lines`, sorted, with the last byte of each confirmed function that no sequence in
+ * `by_address` covers. */
 static struct span_map judge_functions(const struct table_reader *reader, keyed_vec *without_lines)
 {
     struct span_builder *spans = &reader->scratch->spans;
@@ -225,8 +226,8 @@ static struct span_map judge_functions(const struct table_reader *reader, keyed_
     return span_builder_finish(spans, arena_of(reader));
 }
 
-/* A doubtful sequence is discarded if it opens with a discarded function, and no live function
- * needs it. Returns the map of the others. */
+/* Returns the map of the doubtful sequences that are live. A sequence is discarded if it starts at
+ * a discarded function and no live function depends on it for lines. */
 static struct span_map confirm_doubtful_sequences(const struct table_reader *reader)
 {
     const struct unit *unit = reader->tables->unit;
@@ -423,7 +424,7 @@ void unit_tables_find(struct unit_tables *tables, const struct unit_cache *cache
     unit_tables_answer(cache, choose(tables, cache, address, scratch), address, answer, scratch);
 }
 
-/* Outside all functions, each row decides anew whether an address is padding. */
+/* Outside all functions, is_padding depends on the row, so the valid length ends with the row. */
 static void stop_at_row_outside_functions(const struct table_reader *reader, uint64_t address,
                                           uint64_t *valid_length)
 {

@@ -60,12 +60,12 @@ struct unit_tables {
     /* Every answer needs these three, and reading them from the unit would miss the processor's
      * cache. */
     const char *comp_dir;
-    const struct reason *missing_dwo; /* once a split unit's file was sought in vain */
-    uint32_t watch_number;            /* of that file if it stays open, or 0 */
+    const struct reason *missing_dwo; /* why the split unit was not found, or NULL */
+    uint32_t watch_number;            /* of a .dwo file that stays open, or 0 */
 
     const struct live_lines *lines; /* NULL until it is loaded */
     const struct sequence *at_zero; /* the live one of those that start at zero, or NULL */
-    struct span_map confirmed;      /* the doubtful sequences that its functions show to be live */
+    struct span_map confirmed;      /* the doubtful sequences that turned out to be live */
 
     /* One for each scan_depth. */
     struct function_index outer, all, inlined;
@@ -79,7 +79,7 @@ struct unit_choice {
     bool is_folded;
 };
 
-/* What a unit knows about an address. It answers if it has a row or a scope. */
+/* What a unit knows about an address. It counts as an answer if it has a row or a scope. */
 struct unit_answer {
     struct unit_tables *tables;
     struct row row;
@@ -137,11 +137,11 @@ struct unit_choice unit_tables_choose(struct unit_tables *tables, const struct u
                                       uint64_t address, uint64_t *valid_length,
                                       struct scratch *scratch);
 
-/* The second half of unit_tables_find. The choice may also be the caller's own. */
+/* The second half of unit_tables_find. The caller may also build the choice itself. */
 void unit_tables_answer(const struct unit_cache *cache, struct unit_choice choice, uint64_t address,
                         struct unit_answer *answer, struct scratch *scratch);
 
-/* Returns only the scope of that answer. */
+/* Returns only the scope that unit_tables_answer would give. */
 const struct scope *unit_tables_scope(const struct unit_cache *cache, struct unit_choice choice,
                                       uint64_t address, struct scratch *scratch);
 

@@ -25,11 +25,11 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A smaller .debug_info is scanned before a thread could start. */
+/* Scanning a smaller .debug_info takes less time than starting a thread. */
 enum { THREADED_INFO_SIZE = 1 << 20 };
 
 /* On a smaller .debug_info, address_search gains nothing measurable. A search starts SEARCH_MARGIN
- * bytes below the address that is asked, so that it nearly always meets a variable. */
+ * bytes below the address that is asked, so that it nearly always finds a variable. */
 enum { SEARCHED_INFO_SIZE = 2 << 20, SEARCH_MARGIN = 1024 };
 
 /* How many variables at one address are compared. Linkers merge equal constants. */
@@ -58,8 +58,8 @@ struct scan_job {
 };
 
 /* The scan touches the whole section once, so it need not stay in memory. Releasing pages
- * interrupts the other threads, so it is done a window at a time, behind the one that they may be
- * reading. */
+ * interrupts the other threads, so it is done a window at a time, one window behind the scan, as
+ * other threads may still be reading there. */
 static void release_behind(const struct unit_cache *cache, const struct unit *unit)
 {
     enum { WINDOW = 4 << 20 };
@@ -213,7 +213,7 @@ static bool is_symbol_of(const struct symbol *symbol, const struct declaration *
     return name && strstr(symbol->name, name);
 }
 
-/* A variable's own symbol knows its size best: a weak default can be overridden by a larger one. */
+/* Prefers the size of the variable's own symbol: a larger definition can override a weak one. */
 static void find_size(const struct variable_search *search, const struct variable *variable,
                       struct variable_details *details)
 {
@@ -252,8 +252,8 @@ static struct variable_details *details_of(const struct variable_search *search,
     return details;
 }
 
-/* A linker leaves a discarded variable where it leaves discarded code. There, only a symbol can
- * show that a variable is live. */
+/* A linker gives discarded variables the same addresses as discarded code. At those addresses, only
+ * a symbol can show that a variable is live. */
 static bool is_discarded(const struct variable_search *search, const struct variable *variable)
 {
     const struct unit_cache *cache = search->index->cache;
@@ -263,7 +263,7 @@ static bool is_discarded(const struct variable_search *search, const struct vari
     return range_starts_at_zero(address) || address < discarded_code_zone(cache->info->object);
 }
 
-/* How well a variable explains the position. */
+/* How well a variable matches the position, from worst to best. */
 enum fit { FIT_NONE, FIT_EMPTY, FIT_COVERS, FIT_COVERS_WITH_SYMBOL };
 
 static enum fit fit_of(const struct variable_search *search, struct variable *variable,

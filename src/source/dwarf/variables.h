@@ -1,7 +1,7 @@
 /* Answers for any byte of a variable that DWARF describes: its name and its declaration. DWARF has
- * no index of variables, so every unit is scanned. For a lone first question, only the units that
- * address_search finds are. A scan reads only addresses, and the rest of a variable is read when it
- * is asked about. */
+ * no index of variables, so every unit is scanned. If the first batch has one address, only the
+ * units that address_search finds are scanned. A scan reads only addresses, and the rest of a
+ * variable is read when it is asked about. */
 #ifndef SOURCE_DWARF_VARIABLES_H
 #define SOURCE_DWARF_VARIABLES_H
 
