@@ -31,7 +31,7 @@ struct function_details {
     uint64_t start; /* of its code, as an offset in the answer's section */
 };
 
-/* The MD5 of a source file, as the compiler saw it. All zeros stand for none. */
+/* The MD5 of a source file, as the compiler saw it. All zeros means unknown. */
 struct source_checksum {
     uint8_t bytes[16];
 };
@@ -78,9 +78,9 @@ enum reason_kind {
     REASON_NONE,
     REASON_NO_SECTION,        /* No allocated section holds the address. */
     REASON_STRIPPED,          /* The file has no full symbol table, and names no debug file. */
-    REASON_NO_DEBUG_INFO,     /* It has symbols and nothing more. */
-    REASON_STRIPPED_MODULE,   /* The same, for a kernel module. */
-    REASON_NO_DWARF,          /* It is in a format that libbfd reads, and libbfd found no line. */
+    REASON_NO_DEBUG_INFO,     /* The file has symbols and nothing more. */
+    REASON_STRIPPED_MODULE,   /* A kernel module has symbols and nothing more. */
+    REASON_NO_DWARF,          /* libbfd reads this format, and found no line. */
     REASON_DEBUG_FILE_ABSENT, /* Its DWARF is in a file that was not found. */
     REASON_DWZ_FILE_ABSENT,   /* A frame's name is in a file that was not found. */
     REASON_DWO_FILE_ABSENT,   /* The inlined calls are in a file that was not found. */
@@ -102,9 +102,9 @@ enum reason_kind {
 
 struct reason {
     enum reason_kind kind;
-    /* The file that would help, as far as the binary identifies it. Either may be NULL. */
+    /* The file that is needed, as far as the binary identifies it. Either may be NULL. */
     const char *file_name, *build_id;
-    bool found_other_build; /* A file was in its place, and did not match. */
+    bool found_other_build; /* A candidate was found, but is from another build. */
     int error_number;       /* why the file, which is there, could not be opened; or 0 */
 };
 

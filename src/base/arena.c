@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Under AddressSanitizer, memory that is not handed out yet is off limits. */
+/* Under AddressSanitizer, memory that is not handed out yet is poisoned. */
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
 #else

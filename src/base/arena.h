@@ -38,7 +38,7 @@ char *arena_join_path(struct arena *arena, const char *first, const char *second
 /* Returns about how many bytes have been handed out. */
 size_t arena_size(const struct arena *arena);
 
-/* Takes back all that was handed out, and keeps some of the memory for use again. */
+/* Frees all allocations, but keeps the latest chunk for reuse. */
 void arena_reset(struct arena *arena);
 
 void arena_free(struct arena *arena);

@@ -15,7 +15,7 @@ struct blob {
     bool (*fill)(struct blob *blob, size_t start, size_t end);
 };
 
-/* Makes a blob of bytes that are all there. */
+/* Makes a blob of bytes that are all readable already. */
 static inline void blob_init(struct blob *blob, const uint8_t *data, size_t size)
 {
     *blob = (struct blob){.data = data, .size = size, .ready = size};

@@ -12,16 +12,17 @@
 
 struct id_span {
     uint64_t first_line;
-    char *id; /* NULL where none holds */
+    char *id; /* NULL where no ID applies */
 };
 
 struct named_ids {
     uint64_t key;
     VEC(struct id_span) spans; /* Each ends where the next begins. */
     uint64_t stated_line;      /* of the latest statement */
-    bool stood_above;          /* That statement was only for the lines below it. */
+    bool stood_above;          /* That statement applied only to the lines below it. */
     bool first_may_be_late, is_listed_in_force;
-    uint64_t anchor, anchor_address; /* The first is the key of a symbol, or of the file, or 0. */
+    /* `anchor` is the hash of the symbol or file last seen at `anchor_address`, or 0. */
+    uint64_t anchor, anchor_address;
 };
 
 static uint64_t key_of(const char *path)
@@ -30,7 +31,7 @@ static uint64_t key_of(const char *path)
     return checksum_crc64(name, strlen(name));
 }
 
-/* An ID is also entered under itself, with a key that no name has. */
+/* For build_ids_have, an ID is also its own key, inverted to keep it apart from names. */
 static uint64_t key_of_id(const char *id)
 {
     return ~key_of(id);
@@ -97,7 +98,7 @@ static void state_under(struct build_ids *ids, uint64_t key, struct id_statement
         named->first_may_be_late = statement.kind == ID_ON_ITS_OWN;
         ids->late_count++;
     }
-    /* A log that puts a file's ID above its frames does so each time. */
+    /* A log that once put a file's ID above its frames is assumed to do so each time. */
     const char *current = id_at(named, UINT64_MAX);
     if (current && named->stood_above && statement.kind != ID_OF_FRAME)
         statement.first_line = statement.line;

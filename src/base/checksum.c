@@ -8,7 +8,7 @@
 #include <zlib.h>
 
 #ifdef HAVE_ISAL
-/* Returns ISA-L once zlib has spent about as long as loading it takes. */
+/* Returns ISA-L once zlib has taken about as long as loading ISA-L would, and NULL before that. */
 static const struct isal *isal_for(size_t size)
 {
     enum { BYTES_WORTH_LOADING = 128 << 10 };

@@ -1,4 +1,4 @@
-/* The bytes round a fault, as a kernel prints them, and their instructions. */
+/* The code bytes around a fault, from a kernel's "Code:" line, and their disassembly. */
 #ifndef BASE_CODE_DUMP_H
 #define BASE_CODE_DUMP_H
 
@@ -20,8 +20,7 @@ enum instruction_set {
 
 struct code_dump {
     enum instruction_set set;
-    size_t
-        unit_size; /* The kernel printed numbers of so many bytes. They are stored little-endian. */
+    size_t unit_size; /* bytes in each number that the kernel printed; stored little-endian */
     size_t size, fault;
     uint8_t bytes[CODE_DUMP_LIMIT];
 };

@@ -10,7 +10,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* Reads the first number of a file, or the second. No limit is written as "max" or -1. */
+/* Reads the first number of a file, or the second. Returns UINT64_MAX for no limit, which the
+ * kernel writes as "max" or -1. */
 static uint64_t read_number(const char *folder, const char *name, bool is_second)
 {
     char path[3 * PATH_MAX], text[64] = "";
@@ -52,8 +53,8 @@ static bool lists(char *controllers, const char *wanted)
     return false;
 }
 
-/* A line is "ID:CONTROLLERS:PATH", and version 2 lists no controllers. A group's ancestors bind it
- * too. In a container, only the topmost may be visible. */
+/* A line is "ID:CONTROLLERS:PATH", and version 2 lists no controllers. The limits of a group's
+ * ancestors apply too. In a container, only the topmost group may be visible. */
 static uint64_t limit_of_line(char *line, const char *controller, limit_reader *read_limit)
 {
     strsep(&line, ":");

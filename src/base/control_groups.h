@@ -7,7 +7,7 @@
 /* In bytes. */
 uint64_t control_groups_memory(void);
 
-/* How many processors the quota of time keeps busy, rounded up. */
+/* The CPU bandwidth quota, in processors, rounded up. */
 uint64_t control_groups_processors(void);
 
 #endif

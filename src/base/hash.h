@@ -60,8 +60,8 @@ static inline uint32_t hash_index_intern(struct hash_index *index, const void *k
                                     context, new_number);
 }
 
-/* Returns the number in the first slot that a search would try, or 0. It is mostly the one sought.
- */
+/* Returns the number in the first slot that a search would try, or 0. That is usually the record
+ * sought, but the caller must check. */
 static inline uint32_t hash_index_guess(const struct hash_index *index, uint32_t hash)
 {
     return index->slots ? index->slots[hash & (index->capacity - 1)].number : 0;

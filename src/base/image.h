@@ -1,4 +1,4 @@
-/* A whole file in memory, and what tells one file from another. */
+/* A whole file in memory, and tests of whether two files are the same or a file has changed. */
 #ifndef BASE_IMAGE_H
 #define BASE_IMAGE_H
 
@@ -19,7 +19,7 @@ struct image {
     size_t reserved; /* the size of its anonymous memory; 0 if it is a mapped file */
     bool is_on_heap;
 
-    /* These two are as they were when the file was mapped. */
+    /* Snapshots from when the file was loaded, for detecting changes. */
     struct stat status;
     uint8_t head[IMAGE_HEAD_SIZE];
 };
@@ -33,8 +33,8 @@ static inline int image_map(struct image *image, const char *path)
     return image_load(image, path, false);
 }
 
-/* Copies a few bytes from here and there. A fault would map all the pages around them, which takes
- * five times as long. */
+/* Reads small, scattered ranges with pread. A page fault would map all the neighbouring pages too,
+ * which takes five times as long. */
 struct image_reader {
     const struct image *image;
     int descriptor; /* negative if the path no longer leads to the image's file */
@@ -54,7 +54,7 @@ void images_expect_truncation(void);
  * zeros, which any reader takes as damage, and returns true. */
 bool image_absorb_fault(const void *address);
 
-/* True if the file starts with other bytes than it did, as it does after such a fault. */
+/* True if the mapping's first bytes differ from `head`, as after image_absorb_fault. */
 bool image_head_has_changed(const struct image *image);
 
 /* Releases the memory of pages that will not be read soon. They stay readable. */
@@ -93,7 +93,7 @@ static inline bool time_is_later(struct timespec a, struct timespec b)
 }
 
 /* File times are coarse, so a second write soon after the first may not change them. Returns how
- * many nanoseconds remain until any write would. */
+ * many nanoseconds remain until a write is sure to change them. */
 uint64_t file_time_to_settle(const struct stat *status);
 
 #endif

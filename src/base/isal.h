@@ -1,5 +1,5 @@
-/* ISA-L, which inflates and computes checksums about twice as fast as zlib. Loading it is a tenth
- * of a short run, so that waits until it is needed. */
+/* ISA-L, which inflates and computes checksums about twice as fast as zlib. Loading it takes a
+ * tenth of a short run's time, so it is loaded on first need. */
 #ifndef BASE_ISAL_H
 #define BASE_ISAL_H
 

@@ -30,17 +30,17 @@ enum { SMALLEST_PAGE_SIZE = 4096 };
 /* What a loader maps in one piece. */
 struct segment {
     uint64_t address, size, alignment;
-    /* Where it lay in the file that was loaded. A debug-only copy may have lost that: then
-     * `has_offset` is false, and both are 0. */
+    /* Its place in the original binary. A debug-only copy may have lost this: then `has_offset` is
+     * false, and both are 0. */
     uint64_t offset, file_size;
     bool has_offset, is_code, is_writable;
 };
 
-/* Where GNU's rules depend on the format. An index has those of the file that it was made from. */
+/* GNU addr2line's behaviours that depend on the format. An index inherits them from its binary. */
 struct conventions {
     bool wraps_addresses;        /* A 32-bit file ignores the high half of an address. */
     bool has_symbol_versions;    /* An @ in a symbol's name starts its version. */
-    bool libbfd_names_code;      /* Its symbols name code by rules that only libbfd knows. */
+    bool libbfd_names_code;      /* Only libbfd knows how its symbols map to code. */
     bool omits_discriminators;   /* GNU prints none. */
     bool has_relative_addresses; /* The format's usual tools count from the load base. */
     bool drops_underscores;      /* A symbol's leading underscore is not printed. */
@@ -62,7 +62,7 @@ struct layout {
 
     struct section *sections;
     size_t section_count;
-    /* For a file with many sections: the first that holds each address. */
+    /* For a file with many sections: maps an address to the first section that contains it. */
     struct span_map section_map;
     bool has_disjoint_sections; /* always false without `section_map` */
 
@@ -70,7 +70,7 @@ struct layout {
     size_t segment_count;
 };
 
-/* A byte of an allocated section. With no section, it is nowhere. */
+/* A byte of an allocated section. A NULL section means no position. */
 struct section_offset {
     const struct section *section;
     uint64_t offset;

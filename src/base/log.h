@@ -20,8 +20,8 @@ enum message_kind {
 /* Zero is a sink that drops everything. */
 struct log_sink {
     /* Any thread may call it. A warning has a problem and an empty message. A detail has a message,
-     * and may have a problem to print after that. Names come from files, so they can hold any
-     * bytes. */
+     * and may have a problem to print after the message. Names come from files, so they can hold
+     * any bytes. */
     void (*write)(void *context, enum message_kind kind, const char *message,
                   const struct problem *problem);
     void *context;

@@ -47,8 +47,8 @@ static size_t join_overlaps(struct mapping *items, size_t count)
     return (size_t)(last - items) + 1;
 }
 
-/* Under the READ_IMPLIES_EXEC personality, which old 32-bit programs get, even variables can be
- * executed. */
+/* Under the READ_IMPLIES_EXEC personality, which old 32-bit programs get, even writable data is
+ * mapped executable. */
 static bool everything_is_executable(const struct mapping *items, size_t count)
 {
     bool has_variables = false;
@@ -225,8 +225,8 @@ static void trim_end(char *line, size_t length)
     line[length] = '\0';
 }
 
-/* Removes escape sequences and trailing white space. A no-break space may be part of a path, so odd
- * spaces are replaced only if the line also has one before the path or at its end. */
+/* Removes escape sequences and trailing white space. A no-break space may be part of a path, so
+ * Unicode spaces are replaced only if the line also has one before the path or at its end. */
 static void clean_line(char *line, size_t length)
 {
     trim_end(line, saved_text_drop_escapes(line, line, length));

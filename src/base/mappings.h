@@ -11,16 +11,16 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* As many as the most generous setting of vm.max_map_count in common use allows. */
+/* The highest vm.max_map_count in common use. */
 enum { MAPPING_LIMIT = 1 << 20 };
 
 struct mapping {
     uint64_t start, end; /* `start` comes first, as the key for sorting. */
     uint64_t offset;     /* in the file, if `has_offset` */
-    const char *name; /* a path, a label such as "[heap]", or NULL; equal names have one address */
-    dev_t device;     /* These two are 0 if unknown. */
+    const char *name;    /* a path, a label such as "[heap]", or NULL; interned */
+    dev_t device;        /* These two are 0 if unknown. */
     uint64_t inode;
-    enum { CONTENT_UNKNOWN, CONTENT_CODE, CONTENT_DATA } content; /* by the right to execute */
+    enum { CONTENT_UNKNOWN, CONTENT_CODE, CONTENT_DATA } content; /* from the x permission */
     bool is_file, has_offset, is_deleted, is_writable;
     bool is_disputed; /* The list gave these addresses to several mappings. */
 };
@@ -48,8 +48,8 @@ static inline bool mappings_share_file(const struct mapping *a, const struct map
            a->is_deleted == b->is_deleted;
 }
 
-/* Returns the mapping before `current` that may come from the same loading of a file as `last`, or
- * NULL. Start with `last` as `current`. */
+/* Iterates backwards over the nearby mappings of the same file as `last`, which may be from the
+ * same load. Start with `last` as `current`. Returns NULL at the end. */
 const struct mapping *mappings_previous_of_load(const struct mappings *mappings,
                                                 const struct mapping *last,
                                                 const struct mapping *current);
@@ -62,15 +62,17 @@ struct mapping_names {
 
 void mapping_names_free(struct mapping_names *names);
 
-/* Reads all of a line but the name, which it returns. Returns NULL if the line has no mapping. */
+/* Parses every field but the name, and returns the name. Returns NULL if the line has no
+ * mapping. */
 char *maps_parse_fields(char *line, struct mapping *mapping);
 
-/* Sets the mapping's name, and whether it is a file's, from the name as the kernel writes it. It
- * modifies `text`. */
+/* Sets the mapping's name, and its flags such as `is_file`, from the name as the kernel writes it.
+ * It modifies `text`. */
 void maps_name_mapping(struct mapping *mapping, char *text, struct mapping_names *names);
 
 /* Fills an empty list from a file or a pipe, passing over lines that hold no mapping. The path is
- * as for openat. Returns 0 or an errno value, which is EFBIG for more than any process has. */
+ * as for openat. Returns 0 or an errno value, which is EFBIG if the input is over the size limit or
+ * MAPPING_LIMIT. */
 int maps_read(int directory, const char *path, struct mappings *mappings,
               struct mapping_names *names);
 

@@ -7,7 +7,7 @@
 /* Counts mapped files too. */
 uint64_t memory_limit_of_address_space(void);
 
-/* The least of the machine's memory, the limit on data, and those of our control groups. */
+/* The least of the machine's memory, RLIMIT_DATA, and the limits of our control groups. */
 uint64_t memory_limit_of_allocations(void);
 
 #endif

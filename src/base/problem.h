@@ -45,17 +45,17 @@ enum problem_code {
     PROBLEM_NO_FILE_FOR_PATH,
     PROBLEM_NO_FILE_FOR_BUILD_ID,
     PROBLEM_NO_FILE_FOR_KERNEL, /* The subject is the release, if that is known. */
-    PROBLEM_NO_FILE_FOR_MODULE, /* The detail is that release. */
+    PROBLEM_NO_FILE_FOR_MODULE, /* The detail is the kernel's release. */
     PROBLEM_NO_FILE_NAMED,
     PROBLEM_NOT_A_BUILD_ID,
     PROBLEM_NOT_A_BINARY,
     PROBLEM_OFF_LIMITS,
     PROBLEM_NO_ROOM_FOR_MODULE,
     PROBLEM_TWO_BUILDS,      /* The subject and `other` fit equally well. */
-    PROBLEM_TOO_MANY_BUILDS, /* The same, and so do more than the limit. */
+    PROBLEM_TOO_MANY_BUILDS, /* As above, with more builds than the limit. */
     PROBLEM_WRONG_BUILD_ID,
     PROBLEM_WRONG_RELEASE,
-    PROBLEM_KERNEL_MISNAMED, /* Its name has the release `other`, and the detail was asked for. */
+    PROBLEM_KERNEL_MISNAMED, /* The file name has release `other`; the log has the detail. */
     PROBLEM_CANNOT_SEARCH,
     PROBLEM_TREE_TOO_LARGE,
     PROBLEM_TREE_TOO_DEEP,
@@ -98,11 +98,11 @@ enum problem_code {
 
     /* An address or a symbol of the main file. */
     PROBLEM_SECTION_NOT_LOADED, /* The subject is the section. */
-    PROBLEM_OUTSIDE_SECTION,    /* The same, and the limit is its size. */
+    PROBLEM_OUTSIDE_SECTION,    /* The subject is the section, and the limit its size. */
     PROBLEM_OUTSIDE_OBJECT,
-    PROBLEM_BETWEEN_SECTIONS,    /* They are the subject and `other`. */
+    PROBLEM_BETWEEN_SECTIONS,    /* The sections are the subject and `other`. */
     PROBLEM_OUTSIDE_FILE,        /* Its sections range from the number to the limit. */
-    PROBLEM_OUTSIDE_LOADED_FILE, /* The same, with a load address. */
+    PROBLEM_OUTSIDE_LOADED_FILE, /* As above, when a load address was given. */
     PROBLEM_FILE_ADDRESS_OUTSIDE,
     PROBLEM_OFFSET_NOT_LOADED,
     PROBLEM_SYMBOL_NEEDS_FILE,
@@ -110,8 +110,8 @@ enum problem_code {
     PROBLEM_SYMBOL_UNDEFINED,
     PROBLEM_OUTSIDE_SYMBOLS_SECTION,
 
-    /* The way back. The subject is the file or the function. */
-    PROBLEM_NO_CODE_AT_LINE, /* The number is the next line that has some, or 0. */
+    /* Reverse look-up. The subject is the file or the function. */
+    PROBLEM_NO_CODE_AT_LINE, /* The number is the next line with code, or 0. */
     PROBLEM_NO_CODE_FROM_FILE,
     PROBLEM_NO_CODE_OF_FUNCTION,
 
@@ -140,23 +140,23 @@ enum problem_code {
     PROBLEM_FRAME_OUTSIDE_LOADED,
     PROBLEM_FRAME_OUTSIDE_SECTIONS,
     PROBLEM_FRAME_NOT_IN_CODE,
-    PROBLEM_FRAME_OTHER_RELEASE, /* `other` is the file's, and the detail the log's. */
+    PROBLEM_FRAME_OTHER_RELEASE, /* `other` is the file's release, and the detail the log's. */
     PROBLEM_FRAME_OTHER_LINK_TIME,
-    PROBLEM_FRAME_OTHER_MACHINE, /* `other` is the log's. */
+    PROBLEM_FRAME_OTHER_MACHINE, /* `other` is the machine that the log names. */
     PROBLEM_FRAME_UNCONFIRMED,
 
     /* Doubts about the lines of a frame, whose file is the subject. */
     PROBLEM_FRAME_AMBIGUOUS,
     PROBLEM_FRAME_MAY_BE_CRASH_SITE,
-    PROBLEM_TWO_BUILDS_FIT, /* `other` is the less likely. */
+    PROBLEM_TWO_BUILDS_FIT, /* `other` is the less likely build. */
     PROBLEM_NEWER_THAN_LOG,
     PROBLEM_LINES_DISPROVED,
 
-    PROBLEM_END_OF_REPORT, /* No fault: it answers the line by which a client ends a report. */
+    PROBLEM_END_OF_REPORT, /* Not an error: the reply to a client's end-of-report line. */
 
-    PROBLEM_CODE_DUMP, /* No fault: the line has bytes of code, and no address. */
+    PROBLEM_CODE_DUMP, /* Not an error: the line has bytes of code, and no address. */
 
-    /* A log that is beyond the limit. */
+    /* A log that exceeds one of our limits. */
     PROBLEM_LINE_TOO_LONG,
     PROBLEM_TOO_MANY_FRAMES,
     PROBLEM_TOO_MANY_NAMESAKES,
@@ -204,7 +204,7 @@ enum problem_code {
     PROBLEM_CACHE_INPUT_CHANGED,
 };
 
-/* A fact that the code has no use for is NULL or 0. */
+/* Members that a code does not use are NULL or 0. */
 struct problem {
     enum problem_code code;
     int error_number; /* from errno */
@@ -221,7 +221,7 @@ const struct problem *problem_copy(const struct problem *problem, struct arena *
 /* Returns how many bytes problem_copy takes, with the strings. */
 size_t problem_size(const struct problem *problem);
 
-/* Room for a failing function to leave a problem in. It points into itself, so it cannot move. */
+/* Storage for the problem of a failing function. It points into itself, so it cannot move. */
 struct error {
     struct problem problem;
     char strings[3][PATH_MAX];

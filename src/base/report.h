@@ -23,22 +23,22 @@
 enum frame_role {
     FRAME_EXACT,       /* a program counter, which a stack may repeat */
     FRAME_EXACT_ENTRY, /* an entry of a stack that is known to be a program counter */
-    FRAME_RETURN,      /* an entry of a stack, so a caller or else the crash site */
-    FRAME_STALE,       /* the same, but its unwinder doubts it, as with Linux's "?" */
+    FRAME_RETURN,      /* a stack entry: a return address, or else the crash site */
+    FRAME_STALE,       /* a stack entry that the unwinder marks unreliable, as with Linux's "?" */
     FRAME_EITHER,      /* a return address or a program counter, perhaps in no stack */
     FRAME_LINK,        /* a link register, which may hold anything */
-    FRAME_STACK_WORD,  /* a word of a raw stack, which most likely holds something else */
+    FRAME_STACK_WORD,  /* a word of a raw stack, most likely not a return address */
     FRAME_AFTER_TRAP,  /* just after an instruction that traps once it has run */
     FRAME_WARNING,     /* Linux's WARN, which traps on some machines and calls on others */
     FRAME_VARIABLE,
 };
 
-/* How sure it is that the text is a frame at all. */
+/* Confidence that the text is a frame at all. */
 enum frame_certainty {
     FRAME_CERTAIN,  /* It gets an answer, or the reason why it has none. */
     FRAME_LIKELY,   /* It is a frame if it leads to code. */
     FRAME_POSSIBLE, /* It is a frame if the addresses of its stack also follow calls. */
-    FRAME_SILENT,   /* It only says where its file was loaded. */
+    FRAME_SILENT,   /* It gets no answer, and only shows where its file was loaded. */
 };
 
 /* What a frame's `offset` counts from. */
@@ -53,33 +53,35 @@ enum frame_offset {
 /* How a frame follows the one before it. Each implies those before it. */
 enum frame_link { FRAME_FOLLOWS, FRAME_FOLLOWS_GAP, FRAME_STARTS_STACK, FRAME_STARTS_TRACE };
 
-/* What an entry's text says of its being the return from a signal handler. */
+/* Whether an entry's text suggests a signal trampoline, through which a handler returns. */
 enum frame_signal {
     SIGNAL_DENIED,
-    SIGNAL_IN_C_LIBRARY, /* It is in the C library, and has no name that says otherwise. */
+    SIGNAL_IN_C_LIBRARY, /* It is in the C library, and no symbol rules a trampoline out. */
     SIGNAL_UNNAMED,      /* It has only an address. */
     SIGNAL_NAMED,
 };
 
-/* What a program that prints traces does in its own way. logs/producers.c has the table. */
+/* The conventions of a program that prints traces. logs/producers.c has the table. */
 struct producer {
-    bool steps_back;           /* Its entries lie inside their calls. */
-    bool starts_at_pc;         /* The innermost entry of each stack is exact. */
-    uint8_t shift;             /* bytes that it takes off every entry, the crash site too */
-    bool has_own_names;        /* A name that the file lacks proves nothing. */
-    bool symbol_holds_address; /* It never prints the nearest symbol for want of the right one. */
-    /* Each distinct entry comes once, apart from its stacks. It keeps copies of the files. */
+    bool steps_back;    /* It has already moved return addresses back into their calls. */
+    bool starts_at_pc;  /* The innermost entry of each stack is exact. */
+    uint8_t shift;      /* bytes that it subtracts from every entry, even the crash site */
+    bool has_own_names; /* It makes up names, so an unknown one does not imply another build. */
+    /* The symbol that it prints contains the address, and is never just the nearest. */
+    bool symbol_holds_address;
+    /* A profiler, such as perf: each distinct entry is passed once, without its stacks, and it
+     * keeps its own copies of the binaries. */
     bool is_profiler;
     bool names_programs_as_modules;
-    bool omits_modules; /* A function of the kernel may be a module's. */
+    bool omits_modules; /* A kernel function printed without a module may still be in one. */
     enum {
         CALLS_ALL,  /* Each entry but the crash site belongs to a call. */
-        CALLS_MOST, /* It lists stale entries too, or the code is patched as it runs. */
+        CALLS_MOST, /* It also lists stale entries, or the code is patched at run time. */
         CALLS_NONE,
     } calls;
-    /* What else its offsets may count from, where that is not the usual second reading. */
+    /* A second meaning to try for its offsets, or OFFSET_NONE for the default one. */
     enum frame_offset other_offset;
-    uint64_t biases[2]; /* at which it loads programs itself */
+    uint64_t biases[2]; /* load biases that it uses if it is its own loader, as Valgrind is */
 };
 
 /* A line of a log. Its text is `start` bytes into the log, and its line ending follows the text. */
@@ -92,7 +94,7 @@ struct log_position {
 struct log_frame {
     struct log_position line;
     const struct producer *producer; /* never NULL */
-    const struct problem *problem;   /* why the text alone shows that it can have no answer */
+    const struct problem *problem;   /* set if the text alone shows that there is no answer */
     enum query_owner owner;
     enum frame_role role;
     enum frame_certainty certainty;
@@ -103,26 +105,27 @@ struct log_frame {
     const char *file;
     const char *build_id; /* in lower-case hexadecimal */
     const char *kernel_release;
-    const char *machine; /* as a `struct machine` is named */
-    const char *title;   /* the text before the frame, if a process title may stand for its file */
+    const char *machine; /* matches the `name` of a `struct machine` */
+    /* The text before the frame, if a process title may replace the file's name. */
+    const char *title;
     const char *symbol;
     const struct code_dump *code; /* if the problem is PROBLEM_CODE_DUMP */
-    const char *function;         /* that holds the address, and may have been inlined there */
+    const char *function;         /* the function at the address, which may be inlined */
 
     uint64_t address; /* at run time, or as linked if nothing else explains it */
     uint64_t offset;
     uint64_t symbol_offset, symbol_size;
     uint64_t mapping_start, mapping_size; /* of the mapping that holds the frame */
-    uint32_t listed_number;               /* of its file among its map's modules, from 1 */
-    uint32_t link_time;                   /* that its file has in a PE header */
-    uint32_t entry; /* If it is not 0, the answer is for each line that uses this entry. */
+    uint32_t listed_number;               /* its file's index in the map's modules, from 1 */
+    uint32_t link_time;                   /* the time stamp in its file's PE header */
+    uint32_t entry; /* a profile's entry number, or 0; all lines with that entry share the answer */
     bool has_symbol_offset;
     bool has_one_name;      /* Its one name may be a file or a symbol, and is stored as both. */
     bool is_named_by_table; /* The log has only its address, and kallsyms gave the rest. */
-    bool is_under_fault;    /* It starts a stack, below text that speaks of a crash. */
+    bool is_under_fault;    /* It starts a stack, below text that reports a crash. */
 
-    /* The judge sets these. If it is given an answered frame again, it only uses the frame to judge
-     * the others, and only while the frame's file has the same stamp. */
+    /* traces/judge.c sets these. A frame that is already answered serves only as evidence for the
+     * others, and only while its file has the same stamp. */
     enum { FRAME_UNANSWERED, FRAME_GOT_NO_LINES, FRAME_GOT_LINES } outcome;
     uint64_t file_stamp;
 };
@@ -135,7 +138,7 @@ struct listed_module {
     bool is_partial;     /* The log does not say where it ends, or which file it is. */
 };
 
-/* A process's own account of what it had loaded. */
+/* The mappings and modules that a log lists for a process. */
 struct log_map {
     struct mappings mappings;
     VEC(struct listed_module) modules;
@@ -150,7 +153,7 @@ enum { LISTED_ENTRY_LIMIT = 1 << 16 }; /* of a map's mappings, and of its module
 struct report {
     size_t first_frame, frame_count;
     const struct log_map *map; /* or NULL */
-    bool map_is_old;           /* An earlier report had it, so it may be another process's. */
+    bool map_is_old;           /* The map is from an earlier report, so perhaps another process. */
     bool has_own_ids;          /* Build IDs are stated just above or below it. */
     uint64_t kernel_offset;    /* how far KASLR moved the kernel */
 };
@@ -171,7 +174,7 @@ struct report_batch {
     /* The entries' frames are in this batch or an earlier one. */
     const struct entry_use *uses;
     size_t use_count;
-    bool ends_entries; /* After this batch, their numbers will mean others. */
+    bool ends_entries; /* Entry numbers are reused after this batch. */
 
     /* The front end sets these. */
     unsigned log_number;
@@ -195,7 +198,7 @@ static inline bool frame_may_be_return(const struct log_frame *frame)
            frame->role != FRAME_VARIABLE;
 }
 
-/* True if it takes a load address to find the frame in its file. */
+/* True if the frame cannot be located in its file without a load address. */
 static inline bool frame_needs_load_address(const struct log_frame *frame)
 {
     return frame->address != 0 && frame->offset_kind == OFFSET_NONE && frame->mapping_size == 0 &&

@@ -10,8 +10,8 @@
 
 enum { ESCAPE = 0x1b, LATIN1_NO_BREAK_SPACE = 0xa0 };
 
-/* Skips what follows ESC in a control sequence, or in the choice of character set that some
- * terminals' reset begins with. */
+/* Skips what follows ESC in a control sequence, or in the character-set selection that starts some
+ * terminals' reset sequence. */
 static const char *skip_sequence(const char *at, const char *end)
 {
     if (at < end && *at == ']') { /* A link or a title runs up to BEL, or to ESC and a backslash. */

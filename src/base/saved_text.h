@@ -9,7 +9,7 @@
 /* Leaves out colour codes and other control sequences. */
 size_t saved_text_drop_escapes(char *to, const char *from, size_t length);
 
-/* Makes no-break and other odd spaces ordinary ones, and leaves out those that have no width. */
+/* Replaces no-break and other Unicode spaces with ASCII ones, and drops zero-width ones. */
 size_t saved_text_plain_blanks(char *to, const char *from, size_t length);
 
 #endif

@@ -15,7 +15,7 @@ struct demangler {
     bool lifts_recursion_limit;
 };
 
-/* The cache of indexes. A module answers from it if it can, and no answer depends on that. */
+/* The cache of indexes. A module answers from it if it can, with the same answers as without it. */
 struct cache_settings {
     bool is_enabled;
     const char *folder; /* NULL for the user's own */
@@ -38,7 +38,7 @@ struct settings {
     bool always_use_bfd;
     bool gives_function_details; /* These three cost time and memory. */
     bool gives_source_checksums;
-    bool reads_call_sites; /* DWARF's call sites stand in for code that a debug file lacks. */
+    bool reads_call_sites; /* Use DWARF's call sites where a debug file has no code. */
     struct demangler demangler;
     struct log_sink log;
 };

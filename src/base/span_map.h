@@ -11,7 +11,7 @@
 
 #define SPAN_NONE UINT32_MAX
 
-/* values[i] holds from starts[i] up to starts[i + 1]. Zero is an empty map. */
+/* values[i] applies from starts[i] up to starts[i + 1]. Zero is an empty map. */
 struct span_map {
     const uint64_t *starts;
     const uint32_t *values;

@@ -16,7 +16,7 @@
 enum { STACK_SIZE = 1 << 20 };
 
 /* glibc reserves 64 MiB for each thread's arena, and twice that as it makes one. Under a limit on
- * address space, the threads share arenas and are fewer, to leave that space to the job. */
+ * address space, we use fewer arenas and fewer threads, to leave that space for the job. */
 static size_t share_address_space(void)
 {
     enum { SPACE_FOR_ARENA = 2000 << 20, SPACE_FOR_WORKER = 128 << 20 };

@@ -11,7 +11,8 @@
 enum {
     MAIN_WORKER = 0,
     PARALLEL_MAX_WORKERS = 32,
-    BACKGROUND_WORKER = PARALLEL_MAX_WORKERS, /* for one thread that works beside any job */
+    /* For one background thread, which may overlap any job. */
+    BACKGROUND_WORKER = PARALLEL_MAX_WORKERS,
 };
 
 /* How many workers a job gets: one for each processor that affinity and the control group's quota
@@ -30,7 +31,7 @@ void parallel_for(size_t count, bool use_threads, parallel_task *task, void *con
 void parallel_in_order(size_t count, size_t window, parallel_task *make, parallel_task *use,
                        void *context);
 
-/* One thread that works beside its owner. A zeroed helper is not running. */
+/* A background thread with one owner. A zeroed helper is not running. */
 struct helper {
     void (*run)(void *context);
     void *context;
@@ -57,8 +58,9 @@ void helper_finish(struct helper *helper);
 
 #define NO_DEADLINE UINT64_MAX
 
-/* For the helper, which must hold the lock: waits until `woken` is signalled, or perhaps less.
- * Returns false once clock_nanoseconds() reaches the deadline, or helper_finish is called. */
+/* For the helper, which must hold the lock: waits until `woken` is signalled, but may wake
+ * spuriously. Returns false once clock_nanoseconds() reaches the deadline, or helper_finish is
+ * called. */
 bool helper_sleep(struct helper *helper, uint64_t deadline);
 
 enum once_state { ONCE_PENDING, ONCE_RUNNING, ONCE_AWAITED, ONCE_DONE };

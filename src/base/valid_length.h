@@ -1,5 +1,5 @@
-/* A valid length is how many bytes an answer is sure to hold for, from its address on. It starts
- * long, and each table that the answer depends on shortens it. It is never 0. */
+/* A valid length is the number of bytes, from an address on, that are sure to have the same answer.
+ * It starts large, and each table that the answer depends on shortens it. It is never 0. */
 #ifndef BASE_VALID_LENGTH_H
 #define BASE_VALID_LENGTH_H
 

@@ -52,7 +52,7 @@ static struct character classify(const char *text, size_t length)
     unsigned char byte = (unsigned char)*text;
     wchar_t code = byte;
     size_t size = byte > SCHAR_MAX ? decode(text, length, &code) : 1;
-    if (size == 0) /* A terminal that is not set to UTF-8 obeys the byte by itself. */
+    if (size == 0) /* A terminal that is not in UTF-8 mode may take the byte as a C1 control. */
         return (struct character){REPLACEMENT_CHARACTER, 1, is_control(byte)};
     return (struct character){code > LAST_CHARACTER ? REPLACEMENT_CHARACTER : code, size,
                               is_control(code)};

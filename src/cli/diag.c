@@ -142,8 +142,8 @@ static void handle_truncation(int signal_number, siginfo_t *fault, void *context
 
 static struct sigaction earlier_action;
 
-/* When an allocation fails in bfd_check_format, libbfd frees a table that it has not made. Any
- * other fault comes again on return, and takes its usual course. */
+/* When an allocation fails in bfd_check_format, libbfd frees a table that it has not allocated. Any
+ * other fault recurs on return, and goes to the earlier handler. */
 static void handle_bad_access(int signal_number, siginfo_t *fault, void *context)
 {
     (void)context;
@@ -151,7 +151,7 @@ static void handle_bad_access(int signal_number, siginfo_t *fault, void *context
         (uintptr_t)fault->si_addr < SMALLEST_PAGE_SIZE)
         exit_from_handler("out of memory");
     sigaction(signal_number, &earlier_action, NULL);
-    if (fault->si_code <= 0) /* It was sent, and so would not come again. */
+    if (fault->si_code <= 0) /* A signal sent by kill would not recur. */
         raise(signal_number);
 }
 

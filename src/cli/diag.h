@@ -26,8 +26,9 @@ _Noreturn void diag_fatal_problem(const struct problem *problem);
 /* Returns a sink that prints here. Progress is shown only on a terminal. */
 struct log_sink diag_log_sink(bool wants_details);
 
-/* Files are read through mappings, so one that shrinks raises SIGBUS. This makes that an error,
- * unless the symbolizer can carry on without the file. So does a crash for lack of memory. */
+/* Reading a mapped file that has shrunk raises SIGBUS. This turns that into an error message,
+ * unless the symbolizer can continue without the file. It also reports libbfd's SIGSEGV on lack of
+ * memory as an error. */
 void diag_catch_faults(void);
 
 #endif

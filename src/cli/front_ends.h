@@ -1,4 +1,4 @@
-/* The ways to talk to this program. Each parses its input into queries, and prints the results. */
+/* The front ends. Each parses its input into queries, and prints the results. */
 #ifndef CLI_FRONT_ENDS_H
 #define CLI_FRONT_ENDS_H
 
@@ -9,7 +9,7 @@
 /* GNU's protocol: one answer for each address on the command line or on standard input. */
 void gnu_run(const struct options *options, struct symbolizer *symbolizer);
 
-/* Says what may have been meant, when that front end has no binary to open. */
+/* Warns of an operand that is a file, for when GNU's front end could not open its binary. */
 void gnu_advise(const struct options *options);
 
 /* --annotate: copies logs through, and adds the source lines under their frames. Returns false,
@@ -23,7 +23,7 @@ bool fold_run(const struct options *options, struct symbolizer *symbolizer);
 /* --reverse: the ranges of code for each line or function. */
 void reverse_run(const struct options *options, struct symbolizer *symbolizer);
 
-/* Stands in for llvm-symbolizer, whose command line it reads. */
+/* Emulates llvm-symbolizer, and parses the command line itself. */
 void llvm_run(int argc, char **argv);
 
 #endif

@@ -22,7 +22,7 @@ struct line {
 
 enum input_kind {
     INPUT_ADDRESSES, /* from a client that may wait for each answer */
-    INPUT_PATHS,     /* the same, with room for a full batch of lines that each hold a path */
+    INPUT_PATHS,     /* likewise, with a buffer for a full batch of lines that name files */
 };
 
 struct input {
@@ -34,7 +34,7 @@ struct input {
 
     struct piece rest; /* the part of the last piece that no batch has taken yet */
     VEC(struct line) lines;
-    /* If they are false, no line has a CR, or more than a number or a name. */
+    /* Whether any line may have a CR, and whether any may be more than a number or a name. */
     bool has_returns, has_words;
     bool warned_of_length, warned_of_returns;
 };
@@ -46,8 +46,8 @@ void input_close(struct input *input);
  * last until the next call. The last line needs no newline. At the end, the piece is empty. */
 struct piece input_next_piece(struct input *input);
 
-/* Replaces `lines` with the next ones in the same way. Returns false at the end, and ends the
- * program if a read fails. A line over the limit comes back blank. */
+/* Replaces `lines` with the next batch, blocking as input_next_piece does. Returns false at the
+ * end, and ends the program if a read fails. A line over the limit comes back blank. */
 bool input_next_batch(struct input *input);
 
 /* False if nothing will follow what has been handed out. It never blocks. */

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A byte leaves every half second. That is half of perf's timeout, to allow for a busy machine. */
+/* A byte is sent every half second: half of perf's timeout, to allow for a busy machine. */
 enum { TICK = 250 * MILLISECOND, TICKS_PER_BYTE = 2 };
 
 struct keep_alive {

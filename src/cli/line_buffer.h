@@ -25,7 +25,7 @@ struct line_buffer {
     bool at_end; /* and sets this when the stream has ended. */
 
     size_t handed_out; /* the length of the last piece */
-    size_t searched;   /* how many bytes are known to end no line */
+    size_t searched;   /* how many bytes are known to contain no line ending */
     bool in_long_line;
     bool return_ends_line; /* A CR without an LF ends a line. The first LF clears this. */
 };

@@ -58,7 +58,8 @@ static bool run(const struct options *options)
 
     bool succeeded = true;
     if (options->writes_index) {
-        /* Past a limit on file size, a failed write lets us remove the partial file. */
+        /* Past RLIMIT_FSIZE, the write then fails instead of killing us, so we can remove the
+         * partial file. */
         signal(SIGXFSZ, SIG_IGN);
         succeeded = options->index_path ? write_index(symbolizer, options->index_path)
                                         : fill_cache(symbolizer);
@@ -70,7 +71,7 @@ static bool run(const struct options *options)
         reverse_run(options, symbolizer);
     } else {
         gnu_run(options, symbolizer);
-        /* One question leaves no thread behind, and freeing would add 3% to its time. */
+        /* A single query leaves no thread running, and freeing would add 3% to its time. */
         if (options->operand_count == 1 && !CHECKS_FOR_LEAKS)
             exit(EXIT_SUCCESS);
     }

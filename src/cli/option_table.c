@@ -85,7 +85,7 @@ static void apply_row(const struct option_row *row, void *options, const char *v
 /* Counts the letters to add, drop or change to make the typed text into the name. */
 static size_t edit_distance(const char *typed, size_t length, const char *name)
 {
-    size_t costs[LONGEST_NAME + 1]; /* of each start of the text, for the name so far */
+    size_t costs[LONGEST_NAME + 1]; /* for each prefix of the text, against the name so far */
     for (size_t i = 0; i <= length; i++)
         costs[i] = i;
     for (; *name; name++) {
@@ -99,7 +99,7 @@ static size_t edit_distance(const char *typed, size_t length, const char *name)
     return costs[length];
 }
 
-/* Returns the long option that the word is a slip for, or NULL. */
+/* Returns the long option that the word is probably a typo of, or NULL. */
 static const char *nearest_name(const struct option_table *table, const char *word)
 {
     const char *typed = word + strspn(word, "-"), *nearest = NULL;
@@ -123,7 +123,7 @@ static const char *nearest_name(const struct option_table *table, const char *wo
     return is_spelt_right ? NULL : nearest;
 }
 
-/* getopt has printed the error. It has passed the word, unless that is a group of letters. */
+/* getopt has printed the error. optind is past the bad word, unless that is a group of letters. */
 static _Noreturn void refuse(const struct option_table *table, int argc, char **argv)
 {
     bool is_in_group = optopt > 0 && optopt < FIRST_ROW && optind < argc && *argv[optind] == '-' &&

@@ -15,11 +15,11 @@ struct option_row {
     const char *help;  /* NULL to leave it out */
 
     enum {
-        OPTION_CALLS,  /* `apply` */
-        OPTION_SETS,   /* the bool at `offset` */
-        OPTION_CLEARS, /* the same */
-        OPTION_TRUTH,  /* the same, to an optional value of true or false */
-        OPTION_STORES, /* its value, in the pointer at `offset` */
+        OPTION_CALLS,  /* calls `apply` */
+        OPTION_SETS,   /* sets the bool at `offset` */
+        OPTION_CLEARS, /* clears the bool */
+        OPTION_TRUTH,  /* sets the bool to an optional value of true or false */
+        OPTION_STORES, /* stores the value in the pointer at `offset` */
     } action;
     size_t offset;
     void (*apply)(void *options, const char *value);
@@ -37,7 +37,7 @@ int option_table_apply(const struct option_table *table, void *options, int argc
 
 void option_table_print_help(const struct option_table *table);
 
-/* Returns whether the text is "true" or "1", "false" or "0", and if so sets the truth. */
+/* Returns whether the text is "true" or "1", "false" or "0", and if so sets `*truth`. */
 bool option_parse_truth(const char *text, bool *truth);
 
 #endif

@@ -383,7 +383,7 @@ void options_expand_arguments(struct options *options, int *argc, char ***argv)
     }
 }
 
-/* The arguments have all the options that the writer should see, so it must not inherit others. */
+/* The command has all the options that the cache writer needs, so $ADDR2LINE_OPTIONS is unset. */
 static void set_writer_command(struct settings *settings, struct arena *arena)
 {
     unsetenv(OPTIONS_VARIABLE);
@@ -503,7 +503,7 @@ void options_parse(struct options *options, int argc, char **argv)
         options->format.functions = options->format.pretty = options->format.demangle = true;
         options->inlines = true;
     }
-    if (!reads_logs) /* As in GNU, only the last counts. */
+    if (!reads_logs) /* As in GNU, only the last -e counts. */
         options->symbolizer.settings.other_binaries.count = 0;
     if (options->reverses)
         options->format.functions = options->format.pretty = true;

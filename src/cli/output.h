@@ -10,7 +10,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { PIPE_SIZE = 1 << 20 }; /* for a pipe that carries much */
+enum { PIPE_SIZE = 1 << 20 }; /* for a pipe with bulk data */
 
 struct output {
     char *buffer;

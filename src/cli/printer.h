@@ -28,7 +28,7 @@ void printer_init_draft(struct printer *printer, const struct printer *model, ch
 
 void printer_address(struct printer *printer, uint64_t address);
 
-/* What stands around each frame's text. */
+/* The strings printed around each frame's text. */
 struct frame_margins {
     const char *before_first, *before_caller, *after;
     const char *before_context;

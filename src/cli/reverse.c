@@ -43,7 +43,8 @@ static bool drop_number(char *text, uint32_t *number)
     return true;
 }
 
-/* A place may be as we print it, or as a compiler does, with its column and a last colon. */
+/* A location may be in our output's form, or in a compiler's, with a column and a trailing
+ * colon. */
 static struct source_query parse_query(struct line line, struct arena *arena)
 {
     char *text = arena_copy_text(arena, line.text, line.length);
@@ -62,7 +63,7 @@ static struct source_query parse_query(struct line line, struct arena *arena)
     return query;
 }
 
-/* A file without lines is a better reason than that nothing matched. */
+/* Missing line information is a more useful explanation than "nothing matched". */
 static const char *failure_text(const struct result *result, struct arena *arena)
 {
     const char *cause = reason_text(&result->answer.reason, NULL, arena);

@@ -17,7 +17,7 @@
     case PROBLEM_##code:                                                                           \
         return arena_printf(arena, __VA_ARGS__)
 
-/* A distribution marks its releases. The first mark that fits counts. */
+/* The release string identifies the distribution. The first matching pattern wins. */
 const char *kernel_debug_package(const char *release, struct arena *arena)
 {
     static const struct {
@@ -39,7 +39,7 @@ const char *kernel_debug_package(const char *release, struct arena *arena)
     return "the kernel's debug package";
 }
 
-/* A failure to open a file is in GNU's words. */
+/* Failures to open a file use GNU addr2line's wording. */
 const char *problem_text(const struct problem *problem, struct arena *arena)
 {
     const char *subject = problem->subject ? problem->subject : "";

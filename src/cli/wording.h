@@ -10,7 +10,7 @@
 
 const char *problem_text(const struct problem *problem, struct arena *arena);
 
-/* Returns the name of the package with the debug files of a release, which may be NULL. */
+/* Returns the name of the debug package for a kernel release. `release` may be NULL. */
 const char *kernel_debug_package(const char *release, struct arena *arena);
 
 /* Returns NULL for no reason. `section` holds the address that the reason is for, and is NULL if
@@ -21,7 +21,7 @@ const char *reason_text(const struct reason *reason, const struct section *secti
 /* Returns the kind of a reason, in a word that programs can rely on. */
 const char *reason_code(const struct reason *reason);
 
-/* The same for a problem or a doubt about a log's frame. */
+/* As reason_code, for a problem or a doubt about a log's frame. */
 const char *frame_problem_code(const struct problem *problem);
 
 #endif

@@ -1,4 +1,4 @@
-/* Finds where a file's calls end, which tells a return address from any other. */
+/* Finds where a file's calls end, to distinguish return addresses from other addresses. */
 #include "base/answer.h"
 #include "base/compiler.h"
 #include "base/cursor.h"

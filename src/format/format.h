@@ -24,8 +24,8 @@ struct archive_member {
     int64_t modified;
 };
 
-/* A file of an archive_set. The format lists its members when it first opens one, and only
- * from then on does it own the image, so that a file that is no archive does not stay mapped. */
+/* A file of an archive_set. The format lists the members when it first opens one. Until then the
+ * object owns `image`, so a file that is not an archive does not stay mapped. */
 struct archive {
     uint64_t stamp;
     struct image image;
@@ -66,7 +66,7 @@ struct format {
     struct blob *(*load_section)(struct object *object, const char *name);
 
     struct cursor (*bytes_at)(struct object *object, struct section_offset position);
-    /* Returns the address that a pointer stands for, given what the file stores in its place. */
+    /* Returns the address that a pointer has once loaded, given the value that the file stores. */
     uint64_t (*resolve_pointer)(struct object *object, uint64_t address, uint64_t stored);
     /* For a format that stores these answers in place of the code, as an index does. */
     bool (*is_trampoline)(struct object *object, struct section_offset position);
@@ -83,8 +83,8 @@ struct format {
                                          enum symbol_table_kind kind);
 };
 
-/* In the order in which a file is offered to them. The last also gets all that remains, for libbfd
- * to recognise, so a new format goes before it. */
+/* In the order in which a file is offered to them. The last also gets every file that the others
+ * reject, for libbfd to recognise, so a new format goes before it. */
 #define FORMATS(X) X(index) X(elf) X(macho) X(wasm) X(pdb) X(pe)
 
 #define DECLARE_FORMAT(name) extern const struct format name##_format;
@@ -96,7 +96,7 @@ void object_map_sections(struct object *object);
 
 #define OLD_PDB "a PDB in the format of before 2002"
 
-/* Says what a file is that no format has taken, as in "a minidump", or returns NULL. */
+/* Describes a file that no format accepts, as in "a minidump", or returns NULL. */
 const char *describe_foreign_file(struct cursor start);
 
 /* Maps a section of the table's source to the same section of its binary. Returns NULL unless that

@@ -221,7 +221,7 @@ void object_close(struct object *object)
     free(object);
 }
 
-/* Most files of a tree are no binaries, and a read tells that sooner than a mapping. */
+/* Most files in a tree are not binaries, and a read shows that faster than a mapping does. */
 static const struct format *format_by_magic(const char *path)
 {
     struct stat status;

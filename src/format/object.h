@@ -32,7 +32,7 @@ struct archive_set {
     struct arena arena;
 };
 
-/* Close the members first. */
+/* Close the objects of all its members first. */
 void archive_set_free(struct archive_set *set);
 
 struct object {
@@ -55,15 +55,15 @@ struct object {
     bool is_position_independent;
     bool is_slice; /* of a universal file */
 
-    /* It holds finished answers in place of debug information, so no other file is sought
-     * for it. */
+    /* It is a saved index, with finished answers in place of debug information, so no debug file is
+     * sought for it. */
     bool has_answers;
     bool answers_have_lines; /* They were made from debug information, not just from symbols. */
     bool dwarf_is_readable;  /* by our own reader; otherwise it is left to libbfd */
     bool dwarf_is_relocated; /* to the sections' flat addresses */
-    bool code_is_damaged;    /* An index has met damage in its saved code. */
+    bool code_is_damaged;    /* Damage was found in an index's saved code. */
     bool is_open_in_libbfd;
-    uint64_t code_origin; /* the address from which DWARF counts those of code */
+    uint64_t code_origin; /* the base of DWARF's code addresses */
 
     const char *architecture;   /* as a slice would name it, or NULL */
     const char *kernel_release; /* as an index has saved it, or NULL */
@@ -89,8 +89,8 @@ struct object_choice {
     unsigned namesake_rank;       /* which of the members of that name, from 0 */
     struct archive_set *archives; /* must be set with `member` */
 
-    bool is_from_report; /* Then it may inflate only so far. */
-    bool is_one_of_many; /* Then a small file is copied, which is quicker than mapping it. */
+    bool is_from_report; /* A log, maps or a core named it, so its inflated size is capped. */
+    bool is_one_of_many; /* Copy the file if it is small, which is quicker than mapping it. */
 };
 
 /* True for a name that a slice can have, such as "arm64". */
@@ -100,7 +100,7 @@ bool object_is_architecture(const char *name);
 struct object *object_open(const char *path, const struct object_choice *choice,
                            const struct log_sink *log, struct error *error);
 
-/* The same, but a file that is too large for our memory is a failure like any other. */
+/* As object_open, but a file too large for our memory is an error, and does not end the program. */
 struct object *object_open_if_room(const char *path, const struct object_choice *choice,
                                    const struct log_sink *log, struct error *error);
 
@@ -112,13 +112,13 @@ void object_close(struct object *object);
 
 /* Returns a file's build ID in hexadecimal, if its format gives that cheaply enough to ask a whole
  * tree of files. Returns NULL for any other file, and for a compressed one. A universal file has
- * several, with a space between each two. */
+ * several, separated by spaces. */
 const char *object_peek_build_id(const char *path, struct arena *arena);
 
 /* Neither objects nor libbfd are thread-safe, so a worker holds this lock to load a section or read
- * symbols. Opening and closing take it by themselves, and a thread may take it twice. Between
- * batches the main thread needs no lock: background threads then at most scan symbol tables that
- * have `is_in_place`. */
+ * symbols. Opening and closing take it themselves, and it is recursive. Between batches the main
+ * thread needs no lock: background threads then at most scan symbol tables that have
+ * `is_in_place`. */
 void objects_lock(void);
 void objects_unlock(void);
 
@@ -146,7 +146,7 @@ uint64_t object_read_pointer(struct object *object, struct section_offset positi
 bool object_lists_trampoline(struct object *object, struct section_offset position,
                              bool *is_trampoline);
 
-/* A call is known by its last byte, which is the one before its return address. */
+/* Tells whether a call ends at `last_byte`, which is the byte before its return address. */
 enum call_evidence object_find_call(struct object *object, struct section_offset last_byte);
 
 /* False if object_find_call can never rule out a call in code, as in a debug-only copy. */
@@ -171,8 +171,7 @@ struct symbol_table *object_open_symbols(struct object *source, struct object *b
 /* True if it has more than the symbols that a dynamic linker needs. */
 bool object_has_full_symbols(struct object *object);
 
-/* True if Go's linker has had a part in the file. Without `is_thorough`, it may miss a release
- * before 1.13. */
+/* True if the file has Go code. Without `is_thorough`, it may miss Go releases before 1.13. */
 bool object_has_go_code(struct object *object, bool is_thorough);
 
 /* Finds the pclntab, by which Go's runtime names its own code. Returns false if it is of a release
@@ -191,12 +190,12 @@ static inline const char *object_slice_name(const struct object *object)
     return object->is_slice ? object->architecture : NULL;
 }
 
-/* Returns the name by which other files ask for this library, or NULL. */
+/* Returns the name under which other files link to this library (DT_SONAME), or NULL. */
 const char *object_library_name(struct object *object);
 
 enum debug_link_kind { LINK_BY_CRC, LINK_TO_DSYM, LINK_BY_URL, LINK_TO_PDB };
 
-/* What a file says about another that it needs. What it does not say is NULL or 0. */
+/* A file's reference to another file that it needs. Members that it omits are NULL or 0. */
 struct debug_link {
     enum debug_link_kind kind;
     const char *name;
@@ -207,10 +206,10 @@ struct debug_link {
     bool is_debug_sup; /* The ID is a checksum that .debug_sup states, and not a build ID. */
 };
 
-/* To the file that has its debug information. */
+/* Returns the link to the object's separate debug file. */
 struct debug_link object_debug_link(struct object *object);
 
-/* To the file that dwz moved its shared entries to. */
+/* Returns the link to the supplementary file, into which dwz moved the shared entries. */
 struct debug_link object_supplement_link(struct object *object);
 
 struct debug_map_file {
@@ -253,7 +252,7 @@ static inline const struct section *object_code_section(const struct object *obj
     return index == SPAN_NONE ? NULL : &object->layout.sections[index];
 }
 
-/* Returns the names that a target can have, ending in NULL. The caller frees the array. */
+/* Returns libbfd's target names, ending in NULL. The caller frees the array. */
 const char **object_target_names(const struct log_sink *log);
 
 #endif

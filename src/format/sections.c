@@ -14,8 +14,8 @@
 /* The DWARF of discarded code has addresses near 0, so the layout starts above those. */
 enum { LAYOUT_START = 1 << 24, SMALL_LAYOUT_START = 16 };
 
-/* Each DWARF range in an overlay is compared with every overlay, so any beyond this number count as
- * ordinary sections. */
+/* Each DWARF range in an overlay is compared with every overlay, so overlays beyond this number
+ * count as ordinary sections. */
 enum { OVERLAY_LIMIT = 1024 };
 
 static void assign_addresses(struct object *object)

@@ -29,8 +29,8 @@ struct symbol {
     uint64_t value;                /* an offset in the section, if there is one */
     uint64_t size;                 /* 0 if unknown */
     enum symbol_kind kind;
-    bool is_superseded;     /* A debug file's table names code in its place. */
-    bool is_hidden_version; /* It is name@VERSION, so any name@@VERSION comes first. */
+    bool is_superseded;     /* A debug file's full table is used for code instead. */
+    bool is_hidden_version; /* It is name@VERSION, so any name@@VERSION is preferred. */
     const char *version;    /* from .gnu.version, or NULL. Other tables put it in the name. */
 };
 
@@ -138,14 +138,14 @@ struct symbol_table {
     const struct symbol_table_methods *methods;
     struct object *source; /* the file that has the table: `binary`, or its debug file */
     struct object *binary; /* whose sections the symbols are given in */
-    size_t count;          /* at most, or 0 if that is unknown */
-    bool is_in_place;      /* A scan reads only mapped bytes, so it is safe beside other work. */
+    size_t count;          /* an upper bound, or 0 if unknown */
+    bool is_in_place;      /* A scan reads only mapped bytes, so it can run in the background. */
     bool is_full;          /* It has more than what a dynamic linker needs. */
     bool is_superseded;    /* The caller may set this, and the symbols inherit it. */
 };
 
 struct symbol_table_methods {
-    /* Visits the symbols in order. Hold the lock on objects. */
+    /* Visits the symbols in order. The caller must hold objects_lock. */
     void (*scan)(const struct symbol_table *table, struct symbol_scan scan);
 
     /* Only a saved index has these two, which return false on damage. `visit_named` visits the

@@ -17,8 +17,8 @@ static const struct relocation_kind aarch64_kinds[] = {
 
 static const struct trampoline trampolines[] = {{8, {0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4}}};
 
-/* The signature fills the bits above the address, whose width is a setting of the system that ran
- * the program. We take the widest address that leads into code. */
+/* The pointer authentication code fills the bits above the virtual address, whose width depends on
+ * the system that ran the program. We take the widest address that points into code. */
 static uint64_t strip_signature(const struct layout *layout, uint64_t address, uint64_t bias)
 {
     static const uint8_t widths[] = {52, 48, 47, 42, 39, 36};

@@ -41,8 +41,8 @@ static bool follows_arm_call(const struct call_end *end, bool big_endian)
             (word_before(end, 8, big_endian) & 0x0fffffff) == 0x01a0e00f);
 }
 
-/* Both instruction sets are tried, as many unwinders drop the Thumb bit. So are both byte orders in
- * a big-endian file, as most of those have little-endian code. */
+/* Both instruction sets are tried, as many unwinders drop the Thumb bit. In a big-endian file both
+ * byte orders are tried, as most such files have little-endian code. */
 static bool follows_call(const struct call_end *end)
 {
     return follows_thumb_call(end, false) || follows_arm_call(end, false) ||

@@ -27,7 +27,7 @@ static const struct relocation_kind loongarch_kinds[] = {
     {108, RELOCATION_SUBTRACT, RELOCATION_ULEB128}, /* R_LARCH_SUB_ULEB128 */
 };
 
-/* A linker that shortens code needs the local labels, so they stay in the table. */
+/* Linker relaxation needs the local labels, so they stay in the symbol table. */
 static bool is_marker(const char *name)
 {
     return starts_with(name, ".L");

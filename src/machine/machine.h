@@ -1,5 +1,5 @@
 /* What differs between architectures. Each has a file in this folder, and a line in MACHINES. Other
- * code asks the members of a `struct machine`, and never which machine it has. */
+ * code uses the members of a `struct machine`, and never tests for a particular machine. */
 #ifndef MACHINE_MACHINE_H
 #define MACHINE_MACHINE_H
 
@@ -38,7 +38,7 @@ struct trampoline {
     uint8_t code[9];
 };
 
-/* A return address, and a way to the code before it. */
+/* A return address, and a callback to read the code before it. */
 struct return_site {
     uint64_t address;
     /* Returns the instruction `distance` bytes before the address, or 0 if the file lacks it. */
@@ -61,7 +61,7 @@ struct machine {
     const char *name; /* as a log may give it */
     uint16_t elf_numbers[4], pe_number;
     uint32_t macho_number;
-    /* Tells this machine from a later one in MACHINES that has the same ELF number. */
+    /* Distinguishes this machine from a later one in MACHINES that has the same ELF number. */
     bool (*is_elf_variant)(uint32_t flags, uint8_t os_abi);
 
     /* What the ELF relocations in debug sections do. The tables give a type by number if some
@@ -73,37 +73,38 @@ struct machine {
     bool stores_relocation_symbol_first;
 
     bool has_short_addresses;    /* Its DWARF may have addresses of two bytes. */
-    bool sign_extends_addresses; /* A 64-bit file's DWARF may have only their low four bytes. */
+    bool sign_extends_addresses; /* A 64-bit file's DWARF may store only the low 32 bits. */
     uint8_t mode_bit;            /* In a function's address, it selects the instruction set. */
 
-    uint8_t function_symbol_type; /* an ELF type that it uses beside STT_FUNC */
+    uint8_t function_symbol_type; /* a second ELF symbol type for functions, beside STT_FUNC */
     /* True for a local symbol that only marks a change of instruction set, or serves a linker. */
     bool (*is_marker)(const char *name);
     /* A function's symbol in this section points to a descriptor, which starts with its address. */
     const char *descriptor_section;
 
-    /* Removes what a return address holds in its top bits, such as a signature, by trying which
-     * result follows code. `bias` is what the loader added to the file's addresses. */
+    /* Clears extra top bits of a return address, such as a signature, choosing the candidate that
+     * follows code. `bias` is what the loader added to the file's addresses. */
     uint64_t (*strip_return_address)(const struct layout *layout, uint64_t address, uint64_t bias);
     /* Returns how many bytes to step back from a return address to reach the line of its call. The
      * usual distance is 1. */
     uint64_t (*distance_to_call)(const struct return_site *site);
-    bool reads_calls; /* `distance_to_call` reads code, so an index must keep that. */
+    bool reads_calls; /* `distance_to_call` reads code, so an index must save the code. */
 
-    /* For a machine whose instructions vary in size. Takes one, or returns false if it is unknown.
-     */
+    /* For variable-length instructions. Skips one, or returns false if its opcode is unknown. */
     bool (*take_instruction)(struct cursor *code);
 
     /* True if a call would return to the address, which is aligned and has no mode bit. Bytes that
-     * only look like a call may pass, but no real one may fail. */
+     * only look like a call may pass, but a real call must never fail. */
     bool (*follows_call)(const struct call_end *end);
     uint8_t instruction_alignment; /* These two must be set with `follows_call`, as CALLS does. */
     uint8_t longest_step_back;     /* the most that an unwinder subtracts from a return address */
 
-    bool warns_by_trap;           /* Linux's WARN is a trap here, and a call on other machines. */
-    uint8_t trampoline_alignment; /* in the C library, where it is more than most callers have */
+    bool warns_by_trap; /* Linux's WARN is a trap here, and a call on other machines. */
+    /* The alignment of the C library's signal trampoline, if stricter than most return
+     * addresses'. */
+    uint8_t trampoline_alignment;
 
-    uint64_t usual_bias; /* at which Linux loads a program without address randomisation */
+    uint64_t usual_bias; /* Linux's load bias for a PIE without address randomisation */
 
     /* A machine whose trampolines are all in the vDSO lists none. */
     const struct trampoline *trampolines;
@@ -125,7 +126,7 @@ struct machine {
 #define DECLARE_MACHINE(name) extern const struct machine machine_##name;
 MACHINES(DECLARE_MACHINE)
 
-/* For a machine that is not in the list, and a format that does not tell us. */
+/* For a machine that is not in the list, or a format that names no machine. */
 extern const struct machine machine_unknown;
 
 const struct machine *machine_from_elf(uint16_t number, uint32_t flags, uint8_t os_abi);

@@ -42,7 +42,7 @@ static bool is_compact_call(uint32_t instruction)
     return opcode == BALC || (opcode == POP76 && rs == 0);
 }
 
-/* The low bit marks the instruction sets that have 16-bit instructions. */
+/* An odd address means microMIPS or MIPS16, which have 16-bit instructions. */
 static uint64_t distance_to_call(const struct return_site *site)
 {
     return site->address % 2 == 1 ? 2 : DELAYED_CALL_SIZE;

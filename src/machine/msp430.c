@@ -24,7 +24,7 @@ static const struct relocation_kind msp430x_kinds[] = {
     {23, RELOCATION_SUBTRAHEND, RELOCATION_ULEB128}, /* R_MSP430X_GNU_SUB_ULEB128 */
 };
 
-/* TI's compiler, which names no OS ABI, always uses the second numbering. */
+/* TI's compiler, which names no OS ABI, always uses the MSP430X numbering. */
 static bool uses_msp430x_types(uint32_t flags, uint8_t os_abi)
 {
     enum { MODEL_MASK = 0xff, MODEL_MSP430X = 45 };

@@ -5,7 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The linker may shorten code, so each difference of two addresses is a pair of relocations. */
+/* Linker relaxation may shorten code, so each difference of two addresses is a pair of
+ * relocations. */
 static const struct relocation_kind riscv_kinds[] = {
     {R_RISCV_32, RELOCATION_ABSOLUTE, 32},
     {R_RISCV_64, RELOCATION_ABSOLUTE, 64},
@@ -29,7 +30,7 @@ static const struct relocation_kind riscv_kinds[] = {
     {R_RISCV_RELAX, RELOCATION_KEEP, 8},
 };
 
-/* A linker that shortens code needs the local labels, so they stay in the table. */
+/* Linker relaxation needs the local labels, so they stay in the symbol table. */
 static bool is_marker(const char *name)
 {
     return starts_with(name, "$x") || starts_with(name, "$d") || starts_with(name, ".L") || !*name;

@@ -62,11 +62,11 @@ static bool follows_call(const struct call_end *end)
     return false;
 }
 
-/* What follows each opcode in 64-bit code, first for those of one byte and then for those after 0F.
- * An operand by ModRM is m. An immediate is b, w, e or d for 1 to 4 bytes, z for 2 or 4, v for 2 to
- * 8, and o for an address. B and Z are m with b and z, and g and G the same only for TEST. A prefix
- * is p or r, + leads to another map, and x is unknown. LOCK counts as an instruction, as some code
- * jumps over it. */
+/* What follows each opcode in 64-bit code: first the one-byte map, then the 0F map. m is a ModRM
+ * operand. b, w, e and d are immediates of 1 to 4 bytes, z of 2 or 4, v of 2 to 8, and o is an
+ * address. B and Z are m followed by b and z; so are g and G, whose immediate only TEST has. p is a
+ * legacy prefix, r is REX, + leads to another map, and x is unknown. LOCK counts as an instruction,
+ * as some code jumps over it. */
 /* clang-format off */
 static const char opcode_maps[2][257] = {
     "mmmmbzxxmmmmbzx+" "mmmmbzxxmmmmbzxx" "mmmmbzpxmmmmbzpx" "mmmmbzpxmmmmbzpx"

@@ -30,8 +30,9 @@
 #define NOT_A_LOG "binary, and no log; give a program with -e, and a core with --core"
 
 enum {
-    /* A report's lines are held back while it may still grow. They are printed after this many
-     * milliseconds of silence, or of waiting in all. The rest of two seconds is for the answers. */
+    /* A report's lines are held back while it may still grow. They are printed after
+     * SILENCE_TIMEOUT milliseconds without input, or LONGEST_HOLD in all. That leaves time to
+     * answer within two seconds. */
     SILENCE_TIMEOUT = 500,
     LONGEST_HOLD = 1500,
 };
@@ -48,7 +49,7 @@ struct annotator {
     struct log_reader *reader;
     struct log_scanner *scanner;
     bool has_shown_frame;
-    uint64_t waited_before_hold; /* by the reader, when the first of the held lines came */
+    uint64_t waited_before_hold; /* `reader->waited` when the first held line arrived */
 
     /* The part of the log that is not printed yet, and its offset in the log. It is in `held` if an
      * earlier piece left some over, and otherwise in the reader's buffer. */
@@ -126,7 +127,7 @@ static void receive(void *context, size_t index, const struct result *result)
     const struct log_frame *frame = &annotator->batch.frames[index];
     const struct log_position *line = &frame->line;
     const struct answer *answer = &result->answer;
-    /* These two are about a line, and only JSON mentions them. */
+    /* These two problems concern a line, not a frame, so only JSON reports them. */
     if (result->problem && !annotator->printer.printer.format.json &&
         (result->problem->code == PROBLEM_LINE_TOO_LONG ||
          result->problem->code == PROBLEM_END_OF_REPORT))
@@ -221,7 +222,7 @@ static void annotate_piece(struct annotator *annotator, struct piece piece)
     }
 }
 
-/* Text has few zeros, and a log that has lost its start has nothing else there. */
+/* Text has few NUL bytes. Leading NULs mean a log that has lost its start, not a binary. */
 static bool starts_as_binary(struct piece piece)
 {
     enum { SAMPLE = 256, MAGIC_SIZE = 4 };
@@ -232,7 +233,7 @@ static bool starts_as_binary(struct piece piece)
            (zero_count >= SAMPLE / 4 || memcmp(piece.text, "\0asm", MAGIC_SIZE) == 0);
 }
 
-/* The name is for a warning of UTF-16, which may begin anywhere. It is NULL to give none. */
+/* `name` is for the warning about UTF-16, which may begin anywhere. NULL suppresses the warning. */
 static void annotate_pieces(struct annotator *annotator, struct piece piece, const char *name)
 {
     struct log_reader *reader = annotator->reader;

@@ -125,7 +125,7 @@ static void init_in_memory(struct printer *printer, const struct printer *model)
     printer->json = (struct json){.output = &printer->output};
 }
 
-/* The addresses are printed after all the line's frames, so this has to wait in memory. */
+/* The addresses are printed after all the line's frames, so an alternative is buffered. */
 static void add_json_alternative(struct log_printer *printer, const struct result *result,
                                  struct remark remark)
 {
@@ -273,7 +273,7 @@ void log_printer_add(struct log_printer *printer, const char *text, const struct
 
 /* Entries of a profile */
 
-/* An answer is whole once the next begins, or it is needed. */
+/* A stored answer is complete once the next one begins, or once it is to be printed. */
 static void end_kept_answer(struct log_printer *printer)
 {
     if (printer->open_entry == 0)

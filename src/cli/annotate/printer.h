@@ -10,7 +10,7 @@
 #include "cli/printer.h"
 #include "symbolizer/symbolizer.h"
 
-/* Where the text for an entry of a profile lies in the keeper's output. */
+/* The range in `keeper`'s output that has the answer for a profile's entry. */
 struct kept_answer {
     size_t start, end;
 };
@@ -42,16 +42,16 @@ void log_printer_begin_piece(struct log_printer *printer, const char *start);
  */
 struct remark {
     const char *code, *text;
-    bool is_stale;         /* The unwinder doubts the frame. */
-    bool goes_with_frames; /* The text is printed under them too. */
+    bool is_stale;         /* The unwinder marked the frame unreliable. */
+    bool goes_with_frames; /* Print the text even if the answer has frames. */
 };
 
 /* Adds an answer for the next frame of the piece, whose line starts at `text`. */
 void log_printer_add(struct log_printer *printer, const char *text, const struct log_position *line,
                      const struct result *result, struct remark remark);
 
-/* The same for the frame of a profile's entry, but the answer is only kept. log_printer_repeat
- * prints it, under each line that uses the entry. */
+/* As log_printer_add for a profile's entry, but only stores the answer. log_printer_repeat prints
+ * it under each line that uses the entry. */
 void log_printer_keep(struct log_printer *printer, const char *text, const struct log_frame *frame,
                       const struct result *result, struct remark remark);
 void log_printer_repeat(struct log_printer *printer, const char *text, const struct entry_use *use);
@@ -60,7 +60,8 @@ void log_printer_forget_entries(struct log_printer *printer);
 /* Prints the rest of the piece, and flushes the output. */
 void log_printer_end_piece(struct log_printer *printer, const char *end);
 
-/* Prints what is new of an unfinished line, such as a prompt. All before it must be printed. */
+/* Prints the new part of an unfinished line, such as a prompt. All earlier lines must have been
+ * printed. */
 void log_printer_show_unfinished(struct log_printer *printer, const char *text, size_t length);
 
 #endif

@@ -39,7 +39,7 @@ enum { PROGRESS_STEP = 1 << 14, REHEARSED_SAMPLES = 1 << 14, NAMED_CAUSE_LIMIT =
 
 struct folded_entry {
     uint32_t first, count; /* of its labels, once it has some */
-    uint32_t cause;        /* why it has perf's name, counted from 1; or 0 */
+    uint32_t cause;        /* index in `causes`, from 1, of why it is unresolved; or 0 */
     bool is_answered;
 };
 
@@ -63,7 +63,7 @@ struct folder {
     struct output output;
 
     struct name_list costly_files;
-    VEC(struct cause) causes; /* parallel to them */
+    VEC(struct cause) causes; /* parallel to `costly_files` */
     uint64_t frame_count;
     struct arena arena;
 };
@@ -113,8 +113,9 @@ static void ignore_result(void *context, size_t index, const struct result *resu
     (void)result;
 }
 
-/* While a thread reads on, the first samples have the busiest files inflated and parsed. Their
- * answers are dropped, as only the whole profile shows which files fit. */
+/* While a thread keeps reading, this looks up the first samples, so that the busiest files get
+ * inflated and parsed. The answers are dropped, as only the whole profile shows which files
+ * match. */
 static void read_beside_rehearsal(struct reading *reading)
 {
     struct folder *folder = reading->folder;
@@ -200,7 +201,7 @@ static void receive(void *context, size_t index, const struct result *result)
         folder->entries[entry] = (struct folded_entry){
             (uint32_t)first, (uint32_t)(folder->labels.items.count - first), .is_answered = true};
     }
-    /* Nothing cures start-up code and stubs, which have no lines. */
+    /* Start-up code and stubs never have lines, so there is no advice to give for them. */
     enum reason_kind kind = answer->reason.kind;
     if (line->is_inlined || (!result->problem && (kind == REASON_NONE || kind == REASON_LINE_ZERO ||
                                                   kind == REASON_NO_LINE_TABLE)))
@@ -335,7 +336,7 @@ static void print_stacks(struct folder *folder)
     output_flush(output);
 }
 
-/* Names the files that hold at least one frame in a hundred, or with --explain all. */
+/* Reports the files whose unresolved frames are at least 1% of all, or with --explain every one. */
 static void report_losses(const struct folder *folder)
 {
     const struct profile *profile = &folder->profile;

@@ -46,7 +46,7 @@ void labels_add_command(struct labels *labels, const char *command)
     end_label(labels, "");
 }
 
-/* A frame without a name has its file's, in brackets. */
+/* A frame without a name is labelled with its file's name, in brackets. */
 static void put_perfs_name(struct labels *labels, struct text name, const struct perf_line *line)
 {
     struct text file = line->file;

@@ -24,7 +24,7 @@ static bool looks_like_symbol(struct gnu_query query)
     return query.word_length > 0 && (ISIDST(query.word[0]) || strchr(".$", query.word[0]));
 }
 
-/* No address or symbol comes with so many words. */
+/* An unresolved line of many words is probably from a log. */
 static bool looks_like_log(const struct line *line, const struct result *result)
 {
     enum { LEAST_WORDS = 4 };
@@ -78,7 +78,7 @@ const char *explain_result(struct symbolizer *symbolizer, struct line *line,
     return problem_text(&miss, arena);
 }
 
-/* A compressed log has NUL bytes too, and is known by its name. */
+/* A compressed log has NUL bytes too, so it is recognised by its name. */
 static bool is_binary_file(const char *path)
 {
     char start[256];
@@ -132,7 +132,7 @@ static bool should_warn(struct symbol_warnings *warnings, struct table *warned,
     return false;
 }
 
-/* Gives the symbol's address in a form that can be asked for. */
+/* Gives the symbol's address in a form that works as a query. */
 static const char *describe_symbol(const struct layout *layout, const struct namesake *symbol,
                                    struct arena *arena)
 {

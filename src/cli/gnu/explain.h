@@ -16,11 +16,11 @@
 const char *explain_result(struct symbolizer *symbolizer, struct line *line,
                            const struct result *result, struct arena *arena);
 
-/* Warns of the first operand that is a file, and so probably no address. The symbolizer is NULL if
- * it could not be opened. */
+/* Warns of the first operand that is a file, and so probably not an address. The symbolizer is NULL
+ * if it could not be opened. */
 void warn_of_file_operand(struct symbolizer *symbolizer, char **operands, size_t count);
 
-/* Each kind of warning is given once for a symbol, and for only so many symbols. */
+/* Each kind of warning is given once for a symbol, and only for a limited number of symbols. */
 struct symbol_warnings {
     bool is_unlimited;
     struct table ambiguous, wrong_size; /* the symbols that have been warned of */

@@ -33,7 +33,7 @@ struct session {
     enum query_role role;
     uint64_t address_mask;
     bool explains_all;
-    bool may_hint; /* A person is watching, and has not had a hint yet. */
+    bool may_hint; /* stderr is a terminal, and no hint has been given yet. */
     /* A hint or JSON may give a reason. Unlike `may_hint`, it never changes. */
     bool may_explain;
     bool is_waited_for; /* The client seems to wait for these answers before it asks again. */
@@ -42,7 +42,7 @@ struct session {
     bool warned_of_binary;
 
     struct input input; /* It has no lines under --all. */
-    size_t first_line;  /* of the symbolizer's run */
+    size_t first_line;  /* the index in `input.lines` of the current run's first query */
     struct pasted_frames pasted;
     VEC(char) symbol; /* of the latest query */
     struct symbol_warnings symbol_warnings;

@@ -41,7 +41,7 @@ bool pasted_frames_want(struct pasted_frames *frames, struct line *line)
     if (!strpbrk(line->text, " \t(:[!"))
         return false;
     struct gnu_query query = gnu_query_parse(line);
-    /* GNU takes a logger's date for an address, which no kernel has. */
+    /* GNU parses a log's leading date as an address, but a kernel has no such address. */
     if (query.kind == QUERY_ADDRESS)
         return strchr("-:.,/", query.word[strspn(query.word, "0123456789")]) &&
                strchr(line->text, '+') && symbolizer_main_is_kernel(frames->plain);
@@ -92,7 +92,7 @@ bool pasted_frames_read(struct pasted_frames *frames, struct line line)
     log_scanner_scan(frames->scanner, text, strlen(text));
     free(text);
     frames->batch = log_scanner_take(frames->scanner, true);
-    bool has_frame = frames->batch.frame_count > 1; /* The form feed has one too. */
+    bool has_frame = frames->batch.frame_count > 1; /* The form feed counts as a frame. */
     if (!has_frame)
         log_scanner_release(frames->scanner);
     return has_frame;

@@ -19,14 +19,14 @@ struct pasted_frames {
     struct report_batch batch;
 };
 
-/* True if the line is no query for the main file. */
+/* True if the line is not a plain query for the main file, and so may be a frame. */
 bool pasted_frames_want(struct pasted_frames *frames, struct line *line);
 
 /* Returns whether the line has a frame. If so, pasted_frames_answer must be called next. */
 bool pasted_frames_read(struct pasted_frames *frames, struct line line);
 
-/* Gives the client the result of the first frame, with index 0. Returns false if it proves to be no
- * frame. */
+/* Gives the client the result of the first frame, with index 0. Returns false if the line turns out
+ * not to be a frame. */
 bool pasted_frames_answer(struct pasted_frames *frames, struct line line,
                           const struct client *client);
 

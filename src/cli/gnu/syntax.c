@@ -67,7 +67,7 @@ static char *end_of_symbol(char *word, char *end)
     return depth > 0 ? end : word + strlen(word);
 }
 
-/* Nearly every line is an address and nothing else. strtoull would take a twentieth of a batch. */
+/* Nearly every line is an address and nothing else. strtoull would take 5% of a batch's time. */
 static bool read_plain_address(struct line line, uint64_t *number)
 {
     /* clang-format off */

@@ -23,7 +23,7 @@ struct gnu_query {
     size_t word_length;
 };
 
-/* Removes any colour codes and odd spaces from the line, in place, and then parses it. */
+/* Removes any colour codes and Unicode spaces from the line, in place, and then parses it. */
 struct gnu_query gnu_query_parse(struct line *line);
 
 /* Returns how much of the word a message should quote, for "%.*s". */

@@ -1,4 +1,4 @@
-/* The front end that stands in for llvm-symbolizer. */
+/* The front end that emulates llvm-symbolizer. */
 #include "base/arena.h"
 #include "base/build_ids.h"
 #include "base/c_string.h"
@@ -29,7 +29,7 @@ struct llvm_session {
     struct symbolizer *symbolizer;
     struct input input;
     VEC(struct llvm_query) queries; /* parallel to the lines */
-    VEC(char) name;                 /* the latest that name_of made */
+    VEC(char) name;                 /* the buffer for name_of's result */
     struct llvm_printer printer;
 };
 

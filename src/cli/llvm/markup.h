@@ -1,4 +1,4 @@
-/* --filter-markup: copies the input, and puts words in place of its markup as LLVM does. */
+/* --filter-markup: copies the input, and replaces its symbolizer markup with text as LLVM does. */
 #ifndef CLI_LLVM_MARKUP_H
 #define CLI_LLVM_MARKUP_H
 

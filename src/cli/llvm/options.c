@@ -126,7 +126,8 @@ static void print_version(void *context, const char *value)
 #define MEMBER(verb, member)                                                                       \
     .action = OPTION_##verb, .offset = offsetof(struct llvm_options, member)
 
-/* Clients that were written for LLVM 11 and older give these one dash, or a truth value. */
+/* Clients that were written for LLVM 11 and older may pass these with one dash, or with =true or
+ * =false. */
 /* clang-format off */
 static const struct option_row rows[] = {
     {.help = "Turn addresses into source locations, in the manner of LLVM's llvm-symbolizer.\n"
@@ -170,7 +171,7 @@ static const struct option_row rows[] = {
 
     {NULL, {"default-arch"}, "=ARCH", .apply = set_architecture},
     {NULL, {"use-symbol-table"}, "[=TRUTH]", .apply = check_use_of_symbols},
-    /* With one dash, these would otherwise pass for groups of short options. */
+    /* With one dash, these would otherwise be parsed as groups of short options. */
     {NULL, {"verbose", "fallback-debug-path", "print-source-context-lines"}, "[=VALUE]",
      .apply = refuse},
 };
@@ -186,7 +187,7 @@ static void read_environment(struct llvm_options *options)
                                 option_table_apply(&table, options, countargv(words), words));
 }
 
-/* A client chooses the shape of its answers, so the environment must not change that. */
+/* A client relies on the output format, so $ADDR2LINE_OPTIONS must not change it. */
 static void set_defaults(struct options *common)
 {
     common->format = (struct format_options){

@@ -15,7 +15,7 @@ struct llvm_printer {
     struct output output;
 };
 
-/* One line of input, and what came of it. */
+/* One line of input, and its result. */
 struct llvm_exchange {
     struct line line;
     struct llvm_query query;
@@ -24,7 +24,7 @@ struct llvm_exchange {
     const struct result *result;
 };
 
-/* A line that is no query is echoed, which clients use to find the end of an answer. */
+/* A line that is not a query is echoed, which clients use to find the end of an answer. */
 void llvm_print(struct llvm_printer *printer, const struct llvm_exchange *exchange);
 
 #endif

@@ -10,10 +10,10 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { GRACE_SECONDS = 5 }; /* The reader of our output may have stopped. */
+enum { GRACE_SECONDS = 5 }; /* Limits the delay, as our output may be blocked. */
 
 static atomic_int caught;
-static int wake_up = -1; /* Any thread may get the signal. */
+static int wake_up = -1; /* an eventfd that wakes poll, as any thread may get the signal */
 
 static void note_signal(int number)
 {

@@ -1,10 +1,11 @@
-/* Lets a signal that would end the program wait until the lines that are held have been printed. */
+/* Defers SIGINT, SIGTERM and SIGHUP until the lines that are held back have been printed. */
 #ifndef CLI_LOGS_INTERRUPT_H
 #define CLI_LOGS_INTERRUPT_H
 
 #include <stdbool.h>
 
-/* From now on, the first such signal is only noted. The program still ends a few seconds later. */
+/* From now on, the first of these signals is only recorded. An alarm still ends the program a few
+ * seconds later. */
 void interrupts_catch(void);
 
 bool interrupt_has_come(void);
@@ -12,7 +13,7 @@ bool interrupt_has_come(void);
 /* As wait_for_input, but a signal ends the wait too. */
 bool interrupt_wait_for_input(int descriptor, int timeout);
 
-/* If a signal has come, the program ends by it now. */
+/* If a signal was caught, raises it again, which ends the program. */
 void interrupts_finish(void);
 
 #endif

@@ -53,7 +53,7 @@ static bool read_log(const char *path, log_consumer *consume, void *context)
     return !failure;
 }
 
-/* Tells the symbolizer which files are the logs, so that it does not open one that a log names. */
+/* Tells the symbolizer which files are the logs, so that it never opens a log that a log names. */
 static void announce_logs(const struct options *options, struct symbolizer *symbolizer)
 {
     struct stat log;

@@ -15,8 +15,8 @@
 /* Returns why it refuses the log, or NULL. */
 typedef const char *log_consumer(void *context, struct log_reader *reader, const char *name);
 
-/* Passes on each operand, or else standard input. Returns false, having said why, if one could not
- * be read to its end. */
+/* Calls `consume` for each operand, or else for standard input. Returns false, having said why, if
+ * one could not be read to its end. */
 bool logs_read_all(const struct options *options, struct symbolizer *symbolizer,
                    log_consumer *consume, void *context);
 
@@ -26,13 +26,13 @@ bool logs_read_all(const struct options *options, struct symbolizer *symbolizer,
  * zero. */
 bool log_has_utf16(const char *text, size_t length);
 
-/* The messages that have been given. Zero is none. */
+/* The set of messages already printed. Zero is an empty set. */
 struct said {
     struct table by_hash;
     struct arena arena;
 };
 
-/* Returns true, once, for each text. */
+/* Returns true the first time that it sees a text. */
 bool said_is_new(struct said *said, const char *text);
 
 /* Warns once, if the doubt about a frame is about its whole file. It flushes the output first. */

@@ -25,7 +25,7 @@ struct timespec log_reader_time(const struct log_reader *reader)
     return is_file ? log.st_mtim : (struct timespec){0};
 }
 
-/* Returns false if nothing came within so many milliseconds. */
+/* Returns false if nothing came within `timeout` milliseconds. */
 static bool wait_for_more(struct log_reader *reader, int timeout)
 {
     uint64_t start = clock_nanoseconds();

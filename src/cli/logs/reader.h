@@ -24,12 +24,12 @@ struct log_reader {
 void log_reader_open(struct log_reader *reader, int descriptor);
 void log_reader_close(struct log_reader *reader);
 
-/* Returns when the log was last written, or 0 if it is no file. */
+/* Returns when the log was last written, or 0 if it is not a regular file. */
 struct timespec log_reader_time(const struct log_reader *reader);
 
 /* Returns the lines that have arrived, which last until the next call. If there are none, it waits,
- * and returns a pause after `timeout` milliseconds in all. With WAIT_FOR_EVER it returns one only
- * when an unfinished line has grown. After a signal, the log ends with what has arrived. */
+ * and returns a pause after `timeout` milliseconds in all. With WAIT_FOR_EVER it returns a pause
+ * only when an unfinished line has grown. After a signal, the log ends with what has arrived. */
 struct piece log_reader_next(struct log_reader *reader, int timeout);
 
 #endif

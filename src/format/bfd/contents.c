@@ -22,10 +22,10 @@
 
 enum { SECTION_NAME_LIMIT = 64 };
 
-/* A section, as one of those that share a name and are laid end to end. */
+/* One of several sections that share a name and are concatenated. */
 struct section_part {
     bool is_placed;
-    struct blob *stored; /* NULL if it is unusable, or if no other has its name */
+    struct blob *stored; /* NULL if it is unusable, or the only section with its name */
     uint64_t offset;
 };
 
@@ -181,7 +181,8 @@ bool bfd_file_relocate(struct bfd_file *file, asection *section, struct cursor s
     bfd_file_load_symbols(file);
     uint8_t *relocated = memory_resize(NULL, cursor_left(&stored), 1);
 
-    /* Lend BFD the inflated bytes; by itself it refuses sections that compressed well. */
+    /* Give libbfd the inflated bytes, as it refuses to inflate a highly compressed section
+     * itself. */
     asection original = *section;
     section->contents = (bfd_byte *)stored.at;
     section->size = cursor_left(&stored);

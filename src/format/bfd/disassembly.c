@@ -56,7 +56,7 @@ struct decoder {
     disassembler_ftype decode;
     struct disassemble_info info;
     char text[TEXT_SIZE];
-    bool only_measures; /* It makes no text, which takes most of the time. */
+    bool only_measures; /* Skip formatting the text, which takes most of the time. */
     bool is_invalid;
     bool is_cut; /* The dump ends inside the instruction. */
 };
@@ -120,8 +120,9 @@ static size_t decode_at(struct decoder *decoder, size_t offset)
                : 0;
 }
 
-/* The dump may start inside an instruction. Finds the first run of sound instructions that leads
- * exactly to the fault, and returns the start of its last few, which may be the fault's own. */
+/* The dump may start inside an instruction. Finds the first run of valid instructions that leads
+ * exactly to the fault, and returns the offset of its last few. Without one, returns the fault's
+ * offset. */
 static size_t find_start(struct decoder *decoder)
 {
     const struct code_dump *dump = decoder->dump;
@@ -142,7 +143,7 @@ static struct instruction describe(const struct decoder *decoder, size_t offset,
                                    struct arena *arena)
 {
     const struct code_dump *dump = decoder->dump;
-    /* A long instruction of RISC-V is one number, and one of Thumb is two. */
+    /* objdump prints a 32-bit instruction as one number for RISC-V, and as two for Thumb. */
     size_t unit = dump->set == SET_RISCV ? size : MIN(dump->unit_size, size), length = 0;
     char *bytes = arena_alloc(arena, 3 * size + 1, 1),
          *text = arena_copy_string(arena, decoder->text);

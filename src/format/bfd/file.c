@@ -118,7 +118,7 @@ bool bfd_file_recognise(struct bfd_file *file, bool is_native, bfd_patcher *patc
     return report_failure(file, failure, candidates, error);
 }
 
-/* True if the file has DWARF and nothing to relocate it with, so that it uses the addresses in the
+/* True if the file has DWARF and no relocations for it, so that the DWARF uses the addresses in the
  * section headers. */
 static bool has_fixed_dwarf(const bfd *file)
 {
@@ -331,8 +331,8 @@ static bool deduce_offset(struct segment *segment, const struct segment *previou
            (padding < SMALLEST_PAGE_SIZE && segment->address % SMALLEST_PAGE_SIZE != 0);
 }
 
-/* Works out what it can of where the segments lay in the file that was loaded. It starts from one
- * that holds the file's header, and stops at a writable one, of which an unknown part is .bss. */
+/* Reconstructs the segments' offsets in the original binary, as far as possible. It starts from the
+ * segment with the file's header, and stops at a writable one, of which an unknown part is .bss. */
 static void restore_offsets(struct segment *segments, size_t count)
 {
     bool is_known = segments[0].offset == 0 && segments[0].file_size > 0;

@@ -20,7 +20,7 @@ struct bfd_file;
 /* Changes `copy`, which holds `size` bytes of the file from `offset`, before libbfd sees them. */
 typedef void bfd_patcher(const struct bfd_file *file, uint8_t *copy, uint64_t offset, size_t size);
 
-/* The state of such an object starts with this. */
+/* The `state` of an object that libbfd has opened starts with this. */
 struct bfd_file {
     struct object *object;
     const char *target;
@@ -40,7 +40,7 @@ struct bfd_file {
     bool (*relocate)(struct bfd_file *file, asection *section, struct cursor stored,
                      uint8_t *output);
     /* With `relocate`. Returns a blob whose parts are relocated as they are read, or NULL if the
-     * section has to be done at once. */
+     * section has to be relocated all at once. */
     struct blob *(*relocate_lazily)(struct bfd_file *file, asection *section, struct blob *stored);
     unsigned machine_number; /* for messages about relocation */
 };
@@ -57,11 +57,11 @@ struct bfd_file *bfd_file_create(struct object *object, const char *target, size
 bool bfd_file_recognise(struct bfd_file *file, bool is_native, bfd_patcher *patch,
                         struct error *error);
 
-/* Describes the file and its sections in the object. */
+/* Fills in the object's layout and properties from libbfd. */
 void bfd_file_describe(struct bfd_file *file);
 
-/* Finishes opening a recognised file whose format has no code of ours, and leaves all of it to
- * libbfd. This sets the object's format. */
+/* Finishes opening a recognised file whose format we have no reader for, so that libbfd does all
+ * the reading. This sets the object's format. */
 void bfd_file_open_as_other(struct bfd_file *file);
 
 typedef VEC(struct segment) segment_vec;
@@ -82,7 +82,7 @@ void bfd_file_load_symbols(struct bfd_file *file);
 /* Returns the address that relocations are to use for a section, and sets it as libbfd's VMA. */
 uint64_t bfd_file_place_section(struct bfd_file *file, const struct section *section);
 
-/* As `relocate`, by libbfd's own means. */
+/* A `relocate` that uses libbfd's own relocation code. */
 bool bfd_file_relocate(struct bfd_file *file, asection *section, struct cursor stored,
                        uint8_t *output);
 

@@ -10,7 +10,7 @@
 
 #ifdef WRAP_OBJALLOC_FREE
 /* A static libbfd calls the system's libiberty. libbfd 2.46 frees null pools when it closes a file,
- * which the libiberty of 2.40 does not survive. The linker gives these two their names. */
+ * which crashes the libiberty of 2.40. The linker's --wrap resolves these two names. */
 void real_objalloc_free(void *pool) __asm__("__real_objalloc_free");
 void guarded_objalloc_free(void *pool) __asm__("__wrap_objalloc_free");
 
@@ -111,7 +111,7 @@ void libbfd_check_memory(const struct libbfd *libbfd)
         memory_exhausted();
 }
 
-/* libbfd makes up a name for a symbol whose own lies outside the string table. */
+/* libbfd makes up a name for a symbol whose real name lies outside the string table. */
 static void clear_placeholder_names(asymbol **table, long count)
 {
     for (long i = 0; i < count; i++) {

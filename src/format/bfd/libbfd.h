@@ -13,7 +13,7 @@
 /* Every libbfd exports this, but declares it in a header that is not installed. */
 asection *bfd_section_from_elf_index(bfd *file, unsigned index);
 
-/* The functions that we call by name. BFD's macros find theirs through the file. */
+/* The functions that we call by name. BFD's macros dispatch through the file's target vector. */
 #define LIBBFD_FUNCTIONS(X)                                                                        \
     X(bfd_check_format)                                                                            \
     X(bfd_check_format_matches)                                                                    \
@@ -35,7 +35,7 @@ asection *bfd_section_from_elf_index(bfd *file, unsigned index);
     X(bfd_simple_get_relocated_section_contents)                                                   \
     X(bfd_target_list)
 
-/* One copy. A file stays with the copy that opened it. */
+/* One copy of libbfd. A file must be used only with the copy that opened it. */
 struct libbfd {
 #define LIBBFD_MEMBER(function) __typeof__(function) *(function);
     LIBBFD_FUNCTIONS(LIBBFD_MEMBER)

@@ -15,7 +15,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* This program's own header, which the linker names. */
+/* This program's own header, at a symbol that the linker defines. */
 extern const ElfW(Ehdr) own_header __asm__("__ehdr_start");
 
 /* True for this program's own machine, word size and byte order. */
@@ -26,8 +26,8 @@ static bool is_native(const struct elf_file *elf)
            elf->machine == own_header.e_machine;
 }
 
-/* libbfd refuses a file for one section of a machine's own type that it does not know, such as
- * build attributes. We need no such section, so it may as well pass for plain data. */
+/* libbfd refuses a file that has a processor-specific section of a type it does not know, such as
+ * build attributes. We need none of those, so we present them as SHT_PROGBITS. */
 static void hide_machine_sections(const struct bfd_file *file, uint8_t *copy, uint64_t offset,
                                   size_t size)
 {
@@ -76,7 +76,7 @@ static uint64_t room_at(const struct layout *layout, uint64_t address)
 }
 
 /* Dart's symbol files give the size 0 to the sections that they leave out, though their segments,
- * symbols and DWARF are whole. Of empty sections at one address, the last gets the room. */
+ * symbols and DWARF are whole. Of empty sections at one address, the last gets the size. */
 static void restore_section_sizes(struct bfd_file *file)
 {
     enum { SECTION_LIMIT = 256 }; /* The work is quadratic, and Dart writes about 16. */

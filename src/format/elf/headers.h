@@ -30,7 +30,7 @@ struct elf_file {
     size_t segment_count;
 };
 
-/* Returns false if the bytes do not start as ELF does. What they lack of the header reads as 0. */
+/* Returns false if the bytes do not start as ELF does. Truncated header fields read as 0. */
 bool elf_parse(struct elf_file *elf, const uint8_t *data, size_t size);
 
 static inline struct cursor elf_cursor(const struct elf_file *elf, uint64_t offset)
@@ -38,7 +38,7 @@ static inline struct cursor elf_cursor(const struct elf_file *elf, uint64_t offs
     return cursor_make(elf->data, elf->size, offset, elf->big_endian);
 }
 
-/* Takes a program header off the table, and returns its type. That is PT_NULL past the end. */
+/* Reads the next program header, and returns its type, or PT_NULL past the end. */
 uint32_t elf_take_segment(const struct elf_file *elf, struct cursor *table,
                           struct segment *segment);
 

@@ -1,4 +1,4 @@
-/* Finds a pointer's value in the dynamic relocations, where a linker has left it only there. */
+/* Finds a pointer's value in the dynamic relocations, if the linker has stored it only there. */
 #ifndef FORMAT_ELF_POINTERS_H
 #define FORMAT_ELF_POINTERS_H
 

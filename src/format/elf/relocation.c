@@ -48,14 +48,14 @@ struct symbol_address {
     uint64_t section, offset;
 };
 
-/* The work on some bytes of one section. */
+/* The state for relocating a range of one section. */
 struct relocator {
     struct object *object;
     const struct relocation_index *index;
     struct cursor bytes;
-    uint64_t start;         /* the offset of the first */
+    uint64_t start;         /* the offset of `bytes` in the section */
     uint64_t subtrahend;    /* for the next relocation */
-    uint32_t symbol_number; /* the latest, as most in a row have the same */
+    uint32_t symbol_number; /* caches `symbol`, as consecutive relocations mostly share one */
     struct symbol_address symbol;
     struct relocation_result result;
 };
@@ -237,7 +237,8 @@ static void apply_compact_table(struct relocator *relocator, struct cursor table
     uint64_t header = cursor_uleb(&table), mask = relocator->object->layout.address_mask;
     struct elf_relocation entry = {.has_addend = header & HAS_ADDENDS};
     for (uint64_t left = header >> COUNT_SHIFT; left > 0; left--) {
-        /* With its flags, a distance can have more than 64 bits, so the first byte is apart. */
+        /* With its flags, a distance can have more than 64 bits, so the first byte is read
+         * alone. */
         unsigned flag_count = entry.has_addend ? 3 : 2, first = cursor_u8(&table);
         uint64_t distance = (first & 0x7f) >> flag_count;
         if (first & 0x80)
@@ -334,7 +335,7 @@ struct relocated_blob {
     const char *name;
     struct blob *stored;
     struct entry_reader table;
-    /* From a chunk to the first entry of each run of its entries, in the table's order. */
+    /* Maps a chunk to the first entry of each run of relocations that touch it, in table order. */
     const struct keyed *runs;
     size_t run_count;
     struct once *chunks;
@@ -371,7 +372,7 @@ static void make_chunk(void *context, size_t index, size_t worker)
     uint64_t next = 0;
     for (size_t i = search_keyed(own->runs, own->run_count, chunk);
          i < own->run_count && own->runs[i].key == chunk; i++) {
-        if (own->runs[i].value < next) /* The last run went on into this one. */
+        if (own->runs[i].value < next) /* The previous run already covered this one. */
             continue;
         struct entry_reader table = table_from(own, next = own->runs[i].value);
         for (struct elf_relocation entry;

@@ -21,9 +21,9 @@ bool elf_relocate(struct bfd_file *file, asection *section, struct cursor stored
 /* The `relocate_lazily` of a `struct bfd_file`. */
 struct blob *elf_relocate_lazily(struct bfd_file *file, asection *section, struct blob *stored);
 
-/* A relocation that cannot be applied leaves its field as it is, and the others go on. */
+/* A relocation that cannot be applied leaves its field as it is, and the rest are still applied. */
 struct relocation_result {
-    const char *problem; /* with the first that failed, or NULL */
+    const char *problem; /* of the first relocation that failed, or NULL */
     uint64_t offset;     /* of its field */
     bool has_unknown_type;
 };

@@ -79,7 +79,7 @@ bool elf_find_symbol_table(const struct elf_file *elf, uint32_t type,
     return true;
 }
 
-/* True if a name may be the filter's, going by its last letter and what follows that. */
+/* A quick test for the filter's name: checks only its last byte, and that NUL or @ follows. */
 ALWAYS_INLINE bool may_be_name(struct cursor names, uint64_t name, struct symbol_filter filter)
 {
     if (!cursor_skip(&names, name + filter.length - 1) || cursor_left(&names) < 2)
@@ -228,7 +228,7 @@ static const char *track_file(struct file_tracker *tracker, const struct elf_sym
         return NULL;
     }
     tracker->seen_symbol = true;
-    /* GNU gives global code the only file that is named. LLVM gives a global variable none. */
+    /* GNU assigns global code to a sole STT_FILE. LLVM gives a global variable no file. */
     bool takes_only_file = !tracker->has_several && symbol->type != STT_OBJECT;
     return symbol->binding == STB_LOCAL || takes_only_file ? tracker->current : NULL;
 }

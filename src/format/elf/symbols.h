@@ -16,7 +16,8 @@ struct elf_symbol_table {
     size_t count; /* with the null entry */
 };
 
-/* Finds the SHT_SYMTAB or SHT_DYNSYM table. It is empty if absent, and false means damaged. */
+/* Finds the SHT_SYMTAB or SHT_DYNSYM table. It is empty if absent. Returns false if it is
+ * damaged. */
 bool elf_find_symbol_table(const struct elf_file *elf, uint32_t type,
                            struct elf_symbol_table *table);
 

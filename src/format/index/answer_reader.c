@@ -47,7 +47,7 @@ uint64_t reason_encode(enum reason_kind kind)
     return code;
 }
 
-/* A reason from a later release comes back as the vaguest that we have. */
+/* An unknown code, from a later release, maps to the most general reason. */
 static enum reason_kind reason_decode(uint64_t code)
 {
     return code < COUNT_OF(reasons) ? reasons[code] : REASON_NO_LINE_TABLE;

@@ -25,7 +25,7 @@ struct function_key {
     uint32_t base_line, declared_line;
 };
 
-/* Hashing a string takes far longer than comparing pointers, and the same ones keep coming. */
+/* Hashing a string takes far longer than comparing pointers, and the same pointers recur. */
 struct recent_function {
     struct function_key key;
     uint32_t number; /* 0 in an unused slot */
@@ -60,7 +60,7 @@ struct answer_writer {
     uint64_t ranges[BLOCK_RANGES][RANGE_COLUMN_COUNT];
     size_t range_count;
     VEC(uint64_t) scopes;
-    VEC(struct scope_links) links; /* The first stands for the caller of the outermost scopes. */
+    VEC(struct scope_links) links; /* Item 0 is the root, whose callees are the outermost scopes. */
     struct open_scope stack[1 + CALLER_LIMIT];
     size_t depth;
 
@@ -102,7 +102,8 @@ static uint32_t context_row(struct answer_writer *writer, const char *comp_dir,
         [CONTEXT_REASON] = reason_encode(reason->kind),
         [CONTEXT_FOUND_OTHER_BUILD] = reason->found_other_build,
     };
-    /* Strings are stored in the order of their first use, which an initialiser would leave open. */
+    /* Strings are stored in the order of their first use, so these calls cannot be in an
+     * initialiser, whose order of evaluation is unspecified. */
     values[CONTEXT_COMP_DIR] = string_reference(writer, comp_dir);
     values[CONTEXT_REASON_FILE] = string_reference(writer, reason->file_name);
     values[CONTEXT_REASON_BUILD_ID] = string_reference(writer, reason->build_id);

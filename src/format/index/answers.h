@@ -61,8 +61,8 @@ enum scope_column {
     SCOPE_COLUMN_COUNT,
 };
 
-/* INDEX_ROW_ORDER has two tables of one column: the sections that have rows, and then the context
- * whose reason says why there is nothing to list. */
+/* INDEX_ROW_ORDER has two tables of one column: the sections that have line-table rows, and then
+ * the context whose reason explains an empty listing. */
 
 /* Encodes the start of a function or variable as a zigzag distance from its block's key, as it may
  * lie on either side. The code 0 is left to mean no start. */
@@ -86,31 +86,31 @@ struct answer_reader {
 
 void answer_reader_open(struct answer_reader *reader, const struct index_file *file);
 
-/* An open block, which answers for the keys from `key` to `end_key`. A key is a flat address. Zero
- * is no block. */
+/* An open block, which covers the keys from `key` to `end_key`. A key is a flat address. Zero is no
+ * block. */
 struct answer_block {
     uint64_t key, end_key;
     struct packed_table ranges, scopes;
 };
 
 /* Sets all that the index has for answer->position, with the details of functions if they are
- * wanted. Returns false on damage, and then the answer is worthless. The caller keeps `block`
+ * wanted. Returns false on damage, and then the answer must be discarded. The caller keeps `block`
  * between look-ups, so that a neighbouring position needs no search for its block. */
 bool answer_reader_find(const struct answer_reader *reader, struct answer_block *block,
                         struct answer *answer, bool wants_details);
 
-/* Returns the key at which the answer for `key` ends, which the block must hold. */
+/* Returns the key at which the answer for `key` ends. The block must cover `key`. */
 uint64_t answer_block_range_end(const struct answer_block *block, uint64_t key);
 
 typedef bool frame_test(const void *context, const struct frame *frame);
 
-/* Appends the keys of each block in which some frame's function and file pass the test, from a key
- * up to a value. Returns false on damage. */
+/* For each block in which some frame's function and file pass the test, appends its start and end
+ * keys as an item's `key` and `value`. Returns false on damage. */
 bool answer_reader_list_blocks(const struct answer_reader *reader, frame_test *passes,
                                const void *context, keyed_vec *ranges);
 
-/* Visits the positions at which a line table had a row, and sets `reason` to why there are none.
- * Returns false on damage. */
+/* Visits the positions at which a line table had a row, and sets `reason`, which explains an empty
+ * listing. Returns false on damage. */
 bool answer_reader_visit_rows(const struct answer_reader *reader, const struct layout *layout,
                               position_visitor *visit, void *context, struct reason *reason);
 
@@ -118,9 +118,9 @@ struct answer_writer;
 
 struct answer_writer *answer_writer_create(struct index_writer *index);
 
-/* Adds the answer that holds from its position up to the next one added. The positions must ascend
- * by their flat address. The answer has all its frames, with details, and its strings must last
- * until the writer is finished. */
+/* Adds the answer that applies from its position up to the next one added. The positions must
+ * ascend by their flat address. The answer has all its frames, with details, and its strings must
+ * last until the writer is finished. */
 void answer_writer_add(struct answer_writer *writer, const struct answer *answer, bool is_row);
 
 /* Adds a section that has rows, in the order in which they are to be listed. */

@@ -36,7 +36,7 @@ void index_write_checksums(struct index_writer *writer, struct checksum_list *li
 {
     if (list->all.count == 0)
         return;
-    /* Threads made the list, and the order of new strings must not depend on them. */
+    /* Threads built the list in any order, and the string table must be reproducible. */
     qsort(list->all.items, list->all.count, sizeof *list->all.items, compare_files);
     keyed_vec order = {0};
     struct listed_checksum *first = NULL;
@@ -46,7 +46,7 @@ void index_write_checksums(struct index_writer *writer, struct checksum_list *li
             first = next;
             VEC_PUSH(&order) = (struct keyed){index_writer_string(writer, next->file), i};
         } else if (memcmp(first->halves, next->halves, sizeof next->halves) != 0) {
-            /* We cannot tell which version a frame means, so none may match. */
+            /* One path has two checksums. Store one that no source file will match. */
             memset(first->halves, UINT8_MAX, sizeof first->halves);
         }
     }

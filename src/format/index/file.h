@@ -47,19 +47,20 @@ enum index_section_id {
     INDEX_SYMBOLS,
     INDEX_SYMBOL_NAMES,
     INDEX_CODE,
-    INDEX_PROVENANCE, /* From here on, a reader can do without them. */
+    INDEX_PROVENANCE, /* From here on, the sections are optional. */
     INDEX_SOURCE_CHECKSUMS,
     INDEX_CALLS,
     INDEX_SECTION_COUNT,
 };
 
-/* Stands for a null string. Any other reference is one more than an offset in INDEX_STRINGS. */
+/* The reference for a null string. Any other reference is one more than an offset in
+ * INDEX_STRINGS. */
 enum { INDEX_NO_STRING = 0 };
 
 enum chunk_state {
     CHUNK_UNCHECKED,
     CHUNK_INTACT,
-    CHUNK_STRINGS_INTACT, /* So is the rest of every string that starts in it. */
+    CHUNK_STRINGS_INTACT, /* Every string that starts in the chunk is also intact, to its end. */
 };
 
 /* Offsets in the file. An absent section is empty. */
@@ -75,7 +76,8 @@ struct index_file {
     struct damage *damage;
 };
 
-/* Reads the header. The bytes and `damage`, which hears of later faults, must outlive the file. */
+/* Reads the header. Later damage is reported to `damage`. It and the bytes must outlive the
+ * file. */
 bool index_file_open(struct index_file *file, const uint8_t *bytes, size_t size,
                      struct damage *damage, struct error *error);
 
@@ -118,7 +120,7 @@ ALWAYS_INLINE bool index_verify(const struct index_file *file, uint64_t start, u
  * of the file. It has failed if they are damaged. */
 struct cursor index_cursor(const struct index_file *file, struct index_extent extent);
 
-/* Finds the string of a reference, which may be NULL. Returns false on damage. */
+/* Sets `*text` to a reference's string, or to NULL for INDEX_NO_STRING. Returns false on damage. */
 ALWAYS_INLINE bool index_string(const struct index_file *file, uint64_t reference,
                                 const char **text)
 {
@@ -150,7 +152,7 @@ uint64_t index_writer_string(struct index_writer *writer, const char *text);
 /* Returns the size of the file that index_writer_save would write. */
 uint64_t index_writer_size(const struct index_writer *writer);
 
-/* Replaces the file at `path` in one step, or leaves it as it was. The temporary file is named
+/* Replaces the file at `path` atomically, or leaves it as it was. The temporary file is named
  * `path` and INDEX_TEMPORARY_SUFFIX, with other letters for the X's. */
 bool index_writer_save(const struct index_writer *writer, const char *path, struct error *error);
 

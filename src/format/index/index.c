@@ -69,7 +69,7 @@ static struct conventions conventions_of_flags(uint64_t flags)
                                 .has_windows_paths = flags & FILE_HAS_WINDOWS_PATHS};
 }
 
-/* In any format, the machine is named as ELF names it. */
+/* The machine is stored as its ELF number, whatever the binary's format. */
 static void put_file(byte_vec *record, const struct object *object, bool has_lines,
                      const char *kernel_release)
 {
@@ -308,7 +308,7 @@ static bool is_trampoline(struct object *object, struct section_offset position)
     return false;
 }
 
-/* Gives the rest of the excerpt that holds an address, if one does. Returns false on damage. */
+/* Sets `rest` to the saved code from an address on, if there is any. Returns false on damage. */
 static bool find_excerpt(const struct index_file *file, uint64_t flat_address,
                          struct index_extent *rest)
 {
@@ -352,7 +352,7 @@ void index_write_calls(struct index_writer *writer, const address_vec *calls, bo
     sorted_table_write(output, calls->items, calls->count, 1);
 }
 
-/* Returns false if the index lists no calls, as an older one does not, or if it is damaged. */
+/* Returns false if the index lists no calls, as with older indexes, or if it is damaged. */
 static bool open_calls(const struct index_file *file, struct sorted_table *calls, bool *is_complete)
 {
     struct index_extent rest = file->sections[INDEX_CALLS];

@@ -177,7 +177,7 @@ static bool find_bound(const struct symbol_table *table, enum bound_kind kind, u
                                 high - saved->shift, is_found);
 }
 
-/* Visits the symbols in their original order, or none of them. */
+/* Visits the symbols in their original order. On damage, it visits none. */
 static void scan_symbols(const struct symbol_table *table, struct symbol_scan scan)
 {
     const struct saved_symbols *saved = (const struct saved_symbols *)table;
@@ -209,7 +209,7 @@ struct symbol_table *index_open_symbols(struct object *source, struct object *bi
 {
     static const struct symbol_table_methods methods = {scan_symbols, visit_named, find_bound,
                                                         symbol_table_free};
-    if (kind == SYMBOLS_EMBEDDED) /* Those were saved with the main table. */
+    if (kind == SYMBOLS_EMBEDDED) /* Embedded symbols were saved with the main table. */
         return NULL;
     struct saved_symbols *saved = memory_zeroed(1, sizeof *saved);
     saved->table = (struct symbol_table){&methods, .source = source, .binary = binary};
@@ -235,7 +235,7 @@ struct known_text {
 struct symbol_saving {
     const struct object *object;
     struct index_writer *writer;
-    VEC(struct listed_symbol) symbols;   /* in the order in which a search meets them */
+    VEC(struct listed_symbol) symbols;   /* in the order in which a search visits them */
     size_t versioned_count;              /* how many of them come from the table of versions */
     keyed_vec tables[SAVED_TABLE_COUNT]; /* positions, and indexes in `symbols` */
 

@@ -1,4 +1,4 @@
-/* The sections INDEX_SYMBOLS and INDEX_SYMBOL_NAMES. A question that meets damage finds nothing. */
+/* The sections INDEX_SYMBOLS and INDEX_SYMBOL_NAMES. A look-up in damaged data finds nothing. */
 #ifndef FORMAT_INDEX_SYMBOLS_H
 #define FORMAT_INDEX_SYMBOLS_H
 
@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* The symbols, in the order in which a search by name meets them. */
+/* The symbols, in the order in which a search by name visits them. */
 struct symbol_list {
     VEC(const struct symbol *) all;
     size_t versioned_count; /* how many come first from a table of the kind SYMBOLS_VERSIONED */

@@ -25,7 +25,7 @@ static struct packed_column measure_column(const uint64_t *values, size_t row_co
         .width = greatest > least ? 64 - (uint32_t)__builtin_clzll(greatest - least) : 0};
 }
 
-/* Bits that wait for their word to fill. */
+/* Packs bits into 64-bit words, and stores each word when it is full. */
 struct bit_stream {
     uint8_t *at;
     uint64_t word;
@@ -291,7 +291,8 @@ bool name_table_open(struct name_table *table, const struct index_file *file,
     if (!packed_table_open(&table->buckets, file, extent, 1) ||
         !packed_table_open(&table->entries, file, extent, ENTRY_COLUMN_COUNT))
         return false;
-    /* Entries differ, so they take room, and the size of the file bounds a search. */
+    /* Entries are distinct, so several cannot take zero bits. The file's size thus bounds a
+     * search. */
     return (table->buckets.row_count > 1 &&
             (table->entries.row_bits > 0 || table->entries.row_count <= 1)) ||
            index_damaged(file, extent->start, "bad table of names");

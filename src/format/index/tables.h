@@ -128,7 +128,7 @@ void sorted_table_write(byte_vec *output, const uint64_t *values, size_t row_cou
  * directory, as neighbouring rows are alike and so need few bits. */
 struct sorted_table {
     const struct index_file *file;
-    uint64_t row_count; /* The size of the file bounds it. */
+    uint64_t row_count; /* checked against the file's size */
     unsigned column_count;
     struct packed_table directory;
     struct index_extent blocks;

@@ -103,7 +103,7 @@ static struct cursor take_table(struct cursor *body, struct cursor bytes, uint64
     return cursor_part(bytes, offset, cursor_u32(body) * entry_size);
 }
 
-/* The App Store encrypts code, which then says nothing about its calls. */
+/* The App Store encrypts code, so its bytes cannot be checked for calls. */
 static void hide_code(struct stored_file *file)
 {
     for (size_t i = 0; i < file->sections.count; i++)

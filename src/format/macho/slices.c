@@ -32,7 +32,7 @@ enum { SLICE_LIMIT = 32 };
 enum { CPU_X86 = 7, CPU_ARM = 12, CPU_PPC = 18, ABI_64 = 1 << 24, ABI_64_32 = 2 << 24 };
 enum { SUBTYPE_MASK = 0xffffff, ANY_SUBTYPE = -1 };
 
-/* The first that fits gives the name. */
+/* The first matching row gives the name. */
 static const struct {
     const char *name;
     uint32_t cpu_type;
@@ -172,8 +172,8 @@ static uint64_t decimal_at(const char *field, size_t size)
     return value;
 }
 
-/* Returns a hash of a member's name. BSD puts a long name at the start of the contents, from which
- * this takes it, and GNU puts it in the member "//". */
+/* Returns a hash of a member's name. BSD puts a long name at the start of the contents, which are
+ * advanced past it. GNU puts it in the member "//". */
 static uint64_t take_member_name(const struct ar_hdr *header, struct cursor *contents,
                                  struct cursor long_names)
 {

@@ -54,7 +54,7 @@ static const char *stored_name(struct cursor names, const struct macho_symbol *s
                : "";
 }
 
-/* The underscore is no part of the name that the source, DWARF or a crash report has. */
+/* Names in the source, in DWARF and in crash reports lack the leading underscore. */
 static const char *without_underscore(const char *name)
 {
     return name + (*name == '_');
@@ -68,7 +68,7 @@ static bool is_defined(const struct macho_symbol *symbol)
 struct macho_symbols {
     struct symbol_table table;
     struct cursor names;
-    /* Mach-O stores no sizes, so a symbol lasts until the next symbol or function. This has that
+    /* Mach-O stores no sizes, so a symbol extends to the next symbol or function. This has that
      * distance for each symbol, or 0 for the last. */
     VEC(uint32_t) distances;
     bool has_function_starts;
@@ -210,7 +210,7 @@ static struct debug_map_file describe_map_file(const char *name, uint64_t modifi
     return (struct debug_map_file){path, member, (int64_t)modified};
 }
 
-/* A hash index cannot be searched without adding to it, so a name that it lacks gets this. */
+/* Searching a hash_index always inserts, so a missing name is entered with this number. */
 #define NO_ENTRY UINT32_MAX
 
 struct global_search {

@@ -30,7 +30,7 @@ bool pe_read_headers(struct cursor file, struct pe_headers *headers);
 /* Returns the size in memory of a section, counted from 1, or else 0. */
 uint32_t pe_virtual_size(const struct pe_headers *headers, unsigned section_number);
 
-/* True if it names a PDB, and has no symbols or DWARF of its own. */
+/* True if the image names a PDB, and has no symbols or DWARF of its own. */
 bool pe_leaves_all_to_pdb(const struct pe_headers *headers);
 
 /* Sets the layout's link time, and its build ID: the GUID's bytes in the order of its text form,

@@ -1,5 +1,5 @@
-/* PE images and COFF objects. libbfd reads those that have symbols or DWARF. An image that leaves
- * all that to a PDB has only headers to read, and so opens for any machine and in any build. */
+/* PE images and COFF objects. libbfd reads those that have symbols or DWARF. An image with only a
+ * PDB needs just its headers read, so it opens for any machine, even in our static build. */
 #include "base/arena.h"
 #include "base/cursor.h"
 #include "base/image.h"
@@ -86,7 +86,8 @@ static enum open_result open_pe(struct object *object, const struct object_choic
     struct bfd_file *file = bfd_file_create(object, choice->target, sizeof *file);
     if (!bfd_file_recognise(file, false, NULL, error))
         return OPEN_FAILED;
-    /* Recognising a file can mean reading all of it, so other formats are finished from here. */
+    /* Recognising a file can mean reading all of it, so libbfd's other formats are opened here
+     * too. */
     if (bfd_get_flavour(file->bfd) != bfd_target_coff_flavour) {
         bfd_file_open_as_other(file);
         return OPEN_DONE;

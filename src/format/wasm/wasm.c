@@ -138,7 +138,8 @@ static void add_memory(struct wasm_file *file, uint64_t page_count)
                             cursor_make(NULL, 0, 0, false));
 }
 
-/* A file that is cut short keeps its whole sections, if its code is among them. */
+/* A file that is cut short keeps its complete sections, provided the code section is one of
+ * them. */
 static bool read_sections(struct object *object)
 {
     enum { HEADER_SIZE = 8 };
@@ -305,7 +306,7 @@ static void close_symbols(struct symbol_table *table)
 }
 
 /* A debug file need not have any code, so its names are given to the binary's functions. The table
- * does not count as full, so that a nameless function does not get its neighbour's name. */
+ * is not marked `is_full`, so that a nameless function does not get its neighbour's name. */
 static struct symbol_table *open_symbols(struct object *source, struct object *binary,
                                          enum symbol_table_kind kind)
 {
