@@ -13,34 +13,26 @@
  * fill. */
 enum { BUFFER_SIZE = 2 << 20 };
 
-struct whole_frame {
-    struct frame frame;
-    struct function_details details;
-};
-
-/* An answer, without the outer frames that it has in common with the one before. */
-struct change {
+/* An answer, with only as many frames as it has. Their details follow them. */
+struct packet {
     struct section_offset position;
     struct reason reason;
     struct variable_extent variable;
     const char *comp_dir;
-    uint16_t kept_count, new_count;
+    uint16_t frame_count;
     bool is_row;
-    struct whole_frame new_frames[]; /* innermost first */
+    struct frame frames[];
 };
 
 struct buffer {
     size_t size;
-    _Alignas(struct change) char changes[BUFFER_SIZE];
+    _Alignas(struct packet) char packets[BUFFER_SIZE];
 };
 
 struct relay {
     bool has_second_processor;
     struct buffer *filling;
     struct helper helper;
-    size_t depth;
-    struct whole_frame stack[1 + CALLER_LIMIT]; /* of the last answer added, outermost first */
-
     struct buffer buffers[2];
 
     /* These belong to the second thread while it runs. */
@@ -50,30 +42,22 @@ struct relay {
     struct answer answer;
 };
 
-static size_t change_size(size_t frame_count)
+static size_t packet_size(size_t frame_count)
 {
-    return sizeof(struct change) + frame_count * sizeof(struct whole_frame);
+    size_t frame_size = sizeof(struct frame) + sizeof(struct function_details);
+    return roundup(sizeof(struct packet) + frame_count * frame_size, _Alignof(struct packet));
 }
 
-static void apply(const struct change *change, struct answer *answer)
+static void unpack(const struct packet *packet, struct answer *answer)
 {
     struct frames *frames = &answer->frames;
-    size_t dropped = frames->count - change->kept_count;
-    if (dropped != change->new_count) {
-        memmove(&frames->items[change->new_count], &frames->items[dropped],
-                change->kept_count * sizeof *frames->items);
-        memmove(&frames->details[change->new_count], &frames->details[dropped],
-                change->kept_count * sizeof *frames->details);
-    }
-    for (size_t i = 0; i < change->new_count; i++) {
-        frames->items[i] = change->new_frames[i].frame;
-        frames->details[i] = change->new_frames[i].details;
-    }
-    frames->count = (size_t)change->kept_count + change->new_count;
-    frames->comp_dir = change->comp_dir;
-    answer->position = change->position;
-    answer->reason = change->reason;
-    answer->variable = change->variable;
+    size_t count = frames->count = packet->frame_count;
+    memcpy(frames->items, packet->frames, count * sizeof *frames->items);
+    memcpy(frames->details, packet->frames + count, count * sizeof *frames->details);
+    frames->comp_dir = packet->comp_dir;
+    answer->position = packet->position;
+    answer->reason = packet->reason;
+    answer->variable = packet->variable;
 }
 
 static void drain(void *context)
@@ -81,10 +65,10 @@ static void drain(void *context)
     struct relay *relay = context;
     const struct buffer *buffer = relay->draining;
     for (size_t offset = 0; offset < buffer->size;) {
-        const struct change *change = (const struct change *)&buffer->changes[offset];
-        apply(change, &relay->answer);
-        relay->visit(relay->context, &relay->answer, change->is_row);
-        offset += change_size(change->new_count);
+        const struct packet *packet = (const struct packet *)&buffer->packets[offset];
+        unpack(packet, &relay->answer);
+        relay->visit(relay->context, &relay->answer, packet->is_row);
+        offset += packet_size(packet->frame_count);
     }
 }
 
@@ -109,18 +93,6 @@ struct relay *relay_open(relay_visitor *visit, void *context)
     return relay;
 }
 
-static bool is_same_frame(const struct whole_frame *old, const struct frame *frame,
-                          const struct function_details *details)
-{
-    return old->frame.line == frame->line && old->frame.column == frame->column &&
-           old->frame.function == frame->function && old->frame.file == frame->file &&
-           old->frame.discriminator == frame->discriminator &&
-           old->frame.inlined == frame->inlined && old->details.start == details->start &&
-           old->details.has_start == details->has_start &&
-           old->details.source_name == details->source_name && old->details.file == details->file &&
-           old->details.line == details->line;
-}
-
 void relay_add(struct relay *relay, const struct answer *answer, bool is_row)
 {
     if (!relay->has_second_processor) {
@@ -128,27 +100,16 @@ void relay_add(struct relay *relay, const struct answer *answer, bool is_row)
         return;
     }
     const struct frames *frames = &answer->frames;
-    size_t count = frames->count, kept = 0;
-    while (kept < MIN(count, relay->depth) &&
-           is_same_frame(&relay->stack[kept], &frames->items[count - 1 - kept],
-                         &frames->details[count - 1 - kept]))
-        kept++;
-    if (relay->filling->size + change_size(count - kept) > BUFFER_SIZE)
+    size_t count = frames->count;
+    if (relay->filling->size + packet_size(count) > BUFFER_SIZE)
         hand_over(relay, false);
 
-    struct change *change = (struct change *)&relay->filling->changes[relay->filling->size];
-    *change = (struct change){answer->position,
-                              answer->reason,
-                              answer->variable,
-                              frames->comp_dir,
-                              (uint16_t)kept,
-                              (uint16_t)(count - kept),
-                              is_row};
-    for (size_t i = 0; i < count - kept; i++)
-        change->new_frames[i] = relay->stack[count - 1 - i] =
-            (struct whole_frame){frames->items[i], frames->details[i]};
-    relay->filling->size += change_size(count - kept);
-    relay->depth = count;
+    struct packet *packet = (struct packet *)&relay->filling->packets[relay->filling->size];
+    *packet = (struct packet){answer->position, answer->reason,  answer->variable,
+                              frames->comp_dir, (uint16_t)count, is_row};
+    memcpy(packet->frames, frames->items, count * sizeof *frames->items);
+    memcpy(packet->frames + count, frames->details, count * sizeof *frames->details);
+    relay->filling->size += packet_size(count);
 }
 
 void relay_close(struct relay *relay)
