@@ -19,7 +19,7 @@ struct named_ids {
     uint64_t key;
     VEC(struct id_span) spans; /* Each ends where the next begins. */
     uint64_t stated_line;      /* of the latest statement */
-    bool stood_above;          /* That statement applied only to the lines below it. */
+    bool precedes_frames;      /* That statement applied only to the lines below it. */
     bool first_may_be_late, is_listed_in_force;
     /* `anchor` is the hash of the symbol or file last seen at `anchor_address`, or 0. */
     uint64_t anchor, anchor_address;
@@ -100,7 +100,7 @@ static void state_under(struct build_ids *ids, uint64_t key, struct id_statement
     }
     /* A log that once put a file's ID above its frames is assumed to do so each time. */
     const char *current = id_at(named, UINT64_MAX);
-    if (current && named->stood_above && statement.kind != ID_OF_FRAME)
+    if (current && named->precedes_frames && statement.kind != ID_OF_FRAME)
         statement.first_line = statement.line;
     uint64_t first_line = MIN(MAX(statement.first_line, named->stated_line + 1), statement.line);
     /* A wrapped line is read again, with the rest of its ID. */
@@ -109,7 +109,8 @@ static void state_under(struct build_ids *ids, uint64_t key, struct id_statement
     if (!strings_are_equal(current, statement.id))
         begin_span(ids, named, first_line, statement.id);
     named->stated_line = statement.line;
-    named->stood_above = statement.kind != ID_OF_FRAME && statement.first_line == statement.line;
+    named->precedes_frames =
+        statement.kind != ID_OF_FRAME && statement.first_line == statement.line;
     named->anchor = 0;
 }
 

@@ -70,11 +70,11 @@ void mappings_finish(struct mappings *mappings)
     struct mapping *items = mappings->all.items;
     size_t count = mappings->all.count = join_overlaps(items, mappings->all.count);
 
-    bool rights_say_nothing = everything_is_executable(items, count);
+    bool has_read_implies_exec = everything_is_executable(items, count);
     uint64_t boundaries = LARGEST_PAGE_SIZE;
     for (size_t i = 0; i < count; i++) {
         boundaries |= items[i].start | items[i].end;
-        if (rights_say_nothing)
+        if (has_read_implies_exec)
             items[i].content = CONTENT_UNKNOWN;
     }
     mappings->page_size = boundaries & -boundaries; /* the lowest bit that is set */

@@ -55,7 +55,7 @@ enum frame_link { FRAME_FOLLOWS, FRAME_FOLLOWS_GAP, FRAME_STARTS_STACK, FRAME_ST
 
 /* Whether an entry's text suggests a signal trampoline, through which a handler returns. */
 enum frame_signal {
-    SIGNAL_DENIED,
+    SIGNAL_RULED_OUT,
     SIGNAL_IN_C_LIBRARY, /* It is in the C library, and no symbol rules a trampoline out. */
     SIGNAL_UNNAMED,      /* It has only an address. */
     SIGNAL_NAMED,
@@ -120,9 +120,10 @@ struct log_frame {
     uint32_t link_time;                   /* the time stamp in its file's PE header */
     uint32_t entry; /* a profile's entry number, or 0; all lines with that entry share the answer */
     bool has_symbol_offset;
-    bool has_one_name;      /* Its one name may be a file or a symbol, and is stored as both. */
-    bool is_named_by_table; /* The log has only its address, and kallsyms gave the rest. */
-    bool is_under_fault;    /* It starts a stack, below text that reports a crash. */
+    bool
+        name_is_file_or_symbol; /* Its one name may be a file or a symbol, and is stored as both. */
+    bool is_named_by_table;     /* The log has only its address, and kallsyms gave the rest. */
+    bool is_under_fault;        /* It starts a stack, below text that reports a crash. */
 
     /* traces/judge.c sets these. A frame that is already answered serves only as evidence for the
      * others, and only while its file has the same stamp. */

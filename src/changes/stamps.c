@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -109,6 +110,7 @@ uint32_t stamps_add_split(struct stamps *stamps, const struct object *object)
 
 void stamps_note_use(struct stamps *stamps, uint32_t number)
 {
+    assert(number >= 1 && number <= stamps->items.count);
     struct stamp *stamp = &stamps->items.items[number - 1];
     if (!stamp->is_in_use)
         VEC_PUSH(&stamps->in_use) = number;

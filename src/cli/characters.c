@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/memory.h"
 
+#include <assert.h>
 #include <iconv.h>
 #include <limits.h>
 #include <pthread.h>
@@ -71,6 +72,7 @@ union memo {
  * come again and again. */
 struct character character_at(const char *text, size_t length)
 {
+    assert(length > 0);
     enum { MEMO_BITS = 12 };
     static _Atomic uint64_t memos[1 << MEMO_BITS];
     uint32_t bytes = 0;

@@ -143,8 +143,9 @@ bool input_next_batch(struct input *input)
         if (input->error)
             diag_fatal("cannot read the input: %s", strerror(input->error));
         input->has_returns = has_byte(input->rest, '\r');
-        input->has_words =
-            has_byte(input->rest, ' ') || has_byte(input->rest, '+') || has_byte(input->rest, '[');
+        input->has_words = false;
+        for (const char *sign = SIGNS_OF_WORDS; *sign && !input->has_words; sign++)
+            input->has_words = has_byte(input->rest, *sign);
         if (is_too_long) {
             add_line(input, (struct line){input->rest.text, 0}, true);
             input->rest.length = 0;

@@ -25,6 +25,9 @@ enum input_kind {
     INPUT_PATHS,     /* likewise, with a buffer for a full batch of lines that name files */
 };
 
+/* A line without any of these is at most an address, or a symbol and an offset. */
+#define SIGNS_OF_WORDS " \t(:[!"
+
 struct input {
     int descriptor;
     struct line_buffer buffer;
@@ -34,7 +37,7 @@ struct input {
 
     struct piece rest; /* the part of the last piece that no batch has taken yet */
     VEC(struct line) lines;
-    /* Whether any line may have a CR, and whether any may be more than a number or a name. */
+    /* Whether any line may have a CR, and whether any may have one of SIGNS_OF_WORDS. */
     bool has_returns, has_words;
     bool warned_of_length, warned_of_returns;
 };

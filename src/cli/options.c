@@ -323,7 +323,8 @@ static const struct option_row rows[] = {
      .apply = add_debug_directory},
     {NULL, {"debuginfod"}, NULL, "fetch missing debug files from $DEBUGINFOD_URLS",
      MEMBER(SETS, symbolizer.settings.use_debuginfod)},
-    {NULL, {"resolver"}, "=auto|bfd", "'bfd' leaves every look-up to libbfd", .apply = set_resolver},
+    {NULL, {"resolver"}, "=auto|bfd", "'bfd' leaves every look-up to libbfd",
+     .apply = set_resolver},
 
     {.help = "\nAnswer sooner:"},
     {NULL, {"write-index"}, "[=OUT]", "save all of FILE's answers; then use -e OUT",

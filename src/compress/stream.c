@@ -47,7 +47,7 @@ static bool has_whole_header(struct compressed input)
 
 /* Starts the next compressed stream, or ends decompression if there is none. Leaves the state
  * unchanged if it takes more input to tell. */
-static void begin_member(struct packed_stream *stream, bool is_all)
+static void begin_member(struct packed_stream *stream, bool at_end)
 {
     while (stream->state == PACKED_BETWEEN && stream->start < stream->end &&
            stream->input[stream->start] == 0)
@@ -57,20 +57,20 @@ static void begin_member(struct packed_stream *stream, bool is_all)
     struct compressed input = {.data = stream->input + stream->start,
                                .size = stream->end - stream->start};
     if (!compressed_recognise(&input)) {
-        if (is_all || !compressed_may_begin(input))
+        if (at_end || !compressed_may_begin(input))
             stream->state = PACKED_NO_MORE;
-    } else if (is_all || has_whole_header(input)) {
+    } else if (at_end || has_whole_header(input)) {
         stream->decoder = decoder_open(input);
         stream->state = PACKED_IN_MEMBER;
     }
 }
 
-static size_t read_member(struct packed_stream *stream, uint8_t *output, size_t room, bool is_all)
+static size_t read_member(struct packed_stream *stream, uint8_t *output, size_t room, bool at_end)
 {
     size_t written = room;
     enum stream_status status =
         decoder_step(stream->decoder, stream->input, &stream->start, stream->end, output, &written);
-    if (status == STREAM_GOES_ON && (written > 0 || stream->start < stream->end || !is_all))
+    if (status == STREAM_GOES_ON && (written > 0 || stream->start < stream->end || !at_end))
         return written;
     decoder_close(stream->decoder);
     stream->decoder = NULL;
@@ -78,20 +78,20 @@ static size_t read_member(struct packed_stream *stream, uint8_t *output, size_t 
     return written;
 }
 
-size_t packed_stream_read(struct packed_stream *stream, uint8_t *output, size_t room, bool is_all)
+size_t packed_stream_read(struct packed_stream *stream, uint8_t *output, size_t room, bool at_end)
 {
     size_t written = 0;
     while (written < room) {
         const struct packed_stream before = *stream;
         size_t size = 0;
         if (stream->state == PACKED_IN_MEMBER) {
-            size = read_member(stream, output + written, room - written, is_all);
+            size = read_member(stream, output + written, room - written, at_end);
         } else if (stream->state == PACKED_NO_MORE) {
             size = MIN(room - written, stream->end - stream->start);
             memcpy(output + written, stream->input + stream->start, size);
             stream->start += size;
         } else if (stream->state != PACKED_DAMAGED) {
-            begin_member(stream, is_all);
+            begin_member(stream, at_end);
         }
         if (size == 0 && stream->state == before.state && stream->start == before.start)
             break;

@@ -29,9 +29,9 @@ void packed_stream_free(struct packed_stream *stream);
  * that it stored to `end`. */
 uint8_t *packed_stream_room(struct packed_stream *stream, size_t *size);
 
-/* Returns how many bytes it wrote, which is 0 only if it needs more input or is damaged. `is_all`
+/* Returns how many bytes it wrote, which is 0 only if it needs more input or is damaged. `at_end`
  * means that no more input is coming. */
-size_t packed_stream_read(struct packed_stream *stream, uint8_t *output, size_t room, bool is_all);
+size_t packed_stream_read(struct packed_stream *stream, uint8_t *output, size_t room, bool at_end);
 
 /* True if the compressed data is over and nothing is buffered, so the caller can use further input
  * directly. */

@@ -239,16 +239,17 @@ static int error_number_of(const struct problem *problem)
     return problem->error_number ? problem->error_number : ENOEXEC;
 }
 
-/* Ends the search and builds its result. `has_makeshift` is true if the file found has only
+/* Ends the search and builds its result. `has_only_symbols` is true if the file found has only
  * symbols. */
-static struct debug_file conclude(struct file_search *search, const struct debug_link *link,
-                                  struct object *binary, bool has_makeshift)
+static struct debug_file finish_link_search(struct file_search *search,
+                                            const struct debug_link *link, struct object *binary,
+                                            bool has_only_symbols)
 {
     struct debug_file file = {DEBUG_FILE_FOUND, link->name, link->id_text, .kind = link->kind};
-    if (!search->found || has_makeshift)
+    if (!search->found || has_only_symbols)
         file_search_note_miss(search);
     const struct problem *unreadable = search->unreadable;
-    if (!search->found || (has_makeshift && unreadable)) {
+    if (!search->found || (has_only_symbols && unreadable)) {
         warn_of_unused_file(search, binary->path);
         file.status = unreadable             ? DEBUG_FILE_UNREADABLE
                       : search->rejected_any ? DEBUG_FILE_MISMATCHED
@@ -291,7 +292,7 @@ static struct debug_file find_pdb(struct object *object, struct debug_link link,
     file_search_try_tree(&search, link.name);
     try_debug_copies_with_id(&search, link.id_text);
     try_index(&search, object, link.id_text);
-    return conclude(&search, &link, object, false);
+    return finish_link_search(&search, &link, object, false);
 }
 
 struct debug_file debug_files_find_separate(struct object *object,
@@ -315,7 +316,7 @@ struct debug_file debug_files_find_separate(struct object *object,
     debuginfod_try(&search, link.id_text);
     if (!search.found && wanted.symbols_path && !object_has_full_symbols(object))
         settle_for_symbols(&search, &wanted);
-    return conclude(&search, &link, object, wanted.takes_symbols);
+    return finish_link_search(&search, &link, object, wanted.takes_symbols);
 }
 
 static void try_supplement_places(struct file_search *search, const struct debug_link *link,
@@ -356,7 +357,7 @@ struct debug_file debug_files_find_supplement(struct object *object,
     if (options->tree && link.id && !search.found)
         try_files(&search, file_search_tree_with_id(&search, link.id_text));
     debuginfod_try(&search, link.id_text);
-    return conclude(&search, &link, object, false);
+    return finish_link_search(&search, &link, object, false);
 }
 
 static struct objection check_package(void *context, struct object *candidate)

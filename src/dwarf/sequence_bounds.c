@@ -51,7 +51,8 @@ void sequence_bounds_visit_starts(struct dwarf_file *file, uint8_t size, address
         for (size_t i = 0; i < sizeof(byte_vector) && cursor_left(&cursor) >= opcode_size; i++) {
             struct cursor operand = cursor;
             if (memcmp(cursor.at++, prefix, PREFIX_SIZE) == 0 && cursor_skip(&operand, PREFIX_SIZE))
-                visit(context, cursor_uint(&operand, size));
+                visit(context,
+                      address_convert(file->address_rule, cursor_uint(&operand, size), size));
         }
     }
 }

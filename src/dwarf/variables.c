@@ -104,7 +104,8 @@ static void list_strides(const struct abbrev_table *table, struct strides *strid
 /* Skips small DIEs of fixed size, stopping at any that may enter a function or a type. Returns the
  * new depth in the function, and always leaves some bytes unread. Inside a function the kinds of
  * DIE are unpredictable, so this does not branch on them. */
-ALWAYS_INLINE size_t stride_on(struct cursor *cursor, const struct strides *strides, size_t depth)
+ALWAYS_INLINE size_t skip_fixed_size_dies(struct cursor *cursor, const struct strides *strides,
+                                          size_t depth)
 {
     while (cursor_left(cursor) > UINT8_MAX && strides->sizes[*cursor->at] &&
            (depth > 0 || !strides->depth_changes[*cursor->at])) {
@@ -128,7 +129,7 @@ struct variable_list variables_scan(struct unit *unit, struct scratch *scratch)
     struct strides strides;
     list_strides(&reader.table, &strides);
     while (cursor_left(&reader.cursor) > 0) {
-        depth_in_function = stride_on(&reader.cursor, &strides, depth_in_function);
+        depth_in_function = skip_fixed_size_dies(&reader.cursor, &strides, depth_in_function);
         die_prefetch(&reader, &fetched);
         offset = cursor_offset(&reader.cursor);
         const struct abbrev *abbrev = die_begin(&reader);

@@ -312,7 +312,7 @@ static void set_only_offset(const struct named_offset *found, struct text other_
         set_file(found, frame, names);
     if (found->kind != NAMES_FILE)
         set_symbol(found, frame, names);
-    frame->has_one_name = may_be_file && found->kind != NAMES_FILE;
+    frame->name_is_file_or_symbol = may_be_file && found->kind != NAMES_FILE;
 }
 
 /* Takes "BASE + OFFSET" if that is the frame's address, and sets its offset. */

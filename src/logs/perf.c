@@ -12,7 +12,7 @@ enum {
     /* perf 6.1 prints file offsets, and later releases print addresses. This tells them apart: no
      * code lies this far into a file, and loaders choose no lower address. */
     LEAST_RUN_TIME_ADDRESS = 1 << 30,
-    WITNESS_LIMIT = 64,
+    FIRST_ENTRY_LIMIT = 64,
 };
 
 /* Lines */
@@ -228,24 +228,25 @@ static void add_frame(const struct perf_chains *chains, struct reports *reports,
 
 /* A file's first entries. A later report has only the file's new entries, so these are added again
  * as silent frames, to establish the load address and check the build. */
-struct witnesses {
+struct first_entries {
     uint64_t key;
     uint64_t report_number; /* of the latest that has them */
-    uint32_t count, entries[WITNESS_LIMIT];
+    uint32_t count, entries[FIRST_ENTRY_LIMIT];
 };
 
-static void call_witnesses(struct perf_chains *chains, struct reports *reports, uint32_t entry)
+static void repeat_first_entries(struct perf_chains *chains, struct reports *reports,
+                                 uint32_t entry)
 {
     struct text file = perf_line_of(chains, entry)->file;
-    struct witnesses *witnesses =
+    struct first_entries *first_entries =
         table_intern(&chains->files, checksum_crc64(file.start, text_length(file)), &chains->arena,
-                     sizeof *witnesses);
-    for (size_t i = 0; witnesses->report_number != reports->report_number && i < witnesses->count;
-         i++)
-        add_frame(chains, reports, witnesses->entries[i], FRAME_SILENT);
-    witnesses->report_number = reports->report_number;
-    if (witnesses->count < WITNESS_LIMIT)
-        witnesses->entries[witnesses->count++] = entry;
+                     sizeof *first_entries);
+    for (size_t i = 0;
+         first_entries->report_number != reports->report_number && i < first_entries->count; i++)
+        add_frame(chains, reports, first_entries->entries[i], FRAME_SILENT);
+    first_entries->report_number = reports->report_number;
+    if (first_entries->count < FIRST_ENTRY_LIMIT)
+        first_entries->entries[first_entries->count++] = entry;
 }
 
 void perf_add_frame(struct perf_chains *chains, struct reports *reports, uint32_t entry,
@@ -259,7 +260,7 @@ void perf_add_frame(struct perf_chains *chains, struct reports *reports, uint32_
         return;
     line->framed |= bit;
     add_frame(chains, reports, entry, certainty);
-    call_witnesses(chains, reports, entry);
+    repeat_first_entries(chains, reports, entry);
 }
 
 /* The rule, for chains in a log */

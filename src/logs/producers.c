@@ -81,7 +81,7 @@ const struct producer *producer_recognise(struct text text)
     return NULL;
 }
 
-bool text_speaks_of_fault(struct text text)
+bool text_mentions_crash(struct text text)
 {
     static const char *const phrases[] = {
         "SIGSEGV", "SIGBUS",   "SIGILL",    "SIGFPE",  "ignal",
@@ -144,13 +144,13 @@ static bool is_in_vdso(const struct log_frame *frame)
 void frame_recognise_signal(struct log_frame *frame)
 {
     static const struct problem in_vdso = {.code = PROBLEM_FRAME_IN_VDSO};
-    const char *symbol = frame->has_one_name ? NULL : frame->symbol;
+    const char *symbol = frame->name_is_file_or_symbol ? NULL : frame->symbol;
     if (is_in_vdso(frame))
         frame->problem = &in_vdso;
     if (frame->problem == &in_vdso || (frame->symbol && names_trampoline(frame->symbol)))
         frame->signal = SIGNAL_NAMED;
     else if (symbol && !may_precede_trampoline(symbol))
-        frame->signal = SIGNAL_DENIED;
+        frame->signal = SIGNAL_RULED_OUT;
     else if (!frame->file)
         frame->signal = SIGNAL_UNNAMED;
     else if (names_c_library(frame->file))

@@ -42,7 +42,7 @@ extern const struct producer producers[PRODUCER_COUNT];
 const struct producer *producer_recognise(struct text text);
 
 /* True if the text mentions a crash, such as a signal or a fault. */
-bool text_speaks_of_fault(struct text text);
+bool text_mentions_crash(struct text text);
 
 /* Sets the entry's `signal` from its symbol and file name. */
 void frame_recognise_signal(struct log_frame *frame);

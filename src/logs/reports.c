@@ -406,7 +406,7 @@ static bool read_heading(struct reports *reports, struct log_frame *frame)
     const struct producer *producer = producer_recognise(text);
     if (producer || reports->line.number - cursor->last_entry_line > WIDEST_SPACING + 1)
         cursor->producer = producer;
-    frame->is_under_fault = cursor->last_number <= 0 && text_speaks_of_fault(text);
+    frame->is_under_fault = cursor->last_number <= 0 && text_mentions_crash(text);
     return producer != NULL;
 }
 

@@ -456,7 +456,7 @@ static void add_files_in_prose(struct log_line *line)
         if (found.kind == NAMES_SYMBOL)
             continue;
         bool is_fault =
-            is_first && text_speaks_of_fault((struct text){line->text.start, found.whole.start});
+            is_first && text_mentions_crash((struct text){line->text.start, found.whole.start});
         frame.role = is_fault ? FRAME_EXACT : FRAME_EITHER;
         frame.offset = found.offset;
         reports_add_frame(line->reports, frame, (struct frame_text){.file = found.name});
@@ -496,7 +496,7 @@ static void read_named_entry(struct log_line *line, const struct named_offset *f
                        heading_above(line) == HEADING_TRACE;
     struct log_frame frame = {.role = role_after(lead), .certainty = FRAME_LIKELY};
     read_frame_names(after, &frame, &names);
-    bool has_file = !text_is_empty(names.file) && !frame.has_one_name;
+    bool has_file = !text_is_empty(names.file) && !frame.name_is_file_or_symbol;
     bool is_at_margin =
         lead.kind == LEAD_MARGIN ||
         (lead.kind == LEAD_TAG && (frame.address != 0 || (has_file && frame.has_symbol_offset)));

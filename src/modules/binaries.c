@@ -134,7 +134,7 @@ static void consider_by_id(struct file_tree *tree, struct tree_files files, cons
 
 static bool has_binary(const struct tree_choice *choice)
 {
-    return choice->file && file_identity_stands_alone(choice->file->identity);
+    return choice->file && file_identity_is_self_contained(choice->file->identity);
 }
 
 /* `path` may be NULL. It only says which files to look at first. */
@@ -315,7 +315,7 @@ static struct tree_choice choose_in(struct binary_search *search, struct file_tr
  * binary is better, as it has the code. */
 static void try_binary_of(struct binary_search *search, const struct file_identity *identity)
 {
-    if (file_identity_stands_alone(identity) || !identity->build_id || identity->is_slice ||
+    if (file_identity_is_self_contained(identity) || !identity->build_id || identity->is_slice ||
         search->wanted.kind != BINARY_FILE)
         return;
     search->wanted.build_id = search->files.choice.build_id = identity->build_id;

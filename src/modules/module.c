@@ -151,15 +151,20 @@ void module_verify(struct module *module)
         module_leave_cache(module);
 }
 
-enum file_change module_check(struct module *module, const char **path)
+enum file_change module_check(struct module *module)
 {
     /* A fixed module need not watch its entry in the cache, as truncation ends the run at once. */
     module->is_overwritten |= module->is_from_cache && module->context.search.stamps &&
                               image_head_has_changed(&module->object->image);
     enum file_change change = stamps_check(&module->stamps, module->stamps.urgency);
-    *path = change == FILE_OVERWRITTEN ? stamps_changed_subject(&module->stamps) : module->path;
     module->is_overwritten |= change == FILE_OVERWRITTEN;
     return module->is_overwritten ? FILE_OVERWRITTEN : change;
+}
+
+const char *module_overwritten_path(const struct module *module)
+{
+    return module->stamps.change == FILE_OVERWRITTEN ? stamps_changed_subject(&module->stamps)
+                                                     : module->path;
 }
 
 static void add_image(struct footprint *footprint, const struct image *image)

@@ -117,8 +117,11 @@ ALWAYS_INLINE void module_ask(module_question *question, void *context)
 /* Checks all of the module's cache entry, if it has one, before work that cannot be retried. */
 void module_verify(struct module *module);
 
-/* As stamps_check, and sets the path that has changed. */
-enum file_change module_check(struct module *module, const char **path);
+/* As stamps_check, and sets `is_overwritten`. */
+enum file_change module_check(struct module *module);
+
+/* Returns the path of the binary or debug file that was overwritten. */
+const char *module_overwritten_path(const struct module *module);
 
 /* Prepares `demangled` for the names in this many answers. */
 void module_expect_names(struct module *module, size_t answer_count);

@@ -111,9 +111,8 @@ void module_set_free(struct module_set *set)
 static bool use_slot(struct module_set *set, struct module_slot *slot)
 {
     bool is_fixed = slot->is_pinned && set->main.kind == MODULE_FIXED;
-    const char *path;
     if (slot->last_pass != set->pool.pass && !is_fixed &&
-        module_check(slot->module, &path) != FILE_UNCHANGED) {
+        module_check(slot->module) != FILE_UNCHANGED) {
         module_pool_close(&set->pool, slot);
         return false;
     }

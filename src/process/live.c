@@ -93,8 +93,12 @@ static int read_maps_of_any_thread(struct live_process *process, struct mappings
         return failure;
     int descriptor = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *tasks = descriptor < 0 ? NULL : fdopendir(descriptor);
-    if (!tasks)
-        return errno;
+    if (!tasks) {
+        failure = errno;
+        if (descriptor >= 0)
+            close(descriptor);
+        return failure;
+    }
     for (const struct dirent *task;
          !failure && mappings->all.count == 0 && (task = readdir(tasks));) {
         if (ISDIGIT(task->d_name[0]))

@@ -62,7 +62,7 @@ bool file_identity_same_build(const struct file_identity *a, const struct file_i
            (!a->has_code || !b->has_code || a->code_crc == b->code_crc);
 }
 
-bool file_identity_stands_alone(const struct file_identity *identity)
+bool file_identity_is_self_contained(const struct file_identity *identity)
 {
     return identity->has_answers ? identity->has_dwarf : identity->has_code;
 }

@@ -31,7 +31,7 @@ struct file_identity file_identity_of(struct object *object, struct arena *arena
 bool file_identity_same_build(const struct file_identity *a, const struct file_identity *b);
 
 /* True for a copy that needs no other binary: one with code, or an index of the DWARF. */
-bool file_identity_stands_alone(const struct file_identity *identity);
+bool file_identity_is_self_contained(const struct file_identity *identity);
 
 /* Of the copies of one build, the one with the highest rank is the one to open. */
 unsigned file_identity_rank(const struct file_identity *identity);

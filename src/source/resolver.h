@@ -40,7 +40,7 @@ void resolver_look_ahead(struct resolver *resolver, const struct section_offset 
 void resolver_find(struct resolver *resolver, struct answer *answer, size_t ticket);
 
 /* As resolver_find, but any worker may call it, even while the main one is finding another answer.
- * Returns false if the main thread must call resolver_find instead. */
+ * The position must have a ticket. Returns false if the main thread must call resolver_find. */
 bool resolver_recall(struct resolver *resolver, struct answer *answer, size_t ticket,
                      size_t worker);
 

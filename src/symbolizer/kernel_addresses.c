@@ -8,6 +8,7 @@
 #include "modules/module.h"
 #include "symbols/symbols.h"
 
+#include <assert.h>
 #include <sys/utsname.h>
 
 bool kernel_addresses_open(struct kernel_addresses *kernel, const char *path,
@@ -92,6 +93,7 @@ static const char *find_release(struct kernel_addresses *kernel, struct module_s
 void kernel_addresses_find(struct kernel_addresses *kernel, struct module_set *modules,
                            uint64_t address, bool is_return, struct kernel_address *result)
 {
+    assert(kernel->table);
     const struct kallsyms_symbol *wanted = kallsyms_find(kernel->table, address - is_return);
     *result =
         (struct kernel_address){wanted, .found.problem = &result->problem,

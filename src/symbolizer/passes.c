@@ -155,15 +155,15 @@ static bool deliver(struct run *run, size_t end, struct error *error)
     passes->check_count++;
     for (; run->checked < end; run->checked++) {
         struct module *module = run->requests[run->checked].module;
-        const char *path = module ? module->path : NULL;
         if (module && module->last_check != passes->check_count) {
             module->last_check = passes->check_count;
-            module_check(module, &path);
+            module_check(module);
         }
         struct held_result *held = run->held[run->checked];
         if (!held || !module || !module->is_overwritten)
             continue;
-        const struct problem *problem = PROBLEM(PROBLEM_OVERWRITTEN, .subject = path);
+        const struct problem *problem =
+            PROBLEM(PROBLEM_OVERWRITTEN, .subject = module_overwritten_path(module));
         if (module == locator->main && !locator->options->reads_logs)
             return error_keep(error, problem);
         held->refusal = problem_copy(problem, &passes->early);

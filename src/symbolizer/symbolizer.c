@@ -161,9 +161,9 @@ void symbolizer_add_log(struct symbolizer *symbolizer, const struct stat *log)
 /* An overwritten main file is not opened again, as the client would get answers from two builds. */
 static bool check_main_files(struct symbolizer *symbolizer, struct error *error)
 {
-    const char *path;
-    return module_check(symbolizer->locator.main, &path) != FILE_OVERWRITTEN ||
-           error_set(error, PROBLEM_OVERWRITTEN, .subject = path);
+    struct module *module = symbolizer->locator.main;
+    return module_check(module) != FILE_OVERWRITTEN ||
+           error_set(error, PROBLEM_OVERWRITTEN, .subject = module_overwritten_path(module));
 }
 
 static void answer_in_turn(struct symbolizer *symbolizer, size_t first, const struct client *client)

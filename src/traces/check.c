@@ -64,19 +64,19 @@ static bool needs_no_call(const struct job *job, size_t index, const struct site
     const struct judged_frame *judged = &job->judged[index];
     /* A coroutine's stack ends at the start of a function, and a failed unwind ends anywhere. */
     bool is_last = index + 1 == judged->stack->frames.end;
-    return judged->standing == STANDS_EXACT || judged->repeats_crash_site ||
+    return judged->stack_position == POSITION_EXACT || judged->repeats_crash_site ||
            (is_last && site->landing != LANDS_IN_CODE);
 }
 
 static bool take_as_crash_site(const struct judged_frame *judged, struct check *check)
 {
-    if (judged->standing == STANDS_AS_CALLER)
+    if (judged->stack_position == POSITION_CALLER)
         return false;
     if (check->stack != judged->stack)
         check->crash_site_count = 0;
     check->stack = judged->stack;
     return ++check->crash_site_count <= judged->stack->spare_crash_sites ||
-           judged->standing == STANDS_AFTER_GUESS;
+           judged->stack_position == POSITION_AFTER_GUESS;
 }
 
 /* True if the site is in the middle of an instruction, where no signal can interrupt. */
@@ -140,7 +140,7 @@ static void check_call(struct job *job, size_t index, const struct site *site)
         check_sampled_address(job, frame, site);
     if (site_call(judged, site) != CALL_ABSENT || frame->role != FRAME_RETURN)
         return;
-    if (judged->standing == STANDS_EXACT && !judged->is_stepped_back &&
+    if (judged->stack_position == POSITION_EXACT && !judged->is_stepped_back &&
         frame->link == FRAME_FOLLOWS && judged[-1].signal == SIGNAL_IDENTIFIED &&
         splits_instruction(job, site))
         reject(job, check, (struct problem){.code = PROBLEM_FRAME_SPLITS_INSTRUCTION});
@@ -166,13 +166,13 @@ static void check_site(struct job *job, size_t index, struct site *site, size_t 
     }
     struct check *check = site->check = load->latest;
     check->frame_count += site->landing != LANDS_OUTSIDE_CODE;
-    check->is_vouched |= site->build->is_vouched;
+    check->matches_build_id |= site->build->matches_build_id;
     check->has_own_id |=
-        site->build->is_vouched && (frame->build_id || job->report->has_own_ids ||
-                                    report_own_map(job->report) || job->options.process);
+        site->build->matches_build_id && (frame->build_id || job->report->has_own_ids ||
+                                          report_own_map(job->report) || job->options.process);
     check->has_symbol |= site->fit == FIT_SYMBOL;
     load->fact_count +=
-        site->fit == FIT_SYMBOL || site->fit == FIT_LOOSE || site->build->is_vouched;
+        site->fit == FIT_SYMBOL || site->fit == FIT_LOOSE || site->build->matches_build_id;
     check_identity(job, frame, site);
     check_section_start(job, index, site);
     if (site->fit == FIT_NONE && frame->role != FRAME_STALE)
@@ -214,7 +214,7 @@ void check_files(struct job *job)
         close_check(job, checks.items[i]);
     for (size_t i = 0; i < checks.count; i++) {
         apply_other_traces(job, checks.items[i]);
-        job->doubts_stated_ids |= checks.items[i]->is_vouched && checks.items[i]->rejection;
+        job->doubts_stated_ids |= checks.items[i]->matches_build_id && checks.items[i]->rejection;
     }
     VEC_FREE(&checks);
 }

@@ -52,7 +52,7 @@ static void describe_file(struct trace_file *file, const struct module *module, 
             module->summary.is_from_report && file_name_is_system_library(module->path),
         .has_fixed_address = layout->has_fixed_address,
         .is_program = layout_find_section(layout, ".interp") != NULL,
-        .alone = {{.file = file}, {.file = file, .is_vouched = true}},
+        .alone = {{.file = file}, {.file = file, .matches_build_id = true}},
     };
     for (const struct section *section = layout->sections;
          section < layout->sections + layout->section_count; section++) {
@@ -86,12 +86,12 @@ struct trace_file *trace_file_of(struct trace_files *files, struct module *modul
 }
 
 struct build *trace_files_new_build(struct trace_files *files, struct found_module found,
-                                    bool is_vouched)
+                                    bool matches_build_id)
 {
     struct trace_file *file = trace_file_of(files, found.module);
     if (found.rank.count <= 1)
-        return &file->alone[is_vouched];
-    struct build build = {file, .better = found.rank.better, .is_vouched = is_vouched};
+        return &file->alone[matches_build_id];
+    struct build build = {file, .better = found.rank.better, .matches_build_id = matches_build_id};
     return arena_copy(files->arena, &build, 1, sizeof build);
 }
 

@@ -23,7 +23,7 @@ struct build {
     struct trace_file *file;
     const struct build *next; /* The likelier come first. */
     unsigned better;          /* how many have a path that fits the name better */
-    bool is_vouched;          /* A build ID confirms the match. */
+    bool matches_build_id;    /* A build ID confirms the match. */
 };
 
 struct trace_file {
@@ -34,7 +34,7 @@ struct trace_file {
     uint64_t code_start, code_end, load_base;
     uint32_t link_time;
     bool is_main, is_from_report, is_system_library, has_fixed_address, is_program;
-    struct build alone[2]; /* one-element lists of this file, indexed by `is_vouched` */
+    struct build alone[2]; /* one-element lists of this file, indexed by `matches_build_id` */
 
     struct module *module; /* Use trace_file_module, as this may be stale. */
     uint64_t pass;         /* in which `module` is valid */
@@ -75,7 +75,7 @@ struct trace_file *trace_file_of(struct trace_files *files, struct module *modul
 
 /* Makes a build from a module that a search has just found. */
 struct build *trace_files_new_build(struct trace_files *files, struct found_module found,
-                                    bool is_vouched);
+                                    bool matches_build_id);
 
 struct named_builds {
     const struct build *first;

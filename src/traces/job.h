@@ -44,12 +44,12 @@ struct site {
 };
 
 /* Whether an entry's position in its stack allows it to be the crash site. */
-enum standing {
-    STANDS_AS_CALLER,
-    STANDS_FIRST,
-    STANDS_AFTER_UNKNOWN, /* Nothing rules out a signal frame before it. */
-    STANDS_AFTER_GUESS,   /* The frame before it looks like a signal frame. */
-    STANDS_EXACT,         /* The log says so. */
+enum stack_position {
+    POSITION_CALLER,
+    POSITION_FIRST,
+    POSITION_AFTER_UNKNOWN, /* Nothing rules out a signal frame before it. */
+    POSITION_AFTER_GUESS,   /* The frame before it looks like a signal frame. */
+    POSITION_EXACT,         /* The log says so. */
 };
 
 struct judged_frame {
@@ -62,7 +62,7 @@ struct judged_frame {
 
     /* From its stack. */
     enum signal_evidence { NO_SIGNAL, SIGNAL_GUESSED, SIGNAL_IDENTIFIED } signal;
-    enum standing standing;
+    enum stack_position stack_position;
     bool is_stepped_back;    /* by its producer */
     bool repeats_crash_site; /* or an entry that may be that */
     const struct stack *stack;
@@ -101,7 +101,7 @@ struct check {
     size_t trace_start;
     unsigned frame_count; /* in its code */
     unsigned call_count, miss_count;
-    bool has_symbol, is_vouched;
+    bool has_symbol, matches_build_id;
     bool has_own_id;           /* The build ID is in the report, or next to it. */
     const struct stack *stack; /* the latest, which has `crash_site_count` */
     unsigned crash_site_count;
@@ -113,7 +113,7 @@ struct check {
 
 static inline bool check_has_proof(const struct check *check)
 {
-    return check->call_count > 0 || check->has_symbol || check->is_vouched;
+    return check->call_count > 0 || check->has_symbol || check->matches_build_id;
 }
 
 struct job {

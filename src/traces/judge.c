@@ -188,7 +188,7 @@ static struct used_file *note_use(struct judge *judge, const struct log_frame *f
     return used;
 }
 
-static void take_back(const struct judge *judge, struct used_file *used)
+static void warn_of_disproved_lines(const struct judge *judge, struct used_file *used)
 {
     if (!used->is_taken_back)
         log_warning(judge->job.options.log, PROBLEM_LINES_DISPROVED, .subject = used->path);
@@ -204,7 +204,7 @@ static void check_late_ids(struct judge *judge, const struct build_ids *ids)
         if (!id && used->may_be_program)
             id = build_ids_find_late(ids, NULL, used->line);
         if (id && used->build_id && strcmp(id, used->build_id) != 0)
-            take_back(judge, used);
+            warn_of_disproved_lines(judge, used);
     }
     judge->late_count = ids->late_count;
 }
@@ -219,14 +219,14 @@ static void show_frames(struct judge *judge)
             const struct site *site =
                 frame->outcome == FRAME_GOT_LINES ? earlier_site(job, i) : NULL;
             if (site && site->check->rejection && site->check->load->contradiction)
-                take_back(judge, note_use(judge, frame, site->build->file));
+                warn_of_disproved_lines(judge, note_use(judge, frame, site->build->file));
             continue;
         }
         const struct site *site = show_frame(job, i, &judge->readings),
                           *first = job->judged[i].sites;
         frame->outcome = site ? FRAME_GOT_LINES : FRAME_GOT_NO_LINES;
         frame->file_stamp = first ? (site ? site : first)->build->file->stamp : 0;
-        if (!site || site->check->is_vouched)
+        if (!site || site->check->matches_build_id)
             continue;
         if (!used || used->stamp != site->build->file->stamp)
             used = note_use(judge, frame, site->build->file);

@@ -129,7 +129,7 @@ static bool place_in_known_load(struct loader *loader, size_t index)
         bool may_hold = ((address - load->bias - file->code_start) & low_bits) <=
                         file->code_end - file->code_start + 1;
         if (may_hold && may_mean(judged, file) && try_bias(job, index, load->build, load->bias) &&
-            load->build == &file->alone[load->build->is_vouched])
+            load->build == &file->alone[load->build->matches_build_id])
             break;
     }
     return judged->sites != NULL;

@@ -202,7 +202,7 @@ static unsigned weigh_address(struct job *job, size_t index, struct trace_file *
         !machine_follows_code(module_layout(module), target.value + 1))
         return 0;
     if (frame->address == target.value ||
-        (frame->has_symbol_offset && !frame->has_one_name &&
+        (frame->has_symbol_offset && !frame->name_is_file_or_symbol &&
          count_fitting_symbols(job, index, file, &by_symbol) == 1 && by_symbol == target.value))
         return SYMBOL_WEIGHT;
     bool is_caller = frame->role == FRAME_RETURN && frame->producer->calls != CALLS_NONE;
@@ -436,7 +436,7 @@ static bool place_at_symbol_of_program(struct job *job, size_t index)
 static void place_in_named_file(struct job *job, size_t index, const struct build *build)
 {
     const struct log_frame *frame = &job->frames[index];
-    const char *replaced = build->is_vouched ? NULL : path_of_replaced_file(job, frame);
+    const char *replaced = build->matches_build_id ? NULL : path_of_replaced_file(job, frame);
     if (replaced && paths_are_same_file(replaced, build->file->path))
         site_add_misfit(job, index, build, PROBLEM(PROBLEM_MAPPED_FILE_GONE));
     else if (frame->symbol_size != 0 ||
@@ -460,7 +460,8 @@ void place_by_text(struct job *job, size_t index)
         refuse_frame(job, index, frame->problem);
     bool has_only_symbol = frame->owner == OWNER_UNNAMED && frame->address == 0;
     if (frame->problem || place_by_listing(job, index) ||
-        ((frame->has_one_name || has_only_symbol) && place_at_symbol_of_program(job, index)))
+        ((frame->name_is_file_or_symbol || has_only_symbol) &&
+         place_at_symbol_of_program(job, index)))
         return;
 
     if (frame->owner != OWNER_UNNAMED)

@@ -75,7 +75,7 @@ static const struct problem *doubt_about_file(struct job *job, const struct site
     static const struct problem too_many_ids = {PROBLEM_LIST_TOO_LONG,
                                                 .limit = BUILD_ID_NAME_LIMIT};
     struct trace_file *file = site->build->file;
-    if (site->check->is_vouched)
+    if (site->check->matches_build_id)
         return NULL;
     if (!file_is_newer_than_log(job, file))
         return job->batch->build_ids->is_cut ? &too_many_ids : NULL;

@@ -107,7 +107,7 @@ static void check_name(struct job *job, struct module *module, uint64_t address,
     }
     if (fits) {
         site->fit = FIT_SYMBOL;
-    } else if (!site->build->is_vouched &&
+    } else if (!site->build->matches_build_id &&
                (!offset || symbols_are_complete(module_symbols(module)))) {
         site->fit = FIT_NONE;
         site->problem = problem_copy(
@@ -164,7 +164,7 @@ struct site *site_add(struct job *job, size_t index, const struct build *build, 
     struct site *site = add_at_address(job, index, build, module, address);
     const struct log_frame *frame = &job->frames[index];
     /* A name that may be a file or a symbol is checked as a symbol only if it matched no file. */
-    if (frame->has_symbol_offset && !(frame->has_one_name && job->judged[index].builds))
+    if (frame->has_symbol_offset && !(frame->name_is_file_or_symbol && job->judged[index].builds))
         check_name(job, module, address, frame->symbol, &frame->symbol_offset, site);
     else if (frame->symbol && frame->producer->symbol_holds_address)
         check_name(job, module, address, frame->symbol, NULL, site);

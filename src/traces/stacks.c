@@ -117,7 +117,7 @@ static enum signal_evidence find_signal(const struct job *job, struct frame_rang
             return SIGNAL_IDENTIFIED;
     if (frame->signal == SIGNAL_NAMED)
         return SIGNAL_IDENTIFIED;
-    if (frame->signal == SIGNAL_DENIED || index + 1 == stack.end ||
+    if (frame->signal == SIGNAL_RULED_OUT || index + 1 == stack.end ||
         (index > stack.first && share_file(job, index - 1, index)) ||
         (is_proven_caller(judged) && !has_call_by_chance(job, stack, index)))
         return NO_SIGNAL;
@@ -189,30 +189,30 @@ struct signals {
     bool begins_twice;
 };
 
-static enum standing find_standing(const struct job *job, struct frame_range stack, size_t index,
-                                   struct signals signals)
+static enum stack_position find_stack_position(const struct job *job, struct frame_range stack,
+                                               size_t index, struct signals signals)
 {
     const struct log_frame *frame = &job->frames[index];
     const struct judged_frame *above = &job->judged[index > 0 ? index - 1 : 0];
     bool is_next = index > report_frames(job->report).first && frame->link != FRAME_FOLLOWS_GAP;
     bool is_mixed = signals.count > 1 || signals.begins_twice;
     if (frame->producer->is_profiler)
-        return STANDS_AS_CALLER;
+        return POSITION_CALLER;
     if (job->judged[index].signal == SIGNAL_IDENTIFIED ||
         (is_next && above->signal == SIGNAL_IDENTIFIED && signals.identified_count <= 1 &&
          !signals.begins_twice))
-        return STANDS_EXACT;
+        return POSITION_EXACT;
     if (is_next && above->signal != NO_SIGNAL)
-        return STANDS_AFTER_GUESS;
+        return POSITION_AFTER_GUESS;
     if (index == stack.first)
-        return STANDS_FIRST;
+        return POSITION_FIRST;
     bool is_known = is_proven_caller(above) && !has_call_by_chance(job, stack, index - 1);
     /* Some handlers overwrite their signal frame with the crash site, which then appears twice. */
     bool stands_twice =
         lacks_call(&job->judged[index]) && index + 1 < stack.end && is_at(job, index, index + 1, 0);
     return is_mixed || !is_next || stands_twice || (!is_known && !share_file(job, index - 1, index))
-               ? STANDS_AFTER_UNKNOWN
-               : STANDS_AS_CALLER;
+               ? POSITION_AFTER_UNKNOWN
+               : POSITION_CALLER;
 }
 
 /* Marks the entries that are at a crash site, or at an earlier entry that may be one. */
@@ -220,7 +220,7 @@ static void mark_repeats(struct job *job, struct frame_range stack, struct signa
 {
     size_t sites[CRASH_SITES_KEPT], count = 0;
     for (size_t i = stack.first; i < stack.end && count < CRASH_SITES_KEPT; i++)
-        if (job->judged[i].standing >= STANDS_AFTER_GUESS || !may_be_entry(&job->frames[i]))
+        if (job->judged[i].stack_position >= POSITION_AFTER_GUESS || !may_be_entry(&job->frames[i]))
             sites[count++] = i;
     for (size_t i = stack.first; i < stack.end; i++) {
         struct judged_frame *judged = &job->judged[i];
@@ -228,12 +228,12 @@ static void mark_repeats(struct job *job, struct frame_range stack, struct signa
             /* Threads that crash together mostly do so at one place. */
             if (signals.identified_count > 1 && signals.first_identified + 1 < stack.end &&
                 is_at(job, i, signals.first_identified + 1, 0) && !is_at(job, i, stack.first, 0))
-                judged->standing = MAX(judged->standing, STANDS_AFTER_GUESS);
+                judged->stack_position = MAX(judged->stack_position, POSITION_AFTER_GUESS);
             continue;
         }
         for (size_t j = 0; j < count && !judged->repeats_crash_site; j++)
             judged->repeats_crash_site = sites[j] != i && is_at(job, i, sites[j], 0);
-        if (judged->standing != STANDS_AS_CALLER && count < CRASH_SITES_KEPT)
+        if (judged->stack_position != POSITION_CALLER && count < CRASH_SITES_KEPT)
             sites[count++] = i;
     }
 }
@@ -288,14 +288,15 @@ static bool read_stack(struct job *job, struct frame_range frames, size_t *pc)
         if (!has_entries && *pc == NO_FRAME && !stack->shows_crash_site)
             *pc = find_pc_below(job, frames);
         has_entries = true;
-        judged->standing = find_standing(job, frames, i, signals);
+        judged->stack_position = find_stack_position(job, frames, i, signals);
         /* Entries above a signal frame belong to the handler, even if one equals the PC. */
         if ((signals.identified_count == 0 || i > signals.first_identified) &&
             repeats_pc(job, i, *pc)) {
-            judged->standing = STANDS_EXACT;
+            judged->stack_position = POSITION_EXACT;
             *pc = job->frames[i].role == FRAME_RETURN ? NO_FRAME : *pc;
         }
-        has_exact |= judged->standing == STANDS_EXACT && judged->signal != SIGNAL_IDENTIFIED;
+        has_exact |=
+            judged->stack_position == POSITION_EXACT && judged->signal != SIGNAL_IDENTIFIED;
     }
     stack->frames = frames;
     stack->spare_crash_sites = signals.count > 1 ? signals.count : !has_exact;

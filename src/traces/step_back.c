@@ -16,17 +16,17 @@ static enum step step_without_code(const struct job *job, size_t index, const st
     bool lacks_listed_call = site->check->call_count > 0, is_either = frame->role == FRAME_EITHER;
     if (frame->producer->calls != CALLS_ALL)
         return STEP_BACK;
-    if (judged->standing == STANDS_AFTER_GUESS)
+    if (judged->stack_position == POSITION_AFTER_GUESS)
         return lacks_listed_call ? STEP_NONE : STEP_NONE_OR_BACK;
-    if (judged->repeats_crash_site && (judged->standing == STANDS_FIRST || is_either))
+    if (judged->repeats_crash_site && (judged->stack_position == POSITION_FIRST || is_either))
         return STEP_NONE;
     if (judged->stack->shows_crash_site)
         return STEP_BACK;
-    if (judged->standing == STANDS_FIRST && lacks_listed_call)
+    if (judged->stack_position == POSITION_FIRST && lacks_listed_call)
         return STEP_NONE;
-    if (judged->standing == STANDS_FIRST)
+    if (judged->stack_position == POSITION_FIRST)
         return frame->is_under_fault || is_either ? STEP_NONE_OR_BACK : STEP_BACK_OR_NONE;
-    return is_either || (judged->standing == STANDS_AFTER_UNKNOWN && lacks_listed_call)
+    return is_either || (judged->stack_position == POSITION_AFTER_UNKNOWN && lacks_listed_call)
                ? STEP_BACK_OR_NONE
                : STEP_BACK;
 }
@@ -36,12 +36,12 @@ static enum step step_without_code(const struct job *job, size_t index, const st
 static enum step step_of_entry(const struct job *job, size_t index, const struct site *site)
 {
     const struct judged_frame *judged = &job->judged[index];
-    if (judged->is_stepped_back || judged->standing == STANDS_EXACT ||
+    if (judged->is_stepped_back || judged->stack_position == POSITION_EXACT ||
         site->follows_call == CALL_ABSENT)
         return STEP_NONE;
     if (site->follows_call == CALL_UNKNOWN)
         return step_without_code(job, index, site);
-    if (judged->standing != STANDS_AFTER_GUESS)
+    if (judged->stack_position != POSITION_AFTER_GUESS)
         return STEP_BACK;
     return judged->stack->needs_crash_site ? STEP_NONE_OR_BACK : STEP_BACK_OR_NONE;
 }

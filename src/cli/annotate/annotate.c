@@ -42,7 +42,7 @@ struct annotator {
     bool explains;
     struct log_printer printer;
     struct arena arena;
-    struct said said;
+    struct messages messages;
 
     /* The current log. */
     unsigned log_number;
@@ -98,7 +98,7 @@ static struct remark without_repeated_advice(struct annotator *annotator, struct
     if (!has_name &&
         (!advice || strlen(advice) < LONG_ADVICE || strcmp(remark.code, "other-build") == 0))
         return remark;
-    remark.goes_with_frames = said_is_new(&annotator->said, remark.text);
+    remark.goes_with_frames = messages_add(&annotator->messages, remark.text);
     if (!remark.goes_with_frames && advice)
         remark.text =
             arena_copy_text(&annotator->arena, remark.text, (size_t)(advice - remark.text));
@@ -155,7 +155,7 @@ static void receive(void *context, size_t index, const struct result *result)
     else
         log_printer_add(&annotator->printer, text_at(annotator, line), line, result, remark);
     if (doubt)
-        said_warn_of_file(&annotator->said, doubt, &annotator->printer.printer.output);
+        messages_warn_of_file(&annotator->messages, doubt, &annotator->printer.printer.output);
     annotator->has_shown_frame = true;
     if (cause && has_frames && result->binary->path) {
         output_flush(&annotator->printer.printer.output);
@@ -299,7 +299,7 @@ bool annotate_run(const struct options *options, struct symbolizer *symbolizer)
     interrupts_finish();
 
     log_printer_free(&annotator->printer);
-    said_free(&annotator->said);
+    messages_free(&annotator->messages);
     VEC_FREE(&annotator->held);
     free(annotator);
     return read_all;

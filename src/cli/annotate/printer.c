@@ -278,32 +278,32 @@ static void end_kept_answer(struct log_printer *printer)
 {
     if (printer->open_entry == 0)
         return;
-    end_json_object(printer->keeper);
-    printer->kept.items[printer->open_entry].end = printer->keeper->printer.output.used;
+    end_json_object(printer->entry_printer);
+    printer->kept.items[printer->open_entry].end = printer->entry_printer->printer.output.used;
     printer->open_entry = 0;
 }
 
 void log_printer_keep(struct log_printer *printer, const char *text, const struct log_frame *frame,
                       const struct result *result, struct remark remark)
 {
-    if (!printer->keeper) {
-        printer->keeper = memory_zeroed(1, sizeof *printer->keeper);
-        printer->keeper->is_coloured = printer->is_coloured;
-        init_in_memory(&printer->keeper->printer, &printer->printer);
+    if (!printer->entry_printer) {
+        printer->entry_printer = memory_zeroed(1, sizeof *printer->entry_printer);
+        printer->entry_printer->is_coloured = printer->is_coloured;
+        init_in_memory(&printer->entry_printer->printer, &printer->printer);
         output_expect_much(&printer->printer.output);
     }
-    struct log_printer *keeper = printer->keeper;
+    struct log_printer *entry_printer = printer->entry_printer;
     if (frame->entry != printer->open_entry) {
         end_kept_answer(printer);
         while (printer->kept.count <= frame->entry)
             VEC_PUSH(&printer->kept) = (struct kept_answer){0};
-        size_t start = keeper->printer.output.used;
-        keeper->copied = text;
-        begin_line(keeper, text, &frame->line);
-        printer->kept.items[frame->entry].start = keeper->printer.output.used = start;
+        size_t start = entry_printer->printer.output.used;
+        entry_printer->copied = text;
+        begin_line(entry_printer, text, &frame->line);
+        printer->kept.items[frame->entry].start = entry_printer->printer.output.used = start;
         printer->open_entry = frame->entry;
     }
-    add_answer(keeper, result, remark);
+    add_answer(entry_printer, result, remark);
 }
 
 void log_printer_repeat(struct log_printer *printer, const char *text, const struct entry_use *use)
@@ -316,20 +316,21 @@ void log_printer_repeat(struct log_printer *printer, const char *text, const str
         return;
     if (printer->copied <= text || printer->printer.format.json)
         begin_line(printer, text, &use->line);
-    output_bytes(&printer->printer.output, printer->keeper->printer.output.buffer + kept->start,
+    output_bytes(&printer->printer.output,
+                 printer->entry_printer->printer.output.buffer + kept->start,
                  kept->end - kept->start);
     printer->printer.json.depth = 0;
 }
 
 void log_printer_forget_entries(struct log_printer *printer)
 {
-    if (!printer->keeper)
+    if (!printer->entry_printer)
         return;
     end_kept_answer(printer);
-    free(printer->keeper->printer.output.buffer);
-    VEC_FREE(&printer->keeper->addresses);
-    free(printer->keeper);
-    printer->keeper = NULL;
+    free(printer->entry_printer->printer.output.buffer);
+    VEC_FREE(&printer->entry_printer->addresses);
+    free(printer->entry_printer);
+    printer->entry_printer = NULL;
     VEC_FREE(&printer->kept);
 }
 

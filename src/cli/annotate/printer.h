@@ -10,7 +10,7 @@
 #include "cli/printer.h"
 #include "symbolizer/symbolizer.h"
 
-/* The range in `keeper`'s output that has the answer for a profile's entry. */
+/* The range in `entry_printer`'s output that has the answer for a profile's entry. */
 struct kept_answer {
     size_t start, end;
 };
@@ -25,9 +25,9 @@ struct log_printer {
     VEC(struct printed_address) addresses;
     struct arena arena; /* for their strings */
 
-    struct log_printer *keeper;   /* prints into memory; NULL until an entry has an answer */
-    VEC(struct kept_answer) kept; /* by entry */
-    uint32_t open_entry;          /* whose answer may still grow, or 0 */
+    struct log_printer *entry_printer; /* prints into memory; NULL until an entry has an answer */
+    VEC(struct kept_answer) kept;      /* by entry */
+    uint32_t open_entry;               /* whose answer may still grow, or 0 */
 
     struct printer printer;
 };

@@ -38,7 +38,7 @@ static bool is_file_of_module(const char *path, const char *name)
 
 bool pasted_frames_want(struct pasted_frames *frames, struct line *line)
 {
-    if (!strpbrk(line->text, " \t(:[!"))
+    if (!strpbrk(line->text, SIGNS_OF_WORDS))
         return false;
     struct gnu_query query = gnu_query_parse(line);
     /* GNU parses a log's leading date as an address, but a kernel has no such address. */

@@ -90,33 +90,34 @@ bool log_has_utf16(const char *text, size_t length)
     return false;
 }
 
-bool said_is_new(struct said *said, const char *text)
+bool messages_add(struct messages *messages, const char *text)
 {
     enum { TEXT_LIMIT = 1 << 16 };
-    if (table_size(&said->by_hash) == TEXT_LIMIT)
-        said_free(said);
-    size_t count = table_size(&said->by_hash);
-    table_intern(&said->by_hash, checksum_crc64(text, strlen(text)), &said->arena,
+    if (table_size(&messages->by_hash) == TEXT_LIMIT)
+        messages_free(messages);
+    size_t count = table_size(&messages->by_hash);
+    table_intern(&messages->by_hash, checksum_crc64(text, strlen(text)), &messages->arena,
                  sizeof(uint64_t));
-    return table_size(&said->by_hash) > count;
+    return table_size(&messages->by_hash) > count;
 }
 
-void said_warn_of_file(struct said *said, const struct problem *doubt, struct output *output)
+void messages_warn_of_file(struct messages *messages, const struct problem *doubt,
+                           struct output *output)
 {
     if (doubt->code != PROBLEM_NEWER_THAN_LOG && doubt->code != PROBLEM_TWO_BUILDS_FIT &&
         doubt->code != PROBLEM_LIST_TOO_LONG)
         return;
     struct arena arena = {0};
     const char *text = problem_text(doubt, &arena);
-    if (said_is_new(said, text)) {
+    if (messages_add(messages, text)) {
         output_flush(output);
         diag_print("warning: %s", text);
     }
     arena_free(&arena);
 }
 
-void said_free(struct said *said)
+void messages_free(struct messages *messages)
 {
-    table_free(&said->by_hash);
-    arena_free(&said->arena);
+    table_free(&messages->by_hash);
+    arena_free(&messages->arena);
 }

@@ -27,16 +27,17 @@ bool logs_read_all(const struct options *options, struct symbolizer *symbolizer,
 bool log_has_utf16(const char *text, size_t length);
 
 /* The set of messages already printed. Zero is an empty set. */
-struct said {
+struct messages {
     struct table by_hash;
     struct arena arena;
 };
 
 /* Returns true the first time that it sees a text. */
-bool said_is_new(struct said *said, const char *text);
+bool messages_add(struct messages *messages, const char *text);
 
 /* Warns once, if the doubt about a frame is about its whole file. It flushes the output first. */
-void said_warn_of_file(struct said *said, const struct problem *doubt, struct output *output);
-void said_free(struct said *said);
+void messages_warn_of_file(struct messages *messages, const struct problem *doubt,
+                           struct output *output);
+void messages_free(struct messages *messages);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/checksum.h"
 #include "base/memory.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* The largest header has a row count, a column count, and a width and a base for 255 columns. */
@@ -52,6 +53,7 @@ ALWAYS_INLINE void put_bits(struct bit_stream *stream, uint64_t value, uint32_t 
 void packed_table_write(byte_vec *output, const uint64_t *values, size_t row_count,
                         unsigned column_count)
 {
+    assert(column_count <= PACKED_COLUMN_LIMIT);
     bytes_put_uleb(output, row_count);
     bytes_put_uint(output, column_count, 1);
     struct packed_column columns[PACKED_COLUMN_LIMIT];

@@ -21,6 +21,7 @@
 #include "source/dwarf/live_lines.h"
 #include "symbols/symbols.h"
 
+#include <assert.h>
 #include <libiberty.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -306,6 +307,7 @@ void overlays_close(struct overlays *overlays)
 struct unit_choice overlays_choose(struct overlays *overlays, struct section_offset position,
                                    uint64_t *valid_length)
 {
+    assert(position.section->is_overlay);
     uint64_t flat_address = position_flat_address(position);
     valid_length_stop_in_map(valid_length, flat_address, &overlays->functions.by_flat_address);
     valid_length_stop_in_map(valid_length, flat_address, &overlays->sequences.by_flat_address);

@@ -30,6 +30,7 @@
 #include "source/row_set.h"
 #include "symbols/symbols.h"
 
+#include <assert.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -225,6 +226,7 @@ static bool find(struct source *source, struct answer *answer, size_t ticket)
 static bool recall(struct source *source, struct answer *answer, size_t ticket, size_t worker)
 {
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
+    assert(ticket < dwarf->ahead.count);
     const struct unit_lookup *lookup = &dwarf->ahead.items[ticket];
     prefetch_answers(lookup, dwarf->ahead.count - ticket);
     if (lookup->answer.tables)

@@ -85,7 +85,8 @@ static enum verdict judge_function(const struct table_reader *reader, struct fun
 }
 
 /* True if the range starts where none of the unit's discarded code can. */
-static bool is_beyond_doubt(const struct table_reader *reader, struct function_range range)
+static bool starts_above_discarded_code(const struct table_reader *reader,
+                                        struct function_range range)
 {
     return range.low >= reader->tables->lines->discarded_end && !range_starts_at_zero(range.low);
 }
@@ -96,13 +97,13 @@ static bool function_is_live(const struct table_reader *reader, struct function_
     const struct object *object = reader->cache->info->object;
     if (!range_may_be_live(object, reader->cache->symbols, range.low, range.high))
         return false;
-    if (is_beyond_doubt(reader, range) && range.low >= discarded_code_zone(object))
+    if (starts_above_discarded_code(reader, range) && range.low >= discarded_code_zone(object))
         return true;
 
     enum verdict verdict = judge_function(reader, range);
     if (verdict != VERDICT_UNKNOWN)
         return verdict == VERDICT_LIVE;
-    return is_beyond_doubt(reader, range) ||
+    return starts_above_discarded_code(reader, range) ||
            span_map_find(&lines->by_address, range.low) != SPAN_NONE ||
            span_map_find(&reader->tables->confirmed, range.low) != SPAN_NONE ||
            (lines->count_at_zero > 0 && range.high <= lines->room_at_zero);
@@ -114,7 +115,7 @@ static bool is_live_outside_functions(const struct table_reader *reader,
                                       struct function_range range)
 {
     const struct span_map *functions = &reader->tables->outer.by_address;
-    return is_beyond_doubt(reader, range) &&
+    return starts_above_discarded_code(reader, range) &&
            (span_map_find(functions, range.low) == SPAN_NONE ||
             span_map_find(functions, range.high - 1) == SPAN_NONE) &&
            range_may_be_live(reader->cache->info->object, reader->cache->symbols, range.low,
