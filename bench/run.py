@@ -27,9 +27,9 @@ from bench import (
 )
 from bench.contests import Contest
 from bench.results import US, Timing
-from bench.workloads import WORKLOADS, Workload
+from bench.workloads import WORKLOADS, Workload, does_the_work
 from corpus import inputs, peers
-from corpus.commands import Command, answer_all, path_with_addr2line, progress
+from corpus.commands import Command, path_with_addr2line, progress
 from corpus.program import OURS
 from testkit import gnu
 
@@ -73,29 +73,27 @@ class Bench:
         share = results.serial_share(seconds, cpu_seconds, client_seconds)
         return Timing([seconds], int(kilobytes), serial_shares=[share])
 
-    def run_once(self, workload: Workload, tool: Path, transcript: Path | None = None) -> Timing:
-        command = [tool, *workload.arguments()]
+    def run_once(self, workload: Workload, tool: Path, output: bytearray | None = None) -> Timing:
+        """Adds what the tool printed to `output`, if that is given."""
+        command: Command = [tool, *workload.arguments()]
+        transcript = None if output is None else self.scratch / "transcript"
+
+        def run(command: Command, mode: str) -> Timing:
+            timing = self.measure(command, mode, self.scratch / "queries", transcript)
+            if transcript and output is not None:
+                output.extend(transcript.read_bytes())
+            return timing
+
         if workload.mode != "each":
-            return self.measure(command, workload.mode, self.scratch / "queries", transcript)
-        runs = [self.measure([*command, query]) for query in workload.queries.decode().split()]
-        for run in runs:
-            if not run.seconds:
-                return run
+            return run(command, workload.mode)
+        runs = []
+        for query in workload.queries.decode().split():
+            runs.append(run([*command, query], "batch"))
+            if not runs[-1].seconds:
+                return runs[-1]
         mean = statistics.mean(run.seconds[0] for run in runs)
         shares = [run.serial_shares[0] for run in runs]
         return Timing([mean], max(run.peak_kilobytes for run in runs), serial_shares=shares)
-
-    def check(self, workload: Workload) -> None:
-        """Checks our answers, which also warms the page cache."""
-        if workload.mode == "each":
-            command = [self.tools[US], *workload.arguments()]
-            queries = workload.queries.decode().split()
-            output = b"".join(answer_all([*command, query], b"") for query in queries)
-        else:
-            self.run_once(workload, self.tools[US], self.scratch / "transcript")
-            output = (self.scratch / "transcript").read_bytes()
-        if not workload.is_answered_by(output):
-            sys.exit(f"{workload.title}: our answers are wrong")
 
     def planned_runs(self, seconds_each: float) -> int:
         wanted = min(max(math.ceil(TIME_FOR_EACH_TOOL / seconds_each), FEWEST_RUNS), MOST_RUNS)
@@ -125,21 +123,26 @@ class Bench:
             share_done[name] = count / self.planned_runs(spent[name] / count)
         return timings
 
-    def pipe_tools(self) -> dict[str, Path]:
-        """elfutils writes nothing to stdout for perf's marker, so a client waits for ever."""
-        return {name: tool for name, tool in self.tools.items() if "elfutils" not in name}
-
     def time_workload(self, workload: Workload) -> dict[str, Timing]:
+        """Each tool first has a trial, which checks its answers and warms the page cache."""
         (self.scratch / "queries").write_bytes(workload.queries)
         subprocess.run(["cat", workload.binary], stdout=subprocess.DEVNULL, check=True)
-        self.check(workload)
-        tools = self.pipe_tools() if workload.mode == "round-trips" else self.tools
-        runners: dict[str, Callable[[], Timing]] = {
-            name: functools.partial(self.run_once, workload, tool)
-            for name, tool in tools.items()
-            if name.split()[0] not in workload.unable_peers
-        }
-        return self.take_turns(workload.title, runners)
+        ours = bytearray()
+        self.run_once(workload, self.tools[US], ours)
+        if not workload.is_answered_by(bytes(ours)):
+            sys.exit(f"{workload.title}: our answers are wrong")
+        runners: dict[str, Callable[[], Timing]] = {}
+        timings = {}
+        for name, tool in self.tools.items():
+            output = bytearray()
+            trial = self.run_once(workload, tool, output)
+            if not trial.seconds:
+                timings[name] = trial
+            elif not does_the_work(bytes(output), bytes(ours)):
+                timings[name] = Timing(failed=True)
+            else:
+                runners[name] = functools.partial(self.run_once, workload, tool)
+        return timings | self.take_turns(workload.title, runners)
 
     def time_contest(self, contest: Contest) -> list[str]:
         """Returns a row of the table."""
@@ -164,7 +167,7 @@ class Bench:
     def time_perf(self) -> dict[str, Timing]:
         command = inputs.perf_script_command()
         runners: dict[str, Callable[[], Timing]] = {}
-        for index, (name, tool) in enumerate(self.pipe_tools().items()):
+        for index, (name, tool) in enumerate(self.tools.items()):
             env = path_with_addr2line(tool, self.scratch / f"path{index}")
             runners[name] = functools.partial(self.measure, command, env=env)
         alone: Command = [

@@ -31,8 +31,6 @@ class Workload:
     expected_answers: Sequence[answers.Answer] | None = None
     # A variable's name must be its symbol, or the source name within that.
     expected_symbols: Sequence[str] | None = None
-    # The first words of peers that would be quick only because they leave the work undone.
-    unable_peers: Sequence[str] = ()
 
     def arguments(self) -> list[str | Path]:
         return [self.flags, "-e", self.binary]
@@ -55,6 +53,15 @@ class Workload:
         command: Command = [peers.gnu_246(), self.flags.replace("C", ""), "-e", self.binary]
         expected = answers.parse(peers.reference_output(command, self.queries))
         return list(map(answers.locations, found)) == list(map(answers.locations, expected))
+
+
+def does_the_work(output: bytes, ours: bytes) -> bool:
+    """The one rule for a peer: it must name the innermost function or variable of most queries.
+    Tools lay out and demangle names differently, so only a name's longest word is sought."""
+    words = set(re.findall(r"\w+", output.decode(errors="replace")))
+    names = [re.findall(r"\w+", answer[0].function) for answer in answers.parse(ours)]
+    found = [max(name, key=len) in words for name in names if name]
+    return 2 * sum(found) > len(found)
 
 
 def sampled(
@@ -86,8 +93,7 @@ def symbols(title: str, by_name: bool) -> Workload:
     if by_name:
         queries = "".join(f"{name}+0x14\n" for name in names).encode()
     binary = generated.symbols_only(SYMBOL_COUNT)
-    unable = ["gimli"] if by_name else []
-    return Workload(title, binary, queries, expected_names=names, unable_peers=unable)
+    return Workload(title, binary, queries, expected_names=names)
 
 
 def some_variables(name: str, binary: Path, count: int) -> Workload:
@@ -108,16 +114,14 @@ def kernel_symbols() -> Workload:
     pairs = [(f, after) for f, after in itertools.pairwise(functions) if f.name in wanted]
     queries = "".join(f"{f.name}+0x10/{after.start - f.start:#x}\n" for f, after in pairs)
     title = "vmlinux, one symbol+offset/size"
-    unable = ["LLVM", "gimli"]
-    return Workload(title, inputs.vmlinux(), queries.encode(), "each", unable_peers=unable)
+    return Workload(title, inputs.vmlinux(), queries.encode(), "each")
 
 
 def in_module() -> Workload:
-    """gimli does not relocate, and LLVM cannot be told a section."""
     binary = inputs.xfs_module()
     queries = sampling.address_lines(sampling.draw_addresses(binary, 8, ".text"))
     title = "xfs.ko, one address"
-    return Workload(title, binary, queries, "each", "-afij.text", unable_peers=["gimli", "LLVM"])
+    return Workload(title, binary, queries, "each", "-afij.text")
 
 
 def code_without_dwarf() -> Workload:
@@ -152,7 +156,6 @@ def split_files(unit_count: int) -> Workload:
         sampling.address_lines([function.start for function in asked]),
         flags="-afis",
         expected_answers=[generated.compiled_split_answer(function.name) for function in asked],
-        unable_peers=["GNU", "gimli", "elfutils"],
     )
 
 
