@@ -45,6 +45,7 @@ def same_from_both(binary, arguments, stdin=""):
     return from_file.stdout
 
 
+@pytest.mark.threads
 def test_every_option():
     build("g++ -O2 -g", "containers.cc")
     check_index("prog")
@@ -139,7 +140,7 @@ def test_the_same_input_gives_the_same_bytes():
     assert Path("first").read_bytes() == Path("second").read_bytes()
 
 
-@pytest.mark.parametrize("name", ["version1", "1.1.0-elf", "1.1.0-pdb"])
+@pytest.mark.parametrize("name", ["version1", "1.1.0-elf", "1.1.0-pdb", "1.2.0-kernel", "1.2.0-pe"])
 def test_what_a_release_wrote_is_read_for_ever(name):
     """The indexes were written from tests/programs/inlines.c, and must never be written again."""
     shutil.copy(DATA / f"{name}.a2l", "index")
@@ -153,6 +154,17 @@ def test_the_calls_and_checksums_that_a_release_wrote():
     assert are_refused(added("#0 0x401020\n#1 0x401034\n#2 0x401035\n", "-e index"))
     Path("inlines.c").write_text(30 * "int drive;\n")
     assert b"its checksum differs" in run("--context=0 -e index drive+0").stderr
+
+
+def test_the_kernel_release_and_time_stamp_that_a_release_wrote():
+    shutil.copy(DATA / "1.2.0-kernel.a2l", "vmlinux.a2l")
+    oops = "CPU: 0 Not tainted {} #1\nRIP: 0010:drive+0x0/0x2e\n"
+    assert "inlines.c:" in added(oops.format("6.1.0-9"), "-e vmlinux.a2l")[0]
+    assert "6.1.0-9" in added(oops.format("6.1.0-10"), "-e vmlinux.a2l")[0]
+    shutil.copy(DATA / "1.2.0-pe.a2l", "app.exe.a2l")
+    event = "Faulting module name: app.exe, version: 1.0, time stamp: {}\nFault offset: 0x1030\n"
+    assert added(event.format("0x12345678"), "--search=.")[0] == "poke at inlines.c:7"
+    assert are_refused(added(event.format("0x12345679"), "--search=."))
 
 
 def patched(offset, value):
