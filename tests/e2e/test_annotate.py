@@ -56,6 +56,7 @@ def test_glibc_backtrace_through_a_signal_handler(compiler, flags):
     assert in_source(added(sh("./prog"))) == [at("report", "report"), *FAULT, *CALLERS]
 
 
+@pytest.mark.threads
 def test_a_log_from_another_machine():
     build_crash()
     log = sh("./prog").replace(os.getcwd(), "/opt/service/lib")
@@ -134,6 +135,7 @@ GLOG = """#include <glog/logging.h>
 """
 
 
+@pytest.mark.threads
 def test_glog_with_maps():
     build_crash()
     sh(f"g++ -g {write('a.cc', GLOG)} -L. -lrpc -lglog -Wl,-rpath,$PWD -o prog")

@@ -332,6 +332,7 @@ def test_another_build_of_the_program_trusts_no_entry(program):
 
 
 @pytest.mark.parametrize("mode", ["addresses", "symbols", "both", "--annotate", "--all"])
+@pytest.mark.threads
 def test_damage_anywhere_in_an_entry_changes_nothing(large_original, mode):
     # Without the ballast, no writer starts and races with the next round.
     sh(f"gcc -g {large_original}.c -o small")

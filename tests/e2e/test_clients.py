@@ -74,6 +74,7 @@ def ask_as_later_perf(client, address):
 
 
 @pytest.mark.parametrize("flags", ["", "-c -fno-reorder-functions"])
+@pytest.mark.threads
 def test_the_later_perf_protocol(flags):
     name = build(f"gcc -O2 -g {flags}", "inlines.c", "mod.ko" if flags else "prog")
     address = poke_address(name)

@@ -306,6 +306,7 @@ def test_a_damaged_package_index():
     assert b".debug_cu_index at offset 0x0" in result.stderr
 
 
+@pytest.mark.threads
 def test_the_limit_on_probing_a_full_package_index():
     units, slots = range(300), 1 << 14
     split.write_program(Path("prog"), len(units))
@@ -325,6 +326,7 @@ def test_the_limit_on_probing_a_full_package_index():
     assert re.fullmatch(warning, result.stderr)
 
 
+@pytest.mark.threads
 def test_a_bad_relocation_in_a_dwo_costs_only_its_field():
     build("gcc -O2 -g -gsplit-dwarf -c -Dmain=other", "workload.c", "intact.o")
     build("gcc -O2 -g -gsplit-dwarf -S", "inlines.c", "bad.s")

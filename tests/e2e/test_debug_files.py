@@ -47,6 +47,7 @@ def test_compressed_sections(method, compiler):
 
 @pytest.mark.parametrize("method", ["zlib", "zstd"])
 @pytest.mark.parametrize("link", ["gcc -shared -nostdlib", "ld -r"])
+@pytest.mark.threads
 def test_any_honest_compression_ratio(method, link):
     members = "".join(f"int m{n};" for n in range(3000))
     write(
@@ -166,6 +167,7 @@ def test_another_dwz_file_is_never_used(flags):
     assert b"dwz file that was found does not match" in run(f"--explain -e prog {address:x}").stderr
 
 
+@pytest.mark.threads
 def test_partial_units():
     build("g++ -O2 -g -c", "containers.cc", "a.o")
     build("g++ -O2 -g -c -Dmain=other -Ddev=other_dev", "containers.cc", "b.o")
@@ -183,6 +185,7 @@ def build_split(compiler):
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("version", [4, 5])
+@pytest.mark.threads
 def test_split_dwarf(compiler, version):
     build_split(f"{compiler} -gdwarf-{version}")
     sh(f"{compiler} -gdwarf-{version} -O2 -c -Dmain=other workload.c")

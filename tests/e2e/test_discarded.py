@@ -54,6 +54,7 @@ def test_large_dead_functions_reach_over_live_ones_in_a_pie(linker, compiler, sa
 
 
 @pytest.mark.parametrize("same_unit", [False, True])
+@pytest.mark.threads
 def test_gold_leaves_dead_code_wholly_within_live_code(same_unit):
     """Bytes without DWARF come first in the dead section, so nothing of it starts at 0."""
     command = "gcc -O1 -g -ffunction-sections -fuse-ld=gold -Wl,--gc-sections"

@@ -299,6 +299,7 @@ def long_profile(count):
     return f"{HEADER}{chain_lines()}\n" * count + HEADER + last
 
 
+@pytest.mark.threads
 def test_memory_does_not_grow_with_the_input():
     text = long_profile(600_000)
     result = run("--fold", text, **memory_cap(150))

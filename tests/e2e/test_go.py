@@ -62,6 +62,7 @@ def test_agrees_with_the_runtime(flags):
     )
 
 
+@pytest.mark.threads
 def test_index_cache_and_json():
     build_go(STRIPPED)
     drive = function_named("main.drive")

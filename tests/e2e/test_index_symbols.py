@@ -65,6 +65,7 @@ def build_namesakes(compiler):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", CC_32_BIT, "gcc -r -ffunction-sections"])
+@pytest.mark.threads
 def test_names_and_sizes(compiler):
     build_namesakes(compiler)
     names = [*symbol_table("prog"), "absent", "a.c", ".text", "nothing"]

@@ -296,6 +296,7 @@ def assert_same_report(our_report, llvm_report):
         ),
     ],
 )
+@pytest.mark.threads
 def test_sanitizers(sanitizer, variable, mistakes):
     build(f"clang++ -g -O1 -pthread -fsanitize={sanitizer}", "sanitized.cc")
     settings = "print_stacktrace=1:atexit_sleep_ms=0:external_symbolizer_path="

@@ -31,6 +31,7 @@ COMPILERS = {
 FORMATS = ["-gdwarf-2", "-gdwarf-3", "-gdwarf-4", "-gdwarf-5", "-gdwarf-5 -gdwarf64", "-g1"]
 LINKERS = ["bfd", "gold", "lld"]
 LEVELS = ["-O0", "-O2", "-Os -ffunction-sections"]
+THREADED_ROW = ("-gdwarf-5", "-O2", "lld")
 
 
 def matrix():
@@ -40,7 +41,8 @@ def matrix():
             enumerate(FORMATS), enumerate(LEVELS), enumerate(LINKERS)
         ):
             if source.endswith(".c") or (f + o) % len(LINKERS) == k:
-                yield f"{compiler} {form} {level} -fuse-ld={linker}"
+                marks = [pytest.mark.threads] * ((form, level, linker) == THREADED_ROW)
+                yield pytest.param(f"{compiler} {form} {level} -fuse-ld={linker}", marks=marks)
     yield from [
         "gcc -g -O2 -flto",
         "g++ -g -O2 -flto",
@@ -96,6 +98,7 @@ def test_agrees_with_llvm(command):
     check_index("prog")
 
 
+@pytest.mark.threads
 def test_units_with_and_without_aranges_and_assembler():
     build("gcc -O2 -g -c -Dmain=other", "workload.c", "listed.o")
     build("clang -O2 -g -c", "inlines.c", "unlisted.o")
@@ -110,6 +113,7 @@ def test_units_with_and_without_aranges_and_assembler():
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2", "-O3 -ffunction-sections"])
+@pytest.mark.threads
 def test_c_equals_gnu_byte_for_byte(level):
     """Covers padding, clones, aliases and .cold parts, which follow GNU and not LLVM."""
     build(f"gcc -gdwarf-4 {level}", "workload.c")
@@ -117,6 +121,7 @@ def test_c_equals_gnu_byte_for_byte(level):
     assert ask("-afi -e prog", queries) == ask("-afi -e prog", queries, tool=GNU)
 
 
+@pytest.mark.threads
 def test_no_answer_depends_on_the_order_or_the_batch():
     build("g++ -O2 -g", "containers.cc")
     addresses = list(section_bytes("prog"))

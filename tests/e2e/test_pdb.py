@@ -402,6 +402,7 @@ def test_says_why_a_pdb_is_unreadable(kind):
     assert frames == NOT_FOUND and kind in warning
 
 
+@pytest.mark.threads
 def test_a_large_batch_is_answered_as_single_addresses_are():
     for n in range(4):
         names = "".join(

@@ -83,6 +83,7 @@ def check_with_index(binary, addresses, section=None):
         ("clang++ -O1 -gdwarf-4", "containers.cc"),
     ],
 )
+@pytest.mark.threads
 def test_agrees_with_forward_answers(compiler, source):
     check_with_index(build(compiler, source), section_bytes("prog"))
 

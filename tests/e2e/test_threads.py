@@ -24,6 +24,8 @@ from testkit import answers, split
 from testkit.dwarf import Die, Dwarf, Lines, function, inlined, uleb
 from testkit.elf import SHF_DATA, STT_OBJECT, TEXT, Symbol, allocated, compressed, write_elf
 
+pytestmark = pytest.mark.threads
+
 UNITS = 1100
 DATA = range(0x600000, 0x600000 + 8 * UNITS)
 DW_OP_ADDR, DW_OP_PLUS_UCONST, DW_LNS_NEGATE_STMT = b"\3", b"\x23", b"\6"

@@ -9,6 +9,8 @@ from harness import ask, check_index
 from testkit.dwarf import Dwarf, Lines, function, inlined
 from testkit.elf import TEXT, Symbol, write_elf
 
+pytestmark = pytest.mark.threads
+
 SIZE = 400
 STT_NOTYPE, STT_OBJECT, STT_FUNC = range(3)
 LANG_C99, LANG_CXX = 0xC, 0x4
