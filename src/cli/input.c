@@ -121,14 +121,9 @@ static void add_line(struct input *input, struct line line, bool is_too_long)
         line.length = 0;
     }
     line.text[line.length] = '\0';
-    if (input->has_returns)
+    if (!input->is_plain)
         warn_of_bare_returns(input, line);
     VEC_PUSH(&input->lines) = line;
-}
-
-static bool has_byte(struct piece piece, char byte)
-{
-    return memchr(piece.text, byte, piece.length) != NULL;
 }
 
 bool input_next_batch(struct input *input)
@@ -142,10 +137,8 @@ bool input_next_batch(struct input *input)
         } while (input->buffer.in_long_line && input->rest.length > 0);
         if (input->error)
             diag_fatal("cannot read the input: %s", strerror(input->error));
-        input->has_returns = has_byte(input->rest, '\r');
-        input->has_words = false;
-        for (const char *sign = SIGNS_OF_WORDS; *sign && !input->has_words; sign++)
-            input->has_words = has_byte(input->rest, *sign);
+        input->buffer.bytes[input->buffer.end] = '\0';
+        input->is_plain = strcspn(input->rest.text, SIGNS_OF_WORDS "\r") >= input->rest.length;
         if (is_too_long) {
             add_line(input, (struct line){input->rest.text, 0}, true);
             input->rest.length = 0;
@@ -177,7 +170,7 @@ bool input_may_go_on(struct input *input)
 
 void input_take_arguments(struct input *input, char **arguments, size_t count)
 {
-    *input = (struct input){.buffer.at_end = true, .has_words = true};
+    *input = (struct input){.buffer.at_end = true};
     for (size_t i = 0; i < count; i++)
         VEC_PUSH(&input->lines) = (struct line){arguments[i], strlen(arguments[i])};
 }

@@ -37,8 +37,7 @@ struct input {
 
     struct piece rest; /* the part of the last piece that no batch has taken yet */
     VEC(struct line) lines;
-    /* Whether any line may have a CR, and whether any may have one of SIGNS_OF_WORDS. */
-    bool has_returns, has_words;
+    bool is_plain; /* No line has a CR, or one of SIGNS_OF_WORDS. */
     bool warned_of_length, warned_of_returns;
 };
 

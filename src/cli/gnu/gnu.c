@@ -236,7 +236,7 @@ static void answer_lines(struct session *session)
     size_t count = session->input.lines.count;
     session->is_waited_for = client.may_ask_again && count <= EXCHANGE_LENGTH;
     session->first_line = 0;
-    for (size_t i = 0; i < count && session->input.has_words; i++) {
+    for (size_t i = 0; i < count && !session->input.is_plain; i++) {
         if (!pasted_frames_want(&session->pasted, &lines[i]) ||
             !pasted_frames_read(&session->pasted, lines[i]))
             continue;
