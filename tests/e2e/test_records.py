@@ -11,7 +11,19 @@ import uuid
 from pathlib import Path
 
 import pytest
-from harness import BARE, ask, build, build_id, conversation, refusal, run, sh, start_of, write
+from harness import (
+    BARE,
+    IS_FOREIGN,
+    ask,
+    build,
+    build_id,
+    conversation,
+    refusal,
+    run,
+    sh,
+    start_of,
+    write,
+)
 from logs import (
     BIAS,
     CALLERS,
@@ -349,6 +361,7 @@ def test_a_fixed_program_that_patchelf_has_moved_in_its_file():
 # Finding the files
 
 
+@pytest.mark.skipif(IS_FOREIGN, reason="another host's build looks in its own library folders")
 def test_a_library_of_this_machine_by_its_bare_name():
     libc = re.search(r"=> (\S+libc\.so\.6)", sh("ldd /bin/sh"))[1]
     start = int(re.search(r"(?m)^(\w+) T qsort@", sh(f"nm -D {libc}"))[1], 16)
