@@ -31,6 +31,7 @@ class Contest:
     stdin: Path = Path(os.devnull)
     mode: str = "batch"
     other_rivals: Sequence[Entrant] = ()  # The table has only the fastest rival.
+    least_limit: int = 0  # in seconds, where the rival is known to outlast the usual limit
 
 
 def us(*arguments: str | Path) -> Entrant:

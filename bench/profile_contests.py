@@ -58,6 +58,7 @@ def from_data(scratch: Path) -> Contest:
             path_with_addr2line(OURS, scratch / "us"),
         ),
         has_every_sample,
+        least_limit=90,
     )
 
 

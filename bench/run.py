@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench import (
@@ -146,9 +146,10 @@ class Bench:
 
     def time_contest(self, contest: Contest) -> list[str]:
         """Returns a row of the table."""
+        bench = replace(self, limit=max(self.limit, contest.least_limit))
         runners = {
             entrant.name: functools.partial(
-                self.measure,
+                bench.measure,
                 entrant.command,
                 contest.mode,
                 entrant.stdin or contest.stdin,
@@ -214,7 +215,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--only", nargs="+", choices=names, default=names, metavar="WORK", help=", ".join(names)
     )
-    parser.add_argument("--limit", type=int, default=30, help="seconds allowed for one run")
+    parser.add_argument("--limit", type=int, default=16, help="seconds allowed for one run")
     parser.add_argument(
         "--also",
         action="append",
