@@ -214,6 +214,13 @@ struct sample {
     struct module *code;
 };
 
+/* Of a profile's entries, any number are sampled program counters, which follow no call. */
+static bool should_follow_call(const struct log_frame *frame)
+{
+    return frame->role != FRAME_STACK_WORD &&
+           !(frame->producer->is_profiler && frame->role != FRAME_RETURN);
+}
+
 static void take_sample(const struct job *job, size_t index, struct sample *sample)
 {
     size_t end = MIN(index + SAMPLE_SPAN, report_frames(job->report).end);
@@ -224,7 +231,7 @@ static void take_sample(const struct job *job, size_t index, struct sample *samp
             !frame_is_placed(&job->judged[i]) &&
             strings_are_equal(job->judged[i].builds ? job->frames[i].file : NULL,
                               job->judged[index].builds ? job->frames[index].file : NULL) &&
-            job->frames[i].role != FRAME_STACK_WORD;
+            (i == index || should_follow_call(&job->frames[i]));
         for (size_t j = 0; j < sample->count && is_wanted; j++)
             is_wanted = sample->addresses[j] != job->frames[i].address;
         if (is_wanted)

@@ -89,7 +89,10 @@ def test_a_real_profile(call_graph):
     assert hottest(text, "=lines --relativenames").endswith(lines)
     assert f"main:{os.getcwd()}/service.c" in hottest(text, "=lines")
     assert hottest(text, " --outermost").endswith(";main;work")
-    for fields in ("ip,sym,dso", "comm,tid,ip,sym,symoff,dso", "comm,period,event,ip,dso"):
+    # A perf that has dsoff prints run-time addresses, which one call alone cannot place.
+    has_dsoff = run("script -i perf.data -F ip,dso,dsoff", tool="perf").returncode == 0
+    nameless = "comm,period,event,ip,dso" + ",dsoff" * has_dsoff
+    for fields in ("ip,sym,dso", "comm,tid,ip,sym,symoff,dso", nameless):
         chosen = sh(f"perf script -i perf.data --no-inline -F {fields}")
         assert hottest(chosen).endswith(HOT)
         assert hottest(chosen).startswith("prog;") == ("comm" in fields)
@@ -150,6 +153,22 @@ def test_each_release_and_kind_of_file(style, step, make):
     else:
         Path("prog").unlink(missing_ok=True)
     assert fold(text, "=lines -s --search=symbols") == ({f"prog;{with_lines()}": 250000}, "")
+
+
+def test_calls_place_a_stripped_program_however_many_addresses_are_sampled():
+    build_chain()
+    leaf, *callers = re.sub(r"\w+\+0x\w+", "[unknown]", chain_lines()).splitlines(keepends=True)
+    listing = sh("objdump -d --no-show-raw-insn --disassemble=crash prog")
+    sampled = [int(address, 16) for address in re.findall(r"(?m)^ +(\w+):", listing)]
+    leaves = [re.sub(r"\w+", f"{BIAS + address:x}", leaf, count=1) for address in sampled]
+    text = "".join(f"{HEADER}{leaf}{''.join(callers)}\n" for leaf in leaves)
+    sh("mkdir symbols; objcopy --only-keep-debug prog symbols/prog; strip prog")
+    assert len(sampled) > 3
+    assert stacks(text, " --search=symbols --outermost") == {
+        "prog;main;outer;middle;crash": 250000 * len(sampled)
+    }
+    assert added(text, "--search=symbols").count(CHAIN[-1]) == len(sampled)
+    assert "-F +dsoff" in fold(HEADER + leaf + callers[0], " --search=symbols")[1]
 
 
 def test_another_build_keeps_perfs_names():

@@ -208,9 +208,14 @@ static void receive(void *context, size_t index, const struct result *result)
                                                   kind == REASON_NO_LINE_TABLE)))
         return;
     struct arena arena = {0};
-    blame_file(session, entry,
-               result->problem ? problem_text(result->problem, &arena)
-                               : reason_text(&answer->reason, answer->position.section, &arena));
+    const char *cause = result->problem
+                            ? problem_text(result->problem, &arena)
+                            : reason_text(&answer->reason, answer->position.section, &arena);
+    if (result->problem && (result->problem->code == PROBLEM_FRAME_NEEDS_LOAD_ADDRESS ||
+                            result->problem->code == PROBLEM_FRAME_NEEDS_CODE))
+        cause = "the profile does not say where it was loaded; give perf script -F +dsoff, "
+                "if it has that field";
+    blame_file(session, entry, cause);
     arena_free(&arena);
 }
 
