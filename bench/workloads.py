@@ -57,10 +57,10 @@ class Workload:
 
 def does_the_work(output: bytes, ours: bytes) -> bool:
     """The one rule for a peer: it must name the innermost function or variable of most queries.
-    Tools lay out and demangle names differently, so only a name's longest word is sought."""
-    words = set(re.findall(r"\w+", output.decode(errors="replace")))
-    names = [re.findall(r"\w+", answer[0].function) for answer in answers.parse(ours)]
-    found = [max(name, key=len) in words for name in names if name]
+    Tools lay out and mangle names differently, so only a name's longest word is sought, as part of
+    any word. The queries are in random order, so the first hundred stand for all."""
+    names = [re.findall(r"\w+", answer[0].function) for answer in answers.parse(ours)[:100]]
+    found = [max(name, key=len).encode() in output for name in names if name]
     return 2 * sum(found) > len(found)
 
 
