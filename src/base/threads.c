@@ -49,37 +49,41 @@ size_t parallel_worker_count(void)
     return MIN(count, most);
 }
 
-/* The kernel often queues a new thread behind its creator for milliseconds while another processor
- * is idle. Barring the thread from the creator's processor for a moment moves it at once. */
-static void move_to_another_processor(pthread_t thread)
+/* The kernel often leaves a new thread on its creator's processor for milliseconds while another is
+ * idle. Barring it from that processor for a moment moves it at once. Either of the two may be the
+ * one that is kept waiting, so both call this. */
+static void leave_creator(const struct thread *thread, pthread_t id)
 {
-    cpu_set_t allowed;
-    int own = sched_getcpu();
-    if (own < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    if (thread->creator_processor < 0)
         return;
-    cpu_set_t others = allowed;
-    CPU_CLR(own, &others);
-    if (pthread_setaffinity_np(thread, sizeof others, &others) == 0)
-        pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+    cpu_set_t others = thread->allowed;
+    CPU_CLR(thread->creator_processor, &others);
+    if (pthread_setaffinity_np(id, sizeof others, &others) == 0)
+        pthread_setaffinity_np(id, sizeof thread->allowed, &thread->allowed);
 }
 
-static bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+static void *run_thread(void *argument)
 {
+    const struct thread *thread = argument;
+    if (sched_getcpu() == thread->creator_processor)
+        leave_creator(thread, pthread_self());
+    thread->run(thread->context);
+    return NULL;
+}
+
+static bool thread_start(struct thread *thread, void (*run)(void *context), void *context)
+{
+    *thread = (struct thread){.run = run, .context = context, .creator_processor = -1};
+    if (sched_getaffinity(0, sizeof thread->allowed, &thread->allowed) == 0)
+        thread->creator_processor = sched_getcpu();
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    bool started = pthread_create(thread, &attributes, run, argument) == 0;
+    bool started = pthread_create(&thread->id, &attributes, run_thread, thread) == 0;
     pthread_attr_destroy(&attributes);
     if (started)
-        move_to_another_processor(*thread);
+        leave_creator(thread, thread->id);
     return started;
-}
-
-static void *run_helper(void *argument)
-{
-    struct helper *helper = argument;
-    helper->run(helper->context);
-    return NULL;
 }
 
 static void destroy_helper(struct helper *helper)
@@ -95,13 +99,13 @@ bool helper_start(struct helper *helper, enum helper_need need, void (*run)(void
     assert(!helper->is_running);
     if (need == HELPER_SPARE_PROCESSOR && parallel_worker_count() == 1)
         return false;
-    *helper = (struct helper){run, context, .is_running = true, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *helper = (struct helper){.is_running = true, .lock = PTHREAD_MUTEX_INITIALIZER};
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&helper->woken, &attributes);
     pthread_condattr_destroy(&attributes);
-    if (!thread_start(&helper->thread, run_helper, helper))
+    if (!thread_start(&helper->thread, run, context))
         destroy_helper(helper);
     return helper->is_running;
 }
@@ -114,7 +118,7 @@ void helper_finish(struct helper *helper)
     helper->is_finishing = true;
     pthread_cond_signal(&helper->woken);
     pthread_mutex_unlock(&helper->lock);
-    pthread_join(helper->thread, NULL);
+    pthread_join(helper->thread.id, NULL);
     destroy_helper(helper);
 }
 
@@ -136,23 +140,22 @@ struct team {
     atomic_size_t next_worker;
 };
 
-static void *run_member(void *argument)
+static void run_member(void *argument)
 {
     struct team *team = argument;
     team->work(team->job, atomic_fetch_add(&team->next_worker, 1));
-    return NULL;
 }
 
 static void run_team(size_t size, void (*work)(void *job, size_t worker), void *job)
 {
     struct team team = {work, job, MAIN_WORKER + 1};
-    pthread_t members[PARALLEL_MAX_WORKERS];
+    struct thread members[PARALLEL_MAX_WORKERS];
     size_t started = 0;
     while (started + 1 < size && thread_start(&members[started], run_member, &team))
         started++;
     work(job, MAIN_WORKER);
     while (started > 0)
-        pthread_join(members[--started], NULL);
+        pthread_join(members[--started].id, NULL);
 }
 
 struct loop {

@@ -3,6 +3,7 @@
 #define BASE_THREADS_H
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -31,11 +32,18 @@ void parallel_for(size_t count, bool use_threads, parallel_task *task, void *con
 void parallel_in_order(size_t count, size_t window, parallel_task *make, parallel_task *use,
                        void *context);
 
-/* A background thread with one owner. A zeroed helper is not running. */
-struct helper {
+/* Private to threads.c. */
+struct thread {
+    pthread_t id;
     void (*run)(void *context);
     void *context;
-    pthread_t thread;
+    int creator_processor; /* or -1 */
+    cpu_set_t allowed;
+};
+
+/* A background thread with one owner. A zeroed helper is not running. */
+struct helper {
+    struct thread thread;
     bool is_running;
 
     /* While it runs, the lock guards `is_finishing` and whatever else the two threads share. */
