@@ -9,6 +9,7 @@ libaddr2line_a_SOURCES = \
 	src/base/arena.c src/base/arena.h \
 	src/base/blob.h \
 	src/base/build_ids.c src/base/build_ids.h \
+	src/base/byte_vector.h \
 	src/base/bytes.h \
 	src/base/c_string.h \
 	src/base/checksum.c src/base/checksum.h \

@@ -1,17 +1,15 @@
 #include "dwarf/address_search.h"
 
 #include "base/blob.h"
+#include "base/byte_vector.h"
 #include "base/cursor.h"
 #include "base/threads.h"
 #include "base/vec.h"
 
 #include <dwarf.h>
-#include <string.h>
 #include <sys/param.h>
 
 enum { PART_SIZE = 4 << 20, STRIDE = 64, PREFETCH_DISTANCE = 4096, HIT_LIMIT = 4096 };
-
-typedef uint8_t byte_vector __attribute__((vector_size(16)));
 
 /* Only the low 32 bits of an address are compared, so its size need not be known. */
 struct search {
@@ -47,30 +45,26 @@ static bool is_hit(const struct search *search, size_t offset)
     return is_moved_into_range(search, cursor, address);
 }
 
-static byte_vector load_vector(const uint8_t *bytes)
-{
-    byte_vector loaded;
-    memcpy(&loaded, bytes, sizeof loaded);
-    return loaded;
-}
-
-/* False if none of the next STRIDE offsets can be a hit. It looks for DW_OP_addr, followed by an
- * address whose third and fourth bytes are in range, or by any address and DW_OP_plus_uconst. */
-static bool may_have_hit(const uint8_t *start, uint32_t first, uint32_t last)
+/* Returns a bit for each of the next STRIDE offsets that may be a hit. It looks for DW_OP_addr,
+ * followed by an address whose third and fourth bytes are in range, or by any address and
+ * DW_OP_plus_uconst. */
+static uint64_t find_candidates(const uint8_t *start, uint32_t first, uint32_t last)
 {
     uint8_t top = (uint8_t)(first >> 24), low = (uint8_t)(first >> 16),
             span = (uint8_t)((last >> 16) - low);
-    byte_vector found = {0};
+    uint64_t candidates = 0;
 #pragma GCC unroll 4
-    for (const uint8_t *at = start; at < start + STRIDE; at += sizeof(byte_vector))
-        found |=
-            (byte_vector)((load_vector(at) == DW_OP_addr) &
-                          (((load_vector(at + 4) == top) & (load_vector(at + 3) - low <= span)) |
-                           (load_vector(at + 1 + sizeof(uint32_t)) == DW_OP_plus_uconst) |
-                           (load_vector(at + 1 + sizeof(uint64_t)) == DW_OP_plus_uconst)));
-    uint64_t halves[2];
-    memcpy(halves, &found, sizeof halves);
-    return halves[0] | halves[1];
+    for (size_t i = 0; i < STRIDE; i += VECTOR_SIZE) {
+        const uint8_t *at = start + i;
+        candidates |=
+            vector_bits((
+                byte_vector)((vector_load(at) == DW_OP_addr) &
+                             (((vector_load(at + 4) == top) & (vector_load(at + 3) - low <= span)) |
+                              (vector_load(at + 1 + sizeof(uint32_t)) == DW_OP_plus_uconst) |
+                              (vector_load(at + 1 + sizeof(uint64_t)) == DW_OP_plus_uconst))))
+            << i;
+    }
+    return candidates;
 }
 
 static void search_part(void *context, size_t part, size_t worker)
@@ -83,13 +77,13 @@ static void search_part(void *context, size_t part, size_t worker)
     size_t tested_end = search->size - MIN(search->size, 2 * (size_t)STRIDE);
     for (size_t offset = start; offset < end; offset += STRIDE) {
         __builtin_prefetch(info + MIN(offset + PREFETCH_DISTANCE, end));
-        if (offset < tested_end && !may_have_hit(info + offset, first, last))
-            continue;
-        const uint8_t *stride_end = info + MIN(offset + STRIDE, end);
-        for (const uint8_t *at = info + offset;
-             (at = memchr(at, DW_OP_addr, (size_t)(stride_end - at))); at++)
-            if (hits->count < HIT_LIMIT && is_hit(search, (size_t)(at - info)))
-                VEC_PUSH(hits) = (uint64_t)(at - info);
+        for (uint64_t candidates = offset < tested_end ? find_candidates(info + offset, first, last)
+                                                       : UINT64_MAX;
+             candidates; candidates &= candidates - 1) {
+            size_t at = offset + (size_t)__builtin_ctzll(candidates);
+            if (at < end && info[at] == DW_OP_addr && hits->count < HIT_LIMIT && is_hit(search, at))
+                VEC_PUSH(hits) = at;
+        }
     }
     if ((uintptr_t)info - (uintptr_t)search->image->data < search->image->size)
         image_evict(search->image, info + start, end - start);

@@ -1,8 +1,12 @@
 #include "dwarf/file.h"
 
+#include "base/memory.h"
 #include "base/sort.h"
+#include "base/threads.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/param.h>
 
 #define DWARF64_ESCAPE UINT32_MAX
 
@@ -151,7 +155,8 @@ static uint64_t peek_at_unit(const struct dwarf_file *file, const struct image_r
 {
     const struct blob *info = file->sections[DEBUG_INFO];
     uint8_t bytes[sizeof(uint32_t)];
-    if (!reader || !image_reader_copy(reader, info->data + offset, bytes, sizeof bytes))
+    if (offset >= info->size ||
+        !image_reader_copy(reader, info->data + offset, bytes, sizeof bytes))
         return 0;
     uint64_t length =
         cursor_peek(cursor_make(bytes, sizeof bytes, 0, file->big_endian), 0, sizeof bytes);
@@ -160,16 +165,10 @@ static uint64_t peek_at_unit(const struct dwarf_file *file, const struct image_r
 }
 
 /* Extends the list of units until it passes `offset`. The caller holds walk_lock. */
-static void walk_units(struct dwarf_file *file, uint64_t offset, const struct image_reader *reader)
+static void walk_units(struct dwarf_file *file, uint64_t offset)
 {
     size_t size = file->sections[DEBUG_INFO]->size;
     while (file->walked <= offset && file->walked < size) {
-        uint64_t end = peek_at_unit(file, reader, file->walked);
-        if (end != 0) {
-            VEC_PUSH(&file->unit_offsets) = file->walked;
-            file->walked = end;
-            continue;
-        }
         uint8_t offset_size;
         struct cursor body = dwarf_record(file, DEBUG_INFO, file->walked, &offset_size);
         if (body.failed) {
@@ -187,7 +186,7 @@ static void walk_units(struct dwarf_file *file, uint64_t offset, const struct im
 bool dwarf_unit_offset_around(struct dwarf_file *file, uint64_t offset, uint64_t *unit_offset)
 {
     pthread_mutex_lock(&file->walk_lock);
-    walk_units(file, offset, NULL);
+    walk_units(file, offset);
     size_t passed = count_up_to(file->unit_offsets.items, file->unit_offsets.count, offset);
     if (passed)
         *unit_offset = file->unit_offsets.items[passed - 1];
@@ -199,7 +198,7 @@ bool dwarf_unit_offset(struct dwarf_file *file, size_t index, uint64_t *unit_off
 {
     pthread_mutex_lock(&file->walk_lock);
     while (file->unit_offsets.count <= index && file->walked < file->sections[DEBUG_INFO]->size)
-        walk_units(file, file->walked, NULL);
+        walk_units(file, file->walked);
     bool exists = index < file->unit_offsets.count;
     if (exists)
         *unit_offset = file->unit_offsets.items[index];
@@ -207,17 +206,53 @@ bool dwarf_unit_offset(struct dwarf_file *file, size_t index, uint64_t *unit_off
     return exists;
 }
 
-void dwarf_walk_units_by(struct dwarf_file *file, const struct image_reader *reader)
+struct peek_job {
+    const struct dwarf_file *file;
+    const struct image_reader *reader;
+    const keyed_vec *likely;
+    uint64_t *ends;
+};
+
+enum { PEEKS_IN_TASK = 256 };
+
+static void peek_at_units(void *context, size_t task, size_t worker)
+{
+    (void)worker;
+    const struct peek_job *job = context;
+    for (size_t i = task * PEEKS_IN_TASK; i < MIN((task + 1) * PEEKS_IN_TASK, job->likely->count);
+         i++)
+        job->ends[i] = peek_at_unit(job->file, job->reader, job->likely->items[i].key);
+}
+
+void dwarf_walk_units_by(struct dwarf_file *file, const struct image_reader *reader,
+                         const keyed_vec *likely)
 {
     pthread_mutex_lock(&file->walk_lock);
-    walk_units(file, UINT64_MAX, reader);
+    size_t size = file->sections[DEBUG_INFO]->size;
+    struct peek_job job = {file, reader, likely, memory_zeroed(likely->count, sizeof *job.ends)};
+    if (file->walked < size)
+        parallel_for(howmany(likely->count, PEEKS_IN_TASK), true, peek_at_units, &job);
+    for (size_t next = 0; file->walked < size;) {
+        while (next < likely->count && likely->items[next].key < file->walked)
+            next++;
+        uint64_t end = next < likely->count && likely->items[next].key == file->walked
+                           ? job.ends[next]
+                           : peek_at_unit(file, reader, file->walked);
+        if (end == 0) {
+            walk_units(file, file->walked);
+            continue;
+        }
+        VEC_PUSH(&file->unit_offsets) = file->walked;
+        file->walked = end;
+    }
+    free(job.ends);
     pthread_mutex_unlock(&file->walk_lock);
 }
 
 const uint64_t *dwarf_unit_offsets(struct dwarf_file *file, size_t *count)
 {
     pthread_mutex_lock(&file->walk_lock);
-    walk_units(file, UINT64_MAX, NULL);
+    walk_units(file, UINT64_MAX);
     pthread_mutex_unlock(&file->walk_lock);
     *count = file->unit_offsets.count;
     return file->unit_offsets.items;

@@ -125,8 +125,10 @@ bool dwarf_unit_offset_around(struct dwarf_file *file, uint64_t offset, uint64_t
 bool dwarf_unit_offset(struct dwarf_file *file, size_t index, uint64_t *unit_offset);
 
 /* Lists all units now, reading their lengths through `reader` instead of the mapping. That is
- * quicker if few of them will be parsed. */
-void dwarf_walk_units_by(struct dwarf_file *file, const struct image_reader *reader);
+ * quicker if few of them will be parsed. The sorted keys of `likely` are offsets where units
+ * probably start, and are read on all processors. */
+void dwarf_walk_units_by(struct dwarf_file *file, const struct image_reader *reader,
+                         const keyed_vec *likely);
 
 /* Returns the offsets of all units, in order. After a unit whose length is damaged, the list
  * resumes at the next bytes that look like a unit's header. */

@@ -29,6 +29,15 @@ struct line_opcodes {
     enum address_rule address_rule;
 };
 
+/* DWARF 2 leaves these two opcodes to vendors, who may have given them operands. */
+static inline bool line_opcodes_are_standard(const struct line_opcodes *opcodes)
+{
+    for (unsigned opcode = DW_LNS_set_prologue_end; opcode <= DW_LNS_set_epilogue_begin; opcode++)
+        if (opcode < opcodes->first_special && opcodes->operand_counts[opcode - 1] != 0)
+            return false;
+    return true;
+}
+
 struct line_machine {
     struct cursor cursor;
     uint64_t address;

@@ -128,19 +128,10 @@ static void tabulate(struct line_skip_table *skip_table)
     }
 }
 
-/* DWARF 2 leaves these two opcodes to vendors, who may have given them operands. */
-static bool has_standard_flags(const struct line_opcodes *opcodes)
-{
-    for (unsigned opcode = DW_LNS_set_prologue_end; opcode <= DW_LNS_set_epilogue_begin; opcode++)
-        if (opcode < opcodes->first_special && opcodes->operand_counts[opcode - 1] != 0)
-            return false;
-    return true;
-}
-
 const struct line_skip_table *line_skip_table_get(const struct line_opcodes *opcodes,
                                                   struct scratch *scratch)
 {
-    if (!has_standard_flags(opcodes))
+    if (!line_opcodes_are_standard(opcodes))
         return NULL;
     if (!scratch->line_skip_table)
         scratch->line_skip_table = memory_zeroed(1, sizeof *scratch->line_skip_table);

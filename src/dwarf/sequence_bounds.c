@@ -1,261 +1,230 @@
 #include "dwarf/sequence_bounds.h"
 
+#include "base/byte_vector.h"
 #include "base/cursor.h"
-#include "base/memory.h"
 #include "base/sort.h"
 #include "base/threads.h"
-#include "base/vec.h"
 #include "dwarf/line_machine.h"
 #include "dwarf/lines.h"
 
 #include <dwarf.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
+#include <stdatomic.h>
 #include <sys/param.h>
 
 /* An address is preceded by three bytes: a zero, the length, and DW_LNE_set_address. */
-enum { PREFIX_SIZE = 3 };
+enum { PREFIX_SIZE = 3, PART_SIZE = 1 << 20 };
 
-typedef uint8_t byte_vector __attribute__((vector_size(16)));
-
-static byte_vector load_vector(const uint8_t *bytes)
-{
-    byte_vector vector;
-    memcpy(&vector, bytes, sizeof vector);
-    return vector;
-}
-
-/* True if the prefix starts at any of a vector's worth of bytes. */
-static bool has_prefix(const uint8_t *bytes, const uint8_t *prefix)
-{
-    byte_vector hits =
-        (byte_vector)((load_vector(bytes) == prefix[0]) & (load_vector(bytes + 1) == prefix[1]) &
-                      (load_vector(bytes + 2) == prefix[2]));
-    uint64_t halves[2];
-    memcpy(halves, &hits, sizeof halves);
-    return (halves[0] | halves[1]) != 0;
-}
+struct start_search {
+    struct dwarf_file *file;
+    struct cursor section;
+    uint8_t address_size;
+    address_visitor *visit;
+    void *context;
+};
 
 /* memmem takes several times as long for so short a pattern. */
+static void search_part(void *context, size_t part, size_t worker)
+{
+    (void)worker;
+    const struct start_search *search = context;
+    uint8_t size = search->address_size, length = 1 + size;
+    size_t total = cursor_left(&search->section), end = MIN((part + 1) * PART_SIZE, total);
+    for (size_t at = part * PART_SIZE; at < end; at += VECTOR_SIZE) {
+        uint8_t padded[VECTOR_SIZE + PREFIX_SIZE];
+        const uint8_t *bytes =
+            vector_pad(search->section.at + at, total - at, padded, sizeof padded);
+        for (uint64_t hits = vector_bits(
+                 (byte_vector)((vector_load(bytes) == 0) & (vector_load(bytes + 1) == length) &
+                               (vector_load(bytes + 2) == DW_LNE_set_address)));
+             hits; hits &= hits - 1) {
+            struct cursor operand = search->section;
+            cursor_skip(&operand, at + (size_t)__builtin_ctzll(hits) + PREFIX_SIZE);
+            uint64_t address = cursor_uint(&operand, size);
+            if (!operand.failed)
+                search->visit(search->context,
+                              address_convert(search->file->address_rule, address, size));
+        }
+    }
+}
+
 void sequence_bounds_visit_starts(struct dwarf_file *file, uint8_t size, address_visitor *visit,
                                   void *context)
 {
-    const uint8_t prefix[PREFIX_SIZE] = {0, 1 + size, DW_LNE_set_address};
-    size_t opcode_size = PREFIX_SIZE + size;
-    struct cursor cursor = dwarf_cursor(file, DEBUG_LINE, 0);
-    while (cursor_left(&cursor) >= opcode_size) {
-        while (cursor_left(&cursor) >= sizeof(byte_vector) + opcode_size &&
-               !has_prefix(cursor.at, prefix))
-            cursor.at += sizeof(byte_vector);
-        for (size_t i = 0; i < sizeof(byte_vector) && cursor_left(&cursor) >= opcode_size; i++) {
-            struct cursor operand = cursor;
-            if (memcmp(cursor.at++, prefix, PREFIX_SIZE) == 0 && cursor_skip(&operand, PREFIX_SIZE))
-                visit(context,
-                      address_convert(file->address_rule, cursor_uint(&operand, size), size));
-        }
-    }
+    struct start_search search = {file, dwarf_cursor(file, DEBUG_LINE, 0), size, visit, context};
+    parallel_for(howmany(cursor_left(&search.section), PART_SIZE), true, search_part, &search);
 }
 
-enum { TABLE_STATE_COUNT = 8 }; /* as many as a word has bytes */
+enum { BLOCK_SIZE = 64, LOOK_AHEAD = 3, LEB128_MORE = 0x80 };
 
-/* Fast-forwards a line machine's address alone. With no line, file or column to track, it needs
- * fewer states than line_skip.c and runs about twice as fast. Zero it before the first
- * prepare_table. */
-struct address_table {
-    struct line_opcodes opcodes;
-    uint64_t next_states[UINT8_MAX + 1]; /* for each byte, a byte for each state */
-    uint8_t operations[UINT8_MAX + 1][TABLE_STATE_COUNT];
+/* A bit for each byte of a block, for what it would do if it were an opcode. */
+struct block {
+    uint64_t takes_number; /* A discriminator counts as two such opcodes: 0 2, and 4 N. */
+    uint64_t is_large;     /* a special opcode, or a digit that does not end its number */
+    uint64_t is_rare;      /* It may set the address, end the sequence or advance far. */
 };
 
-/* How the next byte is interpreted. In the last three states, the full line machine must take over
- * at the start of the opcode, which is one, two or three bytes back. */
-enum state {
-    OPCODE,
-    IGNORED_NUMBER,
-    OPERATION_COUNT,
-    EXTENDED_SIZE,
-    EXTENDED_OPCODE,
-    DISCRIMINATOR,
-    STOP_ONE_BACK,
-    STOP_TWO_BACK,
-    STOP_THREE_BACK,
+static struct block classify(const uint8_t *bytes, uint8_t first_special)
+{
+    struct block block = {0};
+#pragma GCC unroll 4
+    for (size_t i = 0; i < BLOCK_SIZE; i += VECTOR_SIZE) {
+        byte_vector byte = vector_load(bytes + i), next = vector_load(bytes + i + 1);
+        byte_vector is_discriminator =
+            (byte_vector)((next == 2) & (vector_load(bytes + i + 2) == DW_LNE_set_discriminator)) &
+            ~vector_load(bytes + i + 3);
+        byte_vector is_rare = ((byte_vector)(byte == 0) & ~is_discriminator) |
+                              ((byte_vector)(byte == DW_LNS_advance_pc) & next) |
+                              (byte_vector)(byte == DW_LNS_fixed_advance_pc) |
+                              (byte_vector)((byte >= DW_LNS_set_isa) & (byte < first_special));
+        block.takes_number |=
+            vector_bits((byte_vector)((byte <= DW_LNS_set_column) & (byte != DW_LNS_copy))) << i;
+        block.is_large |= vector_bits(byte) << i;
+        block.is_rare |= vector_bits(is_rare) << i;
+    }
+    return block;
+}
+
+/* Returns the bytes that an operand follows. A byte that takes a number turns that from false to
+ * true, or as an operand back to false. A large byte leaves it as it was, and any other clears it.
+ * So it is the parity of the bytes that take a number, since the last one that cleared it. */
+static uint64_t find_operands(struct block block, bool starts_in_operand)
+{
+    uint64_t keeps = block.takes_number | block.is_large;
+    uint64_t parity = block.takes_number ^ starts_in_operand;
+#pragma GCC unroll 6
+    for (unsigned shift = 1; shift < BLOCK_SIZE; shift *= 2)
+        parity ^= parity << shift;
+    /* The carry runs through each stretch that follows an odd parity. */
+    uint64_t is_inverted = (keeps + ((parity & ~keeps) << 1)) ^ keeps;
+    return (parity ^ is_inverted) & keeps;
+}
+
+/* Returns how many bytes come before the first rare opcode. */
+static size_t count_common_bytes(struct cursor program, uint8_t first_special)
+{
+    size_t size = cursor_left(&program);
+    bool is_in_operand = false;
+    for (size_t at = 0; at < size; at += BLOCK_SIZE) {
+        uint8_t padded[BLOCK_SIZE + LOOK_AHEAD];
+        const uint8_t *bytes = vector_pad(program.at + at, size - at, padded, sizeof padded);
+        struct block block = classify(bytes, first_special);
+        uint64_t precedes_operand = find_operands(block, is_in_operand);
+        uint64_t stops = block.is_rare & ~(precedes_operand << 1 | is_in_operand);
+        if (stops)
+            return MIN(at + (size_t)__builtin_ctzll(stops), size);
+        is_in_operand = precedes_operand >> (BLOCK_SIZE - 1);
+    }
+    return size;
+}
+
+/* Skips the common opcodes at the cursor, and returns the most that they add to the address. */
+static uint64_t skip_common_opcodes(struct cursor *program, const struct line_opcodes *opcodes)
+{
+    size_t count = count_common_bytes(*program, opcodes->first_special);
+    cursor_skip(program, count);
+    return (uint64_t)count * opcodes->instruction_size *
+           MAX(line_special_operations(opcodes, UINT8_MAX), LEB128_MORE / 2);
+}
+
+struct extent {
+    uint64_t low, high;
 };
 
-enum { LEB128_MORE = 0x80 };
-
-static enum state state_after_standard(const struct line_opcodes *opcodes, uint8_t opcode)
+/* Takes one sequence off the program, and runs only its rare opcodes. Returns an extent that holds
+ * all its rows, and is everything if the sequence is seen to step back. */
+static struct extent estimate_sequence(struct cursor *program, const struct line_opcodes *opcodes)
 {
-    switch (opcode) {
-    case 0:
-        return EXTENDED_SIZE;
-    case DW_LNS_advance_pc:
-        return OPERATION_COUNT;
-    case DW_LNS_advance_line:
-    case DW_LNS_set_file:
-    case DW_LNS_set_column:
-        return IGNORED_NUMBER;
-    case DW_LNS_copy:
-    case DW_LNS_negate_stmt:
-    case DW_LNS_set_basic_block:
-    case DW_LNS_const_add_pc:
-        return OPCODE;
-    case DW_LNS_fixed_advance_pc:
-        return STOP_ONE_BACK;
-    default:
-        return opcodes->operand_counts[opcode - 1] == 0 ? OPCODE : STOP_ONE_BACK;
-    }
-}
-
-static enum state state_after(const struct line_opcodes *opcodes, enum state state, uint8_t byte)
-{
-    switch (state) {
-    case OPCODE:
-        return byte >= opcodes->first_special ? OPCODE : state_after_standard(opcodes, byte);
-    case IGNORED_NUMBER:
-        return byte & LEB128_MORE ? IGNORED_NUMBER : OPCODE;
-    case OPERATION_COUNT:
-        return byte & LEB128_MORE ? STOP_TWO_BACK : OPCODE;
-    case EXTENDED_SIZE:
-        return byte == 2 ? EXTENDED_OPCODE : STOP_TWO_BACK;
-    case EXTENDED_OPCODE:
-        return byte == DW_LNE_set_discriminator ? DISCRIMINATOR : STOP_THREE_BACK;
-    default:
-        return OPCODE;
-    }
-}
-
-static uint8_t operations_of_opcode(const struct line_opcodes *opcodes, uint8_t opcode)
-{
-    if (opcode >= opcodes->first_special)
-        return (uint8_t)line_special_operations(opcodes, opcode);
-    return opcode == DW_LNS_const_add_pc ? (uint8_t)line_special_operations(opcodes, UINT8_MAX) : 0;
-}
-
-/* Fills in the table, unless it was last prepared for equivalent opcodes. */
-static void prepare_table(struct address_table *address_table, const struct line_opcodes *opcodes)
-{
-    struct line_opcodes last = address_table->opcodes;
-    address_table->opcodes = *opcodes;
-    if (last.first_special == opcodes->first_special && last.line_range == opcodes->line_range &&
-        memcmp(last.operand_counts, opcodes->operand_counts, last.first_special - 1U) == 0)
-        return;
-    for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
-        address_table->next_states[byte] = 0;
-        for (enum state state = OPCODE; state < STOP_ONE_BACK; state++) {
-            uint64_t next = state_after(opcodes, state, (uint8_t)byte);
-            address_table->next_states[byte] |= next * CHAR_BIT << state * CHAR_BIT;
+    struct line_machine machine = {.cursor = *program};
+    struct extent extent = {UINT64_MAX, 0};
+    uint64_t skipped = 0; /* how far the true address may be above the machine's */
+    bool steps_back = false;
+    enum line_event event;
+    do {
+        uint64_t previous = machine.address;
+        machine.addresses_set = 0;
+        event = line_machine_run(&machine, opcodes, NULL);
+        if (machine.addresses_set > 0)
+            skipped = 0;
+        if (event == LINE_ROW) {
+            extent.low = MIN(extent.low, machine.address);
+            skipped += skip_common_opcodes(&machine.cursor, opcodes);
         }
-        address_table->operations[byte][OPCODE] = operations_of_opcode(opcodes, (uint8_t)byte);
-        address_table->operations[byte][OPERATION_COUNT] = byte & LEB128_MORE ? 0 : (uint8_t)byte;
-    }
+        steps_back |= machine.address < previous || machine.address + skipped < skipped;
+        extent.high = MAX(extent.high, machine.address + skipped);
+    } while (event == LINE_ROW);
+    *program = machine.cursor;
+    return steps_back ? (struct extent){0, UINT64_MAX} : extent;
 }
 
-/* Moves the machine up to the next opcode that is rare, sets the address or ends the sequence.
- * After that, only the addresses of its rows are valid. */
-static void skip_addresses(const struct address_table *address_table, struct line_machine *machine)
+/* Takes one sequence off the program, and runs all of it. */
+static struct extent measure_sequence(struct cursor *program, const struct line_opcodes *opcodes)
 {
-    const uint8_t *at = machine->cursor.at;
-    const uint8_t *end = machine->cursor.end;
-    uint64_t operations = 0;
-    /* The state is kept as the bit position of its byte in next_states, so that each step waits for
-     * only one shift. */
-    uint8_t shift = OPCODE;
-#pragma GCC unroll 8
-    for (size_t left = (size_t)(end - at); left > 0; left--) {
-        uint8_t byte = *at++;
-        operations += address_table->operations[byte][shift / CHAR_BIT];
-        shift = (uint8_t)(address_table->next_states[byte] >> shift);
-        if (shift >= STOP_ONE_BACK * CHAR_BIT) {
-            at -= 1 + shift / CHAR_BIT - STOP_ONE_BACK;
-            break;
-        }
-    }
-    machine->cursor.at = at;
-    line_machine_advance(machine, &address_table->opcodes, operations);
+    struct line_machine machine = {.cursor = *program};
+    struct extent extent = {UINT64_MAX, 0};
+    while (line_machine_run(&machine, opcodes, NULL) == LINE_ROW)
+        extent =
+            (struct extent){MIN(extent.low, machine.address), MAX(extent.high, machine.address)};
+    *program = machine.cursor;
+    /* If the sequence ends below its highest row, that row has no known end. */
+    extent.high = machine.address < extent.high ? UINT64_MAX : machine.address;
+    return extent;
 }
 
-struct worker_bounds {
-    struct address_table address_table;
-    keyed_vec extents; /* each from its key up to its value */
-};
-
-struct bounds_job {
+struct cover_job {
     struct dwarf_file *file;
-    VEC(uint64_t) tables;
-    struct worker_bounds workers[PARALLEL_MAX_WORKERS];
+    const keyed_vec *addresses;
+    atomic_size_t next_table;
+    atomic_bool may_cover;
 };
 
-static const struct keyed everything = {0, UINT64_MAX};
-
-static void measure_program(struct worker_bounds *bounds, struct cursor program)
+static bool has_address(const struct cover_job *job, struct extent extent)
 {
-    while (cursor_left(&program) > 0) {
-        struct line_machine machine = {.cursor = program};
-        uint64_t low = UINT64_MAX;
-        uint64_t high = 0;
-        enum line_event event;
-        do {
-            event = line_machine_run(&machine, &bounds->address_table.opcodes, NULL);
-            high = MAX(high, machine.address);
-            if (event == LINE_ROW) {
-                low = MIN(low, machine.address);
-                skip_addresses(&bounds->address_table, &machine);
-                low = MIN(low, machine.address);
-                high = MAX(high, machine.address);
-            }
-        } while (event == LINE_ROW);
-        /* If the sequence stepped back, its highest row has no known end. */
-        VEC_PUSH(&bounds->extents) =
-            (struct keyed){low, machine.address < high ? UINT64_MAX : high};
-        program = machine.cursor;
-    }
+    size_t first = search_keyed(job->addresses->items, job->addresses->count, extent.low);
+    return first < job->addresses->count &&
+           (job->addresses->items[first].key < extent.high || extent.high == UINT64_MAX);
 }
 
-static void measure_table(void *context, size_t index, size_t worker)
+/* Only the few sequences that start not far below an address are run. */
+static bool table_may_cover(const struct cover_job *job, uint64_t offset)
 {
-    struct bounds_job *job = context;
     struct cursor program;
     struct line_opcodes opcodes;
-    struct worker_bounds *bounds = &job->workers[worker];
-    if (!lines_find_program(job->file, job->tables.items[index], &opcodes, &program)) {
-        VEC_PUSH(&bounds->extents) = everything;
-        return;
+    if (!lines_find_program(job->file, offset, &opcodes, &program))
+        return true;
+    bool can_skip = line_opcodes_are_standard(&opcodes) &&
+                    opcodes.first_special > DW_LNS_fixed_advance_pc &&
+                    opcodes.first_special <= LEB128_MORE;
+    while (cursor_left(&program) > 0) {
+        struct cursor rest = program;
+        if (can_skip && !has_address(job, estimate_sequence(&rest, &opcodes)))
+            program = rest;
+        else if (has_address(job, measure_sequence(&program, &opcodes)))
+            return true;
     }
-    prepare_table(&bounds->address_table, &opcodes);
-    measure_program(bounds, program);
+    return false;
 }
 
-static void list_tables(struct bounds_job *job)
+/* Each worker takes the next table itself, since listing them all first would fault in the whole
+ * section on one thread. */
+static void check_tables(void *context, size_t task, size_t worker)
 {
-    for (uint64_t offset = 0; offset < job->file->sections[DEBUG_LINE]->size;) {
-        uint8_t offset_size;
-        struct cursor table = dwarf_record(job->file, DEBUG_LINE, offset, &offset_size);
-        if (table.failed) {
-            VEC_PUSH(&job->workers[MAIN_WORKER].extents) = everything;
-            return;
-        }
-        if (cursor_left(&table) > 0) /* Zeros are a linker's padding. */
-            VEC_PUSH(&job->tables) = offset;
-        offset = dwarf_record_end(&table);
+    (void)task, (void)worker;
+    struct cover_job *job = context;
+    for (size_t offset;
+         !job->may_cover && (offset = job->next_table) < job->file->sections[DEBUG_LINE]->size;) {
+        struct cursor table = dwarf_record(job->file, DEBUG_LINE, offset, &(uint8_t){0});
+        if (table.failed ||
+            (atomic_compare_exchange_strong(&job->next_table, &offset, dwarf_record_end(&table)) &&
+             cursor_left(&table) > 0 /* Zeros are a linker's padding. */ &&
+             table_may_cover(job, offset)))
+            job->may_cover = true;
     }
 }
 
-struct span_map sequence_bounds_map(struct dwarf_file *file, bool use_threads,
-                                    struct scratch *scratch)
+bool sequence_bounds_may_cover(struct dwarf_file *file, const keyed_vec *addresses,
+                               bool use_threads)
 {
-    struct bounds_job *job = memory_zeroed(1, sizeof *job);
-    job->file = file;
-    list_tables(job);
-    parallel_for(job->tables.count, use_threads, measure_table, job);
-
-    for (size_t worker = 0; worker < PARALLEL_MAX_WORKERS; worker++) {
-        keyed_vec *extents = &job->workers[worker].extents;
-        for (size_t i = 0; i < extents->count; i++)
-            span_builder_add(&scratch->spans, extents->items[i].key, extents->items[i].value, 0, 0);
-        VEC_FREE(extents);
-    }
-    VEC_FREE(&job->tables);
-    free(job);
-    return span_builder_finish(&scratch->spans, dwarf_arena(file, scratch));
+    struct cover_job job = {.file = file, .addresses = addresses};
+    parallel_for(PARALLEL_MAX_WORKERS, use_threads, check_tables, &job);
+    return job.may_cover;
 }

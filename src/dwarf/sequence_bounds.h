@@ -4,9 +4,8 @@
 #ifndef DWARF_SEQUENCE_BOUNDS_H
 #define DWARF_SEQUENCE_BOUNDS_H
 
-#include "base/span_map.h"
+#include "base/sort.h"
 #include "dwarf/file.h"
-#include "dwarf/scratch.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -14,13 +13,14 @@
 typedef void address_visitor(void *context, uint64_t address);
 
 /* Visits the operand of everything that looks like DW_LNE_set_address with an address of `size`
- * bytes. It runs no program, so some of the addresses may be chance patterns. */
+ * bytes. It runs no program, so some of the addresses may be chance patterns. Several
+ * threads may visit at once. */
 void sequence_bounds_visit_starts(struct dwarf_file *file, uint8_t size, address_visitor *visit,
                                   void *context);
 
-/* Runs every program, and returns a map of the addresses in sequences. If it cannot read one, the
- * map has every address. */
-struct span_map sequence_bounds_map(struct dwarf_file *file, bool use_threads,
-                                    struct scratch *scratch);
+/* False if no sequence covers any of the addresses, which are the keys and are sorted. A table that
+ * cannot be read may cover anything. */
+bool sequence_bounds_may_cover(struct dwarf_file *file, const keyed_vec *addresses,
+                               bool use_threads);
 
 #endif

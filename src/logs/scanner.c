@@ -1,5 +1,6 @@
 #include "logs/scanner.h"
 
+#include "base/byte_vector.h"
 #include "base/compiler.h"
 #include "base/memory.h"
 #include "base/problem.h"
@@ -378,14 +379,12 @@ static void advance(struct log_scanner *scanner, size_t length, uint64_t line_co
 
 static uint64_t count_newlines(struct text text)
 {
-    typedef uint8_t block __attribute__((vector_size(16)));
     uint64_t count = 0;
-    while (text_length(text) >= sizeof(block)) {
-        block counts = {0}, bytes;
-        for (size_t i = MIN(text_length(text) / sizeof bytes, UINT8_MAX); i > 0; i--) {
-            memcpy(&bytes, text.start, sizeof bytes);
-            counts -= (block)(bytes == '\n');
-            text.start += sizeof bytes;
+    while (text_length(text) >= VECTOR_SIZE) {
+        byte_vector counts = {0};
+        for (size_t i = MIN(text_length(text) / VECTOR_SIZE, UINT8_MAX); i > 0; i--) {
+            counts -= (byte_vector)(vector_load(text.start) == '\n');
+            text.start += VECTOR_SIZE;
         }
         for (size_t i = 0; i < sizeof counts; i++)
             count += counts[i];

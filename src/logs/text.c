@@ -1,5 +1,7 @@
 #include "logs/text.h"
 
+#include "base/byte_vector.h"
+
 #include <sys/param.h>
 
 enum { MOST_HEX_DIGITS = 16, FEWEST_BARE_DIGITS = 6 };
@@ -57,32 +59,24 @@ bool take_number(struct text *text, struct number *number)
     return true;
 }
 
-enum { BLOCK_SIZE = 16 };
-
 /* Returns the first place at which a number may start: "0x", or a long enough run of digits. It is
  * vectorized because a branch for each word would dominate the cost of most lines. */
 static const char *find_number(struct text text)
 {
-    typedef uint8_t block __attribute__((vector_size(BLOCK_SIZE)));
-    for (; !text_is_empty(text); text.start += MIN(text_length(text), BLOCK_SIZE)) {
-        uint8_t padded[BLOCK_SIZE + FEWEST_BARE_DIGITS] = {0};
-        const void *bytes = text_length(text) >= sizeof padded
-                                ? text.start
-                                : memcpy(padded, text.start, text_length(text));
-        block first, second, is_run = ~(block){0};
+    for (; !text_is_empty(text); text.start += MIN(text_length(text), VECTOR_SIZE)) {
+        uint8_t padded[VECTOR_SIZE + FEWEST_BARE_DIGITS];
+        const uint8_t *bytes = vector_pad(text.start, text_length(text), padded, sizeof padded);
+        byte_vector is_run = ~(byte_vector){0};
 #pragma GCC unroll 8
         for (size_t i = 0; i < FEWEST_BARE_DIGITS; i++) {
-            memcpy(&first, (const char *)bytes + i, sizeof first);
-            is_run &= (block)(first - '0' < 10) | (block)((first | 0x20) - 'a' < 6);
+            byte_vector byte = vector_load(bytes + i);
+            is_run &= (byte_vector)((byte - '0' < 10) | ((byte | 0x20) - 'a' < 6));
         }
-        memcpy(&first, bytes, sizeof first);
-        memcpy(&second, (const char *)bytes + 1, sizeof second);
-        block found = is_run | ((block)(first == '0') & (block)((second | 0x20) == 'x'));
-        uint64_t halves[2];
-        memcpy(halves, &found, sizeof halves);
-        for (size_t i = 0; halves[0] | halves[1]; i++)
-            if (found[i])
-                return text.start + i;
+        uint64_t found =
+            vector_bits(is_run | (byte_vector)((vector_load(bytes) == '0') &
+                                               ((vector_load(bytes + 1) | 0x20) == 'x')));
+        if (found)
+            return text.start + __builtin_ctzll(found);
     }
     return NULL;
 }

@@ -1,5 +1,6 @@
 /* Writes random line programs while keeping the rows that they mean, and reads them back. */
 #include "dwarf/lines.h"
+#include "dwarf/sequence_bounds.h"
 #include "suites.h"
 
 enum { OPCODE_COUNT = 3000, START = 1 << 20, LENGTH_SIZE = 4 };
@@ -128,18 +129,21 @@ static void put_opcode(struct writer *writer, uint8_t opcode)
     }
 }
 
-/* Returns the end of its one sequence. */
-static uint64_t put_program(struct writer *writer)
+/* Returns the end of its one sequence, which is far off unless `ends_near`. */
+static uint64_t put_program(struct writer *writer, unsigned opcode_count, bool ends_near)
 {
     put_header(writer);
     writer->state.row = (struct row){.file = 1, .line = 1};
     put_address(writer, START);
     put_opcode(writer, DW_LNS_copy);
-    for (int i = 0; i < OPCODE_COUNT; i++) {
+    for (unsigned i = 0; i < opcode_count; i++) {
         uint64_t kinds = random_bits(3) ? DW_LNS_fixed_advance_pc : 16;
         put_opcode(writer, (uint8_t)(random_bits(2) ? random_bits(8) % kinds : random_bits(8)));
     }
-    put_address(writer, INT32_MAX);
+    if (ends_near)
+        put_opcode(writer, DW_LNS_const_add_pc);
+    else
+        put_address(writer, INT32_MAX);
     put(writer, DW_LNE_end_sequence << 16 | 1 << 8, 3);
     uint32_t length = htole32(writer->bytes.count - LENGTH_SIZE);
     memcpy(writer->bytes.items, &length, sizeof length);
@@ -193,9 +197,9 @@ static void check_table(const struct writer *writer, const struct line_table *ta
     VEC_FREE(&meant);
 }
 
-static void check_random_program(struct scratch *scratch)
+static struct writer random_writer(void)
 {
-    struct writer writer = {
+    return (struct writer){
         .instruction_size = 1 << random_bits(2),
         .operations_per_instruction = random_bits(3) ? 1 : 3,
         .first_special = random_bits(1) ? 13 : 10 + random_bits(8) % 6,
@@ -204,7 +208,12 @@ static void check_random_program(struct scratch *scratch)
         .has_vendor_opcode = random_bits(3) == 0,
         .steps_back = random_bits(3) == 0,
     };
-    uint64_t end = put_program(&writer);
+}
+
+static void check_random_program(struct scratch *scratch)
+{
+    struct writer writer = random_writer();
+    uint64_t end = put_program(&writer, OPCODE_COUNT, false);
     struct blob section;
     blob_init(&section, writer.bytes.items, writer.bytes.count);
     struct log_sink silent = {0};
@@ -240,6 +249,35 @@ START_TEST(finds_the_rows_that_were_written)
 }
 END_TEST
 
+static bool may_cover(struct dwarf_file *file, uint64_t address)
+{
+    struct keyed wanted = {.key = address};
+    return sequence_bounds_may_cover(file, &(keyed_vec){.items = &wanted, .count = 1}, false);
+}
+
+START_TEST(bounds_a_sequence_exactly)
+{
+    random_seed(_i);
+    size_t wrong = 0;
+    for (int i = 0; i < 200; i++) {
+        struct writer writer = random_writer();
+        writer.steps_back = false;
+        uint64_t end = put_program(&writer, random_bits(9), true);
+        struct blob section;
+        blob_init(&section, writer.bytes.items, writer.bytes.count);
+        struct dwarf_file file;
+        dwarf_file_init(&file, NULL, NULL, false, false);
+        file.sections[DEBUG_LINE] = &section;
+        wrong += may_cover(&file, START - 1) || may_cover(&file, end) ||
+                 (end > START && !may_cover(&file, end - 1));
+        dwarf_file_destroy(&file);
+        VEC_FREE(&writer.bytes);
+        VEC_FREE(&writer.rows);
+    }
+    ck_assert_uint_eq(wrong, 0);
+}
+END_TEST
+
 START_TEST(divides_every_special_opcode_exactly)
 {
     size_t wrong = 0;
@@ -256,5 +294,6 @@ END_TEST
 void add_lines_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, finds_the_rows_that_were_written, 0, 32);
+    tcase_add_loop_test(tests, bounds_a_sequence_exactly, 0, 16);
     tcase_add_test(tests, divides_every_special_opcode_exactly);
 }

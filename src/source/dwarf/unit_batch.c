@@ -56,14 +56,6 @@ static bool list_unanswered(struct unit_batch *batch, const struct unit_lookup *
     return has_any;
 }
 
-static bool are_all_without_lines(const struct unit_batch *batch)
-{
-    for (size_t i = 0; i < batch->by_unit.count; i++)
-        if (!unit_index_rules_out_lines(batch->index, batch->by_unit.items[i].key))
-            return false;
-    return true;
-}
-
 /* Replaces each address with its unit, and drops those that have none. */
 static void find_units(struct unit_batch *batch, enum tier tier)
 {
@@ -144,7 +136,7 @@ void unit_batch_run(struct unit_batch *batch, struct unit_lookup *lookups, size_
             continue;
         /* A large batch nearly always needs TIER_LINES, so trying to rule it out wastes time. */
         if (tier == TIER_LINES && !use_threads && batch->wait_count < MANY_WAITS &&
-            are_all_without_lines(batch))
+            unit_index_rules_out_lines(batch->index, &batch->by_unit))
             continue;
         unit_index_build(batch->index, tier, use_threads);
         find_units(batch, tier);

@@ -27,6 +27,9 @@
 /* From these sizes on, reading all the line tables or all the roots repays starting threads. */
 enum { THREADED_LINES_SIZE = 1 << 20, THREADED_ROOTS_SIZE = 32 << 20 };
 
+/* This many scans of the line tables cost about as much as building TIER_LINES. */
+enum { LINE_SCAN_LIMIT = 8 };
+
 /* A unit that a trie can lead to. The trie's values index an array of these. */
 struct unit_entry {
     uint64_t offset;
@@ -50,9 +53,9 @@ struct unit_index {
     unsigned built_tiers;
 
     VEC(uint64_t) partial_units; /* and type units: those whose roots have no code */
-    bool *has_sequence;          /* for each section, or NULL until it is needed */
-    bool has_line_extents;
-    struct span_map line_extents, rangeless_functions;
+    atomic_bool *has_sequence;   /* for each section, or NULL until it is needed */
+    unsigned line_scan_count;
+    struct span_map rangeless_functions; /* made for the first scan of the lines */
 };
 
 struct unit_index *unit_index_open(struct unit_cache *cache)
@@ -148,7 +151,7 @@ static bool walk_past_listed(const struct unit_index *index, const keyed_vec *li
     if (size / SMALL_UNIT_SIZE >= listed->count && size >= THREADED_LINES_SIZE) {
         const struct object *object = index->cache->info->dwarf_object;
         struct image_reader reader = image_reader_open(&object->image, object->path);
-        dwarf_walk_units_by(file, &reader);
+        dwarf_walk_units_by(file, &reader, listed);
         image_reader_close(&reader);
     }
     return true;
@@ -290,8 +293,12 @@ static void note_sequence(void *context, uint64_t address)
     struct unit_index *index = context;
     const struct object *object = index->cache->info->object;
     const struct section *section = object_code_section(object, address);
-    if (section && range_is_in_code(object, address, address + 1))
-        index->has_sequence[layout_section_index(&object->layout, section)] = true;
+    if (!section)
+        return;
+    atomic_bool *has_sequence =
+        &index->has_sequence[layout_section_index(&object->layout, section)];
+    if (!*has_sequence && range_is_in_code(object, address, address + 1))
+        *has_sequence = true;
 }
 
 /* A section that is not executable seldom holds code, and a variable is not worth reading every
@@ -302,7 +309,8 @@ static bool may_have_rows(struct unit_index *index, const struct section *sectio
     if (section->is_code)
         return true;
     if (!index->has_sequence) {
-        index->has_sequence = memory_zeroed(info->object->layout.section_count, sizeof(bool));
+        index->has_sequence =
+            memory_zeroed(info->object->layout.section_count, sizeof(atomic_bool));
         /* A 32-bit file may have shorter addresses, as on AVR, or longer, as on MIPS. */
         uint8_t shortest = info->object->layout.address_mask == UINT32_MAX ? 2 : 8;
         for (uint8_t size = shortest; size <= 8; size *= 2)
@@ -331,20 +339,19 @@ static struct span_map map_rangeless_functions(struct unit_index *index, struct 
     return span_builder_finish(&index->claims, dwarf_arena(&index->cache->files->main, scratch));
 }
 
-bool unit_index_rules_out_lines(struct unit_index *index, uint64_t address)
+bool unit_index_rules_out_lines(struct unit_index *index, const keyed_vec *addresses)
 {
-    if (index->built_tiers > TIER_LINES)
+    if (index->built_tiers > TIER_LINES || index->line_scan_count == LINE_SCAN_LIMIT)
         return false;
-    if (!index->has_line_extents) {
+    if (index->line_scan_count++ == 0) {
         unit_index_build(index, TIER_ROOTS, false);
-        struct scratch *scratch = unit_cache_scratch(index->cache, MAIN_WORKER);
-        index->line_extents =
-            sequence_bounds_map(&index->cache->files->main, has_many_lines(index), scratch);
-        index->rangeless_functions = map_rangeless_functions(index, scratch);
-        index->has_line_extents = true;
+        index->rangeless_functions =
+            map_rangeless_functions(index, unit_cache_scratch(index->cache, MAIN_WORKER));
     }
-    return span_map_find(&index->line_extents, address) == SPAN_NONE &&
-           span_map_find(&index->rangeless_functions, address) == SPAN_NONE;
+    for (size_t i = 0; i < addresses->count; i++)
+        if (span_map_find(&index->rangeless_functions, addresses->items[i].key) != SPAN_NONE)
+            return false;
+    return !sequence_bounds_may_cover(&index->cache->files->main, addresses, has_many_lines(index));
 }
 
 uint64_t unit_index_find(const struct unit_index *index, enum tier tier, uint64_t address)
