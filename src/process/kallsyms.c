@@ -29,13 +29,13 @@ enum { LAST_SYMBOL_REACH = 2 * SMALLEST_PAGE_SIZE, LONGEST_SYMBOL = 64 << 20, RE
 struct function_owner {
     uint64_t key; /* the hash of its name */
     const char *module;
-    bool is_known;
 };
 
 struct kallsyms {
     byte_vec text;
     VEC(struct kallsyms_symbol) symbols; /* by address */
-    struct table owners;                 /* empty until it is needed */
+    struct table owners;
+    bool has_owners;
     uint64_t lowest_code;
     const char *release;
     struct arena arena;
@@ -201,23 +201,38 @@ uint64_t kallsyms_lowest_code(const struct kallsyms *table)
     return table->lowest_code;
 }
 
-const char *kallsyms_module_of(struct kallsyms *table, const char *name)
+static uint64_t key_of(const char *name)
 {
-    bool is_indexed = table_size(&table->owners) > 0;
-    for (size_t i = 0; i < table->symbols.count && !is_indexed; i++) {
-        const struct kallsyms_symbol *symbol = &table->symbols.items[i];
-        if (!symbol->is_code)
+    return checksum_crc64(name, strlen(name));
+}
+
+/* Lists the modules' functions, and then disowns those whose name some other code has too. */
+static void index_owners(struct kallsyms *table)
+{
+    const struct kallsyms_symbol *symbols = table->symbols.items,
+                                 *end = symbols + table->symbols.count;
+    for (const struct kallsyms_symbol *symbol = symbols; symbol < end; symbol++) {
+        if (!symbol->is_code || !symbol->module)
             continue;
         struct function_owner *owner =
-            table_intern(&table->owners, checksum_crc64(symbol->name, strlen(symbol->name)),
-                         &table->arena, sizeof *owner);
-        owner->module = !owner->is_known || strings_are_equal(owner->module, symbol->module)
-                            ? symbol->module
-                            : NULL;
-        owner->is_known = true;
+            table_intern(&table->owners, key_of(symbol->name), &table->arena, sizeof *owner);
+        owner->module = symbol->module;
     }
-    const struct function_owner *owner =
-        table_find(&table->owners, checksum_crc64(name, strlen(name)));
+    for (const struct kallsyms_symbol *symbol = symbols;
+         symbol < end && table_size(&table->owners) > 0; symbol++) {
+        struct function_owner *owner =
+            symbol->is_code ? table_find(&table->owners, key_of(symbol->name)) : NULL;
+        if (owner && !strings_are_equal(owner->module, symbol->module))
+            owner->module = NULL;
+    }
+    table->has_owners = true;
+}
+
+const char *kallsyms_module_of(struct kallsyms *table, const char *name)
+{
+    if (!table->has_owners)
+        index_owners(table);
+    const struct function_owner *owner = table_find(&table->owners, key_of(name));
     return owner ? owner->module : NULL;
 }
 
