@@ -3,10 +3,12 @@
 #include "base/checksum.h"
 #include "base/compiler.h"
 #include "base/query.h"
+#include "base/threads.h"
 #include "logs/producers.h"
 #include "logs/rule.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     /* perf 6.1 prints file offsets, and later releases print addresses. This tells them apart: no
@@ -127,6 +129,61 @@ void perf_chains_forget(struct perf_chains *chains)
     table_free(&chains->files);
     arena_free(&chains->arena);
     chains->above.entry = 0;
+}
+
+struct split_job {
+    struct perf_splitter *splitter;
+    const struct perf_chains *chains;
+    struct text text;
+    split_line_reader *read;
+    void *context;
+};
+
+static void split_part(void *context, size_t part, size_t worker)
+{
+    (void)worker;
+    const struct split_job *job = context;
+    split_line_vec lines = job->splitter->parts[part % PARTS_AHEAD];
+    lines.count = 0;
+    for (struct text rest = text_part(job->text, part); !text_is_empty(rest);) {
+        struct text line = take_line(&rest);
+        VEC_PUSH(&lines) = (struct split_line){
+            line, text_starts_with(line, "\t") ? perf_text_of(line) : (struct perf_text){.key = 0}};
+    }
+    job->splitter->parts[part % PARTS_AHEAD] = lines;
+}
+
+static void read_part(void *context, size_t part, size_t worker)
+{
+    (void)worker;
+    const size_t ahead = 8;
+    const struct split_job job = *(const struct split_job *)context;
+    const struct hash_index *index = &job.chains->index;
+    const split_line_vec lines = job.splitter->parts[part % PARTS_AHEAD];
+    for (size_t i = 0; i < lines.count; i++) {
+        const struct split_line *line = &lines.items[i];
+        uint32_t coming = i + 2 * ahead < lines.count
+                              ? hash_index_guess(index, (uint32_t)line[ahead].entry.key)
+                              : 0;
+        if (coming != 0) {
+            __builtin_prefetch(&job.chains->lines.items[coming - 1]);
+            __builtin_prefetch(&index->slots[line[2 * ahead].entry.key & (index->capacity - 1)]);
+        }
+        job.read(job.context, line);
+    }
+}
+
+void perf_split_lines(struct perf_splitter *splitter, const struct perf_chains *chains,
+                      struct text text, split_line_reader *read, void *context)
+{
+    parallel_in_order(howmany(text_length(text), PART_SIZE), PARTS_AHEAD, split_part, read_part,
+                      &(struct split_job){splitter, chains, text, read, context});
+}
+
+void perf_splitter_free(struct perf_splitter *splitter)
+{
+    for (size_t i = 0; i < PARTS_AHEAD; i++)
+        VEC_FREE(&splitter->parts[i]);
 }
 
 /* Chains */
@@ -265,7 +322,7 @@ void perf_add_frame(struct perf_chains *chains, struct reports *reports, uint32_
 
 /* The rule, for chains in a log */
 
-static bool read_in_log(struct perf_state *state, struct reports *reports, struct text text,
+static bool read_in_log(struct perf_state *state, struct reports *reports, struct perf_text text,
                         bool is_without_chain)
 {
     uint64_t number = reports->line.number, distance = number - state->last_line;
@@ -274,7 +331,7 @@ static bool read_in_log(struct perf_state *state, struct reports *reports, struc
     if (state->last_line == 0 || reports->last_text_line > state->last_line ||
         distance > (state->is_single_spaced ? 1 : 2))
         perf_begin_chain(&state->chains);
-    uint32_t entry = perf_read_entry(&state->chains, perf_text_of(text), is_without_chain);
+    uint32_t entry = perf_read_entry(&state->chains, text, is_without_chain);
     if (entry == 0)
         return false;
     state->is_single_spaced |= state->last_line != 0 && distance == 1;
@@ -286,11 +343,12 @@ static bool read_in_log(struct perf_state *state, struct reports *reports, struc
     return true;
 }
 
-bool perf_read_plain_line(struct perf_state *state, struct reports *reports, struct text line)
+bool perf_read_plain_line(struct perf_state *state, struct reports *reports,
+                          const struct split_line *line)
 {
-    return text_starts_with(line, "\t") &&
-           (text_ends_with(line, ")") || text_ends_with(line, ")\r")) &&
-           read_in_log(state, reports, line, false);
+    return line->entry.text.start &&
+           (text_ends_with(line->text, ")") || text_ends_with(line->text, ")\r")) &&
+           read_in_log(state, reports, line->entry, false);
 }
 
 static bool is_invisible(char c)
@@ -339,8 +397,8 @@ static bool read_line(struct log_line *line)
     bool is_next = lines_since(line, state->last_line) == 1;
     if ((is_next || names_place(rest)) && take_to_entry(&rest, &before) &&
         (names_place(rest) || text_contains(rest, "+0x")))
-        return line->wants_next =
-                   read_in_log(state, line->reports, rest, !is_next && ends_in_event(before));
+        return line->wants_next = read_in_log(state, line->reports, perf_text_of(rest),
+                                              !is_next && ends_in_event(before));
     if (!is_next || !perf_read_source_line(&state->chains, line->text))
         return false;
     state->last_line = line->reports->line.number;
@@ -350,6 +408,7 @@ static bool read_line(struct log_line *line)
 static void free_state(void *state)
 {
     perf_chains_forget(&((struct perf_state *)state)->chains);
+    perf_splitter_free(&((struct perf_state *)state)->splitter);
 }
 
 #define CUE_MODULE " (|/[|" /* " (/usr/bin/ls)", " ([kernel.kallsyms])" */

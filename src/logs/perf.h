@@ -83,15 +83,26 @@ static inline struct perf_text perf_text_of(struct text text)
 /* Returns the number of the chain's next entry, or 0 if the text is not an entry. */
 uint32_t perf_read_entry(struct perf_chains *chains, struct perf_text text, bool is_without_chain);
 
-/* Prefetches the line for the key `near`, and the hash slot for the later key `far`. */
-static inline void perf_prefetch(const struct perf_chains *chains, uint64_t near, uint64_t far)
-{
-    uint32_t number = hash_index_guess(&chains->index, (uint32_t)near);
-    if (number == 0)
-        return;
-    __builtin_prefetch(&chains->lines.items[number - 1]);
-    __builtin_prefetch(&chains->index.slots[far & (chains->index.capacity - 1)]);
-}
+/* A line of text, and if it starts with a tab, what would be its entry. */
+struct split_line {
+    struct text text;
+    struct perf_text entry;
+};
+
+typedef VEC(struct split_line) split_line_vec;
+
+/* Buffers that are reused. A zeroed splitter is ready. */
+struct perf_splitter {
+    split_line_vec parts[PARTS_AHEAD];
+};
+
+typedef void split_line_reader(void *context, const struct split_line *line);
+
+/* All workers split the text into lines and take their CRCs, while the caller reads them in order.
+ * What `chains` knows of each is prefetched. */
+void perf_split_lines(struct perf_splitter *splitter, const struct perf_chains *chains,
+                      struct text text, split_line_reader *read, void *context);
+void perf_splitter_free(struct perf_splitter *splitter);
 
 /* Returns true if the text is the source line that "-F +srcline" puts under the latest entry. */
 bool perf_read_source_line(struct perf_chains *chains, struct text text);
@@ -108,12 +119,14 @@ void perf_add_frame(struct perf_chains *chains, struct reports *reports, uint32_
 /* The state of perf_rule, which the scanner also feeds directly. */
 struct perf_state {
     struct perf_chains chains;
+    struct perf_splitter splitter;
     uint64_t last_line;    /* of a chain */
     bool is_single_spaced; /* Then a blank line ends a chain. */
 };
 
 /* Reads a line of a chain exactly as perf prints it, with no prefix. Returns false for any other
  * line. */
-bool perf_read_plain_line(struct perf_state *state, struct reports *reports, struct text line);
+bool perf_read_plain_line(struct perf_state *state, struct reports *reports,
+                          const struct split_line *line);
 
 #endif

@@ -1,7 +1,6 @@
 #include "logs/profile.h"
 
 #include "base/c_string.h"
-#include "base/threads.h"
 #include "logs/text.h"
 
 #include <string.h>
@@ -287,48 +286,18 @@ static bool may_start_chain(struct text line)
     return text_ends_with(line, ")") || text_length(take_field(&line)) == ADDRESS_WIDTH;
 }
 
-/* All workers split parts of the text into lines and take their CRCs, while the main one reads
- * them. */
-struct read_job {
-    struct profile *profile;
-    struct text text;
-};
-
-static void split_part(void *context, size_t part, size_t worker)
+static void read_line(void *context, const struct split_line *line)
 {
-    (void)worker;
-    const struct read_job *job = context;
-    split_line_vec lines = job->profile->parts[part % PARTS_AHEAD];
-    lines.count = 0;
-    for (struct text rest = text_part(job->text, part); !text_is_empty(rest);) {
-        struct text line = take_line(&rest);
-        VEC_PUSH(&lines) = (struct split_line){
-            line, text_starts_with(line, "\t") ? perf_text_of(line) : (struct perf_text){.key = 0}};
-    }
-    job->profile->parts[part % PARTS_AHEAD] = lines;
-}
-
-static void read_part(void *context, size_t part, size_t worker)
-{
-    (void)worker;
-    const size_t ahead = 8;
-    struct profile *profile = ((const struct read_job *)context)->profile;
-    const split_line_vec lines = profile->parts[part % PARTS_AHEAD];
-    for (size_t i = 0; i < lines.count; i++) {
-        const struct split_line *line = &lines.items[i];
-        if (i + 2 * ahead < lines.count)
-            perf_prefetch(&profile->chains, line[ahead].entry.key, line[2 * ahead].entry.key);
-        if (!line->entry.text.start ||
-            (profile->state != IN_CHAIN && !may_start_chain(line->text)) ||
-            !read_chain_line(profile, line->entry))
-            read_other_line(profile, line->text);
-    }
+    struct profile *profile = context;
+    if (!line->entry.text.start || (profile->state != IN_CHAIN && !may_start_chain(line->text)) ||
+        !read_chain_line(profile, line->entry))
+        read_other_line(profile, line->text);
 }
 
 void profile_read(struct profile *profile, const char *text, size_t length)
 {
-    parallel_in_order(howmany(length, PART_SIZE), PARTS_AHEAD, split_part, read_part,
-                      &(struct read_job){profile, {text, text + length}});
+    perf_split_lines(&profile->splitter, &profile->chains, (struct text){text, text + length},
+                     read_line, profile);
 }
 
 void profile_end_input(struct profile *profile)
@@ -361,6 +330,5 @@ void profile_free(struct profile *profile)
     name_list_free(&profile->commands);
     name_list_free(&profile->events);
     perf_chains_forget(&profile->chains);
-    for (size_t i = 0; i < PARTS_AHEAD; i++)
-        VEC_FREE(&profile->parts[i]);
+    perf_splitter_free(&profile->splitter);
 }

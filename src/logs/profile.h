@@ -12,13 +12,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct split_line {
-    struct text text;
-    struct perf_text entry; /* if it starts with a tab, and else zero */
-};
-
-typedef VEC(struct split_line) split_line_vec;
-
 /* A zeroed struct is an empty profile. */
 struct profile {
     /* Each stack is its command's number, then its entries from the innermost on. */
@@ -34,7 +27,7 @@ struct profile {
     bool is_of_other_event;
     uint32_t plain_text_length;
     char plain_text[64]; /* It is a header if a chain follows. */
-    split_line_vec parts[PARTS_AHEAD];
+    struct perf_splitter splitter;
     char kernel_release[80]; /* from --header, or empty */
 };
 

@@ -446,33 +446,40 @@ static void scan_up_to(struct log_scanner *scanner, struct text *rest, const cha
     rest->start = stop;
 }
 
-/* In a profile nearly every line is an entry, so a search for cues would be wasted. */
-static void scan_profile(struct log_scanner *scanner, struct text *rest)
-{
-    struct reports *reports = &scanner->reports;
-    while (!text_is_empty(*rest) && reports->last_use_line != 0 &&
-           reports->line.number - reports->last_use_line <= REPORT_GAP) {
-        struct text after = *rest, line = take_line(&after);
-        bool has_newline = line.end < rest->end;
-        reports->line.length = (uint32_t)text_length(line);
-        reports->line.ending_length = has_newline;
-        if (text_length(line) > scanner->too_long.limit ||
-            !perf_read_plain_line(scanner->states[perf_number], reports, line)) {
-            scan_next_line(scanner, rest, find_cues(scanner, line));
-            continue;
-        }
-        reports->last_text_line = reports->line.number;
-        scanner->watched_until = reports->line.number + LINES_WANTED;
-        advance(scanner, text_length(line) + has_newline, has_newline);
-        *rest = after;
-    }
-}
-
-/* All workers search parts of the text for cues, while the main one reads the lines they find. */
+/* A piece of the log, and what has not been read of it. */
 struct scan_job {
     struct log_scanner *scanner;
     struct text text, rest;
 };
+
+static bool is_in_profile(const struct reports *reports)
+{
+    return reports->last_use_line != 0 &&
+           reports->line.number - reports->last_use_line <= REPORT_GAP;
+}
+
+/* In a profile nearly every line is an entry, so a search for cues would be wasted. Once the
+ * profile has ended, this reads no more lines. */
+static void scan_profile_line(void *context, const struct split_line *line)
+{
+    struct scan_job *job = context;
+    struct log_scanner *scanner = job->scanner;
+    struct reports *reports = &scanner->reports;
+    if (!is_in_profile(reports))
+        return;
+    bool has_newline = line->text.end < job->rest.end;
+    reports->line.length = (uint32_t)text_length(line->text);
+    reports->line.ending_length = has_newline;
+    if (text_length(line->text) > scanner->too_long.limit ||
+        !perf_read_plain_line(scanner->states[perf_number], reports, line)) {
+        scan_next_line(scanner, &job->rest, find_cues(scanner, line->text));
+        return;
+    }
+    reports->last_text_line = reports->line.number;
+    scanner->watched_until = reports->line.number + LINES_WANTED;
+    advance(scanner, text_length(line->text) + has_newline, has_newline);
+    job->rest.start = line->text.end + has_newline;
+}
 
 /* Only the last line of a part can be too long. */
 static struct text drop_long_line(const struct log_scanner *scanner, struct text *lines)
@@ -538,9 +545,15 @@ void log_scanner_scan(struct log_scanner *scanner, const char *text, size_t leng
     history_begin_piece(&scanner->reports.history, rest);
     if (!scanner->has_seen_newline)
         scan_lines_before_newline(scanner, &rest);
-    scan_profile(scanner, &rest);
-    parallel_in_order(howmany(text_length(rest), PART_SIZE), PARTS_AHEAD, find_lines, scan_lines,
-                      &(struct scan_job){scanner, rest, rest});
+    struct scan_job job = {scanner, rest, rest};
+    if (is_in_profile(&scanner->reports)) {
+        struct perf_state *perf = scanner->states[perf_number];
+        perf_split_lines(&perf->splitter, &perf->chains, rest, scan_profile_line, &job);
+    }
+    /* All workers search parts of the text for cues, while this one reads the lines they find. */
+    job.text = job.rest;
+    parallel_in_order(howmany(text_length(job.text), PART_SIZE), PARTS_AHEAD, find_lines,
+                      scan_lines, &job);
     history_end_piece(&scanner->reports.history);
 }
 
