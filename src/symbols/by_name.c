@@ -3,6 +3,7 @@
 #include "base/c_string.h"
 #include "base/checksum.h"
 #include "base/compiler.h"
+#include "base/function_names.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/sort.h"
@@ -178,13 +179,36 @@ static void add_stored(void *context, const struct symbol *symbol)
              symbol);
 }
 
-static void add_demangled(void *context, const struct symbol *symbol)
+static void demangle_into(struct symbol_names *names, struct name_index *index,
+                          const struct symbol *symbol)
 {
-    struct symbol_names *names = context;
     const char *name =
         demangle_name(symbol->name, names->object->leading_char, names->demangler, &names->arena);
     if (name)
-        add_name(&names->demangled, name, symbol_name_length(&names->object->layout, name), symbol);
+        add_name(index, name, symbol_name_length(&names->object->layout, name), symbol);
+}
+
+static void add_demangled(void *context, const struct symbol *symbol)
+{
+    struct symbol_names *names = context;
+    demangle_into(names, &names->demangled, symbol);
+}
+
+/* Most C++ symbols are functions in a class or a namespace, and their names demangle with
+ * parameters. perf prints those only for thunks, so its names can do without the full index. */
+static bool may_be_member_function(const struct name_search *search)
+{
+    return name_length_without_parameters(search->name, search->length) < search->length &&
+           !strstr(search->name, " thunk to ");
+}
+
+/* A nested name ends at its E, so whatever follows is a suffix or the parameters. */
+static void add_non_member(void *context, const struct symbol *symbol)
+{
+    struct symbol_names *names = context;
+    const char *name = symbol->name;
+    if (!starts_with(name, "_ZN") || ends_with(name, "E") || strpbrk(name, ".@"))
+        demangle_into(names, &names->non_members, symbol);
 }
 
 /* Chaining the entries afterwards compares no names, and so is several times as fast as htab. */
@@ -223,8 +247,13 @@ void symbol_names_index(struct symbol_names *names)
 void symbol_names_search(struct symbol_names *names, struct name_search *search, bool is_demangled)
 {
     struct name_index *index = is_demangled ? &names->demangled : &names->stored;
+    symbol_visitor *add = is_demangled ? add_demangled : add_stored;
+    if (is_demangled && !index->buckets && !may_be_member_function(search)) {
+        index = &names->non_members;
+        add = add_non_member;
+    }
     if (!index->buckets)
-        build_index(names, index, is_demangled ? add_demangled : add_stored);
+        build_index(names, index, add);
     uint32_t hash = hash_name(search->name, search->length);
     for (const struct name_entry *entry = NULL;
          search->offer_count < NAMESAKE_LIMIT && (entry = next_entry(index, hash, entry));)
@@ -266,7 +295,8 @@ void symbol_names_init(struct symbol_names *names, struct object *object, const 
 
 void symbol_names_free(struct symbol_names *names)
 {
-    struct name_index *indexes[] = {&names->stored, &names->demangled, &names->suffixed};
+    struct name_index *indexes[] = {&names->stored, &names->demangled, &names->non_members,
+                                    &names->suffixed};
     for (size_t i = 0; i < COUNT_OF(indexes); i++) {
         VEC_FREE(&indexes[i]->entries);
         free(indexes[i]->buckets);

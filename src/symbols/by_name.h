@@ -56,6 +56,7 @@ struct symbol_names {
     uint64_t source_size; /* of the files that the symbols are from */
     struct demangler demangler;
     struct name_index stored, demangled, suffixed;
+    struct name_index non_members; /* a small part of `demangled` */
     struct arena arena;
 };
 

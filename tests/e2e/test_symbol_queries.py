@@ -173,3 +173,21 @@ def test_a_scan_answers_as_the_index_does(table):
     assert together.stdout.endswith(b"".join(result.stdout for result in alone))
     warned = {name for r in alone for name in re.findall(rb"no symbol '\w+'", r.stderr)}
     assert set(re.findall(rb"no symbol '\w+'", together.stderr)) == warned
+
+
+def test_a_demangled_name_is_found_whatever_was_asked_before():
+    names = {
+        "dev::count": "_ZN3dev5countE",
+        "dev::churn(long)": "_ZN3dev5churnEl",
+        "dev::churn(dev::Part)": "_ZN3dev5churnENS_4PartE",
+        "churn(long)": "_Z5churnl",
+        "non-virtual thunk to dev::churn(long)": "_ZThn8_N3dev5churnEl",
+        "dev::Of<(char)1>::count": "_ZN3dev2OfILc1EE5countE",
+        "dev::churn(long) [clone .cold]": "_ZN3dev5churnEl.cold",
+    }
+    symbols = [Symbol(name, TEXT + 16 * i, 16) for i, name in enumerate(names.values())]
+    write_elf(Path("prog"), {}, symbols)
+    for first in names:
+        asked = [first, *names]
+        lines = ask(["-fe", "prog", *(f"{name}+1" for name in asked)]).splitlines()
+        assert lines[::2] == [names[name] for name in asked]
