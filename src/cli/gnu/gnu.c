@@ -23,6 +23,7 @@
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* A client that waits for each answer sends at most two lines: an address and an end marker. */
@@ -272,7 +273,7 @@ static bool has_flags_of_perf(const struct options *options)
 void gnu_run(const struct options *options, struct symbolizer *symbolizer)
 {
     const struct layout *layout = symbolizer_main_layout(symbolizer);
-    struct session *session = pages_reserve(sizeof *session);
+    struct session *session = memory_zeroed(1, sizeof *session);
     session->symbolizer = symbolizer;
     session->pasted.plain_options = &options->symbolizer;
     session->pasted.plain = symbolizer;
@@ -302,7 +303,7 @@ void gnu_run(const struct options *options, struct symbolizer *symbolizer)
     input_close(&session->input);
     symbol_warnings_free(&session->symbol_warnings);
     VEC_FREE(&session->symbol);
-    pages_release(session, sizeof *session);
+    free(session);
 }
 
 void gnu_advise(const struct options *options)

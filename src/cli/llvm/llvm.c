@@ -21,6 +21,7 @@
 
 #include <safe-ctype.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -156,7 +157,7 @@ static void answer_standard_input(struct llvm_session *session)
 
 void llvm_run(int argc, char **argv)
 {
-    struct llvm_session *session = pages_reserve(sizeof *session);
+    struct llvm_session *session = memory_zeroed(1, sizeof *session);
     llvm_options_parse(&session->options, argc, argv);
     const struct options *options = &session->options.common;
     struct error error;
@@ -180,5 +181,5 @@ void llvm_run(int argc, char **argv)
     VEC_FREE(&session->name);
     symbolizer_close(session->symbolizer);
     llvm_options_free(&session->options);
-    pages_release(session, sizeof *session);
+    free(session);
 }
