@@ -56,13 +56,13 @@ static uint64_t find_candidates(const uint8_t *start, uint32_t first, uint32_t l
 #pragma GCC unroll 4
     for (size_t i = 0; i < STRIDE; i += VECTOR_SIZE) {
         const uint8_t *at = start + i;
+        byte_vector is_near =
+            (byte_vector)((vector_load(at + 4) == top) & (vector_load(at + 3) - low <= span));
+        byte_vector is_moved =
+            (byte_vector)((vector_load(at + 1 + sizeof(uint32_t)) == DW_OP_plus_uconst) |
+                          (vector_load(at + 1 + sizeof(uint64_t)) == DW_OP_plus_uconst));
         candidates |=
-            vector_bits((
-                byte_vector)((vector_load(at) == DW_OP_addr) &
-                             (((vector_load(at + 4) == top) & (vector_load(at + 3) - low <= span)) |
-                              (vector_load(at + 1 + sizeof(uint32_t)) == DW_OP_plus_uconst) |
-                              (vector_load(at + 1 + sizeof(uint64_t)) == DW_OP_plus_uconst))))
-            << i;
+            vector_bits((byte_vector)(vector_load(at) == DW_OP_addr) & (is_near | is_moved)) << i;
     }
     return candidates;
 }

@@ -215,6 +215,8 @@ static bool store_parts(const struct line_parser *parser, keyed_vec rows, size_t
         uint64_t next = i + 1 < rows.count ? rows.items[i + 1].key : UINT64_MAX;
         uint64_t high =
             parser->limit(parser->context, address, address < end ? MIN(next, end) : next);
+        if (i + 1 == rows.count && address >= end)
+            high = address + MIN(high - address, HIGHEST_ROW_REACH);
         /* What starts at 0 or 1 may be discarded code, which can only be judged as a whole. */
         if (i + 1 < rows.count && (high == next || rows.items[opening].key <= 1))
             continue;

@@ -48,6 +48,10 @@ struct line_table {
 /* Says whether to store the sequence for [low, high). */
 typedef bool sequence_filter(void *context, uint64_t low, uint64_t high);
 
+/* The highest row of a sequence that is not contiguous may have no end of its own. It then covers
+ * at most this much. */
+enum { HIGHEST_ROW_REACH = 64 << 10 };
+
 /* Returns where the code of the row at `address` ends, in a sequence that is not contiguous. That
  * is `next`, the following row's address, unless other code comes first. It is `address` if no live
  * code is there. `next` is UINT64_MAX for the highest row. */

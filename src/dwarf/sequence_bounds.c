@@ -63,7 +63,7 @@ struct block {
     uint64_t is_rare;      /* It may set the address, end the sequence or advance far. */
 };
 
-static struct block classify(const uint8_t *bytes, uint8_t first_special)
+static struct block classify(const uint8_t *bytes)
 {
     struct block block = {0};
 #pragma GCC unroll 4
@@ -75,7 +75,7 @@ static struct block classify(const uint8_t *bytes, uint8_t first_special)
         byte_vector is_rare = ((byte_vector)(byte == 0) & ~is_discriminator) |
                               ((byte_vector)(byte == DW_LNS_advance_pc) & next) |
                               (byte_vector)(byte == DW_LNS_fixed_advance_pc) |
-                              (byte_vector)((byte >= DW_LNS_set_isa) & (byte < first_special));
+                              (byte_vector)(byte == DW_LNS_set_isa);
         block.takes_number |=
             vector_bits((byte_vector)((byte <= DW_LNS_set_column) & (byte != DW_LNS_copy))) << i;
         block.is_large |= vector_bits(byte) << i;
@@ -100,14 +100,14 @@ static uint64_t find_operands(struct block block, bool starts_in_operand)
 }
 
 /* Returns how many bytes come before the first rare opcode. */
-static size_t count_common_bytes(struct cursor program, uint8_t first_special)
+static size_t count_common_bytes(struct cursor program)
 {
     size_t size = cursor_left(&program);
     bool is_in_operand = false;
     for (size_t at = 0; at < size; at += BLOCK_SIZE) {
         uint8_t padded[BLOCK_SIZE + LOOK_AHEAD];
         const uint8_t *bytes = vector_pad(program.at + at, size - at, padded, sizeof padded);
-        struct block block = classify(bytes, first_special);
+        struct block block = classify(bytes);
         uint64_t precedes_operand = find_operands(block, is_in_operand);
         uint64_t stops = block.is_rare & ~(precedes_operand << 1 | is_in_operand);
         if (stops)
@@ -120,7 +120,7 @@ static size_t count_common_bytes(struct cursor program, uint8_t first_special)
 /* Skips the common opcodes at the cursor, and returns the most that they add to the address. */
 static uint64_t skip_common_opcodes(struct cursor *program, const struct line_opcodes *opcodes)
 {
-    size_t count = count_common_bytes(*program, opcodes->first_special);
+    size_t count = count_common_bytes(*program);
     cursor_skip(program, count);
     return (uint64_t)count * opcodes->instruction_size *
            MAX(line_special_operations(opcodes, UINT8_MAX), LEB128_MORE / 2);
@@ -130,8 +130,13 @@ struct extent {
     uint64_t low, high;
 };
 
+static struct extent with_reach(struct extent extent)
+{
+    return (struct extent){extent.low, extent.high + MIN(~extent.high, HIGHEST_ROW_REACH)};
+}
+
 /* Takes one sequence off the program, and runs only its rare opcodes. Returns an extent that holds
- * all its rows, and is everything if the sequence is seen to step back. */
+ * all that it covers. */
 static struct extent estimate_sequence(struct cursor *program, const struct line_opcodes *opcodes)
 {
     struct line_machine machine = {.cursor = *program};
@@ -153,7 +158,7 @@ static struct extent estimate_sequence(struct cursor *program, const struct line
         extent.high = MAX(extent.high, machine.address + skipped);
     } while (event == LINE_ROW);
     *program = machine.cursor;
-    return steps_back ? (struct extent){0, UINT64_MAX} : extent;
+    return steps_back ? (struct extent){0, UINT64_MAX} : with_reach(extent);
 }
 
 /* Takes one sequence off the program, and runs all of it. */
@@ -161,13 +166,17 @@ static struct extent measure_sequence(struct cursor *program, const struct line_
 {
     struct line_machine machine = {.cursor = *program};
     struct extent extent = {UINT64_MAX, 0};
-    while (line_machine_run(&machine, opcodes, NULL) == LINE_ROW)
-        extent =
-            (struct extent){MIN(extent.low, machine.address), MAX(extent.high, machine.address)};
+    bool is_in_order = true;
+    enum line_event event;
+    do {
+        event = line_machine_run(&machine, opcodes, NULL);
+        is_in_order &= machine.address >= extent.high;
+        extent.high = MAX(extent.high, machine.address);
+        if (event == LINE_ROW)
+            extent.low = MIN(extent.low, machine.address);
+    } while (event == LINE_ROW);
     *program = machine.cursor;
-    /* If the sequence ends below its highest row, that row has no known end. */
-    extent.high = machine.address < extent.high ? UINT64_MAX : machine.address;
-    return extent;
+    return is_in_order && event == LINE_SEQUENCE_END ? extent : with_reach(extent);
 }
 
 struct cover_job {
@@ -180,8 +189,7 @@ struct cover_job {
 static bool has_address(const struct cover_job *job, struct extent extent)
 {
     size_t first = search_keyed(job->addresses->items, job->addresses->count, extent.low);
-    return first < job->addresses->count &&
-           (job->addresses->items[first].key < extent.high || extent.high == UINT64_MAX);
+    return first < job->addresses->count && job->addresses->items[first].key < extent.high;
 }
 
 /* Only the few sequences that start not far below an address are run. */
@@ -193,7 +201,7 @@ static bool table_may_cover(const struct cover_job *job, uint64_t offset)
         return true;
     bool can_skip = line_opcodes_are_standard(&opcodes) &&
                     opcodes.first_special > DW_LNS_fixed_advance_pc &&
-                    opcodes.first_special <= LEB128_MORE;
+                    opcodes.first_special <= DW_LNS_set_isa + 1;
     while (cursor_left(&program) > 0) {
         struct cursor rest = program;
         if (can_skip && !has_address(job, estimate_sequence(&rest, &opcodes)))
@@ -208,15 +216,17 @@ static bool table_may_cover(const struct cover_job *job, uint64_t offset)
  * section on one thread. */
 static void check_tables(void *context, size_t task, size_t worker)
 {
-    (void)task, (void)worker;
+    (void)task;
+    (void)worker;
     struct cover_job *job = context;
-    for (size_t offset;
-         !job->may_cover && (offset = job->next_table) < job->file->sections[DEBUG_LINE]->size;) {
+    size_t size = job->file->sections[DEBUG_LINE]->size;
+    for (size_t offset; !job->may_cover && (offset = job->next_table) < size;) {
         struct cursor table = dwarf_record(job->file, DEBUG_LINE, offset, &(uint8_t){0});
-        if (table.failed ||
-            (atomic_compare_exchange_strong(&job->next_table, &offset, dwarf_record_end(&table)) &&
-             cursor_left(&table) > 0 /* Zeros are a linker's padding. */ &&
-             table_may_cover(job, offset)))
+        if (!table.failed &&
+            !atomic_compare_exchange_strong(&job->next_table, &offset, dwarf_record_end(&table)))
+            continue;
+        /* Zeros are a linker's padding. */
+        if (table.failed || (cursor_left(&table) > 0 && table_may_cover(job, offset)))
             job->may_cover = true;
     }
 }

@@ -198,6 +198,21 @@ def test_one_address_finds_the_last_byte_of_an_undeclared_sequence():
     assert stack("prog", last + 1) == [("??", "??:0")]
 
 
+def test_one_address_finds_a_row_above_the_end_of_its_sequence():
+    step_back = b"\x02\x40\x01\x00\x09\x02" + (TEXT + 8).to_bytes(8, "little") + b"\x01"
+    dwarf = Dwarf()
+    lines = Lines([(TEXT, 3)], TEXT + 1, step_back)
+    dwarf.unit(dwarf.root("a.c", [], [lines], ranges=("sec_offset", dwarf.range_list([(8, 9)]))))
+    size = 0x20000
+    write_elf(
+        Path("prog"), dwarf.sections(), [Symbol("f", TEXT, size)], text=range(TEXT, TEXT + size)
+    )
+    last = TEXT + 0x40 + 0xFFFF
+    expected = [[("f", "a.c:3")], [("f", "??:?")]]
+    assert [stack("prog", last), stack("prog", last + 1)] == expected
+    assert stacks("prog", [TEXT, last, last + 1])[1:] == expected
+
+
 @pytest.mark.parametrize("address", [0, 0x20000])
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
 def test_overlays_of_assembler_and_of_inlined_calls(address, linker):

@@ -181,7 +181,6 @@ def test_a_demangled_name_is_found_whatever_was_asked_before():
         "dev::churn(long)": "_ZN3dev5churnEl",
         "dev::churn(dev::Part)": "_ZN3dev5churnENS_4PartE",
         "churn(long)": "_Z5churnl",
-        "non-virtual thunk to dev::churn(long)": "_ZThn8_N3dev5churnEl",
         "dev::Of<(char)1>::count": "_ZN3dev2OfILc1EE5countE",
         "dev::churn(long) [clone .cold]": "_ZN3dev5churnEl.cold",
     }

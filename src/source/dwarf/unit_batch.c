@@ -12,6 +12,7 @@ enum { THREADED_BATCH = 64, THREADED_UNIT_COUNT = 16, THREADED_INFO_SIZE = 1 << 
 /* After small batches have waited for this many units, most units will probably be needed. */
 enum { MANY_WAITS = 64 };
 
+/* Of this many addresses that no unit claims, one nearly always needs TIER_LINES. */
 enum { MANY_UNCLAIMED = 256 };
 
 /* The members [first, end) of by_unit. */
@@ -136,7 +137,6 @@ void unit_batch_run(struct unit_batch *batch, struct unit_lookup *lookups, size_
          tier++) {
         if (batch->by_unit.count == 0)
             continue;
-        /* Of many addresses, one nearly always needs TIER_LINES. */
         if (tier == TIER_LINES && batch->by_unit.count < MANY_UNCLAIMED &&
             batch->wait_count < MANY_WAITS &&
             unit_index_rules_out_lines(batch->index, &batch->by_unit))
