@@ -102,16 +102,22 @@ static void answer_group(void *context, size_t index, size_t worker)
     }
 }
 
-/* Many runs ask only one address, and a linear scan is quicker than building a trie. */
-static void answer_without_trie(const struct unit_batch *batch, struct unit_lookup *lookup,
+/* Many runs ask only one address, and a linear scan is quicker than building a trie. Returns
+ * true if no tier has more to say. */
+static bool answer_without_trie(const struct unit_batch *batch, struct unit_lookup *lookup,
                                 struct scratch *scratch)
 {
     uint64_t unit = unit_index_scan_aranges(batch->index, lookup->address);
     if (unit == NO_UNIT && lookup->section->is_code)
         unit = unit_index_scan_roots(batch->index, lookup->address);
-    if (unit != NO_UNIT)
-        unit_tables_find(unit_cache_get(batch->cache, unit), batch->cache, lookup->address,
-                         &lookup->answer, scratch);
+    if (unit == NO_UNIT)
+        return lookup->section->is_code &&
+               unit_index_rules_out_lines(
+                   batch->index,
+                   &(keyed_vec){.items = &(struct keyed){.key = lookup->address}, .count = 1});
+    unit_tables_find(unit_cache_get(batch->cache, unit), batch->cache, lookup->address,
+                     &lookup->answer, scratch);
+    return lookup->answer.tables != NULL;
 }
 
 /* Counts the units that a small batch must wait for, and reads ahead once there have been many. */
@@ -129,8 +135,11 @@ static void note_waits(struct unit_batch *batch)
 
 void unit_batch_run(struct unit_batch *batch, struct unit_lookup *lookups, size_t count)
 {
-    if (!batch->has_run && count == 1 && lookups->section)
-        answer_without_trie(batch, lookups, unit_cache_scratch(batch->cache, MAIN_WORKER));
+    if (!batch->has_run && count == 1 && lookups->section &&
+        answer_without_trie(batch, lookups, unit_cache_scratch(batch->cache, MAIN_WORKER))) {
+        batch->has_run = true;
+        return;
+    }
 
     bool use_threads = count >= THREADED_BATCH;
     for (enum tier tier = 0; tier < TIER_COUNT && list_unanswered(batch, lookups, count, tier);

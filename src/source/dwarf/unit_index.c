@@ -55,7 +55,8 @@ struct unit_index {
     VEC(uint64_t) partial_units; /* and type units: those whose roots have no code */
     atomic_bool *has_sequence;   /* for each section, or NULL until it is needed */
     unsigned line_scan_count;
-    struct span_map rangeless_functions; /* made for the first scan of the lines */
+    keyed_vec listed; /* the offsets of the units in .debug_aranges, once they are needed */
+    bool has_listed;
 };
 
 struct unit_index *unit_index_open(struct unit_cache *cache)
@@ -70,6 +71,7 @@ void unit_index_close(struct unit_index *index)
     VEC_FREE(&index->entries);
     VEC_FREE(&index->loaded);
     VEC_FREE(&index->partial_units);
+    VEC_FREE(&index->listed);
     free(index->has_sequence);
     free(index);
 }
@@ -139,16 +141,32 @@ static bool is_listed(const keyed_vec *units, uint64_t offset)
     return at < units->count && units->items[at].key == offset;
 }
 
-/* Returns true if .debug_aranges seems to list most units. If those are also large, it finds all
- * units' offsets through a descriptor, so that their pages are not faulted in. */
-static bool walk_past_listed(const struct unit_index *index, const keyed_vec *listed)
+static void add_listed(void *context, uint64_t unit_offset, uint64_t low, uint64_t high)
+{
+    (void)low;
+    (void)high;
+    keyed_vec *listed = context;
+    if (listed->count == 0 || VEC_LAST(listed).key != unit_offset)
+        VEC_PUSH(listed) = (struct keyed){.key = unit_offset};
+}
+
+/* Makes `listed`, and returns true if it seems to have most units. If those are also large, it
+ * finds all units' offsets through a descriptor, so that their pages are not faulted in. */
+static bool walk_past_listed(struct unit_index *index)
 {
     enum { LARGE_UNIT_SIZE = 512 << 10, SMALL_UNIT_SIZE = 16 << 10 };
     struct dwarf_file *file = &index->cache->files->main;
     size_t size = file->sections[DEBUG_INFO]->size;
+    keyed_vec *listed = &index->listed;
+    bool is_first = !index->has_listed;
+    if (is_first) {
+        aranges_visit(file, add_listed, listed);
+        listed->count = sort_keyed_unique(listed->items, listed->count);
+        index->has_listed = true;
+    }
     if (size / LARGE_UNIT_SIZE >= listed->count)
         return false;
-    if (size / SMALL_UNIT_SIZE >= listed->count && size >= THREADED_LINES_SIZE) {
+    if (is_first && size / SMALL_UNIT_SIZE >= listed->count && size >= THREADED_LINES_SIZE) {
         const struct object *object = index->cache->info->dwarf_object;
         struct image_reader reader = image_reader_open(&object->image, object->path);
         dwarf_walk_units_by(file, &reader, listed);
@@ -159,14 +177,12 @@ static bool walk_past_listed(const struct unit_index *index, const keyed_vec *li
 
 static void add_unlisted_roots(struct unit_index *index, struct scratch *scratch)
 {
-    keyed_vec listed = unit_index_list_units(index);
-    walk_past_listed(index, &listed);
+    walk_past_listed(index);
     size_t count;
     const uint64_t *offsets = dwarf_unit_offsets(&index->cache->files->main, &count);
     for (size_t i = 0; i < count; i++)
-        if (!is_listed(&listed, offsets[i]))
+        if (!is_listed(&index->listed, offsets[i]))
             add_root(index, offsets[i], scratch);
-    VEC_FREE(&listed);
 }
 
 static void load_unit(void *context, size_t at, size_t worker)
@@ -328,30 +344,36 @@ bool unit_index_may_answer(struct unit_index *index, enum tier tier, const struc
     return tier != TIER_LINES || may_have_rows(index, section);
 }
 
-static struct span_map map_rangeless_functions(struct unit_index *index, struct scratch *scratch)
+/* True if the unit declares no ranges, and yet has a function at one of the addresses. */
+static bool hides_function(struct unit_index *index, uint64_t offset, const keyed_vec *addresses)
 {
-    for (size_t i = 0; i < index->entries.count; i++) {
-        if (!index->entries.items[i].declares_no_ranges)
-            continue;
-        struct unit_tables *tables = unit_cache_get(index->cache, index->entries.items[i].offset);
-        add_map(index, i, unit_tables_functions(tables, index->cache, scratch));
-    }
-    return span_builder_finish(&index->claims, dwarf_arena(&index->cache->files->main, scratch));
+    struct scratch *scratch = unit_cache_scratch(index->cache, MAIN_WORKER);
+    struct range_list ranges;
+    if (!read_root_ranges(unit_at(&index->cache->files->main, offset, scratch), &ranges, scratch) ||
+        ranges.count > 0)
+        return false;
+    const struct span_map *functions =
+        unit_tables_functions(unit_cache_get(index->cache, offset), index->cache, scratch);
+    for (size_t i = 0; i < addresses->count && functions->count > 0; i++)
+        if (span_map_find(functions, addresses->items[i].key) != SPAN_NONE)
+            return true;
+    return false;
 }
 
 bool unit_index_rules_out_lines(struct unit_index *index, const keyed_vec *addresses)
 {
     if (index->built_tiers > TIER_LINES || index->line_scan_count == LINE_SCAN_LIMIT)
         return false;
-    if (index->line_scan_count++ == 0) {
-        unit_index_build(index, TIER_ROOTS, false);
-        index->rangeless_functions =
-            map_rangeless_functions(index, unit_cache_scratch(index->cache, MAIN_WORKER));
-    }
-    for (size_t i = 0; i < addresses->count; i++)
-        if (span_map_find(&index->rangeless_functions, addresses->items[i].key) != SPAN_NONE)
-            return false;
-    return !sequence_bounds_may_cover(&index->cache->files->main, addresses, has_many_lines(index));
+    struct dwarf_file *file = &index->cache->files->main;
+    bool may_cover = sequence_bounds_may_cover(file, addresses, has_many_lines(index));
+    walk_past_listed(index);
+    size_t count;
+    const uint64_t *offsets = dwarf_unit_offsets(file, &count);
+    for (size_t i = 0; i < count && !may_cover; i++)
+        may_cover =
+            !is_listed(&index->listed, offsets[i]) && hides_function(index, offsets[i], addresses);
+    index->line_scan_count = may_cover ? LINE_SCAN_LIMIT : index->line_scan_count + 1;
+    return !may_cover;
 }
 
 uint64_t unit_index_find(const struct unit_index *index, enum tier tier, uint64_t address)
@@ -403,7 +425,7 @@ uint64_t unit_index_scan_aranges(const struct unit_index *index, uint64_t addres
 
 struct root_scan {
     const struct unit_cache *cache;
-    keyed_vec listed;
+    const keyed_vec *listed;
     atomic_size_t next_unit;
     atomic_bool has_winner; /* A claim has been found that no later unit can beat. */
     struct claim_scan by_worker[PARALLEL_MAX_WORKERS];
@@ -419,7 +441,7 @@ static void scan_some_roots(void *context, size_t task, size_t worker)
     uint64_t offset;
     while (!job->has_winner && dwarf_unit_offset(file, job->next_unit++, &offset)) {
         struct range_list ranges;
-        if (is_listed(&job->listed, offset) ||
+        if (is_listed(job->listed, offset) ||
             !read_root_ranges(unit_at(file, offset, scratch), &ranges, scratch))
             continue;
         for (size_t i = 0; i < ranges.count; i++)
@@ -431,9 +453,8 @@ static void scan_some_roots(void *context, size_t task, size_t worker)
 
 uint64_t unit_index_scan_roots(struct unit_index *index, uint64_t address)
 {
-    unit_index_build(index, TIER_ARANGES, false);
     const struct unit_cache *cache = index->cache;
-    struct root_scan job = {cache, .listed = unit_index_list_units(index)};
+    struct root_scan job = {cache, .listed = &index->listed};
     struct claim_scan best = {cache->info->object, address, UINT64_MAX, NO_UNIT};
     for (size_t i = 0; i < PARALLEL_MAX_WORKERS; i++)
         job.by_worker[i] = best;
@@ -442,7 +463,7 @@ uint64_t unit_index_scan_roots(struct unit_index *index, uint64_t address)
     const struct image *image = &cache->info->dwarf_object->image;
     pages_advise(image->data, image->size, MADV_RANDOM);
     parallel_for(PARALLEL_MAX_WORKERS,
-                 !walk_past_listed(index, &job.listed) &&
+                 !walk_past_listed(index) &&
                      cache->files->main.sections[DEBUG_INFO]->size >= THREADED_ROOTS_SIZE,
                  scan_some_roots, &job);
     pages_advise(image->data, image->size, MADV_NORMAL);
@@ -452,7 +473,6 @@ uint64_t unit_index_scan_roots(struct unit_index *index, uint64_t address)
         if (own->best_rank < best.best_rank ||
             (own->best_rank == best.best_rank && own->best_unit > best.best_unit))
             best = *own;
-    VEC_FREE(&job.listed);
     return best.best_unit;
 }
 
