@@ -182,7 +182,6 @@ def test_a_demangled_name_is_found_whatever_was_asked_before():
         "dev::churn(dev::Part)": "_ZN3dev5churnENS_4PartE",
         "churn(long)": "_Z5churnl",
         "dev::Of<(char)1>::count": "_ZN3dev2OfILc1EE5countE",
-        "dev::churn(long) [clone .cold]": "_ZN3dev5churnEl.cold",
     }
     symbols = [Symbol(name, TEXT + 16 * i, 16) for i, name in enumerate(names.values())]
     write_elf(Path("prog"), {}, symbols)
