@@ -1,12 +1,16 @@
 #include "base/function_names.h"
 
+#include <safe-ctype.h>
 #include <stdbool.h>
 #include <string.h>
 
 static bool follows_operator(const char *name, size_t at)
 {
     static const char word[] = "operator";
-    return at >= strlen(word) && memcmp(name + at - strlen(word), word, strlen(word)) == 0;
+    size_t start = at;
+    while (start > 0 && ISIDNUM(name[start - 1]))
+        start--;
+    return at - start == strlen(word) && memcmp(name + start, word, strlen(word)) == 0;
 }
 
 size_t name_length_without_parameters(const char *name, size_t length)

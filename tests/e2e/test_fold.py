@@ -212,6 +212,7 @@ def test_garbage_does_not_reject_a_file():
             "F<void (int)>::operator()",
         ),
         ("P::operator->+0x4 (/gone)", "P::operator->"),
+        ("my_operator(int)+0x4 (/gone)", "my_operator"),
         ("net/http.(*Client).Do+0x4 (/gone)", "net/http.(*Client).Do"),
     ],
 )

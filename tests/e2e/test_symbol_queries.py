@@ -181,6 +181,8 @@ def test_a_demangled_name_is_found_whatever_was_asked_before():
         "dev::churn(long)": "_ZN3dev5churnEl",
         "dev::churn(dev::Part)": "_ZN3dev5churnENS_4PartE",
         "churn(long)": "_Z5churnl",
+        "dev::my_operator(int)": "_ZN3dev11my_operatorEi",
+        "dev::operator()(int)": "_ZN3devclEi",
         "dev::Of<(char)1>::count": "_ZN3dev2OfILc1EE5countE",
     }
     symbols = [Symbol(name, TEXT + 16 * i, 16) for i, name in enumerate(names.values())]
