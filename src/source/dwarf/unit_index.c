@@ -55,7 +55,8 @@ struct unit_index {
     VEC(uint64_t) partial_units; /* and type units: those whose roots have no code */
     atomic_bool *has_sequence;   /* for each section, or NULL until it is needed */
     unsigned line_scan_count;
-    keyed_vec listed; /* the offsets of the units in .debug_aranges, once they are needed */
+    address_vec rangeless; /* units that declare no ranges; listed after the first scan */
+    keyed_vec listed;      /* the offsets of the units in .debug_aranges, once they are needed */
     bool has_listed;
 };
 
@@ -72,6 +73,7 @@ void unit_index_close(struct unit_index *index)
     VEC_FREE(&index->loaded);
     VEC_FREE(&index->partial_units);
     VEC_FREE(&index->listed);
+    VEC_FREE(&index->rangeless);
     free(index->has_sequence);
     free(index);
 }
@@ -159,10 +161,12 @@ static bool walk_past_listed(struct unit_index *index)
     size_t size = file->sections[DEBUG_INFO]->size;
     keyed_vec *listed = &index->listed;
     bool is_first = !index->has_listed;
-    if (is_first) {
+    index->has_listed = true;
+    if (is_first && index->built_tiers == TIER_ROOTS) {
+        *listed = unit_index_list_units(index); /* So far, all entries are from TIER_ARANGES. */
+    } else if (is_first) {
         aranges_visit(file, add_listed, listed);
         listed->count = sort_keyed_unique(listed->items, listed->count);
-        index->has_listed = true;
     }
     if (size / LARGE_UNIT_SIZE >= listed->count)
         return false;
@@ -344,14 +348,24 @@ bool unit_index_may_answer(struct unit_index *index, enum tier tier, const struc
     return tier != TIER_LINES || may_have_rows(index, section);
 }
 
-/* True if the unit declares no ranges, and yet has a function at one of the addresses. */
-static bool hides_function(struct unit_index *index, uint64_t offset, const keyed_vec *addresses)
+static void list_rangeless_units(struct unit_index *index, struct scratch *scratch)
 {
-    struct scratch *scratch = unit_cache_scratch(index->cache, MAIN_WORKER);
-    struct range_list ranges;
-    if (!read_root_ranges(unit_at(&index->cache->files->main, offset, scratch), &ranges, scratch) ||
-        ranges.count > 0)
-        return false;
+    struct dwarf_file *file = &index->cache->files->main;
+    walk_past_listed(index);
+    size_t count;
+    const uint64_t *offsets = dwarf_unit_offsets(file, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct range_list ranges;
+        if (!is_listed(&index->listed, offsets[i]) &&
+            read_root_ranges(unit_at(file, offsets[i], scratch), &ranges, scratch) &&
+            ranges.count == 0)
+            VEC_PUSH(&index->rangeless) = offsets[i];
+    }
+}
+
+static bool has_function(struct unit_index *index, uint64_t offset, const keyed_vec *addresses,
+                         struct scratch *scratch)
+{
     const struct span_map *functions =
         unit_tables_functions(unit_cache_get(index->cache, offset), index->cache, scratch);
     for (size_t i = 0; i < addresses->count && functions->count > 0; i++)
@@ -364,14 +378,13 @@ bool unit_index_rules_out_lines(struct unit_index *index, const keyed_vec *addre
 {
     if (index->built_tiers > TIER_LINES || index->line_scan_count == LINE_SCAN_LIMIT)
         return false;
-    struct dwarf_file *file = &index->cache->files->main;
-    bool may_cover = sequence_bounds_may_cover(file, addresses, has_many_lines(index));
-    walk_past_listed(index);
-    size_t count;
-    const uint64_t *offsets = dwarf_unit_offsets(file, &count);
-    for (size_t i = 0; i < count && !may_cover; i++)
-        may_cover =
-            !is_listed(&index->listed, offsets[i]) && hides_function(index, offsets[i], addresses);
+    struct scratch *scratch = unit_cache_scratch(index->cache, MAIN_WORKER);
+    bool may_cover =
+        sequence_bounds_may_cover(&index->cache->files->main, addresses, has_many_lines(index));
+    if (!may_cover && index->line_scan_count == 0)
+        list_rangeless_units(index, scratch);
+    for (size_t i = 0; i < index->rangeless.count && !may_cover; i++)
+        may_cover = has_function(index, index->rangeless.items[i], addresses, scratch);
     index->line_scan_count = may_cover ? LINE_SCAN_LIMIT : index->line_scan_count + 1;
     return !may_cover;
 }
