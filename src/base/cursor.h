@@ -35,11 +35,13 @@ ALWAYS_INLINE uint64_t cursor_offset(const struct cursor *cursor)
     return (uint64_t)(cursor->at - cursor->start);
 }
 
-/* For a pass over megabytes: the processor's own prefetching stops at the end of each page. */
-ALWAYS_INLINE void cursor_prefetch(const struct cursor *cursor)
+/* For a pass over megabytes: the processor's own prefetching stops at the end of each page. A pass
+ * that jumps asks for several cache lines at a time. */
+ALWAYS_INLINE void cursor_prefetch(const struct cursor *cursor, size_t line_count)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not be moved past the end. */
-    __builtin_prefetch((const void *)((uintptr_t)cursor->at + 2048));
+    for (size_t line = 0; line < line_count; line++)
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not be moved past the end. */
+        __builtin_prefetch((const void *)((uintptr_t)cursor->at + 2048 + 64 * line));
 }
 
 /* Moves on by `size` bytes, if they are there. */

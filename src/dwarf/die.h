@@ -72,10 +72,16 @@ ALWAYS_INLINE struct value die_run_step(struct die_reader *reader, const struct 
         cursor_skip(cursor, cursor_uleb(cursor));
         return (struct value){0, step->form};
     }
+    if (step->form == DW_FORM_string) {
+        uint64_t offset = cursor_offset(cursor);
+        cursor_string(cursor);
+        return (struct value){offset, step->form};
+    }
     /* Passing a copy, whose address may escape, lets the reader's own cursor stay in registers. */
     struct cursor copy = *cursor;
     struct value value = form_read(&copy, step->form, reader->encoding);
-    *cursor = copy;
+    cursor->at = copy.at;
+    cursor->failed = copy.failed;
     return value;
 }
 

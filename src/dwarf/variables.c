@@ -82,38 +82,61 @@ static void read_variable(const struct unit *unit, struct die_reader reader,
     evaluate(unit, expression_at(reader.cursor, step->form), die_offset, scratch);
 }
 
-/* For each first byte of a DIE: its size if that is fixed and small, and else 0;
- * and how it changes the depth. */
+/* What the first byte of a DIE says, if the DIE is small, has a fixed size and is no variable with
+ * a location. For any other DIE, all three are 0. */
 struct strides {
     uint8_t sizes[UINT8_MAX + 1];
     int8_t depth_changes[UINT8_MAX + 1];
+    uint8_t siblings[UINT8_MAX + 1]; /* where a type's four-byte DW_AT_sibling lies, if anywhere */
 };
+
+/* A type only declares its static members, so we jump over it. A type inside a function can define
+ * methods too, and those can have static variables. */
+static bool is_skipped_outside_functions(const struct abbrev *abbrev)
+{
+    return abbrev->has_children && abbrev->kind == DIE_OTHER;
+}
 
 static void list_strides(const struct abbrev_table *table, struct strides *strides)
 {
-    *strides = (struct strides){{1}, {-1}};
+    *strides = (struct strides){.sizes = {1}, .depth_changes = {-1}};
     for (unsigned code = 1; code <= INT8_MAX; code++) {
         const struct abbrev *abbrev = abbrev_find(table, code);
-        if (abbrev && abbrev->size < UINT8_MAX && !abbrev->has_location) {
-            strides->sizes[code] = (uint8_t)(1 + abbrev->size);
-            strides->depth_changes[code] = (int8_t)abbrev->has_children;
-        }
+        if (!abbrev || abbrev->size >= UINT8_MAX || abbrev->has_location)
+            continue;
+        strides->sizes[code] = (uint8_t)(1 + abbrev->size);
+        strides->depth_changes[code] = (int8_t)abbrev->has_children;
+        if (is_skipped_outside_functions(abbrev) && abbrev->sibling_at != ABBREV_VARIES)
+            strides->siblings[code] = (uint8_t)(1 + abbrev->sibling_at);
     }
 }
 
-/* Skips small DIEs of fixed size, stopping at any that may enter a function or a type. Returns the
- * new depth in the function, and always leaves some bytes unread. Inside a function the kinds of
- * DIE are unpredictable, so this does not branch on them. */
-ALWAYS_INLINE size_t skip_fixed_size_dies(struct cursor *cursor, const struct strides *strides,
-                                          size_t depth)
+/* The next two skip the DIEs that have a stride. Inside a
+ * function the kinds of DIE are unpredictable, so this one does not branch on them. It returns the
+ * new depth. */
+ALWAYS_INLINE size_t skip_in_function(struct cursor *cursor, const struct strides *strides,
+                                      size_t depth)
 {
-    while (cursor_left(cursor) > UINT8_MAX && strides->sizes[*cursor->at] &&
-           (depth > 0 || !strides->depth_changes[*cursor->at])) {
-        cursor_prefetch(cursor);
+    while (depth > 0 && cursor_left(cursor) > UINT8_MAX && strides->sizes[*cursor->at]) {
+        cursor_prefetch(cursor, 1);
         depth += (size_t)strides->depth_changes[*cursor->at];
         cursor->at += strides->sizes[*cursor->at];
     }
     return depth;
+}
+
+ALWAYS_INLINE void skip_types(struct die_reader *reader, const struct strides *strides)
+{
+    struct cursor *cursor = &reader->cursor;
+    while (cursor_left(cursor) > UINT8_MAX) {
+        cursor_prefetch(cursor, 4); /* as far as most jumps go */
+        uint8_t code = *cursor->at;
+        if (strides->sizes[code] && !strides->depth_changes[code])
+            cursor->at += strides->sizes[code];
+        else if (!strides->siblings[code] ||
+                 !die_jump(reader, cursor_peek(*cursor, strides->siblings[code], sizeof(uint32_t))))
+            return;
+    }
 }
 
 struct variable_list variables_scan(struct unit *unit, struct scratch *scratch)
@@ -124,14 +147,16 @@ struct variable_list variables_scan(struct unit *unit, struct scratch *scratch)
 
     struct die_reader reader = unit_reader(unit, unit->root_offset, scratch);
     size_t depth_in_function = 0;
-    uint64_t fetched = 0;
     uint64_t offset = unit->root_offset;
     struct strides strides;
     list_strides(&reader.table, &strides);
     while (cursor_left(&reader.cursor) > 0) {
-        depth_in_function = skip_fixed_size_dies(&reader.cursor, &strides, depth_in_function);
-        die_prefetch(&reader, &fetched);
+        depth_in_function = skip_in_function(&reader.cursor, &strides, depth_in_function);
+        if (depth_in_function == 0)
+            skip_types(&reader, &strides);
         offset = cursor_offset(&reader.cursor);
+        if (cursor_left(&reader.cursor) == 0) /* A jump can lead to the end. */
+            break;
         const struct abbrev *abbrev = die_begin(&reader);
         if (!abbrev) {
             depth_in_function -= depth_in_function > 0;
@@ -139,9 +164,7 @@ struct variable_list variables_scan(struct unit *unit, struct scratch *scratch)
         }
         if (abbrev->has_location)
             read_variable(unit, reader, abbrev, offset, scratch);
-        /* A type only declares its static members, so we jump over it. A type inside a function
-         * can define methods too, and those can have static variables. */
-        if (abbrev->has_children && abbrev->kind == DIE_OTHER && depth_in_function == 0) {
+        if (depth_in_function == 0 && is_skipped_outside_functions(abbrev)) {
             die_skip_with_children(&reader, abbrev);
             continue;
         }

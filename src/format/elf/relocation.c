@@ -420,7 +420,7 @@ static void find_runs(void *context, size_t part, size_t worker)
     keyed_vec runs = {0};
     uint32_t known_types[16] = {0};
     for (struct elf_relocation entry; number < end && next_relocation(&table, &entry); number++) {
-        cursor_prefetch(&table.entries);
+        cursor_prefetch(&table.entries, 1);
         uint32_t *known = &known_types[entry.type % COUNT_OF(known_types)];
         if (*known != entry.type && !machine_relocation(object->machine, *known = entry.type))
             search->has_failed = true;

@@ -84,7 +84,7 @@ ALWAYS_INLINE bool may_be_name(struct cursor names, uint64_t name, struct symbol
 {
     if (!cursor_skip(&names, name + filter.length - 1) || cursor_left(&names) < 2)
         return false;
-    cursor_prefetch(&names); /* Linkers store the names in the symbols' order. */
+    cursor_prefetch(&names, 1); /* Linkers store the names in the symbols' order. */
     return ((names.at[0] ^ (uint8_t)filter.name[filter.length - 1]) | (names.at[1] & ~'@')) == 0;
 }
 
@@ -95,7 +95,7 @@ ALWAYS_INLINE size_t filter_entries(const struct elf_file elf, struct elf_symbol
         /* With a constant size, the compiler drops the checks of bounds. */
         struct cursor entry = cursor_make(table.entries.at + index * ELF_SIZE(&elf, Sym),
                                           ELF_SIZE(&elf, Sym), 0, elf.big_endian);
-        cursor_prefetch(&entry);
+        cursor_prefetch(&entry, 1);
         uint64_t name = ELF_MEMBER(&elf, entry, Sym, st_name);
         uint64_t type = ELF64_ST_TYPE(ELF_MEMBER(&elf, entry, Sym, st_info));
         if (type == STT_FILE || type == STT_SECTION || name >= cursor_left(&table.names))

@@ -37,7 +37,7 @@ enum { CANDIDATE_LIMIT = 256 };
 
 struct variable {
     struct unit *unit;
-    struct variable_location location;
+    const struct variable_location *location;
     struct variable_details *details; /* NULL until they are read */
 };
 
@@ -89,16 +89,27 @@ static bool is_worth_threads(const struct unit_cache *cache)
     return cache->files->main.sections[DEBUG_INFO]->size >= THREADED_INFO_SIZE;
 }
 
-static void sort_by_address(struct variable_index *index)
+static void list_by_address(struct variable_index *index, const struct unit_scan *units,
+                            size_t unit_count)
 {
-    size_t count = index->variables.count;
-    struct keyed *order = memory_resize(NULL, count, sizeof *order);
-    for (size_t i = 0; i < count; i++)
-        order[i] = (struct keyed){index->variables.items[i].location.address, i};
+    size_t count = 0;
+    for (size_t i = 0; i < unit_count; i++)
+        count += units[i].found.count;
+    struct keyed *order = memory_resize(NULL, count, sizeof *order), *next = order;
+    for (size_t i = 0; i < unit_count; i++)
+        for (size_t j = 0; j < units[i].found.count; j++)
+            *next++ = (struct keyed){units[i].found.items[j].address, (uint64_t)i << 32 | j};
     sort_keyed(order, count);
-    sort_rearrange(index->variables.items, sizeof *index->variables.items, order, count);
-    for (size_t i = 0; i < count; i++)
-        VEC_PUSH(&index->addresses) = order[i].key;
+
+    VEC_RESERVE(&index->variables, count);
+    VEC_RESERVE(&index->addresses, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct unit_scan *scan = &units[order[i].value >> 32];
+        index->variables.items[i] = (struct variable){
+            scan->tables->full_unit, &scan->found.items[(uint32_t)order[i].value], NULL};
+        index->addresses.items[i] = order[i].key;
+    }
+    index->variables.count = index->addresses.count = count;
     free(order);
 }
 
@@ -106,19 +117,12 @@ static void sort_by_address(struct variable_index *index)
 static void index_units(struct variable_index *index, const uint64_t *offsets, size_t count)
 {
     struct unit_cache *cache = index->cache;
-    index->variables.count = index->addresses.count = 0;
     struct unit_scan *units = memory_zeroed(count, sizeof *units);
     for (size_t i = 0; i < count; i++)
         units[i].tables = unit_cache_get(cache, offsets[i]);
     parallel_for(count, is_worth_threads(cache), scan_unit, &(struct scan_job){cache, units});
-
-    for (size_t i = 0; i < count; i++)
-        for (size_t j = 0; j < units[i].found.count; j++)
-            VEC_PUSH(&index->variables) =
-                (struct variable){units[i].tables->full_unit, units[i].found.items[j], NULL};
+    list_by_address(index, units, count);
     free(units);
-    if (index->variables.count > 0)
-        sort_by_address(index);
 }
 
 void variable_index_free(struct variable_index *index)
@@ -160,7 +164,7 @@ static bool index_some_units(struct variable_index *index, uint64_t section_addr
     VEC_FREE(&units);
     struct variable_group nearest = find_nearest(index, start);
     return is_found && (first == section_address ||
-                        (nearest.count > 0 && nearest.items->location.address >= first));
+                        (nearest.count > 0 && nearest.items->location->address >= first));
 }
 
 static void index_all_units(struct variable_index *index)
@@ -217,7 +221,7 @@ static bool is_symbol_of(const struct symbol *symbol, const struct declaration *
 static void find_size(const struct variable_search *search, const struct variable *variable,
                       struct variable_details *details)
 {
-    uint64_t offset = variable->location.address - search->section_address;
+    uint64_t offset = variable->location->address - search->section_address;
     struct symbol_group here =
         symbols_starting_at(search->index->cache->symbols, search->position.section, offset);
     for (size_t i = 0; i < here.count && details->size == 0; i++) {
@@ -228,7 +232,7 @@ static void find_size(const struct variable_search *search, const struct variabl
         }
     }
     if (details->size == 0)
-        details->size = variable->location.piece_size;
+        details->size = variable->location->piece_size;
     const struct declaration *declaration = &details->declaration;
     details->has_size =
         details->size > 0 || types_size(declaration->type_unit, declaration->type_offset,
@@ -245,7 +249,7 @@ static struct variable_details *details_of(const struct variable_search *search,
     if (details->section != search->position.section) {
         *details = (struct variable_details){
             .section = search->position.section,
-            .declaration = names_read_declaration(variable->unit, variable->location.die_offset,
+            .declaration = names_read_declaration(variable->unit, variable->location->die_offset,
                                                   DECLARED_VARIABLE, search->scratch)};
         find_size(search, variable, details);
     }
@@ -257,7 +261,7 @@ static struct variable_details *details_of(const struct variable_search *search,
 static bool is_discarded(const struct variable_search *search, const struct variable *variable)
 {
     const struct unit_cache *cache = search->index->cache;
-    uint64_t address = variable->location.address;
+    uint64_t address = variable->location->address;
     if (variable->details->has_own_symbol || !symbols_are_complete(cache->symbols))
         return false;
     return range_starts_at_zero(address) || address < discarded_code_zone(cache->info->object);
@@ -272,7 +276,7 @@ static enum fit fit_of(const struct variable_search *search, struct variable *va
     const struct variable_details *details = details_of(search, variable);
     if (is_discarded(search, variable) || !name_of(&details->declaration))
         return FIT_NONE;
-    uint64_t start = variable->location.address - search->section_address;
+    uint64_t start = variable->location->address - search->section_address;
     uint64_t into = search->position.offset - start;
     valid_length_stop_at(search->valid_length, into, 1);
     valid_length_stop_at(search->valid_length, into, details->size);
@@ -289,7 +293,7 @@ static struct variable *choose_near(const struct variable_search *search, uint64
                                     const struct symbol *covering)
 {
     struct variable_group group = find_nearest(search->index, search->section_address + offset);
-    if (group.count == 0 || group.items->location.address < search->section_address)
+    if (group.count == 0 || group.items->location->address < search->section_address)
         return NULL;
     struct variable *best = NULL;
     enum fit best_fit = FIT_NONE;
@@ -329,12 +333,12 @@ static void read_ahead(void *context, size_t index, size_t worker)
         return;
     uint64_t start = position.section->dwarf_address;
     struct variable_group group = find_nearest(job->index, start + position.offset);
-    if (group.count == 0 || group.items->location.address < start)
+    if (group.count == 0 || group.items->location->address < start)
         return;
     const struct unit_cache *cache = job->index->cache;
     struct scratch *scratch = unit_cache_scratch(cache, worker);
     struct declaration declaration = names_read_declaration(
-        group.items->unit, group.items->location.die_offset, DECLARED_VARIABLE, scratch);
+        group.items->unit, group.items->location->die_offset, DECLARED_VARIABLE, scratch);
     if (declaration.file_unit)
         lines_get_paths(cache->declaration_paths, declaration.file_unit, scratch);
 }
@@ -378,7 +382,7 @@ bool variable_index_find(struct variable_index *index, struct answer *answer,
     if (declaration->file_unit)
         answer->frames.comp_dir = unit_linked(declaration->file_unit)->comp_dir;
     answer->variable = (struct variable_extent){
-        true, variable->location.address - search.section_address, variable->details->size};
+        true, variable->location->address - search.section_address, variable->details->size};
     answer->frames.details[0] = (struct function_details){.source_name = declaration->name,
                                                           .file = answer->frames.items[0].file,
                                                           .line = declaration->line,
