@@ -71,10 +71,11 @@ static bool run(const struct options *options)
         reverse_run(options, symbolizer);
     } else {
         gnu_run(options, symbolizer);
-        /* A single query leaves no thread running, and freeing would add 3% to its time. */
-        if (options->operand_count == 1 && !CHECKS_FOR_LEAKS)
-            exit(EXIT_SUCCESS);
     }
+    /* Closing only frees, which takes up to a twentieth of a run. Exiting at once leaves the
+     * options in place for a thread that is still reading ahead. */
+    if (!CHECKS_FOR_LEAKS)
+        exit(succeeded ? EXIT_SUCCESS : EXIT_FAILURE);
     symbolizer_close(symbolizer);
     return succeeded;
 }
