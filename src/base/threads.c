@@ -158,6 +158,11 @@ static void run_team(size_t size, void (*work)(void *job, size_t worker), void *
         pthread_join(members[--started].id, NULL);
 }
 
+void parallel_team(bool use_threads, void (*work)(void *job, size_t worker), void *job)
+{
+    run_team(use_threads ? parallel_worker_count() : 1, work, job);
+}
+
 struct loop {
     parallel_task *task;
     void *context;

@@ -27,6 +27,9 @@ typedef void parallel_task(void *context, size_t index, size_t worker);
  * and is joined by one thread for each further processor if `use_threads` is set. */
 void parallel_for(size_t count, bool use_threads, parallel_task *task, void *context);
 
+/* Calls `work` once on each of those threads, for a job that shares itself out. */
+void parallel_team(bool use_threads, void (*work)(void *job, size_t worker), void *job);
+
 /* Runs `make` for each index on any worker, and then `use` on the caller, in order. At most
  * `window` indexes are between the two steps at once, so `index % window` can choose a buffer. */
 void parallel_in_order(size_t count, size_t window, parallel_task *make, parallel_task *use,

@@ -179,34 +179,27 @@ static struct extent measure_sequence(struct cursor *program, const struct line_
     return is_in_order && event == LINE_SEQUENCE_END ? extent : with_reach(extent);
 }
 
-struct cover_job {
-    struct dwarf_file *file;
-    const keyed_vec *addresses;
-    atomic_size_t next_table;
-    atomic_bool may_cover;
-};
-
-static bool has_address(const struct cover_job *job, struct extent extent)
+static bool has_address(const struct cover_search *search, struct extent extent)
 {
-    size_t first = search_keyed(job->addresses->items, job->addresses->count, extent.low);
-    return first < job->addresses->count && job->addresses->items[first].key < extent.high;
+    size_t first = search_keyed(search->addresses->items, search->addresses->count, extent.low);
+    return first < search->addresses->count && search->addresses->items[first].key < extent.high;
 }
 
 /* Only the few sequences that start not far below an address are run. */
-static bool table_may_cover(const struct cover_job *job, uint64_t offset)
+static bool table_may_cover(const struct cover_search *search, uint64_t offset)
 {
     struct cursor program;
     struct line_opcodes opcodes;
-    if (!lines_find_program(job->file, offset, &opcodes, &program))
+    if (!lines_find_program(search->file, offset, &opcodes, &program))
         return true;
     bool can_skip = line_opcodes_are_standard(&opcodes) &&
                     opcodes.first_special > DW_LNS_fixed_advance_pc &&
                     opcodes.first_special <= DW_LNS_set_isa + 1;
     while (cursor_left(&program) > 0) {
         struct cursor rest = program;
-        if (can_skip && !has_address(job, estimate_sequence(&rest, &opcodes)))
+        if (can_skip && !has_address(search, estimate_sequence(&rest, &opcodes)))
             program = rest;
-        else if (has_address(job, measure_sequence(&program, &opcodes)))
+        else if (has_address(search, measure_sequence(&program, &opcodes)))
             return true;
     }
     return false;
@@ -214,27 +207,16 @@ static bool table_may_cover(const struct cover_job *job, uint64_t offset)
 
 /* Each worker takes the next table itself, since listing them all first would fault in the whole
  * section on one thread. */
-static void check_tables(void *context, size_t task, size_t worker)
+void sequence_bounds_search(struct cover_search *search)
 {
-    (void)task;
-    (void)worker;
-    struct cover_job *job = context;
-    size_t size = job->file->sections[DEBUG_LINE]->size;
-    for (size_t offset; !job->may_cover && (offset = job->next_table) < size;) {
-        struct cursor table = dwarf_record(job->file, DEBUG_LINE, offset, &(uint8_t){0});
+    size_t size = search->file->sections[DEBUG_LINE]->size;
+    for (size_t offset; !search->may_cover && (offset = search->next_table) < size;) {
+        struct cursor table = dwarf_record(search->file, DEBUG_LINE, offset, &(uint8_t){0});
         if (!table.failed &&
-            !atomic_compare_exchange_strong(&job->next_table, &offset, dwarf_record_end(&table)))
+            !atomic_compare_exchange_strong(&search->next_table, &offset, dwarf_record_end(&table)))
             continue;
         /* Zeros are a linker's padding. */
-        if (table.failed || (cursor_left(&table) > 0 && table_may_cover(job, offset)))
-            job->may_cover = true;
+        if (table.failed || (cursor_left(&table) > 0 && table_may_cover(search, offset)))
+            search->may_cover = true;
     }
-}
-
-bool sequence_bounds_may_cover(struct dwarf_file *file, const keyed_vec *addresses,
-                               bool use_threads)
-{
-    struct cover_job job = {.file = file, .addresses = addresses};
-    parallel_for(PARALLEL_MAX_WORKERS, use_threads, check_tables, &job);
-    return job.may_cover;
 }

@@ -7,7 +7,9 @@
 #include "base/sort.h"
 #include "dwarf/file.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 typedef void address_visitor(void *context, uint64_t address);
@@ -18,9 +20,15 @@ typedef void address_visitor(void *context, uint64_t address);
 void sequence_bounds_visit_starts(struct dwarf_file *file, uint8_t size, address_visitor *visit,
                                   void *context);
 
-/* False if no sequence covers any of the addresses, which are the keys and are sorted. A table that
- * cannot be read may cover anything. */
-bool sequence_bounds_may_cover(struct dwarf_file *file, const keyed_vec *addresses,
-                               bool use_threads);
+struct cover_search {
+    struct dwarf_file *file;
+    const keyed_vec *addresses; /* They are the keys, and are sorted. */
+    atomic_size_t next_table;
+    atomic_bool may_cover;
+};
+
+/* Sets `may_cover` if a sequence covers any of the addresses, or a table cannot be read. Threads
+ * that call this at once share the work. */
+void sequence_bounds_search(struct cover_search *search);
 
 #endif

@@ -252,7 +252,9 @@ END_TEST
 static bool may_cover(struct dwarf_file *file, uint64_t address)
 {
     struct keyed wanted = {.key = address};
-    return sequence_bounds_may_cover(file, &(keyed_vec){.items = &wanted, .count = 1}, false);
+    struct cover_search search = {file, .addresses = &(keyed_vec){.items = &wanted, .count = 1}};
+    sequence_bounds_search(&search);
+    return search.may_cover;
 }
 
 START_TEST(bounds_a_sequence_exactly)

@@ -19,6 +19,7 @@
 #include "format/object.h"
 #include "source/debug_info.h"
 #include "source/dwarf/discarded_code.h"
+#include "symbols/symbols.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -374,19 +375,47 @@ static bool has_function(struct unit_index *index, uint64_t offset, const keyed_
     return false;
 }
 
+static bool has_rangeless_function(struct unit_index *index, const keyed_vec *addresses)
+{
+    struct scratch *scratch = unit_cache_scratch(index->cache, MAIN_WORKER);
+    if (index->line_scan_count == 0)
+        list_rangeless_units(index, scratch);
+    for (size_t i = 0; i < index->rangeless.count; i++)
+        if (has_function(index, index->rangeless.items[i], addresses, scratch))
+            return true;
+    return false;
+}
+
+struct line_scan {
+    struct unit_index *index;
+    struct cover_search search;
+};
+
+/* While the others start on the line tables, the main worker does what cannot be shared. That
+ * includes a scan of the symbols, which will probably answer and which keep what it finds. */
+static void scan_lines(void *context, size_t worker)
+{
+    struct line_scan *scan = context;
+    if (worker == MAIN_WORKER) {
+        const struct unit_cache *cache = scan->index->cache;
+        uint64_t address = scan->search.addresses->items[0].key;
+        const struct section *section = object_code_section(cache->info->object, address);
+        if (has_rangeless_function(scan->index, scan->search.addresses))
+            scan->search.may_cover = true;
+        else if (section && !scan->search.may_cover)
+            symbols_find(cache->symbols, section, address - section->dwarf_address);
+    }
+    sequence_bounds_search(&scan->search);
+}
+
 bool unit_index_rules_out_lines(struct unit_index *index, const keyed_vec *addresses)
 {
     if (index->built_tiers > TIER_LINES || index->line_scan_count == LINE_SCAN_LIMIT)
         return false;
-    struct scratch *scratch = unit_cache_scratch(index->cache, MAIN_WORKER);
-    bool may_cover =
-        sequence_bounds_may_cover(&index->cache->files->main, addresses, has_many_lines(index));
-    if (!may_cover && index->line_scan_count == 0)
-        list_rangeless_units(index, scratch);
-    for (size_t i = 0; i < index->rangeless.count && !may_cover; i++)
-        may_cover = has_function(index, index->rangeless.items[i], addresses, scratch);
-    index->line_scan_count = may_cover ? LINE_SCAN_LIMIT : index->line_scan_count + 1;
-    return !may_cover;
+    struct line_scan scan = {index, {&index->cache->files->main, .addresses = addresses}};
+    parallel_team(has_many_lines(index), scan_lines, &scan);
+    index->line_scan_count = scan.search.may_cover ? LINE_SCAN_LIMIT : index->line_scan_count + 1;
+    return !scan.search.may_cover;
 }
 
 uint64_t unit_index_find(const struct unit_index *index, enum tier tier, uint64_t address)
@@ -444,9 +473,8 @@ struct root_scan {
     struct claim_scan by_worker[PARALLEL_MAX_WORKERS];
 };
 
-static void scan_some_roots(void *context, size_t task, size_t worker)
+static void scan_some_roots(void *context, size_t worker)
 {
-    (void)task;
     struct root_scan *job = context;
     struct dwarf_file *file = &job->cache->files->main;
     struct scratch *scratch = unit_cache_scratch(job->cache, worker);
@@ -475,10 +503,9 @@ uint64_t unit_index_scan_roots(struct unit_index *index, uint64_t address)
     /* The kernel would otherwise read megabytes around the few bytes that we need of each unit. */
     const struct image *image = &cache->info->dwarf_object->image;
     pages_advise(image->data, image->size, MADV_RANDOM);
-    parallel_for(PARALLEL_MAX_WORKERS,
-                 !walk_past_listed(index) &&
-                     cache->files->main.sections[DEBUG_INFO]->size >= THREADED_ROOTS_SIZE,
-                 scan_some_roots, &job);
+    parallel_team(!walk_past_listed(index) &&
+                      cache->files->main.sections[DEBUG_INFO]->size >= THREADED_ROOTS_SIZE,
+                  scan_some_roots, &job);
     pages_advise(image->data, image->size, MADV_NORMAL);
 
     for (const struct claim_scan *own = job.by_worker; own < job.by_worker + PARALLEL_MAX_WORKERS;

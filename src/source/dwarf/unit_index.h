@@ -33,8 +33,9 @@ void unit_index_close(struct unit_index *index);
 bool unit_index_may_answer(struct unit_index *index, enum tier tier, const struct section *section,
                            uint64_t address);
 
-/* True if TIER_LINES is sure to have no unit for the addresses, which are the keys and are sorted.
- * It costs a small part of building that tier, so it tries only the first few times. */
+/* True if TIER_LINES is sure to have no unit for the addresses, of which there must be some. They
+ * are the keys and are sorted. It costs a small part of building that tier, so it tries only the
+ * first few times. */
 bool unit_index_rules_out_lines(struct unit_index *index, const keyed_vec *addresses);
 
 /* Builds the tries up to this tier's, if that is not done yet. */
