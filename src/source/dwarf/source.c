@@ -389,6 +389,7 @@ static void preload(struct source *source, struct progress *progress)
     struct dwarf_source *dwarf = (struct dwarf_source *)source;
     dwarf_files_inflate(dwarf->cache.files, false);
     unit_batch_preload(&dwarf->batch, progress);
+    dwarf->variables.expects_all = true;
 }
 
 static bool narrow(struct source *source, const struct code_filter *filter, keyed_vec *ranges)

@@ -35,6 +35,14 @@ enum { SEARCHED_INFO_SIZE = 2 << 20, SEARCH_MARGIN = 1024 };
 /* How many variables at one address are compared. Linkers merge equal constants. */
 enum { CANDIDATE_LIMIT = 256 };
 
+struct variable_details {
+    struct declaration declaration;
+    const struct section *section; /* the section whose symbols gave the members below */
+    uint64_t size;
+    bool has_size;
+    bool has_own_symbol;
+};
+
 struct variable {
     struct unit *unit;
     const struct variable_location *location;
@@ -50,11 +58,13 @@ struct variable_group {
 struct unit_scan {
     struct unit_tables *tables;
     struct variable_list found;
+    struct variable_details *details; /* for each that was found, or NULL */
 };
 
 struct scan_job {
     struct unit_cache *cache;
     struct unit_scan *units;
+    bool reads_details;
 };
 
 /* The scan touches the whole section once, so it need not stay in memory. Releasing pages
@@ -71,6 +81,18 @@ static void release_behind(const struct unit_cache *cache, const struct unit *un
         image_evict(image, info + first * WINDOW, (end - first) * WINDOW);
 }
 
+/* Also reads the paths that the answer will need. */
+static struct declaration read_declaration(const struct unit_cache *cache, struct unit *unit,
+                                           const struct variable_location *location,
+                                           struct scratch *scratch)
+{
+    struct declaration declaration =
+        names_read_declaration(unit, location->die_offset, DECLARED_VARIABLE, scratch);
+    if (declaration.file_unit)
+        lines_get_paths(cache->declaration_paths, declaration.file_unit, scratch);
+    return declaration;
+}
+
 static void scan_unit(void *context, size_t index, size_t worker)
 {
     const struct scan_job *job = context;
@@ -79,8 +101,14 @@ static void scan_unit(void *context, size_t index, size_t worker)
     struct unit *full_unit = unit_tables_full_unit(scan->tables, job->cache, scratch);
     if (!full_unit)
         return;
+    struct arena *arena = dwarf_arena(full_unit->file, scratch);
     scan->found = variables_scan(full_unit, scratch);
-    scan->found.items = VEC_COPY(&scan->found, dwarf_arena(full_unit->file, scratch));
+    scan->found.items = VEC_COPY(&scan->found, arena);
+    if (job->reads_details)
+        scan->details = arena_alloc(arena, scan->found.count, sizeof *scan->details);
+    for (size_t i = 0; scan->details && i < scan->found.count; i++)
+        scan->details[i].declaration =
+            read_declaration(job->cache, full_unit, &scan->found.items[i], scratch);
     release_behind(job->cache, full_unit);
 }
 
@@ -105,8 +133,10 @@ static void list_by_address(struct variable_index *index, const struct unit_scan
     VEC_RESERVE(&index->addresses, count);
     for (size_t i = 0; i < count; i++) {
         const struct unit_scan *scan = &units[order[i].value >> 32];
-        index->variables.items[i] = (struct variable){
-            scan->tables->full_unit, &scan->found.items[(uint32_t)order[i].value], NULL};
+        size_t in_unit = (uint32_t)order[i].value;
+        index->variables.items[i] =
+            (struct variable){scan->tables->full_unit, &scan->found.items[in_unit],
+                              scan->details ? &scan->details[in_unit] : NULL};
         index->addresses.items[i] = order[i].key;
     }
     index->variables.count = index->addresses.count = count;
@@ -120,7 +150,8 @@ static void index_units(struct variable_index *index, const uint64_t *offsets, s
     struct unit_scan *units = memory_zeroed(count, sizeof *units);
     for (size_t i = 0; i < count; i++)
         units[i].tables = unit_cache_get(cache, offsets[i]);
-    parallel_for(count, is_worth_threads(cache), scan_unit, &(struct scan_job){cache, units});
+    parallel_for(count, is_worth_threads(cache), scan_unit,
+                 &(struct scan_job){cache, units, index->expects_all});
     list_by_address(index, units, count);
     free(units);
 }
@@ -183,14 +214,6 @@ static void prepare(struct variable_index *index, uint64_t section_address, uint
     index->may_search = false;
 }
 
-struct variable_details {
-    struct declaration declaration;
-    const struct section *section; /* the section whose symbols gave the members below */
-    uint64_t size;
-    bool has_size;
-    bool has_own_symbol;
-};
-
 /* One look-up. */
 struct variable_search {
     struct variable_index *index;
@@ -243,14 +266,15 @@ static void find_size(const struct variable_search *search, const struct variabl
 static struct variable_details *details_of(const struct variable_search *search,
                                            struct variable *variable)
 {
-    if (!variable->details)
+    if (!variable->details) {
         variable->details = ARENA_NEW(arena_of(search), struct variable_details);
+        variable->details->declaration = names_read_declaration(
+            variable->unit, variable->location->die_offset, DECLARED_VARIABLE, search->scratch);
+    }
     struct variable_details *details = variable->details;
     if (details->section != search->position.section) {
-        *details = (struct variable_details){
-            .section = search->position.section,
-            .declaration = names_read_declaration(variable->unit, variable->location->die_offset,
-                                                  DECLARED_VARIABLE, search->scratch)};
+        *details =
+            (struct variable_details){details->declaration, .section = search->position.section};
         find_size(search, variable, details);
     }
     return details;
@@ -336,11 +360,8 @@ static void read_ahead(void *context, size_t index, size_t worker)
     if (group.count == 0 || group.items->location->address < start)
         return;
     const struct unit_cache *cache = job->index->cache;
-    struct scratch *scratch = unit_cache_scratch(cache, worker);
-    struct declaration declaration = names_read_declaration(
-        group.items->unit, group.items->location->die_offset, DECLARED_VARIABLE, scratch);
-    if (declaration.file_unit)
-        lines_get_paths(cache->declaration_paths, declaration.file_unit, scratch);
+    read_declaration(cache, group.items->unit, group.items->location,
+                     unit_cache_scratch(cache, worker));
 }
 
 void variable_index_look_ahead(struct variable_index *index, const struct batch *batch)

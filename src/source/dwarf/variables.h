@@ -18,7 +18,8 @@ struct variable_index {
     struct unit_cache *cache;
     /* All units have been scanned. */
     bool is_whole;
-    bool may_search; /* Only one question is expected, so try address_search first. */
+    bool may_search;  /* Only one question is expected, so try address_search first. */
+    bool expects_all; /* Every variable will be asked, so the scan reads its declaration too. */
     VEC(struct variable) variables;
     VEC(uint64_t) addresses; /* parallel to the variables, and ascending */
 };
