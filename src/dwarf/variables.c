@@ -111,9 +111,8 @@ static void list_strides(const struct abbrev_table *table, struct strides *strid
     }
 }
 
-/* The next two skip the DIEs that have a stride. Inside a
- * function the kinds of DIE are unpredictable, so this one does not branch on them. It returns the
- * new depth. */
+/* Skips the DIEs that have a stride, and returns the new depth. Inside a function the kinds of DIE
+ * are unpredictable, so this does not branch on them. */
 ALWAYS_INLINE size_t skip_in_function(struct cursor *cursor, const struct strides *strides,
                                       size_t depth)
 {
@@ -125,6 +124,7 @@ ALWAYS_INLINE size_t skip_in_function(struct cursor *cursor, const struct stride
     return depth;
 }
 
+/* The same outside functions, where it stops at a DIE whose children must be read. */
 ALWAYS_INLINE void skip_types(struct die_reader *reader, const struct strides *strides)
 {
     struct cursor *cursor = &reader->cursor;

@@ -184,3 +184,18 @@ def test_pieces_and_locations_that_are_no_address():
     write_elf(Path("prog"), dwarf.sections(), symbols)
     found = stacks("prog", range(TEXT + 3, TEXT + 32, 8))
     assert found == [[("split", "a.c:7")]] * 2 + [[("s2", "??:?")], [("s3", "??:?")]]
+
+
+@pytest.mark.parametrize("sibling", ["right", 0, 11, 0x7FFFFFFF])
+def test_a_type_is_jumped_over_only_by_a_sibling_that_leads_forward(sibling):
+    """The members make the unit long enough for the scan's quick path."""
+    location = b"\3" + X86_64.uint(TEXT, 8)
+    variable = Die("variable", name=("string", "after"), decl_file=("data1", 1),
+                   decl_line=("data1", 7), location=("exprloc", location))  # fmt: skip
+    members = [Die("member", byte_size=("data4", 1)) for _ in range(100)]
+    link = ("ref4", variable if sibling == "right" else sibling)
+    dwarf = Dwarf()
+    children = [Die("structure_type", *members, sibling=link), variable]
+    dwarf.listed_unit("a.c", children, [Lines([(TEXT + 64, 1)], TEXT + 65)])
+    write_elf(Path("prog"), dwarf.sections(), [Symbol("after", TEXT, 4, STT_OBJECT)])
+    assert stack("prog", TEXT + 3) == [("after", "a.c:7")]
