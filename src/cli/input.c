@@ -15,6 +15,8 @@
 enum {
     /* A client that sends this much at once is not waiting for each answer. */
     BULK_READ = 1024,
+    /* Mapping the full buffer would add 3% to the time of one address in a small file. */
+    FIRST_CAPACITY = 2 * BULK_READ,
     SPIN_NANOSECONDS = 50000,
     LONGEST_SPIN_PAUSE = 1024, /* in reads */
 };
@@ -23,7 +25,8 @@ void input_open(struct input *input, int descriptor, enum input_kind kind)
 {
     static const size_t capacities[] = {
         [INPUT_ADDRESSES] = 4 * LINE_LIMIT, [INPUT_PATHS] = 128 * BATCH_LIMIT};
-    *input = (struct input){descriptor, .buffer = line_buffer_make(capacities[kind])};
+    *input = (struct input){descriptor, line_buffer_make(FIRST_CAPACITY),
+                            .full_capacity = capacities[kind]};
 }
 
 void input_close(struct input *input)
@@ -83,6 +86,8 @@ static void read_waiting(struct input *input)
         size = read_blocking(input->descriptor, buffer->bytes + buffer->end,
                              buffer->capacity - buffer->end, &input->error);
         buffer->end += size;
+        if (buffer->end == buffer->capacity && buffer->capacity < input->full_capacity)
+            line_buffer_grow(buffer, input->full_capacity);
     } while (size >= BULK_READ && buffer->end < buffer->capacity &&
              wait_for_input(input->descriptor, 0));
     buffer->at_end = size == 0;

@@ -31,8 +31,9 @@ enum input_kind {
 struct input {
     int descriptor;
     struct line_buffer buffer;
-    bool has_gone_on; /* input_may_go_on has returned true, and now always will. */
-    int error;        /* an errno value, if a read failed */
+    size_t full_capacity; /* what the buffer grows to */
+    bool has_gone_on;     /* input_may_go_on has returned true, and now always will. */
+    int error;            /* an errno value, if a read failed */
     unsigned spin_pause, reads_until_spin;
 
     struct piece rest; /* the part of the last piece that no batch has taken yet */

@@ -9,8 +9,14 @@
 
 struct line_buffer line_buffer_make(size_t capacity)
 {
-    assert(capacity >= 2 * LINE_LIMIT);
     return (struct line_buffer){memory_resize(NULL, capacity + 1, 1), .capacity = capacity};
+}
+
+void line_buffer_grow(struct line_buffer *buffer, size_t capacity)
+{
+    assert(buffer->handed_out == 0 && capacity >= buffer->end);
+    buffer->bytes = memory_resize(buffer->bytes, capacity + 1, 1);
+    buffer->capacity = capacity;
 }
 
 void line_buffer_free(struct line_buffer *buffer)
@@ -64,6 +70,7 @@ static struct piece hand_out(struct line_buffer *buffer, size_t length, bool is_
 struct piece line_buffer_next(struct line_buffer *buffer)
 {
     assert(buffer->handed_out == 0);
+    assert(buffer->end < buffer->capacity || buffer->capacity >= 2 * LINE_LIMIT);
     bool was_in_long_line = buffer->in_long_line;
     size_t length = find_line_end(buffer, was_in_long_line);
     /* One more byte could be the CR of the line's ending. */

@@ -30,8 +30,10 @@ struct line_buffer {
     bool return_ends_line; /* A CR without an LF ends a line. The first LF clears this. */
 };
 
-/* The capacity must be well over LINE_LIMIT. */
+/* The owner must grow a full buffer, unless its capacity is well over LINE_LIMIT. No piece may be
+ * out then. */
 struct line_buffer line_buffer_make(size_t capacity);
+void line_buffer_grow(struct line_buffer *buffer, size_t capacity);
 void line_buffer_free(struct line_buffer *buffer);
 
 /* Makes room by forgetting the last piece. */

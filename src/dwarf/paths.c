@@ -4,8 +4,8 @@
 #include "dwarf/checksums.h"
 #include "dwarf/file.h"
 
-#include <ctype.h>
 #include <dwarf.h>
+#include <safe-ctype.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -118,7 +118,7 @@ static const char *raw_name_text(const struct path_table *table, uint64_t name, 
 /* The file may have been built on Windows, so C:\dir, C:/dir and \\server\dir count too. */
 static bool is_absolute(const char *path)
 {
-    if (isalpha((unsigned char)path[0]) && path[1] == ':')
+    if (ISALPHA(path[0]) && path[1] == ':')
         return path[2] == '/' || path[2] == '\\';
     return path[0] == '/' || (path[0] == '\\' && path[1] == '\\');
 }

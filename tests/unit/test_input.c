@@ -34,6 +34,31 @@ START_TEST(hands_out_whole_lines_without_waiting_for_more)
 }
 END_TEST
 
+START_TEST(keeps_a_line_of_any_length_whole)
+{
+    char text[4200] = "1\n";
+    size_t wrong = 0;
+    for (size_t length = 1; 2 + length < sizeof text; length++) {
+        text[1 + length] = 'x';
+        int ends[2];
+        ck_assert_int_eq(pipe(ends), 0);
+        send_text(ends[1], text);
+        close(ends[1]);
+
+        struct input input;
+        input_open(&input, ends[0], INPUT_ADDRESSES);
+        size_t count = 0;
+        while (input_next_batch(&input))
+            for (size_t i = 0; i < input.lines.count; i++)
+                wrong += strcmp(input.lines.items[i].text, count++ ? text + 2 : "1") != 0;
+        wrong += count != 2;
+        input_close(&input);
+        close(ends[0]);
+    }
+    ck_assert_uint_eq(wrong, 0);
+}
+END_TEST
+
 START_TEST(loses_no_line_between_batches)
 {
     enum { LINES = 1000000 };
@@ -59,5 +84,6 @@ END_TEST
 void add_input_tests(TCase *tests)
 {
     tcase_add_test(tests, hands_out_whole_lines_without_waiting_for_more);
+    tcase_add_test(tests, keeps_a_line_of_any_length_whole);
     tcase_add_test(tests, loses_no_line_between_batches);
 }
