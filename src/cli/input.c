@@ -15,7 +15,7 @@
 enum {
     /* A client that sends this much at once is not waiting for each answer. */
     BULK_READ = 1024,
-    /* Mapping the full buffer would add 3% to the time of one address in a small file. */
+    /* Mapping the full buffer would add 2% to the time of one address in a small file. */
     FIRST_CAPACITY = 2 * BULK_READ,
     SPIN_NANOSECONDS = 50000,
     LONGEST_SPIN_PAUSE = 1024, /* in reads */

@@ -72,7 +72,7 @@ ALWAYS_INLINE struct value die_run_step(struct die_reader *reader, const struct 
         cursor_skip(cursor, cursor_uleb(cursor));
         return (struct value){0, step->form};
     }
-    if (step->form == DW_FORM_string) {
+    if (step->form == DW_FORM_string) { /* Short names are common enough to repay this copy. */
         uint64_t offset = cursor_offset(cursor);
         cursor_string(cursor);
         return (struct value){offset, step->form};

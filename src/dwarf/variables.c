@@ -129,7 +129,7 @@ ALWAYS_INLINE void skip_types(struct die_reader *reader, const struct strides *s
 {
     struct cursor *cursor = &reader->cursor;
     while (cursor_left(cursor) > UINT8_MAX) {
-        cursor_prefetch(cursor, 4); /* as far as most jumps go */
+        cursor_prefetch(cursor, 4); /* This covers most jumps, for less than die_prefetch. */
         uint8_t code = *cursor->at;
         if (strides->sizes[code] && !strides->depth_changes[code])
             cursor->at += strides->sizes[code];

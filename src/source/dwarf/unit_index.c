@@ -56,7 +56,7 @@ struct unit_index {
     VEC(uint64_t) partial_units; /* and type units: those whose roots have no code */
     atomic_bool *has_sequence;   /* for each section, or NULL until it is needed */
     unsigned line_scan_count;
-    address_vec rangeless; /* units that declare no ranges; listed after the first scan */
+    address_vec rangeless; /* units that declare no ranges; listed by the first line scan */
     keyed_vec listed;      /* the offsets of the units in .debug_aranges, once they are needed */
     bool has_listed;
 };
