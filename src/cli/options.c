@@ -146,8 +146,9 @@ static void add_search(void *context, const char *value)
 {
     struct options *options = context;
     const char *path = check_directory("--search", expand_home(value, &options->arena));
-    if (access(path, F_OK) != 0)
-        diag_print("warning: --search: '%s': %s", path, strerror(errno));
+    /* A tree is listed only when it is needed, so a mistyped name could go unnoticed. */
+    if (access(path, F_OK) != 0 && errno == ENOENT)
+        diag_print("warning: cannot search '%s': %s", path, strerror(errno));
     VEC_PUSH(&options->symbolizer.settings.search_directories) = path;
 }
 

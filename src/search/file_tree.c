@@ -177,7 +177,8 @@ static void read_directory(struct tree_listing *listing, const char *path, bool 
     put_stamp(listing->tree, path, stamp);
     DIR *directory = opendir(path);
     if (!directory) {
-        log_message(listing->log, is_top ? MESSAGE_WARNING : MESSAGE_DETAIL,
+        /* The front end has warned of a missing tree, which may also come and go later. */
+        log_message(listing->log, is_top && errno != ENOENT ? MESSAGE_WARNING : MESSAGE_DETAIL,
                     PROBLEM(PROBLEM_CANNOT_SEARCH, .subject = path, .error_number = errno), "%s",
                     "");
         return;

@@ -135,7 +135,7 @@ def test_a_file_among_the_addresses_gets_advice(program):
 def test_a_search_folder_that_does_not_exist_draws_a_warning(program):
     result = run("--search=symbols -f -e prog main")
     assert (result.returncode, result.stdout[:5]) == (0, b"main\n")
-    assert b"warning: --search: 'symbols': No such file" in result.stderr
+    assert b"warning: cannot search 'symbols': No such file" in result.stderr
 
 
 def test_help_and_version():
