@@ -38,7 +38,8 @@ COVERAGE_FLOOR = 90
 coverage: distdir
 	$(MKDIR_P) coverage-build
 	cd coverage-build && ../$(distdir)/configure CC=gcc \
-		CFLAGS='-O0 -g --coverage -fprofile-update=atomic' && $(MAKE) clean check
+		CFLAGS='-O0 -g --coverage -fprofile-update=atomic' && \
+		$(MAKE) clean check PYTEST_FLAGS="-m 'not starves' $(PYTEST_FLAGS)"
 	gcovr --root $(distdir) --filter $(distdir)/src/ --fail-under-line $(COVERAGE_FLOOR) \
 		coverage-build
 	rm -rf coverage-build $(distdir)

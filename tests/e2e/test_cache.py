@@ -192,6 +192,7 @@ def test_killed_writer_leaves_no_litter_for_good(large):
     assert stored() == entries()
 
 
+@pytest.mark.starves
 def test_writer_that_cannot_save_leaves_nothing(large):
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (CHUNK, CHUNK))}
     assert "File too large" in refusal(f"--cache --write-index -e {large}", **limit)
@@ -427,6 +428,7 @@ def test_bad_size_is_refused(size):
     assert "is not a size" in refusal(f"--cache-size={size}")
 
 
+@pytest.mark.starves
 @pytest.mark.parametrize("size", [0, CHUNK])
 def test_writer_that_fails_to_save_is_not_started_again(large, size):
     """With a limit of 0, it cannot even say why."""

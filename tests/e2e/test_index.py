@@ -224,6 +224,7 @@ def test_no_flipped_bit_or_cut_gives_a_silent_wrong_answer():
         assert "truncated" in refusal("-e bad 0")
 
 
+@pytest.mark.starves
 def test_a_failed_write_leaves_the_old_index_and_no_litter(program):
     ask("--write-index=index -e prog")
     before = {path: path.read_bytes() for path in Path().iterdir()}

@@ -72,6 +72,7 @@ def test_many_processors_share_a_small_address_space():
 
 
 @pytest.mark.skipif(is_sanitized(), reason="a sanitizer cannot start under a limit")
+@pytest.mark.starves
 def test_lack_of_memory_is_never_a_crash():
     address = build_chain("-gsplit-dwarf").fault
     fails_late = r"""
