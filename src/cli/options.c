@@ -6,6 +6,7 @@
 #include "base/build_ids.h"
 #include "base/compiler.h"
 #include "base/log.h"
+#include "base/problem.h"
 #include "base/settings.h"
 #include "base/vec.h"
 #include "cli/diag.h"
@@ -148,7 +149,8 @@ static void add_search(void *context, const char *value)
     const char *path = check_directory("--search", expand_home(value, &options->arena));
     /* A tree is listed only when it is needed, so a mistyped name could go unnoticed. */
     if (access(path, F_OK) != 0 && errno == ENOENT)
-        diag_print("warning: cannot search '%s': %s", path, strerror(errno));
+        diag_problem("warning: ",
+                     PROBLEM(PROBLEM_CANNOT_SEARCH, .subject = path, .error_number = errno));
     VEC_PUSH(&options->symbolizer.settings.search_directories) = path;
 }
 

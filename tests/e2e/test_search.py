@@ -218,7 +218,9 @@ def test_loops_and_special_files_do_no_harm():
 def test_tree_that_is_too_deep_or_missing_gets_a_warning():
     make("tree/" + "d/" * 65 + "libx.so", "deep")
     assert b"64 directories deep" in run("--search=tree -e libx.so 0").stderr
-    assert run("--search=absent -e libx.so 0").stderr.count(b"'absent'") == 1
+    messages = run("--search=absent -e libx.so 0").stderr
+    assert b"cannot search 'absent'" in messages
+    assert messages.count(b"'absent'") == 1
     sh("ln -s loop loop")
     assert run("--search=loop -e libx.so 0").stderr.count(b"warning: cannot search 'loop'") == 1
 
