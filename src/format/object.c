@@ -215,6 +215,7 @@ void object_close(struct object *object)
     if (object->format)
         close_format(object);
     VEC_FREE(&object->overlays);
+    VEC_FREE(&object->patched_calls);
     if (!object->archive || !object->archive->listed)
         image_close(&object->image);
     arena_free(&object->arena);

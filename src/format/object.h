@@ -63,6 +63,7 @@ struct object {
     bool dwarf_is_relocated; /* to the sections' flat addresses */
     bool code_is_damaged;    /* Damage was found in an index's saved code. */
     bool is_open_in_libbfd;
+    bool has_read_alternatives;
     uint64_t code_origin; /* the base of DWARF's code addresses */
 
     const char *architecture;   /* as a slice would name it, or NULL */
@@ -72,6 +73,7 @@ struct object {
 
     struct span_map code_map; /* from a DWARF address to the section likeliest to hold code */
     VEC(const struct section *) overlays; /* by address, then in the order of the headers */
+    address_vec patched_calls;            /* of a kernel, once `has_read_alternatives` */
 };
 
 /* Which object of a file is meant. Zero suits a file that holds just one. */
@@ -146,7 +148,8 @@ uint64_t object_read_pointer(struct object *object, struct section_offset positi
 bool object_lists_trampoline(struct object *object, struct section_offset position,
                              bool *is_trampoline);
 
-/* Tells whether a call ends at `last_byte`, which is the byte before its return address. */
+/* Tells whether a call ends at `last_byte`, which is the byte before its return address. A call
+ * that a kernel patches in at boot counts. */
 enum call_evidence object_find_call(struct object *object, struct section_offset last_byte);
 
 /* False if object_find_call can never rule out a call in code, as in a debug-only copy. */

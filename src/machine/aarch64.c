@@ -51,5 +51,6 @@ const struct machine machine_aarch64 = {
     .pe_number = 0xaa64,
     .macho_number = 0x100000c,
     CALLS(follows_call, 4, 4),
+    .tracer_returns = {8, 12},
     .warns_by_trap = true,
 };

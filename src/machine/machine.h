@@ -98,6 +98,9 @@ struct machine {
     bool (*follows_call)(const struct call_end *end);
     uint8_t instruction_alignment; /* These two must be set with `follows_call`, as CALLS does. */
     uint8_t longest_step_back;     /* the most that an unwinder subtracts from a return address */
+    /* The offsets in a function to which a call of Linux's tracer returns, without and with a
+     * landing pad for indirect branches. The file may have no-ops there. */
+    uint8_t tracer_returns[2];
 
     bool warns_by_trap; /* Linux's WARN is a trap here, and a call on other machines. */
     /* The alignment of the C library's signal trampoline, if stricter than most return

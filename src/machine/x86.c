@@ -136,6 +136,7 @@ const struct machine machine_x86_64 = {
     .pe_number = 0x8664,
     .macho_number = 0x1000007,
     CALLS(follows_call, 1, 1),
+    .tracer_returns = {5, 9},
     .warns_by_trap = true,
 };
 

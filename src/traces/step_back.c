@@ -31,13 +31,24 @@ static enum step step_without_code(const struct job *job, size_t index, const st
                : STEP_BACK;
 }
 
+/* Linux's tracer can patch a call into the start of any function. A stack's first entry is there
+ * because of a probe, and is exact. */
+static bool may_return_from_tracer(const struct job *job, size_t index, const struct site *site)
+{
+    const struct log_frame *frame = &job->frames[index];
+    const uint8_t *offsets = site->build->file->machine->tracer_returns;
+    return frame->producer->calls == CALLS_MOST && frame->symbol_offset != 0 &&
+           job->judged[index].stack_position != POSITION_FIRST &&
+           (frame->symbol_offset == offsets[0] || frame->symbol_offset == offsets[1]);
+}
+
 /* Rule 3. An entry is a return address if a call ends there, unless the log says that it is
  * exact. */
 static enum step step_of_entry(const struct job *job, size_t index, const struct site *site)
 {
     const struct judged_frame *judged = &job->judged[index];
     if (judged->is_stepped_back || judged->stack_position == POSITION_EXACT ||
-        site->follows_call == CALL_ABSENT)
+        (site->follows_call == CALL_ABSENT && !may_return_from_tracer(job, index, site)))
         return STEP_NONE;
     if (site->follows_call == CALL_UNKNOWN)
         return step_without_code(job, index, site);

@@ -131,6 +131,56 @@ def test_the_crash_utilitys_bt(chain, after_call, slide):
     assert added(log, "-e vmlinux --search=mods") == CHAIN + ANNOUNCE
 
 
+# Calls that are patched in
+
+
+def reading_of(function, address, shape, flags):
+    """Returns the lines of one entry, in the stack that `shape` makes of it."""
+    offset = address - start_of("vmlinux", function)
+    frame = kernel_frame(function, address)
+    return added(shape.format(name=function, at=address, offset=offset, frame=frame), flags)
+
+
+def after_no_ops(function):
+    listing = sh(f"llvm-objdump -d --no-show-raw-insn --disassemble-symbols={function} vmlinux")
+    return [int(a, 16) for a in re.findall(r"\tnop.*\n(\w+): +\t(?!nop)", listing)]
+
+
+SAMPLE = "sh 1 1.0: 5 cpu-clock:\n\tffffffffc0001004 hook+0x4 ([vdso])\n"
+AS_CALLER = [
+    SAMPLE + "\t{at:x} {name}+{offset:#x} ([kernel.kallsyms])\n",
+    SAMPLE + "\t{at:x} [unknown] ([kernel.kallsyms])\n",
+    "@[\n    helper+0\n    {name}+{offset}\n]: 1\n",
+    "Call Trace:\n [<ffffffffc0001004>]\n [<{at:x}>]\n",
+]
+AS_FIRST = "Call Trace:\n {frame}\n"
+
+
+@pytest.mark.parametrize("is_index", [False, True])
+@pytest.mark.parametrize("entry_end", ["1,1,{0},{0}", "1,1,{0},{0},0", "1,1,0,0,{0},{0}"])
+def test_the_call_of_an_alternative(entry_end, is_index):
+    define = f"-DENTRY_END='\".byte {entry_end.format('3b-2b')}\"'"
+    build(f"gcc -O1 -g {KERNEL} {define}", "patched.c", "vmlinux")
+    fenced, returned = after_no_ops("patched")
+    ask("--write-index=index -e vmlinux")
+    flags = f"--kallsyms={write_table(0)} -e {'index' if is_index else 'vmlinux'}"
+    for shape in [*AS_CALLER, AS_FIRST]:
+        for address, mark in ((returned, "call"), (fenced, "fenced")):
+            found = reading_of("patched", address, shape, flags)
+            assert found[-1] == at("patched", mark, "patched.c"), shape
+
+
+@pytest.mark.parametrize("protection", ["none", "branch"])
+def test_the_call_of_the_tracer(protection):
+    options = f"-fpatchable-function-entry=5 -fcf-protection={protection}"
+    build(f"gcc -O1 -g {KERNEL} {options}", "patched.c", "vmlinux")
+    [address] = after_no_ops("traced")
+    flags = f"--kallsyms={write_table(0)} -e vmlinux"
+    for shape in AS_CALLER:
+        assert reading_of("traced", address, shape, flags)[-1] == at("traced", "entry", "patched.c")
+    assert reading_of("traced", address, AS_FIRST, flags) == [at("traced", "body", "patched.c")]
+
+
 # The Code: line
 
 POWERPC_WORDS = "60000000 " * 4
