@@ -15,14 +15,13 @@ INTERRUPTING = re.compile(r"asm_(exc_|sysvec_|common_interrupt)")
 def by_gnu(module: str, queries: list[str]) -> dict[str, list[str]]:
     """Returns the locations of each query, from the outermost in."""
     binary = next(inputs.kernel_package().rglob(f"{module}.ko")) if module else inputs.vmlinux()
-    flags, text = ["-afis"], "".join(f"{query}\n" for query in queries)
-    if module:  # GNU loses a symbol's section.
-        rows = re.findall(r"(?m)^(\w+) .* \.text\t\w+ (\S+)$", output_of(["objdump", "-t", binary]))
-        starts = {name: int(value, 16) for value, name in rows}
-        queries = [query for query in queries if query.partition("+")[0] in starts]
-        parts = (query.partition("+") for query in queries)
-        text = "".join(f"{starts[name] + int(offset, 16):x}\n" for name, _, offset in parts)
-        flags += ["-j", ".text"]
+    # Asked by name, GNU loses a symbol's section, and may take a variable of that name.
+    rows = re.findall(r"(?m)^(\w+) .* \.text\t\w+ (\S+)$", output_of(["objdump", "-t", binary]))
+    starts = {name: int(value, 16) for value, name in rows}
+    queries = [query for query in queries if query.partition("+")[0] in starts]
+    parts = (query.partition("+") for query in queries)
+    text = "".join(f"{starts[name] + int(offset, 16):x}\n" for name, _, offset in parts)
+    flags = ["-afis", "-j", ".text"] if module else ["-afis"]
     output = peers.reference_output([peers.gnu_246(), *flags, "-e", binary], text.encode())
     return {
         query: [frame.location.split(" (")[0] for frame in reversed(answer)]
