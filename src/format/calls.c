@@ -76,9 +76,12 @@ static bool read_alternatives(struct object *object, const struct section *secti
         struct section_offset site = take_code_position(&object->layout, section, &rest);
         struct section_offset replacement = take_code_position(&object->layout, section, &rest);
         cursor_skip(&rest, shape.size - 2 * sizeof(int32_t));
+        if (size == 0)
+            continue;
         struct cursor room = object_code_at(object, site);
         struct cursor code = object_code_at(object, replacement);
-        if (size > MIN(budget, MIN(cursor_left(&room), cursor_left(&code))))
+        if (!site.section || !replacement.section ||
+            size > MIN(budget, MIN(cursor_left(&room), cursor_left(&code))))
             return false;
         budget -= size;
         for (size_t i = 0; i < size; i++)
